@@ -1,0 +1,1 @@
+anygpu_library(autodiff anygpu_ops)

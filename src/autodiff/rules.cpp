@@ -1,0 +1,128 @@
+#include "autodiff/rules.h"
+
+#include "ops/arrays.h"
+#include "support/error.h"
+
+namespace anygpu {
+namespace {
+
+using Gradients = std::vector<Value>;
+
+// One rule per primitive.
+class Rules {
+ public:
+  Rules(const Value& node, const Value& gradient) : node_(node), gradient_(gradient) {}
+
+  Gradients operator()(const op::Input&) const { return {}; }
+  Gradients operator()(const op::Fill&) const { return {}; }
+  Gradients operator()(const op::Iota&) const { return {}; }
+
+  Gradients operator()(const op::Map& map) const {
+    const ScalarOpRow& row = row_of(map.op);
+    Gradients parts(row.arity);
+    for (int i = 0; i < row.arity; ++i) {
+      if (row.derivative != nullptr && is_float(node_.input(i).dtype())) {
+        parts[i] = row.derivative({gradient_, node_, node_.inputs(), i});
+      }
+    }
+    return parts;
+  }
+
+  Gradients operator()(const op::Reshape&) const { return {reshape(gradient_, source().shape())}; }
+
+  Gradients operator()(const op::Transpose& op) const {
+    return {transpose(gradient_, inverse(op.order))};
+  }
+
+  Gradients operator()(const op::Broadcast&) const { return {sum_to(gradient_, source().shape())}; }
+
+  Gradients operator()(const op::Slice& op) const {
+    return {pad(gradient_, op.starts, op.steps, source().shape(), 0)};
+  }
+
+  Gradients operator()(const op::Pad& op) const {
+    return {slice(gradient_, op.starts, op.steps, source().shape())};
+  }
+
+  Gradients operator()(const op::Concat& op) const {
+    Gradients parts;
+    int64_t start = 0;
+    for (const Value& part : node_.inputs()) {
+      parts.push_back(narrow(gradient_, op.axis, start, part.extent(op.axis)));
+      start += part.extent(op.axis);
+    }
+    return parts;
+  }
+
+  // Each source element looks through all positions along the axis: quadratic, but free of atomics.
+  Gradients operator()(const op::Gather& op) const {
+    const int64_t extent = source().extent(op.axis);
+    Shape picks = node_.shape();
+    picks.insert(picks.begin() + op.axis, 1);
+    const Value positions = minimum(maximum(node_.input(1), 0), static_cast<double>(extent - 1));
+    const Value hits =
+        equal(reshape(positions, picks), align_at(iota({extent}, 0), op.axis, node_.rank() + 1));
+    return {
+        reshape(sum(where(hits, reshape(gradient_, picks), 0), {op.axis + 1}), source().shape())};
+  }
+
+  Gradients operator()(const op::Windows& op) const {
+    return {overlap_add(gradient_, op.axes, op.windows, source().shape())};
+  }
+
+  Gradients operator()(const op::OverlapAdd& op) const {
+    return {sliding_windows(gradient_, op.axes, op.windows, 0)};
+  }
+
+  // Ties for a maximum or minimum share its gradient.
+  Gradients operator()(const op::Reduce& op) const {
+    if (op.reduction == Reduction::sum) return {broadcast_to(gradient_, source().shape())};
+    const Value wins = cast(equal(source(), node_), node_.dtype());
+    return {wins * (gradient_ / sum(wins, op.axes))};
+  }
+
+  // The three directions of a convolution are each other's gradients.
+  Gradients operator()(const op::Product& op) const {
+    const Value& a = node_.input(0);
+    const Value& b = node_.input(1);
+    switch (op.kind) {
+      case op::Product::Kind::matmul:
+        return {matmul(gradient_, matrix_transpose(b)), matmul(matrix_transpose(a), gradient_)};
+      case op::Product::Kind::convolution:
+        return {convolution_input_gradient(gradient_, b, a.shape(), op.windows, op.groups),
+                convolution_filter_gradient(a, gradient_, op.windows, op.groups)};
+      case op::Product::Kind::input_gradient:
+        return {convolution(gradient_, b, op.windows, op.groups),
+                convolution_filter_gradient(gradient_, a, op.windows, op.groups)};
+      case op::Product::Kind::filter_gradient:
+        return {convolution_input_gradient(b, gradient_, a.shape(), op.windows, op.groups),
+                convolution(a, gradient_, op.windows, op.groups)};
+    }
+    return {};
+  }
+
+  Gradients operator()(const op::CustomGradient& op) const {
+    if (!op.rule) return {};
+    Gradients parts = (*op.rule)(gradient_, node_.inputs());
+    if (parts.size() + 1 != node_.inputs().size()) {
+      fail("gradient: a custom rule gave {} gradients for {} arguments", parts.size(),
+           node_.inputs().size() - 1);
+    }
+    parts.insert(parts.begin(), Value());
+    return parts;
+  }
+
+ private:
+  const Value& source() const { return node_.input(0); }
+
+  const Value& node_;
+  const Value& gradient_;
+};
+
+}  // namespace
+
+std::vector<Value> input_gradients(const Value& node, const Value& gradient) {
+  return std::visit(Rules(node, gradient), node.op());
+}
+
+}  // namespace anygpu

@@ -1,0 +1,1 @@
+anygpu_library(compiler anygpu_graph)

@@ -1,0 +1,4 @@
+#pragma once
+namespace anygpu {
+struct Kernel {};
+}  // namespace anygpu

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+
+namespace anygpu {
+
+// `batch` products of a [rows, depth] and a [depth, columns] matrix.
+struct ProductShape {
+  int64_t batch = 1;
+  int64_t rows = 1;
+  int64_t columns = 1;
+  int64_t depth = 1;
+
+  auto operator<=>(const ProductShape&) const = default;
+};
+
+// `outputs` results, each over `terms` values.
+struct ReduceShape {
+  int64_t outputs = 1;
+  int64_t terms = 1;
+  bool terms_adjacent = true;  // in memory; otherwise neighbouring outputs read neighbours
+
+  bool operator==(const ReduceShape&) const = default;
+};
+
+// What the compiler needs to know about a device.
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  virtual int64_t max_buffer_bytes() const = 0;
+
+  // Into how many partial results a long sum is split to keep the device busy.
+  virtual int64_t splits(const ProductShape& shape) const = 0;
+  virtual int64_t splits(const ReduceShape& shape) const = 0;
+};
+
+}  // namespace anygpu

@@ -1,0 +1,1 @@
+anygpu_library(device anygpu_compiler)

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler/plan.h"
+#include "compiler/target.h"
+#include "device/device_info.h"
+
+namespace anygpu {
+
+// A block of a device's memory.
+class Buffer {
+ public:
+  virtual ~Buffer() = default;
+};
+
+// Every tensor starts at a multiple of kTensorAlignment bytes.
+struct Address {
+  std::shared_ptr<Buffer> buffer;
+  int64_t offset = 0;
+
+  bool operator==(const Address&) const = default;
+};
+
+struct LaunchTime {
+  std::string name;
+  std::vector<std::string> origins;  // the layers that it serves
+  double seconds = 0;
+};
+
+// A plan, built for a device and bound to its memory.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  // Enqueues every launch. Waits only when the device is far behind.
+  virtual void run() = 0;
+  virtual int launch_count() const = 0;
+
+  // Times each launch alone, by the host's clock. Leaves the outputs undefined.
+  virtual std::vector<LaunchTime> profile() = 0;
+};
+
+// Work runs in the order in which it was asked for. One thread at a time may use a device.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+  virtual const Target& target() const = 0;
+
+  virtual std::shared_ptr<Buffer> allocate(int64_t bytes) = 0;
+
+  // Returns once `bytes` may be reused, which can be before the device has them.
+  virtual void write(const Address& to, std::span<const std::byte> bytes) = 0;
+
+  // Waits for all earlier work.
+  virtual void read(const Address& from, std::span<std::byte> bytes) = 0;
+  virtual void finish() = 0;
+
+  // addresses[i] is where the plan's slot i lives.
+  virtual std::unique_ptr<Executable> load(const Plan& plan,
+                                           const std::vector<Address>& addresses) = 0;
+};
+
+}  // namespace anygpu

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace anygpu {
+
+enum class DeviceKind : uint8_t { gpu, cpu, other };
+
+// What a device says about itself.
+struct DeviceInfo {
+  std::string id;  // "opencl1:0"
+  std::string name;
+  std::string vendor;
+  std::string platform;
+  std::string version;
+  std::string driver;
+  DeviceKind kind = DeviceKind::other;
+  bool shares_host_memory = false;
+  int64_t memory_bytes = 0;
+  int64_t max_buffer_bytes = 0;
+  int64_t local_memory_bytes = 0;
+  int compute_units = 1;
+  int max_group_size = 1;
+  int vector_width = 1;  // native, in floats
+  int warp_size = 0;     // 0 where the driver does not tell
+};
+
+// "opencl1:0 AMD FirePro D500 (GPU, 3 GiB)".
+std::string describe(const DeviceInfo& device);
+
+}  // namespace anygpu

@@ -1,0 +1,1 @@
+anygpu_library(graph anygpu_support)

@@ -1,0 +1,51 @@
+#include "graph/op.h"
+
+#include <bit>
+
+#include "support/overloaded.h"
+
+namespace anygpu {
+
+ScalarOp combiner_of(Reduction reduction) {
+  constexpr std::array kCombiners = {ScalarOp::add, ScalarOp::maximum, ScalarOp::minimum};
+  return kCombiners[static_cast<size_t>(reduction)];
+}
+
+double identity_of(Reduction reduction, DType dtype) {
+  if (reduction == Reduction::sum) return 0;
+  return reduction == Reduction::max ? lowest_of(dtype) : highest_of(dtype);
+}
+
+// By bits, so that 0 and -0 differ and NaN equals itself.
+bool op::Fill::operator==(const Fill& other) const {
+  return std::bit_cast<uint64_t>(value) == std::bit_cast<uint64_t>(other.value);
+}
+
+std::string_view name_of(const Op& op) {
+  using Name = std::string_view;
+  static constexpr std::array<Name, 3> kReductions = {"sum", "max", "min"};
+  static constexpr std::array<Name, 4> kProducts = {"matmul", "convolution", "input_gradient",
+                                                    "filter_gradient"};
+  return std::visit(
+      Overloaded{
+          [](const op::Input&) -> Name { return "input"; },
+          [](const op::Fill&) -> Name { return "fill"; },
+          [](const op::Iota&) -> Name { return "iota"; },
+          [](const op::Map& map) { return row_of(map.op).name; },
+          [](const op::Reshape&) -> Name { return "reshape"; },
+          [](const op::Transpose&) -> Name { return "transpose"; },
+          [](const op::Broadcast&) -> Name { return "broadcast"; },
+          [](const op::Slice&) -> Name { return "slice"; },
+          [](const op::Pad&) -> Name { return "pad"; },
+          [](const op::Concat&) -> Name { return "concat"; },
+          [](const op::Gather&) -> Name { return "gather"; },
+          [](const op::Windows&) -> Name { return "windows"; },
+          [](const op::OverlapAdd&) -> Name { return "overlap_add"; },
+          [](const op::Reduce& reduce) { return kReductions[static_cast<int>(reduce.reduction)]; },
+          [](const op::Product& product) { return kProducts[static_cast<int>(product.kind)]; },
+          [](const op::CustomGradient&) -> Name { return "custom_gradient"; },
+      },
+      op);
+}
+
+}  // namespace anygpu

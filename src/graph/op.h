@@ -1,0 +1,160 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <variant>
+
+#include "graph/scalar_ops.h"
+#include "graph/types.h"
+
+namespace anygpu {
+
+// A window that slides along one axis. Tap t of position p reads p * stride + t * dilation -
+// before.
+struct Window {
+  int64_t size = 1;
+  int64_t stride = 1;
+  int64_t before = 0;  // padding
+  int64_t after = 0;
+  int64_t dilation = 1;
+
+  int64_t span() const { return (size - 1) * dilation + 1; }
+  bool fits(int64_t extent) const { return span() <= before + extent + after; }
+  int64_t positions(int64_t extent) const {
+    return (before + extent + after - span()) / stride + 1;
+  }
+  bool operator==(const Window&) const = default;
+};
+
+enum class Reduction : uint8_t { sum, max, min };
+
+// The operation that joins two partial results, and the value that changes none.
+ScalarOp combiner_of(Reduction reduction);
+double identity_of(Reduction reduction, DType dtype);
+
+// Gives the gradient of each argument from the gradient of the result.
+using GradientRule =
+    std::function<std::vector<Value>(const Value& gradient, const std::vector<Value>& inputs)>;
+
+// The primitives. A node's shape completes what its op leaves unsaid.
+namespace op {
+
+struct Input {
+  std::string name;
+  bool operator==(const Input&) const = default;
+};
+
+struct Fill {
+  double value;
+  bool operator==(const Fill& other) const;
+};
+
+struct Iota {
+  int axis;
+  bool operator==(const Iota&) const = default;
+};
+
+struct Map {
+  ScalarOp op;
+  bool operator==(const Map&) const = default;
+};
+
+struct Reshape {
+  bool operator==(const Reshape&) const = default;
+};
+
+struct Transpose {
+  Axes order;
+  bool operator==(const Transpose&) const = default;
+};
+
+// Repeats axes of extent 1. The rank stays.
+struct Broadcast {
+  bool operator==(const Broadcast&) const = default;
+};
+
+// Element i is the input's element start + i * step.
+struct Slice {
+  Shape starts;
+  Shape steps;
+  bool operator==(const Slice&) const = default;
+};
+
+// The input's element i goes to start + i * step, and `value` everywhere else.
+struct Pad {
+  Shape starts;
+  Shape steps;
+  Fill value;
+  bool operator==(const Pad&) const = default;
+};
+
+struct Concat {
+  int axis;
+  bool operator==(const Concat&) const = default;
+};
+
+// Inputs: values, and int32 positions along `axis`, which are clamped to its extent.
+struct Gather {
+  int axis;
+  bool operator==(const Gather&) const = default;
+};
+
+// Each of `axes` becomes its window's positions, and one axis of taps per window is appended.
+struct Windows {
+  Axes axes;
+  std::vector<Window> windows;
+  Fill padding;
+  bool operator==(const Windows&) const = default;
+};
+
+// The adjoint of Windows: adds every tap to the element that it was read from.
+struct OverlapAdd {
+  Axes axes;
+  std::vector<Window> windows;
+  bool operator==(const OverlapAdd&) const = default;
+};
+
+// Reduced axes stay, with extent 1.
+struct Reduce {
+  Reduction reduction;
+  Axes axes;
+  // Set by the compiler alone: more than one gives partial results along a new first axis.
+  int64_t splits = 1;
+  bool operator==(const Reduce&) const = default;
+};
+
+// A sum of products. Images are [batch, space..., channels], and filters are
+// [taps..., input channels per group, output channels].
+struct Product {
+  enum class Kind : uint8_t {
+    matmul,           // [batch..., m, k] and [batch..., k, n]
+    convolution,      // images and filters
+    input_gradient,   // the result's gradient and filters
+    filter_gradient,  // images and the result's gradient
+  };
+
+  Kind kind = Kind::matmul;
+  std::vector<Window> windows = {};
+  int64_t groups = 1;
+  // Operands are stored in their own types, multiplied in this one, and summed in the result's.
+  DType multiply = DType::float32;
+  int64_t splits = 1;  // as in Reduce
+  bool operator==(const Product&) const = default;
+};
+
+// The value of its first input. Gradients reach only the other inputs, through `rule`.
+struct CustomGradient {
+  std::shared_ptr<const GradientRule> rule;
+  bool operator==(const CustomGradient&) const = default;
+};
+
+}  // namespace op
+
+using Op = std::variant<op::Input, op::Fill, op::Iota, op::Map, op::Reshape, op::Transpose,
+                        op::Broadcast, op::Slice, op::Pad, op::Concat, op::Gather, op::Windows,
+                        op::OverlapAdd, op::Reduce, op::Product, op::CustomGradient>;
+
+std::string_view name_of(const Op& op);
+
+}  // namespace anygpu

@@ -1,0 +1,111 @@
+#include "graph/types.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace anygpu {
+namespace {
+
+struct DTypeRow {
+  std::string_view name;
+  int64_t size;
+  double lowest;
+  double highest;
+};
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+const DTypeRow& row_of(DType dtype) {
+  static constexpr std::array<DTypeRow, 5> kRows = {{
+      {"bool", 1, 0, 1},
+      {"uint8", 1, 0, UINT8_MAX},
+      {"int32", 4, INT32_MIN, INT32_MAX},
+      {"uint32", 4, 0, UINT32_MAX},
+      {"float32", 4, -kInfinity, kInfinity},
+  }};
+  return kRows[static_cast<size_t>(dtype)];
+}
+
+}  // namespace
+
+std::string_view name_of(DType dtype) {
+  return row_of(dtype).name;
+}
+
+int64_t size_of(DType dtype) {
+  return row_of(dtype).size;
+}
+
+bool is_float(DType dtype) {
+  return dtype == DType::float32;
+}
+
+double lowest_of(DType dtype) {
+  return row_of(dtype).lowest;
+}
+
+double highest_of(DType dtype) {
+  return row_of(dtype).highest;
+}
+
+double stored_as(DType dtype, double value) {
+  if (is_float(dtype)) return static_cast<float>(value);
+  if (dtype == DType::boolean) return value != 0 ? 1 : 0;
+  if (!std::isfinite(value)) return 0;
+  const double period = highest_of(dtype) - lowest_of(dtype) + 1;
+  const double whole = std::trunc(value);
+  return whole - period * std::floor((whole - lowest_of(dtype)) / period);
+}
+
+int64_t element_count(const Shape& shape) {
+  int64_t count = 1;
+  for (const int64_t extent : shape) {
+    if (extent < 0) fail("the shape {} has a negative extent", to_string(shape));
+    if (extent > kMaxElements || count * extent > kMaxElements) {
+      fail("a tensor of shape {} is too large: the limit is {} elements", to_string(shape),
+           kMaxElements);
+    }
+    count *= extent;
+  }
+  return count;
+}
+
+int64_t element_count(const Shape& shape, int first, int last) {
+  return element_count(Shape(shape.begin() + first, shape.begin() + last));
+}
+
+std::string to_string(const Shape& shape) {
+  std::vector<std::string> extents;
+  for (const int64_t extent : shape) extents.push_back(std::to_string(extent));
+  return "[" + join(extents, ", ") + "]";
+}
+
+std::string to_string(const TensorType& type) {
+  return fmt::format("{}{}", name_of(type.dtype), to_string(type.shape));
+}
+
+Axes all_axes(int rank) {
+  Axes axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+Axes inverse(const Axes& order) {
+  Axes result(order.size());
+  for (size_t i = 0; i < order.size(); ++i) result[order[i]] = static_cast<int>(i);
+  return result;
+}
+
+int canonical_axis(int axis, const Shape& shape) {
+  const int rank = static_cast<int>(shape.size());
+  if (axis < -rank || axis >= rank) fail("the shape {} has no axis {}", to_string(shape), axis);
+  return axis < 0 ? axis + rank : axis;
+}
+
+}  // namespace anygpu

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace anygpu {
+
+enum class DType : uint8_t { boolean, uint8, int32, uint32, float32 };
+
+std::string_view name_of(DType dtype);
+int64_t size_of(DType dtype);
+bool is_float(DType dtype);
+double lowest_of(DType dtype);
+double highest_of(DType dtype);
+
+// What `value` becomes when it is stored as `dtype`. Integers wrap around.
+double stored_as(DType dtype, double value);
+
+using Shape = std::vector<int64_t>;
+using Axes = std::vector<int>;
+
+// Kernels index with 32-bit integers, and need some room above the last element.
+constexpr int64_t kMaxElements = (int64_t{1} << 31) - (int64_t{1} << 20);
+
+// Fails for a negative extent or more than kMaxElements.
+int64_t element_count(const Shape& shape);
+
+// The product of the extents of axes [first, last).
+int64_t element_count(const Shape& shape, int first, int last);
+
+// "[64, 1, 28, 28]".
+std::string to_string(const Shape& shape);
+
+// 0, 1, ..., rank - 1.
+Axes all_axes(int rank);
+
+// The permutation that undoes `order`.
+Axes inverse(const Axes& order);
+
+// Item i of the result is items[order[i]].
+template <typename Item>
+std::vector<Item> permuted(const std::vector<Item>& items, const Axes& order) {
+  std::vector<Item> result;
+  result.reserve(order.size());
+  for (const int axis : order) result.push_back(items[axis]);
+  return result;
+}
+
+// Counts a negative axis from the end, and fails for one that `shape` does not have.
+int canonical_axis(int axis, const Shape& shape);
+
+struct TensorType {
+  Shape shape;
+  DType dtype = DType::float32;
+
+  int64_t bytes() const { return element_count(shape) * size_of(dtype); }
+  bool operator==(const TensorType&) const = default;
+};
+
+// "float32[64, 10]".
+std::string to_string(const TensorType& type);
+
+}  // namespace anygpu

@@ -1,0 +1,1 @@
+anygpu_library(opencl anygpu_device anygpu_os Threads::Threads)

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/plan.h"
+#include "opencl/kernels/tuning.h"
+
+namespace anygpu::opencl {
+
+// A slot's place: which buffer, by a number of the caller's choice, and where in it.
+struct Place {
+  int buffer = 0;
+  int64_t offset = 0;
+};
+
+// One OpenCL kernel and how to launch it. Its arguments are `buffers`, then a buffer that holds
+// `table` unless that is empty, then `integers` as uint.
+struct Launch {
+  std::string name;    // of the kernel function; equal names mean equal sources
+  std::string source;  // compiles after prelude(), alone or with others
+  std::vector<std::string> origins;
+  std::vector<int> buffers;
+  std::vector<uint32_t> table;
+  std::vector<uint32_t> integers;
+  int64_t groups = 1;  // one-dimensional
+  int group_size = 1;
+};
+
+// Helper functions that kernels may call.
+std::string prelude();
+
+// places[i] is where the plan's slot i lives.
+std::vector<Launch> generate_launches(const Plan& plan, const std::vector<Place>& places,
+                                      const Tuning& tuning);
+
+}  // namespace anygpu::opencl

@@ -1,0 +1,1 @@
+anygpu_library(ops anygpu_graph)

@@ -1,0 +1,72 @@
+#include "ops/arrays.h"
+
+namespace anygpu {
+
+Value sum(const Value& x, const Axes& axes) {
+  return reduce(Reduction::sum, x, axes);
+}
+
+Value mean(const Value& x, const Axes& axes) {
+  const Value sums = sum(x, axes);
+  return sums * (static_cast<double>(sums.size()) / static_cast<double>(x.size()));
+}
+
+Value max(const Value& x, const Axes& axes) {
+  return reduce(Reduction::max, x, axes);
+}
+
+Value total(const Value& x) {
+  return reshape(sum(x, all_axes(x.rank())), {});
+}
+
+Axes other_axes(const Value& x, int axis) {
+  Axes axes = all_axes(x.rank());
+  axes.erase(axes.begin() + canonical_axis(axis, x.shape()));
+  return axes;
+}
+
+Value sum_to(const Value& x, const Shape& shape) {
+  const int added = x.rank() - static_cast<int>(shape.size());
+  Axes axes = all_axes(x.rank());
+  std::erase_if(axes, [&](int axis) { return axis >= added && shape[axis - added] != 1; });
+  return reshape(sum(x, axes), shape);
+}
+
+Value narrow(const Value& x, int axis, int64_t start, int64_t count) {
+  axis = canonical_axis(axis, x.shape());
+  Shape starts(x.rank(), 0);
+  Shape shape = x.shape();
+  starts[axis] = start;
+  shape[axis] = count;
+  return slice(x, starts, Shape(x.rank(), 1), shape);
+}
+
+Value move_axis(const Value& x, int from, int to) {
+  Axes order = other_axes(x, from);
+  order.insert(order.begin() + canonical_axis(to, x.shape()), canonical_axis(from, x.shape()));
+  return transpose(x, order);
+}
+
+Value matrix_transpose(const Value& x) {
+  return move_axis(x, -1, -2);
+}
+
+Value align_at(const Value& x, int axis, int rank) {
+  Shape shape(axis, 1);
+  shape.insert(shape.end(), x.shape().begin(), x.shape().end());
+  shape.resize(rank, 1);
+  return reshape(x, shape);
+}
+
+Value flat_positions(const Shape& shape, DType dtype) {
+  return cast(reshape(iota({element_count(shape)}, 0), shape), dtype);
+}
+
+Value small_constant(const std::vector<double>& values) {
+  std::vector<Value> parts;
+  parts.reserve(values.size());
+  for (const double value : values) parts.push_back(full({1}, value));
+  return concat(parts, 0);
+}
+
+}  // namespace anygpu

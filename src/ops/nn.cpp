@@ -1,0 +1,92 @@
+#include "ops/nn.h"
+
+namespace anygpu {
+namespace {
+
+// Softmax does not depend on the shift, so no gradient needs to flow through it.
+Value shifted_to_zero_maximum(const Value& x, int axis) {
+  return x - stop_gradient(max(x, {axis}));
+}
+
+// Reduces the taps that sliding_windows() appended to a tensor of rank `rank`, and drops their
+// axes.
+Value reduce_taps(Reduction reduction, const Value& taps, int rank) {
+  Axes axes = all_axes(taps.rank());
+  axes.erase(axes.begin(), axes.begin() + rank);
+  return reshape(reduce(reduction, taps, axes),
+                 {taps.shape().begin(), taps.shape().begin() + rank});
+}
+
+}  // namespace
+
+Value leaky_relu(const Value& x, double slope) {
+  return slope == 0 ? relu(x) : where(less(0, x), x, x * slope);
+}
+
+Value softmax(const Value& x, int axis) {
+  const Value powers = exp(shifted_to_zero_maximum(x, axis));
+  return powers / sum(powers, {axis});
+}
+
+Value one_hot(const Value& labels, const Value& scores, int axis) {
+  return equal(iota(scores.shape(), axis), labels);
+}
+
+Value score_of_label(const Value& scores, const Value& labels, int axis) {
+  return sum(where(one_hot(labels, scores, axis), scores, 0), {axis});
+}
+
+Value softmax_cross_entropy(const Value& scores, const Value& labels, int axis) {
+  const Value shifted = shifted_to_zero_maximum(scores, axis);
+  return log(sum(exp(shifted), {axis})) - score_of_label(shifted, labels, axis);
+}
+
+Value in_top_k(const Value& scores, const Value& labels, int axis, int64_t k) {
+  // Counting the classes that lose makes a NaN score a miss.
+  const Value losers = less(scores, score_of_label(scores, labels, axis));
+  return less_equal(static_cast<double>(scores.extent(axis) - k),
+                    sum(cast(losers, DType::int32), {axis}));
+}
+
+Value sum_pool(const Value& x, const Axes& axes, const std::vector<Window>& windows) {
+  return reduce_taps(Reduction::sum, sliding_windows(x, axes, windows, 0), x.rank());
+}
+
+MaxPool max_pool(const Value& x, const Axes& axes, const std::vector<Window>& windows) {
+  const Value taps = sliding_windows(x, axes, windows, lowest_of(x.dtype()));
+  const Value maxima = reduce_taps(Reduction::max, taps, x.rank());
+
+  // The backward pass keeps one byte per window, and not the whole input.
+  const Shape window_shape(taps.shape().begin() + x.rank(), taps.shape().end());
+  const int64_t tap_count = element_count(window_shape);
+  const Value numbers =
+      flat_positions(window_shape, tap_count <= UINT8_MAX ? DType::uint8 : DType::int32);
+  const Value wins = equal(taps, align_at(maxima, 0, taps.rank()));
+  const Value winners = reduce_taps(
+      Reduction::min, where(wins, numbers, static_cast<double>(tap_count - 1)), x.rank());
+
+  const int rank = taps.rank();
+  const auto route_to_winners = [=](const Value& gradient, const std::vector<Value>& inputs) {
+    const Value routed =
+        where(equal(numbers, align_at(winners, 0, rank)), align_at(gradient, 0, rank), 0);
+    return std::vector{overlap_add(routed, axes, windows, inputs[1].shape())};
+  };
+  return {with_gradient(maxima, {x}, route_to_winners), winners};
+}
+
+Standardized standardize(const Value& x, const Axes& axes, double epsilon) {
+  const Value center = mean(x, axes);
+  const Value deviation = x - center;
+  const Value variance = mean(deviation * deviation, axes);
+  const Value scale = rsqrt(variance + epsilon);
+
+  // Its two sums share one pass over the data, where the chain rule would need several.
+  const auto rule = [=](const Value& gradient, const std::vector<Value>& inputs) {
+    const Value& value = inputs[0];
+    return std::vector{scale *
+                       (gradient - mean(gradient, axes) - value * mean(gradient * value, axes))};
+  };
+  return {with_gradient(deviation * scale, {x}, rule), center, variance};
+}
+
+}  // namespace anygpu

@@ -1,0 +1,1 @@
+anygpu_library(os anygpu_support ${CMAKE_DL_LIBS})

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace anygpu::os {
+
+std::string read_file(const std::filesystem::path& path);
+
+// After a crash or a full disk, `path` holds either all of `bytes` or what it held before.
+void write_file_atomically(const std::filesystem::path& path, std::string_view bytes);
+
+// A sibling of `path` that no other thread or process uses, for work that is renamed when whole.
+std::filesystem::path temporary_sibling(const std::filesystem::path& path);
+
+// ANYGPU_CACHE_DIR, or this system's place for a user's caches. Empty if there is neither.
+std::filesystem::path cache_directory();
+
+// Creates the folder, readable by this user alone, unless it exists.
+void create_private_directory(const std::filesystem::path& path);
+
+// Removes a file or folder when it goes out of scope.
+class ScopedRemoval {
+ public:
+  explicit ScopedRemoval(std::filesystem::path path) : path_(std::move(path)) {}
+  ScopedRemoval(const ScopedRemoval&) = delete;
+  ScopedRemoval& operator=(const ScopedRemoval&) = delete;
+  ~ScopedRemoval();
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace anygpu::os

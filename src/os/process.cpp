@@ -1,0 +1,82 @@
+#include "os/process.h"
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#ifdef __APPLE__
+extern char** environ;
+#endif
+
+namespace anygpu::os {
+namespace {
+
+std::array<std::atomic<bool>, 2> arrived;
+
+std::atomic<bool>& flag_of(Signal signal) {
+  return arrived[static_cast<size_t>(signal)];
+}
+
+void note_signal(int number) {
+  flag_of(number == SIGINT ? Signal::interrupt : Signal::hangup) = true;
+}
+
+void set_handler(int number, void (*handler)(int)) {
+  struct sigaction action {};
+  action.sa_handler = handler;
+  action.sa_flags = SA_RESTART;
+  sigaction(number, &action, nullptr);
+}
+
+}  // namespace
+
+std::optional<std::string> environment(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+int process_id() {
+  return getpid();
+}
+
+std::optional<int> run_program(std::vector<std::string> arguments) {
+  std::vector<char*> words;
+  words.reserve(arguments.size() + 1);
+  for (std::string& argument : arguments) words.push_back(argument.data());
+  words.push_back(nullptr);
+  pid_t child = 0;
+  if (posix_spawnp(&child, words[0], nullptr, nullptr, words.data(), environ) != 0) {
+    return std::nullopt;
+  }
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0) {
+    if (errno != EINTR) return EXIT_FAILURE;
+  }
+  return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
+}
+
+bool standard_error_is_terminal() {
+  return isatty(STDERR_FILENO) != 0;
+}
+
+void ignore_write_signals() {
+  set_handler(SIGPIPE, SIG_IGN);
+  set_handler(SIGXFSZ, SIG_IGN);
+}
+
+void catch_signal(Signal signal) {
+  set_handler(signal == Signal::interrupt ? SIGINT : SIGHUP, note_signal);
+}
+
+bool take_signal(Signal signal) {
+  return flag_of(signal).exchange(false);
+}
+
+}  // namespace anygpu::os

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace anygpu::os {
+
+// The value of a variable that is set and not empty.
+std::optional<std::string> environment(const char* name);
+
+int process_id();
+
+// Runs a program from PATH and returns its exit status, or nothing if it is not installed.
+std::optional<int> run_program(std::vector<std::string> arguments);
+
+bool standard_error_is_terminal();
+
+// Makes a closed pipe or a file size limit fail the write, where it would kill the process.
+void ignore_write_signals();
+
+enum class Signal { interrupt, hangup };
+
+// From now on the signal is only noted, for take_signal().
+void catch_signal(Signal signal);
+
+// Whether the signal has arrived since the last call.
+bool take_signal(Signal signal);
+
+}  // namespace anygpu::os

@@ -1,0 +1,1 @@
+anygpu_library(runtime anygpu_opencl)

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "runtime/tensor.h"
+
+namespace anygpu {
+
+// A graph input that the host supplies anew for each run, such as a batch or a learning rate.
+using Feed = Value;
+
+struct Assignment {
+  Tensor tensor;
+  Value value;
+};
+
+// A graph, compiled and bound to its memory. Running it allocates nothing and waits for nothing.
+class Program {
+ public:
+  // Every input that the assigned values depend on is a feed, or the value() of an assigned tensor
+  // or of one in `reads`. Unused ones are harmless. All values see the tensors' old content.
+  Program(std::shared_ptr<Device> device, const std::vector<Assignment>& assignments,
+          const std::vector<Tensor>& reads, const std::vector<Feed>& feeds = {});
+
+  // Host memory for a feed's next content. All feeds travel in one transfer, with the next run.
+  // Content stays until it is changed, and a run with no new content transfers nothing.
+  std::span<std::byte> stage(const Feed& feed);
+
+  template <typename Scalar>
+  void set(const Feed& feed, Scalar scalar) {
+    stage(feed, std::as_bytes(std::span(&scalar, 1)));
+  }
+
+  // Takes exactly the feed's bytes.
+  void stage(const Feed& feed, std::span<const std::byte> bytes);
+
+  void run();
+
+  int launch_count() const { return executable_->launch_count(); }
+  std::vector<LaunchTime> profile() { return executable_->profile(); }
+
+  // Device memory for every tensor, feed and temporary that it uses.
+  int64_t peak_bytes() const { return peak_bytes_; }
+
+ private:
+  std::shared_ptr<Device> device_;
+  std::map<Feed, int64_t> feed_offsets_;
+  std::vector<std::byte> staged_;
+  bool staged_changed_ = false;
+  Address feed_address_;
+  int64_t peak_bytes_ = 0;
+  std::unique_ptr<Executable> executable_;
+};
+
+}  // namespace anygpu

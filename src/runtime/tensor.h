@@ -1,0 +1,61 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "device/device.h"
+#include "graph/value.h"
+
+namespace anygpu {
+
+// A row-major array that lives on a device. Copies share the memory.
+class Tensor {
+ public:
+  Tensor() = default;
+  Tensor(std::shared_ptr<Device> device, Address address, std::string name, TensorType type);
+
+  // The graph input that stands for this tensor's content when a program starts.
+  const Value& value() const { return value_; }
+  const TensorType& type() const { return value_.type(); }
+  const Address& address() const { return address_; }
+
+  // Both take exactly type().bytes() bytes.
+  void write(std::span<const std::byte> bytes) const;
+  void read(std::span<std::byte> bytes) const;
+
+  template <typename Element>
+  void write(const std::vector<Element>& elements) const {
+    write(std::as_bytes(std::span(elements)));
+  }
+
+  template <typename Element = float>
+  std::vector<Element> read() const {
+    std::vector<Element> elements(type().bytes() / sizeof(Element));
+    read(std::as_writable_bytes(std::span(elements)));
+    return elements;
+  }
+
+ private:
+  std::shared_ptr<Device> device_;
+  Address address_;
+  Value value_;
+};
+
+// Packs long-lived tensors into a few buffers, so that one launch can reach many of them.
+class Arena {
+ public:
+  explicit Arena(std::shared_ptr<Device> device) : device_(std::move(device)) {}
+
+  // The tensor starts as zeros. It stays valid when the arena is gone.
+  Tensor allocate(std::string name, TensorType type);
+
+  int64_t used_bytes() const { return used_bytes_; }
+
+ private:
+  std::shared_ptr<Device> device_;
+  Address next_;
+  int64_t capacity_ = 0;
+  int64_t used_bytes_ = 0;
+};
+
+}  // namespace anygpu

@@ -1,0 +1,1 @@
+anygpu_library(support fmt::fmt)

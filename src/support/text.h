@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace anygpu {
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+// Splits at `separator`, trims each part and drops the empty ones.
+std::vector<std::string> split(std::string_view text, char separator);
+
+// Without white space or NUL bytes at either end.
+std::string trimmed(std::string_view text);
+
+std::string lowercase(std::string_view text);
+
+// The value of a text that is wholly a non-negative decimal number.
+std::optional<int> parse_count(std::string_view text);
+
+// "768 MiB", "3.2 GiB".
+std::string format_bytes(int64_t bytes);
+
+}  // namespace anygpu
