@@ -10,6 +10,7 @@
 
 #include "os/process.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace anygpu::os {
 namespace {
@@ -69,6 +70,12 @@ fs::path cache_directory() {
 #else
   return fs::path(*home) / ".cache/anygpu";
 #endif
+}
+
+std::vector<fs::path> shared_data_directories() {
+  const std::vector<std::string> folders =
+      split(environment("XDG_DATA_DIRS").value_or("/usr/local/share:/usr/share"), ':');
+  return {folders.begin(), folders.end()};
 }
 
 void create_private_directory(const fs::path& path) {

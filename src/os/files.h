@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace anygpu::os {
 
@@ -16,6 +17,9 @@ std::filesystem::path temporary_sibling(const std::filesystem::path& path);
 
 // ANYGPU_CACHE_DIR, or this system's place for a user's caches. Empty if there is neither.
 std::filesystem::path cache_directory();
+
+// Where this system's packages put their data, in order of preference.
+std::vector<std::filesystem::path> shared_data_directories();
 
 // Creates the folder, readable by this user alone, unless it exists.
 void create_private_directory(const std::filesystem::path& path);

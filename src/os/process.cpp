@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include <spawn.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -64,6 +65,17 @@ std::optional<int> run_program(std::vector<std::string> arguments) {
 
 bool standard_error_is_terminal() {
   return isatty(STDERR_FILENO) != 0;
+}
+
+int terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+std::tm local_time(std::time_t time) {
+  std::tm parts{};
+  localtime_r(&time, &parts);
+  return parts;
 }
 
 void ignore_write_signals() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ctime>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,6 +16,11 @@ int process_id();
 std::optional<int> run_program(std::vector<std::string> arguments);
 
 bool standard_error_is_terminal();
+
+// The columns of the terminal on standard error; 80 if it does not tell.
+int terminal_width();
+
+std::tm local_time(std::time_t time);
 
 // Makes a closed pipe or a file size limit fail the write, where it would kill the process.
 void ignore_write_signals();

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string_view>
+
+namespace anygpu::data {
+
+// The content of the file called `name` in any folder of a tar archive.
+std::string_view file_in_tar(std::string_view archive, std::string_view name);
+
+}  // namespace anygpu::data
