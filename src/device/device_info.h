@@ -26,6 +26,9 @@ struct DeviceInfo {
   int warp_size = 0;     // 0 where the driver does not tell
 };
 
+// "AMD FirePro D500 (GPU, 3 GiB)".
+std::string summary_of(const DeviceInfo& device);
+
 // "opencl1:0 AMD FirePro D500 (GPU, 3 GiB)".
 std::string describe(const DeviceInfo& device);
 

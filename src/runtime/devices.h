@@ -8,6 +8,7 @@
 
 namespace anygpu {
 
+// Fails when there is none, and says what to install.
 std::vector<DeviceInfo> list_devices();
 
 // `name` is auto, cpu, gpu, gpu:N, openclP:D, cudaN or part of a device's name. A device that is

@@ -35,17 +35,20 @@ class Program {
   void run();
 
   int launch_count() const { return executable_->launch_count(); }
-  std::vector<LaunchTime> profile() { return executable_->profile(); }
+  std::vector<LaunchTime> profile();
 
   // Device memory for every tensor, feed and temporary that it uses.
   int64_t peak_bytes() const { return peak_bytes_; }
 
  private:
+  void place_feeds(const std::vector<Feed>& feeds);
+  void send_feeds();
+
   std::shared_ptr<Device> device_;
   std::map<Feed, int64_t> feed_offsets_;
   std::vector<std::byte> staged_;
   bool staged_changed_ = false;
-  Address feed_address_;
+  std::shared_ptr<Buffer> feed_buffer_;
   int64_t peak_bytes_ = 0;
   std::unique_ptr<Executable> executable_;
 };

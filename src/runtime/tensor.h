@@ -18,6 +18,7 @@ class Tensor {
   const Value& value() const { return value_; }
   const TensorType& type() const { return value_.type(); }
   const Address& address() const { return address_; }
+  const std::shared_ptr<Device>& device() const { return device_; }
 
   // Both take exactly type().bytes() bytes.
   void write(std::span<const std::byte> bytes) const;
@@ -52,6 +53,8 @@ class Arena {
   int64_t used_bytes() const { return used_bytes_; }
 
  private:
+  void start_block(const Value& first);
+
   std::shared_ptr<Device> device_;
   Address next_;
   int64_t capacity_ = 0;

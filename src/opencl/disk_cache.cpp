@@ -1,0 +1,41 @@
+#include "opencl/disk_cache.h"
+
+#include "os/files.h"
+#include "support/error.h"
+#include "support/sha1.h"
+
+namespace anygpu::opencl {
+
+DiskCache::DiskCache(std::filesystem::path folder, std::string_view scope)
+    : folder_(std::move(folder)), scope_(sha1(scope)) {}
+
+std::filesystem::path DiskCache::path_of(std::string_view key) const {
+  return folder_ / sha1(scope_ + std::string(key));
+}
+
+// An entry is a line with the content's checksum, and then the content.
+std::optional<std::string> DiskCache::find(std::string_view key) const {
+  if (folder_.empty()) return std::nullopt;
+  try {
+    const std::string entry = os::read_file(path_of(key));
+    const size_t line_end = entry.find('\n');
+    if (line_end == std::string::npos) return std::nullopt;
+    std::string content = entry.substr(line_end + 1);
+    if (entry.substr(0, line_end) != sha1(content)) return std::nullopt;
+    return content;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+void DiskCache::store(std::string_view key, std::string_view content) const {
+  if (folder_.empty()) return;
+  try {
+    os::create_private_directory(folder_);
+    os::write_file_atomically(path_of(key), sha1(content) + '\n' + std::string(content));
+  } catch (const Error&) {
+    return;  // a read-only or full disk only costs the next run some time
+  }
+}
+
+}  // namespace anygpu::opencl

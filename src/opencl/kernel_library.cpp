@@ -1,0 +1,172 @@
+#include "opencl/kernel_library.h"
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <set>
+#include <thread>
+
+#include "opencl/programs.h"
+#include "os/files.h"
+#include "os/process.h"
+#include "support/error.h"
+#include "support/integers.h"
+#include "support/sha1.h"
+#include "support/text.h"
+
+namespace anygpu::opencl {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kKernelsPerProgram = 4;
+
+fs::path cache_folder(std::string_view name) {
+  const fs::path root = os::cache_directory();
+  return root.empty() ? root : root / name;
+}
+
+// All that a binary depends on, besides its kernels' text.
+std::string cache_scope(const DeviceInfo& device) {
+  return join({device.name, device.vendor, device.platform, device.version, device.driver,
+               os::system_version(), kBuildOptions, prelude()},
+              "\n");
+}
+
+// Writes a file that compiles alone.
+fs::path save_source(const fs::path& folder, const Launch& launch) {
+  fs::path path = folder / (launch.name + ".cl");
+  os::create_private_directory(folder);
+  os::write_file_atomically(path, prelude() + launch.source);
+  return path;
+}
+
+std::string where_source_is_saved(const Launch& launch) {
+  const fs::path folder = cache_folder("failed");
+  try {
+    if (!folder.empty()) return "its source is in " + save_source(folder, launch).string();
+  } catch (const Error& error) {
+    return fmt::format("its source was not saved: {}", error.what());
+  }
+  return "set ANYGPU_DUMP_DIR to get its source";
+}
+
+// Calls action(0) to action(count - 1), spread over the host's cores.
+template <typename Action>
+void in_parallel(size_t count, const Action& action) {
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    for (size_t index = next++; index < count; index = next++) action(index);
+  };
+  std::vector<std::future<void>> others;
+  for (size_t i = 1; i < std::min<size_t>(count, std::thread::hardware_concurrency()); ++i) {
+    others.push_back(std::async(std::launch::async, work));
+  }
+  work();
+  for (auto& other : others) other.get();
+}
+
+}  // namespace
+
+KernelLibrary::KernelLibrary(const Queue& queue, const DeviceInfo& device)
+    : queue_(queue), cache_(cache_folder("kernels"), cache_scope(device)) {}
+
+std::vector<Handle<cl_kernel>> KernelLibrary::kernels_for(const std::vector<Launch>& launches) {
+  if (const auto folder = os::environment("ANYGPU_DUMP_DIR")) {
+    for (const Launch* launch : unbuilt(launches)) save_source(*folder, *launch);
+  }
+  load_cached(unbuilt(launches));
+  compile_in_parallel(unbuilt(launches));
+
+  std::vector<Handle<cl_kernel>> kernels;
+  for (const Launch& launch : launches) {
+    kernels.push_back(create_kernel(programs_.at(launch.name)->get(), launch.name));
+    check_group_size(kernels.back().get(), launch);
+  }
+  return kernels;
+}
+
+KernelLibrary::Batch KernelLibrary::unbuilt(const std::vector<Launch>& launches) const {
+  Batch batch;
+  std::set<std::string_view> seen;
+  for (const Launch& launch : launches) {
+    if (!programs_.contains(launch.name) && seen.insert(launch.name).second) {
+      batch.push_back(&launch);
+    }
+  }
+  return batch;
+}
+
+// A kernel's entry holds the key of a binary that contains it. So it is found again whichever
+// kernels it is wanted with.
+void KernelLibrary::load_cached(const Batch& wanted) {
+  std::map<std::string, Batch> by_binary;
+  for (const Launch* launch : wanted) {
+    if (const auto key = cache_.find(launch->source)) by_binary[*key].push_back(launch);
+  }
+  const std::vector<std::pair<std::string, Batch>> jobs(by_binary.begin(), by_binary.end());
+  in_parallel(jobs.size(), [&](size_t index) {
+    const auto& [key, batch] = jobs[index];
+    try {
+      if (const auto binary = cache_.find(key)) adopt(build_from_binary(queue_, *binary), batch);
+    } catch (const Error&) {
+      return;  // a driver may refuse its own binary, and then the source is compiled again
+    }
+  });
+}
+
+void KernelLibrary::compile_in_parallel(const Batch& wanted) {
+  // Dealt out like cards, since neighbours tend to be equally slow to compile.
+  std::vector<Batch> batches(ceil_div(std::ssize(wanted), kKernelsPerProgram));
+  for (size_t i = 0; i < wanted.size(); ++i) batches[i % batches.size()].push_back(wanted[i]);
+  in_parallel(batches.size(), [&](size_t index) { compile(batches[index]); });
+}
+
+void KernelLibrary::compile(const Batch& batch) {
+  std::string source = prelude();
+  for (const Launch* launch : batch) source += launch->source;
+  std::string binary;
+  try {
+    Handle<cl_program> program = build_from_source(queue_, source);
+    binary = binary_of(program.get());
+    adopt(std::move(program), batch);
+  } catch (const Error& error) {
+    if (batch.size() == 1) {
+      fail("cannot build {} ({}): {}", describe(*batch[0]), where_source_is_saved(*batch[0]),
+           error.what());
+    }
+    for (const Launch* launch : batch) compile({launch});  // finds the one that is to blame
+    return;
+  }
+  compiled_count_ += static_cast<int>(batch.size());
+  if (binary.empty()) return;
+  const std::string key = sha1(source);
+  cache_.store(key, binary);
+  for (const Launch* launch : batch) cache_.store(launch->source, key);
+}
+
+void KernelLibrary::adopt(Handle<cl_program> program, const Batch& batch) {
+  // Some drivers report a bad program only when a kernel is made from it.
+  for (const Launch* launch : batch) create_kernel(program.get(), launch->name);
+  const auto shared = std::make_shared<Handle<cl_program>>(std::move(program));
+  const std::lock_guard lock(mutex_);
+  for (const Launch* launch : batch) programs_[launch->name] = shared;
+}
+
+void KernelLibrary::check_group_size(cl_kernel kernel, const Launch& launch) const {
+  const auto limit = query<size_t>(api().clGetKernelWorkGroupInfo, kernel, queue_.device(),
+                                   cl_kernel_work_group_info{CL_KERNEL_WORK_GROUP_SIZE});
+  if (limit < static_cast<size_t>(launch.group_size)) {
+    fail(
+        "{} needs groups of {} work-items, but the driver allows it only {}. Choose another "
+        "device or driver",
+        describe(launch), launch.group_size, limit);
+  }
+}
+
+std::string describe(const Launch& launch) {
+  if (launch.origins.empty()) return "kernel " + launch.name;
+  return fmt::format("kernel {} of {}", launch.name, join(launch.origins, ", "));
+}
+
+}  // namespace anygpu::opencl

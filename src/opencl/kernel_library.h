@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "opencl/disk_cache.h"
+#include "opencl/kernels/launches.h"
+#include "opencl/queue.h"
+
+namespace anygpu::opencl {
+
+// The kernels that have been built for one device. Each comes from memory, else from the disk
+// cache, else from the driver's compiler.
+class KernelLibrary {
+ public:
+  KernelLibrary(const Queue& queue, const DeviceInfo& device);
+
+  // A new kernel object for each launch, in their order.
+  std::vector<Handle<cl_kernel>> kernels_for(const std::vector<Launch>& launches);
+
+  // How many kernels the driver had to compile from source.
+  int compiled_count() const { return compiled_count_; }
+
+ private:
+  // Kernels that share a program, because a program costs more to start than a kernel to compile.
+  using Batch = std::vector<const Launch*>;
+
+  Batch unbuilt(const std::vector<Launch>& launches) const;
+  void load_cached(const Batch& wanted);
+  void compile_in_parallel(const Batch& wanted);
+  void compile(const Batch& batch);
+  void adopt(Handle<cl_program> program, const Batch& batch);
+  void check_group_size(cl_kernel kernel, const Launch& launch) const;
+
+  const Queue& queue_;
+  DiskCache cache_;
+  std::mutex mutex_;  // guards programs_ while batches are built
+  std::map<std::string, std::shared_ptr<Handle<cl_program>>> programs_;  // by kernel name
+  std::atomic<int> compiled_count_ = 0;
+};
+
+// "kernel NAME of LAYERS", for errors.
+std::string describe(const Launch& launch);
+
+}  // namespace anygpu::opencl

@@ -1,0 +1,98 @@
+#include "opencl/opencl_device.h"
+
+#include <algorithm>
+
+#include "device/choice.h"
+#include "opencl/buffer.h"
+#include "opencl/kernel_library.h"
+#include "opencl/launch_sequence.h"
+#include "opencl/uploader.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace anygpu::opencl {
+namespace {
+
+class OpenClDevice final : public Device {
+ public:
+  OpenClDevice(const FoundDevice& found, const DeviceInfo& info, Tuning::Override override)
+      : info_(info),
+        tuning_(info, std::move(override)),
+        queue_(std::make_shared<Queue>(found)),
+        uploader_(*queue_),
+        library_(*queue_, found.info) {}
+
+  const DeviceInfo& info() const override { return info_; }
+  const Target& target() const override { return tuning_; }
+
+  // Drivers allocate lazily and would fail much later, so the limits are checked here.
+  std::shared_ptr<Buffer> allocate(int64_t bytes) override {
+    if (bytes > info_.max_buffer_bytes) {
+      fail("cannot allocate {}: {} allows at most {} in one buffer", format_bytes(bytes),
+           info_.name, format_bytes(info_.max_buffer_bytes));
+    }
+    if (*bytes_in_use_ + bytes > info_.memory_bytes) {
+      fail("cannot allocate {}: {} has {}, and {} are in use. Try a smaller batch",
+           format_bytes(bytes), info_.name, format_bytes(info_.memory_bytes),
+           format_bytes(*bytes_in_use_));
+    }
+    return std::make_shared<DeviceBuffer>(*queue_, bytes, bytes_in_use_);
+  }
+
+  void write(const Address& to, std::span<const std::byte> bytes) override {
+    uploader_.write(memory_of(*to.buffer), to.offset, bytes);
+  }
+
+  void read(const Address& from, std::span<std::byte> bytes) override {
+    if (bytes.empty()) return finish();
+    api().clEnqueueReadBuffer(queue_->handle(), memory_of(*from.buffer), cl_bool{CL_TRUE},
+                              static_cast<size_t>(from.offset), bytes.size(), bytes.data(), 0U,
+                              nullptr, nullptr);
+  }
+
+  void finish() override { queue_->finish(); }
+
+  std::unique_ptr<Executable> load(const Plan& plan,
+                                   const std::vector<Address>& addresses) override {
+    std::vector<std::shared_ptr<Buffer>> buffers;
+    std::vector<Place> places;
+    for (const Address& address : addresses) {
+      const auto number =
+          std::find(buffers.begin(), buffers.end(), address.buffer) - buffers.begin();
+      if (number == std::ssize(buffers)) buffers.push_back(address.buffer);
+      places.push_back({static_cast<int>(number), address.offset});
+    }
+    std::vector<Launch> launches = generate_launches(plan, places, tuning_);
+    std::vector<Handle<cl_kernel>> kernels = library_.kernels_for(launches);
+    return std::make_unique<LaunchSequence>(queue_, std::move(launches), std::move(kernels),
+                                            std::move(buffers));
+  }
+
+ private:
+  DeviceInfo info_;
+  Tuning tuning_;
+  std::shared_ptr<Queue> queue_;
+  Uploader uploader_;
+  KernelLibrary library_;
+  std::shared_ptr<int64_t> bytes_in_use_ = std::make_shared<int64_t>(0);
+};
+
+}  // namespace
+
+std::vector<DeviceInfo> list_devices() {
+  const Discovery discovery = discover();
+  std::vector<DeviceInfo> devices;
+  for (const FoundDevice& found : discovery.devices) devices.push_back(found.info);
+  if (!devices.empty()) return devices;
+  std::string reasons;
+  for (const std::string& problem : discovery.problems) reasons += "\nCause: " + problem;
+  fail("{}{}", kNoDeviceAdvice, reasons);
+}
+
+std::shared_ptr<Device> open_device(const DeviceInfo& device, Tuning::Override override) {
+  return with_context("cannot open " + describe(device), [&] {
+    return std::make_shared<OpenClDevice>(find_by_id(device.id), device, std::move(override));
+  });
+}
+
+}  // namespace anygpu::opencl

@@ -1,0 +1,53 @@
+#include "opencl/programs.h"
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace anygpu::opencl {
+namespace {
+
+Handle<cl_program> built(const Queue& queue, Handle<cl_program> program) {
+  cl_device_id device = queue.device();
+  try {
+    api().clBuildProgram(program.get(), 1U, &device, kBuildOptions, nullptr, nullptr);
+  } catch (const Error& error) {
+    const auto log = query_all<std::string>(api().clGetProgramBuildInfo, program.get(), device,
+                                            cl_program_build_info{CL_PROGRAM_BUILD_LOG});
+    fail("{}. The driver's log:\n{}", error.what(), trimmed(log));
+  }
+  return program;
+}
+
+}  // namespace
+
+Handle<cl_program> build_from_source(const Queue& queue, const std::string& source) {
+  const char* text = source.c_str();
+  return built(queue, Handle<cl_program>(
+                          api().clCreateProgramWithSource(queue.context(), 1U, &text, nullptr)));
+}
+
+Handle<cl_program> build_from_binary(const Queue& queue, const std::string& binary) {
+  cl_device_id device = queue.device();
+  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+  const size_t size = binary.size();
+  return built(queue, Handle<cl_program>(api().clCreateProgramWithBinary(
+                          queue.context(), 1U, &device, &size, &bytes, nullptr)));
+}
+
+std::string binary_of(cl_program program) {
+  const auto ask = [&](cl_program_info name, auto& answer) {
+    return api().clGetProgramInfo.unchecked(program, name, sizeof answer, &answer, nullptr) ==
+           CL_SUCCESS;
+  };
+  size_t size = 0;
+  if (!ask(CL_PROGRAM_BINARY_SIZES, size) || size == 0) return {};
+  std::string binary(size, '\0');
+  char* bytes = binary.data();
+  return ask(CL_PROGRAM_BINARIES, bytes) ? binary : std::string();
+}
+
+Handle<cl_kernel> create_kernel(cl_program program, const std::string& name) {
+  return Handle<cl_kernel>(api().clCreateKernel(program, name.c_str()));
+}
+
+}  // namespace anygpu::opencl

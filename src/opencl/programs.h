@@ -1,0 +1,22 @@
+// Builds single OpenCL programs.
+#pragma once
+
+#include <string>
+
+#include "opencl/queue.h"
+
+namespace anygpu::opencl {
+
+// No fast-math: it turns into NaN on one driver and not on the next.
+constexpr const char* kBuildOptions = "";
+
+// The error ends with the driver's whole log.
+Handle<cl_program> build_from_source(const Queue& queue, const std::string& source);
+Handle<cl_program> build_from_binary(const Queue& queue, const std::string& binary);
+
+// Empty if the driver gives none.
+std::string binary_of(cl_program program);
+
+Handle<cl_kernel> create_kernel(cl_program program, const std::string& name);
+
+}  // namespace anygpu::opencl

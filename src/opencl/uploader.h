@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+
+#include "opencl/queue.h"
+
+namespace anygpu::opencl {
+
+// Copies to the device without waiting for it. Drivers do that only from memory that they pinned
+// themselves, so the bytes pass through a ring of such blocks.
+class Uploader {
+ public:
+  explicit Uploader(Queue& queue);
+  Uploader(const Uploader&) = delete;
+  Uploader& operator=(const Uploader&) = delete;
+  ~Uploader();
+
+  // Waits only when every block is still on its way.
+  void write(cl_mem buffer, size_t offset, std::span<const std::byte> bytes);
+
+ private:
+  static constexpr size_t kBlocks = 8;
+  static constexpr size_t kBlockBytes = size_t{1} << 20U;
+
+  Queue& queue_;
+  Handle<cl_mem> pinned_;
+  std::byte* blocks_;
+  std::array<Handle<cl_event>, kBlocks> arrivals_;
+  size_t next_ = 0;
+};
+
+}  // namespace anygpu::opencl

@@ -1,0 +1,25 @@
+#include "runtime/checks.h"
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace anygpu {
+
+std::string describe_input(const Value& input) {
+  return fmt::format("\"{}\" ({})", std::get<op::Input>(input.op()).name, to_string(input.type()));
+}
+
+void check_byte_count(const Value& input, size_t bytes) {
+  if (static_cast<int64_t>(bytes) != input.type().bytes()) {
+    fail("{} holds {} bytes, not {}", describe_input(input), input.type().bytes(), bytes);
+  }
+}
+
+void check_fits_one_buffer(const DeviceInfo& device, std::string_view what, int64_t bytes) {
+  if (bytes > device.max_buffer_bytes) {
+    fail("{} needs {}, but {} allows at most {} in one buffer. Try a smaller batch", what,
+         format_bytes(bytes), device.name, format_bytes(device.max_buffer_bytes));
+  }
+}
+
+}  // namespace anygpu

@@ -1,0 +1,63 @@
+#include "runtime/tensor.h"
+
+#include <algorithm>
+
+#include "graph/primitives.h"
+#include "runtime/checks.h"
+#include "support/error.h"
+#include "support/integers.h"
+
+namespace anygpu {
+namespace {
+
+constexpr int64_t kMebibyte = int64_t{1} << 20;
+constexpr int64_t kSmallestBlock = 8 * kMebibyte;
+constexpr int64_t kLargestBlock = 128 * kMebibyte;
+
+void write_zeros(Device& device, const Address& to, int64_t bytes) {
+  const std::vector<std::byte> zeros(std::min(bytes, kMebibyte));
+  for (int64_t done = 0; done < bytes; done += kMebibyte) {
+    device.write({to.buffer, to.offset + done},
+                 std::span(zeros).first(std::min(kMebibyte, bytes - done)));
+  }
+}
+
+}  // namespace
+
+Tensor::Tensor(std::shared_ptr<Device> device, Address address, std::string name, TensorType type)
+    : device_(std::move(device)),
+      address_(std::move(address)),
+      value_(input(std::move(name), std::move(type))) {}
+
+void Tensor::write(std::span<const std::byte> bytes) const {
+  check_byte_count(value_, bytes.size());
+  device_->write(address_, bytes);
+}
+
+void Tensor::read(std::span<std::byte> bytes) const {
+  check_byte_count(value_, bytes.size());
+  device_->read(address_, bytes);
+}
+
+Tensor Arena::allocate(std::string name, TensorType type) {
+  const int64_t bytes = type.bytes();
+  if (!next_.buffer || next_.offset + bytes > capacity_) start_block(input(name, type));
+  const Address address = next_;
+  write_zeros(*device_, address, bytes);
+  next_.offset += round_up(bytes, kTensorAlignment);
+  used_bytes_ += bytes;
+  return {device_, address, std::move(name), std::move(type)};
+}
+
+// Blocks grow with the arena: a small model wastes little, and a large one needs few of them.
+void Arena::start_block(const Value& first) {
+  const DeviceInfo& device = device_->info();
+  const int64_t bytes = first.type().bytes();
+  check_fits_one_buffer(device, describe_input(first), bytes);
+  const int64_t roomy = std::clamp(used_bytes_, kSmallestBlock, kLargestBlock);
+  const int64_t capacity = std::max(bytes, std::min(roomy, device.max_buffer_bytes));
+  next_ = {with_context(describe_input(first), [&] { return device_->allocate(capacity); }), 0};
+  capacity_ = capacity;
+}
+
+}  // namespace anygpu
