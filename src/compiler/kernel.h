@@ -1,4 +1,102 @@
+// What a device is asked to run. Nothing here is specific to one kind of device.
 #pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compiler/index.h"
+#include "compiler/target.h"
+#include "graph/op.h"
+
 namespace anygpu {
-struct Kernel {};
+
+// The variables that bodies are written in.
+namespace variable {
+inline constexpr const char* kElement = "i";  // the position in the kernel's outputs
+inline constexpr const char* kTerm = "r";
+inline constexpr const char* kBatch = "batch";
+inline constexpr const char* kRow = "row";
+inline constexpr const char* kColumn = "column";
+inline constexpr const char* kDepth = "k";
+
+// The variable that a `coordinate` instruction defines.
+inline std::string of_instruction(size_t instruction) {
+  return "at" + std::to_string(instruction);
+}
+}  // namespace variable
+
+struct Instruction {
+  enum class Kind : uint8_t {
+    literal,     // `value`
+    index,       // `index`, as a number
+    load,        // element `index` of slot `source` if `bounds` hold, else 0
+    choose,      // the first argument if `bounds` hold, else the second
+    map,         // `op` of the arguments
+    coordinate,  // the argument clamped to [0, value), which also becomes a variable
+    result,      // result number `source` of the kernel's reduction or product
+  };
+
+  Kind kind;
+  DType dtype;
+  std::vector<int> arguments = {};  // earlier instructions
+  ScalarOp op = ScalarOp::cast;
+  double value = 0;
+  int source = 0;
+  Index index = {};
+  Bounds bounds = {};
+};
+
+// Straight-line code for one element.
+struct Body {
+  std::vector<Instruction> instructions;
+  std::vector<int> results;
+
+  DType dtype_of_result(size_t result) const { return instructions[results[result]].dtype; }
+};
+
+struct MapWork {};
+
+// Result n is reductions[n] over result n of `terms`, a body in kElement and kTerm.
+struct ReduceWork {
+  ReduceShape shape;
+  std::vector<Reduction> reductions;
+  Body terms;
+};
+
+// The result is the sum over kDepth of left times right. Matrix products and all directions of
+// convolution differ only in these bodies and in where a result goes.
+struct ProductWork {
+  ProductShape shape;
+  int64_t splits = 1;  // partial sum s goes to position + s * elements / splits
+  DType multiply = DType::float32;
+  DType accumulate = DType::float32;
+  Body left;       // in kBatch, kRow and kDepth
+  Body right;      // in kBatch, kColumn and kDepth
+  Index position;  // in kBatch, kRow and kColumn
+  Bounds bounds;   // results outside them are dropped
+};
+
+// A tensor that a kernel touches.
+struct Access {
+  int slot;
+  DType dtype;
+  bool written;
+};
+
+// Does its work, then runs the epilogue for each element and stores the epilogue's results.
+struct Kernel {
+  std::string name;
+  std::vector<std::string> origins;
+  int64_t elements = 0;
+  std::variant<MapWork, ReduceWork, ProductWork> work;
+  Body epilogue;
+  std::vector<int> outputs;  // one slot per result of the epilogue
+
+  std::vector<const Body*> bodies() const;
+
+  // Each slot once, in order of first use.
+  std::vector<Access> accesses() const;
+};
+
 }  // namespace anygpu

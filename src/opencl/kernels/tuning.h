@@ -47,6 +47,10 @@ class Tuning final : public Target {
   int group_size() const;
   int lanes(int64_t elements) const;
 
+  // How many work-items share one output of a reduction, and the local memory that they may use.
+  int team_size(const ReduceShape& shape, int lanes) const;
+  int64_t scratch_bytes() const { return device_.local_memory_bytes / 2; }
+
   // Whether work-items share a reduction, and small kernels a launch. Both pay on GPUs alone.
   bool is_wide() const { return device_.kind != DeviceKind::cpu; }
 

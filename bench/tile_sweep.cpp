@@ -1,0 +1,174 @@
+// Times every tile and split on a set of products. The cost model in src/opencl/kernels/tiles.cpp
+// is fitted to its output.
+#include <optional>
+
+#include <CLI/CLI.hpp>
+
+#include "bench/harness.h"
+#include "compiler/products.h"
+#include "opencl/kernels/tiles.h"
+#include "opencl/opencl_device.h"
+#include "ops/arrays.h"
+#include "runtime/devices.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace anygpu::bench {
+namespace {
+
+using opencl::Tile;
+using opencl::Tiling;
+
+struct Options {
+  std::string device = "auto";
+  std::vector<std::string> problems;
+  std::vector<std::string> tiles;
+  int shard = 0;
+  int shards = 1;
+  bool build_only = false;
+};
+
+// The whole numbers in a text such as "128x64x8/8x4".
+Shape numbers_in(std::string text, size_t count) {
+  std::replace_if(
+      text.begin(), text.end(), [](char c) { return c < '0' || c > '9'; }, ',');
+  Shape numbers;
+  for (const std::string& part : split(text, ',')) numbers.push_back(std::stoi(part));
+  if (numbers.size() != count) fail("expected {} numbers in \"{}\"", count, text);
+  return numbers;
+}
+
+Tile parse_tile(const std::string& text) {
+  const Shape numbers = numbers_in(text, 5);
+  const std::vector<int> n(numbers.begin(), numbers.end());
+  return {n[0], n[1], n[2], n[3], n[4]};
+}
+
+struct Problem {
+  Shape first;
+  Shape second;
+  std::function<Value(const Value&, const Value&)> product;
+};
+
+Problem parse_problem(const std::string& text) {
+  const std::string kind = text.substr(0, text.find(':'));
+  if (kind == "nn" || kind == "nt" || kind == "tn") {
+    const Shape n = numbers_in(text, 3);
+    return {kind[0] == 't' ? Shape{n[2], n[0]} : Shape{n[0], n[2]},
+            kind[1] == 't' ? Shape{n[1], n[2]} : Shape{n[2], n[1]},
+            [=](const Value& a, const Value& b) {
+              return matmul(kind[0] == 't' ? matrix_transpose(a) : a,
+                            kind[1] == 't' ? matrix_transpose(b) : b);
+            }};
+  }
+  const Shape n = numbers_in(text, 7);
+  const std::vector<Window> windows(2, {n[4], n[5], n[6], n[6]});
+  const Shape images = {n[0], n[1], n[1], n[2]};
+  const Shape filters = {n[4], n[4], n[2], n[3]};
+  const Shape outputs = {n[0], windows[0].positions(n[1]), windows[0].positions(n[1]), n[3]};
+  if (kind == "forward") {
+    return {images, filters,
+            [=](const Value& x, const Value& w) { return convolution(x, w, windows); }};
+  }
+  if (kind == "input") {
+    return {outputs, filters, [=](const Value& dy, const Value& w) {
+              return convolution_input_gradient(dy, w, images, windows);
+            }};
+  }
+  if (kind != "filter") fail("unknown kind of problem \"{}\"; see --help", kind);
+  return {images, outputs, [=](const Value& x, const Value& dy) {
+            return convolution_filter_gradient(x, dy, windows);
+          }};
+}
+
+class Sweep {
+ public:
+  explicit Sweep(const Options& options)
+      : options_(options),
+        tuning_(find_device(options.device)),
+        device_(opencl::open_device(find_device(options.device), [this](const ProductShape& shape) {
+          return trial_.value_or(tuning_.tiling(shape));
+        })) {
+    for (const std::string& text : options.tiles) tiles_.push_back(parse_tile(text));
+    if (tiles_.empty()) tiles_ = tuning_.tiles();
+  }
+
+  void measure(const std::string& name) {
+    const Problem problem = parse_problem(name);
+    const Tensor a = random_tensor(device_, problem.first, 1);
+    const Tensor b = random_tensor(device_, problem.second, 2);
+    const Value product = problem.product(a.value(), b.value());
+    const ProductShape shape = product_shape(product);
+    Arena arena(device_);
+    const Tensor expected = arena.allocate("expected", product.type());
+    const Tensor result = arena.allocate("result", product.type());
+    const Tensor error = arena.allocate("error", {});
+    const Value difference =
+        total(abs(result.value() - expected.value())) / total(abs(expected.value()));
+    Program compare(device_, {{error, difference}, {result, zeros_like(product)}}, {expected});
+    trial_.reset();
+    Program(device_, {{expected, product}}, {a, b}).run();
+
+    for (const Tile& tile : tiles_) {
+      for (const int64_t splits : opencl::candidate_splits(shape, tile, device_->info())) {
+        if (trials_++ % options_.shards != options_.shard) continue;
+        trial_ = {tile, splits};
+        Program program(device_, {{result, product}}, {a, b});
+        if (options_.build_only) continue;
+        const std::vector<LaunchTime> times = program.profile();
+        program.run();
+        compare.run();
+        print(name, shape, times, error.read()[0]);
+      }
+    }
+  }
+
+ private:
+  void print(const std::string& name, const ProductShape& shape,
+             const std::vector<LaunchTime>& times, float error) const {
+    const Tiling trial = trial_.value_or(Tiling{});
+    const Tile& tile = trial.tile;
+    double summing = 0;
+    for (size_t i = 1; i < times.size(); ++i) summing += times[i].seconds;
+    fmt::print("{} {} {} {} {} {}x{}x{}/{}x{} {} {:.1f} {:.1f} {:.1e}\n", name, shape.batch,
+               shape.rows, shape.columns, shape.depth, tile.rows, tile.columns, tile.depth,
+               tile.item_rows, tile.item_columns, trial.splits, times[0].seconds * 1e6,
+               summing * 1e6, error);
+  }
+
+  const Options& options_;
+  opencl::Tuning tuning_;
+  std::optional<Tiling> trial_;
+  std::shared_ptr<Device> device_;
+  std::vector<Tile> tiles_;
+  int trials_ = 0;
+};
+
+int run(int argc, char** argv) {
+  Options options;
+  CLI::App app(
+      "Prints: problem, batch, rows, columns, depth, tile, splits, microseconds of the product and "
+      "of summing its parts, and the relative difference from the default tiling's result");
+  app.add_option("problems", options.problems,
+                 "nn|nt|tn:ROWS,COLUMNS,DEPTH or "
+                 "forward|input|filter:BATCH,SIZE,CHANNELS,FILTERS,KERNEL,STRIDE,PAD")
+      ->required();
+  app.add_option("--device", options.device);
+  app.add_option("--tiles", options.tiles, "Such as 128x64x8/8x4; default: the shipped ones")
+      ->delimiter(',');
+  app.add_flag("--build-only", options.build_only, "Only fill the kernel cache");
+  app.add_option("--shard", options.shard, "This process's share of the trials");
+  app.add_option("--shards", options.shards)->check(CLI::PositiveNumber);
+  CLI11_PARSE(app, argc, argv);
+
+  Sweep sweep(options);
+  for (const std::string& problem : options.problems) sweep.measure(problem);
+  return 0;
+}
+
+}  // namespace
+}  // namespace anygpu::bench
+
+int main(int argc, char** argv) {
+  return anygpu::bench::report_errors([&] { return anygpu::bench::run(argc, argv); });
+}

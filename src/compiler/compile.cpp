@@ -1,0 +1,136 @@
+#include "compiler/compile.h"
+
+#include <algorithm>
+
+#include "compiler/fusion.h"
+#include "compiler/memory.h"
+#include "compiler/passes.h"
+#include "compiler/schedule.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace anygpu {
+namespace {
+
+Value copy_of(const Value& x) {
+  const OriginScope origin(x.origin());
+  return {op::Reshape{}, {x}, x.type()};
+}
+
+// The ports, with each output optimised and a node of its own. An output that changes nothing is
+// dropped.
+std::vector<Port> optimised(std::vector<Port> ports, const Target& target) {
+  std::vector<Value> outputs;
+  for (const Port& port : ports) {
+    if (port.output) outputs.push_back(port.output);
+  }
+  outputs = simplify(split_long_sums(simplify(choose_layouts(simplify(outputs))), target));
+
+  std::set<Value> taken;
+  auto next = outputs.begin();
+  for (Port& port : ports) {
+    if (!port.output) continue;
+    const Value& output = *next++;
+    if (output == port.input || output.size() == 0) {
+      port.output = {};
+    } else {
+      // A fill stays a literal for its other readers.
+      const bool own = !output.is<op::Input, op::Fill>() && taken.insert(output).second;
+      port.output = own ? output : copy_of(output);
+    }
+  }
+  return ports;
+}
+
+// Decides where each value lies, and builds the kernels.
+class Planner {
+ public:
+  Planner(const std::vector<Port>& ports, const Target& target) : ports_(ports), target_(target) {
+    std::vector<Value> outputs;
+    for (const Port& port : ports) {
+      if (port.output) outputs.push_back(port.output);
+    }
+    groups_ = fuse(outputs);
+    for (int group = 0; group < std::ssize(groups_); ++group) {
+      for (const Value& member : groups_[group].members) owners_[member] = group;
+    }
+  }
+
+  Plan plan() && {
+    plan_.slots.resize(ports_.size());
+    for (int slot = 0; slot < std::ssize(ports_); ++slot) bind_port(slot);
+    for (const Group& group : groups_) {
+      for (const auto& read : group.reads) give_slot(read.first);
+    }
+    std::vector<Kernel> kernels;
+    std::vector<std::set<int>> after;
+    for (const Group& group : groups_) {
+      kernels.push_back(build_kernel(group.members, slots_));
+      after.push_back(group.after);
+    }
+    plan_.stages = schedule(std::move(kernels), after);
+    place_temporaries(plan_, ports_.size(), target_.max_buffer_bytes());
+    return std::move(plan_);
+  }
+
+ private:
+  void bind_port(int slot) {
+    const auto& [input, output] = ports_[slot];
+    if (input || output) plan_.slots[slot].bytes = (input ? input : output).type().bytes();
+    if (input) slots_[input] = slot;
+    if (!output) return;
+
+    std::set<int> readers;
+    for (int group = 0; input && group < std::ssize(groups_); ++group) {
+      if (groups_[group].reads.contains(input)) readers.insert(group);
+    }
+    const int writer = owners_.at(output);
+    const auto needs_old_content_later = [&](int reader) {
+      return reader == writer ? !groups_[writer].reads.at(input)
+                              : waits_for(groups_, reader, writer);
+    };
+    if (std::none_of(readers.begin(), readers.end(), needs_old_content_later)) {
+      readers.erase(writer);
+      groups_[writer].after.merge(readers);
+      slots_[output] = slot;
+    } else {
+      const Value copy = copy_of(output);
+      readers.insert(writer);
+      groups_.push_back({{copy}, {{output, true}}, readers});
+      slots_[copy] = slot;
+    }
+  }
+
+  void give_slot(const Value& node) {
+    if (slots_.contains(node)) return;
+    if (const auto* input = node.as<op::Input>()) {
+      fail("the input \"{}\" is needed, but was not given", input->name);
+    }
+    const int64_t bytes = node.type().bytes();
+    if (bytes > target_.max_buffer_bytes()) {
+      fail(
+          "{}{}a {} tensor needs {}, and one buffer of this device holds at most {}; use a smaller "
+          "batch",
+          node.origin(), node.origin().empty() ? "" : ": ", to_string(node.type()),
+          format_bytes(bytes), format_bytes(target_.max_buffer_bytes()));
+    }
+    slots_[node] = static_cast<int>(plan_.slots.size());
+    plan_.slots.push_back({bytes});
+  }
+
+  const std::vector<Port>& ports_;
+  const Target& target_;
+  std::vector<Group> groups_;
+  std::map<Value, int> owners_;
+  SlotMap slots_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan compile(const std::vector<Port>& ports, const Target& target) {
+  const std::vector<Port> ready = optimised(ports, target);
+  return Planner(ready, target).plan();
+}
+
+}  // namespace anygpu

@@ -1,0 +1,191 @@
+#include "compiler/fusion.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "compiler/products.h"
+#include "compiler/roots.h"
+
+namespace anygpu {
+namespace {
+
+constexpr size_t kMaxTensors = 24;
+constexpr size_t kMaxInstructions = 800;
+// A product's epilogue is repeated for each result that a work-item holds.
+constexpr size_t kMaxProductInstructions = 48;
+
+class Fuser {
+ public:
+  explicit Fuser(const std::vector<Value>& outputs) : roots_(choose_roots(outputs)) {
+    for (const Value& node : topological_order(outputs)) {
+      if (!node.is<op::Input>() && !roots_.contains(node)) continue;
+      slots_[node] = static_cast<int>(by_slot_.size());
+      by_slot_.push_back(node);
+    }
+  }
+
+  std::vector<Group> fuse() && {
+    for (const Value& root : roots_) {
+      Group group = group_of_one(root);
+      const std::optional<int> host = is_anchor(root) ? find_sibling(group) : find_producer(group);
+      owners_[root] = host.value_or(static_cast<int>(groups_.size()));
+      if (host) {
+        merge(*host, group);
+      } else {
+        groups_.push_back(std::move(group));
+      }
+    }
+    return std::move(groups_);
+  }
+
+ private:
+  Group group_of_one(const Value& root) const {
+    const Kernel kernel = build_kernel({root}, slots_);
+    const Index own_element = Index::variable(variable::kElement, root.size());
+    Group group{{root}, {}, {}};
+    for (const Body* body : kernel.bodies()) {
+      group.instructions += body->instructions.size();
+      for (const Instruction& step : body->instructions) {
+        if (step.kind != Instruction::Kind::load) continue;
+        const Value& source = by_slot_[step.source];
+        group.reads.emplace(source, true).first->second &=
+            body == &kernel.epilogue && source.size() == root.size() && step.index == own_element;
+        if (!source.is<op::Input>()) group.after.insert(owners_.at(source));
+      }
+    }
+    return group;
+  }
+
+  // The latest kernel whose results the newcomer reads only element by element.
+  std::optional<int> find_producer(const Group& newcomer) const {
+    for (auto host = newcomer.after.rbegin(); host != newcomer.after.rend(); ++host) {
+      if (can_join(*host, newcomer)) return *host;
+    }
+    return std::nullopt;
+  }
+
+  // A reduction of the same shape over some of the same data.
+  std::optional<int> find_sibling(const Group& newcomer) const {
+    const Value& root = newcomer.members[0];
+    if (!is_reduction(root)) return std::nullopt;
+    for (int host = static_cast<int>(groups_.size()) - 1; host >= 0; --host) {
+      const Value& anchor = groups_[host].members[0];
+      if (!is_anchor(anchor) || !is_reduction(anchor)) continue;
+      const bool shares_data =
+          std::any_of(newcomer.reads.begin(), newcomer.reads.end(), [&](const auto& read) {
+            return read.first.size() > root.size() && groups_[host].reads.contains(read.first);
+          });
+      if (shares_data && reduce_shape(anchor) == reduce_shape(root) && can_join(host, newcomer)) {
+        return host;
+      }
+    }
+    return std::nullopt;
+  }
+
+  bool can_join(int host, const Group& newcomer) const {
+    const Group& group = groups_[host];
+    size_t tensors = group.members.size() + group.reads.size() + 1;
+    for (const auto& [source, elementwise] : newcomer.reads) {
+      const bool inside = !source.is<op::Input>() && owners_.at(source) == host;
+      if (inside && !elementwise) return false;
+      if (!inside && !group.reads.contains(source)) ++tensors;
+    }
+    const size_t limit =
+        group.members[0].is<op::Product>() ? kMaxProductInstructions : kMaxInstructions;
+    return tensors <= kMaxTensors && group.instructions + newcomer.instructions <= limit &&
+           std::none_of(newcomer.after.begin(), newcomer.after.end(),
+                        [&](int other) { return waits_for(groups_, other, host); });
+  }
+
+  void merge(int host, const Group& newcomer) {
+    Group& group = groups_[host];
+    group.members.push_back(newcomer.members[0]);
+    group.instructions += newcomer.instructions;
+    for (const auto& [source, elementwise] : newcomer.reads) {
+      if (!source.is<op::Input>() && owners_.at(source) == host) continue;
+      group.reads.emplace(source, true).first->second &= elementwise;
+    }
+    group.after.insert(newcomer.after.begin(), newcomer.after.end());
+    group.after.erase(host);
+  }
+
+  std::set<Value> roots_;
+  SlotMap slots_;  // as if every root were stored
+  std::vector<Value> by_slot_;
+  std::map<Value, int> owners_;
+  std::vector<Group> groups_;
+};
+
+ReduceWork lower_reductions(const std::vector<Value>& anchors, const SlotMap& slots) {
+  BodyBuilder builder(slots);
+  ReduceWork work{reduce_shape(anchors[0]), {}, {}};
+  std::vector<int> terms;
+  for (const Value& anchor : anchors) {
+    work.reductions.push_back(reduction_of(anchor));
+    terms.push_back(builder.term(anchor));
+  }
+  work.terms = builder.finish(terms);
+  return work;
+}
+
+// Views and identities say little about a kernel.
+std::string_view kernel_name(Value root) {
+  while (root.is<op::Reshape>() && !root.input(0).is<op::Input>()) root = Value(root.input(0));
+  return name_of(root.op());
+}
+
+}  // namespace
+
+bool waits_for(const std::vector<Group>& groups, int later, int earlier) {
+  std::vector<bool> seen(groups.size());
+  std::vector<int> pending = {later};
+  while (!pending.empty()) {
+    const int group = pending.back();
+    pending.pop_back();
+    for (const int before : groups[group].after) {
+      if (before == earlier) return true;
+      if (!seen[before]) pending.push_back(before);
+      seen[before] = true;
+    }
+  }
+  return false;
+}
+
+std::vector<Group> fuse(const std::vector<Value>& outputs) {
+  return Fuser(outputs).fuse();
+}
+
+Kernel build_kernel(const std::vector<Value>& members, const SlotMap& slots) {
+  Kernel kernel;
+  kernel.name = kernel_name(members[0]);
+  kernel.elements = members[0].size();
+
+  BodyBuilder epilogue(slots);
+  std::vector<Value> anchors;
+  std::vector<int> results;
+  for (const Value& member : members) {
+    const int value = is_anchor(member)
+                          ? epilogue.define_as_result(member, static_cast<int>(anchors.size()))
+                          : epilogue.define(member);
+    if (is_anchor(member)) anchors.push_back(member);
+    if (slots.contains(member)) {
+      results.push_back(value);
+      kernel.outputs.push_back(slots.at(member));
+    }
+    std::vector<std::string>& origins = kernel.origins;
+    if (!member.origin().empty() &&
+        std::count(origins.begin(), origins.end(), member.origin()) == 0) {
+      origins.push_back(member.origin());
+    }
+  }
+  kernel.epilogue = epilogue.finish(results);
+
+  if (members[0].is<op::Product>()) {
+    kernel.work = lower_product(members[0], slots);
+  } else if (!anchors.empty()) {
+    kernel.work = lower_reductions(anchors, slots);
+  }
+  return kernel;
+}
+
+}  // namespace anygpu

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "graph/types.h"
+
+namespace anygpu {
+
+struct Atom;
+
+// An integer expression over named variables: a constant plus multiples of atoms. It knows its
+// range and uses that to simplify itself, which is how chains of views come to cost nothing.
+class Index {
+ public:
+  struct Term {
+    int64_t factor;
+    std::shared_ptr<const Atom> atom;
+  };
+  using Bindings = std::map<std::string, Index>;
+
+  Index(int64_t constant = 0) : constant_(constant) {}  // NOLINT(google-explicit-constructor)
+
+  // Takes the values [0, extent).
+  static Index variable(const std::string& name, int64_t extent);
+
+  Index operator+(const Index& other) const;
+  Index operator-(const Index& other) const { return *this + other * -1; }
+  Index operator*(int64_t factor) const;
+
+  // Both round down, and take a positive divisor.
+  Index operator/(int64_t divisor) const;
+  Index operator%(int64_t divisor) const;
+
+  bool operator==(const Index& other) const { return text() == other.text(); }
+
+  // Replaces the variables that are bound.
+  Index substitute(const Bindings& bindings) const;
+
+  // Joins x / n * n + x % n back into x.
+  Index recombined() const;
+
+  bool is_multiple_of(int64_t divisor) const;
+  int64_t min() const;
+  int64_t max() const;
+
+  const std::vector<Term>& terms() const { return terms_; }
+  int64_t constant() const { return constant_; }
+
+  // Equal for equal expressions.
+  std::string text() const;
+
+ private:
+  explicit Index(Atom atom);
+
+  // The atom that this index consists of, or null.
+  const Atom* lone_atom() const;
+
+  // this == multiples * divisor + rest, and the minimum of rest is in [0, divisor).
+  struct Division;
+  Division divided_by(int64_t divisor) const;
+
+  // The largest factor of `divisor` by which this index divides with a rest below that factor.
+  int64_t clean_factor(int64_t divisor) const;
+
+  std::vector<Term> terms_;  // ordered by their atoms' text
+  int64_t constant_;
+};
+
+struct Atom {
+  enum class Kind : uint8_t { variable, quotient, remainder };
+
+  Kind kind;
+  std::string text;     // a variable's name
+  int64_t max;          // the minimum is 0
+  Index dividend = {};  // never negative
+  int64_t divisor = 1;
+};
+
+// Holds when 0 <= index < extent.
+struct Bound {
+  Index index;
+  int64_t extent;
+};
+using Bounds = std::vector<Bound>;
+
+// Adds the bound unless it always holds or is there already.
+void add_bound(Bounds& bounds, const Index& index, int64_t extent);
+Bounds substitute(const Bounds& bounds, const Index::Bindings& bindings);
+std::string text_of(const Bounds& bounds);
+
+using Coordinates = std::vector<Index>;
+
+// Between row-major positions and coordinates.
+Index flatten(const Coordinates& coordinates, const Shape& shape);
+Coordinates unflatten(const Index& position, const Shape& shape);
+
+}  // namespace anygpu

@@ -1,0 +1,35 @@
+#include "compiler/kernel.h"
+
+#include <algorithm>
+
+namespace anygpu {
+
+std::vector<const Body*> Kernel::bodies() const {
+  if (const auto* reduce = std::get_if<ReduceWork>(&work)) return {&reduce->terms, &epilogue};
+  if (const auto* product = std::get_if<ProductWork>(&work)) {
+    return {&product->left, &product->right, &epilogue};
+  }
+  return {&epilogue};
+}
+
+std::vector<Access> Kernel::accesses() const {
+  std::vector<Access> list;
+  const auto note = [&](const Access& access) {
+    const auto known = std::find_if(list.begin(), list.end(),
+                                    [&](const Access& other) { return other.slot == access.slot; });
+    if (known == list.end()) {
+      list.push_back(access);
+    } else {
+      known->written |= access.written;
+    }
+  };
+  for (const Body* body : bodies()) {
+    for (const Instruction& step : body->instructions) {
+      if (step.kind == Instruction::Kind::load) note({step.source, step.dtype, false});
+    }
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) note({outputs[i], epilogue.dtype_of_result(i), true});
+  return list;
+}
+
+}  // namespace anygpu

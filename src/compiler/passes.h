@@ -1,0 +1,25 @@
+// Graph-to-graph passes. Each takes a graph's outputs and returns the new ones. Inputs are kept.
+#pragma once
+
+#include <functional>
+
+#include "compiler/target.h"
+#include "graph/value.h"
+
+namespace anygpu {
+
+// Rebuilds every node, oldest first, from the replacements of its inputs.
+using Rebuild = std::function<Value(const Value& node, std::vector<Value> inputs)>;
+std::vector<Value> rewrite(const std::vector<Value>& outputs, const Rebuild& rebuild);
+
+// Folds constants and identities, merges equal nodes, and removes gradient rules and empty tensors.
+std::vector<Value> simplify(const std::vector<Value>& outputs);
+
+// Computes each node in the axis order that its inputs have in memory, so that the transposes
+// around channels-last convolutions cancel.
+std::vector<Value> choose_layouts(const std::vector<Value>& outputs);
+
+// Turns long products and reductions into partial results and a reduction of those.
+std::vector<Value> split_long_sums(const std::vector<Value>& outputs, const Target& target);
+
+}  // namespace anygpu

@@ -1,0 +1,47 @@
+#include "compiler/plan.h"
+
+#include <fmt/core.h>
+
+#include "support/overloaded.h"
+#include "support/text.h"
+
+namespace anygpu {
+namespace {
+
+std::string describe_work(const Kernel& kernel) {
+  return std::visit(Overloaded{
+                        [&](const MapWork&) { return fmt::format("{} elements", kernel.elements); },
+                        [](const ReduceWork& work) {
+                          return fmt::format("{} x {} terms", work.shape.outputs, work.shape.terms);
+                        },
+                        [](const ProductWork& work) {
+                          return fmt::format("{} x [{} x {} x {}] in {} part(s)", work.shape.batch,
+                                             work.shape.rows, work.shape.columns, work.shape.depth,
+                                             work.splits);
+                        },
+                    },
+                    kernel.work);
+}
+
+}  // namespace
+
+std::string describe(const Plan& plan) {
+  std::string text;
+  for (size_t stage = 0; stage < plan.stages.size(); ++stage) {
+    for (const Kernel& kernel : plan.stages[stage]) {
+      std::vector<std::string> reads;
+      std::vector<std::string> writes;
+      for (const Access& access : kernel.accesses()) {
+        (access.written ? writes : reads).push_back(fmt::format("${}", access.slot));
+      }
+      text +=
+          fmt::format("{:3} {}: {}; {} -> {}  # {}\n", stage, kernel.name, describe_work(kernel),
+                      join(reads, " "), join(writes, " "), join(kernel.origins, ", "));
+    }
+  }
+  for (const int64_t bytes : plan.slab_bytes)
+    text += fmt::format("slab of {}\n", format_bytes(bytes));
+  return text;
+}
+
+}  // namespace anygpu

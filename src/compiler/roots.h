@@ -1,0 +1,12 @@
+#pragma once
+
+#include <set>
+
+#include "graph/value.h"
+
+namespace anygpu {
+
+// The nodes that are computed once, by one kernel. All others are computed wherever they are used.
+std::set<Value> choose_roots(const std::vector<Value>& outputs);
+
+}  // namespace anygpu

@@ -1,0 +1,93 @@
+#include "opencl/kernels/code.h"
+
+#include <cmath>
+
+#include "support/text.h"
+
+namespace anygpu::opencl {
+
+std::string compute_type(DType dtype) {
+  return dtype == DType::boolean ? "int" : storage_type(dtype);
+}
+
+std::string storage_type(DType dtype, int lanes) {
+  static const std::map<DType, std::string> kNames = {{DType::boolean, "uchar"},
+                                                      {DType::uint8, "uchar"},
+                                                      {DType::int32, "int"},
+                                                      {DType::uint32, "uint"},
+                                                      {DType::float32, "float"}};
+  return kNames.at(dtype) + (lanes > 1 ? std::to_string(lanes) : "");
+}
+
+std::string literal_text(double value, DType dtype) {
+  if (!is_float(dtype)) {
+    if (value == INT32_MIN) return "INT_MIN";
+    return fmt::format("{}{}", static_cast<int64_t>(value), dtype == DType::uint32 ? "u" : "");
+  }
+  if (std::isnan(value)) return "NAN";
+  if (std::isinf(value)) return value > 0 ? "INFINITY" : "-INFINITY";
+  const std::string digits = fmt::format("{}", static_cast<float>(value));
+  return digits + (digits.find_first_of(".e") == std::string::npos ? ".0f" : "f");
+}
+
+std::string component(const std::string& vector, int lane, int lanes) {
+  return lanes == 1 ? vector : fmt::format("{}.s{:x}", vector, lane);
+}
+
+void Code::append(const std::string& line) {
+  text_.append(2 * scopes_.size(), ' ');
+  text_ += line + '\n';
+}
+
+std::string Code::value(const std::string& type, const std::string& expression) {
+  const std::string key = type + " " + expression;
+  for (const auto& scope : scopes_) {
+    if (const auto known = scope.find(key); known != scope.end()) return known->second;
+  }
+  const std::string name = fmt::format("v{}", next_name_++);
+  line("const {} {} = {};", type, name, expression);
+  return scopes_.back()[key] = name;
+}
+
+Index Code::variable(const std::string& name, const std::string& expression, int64_t extent) {
+  if (extent > 1) line("const int {} = {};", name, expression);
+  return Index::variable(name, extent);
+}
+
+Index Code::variable(const std::string& name, const Index& index) {
+  return index.terms().empty() ? index : variable(name, expression(index), index.max() + 1);
+}
+
+std::string Code::expression(const Index& index) {
+  std::string text;
+  const auto add = [&](int64_t factor, const std::string& magnitude) {
+    text += text.empty() ? (factor < 0 ? "-" : "") : (factor < 0 ? " - " : " + ");
+    text += magnitude;
+  };
+  for (const auto& [factor, atom] : index.terms()) {
+    std::string name = atom->text;
+    if (atom->kind != Atom::Kind::variable) {
+      // Unsigned division by a constant is a multiplication and a shift.
+      name =
+          value("int", fmt::format("(uint)({}) {} {}u", expression(atom->dividend),
+                                   atom->kind == Atom::Kind::quotient ? '/' : '%', atom->divisor));
+    }
+    add(factor, std::abs(factor) == 1 ? name : fmt::format("{} * {}", name, std::abs(factor)));
+  }
+  if (index.constant() != 0 || text.empty()) {
+    add(index.constant(), std::to_string(std::abs(index.constant())));
+  }
+  return text;
+}
+
+std::string Code::condition(const Bounds& bounds) {
+  std::vector<std::string> tests;
+  for (const auto& [index, extent] : bounds) {
+    tests.push_back(fmt::format("(uint)({}) < {}u", expression(index), extent));
+  }
+  if (tests.size() == 1) return value("int", tests[0]);
+  // Without short circuits there are no branches.
+  return value("int", "(" + join(tests, ") & (") + ")");
+}
+
+}  // namespace anygpu::opencl

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "compiler/kernel.h"
+#include "opencl/kernels/tuning.h"
+
+namespace anygpu::opencl {
+
+// The statements of one kernel. They may use the pointers tensor_name(n), the ints `group`, `item`
+// and `count`, and the local float array `scratch`. They never return early, so that several
+// kernels can share a launch.
+struct KernelCode {
+  std::string text;
+  int64_t groups = 1;
+  int group_size = 1;
+  int64_t count = 0;  // kept out of the text, so that kernels of different sizes can be equal
+  int scratch_floats = 0;
+  double accesses_per_element = 0;
+};
+
+// `lanes` neighbouring elements or terms go to one work-item, and divide their number.
+KernelCode generate_map(const Kernel& kernel, const Tuning& tuning, int lanes);
+KernelCode generate_reduce(const Kernel& kernel, const Tuning& tuning, int lanes);
+
+KernelCode generate_product(const Kernel& kernel, const Tile& tile);
+
+}  // namespace anygpu::opencl

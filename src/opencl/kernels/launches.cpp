@@ -1,0 +1,212 @@
+#include "opencl/kernels/launches.h"
+
+#include <algorithm>
+#include <set>
+
+#include "graph/philox.h"
+#include "opencl/kernels/body_writer.h"
+#include "opencl/kernels/generators.h"
+#include "support/sha1.h"
+#include "support/text.h"
+
+namespace anygpu::opencl {
+namespace {
+
+// Limits of a shared launch, for drivers that fail on many arguments or on long kernels.
+constexpr size_t kMaxSharedBuffers = 20;
+constexpr size_t kMaxSharedText = 60'000;
+
+// A kernel with its code and its memory.
+struct Part {
+  const Kernel* kernel;
+  KernelCode code;
+  std::vector<Access> accesses;
+  std::vector<Place> places;  // one per access
+
+  uint32_t offset_in_elements(size_t access) const {
+    return static_cast<uint32_t>(places[access].offset / size_of(accesses[access].dtype));
+  }
+
+  std::string pointer_type(size_t access) const {
+    return fmt::format("global {}{}*", accesses[access].written ? "" : "const ",
+                       storage_type(accesses[access].dtype));
+  }
+};
+
+KernelCode generate(const Kernel& kernel, const Tuning& tuning) {
+  if (const auto* product = std::get_if<ProductWork>(&kernel.work)) {
+    return generate_product(kernel, tuning.tiling(product->shape).tile);
+  }
+  const auto* reduce = std::get_if<ReduceWork>(&kernel.work);
+  const auto generator = reduce != nullptr ? generate_reduce : generate_map;
+  const int64_t terms = reduce != nullptr ? reduce->shape.terms : 1;
+  const int64_t extent =
+      reduce != nullptr && reduce->shape.terms_adjacent ? terms : kernel.elements;
+
+  // More lanes are taken while they turn into wider loads and stores.
+  KernelCode best = generator(kernel, tuning, 1);
+  for (int lanes = 2; lanes <= tuning.lanes(kernel.elements * terms) && extent % lanes == 0;
+       lanes *= 2) {
+    KernelCode wider = generator(kernel, tuning, lanes);
+    if (wider.accesses_per_element >= best.accesses_per_element * 0.85 ||
+        wider.scratch_floats * size_of(DType::float32) > tuning.scratch_bytes()) {
+      break;
+    }
+    best = std::move(wider);
+  }
+  return best;
+}
+
+template <typename Item>
+size_t add_once(std::vector<Item>& items, const Item& item) {
+  const size_t place = std::find(items.begin(), items.end(), item) - items.begin();
+  if (place == items.size()) items.push_back(item);
+  return place;
+}
+
+std::string indented(const std::string& text) {
+  std::string result;
+  for (const char letter : text) {
+    if (result.empty() || result.back() == '\n') result += "  ";
+    result += letter;
+  }
+  return result;
+}
+
+// Names the launch after its text, and wraps that in a kernel function.
+void complete(Launch& launch, const std::string& label, const std::vector<std::string>& parameters,
+              int scratch_floats, const std::string& statements) {
+  std::string rest = fmt::format("(\n    {}) {{\n", join(parameters, ",\n    "));
+  if (scratch_floats > 0) rest += fmt::format("  local float scratch[{}];\n", scratch_floats);
+  rest += "  const int item = get_local_id(0);\n" + statements + "}\n";
+  const std::string size = fmt::format("reqd_work_group_size({}, 1, 1)", launch.group_size);
+  launch.name = fmt::format("{}_{}", label, sha1(size + rest).substr(0, 12));
+  launch.source = fmt::format("kernel __attribute__(({}))\nvoid {}{}", size, launch.name, rest);
+}
+
+Launch own_launch(const Part& part) {
+  Launch launch;
+  launch.origins = part.kernel->origins;
+  launch.groups = part.code.groups;
+  launch.group_size = part.code.group_size;
+  std::vector<std::string> parameters;
+  std::vector<std::string> offsets;
+  std::string statements = "  const int group = get_group_id(0);\n";
+  for (size_t i = 0; i < part.accesses.size(); ++i) {
+    parameters.push_back(fmt::format("{} restrict {}", part.pointer_type(i), tensor_name(i)));
+    offsets.push_back(fmt::format("uint {}_offset", tensor_name(i)));
+    statements += fmt::format("  {0} += {0}_offset;\n", tensor_name(i));
+    launch.buffers.push_back(part.places[i].buffer);
+    launch.integers.push_back(part.offset_in_elements(i));
+  }
+  parameters.push_back(join(offsets, ", "));
+  parameters.emplace_back("int count");
+  launch.integers.push_back(static_cast<uint32_t>(part.code.count));
+  complete(launch, part.kernel->name, parameters, part.code.scratch_floats,
+           statements + part.code.text);
+  return launch;
+}
+
+// Runs several kernels side by side. The table gives each group the start of its kernel's entry,
+// which holds the kernel's branch, first group, count and offsets. Equal kernels share a branch.
+Launch shared_launch(const std::vector<Part>& parts) {
+  constexpr size_t kFirstOffset = 3;
+  Launch launch;
+  launch.group_size = parts[0].code.group_size;
+  launch.groups = 0;
+  for (const Part& part : parts) launch.groups += part.code.groups;
+
+  std::vector<uint32_t> entries;
+  std::vector<std::string> branches;
+  int scratch_floats = 0;
+  for (const Part& part : parts) {
+    std::string text;
+    for (size_t i = 0; i < part.accesses.size(); ++i) {
+      text += fmt::format("  {0} {1} = ({0})buffer{2} + entry[{3}];\n", part.pointer_type(i),
+                          tensor_name(i), add_once(launch.buffers, part.places[i].buffer),
+                          kFirstOffset + i);
+    }
+    const auto first_group = static_cast<uint32_t>(launch.table.size());
+    launch.table.insert(launch.table.end(), part.code.groups,
+                        static_cast<uint32_t>(launch.groups + entries.size()));
+    entries.insert(entries.end(), {static_cast<uint32_t>(add_once(branches, text + part.code.text)),
+                                   first_group, static_cast<uint32_t>(part.code.count)});
+    for (size_t i = 0; i < part.accesses.size(); ++i) entries.push_back(part.offset_in_elements(i));
+    for (const std::string& origin : part.kernel->origins) add_once(launch.origins, origin);
+    scratch_floats = std::max(scratch_floats, part.code.scratch_floats);
+  }
+  launch.table.insert(launch.table.end(), entries.begin(), entries.end());
+
+  std::vector<std::string> parameters;
+  for (size_t i = 0; i < launch.buffers.size(); ++i) {
+    parameters.push_back(fmt::format("global uchar* buffer{}", i));
+  }
+  parameters.emplace_back("global const uint* restrict table");
+  for (size_t i = 0; i < branches.size(); ++i) {
+    branches[i] = fmt::format("if (branch == {}) {{\n{}  }}", i, indented(branches[i]));
+  }
+  complete(launch, "several", parameters, scratch_floats,
+           "  global const uint* entry = table + table[get_group_id(0)];\n"
+           "  const int branch = entry[0];\n"
+           "  const int group = get_group_id(0) - entry[1];\n"
+           "  const int count = entry[2];\n  " +
+               join(branches, " else ") + "\n");
+  return launch;
+}
+
+bool can_share(const std::vector<Part>& parts) {
+  std::set<int> buffers;
+  std::set<std::string_view> texts;
+  size_t text_size = 0;
+  for (const Part& part : parts) {
+    if (std::holds_alternative<ProductWork>(part.kernel->work)) return false;
+    for (const Place& place : part.places) buffers.insert(place.buffer);
+    if (texts.insert(part.code.text).second) text_size += part.code.text.size();
+  }
+  return buffers.size() <= kMaxSharedBuffers && text_size <= kMaxSharedText;
+}
+
+}  // namespace
+
+std::string prelude() {
+  return fmt::format(
+      R"(uint philox(uint first, uint second, uint key);
+uint philox(uint first, uint second, uint key) {{
+  for (int pass = 0; pass < {0}; ++pass) {{
+    const uint low = first * {1:#x}u;
+    first = mul_hi(first, {1:#x}u) ^ key ^ second;
+    second = low;
+    key += {2:#x}u;
+  }}
+  return first;
+}}
+
+)",
+      kPhiloxRounds, kPhiloxMultiplier, kPhiloxKeyStep);
+}
+
+std::vector<Launch> generate_launches(const Plan& plan, const std::vector<Place>& places,
+                                      const Tuning& tuning) {
+  std::vector<Launch> launches;
+  std::vector<Part> parts;
+  const auto launch_parts = [&] {
+    launches.push_back(parts.size() == 1 ? own_launch(parts[0]) : shared_launch(parts));
+    parts.clear();
+  };
+  for (const Stage& stage : plan.stages) {
+    for (const Kernel& kernel : stage) {
+      Part part{&kernel, generate(kernel, tuning), kernel.accesses(), {}};
+      for (const Access& access : part.accesses) part.places.push_back(places[access.slot]);
+      parts.push_back(part);
+      if (parts.size() > 1 && !(tuning.is_wide() && can_share(parts))) {
+        parts.pop_back();
+        launch_parts();
+        parts.push_back(std::move(part));
+      }
+    }
+    launch_parts();
+  }
+  return launches;
+}
+
+}  // namespace anygpu::opencl

@@ -1,0 +1,241 @@
+// One generator for matmul and every direction of convolution: two loaders, a core that multiplies
+// their tiles, and the kernel's epilogue.
+#include <algorithm>
+#include <bit>
+
+#include "opencl/kernels/generators.h"
+#include "opencl/kernels/loader.h"
+#include "support/integers.h"
+#include "support/text.h"
+
+namespace anygpu::opencl {
+namespace {
+
+constexpr int kWarp = 32;
+
+class ProductGenerator {
+ public:
+  ProductGenerator(const Kernel& kernel, const Tile& tile)
+      : kernel_(kernel),
+        work_(std::get<ProductWork>(kernel.work)),
+        tile_(tile),
+        writer_(kernel, code_),
+        left_({"left", work_.left, variable::kRow, work_.shape.rows, tile.rows}, work_, tile, code_,
+              writer_),
+        right_({"right", work_.right, variable::kColumn, work_.shape.columns, tile.columns}, work_,
+               tile, code_, writer_),
+        row_width_(std::min(4, 1 << std::countr_zero(static_cast<unsigned>(tile.item_rows)))),
+        vectors_(tile.item_columns / tile.width),
+        slices_(ceil_div(ceil_div(work_.shape.depth, tile.depth), work_.splits)) {}
+
+  KernelCode generate() && {
+    left_.declare();
+    right_.declare();
+    const int64_t groups = place_group();
+    place_item();
+    code_.line("{} sums[{}][{}];", storage_type(work_.accumulate, tile_.width), tile_.item_rows,
+               vectors_);
+    for_each_sum([&](const Index&, const Index&, const std::string& sum) {
+      code_.line("{} = {};", sum, literal_text(0, work_.accumulate));
+    });
+    const int fragments = tile_.pipelined ? 2 : 1;
+    code_.line("{} a[{}][{}];", compute_type(work_.multiply), fragments, tile_.item_rows);
+    code_.line("{} b[{}][{}];", storage_type(work_.multiply, tile_.width), fragments, vectors_);
+    if (tile_.pipelined) {
+      write_pipelined_loop();
+    } else {
+      write_plain_loop();
+    }
+    write_epilogue();
+    return {.text = code_.text(), .groups = groups, .group_size = tile_.items()};
+  }
+
+ private:
+  int64_t place_group() {
+    const Shape grid = {work_.splits, ceil_div(work_.shape.rows, tile_.rows), work_.shape.batch,
+                        ceil_div(work_.shape.columns, tile_.columns)};
+    const Coordinates at = unflatten(Index::variable("group", element_count(grid)), grid);
+    split_ = code_.variable("split", at[0]);
+    first_row_ = code_.variable("tile_row", at[1]) * tile_.rows;
+    batch_ = code_.variable("tile_batch", at[2]);
+    first_column_ = code_.variable("tile_column", at[3]) * tile_.columns;
+    return element_count(grid);
+  }
+
+  // A warp covers a compact block, in 2x2 squares: local memory serves those in the fewest passes.
+  void place_item() {
+    const int down = tile_.rows / tile_.item_rows;
+    const int across = tile_.columns / tile_.item_columns;
+    const int warp_across = std::min(8, 1 << std::countr_zero(static_cast<unsigned>(across)));
+    const int warp_down = kWarp / warp_across;
+    const Index item = Index::variable("item", tile_.items());
+    Index row = item / across;
+    Index column = item % across;
+    if (warp_across > 1 && down % warp_down == 0) {
+      const Coordinates at = unflatten(
+          item, {down / warp_down, across / warp_across, warp_down / 2, warp_across / 2, 2, 2});
+      row = at[0] * warp_down + at[2] * 2 + at[4];
+      column = at[1] * warp_across + at[3] * 2 + at[5];
+    }
+    item_row_ = code_.variable("item_row", row);
+    item_column_ = code_.variable("item_column", column);
+  }
+
+  // A work-item's results are spread over the tile in vectors, so that neighbours read neighbours.
+  Index row_in_tile(const Index& row) const {
+    return (row / row_width_ * (tile_.rows / tile_.item_rows) + item_row_) * row_width_ +
+           row % row_width_;
+  }
+
+  Index column_in_tile(const Index& vector) const {
+    return (vector * (tile_.columns / tile_.item_columns) + item_column_) * tile_.width;
+  }
+
+  template <typename Action>
+  void for_each_sum(Action action) {
+    code_.loop("m", tile_.item_rows, true, [&](const Index& row) {
+      code_.loop("n", vectors_, true, [&](const Index& vector) {
+        action(row, vector,
+               fmt::format("sums[{}][{}]", code_.expression(row), code_.expression(vector)));
+      });
+    });
+  }
+
+  void fetch(const Index& slice) {
+    const Index depth = (split_ * slices_ + slice) * tile_.depth;
+    left_.fetch({batch_, first_row_}, depth);
+    right_.fetch({batch_, first_column_}, depth);
+  }
+
+  void stash(const Index& buffer) {
+    left_.stash(buffer);
+    right_.stash(buffer);
+    code_.line("barrier(CLK_LOCAL_MEM_FENCE);");
+  }
+
+  void read_fragments(const Index& fragment, const Index& buffer, const Index& depth) {
+    code_.block("", [&] {
+      const std::string which = code_.expression(fragment);
+      for (int row = 0; row < tile_.item_rows; row += row_width_) {
+        const std::string values =
+            code_.value(storage_type(work_.multiply, row_width_),
+                        left_.tile_vector(buffer, depth, row_in_tile(row), row_width_));
+        for (int lane = 0; lane < row_width_; ++lane) {
+          code_.line("a[{}][{}] = {};", which, row + lane, component(values, lane, row_width_));
+        }
+      }
+      for (int vector = 0; vector < vectors_; ++vector) {
+        code_.line("b[{}][{}] = {};", which, vector,
+                   right_.tile_vector(buffer, depth, column_in_tile(vector), tile_.width));
+      }
+    });
+  }
+
+  void multiply(const Index& fragment) {
+    const std::string which = code_.expression(fragment);
+    for_each_sum([&](const Index& row, const Index& vector, const std::string& sum) {
+      code_.line("{0} += a[{1}][{2}] * b[{1}][{3}];", sum, which, code_.expression(row),
+                 code_.expression(vector));
+    });
+  }
+
+  void write_plain_loop() {
+    code_.loop("slice", slices_, false, [&](const Index& slice) {
+      fetch(slice);
+      code_.line("barrier(CLK_LOCAL_MEM_FENCE);");
+      code_.loop("line", tile_.depth, false, [&](const Index& step) {
+        read_fragments(0, 0, step);
+        multiply(0);
+      });
+      code_.line("barrier(CLK_LOCAL_MEM_FENCE);");
+    });
+  }
+
+  // Global loads run one slice ahead of the arithmetic, and local loads one step. The last slice
+  // fetches itself again, which is cheaper than a branch.
+  void write_pipelined_loop() {
+    fetch(0);
+    stash(0);
+    read_fragments(0, 0, 0);
+    code_.line("#pragma unroll 1");
+    code_.loop("slice", slices_, false, [&](const Index& slice) {
+      const Index buffer = code_.variable("buffer", slice % 2);
+      if (slices_ > 1) {
+        fetch(code_.variable("next", fmt::format("min(slice + 1, {})", slices_ - 1), slices_));
+      }
+      code_.loop("line", tile_.depth - 1, true, [&](const Index& step) {
+        read_fragments((step + 1) % 2, buffer, step + 1);
+        multiply(step % 2);
+      });
+      if (slices_ > 1) {
+        stash(Index(1) - buffer);
+        read_fragments(0, Index(1) - buffer, 0);
+      }
+      multiply(1);
+    });
+  }
+
+  void write_epilogue() {
+    int lanes = tile_.width;
+    while (work_.shape.columns % lanes != 0) lanes /= 2;
+    for_each_sum([&](const Index& row, const Index& vector, const std::string& sum) {
+      Lanes parts;
+      for (int lane = 0; lane < tile_.width; ++lane)
+        parts.push_back(component(sum, lane, tile_.width));
+      code_.line("const {} parts[] = {{{}}};", compute_type(work_.accumulate), join(parts, ", "));
+      code_.loop("part", tile_.width / lanes, tile_.pipelined, [&](const Index& part) {
+        Lanes values;
+        for (const Index& lane : consecutive(part * lanes, lanes)) {
+          values.push_back(fmt::format("parts[{}]", code_.expression(lane)));
+        }
+        finish(first_row_ + row_in_tile(row), first_column_ + column_in_tile(vector) + part * lanes,
+               values);
+      });
+    });
+  }
+
+  // Finishes the results from (row, column) to the right.
+  void finish(const Index& row, const Index& column, const Lanes& values) {
+    const int lanes = static_cast<int>(values.size());
+    const int64_t vectors = work_.shape.columns / lanes;
+    // Naming them with their true ranges lets the epilogue's divisions cancel.
+    const Index::Bindings at = {
+        {variable::kBatch, batch_},
+        {variable::kRow, code_.variable("row", code_.expression(row), work_.shape.rows)},
+        {variable::kColumn,
+         code_.variable("column_vector", code_.expression(column / lanes), vectors) * lanes}};
+    Bounds inside = substitute(work_.bounds, at);
+    add_bound(inside, row, work_.shape.rows);
+    add_bound(inside, column / lanes, vectors);
+    code_.only_if(inside, [&] {
+      const Index first =
+          work_.position.substitute(at) + split_ * (kernel_.elements / work_.splits);
+      writer_.finish_elements(consecutive(first, lanes), {values});
+    });
+  }
+
+  const Kernel& kernel_;
+  const ProductWork& work_;
+  const Tile& tile_;
+  Code code_;
+  BodyWriter writer_;
+  Loader left_;
+  Loader right_;
+  int row_width_;
+  int vectors_;     // of sums in one row of a work-item
+  int64_t slices_;  // per split
+  Index split_;
+  Index batch_;
+  Index first_row_;
+  Index first_column_;
+  Index item_row_;
+  Index item_column_;
+};
+
+}  // namespace
+
+KernelCode generate_product(const Kernel& kernel, const Tile& tile) {
+  return ProductGenerator(kernel, tile).generate();
+}
+
+}  // namespace anygpu::opencl

@@ -1,0 +1,110 @@
+#include "opencl/kernels/tiles.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "graph/types.h"
+#include "support/integers.h"
+
+namespace anygpu::opencl {
+namespace {
+
+std::vector<Tile> gpu_tiles() {
+  return {{128, 128, 8, 8, 8}, {128, 64, 8, 8, 8},  {64, 128, 8, 8, 8}, {64, 64, 16, 8, 4},
+          {128, 32, 16, 8, 4}, {32, 128, 16, 4, 8}, {64, 32, 16, 4, 4}, {32, 64, 16, 4, 4},
+          {32, 32, 16, 4, 4},  {128, 16, 16, 4, 4}, {32, 16, 16, 2, 4}};
+}
+
+// One work-item per group holds a block of vectors, like the micro-kernel of a BLAS.
+std::vector<Tile> serial_tiles(int width) {
+  const int rows = width >= 16 ? 12 : 6;
+  return {{rows, 2 * width, 64, rows, 2 * width, width, false},
+          {4 * rows, 2 * width, 64, rows, 2 * width, width, false},
+          {4 * rows, 4 * width, 64, rows, 2 * width, width, false},
+          {8 * rows, 8 * width, 32, rows, 2 * width, width, false},
+          {8 * rows, width, 32, rows, width, width, false}};
+}
+
+double real(int64_t value) {
+  return static_cast<double>(value);
+}
+
+int64_t tile_count(const ProductShape& shape, const Tile& tile) {
+  return shape.batch * ceil_div(shape.rows, tile.rows) * ceil_div(shape.columns, tile.columns);
+}
+
+// In cycles of one core.
+double cpu_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInfo& device) {
+  const Tile& tile = tiling.tile;
+  const double per_depth = tile.rows * tile.columns / (2.0 * tile.width) + tile.rows + tile.columns;
+  const int64_t depth = round_up(ceil_div(shape.depth, tiling.splits), tile.depth);
+  const int64_t rounds = ceil_div(tile_count(shape, tile) * tiling.splits, device.compute_units);
+  return real(rounds) * (real(depth) * per_depth + tile.rows * tile.columns);
+}
+
+// In cycles of one compute unit.
+double gpu_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInfo& device) {
+  const Tile& tile = tiling.tile;
+  const double groups =
+      real(ceil_div(tile_count(shape, tile) * tiling.splits, device.compute_units));
+  const double slices = real(ceil_div(ceil_div(shape.depth, tile.depth), tiling.splits));
+  const double sums = tile.item_rows * tile.item_columns;
+  const double loads = real(tile.rows + tile.columns) * tile.depth / tile.items();
+  const double issue =
+      tile.depth * (sums + 0.75 * (tile.item_rows + tile.item_columns)) + 4 * loads + 30;
+  const double warps = groups * tile.items() / 128;
+  const double slice = std::max({issue * warps, issue * 1.4, 700.0});
+  const double partial = tiling.splits > 1 ? 5000 : 0;
+  return slices * slice + std::max(warps, 1.0) * (sums * 12 + 300) + partial;
+}
+
+}  // namespace
+
+int64_t Tile::local_bytes() const {
+  constexpr int kSkew = 4;
+  return int64_t{pipelined ? 2 : 1} * depth * (rows + columns + 2 * kSkew) *
+         size_of(DType::float32);
+}
+
+std::vector<Tile> tiles_for(const DeviceInfo& device) {
+  std::vector<Tile> tiles = device.kind == DeviceKind::cpu
+                                ? serial_tiles(std::clamp(device.vector_width, 4, 16))
+                                : gpu_tiles();
+  std::erase_if(tiles, [&](const Tile& tile) {
+    return tile.items() > device.max_group_size || tile.local_bytes() > device.local_memory_bytes;
+  });
+  if (tiles.empty()) tiles.push_back({4, 4, 8, 4, 4, 4, false});
+  return tiles;
+}
+
+std::vector<int64_t> candidate_splits(const ProductShape& shape, const Tile& tile,
+                                      const DeviceInfo& device) {
+  const int64_t slices = ceil_div(shape.depth, tile.depth);
+  std::vector<int64_t> candidates = {1};
+  for (const int groups_per_unit : {1, 2, 3, 4, 6, 8}) {
+    const int64_t wanted =
+        int64_t{device.compute_units} * groups_per_unit / tile_count(shape, tile);
+    const int64_t splits = ceil_div(slices, ceil_div(slices, std::max<int64_t>(wanted, 1)));
+    if (splits > candidates.back()) candidates.push_back(splits);
+  }
+  return candidates;
+}
+
+Tiling fastest_tiling(const ProductShape& shape, const std::vector<Tile>& tiles,
+                      const DeviceInfo& device) {
+  const auto cost_of = device.kind == DeviceKind::cpu ? cpu_cost : gpu_cost;
+  Tiling best;
+  double least = std::numeric_limits<double>::infinity();
+  for (const Tile& tile : tiles) {
+    for (const int64_t splits : candidate_splits(shape, tile, device)) {
+      if (const double cost = cost_of(shape, {tile, splits}, device); cost < least) {
+        least = cost;
+        best = {tile, splits};
+      }
+    }
+  }
+  return best;
+}
+
+}  // namespace anygpu::opencl

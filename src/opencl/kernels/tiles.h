@@ -1,0 +1,17 @@
+// The shipped tiles, and the cost model that chooses between them.
+#pragma once
+
+#include "opencl/kernels/tuning.h"
+
+namespace anygpu::opencl {
+
+std::vector<Tile> tiles_for(const DeviceInfo& device);
+
+// The numbers of partial sums that are worth considering.
+std::vector<int64_t> candidate_splits(const ProductShape& shape, const Tile& tile,
+                                      const DeviceInfo& device);
+
+Tiling fastest_tiling(const ProductShape& shape, const std::vector<Tile>& tiles,
+                      const DeviceInfo& device);
+
+}  // namespace anygpu::opencl

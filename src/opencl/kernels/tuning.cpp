@@ -1,0 +1,81 @@
+#include "opencl/kernels/tuning.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "opencl/kernels/tiles.h"
+#include "support/integers.h"
+
+namespace anygpu::opencl {
+namespace {
+
+constexpr int kMaxGroupSize = 256;
+
+// Work-items per compute unit that hide the latency of memory.
+constexpr int64_t kBusyItems = 512;
+
+// Neighbouring work-items whose vectors fill a line of the cache.
+constexpr int64_t kCoalescedItems = 8;
+
+// Longer serial sums lose accuracy.
+constexpr int64_t kMaxSerialTerms = 2048;
+
+int64_t power_of_two_below(int64_t value) {
+  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(value, 1))));
+}
+
+}  // namespace
+
+Tuning::Tuning(DeviceInfo device, Override override)
+    : device_(std::move(device)), override_(std::move(override)), tiles_(tiles_for(device_)) {}
+
+Tiling Tuning::tiling(const ProductShape& shape) const {
+  return override_ ? override_(shape) : fastest_tiling(shape, tiles_, device_);
+}
+
+int Tuning::group_size() const {
+  return static_cast<int>(power_of_two_below(std::min(device_.max_group_size, kMaxGroupSize)) /
+                          (is_wide() || device_.max_group_size < 8 ? 1 : 8));
+}
+
+int Tuning::lanes(int64_t elements) const {
+  if (!is_wide()) return 8;
+  // A small kernel needs work-items more than it needs wide loads.
+  return static_cast<int>(
+      std::clamp<int64_t>(elements / (device_.compute_units * int64_t{64}), 1, 4));
+}
+
+int Tuning::team_size(const ReduceShape& shape, int lanes) const {
+  if (!is_wide()) return 1;
+  const int64_t steps = shape.terms / (shape.terms_adjacent ? lanes : 1);
+  const int64_t teams = shape.outputs / (shape.terms_adjacent ? 1 : lanes);
+  int64_t size = std::max(device_.compute_units * kBusyItems / teams, steps / kMaxSerialTerms);
+  if (shape.terms_adjacent) {
+    size = std::max(size, 4 * kCoalescedItems);
+  } else {
+    size = std::min(size, group_size() / std::min(teams, kCoalescedItems));
+  }
+  return static_cast<int>(power_of_two_below(std::min({size, steps / 2, int64_t{group_size()}})));
+}
+
+int64_t Tuning::splits(const ReduceShape& shape) const {
+  constexpr int kLanes = 4;
+  constexpr int64_t kWorthASecondPass = 32;  // steps per work-item
+  constexpr int64_t kShortestShare = 8;
+  const int64_t team =
+      team_size(shape, shape.terms_adjacent || shape.outputs >= kLanes ? kLanes : 1);
+  const int64_t steps = shape.terms / team / (shape.terms_adjacent ? kLanes : 1);
+  int64_t splits = ceil_div(steps, kMaxSerialTerms);
+  if (is_wide() && steps > kWorthASecondPass) {
+    const int64_t items = ceil_div(shape.outputs, shape.terms_adjacent ? 1 : kLanes) * team;
+    splits = std::max(splits,
+                      std::min(device_.compute_units * kBusyItems / items, steps / kShortestShare));
+  }
+  // Equal shares need no bounds checks.
+  for (int64_t even = splits; even > 1 && even * 4 > splits * 3; --even) {
+    if (shape.terms % (even * (shape.terms_adjacent ? kLanes : 1)) == 0) return even;
+  }
+  return std::max<int64_t>(splits, 1);
+}
+
+}  // namespace anygpu::opencl
