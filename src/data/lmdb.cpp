@@ -74,13 +74,6 @@ std::string_view as_text(const MDB_val& value) {
   return {static_cast<const char*>(value.mv_data), value.mv_size};
 }
 
-void refuse_existing(const fs::path& folder, const Checker& check) {
-  std::error_code ignored;
-  if (fs::exists(fs::symlink_status(folder, ignored))) {
-    check.refuse("it already exists; remove it or choose another name");
-  }
-}
-
 }  // namespace
 
 struct LmdbReader::State {
@@ -136,6 +129,13 @@ void LmdbReader::rewind() {
   state_->step = MDB_FIRST;
 }
 
+void require_new_database(const fs::path& folder) {
+  std::error_code ignored;
+  if (fs::exists(fs::symlink_status(folder, ignored))) {
+    Checker("create", folder).refuse("it already exists; remove it or choose another name");
+  }
+}
+
 struct LmdbWriter::State {
   explicit State(const fs::path& path)
       : folder(path.has_filename() ? path : path.parent_path()),
@@ -176,7 +176,7 @@ struct LmdbWriter::State {
 };
 
 LmdbWriter::LmdbWriter(const fs::path& folder) : state_(std::make_unique<State>(folder)) {
-  refuse_existing(state_->folder, state_->check);
+  require_new_database(state_->folder);
   std::error_code error;
   fs::create_directory(state_->draft.path(), error);
   if (error) state_->check.refuse(error.message());
@@ -195,7 +195,7 @@ void LmdbWriter::commit() {
   state_->store_pending();
   state_->check(mdb_env_sync(state_->environment.get(), 1));
   state_->environment.reset();
-  refuse_existing(state_->folder, state_->check);
+  require_new_database(state_->folder);
   std::error_code error;
   fs::rename(state_->draft.path(), state_->folder, error);
   if (error) state_->check.refuse(error.message());

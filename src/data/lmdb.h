@@ -33,6 +33,9 @@ class LmdbReader {
   std::unique_ptr<State> state_;
 };
 
+// Fails if something is already there.
+void require_new_database(const std::filesystem::path& folder);
+
 // Makes a new database folder, which appears whole at commit() or not at all.
 class LmdbWriter {
  public:

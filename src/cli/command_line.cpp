@@ -1,0 +1,219 @@
+// Every command and flag is declared here. CLI11 is slow to compile, so no other file includes it.
+#include "cli/command_line.h"
+
+#include <limits>
+#include <memory>
+
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/flag_syntax.h"
+#include "data/datasets.h"
+#include "support/error.h"
+
+namespace anygpu::cli {
+namespace {
+
+// A subcommand and the arguments that its flags fill in.
+template <typename Arguments>
+struct Command {
+  CLI::App& parser;
+  Arguments& arguments;
+};
+
+template <typename Arguments>
+Command<Arguments> add_command(CLI::App& app, const char* name, const char* summary,
+                               void (*run)(const Arguments&)) {
+  const auto arguments = std::make_shared<Arguments>();
+  CLI::App* parser = app.add_subcommand(name, summary);
+  parser->callback([arguments, run] { run(*arguments); });
+  return {*parser, *arguments};
+}
+
+CLI::Option* add_text(CLI::App& parser, const char* name, std::string& value, const char* kind,
+                      const char* help) {
+  return parser.add_option(name, value, help)->type_name(kind)->capture_default_str();
+}
+
+void add_choice(CLI::App& parser, const char* name, std::string& value,
+                const std::vector<std::string>& choices, const char* help) {
+  add_text(parser, name, value, "WORD", help)->check(CLI::IsMember(choices));
+}
+
+// `Number` is an int, or an optional one.
+template <typename Number>
+CLI::Option* add_number(CLI::App& parser, const char* name, Number& value, int least,
+                        const char* help) {
+  const auto store = [name, least, &value](const std::string& text) {
+    value = parse_number(name, text, least);
+  };
+  return parser.add_option_function<std::string>(name, store, help)->type_name("N");
+}
+
+void add_device_flags(CLI::App& parser, DeviceFlags& flags) {
+  add_text(parser, "--device", flags.name, "NAME",
+           "auto, cpu, gpu, gpu:N, openclP:D, cudaN or part of a name");
+  add_text(parser, "--gpu", flags.gpus, "N", "The same as --device gpu:N");
+}
+
+void add_net_flags(CLI::App& parser, NetFlags& flags) {
+  add_text(parser, "--weights", flags.weights, "FILES", ".caffemodel files, separated by commas");
+  add_number(parser, "--level", flags.level, std::numeric_limits<int>::min(), "The net's level");
+  add_text(parser, "--stage", flags.stages, "NAMES", "The net's stages, separated by commas");
+}
+
+void add_json_flag(CLI::App& parser, bool& json) {
+  parser.add_flag("--json", json, "Print the result as JSON on standard output");
+}
+
+void add_model_flags(CLI::App& parser, ModelArguments& arguments) {
+  add_text(parser, "--model", arguments.model, "FILE", "The net's .prototxt")->required();
+  add_number(parser, "--iterations", arguments.iterations, 1, "How many batches to run")
+      ->default_str(std::to_string(arguments.iterations));
+  add_net_flags(parser, arguments.net);
+  add_device_flags(parser, arguments.device);
+  add_json_flag(parser, arguments.json);
+}
+
+// Caffe takes any of its flags with any command, and people's scripts rely on that.
+void tolerate_other_caffe_flags(CLI::App& parser) {
+  for (const std::string flag :
+       {"--solver", "--model", "--phase", "--level", "--stage", "--snapshot", "--weights",
+        "--iterations", "--sigint_effect", "--sighup_effect"}) {
+    if (parser.get_option_no_throw(flag) != nullptr) continue;
+    const auto warn = [flag, command = parser.get_name()](const std::string& /*value*/) {
+      warn_once_started(fmt::format("{} has no effect on {}", flag, command));
+    };
+    parser.add_option_function<std::string>(flag, warn)->group("");
+  }
+}
+
+void add_train(CLI::App& app) {
+  auto [parser, arguments] = add_command(app, "train", "Train or fine-tune a model", run_train);
+  add_text(parser, "--solver", arguments.solver, "FILE", "The solver's .prototxt")->required();
+  add_text(parser, "--snapshot", arguments.snapshot, "FILE", "A .solverstate to resume from");
+  add_net_flags(parser, arguments.net);
+  add_device_flags(parser, arguments.device);
+  const std::vector<std::string> effects = {"stop", "snapshot", "none"};
+  add_choice(parser, "--sigint_effect", arguments.sigint_effect, effects, "What Ctrl-C does");
+  add_choice(parser, "--sighup_effect", arguments.sighup_effect, effects, "What SIGHUP does");
+  tolerate_other_caffe_flags(parser);
+}
+
+void add_test(CLI::App& app) {
+  auto [parser, arguments] = add_command(app, "test", "Score a trained model", run_test);
+  add_model_flags(parser, arguments);
+  parser.get_option("--weights")->required();
+  tolerate_other_caffe_flags(parser);
+}
+
+void add_time(CLI::App& app) {
+  auto [parser, arguments] = add_command(app, "time", "Measure a model's step", run_time);
+  add_model_flags(parser, arguments);
+  add_choice(parser, "--phase", arguments.phase, {"TRAIN", "TEST"},
+             "TEST times only the forward pass");
+  parser.add_flag("--kernels", arguments.kernels, "Also time each kernel launch alone");
+  tolerate_other_caffe_flags(parser);
+}
+
+void add_device_query(CLI::App& app) {
+  auto [parser, arguments] =
+      add_command(app, "device_query", "Describe every device, or one", run_device_query);
+  add_device_flags(parser, arguments.device);
+  add_json_flag(parser, arguments.json);
+  tolerate_other_caffe_flags(parser);
+}
+
+void add_backend(CLI::App& parser, const char* name, std::string& backend) {
+  add_choice(parser, name, backend, {"lmdb", "leveldb"}, "The kind of database; only lmdb works");
+}
+
+void add_convert_mnist(CLI::App& app) {
+  auto [parser, arguments] =
+      add_command(app, "convert_mnist_data", "Make a database from IDX files", run_convert_mnist);
+  add_text(parser, "images", arguments.images, "FILE", "IDX images, plain or gzipped")->required();
+  add_text(parser, "labels", arguments.labels, "FILE", "IDX labels, plain or gzipped")->required();
+  add_text(parser, "database", arguments.database, "DIR", "The new database")->required();
+  add_backend(parser, "--backend", arguments.backend);
+}
+
+void add_convert_cifar(CLI::App& app) {
+  auto [parser, arguments] =
+      add_command(app, "convert_cifar_data", "Make two databases from CIFAR-10", run_convert_cifar);
+  add_text(parser, "input", arguments.input_folder, "DIR", "Holds the six .bin files")->required();
+  add_text(parser, "output", arguments.output_folder, "DIR", "Gets the databases")->required();
+  add_backend(parser, "backend", arguments.backend);
+}
+
+void add_compute_image_mean(CLI::App& app) {
+  auto [parser, arguments] =
+      add_command(app, "compute_image_mean", "Average a database's images", run_compute_image_mean);
+  add_text(parser, "database", arguments.database, "DIR", "The database to read")->required();
+  add_text(parser, "output", arguments.output, "FILE", "The .binaryproto file to write");
+  add_backend(parser, "--backend", arguments.backend);
+}
+
+void add_demo(CLI::App& app) {
+  auto [parser, arguments] = add_command(app, "demo", "Train a built-in model", run_demo);
+  std::vector<std::string> names;
+  for (const data::Dataset& dataset : data::known_datasets()) names.push_back(dataset.name);
+  add_choice(parser, "dataset", arguments.dataset, names, "Default: the first one that is here");
+  add_text(parser, "--data", arguments.folder, "DIR", "A folder that holds the data set's files");
+  add_number(parser, "--iterations", arguments.iterations, 1, "How many batches to train on");
+  add_device_flags(parser, arguments.device);
+}
+
+void add_commands(CLI::App& app) {
+  // As with Caffe, the last of a repeated flag counts.
+  app.option_defaults()->take_last();
+  app.get_formatter()->column_width(24);
+  app.get_formatter()->label("SUBCOMMAND", "COMMAND");
+  app.group("Commands");
+  app.set_version_flag("--version", "anygpu " ANYGPU_VERSION, "Print the version");
+  app.footer("Flags take one dash or two, and \"=\" or a space before their value.");
+  for (const auto add : {add_train, add_test, add_time, add_device_query, add_demo,
+                         add_convert_mnist, add_convert_cifar, add_compute_image_mean}) {
+    add(app);
+  }
+}
+
+FlagTable flags_of(const CLI::App& parser) {
+  FlagTable flags;
+  for (const CLI::Option* option : parser.get_options()) {
+    for (const std::string& name : option->get_lnames()) {
+      flags[name] = option->get_items_expected_max() > 0 ? FlagKind::valued : FlagKind::on_off;
+    }
+  }
+  return flags;
+}
+
+Grammar grammar_of(const CLI::App& app) {
+  Grammar grammar{.general = flags_of(app), .commands = {}};
+  for (const CLI::App* parser : app.get_subcommands({})) {
+    grammar.commands[parser->get_name()] = flags_of(*parser);
+  }
+  return grammar;
+}
+
+}  // namespace
+
+void run_command_line(const std::vector<std::string>& words) {
+  CLI::App app("Trains neural networks on any GPU, through OpenCL.", "anygpu");
+  add_commands(app);
+  if (words.empty()) throw UsageError("name a command.\n\n" + app.help());
+
+  const Call call = read_call(words, grammar_of(app));
+  try {
+    app.parse(std::vector<std::string>(call.words.rbegin(), call.words.rend()));
+    if (call.command.empty()) reject_call("", "name a command");
+  } catch (const CLI::CallForHelp&) {
+    print_result(app.help());
+  } catch (const CLI::CallForVersion& version) {
+    print_result(version.what());
+  } catch (const CLI::ParseError& error) {
+    reject_call(call.command, error.what());
+  }
+}
+
+}  // namespace anygpu::cli

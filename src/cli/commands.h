@@ -1,0 +1,79 @@
+// What each command is given, and the function that carries it out. Failures are exceptions.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cli/device_choice.h"
+
+namespace anygpu::cli {
+
+// Which variant of a net to use, and with which weights. Lists are separated by commas.
+struct NetFlags {
+  std::string weights;
+  std::optional<int> level;
+  std::string stages;
+};
+
+struct TrainArguments {
+  std::string solver;
+  std::string snapshot;
+  std::string sigint_effect = "stop";
+  std::string sighup_effect = "snapshot";
+  NetFlags net;
+  DeviceFlags device;
+};
+void run_train(const TrainArguments& arguments);
+
+struct ModelArguments {
+  std::string model;
+  int iterations = 50;
+  bool json = false;
+  NetFlags net;
+  DeviceFlags device;
+};
+void run_test(const ModelArguments& arguments);
+
+struct TimeArguments : ModelArguments {
+  std::string phase = "TRAIN";
+  bool kernels = false;
+};
+void run_time(const TimeArguments& arguments);
+
+struct DeviceQueryArguments {
+  bool json = false;
+  DeviceFlags device;
+};
+void run_device_query(const DeviceQueryArguments& arguments);
+
+struct ConvertMnistArguments {
+  std::string images;
+  std::string labels;
+  std::string database;
+  std::string backend = "lmdb";
+};
+void run_convert_mnist(const ConvertMnistArguments& arguments);
+
+struct ConvertCifarArguments {
+  std::string input_folder;
+  std::string output_folder;
+  std::string backend = "lmdb";
+};
+void run_convert_cifar(const ConvertCifarArguments& arguments);
+
+struct ImageMeanArguments {
+  std::string database;
+  std::string output;
+  std::string backend = "lmdb";
+};
+void run_compute_image_mean(const ImageMeanArguments& arguments);
+
+struct DemoArguments {
+  std::string dataset;
+  std::string folder;
+  std::optional<int> iterations;
+  DeviceFlags device;
+};
+void run_demo(const DemoArguments& arguments);
+
+}  // namespace anygpu::cli

@@ -1,0 +1,95 @@
+#include "cli/device_choice.h"
+
+#include <algorithm>
+
+#include "os/process.h"
+#include "runtime/devices.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace anygpu::cli {
+namespace {
+
+int gpu_count() {
+  return static_cast<int>(std::ranges::count(list_devices(), DeviceKind::gpu, &DeviceInfo::kind));
+}
+
+std::string gpu_name(int number) {
+  return fmt::format("gpu:{}", number);
+}
+
+std::vector<std::string> gpu_names(const std::string& gpus) {
+  std::vector<std::string> names;
+  if (gpus == "all") {
+    // Asking for the first even if there is none gets the error that lists the devices.
+    names.resize(std::max(gpu_count(), 1));
+    std::ranges::generate(names, [number = 0]() mutable { return gpu_name(number++); });
+    return names;
+  }
+  for (const std::string& part : split(gpus, ',')) {
+    const std::optional<int> number = parse_count(part);
+    if (!number) {
+      names.clear();
+      break;
+    }
+    names.push_back(gpu_name(*number));
+  }
+  if (names.empty()) {
+    throw UsageError(fmt::format(
+        "-gpu takes a GPU's number or \"all\", not \"{}\"; --device takes names", gpus));
+  }
+  return names;
+}
+
+std::vector<std::string> flagged_names(const DeviceFlags& flags) {
+  if (!flags.name.empty() && !flags.gpus.empty()) {
+    throw UsageError("--device and -gpu both choose the device; give one of them");
+  }
+  if (!flags.name.empty()) return {flags.name};
+  return flags.gpus.empty() ? std::vector<std::string>() : gpu_names(flags.gpus);
+}
+
+DeviceChoice choose(const std::string& name, std::string_view reason = "") {
+  DeviceInfo device = find_device(name);
+  if (lowercase(name) == "auto" && device.kind != DeviceKind::gpu) reason = "no GPU was found";
+  std::string announcement = "Using " + describe(device);
+  if (!reason.empty()) announcement += fmt::format(", because {}", reason);
+  return {std::move(device), std::move(announcement)};
+}
+
+DeviceChoice choose_by_wish(const DeviceWish& wish) {
+  if (wish.cpu) {
+    return with_context("solver_mode: CPU (--device outranks it)",
+                        [] { return choose("cpu", "the solver says solver_mode: CPU"); });
+  }
+  if (!wish.gpu) return choose("auto");
+  // A solver file travels between machines, so its number is a wish and no name.
+  if (*wish.gpu >= 0 && *wish.gpu < gpu_count()) {
+    return choose(gpu_name(*wish.gpu), fmt::format("the solver says device_id: {}", *wish.gpu));
+  }
+  return choose("auto", fmt::format("there is no GPU for the solver's device_id: {}", *wish.gpu));
+}
+
+}  // namespace
+
+DeviceChoice choose_device(const DeviceFlags& flags, const DeviceWish& wish) {
+  const std::vector<std::string> names = flagged_names(flags);
+  if (names.size() > 1) {
+    throw UsageError(fmt::format(
+        "-gpu {} asks for {} GPUs, and anygpu runs on one at a time; choose one, as in -gpu 0",
+        flags.gpus, names.size()));
+  }
+  if (!names.empty()) return choose(names.front());
+  if (const auto name = os::environment("ANYGPU_DEVICE")) {
+    return with_context("ANYGPU_DEVICE", [&] { return choose(*name); });
+  }
+  return choose_by_wish(wish);
+}
+
+std::vector<DeviceInfo> flagged_devices(const DeviceFlags& flags) {
+  std::vector<DeviceInfo> devices;
+  for (const std::string& name : flagged_names(flags)) devices.push_back(find_device(name));
+  return devices;
+}
+
+}  // namespace anygpu::cli

@@ -1,0 +1,34 @@
+// From flags, the environment and a solver's wishes to a device.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "device/device_info.h"
+
+namespace anygpu::cli {
+
+// Empty where the flag was not given.
+struct DeviceFlags {
+  std::string name;  // --device
+  std::string gpus;  // -gpu: numbers separated by commas, or "all"
+};
+
+// What a solver file says. The flags and ANYGPU_DEVICE outrank it.
+struct DeviceWish {
+  bool cpu = false;
+  std::optional<int> gpu;
+};
+
+struct DeviceChoice {
+  DeviceInfo device;
+  std::string announcement;  // names the device, and says why if it may be a surprise
+};
+
+DeviceChoice choose_device(const DeviceFlags& flags, const DeviceWish& wish = {});
+
+// The devices that the flags name; none if neither flag was given.
+std::vector<DeviceInfo> flagged_devices(const DeviceFlags& flags);
+
+}  // namespace anygpu::cli

@@ -1,0 +1,122 @@
+#include "cli/flag_syntax.h"
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+#include <optional>
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace anygpu::cli {
+namespace {
+
+struct Flag {
+  std::string written;  // as the user wrote it, without the value
+  std::string name;
+  std::optional<std::string> value;
+};
+
+struct Words {
+  std::vector<Flag> flags;
+  std::vector<std::string> positional;
+};
+
+Flag split_flag(const std::string& word) {
+  const size_t equals = word.find('=');
+  Flag flag;
+  flag.written = word.substr(0, equals);
+  flag.name = flag.written == "-h" ? "help" : flag.written.substr(word.starts_with("--") ? 2 : 1);
+  if (equals != std::string::npos) flag.value = word.substr(equals + 1);
+  return flag;
+}
+
+// The command may come later, so this asks all of them. They agree on the flags that they share.
+bool takes_value(const std::string& name, const Grammar& grammar) {
+  return std::ranges::any_of(grammar.commands, [&](const auto& command) {
+    const auto found = command.second.find(name);
+    return found != command.second.end() && found->second == FlagKind::valued;
+  });
+}
+
+Words sort_words(const std::vector<std::string>& words, const Grammar& grammar) {
+  Words sorted;
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (*word == "--") {
+      sorted.positional.insert(sorted.positional.end(), word + 1, words.end());
+      break;
+    }
+    if (word->size() < 2 || !word->starts_with('-')) {
+      sorted.positional.push_back(*word);
+      continue;
+    }
+    Flag flag = split_flag(*word);
+    if (!flag.value && takes_value(flag.name, grammar) && word + 1 != words.end()) {
+      flag.value = *++word;
+    }
+    sorted.flags.push_back(std::move(flag));
+  }
+  return sorted;
+}
+
+const FlagTable& flags_of(const std::string& command, const Grammar& grammar) {
+  if (const auto found = grammar.commands.find(command); found != grammar.commands.end()) {
+    return found->second;
+  }
+  std::vector<std::string> names;
+  for (const auto& [name, flags] : grammar.commands) names.push_back(name);
+  reject_call("", fmt::format("no command \"{}\". There are: {}", command, join(names, ", ")));
+}
+
+void append_flag(const Flag& flag, const FlagTable& known, Call& call) {
+  const auto found = known.find(flag.name);
+  if (found == known.end()) {
+    reject_call(call.command, call.command.empty()
+                                  ? fmt::format("name a command to go with {}", flag.written)
+                                  : fmt::format("{} has no flag {}", call.command, flag.written));
+  }
+  if (found->second == FlagKind::on_off) {
+    call.words.push_back("--" + flag.name + (flag.value ? "=" + *flag.value : ""));
+    return;
+  }
+  if (!flag.value) reject_call(call.command, fmt::format("{} needs a value", flag.written));
+  call.words.insert(call.words.end(), {"--" + flag.name, *flag.value});
+}
+
+}  // namespace
+
+Call read_call(const std::vector<std::string>& words, const Grammar& grammar) {
+  const Words sorted = sort_words(words, grammar);
+  Call call;
+  if (sorted.positional.empty()) {
+    for (const Flag& flag : sorted.flags) append_flag(flag, grammar.general, call);
+    return call;
+  }
+  call.command = sorted.positional.front();
+  call.words.push_back(call.command);
+  const FlagTable& known = flags_of(call.command, grammar);
+  for (const Flag& flag : sorted.flags) append_flag(flag, known, call);
+  for (auto word = sorted.positional.begin() + 1; word != sorted.positional.end(); ++word) {
+    // Only a file's name can start with a dash here, and it must not be taken for a flag.
+    call.words.push_back(word->starts_with('-') ? "./" + *word : *word);
+  }
+  return call;
+}
+
+void reject_call(std::string_view command, std::string_view problem) {
+  throw UsageError(
+      fmt::format("{}\nSee \"anygpu {}{}--help\".", problem, command, command.empty() ? "" : " "));
+}
+
+int parse_number(std::string_view flag, std::string_view text, int least) {
+  int number = 0;
+  const char* end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data(), end, number);
+  if (parsed.ec != std::errc() || parsed.ptr != end || number < least) {
+    throw UsageError(fmt::format("{} takes a whole number from {} to {}, not \"{}\"", flag, least,
+                                 std::numeric_limits<int>::max(), text));
+  }
+  return number;
+}
+
+}  // namespace anygpu::cli

@@ -1,0 +1,35 @@
+// Caffe's way of writing flags: one dash or two, "=" or a space, before or after the command.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace anygpu::cli {
+
+enum class FlagKind : uint8_t { on_off, valued };
+
+// By name, without dashes.
+using FlagTable = std::map<std::string, FlagKind>;
+
+struct Grammar {
+  FlagTable general;  // the flags that need no command
+  std::map<std::string, FlagTable> commands;
+};
+
+struct Call {
+  std::string command;             // empty if there is none
+  std::vector<std::string> words;  // the command, then "--flag value" and the other arguments
+};
+
+// Refuses commands and flags that the grammar lacks.
+Call read_call(const std::vector<std::string>& words, const Grammar& grammar);
+
+// Raises a UsageError that points to the command's help.
+[[noreturn]] void reject_call(std::string_view command, std::string_view problem);
+
+int parse_number(std::string_view flag, std::string_view text, int least);
+
+}  // namespace anygpu::cli

@@ -1,0 +1,13 @@
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+
+file(GLOB modules CONFIGURE_DEPENDS test_*.py)
+foreach(module IN LISTS modules)
+  cmake_path(GET module STEM name)
+  string(REPLACE test_ cli_ suite ${name})
+  anygpu_add_test(${suite} ${CMAKE_COMMAND} -E env ANYGPU_PROGRAM=$<TARGET_FILE:anygpu>
+                  ${Python3_EXECUTABLE} -B -m unittest discover -v -s tests/cli -p ${name}.py)
+endforeach()
+
+set_tests_properties(cli_accuracy PROPERTIES LABELS full)
+# Without the data that they need, these suites skip, and ctest says so.
+set_tests_properties(cli_accuracy cli_reference PROPERTIES SKIP_REGULAR_EXPRESSION "\nOK \\(skipped")

@@ -1,0 +1,3 @@
+find_package(ZLIB REQUIRED)
+
+anygpu_test(data anygpu_data ZLIB::ZLIB)
