@@ -1,0 +1,93 @@
+# Shared by the scripts in this folder: installing what is missing, and building.
+# shellcheck shell=bash
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build_dir=$root/build/release
+
+# Debian's and Ubuntu's names.
+build_packages=(
+  g++ cmake ninja-build opencl-c-headers ocl-icd-libopencl1 libfmt-dev libprotobuf-dev
+  protobuf-compiler liblmdb-dev zlib1g-dev libcli11-dev nlohmann-json3-dev libgtest-dev python3
+)
+
+say() { printf '%s\n' "$*" >&2; }
+
+die() {
+  say "error: $*"
+  exit 1
+}
+
+# Answers --help with the comment at the top of the calling script.
+handle_help() {
+  case ${1-} in -h | -help | --help)
+    sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"
+    exit 0
+    ;;
+  esac
+}
+
+has() { command -v "$1" >/dev/null; }
+
+has_apt() { has apt-get && has dpkg-query; }
+
+is_installed() { [[ $(dpkg-query -W -f '${Status}' "$1" 2>/dev/null) == *"ok installed"* ]]; }
+
+can_be_root() { ((EUID == 0)) || has sudo; }
+
+apt_get() {
+  local command=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=120 "$@")
+  if ((EUID == 0)); then "${command[@]}" >&2; else sudo "${command[@]}" >&2; fi
+}
+
+# A new machine has no package lists. One broken source need not stop the installation.
+update_lists() {
+  [[ -z ${lists_updated-} ]] || return 0
+  lists_updated=1
+  apt_get update || say "warning: some package lists could not be updated"
+}
+
+apt_offers() {
+  is_installed "$1" && return
+  if can_be_root; then update_lists; fi
+  [[ $(LC_ALL=C apt-cache policy "$1") =~ Candidate:\ [0-9] ]]
+}
+
+# Installs those of the packages that are missing. Without apt it can only name them.
+install_packages() {
+  if ! has_apt; then
+    say "This system has no apt. If a step fails, install its equivalents of: $*"
+    return
+  fi
+  local package missing=()
+  for package; do is_installed "$package" || missing+=("$package"); done
+  ((${#missing[@]})) || return 0
+  can_be_root || die "packages are missing. As root, run: apt-get install ${missing[*]}"
+  say "Installing ${missing[*]}"
+  update_lists
+  apt_get install -y --no-install-recommends "${missing[@]}" || die "could not install ${missing[*]}"
+}
+
+name_build_packages_elsewhere() {
+  cat >&2 <<'END'
+anygpu needs a C++20 compiler, CMake 3.21, Ninja, the OpenCL headers, fmt, protobuf, LMDB, zlib,
+CLI11, nlohmann-json, GoogleTest and Python 3.10:
+  Fedora  dnf install gcc-c++ cmake ninja-build opencl-headers ocl-icd fmt-devel protobuf-devel \
+            lmdb-devel zlib-devel cli11-devel json-devel gtest-devel python3
+  Arch    pacman -S gcc cmake ninja opencl-headers ocl-icd fmt protobuf lmdb zlib cli11 \
+            nlohmann-json gtest python
+  macOS   brew install cmake ninja opencl-headers fmt protobuf lmdb cli11 nlohmann-json googletest
+END
+}
+
+# configure [CMAKE_FLAG...]
+# shellcheck disable=SC2120
+configure() {
+  if has_apt; then install_packages "${build_packages[@]}"; fi
+  if ! cmake -S "$root" --preset release --log-level=WARNING "$@" >&2; then
+    has_apt || name_build_packages_elsewhere
+    die "could not configure the build"
+  fi
+}
+
+# compile TARGET...
+compile() { cmake --build "$build_dir" --target "$@" >&2; }
