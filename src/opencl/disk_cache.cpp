@@ -29,12 +29,21 @@ std::optional<std::string> DiskCache::find(std::string_view key) const {
 }
 
 void DiskCache::store(std::string_view key, std::string_view content) const {
-  if (folder_.empty()) return;
+  if (!can_store()) return;
   try {
-    os::create_private_directory(folder_);
     os::write_file_atomically(path_of(key), sha1(content) + '\n' + std::string(content));
   } catch (const Error&) {
     return;  // a read-only or full disk only costs the next run some time
+  }
+}
+
+bool DiskCache::can_store() const {
+  if (folder_.empty()) return false;
+  try {
+    os::create_private_directory(folder_);
+    return true;
+  } catch (const Error&) {
+    return false;
   }
 }
 

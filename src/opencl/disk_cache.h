@@ -17,6 +17,9 @@ class DiskCache {
   std::optional<std::string> find(std::string_view key) const;
   void store(std::string_view key, std::string_view content) const;
 
+  // Whether the folder exists or could be made now.
+  bool can_store() const;
+
  private:
   std::filesystem::path path_of(std::string_view key) const;
 

@@ -128,7 +128,8 @@ void KernelLibrary::compile(const Batch& batch) {
   std::string binary;
   try {
     Handle<cl_program> program = build_from_source(queue_, source);
-    binary = binary_of(program.get());
+    // Some drivers compile a second time to give a binary.
+    if (cache_.can_store()) binary = binary_of(program.get());
     adopt(std::move(program), batch);
   } catch (const Error& error) {
     if (batch.size() == 1) {

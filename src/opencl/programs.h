@@ -7,8 +7,9 @@
 
 namespace anygpu::opencl {
 
-// No fast-math: it turns into NaN on one driver and not on the next.
-constexpr const char* kBuildOptions = "";
+// No warnings, which some drivers print to the terminal. No fast-math, which gives NaN on one
+// driver and not on the next.
+constexpr const char* kBuildOptions = "-w";
 
 // The error ends with the driver's whole log.
 Handle<cl_program> build_from_source(const Queue& queue, const std::string& source);

@@ -1,0 +1,84 @@
+#include "engine/poses.h"
+
+#include <algorithm>
+
+#include "os/process.h"
+#include "support/error.h"
+#include "support/test_device.h"
+
+namespace anygpu::testing {
+namespace {
+
+struct Pose {
+  std::string_view name;
+  DeviceKind kind;
+  int compute_units;
+  int max_group_size;
+  int64_t local_kibibytes;
+  int vector_width;
+  int warp_size;
+};
+
+constexpr std::array<Pose, 4> kPoses = {{
+    {"gpu", DeviceKind::gpu, 132, 256, 48, 1, 32},
+    {"small_gpu", DeviceKind::gpu, 6, 64, 16, 1, 0},
+    {"cpu", DeviceKind::cpu, 2, 256, 32, 16, 0},
+    {"serial", DeviceKind::cpu, 8, 1, 32, 4, 0},
+}};
+
+class PoisonedDevice final : public Device {
+ public:
+  explicit PoisonedDevice(std::shared_ptr<Device> inner) : inner_(std::move(inner)) {}
+
+  std::shared_ptr<Buffer> allocate(int64_t bytes) override {
+    std::shared_ptr<Buffer> buffer = inner_->allocate(bytes);
+    write({buffer, 0}, std::vector(bytes, std::byte{0xFF}));
+    return buffer;
+  }
+
+  const DeviceInfo& info() const override { return inner_->info(); }
+  const Target& target() const override { return inner_->target(); }
+  void write(const Address& to, std::span<const std::byte> bytes) override {
+    inner_->write(to, bytes);
+  }
+  void read(const Address& from, std::span<std::byte> bytes) override { inner_->read(from, bytes); }
+  void finish() override { inner_->finish(); }
+  std::unique_ptr<Executable> load(const Plan& plan,
+                                   const std::vector<Address>& addresses) override {
+    return inner_->load(plan, addresses);
+  }
+
+ private:
+  std::shared_ptr<Device> inner_;
+};
+
+}  // namespace
+
+DeviceInfo posed_info() {
+  DeviceInfo info = test_device()->info();
+  const std::string name = os::environment("ANYGPU_TEST_POSE").value_or("native");
+  if (name == "native") return info;
+  const auto* pose = std::find_if(kPoses.begin(), kPoses.end(),
+                                  [&](const Pose& known) { return known.name == name; });
+  if (pose == kPoses.end()) fail("ANYGPU_TEST_POSE: no pose \"{}\"; see poses.h", name);
+  info.kind = pose->kind;
+  info.shares_host_memory = pose->kind == DeviceKind::cpu;
+  info.compute_units = pose->compute_units;
+  info.vector_width = pose->vector_width;
+  info.warp_size = pose->warp_size;
+  // A pose cannot lift the real device's limits.
+  info.max_group_size = std::min(info.max_group_size, pose->max_group_size);
+  info.local_memory_bytes = std::min(info.local_memory_bytes, pose->local_kibibytes * 1024);
+  return info;
+}
+
+std::shared_ptr<Device> open_posed_device(opencl::Tuning::Override override) {
+  return std::make_shared<PoisonedDevice>(opencl::open_device(posed_info(), std::move(override)));
+}
+
+std::shared_ptr<Device> posed_device() {
+  static const auto* const device = new std::shared_ptr<Device>(open_posed_device());
+  return *device;
+}
+
+}  // namespace anygpu::testing

@@ -1,0 +1,78 @@
+#include "engine/reference_scalars.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <stdexcept>
+
+namespace anygpu::testing {
+namespace {
+
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+// Two's complement, in which sums and products wrap around as they do on a device.
+uint64_t bits_of(double integer) {
+  return static_cast<uint64_t>(static_cast<int64_t>(integer));
+}
+
+double wrapped(DType dtype, uint64_t bits) {
+  if (dtype == DType::uint8) return static_cast<uint8_t>(bits);
+  if (dtype == DType::int32) return static_cast<int32_t>(bits);
+  return static_cast<uint32_t>(bits);
+}
+
+double converted(DType dtype, double x) {
+  if (dtype == DType::boolean) return x != 0 ? 1 : 0;
+  return dtype == DType::float32 ? x : wrapped(dtype, bits_of(x));
+}
+
+double philox_2x32(uint64_t left, uint64_t right, uint64_t key) {
+  constexpr uint64_t kWord = uint64_t{1} << 32U;
+  for (uint64_t round = 0; round < 10; ++round) {
+    const uint64_t product = left * 0xD256D193U;
+    left = (product / kWord) ^ ((key + round * 0x9E3779B9U) % kWord) ^ right;
+    right = product % kWord;
+  }
+  return static_cast<double>(left);
+}
+
+}  // namespace
+
+double reference_scalar(ScalarOp op, DType dtype, double a, double b, double c) {
+  const bool real = dtype == DType::float32;
+  // clang-format off
+  switch (op) {
+    case ScalarOp::cast: return converted(dtype, a);
+    case ScalarOp::negate: return converted(dtype, -a);
+    case ScalarOp::abs: return converted(dtype, std::abs(a));
+    case ScalarOp::sign: return a == 0 || std::isnan(a) ? 0 : std::copysign(1.0, a);
+    case ScalarOp::exp: return std::exp(a);
+    case ScalarOp::log: return std::log(a);
+    case ScalarOp::sqrt: return std::sqrt(a);
+    case ScalarOp::rsqrt: return std::pow(a, -0.5);
+    case ScalarOp::sin: return std::sin(a);
+    case ScalarOp::cos: return std::cos(a);
+    case ScalarOp::tanh: return std::tanh(a);
+    case ScalarOp::sigmoid: return (1 + std::tanh(a / 2)) / 2;
+    case ScalarOp::relu: return std::isnan(a) ? kNan : std::max(a, 0.0);
+    case ScalarOp::add: return converted(dtype, a + b);
+    case ScalarOp::subtract: return converted(dtype, a - b);
+    case ScalarOp::multiply: return real ? a * b : wrapped(dtype, bits_of(a) * bits_of(b));
+    case ScalarOp::divide: return a / b;
+    case ScalarOp::power: return std::pow(a, b);
+    case ScalarOp::maximum: return std::isunordered(a, b) ? kNan : std::max(a, b);
+    case ScalarOp::minimum: return std::isunordered(a, b) ? kNan : std::min(a, b);
+    case ScalarOp::less: return a < b ? 1 : 0;
+    case ScalarOp::less_equal: return a <= b ? 1 : 0;
+    case ScalarOp::equal: return a == b ? 1 : 0;
+    case ScalarOp::not_equal: return a != b ? 1 : 0;
+    case ScalarOp::logical_and: return a != 0 && b != 0 ? 1 : 0;
+    case ScalarOp::shift_right: return b < 32 ? wrapped(dtype, bits_of(a) >> bits_of(b)) : 0;
+    case ScalarOp::select: return a != 0 ? b : c;
+    case ScalarOp::philox: return philox_2x32(bits_of(a), bits_of(b), bits_of(c));
+  }
+  // clang-format on
+  throw std::logic_error("the reference lacks a scalar operation");
+}
+
+}  // namespace anygpu::testing
