@@ -1,0 +1,36 @@
+// Caffe's databases of Datum messages, and their mean files.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+#include "data/record.h"
+
+namespace anygpu::caffe {
+
+std::unique_ptr<data::RecordSource> open_database(const std::filesystem::path& path);
+
+// Writes every record to a new LMDB, which is whole or absent afterwards. Keys are the records'
+// numbers with at least `key_digits` digits: Caffe uses 8 for MNIST and 5 for CIFAR.
+void write_database(const std::vector<data::Record>& records, const std::filesystem::path& path,
+                    int key_digits);
+
+struct MeanImage {
+  int64_t records = 0;
+  int channels = 0;
+  int height = 0;
+  int width = 0;
+  std::vector<float> pixels;  // channel by channel
+
+  std::vector<float> channel_means() const;
+};
+
+MeanImage compute_mean(data::RecordSource& records, int64_t count);
+MeanImage compute_mean(const std::filesystem::path& database);
+
+// Atomically, as a .binaryproto file.
+void write_mean_file(const MeanImage& mean, const std::filesystem::path& path);
+
+}  // namespace anygpu::caffe

@@ -1,0 +1,45 @@
+#include "caffe/evaluation.h"
+
+#include "caffe/net_definition.h"
+#include "caffe/scorer.h"
+#include "caffe/weights.h"
+#include "support/error.h"
+
+namespace anygpu::caffe {
+namespace {
+
+// Makes `mean`, which is over `count - 1` batches, the mean over one more.
+void include_batch(Evaluation& mean, const Evaluation& batch, int count) {
+  const auto include = [&](float& average, float value) {
+    average = static_cast<float>((static_cast<double>(average) * (count - 1) + value) / count);
+  };
+  include(mean.loss, batch.loss);
+  for (size_t i = 0; i < mean.outputs.size(); ++i) {
+    std::vector<float>& values = mean.outputs[i].values;
+    for (size_t j = 0; j < values.size(); ++j) include(values[j], batch.outputs[i].values[j]);
+  }
+}
+
+}  // namespace
+
+Evaluation evaluate(const Model& model, const std::shared_ptr<Device>& device,
+                    const EvaluationOptions& options) {
+  if (options.iterations < 1) throw UsageError("the number of iterations must be at least 1");
+  Workspace workspace(device);
+  workspace.on_note = options.on_note;
+  Net net = build_net(read_net(model, Phase::test), workspace);
+  for (const auto& path : model.weights) load_weights(path, {&net}, workspace);
+  Scorer scorer(net, workspace);
+  if (!options.on_batch) return scorer.score(options.iterations);
+
+  Evaluation mean;
+  for (int index = 0; index < options.iterations; ++index) {
+    const Evaluation batch = scorer.score(1);
+    options.on_batch(index, batch.outputs);
+    if (index == 0) mean = batch;
+    include_batch(mean, batch, index + 1);
+  }
+  return mean;
+}
+
+}  // namespace anygpu::caffe

@@ -1,0 +1,63 @@
+// The layer types. To add one, write its function and give it a row in catalog.cpp.
+#pragma once
+
+#include <string_view>
+
+#include "caffe/layers/layer.h"
+
+namespace anygpu::caffe {
+
+struct LayerType {
+  struct Count {
+    int least;
+    int most;
+  };
+
+  std::string_view name;
+  Tops (*build)(Layer&);
+  Count bottoms;
+  Count tops;
+  bool is_loss = false;  // its first top has a loss weight of 1 by default
+
+  void check_connections(const proto::LayerParameter& layer) const;
+};
+
+const LayerType& find_layer_type(std::string_view name);
+
+// data.cpp
+Tops data_layer(Layer& layer);
+
+// inputs.cpp
+Tops input_layer(Layer& layer);
+Tops dummy_data_layer(Layer& layer);
+
+// convolution.cpp
+Tops convolution_layer(Layer& layer);
+
+// pooling.cpp
+Tops pooling_layer(Layer& layer);
+
+// linear.cpp
+Tops inner_product_layer(Layer& layer);
+Tops scale_layer(Layer& layer);
+
+// activations.cpp
+Tops relu_layer(Layer& layer);
+Tops tanh_layer(Layer& layer);
+Tops sigmoid_layer(Layer& layer);
+Tops softmax_layer(Layer& layer);
+Tops dropout_layer(Layer& layer);
+
+// normalization.cpp
+Tops lrn_layer(Layer& layer);
+Tops batch_norm_layer(Layer& layer);
+
+// merging.cpp
+Tops eltwise_layer(Layer& layer);
+Tops concat_layer(Layer& layer);
+
+// classification.cpp
+Tops softmax_with_loss_layer(Layer& layer);
+Tops accuracy_layer(Layer& layer);
+
+}  // namespace anygpu::caffe

@@ -1,0 +1,66 @@
+#include "caffe/layers/layer.h"
+
+#include "caffe/fillers.h"
+#include "caffe/parameter_pool.h"
+#include "support/error.h"
+
+namespace anygpu::caffe {
+
+std::string Layer::describe_bottom(int index) const {
+  return fmt::format("\"{}\" {}", options().bottom(index), to_string(bottom(index).shape()));
+}
+
+const Value& Layer::images() const {
+  if (bottom().rank() != 4) {
+    fail("its input {} must have four axes: batch, channels, height and width", describe_bottom());
+  }
+  return bottom();
+}
+
+Value Layer::parameter(const Shape& shape, const proto::FillerParameter& filler,
+                       const std::optional<Layout>& layout) {
+  const Layout wanted = layout.value_or(Layout::plain(shape));
+  const Parameter& taken = parameters_.take(shape, wanted, filler);
+  return taken.layout.convert(taken.tensor.value(), wanted);
+}
+
+Value Layer::statistic(const Shape& shape) {
+  Parameter& taken = parameters_.take(shape, Layout::plain(shape), constant_filler(0));
+  taken.lr_mult = 0;
+  // An earlier layer that shares it may have changed it in this same pass.
+  const auto changed = net_.statistics.find(taken.tensor.value());
+  const Value now = changed == net_.statistics.end() ? taken.tensor.value() : changed->second.value;
+  return reshape(now, shape);
+}
+
+void Layer::update_statistic(int blob, const Value& value) {
+  const Tensor& tensor = net_.layers.back().blobs[blob].parameter->tensor;
+  net_.statistics[tensor.value()] = {tensor, reshape(value, tensor.type().shape)};
+}
+
+Value Layer::input(const std::string& name, const Shape& shape) {
+  return (net_.inputs[name] = workspace_.arena.allocate(name, {shape})).value();
+}
+
+Value Layer::constant(const Shape& shape, const std::vector<float>& values) {
+  const Tensor tensor = workspace_.arena.allocate(options().name(), {shape});
+  tensor.write(values);
+  net_.constants.push_back(tensor);
+  return tensor.value();
+}
+
+RandomKey Layer::random_key() {
+  if (!net_.random_key) {
+    const TensorType word = {{}, DType::uint32};
+    net_.random_key = RandomKey{anygpu::input("seed", word), anygpu::input("pass", word)};
+  }
+  return net_.random_key->derive(net_.layers.size());
+}
+
+void Layer::expect_labels(const Value& labels, int64_t classes, std::optional<int> ignored) {
+  // propagate_down: false wraps a bottom.
+  const Value& source = labels.is<op::CustomGradient>() ? labels.input(0) : labels;
+  net_.label_rules.emplace(source, LabelRule{classes, ignored, place()});
+}
+
+}  // namespace anygpu::caffe

@@ -1,0 +1,51 @@
+#include "caffe/layers/catalog.h"
+#include "ops/nn.h"
+#include "support/error.h"
+
+namespace anygpu::caffe {
+
+Tops lrn_layer(Layer& layer) {
+  const proto::LRNParameter& options = layer.options().lrn_param();
+  const Value& x = layer.images();
+  const int64_t size = options.local_size();
+  if (size % 2 == 0) fail("local_size must be odd, not {}", size);
+
+  const bool across = options.norm_region() == proto::LRNParameter::ACROSS_CHANNELS;
+  const Axes axes = across ? Axes{1} : Axes{2, 3};
+  const Window centered = {.size = size, .before = size / 2, .after = size / 2};
+  const Value energy = sum_pool(x * x, axes, std::vector(axes.size(), centered));
+  const auto taps = static_cast<double>(across ? size : size * size);
+  // Within a channel, Caffe does not use k.
+  const Value base = (across ? options.k() : 1) + energy * (options.alpha() / taps);
+  return {x * pow(base, -options.beta())};
+}
+
+// The blobs are a weighted sum of means, one of variances, and the sum of the weights.
+Tops batch_norm_layer(Layer& layer) {
+  const proto::BatchNormParameter& options = layer.options().batch_norm_param();
+  const Shape& shape = layer.bottom().shape();
+  const Value x =
+      shape.size() < 2 ? reshape(layer.bottom(), {layer.bottom().size(), 1}) : layer.bottom();
+  const int64_t channels = x.extent(1);
+  const Value means = layer.statistic({channels});
+  const Value variances = layer.statistic({channels});
+  const Value weight = layer.statistic({1});
+
+  if (options.has_use_global_stats() ? options.use_global_stats() : !layer.is_training()) {
+    const Value share = where(equal(weight, 0), 0, 1 / weight);
+    const Value mean = align_at(means * share, 1, x.rank());
+    const Value scale = align_at(rsqrt(variances * share + options.eps()), 1, x.rank());
+    return {reshape((x - mean) * scale, shape)};
+  }
+
+  const Standardized batch = standardize(x, other_axes(x, 1), options.eps());
+  const double samples = static_cast<double>(x.size()) / static_cast<double>(channels);
+  const double unbiasing = samples > 1 ? samples / (samples - 1) : 1;
+  const float kept = options.moving_average_fraction();
+  layer.update_statistic(0, means * kept + reshape(batch.mean, {channels}));
+  layer.update_statistic(1, variances * kept + reshape(batch.variance, {channels}) * unbiasing);
+  layer.update_statistic(2, weight * kept + 1);
+  return {reshape(batch.value, shape)};
+}
+
+}  // namespace anygpu::caffe

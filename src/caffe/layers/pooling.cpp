@@ -1,0 +1,135 @@
+#include <algorithm>
+#include <cfloat>
+
+#include "caffe/layers/catalog.h"
+#include "caffe/layers/geometry.h"
+#include "ops/nn.h"
+#include "support/error.h"
+#include "support/integers.h"
+
+namespace anygpu::caffe {
+namespace {
+
+using Options = proto::PoolingParameter;
+using Windows = std::vector<Window>;
+
+Axes image_axes() {
+  return {2, 3};
+}
+
+Shape listed(bool is_given, uint32_t value) {
+  return is_given ? Shape{value} : Shape{};
+}
+
+// The windows as the options give them, padded equally on both sides.
+Windows stated_windows(const Options& o, const Shape& space) {
+  const WindowOption kernel = {"kernel_size", listed(o.has_kernel_size(), o.kernel_size()),
+                               if_given(o.has_kernel_h(), o.kernel_h()),
+                               if_given(o.has_kernel_w(), o.kernel_w())};
+  const Shape strides = WindowOption{"stride", listed(o.has_stride(), o.stride()),
+                                     if_given(o.has_stride_h(), o.stride_h()),
+                                     if_given(o.has_stride_w(), o.stride_w())}
+                            .per_axis(2, 1, 1);
+  const Shape pads =
+      WindowOption{"pad", listed(o.has_pad(), o.pad()), if_given(o.has_pad_h(), o.pad_h()),
+                   if_given(o.has_pad_w(), o.pad_w())}
+          .per_axis(2, 0, 0);
+  if (o.global_pooling() && (o.has_kernel_size() || kernel.height || kernel.width ||
+                             strides != Shape{1, 1} || pads != Shape{0, 0})) {
+    fail("global_pooling takes no kernel size, stride or pad");
+  }
+  const Shape sizes = o.global_pooling() ? space : kernel.per_axis(2, {}, 1);
+  if (pads[0] >= sizes[0] || pads[1] >= sizes[1]) fail("pad must be smaller than the kernel");
+  if (o.pool() == proto::STOCHASTIC && pads != Shape{0, 0}) fail("STOCHASTIC pooling takes no pad");
+  return {{sizes[0], strides[0], pads[0], pads[0]}, {sizes[1], strides[1], pads[1], pads[1]}};
+}
+
+// Caffe rounds the number of positions up, so the last window may overhang the padding.
+Windows rounded_windows(const Layer& layer) {
+  const Options& options = layer.options().pooling_param();
+  const Shape space = {layer.images().extent(2), layer.images().extent(3)};
+  Windows windows = stated_windows(options, space);
+  const bool is_padded = windows[0].before > 0 || windows[1].before > 0;
+  const auto divide = options.round_mode() == Options::CEIL ? ceil_div : floor_div;
+  for (size_t i = 0; i < windows.size(); ++i) {
+    Window& window = windows[i];
+    int64_t last = divide(space[i] + 2 * window.before - window.size, window.stride);
+    if (is_padded && last * window.stride >= space[i] + window.before) --last;
+    if (last < 0) fail_to_fit(windows, space, layer.options().bottom(0));
+    window.after =
+        std::max<int64_t>(last * window.stride + window.size - window.before - space[i], 0);
+  }
+  return windows;
+}
+
+// Where each window along an axis of `pooled` starts, counted from the start of the padding.
+Value window_starts(const Value& pooled, int axis, const Window& window) {
+  const Value positions = iota({pooled.extent(axis)}, 0, DType::float32);
+  return align_at(positions, axis, pooled.rank()) * static_cast<double>(window.stride);
+}
+
+// The divisor counts the stated padding, but not the overhang beyond it.
+Value average_pool(const Value& x, const Windows& windows) {
+  const Value sums = sum_pool(x, image_axes(), windows);
+  if (windows[0].after <= windows[0].before && windows[1].after <= windows[1].before) {
+    return sums * (1 / static_cast<double>(windows[0].size * windows[1].size));
+  }
+  const auto taps_inside = [&](int axis) {
+    const Window& window = windows[axis - 2];
+    const auto end = static_cast<double>(x.extent(axis) + 2 * window.before);
+    const Value room = end - window_starts(sums, axis, window);
+    return maximum(minimum(room, static_cast<double>(window.size)), 1);
+  };
+  return sums / (taps_inside(2) * taps_inside(3));
+}
+
+// The position of each maximum within its image plane.
+Value winner_positions(const Value& x, const MaxPool& pool, const Windows& windows) {
+  const auto width = static_cast<double>(windows[1].size);
+  const Value tap = cast(pool.winners, DType::float32);
+  const Value tap_row = cast(cast((tap + 0.5) / width, DType::int32), DType::float32);
+  const auto in_image = [&](int axis, const Value& offset) {
+    const Window& window = windows[axis - 2];
+    return window_starts(tap, axis, window) + offset - static_cast<double>(window.before);
+  };
+  return in_image(2, tap_row) * static_cast<double>(x.extent(3)) +
+         in_image(3, tap - tap_row * width);
+}
+
+// Picks each tap with a probability in proportion to its value. Dividing the values by exponential
+// random numbers and taking the largest does just that.
+Value sample_pool(const Value& x, const Windows& windows, const RandomKey& key) {
+  const Value patches = sliding_windows(x, image_axes(), windows, 0);
+  const Shape pooled(patches.shape().begin(), patches.shape().begin() + 4);
+  Shape shape = pooled;
+  shape.push_back(windows[0].size * windows[1].size);
+  const Value taps = reshape(patches, shape);
+  const Value scores = taps / (FLT_EPSILON - log(1 - random_uniform(key, shape)));
+  const Value picks = max_pool(scores, {4}, {{.size = shape[4]}}).winners;
+  return reshape(score_of_label(taps, cast(picks, DType::int32), 4), pooled);
+}
+
+// The expected result of sample_pool().
+Value weighted_pool(const Value& x, const Windows& windows) {
+  return sum_pool(x * x, image_axes(), windows) / (sum_pool(x, image_axes(), windows) + FLT_MIN);
+}
+
+}  // namespace
+
+Tops pooling_layer(Layer& layer) {
+  const Options& options = layer.options().pooling_param();
+  const Value& x = layer.images();
+  const Windows windows = rounded_windows(layer);
+  if (options.pool() == proto::MAX) {
+    const MaxPool pool = max_pool(x, image_axes(), windows);
+    return {pool.maxima, winner_positions(x, pool, windows)};
+  }
+  if (layer.options().top_size() > 1) fail("only MAX pooling has a second top");
+  if (options.pool() == proto::AVE) {
+    return {options.global_pooling() ? mean(x, image_axes()) : average_pool(x, windows)};
+  }
+  return {layer.is_training() ? sample_pool(x, windows, layer.random_key())
+                              : weighted_pool(x, windows)};
+}
+
+}  // namespace anygpu::caffe

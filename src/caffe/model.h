@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace anygpu::caffe {
+
+enum class Phase : uint8_t { train, test };
+
+// A net file, the variant of it to use, and its weights.
+struct Model {
+  std::filesystem::path path;
+  std::vector<std::filesystem::path> weights;  // later files override earlier ones
+  int level = 0;
+  std::vector<std::string> stages;
+};
+
+}  // namespace anygpu::caffe

@@ -1,0 +1,133 @@
+#include "caffe/net.h"
+
+#include <algorithm>
+#include <set>
+
+#include "caffe/layers/catalog.h"
+#include "caffe/net_definition.h"
+#include "caffe/parameter_pool.h"
+#include "ops/arrays.h"
+#include "support/error.h"
+
+namespace anygpu::caffe {
+namespace {
+
+// Connects layers by the names of their blobs.
+class NetBuilder {
+ public:
+  NetBuilder(const NetDefinition& definition, Workspace& workspace, const Net* trained)
+      : state_(definition.state), workspace_(workspace), parameters_(net_, workspace, trained) {
+    net_.name = definition.name;
+    net_.seed = static_cast<uint32_t>(workspace.random());
+  }
+
+  void add(const LayerDefinition& definition) {
+    if (!takes_part(definition.options, state_)) return;
+    const auto options = std::make_shared<proto::LayerParameter>(definition.options);
+    if (!options->has_phase()) options->set_phase(state_.phase());
+    net_.layers.push_back({options->name(), definition.place, options, {}});
+
+    const LayerType& type = find_layer_type(options->type());
+    type.check_connections(*options);
+    const OriginScope origin(options->name());
+    Layer layer(net_, workspace_, parameters_, take_bottoms(*options));
+    const Tops tops = type.build(layer);
+    parameters_.check_all_used();
+    publish(*options, tops, loss_weights(*options, type));
+  }
+
+  Net finish() {
+    for (const std::string& name : unconsumed_) net_.outputs.push_back(net_.blobs.at(name));
+    return std::move(net_);
+  }
+
+ private:
+  std::vector<Value> take_bottoms(const proto::LayerParameter& layer) {
+    const auto& propagates = layer.propagate_down();
+    if (!propagates.empty() && propagates.size() != layer.bottom_size()) {
+      fail("give propagate_down once per bottom, or not at all");
+    }
+    std::vector<Value> bottoms;
+    for (int i = 0; i < layer.bottom_size(); ++i) {
+      const auto blob = net_.blobs.find(layer.bottom(i));
+      if (blob == net_.blobs.end()) {
+        fail("no earlier layer of the {} phase has the top \"{}\"",
+             proto::Phase_Name(state_.phase()), layer.bottom(i));
+      }
+      unconsumed_.erase(blob->first);
+      const Value& value = blob->second.value;
+      bottoms.push_back(propagates.empty() || propagates[i] ? value : stop_gradient(value));
+    }
+    return bottoms;
+  }
+
+  // One per top. A loss layer has a first top even if it gives it no name.
+  static std::vector<float> loss_weights(const proto::LayerParameter& layer,
+                                         const LayerType& type) {
+    std::vector<float> weights(std::max(layer.top_size(), 1));
+    if (layer.loss_weight().empty()) {
+      weights[0] = type.is_loss ? 1 : 0;
+    } else if (layer.loss_weight_size() == std::ssize(weights)) {
+      std::ranges::copy(layer.loss_weight(), weights.begin());
+    } else {
+      fail("give loss_weight once per top, or not at all");
+    }
+    return weights;
+  }
+
+  void publish(const proto::LayerParameter& layer, const Tops& tops,
+               const std::vector<float>& weights) {
+    for (int i = 0; i < layer.top_size(); ++i) {
+      const std::string& name = layer.top(i);
+      const bool in_place = i < layer.bottom_size() && layer.bottom(i) == name;
+      if (!in_place && net_.blobs.contains(name)) {
+        fail("the top \"{}\" already exists; give it another name", name);
+      }
+      net_.blobs[name] = {name, tops[i], weights[i]};
+      unconsumed_.insert(name);
+    }
+    for (size_t i = 0; i < weights.size(); ++i) add_loss(tops[i], weights[i]);
+    if (net_.batch_size == 0) net_.batch_size = tops[0].rank() > 0 ? tops[0].extent(0) : 1;
+  }
+
+  void add_loss(const Value& top, float weight) {
+    if (weight == 0) return;
+    Value term = top.rank() == 0 ? top : total(top);
+    if (weight != 1) term = term * weight;
+    net_.loss = net_.loss ? net_.loss + term : term;
+  }
+
+  proto::NetState state_;
+  Workspace& workspace_;
+  Net net_;
+  ParameterPool parameters_;
+  std::set<std::string> unconsumed_;
+};
+
+}  // namespace
+
+void LabelRule::check(double label) const {
+  if ((label >= 0 && label < static_cast<double>(classes)) || label == ignored) return;
+  fail(
+      "{}: the label {} is not one of its {} classes, 0 to {}; check the data, and num_output of "
+      "the layer that makes the scores",
+      place, label, classes, classes - 1);
+}
+
+Net build_net(const NetDefinition& definition, Workspace& workspace, const Net* trained) {
+  NetBuilder builder(definition, workspace, trained);
+  for (const LayerDefinition& layer : definition.layers) {
+    with_context(layer.place, [&] { builder.add(layer); });
+  }
+  Net net = builder.finish();
+  if (net.layers.empty()) {
+    fail("{}: the net has no layer in the {} phase", definition.file,
+         proto::Phase_Name(definition.state.phase()));
+  }
+  for (const auto& [labels, rule] : net.label_rules) {
+    if (const auto* constant = labels.as<op::Fill>()) rule.check(constant->value);
+  }
+  return net;
+}
+
+}  // namespace anygpu::caffe

@@ -1,0 +1,85 @@
+// A net: the graph of its forward pass, and the tensors and feeds that the graph reads.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "caffe/parameter.h"
+#include "caffe/workspace.h"
+#include "ops/random.h"
+#include "runtime/program.h"
+
+namespace anygpu::caffe {
+
+namespace proto {
+class LayerParameter;
+}
+struct NetDefinition;
+struct Net;
+
+// Supplies part of a net's input anew for each pass.
+class Feeder {
+ public:
+  virtual ~Feeder() = default;
+  virtual std::vector<Feed> feeds() const = 0;
+  virtual void stage_next(Program& program, const Net& net) = 0;
+};
+
+// What a layer accepts as a label.
+struct LabelRule {
+  int64_t classes = 0;
+  std::optional<int> ignored;
+  std::string place;  // of the layer
+
+  void check(double label) const;
+};
+
+struct LayerBlob {
+  std::shared_ptr<Parameter> parameter;
+  Shape shape;  // differs from the parameter's under permissive sharing
+};
+
+struct NetLayer {
+  std::string name;
+  std::string place;
+  std::shared_ptr<const proto::LayerParameter> options;
+  std::vector<LayerBlob> blobs;
+};
+
+struct Blob {
+  std::string name;
+  Value value;
+  float loss_weight = 0;
+};
+
+struct Net {
+  std::string name;
+  std::vector<NetLayer> layers;
+  std::map<std::string, Blob> blobs;  // as the last layer that writes each one left it
+  std::vector<Blob> outputs;          // the blobs that no layer consumes, by name
+  Value loss;                         // empty if no blob has a loss weight
+  int64_t batch_size = 0;
+
+  // Each one once, in the order of a solver state's history.
+  std::vector<std::shared_ptr<Parameter>> parameters;
+
+  // What the forward pass itself changes, by the value that the tensor had before.
+  std::map<Value, Assignment> statistics;
+
+  std::map<std::string, Tensor> inputs;  // the tops of Input layers, by name
+  std::vector<Tensor> constants;
+  std::vector<std::unique_ptr<Feeder>> feeders;
+  std::multimap<Value, LabelRule> label_rules;
+
+  std::optional<RandomKey> random_key;  // two feeds, if a layer draws random numbers
+  uint32_t seed = 0;
+  uint32_t passes = 0;  // run so far
+};
+
+// A layer that has a namesake in `trained` uses that layer's parameters.
+Net build_net(const NetDefinition& definition, Workspace& workspace, const Net* trained = nullptr);
+
+}  // namespace anygpu::caffe

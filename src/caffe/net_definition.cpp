@@ -1,0 +1,81 @@
+#include "caffe/net_definition.h"
+
+#include <algorithm>
+
+#include "caffe/proto_files.h"
+#include "os/files.h"
+#include "support/error.h"
+
+namespace anygpu::caffe {
+namespace {
+
+LayerDefinition legacy_input_layer(const proto::NetParameter& net, const TextPlaces& places) {
+  const bool by_shape = net.input_shape_size() == net.input_size() && net.input_dim().empty();
+  const bool by_dims = net.input_dim_size() == 4 * net.input_size() && net.input_shape().empty();
+  if (!by_shape && !by_dims) {
+    fail("{}: each `input` needs one `input_shape` or four `input_dim`s", places.of("input"));
+  }
+  proto::LayerParameter layer;
+  layer.set_name("input");
+  layer.set_type("Input");
+  *layer.mutable_top() = net.input();
+  auto& shapes = *layer.mutable_input_param()->mutable_shape();
+  shapes = net.input_shape();
+  for (auto dim = net.input_dim().begin(); dim != net.input_dim().end(); dim += 4) {
+    shapes.Add()->mutable_dim()->Add(dim, dim + 4);
+  }
+  return {layer, places.of("input")};
+}
+
+bool meets(const proto::NetState& state, const proto::NetStateRule& rule) {
+  const auto is_active = [&](const std::string& stage) {
+    return std::ranges::count(state.stage(), stage) > 0;
+  };
+  return (!rule.has_phase() || rule.phase() == state.phase()) &&
+         (!rule.has_min_level() || state.level() >= rule.min_level()) &&
+         (!rule.has_max_level() || state.level() <= rule.max_level()) &&
+         std::ranges::all_of(rule.stage(), is_active) &&
+         std::ranges::none_of(rule.not_stage(), is_active);
+}
+
+}  // namespace
+
+NetDefinition define_net(const proto::NetParameter& net, const TextPlaces& places) {
+  NetDefinition definition{net.name(), places.file(), net.state(), {}};
+  if (!net.input().empty()) definition.layers.push_back(legacy_input_layer(net, places));
+  for (int i = 0; i < net.layer_size(); ++i) {
+    const proto::LayerParameter& layer = net.layer(i);
+    definition.layers.push_back(
+        {layer, fmt::format("{}: layer \"{}\"", places.of("layer", i), layer.name())});
+  }
+  return definition;
+}
+
+NetDefinition parse_net(const std::string& text, const std::string& file) {
+  proto::NetParameter net;
+  const TextPlaces places(text, file, net);
+  return define_net(net, places);
+}
+
+NetDefinition read_net(const std::filesystem::path& path) {
+  return parse_net(os::read_file(path), path.string());
+}
+
+NetDefinition read_net(const Model& model, Phase phase) {
+  NetDefinition net = read_net(model.path);
+  net.state.set_phase(phase == Phase::train ? proto::TRAIN : proto::TEST);
+  net.state.set_level(model.level);
+  for (const std::string& stage : model.stages) net.state.add_stage(stage);
+  return net;
+}
+
+bool takes_part(const proto::LayerParameter& layer, const proto::NetState& state) {
+  if (!layer.include().empty() && !layer.exclude().empty()) {
+    fail("it has both `include` and `exclude` rules; keep one kind");
+  }
+  const auto is_met = [&](const proto::NetStateRule& rule) { return meets(state, rule); };
+  return layer.include().empty() ? std::ranges::none_of(layer.exclude(), is_met)
+                                 : std::ranges::any_of(layer.include(), is_met);
+}
+
+}  // namespace anygpu::caffe

@@ -1,0 +1,123 @@
+#include "caffe/proto_files.h"
+
+#include <climits>
+
+#include <google/protobuf/io/tokenizer.h>
+
+#include "caffe/schema/net.pb.h"
+#include "os/files.h"
+#include "support/error.h"
+
+namespace anygpu::caffe {
+namespace {
+
+namespace pb = google::protobuf;
+using Tree = pb::TextFormat::ParseInfoTree;
+
+struct FirstError : pb::io::ErrorCollector {
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+  void RecordError(int at, int /*column*/, absl::string_view what) override {
+#else
+  void AddError(int at, int /*column*/, const std::string& what) override {
+#endif
+    if (!text.empty()) return;
+    line = at + 1;
+    text = what;
+  }
+
+  int line = 0;
+  std::string text;
+};
+
+// The tree wants -1 for a field that is not repeated.
+int tree_index(const pb::FieldDescriptor* field, int index) {
+  return field->is_repeated() ? index : -1;
+}
+
+// The layer in which parsing stopped. A field's place is recorded only when the field is complete.
+const proto::LayerParameter* unfinished_layer(const pb::Message& message, const Tree& tree) {
+  if (const auto* layer = dynamic_cast<const proto::LayerParameter*>(&message)) return layer;
+  const pb::Reflection& reflection = *message.GetReflection();
+  std::vector<const pb::FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  for (const pb::FieldDescriptor* field : fields) {
+    const int last = field->is_repeated() ? reflection.FieldSize(message, field) - 1 : -1;
+    const Tree* nested = tree.GetTreeForNested(field, last);
+    if (nested == nullptr || tree.GetLocation(field, last).line >= 0) continue;
+    return unfinished_layer(last < 0 ? reflection.GetMessage(message, field)
+                                     : reflection.GetRepeatedMessage(message, field, last),
+                            *nested);
+  }
+  return nullptr;
+}
+
+std::string explained(std::string error) {
+  const std::string package = "anygpu.caffe.proto.";
+  if (const size_t at = error.find(package); at != std::string::npos) {
+    error.erase(at, package.size());
+  }
+  const auto lacks = [&](std::string_view type, std::string_view field) {
+    return error.find(fmt::format(R"("{}" has no field named "{}")", type, field)) !=
+           std::string::npos;
+  };
+  if (lacks("NetParameter", "layers")) {
+    return "`layers` is Caffe's V1 syntax, which is not supported yet; convert the file with "
+           "Caffe's upgrade_net_proto_text";
+  }
+  if (lacks("SolverParameter", "name") || lacks("SolverParameter", "layer")) {
+    return error + " This looks like a net, and a solver is needed here.";
+  }
+  if (lacks("NetParameter", "net") || lacks("NetParameter", "base_lr")) {
+    return error + " This looks like a solver, and a net is needed here.";
+  }
+  return error;
+}
+
+}  // namespace
+
+TextPlaces::TextPlaces(const std::string& text, std::string file, pb::Message& message)
+    : file_(std::move(file)), type_(message.GetDescriptor()) {
+  FirstError error;
+  pb::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  parser.WriteLocationsTo(root_.get());
+  if (parser.ParseFromString(text, &message) && error.text.empty()) return;
+
+  const proto::LayerParameter* layer = unfinished_layer(message, *root_);
+  const bool is_named = layer != nullptr && layer->has_name();
+  fail("{}:{}: {}{}", file_, error.line,
+       is_named ? fmt::format("layer \"{}\": ", layer->name()) : "", explained(error.text));
+}
+
+std::string TextPlaces::of(const std::string& field, int index) const {
+  const pb::FieldDescriptor* found = type_->FindFieldByName(field);
+  const int line = tree_->GetLocation(found, tree_index(found, index)).line;
+  return line < 0 ? file_ : fmt::format("{}:{}", file_, line + 1);
+}
+
+TextPlaces TextPlaces::inside(const std::string& field, int index) const {
+  const pb::FieldDescriptor* found = type_->FindFieldByName(field);
+  TextPlaces nested = *this;
+  nested.tree_ = tree_->GetTreeForNested(found, tree_index(found, index));
+  nested.type_ = found->message_type();
+  return nested;
+}
+
+void read_binary(const std::filesystem::path& path, std::string_view kind, pb::Message& message) {
+  const std::string bytes = os::read_file(path);
+  if (bytes.starts_with("\x89HDF")) {
+    fail("\"{}\" is in HDF5 format, which is not supported yet", path.string());
+  }
+  if (bytes.empty() || bytes.size() > INT_MAX || !message.ParseFromString(bytes)) {
+    fail("\"{}\" is not {}, or is damaged", path.string(), kind);
+  }
+}
+
+void write_binary(const std::filesystem::path& path, const pb::Message& message) {
+  if (message.ByteSizeLong() > INT_MAX) {
+    fail("cannot write \"{}\": Caffe's format holds at most 2 GiB", path.string());
+  }
+  os::write_file_atomically(path, message.SerializeAsString());
+}
+
+}  // namespace anygpu::caffe

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "caffe/net_definition.h"
+#include "caffe/proto_files.h"
+#include "caffe/schema/solver.pb.h"
+
+namespace anygpu::caffe {
+
+// What a solver file says, checked, with its nets read and given their states.
+struct SolverDefinition {
+  SolverDefinition(const std::string& text, const std::string& file);
+
+  proto::SolverParameter options;
+  TextPlaces places;
+  NetDefinition train_net;
+  std::vector<NetDefinition> test_nets;  // one per test_iter
+};
+
+}  // namespace anygpu::caffe

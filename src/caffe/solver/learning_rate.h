@@ -1,0 +1,16 @@
+#pragma once
+
+#include "caffe/schema/solver.pb.h"
+
+namespace anygpu::caffe {
+
+// How far training has come. A solver state holds both numbers.
+struct Progress {
+  int iteration = 0;
+  int rate_steps = 0;  // how often the step or multistep policy has lowered the rate
+};
+
+// The rate for `progress.iteration`. Takes any step that is due.
+double learning_rate(const proto::SolverParameter& options, Progress& progress);
+
+}  // namespace anygpu::caffe

@@ -1,0 +1,75 @@
+#include "caffe/solver/optimizer.h"
+
+#include "ops/arrays.h"
+
+namespace anygpu::caffe {
+namespace {
+
+// Scales all gradients alike, so that their joint Euclidean norm is at most `limit`.
+void clip(std::vector<Value>& gradients, double limit) {
+  Value squares = full({}, 0);
+  for (const Value& gradient : gradients) squares = squares + total(gradient * gradient);
+  const Value norm = sqrt(squares);
+  const Value factor = where(less(limit, norm), limit / norm, 1);
+  for (Value& gradient : gradients) gradient = gradient * factor;
+}
+
+}  // namespace
+
+Optimizer::Optimizer(const proto::SolverParameter& options, const Net& net, Arena& arena)
+    : options_(options), rule_(find_update_rule(options.type())), rate_(input("rate", {})) {
+  for (const auto& parameter : net.parameters) {
+    if (parameter->is_learned()) learned_.push_back(parameter.get());
+  }
+  for (int i = 0; i < rule_.history_size; ++i) {
+    history_.push_back(allocate_like_learned(arena, "history"));
+  }
+  if (options.snapshot_diff()) last_steps_ = allocate_like_learned(arena, "step");
+}
+
+Work Optimizer::update(std::vector<Value> gradients) const {
+  const OriginScope origin("update");
+  if (options_.clip_gradients() >= 0) clip(gradients, options_.clip_gradients());
+
+  Work work = {{}, {rate_}};
+  for (size_t i = 0; i < learned_.size(); ++i) {
+    const Parameter* parameter = learned_[i];
+    std::vector<Value> remembered;
+    for (const ParameterTensors& slot : history_) remembered.push_back(slot.at(parameter).value());
+    const Update update = rule_.apply(options_, regularized(*parameter, gradients[i]),
+                                      rate_ * parameter->lr_mult, remembered);
+
+    work.assignments.push_back({parameter->tensor, parameter->tensor.value() - update.step});
+    for (size_t slot = 0; slot < history_.size(); ++slot) {
+      work.assignments.push_back({history_[slot].at(parameter), update.history[slot]});
+    }
+    if (!last_steps_.empty()) work.assignments.push_back({last_steps_.at(parameter), update.step});
+  }
+  return work;
+}
+
+void Optimizer::stage_rate(Program& program, double rate, int iteration) {
+  if (rule_.rate_correction != nullptr) rate *= rule_.rate_correction(options_, iteration);
+  // A program with no new feeds needs no transfer.
+  if (staged_rate_ == static_cast<float>(rate)) return;
+  program.set(rate_, staged_rate_.emplace(static_cast<float>(rate)));
+}
+
+ParameterTensors Optimizer::allocate_like_learned(Arena& arena, const std::string& name) const {
+  ParameterTensors tensors;
+  for (const Parameter* parameter : learned_) {
+    tensors[parameter] = arena.allocate(name, parameter->tensor.type());
+  }
+  return tensors;
+}
+
+Value Optimizer::regularized(const Parameter& parameter, const Value& gradient) const {
+  const int batches = options_.iter_size();
+  Value mean = batches == 1 ? gradient : gradient * (1.0 / batches);
+  const float decay = options_.weight_decay() * parameter.decay_mult;
+  if (decay == 0) return mean;
+  const Value& weights = parameter.tensor.value();
+  return mean + (options_.regularization_type() == "L1" ? sign(weights) : weights) * decay;
+}
+
+}  // namespace anygpu::caffe

@@ -1,0 +1,63 @@
+#include "caffe/solver/trainer.h"
+
+#include <algorithm>
+
+#include "autodiff/gradients.h"
+
+namespace anygpu::caffe {
+
+Trainer::Trainer(const proto::SolverParameter& options, Net& net, Workspace& workspace)
+    : options_(options),
+      net_(net),
+      optimizer_(options, net, workspace.arena),
+      losses_(workspace.arena, std::min<int64_t>(options.average_loss(), options.max_iter() + 1LL)),
+      outputs_(workspace.arena, Recorder::Keep::latest) {
+  std::vector<Value> weights;
+  for (const Parameter* parameter : optimizer_.learned()) {
+    weights.push_back(parameter->tensor.value());
+  }
+  const std::vector<Value> slopes = gradients(net.loss, weights);
+  Work work = options.iter_size() == 1 ? update(slopes, net.loss) : accumulate(slopes, workspace);
+
+  if (options.display() > 0) outputs_.record(net.outputs);
+  for (const Assignment& output : outputs_.assignments()) work.assignments.push_back(output);
+  pass_ = std::make_unique<Pass>(net, workspace, work);
+}
+
+void Trainer::step(double rate, int iteration) {
+  Program& updating = separate_update_ ? *separate_update_ : pass_->program();
+  optimizer_.stage_rate(updating, rate, iteration);
+  losses_.advance(updating);
+  for (int batch = 0; batch < options_.iter_size(); ++batch) pass_->run();
+  if (separate_update_) separate_update_->run();
+}
+
+std::vector<Output> Trainer::outputs() const {
+  return options_.display() > 0 ? outputs_.read(net_.outputs) : std::vector<Output>();
+}
+
+Work Trainer::update(const std::vector<Value>& gradients, const Value& loss) const {
+  Work work = optimizer_.update(gradients);
+  losses_.add_to(work, loss);
+  return work;
+}
+
+// Returns the work that adds to the sums, and makes the program that uses and clears them.
+Work Trainer::accumulate(std::vector<Value> gradients, Workspace& workspace) {
+  Work adding;
+  std::vector<Assignment> clearing;
+  const auto sum_of = [&](const Value& term) {
+    const Tensor sum = workspace.arena.allocate("sum", term.type());
+    adding.assignments.push_back({sum, sum.value() + term});
+    clearing.push_back({sum, zeros_like(term)});
+    return sum.value();
+  };
+  std::ranges::transform(gradients, gradients.begin(), sum_of);
+  Work applying = update(gradients, sum_of(net_.loss) * (1.0 / options_.iter_size()));
+  applying.assignments.insert(applying.assignments.end(), clearing.begin(), clearing.end());
+  separate_update_ = std::make_unique<Program>(workspace.device, applying.assignments,
+                                               std::vector<Tensor>(), applying.feeds);
+  return adding;
+}
+
+}  // namespace anygpu::caffe

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "caffe/recorder.h"
+#include "caffe/solver/loss_window.h"
+#include "caffe/solver/optimizer.h"
+
+namespace anygpu::caffe {
+
+// A training step on the device: one program, or with iter_size above 1, one that adds up gradients
+// and one that applies them.
+class Trainer {
+ public:
+  // The net has a loss.
+  Trainer(const proto::SolverParameter& options, Net& net, Workspace& workspace);
+
+  // Waits for nothing.
+  void step(double rate, int iteration);
+
+  const Optimizer& optimizer() const { return optimizer_; }
+  const LossWindow& losses() const { return losses_; }
+
+  // Of the latest batch. They are computed only if the solver has a `display`.
+  std::vector<Output> outputs() const;
+
+  // The program that runs the net.
+  Program& program() { return pass_->program(); }
+
+ private:
+  Work update(const std::vector<Value>& gradients, const Value& loss) const;
+  Work accumulate(std::vector<Value> gradients, Workspace& workspace);
+
+  const proto::SolverParameter& options_;
+  const Net& net_;
+  Optimizer optimizer_;
+  LossWindow losses_;
+  Recorder outputs_;
+  std::unique_ptr<Pass> pass_;
+  std::unique_ptr<Program> separate_update_;
+};
+
+}  // namespace anygpu::caffe

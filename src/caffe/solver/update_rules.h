@@ -1,0 +1,30 @@
+// Caffe's six solvers, each as the step that it takes from a gradient.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "caffe/schema/solver.pb.h"
+#include "graph/value.h"
+
+namespace anygpu::caffe {
+
+struct Update {
+  Value step;  // is subtracted from the weights
+  std::vector<Value> history;
+};
+
+struct UpdateRule {
+  std::string_view name;
+  int history_size;  // tensors per parameter
+  bool has_momentum;
+  Update (*apply)(const proto::SolverParameter& options, const Value& gradient, const Value& rate,
+                  const std::vector<Value>& history);
+
+  // A factor of the learning rate that depends on the iteration.
+  double (*rate_correction)(const proto::SolverParameter& options, int iteration) = nullptr;
+};
+
+const UpdateRule& find_update_rule(std::string_view type);
+
+}  // namespace anygpu::caffe

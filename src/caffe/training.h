@@ -1,0 +1,112 @@
+// Training a net as a solver file describes it.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "caffe/outputs.h"
+#include "caffe/sources.h"
+
+namespace anygpu {
+class Device;
+}
+
+namespace anygpu::caffe {
+
+struct SolverDefinition;
+
+// A solver file, parsed and checked.
+class Solver {
+ public:
+  static Solver from_file(const std::filesystem::path& path);
+
+  // `name` stands for the file in error messages. The text may hold its net in `net_param`.
+  static Solver from_text(const std::string& text, const std::string& name);
+
+  // Whether the file says `solver_mode: CPU`.
+  bool asks_for_cpu() const;
+  std::optional<int> device_id() const;
+
+  const SolverDefinition& definition() const { return *definition_; }
+
+ private:
+  std::shared_ptr<const SolverDefinition> definition_;
+};
+
+struct TrainingStart {
+  std::string net_name;
+  std::string lr_policy;
+  int first_iteration = 0;  // not 0 when resuming
+  int max_iterations = 0;
+  int64_t images_per_iteration = 0;  // the batch times iter_size
+};
+
+struct LossReport {
+  int iteration = 0;
+  float loss = 0;  // averaged over the last average_loss iterations
+  float learning_rate = 0;
+  std::vector<Output> outputs;
+};
+
+struct TestReport {
+  int iteration = 0;
+  int net = 0;
+  std::optional<float> loss;    // with test_compute_loss
+  std::vector<Output> outputs;  // averaged over test_iter batches
+};
+
+enum class SnapshotFile : uint8_t { weights, solver_state };
+
+struct TrainingRequest {
+  bool snapshot = false;
+  bool stop = false;  // also writes a snapshot, unless snapshot_after_train is false
+  bool loss = false;  // calls on_loss for the next iteration, which waits for the device
+};
+
+// Hears what training does, on the thread that called train().
+class TrainingObserver {
+ public:
+  virtual ~TrainingObserver() = default;
+
+  // What Caffe would log beside its progress, such as a layer that a weights file does not match.
+  virtual void on_note(const std::string& /*text*/) {}
+  virtual void on_start(const TrainingStart& /*start*/) {}
+
+  // After each iteration is enqueued; the device may be a little behind. Must be cheap.
+  virtual TrainingRequest on_iteration(int /*iterations_done*/) { return {}; }
+
+  // Every `display` iterations, and on request.
+  virtual void on_loss(const LossReport& /*report*/) {}
+
+  // The loss after the last update, if `display` divides max_iter.
+  virtual void on_final_loss(int /*iteration*/, float /*loss*/) {}
+
+  virtual void on_test_start(int /*iteration*/, int /*net*/) {}
+  virtual void on_test(const TestReport& /*report*/) {}
+
+  // Before the file is written.
+  virtual void on_snapshot(SnapshotFile /*kind*/, const std::filesystem::path& /*path*/) {}
+};
+
+struct TrainingOptions {
+  std::vector<std::filesystem::path> weights;  // to fine-tune; later files override earlier ones
+  std::filesystem::path snapshot;              // a solver state to resume from
+  std::optional<int> level;
+  std::vector<std::string> stages;
+  SourceOpener open_source;
+};
+
+struct TrainingResult {
+  int iterations = 0;
+  bool stopped_early = false;
+};
+
+// Returns when the device has finished.
+TrainingResult train(const Solver& solver, const std::shared_ptr<Device>& device,
+                     const TrainingOptions& options, TrainingObserver& observer);
+
+}  // namespace anygpu::caffe
