@@ -22,7 +22,9 @@ Library::Library(const std::vector<std::string>& names) {
 }
 
 void* Library::symbol(const char* name) const {
-  void* address = dlsym(handle_, name);
+  // As with a linked library, a preloaded one comes first. That is how Oclgrind steps in.
+  void* address = dlsym(RTLD_DEFAULT, name);
+  if (address == nullptr) address = dlsym(handle_, name);
   if (address == nullptr) fail("{} has no function {}", name_, name);
   return address;
 }
