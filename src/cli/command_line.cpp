@@ -1,6 +1,7 @@
 // Every command and flag is declared here. CLI11 is slow to compile, so no other file includes it.
 #include "cli/command_line.h"
 
+#include <algorithm>
 #include <limits>
 #include <memory>
 
@@ -11,6 +12,7 @@
 #include "cli/flag_syntax.h"
 #include "data/datasets.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace anygpu::cli {
 namespace {
@@ -32,13 +34,16 @@ Command<Arguments> add_command(CLI::App& app, const char* name, const char* summ
 }
 
 CLI::Option* add_text(CLI::App& parser, const char* name, std::string& value, const char* kind,
-                      const char* help) {
-  return parser.add_option(name, value, help)->type_name(kind)->capture_default_str();
+                      const std::string& help) {
+  return parser.add_option(name, value, help)->type_name(kind);
 }
 
 void add_choice(CLI::App& parser, const char* name, std::string& value,
                 const std::vector<std::string>& choices, const char* help) {
-  add_text(parser, name, value, "WORD", help)->check(CLI::IsMember(choices));
+  std::vector<std::string> shown = choices;
+  std::ranges::replace(shown, value, value + " (default)");
+  add_text(parser, name, value, "WORD", fmt::format("{}: {}", help, join(shown, ", ")))
+      ->check(CLI::IsMember(choices).description(""));
 }
 
 // `Number` is an int, or an optional one.
@@ -111,8 +116,7 @@ void add_test(CLI::App& app) {
 void add_time(CLI::App& app) {
   auto [parser, arguments] = add_command(app, "time", "Measure a model's step", run_time);
   add_model_flags(parser, arguments);
-  add_choice(parser, "--phase", arguments.phase, {"TRAIN", "TEST"},
-             "TEST times only the forward pass");
+  add_choice(parser, "--phase", arguments.phase, {"TRAIN", "TEST"}, "The net's phase");
   parser.add_flag("--kernels", arguments.kernels, "Also time each kernel launch alone");
   tolerate_other_caffe_flags(parser);
 }
@@ -126,7 +130,7 @@ void add_device_query(CLI::App& app) {
 }
 
 void add_backend(CLI::App& parser, const char* name, std::string& backend) {
-  add_choice(parser, name, backend, {"lmdb", "leveldb"}, "The kind of database; only lmdb works");
+  add_text(parser, name, backend, "WORD", "The kind of database: lmdb");
 }
 
 void add_convert_mnist(CLI::App& app) {
@@ -158,7 +162,7 @@ void add_demo(CLI::App& app) {
   auto [parser, arguments] = add_command(app, "demo", "Train a built-in model", run_demo);
   std::vector<std::string> names;
   for (const data::Dataset& dataset : data::known_datasets()) names.push_back(dataset.name);
-  add_choice(parser, "dataset", arguments.dataset, names, "Default: the first one that is here");
+  add_choice(parser, "dataset", arguments.dataset, names, "The data set");
   add_text(parser, "--data", arguments.folder, "DIR", "A folder that holds the data set's files");
   add_number(parser, "--iterations", arguments.iterations, 1, "How many batches to train on");
   add_device_flags(parser, arguments.device);
@@ -167,9 +171,11 @@ void add_demo(CLI::App& app) {
 void add_commands(CLI::App& app) {
   // As with Caffe, the last of a repeated flag counts.
   app.option_defaults()->take_last();
-  app.get_formatter()->column_width(24);
+  app.get_formatter()->column_width(27);
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
+  app.get_formatter()->label("REQUIRED", "(required)");
   app.group("Commands");
+  app.require_subcommand(0, 1);
   app.set_version_flag("--version", "anygpu " ANYGPU_VERSION, "Print the version");
   app.footer("Flags take one dash or two, and \"=\" or a space before their value.");
   for (const auto add : {add_train, add_test, add_time, add_device_query, add_demo,

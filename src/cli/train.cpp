@@ -27,14 +27,13 @@ class TrainingLog final : public caffe::TrainingObserver {
  public:
   explicit TrainingLog(const TrainArguments& arguments)
       : effects_{{os::Signal::interrupt, arguments.sigint_effect},
-                 {os::Signal::hangup, arguments.sighup_effect}} {}
+                 {os::Signal::hangup, arguments.sighup_effect}} {
+    for (const auto& [signal, effect] : effects_) os::catch_signal(signal);
+  }
 
   void on_note(const std::string& text) override { log(text); }
 
   void on_start(const caffe::TrainingStart& start) override {
-    // Until now there was nothing to save, so a signal could end the program at once.
-    os::catch_signal(os::Signal::interrupt);
-    os::catch_signal(os::Signal::hangup);
     log("Starting Optimization");
     log("Solving " + start.net_name);
     log("Learning Rate Policy: " + start.lr_policy);
@@ -100,6 +99,7 @@ void run_train(const TrainArguments& arguments) {
   const caffe::Solver solver = caffe::Solver::from_file(arguments.solver);
   const DeviceChoice choice =
       choose_device(arguments.device, {.cpu = solver.asks_for_cpu(), .gpu = solver.device_id()});
+  TrainingLog observer(arguments);
   log(choice.announcement);
 
   caffe::TrainingOptions options;
@@ -107,7 +107,6 @@ void run_train(const TrainArguments& arguments) {
   options.snapshot = arguments.snapshot;
   options.level = arguments.net.level;
   options.stages = split(arguments.net.stages, ',');
-  TrainingLog observer(arguments);
   const caffe::TrainingResult result =
       caffe::train(solver, open_device(choice.device), options, observer);
   log(result.stopped_early ? "Optimization stopped early." : "Optimization Done.");

@@ -80,7 +80,7 @@ class Training(ModelTest):
 
 class Signals(ModelTest):
     def start_endless_training(self, *flags):
-        self.write_solver(max_iter=2**31 - 1, display=50, test_interval=0)
+        self.write_solver(max_iter=2**31 - 1, display=50, test_interval=10**9)
         self.process = self.start("train", "-solver", "solver.prototxt", *flags)
         self.read_until(", lr = ")
 
