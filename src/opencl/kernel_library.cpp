@@ -51,15 +51,21 @@ std::string where_source_is_saved(const Launch& launch) {
   return "set ANYGPU_DUMP_DIR to get its source";
 }
 
-// Calls action(0) to action(count - 1), spread over the host's cores.
+// A device with one compute unit is a simulator such as Oclgrind, which crashes when two threads
+// compile at once.
+size_t build_threads_for(const DeviceInfo& device) {
+  return device.compute_units > 1 ? std::thread::hardware_concurrency() : 1;
+}
+
+// Calls action(0) to action(count - 1), on up to `threads` threads.
 template <typename Action>
-void in_parallel(size_t count, const Action& action) {
+void in_parallel(size_t count, size_t threads, const Action& action) {
   std::atomic<size_t> next = 0;
   const auto work = [&] {
     for (size_t index = next++; index < count; index = next++) action(index);
   };
   std::vector<std::future<void>> others;
-  for (size_t i = 1; i < std::min<size_t>(count, std::thread::hardware_concurrency()); ++i) {
+  for (size_t i = 1; i < std::min(count, threads); ++i) {
     others.push_back(std::async(std::launch::async, work));
   }
   work();
@@ -69,7 +75,9 @@ void in_parallel(size_t count, const Action& action) {
 }  // namespace
 
 KernelLibrary::KernelLibrary(const Queue& queue, const DeviceInfo& device)
-    : queue_(queue), cache_(cache_folder("kernels"), cache_scope(device)) {}
+    : queue_(queue),
+      threads_(build_threads_for(device)),
+      cache_(cache_folder("kernels"), cache_scope(device)) {}
 
 std::vector<Handle<cl_kernel>> KernelLibrary::kernels_for(const std::vector<Launch>& launches) {
   if (const auto folder = os::environment("ANYGPU_DUMP_DIR")) {
@@ -105,7 +113,7 @@ void KernelLibrary::load_cached(const Batch& wanted) {
     if (const auto key = cache_.find(launch->source)) by_binary[*key].push_back(launch);
   }
   const std::vector<std::pair<std::string, Batch>> jobs(by_binary.begin(), by_binary.end());
-  in_parallel(jobs.size(), [&](size_t index) {
+  in_parallel(jobs.size(), threads_, [&](size_t index) {
     const auto& [key, batch] = jobs[index];
     try {
       if (const auto binary = cache_.find(key)) adopt(build_from_binary(queue_, *binary), batch);
@@ -119,7 +127,7 @@ void KernelLibrary::compile_in_parallel(const Batch& wanted) {
   // Dealt out like cards, since neighbours tend to be equally slow to compile.
   std::vector<Batch> batches(ceil_div(std::ssize(wanted), kKernelsPerProgram));
   for (size_t i = 0; i < wanted.size(); ++i) batches[i % batches.size()].push_back(wanted[i]);
-  in_parallel(batches.size(), [&](size_t index) { compile(batches[index]); });
+  in_parallel(batches.size(), threads_, [&](size_t index) { compile(batches[index]); });
 }
 
 void KernelLibrary::compile(const Batch& batch) {

@@ -35,6 +35,7 @@ class KernelLibrary {
   void check_group_size(cl_kernel kernel, const Launch& launch) const;
 
   const Queue& queue_;
+  size_t threads_;
   DiskCache cache_;
   std::mutex mutex_;  // guards programs_ while batches are built
   std::map<std::string, std::shared_ptr<Handle<cl_program>>> programs_;  // by kernel name
