@@ -1,0 +1,1 @@
+anygpu_test(caffe anygpu_caffe)

@@ -1,0 +1,196 @@
+// Each layer on numbers small enough to check by hand.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include <gtest/gtest.h>
+
+#include "fixtures.h"
+
+namespace anygpu::caffe {
+namespace {
+
+constexpr auto kTraining = "state { phase: TRAIN }";
+
+std::string one_layer(const Shape& x, const std::string& layer) {
+  return input_text("x", x) + "layer { name: 'l' bottom: 'x' top: 'y' " + layer + " }";
+}
+
+Floats apply(const std::string& layer, const Shape& shape, const Floats& x,
+             const std::vector<Floats>& parameters = {}) {
+  TestNet test(one_layer(shape, layer));
+  test.set_input("x", x);
+  for (size_t i = 0; i < parameters.size(); ++i) test.net.parameters[i]->write(parameters[i]);
+  return test.output("y");
+}
+
+// The layer's second bottom is `other`.
+Floats apply_to_pair(const std::string& layer, const Shape& shape, const Floats& x,
+                     const Shape& other_shape, const Floats& other, const std::string& top = "y") {
+  TestNet test(input_text("other", other_shape) + one_layer(shape, "bottom: 'other' " + layer));
+  test.set_input("x", x);
+  test.set_input("other", other);
+  return test.output(top);
+}
+
+TEST(Layers, Activations) {
+  expect_near(apply("type: 'ReLU' relu_param { negative_slope: 0.5 }", {2}, {-2, 3}), {-1, 3});
+  expect_near(apply("type: 'TanH'", {2}, {0, 1}), {0, std::tanh(1.0F)});
+  expect_near(apply("type: 'Sigmoid'", {2}, {0, std::log(3.0F)}), {0.5, 0.75});
+  expect_near(apply("type: 'Softmax'", {1, 2}, {0, std::log(3.0F)}), {0.25, 0.75});
+}
+
+TEST(Layers, ConvolutionTakesFiltersInCaffesOrder) {
+  expect_near(
+      apply("type: 'Convolution' convolution_param { num_output: 2 kernel_h: 1 kernel_w: 2 }",
+            {1, 2, 1, 3}, counting(6), {{1, 10, 100, 1000, 0, 0, 0, 1}, {0.5, -1}}),
+      {5421.5, 6532.5, 4, 5});
+}
+
+TEST(Layers, ConvolutionWithGroupsStridePadAndDilationAlongOneAxis) {
+  expect_near(apply("type: 'Convolution' convolution_param { num_output: 2 group: 2 kernel_size: 2 "
+                    "stride: 2 pad: 1 dilation: 2 bias_term: false }",
+                    {1, 2, 4}, counting(8), {{1, 10, 1, -1}}),
+              {20, 42, -6, -2});
+}
+
+TEST(Layers, InnerProductFlattensInCaffesOrder) {
+  const std::string layer = "type: 'InnerProduct' inner_product_param { num_output: 2 ";
+  expect_near(
+      apply(layer + "}", {1, 2, 1, 2}, counting(4), {{1, 10, 100, 1000, 0, 1, 0, 0}, {0, 5}}),
+      {4321, 7});
+  expect_near(apply(layer + "transpose: true }", {1, 2, 1, 2}, counting(4),
+                    {{1, 0, 10, 1, 100, 0, 1000, 0}}),
+              {4321, 2});
+}
+
+TEST(Layers, AveragePoolingCountsPaddingButNotOverhang) {
+  const std::string layer = "type: 'Pooling' pooling_param { pool: AVE ";
+  expect_near(apply(layer + "kernel_size: 2 stride: 2 }", {1, 1, 3, 3}, counting(9)),
+              {3, 4.5, 7.5, 9});
+  expect_near(apply(layer + "kernel_size: 2 stride: 2 pad: 1 }", {1, 1, 3, 3}, counting(9)),
+              {0.25, 1.25, 2.75, 7});
+  expect_near(
+      apply(layer + "kernel_size: 2 stride: 2 round_mode: FLOOR }", {1, 1, 3, 3}, counting(9)),
+      {3});
+  expect_near(apply(layer + "global_pooling: true }", {1, 1, 3, 3}, counting(9)), {5});
+}
+
+TEST(Layers, MaxPoolingGivesThePositionsOfItsMaxima) {
+  TestNet test(one_layer(
+      {1, 1, 3, 3}, "top: 'at' type: 'Pooling' pooling_param { kernel_size: 2 stride: 2 pad: 1 }"));
+  test.set_input("x", {-5, 1, 7, 4, 2, 3, 0, 9, 9});
+  const auto results = test.compute({test.blob("y"), test.blob("at")});
+  expect_near(results[0], {-5, 7, 4, 9});
+  expect_near(results[1], {0, 2, 3, 7});
+}
+
+TEST(Layers, StochasticPoolingPicksInProportion) {
+  const std::string layer =
+      "type: 'Pooling' pooling_param { pool: STOCHASTIC global_pooling: true }";
+  expect_near(apply(layer, {1, 1, 1, 3}, {1, 0, 3}), {2.5});
+
+  Floats x;
+  for (int i = 0; i < 2000; ++i) x.insert(x.end(), {1, 0, 3});
+  const Floats picks = apply(layer + " phase: TRAIN", {2000, 1, 1, 3}, x);
+  EXPECT_EQ(std::ranges::count(picks, 0), 0);
+  EXPECT_NEAR(std::ranges::count(picks, 3), 1500, 80);
+}
+
+TEST(Layers, LocalResponseNormalization) {
+  const std::string layer = "type: 'LRN' lrn_param { local_size: 3 alpha: 9 beta: 1 k: 2 ";
+  expect_near(apply(layer + "}", {1, 3, 1, 1}, {1, 2, 3}), {1 / 17.F, 2 / 44.F, 3 / 41.F});
+  expect_near(apply(layer + "norm_region: WITHIN_CHANNEL }", {1, 1, 1, 3}, {1, 2, 3}),
+              {1 / 6.F, 2 / 15.F, 3 / 14.F});
+}
+
+TEST(Layers, DropoutDrawsANewMaskForEachTrainingPass) {
+  const std::string layer = "type: 'Dropout' dropout_param { dropout_ratio: 0.75 }";
+  const Floats ones(2000, 1);
+  EXPECT_EQ(apply(layer, {2000}, ones), ones);
+
+  TestNet test(kTraining + one_layer({2000}, layer));
+  test.set_input("x", ones);
+  const Floats first = test.output("y");
+  EXPECT_NEAR(std::ranges::count(first, 4), 500, 80);
+  EXPECT_EQ(std::ranges::count(first, 4) + std::ranges::count(first, 0), 2000);
+  EXPECT_NE(test.output("y"), first);
+}
+
+TEST(Layers, BatchNormKeepsWeightedSumsOfItsStatistics) {
+  const std::string layer =
+      "type: 'BatchNorm' batch_norm_param { eps: 0 moving_average_fraction: 0.5 }";
+  TestNet test(kTraining + one_layer({2, 1}, layer));
+  test.set_input("x", {1, 5});
+  test.output("y");
+  expect_near(test.output("y"), {-1, 1});
+  std::vector<Floats> blobs;
+  for (const auto& parameter : test.net.parameters) {
+    EXPECT_FALSE(parameter->is_learned());
+    blobs.push_back(parameter->read());
+  }
+  EXPECT_EQ(blobs, (std::vector<Floats>{{4.5}, {12}, {1.5}}));
+  expect_near(apply(layer, {2, 1}, {3, 7}, blobs), {0, std::sqrt(2.0F)});
+}
+
+TEST(Layers, Scale) {
+  expect_near(apply("type: 'Scale' scale_param { bias_term: true }", {1, 2, 2}, counting(4),
+                    {{2, 3}, {0, 1}}),
+              {2, 4, 10, 13});
+  expect_near(apply("type: 'Scale'", {1, 2, 2}, counting(4)), counting(4));
+  expect_near(
+      apply_to_pair("type: 'Scale' scale_param { axis: -1 }", {1, 2, 2}, counting(4), {2}, {1, 10}),
+      {1, 20, 3, 40});
+}
+
+TEST(Layers, EltwiseAndConcat) {
+  const auto merge = [](const std::string& layer) {
+    return apply_to_pair(layer, {2, 1}, {1, 5}, {2, 1}, {3, 2});
+  };
+  expect_near(merge("type: 'Eltwise' eltwise_param { coeff: [2, -1] }"), {-1, 8});
+  expect_near(merge("type: 'Eltwise' eltwise_param { operation: PROD }"), {3, 10});
+  expect_near(merge("type: 'Eltwise' eltwise_param { operation: MAX }"), {3, 5});
+  expect_near(merge("type: 'Concat'"), {1, 3, 5, 2});
+  expect_near(merge("type: 'Concat' concat_param { concat_dim: 0 }"), {1, 5, 3, 2});
+}
+
+TEST(Layers, LossNormalization) {
+  const auto loss = [](const std::string& options) {
+    return apply_to_pair("type: 'SoftmaxWithLoss' loss_param { ignore_label: 9 " + options + " }",
+                         {2, 2, 2}, Floats(8), {2, 2}, {0, 1, 9, 1});
+  };
+  const float sum = 3 * std::log(2.0F);
+  expect_near(loss(""), {sum / 3});
+  expect_near(loss("normalization: FULL"), {sum / 4});
+  expect_near(loss("normalize: false"), {sum / 2});
+  expect_near(loss("normalization: NONE"), {sum});
+}
+
+TEST(Layers, LossIsCappedAsInCaffe) {
+  expect_near(apply_to_pair("type: 'SoftmaxWithLoss'", {1, 2}, {500, 0}, {1}, {1}), {87.3365F});
+}
+
+TEST(Layers, AccuracyCountsATieAsAMiss) {
+  const auto accuracy = [](const std::string& options, const std::string& top) {
+    return apply_to_pair("type: 'Accuracy' top: 'each' accuracy_param { " + options + " }", {4, 3},
+                         {3, 2, 1, 1, 1, 0, 3, 2, 1, 0, 0, 1}, {4}, {0, 0, 1, 2}, top);
+  };
+  expect_near(accuracy("", "y"), {0.5});
+  expect_near(accuracy("", "each"), {0.5, 0, 1});
+  expect_near(accuracy("top_k: 2", "y"), {1});
+  expect_near(accuracy("ignore_label: 1", "y"), {2 / 3.F});
+}
+
+TEST(Layers, DummyDataRefillsItsRandomTops) {
+  TestNet test(R"(layer { type: "DummyData" top: "noise" top: "seven" dummy_data_param {
+    num: [4000, 2] channels: 1 height: 1 width: 1
+    data_filler { type: "gaussian" mean: 3 std: 0.5 } data_filler { value: 7 } } })");
+  EXPECT_EQ(test.output("seven"), (Floats{7, 7}));
+  const Floats noise = test.output("noise");
+  EXPECT_NEAR(std::accumulate(noise.begin(), noise.end(), 0.0) / 4000, 3, 0.03);
+  EXPECT_NEAR(std::ranges::count_if(noise, [](float x) { return x > 3.5; }), 635, 90);
+  EXPECT_NE(test.output("noise"), noise);
+}
+
+}  // namespace
+}  // namespace anygpu::caffe
