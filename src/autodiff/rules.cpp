@@ -8,6 +8,15 @@ namespace {
 
 using Gradients = std::vector<Value>;
 
+// left times right as the gradient of `operand`. Where that is a transposed matrix, the product is
+// formed transposed too, so that it lies in memory as the matrix does.
+Value product_laid_out_like(const Value& operand, const Value& left, const Value& right) {
+  const auto* view = operand.as<op::Transpose>();
+  if (view == nullptr || view->order[operand.rank() - 2] != operand.rank() - 1)
+    return matmul(left, right);
+  return matrix_transpose(matmul(matrix_transpose(right), matrix_transpose(left)));
+}
+
 // One rule per primitive.
 class Rules {
  public:
@@ -87,7 +96,8 @@ class Rules {
     const Value& b = node_.input(1);
     switch (op.kind) {
       case op::Product::Kind::matmul:
-        return {matmul(gradient_, matrix_transpose(b)), matmul(matrix_transpose(a), gradient_)};
+        return {product_laid_out_like(a, gradient_, matrix_transpose(b)),
+                product_laid_out_like(b, matrix_transpose(a), gradient_)};
       case op::Product::Kind::convolution:
         return {convolution_input_gradient(gradient_, b, a.shape(), op.windows, op.groups),
                 convolution_filter_gradient(a, gradient_, op.windows, op.groups)};

@@ -11,6 +11,10 @@ namespace {
 constexpr int64_t kCheapWork = 6;
 constexpr int64_t kCostlyOpWork = 8;
 
+// For a tiny tensor, much more work is still cheaper than another launch.
+constexpr int64_t kTinyElements = 16384;
+constexpr int64_t kCheapWorkWhenTiny = 16;
+
 // Some drivers' compilers fail on large kernels or on many arguments.
 constexpr int64_t kMaxNodes = 600;
 constexpr size_t kMaxLeaves = 12;
@@ -134,6 +138,7 @@ class RootChooser {
 
   // Recomputing must not read more memory than loading the result would.
   static bool is_cheap(const Value& node, const Tree& tree) {
+    if (node.size() <= kTinyElements && tree.work <= kCheapWorkWhenTiny) return true;
     const auto is_large = [&](const Value& leaf) { return leaf.size() * 4 > node.size(); };
     return tree.work <= kCheapWork &&
            std::count_if(tree.leaves.begin(), tree.leaves.end(), is_large) <= 1;

@@ -185,10 +185,10 @@ void BodyWriter::finish_elements(const std::vector<Index>& elements,
 // vloadn cannot know that an address is aligned, and some drivers then load element by element.
 std::string BodyWriter::location(int slot, DType dtype, const Index& index, int width,
                                  bool written) {
-  const std::string offset = code_.expression(index);
-  if (width == 1) return fmt::format("{}[{}]", pointers_.at(slot), offset);
-  return fmt::format("*(global {}{}*)({} + ({}))", written ? "" : "const ",
-                     storage_type(dtype, width), pointers_.at(slot), offset);
+  const std::string address = code_.address(pointers_.at(slot), index);
+  if (width == 1) return fmt::format("*({})", address);
+  return fmt::format("*(global {}{}*)({})", written ? "" : "const ", storage_type(dtype, width),
+                     address);
 }
 
 }  // namespace anygpu::opencl

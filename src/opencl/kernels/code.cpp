@@ -80,6 +80,16 @@ std::string Code::expression(const Index& index) {
   return text;
 }
 
+std::string Code::address(const std::string& pointer, const Index& index) {
+  Index varying = index.substitute(unrolled_counters_);
+  varying = varying - varying.constant();
+  std::string text = pointer;
+  for (const Index& part : {varying, index - varying}) {
+    if (part != 0) text += fmt::format(" + ({})", expression(part));
+  }
+  return text;
+}
+
 std::string Code::condition(const Bounds& bounds) {
   std::vector<std::string> tests;
   for (const auto& [index, extent] : bounds) {

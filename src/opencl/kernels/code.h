@@ -46,13 +46,15 @@ class Code {
     }
   }
 
-  // Gives `body` the counter, which runs over [0, count).
+  // Gives `body` the counter, which runs over [0, count). A loop is unrolled wholly or not at all.
   template <typename Body>
   void loop(const std::string& counter, int64_t count, bool unrolled, Body&& body) {
     const auto pass = [&] { body(Index::variable(counter, count)); };
     if (count == 1) return block("", pass);
-    if (unrolled) append("#pragma unroll");
+    append(unrolled ? "#pragma unroll" : "#pragma unroll 1");
+    if (unrolled) unrolled_counters_[counter] = 0;
     block(fmt::format("for (int {0} = 0; {0} < {1}; ++{0})", counter, count), pass);
+    unrolled_counters_.erase(counter);
   }
 
   // The name of a constant that holds the expression.
@@ -65,6 +67,10 @@ class Code {
   std::string expression(const Index& index);
   std::string condition(const Bounds& bounds);
 
+  // pointer + index. The part that is constant after unrolling is added last and apart, so that the
+  // driver's compiler turns it into an instruction's immediate offset.
+  std::string address(const std::string& pointer, const Index& index);
+
   const std::string& text() const { return text_; }
 
  private:
@@ -73,6 +79,7 @@ class Code {
   std::string text_;
   std::vector<std::map<std::string, std::string>> scopes_{1};
   int next_name_ = 0;
+  Index::Bindings unrolled_counters_;  // each bound to 0
 };
 
 }  // namespace anygpu::opencl

@@ -145,10 +145,8 @@ std::string Loader::staged(const Piece& piece, int lane) {
 
 std::string Loader::tile_vector(const Index& buffer, const Index& depth, const Index& across,
                                 int width) {
-  const std::string place = code_.expression(offset(buffer, depth, across));
-  if (width == 1) return fmt::format("{}[{}]", operand_.name, place);
-  return fmt::format("*(local {}*)({} + ({}))", storage_type(work_.multiply, width), operand_.name,
-                     place);
+  return fmt::format("*(local {}*)({})", storage_type(work_.multiply, width),
+                     code_.address(operand_.name, offset(buffer, depth, across)));
 }
 
 }  // namespace anygpu::opencl

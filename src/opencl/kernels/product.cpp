@@ -110,7 +110,6 @@ class ProductGenerator {
   void stash(const Index& buffer) {
     left_.stash(buffer);
     right_.stash(buffer);
-    code_.line("barrier(CLK_LOCAL_MEM_FENCE);");
   }
 
   void read_fragments(const Index& fragment, const Index& buffer, const Index& depth) {
@@ -151,47 +150,61 @@ class ProductGenerator {
     });
   }
 
-  // Global loads run one slice ahead of the arithmetic, and local loads one step. The last slice
-  // fetches itself again, which is cheaper than a branch.
+  // Global loads run a whole slice ahead of their use, and local loads one step. The global loads
+  // stand at the end of the loop, because from its start a compiler would sink them towards their
+  // use.
   void write_pipelined_loop() {
     fetch(0);
     stash(0);
+    if (slices_ > 1) fetch(1);
+    code_.line("barrier(CLK_LOCAL_MEM_FENCE);");
     read_fragments(0, 0, 0);
-    code_.line("#pragma unroll 1");
     code_.loop("slice", slices_, false, [&](const Index& slice) {
       const Index buffer = code_.variable("buffer", slice % 2);
-      if (slices_ > 1) {
-        fetch(code_.variable("next", fmt::format("min(slice + 1, {})", slices_ - 1), slices_));
-      }
+
       code_.loop("line", tile_.depth - 1, true, [&](const Index& step) {
         read_fragments((step + 1) % 2, buffer, step + 1);
         multiply(step % 2);
       });
       if (slices_ > 1) {
         stash(Index(1) - buffer);
+        if (slices_ > 2) {
+          code_.only_if({{slice, slices_ - 2}},
+                        [&] { fetch(code_.variable("next", "slice + 2", slices_)); });
+        }
+        code_.line("barrier(CLK_LOCAL_MEM_FENCE);");
         read_fragments(0, Index(1) - buffer, 0);
       }
       multiply(1);
     });
   }
 
+  // Only a pipelined tile unrolls the epilogue. On a CPU that would cost more compile time than it
+  // saves.
   void write_epilogue() {
     int lanes = tile_.width;
     while (work_.shape.columns % lanes != 0) lanes /= 2;
+    code_.line("{} results[{}];", compute_type(work_.accumulate),
+               tile_.item_rows * tile_.item_columns);
     for_each_sum([&](const Index& row, const Index& vector, const std::string& sum) {
-      Lanes parts;
-      for (int lane = 0; lane < tile_.width; ++lane)
-        parts.push_back(component(sum, lane, tile_.width));
-      code_.line("const {} parts[] = {{{}}};", compute_type(work_.accumulate), join(parts, ", "));
-      code_.loop("part", tile_.width / lanes, tile_.pipelined, [&](const Index& part) {
+      for (int lane = 0; lane < tile_.width; ++lane) {
+        code_.line("{} = {};", result_at(row, vector * tile_.width + lane),
+                   component(sum, lane, tile_.width));
+      }
+    });
+    code_.loop("m", tile_.item_rows, tile_.pipelined, [&](const Index& row) {
+      code_.loop("n", tile_.item_columns / lanes, tile_.pipelined, [&](const Index& part) {
+        const Index column = part * lanes;
         Lanes values;
-        for (const Index& lane : consecutive(part * lanes, lanes)) {
-          values.push_back(fmt::format("parts[{}]", code_.expression(lane)));
-        }
-        finish(first_row_ + row_in_tile(row), first_column_ + column_in_tile(vector) + part * lanes,
-               values);
+        for (const Index& lane : consecutive(column, lanes)) values.push_back(result_at(row, lane));
+        finish(first_row_ + row_in_tile(row),
+               first_column_ + column_in_tile(column / tile_.width) + column % tile_.width, values);
       });
     });
+  }
+
+  std::string result_at(const Index& row, const Index& column) {
+    return fmt::format("results[{}]", code_.expression(row * tile_.item_columns + column));
   }
 
   // Finishes the results from (row, column) to the right.

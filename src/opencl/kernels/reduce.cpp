@@ -44,7 +44,7 @@ class ReduceGenerator {
     std::vector<Lanes> results(work_.reductions.size());
     for_each_sum(
         [&](size_t result, int, const std::string& sum) { results[result].push_back(sum); });
-    code_.block("if (i < count && member == 0)", [&] {
+    code_.block(team_size_ > 1 ? "if (i < count && member == 0)" : "if (i < count)", [&] {
       writer_.finish_elements(consecutive(first_output, output_lanes_), results);
     });
 

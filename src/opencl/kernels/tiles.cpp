@@ -11,8 +11,8 @@ namespace anygpu::opencl {
 namespace {
 
 std::vector<Tile> gpu_tiles() {
-  return {{128, 128, 8, 8, 8}, {128, 64, 8, 8, 8},  {64, 128, 8, 8, 8}, {64, 64, 16, 8, 4},
-          {128, 32, 16, 8, 4}, {32, 128, 16, 4, 8}, {64, 32, 16, 4, 4}, {32, 64, 16, 4, 4},
+  return {{128, 64, 16, 8, 8}, {64, 128, 16, 8, 8}, {64, 64, 16, 8, 4}, {128, 32, 16, 8, 4},
+          {32, 128, 16, 4, 8}, {96, 32, 16, 6, 4},  {64, 32, 16, 4, 4}, {32, 64, 16, 4, 4},
           {32, 32, 16, 4, 4},  {128, 16, 16, 4, 4}, {32, 16, 16, 2, 4}};
 }
 
@@ -43,20 +43,24 @@ double cpu_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInf
   return real(rounds) * (real(depth) * per_depth + tile.rows * tile.columns);
 }
 
-// In cycles of one compute unit.
+// In cycles of one compute unit. The constants are fitted to bench/tile_sweep on an H100.
 double gpu_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInfo& device) {
+  constexpr double kMultiplyAddsPerCycle = 128;
+  constexpr double kMultiplyAddsPerLoad = 16;  // what moving one value into a tile displaces
+  constexpr double kSliceLatency = 500;
+  constexpr double kSecondLaunch = 9000;
+  constexpr double kPartialSumsPerCycle = 6;
+
   const Tile& tile = tiling.tile;
-  const double groups =
-      real(ceil_div(tile_count(shape, tile) * tiling.splits, device.compute_units));
-  const double slices = real(ceil_div(ceil_div(shape.depth, tile.depth), tiling.splits));
-  const double sums = tile.item_rows * tile.item_columns;
-  const double loads = real(tile.rows + tile.columns) * tile.depth / tile.items();
-  const double issue =
-      tile.depth * (sums + 0.75 * (tile.item_rows + tile.item_columns)) + 4 * loads + 30;
-  const double warps = groups * tile.items() / 128;
-  const double slice = std::max({issue * warps, issue * 1.4, 700.0});
-  const double partial = tiling.splits > 1 ? 5000 : 0;
-  return slices * slice + std::max(warps, 1.0) * (sums * 12 + 300) + partial;
+  const int64_t groups = ceil_div(tile_count(shape, tile) * tiling.splits, device.compute_units);
+  const int64_t slices = ceil_div(ceil_div(shape.depth, tile.depth), tiling.splits);
+  const double work =
+      tile.depth * (tile.rows * tile.columns + kMultiplyAddsPerLoad * (tile.rows + tile.columns));
+  const double product =
+      real(slices) * std::hypot(real(groups) * work / kMultiplyAddsPerCycle, kSliceLatency);
+  if (tiling.splits == 1) return product;
+  const double partial_sums = real(tiling.splits * shape.batch * shape.rows * shape.columns);
+  return product + kSecondLaunch + partial_sums / device.compute_units / kPartialSumsPerCycle;
 }
 
 }  // namespace
