@@ -105,9 +105,8 @@ void run_demo(const DemoArguments& arguments) {
   const Records train = checked(std::move(split.train), folder.path);
   const Records test = checked(std::move(split.test), folder.path);
 
-  const DemoModel model = demo_model(folder.format);
-  const int iterations = arguments.iterations.value_or(
-      choice.device.kind == DeviceKind::cpu ? model.cpu_iterations : model.gpu_iterations);
+  const DemoModel model = demo_model(folder.format, choice.device.kind == DeviceKind::cpu);
+  const int iterations = arguments.iterations.value_or(model.iterations);
   const caffe::Solver solver = caffe::Solver::from_text(
       demo_solver(model, iterations, static_cast<int>(test->size())), "the built-in model");
   say(fmt::format("Training {} on {} images from {}", model.name, train->size(),

@@ -58,7 +58,7 @@ class LayerStack {
   int count_ = 0;
 };
 
-DemoModel lenet() {
+DemoModel lenet(bool for_cpu) {
   LayerStack layers;
   for (const int channels : {16, 32}) layers.convolution(channels, 5, 0).halve().relu();
   layers.dense(256).relu();
@@ -68,13 +68,13 @@ DemoModel lenet() {
           .test_transform = transform,
           .layers = layers.finish(),
           .learning_rate = 0.02F,
-          .cpu_iterations = 3000,
-          .gpu_iterations = 10000};
+          .iterations = for_cpu ? 1800 : 10000};
 }
 
-DemoModel cifar_net() {
+DemoModel cifar_net(bool for_cpu) {
   LayerStack layers;
-  for (const int channels : {32, 64, 128}) {
+  const int width = for_cpu ? 16 : 32;
+  for (const int channels : {width, 2 * width, 4 * width}) {
     layers.convolution(channels, 3, 1).normalize().halve().relu();
   }
   const std::string transform = "scale: 0.015625 mean_value: 120 crop_size: 28";
@@ -83,8 +83,7 @@ DemoModel cifar_net() {
           .test_transform = transform,
           .layers = layers.finish(),
           .learning_rate = 0.01F,
-          .cpu_iterations = 600,
-          .gpu_iterations = 20000};
+          .iterations = for_cpu ? 500 : 20000};
 }
 
 std::string data_layer(const char* phase, const char* source, int batch,
@@ -104,8 +103,8 @@ int test_batch_size(int test_images) {
 
 }  // namespace
 
-DemoModel demo_model(data::Format format) {
-  return format == data::Format::idx ? lenet() : cifar_net();
+DemoModel demo_model(data::Format format, bool for_cpu) {
+  return format == data::Format::idx ? lenet(for_cpu) : cifar_net(for_cpu);
 }
 
 std::string demo_solver(const DemoModel& model, int iterations, int test_images) {

@@ -18,11 +18,11 @@ struct DemoModel {
   std::string test_transform;
   std::string layers;  // from the blob "data" to the blob "scores"
   float learning_rate = 0;
-  int cpu_iterations = 0;  // about a minute on two cores
-  int gpu_iterations = 0;
+  int iterations = 0;
 };
 
-DemoModel demo_model(data::Format format);
+// For a CPU, the model and its iterations are sized to take about a minute on two cores.
+DemoModel demo_model(data::Format format, bool for_cpu);
 
 // It tests once, at the end, on each of the test images, and reports "accuracy".
 std::string demo_solver(const DemoModel& model, int iterations, int test_images);
