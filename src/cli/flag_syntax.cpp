@@ -64,6 +64,7 @@ const FlagTable& flags_of(const std::string& command, const Grammar& grammar) {
     return found->second;
   }
   std::vector<std::string> names;
+  names.reserve(grammar.commands.size());
   for (const auto& [name, flags] : grammar.commands) names.push_back(name);
   reject_call("", fmt::format("no command \"{}\". There are: {}", command, join(names, ", ")));
 }
