@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(anygpu VERSION 0.1.0 LANGUAGES CXX)
 
 option(ANYGPU_BUILD_TESTS "Build the tests and benchmarks" ON)
+option(ANYGPU_ENGINE_ONLY "Build only the engine, which needs just fmt and the OpenCL headers" OFF)
 option(ANYGPU_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -15,18 +16,22 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
-find_package(fmt REQUIRED)
-find_package(Threads REQUIRED)
-
+include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # In dependency order: a folder uses only those before it.
-foreach(folder support os graph ops autodiff compiler device opencl runtime data caffe cli)
+set(folders support os graph ops autodiff compiler device opencl cpu runtime)
+if(NOT ANYGPU_ENGINE_ONLY)
+  list(APPEND folders data caffe cli)
+endif()
+foreach(folder IN LISTS folders)
   add_subdirectory(src/${folder})
 endforeach()
 
 if(ANYGPU_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
-  add_subdirectory(bench)
+  if(NOT ANYGPU_ENGINE_ONLY)
+    add_subdirectory(bench)
+  endif()
 endif()

@@ -24,7 +24,9 @@ std::vector<Port> optimised(std::vector<Port> ports, const Target& target) {
   for (const Port& port : ports) {
     if (port.output) outputs.push_back(port.output);
   }
-  outputs = simplify(split_long_sums(simplify(choose_layouts(simplify(outputs))), target));
+  outputs = simplify(choose_layouts(simplify(outputs)));
+  if (target.pads_convolutions()) outputs = pad_convolutions(outputs);
+  outputs = simplify(split_long_sums(outputs, target));
 
   std::set<Value> taken;
   auto next = outputs.begin();

@@ -65,7 +65,8 @@ struct ReduceWork {
 };
 
 // The result is the sum over kDepth of left times right. Matrix products and all directions of
-// convolution differ only in these bodies and in where a result goes.
+// convolution differ only in these bodies and in where a result goes. Each body gives the value of
+// one load, or the literal 0 where it would read nothing but padding.
 struct ProductWork {
   ProductShape shape;
   int64_t splits = 1;  // partial sum s goes to position + s * elements / splits

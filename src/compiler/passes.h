@@ -19,6 +19,9 @@ std::vector<Value> simplify(const std::vector<Value>& outputs);
 // around channels-last convolutions cancel.
 std::vector<Value> choose_layouts(const std::vector<Value>& outputs);
 
+// Pads the operands of convolutions, so that every element that they read exists.
+std::vector<Value> pad_convolutions(const std::vector<Value>& outputs);
+
 // Turns long products and reductions into partial results and a reduction of those.
 std::vector<Value> split_long_sums(const std::vector<Value>& outputs, const Target& target);
 

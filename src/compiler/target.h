@@ -31,6 +31,10 @@ class Target {
 
   virtual int64_t max_buffer_bytes() const = 0;
 
+  // Whether convolutions need their padding in memory, so that they can read without checking
+  // bounds.
+  virtual bool pads_convolutions() const { return false; }
+
   // Into how many partial results a long sum is split to keep the device busy.
   virtual int64_t splits(const ProductShape& shape) const = 0;
   virtual int64_t splits(const ReduceShape& shape) const = 0;

@@ -17,4 +17,9 @@ constexpr int64_t round_up(int64_t value, int64_t multiple) {
   return ceil_div(value, multiple) * multiple;
 }
 
+// The largest power of two that divides a positive number.
+constexpr int lowest_bit(int value) {
+  return value & -value;
+}
+
 }  // namespace anygpu

@@ -43,6 +43,10 @@ std::string lowercase(std::string_view text) {
   return lower;
 }
 
+bool mentions(std::string_view text, std::string_view lowercase_part) {
+  return lowercase(text).find(lowercase_part) != std::string::npos;
+}
+
 std::optional<int> parse_count(std::string_view text) {
   int value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);

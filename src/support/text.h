@@ -18,6 +18,8 @@ std::string trimmed(std::string_view text);
 
 std::string lowercase(std::string_view text);
 
+bool mentions(std::string_view text, std::string_view lowercase_part);
+
 // The value of a text that is wholly a non-negative decimal number.
 std::optional<int> parse_count(std::string_view text);
 

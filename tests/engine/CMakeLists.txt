@@ -1,15 +1,16 @@
 anygpu_test_program(engine anygpu_runtime anygpu_autodiff)
+add_subdirectory(discovery)
 
 set(program $<TARGET_FILE:engine_tests>)
 set(oclgrind ${CMAKE_CURRENT_SOURCE_DIR}/under_oclgrind.sh)
 set(strict ${CMAKE_CURRENT_SOURCE_DIR}/strict_opencl.sh)
 set(dumps ${CMAKE_CURRENT_BINARY_DIR}/kernels)
 
-# The suites that run generated kernels. The sweep is the slow part of the tests of tiles.
+# The suites that run generated kernels, and the slow ones among them.
 set(kernel_suites "DeviceCase.*:InPlace.*:Fuzz.*:Tiles.*")
-set(sweep_suites "TileSweep.*:Fuzz.*")
+set(slow_suites "TileSweep.*:Large/*")
 
-anygpu_add_test(engine ${program} --gtest_filter=-${kernel_suites}:${sweep_suites})
+anygpu_add_test(engine ${program} --gtest_filter=-${kernel_suites}:${slow_suites})
 
 # kernel_test(NAME POSE SUITES [WRAPPER...]) runs SUITES on the device in a pose of poses.h. Our own
 # cache is off, because PoCL compiles everything twice to fill it.
@@ -22,7 +23,6 @@ endfunction()
 # The same, for a test that is too slow for every change: `ctest -L full` runs those.
 function(full_kernel_test name)
   kernel_test(${name} ${ARGN})
-  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT ANYGPU_TEST_SEEDS=200)
   set_tests_properties(${name} PROPERTIES LABELS full TIMEOUT 7200)
 endfunction()
 
@@ -34,12 +34,23 @@ endfunction()
 
 kernel_test(engine_native native ${kernel_suites})
 kernel_test(engine_as_gpu gpu ${kernel_suites})
-foreach(pose gpu cpu)
-  kernel_test(oclgrind_as_${pose} ${pose} ${kernel_suites} ${oclgrind})
-  full_kernel_test(sweep_as_${pose} ${pose} ${sweep_suites} ${oclgrind})
-endforeach()
-foreach(pose small_gpu serial)
-  full_kernel_test(oclgrind_as_${pose} ${pose} ${kernel_suites} ${oclgrind})
+kernel_test(oclgrind_as_gpu gpu ${kernel_suites} ${oclgrind})
+kernel_test(oclgrind_as_cpu cpu ${kernel_suites} ${oclgrind})
+kernel_test(oclgrind_as_plain plain ${kernel_suites} ${oclgrind})
+
+# The cpu device compiles nothing, so it takes every case and many graphs, in each instruction set.
+anygpu_add_test(engine_on_cpu ${CMAKE_CURRENT_SOURCE_DIR}/on_cpu.sh ${program} --gtest_brief=1)
+
+full_kernel_test(oclgrind_as_small_gpu small_gpu ${kernel_suites} ${oclgrind})
+full_kernel_test(oclgrind_as_serial serial ${kernel_suites} ${oclgrind})
+full_kernel_test(oclgrind_as_plain_serial plain_serial ${kernel_suites} ${oclgrind})
+full_kernel_test(sweep_as_plain plain ${slow_suites})
+full_kernel_test(sweep_native native ${slow_suites})
+full_kernel_test(sweep_as_gpu gpu ${slow_suites})
+foreach(pose small_gpu cpu)
+  # Given enough graphs, Oclgrind's optimiser makes instructions that its simulator lacks.
+  full_kernel_test(fuzz_as_${pose} ${pose} "Fuzz.*" ${oclgrind} --build-options -cl-opt-disable)
+  set_property(TEST fuzz_as_${pose} APPEND PROPERTY ENVIRONMENT ANYGPU_TEST_SEEDS=300)
 endforeach()
 
 foreach(fault "Races;data race" "Overruns;Invalid write")
@@ -49,11 +60,11 @@ foreach(fault "Races;data race" "Overruns;Invalid write")
                --gtest_also_run_disabled_tests --gtest_filter=FaultyKernel.DISABLED_${name})
 endforeach()
 
-# The strict compiler reads the kernels that these two tests leave behind.
+# The strict compiler reads the kernels that these tests leave behind.
 anygpu_add_test(remove_old_kernels ${CMAKE_COMMAND} -E rm -rf ${dumps})
 set_tests_properties(remove_old_kernels PROPERTIES FIXTURES_SETUP no_kernels)
-set_property(TEST engine_native engine_as_gpu APPEND PROPERTY ENVIRONMENT ANYGPU_DUMP_DIR=${dumps})
-set_tests_properties(engine_native engine_as_gpu PROPERTIES FIXTURES_REQUIRED no_kernels FIXTURES_SETUP kernels)
+set_property(TEST engine_native engine_as_gpu oclgrind_as_plain APPEND PROPERTY ENVIRONMENT ANYGPU_DUMP_DIR=${dumps})
+set_tests_properties(engine_native engine_as_gpu oclgrind_as_plain PROPERTIES FIXTURES_REQUIRED no_kernels FIXTURES_SETUP kernels)
 anygpu_add_test(strict_opencl ${strict} ${dumps})
 set_tests_properties(strict_opencl PROPERTIES FIXTURES_REQUIRED kernels SKIP_RETURN_CODE 77)
 expect_fault(strict_opencl_finds_doubles "double precision.*Not every kernel" ${strict}

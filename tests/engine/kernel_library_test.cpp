@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "engine/harness.h"
+#include "engine/poses.h"
 #include "opencl/buffer.h"
 #include "opencl/launch_sequence.h"
 #include "os/files.h"
@@ -54,6 +55,12 @@ std::vector<Launch> adders(const std::vector<int>& numbers) {
 
 class KernelLibrary : public ::testing::Test {
  protected:
+  void SetUp() override {
+    if (!tests_opencl()) GTEST_SKIP() << "the cpu device builds no kernels";
+    device_ = opencl::find_by_id(test_device()->info().id);
+    queue_ = std::make_shared<opencl::Queue>(device_);
+  }
+
   // Runs the adders as a new process would, and tells how many kernels that compiled.
   int compiled_for(const std::vector<int>& numbers) {
     opencl::KernelLibrary library(*queue_, device_.info);
@@ -88,8 +95,8 @@ class KernelLibrary : public ::testing::Test {
   const os::ScopedRemoval folder_{os::temporary_sibling(fs::temp_directory_path() / "anygpu")};
   const ScopedVariable cache_{"ANYGPU_CACHE_DIR", folder_.path()};
   const ScopedVariable no_dumps_{"ANYGPU_DUMP_DIR", ""};
-  opencl::FoundDevice device_ = opencl::find_by_id(test_device()->info().id);
-  const std::shared_ptr<opencl::Queue> queue_ = std::make_shared<opencl::Queue>(device_);
+  opencl::FoundDevice device_;
+  std::shared_ptr<opencl::Queue> queue_;
 };
 
 TEST_F(KernelLibrary, CompilesEachKernelOnce) {

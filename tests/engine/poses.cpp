@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "os/process.h"
+#include "runtime/devices.h"
 #include "support/error.h"
 #include "support/test_device.h"
 
@@ -19,11 +20,13 @@ struct Pose {
   int warp_size;
 };
 
-constexpr std::array<Pose, 4> kPoses = {{
+constexpr std::array<Pose, 6> kPoses = {{
     {"gpu", DeviceKind::gpu, 132, 256, 48, 1, 32},
-    {"small_gpu", DeviceKind::gpu, 6, 64, 16, 1, 0},
+    {"small_gpu", DeviceKind::gpu, 1, 64, 16, 1, 0},
     {"cpu", DeviceKind::cpu, 2, 256, 32, 16, 0},
     {"serial", DeviceKind::cpu, 8, 1, 32, 4, 0},
+    {"plain", DeviceKind::gpu, 4, 256, 0, 1, 0},
+    {"plain_serial", DeviceKind::gpu, 4, 1, 0, 1, 0},
 }};
 
 class PoisonedDevice final : public Device {
@@ -54,6 +57,10 @@ class PoisonedDevice final : public Device {
 
 }  // namespace
 
+bool tests_opencl() {
+  return test_device()->info().id != "cpu";
+}
+
 DeviceInfo posed_info() {
   DeviceInfo info = test_device()->info();
   const std::string name = os::environment("ANYGPU_TEST_POSE").value_or("native");
@@ -73,7 +80,9 @@ DeviceInfo posed_info() {
 }
 
 std::shared_ptr<Device> open_posed_device(opencl::Tuning::Override override) {
-  return std::make_shared<PoisonedDevice>(opencl::open_device(posed_info(), std::move(override)));
+  return std::make_shared<PoisonedDevice>(
+      tests_opencl() ? opencl::open_device(posed_info(), std::move(override))
+                     : open_device(posed_info()));
 }
 
 std::shared_ptr<Device> posed_device() {

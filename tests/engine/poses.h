@@ -1,14 +1,19 @@
 // One real device stands in for many, by posing with their limits. ANYGPU_TEST_POSE chooses:
 //   native     what the driver says (the default)
 //   gpu        a large discrete GPU
-//   small_gpu  an old or integrated one
+//   small_gpu  a tiny one, which even the smallest kernels fill, so that they use vectors
 //   cpu        a CPU with wide vectors
 //   serial     a CPU that allows one work-item per group
+//   plain      a GPU without local memory, which gets the variants without barriers
+//   plain_serial  the same, with one work-item per group
 #pragma once
 
 #include "opencl/opencl_device.h"
 
 namespace anygpu::testing {
+
+// False on the cpu device, where the tests of OpenCL's own parts skip.
+bool tests_opencl();
 
 DeviceInfo posed_info();
 

@@ -3,6 +3,7 @@
 #include "engine/harness.h"
 #include "engine/poses.h"
 #include "ops/arrays.h"
+#include "runtime/devices.h"
 
 namespace anygpu::testing {
 namespace {
@@ -18,7 +19,7 @@ class Runtime : public ::testing::Test {
     DeviceInfo info = posed_info();
     info.memory_bytes = memory_bytes;
     info.max_buffer_bytes = max_buffer_bytes;
-    return opencl::open_device(info);
+    return open_device(info);
   }
 
   const std::shared_ptr<Device> device_ = posed_device();

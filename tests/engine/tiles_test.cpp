@@ -16,6 +16,7 @@ using Draw = std::function<Value(const Shape&)>;
 using Workload = std::function<Values(const Tile&, const Draw&)>;
 
 void check_every_tile(int64_t splits, const Workload& workload) {
+  if (!tests_opencl()) GTEST_SKIP() << "tiles belong to OpenCL devices";
   const opencl::Tuning tuning(posed_info());
   ASSERT_FALSE(tuning.tiles().empty());
   for (const Tile& tile : tuning.tiles()) {

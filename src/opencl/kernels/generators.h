@@ -5,6 +5,9 @@
 
 namespace anygpu::opencl {
 
+// An instruction of a body takes about as long as this many multiply-adds of a product.
+constexpr int64_t kWorkPerInstruction = 16;
+
 // The statements of one kernel. They may use the pointers tensor_name(n), the ints `group`, `item`
 // and `count`, and the local float array `scratch`. They never return early, so that several
 // kernels can share a launch.
@@ -15,6 +18,7 @@ struct KernelCode {
   int64_t count = 0;  // kept out of the text, so that kernels of different sizes can be equal
   int scratch_floats = 0;
   double accesses_per_element = 0;
+  int64_t work_per_group = 1;  // in multiply-adds, or what takes as long
 };
 
 // `lanes` neighbouring elements or terms go to one work-item, and divide their number.

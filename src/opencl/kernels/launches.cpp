@@ -84,14 +84,20 @@ void complete(Launch& launch, const std::string& label, const std::vector<std::s
   launch.source = fmt::format("kernel __attribute__(({}))\nvoid {}{}", size, launch.name, rest);
 }
 
-Launch own_launch(const Part& part) {
+Launch own_launch(const Part& part, const Tuning& tuning) {
   Launch launch;
   launch.origins = part.kernel->origins;
   launch.groups = part.code.groups;
   launch.group_size = part.code.group_size;
   std::vector<std::string> parameters;
   std::vector<std::string> offsets;
-  std::string statements = "  const int group = get_group_id(0);\n";
+  std::string group = "get_group_id(0)";
+  if (part.code.work_per_group > tuning.work_per_enqueue() / launch.groups) {
+    launch.groups_per_enqueue =
+        std::max<int64_t>(tuning.work_per_enqueue() / part.code.work_per_group, 1);
+    group += fmt::format(" + get_global_offset(0) / {}", launch.group_size);
+  }
+  std::string statements = fmt::format("  const int group = {};\n", group);
   for (size_t i = 0; i < part.accesses.size(); ++i) {
     parameters.push_back(fmt::format("{} restrict {}", part.pointer_type(i), tensor_name(i)));
     offsets.push_back(fmt::format("uint {}_offset", tensor_name(i)));
@@ -126,11 +132,14 @@ Launch shared_launch(const std::vector<Part>& parts) {
                           tensor_name(i), add_once(launch.buffers, part.places[i].buffer),
                           kFirstOffset + i);
     }
+    text += part.code.text;
+    // PoCL miscompiles a branch with barriers unless it also ends in one.
+    if (part.code.scratch_floats > 0) text += "  barrier(CLK_LOCAL_MEM_FENCE);\n";
     const auto first_group = static_cast<uint32_t>(launch.table.size());
     launch.table.insert(launch.table.end(), part.code.groups,
                         static_cast<uint32_t>(launch.groups + entries.size()));
-    entries.insert(entries.end(), {static_cast<uint32_t>(add_once(branches, text + part.code.text)),
-                                   first_group, static_cast<uint32_t>(part.code.count)});
+    entries.insert(entries.end(), {static_cast<uint32_t>(add_once(branches, text)), first_group,
+                                   static_cast<uint32_t>(part.code.count)});
     for (size_t i = 0; i < part.accesses.size(); ++i) entries.push_back(part.offset_in_elements(i));
     for (const std::string& origin : part.kernel->origins) add_once(launch.origins, origin);
     scratch_floats = std::max(scratch_floats, part.code.scratch_floats);
@@ -190,7 +199,7 @@ std::vector<Launch> generate_launches(const Plan& plan, const std::vector<Place>
   std::vector<Launch> launches;
   std::vector<Part> parts;
   const auto launch_parts = [&] {
-    launches.push_back(parts.size() == 1 ? own_launch(parts[0]) : shared_launch(parts));
+    launches.push_back(parts.size() == 1 ? own_launch(parts[0], tuning) : shared_launch(parts));
     parts.clear();
   };
   for (const Stage& stage : plan.stages) {

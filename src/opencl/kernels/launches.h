@@ -25,6 +25,9 @@ struct Launch {
   std::vector<uint32_t> integers;
   int64_t groups = 1;  // one-dimensional
   int group_size = 1;
+  // More than this many groups go in several enqueues, each with its global offset, so that none
+  // runs long enough to wake a watchdog.
+  int64_t groups_per_enqueue = INT64_MAX;
 };
 
 // Helper functions that kernels may call.

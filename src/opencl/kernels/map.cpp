@@ -17,7 +17,9 @@ KernelCode generate_map(const Kernel& kernel, const Tuning& tuning, int lanes) {
           .groups = ceil_div(count, group_size),
           .group_size = group_size,
           .count = count,
-          .accesses_per_element = static_cast<double>(writer.memory_operations()) / lanes};
+          .accesses_per_element = static_cast<double>(writer.memory_operations()) / lanes,
+          .work_per_group =
+              kWorkPerInstruction * std::ssize(kernel.epilogue.instructions) * group_size * lanes};
 }
 
 }  // namespace anygpu::opencl

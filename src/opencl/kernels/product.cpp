@@ -1,7 +1,6 @@
 // One generator for matmul and every direction of convolution: two loaders, a core that multiplies
 // their tiles, and the kernel's epilogue.
 #include <algorithm>
-#include <bit>
 
 #include "opencl/kernels/generators.h"
 #include "opencl/kernels/loader.h"
@@ -20,17 +19,19 @@ class ProductGenerator {
         work_(std::get<ProductWork>(kernel.work)),
         tile_(tile),
         writer_(kernel, code_),
-        left_({"left", work_.left, variable::kRow, work_.shape.rows, tile.rows}, work_, tile, code_,
-              writer_),
-        right_({"right", work_.right, variable::kColumn, work_.shape.columns, tile.columns}, work_,
-               tile, code_, writer_),
-        row_width_(std::min(4, 1 << std::countr_zero(static_cast<unsigned>(tile.item_rows)))),
+        left_(ProductOperand::Side::left, work_, code_, writer_),
+        right_(ProductOperand::Side::right, work_, code_, writer_),
+        left_loader_(left_, tile.rows, tile, code_),
+        right_loader_(right_, tile.columns, tile, code_),
+        row_width_(std::min(4, lowest_bit(tile.item_rows))),
         vectors_(tile.item_columns / tile.width),
         slices_(ceil_div(ceil_div(work_.shape.depth, tile.depth), work_.splits)) {}
 
   KernelCode generate() && {
-    left_.declare();
-    right_.declare();
+    if (tile_.core != Core::registers) {
+      left_loader_.declare();
+      right_loader_.declare();
+    }
     const int64_t groups = place_group();
     place_item();
     code_.line("{} sums[{}][{}];", storage_type(work_.accumulate, tile_.width), tile_.item_rows,
@@ -38,16 +39,21 @@ class ProductGenerator {
     for_each_sum([&](const Index&, const Index&, const std::string& sum) {
       code_.line("{} = {};", sum, literal_text(0, work_.accumulate));
     });
-    const int fragments = tile_.pipelined ? 2 : 1;
+    const int fragments = tile_.pipelined() ? 2 : 1;
     code_.line("{} a[{}][{}];", compute_type(work_.multiply), fragments, tile_.item_rows);
     code_.line("{} b[{}][{}];", storage_type(work_.multiply, tile_.width), fragments, vectors_);
-    if (tile_.pipelined) {
+    if (tile_.pipelined()) {
       write_pipelined_loop();
+    } else if (tile_.core == Core::registers) {
+      write_register_loop();
     } else {
       write_plain_loop();
     }
     write_epilogue();
-    return {.text = code_.text(), .groups = groups, .group_size = tile_.items()};
+    return {.text = code_.text(),
+            .groups = groups,
+            .group_size = tile_.items(),
+            .work_per_group = slices_ * tile_.depth * tile_.rows * tile_.columns};
   }
 
  private:
@@ -66,7 +72,7 @@ class ProductGenerator {
   void place_item() {
     const int down = tile_.rows / tile_.item_rows;
     const int across = tile_.columns / tile_.item_columns;
-    const int warp_across = std::min(8, 1 << std::countr_zero(static_cast<unsigned>(across)));
+    const int warp_across = std::min(8, lowest_bit(across));
     const int warp_down = kWarp / warp_across;
     const Index item = Index::variable("item", tile_.items());
     Index row = item / across;
@@ -87,8 +93,10 @@ class ProductGenerator {
            row % row_width_;
   }
 
-  Index column_in_tile(const Index& vector) const {
-    return (vector * (tile_.columns / tile_.item_columns) + item_column_) * tile_.width;
+  Index column_in_tile(const Index& column) const {
+    return (column / tile_.width * (tile_.columns / tile_.item_columns) + item_column_) *
+               tile_.width +
+           column % tile_.width;
   }
 
   template <typename Action>
@@ -101,15 +109,16 @@ class ProductGenerator {
     });
   }
 
+  Index depth_of(const Index& slice) const { return (split_ * slices_ + slice) * tile_.depth; }
+
   void fetch(const Index& slice) {
-    const Index depth = (split_ * slices_ + slice) * tile_.depth;
-    left_.fetch({batch_, first_row_}, depth);
-    right_.fetch({batch_, first_column_}, depth);
+    left_loader_.fetch(batch_, first_row_, depth_of(slice));
+    right_loader_.fetch(batch_, first_column_, depth_of(slice));
   }
 
   void stash(const Index& buffer) {
-    left_.stash(buffer);
-    right_.stash(buffer);
+    left_loader_.stash(buffer);
+    right_loader_.stash(buffer);
   }
 
   void read_fragments(const Index& fragment, const Index& buffer, const Index& depth) {
@@ -118,14 +127,15 @@ class ProductGenerator {
       for (int row = 0; row < tile_.item_rows; row += row_width_) {
         const std::string values =
             code_.value(storage_type(work_.multiply, row_width_),
-                        left_.tile_vector(buffer, depth, row_in_tile(row), row_width_));
+                        left_loader_.tile_vector(buffer, depth, row_in_tile(row), row_width_));
         for (int lane = 0; lane < row_width_; ++lane) {
           code_.line("a[{}][{}] = {};", which, row + lane, component(values, lane, row_width_));
         }
       }
       for (int vector = 0; vector < vectors_; ++vector) {
         code_.line("b[{}][{}] = {};", which, vector,
-                   right_.tile_vector(buffer, depth, column_in_tile(vector), tile_.width));
+                   right_loader_.tile_vector(buffer, depth, column_in_tile(vector * tile_.width),
+                                             tile_.width));
       }
     });
   }
@@ -135,6 +145,31 @@ class ProductGenerator {
     for_each_sum([&](const Index& row, const Index& vector, const std::string& sum) {
       code_.line("{0} += a[{1}][{2}] * b[{1}][{3}];", sum, which, code_.expression(row),
                  code_.expression(vector));
+    });
+  }
+
+  // Each work-item reads its own operands, and the caches do the sharing.
+  void write_register_loop() {
+    code_.loop("slice", slices_, false, [&](const Index& slice) {
+      left_.read_block({batch_, depth_of(slice), tile_.depth, tile_.item_rows, row_width_},
+                       [&](const Index& row) { return first_row_ + row_in_tile(row); });
+      right_.read_block(
+          {batch_, depth_of(slice), tile_.depth, tile_.item_columns, tile_.width},
+          [&](const Index& column) { return first_column_ + column_in_tile(column); });
+      code_.loop("line", tile_.depth, true, [&](const Index& line) {
+        for (int row = 0; row < tile_.item_rows; ++row) {
+          code_.line("a[0][{}] = {};", row, left_.in_block(line, row));
+        }
+        for (int vector = 0; vector < vectors_; ++vector) {
+          Lanes values;
+          for (const Index& column : consecutive(vector * tile_.width, tile_.width)) {
+            values.push_back(right_.in_block(line, column));
+          }
+          code_.line("b[0][{}] = ({})({});", vector, storage_type(work_.multiply, tile_.width),
+                     join(values, ", "));
+        }
+        multiply(0);
+      });
     });
   }
 
@@ -179,9 +214,9 @@ class ProductGenerator {
     });
   }
 
-  // Only a pipelined tile unrolls the epilogue. On a CPU that would cost more compile time than it
-  // saves.
+  // On a CPU, unrolling it would cost more compile time than it saves.
   void write_epilogue() {
+    const bool unrolled = tile_.core != Core::local_tiles;
     int lanes = tile_.width;
     while (work_.shape.columns % lanes != 0) lanes /= 2;
     code_.line("{} results[{}];", compute_type(work_.accumulate),
@@ -192,13 +227,12 @@ class ProductGenerator {
                    component(sum, lane, tile_.width));
       }
     });
-    code_.loop("m", tile_.item_rows, tile_.pipelined, [&](const Index& row) {
-      code_.loop("n", tile_.item_columns / lanes, tile_.pipelined, [&](const Index& part) {
+    code_.loop("m", tile_.item_rows, unrolled, [&](const Index& row) {
+      code_.loop("n", tile_.item_columns / lanes, unrolled, [&](const Index& part) {
         const Index column = part * lanes;
         Lanes values;
         for (const Index& lane : consecutive(column, lanes)) values.push_back(result_at(row, lane));
-        finish(first_row_ + row_in_tile(row),
-               first_column_ + column_in_tile(column / tile_.width) + column % tile_.width, values);
+        finish(first_row_ + row_in_tile(row), first_column_ + column_in_tile(column), values);
       });
     });
   }
@@ -232,8 +266,10 @@ class ProductGenerator {
   const Tile& tile_;
   Code code_;
   BodyWriter writer_;
-  Loader left_;
-  Loader right_;
+  ProductOperand left_;
+  ProductOperand right_;
+  Loader left_loader_;
+  Loader right_loader_;
   int row_width_;
   int vectors_;     // of sums in one row of a work-item
   int64_t slices_;  // per split

@@ -54,7 +54,9 @@ class ReduceGenerator {
             .group_size = group_size_,
             .count = count_,
             .scratch_floats = team_size_ > 1 ? sums * group_size_ : 0,
-            .accesses_per_element = accesses_per_term_};
+            .accesses_per_element = accesses_per_term_,
+            .work_per_group = kWorkPerInstruction * std::ssize(work_.terms.instructions) *
+                              work_.shape.terms * teams * output_lanes_};
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "opencl/kernels/tiles.h"
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 #include <limits>
 
@@ -10,20 +11,28 @@
 namespace anygpu::opencl {
 namespace {
 
-std::vector<Tile> gpu_tiles() {
+std::vector<Tile> pipelined_tiles() {
   return {{128, 64, 16, 8, 8}, {64, 128, 16, 8, 8}, {64, 64, 16, 8, 4}, {128, 32, 16, 8, 4},
           {32, 128, 16, 4, 8}, {96, 32, 16, 6, 4},  {64, 32, 16, 4, 4}, {32, 64, 16, 4, 4},
           {32, 32, 16, 4, 4},  {128, 16, 16, 4, 4}, {32, 16, 16, 2, 4}};
 }
 
-// One work-item per group holds a block of vectors, like the micro-kernel of a BLAS.
+// The last one fits any device.
+std::vector<Tile> register_tiles() {
+  return {{64, 64, 4, 8, 4, 4, Core::registers},
+          {32, 32, 4, 4, 4, 4, Core::registers},
+          {16, 16, 4, 4, 4, 4, Core::registers},
+          {4, 4, 4, 4, 4, 4, Core::registers}};
+}
+
+// Each work-item holds a block of vectors, like the micro-kernel of a BLAS.
 std::vector<Tile> serial_tiles(int width) {
   const int rows = width >= 16 ? 12 : 6;
-  return {{rows, 2 * width, 64, rows, 2 * width, width, false},
-          {4 * rows, 2 * width, 64, rows, 2 * width, width, false},
-          {4 * rows, 4 * width, 64, rows, 2 * width, width, false},
-          {8 * rows, 8 * width, 32, rows, 2 * width, width, false},
-          {8 * rows, width, 32, rows, width, width, false}};
+  return {{rows, 2 * width, 64, rows, 2 * width, width, Core::local_tiles},
+          {4 * rows, 2 * width, 64, rows, 2 * width, width, Core::local_tiles},
+          {4 * rows, 4 * width, 64, rows, 2 * width, width, Core::local_tiles},
+          {8 * rows, 8 * width, 32, rows, 2 * width, width, Core::local_tiles},
+          {8 * rows, width, 32, rows, width, width, Core::local_tiles}};
 }
 
 double real(int64_t value) {
@@ -67,25 +76,37 @@ double gpu_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInf
 
 int64_t Tile::local_bytes() const {
   constexpr int kSkew = 4;
-  return int64_t{pipelined ? 2 : 1} * depth * (rows + columns + 2 * kSkew) *
+  if (core == Core::registers) return 0;
+  return int64_t{pipelined() ? 2 : 1} * depth * (rows + columns + 2 * kSkew) *
          size_of(DType::float32);
 }
 
 std::vector<Tile> tiles_for(const DeviceInfo& device) {
-  std::vector<Tile> tiles = device.kind == DeviceKind::cpu
-                                ? serial_tiles(std::clamp(device.vector_width, 4, 16))
-                                : gpu_tiles();
-  std::erase_if(tiles, [&](const Tile& tile) {
-    return tile.items() > device.max_group_size || tile.local_bytes() > device.local_memory_bytes;
-  });
-  if (tiles.empty()) tiles.push_back({4, 4, 8, 4, 4, 4, false});
-  return tiles;
+  // Devices that report a warp, NVIDIA's and AMD's, have 256 registers per work-item. Others may
+  // have half as many.
+  const int max_sums = device.kind == DeviceKind::cpu ? INT_MAX : device.warp_size > 0 ? 64 : 32;
+  const auto fitting = [&](std::vector<Tile> tiles) {
+    std::erase_if(tiles, [&](const Tile& tile) {
+      return tile.items() > device.max_group_size ||
+             tile.local_bytes() > device.local_memory_bytes ||
+             tile.item_rows * tile.item_columns > max_sums;
+    });
+    return tiles;
+  };
+  const std::vector<Tile> staged =
+      fitting(device.kind == DeviceKind::cpu ? serial_tiles(std::clamp(device.vector_width, 4, 16))
+                                             : pipelined_tiles());
+  return staged.empty() ? fitting(register_tiles()) : staged;
 }
 
 std::vector<int64_t> candidate_splits(const ProductShape& shape, const Tile& tile,
                                       const DeviceInfo& device) {
   const int64_t slices = ceil_div(shape.depth, tile.depth);
-  std::vector<int64_t> candidates = {1};
+  // Mesa's software driver silently ends a work-item's loops after 65,535 trips in all.
+  constexpr int64_t kMaxTrips = 30'000;
+  const int64_t loads = ceil_div((tile.rows + tile.columns) * tile.depth, tile.items());
+  const int64_t trips = device.kind == DeviceKind::cpu ? tile.depth + 2 * loads : 1;
+  std::vector<int64_t> candidates = {ceil_div(slices, kMaxTrips / trips)};
   for (const int groups_per_unit : {1, 2, 3, 4, 6, 8}) {
     const int64_t wanted =
         int64_t{device.compute_units} * groups_per_unit / tile_count(shape, tile);

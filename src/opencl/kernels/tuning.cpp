@@ -10,6 +10,7 @@ namespace anygpu::opencl {
 namespace {
 
 constexpr int kMaxGroupSize = 256;
+constexpr int kCpuGroupSize = 32;
 
 // Work-items per compute unit that hide the latency of memory.
 constexpr int64_t kBusyItems = 512;
@@ -29,16 +30,30 @@ int64_t power_of_two_below(int64_t value) {
 Tuning::Tuning(DeviceInfo device, Override override)
     : device_(std::move(device)), override_(std::move(override)), tiles_(tiles_for(device_)) {}
 
+std::optional<Tuning> Tuning::simpler() const {
+  if (is_plain()) return device_.max_group_size > 1 ? std::optional(limited_to(1)) : std::nullopt;
+  DeviceInfo plain = device_;
+  plain.local_memory_bytes = 0;
+  return Tuning(plain);
+}
+
+Tuning Tuning::limited_to(int group_size) const {
+  DeviceInfo limited = device_;
+  limited.max_group_size = std::min(limited.max_group_size, group_size);
+  return Tuning(limited);
+}
+
 Tiling Tuning::tiling(const ProductShape& shape) const {
   return override_ ? override_(shape) : fastest_tiling(shape, tiles_, device_);
 }
 
 int Tuning::group_size() const {
-  return static_cast<int>(power_of_two_below(std::min(device_.max_group_size, kMaxGroupSize)) /
-                          (is_wide() || device_.max_group_size < 8 ? 1 : 8));
+  const int wanted = device_.kind == DeviceKind::cpu ? kCpuGroupSize : kMaxGroupSize;
+  return static_cast<int>(power_of_two_below(std::min(device_.max_group_size, wanted)));
 }
 
 int Tuning::lanes(int64_t elements) const {
+  if (is_plain()) return 1;
   if (!is_wide()) return 8;
   // A small kernel needs work-items more than it needs wide loads.
   return static_cast<int>(

@@ -1,12 +1,19 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "compiler/target.h"
 #include "device/device_info.h"
 
 namespace anygpu::opencl {
+
+enum class Core : uint8_t {
+  pipelined,  // local tiles, of which the next is fetched while one is multiplied
+  local_tiles,
+  registers,  // no local memory and no barrier
+};
 
 // How a work-group computes its part of a product.
 struct Tile {
@@ -15,10 +22,11 @@ struct Tile {
   int depth = 8;
   int item_rows = 4;  // results per work-item
   int item_columns = 4;
-  int width = 4;          // floats per vector of sums
-  bool pipelined = true;  // fetches the next slice while it multiplies
+  int width = 4;  // floats per vector of sums
+  Core core = Core::pipelined;
 
   int items() const { return rows / item_rows * (columns / item_columns); }
+  bool pipelined() const { return core == Core::pipelined; }
   int64_t local_bytes() const;
 };
 
@@ -34,6 +42,14 @@ class Tuning final : public Target {
 
   // `override` replaces the cost model, for measuring and testing tiles.
   explicit Tuning(DeviceInfo device, Override override = {});
+
+  // The next plainer variants, for a driver that fails on these: first without shared launches,
+  // local memory or wide vectors, then with one work-item per group. Empty after that. Long sums
+  // stay split as they were, so a plan remains valid.
+  std::optional<Tuning> simpler() const;
+
+  // The same, with at most this many work-items per group.
+  Tuning limited_to(int group_size) const;
 
   int64_t max_buffer_bytes() const override { return device_.max_buffer_bytes; }
   int64_t splits(const ProductShape& shape) const override { return tiling(shape).splits; }
@@ -52,9 +68,14 @@ class Tuning final : public Target {
   int64_t scratch_bytes() const { return device_.local_memory_bytes / 2; }
 
   // Whether work-items share a reduction, and small kernels a launch. Both pay on GPUs alone.
-  bool is_wide() const { return device_.kind != DeviceKind::cpu; }
+  bool is_wide() const { return device_.kind != DeviceKind::cpu && !is_plain(); }
+
+  // The multiply-adds that one enqueue may take: well under a second on a slow card.
+  int64_t work_per_enqueue() const { return int64_t{device_.compute_units} << 30; }
 
  private:
+  bool is_plain() const { return device_.local_memory_bytes == 0; }
+
   DeviceInfo device_;
   Override override_;
   std::vector<Tile> tiles_;

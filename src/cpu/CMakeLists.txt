@@ -1,0 +1,21 @@
+anygpu_library(cpu anygpu_device anygpu_os Threads::Threads)
+
+# routines.cpp is built once per instruction set. The library itself holds the baseline.
+set(vectorise -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast)
+set_source_files_properties(routines.cpp PROPERTIES COMPILE_OPTIONS "${vectorise}")
+
+function(add_instruction_set name)
+  add_library(anygpu_cpu_${name} OBJECT routines.cpp)
+  target_include_directories(anygpu_cpu_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_definitions(anygpu_cpu_${name} PRIVATE ANYGPU_ROUTINES=${name}_routines)
+  # GCC does not align the stack for AVX on Windows.
+  target_compile_options(anygpu_cpu_${name} PRIVATE ${ARGN}
+                         $<$<AND:$<BOOL:${MINGW}>,$<CXX_COMPILER_ID:GNU>>:-Wa,-muse-unaligned-vector-move>)
+  anygpu_set_warnings(anygpu_cpu_${name})
+  target_sources(anygpu_cpu PRIVATE $<TARGET_OBJECTS:anygpu_cpu_${name}>)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  add_instruction_set(avx2 -mavx2 -mfma)
+  add_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512)
+endif()

@@ -1,0 +1,227 @@
+#include "cpu/cpu_device.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+
+#include "cpu/passes.h"
+#include "os/machine.h"
+#include "os/process.h"
+#include "support/error.h"
+#include "support/integers.h"
+#include "support/text.h"
+
+namespace anygpu::cpu {
+namespace {
+
+std::vector<const Routines*> runnable_routines() {
+  std::vector<const Routines*> sets;
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
+    sets.push_back(&avx512_routines());
+  }
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    sets.push_back(&avx2_routines());
+#endif
+  sets.push_back(&baseline_routines());
+  return sets;
+}
+
+const Routines& routines_named(const std::string& name) {
+  for (const Routines* routines : runnable_routines()) {
+    if (name == routines->name) return *routines;
+  }
+  fail("this processor has no instruction set \"{}\"; set ANYGPU_CPU_INSTRUCTIONS to one of: {}",
+       name, join(instruction_sets(), ", "));
+}
+
+int thread_count() {
+  constexpr int kMaxThreads = 1024;
+  const auto text = os::environment("ANYGPU_CPU_THREADS");
+  if (!text) return os::usable_processors();
+  const int threads = parse_count(*text).value_or(0);
+  if (threads < 1 || threads > kMaxThreads) {
+    fail("ANYGPU_CPU_THREADS is \"{}\"; set it to a number from 1 to {}", *text, kMaxThreads);
+  }
+  return threads;
+}
+
+struct HostBuffer final : Buffer {
+  explicit HostBuffer(int64_t bytes) : memory(bytes) {}
+  Memory memory;
+};
+
+std::byte* pointer_to(const Address& address) {
+  if (!address.buffer) return nullptr;
+  return static_cast<HostBuffer&>(*address.buffer).memory.data() + address.offset;
+}
+
+// A kernel, ready to run.
+class Task {
+ public:
+  Task(const Kernel& kernel, const Slots& slots, Workshop& workshop)
+      : label{kernel.name, kernel.origins}, workshop_(workshop), elements_(kernel.elements) {
+    if (const auto* reduce = std::get_if<ReduceWork>(&kernel.work)) {
+      passes_.push_back(reduce_pass(*reduce, slots, workshop));
+      work_results_.resize(reduce->reductions.size());
+    } else if (const auto* product = std::get_if<ProductWork>(&kernel.work)) {
+      passes_.push_back(product_pass(*product, kernel.elements, slots, workshop));
+      work_results_.resize(1);
+    }
+    const Body& epilogue = kernel.epilogue;
+    if (epilogue.instructions.size() == 1 && work_results_.size() == 1 &&
+        size_of(epilogue.dtype_of_result(0)) == sizeof(int32_t)) {
+      work_results_[0] = slots[kernel.outputs[0]];
+    } else {
+      has_epilogue_ = true;
+      passes_.push_back(epilogue_pass(kernel, slots, workshop));
+      workshop.work_results.reserve(std::ssize(work_results_) * elements_ * size_of(DType::int32));
+    }
+  }
+
+  void run() {
+    // The shared memory moves when a later program needs more of it.
+    for (int64_t i = 0; has_epilogue_ && i < std::ssize(work_results_); ++i) {
+      work_results_[i] = workshop_.work_results.data<int32_t>() + i * elements_;
+    }
+    for (const Pass& pass : passes_) pass(work_results_);
+  }
+
+  LaunchTime label;
+
+ private:
+  Workshop& workshop_;
+  int64_t elements_;
+  bool has_epilogue_ = false;
+  std::vector<Pass> passes_;
+  std::vector<void*> work_results_;
+};
+
+class TaskSequence final : public Executable {
+ public:
+  TaskSequence(const Plan& plan, std::vector<Address> addresses, std::shared_ptr<Workshop> workshop)
+      : workshop_(std::move(workshop)), addresses_(std::move(addresses)) {
+    Slots slots;
+    for (const Address& address : addresses_) slots.push_back(pointer_to(address));
+    for (const Stage& stage : plan.stages) {
+      for (const Kernel& kernel : stage) tasks_.emplace_back(kernel, slots, *workshop_);
+    }
+  }
+
+  void run() override {
+    for (Task& task : tasks_) task.run();
+  }
+
+  int launch_count() const override { return static_cast<int>(tasks_.size()); }
+
+  // In their order, so that each finds the caches as it would in a real run.
+  std::vector<LaunchTime> profile() override {
+    constexpr int kRounds = 5;
+    std::vector<LaunchTime> times;
+    for (const Task& task : tasks_) times.push_back(task.label);
+    for (int round = 0; round < kRounds; ++round) {
+      for (size_t i = 0; i < tasks_.size(); ++i) {
+        const auto start = std::chrono::steady_clock::now();
+        tasks_[i].run();
+        const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+        if (round == 0 || time.count() < times[i].seconds) times[i].seconds = time.count();
+      }
+    }
+    return times;
+  }
+
+ private:
+  std::shared_ptr<Workshop> workshop_;
+  std::vector<Address> addresses_;
+  std::vector<Task> tasks_;
+};
+
+class CpuDevice final : public Device, private Target {
+ public:
+  explicit CpuDevice(DeviceInfo info)
+      : info_(std::move(info)),
+        workshop_(std::make_shared<Workshop>(routines_named(info_.version), info_.compute_units)) {}
+
+  const DeviceInfo& info() const override { return info_; }
+  const Target& target() const override { return *this; }
+
+  std::shared_ptr<Buffer> allocate(int64_t bytes) override {
+    try {
+      return std::make_shared<HostBuffer>(bytes);
+    } catch (const std::bad_alloc&) {
+      fail("out of memory: no room for another {}; use a smaller batch", format_bytes(bytes));
+    }
+  }
+
+  void write(const Address& to, std::span<const std::byte> bytes) override {
+    std::copy(bytes.begin(), bytes.end(), pointer_to(to));
+  }
+
+  void read(const Address& from, std::span<std::byte> bytes) override {
+    std::copy_n(pointer_to(from), bytes.size(), bytes.begin());
+  }
+
+  void finish() override {}
+
+  std::unique_ptr<Executable> load(const Plan& plan,
+                                   const std::vector<Address>& addresses) override {
+    return std::make_unique<TaskSequence>(plan, addresses, workshop_);
+  }
+
+ private:
+  int64_t max_buffer_bytes() const override { return info_.max_buffer_bytes; }
+  bool pads_convolutions() const override { return true; }
+
+  int64_t splits(const ProductShape& shape) const override {
+    constexpr int64_t kShortestDepth = 512;
+    const int64_t wanted =
+        int64_t{4} * info_.compute_units / product_tasks(shape, workshop_->routines);
+    return std::max<int64_t>(1, std::min(wanted, shape.depth / kShortestDepth));
+  }
+
+  // Short sums are more accurate, and give every thread a task. Equal shares keep the runs long.
+  int64_t splits(const ReduceShape& shape) const override {
+    constexpr int64_t kLongestSum = 2048;
+    const int64_t least = ceil_div(shape.terms, kLongestSum);
+    for (int64_t even = least; even < 2 * least; ++even) {
+      if (shape.terms % even == 0) return even;
+    }
+    return least;
+  }
+
+  DeviceInfo info_;
+  std::shared_ptr<Workshop> workshop_;
+};
+
+}  // namespace
+
+std::vector<std::string> instruction_sets() {
+  std::vector<std::string> names;
+  for (const Routines* routines : runnable_routines()) names.emplace_back(routines->name);
+  return names;
+}
+
+DeviceInfo device_info() {
+  const Routines& routines =
+      routines_named(os::environment("ANYGPU_CPU_INSTRUCTIONS").value_or(instruction_sets()[0]));
+  DeviceInfo info;
+  info.id = "cpu";
+  info.name = os::processor_name();
+  info.platform = "anygpu";
+  info.version = routines.name;
+  info.driver = "built in";
+  info.kind = DeviceKind::cpu;
+  info.shares_host_memory = true;
+  info.memory_bytes = os::memory_bytes();
+  info.max_buffer_bytes = info.memory_bytes;
+  info.compute_units = thread_count();
+  info.vector_width = routines.width;
+  return info;
+}
+
+std::shared_ptr<Device> open_device(const DeviceInfo& info) {
+  return std::make_shared<CpuDevice>(info);
+}
+
+}  // namespace anygpu::cpu

@@ -1,0 +1,146 @@
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/passes.h"
+#include "support/error.h"
+#include "support/integers.h"
+
+namespace anygpu::cpu {
+namespace {
+
+// Enough that handing a task out costs little.
+constexpr int kBlocksPerTask = 8;
+
+struct Output {
+  std::byte* memory;
+  bool bytes;
+};
+
+// Positions run over terms, and within a term over the neighbouring outputs that form a run.
+Evaluator::Space column_space(const ReduceShape& shape, int width) {
+  return {shape.outputs * shape.terms, width, [=](const Index& position) -> Index::Bindings {
+            return {{variable::kElement, position / width / shape.terms * width + position % width},
+                    {variable::kTerm, position / width % shape.terms}};
+          }};
+}
+
+Evaluator::Space row_space(const ReduceShape& shape, int run_length) {
+  Evaluator::Space space = column_space(shape, 1);
+  space.run_length = run_length;
+  return space;
+}
+
+class Reducer {
+ public:
+  Reducer(const ReduceWork& work, const Slots& slots, Workshop& workshop)
+      : workshop_(workshop),
+        shape_(work.shape),
+        evaluator_(work.terms,
+                   Evaluator::with_longest_runs(
+                       work.terms, shape_.terms_adjacent ? shape_.terms : shape_.outputs,
+                       [&](int length) {
+                         return (shape_.terms_adjacent ? row_space : column_space)(shape_, length);
+                       }),
+                   slots, workshop.routines),
+        width_(shape_.terms_adjacent ? 1 : evaluator_.run_length()) {
+    if (shape_.outputs * shape_.terms / evaluator_.run_length() > kMaxElements) {
+      fail("a reduction over {} values is too large for the cpu device; use a smaller batch",
+           shape_.outputs * shape_.terms);
+    }
+    workshop.reserve(evaluator_);
+    for (size_t i = 0; i < work.reductions.size(); ++i) {
+      const DType dtype = work.terms.dtype_of_result(i);
+      folds_.push_back(workshop.routines.fold(combiner_of(work.reductions[i]), dtype));
+      identities_.push_back(bits_of(identity_of(work.reductions[i], dtype), dtype));
+    }
+  }
+
+  void operator()(std::span<void* const> results) const {
+    const int64_t rows = shape_.outputs / width_;
+    const int64_t per_task = ceil_div(int64_t{kBlock} * kBlocksPerTask, shape_.terms * width_);
+    workshop_.pool.run(ceil_div(rows, per_task), [&](int64_t task, int worker) {
+      reduce_rows(task * per_task, std::min(rows, (task + 1) * per_task), results,
+                  workshop_.benches[worker].frame);
+    });
+  }
+
+ private:
+  // A row is `width_` outputs, and a line is one term of a row.
+  void reduce_rows(int64_t first_row, int64_t end_row, std::span<void* const> results,
+                   Evaluator::Frame& frame) const {
+    const auto sums = [&](size_t result, int64_t row) {
+      return static_cast<int32_t*>(results[result]) + row * width_;
+    };
+    for (size_t i = 0; i < folds_.size(); ++i)
+      std::fill(sums(i, first_row), sums(i, end_row), identities_[i]);
+    const int64_t end = end_row * shape_.terms;
+    const int64_t lines_per_block = evaluator_.block() / width_;
+    for (int64_t first = first_row * shape_.terms; first < end; first += lines_per_block) {
+      const int64_t last = std::min(end, first + lines_per_block);
+      evaluator_.evaluate(frame, first * width_, static_cast<int>(last - first) * width_);
+      for (int64_t line = first; line < last;) {
+        const int64_t row = line / shape_.terms;
+        const int64_t lines = std::min(last, (row + 1) * shape_.terms) - line;
+        for (size_t i = 0; i < folds_.size(); ++i) {
+          const auto* values = static_cast<const int32_t*>(evaluator_.result(frame, i));
+          folds_[i](sums(i, row), values + (line - first) * width_, static_cast<int>(lines),
+                    width_);
+        }
+        line += lines;
+      }
+    }
+  }
+
+  Workshop& workshop_;
+  ReduceShape shape_;
+  Evaluator evaluator_;
+  int width_;
+  std::vector<Routines::Fold> folds_;
+  std::vector<int32_t> identities_;
+};
+
+}  // namespace
+
+Pass epilogue_pass(const Kernel& kernel, const Slots& slots, Workshop& workshop) {
+  const int64_t elements = kernel.elements;
+  const auto space = Evaluator::with_longest_runs(kernel.epilogue, elements, [=](int length) {
+    return Evaluator::Space{elements, length, [](const Index& position) -> Index::Bindings {
+                              return {{variable::kElement, position}};
+                            }};
+  });
+  const auto evaluator =
+      std::make_shared<Evaluator>(kernel.epilogue, space, slots, workshop.routines);
+  workshop.reserve(*evaluator);
+  std::vector<Output> outputs;
+  for (size_t i = 0; i < kernel.outputs.size(); ++i) {
+    outputs.push_back({slots[kernel.outputs[i]], size_of(kernel.epilogue.dtype_of_result(i)) == 1});
+  }
+
+  return [=, &workshop](std::span<void* const> work_results) {
+    const int64_t per_task = int64_t{evaluator->block()} * kBlocksPerTask;
+    workshop.pool.run(ceil_div(elements, per_task), [&](int64_t task, int worker) {
+      Evaluator::Frame& frame = workshop.benches[worker].frame;
+      const int64_t end = std::min(elements, (task + 1) * per_task);
+      for (int64_t first = task * per_task; first < end; first += evaluator->block()) {
+        const int count = static_cast<int>(std::min<int64_t>(evaluator->block(), end - first));
+        evaluator->evaluate(frame, first, count, work_results);
+        for (size_t i = 0; i < outputs.size(); ++i) {
+          if (outputs[i].bytes) {
+            workshop.routines.store_bytes(outputs[i].memory + first, evaluator->result(frame, i),
+                                          count);
+          } else {
+            std::memcpy(outputs[i].memory + first * sizeof(int32_t), evaluator->result(frame, i),
+                        count * sizeof(int32_t));
+          }
+        }
+      }
+    });
+  };
+}
+
+Pass reduce_pass(const ReduceWork& work, const Slots& slots, Workshop& workshop) {
+  return [reducer = std::make_shared<Reducer>(work, slots, workshop)](
+             std::span<void* const> results) { (*reducer)(results); };
+}
+
+}  // namespace anygpu::cpu

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "compiler/kernel.h"
+#include "cpu/memory.h"
+
+namespace anygpu::cpu {
+
+// The most values that are computed at once. A body's live registers should fit the first-level
+// cache.
+constexpr int kBlock = 1024;
+
+// A value as a register holds it.
+int32_t bits_of(double value, DType dtype);
+
+// Interprets a body for a block of consecutive positions, one instruction at a time.
+//
+// Positions are taken in runs, within which every address moves by a constant stride and every
+// bound stays the same. Addresses are therefore computed once per run.
+class Evaluator {
+ public:
+  struct Space {
+    int64_t positions;
+    int run_length;
+    // The body's variables, given the position.
+    std::function<Index::Bindings(const Index& position)> bindings;
+  };
+
+  // A thread's working memory.
+  struct Frame {
+    Memory registers;
+    std::vector<const void*> values;
+  };
+
+  // slots[n] is the memory of slot n.
+  Evaluator(const Body& body, const Space& space, const std::vector<std::byte*>& slots,
+            const Routines& routines);
+
+  // The longest run length that divides `extent` and is valid for the body. `space_for` gives the
+  // space for a run length.
+  static Space with_longest_runs(const Body& body, int64_t extent,
+                                 const std::function<Space(int run_length)>& space_for);
+
+  int run_length() const { return run_length_; }
+
+  // The most positions that one call takes: a whole number of runs.
+  int block() const { return kBlock / run_length_ * run_length_; }
+
+  void reserve(Frame& frame) const;
+
+  // Computes positions [first, first + count), which are whole runs. work_results[n] holds result n
+  // of the kernel's work, for all positions.
+  void evaluate(Frame& frame, int64_t first, int count,
+                std::span<const void* const> work_results = {}) const;
+
+  // 32 bits per position.
+  const void* result(const Frame& frame, size_t result) const {
+    return frame.values[results_[result]];
+  }
+
+ private:
+  friend class StepBuilder;
+
+  struct Step {
+    enum class Kind : uint8_t {
+      constant,     // `memory`
+      in_place,     // `memory`, from the block's first position on
+      work_result,  // the same for work result number `constant`
+      run_numbers,
+      per_run,    // `routine`, with one value for each run
+      per_value,  // `routine`
+      load,       // runs of `memory`; the inputs are their starts and, if there are two, validity
+      spread,     // the input's value for each run, plus `constant` per step within the run
+    };
+
+    Kind kind;
+    std::vector<int> inputs = {};
+    Routine routine = nullptr;
+    int32_t constant = 0;  // the stride of a load
+    const void* memory = nullptr;
+    bool bytes = false;  // of a load
+    int out = -1;        // a register, for the kinds that fill one
+  };
+
+  void assign_registers();
+  void run(const Step& step, void* out, const Frame& frame, int64_t first, int count) const;
+
+  const Routines& routines_;
+  int run_length_;
+  std::vector<Step> steps_;
+  std::vector<int> results_;
+  std::vector<Memory> constants_;
+  int registers_ = 0;
+};
+
+}  // namespace anygpu::cpu

@@ -1,0 +1,212 @@
+// Once convolutions are padded in memory, every address in a product is a part that depends on the
+// row or column plus a part that depends on the depth. Tables of those parts drive one
+// micro-kernel.
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/passes.h"
+#include "support/integers.h"
+
+namespace anygpu::cpu {
+namespace {
+
+constexpr int64_t kPanelFloats = 6144;  // stays in the first-level cache
+constexpr int64_t kMaxTaskRows = 960;   // their sums stay in the second
+constexpr int64_t kMinTaskRows = 96;    // pay for packing a panel
+constexpr int64_t kTasksPerThread = 4;
+
+const MicroKernel& micro_kernel_for(const ProductShape& shape, const Routines& routines) {
+  // The narrowest one waits for its loads.
+  const auto cost = [&](const MicroKernel& kernel) {
+    return round_up(shape.columns, kernel.columns) * round_up(shape.rows, kernel.rows) *
+           (kernel.columns == routines.width       ? 16
+            : kernel.columns == 2 * routines.width ? 11
+                                                   : 10);
+  };
+  return *std::min_element(std::begin(routines.micro_kernels), std::end(routines.micro_kernels),
+                           [&](const auto& a, const auto& b) { return cost(a) < cost(b); });
+}
+
+int64_t rows_per_task(const ProductShape& shape, int64_t splits, const MicroKernel& kernel,
+                      int threads) {
+  const int64_t others = shape.batch * splits * ceil_div(shape.columns, kernel.columns);
+  const int64_t wanted =
+      std::min(ceil_div(threads * kTasksPerThread, others), shape.rows / kMinTaskRows);
+  const int64_t blocks = std::max(wanted, ceil_div(shape.rows, kMaxTaskRows));
+  return round_up(ceil_div(shape.rows, blocks), kernel.rows);
+}
+
+const Instruction& load_of(const Body& body) {
+  return body.instructions[body.results[0]];
+}
+
+// The values of an index along one variable, with the other two at zero, for every product of a
+// batch.
+class Table {
+ public:
+  // Only bounds that do not depend on another variable count, and they give kOutside.
+  static constexpr int32_t kOutside = INT32_MIN;
+
+  Table(const Index& index, const Bounds& bounds, const char* along, int64_t extent, int64_t batch,
+        const Routines& routines)
+      : extent_(extent) {
+    const auto bindings = [=](const Index& position) {
+      Index::Bindings at = {{variable::kRow, 0}, {variable::kColumn, 0}, {variable::kDepth, 0}};
+      at[along] = position % extent;
+      at[variable::kBatch] = position / extent;
+      return at;
+    };
+    using Kind = Instruction::Kind;
+    const Body body{
+        {{.kind = Kind::index, .dtype = DType::int32, .index = index},
+         {.kind = Kind::literal, .dtype = DType::int32, .value = kOutside},
+         {.kind = Kind::choose, .dtype = DType::int32, .arguments = {0, 1}, .bounds = bounds}},
+        {2}};
+    const Evaluator evaluator(body, {batch * extent, 1, bindings}, {}, routines);
+    Evaluator::Frame frame;
+    evaluator.reserve(frame);
+    values_.resize(batch * extent);
+    for (int64_t first = 0; first < std::ssize(values_); first += kBlock) {
+      const int count = static_cast<int>(std::min<int64_t>(kBlock, std::ssize(values_) - first));
+      evaluator.evaluate(frame, first, count);
+      std::memcpy(&values_[first], evaluator.result(frame, 0), count * sizeof(int32_t));
+    }
+  }
+
+  const int32_t* of(int64_t batch) const { return &values_[batch * extent_]; }
+
+ private:
+  int64_t extent_;
+  std::vector<int32_t> values_;
+};
+
+// What the depth adds to an address.
+Index depth_part(const Index& index) {
+  return index - index.substitute({{variable::kDepth, 0}});
+}
+
+class Multiplier {
+ public:
+  Multiplier(const ProductWork& work, int64_t elements, const Slots& slots, Workshop& workshop)
+      : workshop_(workshop),
+        shape_(work.shape),
+        splits_(work.splits),
+        split_elements_(elements / work.splits),
+        kernel_(micro_kernel_for(shape_, workshop.routines)),
+        task_rows_(rows_per_task(shape_, splits_, kernel_, workshop.pool.size())),
+        panel_depth_(kPanelFloats / kernel_.columns),
+        left_(reinterpret_cast<const float*>(slots[load_of(work.left).source])),
+        right_(reinterpret_cast<const float*>(slots[load_of(work.right).source])),
+        rows_(table(load_of(work.left).index, {}, variable::kRow, shape_.rows)),
+        positions_(table(work.position, work.bounds, variable::kRow, shape_.rows)),
+        columns_(table(load_of(work.right).index, {}, variable::kColumn, shape_.columns)),
+        left_depths_(
+            table(depth_part(load_of(work.left).index), {}, variable::kDepth, shape_.depth)),
+        right_depths_(table(depth_part(load_of(work.right).index), load_of(work.right).bounds,
+                            variable::kDepth, shape_.depth)) {
+    const int64_t words = kPanelFloats + task_rows_ * (kernel_.columns + 2) + 2 * panel_depth_;
+    for (Workshop::Bench& bench : workshop.benches)
+      bench.scratch.reserve(words * size_of(DType::float32));
+  }
+
+  void operator()(float* results) const {
+    const int64_t panels = ceil_div(shape_.columns, kernel_.columns);
+    const int64_t blocks = ceil_div(shape_.rows, task_rows_);
+    workshop_.pool.run(splits_ * shape_.batch * blocks * panels, [&](int64_t task, int worker) {
+      const int64_t product = task / panels / blocks;
+      multiply({product / shape_.batch, product % shape_.batch, task / panels % blocks * task_rows_,
+                task % panels * kernel_.columns},
+               results, workshop_.benches[worker].scratch);
+    });
+  }
+
+ private:
+  struct Task {
+    int64_t split;
+    int64_t batch;
+    int64_t first_row;
+    int64_t first_column;
+  };
+
+  Table table(const Index& index, const Bounds& bounds, const char* along, int64_t extent) const {
+    return {index, bounds, along, extent, shape_.batch, workshop_.routines};
+  }
+
+  // Copies the entries of [first, end) that `selector` has inside its bounds, and counts them.
+  static int keep_inside(const int32_t* selector, const int32_t* other, int64_t first, int64_t end,
+                         int32_t* kept_selector, int32_t* kept_other) {
+    int count = 0;
+    for (int64_t i = first; i < end; ++i) {
+      kept_selector[count] = selector[i];
+      kept_other[count] = other[i];
+      count += selector[i] != Table::kOutside ? 1 : 0;
+    }
+    return count;
+  }
+
+  void multiply(const Task& task, float* results, const Memory& scratch) const {
+    auto* panel = scratch.data<float>();
+    float* sums = panel + kPanelFloats;
+    auto* rows = reinterpret_cast<int32_t*>(sums + task_rows_ * kernel_.columns);
+    int32_t* positions = rows + task_rows_;
+    int32_t* left_depths = positions + task_rows_;
+    int32_t* right_depths = left_depths + panel_depth_;
+
+    const int row_count =
+        keep_inside(positions_.of(task.batch), rows_.of(task.batch), task.first_row,
+                    std::min(shape_.rows, task.first_row + task_rows_), positions, rows);
+    if (row_count == 0) return;
+    const int padded_rows = static_cast<int>(round_up(row_count, kernel_.rows));
+    std::fill(rows + row_count, rows + padded_rows, rows[0]);
+    const int columns =
+        static_cast<int>(std::min<int64_t>(kernel_.columns, shape_.columns - task.first_column));
+
+    const int64_t begin = shape_.depth * task.split / splits_;
+    const int64_t end = shape_.depth * (task.split + 1) / splits_;
+    const int64_t step = ceil_div(end - begin, ceil_div(end - begin, panel_depth_));
+    for (int64_t first = begin; first < end; first += step) {
+      const int depth = keep_inside(right_depths_.of(task.batch), left_depths_.of(task.batch),
+                                    first, std::min(end, first + step), right_depths, left_depths);
+      workshop_.routines.pack({right_, columns_.of(task.batch) + task.first_column, columns,
+                               right_depths, depth, panel, kernel_.columns});
+      kernel_.multiply({left_, rows, padded_rows, left_depths, depth, panel, sums, first == begin});
+    }
+    float* to = results + task.split * split_elements_ + task.first_column;
+    for (int64_t row = 0; row < row_count; ++row) {
+      std::memcpy(to + positions[row], sums + row * kernel_.columns, columns * sizeof(float));
+    }
+  }
+
+  Workshop& workshop_;
+  ProductShape shape_;
+  int64_t splits_;
+  int64_t split_elements_;
+  const MicroKernel& kernel_;
+  int64_t task_rows_;
+  int64_t panel_depth_;
+  const float* left_;
+  const float* right_;
+  Table rows_;
+  Table positions_;
+  Table columns_;
+  Table left_depths_;
+  Table right_depths_;
+};
+
+}  // namespace
+
+int64_t product_tasks(const ProductShape& shape, const Routines& routines) {
+  const MicroKernel& kernel = micro_kernel_for(shape, routines);
+  return shape.batch * ceil_div(shape.columns, kernel.columns) *
+         ceil_div(shape.rows, kMaxTaskRows / 2);
+}
+
+Pass product_pass(const ProductWork& work, int64_t elements, const Slots& slots,
+                  Workshop& workshop) {
+  const auto multiplier = std::make_shared<Multiplier>(work, elements, slots, workshop);
+  return [multiplier](std::span<void* const> results) {
+    (*multiplier)(static_cast<float*>(results[0]));
+  };
+}
+
+}  // namespace anygpu::cpu

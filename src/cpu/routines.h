@@ -1,0 +1,90 @@
+// The inner loops of the cpu device, built once per instruction set.
+#pragma once
+
+#include <cstdint>
+
+#include "graph/scalar_ops.h"
+
+namespace anygpu::cpu {
+
+// Routines may read this far beyond the end of any array, and write this far beyond a register's.
+constexpr int kSlackBytes = 64;
+
+// Works on `count` values of 32 bits each; bools and bytes are widened. `out` overlaps no input.
+using Routine = void (*)(void* out, const void* const* in, int count, int32_t constant);
+
+// Where the runs of a load start, and how each goes on.
+struct Runs {
+  const int32_t* starts;
+  const int32_t* valid;  // null if all are; other runs are zeros
+  int count;
+  int length;
+  int64_t stride;
+};
+
+// A block of a product: sums[r][c] += left[rows[r] + depths[k]] * panel[k][c].
+struct ProductBlock {
+  const float* left;
+  const int32_t* rows;  // a multiple of the micro-kernel's
+  int row_count;
+  const int32_t* depths;
+  int depth_count;
+  const float* panel;  // both this and `sums` are as wide as the micro-kernel
+  float* sums;
+  bool first;  // the sums start from zero
+};
+
+// Copies right[columns[c] + depths[k]] to panel[k][c], and zeros to the rest of each line.
+struct Packing {
+  const float* right;
+  const int32_t* columns;
+  int column_count;
+  const int32_t* depths;
+  int depth_count;
+  float* panel;
+  int panel_width;
+};
+
+struct MicroKernel {
+  int rows;
+  int columns;
+  void (*multiply)(const ProductBlock& block);
+};
+
+struct Routines {
+  const char* name;
+  int width;  // floats per vector
+
+  Routine (*scalar_op)(ScalarOp op, DType from, DType to);
+
+  // Integer arithmetic for addresses.
+  Routine fill;          // constant
+  Routine count_from;    // constant + position
+  Routine add_constant;  // in[0] + constant
+  Routine add_multiple;  // in[0] + in[1] * constant
+  Routine divide;        // in[0] / constant, for non-negative in[0]
+  Routine clamp;         // in[0] clamped to [0, constant)
+  Routine and_within;    // in[0] && 0 <= in[1] < constant
+
+  void (*load_words)(void* out, const void* memory, const Runs& runs);
+  void (*load_bytes)(void* out, const void* memory, const Runs& runs);
+  void (*store_bytes)(void* memory, const void* values, int count);
+
+  // Each of `runs` values becomes a run that starts with it and goes on by `stride`.
+  void (*spread)(void* out, const int32_t* values, int runs, int length, int32_t stride);
+
+  // Joins `rows` rows of `width` values into `sums`, which is one row.
+  using Fold = void (*)(void* sums, const void* values, int rows, int width);
+  Fold (*fold)(ScalarOp op, DType dtype);
+
+  void (*pack)(const Packing& packing);
+
+  // From the narrowest to the widest.
+  MicroKernel micro_kernels[3];  // NOLINT(modernize-avoid-c-arrays): see routines.cpp
+};
+
+const Routines& baseline_routines();
+const Routines& avx2_routines();
+const Routines& avx512_routines();
+
+}  // namespace anygpu::cpu

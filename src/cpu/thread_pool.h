@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace anygpu::cpu {
+
+class ThreadPool {
+ public:
+  // Must not throw. `worker` is below size(), and no two running tasks have the same one.
+  using Task = std::function<void(int64_t task, int worker)>;
+
+  // The calling thread counts as one of them.
+  explicit ThreadPool(int threads);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  int size() const { return static_cast<int>(threads_.size()) + 1; }
+
+  // Returns when tasks [0, count) are done.
+  void run(int64_t count, const Task& task);
+
+ private:
+  void serve(int worker);
+  void take_tasks(int worker);
+
+  // Waiting for tasks and not for threads keeps one that is not scheduled from holding up the rest.
+  std::atomic<int64_t> unclaimed_ = 0;
+  std::atomic<int64_t> unfinished_ = 0;
+  std::atomic<bool> stopping_ = false;
+  int64_t count_ = 0;
+  const Task* task_ = nullptr;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace anygpu::cpu

@@ -1,0 +1,58 @@
+#include "os/machine.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <thread>
+
+#ifdef _WIN32
+#include <windows.h>
+#else
+#include <sched.h>
+#include <unistd.h>
+#endif
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include "support/text.h"
+
+namespace anygpu::os {
+
+std::string processor_name() {
+#ifdef __x86_64__
+  constexpr unsigned kFirstBrandLeaf = 0x80000002;
+  std::string name;
+  for (unsigned leaf = kFirstBrandLeaf; leaf < kFirstBrandLeaf + 3; ++leaf) {
+    std::array<unsigned, 4> words{};
+    if (__get_cpuid(leaf, words.data(), &words[1], &words[2], &words[3]) == 0) return "x86-64";
+    name.append(reinterpret_cast<const char*>(words.data()), sizeof(words));
+  }
+  return trimmed(name);
+#elif defined(__aarch64__)
+  return "Arm64";
+#else
+  return "processor";
+#endif
+}
+
+int64_t memory_bytes() {
+#ifdef _WIN32
+  MEMORYSTATUSEX status{};
+  status.dwLength = sizeof(status);
+  GlobalMemoryStatusEx(&status);
+  return static_cast<int64_t>(status.ullTotalPhys);
+#else
+  return int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+#endif
+}
+
+int usable_processors() {
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
+#endif
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
+}  // namespace anygpu::os

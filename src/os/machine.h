@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace anygpu::os {
+
+std::string processor_name();
+int64_t memory_bytes();
+
+// How many processors this process may run on.
+int usable_processors();
+
+}  // namespace anygpu::os
