@@ -29,6 +29,9 @@ Cases reduction_cases();
 Cases product_cases();
 Cases network_cases();
 
+// Layers at their real sizes, where the cost model chooses as it does for users.
+Cases large_cases();
+
 inline InputSpec floats(Shape shape, double low = -1, double high = 1) {
   return {std::move(shape), low, high};
 }

@@ -60,7 +60,7 @@ Cases network_cases() {
     {"max_pool_with_ties", {exactly({0, 0, 0, 2, 2, 1, 2})}, max_pooled({0}, {overlapping}), on_device},
     {"max_pool_of_many_taps", {floats({2, 17, 18, 3})}, max_pooled({1, 2}, {{17}, {17}})},
     {"batch_normalisation", {floats({5, 6, 7, 3}, 1, 3)}, standardized({0, 1, 2})},
-    {"batch_normalisation_of_vectors", {floats({16, 8, 8, 16})}, standardized({0, 1, 2})},
+    {"batch_normalisation_of_vectors", {floats({17, 8, 8, 32})}, standardized({0, 1, 2})},
     {"layer_normalisation", {floats({5, 67})}, standardized({1})},
     {"random_numbers", {words({}), words({})}, random_numbers, none},
     {"dropout", {scores, words({}), words({})}, OUTPUTS(dropout(x[0], 0.25, {x[1], x[2]}))},

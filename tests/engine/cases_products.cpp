@@ -81,4 +81,21 @@ Cases product_cases() {
   // clang-format on
 }
 
+Cases large_cases() {
+  const Window same{5, 1, 2, 2};
+  const auto dense = OUTPUTS(tanh(matmul(x[0], matrix_transpose(x[1])) * 0.05 + x[2]));
+  return {
+      convolved("lenet_conv1", {64, 28, 28, 1}, {{5}, {5}}, 20),
+      convolved("lenet_conv2", {64, 12, 12, 20}, {{5}, {5}}, 50),
+      {"lenet_dense1", {floats({64, 800}), floats({500, 800}), floats({500})}, dense},
+      {"lenet_dense2", {floats({64, 500}), floats({10, 500}), floats({10})}, dense},
+      convolved("cifar_conv1", {100, 32, 32, 3}, {same, same}, 32),
+      convolved("cifar_conv2", {100, 16, 16, 32}, {same, same}, 32),
+      convolved("cifar_conv3", {100, 8, 8, 32}, {same, same}, 64),
+      convolved("resnet_stem", {2, 224, 224, 3}, {{7, 2, 3, 3}, {7, 2, 3, 3}}, 64),
+      product("square_matmul", {768, 768}, {768, 768}),
+      {"long_sums", {floats({100, 32, 32, 32}, 0, 1)}, OUTPUTS(sum(x[0], {0, 1, 2}), total(x[0]))},
+  };
+}
+
 }  // namespace anygpu::testing

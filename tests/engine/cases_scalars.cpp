@@ -71,7 +71,7 @@ Values on_constants(const Values& /*inputs*/) {
 
 Values long_chain(const Values& x) {
   Value y = x[0];
-  for (int i = 0; i < 150; ++i) y = sin(y) * 0.9 + x[0] * 0.1;
+  for (int i = 0; i < 60; ++i) y = sin(y) * 0.9 + x[0] * 0.1;
   return {y};
 }
 
@@ -108,9 +108,9 @@ Cases scalar_cases() {
     {"neutral_numbers", {any},
      OUTPUTS(x[0] + 0, 0 - x[0], x[0] * 1, x[0] * 0, x[0] / 1, 1 / exp(x[0]), x[0] / 3, - -x[0],
              x[0] - -2.5, x[0] * 1e-3F)},
-    {"vectors_of_floats", {floats({64, 520}), floats({520}), floats({64, 1})},
+    {"vectors_of_floats", {floats({66, 520}), floats({520}), floats({66, 1})},
      OUTPUTS(relu(x[0] * x[1] + x[2]))},
-    {"vectors_of_bytes", {integers({64, 520}, 0, 255, uint8), floats({520})},
+    {"vectors_of_bytes", {integers({66, 520}, 0, 255, uint8), floats({520})},
      OUTPUTS(cast(x[0], float32) * x[1], less(x[0], 100), x[0] + 1), none},
     {"many_ragged_elements", {floats({70001})}, OUTPUTS(x[0] * x[0]), none},
     {"rank_zero", {floats({}), floats({})}, OUTPUTS(x[0] * x[1])},

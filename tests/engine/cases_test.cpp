@@ -107,6 +107,8 @@ Cases smooth_cases() {
 
 INSTANTIATE_TEST_SUITE_P(, DeviceCase, ::testing::ValuesIn(all_cases()),
                          ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Large, DeviceCase, ::testing::ValuesIn(large_cases()),
+                         ::testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(, GradientCase, ::testing::ValuesIn(smooth_cases()),
                          ::testing::PrintToStringParamName());
 

@@ -14,7 +14,6 @@ trap 'rm -f "$log"' EXIT
 
 # Oclgrind exits with the program's status whatever it finds, so its log decides. It starts the log
 # anew for each context, which is why the log is a pipe.
-status=0
 exec 4>&1
 {
   ANYGPU_DEVICE=oclgrind oclgrind --data-races --uniform-writes --check-api --max-errors 20 \
@@ -25,6 +24,5 @@ exec 4>&1
 if [ -s "$log" ]; then
   cat "$log"
   echo "The run under Oclgrind was not clean."
-  status=1
+  exit 1
 fi
-exit "$status"
