@@ -47,7 +47,10 @@ def fingerprints(tool: str, build: Path) -> dict[Path, str]:
         if source.is_relative_to(build):
             continue
         words = shlex.split(entry["command"])
-        contents = sorted(content_hash(file) for file in inputs[words[words.index("-o") + 1]])
+        object_file = words[words.index("-o") + 1]
+        if object_file not in inputs:
+            sys.exit(f"error: {source} has not been compiled; scripts/lint builds it first")
+        contents = sorted(content_hash(file) for file in inputs[object_file])
         command = [word.replace(str(ROOT), "") for word in words if word != "-Werror"]
         hashes[source] = hashlib.sha256("\n".join(setup + command + contents).encode()).hexdigest()
     return hashes

@@ -83,7 +83,7 @@ DemoModel cifar_net(bool for_cpu) {
           .test_transform = transform,
           .layers = layers.finish(),
           .learning_rate = 0.01F,
-          .iterations = for_cpu ? 500 : 20000};
+          .iterations = for_cpu ? 1800 : 20000};
 }
 
 std::string data_layer(const char* phase, const char* source, int batch,
