@@ -6,7 +6,7 @@ build_dir=$root/build/release
 
 # Debian's and Ubuntu's names.
 build_packages=(
-  g++ cmake ninja-build opencl-c-headers ocl-icd-libopencl1 libfmt-dev libprotobuf-dev
+  g++ cmake ninja-build opencl-c-headers libfmt-dev libprotobuf-dev
   protobuf-compiler liblmdb-dev zlib1g-dev libcli11-dev nlohmann-json3-dev libgtest-dev python3
 )
 
@@ -67,24 +67,12 @@ install_packages() {
   apt_get install -y --no-install-recommends "${missing[@]}" || die "could not install ${missing[*]}"
 }
 
-name_build_packages_elsewhere() {
-  cat >&2 <<'END'
-anygpu needs a C++20 compiler, CMake 3.21, Ninja, the OpenCL headers, fmt, protobuf, LMDB, zlib,
-CLI11, nlohmann-json, GoogleTest and Python 3.10:
-  Fedora  dnf install gcc-c++ cmake ninja-build opencl-headers ocl-icd fmt-devel protobuf-devel \
-            lmdb-devel zlib-devel cli11-devel json-devel gtest-devel python3
-  Arch    pacman -S gcc cmake ninja opencl-headers ocl-icd fmt protobuf lmdb zlib cli11 \
-            nlohmann-json gtest python
-  macOS   brew install cmake ninja opencl-headers fmt protobuf lmdb cli11 nlohmann-json googletest
-END
-}
-
 # configure [CMAKE_FLAG...]
 # shellcheck disable=SC2120
 configure() {
   if has_apt; then install_packages "${build_packages[@]}"; fi
   if ! cmake -S "$root" --preset release --log-level=WARNING "$@" >&2; then
-    has_apt || name_build_packages_elsewhere
+    has_apt || say "$root/docs/building.md names the packages to install on this system."
     die "could not configure the build"
   fi
 }

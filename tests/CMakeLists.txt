@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 # Tests never touch the user's caches, and stay warm from one run to the next.
 set(ANYGPU_TEST_ENVIRONMENT
     ANYGPU_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache/anygpu
@@ -29,6 +27,9 @@ function(anygpu_test name)
 endfunction()
 
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+if(ANYGPU_ENGINE_ONLY)
+  list(FILTER folders INCLUDE REGEX "/(engine|os|support)/CMakeLists.txt$")
+endif()
 foreach(folder IN LISTS folders)
   cmake_path(GET folder PARENT_PATH folder)
   add_subdirectory(${folder})

@@ -1,23 +1,26 @@
+#include <cstdio>
+#include <cstdlib>
 #include <exception>
 #include <new>
 
 #include "cli/command_line.h"
 #include "cli/console.h"
+#include "opencl/drivers.h"
 #include "os/process.h"
 #include "support/error.h"
+#include "support/warning.h"
 
 namespace {
 
 constexpr int kFailure = 1;
 constexpr int kWrongCall = 2;
 
-}  // namespace
-
-int main(int argc, char** argv) {
+int run(int argc, char** argv) {
   using anygpu::cli::print_error;
-  anygpu::os::ignore_write_signals();
+  anygpu::os::prepare_output();
+  anygpu::set_warning_handler(anygpu::cli::warn_once_started);
   try {
-    anygpu::cli::run_command_line({argv + 1, argv + argc});
+    anygpu::cli::run_command_line(anygpu::os::program_arguments(argc, argv));
     return 0;
   } catch (const anygpu::UsageError& error) {
     print_error(error.what());
@@ -28,4 +31,14 @@ int main(int argc, char** argv) {
     print_error(error.what());
   }
   return kFailure;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const int status = run(argc, argv);
+  if (!anygpu::opencl::is_any_driver_loaded()) return status;
+  // Some drivers crash in their own exit handlers, which would turn a good run into a failed one.
+  static_cast<void>(std::fflush(nullptr));
+  std::_Exit(status);
 }

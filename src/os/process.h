@@ -7,6 +7,9 @@
 
 namespace anygpu::os {
 
+// What follows the program's name on its command line. Like all text in anygpu, it is UTF-8.
+std::vector<std::string> program_arguments(int argc, char** argv);
+
 // The value of a variable that is set and not empty.
 std::optional<std::string> environment(const char* name);
 
@@ -22,9 +25,11 @@ int terminal_width();
 
 std::tm local_time(std::time_t time);
 
-// Makes a closed pipe or a file size limit fail the write, where it would kill the process.
-void ignore_write_signals();
+// Makes the terminal show UTF-8, and a closed pipe or a file size limit fail the write, where it
+// would kill the process.
+void prepare_output();
 
+// On Windows these are Ctrl-C and Ctrl-Break.
 enum class Signal { interrupt, hangup };
 
 // From now on the signal is only noted, for take_signal().

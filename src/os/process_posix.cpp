@@ -1,5 +1,7 @@
-#include "os/process.h"
+// process.h on Linux, macOS and Android.
+#ifndef _WIN32
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -10,6 +12,8 @@
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "os/process.h"
 
 #ifdef __APPLE__
 extern char** environ;
@@ -36,6 +40,10 @@ void set_handler(int number, void (*handler)(int)) {
 }
 
 }  // namespace
+
+std::vector<std::string> program_arguments(int argc, char** argv) {
+  return {argv + std::min(argc, 1), argv + argc};
+}
 
 std::optional<std::string> environment(const char* name) {
   const char* value = std::getenv(name);
@@ -78,7 +86,7 @@ std::tm local_time(std::time_t time) {
   return parts;
 }
 
-void ignore_write_signals() {
+void prepare_output() {
   set_handler(SIGPIPE, SIG_IGN);
   set_handler(SIGXFSZ, SIG_IGN);
 }
@@ -92,3 +100,5 @@ bool take_signal(Signal signal) {
 }
 
 }  // namespace anygpu::os
+
+#endif

@@ -1,0 +1,27 @@
+// Runs code that may crash or hang, such as a driver's, where it cannot take the program along.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <string>
+
+namespace anygpu::os {
+
+enum class Ending : uint8_t { returned, threw, crashed, timed_out };
+
+struct Outcome {
+  Ending ending = Ending::returned;
+  std::string text;  // the result, the error, or "crashed (...)" or "did not answer within ..."
+};
+
+using Task = std::function<std::string()>;
+
+// Runs `task` in a child process that prints nothing and runs no exit handlers. Windows cannot
+// copy a process, and uses a thread. macOS's frameworks do not work in a copy: there it is
+// run_here().
+Outcome run_isolated(const Task& task, std::chrono::seconds limit);
+
+Outcome run_here(const Task& task);
+
+}  // namespace anygpu::os

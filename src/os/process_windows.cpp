@@ -1,0 +1,136 @@
+// process.h on Windows.
+#ifdef _WIN32
+
+#include <array>
+#include <atomic>
+#include <cstdlib>
+
+#include "os/process.h"
+#include "os/win32.h"
+#include "support/error.h"
+
+// It needs windows.h first.
+#include <shellapi.h>
+
+namespace anygpu::os {
+namespace {
+
+struct SignalState {
+  std::atomic<bool> caught;
+  std::atomic<bool> arrived;
+};
+
+SignalState& state_of(Signal signal) {
+  static std::array<SignalState, 2> states;
+  return states[static_cast<size_t>(signal)];
+}
+
+// An event that this declines ends the process, as usual.
+BOOL WINAPI note_console_event(DWORD event) {
+  if (event != CTRL_C_EVENT && event != CTRL_BREAK_EVENT) return FALSE;
+  SignalState& state = state_of(event == CTRL_C_EVENT ? Signal::interrupt : Signal::hangup);
+  if (!state.caught) return FALSE;
+  state.arrived = true;
+  return TRUE;
+}
+
+// Left to itself, Windows would prefer a program of that name in the current folder.
+std::optional<std::string> find_program(const std::string& name) {
+  const std::wstring folders = win32::to_wide(environment("PATH").value_or(";"));
+  const std::wstring file = win32::to_wide(name);
+  return win32::text_from([&](wchar_t* buffer, DWORD room) {
+    return SearchPathW(folders.c_str(), file.c_str(), L".exe", room, buffer, nullptr);
+  });
+}
+
+// The console outlives the process, so it gets its code page back.
+class Utf8Console {
+ public:
+  Utf8Console() { SetConsoleOutputCP(CP_UTF8); }
+  Utf8Console(const Utf8Console&) = delete;
+  Utf8Console& operator=(const Utf8Console&) = delete;
+  ~Utf8Console() { SetConsoleOutputCP(before_); }
+
+ private:
+  UINT before_ = GetConsoleOutputCP();
+};
+
+}  // namespace
+
+// main() gets its arguments in the system's code page, which lacks most characters.
+std::vector<std::string> program_arguments(int /*argc*/, char** /*argv*/) {
+  int count = 0;
+  const std::unique_ptr<wchar_t*[], decltype(&LocalFree)> words(
+      CommandLineToArgvW(GetCommandLineW(), &count), LocalFree);
+  if (!words) fail("cannot read the command line: {}", win32::last_error());
+  std::vector<std::string> arguments;
+  for (int i = 1; i < count; ++i) arguments.push_back(win32::to_utf8(words[i]));
+  return arguments;
+}
+
+std::optional<std::string> environment(const char* name) {
+  const std::wstring wide_name = win32::to_wide(name);
+  return win32::text_from([&](wchar_t* buffer, DWORD room) {
+    return GetEnvironmentVariableW(wide_name.c_str(), buffer, room);
+  });
+}
+
+int process_id() {
+  return static_cast<int>(GetCurrentProcessId());
+}
+
+std::optional<int> run_program(std::vector<std::string> arguments) {
+  const std::optional<std::string> program = find_program(arguments.at(0));
+  if (!program) return std::nullopt;
+  std::wstring line = win32::command_line(arguments);
+  STARTUPINFOW startup{};
+  startup.cb = sizeof(startup);
+  PROCESS_INFORMATION child{};
+  if (CreateProcessW(win32::to_wide(*program).c_str(), line.data(), nullptr, nullptr, TRUE, 0,
+                     nullptr, nullptr, &startup, &child) == 0) {
+    return std::nullopt;
+  }
+  const win32::Handle process(child.hProcess);
+  const win32::Handle thread(child.hThread);
+  DWORD status = EXIT_FAILURE;
+  WaitForSingleObject(process.get(), INFINITE);
+  GetExitCodeProcess(process.get(), &status);
+  return static_cast<int>(status);
+}
+
+// Only a console that obeys escape sequences counts, which it does on request since Windows 10.
+bool standard_error_is_terminal() {
+  HANDLE console = GetStdHandle(STD_ERROR_HANDLE);
+  DWORD mode = 0;
+  return GetConsoleMode(console, &mode) != 0 &&
+         SetConsoleMode(console, mode | ENABLE_VIRTUAL_TERMINAL_PROCESSING) != 0;
+}
+
+int terminal_width() {
+  CONSOLE_SCREEN_BUFFER_INFO screen{};
+  if (GetConsoleScreenBufferInfo(GetStdHandle(STD_ERROR_HANDLE), &screen) == 0) return 80;
+  return screen.srWindow.Right - screen.srWindow.Left + 1;
+}
+
+std::tm local_time(std::time_t time) {
+  std::tm parts{};
+  localtime_s(&parts, &time);
+  return parts;
+}
+
+void prepare_output() {
+  static const Utf8Console console;
+}
+
+void catch_signal(Signal signal) {
+  [[maybe_unused]] static const BOOL installed = SetConsoleCtrlHandler(note_console_event, TRUE);
+  state_of(signal).caught = true;
+}
+
+bool take_signal(Signal signal) {
+  return state_of(signal).arrived.exchange(false);
+}
+
+}  // namespace anygpu::os
+
+#endif

@@ -1,0 +1,1 @@
+anygpu_test(os anygpu_os)

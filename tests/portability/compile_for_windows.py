@@ -1,0 +1,77 @@
+"""Compiles for Windows, without making code, each source file that the Windows build leaves out.
+
+Usage: compile_for_windows.py NATIVE_BUILD WINDOWS_BUILD
+
+The libraries that those files need are not at hand for Windows, but this machine's copies of their
+headers serve any system.
+"""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+# The fake OpenCL driver imitates Linux's, and is built on no other system.
+LINUX_ONLY = Path(__file__).resolve().parent.parent / "drivers" / "fake"
+# Only these are lent, so that a POSIX header stays missing.
+LIBRARY_HEADERS = "CL CLI absl fmt google gtest lmdb.h nlohmann zconf.h zlib.h".split()
+FLAGS_WITH_A_VALUE = ("-isystem", "-include")
+PORTABLE_FLAGS = ("-I", "-D", "-std=", "-W")
+# They make a header declare its functions as those of a DLL.
+SHARED_LIBRARY_FLAGS = ("-DFMT_SHARED", "-DPROTOBUF_USE_DLLS")
+
+
+def commands_of(build: Path) -> dict[Path, list[str]]:
+    entries = json.loads((build / "compile_commands.json").read_text())
+    return {Path(entry["file"]): shlex.split(entry["command"]) for entry in entries}
+
+
+def lend_headers(folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for name in LIBRARY_HEADERS:
+        (folder / name).unlink(missing_ok=True)
+        (folder / name).symlink_to(Path("/usr/include") / name)
+
+
+def portable_flags(command: list[str]) -> list[str]:
+    flags = []
+    for previous, word in zip(command, command[1:], strict=False):
+        if previous in FLAGS_WITH_A_VALUE:
+            flags += [previous, word]
+        elif word.startswith(PORTABLE_FLAGS) and word not in SHARED_LIBRARY_FLAGS:
+            flags.append(word)
+    return flags
+
+
+def succeeds(command: list[str]) -> bool:
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    print(result.stderr, end="", flush=True)
+    return result.returncode == 0
+
+
+def main(native_build: Path, windows_build: Path) -> int:
+    built = commands_of(windows_build)
+    headers = windows_build / "lent"
+    lend_headers(headers)
+    compiler = ["ccache"] if shutil.which("ccache") else []
+    compiler += [next(iter(built.values()))[0], "-fsyntax-only", "-Werror", f"-isystem{headers}"]
+    commands = {
+        source: [*compiler, *portable_flags(command), str(source)]
+        for source, command in commands_of(native_build).items()
+        if source not in built and not source.is_relative_to(LINUX_ONLY)
+    }
+    jobs = int(os.getenv("CMAKE_BUILD_PARALLEL_LEVEL", "0")) or os.cpu_count()
+    with ThreadPoolExecutor(jobs) as pool:
+        verdicts = list(pool.map(succeeds, commands.values()))
+    print(f"{sum(verdicts)} of {len(verdicts)} files compile for Windows")
+    return 0 if verdicts and all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    sys.exit(main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve()))
