@@ -129,6 +129,13 @@ void add_device_query(CLI::App& app) {
   tolerate_other_caffe_flags(parser);
 }
 
+void add_doctor(CLI::App& app) {
+  auto [parser, arguments] =
+      add_command(app, "doctor", "Check the cards and drivers, and say what to fix", run_doctor);
+  arguments.version = ANYGPU_VERSION;
+  add_json_flag(parser, arguments.json);
+}
+
 void add_backend(CLI::App& parser, const char* name, std::string& backend) {
   add_text(parser, name, backend, "WORD", "The kind of database: lmdb");
 }
@@ -178,7 +185,7 @@ void add_commands(CLI::App& app) {
   app.require_subcommand(0, 1);
   app.set_version_flag("--version", "anygpu " ANYGPU_VERSION, "Print the version");
   app.footer("Flags take one dash or two, and \"=\" or a space before their value.");
-  for (const auto add : {add_train, add_test, add_time, add_device_query, add_demo,
+  for (const auto add : {add_train, add_test, add_time, add_device_query, add_doctor, add_demo,
                          add_convert_mnist, add_convert_cifar, add_compute_image_mean}) {
     add(app);
   }

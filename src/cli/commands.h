@@ -46,6 +46,12 @@ struct DeviceQueryArguments {
 };
 void run_device_query(const DeviceQueryArguments& arguments);
 
+struct DoctorArguments {
+  bool json = false;
+  std::string version;
+};
+void run_doctor(const DoctorArguments& arguments);
+
 struct ConvertMnistArguments {
   std::string images;
   std::string labels;

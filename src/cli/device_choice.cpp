@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cli/console.h"
 #include "os/process.h"
 #include "runtime/devices.h"
 #include "support/error.h"
@@ -50,18 +51,16 @@ std::vector<std::string> flagged_names(const DeviceFlags& flags) {
 }
 
 DeviceChoice choose(const std::string& name, std::string_view reason = "") {
-  DeviceInfo device = find_device(name);
-  if (lowercase(name) == "auto" && device.kind != DeviceKind::gpu) reason = "no GPU was found";
+  auto [device, surprise, warnings] = select_device(name);
+  for (const std::string& warning : warnings) warn_once_started(warning);
+  if (!surprise.empty()) reason = surprise;
   std::string announcement = "Using " + describe(device);
   if (!reason.empty()) announcement += fmt::format(", because {}", reason);
   return {std::move(device), std::move(announcement)};
 }
 
 DeviceChoice choose_by_wish(const DeviceWish& wish) {
-  if (wish.cpu) {
-    return with_context("solver_mode: CPU (--device outranks it)",
-                        [] { return choose("cpu", "the solver says solver_mode: CPU"); });
-  }
+  if (wish.cpu) return choose("cpu", "the solver says solver_mode: CPU");
   if (!wish.gpu) return choose("auto");
   // A solver file travels between machines, so its number is a wish and no name.
   if (*wish.gpu >= 0 && *wish.gpu < gpu_count()) {

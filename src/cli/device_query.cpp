@@ -31,7 +31,10 @@ std::string device_details(const DeviceInfo& device, bool is_default) {
 void run_device_query(const DeviceQueryArguments& arguments) {
   std::vector<DeviceInfo> devices = flagged_devices(arguments.device);
   if (devices.empty()) devices = list_devices();
-  const std::string default_id = find_device("auto").id;
+  const Selection automatic = select_device("auto");
+  const std::string& default_id = automatic.device.id;
+  if (!automatic.reason.empty()) say("The default is cpu, because " + automatic.reason);
+  for (const std::string& warning : automatic.warnings) say("warning: " + warning);
   if (arguments.json) return print_result(devices_json(devices, default_id));
   for (const DeviceInfo& device : devices) {
     print_result(device_details(device, device.id == default_id));

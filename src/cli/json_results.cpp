@@ -1,6 +1,11 @@
 #include "cli/json_results.h"
 
+#include <array>
+
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
+
+#include "doctor/report.h"
 
 namespace anygpu::cli {
 namespace {
@@ -15,6 +20,67 @@ std::string text_of(const Json& json) {
 const char* kind_name(DeviceKind kind) {
   if (kind == DeviceKind::gpu) return "gpu";
   return kind == DeviceKind::cpu ? "cpu" : "other";
+}
+
+Json json_of(const DeviceInfo& device, const std::string& default_id) {
+  return {{"id", device.id},
+          {"name", device.name},
+          {"kind", kind_name(device.kind)},
+          {"default", device.id == default_id},
+          {"vendor", device.vendor},
+          {"platform", device.platform},
+          {"version", device.version},
+          {"driver", device.driver},
+          {"compute_units", device.compute_units},
+          {"memory_bytes", device.memory_bytes},
+          {"max_buffer_bytes", device.max_buffer_bytes},
+          {"local_memory_bytes", device.local_memory_bytes},
+          {"max_group_size", device.max_group_size}};
+}
+
+Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
+Json json_of(const doctor::DeviceReport& each, const std::string& default_id) {
+  Json json = json_of(each.info, default_id);
+  json["pci_address"] = text_or_null(each.pci_address);
+  json["same_card_as"] = text_or_null(each.same_card_as);
+  json["problem"] = text_or_null(each.failure);
+  json["gflops"] = each.failure.empty() ? Json(each.gigaflops) : Json();
+  return json;
+}
+
+Json json_of(const doctor::CardReport& each) {
+  constexpr std::array kStates = {"working", "hidden", "display_only", "failing"};
+  return {{"pci_address", each.card.pci_address},
+          {"pci_id", fmt::format("{:04x}:{:04x}", each.card.vendor, each.card.model)},
+          {"name", each.name},
+          {"kernel_driver", text_or_null(each.card.kernel_driver)},
+          {"devices", each.device_ids},
+          {"state", kStates.at(static_cast<size_t>(each.state))},
+          {"problem", text_or_null(each.finding)},
+          {"command", text_or_null(each.remedy.command)},
+          {"note", text_or_null(each.remedy.note)}};
+}
+
+Json json_of(const opencl::ProbedDriver& each) {
+  return {{"library", each.driver.name()},
+          {"file", text_or_null(each.driver.file)},
+          {"source", each.driver.source},
+          {"device_count", each.report.devices.size()},
+          {"problems", each.report.problems}};
+}
+
+Json json_of(const os::DeviceNode& node) {
+  return {{"path", node.path}, {"group", node.group}, {"accessible", node.is_accessible}};
+}
+
+template <typename Item, typename... Context>
+Json list_of(const std::vector<Item>& items, const Context&... context) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(json_of(item, context...));
+  return list;
 }
 
 }  // namespace
@@ -40,23 +106,19 @@ std::string timing_json(const DeviceInfo& device, const caffe::Timing& timing) {
 }
 
 std::string devices_json(const std::vector<DeviceInfo>& devices, const std::string& default_id) {
-  Json list = Json::array();
-  for (const DeviceInfo& device : devices) {
-    list.push_back({{"id", device.id},
-                    {"name", device.name},
-                    {"kind", kind_name(device.kind)},
-                    {"default", device.id == default_id},
-                    {"vendor", device.vendor},
-                    {"platform", device.platform},
-                    {"version", device.version},
-                    {"driver", device.driver},
-                    {"compute_units", device.compute_units},
-                    {"memory_bytes", device.memory_bytes},
-                    {"max_buffer_bytes", device.max_buffer_bytes},
-                    {"local_memory_bytes", device.local_memory_bytes},
-                    {"max_group_size", device.max_group_size}});
-  }
-  return text_of({{"devices", list}});
+  return text_of({{"devices", list_of(devices, default_id)}});
+}
+
+std::string doctor_json(const doctor::Report& report, const std::string& version) {
+  return text_of({{"ok", report.fault_count() == 0},
+                  {"version", version},
+                  {"system", report.system},
+                  {"distribution", text_or_null(report.distribution.name)},
+                  {"cards", list_of(report.cards)},
+                  {"drivers", list_of(report.discovery.drivers)},
+                  {"devices", list_of(report.devices, report.automatic.device.id)},
+                  {"permissions", list_of(report.nodes)},
+                  {"variables", report.variables}});
 }
 
 }  // namespace anygpu::cli

@@ -9,28 +9,12 @@
 
 namespace anygpu {
 
-const std::string_view kNoDeviceAdvice =
-    "no OpenCL device found. Install the OpenCL driver for your GPU. On Debian and Ubuntu that is\n"
-    "  AMD     mesa-opencl-icd\n"
-    "  Intel   intel-opencl-icd\n"
-    "  NVIDIA  NVIDIA's display driver, with its OpenCL library\n"
-    "  no GPU  pocl-opencl-icd, which runs on the CPU\n"
-    "together with the loader, ocl-icd-libopencl1.";
-
 namespace {
 
 using Devices = std::vector<DeviceInfo>;
 
-bool mentions(std::string_view text, std::string_view lowercase_part) {
-  return lowercase(text).find(lowercase_part) != std::string::npos;
-}
-
 bool is_gpu(const DeviceInfo& device) {
   return device.kind == DeviceKind::gpu;
-}
-
-bool is_cpu(const DeviceInfo& device) {
-  return device.kind == DeviceKind::cpu;
 }
 
 bool is_nvidia_gpu(const DeviceInfo& device) {
@@ -44,9 +28,9 @@ Devices only(Devices devices, Predicate wanted) {
 }
 
 // Memory stands in for speed: clock rates and compute units do not compare across vendors.
-// Accelerators come last, since most of those that a PC lists are emulators.
+// The built-in device beats a driver's CPU device, and accelerators, which are mostly emulators.
 auto merit_of(const DeviceInfo& device) {
-  return std::tuple(is_gpu(device), is_cpu(device), !device.shares_host_memory,
+  return std::tuple(is_gpu(device), device.id == kBuiltInDevice, !device.shares_host_memory,
                     device.memory_bytes);
 }
 
@@ -66,11 +50,16 @@ std::optional<int> number_after(std::string_view prefix, std::string_view name) 
   return name.starts_with(prefix) ? parse_count(name.substr(prefix.size())) : std::nullopt;
 }
 
-std::optional<DeviceInfo> look_up(const std::string& name, const Devices& devices) {
+}  // namespace
+
+std::optional<DeviceInfo> look_up_device(std::string_view typed_name, const Devices& devices) {
+  const std::string name = lowercase(trimmed(typed_name));
   if (name.empty()) return std::nullopt;
   if (name == "auto") return best_of(devices);
   if (name == "gpu") return best_of(only(devices, is_gpu));
-  if (name == "cpu") return best_of(only(devices, is_cpu));
+  if (name == kBuiltInDevice) {
+    return best_of(only(devices, [&](const DeviceInfo& device) { return device.id == name; }));
+  }
   if (const auto index = number_after("gpu:", name)) return nth_of(only(devices, is_gpu), *index);
   if (const auto index = number_after("cuda", name)) {
     return nth_of(only(devices, is_nvidia_gpu), *index);
@@ -80,22 +69,16 @@ std::optional<DeviceInfo> look_up(const std::string& name, const Devices& device
   }));
 }
 
-std::string listing_of(const Devices& devices, const DeviceInfo& preferred) {
-  std::string listing;
+std::string no_device_message(std::string_view name, const Devices& devices,
+                              std::string_view default_id) {
+  size_t width = 0;
+  for (const DeviceInfo& device : devices) width = std::max(width, device.id.size());
+  std::string message = fmt::format("no device \"{}\". This machine has:", name);
   for (const DeviceInfo& device : devices) {
-    listing += fmt::format("\n  {}  {}{}", device.id, summary_of(device),
-                           device.id == preferred.id ? "   <- default" : "");
+    message += fmt::format("\n  {:<{}}  {}{}", device.id, width, summary_of(device),
+                           device.id == default_id ? "   <- default" : "");
   }
-  return listing;
-}
-
-}  // namespace
-
-DeviceInfo choose_device(std::string_view name, const std::vector<DeviceInfo>& devices) {
-  const auto preferred = best_of(devices);
-  if (!preferred) fail("{}", kNoDeviceAdvice);
-  if (const auto device = look_up(lowercase(trimmed(name)), devices)) return *device;
-  fail("no device \"{}\". This machine has:{}", name, listing_of(devices, *preferred));
+  return message;
 }
 
 }  // namespace anygpu

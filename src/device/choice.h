@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -7,16 +8,21 @@
 
 namespace anygpu {
 
-// What to tell a user whose machine has no device at all.
-extern const std::string_view kNoDeviceAdvice;
+constexpr std::string_view kBuiltInDevice = "cpu";
 
-// The one of `devices` that `name` stands for:
-//   auto        the best GPU, else a CPU
-//   gpu, cpu    the best of that kind
+// The one of `devices` that a name stands for:
+//   auto        the best GPU, else cpu
+//   cpu         the built-in device
+//   gpu         the best GPU
 //   gpu:N       the Nth GPU
 //   cudaN       the Nth NVIDIA GPU
 //   openclP:D   the device with that id
-// Any other text is part of a device's name, in either case. The error lists what there is.
-DeviceInfo choose_device(std::string_view name, const std::vector<DeviceInfo>& devices);
+// Any other text is part of a device's name, in either case.
+std::optional<DeviceInfo> look_up_device(std::string_view typed_name,
+                                         const std::vector<DeviceInfo>& devices);
+
+// Says that there is no such device, and lists what there is.
+std::string no_device_message(std::string_view name, const std::vector<DeviceInfo>& devices,
+                              std::string_view default_id);
 
 }  // namespace anygpu

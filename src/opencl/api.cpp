@@ -1,8 +1,10 @@
 #include "opencl/api.h"
 
 #include <array>
+#include <cstddef>
+#include <cstring>
 
-#include <CL/cl_ext.h>
+#include <CL/cl_icd.h>
 
 #include "support/error.h"
 
@@ -52,6 +54,12 @@ constexpr std::array kStatuses = {
 };
 #undef STATUS
 
+// Never destroyed, so that it outlives every handle.
+std::function<void*(const char*)>& find_exported() {
+  static auto* const find = new std::function<void*(const char*)>();
+  return *find;
+}
+
 }  // namespace
 
 void check(cl_int status, std::string_view call) {
@@ -62,11 +70,26 @@ void check(cl_int status, std::string_view call) {
   fail("{} failed with the driver's own status {}", call, status);
 }
 
+void call_exported_functions(std::function<void*(const char*)> find) {
+  if (!find_exported()) find_exported() = std::move(find);
+}
+
+void* EntryPoint::address_for(const void* object) const {
+  if (exported_ == nullptr && find_exported()) exported_ = find_exported()(name_);
+  void* address = exported_;
+  if (!find_exported()) {
+    const std::byte* table = *static_cast<const std::byte* const*>(object);
+    std::memcpy(&address, table + table_offset_, sizeof address);
+  }
+  if (address == nullptr) fail("the driver has no function {}", name_);
+  return address;
+}
+
 const Api& api() {
-  // Never destroyed, so that it outlives every handle.
-  static const Api* const functions = with_context(
-      "cannot load OpenCL", [] { return new Api{os::Library(os::opencl_library_names())}; });
-  return *functions;
+#define ANYGPU_LOCATE(name) {#name, offsetof(cl_icd_dispatch, name)},
+  static const Api functions{ANYGPU_OPENCL_FUNCTIONS(ANYGPU_LOCATE)};
+#undef ANYGPU_LOCATE
+  return functions;
 }
 
 }  // namespace anygpu::opencl

@@ -2,91 +2,119 @@
 // on a machine without OpenCL.
 #pragma once
 
+#include <atomic>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #define CL_TARGET_OPENCL_VERSION 110
 #include <CL/cl.h>
-
-#include "os/library.h"
 
 namespace anygpu::opencl {
 
 // Fails unless `status` is CL_SUCCESS. The error names the call, and the status in words.
 void check(cl_int status, std::string_view call);
 
+// What a loader answers when it knows no driver, and a driver that finds no card.
+constexpr cl_int kNoPlatform = -1001;
+
+// By default a call goes to the driver that made its first object, through the table of functions
+// that every such object starts with. From now on, calls go to what `find` returns for their name.
+void call_exported_functions(std::function<void*(const char*)> find);
+
+class EntryPoint {
+ public:
+  EntryPoint(const char* name, size_t table_offset) : name_(name), table_offset_(table_offset) {}
+
+  const char* name() const { return name_; }
+  void* address_for(const void* object) const;
+
+ private:
+  const char* name_;
+  size_t table_offset_;
+  mutable std::atomic<void*> exported_ = nullptr;
+};
+
+// The first OpenCL object among a call's arguments, which may be in a list.
+template <typename First, typename... Rest>
+const void* first_object([[maybe_unused]] First first, [[maybe_unused]] Rest... rest) {
+  using Pointee = std::remove_pointer_t<First>;
+  if constexpr (std::is_class_v<Pointee>) {
+    return first;
+  } else if constexpr (std::is_pointer_v<Pointee>) {
+    return *first;
+  } else {
+    return first_object(rest...);
+  }
+}
+
 template <typename Signature>
 class Function;
 
 template <typename Result, typename... Parameters>
-class Function<Result(Parameters...)> {
+class Function<Result(Parameters...)> : EntryPoint {
  public:
-  Function(const os::Library& library, const char* name)
-      : name_(name), unchecked_(reinterpret_cast<Pointer>(library.symbol(name))) {}
+  using EntryPoint::EntryPoint;
 
   // Fails on any status but success. A function that reports through its last parameter is called
   // without that one.
   template <typename... Arguments>
   auto operator()(Arguments... arguments) const {
     if constexpr (std::is_same_v<Result, cl_int>) {
-      check(unchecked_(arguments...), name_);
+      check(unchecked(arguments...), name());
     } else {
       cl_int status = CL_SUCCESS;
-      Result result = unchecked_(arguments..., &status);
-      check(status, name_);
+      Result result = unchecked(arguments..., &status);
+      check(status, name());
       return result;
     }
   }
 
-  Result unchecked(Parameters... arguments) const { return unchecked_(arguments...); }
-
- private:
-  using Pointer = Result(CL_API_CALL*)(Parameters...);
-
-  const char* name_;
-  Pointer unchecked_;
+  Result unchecked(Parameters... arguments) const {
+    using Pointer = Result(CL_API_CALL*)(Parameters...);
+    return reinterpret_cast<Pointer>(address_for(first_object(arguments...)))(arguments...);
+  }
 };
+
+#define ANYGPU_OPENCL_FUNCTIONS(EACH) \
+  EACH(clBuildProgram)                \
+  EACH(clCreateBuffer)                \
+  EACH(clCreateCommandQueue)          \
+  EACH(clCreateContext)               \
+  EACH(clCreateKernel)                \
+  EACH(clCreateProgramWithBinary)     \
+  EACH(clCreateProgramWithSource)     \
+  EACH(clEnqueueMapBuffer)            \
+  EACH(clEnqueueNDRangeKernel)        \
+  EACH(clEnqueueReadBuffer)           \
+  EACH(clEnqueueUnmapMemObject)       \
+  EACH(clEnqueueWriteBuffer)          \
+  EACH(clFinish)                      \
+  EACH(clFlush)                       \
+  EACH(clGetDeviceIDs)                \
+  EACH(clGetDeviceInfo)               \
+  EACH(clGetKernelWorkGroupInfo)      \
+  EACH(clGetPlatformInfo)             \
+  EACH(clGetProgramBuildInfo)         \
+  EACH(clGetProgramInfo)              \
+  EACH(clReleaseCommandQueue)         \
+  EACH(clReleaseContext)              \
+  EACH(clReleaseEvent)                \
+  EACH(clReleaseKernel)               \
+  EACH(clReleaseMemObject)            \
+  EACH(clReleaseProgram)              \
+  EACH(clSetKernelArg)                \
+  EACH(clWaitForEvents)
 
 struct Api {
-  os::Library library;
-
-#define ANYGPU_OPENCL_FUNCTION(name) \
-  Function<decltype(::name)> name { library, #name }
-  ANYGPU_OPENCL_FUNCTION(clBuildProgram);
-  ANYGPU_OPENCL_FUNCTION(clCreateBuffer);
-  ANYGPU_OPENCL_FUNCTION(clCreateCommandQueue);
-  ANYGPU_OPENCL_FUNCTION(clCreateContext);
-  ANYGPU_OPENCL_FUNCTION(clCreateKernel);
-  ANYGPU_OPENCL_FUNCTION(clCreateProgramWithBinary);
-  ANYGPU_OPENCL_FUNCTION(clCreateProgramWithSource);
-  ANYGPU_OPENCL_FUNCTION(clEnqueueMapBuffer);
-  ANYGPU_OPENCL_FUNCTION(clEnqueueNDRangeKernel);
-  ANYGPU_OPENCL_FUNCTION(clEnqueueReadBuffer);
-  ANYGPU_OPENCL_FUNCTION(clEnqueueUnmapMemObject);
-  ANYGPU_OPENCL_FUNCTION(clEnqueueWriteBuffer);
-  ANYGPU_OPENCL_FUNCTION(clFinish);
-  ANYGPU_OPENCL_FUNCTION(clFlush);
-  ANYGPU_OPENCL_FUNCTION(clGetDeviceIDs);
-  ANYGPU_OPENCL_FUNCTION(clGetDeviceInfo);
-  ANYGPU_OPENCL_FUNCTION(clGetKernelWorkGroupInfo);
-  ANYGPU_OPENCL_FUNCTION(clGetPlatformIDs);
-  ANYGPU_OPENCL_FUNCTION(clGetPlatformInfo);
-  ANYGPU_OPENCL_FUNCTION(clGetProgramBuildInfo);
-  ANYGPU_OPENCL_FUNCTION(clGetProgramInfo);
-  ANYGPU_OPENCL_FUNCTION(clReleaseCommandQueue);
-  ANYGPU_OPENCL_FUNCTION(clReleaseContext);
-  ANYGPU_OPENCL_FUNCTION(clReleaseEvent);
-  ANYGPU_OPENCL_FUNCTION(clReleaseKernel);
-  ANYGPU_OPENCL_FUNCTION(clReleaseMemObject);
-  ANYGPU_OPENCL_FUNCTION(clReleaseProgram);
-  ANYGPU_OPENCL_FUNCTION(clSetKernelArg);
-  ANYGPU_OPENCL_FUNCTION(clWaitForEvents);
-#undef ANYGPU_OPENCL_FUNCTION
+#define ANYGPU_DECLARE(name) Function<decltype(::name)> name;
+  ANYGPU_OPENCL_FUNCTIONS(ANYGPU_DECLARE)
+#undef ANYGPU_DECLARE
 };
 
-// Fails if this machine has no OpenCL loader.
 const Api& api();
 
 struct Release {
@@ -119,6 +147,16 @@ Container query_all(const Getter& getter, Subject... subject) {
   answer.resize(bytes / sizeof(typename Container::value_type));
   if (bytes > 0) getter(subject..., bytes, answer.data(), nullptr);
   return answer;
+}
+
+// The answer of a function that takes room for ids, the ids and their count.
+template <typename Id, typename Getter>
+std::vector<Id> list_ids(const Getter& getter) {
+  cl_uint count = 0;
+  getter(0, nullptr, &count);
+  std::vector<Id> ids(count);
+  if (count > 0) getter(count, ids.data(), nullptr);
+  return ids;
 }
 
 }  // namespace anygpu::opencl

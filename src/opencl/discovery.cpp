@@ -1,132 +1,165 @@
 #include "opencl/discovery.h"
 
 #include <algorithm>
+#include <set>
 
-#include <CL/cl_ext.h>
-
+#include "opencl/probe_cache.h"
+#include "opencl/properties.h"
+#include "os/variables.h"
 #include "support/error.h"
 #include "support/text.h"
 
 namespace anygpu::opencl {
 namespace {
 
-template <typename Answer>
-Answer property(cl_device_id device, cl_device_info name) {
-  return query<Answer>(api().clGetDeviceInfo, device, name);
+// By name, because not every system's vendor ids are the PCI ones.
+uint32_t maker_of(const DeviceInfo& device) {
+  if (mentions(device.vendor, "amd") || mentions(device.vendor, "advanced micro")) return os::kAmd;
+  if (mentions(device.vendor, "intel")) return os::kIntel;
+  return mentions(device.vendor, "nvidia") ? os::kNvidia : 0;
 }
 
-std::string text_property(cl_device_id device, cl_device_info name) {
-  return trimmed(query_all<std::string>(api().clGetDeviceInfo, device, name));
+std::vector<KnownDevice> numbered_devices(const std::vector<ProbedDriver>& drivers) {
+  std::vector<KnownDevice> devices;
+  int first_platform = 0;
+  for (size_t i = 0; i < drivers.size(); ++i) {
+    for (const ListedDevice& listed : drivers[i].report.devices) {
+      devices.push_back({listed, i, {}});
+      devices.back().info.id =
+          fmt::format("opencl{}:{}", first_platform + listed.platform_index, listed.device_index);
+    }
+    first_platform += std::max(1, drivers[i].report.platform_count);
+  }
+  return devices;
 }
 
-int64_t bytes_property(cl_device_id device, cl_device_info name) {
-  return static_cast<int64_t>(property<cl_ulong>(device, name));
-}
-
-int count_property(cl_device_id device, cl_device_info name) {
-  return std::max(1, static_cast<int>(property<cl_uint>(device, name)));
-}
-
-DeviceKind kind_of(cl_device_id device) {
-  const auto type = property<cl_device_type>(device, CL_DEVICE_TYPE);
-  if ((type & CL_DEVICE_TYPE_GPU) != 0) return DeviceKind::gpu;
-  return (type & CL_DEVICE_TYPE_CPU) != 0 ? DeviceKind::cpu : DeviceKind::other;
-}
-
-// Our groups are one-dimensional, so the first dimension's limit counts too.
-int max_group_size_of(cl_device_id device) {
-  auto limits = query_all<std::vector<size_t>>(api().clGetDeviceInfo, device,
-                                               cl_device_info{CL_DEVICE_MAX_WORK_ITEM_SIZES});
-  limits.resize(1, 1);
-  return static_cast<int>(
-      std::min(limits[0], property<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE)));
-}
-
-int warp_size_of(cl_device_id device) {
-  const std::string extensions = text_property(device, CL_DEVICE_EXTENSIONS);
-  cl_uint size = 0;
-  const auto ask = [&](std::string_view extension, cl_device_info name) {
-    if (extensions.find(extension) == std::string::npos) return;
-    // Some drivers name the extension and still refuse the question.
-    api().clGetDeviceInfo.unchecked(device, name, sizeof size, &size, nullptr);
+// Mesa's rusticl lists no card unless it is told to.
+void enable_rusticl_where_needed(std::vector<ProbedDriver>& drivers) {
+  const auto rusticl = std::ranges::find_if(
+      drivers, [](const ProbedDriver& each) { return mentions(each.driver.name(), "rusticl"); });
+  if (rusticl == drivers.end() || os::all_variables().contains("RUSTICL_ENABLE")) return;
+  const std::vector<os::GraphicsCard> cards = os::graphics_cards();
+  const std::vector<KnownDevice> devices = numbered_devices(drivers);
+  const auto is_rusticls = [&](const KnownDevice& device) {
+    return &drivers[device.driver_index] == &*rusticl;
   };
-  ask("cl_nv_device_attribute_query", CL_DEVICE_WARP_SIZE_NV);
-  ask("cl_amd_device_attribute_query", CL_DEVICE_WAVEFRONT_WIDTH_AMD);
-  return static_cast<int>(size);
+  // The variable replaces rusticl's defaults, so it also names the cards that those serve.
+  std::set<std::string> names;
+  bool is_needed = false;
+  for (const os::GraphicsCard& card : cards) {
+    const std::string name = rusticl_name_for(card);
+    const std::vector<KnownDevice> serving = devices_on(card, cards, devices);
+    if (name.empty() || !std::ranges::all_of(serving, is_rusticls)) continue;
+    names.insert(name);
+    is_needed = is_needed || serving.empty();
+  }
+  if (!is_needed) return;
+  os::set_variable("RUSTICL_ENABLE", join({names.begin(), names.end()}, ","));
+  rusticl->report = cached_probe(rusticl->driver);
 }
 
-DeviceInfo info_of(cl_device_id device, const std::string& id, const std::string& platform) {
-  return {
-      .id = id,
-      .name = text_property(device, CL_DEVICE_NAME),
-      .vendor = text_property(device, CL_DEVICE_VENDOR),
-      .platform = platform,
-      .version = text_property(device, CL_DEVICE_VERSION),
-      .driver = text_property(device, CL_DRIVER_VERSION),
-      .kind = kind_of(device),
-      .shares_host_memory = property<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE,
-      .memory_bytes = bytes_property(device, CL_DEVICE_GLOBAL_MEM_SIZE),
-      .max_buffer_bytes = bytes_property(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-      .local_memory_bytes = bytes_property(device, CL_DEVICE_LOCAL_MEM_SIZE),
-      .compute_units = count_property(device, CL_DEVICE_MAX_COMPUTE_UNITS),
-      .max_group_size = max_group_size_of(device),
-      .vector_width = count_property(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT),
-      .warp_size = warp_size_of(device),
-  };
+// Lower is better: the maker's own driver, then rusticl, then the rest.
+int rank_of(const KnownDevice& device) {
+  const std::string& platform = device.info.platform;
+  if (mentions(platform, "clover") || mentions(platform, "portable computing")) return 2;
+  return mentions(platform, "rusticl") ? 1 : 0;
 }
 
-// The answer of clGetPlatformIDs or clGetDeviceIDs.
-template <typename Id, typename Getter, typename... Subject>
-std::vector<Id> list_ids(const Getter& getter, Subject... subject) {
-  cl_uint count = 0;
-  getter(subject..., cl_uint{0}, nullptr, &count);
-  std::vector<Id> ids(count);
-  if (count > 0) getter(subject..., count, ids.data(), nullptr);
-  return ids;
-}
-
-template <typename Action>
-void noting_problems(Discovery& discovery, Action action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    discovery.problems.emplace_back(error.what());
+// Two cards can share a name, so only the address tells. Devices of one platform that share an
+// address are parts of a card, and stay apart.
+void mark_duplicates(std::vector<KnownDevice>& devices) {
+  for (KnownDevice& device : devices) {
+    if (device.pci_address.empty()) continue;
+    const KnownDevice* best = nullptr;
+    for (const KnownDevice& other : devices) {
+      if (other.pci_address != device.pci_address) continue;
+      if (best == nullptr || rank_of(other) < rank_of(*best)) best = &other;
+    }
+    if (best == nullptr) continue;
+    if (best->driver_index != device.driver_index ||
+        best->platform_index != device.platform_index) {
+      device.same_card_as = best->info.id;
+    }
   }
 }
 
-void scan_platform(cl_platform_id platform, size_t number, Discovery& discovery) {
-  const std::string name = trimmed(query_all<std::string>(api().clGetPlatformInfo, platform,
-                                                          cl_platform_info{CL_PLATFORM_NAME}));
-  const auto devices = with_context(name, [&] {
-    return list_ids<cl_device_id>(api().clGetDeviceIDs, platform,
-                                  cl_device_type{CL_DEVICE_TYPE_ALL});
-  });
-  for (size_t i = 0; i < devices.size(); ++i) {
-    const std::string id = fmt::format("opencl{}:{}", number, i);
-    noting_problems(discovery, [&] {
-      discovery.devices.push_back(
-          {platform, devices[i], with_context(id, [&] { return info_of(devices[i], id, name); })});
-    });
-  }
+std::optional<FoundDevice> load(const Driver& driver, const KnownDevice& known) {
+  const std::vector<cl_platform_id> platforms = load_platforms(driver);
+  if (known.platform_index >= std::ssize(platforms)) return std::nullopt;
+  cl_platform_id platform = platforms[known.platform_index];
+  const std::vector<cl_device_id> handles = devices_of(platform);
+  if (known.device_index >= std::ssize(handles)) return std::nullopt;
+  cl_device_id handle = handles[known.device_index];
+  const DeviceInfo now = info_of(handle);
+  const bool is_same = now.name == known.info.name && now.driver == known.info.driver &&
+                       pci_address_of(handle) == known.pci_address;
+  return is_same ? std::optional(FoundDevice{platform, handle, known.info}) : std::nullopt;
 }
 
 }  // namespace
 
+const KnownDevice& Discovery::device(std::string_view id) const {
+  for (const KnownDevice& known : devices) {
+    if (known.info.id == id) return known;
+  }
+  fail("no driver lists the device {}", id);
+}
+
 Discovery discover() {
   Discovery discovery;
-  std::vector<cl_platform_id> platforms;
-  noting_problems(discovery, [&] { platforms = list_ids<cl_platform_id>(api().clGetPlatformIDs); });
-  for (size_t i = 0; i < platforms.size(); ++i) {
-    noting_problems(discovery, [&] { scan_platform(platforms[i], i, discovery); });
+  for (const Driver& driver : installed_drivers()) {
+    discovery.drivers.push_back({driver, cached_probe(driver)});
+  }
+  enable_rusticl_where_needed(discovery.drivers);
+  discovery.devices = numbered_devices(discovery.drivers);
+  mark_duplicates(discovery.devices);
+  if (discovery.drivers.empty()) discovery.problems.push_back(why_no_driver_is_installed());
+  for (const ProbedDriver& each : discovery.drivers) {
+    std::ranges::copy(each.report.problems, std::back_inserter(discovery.problems));
   }
   return discovery;
 }
 
-FoundDevice find_by_id(std::string_view id) {
-  for (const FoundDevice& device : discover().devices) {
-    if (device.info.id == id) return device;
+const Discovery& discovered() {
+  static const Discovery discovery = discover();
+  return discovery;
+}
+
+std::vector<KnownDevice> devices_on(const os::GraphicsCard& card,
+                                    const std::vector<os::GraphicsCard>& all_cards,
+                                    const std::vector<KnownDevice>& devices) {
+  const auto at = [](const std::string& address) {
+    return [&address](const auto& each) { return each.pci_address == address; };
+  };
+  std::vector<KnownDevice> found;
+  std::ranges::copy_if(devices, std::back_inserter(found), at(card.pci_address));
+  if (!found.empty()) return found;
+
+  // Where a driver tells no address, its Nth GPU of a maker is that maker's Nth unclaimed card.
+  const auto position = std::ranges::count_if(all_cards, [&](const os::GraphicsCard& other) {
+    return other.vendor == card.vendor && other.pci_address < card.pci_address &&
+           std::ranges::none_of(devices, at(other.pci_address));
+  });
+  std::map<size_t, int> seen_by_driver;
+  for (const KnownDevice& device : devices) {
+    if (device.info.kind != DeviceKind::gpu || maker_of(device.info) != card.vendor) continue;
+    if (std::ranges::any_of(all_cards, at(device.pci_address))) continue;
+    if (seen_by_driver[device.driver_index]++ == position) found.push_back(device);
   }
-  fail("no driver lists the device {}", id);
+  return found;
+}
+
+std::string rusticl_name_for(const os::GraphicsCard& card) {
+  if (card.vendor == os::kAmd) return "radeonsi";
+  return card.vendor == os::kIntel ? "iris" : "";
+}
+
+FoundDevice find_by_id(std::string_view id) {
+  const KnownDevice& known = discovered().device(id);
+  const Driver& driver = discovered().drivers[known.driver_index].driver;
+  if (auto found = load(driver, known)) return std::move(*found);
+  forget_probe(driver);
+  fail("the devices of {} have changed since they were listed; try again", driver.name());
 }
 
 }  // namespace anygpu::opencl

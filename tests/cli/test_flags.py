@@ -9,6 +9,7 @@ COMMANDS = [
     "test",
     "time",
     "device_query",
+    "doctor",
     "demo",
     "convert_mnist_data",
     "convert_cifar_data",

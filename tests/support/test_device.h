@@ -6,7 +6,8 @@
 
 namespace anygpu::testing {
 
-// The device that ANYGPU_DEVICE names, else the default one. All tests of a program share it.
+// The device that ANYGPU_DEVICE names, else the best GPU, else the first OpenCL device, else cpu.
+// All tests of a program share it.
 std::shared_ptr<Device> test_device();
 
 }  // namespace anygpu::testing

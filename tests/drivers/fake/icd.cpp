@@ -33,6 +33,7 @@ void start_process_wide_faults() {
     on_exit([](int, void*) { is_exiting = true; }, nullptr);
     watches_exit = true;
   }
+  if (settings().has("crash_in_exit_handler")) std::atexit([] { die("crashed during exit"); });
   if (settings().has("comma_locale")) {
     std::locale::global(std::locale(std::locale::classic(), new DecimalComma));
     std::setlocale(LC_NUMERIC, "de_DE.UTF-8");

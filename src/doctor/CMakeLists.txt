@@ -1,0 +1,1 @@
+anygpu_library(doctor anygpu_runtime)

@@ -1,0 +1,120 @@
+#include <algorithm>
+#include <cmath>
+
+#include "cpu/cpu_device.h"
+#include "device/choice.h"
+#include "doctor/cards.h"
+#include "doctor/report.h"
+#include "doctor/speed_test.h"
+#include "opencl/opencl_device.h"
+#include "os/files.h"
+#include "os/library.h"
+#include "os/process.h"
+#include "os/variables.h"
+#include "runtime/known_answer.h"
+#include "support/error.h"
+
+namespace anygpu::doctor {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kPatience = 9;
+
+// A report is attached to public bug reports, and a mirror's address may hold a password.
+std::map<std::string, std::string> relevant_variables() {
+  std::map<std::string, std::string> variables = opencl::driver_variables();
+  for (const auto& [name, value] : os::all_variables()) {
+    if (name.starts_with("ANYGPU_") && name != "ANYGPU_DATA_MIRROR") variables[name] = value;
+  }
+  std::erase_if(variables, [](const auto& variable) {
+    const auto has = [&](const char* word) {
+      return variable.first.find(word) != std::string::npos;
+    };
+    return has("TOKEN") || has("KEY") || has("SECRET") || has("PASS") || has("AUTH");
+  });
+  return variables;
+}
+
+// Ours, and those of the drivers.
+void redirect_caches_to(const fs::path& folder) {
+  os::create_private_directory(folder);
+  for (const char* name : {"ANYGPU_CACHE_DIR", "XDG_CACHE_HOME", "POCL_CACHE_DIR",
+                           "CUDA_CACHE_PATH", "MESA_SHADER_CACHE_DIR", "NEO_CACHE_DIR"}) {
+    os::set_variable(name, folder.string());
+  }
+  if (os::environment("ANYGPU_DUMP_DIR")) os::set_variable("ANYGPU_DUMP_DIR", folder.string());
+}
+
+DeviceReport test(const DeviceInfo& info) {
+  const bool is_built_in = info.id == kBuiltInDevice;
+  const os::Task task = [&] {
+    const auto device = is_built_in ? cpu::open_device(info) : opencl::open_device(info);
+    run_known_answer_test(device);
+    return std::to_string(std::llround(measure_flops(device)));
+  };
+  const os::Outcome outcome = is_built_in ? os::run_here(task) : opencl::run_apart(task, kPatience);
+  DeviceReport report;
+  report.info = info;
+  if (outcome.ending == os::Ending::returned) {
+    report.gigaflops = static_cast<double>(std::stoll(outcome.text)) / 1e9;
+  } else {
+    report.failure = opencl::failure_in(outcome);
+  }
+  return report;
+}
+
+std::vector<DeviceReport> test_all(const opencl::Discovery& discovery) {
+  std::vector<DeviceReport> devices;
+  for (const opencl::KnownDevice& known : discovery.devices) {
+    devices.push_back(test(known.info));
+    devices.back().pci_address = known.pci_address;
+    devices.back().same_card_as = known.same_card_as;
+  }
+  devices.push_back(test(cpu::device_info()));
+  return devices;
+}
+
+}  // namespace
+
+const DeviceReport& Report::device(std::string_view id) const {
+  for (const DeviceReport& each : devices) {
+    if (each.info.id == id) return each;
+  }
+  fail("the device {} was not examined", id);
+}
+
+int Report::fault_count() const {
+  const auto is_failing_without_card = [&](const DeviceReport& each) {
+    return !each.failure.empty() && std::ranges::none_of(cards, [&](const CardReport& card) {
+      return std::ranges::count(card.device_ids, each.info.id) > 0;
+    });
+  };
+  return static_cast<int>(std::ranges::count(cards, CardState::failing, &CardReport::state) +
+                          std::ranges::count_if(devices, is_failing_without_card));
+}
+
+Report examine() {
+  Report report;
+  report.system = os::system_version();
+  report.distribution = this_distribution();
+  report.variables = relevant_variables();
+  report.nodes = os::gpu_device_nodes();
+
+  const os::ScopedRemoval scratch(os::temporary_sibling(fs::temp_directory_path() / "anygpu"));
+  redirect_caches_to(scratch.path());
+  os::set_variable("ANYGPU_DEBUG", "");  // it would print, and slow the speed test
+  report.discovery = opencl::discovered();
+  const auto rusticl = os::environment("RUSTICL_ENABLE");
+  if (rusticl) report.variables.emplace("RUSTICL_ENABLE", *rusticl + " (set by anygpu)");
+  report.devices = test_all(report.discovery);
+  report.cards = examine_cards(report);
+  report.automatic =
+      select_automatically([&](const DeviceInfo& device) -> std::optional<std::string> {
+        if (report.device(device.id).failure.empty()) return std::nullopt;
+        return device.id + " failed its tests";
+      });
+  return report;
+}
+
+}  // namespace anygpu::doctor

@@ -1,0 +1,92 @@
+#include "doctor/packages.h"
+
+#include <algorithm>
+#include <array>
+
+namespace anygpu::doctor {
+namespace {
+
+struct Packages {
+  std::string what;
+  std::string apt;
+  std::string dnf;
+  std::string pacman;
+};
+
+Remedy install(const Packages& packages, Family family, std::string note = {}) {
+  switch (family) {
+    case Family::debian:
+    case Family::ubuntu:
+      return {"sudo apt install " + packages.apt, std::move(note)};
+    case Family::fedora:
+      return {"sudo dnf install " + packages.dnf, std::move(note)};
+    case Family::arch:
+      return {"sudo pacman -S " + packages.pacman, std::move(note)};
+    case Family::windows:
+    case Family::other:
+      break;
+  }
+  return {{}, "Install your distribution's package of " + packages.what + "."};
+}
+
+Remedy install_mesa(Family family, std::string note) {
+  return install({"Mesa's OpenCL driver", "mesa-opencl-icd", "mesa-libOpenCL", "opencl-mesa"},
+                 family, std::move(note));
+}
+
+// The high byte of an Intel model number tells the generation.
+bool is_in_series(const os::GraphicsCard& card, std::initializer_list<uint32_t> series) {
+  return std::ranges::count(series, card.model >> 8U) > 0;
+}
+
+Remedy for_intel(const os::GraphicsCard& card, const Distribution& system) {
+  if (is_in_series(card, {0x00, 0x01, 0x04, 0x0a, 0x0c, 0x0d, 0x0f, 0x27, 0x29, 0x2a, 0x2e})) {
+    return {{},
+            "No maintained OpenCL driver serves Intel graphics before Gen 8. Use --device cpu."};
+  }
+  const bool is_gen_8_to_11 =
+      is_in_series(card, {0x16, 0x19, 0x22, 0x31, 0x3e, 0x45, 0x4e, 0x59, 0x5a, 0x87, 0x8a, 0x9b});
+  const bool runtime_has_old_cards =
+      std::ranges::count(std::array{"bullseye", "bookworm", "focal", "jammy", "noble"},
+                         system.codename) > 0;
+  if (is_gen_8_to_11 && !runtime_has_old_cards) {
+    return install_mesa(
+        system.family,
+        "Intel's current driver has dropped Gen 8 to 11. Its legacy1 packages, from "
+        "github.com/intel/compute-runtime, are the other choice.");
+  }
+  return install({"Intel's compute runtime", "intel-opencl-icd", "intel-compute-runtime",
+                  "intel-compute-runtime"},
+                 system.family);
+}
+
+Remedy for_nvidia(const os::GraphicsCard& card, Family family) {
+  const bool has_module = card.kernel_driver == "nvidia";
+  if (family == Family::ubuntu) {
+    return {"sudo ubuntu-drivers install",
+            "Restart afterwards. The OpenCL library is in the driver's libnvidia-compute package."};
+  }
+  Packages packages{"NVIDIA's driver, with its OpenCL library", "nvidia-opencl-icd",
+                    "xorg-x11-drv-nvidia-cuda", "opencl-nvidia"};
+  std::string note;
+  if (family == Family::debian) note = "It is in Debian's non-free section. ";
+  if (family == Family::fedora) note = "It comes from RPM Fusion. ";
+  if (has_module) return install(packages, family, note + "Its version must match the module's.");
+  packages.apt += " nvidia-driver";
+  packages.dnf += " akmod-nvidia";
+  return install(packages, family, note + "It needs NVIDIA's kernel module, and so a restart.");
+}
+
+}  // namespace
+
+Remedy how_to_install_driver(const os::GraphicsCard& card, const Distribution& distribution) {
+  if (distribution.family == Family::windows) {
+    return {{}, "Install the display driver from the card's maker. It includes OpenCL."};
+  }
+  if (card.vendor == os::kNvidia) return for_nvidia(card, distribution.family);
+  if (card.vendor == os::kIntel) return for_intel(card, distribution);
+  return install_mesa(distribution.family,
+                      "Vega and later cards can also use ROCm. For older ones, stay with Mesa.");
+}
+
+}  // namespace anygpu::doctor

@@ -1,0 +1,116 @@
+#include "runtime/known_answer.h"
+
+#include <cmath>
+#include <map>
+#include <mutex>
+
+#include "device/debugging.h"
+#include "graph/operators.h"
+#include "opencl/discovery.h"
+#include "opencl/disk_cache.h"
+#include "opencl/opencl_device.h"
+#include "opencl/probe_cache.h"
+#include "os/files.h"
+#include "runtime/program.h"
+#include "support/error.h"
+
+namespace anygpu {
+namespace {
+
+// Ragged, so that the edges of tiles and groups are at work too.
+constexpr int64_t kRows = 37;
+constexpr int64_t kDepth = 45;
+constexpr int64_t kColumns = 71;
+constexpr double kTolerance = 1e-4;
+
+// Building kernels takes a driver longer than listing devices.
+constexpr int kPatience = 6;
+
+std::vector<float> pattern(int64_t count, int64_t step) {
+  std::vector<float> values(count);
+  for (int64_t i = 0; i < count; ++i) values[i] = static_cast<float>(i * step % 31 - 15) / 32;
+  return values;
+}
+
+std::vector<double> product_on_host(const std::vector<float>& a, const std::vector<float>& b) {
+  std::vector<double> product(kRows * kColumns);
+  for (int64_t i = 0; i < std::ssize(product); ++i) {
+    for (int64_t k = 0; k < kDepth; ++k) {
+      product[i] += a[i / kColumns * kDepth + k] * b[k * kColumns + i % kColumns];
+    }
+  }
+  return product;
+}
+
+std::vector<double> log_sum_exp_on_host(const std::vector<double>& matrix) {
+  std::vector<double> rows(kRows);
+  for (int64_t i = 0; i < std::ssize(matrix); ++i) rows[i / kColumns] += std::exp(matrix[i]);
+  for (double& row : rows) row = std::log(row);
+  return rows;
+}
+
+void compare(std::string_view what, const Tensor& result, const std::vector<double>& expected) {
+  const std::vector<float> actual = result.read();
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (std::abs(actual[i] - expected[i]) <= kTolerance * (1 + std::abs(expected[i]))) continue;
+    fail("{} gave {:.6g} where {:.6g} is right", what, actual[i], expected[i]);
+  }
+}
+
+std::optional<std::string> test_unless_passed_before(const DeviceInfo& device) {
+  const opencl::Discovery& discovery = opencl::discovered();
+  const opencl::KnownDevice& known = discovery.device(device.id);
+  const std::filesystem::path root = os::cache_directory();
+  const opencl::DiskCache passes(root.empty() ? root : root / "drivers", "known answers, test 1");
+  const std::string key =
+      fmt::format("{}\n{}\n{}\n{}\n{}", describe(known.info), known.pci_address, known.info.version,
+                  known.info.driver, identity_of(discovery.drivers[known.driver_index].driver));
+  if (passes.find(key)) return std::nullopt;
+
+  // A misspelt ANYGPU_DEBUG fails here, where it does not count against the device.
+  is_debugged(Debug::graph);
+  const auto test = [&] {
+    run_known_answer_test(opencl::open_device(known.info));
+    return std::string();
+  };
+  const os::Outcome outcome = opencl::run_apart(test, kPatience);
+  if (outcome.ending == os::Ending::returned) {
+    passes.store(key, "passed");
+    return std::nullopt;
+  }
+  return fmt::format("{} failed the known-answer test: {}", describe(device),
+                     opencl::failure_in(outcome));
+}
+
+}  // namespace
+
+void run_known_answer_test(const std::shared_ptr<Device>& device) {
+  Arena arena(device);
+  const Tensor a = arena.allocate("a", {{kRows, kDepth}});
+  const Tensor b = arena.allocate("b", {{kDepth, kColumns}});
+  const std::vector<float> a_values = pattern(kRows * kDepth, 7);
+  const std::vector<float> b_values = pattern(kDepth * kColumns, 11);
+  a.write(a_values);
+  b.write(b_values);
+
+  const Value product = matmul(a.value(), b.value());
+  const Value sums = log(reduce(Reduction::sum, exp(product), {1}));
+  const Tensor product_result = arena.allocate("product", product.type());
+  const Tensor sums_result = arena.allocate("sums", sums.type());
+  Program program(device, {{product_result, product}, {sums_result, sums}}, {a, b});
+  program.run();
+
+  const std::vector<double> expected = product_on_host(a_values, b_values);
+  compare("a matrix product", product_result, expected);
+  compare("a sum of exponentials", sums_result, log_sum_exp_on_host(expected));
+}
+
+std::optional<std::string> known_answer_failure(const DeviceInfo& device) {
+  static std::mutex mutex;
+  static std::map<std::string, std::optional<std::string>> verdicts;
+  const std::lock_guard lock(mutex);
+  if (!verdicts.contains(device.id)) verdicts[device.id] = test_unless_passed_before(device);
+  return verdicts[device.id];
+}
+
+}  // namespace anygpu
