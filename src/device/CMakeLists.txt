@@ -1,1 +1,1 @@
-anygpu_library(device anygpu_compiler)
+anygpu_library(device anygpu_compiler anygpu_os)

@@ -26,6 +26,9 @@ struct DeviceInfo {
   int warp_size = 0;     // 0 where the driver does not tell
 };
 
+// The part of the memory that tensors may take. The driver and the desktop need the rest.
+int64_t memory_budget(const DeviceInfo& device);
+
 // "AMD FirePro D500 (GPU, 3 GiB)".
 std::string summary_of(const DeviceInfo& device);
 

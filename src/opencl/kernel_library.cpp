@@ -6,8 +6,10 @@
 #include <set>
 #include <thread>
 
+#include "device/debugging.h"
 #include "opencl/programs.h"
 #include "os/files.h"
+#include "os/library.h"
 #include "os/process.h"
 #include "support/error.h"
 #include "support/integers.h"
@@ -79,28 +81,34 @@ KernelLibrary::KernelLibrary(const Queue& queue, const DeviceInfo& device)
       threads_(build_threads_for(device)),
       cache_(cache_folder("kernels"), cache_scope(device)) {}
 
-std::vector<Handle<cl_kernel>> KernelLibrary::kernels_for(const std::vector<Launch>& launches) {
-  if (const auto folder = os::environment("ANYGPU_DUMP_DIR")) {
-    for (const Launch* launch : unbuilt(launches)) save_source(*folder, *launch);
+void KernelLibrary::build(const std::vector<Launch>& launches) {
+  const auto dump_folder = os::environment("ANYGPU_DUMP_DIR");
+  const bool prints = is_debugged(Debug::kernels);
+  for (const Launch* launch : unbuilt(launches)) {
+    if (dump_folder) save_source(*dump_folder, *launch);
+    if (prints) fmt::print(stderr, "// {}\n{}\n", describe(*launch), launch->source);
   }
   load_cached(unbuilt(launches));
   compile_in_parallel(unbuilt(launches));
+}
 
-  std::vector<Handle<cl_kernel>> kernels;
-  for (const Launch& launch : launches) {
-    kernels.push_back(create_kernel(programs_.at(launch.name)->get(), launch.name));
-    check_group_size(kernels.back().get(), launch);
+Handle<cl_kernel> KernelLibrary::kernel_for(const Launch& launch) const {
+  if (const auto refusal = refusals_.find(launch.name); refusal != refusals_.end()) {
+    throw Error(refusal->second);
   }
-  return kernels;
+  return create_kernel(queue_, programs_.at(launch.name)->get(), launch.name);
+}
+
+std::string KernelLibrary::log_for(const Launch& launch) const {
+  return log_of(queue_, programs_.at(launch.name)->get());
 }
 
 KernelLibrary::Batch KernelLibrary::unbuilt(const std::vector<Launch>& launches) const {
   Batch batch;
   std::set<std::string_view> seen;
   for (const Launch& launch : launches) {
-    if (!programs_.contains(launch.name) && seen.insert(launch.name).second) {
-      batch.push_back(&launch);
-    }
+    const bool is_known = programs_.contains(launch.name) || refusals_.contains(launch.name);
+    if (!is_known && seen.insert(launch.name).second) batch.push_back(&launch);
   }
   return batch;
 }
@@ -141,10 +149,11 @@ void KernelLibrary::compile(const Batch& batch) {
     adopt(std::move(program), batch);
   } catch (const Error& error) {
     if (batch.size() == 1) {
-      fail("cannot build {} ({}): {}", describe(*batch[0]), where_source_is_saved(*batch[0]),
-           error.what());
+      const std::lock_guard lock(mutex_);
+      refusals_[batch[0]->name] = error.what();
+    } else {
+      for (const Launch* launch : batch) compile({launch});  // finds the one that is to blame
     }
-    for (const Launch* launch : batch) compile({launch});  // finds the one that is to blame
     return;
   }
   compiled_count_ += static_cast<int>(batch.size());
@@ -156,26 +165,19 @@ void KernelLibrary::compile(const Batch& batch) {
 
 void KernelLibrary::adopt(Handle<cl_program> program, const Batch& batch) {
   // Some drivers report a bad program only when a kernel is made from it.
-  for (const Launch* launch : batch) create_kernel(program.get(), launch->name);
+  for (const Launch* launch : batch) create_kernel(queue_, program.get(), launch->name);
   const auto shared = std::make_shared<Handle<cl_program>>(std::move(program));
   const std::lock_guard lock(mutex_);
   for (const Launch* launch : batch) programs_[launch->name] = shared;
 }
 
-void KernelLibrary::check_group_size(cl_kernel kernel, const Launch& launch) const {
-  const auto limit = query<size_t>(api().clGetKernelWorkGroupInfo, kernel, queue_.device(),
-                                   cl_kernel_work_group_info{CL_KERNEL_WORK_GROUP_SIZE});
-  if (limit < static_cast<size_t>(launch.group_size)) {
-    fail(
-        "{} needs groups of {} work-items, but the driver allows it only {}. Choose another "
-        "device or driver",
-        describe(launch), launch.group_size, limit);
-  }
-}
-
 std::string describe(const Launch& launch) {
   if (launch.origins.empty()) return "kernel " + launch.name;
   return fmt::format("kernel {} of {}", launch.name, join(launch.origins, ", "));
+}
+
+std::string describe_failed(const Launch& launch) {
+  return fmt::format("{} ({})", describe(launch), where_source_is_saved(launch));
 }
 
 }  // namespace anygpu::opencl

@@ -17,8 +17,16 @@ class KernelLibrary {
  public:
   KernelLibrary(const Queue& queue, const DeviceInfo& device);
 
-  // A new kernel object for each launch, in their order.
-  std::vector<Handle<cl_kernel>> kernels_for(const std::vector<Launch>& launches);
+  // Builds those that are new. One that the driver refuses holds up none of the others.
+  void build(const std::vector<Launch>& launches);
+
+  // A new kernel object for a launch that build() has seen. Fails if the driver refused it.
+  Handle<cl_kernel> kernel_for(const Launch& launch) const;
+
+  // The log of the program that holds this launch's kernel.
+  std::string log_for(const Launch& launch) const;
+
+  const Queue& queue() const { return queue_; }
 
   // How many kernels the driver had to compile from source.
   int compiled_count() const { return compiled_count_; }
@@ -32,17 +40,20 @@ class KernelLibrary {
   void compile_in_parallel(const Batch& wanted);
   void compile(const Batch& batch);
   void adopt(Handle<cl_program> program, const Batch& batch);
-  void check_group_size(cl_kernel kernel, const Launch& launch) const;
 
   const Queue& queue_;
   size_t threads_;
   DiskCache cache_;
-  std::mutex mutex_;  // guards programs_ while batches are built
+  std::mutex mutex_;  // guards programs_ and refusals_ while batches are built
   std::map<std::string, std::shared_ptr<Handle<cl_program>>> programs_;  // by kernel name
+  std::map<std::string, std::string> refusals_;  // the driver's reasons, by kernel name
   std::atomic<int> compiled_count_ = 0;
 };
 
 // "kernel NAME of LAYERS", for errors.
 std::string describe(const Launch& launch);
+
+// Saves the source for a bug report, and gives "kernel NAME of LAYERS (its source is in FILE)".
+std::string describe_failed(const Launch& launch);
 
 }  // namespace anygpu::opencl

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "device/debugging.h"
 #include "opencl/buffer.h"
-#include "opencl/kernel_library.h"
 #include "support/error.h"
 
 namespace anygpu::opencl {
@@ -14,15 +14,23 @@ namespace {
 constexpr double kProfileSeconds = 2e-3;
 constexpr double kMostRepeats = 1000;
 
+constexpr std::string_view kLaunchCall = "clEnqueueNDRangeKernel";
+
 }  // namespace
 
-LaunchSequence::LaunchSequence(std::shared_ptr<Queue> queue, std::vector<Launch> launches,
-                               std::vector<Handle<cl_kernel>> kernels,
+LaunchSequence::LaunchSequence(std::shared_ptr<Queue> queue, std::vector<ReadyLaunch> launches,
                                std::vector<std::shared_ptr<Buffer>> buffers)
-    : queue_(std::move(queue)), buffers_(std::move(buffers)) {
-  for (size_t i = 0; i < launches.size(); ++i) {
-    Step& step = steps_.emplace_back(Step{std::move(launches[i]), std::move(kernels[i]), nullptr});
+    : queue_(std::move(queue)),
+      buffers_(std::move(buffers)),
+      awaits_each_launch_(is_debugged(Debug::buffers)) {
+  insert(0, std::move(launches));
+}
+
+void LaunchSequence::insert(size_t position, std::vector<ReadyLaunch> launches) {
+  for (ReadyLaunch& launch : launches) {
+    Step step{std::move(launch)};
     with_context(describe(step.launch), [&] { bind_arguments(step); });
+    steps_.insert(steps_.begin() + static_cast<ptrdiff_t>(position++), std::move(step));
   }
 }
 
@@ -40,18 +48,70 @@ void LaunchSequence::bind_arguments(Step& step) const {
   for (const cl_uint integer : step.launch.integers) append(integer);
 }
 
-void LaunchSequence::enqueue(const Step& step) {
+cl_int LaunchSequence::try_enqueue_part(const Step& step, int64_t first_group) {
   const Launch& launch = step.launch;
-  try {
-    queue_->launch(step.kernel.get(), launch.groups * launch.group_size, launch.group_size);
-  } catch (const Error& error) {
-    fail("{}: {}", describe(launch), error.what());
+  const int64_t groups = std::min(launch.groups - first_group, launch.groups_per_enqueue);
+  return queue_->try_launch(step.kernel.get(), first_group * launch.group_size,
+                            groups * launch.group_size, launch.group_size);
+}
+
+// Returns the driver's refusal to start. Once a part has run, a refusal is an error.
+cl_int LaunchSequence::try_enqueue(const Step& step) {
+  if (const cl_int status = try_enqueue_part(step, 0); status != CL_SUCCESS) return status;
+  const Launch& launch = step.launch;
+  for (int64_t done = launch.groups_per_enqueue; done < launch.groups;
+       done += launch.groups_per_enqueue) {
+    queue_->flush();  // a watchdog times all that was flushed together
+    check_launch(step, try_enqueue_part(step, done));
   }
+  if (awaits_each_launch_) with_context(describe(launch), [&] { queue_->finish(); });
+  return CL_SUCCESS;
+}
+
+void LaunchSequence::check_launch(const Step& step, cl_int status) const {
+  if (status == CL_SUCCESS) return;
+  with_context(describe(step.launch), [&] { queue_->check_command(status, kLaunchCall); });
+}
+
+void LaunchSequence::enqueue(const Step& step) {
+  check_launch(step, try_enqueue(step));
 }
 
 void LaunchSequence::run() {
-  for (const Step& step : steps_) enqueue(step);
+  if (has_run_) {
+    for (const Step& step : steps_) enqueue(step);
+  } else {
+    run_for_the_first_time();
+  }
   queue_->flush();
+}
+
+// Some drivers finish compiling a kernel at its first launch, and only then refuse it.
+void LaunchSequence::run_for_the_first_time() {
+  for (size_t position = 0; position < steps_.size();) {
+    if (const cl_int status = try_enqueue(steps_[position]); status != CL_SUCCESS) {
+      replace(position, status);
+    } else {
+      ++position;
+    }
+  }
+  for (Step& step : steps_) step.replace = nullptr;
+  has_run_ = true;
+}
+
+void LaunchSequence::replace(size_t position, cl_int refusal) {
+  const Step& step = steps_[position];
+  // No variant helps a device that is full, or one that is lost.
+  if (!step.replace || refusal == CL_MEM_OBJECT_ALLOCATION_FAILURE) check_launch(step, refusal);
+  queue_->finish();
+  std::vector<ReadyLaunch> simpler;
+  try {
+    check(refusal, kLaunchCall);
+  } catch (const Error& error) {
+    simpler = step.replace(error.what());
+  }
+  steps_.erase(steps_.begin() + static_cast<ptrdiff_t>(position));
+  insert(position, std::move(simpler));
 }
 
 double LaunchSequence::seconds_per_launch(const Step& step, int repeats) {
@@ -62,7 +122,7 @@ double LaunchSequence::seconds_per_launch(const Step& step, int repeats) {
 }
 
 std::vector<LaunchTime> LaunchSequence::profile() {
-  run();  // some drivers finish compiling a kernel at its first launch
+  run();  // the first launch of a kernel may compile it
   queue_->finish();
   std::vector<LaunchTime> times;
   for (const Step& step : steps_) {

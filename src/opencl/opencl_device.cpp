@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "device/choice.h"
 #include "opencl/buffer.h"
 #include "opencl/kernel_library.h"
 #include "opencl/launch_sequence.h"
 #include "opencl/uploader.h"
+#include "opencl/variants.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -19,8 +19,8 @@ class OpenClDevice final : public Device {
       : info_(info),
         tuning_(info, std::move(override)),
         queue_(std::make_shared<Queue>(found)),
-        uploader_(*queue_),
-        library_(*queue_, found.info) {}
+        uploader_(*queue_, found.info.max_buffer_bytes),
+        library_(std::make_shared<KernelLibrary>(*queue_, found.info)) {}
 
   const DeviceInfo& info() const override { return info_; }
   const Target& target() const override { return tuning_; }
@@ -31,10 +31,12 @@ class OpenClDevice final : public Device {
       fail("cannot allocate {}: {} allows at most {} in one buffer", format_bytes(bytes),
            info_.name, format_bytes(info_.max_buffer_bytes));
     }
-    if (*bytes_in_use_ + bytes > info_.memory_bytes) {
-      fail("cannot allocate {}: {} has {}, and {} are in use. Try a smaller batch",
-           format_bytes(bytes), info_.name, format_bytes(info_.memory_bytes),
-           format_bytes(*bytes_in_use_));
+    if (*bytes_in_use_ + bytes > memory_budget(info_)) {
+      fail(
+          "cannot allocate {}: {} has {}, of which {} are for tensors, and {} are in use. Try a "
+          "smaller batch",
+          format_bytes(bytes), info_.name, format_bytes(info_.memory_bytes),
+          format_bytes(memory_budget(info_)), format_bytes(*bytes_in_use_));
     }
     return std::make_shared<DeviceBuffer>(*queue_, bytes, bytes_in_use_);
   }
@@ -45,9 +47,7 @@ class OpenClDevice final : public Device {
 
   void read(const Address& from, std::span<std::byte> bytes) override {
     if (bytes.empty()) return finish();
-    api().clEnqueueReadBuffer(queue_->handle(), memory_of(*from.buffer), cl_bool{CL_TRUE},
-                              static_cast<size_t>(from.offset), bytes.size(), bytes.data(), 0U,
-                              nullptr, nullptr);
+    queue_->read(memory_of(*from.buffer), from.offset, bytes);
   }
 
   void finish() override { queue_->finish(); }
@@ -62,10 +62,8 @@ class OpenClDevice final : public Device {
       if (number == std::ssize(buffers)) buffers.push_back(address.buffer);
       places.push_back({static_cast<int>(number), address.offset});
     }
-    std::vector<Launch> launches = generate_launches(plan, places, tuning_);
-    std::vector<Handle<cl_kernel>> kernels = library_.kernels_for(launches);
-    return std::make_unique<LaunchSequence>(queue_, std::move(launches), std::move(kernels),
-                                            std::move(buffers));
+    return std::make_unique<LaunchSequence>(
+        queue_, build_launches(library_, plan, std::move(places), tuning_), std::move(buffers));
   }
 
  private:
@@ -73,21 +71,11 @@ class OpenClDevice final : public Device {
   Tuning tuning_;
   std::shared_ptr<Queue> queue_;
   Uploader uploader_;
-  KernelLibrary library_;
+  std::shared_ptr<KernelLibrary> library_;
   std::shared_ptr<int64_t> bytes_in_use_ = std::make_shared<int64_t>(0);
 };
 
 }  // namespace
-
-std::vector<DeviceInfo> list_devices() {
-  const Discovery discovery = discover();
-  std::vector<DeviceInfo> devices;
-  for (const FoundDevice& found : discovery.devices) devices.push_back(found.info);
-  if (!devices.empty()) return devices;
-  std::string reasons;
-  for (const std::string& problem : discovery.problems) reasons += "\nCause: " + problem;
-  fail("{}{}", kNoDeviceAdvice, reasons);
-}
 
 std::shared_ptr<Device> open_device(const DeviceInfo& device, Tuning::Override override) {
   return with_context("cannot open " + describe(device), [&] {

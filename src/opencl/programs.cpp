@@ -11,9 +11,7 @@ Handle<cl_program> built(const Queue& queue, Handle<cl_program> program) {
   try {
     api().clBuildProgram(program.get(), 1U, &device, kBuildOptions, nullptr, nullptr);
   } catch (const Error& error) {
-    const auto log = query_all<std::string>(api().clGetProgramBuildInfo, program.get(), device,
-                                            cl_program_build_info{CL_PROGRAM_BUILD_LOG});
-    fail("{}. The driver's log:\n{}", error.what(), trimmed(log));
+    fail("{}{}", error.what(), log_of(queue, program.get()));
   }
   return program;
 }
@@ -46,8 +44,28 @@ std::string binary_of(cl_program program) {
   return ask(CL_PROGRAM_BINARIES, bytes) ? binary : std::string();
 }
 
-Handle<cl_kernel> create_kernel(cl_program program, const std::string& name) {
-  return Handle<cl_kernel>(api().clCreateKernel(program, name.c_str()));
+std::string log_of(const Queue& queue, cl_program program) {
+  try {
+    const std::string log =
+        trimmed(query_all<std::string>(api().clGetProgramBuildInfo, program, queue.device(),
+                                       cl_program_build_info{CL_PROGRAM_BUILD_LOG}));
+    return log.empty() ? log : "\nThe driver's log:\n" + log;
+  } catch (const Error& error) {
+    return fmt::format("\nThe driver gives no log: {}", error.what());
+  }
+}
+
+Handle<cl_kernel> create_kernel(const Queue& queue, cl_program program, const std::string& name) {
+  try {
+    return Handle<cl_kernel>(api().clCreateKernel(program, name.c_str()));
+  } catch (const Error& error) {
+    fail("{}{}", error.what(), log_of(queue, program));
+  }
+}
+
+int64_t group_limit_of(const Queue& queue, cl_kernel kernel) {
+  return static_cast<int64_t>(query<size_t>(api().clGetKernelWorkGroupInfo, kernel, queue.device(),
+                                            cl_kernel_work_group_info{CL_KERNEL_WORK_GROUP_SIZE}));
 }
 
 }  // namespace anygpu::opencl

@@ -1,6 +1,9 @@
 #include "opencl/queue.h"
 
+#include <algorithm>
 #include <array>
+
+#include "support/error.h"
 
 namespace anygpu::opencl {
 namespace {
@@ -8,6 +11,14 @@ namespace {
 // An event costs about as much as a launch, so only a few launches get one.
 constexpr int kLaunchesPerMilestone = 96;
 constexpr size_t kMilestonesAhead = 3;
+
+// Drivers do not agree on how to say that a device was reset. The last is NVIDIA's own.
+constexpr std::array<cl_int, 6> kSignsOfLoss = {CL_OUT_OF_RESOURCES,
+                                                CL_INVALID_COMMAND_QUEUE,
+                                                CL_INVALID_CONTEXT,
+                                                CL_DEVICE_NOT_AVAILABLE,
+                                                CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+                                                -9999};
 
 Handle<cl_context> create_context(const FoundDevice& device) {
   const std::array<cl_context_properties, 3> properties = {
@@ -20,6 +31,7 @@ Handle<cl_context> create_context(const FoundDevice& device) {
 
 Queue::Queue(const FoundDevice& device)
     : device_(device.handle),
+      device_name_(device.info.name),
       context_(create_context(device)),
       queue_(api().clCreateCommandQueue(context(), device_, cl_command_queue_properties{0})) {}
 
@@ -31,12 +43,13 @@ Handle<cl_mem> Queue::create_buffer(cl_mem_flags flags, size_t bytes, void* cont
   return Handle<cl_mem>(api().clCreateBuffer(context(), flags, bytes, content));
 }
 
-void Queue::launch(cl_kernel kernel, size_t items, size_t group_size) {
+cl_int Queue::try_launch(cl_kernel kernel, size_t first_item, size_t items, size_t group_size) {
   const bool is_milestone = ++launches_since_milestone_ >= kLaunchesPerMilestone;
   cl_event done = nullptr;
-  api().clEnqueueNDRangeKernel(handle(), kernel, 1U, nullptr, &items, &group_size, 0U, nullptr,
-                               is_milestone ? &done : nullptr);
-  if (!is_milestone) return;
+  const cl_int status = api().clEnqueueNDRangeKernel.unchecked(
+      handle(), kernel, 1, first_item > 0 ? &first_item : nullptr, &items, &group_size, 0, nullptr,
+      is_milestone ? &done : nullptr);
+  if (status != CL_SUCCESS || !is_milestone) return status;
   launches_since_milestone_ = 0;
   milestones_.emplace_back(done);
   flush();
@@ -44,21 +57,53 @@ void Queue::launch(cl_kernel kernel, size_t items, size_t group_size) {
     wait_for(milestones_.front());
     milestones_.pop_front();
   }
+  return CL_SUCCESS;
+}
+
+void Queue::read(cl_mem buffer, size_t offset, std::span<std::byte> bytes) const {
+  check_command(api().clEnqueueReadBuffer.unchecked(handle(), buffer, CL_TRUE, offset, bytes.size(),
+                                                    bytes.data(), 0, nullptr, nullptr),
+                "clEnqueueReadBuffer");
+}
+
+Handle<cl_event> Queue::write(cl_mem buffer, size_t offset,
+                              std::span<const std::byte> bytes) const {
+  cl_event arrival = nullptr;
+  check_command(
+      api().clEnqueueWriteBuffer.unchecked(handle(), buffer, CL_FALSE, offset, bytes.size(),
+                                           bytes.data(), 0, nullptr, &arrival),
+      "clEnqueueWriteBuffer");
+  return Handle<cl_event>(arrival);
 }
 
 void Queue::flush() const {
-  api().clFlush(handle());
+  check_command(api().clFlush.unchecked(handle()), "clFlush");
 }
 
 void Queue::finish() {
-  api().clFinish(handle());
+  check_command(api().clFinish.unchecked(handle()), "clFinish");
   launches_since_milestone_ = 0;
   milestones_.clear();
 }
 
-void wait_for(const Handle<cl_event>& event) {
-  cl_event handle = event.get();
-  api().clWaitForEvents(1U, &handle);
+void Queue::wait_for(const Handle<cl_event>& event) const {
+  cl_event awaited = event.get();
+  check_command(api().clWaitForEvents.unchecked(1, &awaited), "clWaitForEvents");
+}
+
+void Queue::check_command(cl_int status, std::string_view call) const {
+  try {
+    check(status, call);
+  } catch (const Error& error) {
+    if (std::ranges::count(kSignsOfLoss, status) == 0) throw;
+    fail(
+        "{} stopped working: {}. A driver resets a device that runs out of memory, faults, or "
+        "keeps "
+        "the screen waiting. Start again from the last snapshot, with a smaller batch. If it "
+        "happens "
+        "again, ANYGPU_DEBUG=buffers names the kernel",
+        device_name_, error.what());
+  }
 }
 
 }  // namespace anygpu::opencl

@@ -22,20 +22,30 @@ class Queue {
 
   Handle<cl_mem> create_buffer(cl_mem_flags flags, size_t bytes, void* content = nullptr) const;
 
-  // Waits only when the device is some hundred launches behind.
-  void launch(cl_kernel kernel, size_t items, size_t group_size);
+  // Returns the driver's answer. Waits only when the device is some hundred launches behind.
+  [[nodiscard]] cl_int try_launch(cl_kernel kernel, size_t first_item, size_t items,
+                                  size_t group_size);
+
+  // Waits for all earlier work.
+  void read(cl_mem buffer, size_t offset, std::span<std::byte> bytes) const;
+
+  // `bytes` must stay as they are until the event.
+  Handle<cl_event> write(cl_mem buffer, size_t offset, std::span<const std::byte> bytes) const;
 
   void flush() const;
   void finish();
+  void wait_for(const Handle<cl_event>& event) const;
+
+  // Fails unless `status` is CL_SUCCESS, and explains one that means that the device is lost.
+  void check_command(cl_int status, std::string_view call) const;
 
  private:
   cl_device_id device_;
+  std::string device_name_;
   Handle<cl_context> context_;
   Handle<cl_command_queue> queue_;
   int launches_since_milestone_ = 0;
   std::deque<Handle<cl_event>> milestones_;
 };
-
-void wait_for(const Handle<cl_event>& event);
 
 }  // namespace anygpu::opencl

@@ -10,7 +10,7 @@ namespace anygpu::opencl {
 // themselves, so the bytes pass through a ring of such blocks.
 class Uploader {
  public:
-  explicit Uploader(Queue& queue);
+  Uploader(Queue& queue, int64_t max_buffer_bytes);
   Uploader(const Uploader&) = delete;
   Uploader& operator=(const Uploader&) = delete;
   ~Uploader();
@@ -20,9 +20,10 @@ class Uploader {
 
  private:
   static constexpr size_t kBlocks = 8;
-  static constexpr size_t kBlockBytes = size_t{1} << 20U;
+  static constexpr size_t kLargestBlock = size_t{1} << 20U;
 
   Queue& queue_;
+  size_t block_bytes_;
   Handle<cl_mem> pinned_;
   std::byte* blocks_;
   std::array<Handle<cl_event>, kBlocks> arrivals_;

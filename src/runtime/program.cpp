@@ -3,21 +3,13 @@
 #include <algorithm>
 #include <set>
 
-#include "compiler/compile.h"
-#include "os/process.h"
+#include "device/debugging.h"
 #include "runtime/checks.h"
 #include "support/error.h"
 #include "support/integers.h"
-#include "support/text.h"
 
 namespace anygpu {
 namespace {
-
-// ANYGPU_DEBUG lists the stages to print, separated by commas.
-bool is_debugged(std::string_view stage) {
-  const auto stages = split(os::environment("ANYGPU_DEBUG").value_or(""), ',');
-  return std::find(stages.begin(), stages.end(), stage) != stages.end();
-}
 
 // Gives each assigned tensor, and each input that the assigned values depend on, one port.
 class Bindings {
@@ -25,7 +17,7 @@ class Bindings {
   Bindings(const Device& device, const std::vector<Assignment>& assignments) : device_(device) {
     std::vector<Value> outputs;
     for (const Assignment& assignment : assignments) outputs.push_back(assignment.value);
-    if (is_debugged("graph")) fmt::print(stderr, "{}\n", describe_graph(outputs));
+    if (is_debugged(Debug::graph)) fmt::print(stderr, "{}\n", describe_graph(outputs));
     for (const Value& node : topological_order(outputs)) {
       if (node.is<op::Input>()) unbound_.insert(node);
     }
@@ -81,31 +73,6 @@ class Bindings {
   std::vector<Address> addresses_;
 };
 
-int64_t checked_peak_bytes(const Plan& plan, const DeviceInfo& device) {
-  int64_t bytes = 0;
-  for (const Slot& slot : plan.slots) bytes += slot.slab < 0 ? slot.bytes : 0;
-  for (const int64_t slab : plan.slab_bytes) {
-    check_fits_one_buffer(device, "an intermediate result", slab);
-    bytes += slab;
-  }
-  if (bytes > device.memory_bytes) {
-    fail("the computation needs {} of memory, but {} has {}. Try a smaller batch",
-         format_bytes(bytes), device.name, format_bytes(device.memory_bytes));
-  }
-  return bytes;
-}
-
-// Completes the addresses of the caller's tensors with those of the plan's temporaries.
-std::vector<Address> with_temporaries(std::vector<Address> addresses, const Plan& plan,
-                                      Device& device) {
-  std::vector<std::shared_ptr<Buffer>> slabs;
-  for (const int64_t bytes : plan.slab_bytes) slabs.push_back(device.allocate(bytes));
-  for (const Slot& slot : std::span(plan.slots).subspan(addresses.size())) {
-    addresses.push_back({slabs.at(slot.slab), slot.offset});
-  }
-  return addresses;
-}
-
 }  // namespace
 
 Program::Program(std::shared_ptr<Device> device, const std::vector<Assignment>& assignments,
@@ -114,28 +81,39 @@ Program::Program(std::shared_ptr<Device> device, const std::vector<Assignment>& 
   place_feeds(feeds);
   Bindings bindings(*device_, assignments);
   for (const Tensor& tensor : reads) bindings.offer(tensor);
-  for (const Feed& feed : feeds) bindings.offer(feed, {feed_buffer_, feed_offsets_.at(feed)});
+  for (const Feed& feed : feeds) bindings.offer(feed, address_of(feed));
   bindings.check_complete();
 
-  const Plan plan = compile(bindings.ports(), device_->target());
-  if (is_debugged("plan")) fmt::print(stderr, "{}\n", describe(plan));
-  peak_bytes_ = checked_peak_bytes(plan, device_->info());
-  executable_ = device_->load(plan, with_temporaries(bindings.addresses(), plan, *device_));
+  loaded_ = load_ports(*device_, bindings.ports(), bindings.addresses());
+  if (is_debugged(Debug::nan)) {
+    nan_watch_ = std::make_unique<NanWatch>(*device_, bindings.ports(), bindings.addresses());
+  }
 }
 
 void Program::place_feeds(const std::vector<Feed>& feeds) {
-  if (feeds.empty()) return;
+  const bool keeps_apart = is_debugged(Debug::buffers);
   int64_t bytes = 0;
   for (const Feed& feed : feeds) {
     if (!feed.is<op::Input>()) fail("a feed must be an input, not {}", name_of(feed.op()));
     const int64_t offset = round_up(bytes, kTensorAlignment);
     if (!feed_offsets_.emplace(feed, offset).second) continue;
+    check_fits_one_buffer(device_->info(), describe_input(feed), feed.type().bytes());
     bytes = offset + feed.type().bytes();
-    check_fits_one_buffer(device_->info(), describe_input(feed), bytes);
+    if (transfers_.empty() || keeps_apart ||
+        bytes - transfers_.back().offset > device_->info().max_buffer_bytes) {
+      transfers_.push_back({offset, 0, nullptr});
+    }
+    transfers_.back().bytes = bytes - transfers_.back().offset;
+    feed_transfers_[feed] = transfers_.size() - 1;
   }
-  feed_buffer_ = device_->allocate(bytes);
+  for (Transfer& transfer : transfers_) transfer.buffer = device_->allocate(transfer.bytes);
   staged_.resize(bytes);
   staged_changed_ = true;  // feeds start as zeros
+}
+
+Address Program::address_of(const Feed& feed) const {
+  const Transfer& transfer = transfers_[feed_transfers_.at(feed)];
+  return {transfer.buffer, feed_offsets_.at(feed) - transfer.offset};
 }
 
 std::span<std::byte> Program::stage(const Feed& feed) {
@@ -153,18 +131,23 @@ void Program::stage(const Feed& feed, std::span<const std::byte> bytes) {
 }
 
 void Program::send_feeds() {
-  if (staged_changed_) device_->write({feed_buffer_, 0}, staged_);
+  if (!staged_changed_) return;
+  for (const Transfer& transfer : transfers_) {
+    device_->write({transfer.buffer, 0},
+                   std::span(staged_).subspan(transfer.offset, transfer.bytes));
+  }
   staged_changed_ = false;
 }
 
 void Program::run() {
   send_feeds();
-  executable_->run();
+  if (nan_watch_) nan_watch_->check();
+  loaded_.executable->run();
 }
 
 std::vector<LaunchTime> Program::profile() {
   send_feeds();
-  return executable_->profile();
+  return loaded_.executable->profile();
 }
 
 }  // namespace anygpu

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "runtime/loading.h"
+#include "runtime/nan_watch.h"
 #include "runtime/tensor.h"
 
 namespace anygpu {
@@ -34,23 +36,32 @@ class Program {
 
   void run();
 
-  int launch_count() const { return executable_->launch_count(); }
+  int launch_count() const { return loaded_.executable->launch_count(); }
   std::vector<LaunchTime> profile();
 
   // Device memory for every tensor, feed and temporary that it uses.
-  int64_t peak_bytes() const { return peak_bytes_; }
+  int64_t peak_bytes() const { return loaded_.peak_bytes; }
 
  private:
+  // A part of staged_, and where it goes. Mostly one holds all feeds.
+  struct Transfer {
+    int64_t offset;
+    int64_t bytes;
+    std::shared_ptr<Buffer> buffer;
+  };
+
   void place_feeds(const std::vector<Feed>& feeds);
+  Address address_of(const Feed& feed) const;
   void send_feeds();
 
   std::shared_ptr<Device> device_;
   std::map<Feed, int64_t> feed_offsets_;
+  std::map<Feed, size_t> feed_transfers_;
   std::vector<std::byte> staged_;
   bool staged_changed_ = false;
-  std::shared_ptr<Buffer> feed_buffer_;
-  int64_t peak_bytes_ = 0;
-  std::unique_ptr<Executable> executable_;
+  std::vector<Transfer> transfers_;
+  Loaded loaded_;
+  std::unique_ptr<NanWatch> nan_watch_;  // only for ANYGPU_DEBUG=nan
 };
 
 }  // namespace anygpu

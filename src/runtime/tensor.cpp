@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "device/debugging.h"
 #include "graph/primitives.h"
 #include "runtime/checks.h"
 #include "support/error.h"
@@ -54,7 +55,8 @@ void Arena::start_block(const Value& first) {
   const DeviceInfo& device = device_->info();
   const int64_t bytes = first.type().bytes();
   check_fits_one_buffer(device, describe_input(first), bytes);
-  const int64_t roomy = std::clamp(used_bytes_, kSmallestBlock, kLargestBlock);
+  const int64_t roomy =
+      is_debugged(Debug::buffers) ? 0 : std::clamp(used_bytes_, kSmallestBlock, kLargestBlock);
   const int64_t capacity = std::max(bytes, std::min(roomy, device.max_buffer_bytes));
   next_ = {with_context(describe_input(first), [&] { return device_->allocate(capacity); }), 0};
   capacity_ = capacity;

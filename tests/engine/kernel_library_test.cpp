@@ -1,6 +1,5 @@
 #include "opencl/kernel_library.h"
 
-#include <cstdlib>
 #include <numeric>
 
 #include "engine/harness.h"
@@ -9,6 +8,7 @@
 #include "opencl/launch_sequence.h"
 #include "os/files.h"
 #include "os/process.h"
+#include "os/variables.h"
 #include "support/error.h"
 #include "support/sha1.h"
 #include "support/test_device.h"
@@ -23,11 +23,11 @@ class ScopedVariable {
  public:
   ScopedVariable(const char* name, const fs::path& value)
       : name_(name), before_(os::environment(name).value_or("")) {
-    setenv(name, value.c_str(), 1);
+    os::set_variable(name, value.string());
   }
   ScopedVariable(const ScopedVariable&) = delete;
   ScopedVariable& operator=(const ScopedVariable&) = delete;
-  ~ScopedVariable() { setenv(name_, before_.c_str(), 1); }
+  ~ScopedVariable() { os::set_variable(name_, before_); }
 
  private:
   const char* name_;
@@ -41,6 +41,15 @@ Launch kernel_named(const std::string& name, std::string_view statement) {
   launch.origins = {"layer_" + name};
   launch.buffers = {0};
   return launch;
+}
+
+std::vector<opencl::ReadyLaunch> built(opencl::KernelLibrary& library,
+                                       const std::vector<Launch>& launches) {
+  library.build(launches);
+  std::vector<opencl::ReadyLaunch> ready;
+  ready.reserve(launches.size());
+  for (const Launch& launch : launches) ready.push_back({launch, library.kernel_for(launch)});
+  return ready;
 }
 
 std::vector<Launch> adders(const std::vector<int>& numbers) {
@@ -77,7 +86,7 @@ class KernelLibrary : public ::testing::Test {
                nullptr);
     };
     transfer(opencl::api().clEnqueueWriteBuffer);
-    opencl::LaunchSequence(queue_, launches, library.kernels_for(launches), {buffer}).run();
+    opencl::LaunchSequence(queue_, built(library, launches), {buffer}).run();
     transfer(opencl::api().clEnqueueReadBuffer);
     EXPECT_EQ(sum, std::accumulate(numbers.begin(), numbers.end(), 0));
     return library.compiled_count();
@@ -139,24 +148,15 @@ TEST_F(KernelLibrary, WorksWhereTheCacheCannotBeWritten) {
   EXPECT_EQ(compiled_for({1}), 1);
 }
 
-TEST_F(KernelLibrary, NamesAndSavesTheKernelThatDoesNotBuild) {
+TEST_F(KernelLibrary, FindsTheKernelThatDoesNotBuild) {
   std::vector<Launch> launches = adders({1, 2});
   const Launch broken = kernel_named("broken", "*sum = first_unknown; *sum += last_unknown;");
   launches.insert(launches.begin() + 1, broken);
-  const fs::path saved = folder_.path() / "failed" / "broken.cl";
   opencl::KernelLibrary library(*queue_, device_.info);
-  EXPECT_TRUE(fails_with([&] { library.kernels_for(launches); },
-                         {"kernel broken of layer_broken", saved.string(), "clBuildProgram",
-                          "first_unknown", "last_unknown"}));
-  EXPECT_EQ(os::read_file(saved), opencl::prelude() + broken.source);
-}
-
-TEST_F(KernelLibrary, RefusesAGroupThatTheDriverCannotRun) {
-  std::vector<Launch> launches = adders({1});
-  launches[0].group_size = 2 * device_.info.max_group_size;
-  opencl::KernelLibrary library(*queue_, device_.info);
-  EXPECT_TRUE(
-      fails_with([&] { library.kernels_for(launches); }, {"kernel add1", "allows it only"}));
+  library.build(launches);
+  EXPECT_NE(library.kernel_for(launches[2]), nullptr);
+  EXPECT_TRUE(fails_with([&] { library.kernel_for(broken); },
+                         {"clBuildProgram", "first_unknown", "last_unknown"}));
 }
 
 TEST_F(KernelLibrary, DumpsKernelsAlsoWhenTheyAreCached) {
@@ -182,7 +182,7 @@ class FaultyKernel : public KernelLibrary {
     opencl::KernelLibrary library(*queue_, device_.info);
     const auto buffer =
         std::make_shared<opencl::DeviceBuffer>(*queue_, 32, std::make_shared<int64_t>());
-    opencl::LaunchSequence(queue_, {launch}, library.kernels_for({launch}), {buffer}).run();
+    opencl::LaunchSequence(queue_, built(library, {launch}), {buffer}).run();
     queue_->finish();
   }
 };

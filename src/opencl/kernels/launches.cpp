@@ -119,6 +119,7 @@ Launch shared_launch(const std::vector<Part>& parts) {
   constexpr size_t kFirstOffset = 3;
   Launch launch;
   launch.group_size = parts[0].code.group_size;
+  launch.kernel_count = static_cast<int>(parts.size());
   launch.groups = 0;
   for (const Part& part : parts) launch.groups += part.code.groups;
 

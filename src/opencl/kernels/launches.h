@@ -20,6 +20,7 @@ struct Launch {
   std::string name;    // of the kernel function; equal names mean equal sources
   std::string source;  // compiles after prelude(), alone or with others
   std::vector<std::string> origins;
+  int kernel_count = 1;  // of the plan's kernels, which launches take in their order
   std::vector<int> buffers;
   std::vector<uint32_t> table;
   std::vector<uint32_t> integers;

@@ -1,0 +1,121 @@
+#include "opencl/variants.h"
+
+#include <algorithm>
+#include <list>
+
+#include "opencl/programs.h"
+#include "support/error.h"
+#include "support/warning.h"
+
+namespace anygpu::opencl {
+namespace {
+
+// A launch, and what it takes to make it again.
+struct Variant {
+  Launch launch;
+  Stage kernels;
+  Tuning tuning;
+};
+
+void warn_once(const Launch& launch, const std::string& reason) {
+  static std::once_flag once;
+  std::call_once(once, [&] {
+    warn(fmt::format("using simpler and slower kernels, because the driver refuses {}: {}",
+                     describe_failed(launch), reason));
+  });
+}
+
+class Builder : public std::enable_shared_from_this<Builder> {
+ public:
+  Builder(std::shared_ptr<KernelLibrary> library, std::vector<Place> places)
+      : library_(std::move(library)), places_(std::move(places)) {}
+
+  std::list<Variant> generate(const Stage& stage, const Tuning& tuning) const {
+    std::list<Variant> variants;
+    auto next = stage.begin();
+    for (Launch& launch : generate_launches({{}, {}, {stage}}, places_, tuning)) {
+      Stage kernels(next, next + launch.kernel_count);
+      next += launch.kernel_count;
+      variants.push_back({std::move(launch), std::move(kernels), tuning});
+    }
+    return variants;
+  }
+
+  // Goes in rounds, because the library builds faster when it gets many kernels at once.
+  std::vector<ReadyLaunch> build(std::list<Variant> variants) {
+    for (bool settled = false; !settled;) {
+      std::vector<Launch> launches;
+      for (const Variant& variant : variants) launches.push_back(variant.launch);
+      library_->build(launches);
+      settled = true;
+      for (auto variant = variants.begin(); variant != variants.end();) {
+        std::list<Variant> others = replacements_for(*variant);
+        settled = settled && others.empty();
+        const auto next = others.empty() ? std::next(variant) : variants.erase(variant);
+        variants.splice(next, others);
+        variant = next;
+      }
+    }
+    std::vector<ReadyLaunch> launches;
+    for (Variant& variant : variants) launches.push_back(ready(std::move(variant)));
+    return launches;
+  }
+
+ private:
+  // None if the driver takes the variant.
+  std::list<Variant> replacements_for(const Variant& variant) const {
+    int64_t limit = 0;
+    try {
+      limit = group_limit_of(library_->queue(), library_->kernel_for(variant.launch).get());
+    } catch (const Error& error) {
+      return simplified(variant, error.what());
+    }
+    if (limit >= variant.launch.group_size) return {};
+    if (limit == 0) return simplified(variant, "it allows no work-items in a group");
+    return generate(variant.kernels, variant.tuning.limited_to(static_cast<int>(limit)));
+  }
+
+  // Kernels that shared a launch first try alone, so that only the culprit gets slower.
+  std::list<Variant> simplified(const Variant& variant, const std::string& reason) const {
+    const std::optional<Tuning> tuning =
+        variant.kernels.size() > 1 ? variant.tuning : variant.tuning.simpler();
+    if (!tuning) {
+      fail(
+          "the driver refuses even the simplest form of {}: {}\n"
+          "Choose another device or driver, and please report this with that file",
+          describe_failed(variant.launch), reason);
+    }
+    warn_once(variant.launch, reason);
+    std::list<Variant> variants;
+    for (const Kernel& kernel : variant.kernels) {
+      variants.splice(variants.end(), generate({kernel}, *tuning));
+    }
+    return variants;
+  }
+
+  ReadyLaunch ready(Variant variant) {
+    ReadyLaunch result{variant.launch, library_->kernel_for(variant.launch)};
+    result.replace = [self = shared_from_this(),
+                      old = std::move(variant)](const std::string& reason) {
+      return self->build(self->simplified(old, reason + self->library_->log_for(old.launch)));
+    };
+    return result;
+  }
+
+  std::shared_ptr<KernelLibrary> library_;
+  std::vector<Place> places_;
+};
+
+}  // namespace
+
+std::vector<ReadyLaunch> build_launches(std::shared_ptr<KernelLibrary> library, const Plan& plan,
+                                        std::vector<Place> places, const Tuning& tuning) {
+  const auto builder = std::make_shared<Builder>(std::move(library), std::move(places));
+  std::list<Variant> variants;
+  for (const Stage& stage : plan.stages) {
+    variants.splice(variants.end(), builder->generate(stage, tuning));
+  }
+  return builder->build(std::move(variants));
+}
+
+}  // namespace anygpu::opencl

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "compiler/plan.h"
+
+namespace anygpu {
+
+// The instructions of each kernel, as a device that compiles nothing runs them.
+std::string list_kernels(const Plan& plan);
+
+}  // namespace anygpu

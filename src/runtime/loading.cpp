@@ -1,0 +1,65 @@
+#include "runtime/loading.h"
+
+#include "device/choice.h"
+#include "device/debugging.h"
+#include "runtime/checks.h"
+#include "runtime/listing.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace anygpu {
+namespace {
+
+// An access behind a tensor then leaves its buffer, where a checker or the device notices.
+void give_each_temporary_a_slab(Plan& plan) {
+  plan.slab_bytes.clear();
+  for (Slot& slot : plan.slots) {
+    if (slot.slab < 0) continue;
+    slot = {slot.bytes, static_cast<int>(plan.slab_bytes.size()), 0};
+    plan.slab_bytes.push_back(slot.bytes);
+  }
+}
+
+// Drivers allocate lazily, and would fail much later.
+int64_t checked_peak_bytes(const Plan& plan, const DeviceInfo& device) {
+  int64_t bytes = 0;
+  for (const Slot& slot : plan.slots) bytes += slot.slab < 0 ? slot.bytes : 0;
+  for (const int64_t slab : plan.slab_bytes) {
+    check_fits_one_buffer(device, "an intermediate result", slab);
+    bytes += slab;
+  }
+  if (bytes > memory_budget(device)) {
+    fail(
+        "the computation needs {} of memory, but {} has {}, of which {} are for tensors. Try a "
+        "smaller batch",
+        format_bytes(bytes), device.name, format_bytes(device.memory_bytes),
+        format_bytes(memory_budget(device)));
+  }
+  return bytes;
+}
+
+// Completes the addresses of the caller's tensors with those of the plan's temporaries.
+void add_temporaries(std::vector<Address>& addresses, const Plan& plan, Device& device) {
+  std::vector<std::shared_ptr<Buffer>> slabs;
+  for (const int64_t bytes : plan.slab_bytes) slabs.push_back(device.allocate(bytes));
+  for (const Slot& slot : std::span(plan.slots).subspan(addresses.size())) {
+    addresses.push_back({slabs.at(slot.slab), slot.offset});
+  }
+}
+
+}  // namespace
+
+Loaded load_ports(Device& device, const std::vector<Port>& ports, std::vector<Address> addresses) {
+  Plan plan = compile(ports, device.target());
+  if (is_debugged(Debug::buffers)) give_each_temporary_a_slab(plan);
+  if (is_debugged(Debug::plan)) fmt::print(stderr, "{}\n", describe(plan));
+  // Other devices print the source that they compile.
+  if (is_debugged(Debug::kernels) && device.info().id == kBuiltInDevice) {
+    fmt::print(stderr, "{}", list_kernels(plan));
+  }
+  const int64_t peak_bytes = checked_peak_bytes(plan, device.info());
+  add_temporaries(addresses, plan, device);
+  return {device.load(plan, addresses), peak_bytes};
+}
+
+}  // namespace anygpu

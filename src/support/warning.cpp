@@ -1,0 +1,24 @@
+#include "support/warning.h"
+
+#include <fmt/core.h>
+
+namespace anygpu {
+namespace {
+
+void print_warning(std::string_view text) {
+  fmt::print(stderr, "warning: {}\n", text);
+}
+
+void (*warning_handler)(std::string_view) = print_warning;
+
+}  // namespace
+
+void warn(std::string_view text) {
+  warning_handler(text);
+}
+
+void set_warning_handler(void (*handler)(std::string_view text)) {
+  warning_handler = handler;
+}
+
+}  // namespace anygpu
