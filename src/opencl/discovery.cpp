@@ -19,6 +19,13 @@ uint32_t maker_of(const DeviceInfo& device) {
   return mentions(device.vendor, "nvidia") ? os::kNvidia : 0;
 }
 
+// A crash or a hang may not repeat, and must not rename other drivers' devices. A driver that just
+// has no device takes no number: the usual loader skips it, or puts it last.
+int numbers_taken_by(const DriverReport& report) {
+  if (report.is_broken) return 1;
+  return report.devices.empty() ? 0 : report.platform_count;
+}
+
 std::vector<KnownDevice> numbered_devices(const std::vector<ProbedDriver>& drivers) {
   std::vector<KnownDevice> devices;
   int first_platform = 0;
@@ -28,7 +35,7 @@ std::vector<KnownDevice> numbered_devices(const std::vector<ProbedDriver>& drive
       devices.back().info.id =
           fmt::format("opencl{}:{}", first_platform + listed.platform_index, listed.device_index);
     }
-    first_platform += std::max(1, drivers[i].report.platform_count);
+    first_platform += numbers_taken_by(drivers[i].report);
   }
   return devices;
 }

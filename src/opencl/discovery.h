@@ -28,8 +28,7 @@ struct Discovery {
   const KnownDevice& device(std::string_view id) const;
 };
 
-// A driver that fails hides none of the others, and keeps its platform's number. May set
-// RUSTICL_ENABLE.
+// A driver that fails hides none of the others. May set RUSTICL_ENABLE.
 Discovery discover();
 
 // What discover() found when this was first called.

@@ -69,7 +69,7 @@ class LoaderVariables(MachineTest):
 
 
 class BrokenDrivers(MachineTest):
-    def test_the_next_driver_works_and_keeps_its_number(self):
+    def test_the_next_driver_works_and_a_crash_does_not_rename_it(self):
         self.add_driver("liba.so")
         self.add_driver("libb.so")
         self.environment["ANYGPU_PROBE_SECONDS"] = "3"
@@ -85,7 +85,7 @@ class BrokenDrivers(MachineTest):
                 self.set_driver("liba.so", fault)
                 os.utime(self.root / "usr/lib/liba.so")
                 log = self.run_net()
-                self.assertIn("Using opencl1:0 ", log[0])
+                self.assertIn(f"Using opencl{1 if warning else 0}:0 ", log[0])
                 if warning:
                     self.assertIn(warning, log[1])
 
@@ -171,7 +171,8 @@ class Rusticl(MachineTest):
 
     def test_stays_off_beside_another_driver(self):
         self.add_driver("libz.so", "rx580")
-        self.assertEqual(list(self.devices()), ["opencl1:0", "cpu"])
+        platforms = [each["platform"] for each in self.devices().values()]
+        self.assertEqual(platforms, ["Clover", "anygpu"])
 
 
 class Remembering(MachineTest):
