@@ -210,14 +210,20 @@ int BodyBuilder::element_or(int otherwise, const Value& node, const Coordinates&
     add_bound(all, index, extent);
   }
   const int inside = element(node, at, all);
-  const bool load_gives_otherwise = instructions_[inside].kind == Kind::load &&
-                                    text_of(instructions_[inside].bounds) == text_of(all) &&
-                                    otherwise == literal(0, node.dtype());
-  if (bounds.empty() || load_gives_otherwise) return inside;
+  if (bounds.empty() || (otherwise == literal(0, node.dtype()) && is_zero_outside(inside, all)))
+    return inside;
   return add({.kind = Kind::choose,
               .dtype = node.dtype(),
               .arguments = {inside, otherwise},
               .bounds = bounds});
+}
+
+bool BodyBuilder::is_zero_outside(int value, const Bounds& bounds) const {
+  const Instruction& step = instructions_[value];
+  if (step.kind == Kind::literal) return op::Fill{step.value} == op::Fill{0};
+  if (step.kind == Kind::load) return text_of(step.bounds) == text_of(bounds);
+  return step.kind == Kind::map && step.op == ScalarOp::select &&
+         is_zero_outside(step.arguments[1], bounds) && is_zero_outside(step.arguments[2], bounds);
 }
 
 int BodyBuilder::term(const Value& reduction, const Coordinates& at, const Index& number,

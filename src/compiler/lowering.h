@@ -49,6 +49,7 @@ class BodyBuilder {
   int term(const Value& reduction, const Coordinates& at, const Index& number,
            const Bounds& guards);
   int unrolled(const Value& reduction, const Coordinates& at, const Bounds& guards);
+  bool is_zero_outside(int value, const Bounds& bounds) const;
 
   int literal(double value, DType dtype);
   int add(Instruction instruction);

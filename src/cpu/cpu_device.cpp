@@ -71,7 +71,7 @@ class Task {
     }
     const Body& epilogue = kernel.epilogue;
     if (epilogue.instructions.size() == 1 && work_results_.size() == 1 &&
-        size_of(epilogue.dtype_of_result(0)) == sizeof(int32_t)) {
+        kernel.outputs.size() == 1 && size_of(epilogue.dtype_of_result(0)) == sizeof(int32_t)) {
       work_results_[0] = slots[kernel.outputs[0]];
     } else {
       has_epilogue_ = true;

@@ -1,7 +1,6 @@
 // Translates a body into an evaluator's steps.
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
 #include "cpu/evaluator.h"
 
@@ -19,7 +18,7 @@ Index position_in(const Evaluator::Space& space) {
 // An index at the start of a run, and how it moves within it.
 struct Strided {
   Index start;
-  Index stride;
+  int64_t stride;
   bool is_linear;
 };
 
@@ -66,7 +65,8 @@ class StepBuilder {
   void build() {
     for (const Instruction& instruction : body_.instructions)
       values_.push_back(translate(instruction));
-    evaluator_.results_ = permuted(values_, body_.results);
+    for (const int result : body_.results)
+      evaluator_.results_.push_back(per_position(values_[result]));
   }
 
  private:
@@ -137,28 +137,44 @@ class StepBuilder {
     });
   }
 
-  int spread(int per_run, int64_t stride) {
-    if (evaluator_.run_length_ == 1) return per_run;
+  int spread(int starts, int64_t stride) {
+    if (evaluator_.run_length_ == 1) return starts;
     return add(
-        {.kind = Kind::spread, .inputs = {per_run}, .constant = static_cast<int32_t>(stride)});
+        {.kind = Kind::spread, .inputs = {starts}, .constant = static_cast<int32_t>(stride)});
+  }
+
+  // Values that are the same throughout a run are computed once per run, for as long as possible.
+  bool is_steady(int step) const {
+    const Kind kind = evaluator_.steps_[step].kind;
+    return kind == Kind::constant || kind == Kind::run_numbers || kind == Kind::per_run;
+  }
+
+  int per_position(int step) {
+    if (!is_steady(step) || evaluator_.steps_[step].kind == Kind::constant) return step;
+    return once("spread " + std::to_string(step), [&] { return spread(step, 0); });
   }
 
   int apply(ScalarOp op, DType from, DType to, std::vector<int> inputs) {
-    return add({Kind::per_value, std::move(inputs), routines_.scalar_op(op, from, to)});
+    const Routine routine = routines_.scalar_op(op, from, to);
+    if (std::all_of(inputs.begin(), inputs.end(), [&](int input) { return is_steady(input); })) {
+      return per_run(routine, std::move(inputs), 0);
+    }
+    for (int& input : inputs) input = per_position(input);
+    return add({Kind::per_value, std::move(inputs), routine});
   }
 
   int map(const Instruction& instruction, const std::vector<int>& inputs) {
-    const DType from = body_.instructions[instruction.arguments.back()].dtype;
-    return wrapped(apply(instruction.op, from, instruction.dtype, inputs), instruction.dtype,
-                   row_of(instruction.op).signature == Signature::numbers &&
-                       instruction.op != ScalarOp::minimum && instruction.op != ScalarOp::maximum);
+    const ScalarOp op = instruction.op;
+    const int value = apply(op, body_.instructions[instruction.arguments.back()].dtype,
+                            instruction.dtype, inputs);
+    const bool may_overflow = row_of(op).signature == Signature::numbers &&
+                              op != ScalarOp::minimum && op != ScalarOp::maximum;
+    return may_overflow ? wrapped(value, instruction.dtype) : value;
   }
 
   // Bytes are computed as words.
-  int wrapped(int value, DType dtype, bool may_overflow) {
-    return dtype == DType::uint8 && may_overflow
-               ? apply(ScalarOp::cast, DType::int32, dtype, {value})
-               : value;
+  int wrapped(int value, DType dtype) {
+    return dtype == DType::uint8 ? apply(ScalarOp::cast, DType::int32, dtype, {value}) : value;
   }
 
   int load(const Instruction& instruction) {
@@ -176,7 +192,7 @@ class StepBuilder {
     if (!bounds.empty()) inputs.push_back(validity(bounds));
     return add({.kind = Kind::load,
                 .inputs = inputs,
-                .constant = static_cast<int32_t>(runs.stride.constant()),
+                .constant = static_cast<int32_t>(runs.stride),
                 .memory = slots_[instruction.source],
                 .bytes = bytes});
   }
@@ -188,19 +204,13 @@ class StepBuilder {
         return constant(bits_of(instruction.value, instruction.dtype));
       case Instruction::Kind::index: {
         const Strided runs = strided(instruction.index.substitute(bindings_).recombined());
-        if (runs.start.terms().empty() && runs.stride == 0) return value_of(runs.start);
-        return spread(value_of(runs.start), runs.stride.constant());
+        return runs.stride == 0 ? value_of(runs.start) : spread(value_of(runs.start), runs.stride);
       }
       case Instruction::Kind::load:
         return load(instruction);
-      case Instruction::Kind::choose: {
-        const Bounds bounds = substitute(instruction.bounds, bindings_);
-        if (bounds.empty()) return apply(ScalarOp::cast, DType::uint32, DType::uint32, {inputs[0]});
-        const int inside =
-            once("spread " + text_of(bounds), [&] { return spread(validity(bounds), 0); });
+      case Instruction::Kind::choose:
         return apply(ScalarOp::select, DType::uint32, DType::uint32,
-                     {inside, inputs[0], inputs[1]});
-      }
+                     {validity(substitute(instruction.bounds, bindings_)), inputs[0], inputs[1]});
       case Instruction::Kind::map:
         return map(instruction, inputs);
       case Instruction::Kind::coordinate:
@@ -208,7 +218,7 @@ class StepBuilder {
                    per_run(routines_.clamp, inputs, static_cast<int64_t>(instruction.value));
       default:
         return wrapped(add({.kind = Kind::work_result, .constant = instruction.source}),
-                       instruction.dtype, true);
+                       instruction.dtype);
     }
   }
 

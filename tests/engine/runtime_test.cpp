@@ -136,6 +136,7 @@ TEST_F(Runtime, NamesATensorThatIsLargerThanABuffer) {
 }
 
 TEST_F(Runtime, CountsMemoryUntilItIsFreed) {
+  if (!tests_opencl()) GTEST_SKIP() << "the system counts the cpu device's memory";
   const auto device = small_device(3 * kMebibyte, 2 * kMebibyte);
   auto held = device->allocate(2 * kMebibyte);
   EXPECT_TRUE(
