@@ -6,6 +6,7 @@
 #include "graph/philox.h"
 #include "opencl/kernels/body_writer.h"
 #include "opencl/kernels/generators.h"
+#include "opencl/kernels/rebase.h"
 #include "support/sha1.h"
 #include "support/text.h"
 
@@ -15,6 +16,8 @@ namespace {
 // Limits of a shared launch, for drivers that fail on many arguments or on long kernels.
 constexpr size_t kMaxSharedBuffers = 20;
 constexpr size_t kMaxSharedText = 60'000;
+
+constexpr const char* kBarrier = "  barrier(CLK_LOCAL_MEM_FENCE);\n";
 
 // A kernel with its code and its memory.
 struct Part {
@@ -55,6 +58,16 @@ KernelCode generate(const Kernel& kernel, const Tuning& tuning) {
     best = std::move(wider);
   }
   return best;
+}
+
+Part part_for(const Kernel& kernel, const std::vector<Place>& places, const Tuning& tuning) {
+  auto [moved, skipped_bytes] = rebased(kernel);
+  Part part{&kernel, generate(moved, tuning), kernel.accesses(), {}};
+  for (const Access& access : part.accesses) {
+    const auto [buffer, offset] = places[access.slot];
+    part.places.push_back({buffer, offset + skipped_bytes[access.slot]});
+  }
+  return part;
 }
 
 template <typename Item>
@@ -135,7 +148,7 @@ Launch shared_launch(const std::vector<Part>& parts) {
     }
     text += part.code.text;
     // PoCL miscompiles a branch with barriers unless it also ends in one.
-    if (part.code.scratch_floats > 0) text += "  barrier(CLK_LOCAL_MEM_FENCE);\n";
+    if (part.code.scratch_floats > 0) text += kBarrier;
     const auto first_group = static_cast<uint32_t>(launch.table.size());
     launch.table.insert(launch.table.end(), part.code.groups,
                         static_cast<uint32_t>(launch.groups + entries.size()));
@@ -153,14 +166,17 @@ Launch shared_launch(const std::vector<Part>& parts) {
   }
   parameters.emplace_back("global const uint* restrict table");
   for (size_t i = 0; i < branches.size(); ++i) {
-    branches[i] = fmt::format("if (branch == {}) {{\n{}  }}", i, indented(branches[i]));
+    // It also mixes up two such branches, unless a barrier stands between them.
+    const bool has_barriers = branches[i].ends_with(kBarrier);
+    branches[i] = fmt::format("  if (branch == {}) {{\n{}  }}\n{}", i, indented(branches[i]),
+                              has_barriers ? kBarrier : "");
   }
   complete(launch, "several", parameters, scratch_floats,
            "  global const uint* entry = table + table[get_group_id(0)];\n"
            "  const int branch = entry[0];\n"
            "  const int group = get_group_id(0) - entry[1];\n"
-           "  const int count = entry[2];\n  " +
-               join(branches, " else ") + "\n");
+           "  const int count = entry[2];\n" +
+               join(branches, ""));
   return launch;
 }
 
@@ -205,8 +221,7 @@ std::vector<Launch> generate_launches(const Plan& plan, const std::vector<Place>
   };
   for (const Stage& stage : plan.stages) {
     for (const Kernel& kernel : stage) {
-      Part part{&kernel, generate(kernel, tuning), kernel.accesses(), {}};
-      for (const Access& access : part.accesses) part.places.push_back(places[access.slot]);
+      Part part = part_for(kernel, places, tuning);
       parts.push_back(part);
       if (parts.size() > 1 && !(tuning.is_wide() && can_share(parts))) {
         parts.pop_back();
