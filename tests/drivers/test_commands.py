@@ -1,0 +1,46 @@
+"""What a user of the program sees when a driver fails, or when a net makes a NaN."""
+
+import re
+
+from harness import NET, PROGRAM, ModelTest
+
+VENDORS = PROGRAM.parent / "tests/drivers/vendors"
+
+
+class OnTheFakeDriver(ModelTest):
+    def use_driver(self, words):
+        self.environment |= {
+            "OCL_ICD_VENDORS": str(VENDORS),
+            "FAKE_OPENCL": words,
+            "ANYGPU_DEVICE": "Fake GPU",
+            "ANYGPU_CACHE_DIR": str(self.folder / "cache"),
+        }
+
+    def test_fault_11_training_goes_on_with_one_warning(self):
+        self.use_driver("refuse=branch")
+        log = self.train().stderr
+        self.assertIn("Fake GPU", log.splitlines()[0])
+        self.assertEqual(log.count("warning: using simpler and slower kernels"), 1)
+        self.assertIn("Test net output #0: accuracy = 1", log)
+
+    def test_fault_18_a_failed_save_keeps_the_old_snapshot(self):
+        self.write_solver(max_iter=2, display=0, test_initialization="false")
+        self.use_driver("")
+        self.train()
+        before = {name: (self.folder / name).read_bytes() for name in self.files("out*")}
+        self.assertEqual(len(before), 2)
+        self.use_driver("good_reads=1")
+        log = self.assert_fails(1, "out of memory", "train", "-solver", "solver.prototxt").stderr
+        self.assertIn("Snapshotting", log)
+        after = {name: (self.folder / name).read_bytes() for name in self.files("*out*")}
+        self.assertEqual(after, before)
+
+    def test_fault_19_a_lost_device_ends_training_with_advice(self):
+        self.use_driver("good_launches=60")
+        self.assert_fails(1, "Fake GPU stopped working", "train", "-solver", "solver.prototxt")
+
+    def test_debugging_names_the_layer_that_made_a_nan(self):
+        self.environment |= {"ANYGPU_DEBUG": "nan", "ANYGPU_DEVICE": "cpu"}
+        self.write("net.prototxt", NET.replace("scale: 0.004", "scale: 1e37"))
+        result = self.assert_fails(1, "the first NaN", "train", "-solver", "solver.prototxt")
+        self.assertTrue(re.search(r'matmul \S+ \S+ of layer "scores"', result.stderr), result.stderr)
