@@ -110,6 +110,7 @@ class Function<Result(Parameters...)> : EntryPoint {
   EACH(clWaitForEvents)
 
 struct Api {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name that is being declared.
 #define ANYGPU_DECLARE(name) Function<decltype(::name)> name;
   ANYGPU_OPENCL_FUNCTIONS(ANYGPU_DECLARE)
 #undef ANYGPU_DECLARE
