@@ -58,7 +58,7 @@ class LayerStack {
   int count_ = 0;
 };
 
-DemoModel lenet(bool for_cpu) {
+DemoModel lenet() {
   LayerStack layers;
   for (const int channels : {16, 32}) layers.convolution(channels, 5, 0).halve().relu();
   layers.dense(256).relu();
@@ -68,7 +68,7 @@ DemoModel lenet(bool for_cpu) {
           .test_transform = transform,
           .layers = layers.finish(),
           .learning_rate = 0.02F,
-          .iterations = for_cpu ? 1800 : 10000};
+          .iterations = 12000};
 }
 
 DemoModel cifar_net(bool for_cpu) {
@@ -83,7 +83,7 @@ DemoModel cifar_net(bool for_cpu) {
           .test_transform = transform,
           .layers = layers.finish(),
           .learning_rate = 0.01F,
-          .iterations = for_cpu ? 1800 : 20000};
+          .iterations = for_cpu ? 4000 : 20000};
 }
 
 std::string data_layer(const char* phase, const char* source, int batch,
@@ -104,7 +104,7 @@ int test_batch_size(int test_images) {
 }  // namespace
 
 DemoModel demo_model(data::Format format, bool for_cpu) {
-  return format == data::Format::idx ? lenet(for_cpu) : cifar_net(for_cpu);
+  return format == data::Format::idx ? lenet() : cifar_net(for_cpu);
 }
 
 std::string demo_solver(const DemoModel& model, int iterations, int test_images) {

@@ -15,8 +15,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-# The fake OpenCL driver imitates Linux's, and is built on no other system.
-LINUX_ONLY = Path(__file__).resolve().parent.parent / "drivers" / "fake"
+# These tests imitate Linux's OpenCL drivers, and are built on no other system.
+LINUX_ONLY = Path(__file__).resolve().parent.parent / "drivers"
 # Only these are lent, so that a POSIX header stays missing.
 LIBRARY_HEADERS = "CL CLI absl fmt google gtest lmdb.h nlohmann zconf.h zlib.h".split()
 FLAGS_WITH_A_VALUE = ("-isystem", "-include")
