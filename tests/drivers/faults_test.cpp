@@ -37,6 +37,11 @@ void expect_error_with(const std::string& words, const Workload& workload,
   with_driver(words, [&](Rig& rig) { EXPECT_TRUE(has_all(rig.error_of(workload, runs), parts)); });
 }
 
+Rig with_tile(const Rig& rig, const opencl::Tile& tile) {
+  const auto forced = [=](const ProductShape&) { return opencl::Tiling{tile}; };
+  return Rig(opencl::open_device(rig.device()->info(), forced));
+}
+
 TEST(Fault08, KernelsArePlainOpenClC11) {
   expect_right_with("c_version=1.1,fp64=1", classifier);
 }
@@ -115,12 +120,15 @@ TEST(Fault13, ABinaryIsUsedOnlyWhileItIsGood) {
 }
 
 TEST(Fault14, NoKernelTakesManyBuffers) {
-  expect_right_with("buffers=24", [](const Draw& draw) {
-    Values parts(40);
-    for (Value& part : parts) part = draw({5});
-    Value all = parts[0];
-    for (const Value& part : parts) all = all + part;
-    return Values{all, concat(parts, 0)};
+  with_driver("buffers=24", [](Rig& rig) {
+    os::set_variable("ANYGPU_DEBUG", "buffers");  // or one buffer would hold all the parts
+    rig.expect_right([](const Draw& draw) {
+      Values parts(40);
+      for (Value& part : parts) part = draw({5});
+      Value all = parts[0];
+      for (const Value& part : parts) all = all + part;
+      return Values{all, concat(parts, 0)};
+    });
   });
 }
 
@@ -191,8 +199,9 @@ TEST(Fault18, MemoryThatRunsOutLateIsNamedAsTheCause) {
 }
 
 TEST(Fault19, ALongLaunchGoesInParts) {
-  with_driver("units=1,watchdog=200", [](Rig& rig) {
-    rig.expect_right([](const Draw& draw) {
+  // With this tile the product has 288 groups, and takes one compute unit too long.
+  with_driver("units=1,watchdog=250", [](Rig& rig) {
+    with_tile(rig, {.rows = 64, .columns = 64}).expect_right([](const Draw& draw) {
       return Values{matmul(draw({1100, 1400}), draw({1400, 1000}))};
     });
   });
@@ -245,20 +254,18 @@ TEST(Pocl, KeepsTwoReductionsInOneLaunchApart) {
 }
 
 TEST(Fault23, EveryTileOfEveryProfileMultipliesRaggedMatrices) {
+  const auto test = [](Rig& rig) {
+    os::set_variable("ANYGPU_DEBUG", "buffers");
+    const opencl::Tuning tuning(rig.device()->info());
+    for (const opencl::Tile& tile : tuning.tiles()) {
+      with_tile(rig, tile).expect_right([](const Draw& draw) {
+        return Values{matmul(draw({131, 37}), draw({37, 133}))};
+      });
+    }
+  };
   for (const std::string profile : {"rx580", "d500", "apple_cpu", "m1", "hd530", "mali"}) {
-    with_driver(profile + ",guard_pages,dirty_memory,kernel_group=256,barrier_group=256",
-                [](Rig& rig) {
-                  os::set_variable("ANYGPU_DEBUG", "buffers");
-                  const DeviceInfo& info = rig.device()->info();
-                  const opencl::Tuning tuning(info);
-                  for (const opencl::Tile& tile : tuning.tiles()) {
-                    Rig forced(opencl::open_device(
-                        info, [=](const ProductShape&) { return opencl::Tiling{tile}; }));
-                    forced.expect_right([](const Draw& draw) {
-                      return Values{matmul(draw({131, 37}), draw({37, 133}))};
-                    });
-                  }
-                });
+    // A limit per kernel would replace the tile that is to be tested.
+    with_driver(profile + ",guard_pages,dirty_memory,kernel_group=256,barrier_group=256", test);
   }
 }
 
