@@ -8,9 +8,6 @@
 namespace anygpu::cpu {
 namespace {
 
-// Enough that handing a task out costs little.
-constexpr int kBlocksPerTask = 8;
-
 struct Output {
   std::byte* memory;
   bool bytes;
@@ -73,11 +70,9 @@ class Reducer {
     };
     for (size_t i = 0; i < folds_.size(); ++i)
       std::fill(sums(i, first_row), sums(i, end_row), identities_[i]);
-    const int64_t end = end_row * shape_.terms;
-    const int64_t lines_per_block = evaluator_.block() / width_;
-    for (int64_t first = first_row * shape_.terms; first < end; first += lines_per_block) {
-      const int64_t last = std::min(end, first + lines_per_block);
-      evaluator_.evaluate(frame, first * width_, static_cast<int>(last - first) * width_);
+    const auto fold = [&](int64_t position, int count) {
+      const int64_t first = position / width_;
+      const int64_t last = first + count / width_;
       for (int64_t line = first; line < last;) {
         const int64_t row = line / shape_.terms;
         const int64_t lines = std::min(last, (row + 1) * shape_.terms) - line;
@@ -88,7 +83,9 @@ class Reducer {
         }
         line += lines;
       }
-    }
+    };
+    const int64_t per_row = shape_.terms * width_;
+    evaluator_.evaluate(frame, first_row * per_row, end_row * per_row, {}, std::cref(fold));
   }
 
   Workshop& workshop_;
@@ -120,20 +117,19 @@ Pass epilogue_pass(const Kernel& kernel, const Slots& slots, Workshop& workshop)
     const int64_t per_task = int64_t{evaluator->block()} * kBlocksPerTask;
     workshop.pool.run(ceil_div(elements, per_task), [&](int64_t task, int worker) {
       Evaluator::Frame& frame = workshop.benches[worker].frame;
-      const int64_t end = std::min(elements, (task + 1) * per_task);
-      for (int64_t first = task * per_task; first < end; first += evaluator->block()) {
-        const int count = static_cast<int>(std::min<int64_t>(evaluator->block(), end - first));
-        evaluator->evaluate(frame, first, count, work_results);
+      const auto store = [&](int64_t first, int count) {
         for (size_t i = 0; i < outputs.size(); ++i) {
+          const void* values = evaluator->result(frame, i);
           if (outputs[i].bytes) {
-            workshop.routines.store_bytes(outputs[i].memory + first, evaluator->result(frame, i),
-                                          count);
+            workshop.routines.store_bytes(outputs[i].memory + first, values, count);
           } else {
-            std::memcpy(outputs[i].memory + first * sizeof(int32_t), evaluator->result(frame, i),
+            std::memcpy(outputs[i].memory + first * sizeof(int32_t), values,
                         count * sizeof(int32_t));
           }
         }
-      }
+      };
+      evaluator->evaluate(frame, task * per_task, std::min(elements, (task + 1) * per_task),
+                          work_results, std::cref(store));
     });
   };
 }

@@ -10,7 +10,10 @@ namespace anygpu::cpu {
 
 // The most values that are computed at once. A body's live registers should fit the first-level
 // cache.
-constexpr int kBlock = 1024;
+constexpr int kBlock = 512;
+
+// Enough that handing a task out costs little.
+constexpr int kBlocksPerTask = 16;
 
 // A value as a register holds it.
 int32_t bits_of(double value, DType dtype);
@@ -45,15 +48,16 @@ class Evaluator {
 
   int run_length() const { return run_length_; }
 
-  // The most positions that one call takes: a whole number of runs.
+  // The most positions that are computed at once: a whole number of runs.
   int block() const { return kBlock / run_length_ * run_length_; }
 
   void reserve(Frame& frame) const;
 
-  // Computes positions [first, first + count), which are whole runs. work_results[n] holds result n
-  // of the kernel's work, for all positions.
-  void evaluate(Frame& frame, int64_t first, int count,
-                std::span<const void* const> work_results = {}) const;
+  // Computes positions [first, end), which are whole runs, and hands each block to `consume`.
+  // work_results[n] holds result n of the kernel's work, for all positions.
+  using Consumer = std::function<void(int64_t first, int count)>;
+  void evaluate(Frame& frame, int64_t first, int64_t end, std::span<const void* const> work_results,
+                const Consumer& consume) const;
 
   // 32 bits per position.
   const void* result(const Frame& frame, size_t result) const {
@@ -85,11 +89,15 @@ class Evaluator {
   };
 
   void assign_registers();
-  void run(const Step& step, void* out, const Frame& frame, int64_t first, int count) const;
+  bool is_ahead(const Step& step) const;
+  void evaluate_block(Frame& frame, int64_t first, int count, int first_run,
+                      std::span<const void* const> work_results) const;
+  void run(size_t index, Frame& frame, int64_t first, int count, int first_run) const;
 
   const Routines& routines_;
   int run_length_;
   std::vector<Step> steps_;
+  std::vector<size_t> block_steps_;  // those that are neither constant nor done ahead
   std::vector<int> results_;
   std::vector<Memory> constants_;
   int registers_ = 0;

@@ -66,11 +66,9 @@ class Table {
     Evaluator::Frame frame;
     evaluator.reserve(frame);
     values_.resize(batch * extent);
-    for (int64_t first = 0; first < std::ssize(values_); first += kBlock) {
-      const int count = static_cast<int>(std::min<int64_t>(kBlock, std::ssize(values_) - first));
-      evaluator.evaluate(frame, first, count);
+    evaluator.evaluate(frame, 0, batch * extent, {}, [&](int64_t first, int count) {
       std::memcpy(&values_[first], evaluator.result(frame, 0), count * sizeof(int32_t));
-    }
+    });
   }
 
   const int32_t* of(int64_t batch) const { return &values_[batch * extent_]; }

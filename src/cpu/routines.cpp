@@ -187,6 +187,18 @@ Words widened(const uint8_t* bytes) {
   return widened(&words[0]);
 }
 
+// Few channels are common, and then loops and branches would cost more than the copying.
+template <typename Element>
+void load_short_runs(Word* to, const Element* elements, const Runs& runs) {
+  static constexpr Element kZeros[2 * kWidth] = {};
+  for (int run = 0; run < runs.count; ++run, to += runs.length) {
+    const Element* from =
+        runs.valid == nullptr || runs.valid[run] != 0 ? elements + runs.starts[run] : kZeros;
+    *reinterpret_cast<Words*>(to) = widened(from);
+    if (runs.length > kWidth) *reinterpret_cast<Words*>(to + kWidth) = widened(from + kWidth);
+  }
+}
+
 template <typename Element>
 void load(void* out, const void* memory, const Runs& given) {
   const Runs runs = given;
@@ -199,6 +211,7 @@ void load(void* out, const void* memory, const Runs& given) {
     return;
   }
   // Each run spills over into the next one, which is written afterwards.
+  if (runs.stride == 1 && runs.length <= 2 * kWidth) return load_short_runs(to, elements, runs);
   for (int run = 0; run < runs.count; ++run, to += runs.length) {
     const Element* from = is_valid(run) ? elements + runs.starts[run] : nullptr;
     if (from == nullptr || runs.stride == 0) {

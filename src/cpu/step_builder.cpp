@@ -242,6 +242,9 @@ Evaluator::Evaluator(const Body& body, const Space& space, const std::vector<std
     : routines_(routines), run_length_(space.run_length) {
   StepBuilder(*this, body, space, slots).build();
   assign_registers();
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    if (steps_[i].kind != Step::Kind::constant && !is_ahead(steps_[i])) block_steps_.push_back(i);
+  }
 }
 
 Evaluator::Space Evaluator::with_longest_runs(const Body& body, int64_t extent,

@@ -1,7 +1,6 @@
 #include "opencl/kernels/tiles.h"
 
 #include <algorithm>
-#include <climits>
 #include <cmath>
 #include <limits>
 
@@ -11,10 +10,19 @@
 namespace anygpu::opencl {
 namespace {
 
-std::vector<Tile> pipelined_tiles() {
+// Measured on an H100, for devices that report warps of 32: those have large register files.
+std::vector<Tile> deep_tiles() {
   return {{128, 64, 16, 8, 8}, {64, 128, 16, 8, 8}, {64, 64, 16, 8, 4}, {128, 32, 16, 8, 4},
           {32, 128, 16, 4, 8}, {96, 32, 16, 6, 4},  {64, 32, 16, 4, 4}, {32, 64, 16, 4, 4},
           {32, 32, 16, 4, 4},  {128, 16, 16, 4, 4}, {32, 16, 16, 2, 4}};
+}
+
+// For every other GPU. Deep tiles would spill on AMD's GCN and on Intel, and leave room for few
+// groups.
+std::vector<Tile> shallow_tiles() {
+  return {{128, 64, 8, 8, 4}, {64, 128, 8, 4, 8}, {64, 64, 8, 4, 4},
+          {128, 32, 8, 4, 4}, {32, 128, 8, 4, 4}, {64, 32, 8, 4, 4},
+          {32, 32, 8, 2, 4},  {128, 16, 8, 2, 4}, {32, 16, 8, 2, 4}};
 }
 
 // The last one fits any device.
@@ -33,6 +41,11 @@ std::vector<Tile> serial_tiles(int width) {
           {4 * rows, 4 * width, 64, rows, 2 * width, width, Core::local_tiles},
           {8 * rows, 8 * width, 32, rows, 2 * width, width, Core::local_tiles},
           {8 * rows, width, 32, rows, width, width, Core::local_tiles}};
+}
+
+std::vector<Tile> staged_tiles(const DeviceInfo& device) {
+  if (device.kind == DeviceKind::cpu) return serial_tiles(std::clamp(device.vector_width, 4, 16));
+  return device.warp_size == 32 ? deep_tiles() : shallow_tiles();
 }
 
 double real(int64_t value) {
@@ -82,20 +95,13 @@ int64_t Tile::local_bytes() const {
 }
 
 std::vector<Tile> tiles_for(const DeviceInfo& device) {
-  // Devices that report a warp, NVIDIA's and AMD's, have 256 registers per work-item. Others may
-  // have half as many.
-  const int max_sums = device.kind == DeviceKind::cpu ? INT_MAX : device.warp_size > 0 ? 64 : 32;
   const auto fitting = [&](std::vector<Tile> tiles) {
     std::erase_if(tiles, [&](const Tile& tile) {
-      return tile.items() > device.max_group_size ||
-             tile.local_bytes() > device.local_memory_bytes ||
-             tile.item_rows * tile.item_columns > max_sums;
+      return tile.items() > device.max_group_size || tile.local_bytes() > device.local_memory_bytes;
     });
     return tiles;
   };
-  const std::vector<Tile> staged =
-      fitting(device.kind == DeviceKind::cpu ? serial_tiles(std::clamp(device.vector_width, 4, 16))
-                                             : pipelined_tiles());
+  const std::vector<Tile> staged = fitting(staged_tiles(device));
   return staged.empty() ? fitting(register_tiles()) : staged;
 }
 
