@@ -159,6 +159,12 @@ class Multiplier {
     const int columns =
         static_cast<int>(std::min<int64_t>(kernel_.columns, shape_.columns - task.first_column));
 
+    float* to = results + task.split * split_elements_ + task.first_column;
+    // Where the results lie just as the sums do, they are summed in place.
+    const bool in_place = columns == kernel_.columns && padded_rows == row_count &&
+                          positions[row_count - 1] - positions[0] == (row_count - 1) * columns;
+    if (in_place) sums = to + positions[0];
+
     const int64_t begin = shape_.depth * task.split / splits_;
     const int64_t end = shape_.depth * (task.split + 1) / splits_;
     const int64_t step = ceil_div(end - begin, ceil_div(end - begin, panel_depth_));
@@ -169,8 +175,7 @@ class Multiplier {
                                right_depths, depth, panel, kernel_.columns});
       kernel_.multiply({left_, rows, padded_rows, left_depths, depth, panel, sums, first == begin});
     }
-    float* to = results + task.split * split_elements_ + task.first_column;
-    for (int64_t row = 0; row < row_count; ++row) {
+    for (int64_t row = 0; !in_place && row < row_count; ++row) {
       std::memcpy(to + positions[row], sums + row * kernel_.columns, columns * sizeof(float));
     }
   }

@@ -65,7 +65,7 @@ std::vector<Launch> adders(const std::vector<int>& numbers) {
 class KernelLibrary : public ::testing::Test {
  protected:
   void SetUp() override {
-    if (!tests_opencl()) GTEST_SKIP() << "the cpu device builds no kernels";
+    if (!opencl_) GTEST_SKIP() << "the cpu device builds no kernels";
     device_ = opencl::find_by_id(test_device()->info().id);
     queue_ = std::make_shared<opencl::Queue>(device_);
   }
@@ -101,6 +101,8 @@ class KernelLibrary : public ::testing::Test {
     return largest;
   }
 
+  // First, so that the device's own known-answer test leaves nothing in this test's cache.
+  const bool opencl_ = tests_opencl();
   const os::ScopedRemoval folder_{os::temporary_sibling(fs::temp_directory_path() / "anygpu")};
   const ScopedVariable cache_{"ANYGPU_CACHE_DIR", folder_.path()};
   const ScopedVariable no_dumps_{"ANYGPU_DUMP_DIR", ""};
