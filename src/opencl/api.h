@@ -88,6 +88,7 @@ class Function<Result(Parameters...)> : EntryPoint {
   EACH(clCreateProgramWithBinary)     \
   EACH(clCreateProgramWithSource)     \
   EACH(clEnqueueMapBuffer)            \
+  EACH(clEnqueueMarker)               \
   EACH(clEnqueueNDRangeKernel)        \
   EACH(clEnqueueReadBuffer)           \
   EACH(clEnqueueUnmapMemObject)       \

@@ -27,6 +27,14 @@ Handle<cl_context> create_context(const FoundDevice& device) {
       api().clCreateContext(properties.data(), 1U, &device.handle, nullptr, nullptr));
 }
 
+// In Mesa 22.3's rusticl, clFinish waits only if something was enqueued since the last flush.
+cl_int drain(cl_command_queue queue) {
+  cl_event marker = nullptr;
+  api().clEnqueueMarker.unchecked(queue, &marker);  // a real fault shows in clFinish too
+  const Handle<cl_event> owner(marker);
+  return api().clFinish.unchecked(queue);
+}
+
 }  // namespace
 
 Queue::Queue(const FoundDevice& device)
@@ -36,7 +44,7 @@ Queue::Queue(const FoundDevice& device)
       queue_(api().clCreateCommandQueue(context(), device_, cl_command_queue_properties{0})) {}
 
 Queue::~Queue() {
-  api().clFinish.unchecked(handle());
+  drain(handle());
 }
 
 Handle<cl_mem> Queue::create_buffer(cl_mem_flags flags, size_t bytes, void* content) const {
@@ -81,7 +89,7 @@ void Queue::flush() const {
 }
 
 void Queue::finish() {
-  check_command(api().clFinish.unchecked(handle()), "clFinish");
+  check_command(drain(handle()), "clFinish");
   launches_since_milestone_ = 0;
   milestones_.clear();
 }
@@ -98,10 +106,8 @@ void Queue::check_command(cl_int status, std::string_view call) const {
     if (std::ranges::count(kSignsOfLoss, status) == 0) throw;
     fail(
         "{} stopped working: {}. A driver resets a device that runs out of memory, faults, or "
-        "keeps "
-        "the screen waiting. Start again from the last snapshot, with a smaller batch. If it "
-        "happens "
-        "again, ANYGPU_DEBUG=buffers names the kernel",
+        "keeps the screen waiting. Start again from the last snapshot, with a smaller batch. If it "
+        "happens again, ANYGPU_DEBUG=buffers names the kernel",
         device_name_, error.what());
   }
 }

@@ -3,6 +3,8 @@
 import json
 import os
 import pwd
+import unittest
+from pathlib import Path
 
 from machines import ARC_A770, GTX_1080, HD_530, NVIDIA, RUSTICL, RX_580, MachineTest
 
@@ -11,6 +13,8 @@ DEBIAN_13 = "ID=debian\nVERSION_CODENAME=trixie"
 MINT = 'ID=linuxmint\nID_LIKE="ubuntu debian"\nVERSION_CODENAME=wilma\nUBUNTU_CODENAME=noble'
 FEDORA = "ID=fedora"
 MANJARO = "ID=manjaro\nID_LIKE=arch"
+
+RUSTICL_FILE = Path("/etc/OpenCL/vendors/rusticl.icd")
 
 
 class DoctorTest(MachineTest):
@@ -140,3 +144,9 @@ class Verdicts(DoctorTest):
         variables = self.report(0)["variables"]
         self.assertEqual(variables["GPU_MAX_ALLOC_PERCENT"], "100")
         self.assertNotIn("NVIDIA_API_KEY", variables)
+
+    @unittest.skipUnless(RUSTICL_FILE.exists(), "the package mesa-opencl-icd is not installed")
+    def test_the_speed_test_waits_for_rusticl(self):
+        self.environment.update(OCL_ICD_VENDORS=str(RUSTICL_FILE), RUSTICL_ENABLE="llvmpipe")
+        llvmpipe, cpu = self.report(0)["devices"]
+        self.assertLess(llvmpipe["gflops"], 10 * cpu["gflops"])

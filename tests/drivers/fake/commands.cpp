@@ -143,6 +143,10 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem memory, void* mapp
   });
 }
 
+cl_int clEnqueueMarker(cl_command_queue queue, cl_event* event) {
+  return submit(queue, event, pocl().clEnqueueMarker);
+}
+
 cl_int clFlush(cl_command_queue queue) {
   return pocl().clFlush(object(queue).real);
 }

@@ -70,6 +70,7 @@ cl_icd_dispatch make_dispatch() {
   SERVE(clCreateProgramWithSource);
   SERVE(clEnqueueFillBuffer);
   SERVE(clEnqueueMapBuffer);
+  SERVE(clEnqueueMarker);
   SERVE(clEnqueueNDRangeKernel);
   SERVE(clEnqueueReadBuffer);
   SERVE(clEnqueueUnmapMemObject);
