@@ -37,6 +37,7 @@ void LaunchSequence::insert(size_t position, std::vector<ReadyLaunch> launches) 
 void LaunchSequence::bind_arguments(Step& step) const {
   cl_uint index = 0;
   const auto append = [&]<typename Argument>(Argument argument) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a buffer is passed as its handle
     api().clSetKernelArg(step.kernel.get(), index++, sizeof(Argument), &argument);
   };
   for (const int buffer : step.launch.buffers) append(memory_of(*buffers_.at(buffer)));

@@ -41,6 +41,7 @@ int64_t checked_peak_bytes(const Plan& plan, const DeviceInfo& device) {
 // Completes the addresses of the caller's tensors with those of the plan's temporaries.
 void add_temporaries(std::vector<Address>& addresses, const Plan& plan, Device& device) {
   std::vector<std::shared_ptr<Buffer>> slabs;
+  slabs.reserve(plan.slab_bytes.size());
   for (const int64_t bytes : plan.slab_bytes) slabs.push_back(device.allocate(bytes));
   for (const Slot& slot : std::span(plan.slots).subspan(addresses.size())) {
     addresses.push_back({slabs.at(slot.slab), slot.offset});

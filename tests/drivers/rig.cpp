@@ -36,12 +36,14 @@ std::vector<float> numbers(int64_t count, uint32_t seed) {
   return values;
 }
 
+// The last one, since a profile may list a CPU before its cards.
 DeviceInfo fake_device() {
-  const auto& devices = opencl::discovered().devices;
-  for (auto device = devices.rbegin(); device != devices.rend(); ++device) {
-    if (device->info.version.ends_with(" fake")) return device->info;
+  DeviceInfo last;
+  for (const auto& device : opencl::discovered().devices) {
+    if (device.info.version.ends_with(" fake")) last = device.info;
   }
-  fail("the fake driver lists no device");
+  if (last.id.empty()) fail("the fake driver lists no device");
+  return last;
 }
 
 int failure_count() {

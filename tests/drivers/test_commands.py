@@ -1,7 +1,5 @@
 """What a user of the program sees when a driver fails, or when a net makes a NaN."""
 
-import re
-
 from harness import NET, PROGRAM, ModelTest
 
 VENDORS = PROGRAM.parent / "tests/drivers/vendors"
@@ -43,4 +41,4 @@ class OnTheFakeDriver(ModelTest):
         self.environment |= {"ANYGPU_DEBUG": "nan", "ANYGPU_DEVICE": "cpu"}
         self.write("net.prototxt", NET.replace("scale: 0.004", "scale: 1e37"))
         result = self.assert_fails(1, "the first NaN", "train", "-solver", "solver.prototxt")
-        self.assertTrue(re.search(r'matmul \S+ \S+ of layer "scores"', result.stderr), result.stderr)
+        self.assertRegex(result.stderr, r'matmul \S+ \S+ of layer "scores"')

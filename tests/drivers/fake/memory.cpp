@@ -53,7 +53,7 @@ cl_context clCreateContext(const cl_context_properties* /*properties*/, cl_uint 
   cl_device_id device = pocl_device();
   return wrap<Object<cl_context>>(
       pocl().clCreateContext(nullptr, 1, &device, nullptr, nullptr, status),
-      std::shared_ptr<Card>(new Card{*object(devices[0]).is}));
+      std::make_shared<Card>(*object(devices[0]).is));
 }
 
 cl_int clReleaseContext(cl_context context) {

@@ -23,6 +23,8 @@ cl_device_id pocl_device();
 
 // What the objects of one context share.
 struct Card {
+  explicit Card(const Settings& device) : is(device) {}
+
   const Settings& is;
   std::atomic<uint64_t> allocated_bytes = 0;
   uint64_t launches = 0;
@@ -77,10 +79,10 @@ Kind& as(Handle handle) {
 
 // The caller owns the result until it calls release().
 template <typename Kind, typename Handle>
-Handle wrap(Handle real, std::shared_ptr<Card> card, Kind fields = {}) {
+Handle wrap(Handle real, const std::shared_ptr<Card>& card, Kind fields = {}) {
   if (real == nullptr) return nullptr;
   fields.real = real;
-  fields.card = std::move(card);
+  fields.card = card;
   return reinterpret_cast<Handle>(static_cast<Object<Handle>*>(new Kind(std::move(fields))));
 }
 
@@ -110,7 +112,7 @@ struct Reply {
 
   template <typename Value>
   cl_int value(Value answer) const {
-    return bytes(&answer, sizeof(Value));
+    return bytes(&answer, sizeof(Value));  // NOLINT(bugprone-sizeof-expression): handles too
   }
 
   cl_int text(const std::string& answer) const { return bytes(answer.c_str(), answer.size() + 1); }
