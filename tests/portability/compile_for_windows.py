@@ -13,12 +13,14 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 # These tests imitate Linux's OpenCL drivers, and are built on no other system.
 LINUX_ONLY = Path(__file__).resolve().parent.parent / "drivers"
 # Only these are lent, so that a POSIX header stays missing.
-LIBRARY_HEADERS = "CL CLI absl fmt google gtest lmdb.h nlohmann zconf.h zlib.h".split()
+LIBRARY_HEADERS = ("lmdb.h", "zconf.h", "zlib.h")
+LIBRARY_FOLDERS = ("CL", "CLI", "absl", "fmt", "google", "gtest", "nlohmann")
 FLAGS_WITH_A_VALUE = ("-isystem", "-include")
 PORTABLE_FLAGS = ("-I", "-D", "-std=", "-W")
 # They make a header declare its functions as those of a DLL.
@@ -32,14 +34,14 @@ def commands_of(build: Path) -> dict[Path, list[str]]:
 
 def lend_headers(folder: Path) -> None:
     folder.mkdir(exist_ok=True)
-    for name in LIBRARY_HEADERS:
+    for name in LIBRARY_HEADERS + LIBRARY_FOLDERS:
         (folder / name).unlink(missing_ok=True)
         (folder / name).symlink_to(Path("/usr/include") / name)
 
 
 def portable_flags(command: list[str]) -> list[str]:
     flags = []
-    for previous, word in zip(command, command[1:], strict=False):
+    for previous, word in pairwise(command):
         if previous in FLAGS_WITH_A_VALUE:
             flags += [previous, word]
         elif word.startswith(PORTABLE_FLAGS) and word not in SHARED_LIBRARY_FLAGS:
