@@ -28,7 +28,7 @@ std::vector<const Routines*> runnable_routines() {
   return sets;
 }
 
-const Routines& routines_named(const std::string& name) {
+const Routines& routines_named(std::string_view name) {
   for (const Routines* routines : runnable_routines()) {
     if (name == routines->name) return *routines;
   }
@@ -203,8 +203,9 @@ std::vector<std::string> instruction_sets() {
 }
 
 DeviceInfo device_info() {
-  const Routines& routines =
-      routines_named(os::environment("ANYGPU_CPU_INSTRUCTIONS").value_or(instruction_sets()[0]));
+  const std::string name =
+      os::environment("ANYGPU_CPU_INSTRUCTIONS").value_or(instruction_sets()[0]);
+  const Routines& routines = routines_named(name);
   DeviceInfo info;
   info.id = "cpu";
   info.name = os::processor_name();
