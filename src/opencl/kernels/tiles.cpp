@@ -33,14 +33,12 @@ std::vector<Tile> register_tiles() {
           {4, 4, 4, 4, 4, 4, Core::registers}};
 }
 
-// Each work-item holds a block of vectors, like the micro-kernel of a BLAS.
+// For drivers that run on a CPU: a block of vectors, like the micro-kernel of a BLAS. A group is one
+// work-item, because PoCL 5 miscompiles these loops in larger groups.
 std::vector<Tile> serial_tiles(int width) {
   const int rows = width >= 16 ? 12 : 6;
   return {{rows, 2 * width, 64, rows, 2 * width, width, Core::local_tiles},
-          {4 * rows, 2 * width, 64, rows, 2 * width, width, Core::local_tiles},
-          {4 * rows, 4 * width, 64, rows, 2 * width, width, Core::local_tiles},
-          {8 * rows, 8 * width, 32, rows, 2 * width, width, Core::local_tiles},
-          {8 * rows, width, 32, rows, width, width, Core::local_tiles}};
+          {rows, width, 64, rows, width, width, Core::local_tiles}};
 }
 
 std::vector<Tile> staged_tiles(const DeviceInfo& device) {
@@ -109,9 +107,9 @@ std::vector<int64_t> candidate_splits(const ProductShape& shape, const Tile& til
                                       const DeviceInfo& device) {
   const int64_t slices = ceil_div(shape.depth, tile.depth);
   // Mesa's software driver silently ends a work-item's loops after 65,535 trips in all.
-  constexpr int64_t kMaxTrips = 30'000;
+  constexpr int64_t kMaxTrips = 60'000;
   const int64_t loads = ceil_div((tile.rows + tile.columns) * tile.depth, tile.items());
-  const int64_t trips = device.kind == DeviceKind::cpu ? tile.depth + 2 * loads : 1;
+  const int64_t trips = device.kind == DeviceKind::cpu ? 3 * tile.depth + loads : 1;
   std::vector<int64_t> candidates = {ceil_div(slices, kMaxTrips / trips)};
   for (const int groups_per_unit : {1, 2, 3, 4, 6, 8}) {
     const int64_t wanted =
