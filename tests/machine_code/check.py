@@ -40,7 +40,9 @@ def amd_assembly(kernel, target):
 def spills(kernel, target):
     if target == "skl":
         with tempfile.TemporaryDirectory() as folder:
-            return "spilled" in run("ocloc", "compile", "-file", kernel, "-device", target, cwd=folder)
+            return "spilled" in run(
+                "ocloc", "compile", "-file", kernel, "-device", target, cwd=folder
+            )
     sizes = re.findall(r"^; ScratchSize: (\d+)", amd_assembly(kernel, target), re.MULTILINE)
     return max(map(int, sizes)) > 0
 

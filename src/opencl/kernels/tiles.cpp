@@ -33,8 +33,8 @@ std::vector<Tile> register_tiles() {
           {4, 4, 4, 4, 4, 4, Core::registers}};
 }
 
-// For drivers that run on a CPU: a block of vectors, like the micro-kernel of a BLAS. A group is one
-// work-item, because PoCL 5 miscompiles these loops in larger groups.
+// For drivers that run on a CPU: a block of vectors, like the micro-kernel of a BLAS. A group is
+// one work-item, because PoCL 5 miscompiles these loops in larger groups.
 std::vector<Tile> serial_tiles(int width) {
   const int rows = width >= 16 ? 12 : 6;
   return {{rows, 2 * width, 64, rows, 2 * width, width, Core::local_tiles},
