@@ -45,13 +45,14 @@ std::vector<Value> vjp(const std::vector<Value>& outputs, const std::vector<Valu
 
   std::map<Value, Value> sums;
   for (size_t i = 0; i < outputs.size(); ++i) accumulate(sums, outputs[i], weights[i]);
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    if (!sums.contains(*node) || !dependents.contains(*node)) continue;
-    const OriginScope origin(node->origin());
-    const std::vector<Value> parts = input_gradients(*node, sums.at(*node));
+  for (size_t position = nodes.size(); position-- > 0;) {
+    const Value& node = nodes[position];
+    if (!sums.contains(node) || !dependents.contains(node)) continue;
+    const OriginScope origin(node.origin());
+    const std::vector<Value> parts = input_gradients(node, sums.at(node));
     for (size_t i = 0; i < parts.size(); ++i) {
-      if (parts[i] && dependents.contains(node->input(i))) {
-        accumulate(sums, node->input(i), parts[i]);
+      if (parts[i] && dependents.contains(node.input(i))) {
+        accumulate(sums, node.input(i), parts[i]);
       }
     }
   }

@@ -18,6 +18,7 @@ constexpr int64_t kCheapWorkWhenTiny = 16;
 // Some drivers' compilers fail on large kernels or on many arguments.
 constexpr int64_t kMaxNodes = 600;
 constexpr size_t kMaxLeaves = 12;
+constexpr size_t kMaxViews = 9;  // in a row, within a tree that is too large
 
 bool is_view(const Value& node) {
   return node.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::Pad, op::Windows>();
@@ -82,12 +83,13 @@ class RootChooser {
   // A node is shared when its elements are wanted more than once, also through views.
   void find_shared_nodes() {
     std::set<Value> used;
-    for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
-      for (const Value& input : std::set(node->inputs().begin(), node->inputs().end())) {
+    for (size_t position = nodes_.size(); position-- > 0;) {
+      const Value& node = nodes_[position];
+      for (const Value& input : std::set(node.inputs().begin(), node.inputs().end())) {
         if (!used.insert(input).second) shared_.insert(input);
       }
-      const bool passes_on = is_view(*node) && shared_.contains(*node) && !roots_.contains(*node);
-      if (passes_on || repeats_input(*node)) shared_.insert(node->input(0));
+      const bool passes_on = is_view(node) && shared_.contains(node) && !roots_.contains(node);
+      if (passes_on || repeats_input(node)) shared_.insert(node.input(0));
     }
   }
 
@@ -109,8 +111,9 @@ class RootChooser {
       views.push_back(source);
     }
     if (!source.inputs().empty()) roots_.insert(source);
-    for (auto view = views.rbegin(); view != views.rend(); ++view) trees_[*view] = tree_of(*view);
-    if (std::ssize(views) > kMaxNodes / 64) roots_.insert(node);
+    std::reverse(views.begin(), views.end());
+    for (const Value& view : views) trees_[view] = tree_of(view);
+    if (views.size() > kMaxViews) roots_.insert(node);
   }
 
   Tree tree_of(const Value& node) const {

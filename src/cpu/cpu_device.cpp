@@ -119,6 +119,7 @@ class TaskSequence final : public Executable {
   std::vector<LaunchTime> profile() override {
     constexpr int kRounds = 5;
     std::vector<LaunchTime> times;
+    times.reserve(tasks_.size());
     for (const Task& task : tasks_) times.push_back(task.label);
     for (int round = 0; round < kRounds; ++round) {
       for (size_t i = 0; i < tasks_.size(); ++i) {

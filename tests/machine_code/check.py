@@ -49,7 +49,7 @@ def spills(kernel, target):
 
 def multiply_add_share(assembly):
     """Among the vector, local-memory and load instructions of the loop with most multiply-adds."""
-    loops = {}
+    loops: dict[str, list[str]] = {}
     for block in re.split(r"^(?=\.LBB|; %bb\.)", assembly, flags=re.MULTILINE):
         header = re.match(r"\.L(BB\w+):.*Loop Header|.*in Loop: Header=(\w+)", block)
         if header:

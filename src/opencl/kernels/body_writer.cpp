@@ -107,6 +107,7 @@ std::vector<Lanes> BodyWriter::evaluate(const Body& body, std::vector<Index::Bin
     Lanes value;
     for (size_t lane = 0; lane < lanes.size(); ++lane) {
       std::vector<std::string> arguments;
+      arguments.reserve(step.arguments.size());
       for (const int argument : step.arguments) arguments.push_back(values[argument][lane]);
       value.push_back(compute(step, arguments, lanes[lane]));
       if (step.kind == Kind::coordinate) {
