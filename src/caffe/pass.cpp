@@ -16,7 +16,7 @@ Program compile(const Net& net, const Workspace& workspace, Work work) {
   if (net.random_key) {
     work.feeds.insert(work.feeds.end(), {net.random_key->seed, net.random_key->step});
   }
-  return {workspace.device, work.assignments, reads, work.feeds};
+  return {workspace.device, work.assignments, reads, work.feeds, workspace.precision};
 }
 
 }  // namespace

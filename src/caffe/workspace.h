@@ -22,6 +22,7 @@ struct Workspace {
   std::shared_ptr<Device> device;
   Arena arena;
   std::mt19937_64 random;
+  Precision precision = Precision::fp32;
   SourceOpener open_source;
   std::function<void(const std::string&)> on_note;
 };

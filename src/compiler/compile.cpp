@@ -19,12 +19,13 @@ Value copy_of(const Value& x) {
 
 // The ports, with each output optimised and a node of its own. An output that changes nothing is
 // dropped.
-std::vector<Port> optimised(std::vector<Port> ports, const Target& target) {
+std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Precision precision) {
   std::vector<Value> outputs;
   for (const Port& port : ports) {
     if (port.output) outputs.push_back(port.output);
   }
   outputs = simplify(choose_layouts(simplify(outputs)));
+  if (precision != Precision::fp32) outputs = simplify(lower_precision(outputs, precision));
   if (target.pads_convolutions()) outputs = pad_convolutions(outputs);
   outputs = simplify(split_long_sums(outputs, target));
 
@@ -130,8 +131,8 @@ class Planner {
 
 }  // namespace
 
-Plan compile(const std::vector<Port>& ports, const Target& target) {
-  const std::vector<Port> ready = optimised(ports, target);
+Plan compile(const std::vector<Port>& ports, const Target& target, Precision precision) {
+  const std::vector<Port> ready = optimised(ports, target, precision);
   return Planner(ready, target).plan();
 }
 

@@ -12,7 +12,8 @@ struct Port {
   Value output;  // its new content, if any
 };
 
-// Slot i of the plan is the tensor of ports[i].
-Plan compile(const std::vector<Port>& ports, const Target& target);
+// Slot i of the plan is the tensor of ports[i]. The ports' own types do not depend on `precision`.
+Plan compile(const std::vector<Port>& ports, const Target& target,
+             Precision precision = Precision::fp32);
 
 }  // namespace anygpu

@@ -70,12 +70,15 @@ struct ReduceWork {
 struct ProductWork {
   ProductShape shape;
   int64_t splits = 1;  // partial sum s goes to position + s * elements / splits
-  DType multiply = DType::float32;
-  DType accumulate = DType::float32;
+
   Body left;       // in kBatch, kRow and kDepth
   Body right;      // in kBatch, kColumn and kDepth
   Index position;  // in kBatch, kRow and kColumn
   Bounds bounds;   // results outside them are dropped
+  // The depth of a strided input gradient is `taps` equal runs, and most batches meet only some of
+  // them. The others are all zeros, and a device may skip them. Empty where all meet all.
+  int64_t taps = 1;
+  std::vector<std::vector<int>> live_taps = {};  // by batch
 };
 
 // A tensor that a kernel touches.
@@ -90,6 +93,8 @@ struct Kernel {
   std::string name;
   std::vector<std::string> origins;
   int64_t elements = 0;
+  // Of the elements, or of a reduction's terms. It hints at which of them read the same memory.
+  Shape shape;
   std::variant<MapWork, ReduceWork, ProductWork> work;
   Body epilogue;
   std::vector<int> outputs;  // one slot per result of the epilogue

@@ -19,6 +19,10 @@ std::vector<Value> simplify(const std::vector<Value>& outputs);
 // around channels-last convolutions cancel.
 std::vector<Value> choose_layouts(const std::vector<Value>& outputs);
 
+// Makes products multiply in `precision`. With 16 bits, their operands and results are stored so,
+// as are the large tensors between them. All other arithmetic stays float32.
+std::vector<Value> lower_precision(const std::vector<Value>& outputs, Precision precision);
+
 // Pads the operands of convolutions, so that every element that they read exists.
 std::vector<Value> pad_convolutions(const std::vector<Value>& outputs);
 

@@ -128,7 +128,9 @@ Body operand_body(const Value& operand, const Coordinates& at, const Bounds& bou
 }  // namespace
 
 ProductShape product_shape(const Value& node) {
-  return mapping_of(node).shape;
+  ProductShape shape = mapping_of(node).shape;
+  shape.precision = node.as<op::Product>()->precision;
+  return shape;
 }
 
 ProductWork lower_product(const Value& node, const SlotMap& slots) {
@@ -139,10 +141,9 @@ ProductWork lower_product(const Value& node, const SlotMap& slots) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     add_bound(bounds, mapping.result[axis], shape[axis]);
   }
-  return {.shape = mapping.shape,
+  return {.shape = product_shape(node),
           .splits = op.splits,
-          .multiply = op.multiply,
-          .accumulate = node.dtype(),
+
           .left = operand_body(node.input(0), mapping.left, mapping.left_bounds, slots),
           .right = operand_body(node.input(1), mapping.right, {}, slots),
           .position = flatten(mapping.result, shape),

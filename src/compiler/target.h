@@ -3,6 +3,8 @@
 #include <compare>
 #include <cstdint>
 
+#include "graph/precision.h"
+
 namespace anygpu {
 
 // `batch` products of a [rows, depth] and a [depth, columns] matrix.
@@ -11,6 +13,7 @@ struct ProductShape {
   int64_t rows = 1;
   int64_t columns = 1;
   int64_t depth = 1;
+  Precision precision = Precision::fp32;
 
   auto operator<=>(const ProductShape&) const = default;
 };
@@ -34,6 +37,9 @@ class Target {
   // Whether convolutions need their padding in memory, so that they can read without checking
   // bounds.
   virtual bool pads_convolutions() const { return false; }
+
+  // The multiple to which convolutions pad a small number of channels, to load them as vectors.
+  virtual int64_t channel_multiple(Precision) const { return 1; }
 
   // Into how many partial results a long sum is split to keep the device busy.
   virtual int64_t splits(const ProductShape& shape) const = 0;

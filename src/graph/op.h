@@ -5,6 +5,7 @@
 #include <string>
 #include <variant>
 
+#include "graph/precision.h"
 #include "graph/scalar_ops.h"
 #include "graph/types.h"
 
@@ -137,8 +138,8 @@ struct Product {
   Kind kind = Kind::matmul;
   std::vector<Window> windows = {};
   int64_t groups = 1;
-  // Operands are stored in their own types, multiplied in this one, and summed in the result's.
-  DType multiply = DType::float32;
+  // Set by the compiler alone, which then gives both operands the type storage_of(precision).
+  Precision precision = Precision::fp32;
   int64_t splits = 1;  // as in Reduce
   bool operator==(const Product&) const = default;
 };

@@ -128,7 +128,7 @@ Value product(op::Product op, const Value& a, const Value& b, const Shape& shape
     fail("{}: takes floats, not {} and {}", name_of(Op(op)), name_of(a.dtype()),
          name_of(b.dtype()));
   }
-  return {std::move(op), {a, b}, {shape, DType::float32}};
+  return {std::move(op), {cast(a, DType::float32), cast(b, DType::float32)}, {shape}};
 }
 
 }  // namespace

@@ -22,14 +22,24 @@ struct DTypeRow {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 const DTypeRow& row_of(DType dtype) {
-  static constexpr std::array<DTypeRow, 5> kRows = {{
+  static constexpr std::array<DTypeRow, 7> kRows = {{
       {"bool", 1, 0, 1},
       {"uint8", 1, 0, UINT8_MAX},
       {"int32", 4, INT32_MIN, INT32_MAX},
       {"uint32", 4, 0, UINT32_MAX},
       {"float32", 4, -kInfinity, kInfinity},
+      {"float16", 2, -kInfinity, kInfinity},
+      {"bfloat16", 2, -kInfinity, kInfinity},
   }};
   return kRows[static_cast<size_t>(dtype)];
+}
+
+// To the nearest number of a binary format, and ties to even.
+double rounded(float value, int digits, int max_exponent) {
+  if (value == 0 || !std::isfinite(value)) return value;
+  const int unit = std::max(std::ilogb(value), 1 - max_exponent) - (digits - 1);
+  const double result = std::ldexp(std::nearbyint(std::ldexp(double{value}, -unit)), unit);
+  return std::fabs(result) < std::ldexp(2.0, max_exponent) ? result : result * kInfinity;
 }
 
 }  // namespace
@@ -43,7 +53,7 @@ int64_t size_of(DType dtype) {
 }
 
 bool is_float(DType dtype) {
-  return dtype == DType::float32;
+  return dtype == DType::float32 || is_16_bit_float(dtype);
 }
 
 double lowest_of(DType dtype) {
@@ -55,7 +65,9 @@ double highest_of(DType dtype) {
 }
 
 double stored_as(DType dtype, double value) {
-  if (is_float(dtype)) return static_cast<float>(value);
+  if (dtype == DType::float32) return static_cast<float>(value);
+  if (dtype == DType::float16) return rounded(static_cast<float>(value), 11, 15);
+  if (dtype == DType::bfloat16) return rounded(static_cast<float>(value), 8, 127);
   if (dtype == DType::boolean) return value != 0 ? 1 : 0;
   if (!std::isfinite(value)) return 0;
   const double period = highest_of(dtype) - lowest_of(dtype) + 1;

@@ -7,11 +7,16 @@
 
 namespace anygpu {
 
-enum class DType : uint8_t { boolean, uint8, int32, uint32, float32 };
+enum class DType : uint8_t { boolean, uint8, int32, uint32, float32, float16, bfloat16 };
 
 std::string_view name_of(DType dtype);
 int64_t size_of(DType dtype);
 bool is_float(DType dtype);
+
+// Operations on these two compute in float32, and round each result to the nearest.
+constexpr bool is_16_bit_float(DType dtype) {
+  return dtype == DType::float16 || dtype == DType::bfloat16;
+}
 double lowest_of(DType dtype);
 double highest_of(DType dtype);
 

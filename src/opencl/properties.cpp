@@ -17,6 +17,8 @@ struct Question {
 
 constexpr Question kPciBusInfo = {"cl_khr_pci_bus_info", 0x410F};
 constexpr Question kNvidiaWarpSize = {"cl_nv_device_attribute_query", 0x4003};
+constexpr Question kNvidiaMajor = {kNvidiaWarpSize.extension, 0x4000};
+constexpr Question kNvidiaMinor = {kNvidiaWarpSize.extension, 0x4001};
 constexpr Question kNvidiaPciBus = {kNvidiaWarpSize.extension, 0x4008};
 constexpr Question kNvidiaPciSlot = {kNvidiaWarpSize.extension, 0x4009};
 constexpr Question kNvidiaPciDomain = {kNvidiaWarpSize.extension, 0x400A};
@@ -105,6 +107,8 @@ DeviceInfo info_of(cl_device_id device) {
   info.max_group_size = max_group_size_of(device);
   info.vector_width = count_property(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
   info.warp_size = warp_size_of(device);
+  info.compute_capability = static_cast<int>(ask(device, kNvidiaMajor).value_or(0) * 10 +
+                                             ask(device, kNvidiaMinor).value_or(0));
   return info;
 }
 

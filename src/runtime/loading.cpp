@@ -50,8 +50,9 @@ void add_temporaries(std::vector<Address>& addresses, const Plan& plan, Device& 
 
 }  // namespace
 
-Loaded load_ports(Device& device, const std::vector<Port>& ports, std::vector<Address> addresses) {
-  Plan plan = compile(ports, device.target());
+Loaded load_ports(Device& device, const std::vector<Port>& ports, std::vector<Address> addresses,
+                  Precision precision) {
+  Plan plan = compile(ports, device.target(), precision);
   if (is_debugged(Debug::buffers)) give_each_temporary_a_slab(plan);
   if (is_debugged(Debug::plan)) fmt::print(stderr, "{}\n", describe(plan));
   // Other devices print the source that they compile.

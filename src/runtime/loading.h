@@ -12,6 +12,7 @@ struct Loaded {
 
 // Compiles the ports, checks that the plan fits the device, and gives it memory. addresses[i] is
 // where the tensor of ports[i] lives.
-Loaded load_ports(Device& device, const std::vector<Port>& ports, std::vector<Address> addresses);
+Loaded load_ports(Device& device, const std::vector<Port>& ports, std::vector<Address> addresses,
+                  Precision precision);
 
 }  // namespace anygpu

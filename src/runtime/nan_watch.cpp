@@ -48,7 +48,7 @@ NanWatch::Probe NanWatch::probe_for(const std::vector<Value>& nodes) const {
     ports.push_back({{}, worst_of(probe.nodes[i])});
     addresses.push_back({probe.results, i * kTensorAlignment});
   }
-  probe.loaded = load_ports(device_, ports, std::move(addresses));
+  probe.loaded = load_ports(device_, ports, std::move(addresses), Precision::fp32);
   return probe;
 }
 

@@ -76,7 +76,8 @@ class Bindings {
 }  // namespace
 
 Program::Program(std::shared_ptr<Device> device, const std::vector<Assignment>& assignments,
-                 const std::vector<Tensor>& reads, const std::vector<Feed>& feeds)
+                 const std::vector<Tensor>& reads, const std::vector<Feed>& feeds,
+                 Precision precision)
     : device_(std::move(device)) {
   place_feeds(feeds);
   Bindings bindings(*device_, assignments);
@@ -84,7 +85,7 @@ Program::Program(std::shared_ptr<Device> device, const std::vector<Assignment>& 
   for (const Feed& feed : feeds) bindings.offer(feed, address_of(feed));
   bindings.check_complete();
 
-  loaded_ = load_ports(*device_, bindings.ports(), bindings.addresses());
+  loaded_ = load_ports(*device_, bindings.ports(), bindings.addresses(), precision);
   if (is_debugged(Debug::nan)) {
     nan_watch_ = std::make_unique<NanWatch>(*device_, bindings.ports(), bindings.addresses());
   }

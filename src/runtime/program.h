@@ -20,7 +20,8 @@ class Program {
   // Every input that the assigned values depend on is a feed, or the value() of an assigned tensor
   // or of one in `reads`. Unused ones are harmless. All values see the tensors' old content.
   Program(std::shared_ptr<Device> device, const std::vector<Assignment>& assignments,
-          const std::vector<Tensor>& reads, const std::vector<Feed>& feeds = {});
+          const std::vector<Tensor>& reads, const std::vector<Feed>& feeds = {},
+          Precision precision = Precision::fp32);
 
   // Host memory for a feed's next content. All feeds travel in one transfer, with the next run.
   // Content stays until it is changed, and a run with no new content transfers nothing.

@@ -24,7 +24,7 @@ class ProductOperand {
   ProductOperand(Side side, const ProductWork& work, Code& code, BodyWriter& writer);
 
   const std::string& name() const { return name_; }
-  DType dtype() const { return work_.multiply; }
+  DType dtype() const { return DType::float32; }
 
   // The direction in which neighbours lie together in memory, and how many of them make a vector.
   bool along_depth() const { return along_depth_; }

@@ -34,14 +34,14 @@ class ProductGenerator {
     }
     const int64_t groups = place_group();
     place_item();
-    code_.line("{} sums[{}][{}];", storage_type(work_.accumulate, tile_.width), tile_.item_rows,
+    code_.line("{} sums[{}][{}];", storage_type(DType::float32, tile_.width), tile_.item_rows,
                vectors_);
     for_each_sum([&](const Index&, const Index&, const std::string& sum) {
-      code_.line("{} = {};", sum, literal_text(0, work_.accumulate));
+      code_.line("{} = {};", sum, literal_text(0, DType::float32));
     });
     const int fragments = tile_.pipelined() ? 2 : 1;
-    code_.line("{} a[{}][{}];", compute_type(work_.multiply), fragments, tile_.item_rows);
-    code_.line("{} b[{}][{}];", storage_type(work_.multiply, tile_.width), fragments, vectors_);
+    code_.line("{} a[{}][{}];", compute_type(DType::float32), fragments, tile_.item_rows);
+    code_.line("{} b[{}][{}];", storage_type(DType::float32, tile_.width), fragments, vectors_);
     if (tile_.pipelined()) {
       write_pipelined_loop();
     } else if (tile_.core == Core::registers) {
@@ -126,7 +126,7 @@ class ProductGenerator {
       const std::string which = code_.expression(fragment);
       for (int row = 0; row < tile_.item_rows; row += row_width_) {
         const std::string values =
-            code_.value(storage_type(work_.multiply, row_width_),
+            code_.value(storage_type(DType::float32, row_width_),
                         left_loader_.tile_vector(buffer, depth, row_in_tile(row), row_width_));
         for (int lane = 0; lane < row_width_; ++lane) {
           code_.line("a[{}][{}] = {};", which, row + lane, component(values, lane, row_width_));
@@ -165,7 +165,7 @@ class ProductGenerator {
           for (const Index& column : consecutive(vector * tile_.width, tile_.width)) {
             values.push_back(right_.in_block(line, column));
           }
-          code_.line("b[0][{}] = ({})({});", vector, storage_type(work_.multiply, tile_.width),
+          code_.line("b[0][{}] = ({})({});", vector, storage_type(DType::float32, tile_.width),
                      join(values, ", "));
         }
         multiply(0);
@@ -219,7 +219,7 @@ class ProductGenerator {
     const bool unrolled = tile_.core != Core::local_tiles;
     int lanes = tile_.width;
     while (work_.shape.columns % lanes != 0) lanes /= 2;
-    code_.line("{} results[{}];", compute_type(work_.accumulate),
+    code_.line("{} results[{}];", compute_type(DType::float32),
                tile_.item_rows * tile_.item_columns);
     for_each_sum([&](const Index& row, const Index& vector, const std::string& sum) {
       for (int lane = 0; lane < tile_.width; ++lane) {
