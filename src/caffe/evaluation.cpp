@@ -26,6 +26,7 @@ Evaluation evaluate(const Model& model, const std::shared_ptr<Device>& device,
                     const EvaluationOptions& options) {
   if (options.iterations < 1) throw UsageError("the number of iterations must be at least 1");
   Workspace workspace(device);
+  workspace.precision = model.precision;
   workspace.on_note = options.on_note;
   Net net = build_net(read_net(model, Phase::test), workspace);
   for (const auto& path : model.weights) load_weights(path, {&net}, workspace);

@@ -78,6 +78,7 @@ Timing time_model(const Model& model, const std::shared_ptr<Device>& device,
                   const TimingOptions& options) {
   if (options.iterations < 1) throw UsageError("the number of iterations must be at least 1");
   Workspace workspace(device, 0);
+  workspace.precision = model.precision;
   Net net = build_net(read_net(model, options.phase), workspace);
   for (const auto& path : model.weights) load_weights(path, {&net}, workspace);
   fill_inputs(net, workspace);
@@ -86,6 +87,7 @@ Timing time_model(const Model& model, const std::shared_ptr<Device>& device,
   Timing timing = (trains ? time_training : time_forward)(net, workspace, options);
   timing.trains = trains;
   timing.batch_size = net.batch_size;
+  timing.precision = workspace.precision;
   return timing;
 }
 

@@ -17,6 +17,7 @@ struct TimingOptions {
 struct Timing {
   bool trains = false;  // false if a step is the forward pass alone
   int64_t batch_size = 0;
+  Precision precision = Precision::fp32;
   double step_ms = 0;  // from the median block
   int launches = 0;
   int64_t peak_bytes = 0;

@@ -176,6 +176,7 @@ TrainingResult train(const Solver& solver, const std::shared_ptr<Device>& device
   const SolverDefinition& definition = solver.definition();
   check_snapshots(definition, observer);
   Workspace workspace(device, definition.options.random_seed());
+  workspace.precision = options.precision;
   workspace.open_source = options.open_source;
   workspace.on_note = [&](const std::string& text) { observer.on_note(text); };
   return TrainingRun(definition, options, workspace, observer).run();

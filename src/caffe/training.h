@@ -10,6 +10,7 @@
 
 #include "caffe/outputs.h"
 #include "caffe/sources.h"
+#include "graph/precision.h"
 
 namespace anygpu {
 class Device;
@@ -97,6 +98,7 @@ struct TrainingOptions {
   std::filesystem::path snapshot;              // a solver state to resume from
   std::optional<int> level;
   std::vector<std::string> stages;
+  Precision precision = Precision::fp32;
   SourceOpener open_source;
 };
 

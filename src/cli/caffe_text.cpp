@@ -15,7 +15,12 @@ caffe::Model model_of(const ModelArguments& arguments) {
   return {.path = arguments.model,
           .weights = weight_files(arguments.net),
           .level = arguments.net.level.value_or(0),
-          .stages = split(arguments.net.stages, ',')};
+          .stages = split(arguments.net.stages, ','),
+          .precision = arguments.net.precision};
+}
+
+std::string precision_line(Precision precision) {
+  return fmt::format("Precision: {}", name_of(precision));
 }
 
 std::vector<std::string> score_lines(const std::vector<caffe::Output>& outputs) {

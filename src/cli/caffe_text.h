@@ -15,6 +15,8 @@ std::vector<std::filesystem::path> weight_files(const NetFlags& flags);
 
 caffe::Model model_of(const ModelArguments& arguments);
 
+std::string precision_line(Precision precision);
+
 // A line for each value: "accuracy = 0.99", "loss = 0.03 (* 1 = 0.03 loss)".
 std::vector<std::string> score_lines(const std::vector<caffe::Output>& outputs);
 

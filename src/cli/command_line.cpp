@@ -62,10 +62,18 @@ void add_device_flags(CLI::App& parser, DeviceFlags& flags) {
   add_text(parser, "--gpu", flags.gpus, "N", "The same as --device gpu:N");
 }
 
+void add_precision_flag(CLI::App& parser, Precision& precision) {
+  const auto store = [&precision](const std::string& text) { precision = parse_precision(text); };
+  parser
+      .add_option_function<std::string>("--precision", store, "fp32 (default), tf32, fp16 or bf16")
+      ->type_name("WORD");
+}
+
 void add_net_flags(CLI::App& parser, NetFlags& flags) {
   add_text(parser, "--weights", flags.weights, "FILES", ".caffemodel files, separated by commas");
   add_number(parser, "--level", flags.level, std::numeric_limits<int>::min(), "The net's level");
   add_text(parser, "--stage", flags.stages, "NAMES", "The net's stages, separated by commas");
+  add_precision_flag(parser, flags.precision);
 }
 
 void add_json_flag(CLI::App& parser, bool& json) {
@@ -172,6 +180,7 @@ void add_demo(CLI::App& app) {
   add_choice(parser, "dataset", arguments.dataset, names, "The data set");
   add_text(parser, "--data", arguments.folder, "DIR", "A folder that holds the data set's files");
   add_number(parser, "--iterations", arguments.iterations, 1, "How many batches to train on");
+  add_precision_flag(parser, arguments.precision);
   add_device_flags(parser, arguments.device);
 }
 

@@ -5,14 +5,17 @@
 #include <string>
 
 #include "cli/device_choice.h"
+#include "graph/precision.h"
 
 namespace anygpu::cli {
 
-// Which variant of a net to use, and with which weights. Lists are separated by commas.
+// Which variant of a net to use, with which weights, and how exactly. Lists are separated by
+// commas.
 struct NetFlags {
   std::string weights;
   std::optional<int> level;
   std::string stages;
+  Precision precision = Precision::fp32;
 };
 
 struct TrainArguments {
@@ -78,6 +81,7 @@ struct DemoArguments {
   std::string dataset;
   std::string folder;
   std::optional<int> iterations;
+  Precision precision = Precision::fp32;
   DeviceFlags device;
 };
 void run_demo(const DemoArguments& arguments);

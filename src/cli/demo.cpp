@@ -109,10 +109,11 @@ void run_demo(const DemoArguments& arguments) {
   const int iterations = arguments.iterations.value_or(model.iterations);
   const caffe::Solver solver = caffe::Solver::from_text(
       demo_solver(model, iterations, static_cast<int>(test->size())), "the built-in model");
-  say(fmt::format("Training {} on {} images from {}", model.name, train->size(),
-                  folder.path.string()));
+  say(fmt::format("Training {} on {} images from {}, in {}", model.name, train->size(),
+                  folder.path.string(), name_of(arguments.precision)));
 
   caffe::TrainingOptions options;
+  options.precision = arguments.precision;
   options.open_source = [&](const std::string& source) {
     return std::make_unique<data::MemorySource>(source == kDemoTrainSource ? train : test);
   };

@@ -120,4 +120,13 @@ int parse_number(std::string_view flag, std::string_view text, int least) {
   return number;
 }
 
+Precision parse_precision(std::string_view text) {
+  std::vector<std::string> names;
+  for (const Precision precision : kPrecisions) {
+    if (name_of(precision) == text) return precision;
+    names.emplace_back(name_of(precision));
+  }
+  throw UsageError(fmt::format("--precision takes one of {}, not \"{}\"", join(names, ", "), text));
+}
+
 }  // namespace anygpu::cli

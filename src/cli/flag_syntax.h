@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "graph/precision.h"
+
 namespace anygpu::cli {
 
 enum class FlagKind : uint8_t { on_off, valued };
@@ -31,5 +33,6 @@ Call read_call(const std::vector<std::string>& words, const Grammar& grammar);
 [[noreturn]] void reject_call(std::string_view command, std::string_view problem);
 
 int parse_number(std::string_view flag, std::string_view text, int least);
+Precision parse_precision(std::string_view text);
 
 }  // namespace anygpu::cli

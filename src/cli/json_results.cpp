@@ -95,6 +95,7 @@ std::string evaluation_json(const DeviceInfo& device, const caffe::Evaluation& e
 
 std::string timing_json(const DeviceInfo& device, const caffe::Timing& timing) {
   Json json = {{"device", describe(device)},
+               {"precision", name_of(timing.precision)},
                {"step_ms", timing.step_ms},
                {"launches", timing.launches},
                {"peak_bytes", timing.peak_bytes}};

@@ -24,6 +24,7 @@ void run_test(const ModelArguments& arguments) {
   if (model.weights.empty()) throw UsageError("-weights must name the .caffemodel file to score");
   const DeviceChoice choice = choose_device(arguments.device);
   log(choice.announcement);
+  log(precision_line(arguments.net.precision));
   log(fmt::format("Running for {} iterations.", arguments.iterations));
 
   caffe::EvaluationOptions options;

@@ -36,6 +36,7 @@ std::string kernel_table(const std::vector<LaunchTime>& launches) {
 void run_time(const TimeArguments& arguments) {
   const DeviceChoice choice = choose_device(arguments.device);
   log(choice.announcement);
+  log(precision_line(arguments.net.precision));
 
   caffe::TimingOptions options;
   options.phase = arguments.phase == "TEST" ? caffe::Phase::test : caffe::Phase::train;

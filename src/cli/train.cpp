@@ -101,12 +101,14 @@ void run_train(const TrainArguments& arguments) {
       choose_device(arguments.device, {.cpu = solver.asks_for_cpu(), .gpu = solver.device_id()});
   TrainingLog observer(arguments);
   log(choice.announcement);
+  log(precision_line(arguments.net.precision));
 
   caffe::TrainingOptions options;
   options.weights = weight_files(arguments.net);
   options.snapshot = arguments.snapshot;
   options.level = arguments.net.level;
   options.stages = split(arguments.net.stages, ',');
+  options.precision = arguments.net.precision;
   const caffe::TrainingResult result =
       caffe::train(solver, open_device(choice.device), options, observer);
   log(result.stopped_early ? "Optimization stopped early." : "Optimization Done.");

@@ -33,7 +33,7 @@ class Scoring(ModelTest):
 class Timing(ModelTest):
     def test_json(self):
         step = self.run_json(*TIME)
-        self.assertEqual(set(step), {"device", "step_ms", "launches", "peak_bytes"})
+        self.assertEqual(set(step), {"device", "precision", "step_ms", "launches", "peak_bytes"})
         self.assertGreater(step["step_ms"], 0)
         self.assertGreater(step["peak_bytes"], 64 * 10 * 4)
         self.assertIn(f"Using {step['device']}", self.run_program(*TIME).stderr.splitlines()[0])
