@@ -5,6 +5,7 @@
 
 #include <gtest/gtest.h>
 
+#include "autodiff/gradients.h"
 #include "fixtures.h"
 
 namespace anygpu::caffe {
@@ -38,6 +39,15 @@ TEST(Layers, Activations) {
   expect_near(apply("type: 'TanH'", {2}, {0, 1}), {0, std::tanh(1.0F)});
   expect_near(apply("type: 'Sigmoid'", {2}, {0, std::log(3.0F)}), {0.5, 0.75});
   expect_near(apply("type: 'Softmax'", {1, 2}, {0, std::log(3.0F)}), {0.25, 0.75});
+}
+
+TEST(Layers, ReLU6PassesAGradientOnlyBetweenItsLimits) {
+  TestNet test(one_layer({6}, "type: 'ReLU6' loss_weight: 2"));
+  test.set_input("x", {-1, 0, 0.5, 5.5, 6, 7});
+  const auto results =
+      test.compute({test.blob("y"), gradients(test.net.loss, {test.blob("x")})[0]});
+  expect_near(results[0], {0, 0, 0.5, 5.5, 6, 6});
+  expect_near(results[1], {0, 0, 2, 2, 0, 0});
 }
 
 TEST(Layers, ConvolutionTakesFiltersInCaffesOrder) {

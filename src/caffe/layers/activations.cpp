@@ -8,6 +8,16 @@ Tops relu_layer(Layer& layer) {
   return {leaky_relu(layer.bottom(), layer.options().relu_param().negative_slope())};
 }
 
+Tops relu6_layer(Layer& layer) {
+  constexpr double kCap = 6;
+  // It reads the result, which the next layer keeps anyway, so that the argument need not be kept.
+  const auto rule = [](const Value& gradient, const std::vector<Value>& inputs) {
+    const Value& y = inputs[0];
+    return std::vector{where(logical_and(less(0, y), less(y, kCap)), gradient, 0)};
+  };
+  return {with_gradient(minimum(relu(layer.bottom()), kCap), {layer.bottom()}, rule)};
+}
+
 Tops tanh_layer(Layer& layer) {
   return {tanh(layer.bottom())};
 }

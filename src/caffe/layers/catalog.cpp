@@ -30,6 +30,7 @@ constexpr auto kLayerTypes = std::to_array<LayerType>({
     {"LRN", lrn_layer, kOne, kOne},
     {"Pooling", pooling_layer, kOne, kOneOrTwo},
     {"ReLU", relu_layer, kOne, kOne},
+    {"ReLU6", relu6_layer, kOne, kOne},
     {"Scale", scale_layer, kOneOrTwo, kOne},
     {"Sigmoid", sigmoid_layer, kOne, kOne},
     {"Softmax", softmax_layer, kOne, kOne},

@@ -43,6 +43,7 @@ Tops scale_layer(Layer& layer);
 
 // activations.cpp
 Tops relu_layer(Layer& layer);
+Tops relu6_layer(Layer& layer);
 Tops tanh_layer(Layer& layer);
 Tops sigmoid_layer(Layer& layer);
 Tops softmax_layer(Layer& layer);
