@@ -25,6 +25,7 @@ std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Preci
     if (port.output) outputs.push_back(port.output);
   }
   outputs = simplify(choose_layouts(simplify(outputs)));
+  outputs = simplify(widen_channels(expand_depthwise(outputs), target.channel_multiple(precision)));
   if (precision != Precision::fp32) outputs = simplify(lower_precision(outputs, precision));
   if (target.pads_convolutions()) outputs = pad_convolutions(outputs);
   outputs = simplify(split_long_sums(outputs, target));

@@ -64,7 +64,7 @@ class Fuser {
     return std::nullopt;
   }
 
-  // A reduction of the same shape over some of the same data.
+  // A reduction of the same shape over some of the same data, or over one kernel's partial results.
   std::optional<int> find_sibling(const Group& newcomer) const {
     const Value& root = newcomer.members[0];
     if (!is_reduction(root)) return std::nullopt;
@@ -75,7 +75,11 @@ class Fuser {
           std::any_of(newcomer.reads.begin(), newcomer.reads.end(), [&](const auto& read) {
             return read.first.size() > root.size() && groups_[host].reads.contains(read.first);
           });
-      if (shares_data && reduce_shape(anchor) == reduce_shape(root) && can_join(host, newcomer)) {
+      const bool shares_producer = newcomer.after.size() == 1 &&
+                                   groups_[host].after.contains(*newcomer.after.begin()) &&
+                                   is_reduction(groups_[*newcomer.after.begin()].members[0]);
+      if ((shares_data || shares_producer) && reduce_shape(anchor) == reduce_shape(root) &&
+          can_join(host, newcomer)) {
         return host;
       }
     }
@@ -159,6 +163,8 @@ Kernel build_kernel(const std::vector<Value>& members, const SlotMap& slots) {
   Kernel kernel;
   kernel.name = kernel_name(members[0]);
   kernel.elements = members[0].size();
+  const bool reduces = is_anchor(members[0]) && is_reduction(members[0]);
+  kernel.shape = reduces ? term_shape(members[0]) : members[0].shape();
 
   BodyBuilder epilogue(slots);
   std::vector<Value> anchors;

@@ -78,7 +78,7 @@ struct ProductWork {
   // The depth of a strided input gradient is `taps` equal runs, and most batches meet only some of
   // them. The others are all zeros, and a device may skip them. Empty where all meet all.
   int64_t taps = 1;
-  std::vector<std::vector<int>> live_taps = {};  // by batch
+  std::vector<std::vector<int>> live_taps = {};  // by phase, each an equal run of the batch
 };
 
 // A tensor that a kernel touches.

@@ -15,16 +15,9 @@ using Kind = Instruction::Kind;
 
 constexpr int64_t kMaxUnrolledTerms = 16;
 
-// The axes that one element of a reduction runs over, before any split.
-Shape term_shape(const Value& node) {
-  if (const auto* reduce = node.as<op::Reduce>()) {
-    return permuted(node.input(0).shape(), reduce->axes);
-  }
-  Shape shape;
-  for (const Window& window : node.as<op::OverlapAdd>()->windows) {
-    shape.push_back(taps_per_element(window));
-  }
-  return shape;
+// Whether the last axes are the taps of windows, which lie apart in memory.
+bool ends_in_taps(const Value& node) {
+  return node.is<op::Windows>() || (node.is<op::Map>() && node.input(0).is<op::Windows>());
 }
 
 Coordinates own_coordinates(const Value& node) {
@@ -42,13 +35,24 @@ Reduction reduction_of(const Value& node) {
   return reduce != nullptr ? reduce->reduction : Reduction::sum;
 }
 
+Shape term_shape(const Value& node) {
+  if (const auto* reduce = node.as<op::Reduce>()) {
+    return permuted(node.input(0).shape(), reduce->axes);
+  }
+  Shape shape;
+  for (const Window& window : node.as<op::OverlapAdd>()->windows) {
+    shape.push_back(taps_per_element(window));
+  }
+  return shape;
+}
+
 ReduceShape reduce_shape(const Value& node) {
   ReduceShape shape{node.size(), element_count(term_shape(node)), false};
   if (const auto* reduce = node.as<op::Reduce>()) {
     const Value& source = node.input(0);
     shape.terms = ceil_div(shape.terms, reduce->splits);
     shape.terms_adjacent =
-        !source.is<op::Windows>() &&
+        !ends_in_taps(source) &&
         element_count(source.shape(), reduce->axes.back() + 1, source.rank()) == 1;
   }
   return shape;

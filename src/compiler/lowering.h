@@ -16,6 +16,9 @@ bool is_reduction(const Value& node);
 Reduction reduction_of(const Value& node);
 ReduceShape reduce_shape(const Value& node);
 
+// The axes that one element of a reduction runs over, before any split.
+Shape term_shape(const Value& node);
+
 // A product, or a reduction too long to unroll: the work that a kernel is built around.
 bool is_anchor(const Value& node);
 

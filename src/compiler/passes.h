@@ -19,6 +19,12 @@ std::vector<Value> simplify(const std::vector<Value>& outputs);
 // around channels-last convolutions cancel.
 std::vector<Value> choose_layouts(const std::vector<Value>& outputs);
 
+// Turns convolutions with one channel per group into sums over windows.
+std::vector<Value> expand_depthwise(const std::vector<Value>& outputs);
+
+// Gives convolutions of few input channels a multiple of `multiple`.
+std::vector<Value> widen_channels(const std::vector<Value>& outputs, int64_t multiple);
+
 // Makes products multiply in `precision`. With 16 bits, their operands and results are stored so,
 // as are the large tensors between them. All other arithmetic stays float32.
 std::vector<Value> lower_precision(const std::vector<Value>& outputs, Precision precision);

@@ -51,7 +51,8 @@ class Rounding {
     std::set<Value> after;
     for (const Value& node : nodes) {
       const auto carries = [&](const Value& input) { return after.contains(input); };
-      const bool goes_on = !is_anchor(node) && std::ranges::any_of(node.inputs(), carries);
+      const bool is_summary = is_anchor(node) && node.size() < kWorthRounding;
+      const bool goes_on = !is_summary && std::ranges::any_of(node.inputs(), carries);
       if (node.is<op::Product>() ? !is_filter_gradient(node) : goes_on) after.insert(node);
     }
     std::set<Value> before;

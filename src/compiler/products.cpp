@@ -35,6 +35,8 @@ struct Mapping {
   Coordinates right;
   Coordinates result;
   Bounds left_bounds = {};
+  int64_t taps = 1;
+  std::vector<std::vector<int>> live_taps = {};
 };
 
 Shape result_shape(const Value& node) {
@@ -76,6 +78,28 @@ Mapping map_patches(const op::Product& op, const Shape& filters, const Shape& ou
           joined({row.at, channel})};
 }
 
+// For each phase, those of its taps that lie within the windows. Empty if all do.
+std::vector<std::vector<int>> live_taps(const std::vector<Window>& windows, const Shape& phases,
+                                        const Shape& taps) {
+  std::vector<std::vector<int>> live(element_count(phases));
+  bool all_live = true;
+  for (int phase = 0; phase < std::ssize(live); ++phase) {
+    for (int tap = 0; tap < element_count(taps); ++tap) {
+      bool exists = true;
+      for (size_t i = 0; i < windows.size(); ++i) {
+        Bounds unused;
+        exists &= tap_over_element(windows[i], unflatten(phase, phases)[i], unflatten(tap, taps)[i],
+                                   unused)
+                      .number.constant() < windows[i].size;
+      }
+      if (exists) live[phase].push_back(tap);
+      all_live &= exists;
+    }
+  }
+  if (all_live) live.clear();
+  return live;
+}
+
 // Each input pixel gathers from the outputs that read it. Pixels of one stride phase meet the same
 // taps, so each phase is a dense product of its own.
 Mapping map_input_gradient(const op::Product& op, const Shape& filters, const Shape& images) {
@@ -107,6 +131,8 @@ Mapping map_input_gradient(const op::Product& op, const Shape& filters, const Sh
   mapping.left.push_back(output_channel);
   mapping.right.insert(mapping.right.end(), {column.at[0], output_channel});
   mapping.result.push_back(batch.at.back() * column.extent + column.at[0]);
+  mapping.taps = element_count(taps);
+  mapping.live_taps = live_taps(op.windows, phases, taps);
   return mapping;
 }
 
@@ -147,7 +173,9 @@ ProductWork lower_product(const Value& node, const SlotMap& slots) {
           .left = operand_body(node.input(0), mapping.left, mapping.left_bounds, slots),
           .right = operand_body(node.input(1), mapping.right, {}, slots),
           .position = flatten(mapping.result, shape),
-          .bounds = bounds};
+          .bounds = bounds,
+          .taps = mapping.taps,
+          .live_taps = mapping.live_taps};
 }
 
 }  // namespace anygpu

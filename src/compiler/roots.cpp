@@ -15,13 +15,23 @@ constexpr int64_t kCostlyOpWork = 8;
 constexpr int64_t kTinyElements = 16384;
 constexpr int64_t kCheapWorkWhenTiny = 16;
 
+// Not so if each of its elements is read this often, as a channel's statistics are.
+constexpr int64_t kManyRepeats = 256;
+
 // Some drivers' compilers fail on large kernels or on many arguments.
 constexpr int64_t kMaxNodes = 600;
 constexpr size_t kMaxLeaves = 12;
 constexpr size_t kMaxViews = 9;  // in a row, within a tree that is too large
 
+bool is_cast(const Value& node) {
+  return node.op() == Op(op::Map{ScalarOp::cast});
+}
+
+// Widening a float is part of loading it.
 bool is_view(const Value& node) {
-  return node.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::Pad, op::Windows>();
+  return node.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::Pad, op::Windows>() ||
+         (is_cast(node) && node.dtype() == DType::float32 &&
+          is_16_bit_float(node.input(0).dtype()));
 }
 
 // Whether `node` reads elements of its first input more than once.
@@ -70,7 +80,8 @@ class RootChooser {
 
  private:
   void add_required_roots(const Value& node) {
-    if (is_anchor(node)) roots_.insert(node);
+    // A value is narrowed in order to be stored.
+    if (is_anchor(node) || (is_cast(node) && is_16_bit_float(node.dtype()))) roots_.insert(node);
     if (const auto* product = node.as<op::Product>()) {
       for (const Value& operand : node.inputs()) make_root(stored_form(operand, *product));
     }
@@ -90,6 +101,10 @@ class RootChooser {
       }
       const bool passes_on = is_view(node) && shared_.contains(node) && !roots_.contains(node);
       if (passes_on || repeats_input(node)) shared_.insert(node.input(0));
+      if (is_view(node) &&
+          (much_repeated_.contains(node) || node.size() >= kManyRepeats * node.input(0).size())) {
+        much_repeated_.insert(node.input(0));
+      }
     }
   }
 
@@ -129,8 +144,9 @@ class RootChooser {
         tree.leaves.insert(part.leaves.begin(), part.leaves.end());
       }
     }
-    if (const auto* map = node.as<op::Map>())
+    if (const auto* map = node.as<op::Map>(); map != nullptr && !is_view(node)) {
       tree.work += row_of(map->op).costly ? kCostlyOpWork : 1;
+    }
     if (is_reduction(node) && !is_anchor(node)) {
       const int64_t terms = reduce_shape(node).terms;
       tree.work = (tree.work + kCostlyOpWork) * terms;
@@ -140,7 +156,12 @@ class RootChooser {
   }
 
   // Recomputing must not read more memory than loading the result would.
-  static bool is_cheap(const Value& node, const Tree& tree) {
+  bool is_cheap(const Value& node, const Tree& tree) const {
+    // The kernel of such a leaf computes the node too, so storing it takes no launch.
+    const auto can_host = [&](const Value& leaf) {
+      return leaf.size() == node.size() && !leaf.is<op::Input>();
+    };
+    if (much_repeated_.contains(node) && std::ranges::any_of(tree.leaves, can_host)) return false;
     if (node.size() <= kTinyElements && tree.work <= kCheapWorkWhenTiny) return true;
     const auto is_large = [&](const Value& leaf) { return leaf.size() * 4 > node.size(); };
     return tree.work <= kCheapWork &&
@@ -150,6 +171,7 @@ class RootChooser {
   std::vector<Value> nodes_;
   std::set<Value> roots_;
   std::set<Value> shared_;
+  std::set<Value> much_repeated_;
   std::map<Value, Tree> trees_;
 };
 

@@ -17,6 +17,18 @@ Value reduce_taps(Reduction reduction, const Value& taps, int rank) {
                  {taps.shape().begin(), taps.shape().begin() + rank});
 }
 
+// A value near the mean that costs no pass over the data: the median of three elements.
+Value typical_value(const Value& x, const Axes& axes) {
+  const auto sample = [&](int64_t sixths) {
+    Value picked = x;
+    for (const int axis : axes) picked = narrow(picked, axis, x.extent(axis) * sixths / 6, 1);
+    return picked;
+  };
+  const Value first = sample(1);
+  const Value second = sample(3);
+  return maximum(minimum(first, second), minimum(maximum(first, second), sample(5)));
+}
+
 }  // namespace
 
 Value leaky_relu(const Value& x, double slope) {
@@ -75,9 +87,13 @@ MaxPool max_pool(const Value& x, const Axes& axes, const std::vector<Window>& wi
 }
 
 Standardized standardize(const Value& x, const Axes& axes, double epsilon) {
-  const Value center = mean(x, axes);
+  // Both sums share one pass. Measured from zero, a large mean would swamp the variance.
+  const Value origin = x.size() > 0 ? stop_gradient(typical_value(x, axes)) : full({}, 0);
+  const Value offset = x - origin;
+  const Value mean_offset = mean(offset, axes);
+  const Value center = origin + mean_offset;
   const Value deviation = x - center;
-  const Value variance = mean(deviation * deviation, axes);
+  const Value variance = relu(mean(offset * offset, axes) - mean_offset * mean_offset);
   const Value scale = rsqrt(variance + epsilon);
 
   // Its two sums share one pass over the data, where the chain rule would need several.

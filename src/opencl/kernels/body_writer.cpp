@@ -19,13 +19,24 @@ struct Reference {
 };
 
 std::vector<Reference> references_of(const Instruction& load,
-                                     const std::vector<Index::Bindings>& lanes) {
+                                     const std::vector<Index::Bindings>& lanes,
+                                     const std::vector<Bounds>& guards = {}) {
   std::vector<Reference> references;
   references.reserve(lanes.size());
-  for (const Index::Bindings& lane : lanes) {
-    references.push_back({load.index.substitute(lane).recombined(), substitute(load.bounds, lane)});
+  for (size_t lane = 0; lane < lanes.size(); ++lane) {
+    Bounds bounds = guards.empty() ? Bounds() : guards[lane];
+    for (const auto& [index, extent] : load.bounds) {
+      add_bound(bounds, index.substitute(lanes[lane]), extent);
+    }
+    references.push_back({load.index.substitute(lanes[lane]).recombined(), std::move(bounds)});
   }
   return references;
+}
+
+bool never_hold(const Bounds& bounds) {
+  return std::ranges::any_of(bounds, [](const Bound& bound) {
+    return bound.index.max() < 0 || bound.index.min() >= bound.extent;
+  });
 }
 
 // How many lanes, from `first` on, form one aligned vector.
@@ -97,11 +108,18 @@ std::vector<Lanes> BodyWriter::evaluate(const Body& body, const Index::Bindings&
 }
 
 std::vector<Lanes> BodyWriter::evaluate(const Body& body, std::vector<Index::Bindings> lanes,
-                                        const std::vector<Lanes>& work_results) {
+                                        const std::vector<Lanes>& work_results,
+                                        const std::vector<Bounds>& guards) {
   std::vector<Lanes> values;
   for (const Instruction& step : body.instructions) {
-    if (step.kind == Kind::load || step.kind == Kind::result) {
-      values.push_back(step.kind == Kind::load ? load(step, lanes) : work_results[step.source]);
+    if (step.kind == Kind::load) {
+      values.push_back(load(step, lanes, guards));
+      continue;
+    }
+    if (step.kind == Kind::result) {
+      for (std::string& value : values.emplace_back(work_results[step.source])) {
+        value = rounded(value, step.dtype);
+      }
       continue;
     }
     Lanes value;
@@ -129,11 +147,12 @@ std::string BodyWriter::compute(const Instruction& step, const std::vector<std::
     case Kind::choose: {
       const Bounds bounds = substitute(step.bounds, bindings);
       if (bounds.empty()) return arguments[0];
+      if (never_hold(bounds)) return arguments[1];
       return code_.value(
           type, fmt::format("{} ? {} : {}", code_.condition(bounds), arguments[0], arguments[1]));
     }
     case Kind::map:
-      return code_.value(type, scalar_op_text(step.op, step.dtype, arguments));
+      return rounded(code_.value(type, scalar_op_text(step.op, step.dtype, arguments)), step.dtype);
     case Kind::coordinate:
       return code_.value(type, fmt::format("clamp({}, 0, {})", arguments[0],
                                            literal_text(step.value - 1, DType::int32)));
@@ -142,42 +161,95 @@ std::string BodyWriter::compute(const Instruction& step, const std::vector<std::
   }
 }
 
-Lanes BodyWriter::load(const Instruction& step, const std::vector<Index::Bindings>& lanes) {
-  const std::vector<Reference> references = references_of(step, lanes);
-  std::set<std::string> loads;
+std::string BodyWriter::rounded(const std::string& value, DType dtype) {
+  if (!is_16_bit_float(dtype)) return value;
+  std::string name = unpacked(packed({value}, dtype), 0, 1, dtype);
+  unrounded_[name] = value;
+  return name;
+}
+
+// Packing rounds, so it takes the values from before they were rounded.
+std::string BodyWriter::packed(const Lanes& values, DType dtype) {
+  Lanes words = values;
+  if (is_16_bit_float(dtype)) {
+    const auto original = [&](size_t lane) {
+      const std::string& value = values[std::min(lane, values.size() - 1)];
+      const auto known = unrounded_.find(value);
+      return known != unrounded_.end() ? known->second : value;
+    };
+    words.clear();
+    for (size_t lane = 0; lane < values.size(); lane += 2) {
+      words.push_back(fmt::format("{}({}, {})",
+                                  code_.function(fmt::format("pack_{}", name_of(dtype))),
+                                  original(lane), original(lane + 1)));
+    }
+  }
+  return fmt::format("({})({})", storage_type(dtype, static_cast<int>(values.size())),
+                     join(words, ", "));
+}
+
+std::string BodyWriter::unpacked(const std::string& vector, int lane, int lanes, DType dtype) {
+  if (!is_16_bit_float(dtype)) return component(vector, lane, lanes);
+  const std::string word = component(vector, lane / 2, std::max(lanes / 2, 1));
+  const bool is_low = lane % 2 == 0;
+  return code_.value(
+      "float", dtype == DType::bfloat16
+                   ? fmt::format("as_float((uint){} {})", word, is_low ? "<< 16" : "& 0xffff0000u")
+                   : fmt::format("{}({}{})", code_.function("unpack_float16"), word,
+                                 is_low ? "" : " >> 16"));
+}
+
+Lanes BodyWriter::load(const Instruction& step, const std::vector<Index::Bindings>& lanes,
+                       const std::vector<Bounds>& guards) {
+  const std::vector<Reference> references = references_of(step, lanes, guards);
   Lanes values;
   while (values.size() < lanes.size()) {
     const auto& [index, bounds] = references[values.size()];
+    if (never_hold(bounds)) {
+      values.push_back(literal_text(0, step.dtype));
+      continue;
+    }
     const int width = run_length(references, values.size());
     const std::string type = storage_type(step.dtype, width);
     std::string text = location(step.source, step.dtype, index, width, false);
-    if (!bounds.empty())
+    if (!bounds.empty()) {
       text = fmt::format("{} ? {} : ({})(0)", code_.condition(bounds), text, type);
+    }
     const std::string name = code_.value(type, text);
-    loads.insert(name);
-    for (int lane = 0; lane < width; ++lane) values.push_back(component(name, lane, width));
+    loads_.insert(name);
+    for (int lane = 0; lane < width; ++lane) {
+      values.push_back(unpacked(name, lane, width, step.dtype));
+    }
   }
-  memory_operations_ += static_cast<int>(loads.size());
   return values;
 }
 
+Source BodyWriter::source_of(const Instruction& load, const Index::Bindings& bindings) {
+  const auto [index, bounds] = references_of(load, {bindings})[0];
+  return {code_.address(pointers_.at(load.source), index),
+          bounds.empty() ? "1" : code_.condition(bounds)};
+}
+
 void BodyWriter::finish_elements(const std::vector<Index>& elements,
-                                 const std::vector<Lanes>& work_results) {
+                                 const std::vector<Lanes>& work_results,
+                                 const std::vector<Bounds>& guards) {
   std::vector<Index::Bindings> lanes;
   std::vector<Reference> references;
   for (const Index& element : elements) {
+    references.push_back({element, guards.empty() ? Bounds() : guards[lanes.size()]});
     lanes.push_back({{variable::kElement, element}});
-    references.push_back({element, {}});
   }
-  const std::vector<Lanes> results = evaluate(kernel_.epilogue, lanes, work_results);
+  const std::vector<Lanes> results = evaluate(kernel_.epilogue, lanes, work_results, guards);
   for (size_t output = 0; output < results.size(); ++output) {
     const DType dtype = kernel_.epilogue.dtype_of_result(output);
-    for (size_t lane = 0; lane < elements.size(); ++memory_operations_) {
+    for (size_t lane = 0; lane < elements.size(); ++stores_) {
       const int width = run_length(references, lane);
       const auto first = results[output].begin() + static_cast<ptrdiff_t>(lane);
-      code_.line("{} = ({})({});",
-                 location(kernel_.outputs[output], dtype, elements[lane], width, true),
-                 storage_type(dtype, width), join({first, first + width}, ", "));
+      code_.only_if(references[lane].bounds, [&] {
+        code_.line("{} = {};",
+                   location(kernel_.outputs[output], dtype, elements[lane], width, true),
+                   packed({first, first + width}, dtype));
+      });
       lane += width;
     }
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "compiler/kernel.h"
 #include "opencl/kernels/code.h"
 
@@ -13,6 +15,12 @@ std::string tensor_name(size_t access);
 
 std::string scalar_op_text(ScalarOp op, DType dtype, const std::vector<std::string>& arguments);
 
+// Where a load would read, and the condition under which it may.
+struct Source {
+  std::string address;
+  std::string exists;
+};
+
 // Writes a kernel's bodies for several neighbouring elements at once, with vector loads and stores
 // wherever the addresses allow.
 class BodyWriter {
@@ -24,24 +32,36 @@ class BodyWriter {
                               const std::string& along, int lanes,
                               const std::vector<Lanes>& work_results = {});
 
+  // The same for lanes with any bindings. Lane n reads nothing unless guards[n] hold, if given.
+  std::vector<Lanes> evaluate(const Body& body, std::vector<Index::Bindings> lanes,
+                              const std::vector<Lanes>& work_results,
+                              const std::vector<Bounds>& guards = {});
+
   // Runs the epilogue and stores its results, for one element per lane.
-  void finish_elements(const std::vector<Index>& elements, const std::vector<Lanes>& work_results);
+  void finish_elements(const std::vector<Index>& elements, const std::vector<Lanes>& work_results,
+                       const std::vector<Bounds>& guards = {});
+
+  Source source_of(const Instruction& load, const Index::Bindings& bindings);
 
   // How many loads and stores have been written.
-  int memory_operations() const { return memory_operations_; }
+  int memory_operations() const { return stores_ + static_cast<int>(loads_.size()); }
 
  private:
-  std::vector<Lanes> evaluate(const Body& body, std::vector<Index::Bindings> lanes,
-                              const std::vector<Lanes>& work_results);
   std::string compute(const Instruction& step, const std::vector<std::string>& arguments,
                       const Index::Bindings& bindings);
-  Lanes load(const Instruction& step, const std::vector<Index::Bindings>& lanes);
+  Lanes load(const Instruction& step, const std::vector<Index::Bindings>& lanes,
+             const std::vector<Bounds>& guards);
+  std::string rounded(const std::string& value, DType dtype);
+  std::string packed(const Lanes& values, DType dtype);
+  std::string unpacked(const std::string& vector, int lane, int lanes, DType dtype);
   std::string location(int slot, DType dtype, const Index& index, int width, bool written);
 
   const Kernel& kernel_;
   Code& code_;
   std::map<int, std::string> pointers_;
-  int memory_operations_ = 0;
+  std::map<std::string, std::string> unrounded_;  // by the name of a 16-bit value
+  std::set<std::string> loads_;
+  int stores_ = 0;
 };
 
 // first, first + 1, ...

@@ -2,15 +2,18 @@
 
 #include <cmath>
 
+#include "opencl/kernels/functions.h"
 #include "support/text.h"
 
 namespace anygpu::opencl {
 
 std::string compute_type(DType dtype) {
+  if (is_float(dtype)) return "float";
   return dtype == DType::boolean ? "int" : storage_type(dtype);
 }
 
 std::string storage_type(DType dtype, int lanes) {
+  if (is_16_bit_float(dtype)) return lanes == 1 ? "ushort" : storage_type(DType::uint32, lanes / 2);
   static const std::map<DType, std::string> kNames = {{DType::boolean, "uchar"},
                                                       {DType::uint8, "uchar"},
                                                       {DType::int32, "int"},
@@ -32,6 +35,10 @@ std::string literal_text(double value, DType dtype) {
 
 std::string component(const std::string& vector, int lane, int lanes) {
   return lanes == 1 ? vector : fmt::format("{}.s{:x}", vector, lane);
+}
+
+std::string Code::function(std::string_view name) const {
+  return function_name(name, compute_capability_);
 }
 
 void Code::append(const std::string& line) {

@@ -11,6 +11,7 @@
 namespace anygpu::opencl {
 
 // The OpenCL C type in which a value is computed, and the one in which `lanes` of them are stored.
+// 16-bit floats are stored as their bits, two to a uint.
 std::string compute_type(DType dtype);
 std::string storage_type(DType dtype, int lanes = 1);
 
@@ -22,6 +23,10 @@ std::string component(const std::string& vector, int lane, int lanes);
 // Indented OpenCL C, which computes each named expression once per scope.
 class Code {
  public:
+  explicit Code(int compute_capability) : compute_capability_(compute_capability) {}
+
+  // The name by which this device calls one of functions.h.
+  std::string function(std::string_view name) const;
   template <typename... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
     append(fmt::format(format, std::forward<Args>(args)...));
@@ -76,6 +81,7 @@ class Code {
  private:
   void append(const std::string& line);
 
+  int compute_capability_;
   std::string text_;
   std::vector<std::map<std::string, std::string>> scopes_{1};
   int next_name_ = 0;

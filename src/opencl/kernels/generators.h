@@ -21,10 +21,21 @@ struct KernelCode {
   int64_t work_per_group = 1;  // in multiply-adds, or what takes as long
 };
 
-// `lanes` neighbouring elements or terms go to one work-item, and divide their number.
-KernelCode generate_map(const Kernel& kernel, const Tuning& tuning, int lanes);
-KernelCode generate_reduce(const Kernel& kernel, const Tuning& tuning, int lanes);
+// The variant that suits the device.
+KernelCode generate_kernel(const Kernel& kernel, const Tuning& tuning);
 
-KernelCode generate_product(const Kernel& kernel, const Tile& tile);
+// What one work-item of a map or a reduction takes at a time. Each number divides its extent.
+struct Share {
+  int lanes = 1;  // elements or terms that are neighbours in memory
+  // How many such vectors: along each axis of a map's shape, or along a reduction's terms.
+  Shape block = {};
+
+  int64_t size() const { return lanes * element_count(block); }
+};
+
+KernelCode generate_map(const Kernel& kernel, const Tuning& tuning, const Share& share);
+KernelCode generate_reduce(const Kernel& kernel, const Tuning& tuning, const Share& share);
+KernelCode generate_product(const Kernel& kernel, const Tuning& tuning, const Tile& tile);
+KernelCode generate_tensor_product(const Kernel& kernel, const Tuning& tuning, const Tile& tile);
 
 }  // namespace anygpu::opencl

@@ -5,6 +5,7 @@
 
 #include "graph/philox.h"
 #include "opencl/kernels/body_writer.h"
+#include "opencl/kernels/functions.h"
 #include "opencl/kernels/generators.h"
 #include "opencl/kernels/rebase.h"
 #include "support/sha1.h"
@@ -36,33 +37,9 @@ struct Part {
   }
 };
 
-KernelCode generate(const Kernel& kernel, const Tuning& tuning) {
-  if (const auto* product = std::get_if<ProductWork>(&kernel.work)) {
-    return generate_product(kernel, tuning.tiling(product->shape).tile);
-  }
-  const auto* reduce = std::get_if<ReduceWork>(&kernel.work);
-  const auto generator = reduce != nullptr ? generate_reduce : generate_map;
-  const int64_t terms = reduce != nullptr ? reduce->shape.terms : 1;
-  const int64_t extent =
-      reduce != nullptr && reduce->shape.terms_adjacent ? terms : kernel.elements;
-
-  // More lanes are taken while they turn into wider loads and stores.
-  KernelCode best = generator(kernel, tuning, 1);
-  for (int lanes = 2; lanes <= tuning.lanes(kernel.elements * terms) && extent % lanes == 0;
-       lanes *= 2) {
-    KernelCode wider = generator(kernel, tuning, lanes);
-    if (wider.accesses_per_element >= best.accesses_per_element * 0.85 ||
-        wider.scratch_floats * size_of(DType::float32) > tuning.scratch_bytes()) {
-      break;
-    }
-    best = std::move(wider);
-  }
-  return best;
-}
-
 Part part_for(const Kernel& kernel, const std::vector<Place>& places, const Tuning& tuning) {
   auto [moved, skipped_bytes] = rebased(kernel);
-  Part part{&kernel, generate(moved, tuning), kernel.accesses(), {}};
+  Part part{&kernel, generate_kernel(moved, tuning), kernel.accesses(), {}};
   for (const Access& access : part.accesses) {
     const auto [buffer, offset] = places[access.slot];
     part.places.push_back({buffer, offset + skipped_bytes[access.slot]});
@@ -94,7 +71,8 @@ void complete(Launch& launch, const std::string& label, const std::vector<std::s
   rest += "  const int item = get_local_id(0);\n" + statements + "}\n";
   const std::string size = fmt::format("reqd_work_group_size({}, 1, 1)", launch.group_size);
   launch.name = fmt::format("{}_{}", label, sha1(size + rest).substr(0, 12));
-  launch.source = fmt::format("kernel __attribute__(({}))\nvoid {}{}", size, launch.name, rest);
+  launch.source = fmt::format("{}kernel __attribute__(({}))\nvoid {}{}",
+                              definitions_for(statements), size, launch.name, rest);
 }
 
 Launch own_launch(const Part& part, const Tuning& tuning) {

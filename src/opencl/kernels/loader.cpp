@@ -31,12 +31,12 @@ Loader::Loader(ProductOperand& operand, int tile_extent, const Tile& tile, Code&
 
 void Loader::declare() {
   const int64_t floats = offset(tile_.pipelined() ? 2 : 1, 0, 0).constant();
-  code_.line("local {} {}_tile[{}];", storage_type(operand_.dtype(), tile_.width), operand_.name(),
+  code_.line("local {} {}_tile[{}];", storage_type(DType::float32, tile_.width), operand_.name(),
              ceil_div(floats, tile_.width));
-  code_.line("local {0}* const {1} = (local {0}*){1}_tile;", storage_type(operand_.dtype()),
+  code_.line("local {0}* const {1} = (local {0}*){1}_tile;", storage_type(DType::float32),
              operand_.name());
   if (tile_.pipelined()) {
-    code_.line("{} {}_next[{}];", compute_type(operand_.dtype()), operand_.name(),
+    code_.line("{} {}_next[{}];", compute_type(DType::float32), operand_.name(),
                depth_pieces_ * across_pieces_ * lanes_);
   }
 }
@@ -93,7 +93,7 @@ void Loader::store(const Index& buffer, const Piece& piece, const Lanes& values)
       }
     } else {
       code_.line("{} = ({})({});", tile_vector(buffer, piece.depth, piece.across, lanes_),
-                 storage_type(operand_.dtype(), lanes_), join(values, ", "));
+                 storage_type(DType::float32, lanes_), join(values, ", "));
     }
   });
 }
@@ -105,7 +105,7 @@ std::string Loader::staged(const Piece& piece, int lane) {
 
 std::string Loader::tile_vector(const Index& buffer, const Index& depth, const Index& across,
                                 int width) {
-  return fmt::format("*(local {}*)({})", storage_type(operand_.dtype(), width),
+  return fmt::format("*(local {}*)({})", storage_type(DType::float32, width),
                      code_.address(operand_.name(), offset(buffer, depth, across)));
 }
 

@@ -29,7 +29,8 @@ int ProductOperand::lanes(int limit) const {
                       : vector_width(body_, across_, extent_, limit);
 }
 
-Lanes ProductOperand::read(const Index& batch, Index across, const Index& depth, int lanes) {
+std::pair<Body, Index::Bindings> ProductOperand::confined(const Index& batch, Index across,
+                                                          const Index& depth, int lanes) {
   const int64_t across_step = along_depth_ ? 1 : lanes;
   if (across.max() >= extent_) {
     const int64_t slots = extent_ / across_step;
@@ -41,9 +42,20 @@ Lanes ProductOperand::read(const Index& batch, Index across, const Index& depth,
   Body body = body_;
   add_bound(body.instructions[body.results[0]].bounds, depth / depth_step,
             work_.shape.depth / depth_step);
-  return writer_.evaluate(body,
-                          {{variable::kBatch, batch}, {across_, across}, {variable::kDepth, depth}},
-                          along_depth_ ? variable::kDepth : across_, lanes)[0];
+  return {body, {{variable::kBatch, batch}, {across_, across}, {variable::kDepth, depth}}};
+}
+
+Lanes ProductOperand::read(const Index& batch, const Index& across, const Index& depth, int lanes) {
+  const auto [body, bindings] = confined(batch, across, depth, lanes);
+  return writer_.evaluate(body, bindings, along_depth_ ? variable::kDepth : across_, lanes)[0];
+}
+
+Source ProductOperand::locate(const Index& batch, const Index& across, const Index& depth,
+                              int lanes) {
+  const auto [body, bindings] = confined(batch, across, depth, lanes);
+  const Instruction& load = body.instructions[body.results[0]];
+  if (load.kind != Instruction::Kind::load) return {"0", "0"};
+  return writer_.source_of(load, bindings);
 }
 
 void ProductOperand::read_block(const Block& block,
@@ -51,7 +63,7 @@ void ProductOperand::read_block(const Block& block,
   const int width = lanes(along_depth_ ? std::min(block.depth, 4) : block.adjacent);
   const int depth_step = along_depth_ ? width : 1;
   const int across_step = along_depth_ ? 1 : width;
-  code_.line("{} {}[{}][{}];", compute_type(dtype()), name_, block.depth, block.across);
+  code_.line("float {}[{}][{}];", name_, block.depth, block.across);
   code_.loop("down", block.depth / depth_step, true, [&](const Index& down) {
     code_.loop("over", block.across / across_step, true, [&](const Index& over) {
       const Index depth = down * depth_step;

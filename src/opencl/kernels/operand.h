@@ -24,7 +24,6 @@ class ProductOperand {
   ProductOperand(Side side, const ProductWork& work, Code& code, BodyWriter& writer);
 
   const std::string& name() const { return name_; }
-  DType dtype() const { return DType::float32; }
 
   // The direction in which neighbours lie together in memory, and how many of them make a vector.
   bool along_depth() const { return along_depth_; }
@@ -32,13 +31,19 @@ class ProductOperand {
 
   // One vector. Beyond the depth it is zero. Beyond the edge it is any element, because those
   // results are dropped.
-  Lanes read(const Index& batch, Index across, const Index& depth, int lanes);
+  Lanes read(const Index& batch, const Index& across, const Index& depth, int lanes);
+
+  // Where read() would find it.
+  Source locate(const Index& batch, const Index& across, const Index& depth, int lanes);
 
   // Reads a block into registers. `place` says where its nth element across lies in the operand.
   void read_block(const Block& block, const std::function<Index(const Index&)>& place);
   std::string in_block(const Index& depth, const Index& across);
 
  private:
+  // A body and its bindings that reach only the operand's own elements.
+  std::pair<Body, Index::Bindings> confined(const Index& batch, Index across, const Index& depth,
+                                            int lanes);
   std::string name_;
   const ProductWork& work_;
   const Body& body_;

@@ -2,7 +2,7 @@
 // their tiles, and the kernel's epilogue.
 #include <algorithm>
 
-#include "opencl/kernels/generators.h"
+#include "opencl/kernels/grid.h"
 #include "opencl/kernels/loader.h"
 #include "support/integers.h"
 #include "support/text.h"
@@ -10,37 +10,34 @@
 namespace anygpu::opencl {
 namespace {
 
-constexpr int kWarp = 32;
-
 class ProductGenerator {
  public:
-  ProductGenerator(const Kernel& kernel, const Tile& tile)
-      : kernel_(kernel),
-        work_(std::get<ProductWork>(kernel.work)),
+  ProductGenerator(const Kernel& kernel, const Tuning& tuning, const Tile& tile)
+      : work_(std::get<ProductWork>(kernel.work)),
         tile_(tile),
+        code_(tuning.compute_capability()),
         writer_(kernel, code_),
+        grid_(kernel, tile, code_),
         left_(ProductOperand::Side::left, work_, code_, writer_),
         right_(ProductOperand::Side::right, work_, code_, writer_),
         left_loader_(left_, tile.rows, tile, code_),
         right_loader_(right_, tile.columns, tile, code_),
         row_width_(std::min(4, lowest_bit(tile.item_rows))),
-        vectors_(tile.item_columns / tile.width),
-        slices_(ceil_div(ceil_div(work_.shape.depth, tile.depth), work_.splits)) {}
+        vectors_(tile.item_columns / tile.width) {}
 
   KernelCode generate() && {
     if (tile_.core != Core::registers) {
       left_loader_.declare();
       right_loader_.declare();
     }
-    const int64_t groups = place_group();
+
     place_item();
     code_.line("{} sums[{}][{}];", storage_type(DType::float32, tile_.width), tile_.item_rows,
                vectors_);
-    for_each_sum([&](const Index&, const Index&, const std::string& sum) {
-      code_.line("{} = {};", sum, literal_text(0, DType::float32));
-    });
+    for_each_sum(
+        [&](const Index&, const Index&, const std::string& sum) { code_.line("{} = 0.0f;", sum); });
     const int fragments = tile_.pipelined() ? 2 : 1;
-    code_.line("{} a[{}][{}];", compute_type(DType::float32), fragments, tile_.item_rows);
+    code_.line("float a[{}][{}];", fragments, tile_.item_rows);
     code_.line("{} b[{}][{}];", storage_type(DType::float32, tile_.width), fragments, vectors_);
     if (tile_.pipelined()) {
       write_pipelined_loop();
@@ -50,24 +47,10 @@ class ProductGenerator {
       write_plain_loop();
     }
     write_epilogue();
-    return {.text = code_.text(),
-            .groups = groups,
-            .group_size = tile_.items(),
-            .work_per_group = slices_ * tile_.depth * tile_.rows * tile_.columns};
+    return grid_.finish();
   }
 
  private:
-  int64_t place_group() {
-    const Shape grid = {work_.splits, ceil_div(work_.shape.rows, tile_.rows), work_.shape.batch,
-                        ceil_div(work_.shape.columns, tile_.columns)};
-    const Coordinates at = unflatten(Index::variable("group", element_count(grid)), grid);
-    split_ = code_.variable("split", at[0]);
-    first_row_ = code_.variable("tile_row", at[1]) * tile_.rows;
-    batch_ = code_.variable("tile_batch", at[2]);
-    first_column_ = code_.variable("tile_column", at[3]) * tile_.columns;
-    return element_count(grid);
-  }
-
   // A warp covers a compact block, in 2x2 squares: local memory serves those in the fewest passes.
   void place_item() {
     const int down = tile_.rows / tile_.item_rows;
@@ -109,11 +92,10 @@ class ProductGenerator {
     });
   }
 
-  Index depth_of(const Index& slice) const { return (split_ * slices_ + slice) * tile_.depth; }
-
   void fetch(const Index& slice) {
-    left_loader_.fetch(batch_, first_row_, depth_of(slice));
-    right_loader_.fetch(batch_, first_column_, depth_of(slice));
+    const Index depth = grid_.depth_of(slice);
+    left_loader_.fetch(grid_.batch(), grid_.first_row(), depth);
+    right_loader_.fetch(grid_.batch(), grid_.first_column(), depth);
   }
 
   void stash(const Index& buffer) {
@@ -150,12 +132,13 @@ class ProductGenerator {
 
   // Each work-item reads its own operands, and the caches do the sharing.
   void write_register_loop() {
-    code_.loop("slice", slices_, false, [&](const Index& slice) {
-      left_.read_block({batch_, depth_of(slice), tile_.depth, tile_.item_rows, row_width_},
-                       [&](const Index& row) { return first_row_ + row_in_tile(row); });
+    grid_.for_each_slice([&](const Index& slice) {
+      const Index depth = grid_.depth_of(slice);
+      left_.read_block({grid_.batch(), depth, tile_.depth, tile_.item_rows, row_width_},
+                       [&](const Index& row) { return grid_.first_row() + row_in_tile(row); });
       right_.read_block(
-          {batch_, depth_of(slice), tile_.depth, tile_.item_columns, tile_.width},
-          [&](const Index& column) { return first_column_ + column_in_tile(column); });
+          {grid_.batch(), depth, tile_.depth, tile_.item_columns, tile_.width},
+          [&](const Index& column) { return grid_.first_column() + column_in_tile(column); });
       code_.loop("line", tile_.depth, true, [&](const Index& line) {
         for (int row = 0; row < tile_.item_rows; ++row) {
           code_.line("a[0][{}] = {};", row, left_.in_block(line, row));
@@ -174,7 +157,7 @@ class ProductGenerator {
   }
 
   void write_plain_loop() {
-    code_.loop("slice", slices_, false, [&](const Index& slice) {
+    grid_.for_each_slice([&](const Index& slice) {
       fetch(slice);
       code_.line("barrier(CLK_LOCAL_MEM_FENCE);");
       code_.loop("line", tile_.depth, false, [&](const Index& step) {
@@ -189,23 +172,24 @@ class ProductGenerator {
   // stand at the end of the loop, because from its start a compiler would sink them towards their
   // use.
   void write_pipelined_loop() {
+    const int64_t slices = grid_.slices();
     fetch(0);
     stash(0);
-    if (slices_ > 1) fetch(1);
+    if (slices > 1) fetch(1);
     code_.line("barrier(CLK_LOCAL_MEM_FENCE);");
     read_fragments(0, 0, 0);
-    code_.loop("slice", slices_, false, [&](const Index& slice) {
+    grid_.for_each_slice([&](const Index& slice) {
       const Index buffer = code_.variable("buffer", slice % 2);
 
       code_.loop("line", tile_.depth - 1, true, [&](const Index& step) {
         read_fragments((step + 1) % 2, buffer, step + 1);
         multiply(step % 2);
       });
-      if (slices_ > 1) {
+      if (slices > 1) {
         stash(Index(1) - buffer);
-        if (slices_ > 2) {
-          code_.only_if({{slice, slices_ - 2}},
-                        [&] { fetch(code_.variable("next", "slice + 2", slices_)); });
+        if (slices > 2) {
+          code_.block(fmt::format("if ({})", grid_.has_slice(slice + 2)),
+                      [&] { fetch(code_.variable("next", "slice + 2", slices)); });
         }
         code_.line("barrier(CLK_LOCAL_MEM_FENCE);");
         read_fragments(0, Index(1) - buffer, 0);
@@ -219,8 +203,7 @@ class ProductGenerator {
     const bool unrolled = tile_.core != Core::local_tiles;
     int lanes = tile_.width;
     while (work_.shape.columns % lanes != 0) lanes /= 2;
-    code_.line("{} results[{}];", compute_type(DType::float32),
-               tile_.item_rows * tile_.item_columns);
+    code_.line("float results[{}];", tile_.item_rows * tile_.item_columns);
     for_each_sum([&](const Index& row, const Index& vector, const std::string& sum) {
       for (int lane = 0; lane < tile_.width; ++lane) {
         code_.line("{} = {};", result_at(row, vector * tile_.width + lane),
@@ -232,7 +215,11 @@ class ProductGenerator {
         const Index column = part * lanes;
         Lanes values;
         for (const Index& lane : consecutive(column, lanes)) values.push_back(result_at(row, lane));
-        finish(first_row_ + row_in_tile(row), first_column_ + column_in_tile(column), values);
+        const ProductGrid::Results results =
+            grid_.results_at(row_in_tile(row), column_in_tile(column), lanes);
+        code_.only_if(results.exist, [&] {
+          writer_.finish_elements(consecutive(results.first, lanes), {values});
+        });
       });
     });
   }
@@ -241,50 +228,26 @@ class ProductGenerator {
     return fmt::format("results[{}]", code_.expression(row * tile_.item_columns + column));
   }
 
-  // Finishes the results from (row, column) to the right.
-  void finish(const Index& row, const Index& column, const Lanes& values) {
-    const int lanes = static_cast<int>(values.size());
-    const int64_t vectors = work_.shape.columns / lanes;
-    // Naming them with their true ranges lets the epilogue's divisions cancel.
-    const Index::Bindings at = {
-        {variable::kBatch, batch_},
-        {variable::kRow, code_.variable("row", code_.expression(row), work_.shape.rows)},
-        {variable::kColumn,
-         code_.variable("column_vector", code_.expression(column / lanes), vectors) * lanes}};
-    Bounds inside = substitute(work_.bounds, at);
-    add_bound(inside, row, work_.shape.rows);
-    add_bound(inside, column / lanes, vectors);
-    code_.only_if(inside, [&] {
-      const Index first =
-          work_.position.substitute(at) + split_ * (kernel_.elements / work_.splits);
-      writer_.finish_elements(consecutive(first, lanes), {values});
-    });
-  }
-
-  const Kernel& kernel_;
   const ProductWork& work_;
   const Tile& tile_;
   Code code_;
   BodyWriter writer_;
+  ProductGrid grid_;
   ProductOperand left_;
   ProductOperand right_;
   Loader left_loader_;
   Loader right_loader_;
   int row_width_;
-  int vectors_;     // of sums in one row of a work-item
-  int64_t slices_;  // per split
-  Index split_;
-  Index batch_;
-  Index first_row_;
-  Index first_column_;
+  int vectors_;  // of sums in one row of a work-item
+
   Index item_row_;
   Index item_column_;
 };
 
 }  // namespace
 
-KernelCode generate_product(const Kernel& kernel, const Tile& tile) {
-  return ProductGenerator(kernel, tile).generate();
+KernelCode generate_product(const Kernel& kernel, const Tuning& tuning, const Tile& tile) {
+  return ProductGenerator(kernel, tuning, tile).generate();
 }
 
 }  // namespace anygpu::opencl

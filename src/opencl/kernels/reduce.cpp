@@ -1,5 +1,7 @@
 // Each output belongs to a team of work-items. They take its terms in turn, and join their partial
 // results through local memory in a fixed order. A team of one needs no barrier.
+#include <span>
+
 #include "opencl/kernels/body_writer.h"
 #include "opencl/kernels/generators.h"
 #include "support/integers.h"
@@ -7,18 +9,19 @@
 namespace anygpu::opencl {
 namespace {
 
-// How many partial results one work-item joins between two barriers.
-constexpr int kFanIn = 16;
+// How many of a work-item's sums go through local memory together.
+constexpr size_t kSumsAtOnce = 16;
 
 class ReduceGenerator {
  public:
-  ReduceGenerator(const Kernel& kernel, const Tuning& tuning, int lanes)
+  ReduceGenerator(const Kernel& kernel, const Tuning& tuning, const Share& share)
       : work_(std::get<ReduceWork>(kernel.work)),
-        lanes_(lanes),
-        output_lanes_(work_.shape.terms_adjacent ? 1 : lanes),
+        share_(share),
+        output_lanes_(work_.shape.terms_adjacent ? 1 : share.lanes),
         count_(work_.shape.outputs / output_lanes_),
         group_size_(tuning.group_size()),
-        team_size_(tuning.team_size(work_.shape, lanes)),
+        team_size_(tuning.team_size(work_.shape, share.lanes)),
+        code_(tuning.compute_capability()),
         writer_(kernel, code_) {}
 
   KernelCode generate() && {
@@ -31,44 +34,46 @@ class ReduceGenerator {
                code_.expression(adjacent ? item % team_size_ : item / teams));
     const Index first_output = Index::variable("i", count_) * output_lanes_;
 
-    for_each_sum([&](size_t result, int, const std::string& sum) {
-      const DType dtype = work_.terms.dtype_of_result(result);
-      code_.line("{} {} = {};", compute_type(dtype), sum,
-                 literal_text(identity_of(work_.reductions[result], dtype), dtype));
-    });
-    code_.block("if (i < count)", [&] { accumulate(first_output); });
-    for (int holders = team_size_; holders > 1;
-         holders = static_cast<int>(ceil_div(holders, kFanIn))) {
-      join_partial_results(holders, adjacent ? 1 : teams);
-    }
+    std::vector<Sum> sums;
     std::vector<Lanes> results(work_.reductions.size());
-    for_each_sum(
-        [&](size_t result, int, const std::string& sum) { results[result].push_back(sum); });
+    for (size_t result = 0; result < results.size(); ++result) {
+      const DType dtype = work_.terms.dtype_of_result(result);
+      for (int lane = 0; lane < output_lanes_; ++lane) {
+        sums.push_back({result, sum_name(result, lane)});
+        results[result].push_back(sums.back().name);
+        code_.line("{} {} = {};", compute_type(dtype), sums.back().name,
+                   literal_text(identity_of(work_.reductions[result], dtype), dtype));
+      }
+    }
+    code_.block("if (i < count)", [&] { accumulate(first_output); });
+    const size_t at_once = std::min(sums.size(), kSumsAtOnce);
+    for (size_t first = 0; first < sums.size() && team_size_ > 1; first += at_once) {
+      if (first > 0) code_.line("barrier(CLK_LOCAL_MEM_FENCE);");
+      join_team(std::span(sums).subspan(first, std::min(at_once, sums.size() - first)),
+                adjacent ? 1 : teams);
+    }
     code_.block(team_size_ > 1 ? "if (i < count && member == 0)" : "if (i < count)", [&] {
       writer_.finish_elements(consecutive(first_output, output_lanes_), results);
     });
 
-    const int sums = static_cast<int>(results.size()) * output_lanes_;
     return {.text = code_.text(),
             .groups = ceil_div(count_, teams),
             .group_size = group_size_,
             .count = count_,
-            .scratch_floats = team_size_ > 1 ? sums * group_size_ : 0,
+            .scratch_floats = team_size_ > 1 ? static_cast<int>(at_once) * group_size_ : 0,
             .accesses_per_element = accesses_per_term_,
             .work_per_group = kWorkPerInstruction * std::ssize(work_.terms.instructions) *
                               work_.shape.terms * teams * output_lanes_};
   }
 
  private:
+  struct Sum {
+    size_t result;
+    std::string name;
+  };
+
   static std::string sum_name(size_t result, int lane) {
     return fmt::format("sum{}_{}", result, lane);
-  }
-
-  template <typename Action>
-  void for_each_sum(Action action) {
-    for (size_t result = 0; result < work_.reductions.size(); ++result) {
-      for (int lane = 0; lane < output_lanes_; ++lane) action(result, lane, sum_name(result, lane));
-    }
   }
 
   void combine(size_t result, const std::string& sum, const std::string& term) {
@@ -78,52 +83,65 @@ class ReduceGenerator {
   }
 
   void accumulate(const Index& first_output) {
-    const int term_lanes = lanes_ / output_lanes_;
-    const int64_t steps = work_.shape.terms / term_lanes;
-    code_.line("#pragma unroll 4");
+    const int64_t step_terms = share_.size() / output_lanes_;
+    const int64_t steps = work_.shape.terms / step_terms;
+    std::vector<Index::Bindings> lanes(share_.size());
+    for (int lane = 0; lane < share_.size(); ++lane) {
+      lanes[lane] = {
+          {variable::kElement, first_output + lane % output_lanes_},
+          {variable::kTerm, Index::variable("r", steps) * step_terms + lane / output_lanes_}};
+    }
+    // Several loads must be under way to keep memory busy, and a long body has them already.
+    const int64_t instructions = share_.size() * std::ssize(work_.terms.instructions);
+    code_.line("#pragma unroll {}", instructions > 256 ? 1 : instructions > 16 ? 4 : 8);
     code_.block(fmt::format("for (int r = member; r < {}; r += {})", steps, team_size_), [&] {
-      const std::vector<Lanes> terms = writer_.evaluate(
-          work_.terms,
-          {{variable::kElement, first_output},
-           {variable::kTerm, Index::variable("r", steps) * term_lanes}},
-          work_.shape.terms_adjacent ? variable::kTerm : variable::kElement, lanes_);
+      const std::vector<Lanes> terms = writer_.evaluate(work_.terms, lanes, {});
       for (size_t result = 0; result < terms.size(); ++result) {
-        for (int lane = 0; lane < lanes_; ++lane) {
+        for (int lane = 0; lane < share_.size(); ++lane) {
           combine(result, sum_name(result, lane % output_lanes_), terms[result][lane]);
         }
       }
     });
-    accesses_per_term_ = static_cast<double>(writer_.memory_operations()) / lanes_;
+    accesses_per_term_ = writer_.memory_operations() / static_cast<double>(share_.size());
   }
 
-  // The first `holders` members have partial results, and `spacing` items lie between two members.
-  void join_partial_results(int holders, int spacing) {
-    const int joiners = static_cast<int>(ceil_div(holders, kFanIn));
-    const auto shared = [&](size_t result, int lane, const std::string& item) {
-      return fmt::format("((local {}*)(scratch + {}))[{}]",
-                         compute_type(work_.terms.dtype_of_result(result)),
-                         (result * output_lanes_ + lane) * group_size_, item);
+  // `spacing` work-items lie between two members.
+  void join_team(std::span<const Sum> sums, int spacing) {
+    const int fan_in = sums.size() > 4 ? 4 : 16;
+    for (int holders = team_size_; holders > 1;) {
+      const int joiners = static_cast<int>(ceil_div(holders, fan_in));
+      join(sums, holders, joiners, spacing);
+      holders = joiners;
+    }
+  }
+
+  // The first `holders` members have partial results, which go to the first `joiners`.
+  void join(std::span<const Sum> sums, int holders, int joiners, int spacing) {
+    const auto type_of = [&](size_t sum) {
+      return compute_type(work_.terms.dtype_of_result(sums[sum].result));
+    };
+    const auto shared = [&](size_t sum, const std::string& item) {
+      return fmt::format("((local {}*)(scratch + {}))[{}]", type_of(sum), sum * group_size_, item);
     };
     code_.block(fmt::format("if (member >= {} && member < {})", joiners, holders), [&] {
-      for_each_sum([&](size_t result, int lane, const std::string& sum) {
-        code_.line("{} = {};", shared(result, lane, "item"), sum);
-      });
+      for (size_t sum = 0; sum < sums.size(); ++sum) {
+        code_.line("{} = {};", shared(sum, "item"), sums[sum].name);
+      }
     });
     code_.line("barrier(CLK_LOCAL_MEM_FENCE);");
     code_.block(fmt::format("if (member < {})", joiners), [&] {
       code_.loop("other", holders / joiners - 1, true, [&](const Index& other) {
         const Index item = Index::variable("item", group_size_) + (other + 1) * joiners * spacing;
-        for_each_sum([&](size_t result, int lane, const std::string& sum) {
-          combine(result, sum,
-                  code_.value(compute_type(work_.terms.dtype_of_result(result)),
-                              shared(result, lane, code_.expression(item))));
-        });
+        for (size_t sum = 0; sum < sums.size(); ++sum) {
+          combine(sums[sum].result, sums[sum].name,
+                  code_.value(type_of(sum), shared(sum, code_.expression(item))));
+        }
       });
     });
   }
 
   const ReduceWork& work_;
-  int lanes_;
+  const Share& share_;
   int output_lanes_;
   int64_t count_;
   int group_size_;
@@ -135,8 +153,8 @@ class ReduceGenerator {
 
 }  // namespace
 
-KernelCode generate_reduce(const Kernel& kernel, const Tuning& tuning, int lanes) {
-  return ReduceGenerator(kernel, tuning, lanes).generate();
+KernelCode generate_reduce(const Kernel& kernel, const Tuning& tuning, const Share& share) {
+  return ReduceGenerator(kernel, tuning, share).generate();
 }
 
 }  // namespace anygpu::opencl

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include <fmt/core.h>
+
 #include "graph/types.h"
 #include "support/integers.h"
 
@@ -24,6 +26,21 @@ std::vector<Tile> shallow_tiles() {
           {128, 32, 8, 4, 4}, {32, 128, 8, 4, 4}, {64, 32, 8, 4, 4},
           {32, 32, 8, 2, 4},  {128, 16, 8, 2, 4}, {32, 16, 8, 2, 4}};
 }
+
+struct TensorTile {
+  int rows, columns, depth_bytes, warp_rows, warp_columns, stages;
+};
+
+constexpr auto kTensorTiles = std::to_array<TensorTile>({
+    {128, 128, 128, 64, 64, 3},
+    {128, 128, 64, 64, 64, 3},
+    {128, 64, 128, 64, 32, 3},
+    {128, 64, 64, 64, 32, 4},
+    {64, 128, 128, 32, 64, 3},
+    {64, 64, 128, 32, 32, 3},
+    {128, 32, 64, 32, 32, 3},
+    {32, 64, 128, 32, 32, 3},
+});
 
 // The last one fits any device.
 std::vector<Tile> register_tiles() {
@@ -63,6 +80,26 @@ double cpu_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInf
   return real(rounds) * (real(depth) * per_depth + tile.rows * tile.columns);
 }
 
+double tensor_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInfo& device) {
+  constexpr double kBytesPerCycle = 26;
+  constexpr double kSliceLatency = 350;
+  constexpr double kSecondLaunch = 7000;
+  constexpr double kPartialSumsPerCycle = 3;
+
+  const Tile& tile = tiling.tile;
+  const double bytes = real(size_of(storage_of(shape.precision)));
+  const int64_t groups = ceil_div(tile_count(shape, tile) * tiling.splits, device.compute_units);
+  const int64_t slices = ceil_div(ceil_div(shape.depth, tile.depth), tiling.splits);
+  const double work =
+      tile.depth * bytes *
+      std::hypot(tile.rows * tile.columns / 2600.0, (tile.rows + tile.columns) / kBytesPerCycle);
+  const double product = real(slices) * std::hypot(real(groups) * work, kSliceLatency) +
+                         real(groups) * tile.rows * tile.columns / 12;
+  if (tiling.splits == 1) return product;
+  const double partial_sums = real(tiling.splits * shape.batch * shape.rows * shape.columns);
+  return product + kSecondLaunch + partial_sums / device.compute_units / kPartialSumsPerCycle;
+}
+
 // In cycles of one compute unit. The constants are fitted to bench/tile_sweep on an H100.
 double gpu_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInfo& device) {
   constexpr double kMultiplyAddsPerCycle = 128;
@@ -85,8 +122,17 @@ double gpu_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInf
 
 }  // namespace
 
-int64_t Tile::local_bytes() const {
+std::string to_string(const Tile& tile) {
+  const std::string sizes = fmt::format("{}x{}x{}/{}x{}", tile.rows, tile.columns, tile.depth,
+                                        tile.item_rows, tile.item_columns);
+  if (tile.core == Core::tensor) return fmt::format("{}/tensor{}", sizes, tile.stages);
+  return tile.core == Core::registers ? sizes + "/registers" : sizes;
+}
+
+int64_t Tile::local_bytes(Precision precision) const {
   constexpr int kSkew = 4;
+  if (core == Core::tensor)
+    return stages * depth * (rows + columns) * size_of(storage_of(precision));
   if (core == Core::registers) return 0;
   return int64_t{pipelined() ? 2 : 1} * depth * (rows + columns + 2 * kSkew) *
          size_of(DType::float32);
@@ -95,12 +141,31 @@ int64_t Tile::local_bytes() const {
 std::vector<Tile> tiles_for(const DeviceInfo& device) {
   const auto fitting = [&](std::vector<Tile> tiles) {
     std::erase_if(tiles, [&](const Tile& tile) {
-      return tile.items() > device.max_group_size || tile.local_bytes() > device.local_memory_bytes;
+      return tile.items() > device.max_group_size ||
+             tile.local_bytes(Precision::fp32) > device.local_memory_bytes;
     });
     return tiles;
   };
   const std::vector<Tile> staged = fitting(staged_tiles(device));
   return staged.empty() ? fitting(register_tiles()) : staged;
+}
+
+std::vector<Tile> tensor_tiles_for(const DeviceInfo& device, Precision precision) {
+  const int oldest = precision == Precision::fp16 ? 75 : 80;
+  if (precision == Precision::fp32 || device.compute_capability < oldest) return {};
+  // The driver reports 48 KiB for every card, and takes more on this one.
+  const int64_t local_bytes = device.local_memory_bytes * (device.compute_capability == 90 ? 2 : 1);
+  const int element_bytes = static_cast<int>(size_of(storage_of(precision)));
+  std::vector<Tile> tiles;
+  for (const auto& [rows, columns, depth_bytes, warp_rows, warp_columns, stages] : kTensorTiles) {
+    const Tile tile{
+        rows,         columns, depth_bytes / element_bytes, warp_rows / 8, warp_columns / 4, 4,
+        Core::tensor, stages};
+    if (tile.items() <= device.max_group_size && tile.local_bytes(precision) <= local_bytes) {
+      tiles.push_back(tile);
+    }
+  }
+  return tiles;
 }
 
 std::vector<int64_t> candidate_splits(const ProductShape& shape, const Tile& tile,
@@ -122,7 +187,9 @@ std::vector<int64_t> candidate_splits(const ProductShape& shape, const Tile& til
 
 Tiling fastest_tiling(const ProductShape& shape, const std::vector<Tile>& tiles,
                       const DeviceInfo& device) {
-  const auto cost_of = device.kind == DeviceKind::cpu ? cpu_cost : gpu_cost;
+  const auto cost_of = tiles[0].core == Core::tensor    ? tensor_cost
+                       : device.kind == DeviceKind::cpu ? cpu_cost
+                                                        : gpu_cost;
   Tiling best;
   double least = std::numeric_limits<double>::infinity();
   for (const Tile& tile : tiles) {

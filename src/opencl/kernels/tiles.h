@@ -7,6 +7,9 @@ namespace anygpu::opencl {
 
 std::vector<Tile> tiles_for(const DeviceInfo& device);
 
+// None where the device has no tensor cores for this precision.
+std::vector<Tile> tensor_tiles_for(const DeviceInfo& device, Precision precision);
+
 // The numbers of partial sums that are worth considering.
 std::vector<int64_t> candidate_splits(const ProductShape& shape, const Tile& tile,
                                       const DeviceInfo& device);

@@ -34,6 +34,7 @@ std::optional<Tuning> Tuning::simpler() const {
   if (is_plain()) return device_.max_group_size > 1 ? std::optional(limited_to(1)) : std::nullopt;
   DeviceInfo plain = device_;
   plain.local_memory_bytes = 0;
+  plain.compute_capability = 0;
   return Tuning(plain);
 }
 
@@ -44,7 +45,21 @@ Tuning Tuning::limited_to(int group_size) const {
 }
 
 Tiling Tuning::tiling(const ProductShape& shape) const {
-  return override_ ? override_(shape) : fastest_tiling(shape, tiles_, device_);
+  return override_ ? override_(shape) : fastest_tiling(shape, tiles(shape.precision), device_);
+}
+
+std::vector<Tile> Tuning::tiles(Precision precision) const {
+  std::vector<Tile> tiles = tensor_tiles_for(device_, precision);
+  return tiles.empty() ? tiles_ : tiles;
+}
+
+int64_t Tuning::channel_multiple(Precision precision) const {
+  constexpr int64_t kCopyBytes = 16;
+  return tiles(precision)[0].core == Core::tensor ? kCopyBytes / size_of(storage_of(precision)) : 1;
+}
+
+bool Tuning::takes_blocks(int64_t items) const {
+  return is_wide() && items >= 2 * kBusyItems * device_.compute_units;
 }
 
 int Tuning::group_size() const {
@@ -86,7 +101,10 @@ int64_t Tuning::splits(const ReduceShape& shape) const {
     splits = std::max(splits,
                       std::min(device_.compute_units * kBusyItems / items, steps / kShortestShare));
   }
-  // Equal shares need no bounds checks.
+  // Equal shares need no bounds checks, and halving tends to keep rows and images whole.
+  const int64_t halved = power_of_two_below(splits * 2 - 1);
+  if (splits > 1 && shape.terms % (halved * (shape.terms_adjacent ? kLanes : 1)) == 0)
+    return halved;
   for (int64_t even = splits; even > 1 && even * 4 > splits * 3; --even) {
     if (shape.terms % (even * (shape.terms_adjacent ? kLanes : 1)) == 0) return even;
   }

@@ -9,10 +9,13 @@
 
 namespace anygpu::opencl {
 
+constexpr int kWarp = 32;
+
 enum class Core : uint8_t {
   pipelined,  // local tiles, of which the next is fetched while one is multiplied
   local_tiles,
   registers,  // no local memory and no barrier
+  tensor,     // NVIDIA's tensor cores; a warp holds 8 * item_rows by 4 * item_columns results
 };
 
 // How a work-group computes its part of a product.
@@ -24,11 +27,15 @@ struct Tile {
   int item_columns = 4;
   int width = 4;  // floats per vector of sums
   Core core = Core::pipelined;
+  int stages = 2;  // slices in local memory, for tensor cores
 
   int items() const { return rows / item_rows * (columns / item_columns); }
   bool pipelined() const { return core == Core::pipelined; }
-  int64_t local_bytes() const;
+  int64_t local_bytes(Precision precision) const;
 };
+
+// "128x64x16/8x8", and what else tells it from the device's other tiles.
+std::string to_string(const Tile& tile);
 
 struct Tiling {
   Tile tile;
@@ -55,13 +62,21 @@ class Tuning final : public Target {
   int64_t splits(const ProductShape& shape) const override { return tiling(shape).splits; }
   int64_t splits(const ReduceShape& shape) const override;
 
+  int64_t channel_multiple(Precision precision) const override;
+
+  // Which of NVIDIA's PTX instructions kernels may use for 16-bit floats and tensor cores.
+  int compute_capability() const { return device_.compute_capability; }
+
   // The shipped tiles that fit this device.
-  const std::vector<Tile>& tiles() const { return tiles_; }
+  std::vector<Tile> tiles(Precision precision = Precision::fp32) const;
   Tiling tiling(const ProductShape& shape) const;
 
   // Work-items per group, and elements per work-item, of maps and reductions.
   int group_size() const;
   int lanes(int64_t elements) const;
+
+  // Whether so many work-items would still fill the device if each did the work of several.
+  bool takes_blocks(int64_t items) const;
 
   // How many work-items share one output of a reduction, and the local memory that they may use.
   int team_size(const ReduceShape& shape, int lanes) const;
