@@ -16,6 +16,7 @@ class Bindings {
  public:
   Bindings(const Device& device, const std::vector<Assignment>& assignments) : device_(device) {
     std::vector<Value> outputs;
+    outputs.reserve(assignments.size());
     for (const Assignment& assignment : assignments) outputs.push_back(assignment.value);
     if (is_debugged(Debug::graph)) fmt::print(stderr, "{}\n", describe_graph(outputs));
     for (const Value& node : topological_order(outputs)) {
