@@ -72,7 +72,7 @@ class Task {
     const Body& epilogue = kernel.epilogue;
     if (epilogue.instructions.size() == 1 && work_results_.size() == 1 &&
         kernel.outputs.size() == 1 && size_of(epilogue.dtype_of_result(0)) == sizeof(int32_t)) {
-      work_results_[0] = slots[kernel.outputs[0]];
+      work_results_[0] = slots[kernel.outputs[0]].data();
     } else {
       has_epilogue_ = true;
       passes_.push_back(epilogue_pass(kernel, slots, workshop));
@@ -103,7 +103,9 @@ class TaskSequence final : public Executable {
   TaskSequence(const Plan& plan, std::vector<Address> addresses, std::shared_ptr<Workshop> workshop)
       : workshop_(std::move(workshop)), addresses_(std::move(addresses)) {
     Slots slots;
-    for (const Address& address : addresses_) slots.push_back(pointer_to(address));
+    for (size_t i = 0; i < addresses_.size(); ++i) {
+      slots.emplace_back(pointer_to(addresses_[i]), plan.slots[i].bytes);
+    }
     for (const Stage& stage : plan.stages) {
       for (const Kernel& kernel : stage) tasks_.emplace_back(kernel, slots, *workshop_);
     }

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstring>
 
 #include "cpu/passes.h"
 #include "support/error.h"
@@ -10,7 +9,8 @@ namespace {
 
 struct Output {
   std::byte* memory;
-  bool bytes;
+  int64_t element_bytes;
+  Store store;
 };
 
 // Positions run over terms, and within a term over the neighbouring outputs that form a run.
@@ -110,7 +110,9 @@ Pass epilogue_pass(const Kernel& kernel, const Slots& slots, Workshop& workshop)
   workshop.reserve(*evaluator);
   std::vector<Output> outputs;
   for (size_t i = 0; i < kernel.outputs.size(); ++i) {
-    outputs.push_back({slots[kernel.outputs[i]], size_of(kernel.epilogue.dtype_of_result(i)) == 1});
+    const DType dtype = kernel.epilogue.dtype_of_result(i);
+    outputs.push_back(
+        {slots[kernel.outputs[i]].data(), size_of(dtype), workshop.routines.store(dtype)});
   }
 
   return [=, &workshop](std::span<void* const> work_results) {
@@ -119,13 +121,9 @@ Pass epilogue_pass(const Kernel& kernel, const Slots& slots, Workshop& workshop)
       Evaluator::Frame& frame = workshop.benches[worker].frame;
       const auto store = [&](int64_t first, int count) {
         for (size_t i = 0; i < outputs.size(); ++i) {
-          const void* values = evaluator->result(frame, i);
-          if (outputs[i].bytes) {
-            workshop.routines.store_bytes(outputs[i].memory + first, values, count);
-          } else {
-            std::memcpy(outputs[i].memory + first * sizeof(int32_t), values,
-                        count * sizeof(int32_t));
-          }
+          const Output& output = outputs[i];
+          output.store(output.memory + first * output.element_bytes, evaluator->result(frame, i),
+                       count);
         }
       };
       evaluator->evaluate(frame, task * per_task, std::min(elements, (task + 1) * per_task),

@@ -95,10 +95,9 @@ void Evaluator::run(size_t index, Frame& frame, int64_t first, int count, int fi
     case Step::Kind::run_numbers:
       return routines_.count_from(out, nullptr, runs, static_cast<int32_t>(first / run_length_));
     case Step::Kind::load:
-      return (step.bytes ? routines_.load_bytes : routines_.load_words)(
-          out, step.memory,
-          {input(0), step.inputs.size() > 1 ? input(1) : nullptr, runs, run_length_,
-           step.constant});
+      return step.load(out, step.memory,
+                       {input(0), step.inputs.size() > 1 ? input(1) : nullptr, runs, run_length_,
+                        step.constant});
     case Step::Kind::spread:
       return routines_.spread(out, input(0), runs, run_length_, step.constant);
     default: {

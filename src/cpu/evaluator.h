@@ -15,6 +15,9 @@ constexpr int kBlock = 512;
 // Enough that handing a task out costs little.
 constexpr int kBlocksPerTask = 16;
 
+// The memory of each slot.
+using Slots = std::vector<std::span<std::byte>>;
+
 // A value as a register holds it.
 int32_t bits_of(double value, DType dtype);
 
@@ -37,9 +40,7 @@ class Evaluator {
     std::vector<const void*> values;
   };
 
-  // slots[n] is the memory of slot n.
-  Evaluator(const Body& body, const Space& space, const std::vector<std::byte*>& slots,
-            const Routines& routines);
+  Evaluator(const Body& body, const Space& space, const Slots& slots, const Routines& routines);
 
   // The longest run length that divides `extent` and is valid for the body. `space_for` gives the
   // space for a run length.
@@ -84,8 +85,8 @@ class Evaluator {
     Routine routine = nullptr;
     int32_t constant = 0;  // the stride of a load
     const void* memory = nullptr;
-    bool bytes = false;  // of a load
-    int out = -1;        // a register, for the kinds that fill one
+    Load load = nullptr;
+    int out = -1;  // a register, for the kinds that fill one
   };
 
   void assign_registers();

@@ -26,9 +26,9 @@ struct Workshop {
   ThreadPool pool;
   std::vector<Bench> benches;
   Memory work_results;
+  Memory wide_left;  // a product's 16-bit operands, as float32
+  Memory wide_right;
 };
-
-using Slots = std::vector<std::byte*>;
 
 // Each takes the work's results: one array of 32-bit values per result.
 using Pass = std::function<void(std::span<void* const> work_results)>;

@@ -78,6 +78,38 @@ class Table {
   std::vector<int32_t> values_;
 };
 
+// The micro-kernel reads each element many times, so one of 16 bits is widened once, beforehand.
+class FloatOperand {
+ public:
+  FloatOperand(const Body& body, const Slots& slots, Memory& wide)
+      : dtype_(load_of(body).dtype), stored_(slots[load_of(body).source]), wide_(wide) {
+    if (is_narrow()) wide.reserve(size() * size_of(DType::float32));
+  }
+
+  void prepare(Workshop& workshop) const {
+    if (!is_narrow()) return;
+    constexpr int64_t kPerTask = int64_t{kBlock} * kBlocksPerTask;
+    const Load load = workshop.routines.load(dtype_);
+    workshop.pool.run(ceil_div(size(), kPerTask), [&](int64_t task, int /*worker*/) {
+      const auto first = static_cast<int32_t>(task * kPerTask);
+      const int count = static_cast<int>(std::min(kPerTask, size() - first));
+      load(wide_.data<float>() + first, stored_.data(), {&first, nullptr, 1, count, 1});
+    });
+  }
+
+  const float* floats() const {
+    return is_narrow() ? wide_.data<float>() : reinterpret_cast<const float*>(stored_.data());
+  }
+
+ private:
+  bool is_narrow() const { return is_16_bit_float(dtype_); }
+  int64_t size() const { return std::ssize(stored_) / size_of(dtype_); }
+
+  DType dtype_;
+  std::span<const std::byte> stored_;
+  const Memory& wide_;
+};
+
 // What the depth adds to an address.
 Index depth_part(const Index& index) {
   return index - index.substitute({{variable::kDepth, 0}});
@@ -93,8 +125,8 @@ class Multiplier {
         kernel_(micro_kernel_for(shape_, workshop.routines)),
         task_rows_(rows_per_task(shape_, splits_, kernel_, workshop.pool.size())),
         panel_depth_(kPanelFloats / kernel_.columns),
-        left_(reinterpret_cast<const float*>(slots[load_of(work.left).source])),
-        right_(reinterpret_cast<const float*>(slots[load_of(work.right).source])),
+        left_(work.left, slots, workshop.wide_left),
+        right_(work.right, slots, workshop.wide_right),
         rows_(table(load_of(work.left).index, {}, variable::kRow, shape_.rows)),
         positions_(table(work.position, work.bounds, variable::kRow, shape_.rows)),
         columns_(table(load_of(work.right).index, {}, variable::kColumn, shape_.columns)),
@@ -108,6 +140,8 @@ class Multiplier {
   }
 
   void operator()(float* results) const {
+    left_.prepare(workshop_);
+    right_.prepare(workshop_);
     const int64_t panels = ceil_div(shape_.columns, kernel_.columns);
     const int64_t blocks = ceil_div(shape_.rows, task_rows_);
     workshop_.pool.run(splits_ * shape_.batch * blocks * panels, [&](int64_t task, int worker) {
@@ -171,9 +205,10 @@ class Multiplier {
     for (int64_t first = begin; first < end; first += step) {
       const int depth = keep_inside(right_depths_.of(task.batch), left_depths_.of(task.batch),
                                     first, std::min(end, first + step), right_depths, left_depths);
-      workshop_.routines.pack({right_, columns_.of(task.batch) + task.first_column, columns,
-                               right_depths, depth, panel, kernel_.columns});
-      kernel_.multiply({left_, rows, padded_rows, left_depths, depth, panel, sums, first == begin});
+      workshop_.routines.pack({right_.floats(), columns_.of(task.batch) + task.first_column,
+                               columns, right_depths, depth, panel, kernel_.columns});
+      kernel_.multiply(
+          {left_.floats(), rows, padded_rows, left_depths, depth, panel, sums, first == begin});
     }
     for (int64_t row = 0; !in_place && row < row_count; ++row) {
       std::memcpy(to + positions[row], sums + row * kernel_.columns, columns * sizeof(float));
@@ -187,8 +222,8 @@ class Multiplier {
   const MicroKernel& kernel_;
   int64_t task_rows_;
   int64_t panel_depth_;
-  const float* left_;
-  const float* right_;
+  FloatOperand left_;
+  FloatOperand right_;
   Table rows_;
   Table positions_;
   Table columns_;

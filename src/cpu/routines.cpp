@@ -78,6 +78,14 @@ T smaller(T a, T b) {
 }
 // NOLINTEND(misc-redundant-expression)
 
+uint32_t as_bits(float x) {
+  return __builtin_bit_cast(uint32_t, x);
+}
+
+float as_float(uint32_t bits) {
+  return __builtin_bit_cast(float, bits);
+}
+
 // Unlike the C library's, this one vectorises. It is within two units in the last place.
 float exponential(float x) {
   const float bounded = smaller(larger(x, -104.0F), 89.0F);
@@ -87,10 +95,67 @@ float exponential(float x) {
   const float tail = 1 / 24.0F + r * (1 / 120.0F + r * (1 / 720.0F + r * (1 / 5040.0F)));
   const float power = 1 + r * (1 + r * (0.5F + r * (1 / 6.0F + r * tail)));
   // Two factors, since the whole power of two may lie outside the normal floats.
-  const uint32_t biased = __builtin_bit_cast(uint32_t, shifted) - 0x4B400000U + 254;
-  return power * __builtin_bit_cast(float, (biased / 2) << 23U) *
-         __builtin_bit_cast(float, (biased - biased / 2) << 23U);
+  const uint32_t biased = as_bits(shifted) - 0x4B400000U + 254;
+  return power * as_float((biased / 2) << 23U) * as_float((biased - biased / 2) << 23U);
 }
+
+// How each type lies in memory. These are free of branches, so that they vectorise.
+template <typename Element>
+struct Unchanged {
+  using Stored = Element;
+  static uint32_t widen(Stored stored) { return stored; }
+  static Stored narrow(uint32_t word) { return static_cast<Stored>(word); }
+};
+
+constexpr uint32_t kSignBit = 0x80000000U;
+constexpr uint32_t kExponentBits = 0x7F800000U;
+constexpr uint32_t kQuietBit = 0x00400000U;
+
+struct Bfloat16 {
+  using Stored = uint16_t;
+  static uint32_t widen(Stored stored) { return uint32_t{stored} << 16U; }
+  static Stored narrow(uint32_t word) { return static_cast<Stored>(word >> 16U); }
+
+  static float round(float x) {
+    const uint32_t bits = as_bits(x);
+    const uint32_t nearest = bits + 0x7FFFU + ((bits >> 16U) & 1U);
+    return as_float(((bits & ~kSignBit) > kExponentBits ? bits | kQuietBit : nearest) & ~0xFFFFU);
+  }
+};
+
+struct Float16 {
+  using Stored = uint16_t;
+  static constexpr uint32_t kLostDigits = 13;
+  static constexpr uint32_t kExponentGap = (127U - 15U) << 23U;
+  static constexpr float kLeastNormal = 0x1p-14F;
+  static constexpr float kLeast = 0x1p-24F;
+  static constexpr float kTooLarge = 0x1p16F;
+
+  static uint32_t widen(Stored stored) {
+    const uint32_t size = stored & 0x7FFFU;
+    const uint32_t subnormal = as_bits(static_cast<float>(static_cast<int32_t>(size)) * kLeast);
+    const uint32_t normal = (size << kLostDigits) + (size < 0x7C00U ? 1 : 2) * kExponentGap;
+    return (size < 0x400U ? subnormal : normal) | ((stored ^ size) << 16U);
+  }
+
+  static Stored narrow(uint32_t word) {
+    const uint32_t bits = word & ~kSignBit;
+    const float size = as_float(bits);
+    const uint32_t subnormal = as_bits(size + 0x1p23F * kLeast) & 0x3FFU;
+    const uint32_t normal = (bits - (size < kTooLarge ? 1 : 2) * kExponentGap) >> kLostDigits;
+    return static_cast<Stored>((size < kLeastNormal ? subnormal : normal) | ((word ^ bits) >> 16U));
+  }
+
+  // A sum with a large enough power of two has no room for the digits that are to go.
+  static float round(float x) {
+    const float size = __builtin_fabsf(x);
+    const float power =
+        smaller(larger(as_float(as_bits(x) & kExponentBits), kLeastNormal), kTooLarge);
+    const float large = as_float(as_bits(power) + (kLostDigits << 23U));
+    const float nearest = size + large - large;
+    return __builtin_copysignf(nearest >= kTooLarge ? __builtin_inff() : nearest, x);
+  }
+};
 
 Routine float_op(ScalarOp op) {
   using enum ScalarOp;
@@ -148,13 +213,15 @@ Routine conversion(DType to) {
     case DType::uint8: return kUnary<From, [](From x) { return static_cast<int32_t>(x) & 0xFF; }>;
     case DType::int32: return kUnary<From, [](From x) { return static_cast<int32_t>(x); }>;
     case DType::uint32: return kUnary<From, [](From x) { return static_cast<uint32_t>(x); }>;
+    case DType::float16: return kUnary<From, [](From x) { return Float16::round(static_cast<float>(x)); }>;
+    case DType::bfloat16: return kUnary<From, [](From x) { return Bfloat16::round(static_cast<float>(x)); }>;
     default: return kUnary<From, [](From x) { return static_cast<float>(x); }>;
   }
   // clang-format on
 }
 
 Routine scalar_op(ScalarOp op, DType from, DType to) {
-  if (from == DType::float32) {
+  if (is_float(from)) {
     if (op == ScalarOp::cast) return conversion<float>(to);
     return float_op(op) != nullptr ? float_op(op) : number_op<float, float>(op);
   }
@@ -177,52 +244,57 @@ void divide(void* out, const void* const* in, int count, int32_t divisor) {
   for (int i = 0; i < count; ++i) results[i] = static_cast<int32_t>((dividends[i] + 0.5) * inverse);
 }
 
-Words widened(const uint32_t* words) {
-  return *reinterpret_cast<const Words*>(words);
-}
-
-Words widened(const uint8_t* bytes) {
-  uint32_t words[kWidth];
-  for (int lane = 0; lane < kWidth; ++lane) words[lane] = bytes[lane];
-  return widened(&words[0]);
+template <typename Format>
+Words widened(const typename Format::Stored* elements) {
+  if constexpr (sizeof(*elements) == sizeof(Word)) {
+    return *reinterpret_cast<const Words*>(elements);
+  } else {
+    uint32_t words[kWidth];
+#pragma GCC unroll 1
+    for (int lane = 0; lane < kWidth; ++lane) words[lane] = Format::widen(elements[lane]);
+    return *reinterpret_cast<const Words*>(&words[0]);
+  }
 }
 
 // Few channels are common, and then loops and branches would cost more than the copying.
-template <typename Element>
+template <typename Format, typename Element>
 void load_short_runs(Word* to, const Element* elements, const Runs& runs) {
   static constexpr Element kZeros[2 * kWidth] = {};
   for (int run = 0; run < runs.count; ++run, to += runs.length) {
     const Element* from =
         runs.valid == nullptr || runs.valid[run] != 0 ? elements + runs.starts[run] : kZeros;
-    *reinterpret_cast<Words*>(to) = widened(from);
-    if (runs.length > kWidth) *reinterpret_cast<Words*>(to + kWidth) = widened(from + kWidth);
+    *reinterpret_cast<Words*>(to) = widened<Format>(from);
+    if (runs.length > kWidth)
+      *reinterpret_cast<Words*>(to + kWidth) = widened<Format>(from + kWidth);
   }
 }
 
-template <typename Element>
+template <typename Format>
 void load(void* out, const void* memory, const Runs& given) {
+  using Element = typename Format::Stored;
   const Runs runs = given;
   const auto* elements = static_cast<const Element*>(memory);
   auto* to = static_cast<Word*>(out);
   const auto is_valid = [&](int run) { return runs.valid == nullptr || runs.valid[run] != 0; };
   if (runs.length == 1) {
     for (int run = 0; run < runs.count; ++run)
-      to[run] = is_valid(run) ? elements[runs.starts[run]] : 0;
+      to[run] = is_valid(run) ? Format::widen(elements[runs.starts[run]]) : 0;
     return;
   }
   // Each run spills over into the next one, which is written afterwards.
-  if (runs.stride == 1 && runs.length <= 2 * kWidth) return load_short_runs(to, elements, runs);
+  if (runs.stride == 1 && runs.length <= 2 * kWidth)
+    return load_short_runs<Format>(to, elements, runs);
   for (int run = 0; run < runs.count; ++run, to += runs.length) {
     const Element* from = is_valid(run) ? elements + runs.starts[run] : nullptr;
     if (from == nullptr || runs.stride == 0) {
-      const Words same = Words{} + (from != nullptr ? *from : 0U);
+      const Words same = Words{} + (from != nullptr ? Format::widen(*from) : 0U);
       for (int i = 0; i < runs.length; i += kWidth) *reinterpret_cast<Words*>(to + i) = same;
     } else if (runs.stride == 1) {
       for (int i = 0; i < runs.length; i += kWidth) {
-        *reinterpret_cast<Words*>(to + i) = widened(from + i);
+        *reinterpret_cast<Words*>(to + i) = widened<Format>(from + i);
       }
     } else {
-      for (int i = 0; i < runs.length; ++i) to[i] = from[i * runs.stride];
+      for (int i = 0; i < runs.length; ++i) to[i] = Format::widen(from[i * runs.stride]);
     }
   }
 }
@@ -244,10 +316,26 @@ void spread(void* out, const int32_t* values, int runs, int length, int32_t stri
   }
 }
 
-void store_bytes(void* memory, const void* values, int count) {
-  auto* __restrict bytes = static_cast<uint8_t*>(memory);
+template <typename Format>
+void store(void* memory, const void* values, int count) {
+  auto* __restrict elements = static_cast<typename Format::Stored*>(memory);
   const auto* __restrict words = static_cast<const uint32_t*>(values);
-  for (int i = 0; i < count; ++i) bytes[i] = static_cast<uint8_t>(words[i]);
+  for (int i = 0; i < count; ++i) elements[i] = Format::narrow(words[i]);
+}
+
+template <typename Choose>
+auto for_format(DType dtype, Choose choose) {
+  if (dtype == DType::float16) return choose(Float16());
+  if (dtype == DType::bfloat16) return choose(Bfloat16());
+  return size_of(dtype) == 1 ? choose(Unchanged<uint8_t>()) : choose(Unchanged<uint32_t>());
+}
+
+Load choose_load(DType dtype) {
+  return for_format(dtype, []<typename Format>(Format) -> Load { return load<Format>; });
+}
+
+Store choose_store(DType dtype) {
+  return for_format(dtype, []<typename Format>(Format) -> Store { return store<Format>; });
 }
 
 template <typename T, T (*join)(T, T)>
@@ -275,7 +363,7 @@ Routines::Fold fold_of(ScalarOp op) {
 }
 
 Routines::Fold choose_fold(ScalarOp op, DType dtype) {
-  if (dtype == DType::float32) return fold_of<float, float>(op);
+  if (is_float(dtype)) return fold_of<float, float>(op);
   return dtype == DType::int32 ? fold_of<int32_t, uint32_t>(op) : fold_of<uint32_t, uint32_t>(op);
 }
 
@@ -348,9 +436,8 @@ constexpr Routines kRoutines = {
     .and_within =
         apply<uint32_t, [](uint32_t a, uint32_t b,
                            int32_t c) { return a & uint32_t{b < static_cast<uint32_t>(c)}; }>,
-    .load_words = load<uint32_t>,
-    .load_bytes = load<uint8_t>,
-    .store_bytes = store_bytes,
+    .load = choose_load,
+    .store = choose_store,
     .spread = spread,
     .fold = choose_fold,
     .pack = pack,

@@ -10,7 +10,7 @@ namespace anygpu::cpu {
 // Routines may read this far beyond the end of any array, and write this far beyond a register's.
 constexpr int kSlackBytes = 64;
 
-// Works on `count` values of 32 bits each; bools and bytes are widened. `out` overlaps no input.
+// Works on `count` values of 32 bits each; narrower types are widened. `out` overlaps no input.
 using Routine = void (*)(void* out, const void* const* in, int count, int32_t constant);
 
 // Where the runs of a load start, and how each goes on.
@@ -21,6 +21,10 @@ struct Runs {
   int length;
   int64_t stride;
 };
+
+// Between memory, where elements have their type's size, and registers, where they have 32 bits.
+using Load = void (*)(void* out, const void* memory, const Runs& runs);
+using Store = void (*)(void* memory, const void* values, int count);
 
 // A block of a product: sums[r][c] += left[rows[r] + depths[k]] * panel[k][c].
 struct ProductBlock {
@@ -66,9 +70,8 @@ struct Routines {
   Routine clamp;         // in[0] clamped to [0, constant)
   Routine and_within;    // in[0] && 0 <= in[1] < constant
 
-  void (*load_words)(void* out, const void* memory, const Runs& runs);
-  void (*load_bytes)(void* out, const void* memory, const Runs& runs);
-  void (*store_bytes)(void* memory, const void* values, int count);
+  Load (*load)(DType dtype);
+  Store (*store)(DType dtype);  // of values that the type holds exactly
 
   // Each of `runs` values becomes a run that starts with it and goes on by `stride`.
   void (*spread)(void* out, const int32_t* values, int runs, int length, int32_t stride);

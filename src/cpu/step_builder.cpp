@@ -54,7 +54,7 @@ class StepBuilder {
   using Kind = Step::Kind;
 
   StepBuilder(Evaluator& evaluator, const Body& body, const Evaluator::Space& space,
-              const std::vector<std::byte*>& slots)
+              const Slots& slots)
       : evaluator_(evaluator),
         routines_(evaluator.routines_),
         body_(body),
@@ -165,27 +165,32 @@ class StepBuilder {
 
   int map(const Instruction& instruction, const std::vector<int>& inputs) {
     const ScalarOp op = instruction.op;
-    const int value = apply(op, body_.instructions[instruction.arguments.back()].dtype,
-                            instruction.dtype, inputs);
-    const bool may_overflow = row_of(op).signature == Signature::numbers &&
-                              op != ScalarOp::minimum && op != ScalarOp::maximum;
-    return may_overflow ? wrapped(value, instruction.dtype) : value;
+    const DType from = body_.instructions[instruction.arguments.back()].dtype;
+    const DType to = instruction.dtype;
+    if (op == ScalarOp::cast && is_16_bit_float(from) && to == DType::float32) return inputs[0];
+    const int value = apply(op, from, to, inputs);
+    const Signature signature = row_of(op).signature;
+    const bool makes_new_numbers =
+        (signature == Signature::numbers || signature == Signature::floats) &&
+        op != ScalarOp::minimum && op != ScalarOp::maximum;
+    return makes_new_numbers ? fitted(value, to) : value;
   }
 
-  // Bytes are computed as words.
-  int wrapped(int value, DType dtype) {
+  // Bytes are computed as words, and 16-bit floats as float32.
+  int fitted(int value, DType dtype) {
+    if (is_16_bit_float(dtype)) return apply(ScalarOp::cast, DType::float32, dtype, {value});
     return dtype == DType::uint8 ? apply(ScalarOp::cast, DType::int32, dtype, {value}) : value;
   }
 
   int load(const Instruction& instruction) {
     const Index index = instruction.index.substitute(bindings_).recombined();
     const Bounds bounds = substitute(instruction.bounds, bindings_);
-    const bool bytes = size_of(instruction.dtype) == 1;
+    const bool is_word = size_of(instruction.dtype) == sizeof(int32_t);
     // A result must be a copy, since storing an earlier one may overwrite the memory.
     const bool is_result =
         std::count(body_.results.begin(), body_.results.end(), values_.size()) > 0;
-    if (index == position_ && bounds.empty() && !bytes && !is_result) {
-      return add({.kind = Kind::in_place, .memory = slots_[instruction.source]});
+    if (index == position_ && bounds.empty() && is_word && !is_result) {
+      return add({.kind = Kind::in_place, .memory = slots_[instruction.source].data()});
     }
     const Strided runs = strided(index);
     std::vector<int> inputs = {value_of(runs.start)};
@@ -193,8 +198,8 @@ class StepBuilder {
     return add({.kind = Kind::load,
                 .inputs = inputs,
                 .constant = static_cast<int32_t>(runs.stride),
-                .memory = slots_[instruction.source],
-                .bytes = bytes});
+                .memory = slots_[instruction.source].data(),
+                .load = routines_.load(instruction.dtype)});
   }
 
   int translate(const Instruction& instruction) {
@@ -217,15 +222,15 @@ class StepBuilder {
         return known_["atom " + variable::of_instruction(values_.size())] =
                    per_run(routines_.clamp, inputs, static_cast<int64_t>(instruction.value));
       default:
-        return wrapped(add({.kind = Kind::work_result, .constant = instruction.source}),
-                       instruction.dtype);
+        return fitted(add({.kind = Kind::work_result, .constant = instruction.source}),
+                      instruction.dtype);
     }
   }
 
   Evaluator& evaluator_;
   const Routines& routines_;
   const Body& body_;
-  const std::vector<std::byte*>& slots_;
+  const Slots& slots_;
   Index position_;
   Index::Bindings bindings_;
   std::vector<int> values_;  // the step of each instruction
@@ -237,7 +242,7 @@ int32_t bits_of(double value, DType dtype) {
   return static_cast<int32_t>(static_cast<int64_t>(value));
 }
 
-Evaluator::Evaluator(const Body& body, const Space& space, const std::vector<std::byte*>& slots,
+Evaluator::Evaluator(const Body& body, const Space& space, const Slots& slots,
                      const Routines& routines)
     : routines_(routines), run_length_(space.run_length) {
   StepBuilder(*this, body, space, slots).build();

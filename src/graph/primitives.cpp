@@ -123,6 +123,11 @@ void check_gradient_shape(std::string_view op, const Value& gradient, const Shap
   }
 }
 
+// A sum is rounded to 16 bits once, so that it does not depend on how the compiler splits it.
+Value summable(const Value& terms) {
+  return is_16_bit_float(terms.dtype()) ? cast(terms, DType::float32) : terms;
+}
+
 Value product(op::Product op, const Value& a, const Value& b, const Shape& shape) {
   if (!is_float(a.dtype()) || !is_float(b.dtype())) {
     fail("{}: takes floats, not {} and {}", name_of(Op(op)), name_of(a.dtype()),
@@ -253,7 +258,8 @@ Value overlap_add(const Value& taps, const Axes& axes, const std::vector<Window>
                   const Shape& shape) {
   const Axes along = distinct_axes("overlap_add", axes, shape);
   check_gradient_shape("overlap_add", taps, windowed_shape("overlap_add", shape, along, windows));
-  return {op::OverlapAdd{along, windows}, {taps}, {shape, taps.dtype()}};
+  const Value terms = summable(taps);
+  return cast({op::OverlapAdd{along, windows}, {terms}, {shape, terms.dtype()}}, taps.dtype());
 }
 
 Value reduce(Reduction reduction, const Value& x, const Axes& axes) {
@@ -264,7 +270,8 @@ Value reduce(Reduction reduction, const Value& x, const Axes& axes) {
   std::sort(op.axes.begin(), op.axes.end());
   Shape shape = x.shape();
   for (const int axis : op.axes) shape[axis] = 1;
-  return {std::move(op), {x}, {shape, x.dtype()}};
+  const Value terms = reduction == Reduction::sum ? summable(x) : x;
+  return cast({std::move(op), {terms}, {shape, terms.dtype()}}, x.dtype());
 }
 
 Value matmul(const Value& a, const Value& b) {

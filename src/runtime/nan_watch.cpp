@@ -27,8 +27,9 @@ Value worst_of(const Value& x) {
 
 }  // namespace
 
-NanWatch::NanWatch(Device& device, const std::vector<Port>& ports, std::vector<Address> addresses)
-    : device_(device), addresses_(std::move(addresses)) {
+NanWatch::NanWatch(Device& device, const std::vector<Port>& ports, std::vector<Address> addresses,
+                   Precision precision)
+    : device_(device), precision_(precision), addresses_(std::move(addresses)) {
   std::vector<Value> outputs;
   for (const Port& port : ports) {
     inputs_.push_back({port.input, {}});
@@ -48,7 +49,7 @@ NanWatch::Probe NanWatch::probe_for(const std::vector<Value>& nodes) const {
     ports.push_back({{}, worst_of(probe.nodes[i])});
     addresses.push_back({probe.results, i * kTensorAlignment});
   }
-  probe.loaded = load_ports(device_, ports, std::move(addresses), Precision::fp32);
+  probe.loaded = load_ports(device_, ports, std::move(addresses), precision_);
   return probe;
 }
 

@@ -11,7 +11,8 @@ namespace anygpu {
 // were when a NaN turns up, and its source can be searched for.
 class NanWatch {
  public:
-  NanWatch(Device& device, const std::vector<Port>& ports, std::vector<Address> addresses);
+  NanWatch(Device& device, const std::vector<Port>& ports, std::vector<Address> addresses,
+           Precision precision);
 
   // Fails, naming the op, if running the program now would store a NaN.
   void check();
@@ -33,6 +34,7 @@ class NanWatch {
   static std::string explain(const std::vector<Value>& spoilt, const Findings& findings);
 
   Device& device_;
+  Precision precision_;
   std::vector<Port> inputs_;
   std::vector<Address> addresses_;
   Probe outputs_;

@@ -88,7 +88,8 @@ Program::Program(std::shared_ptr<Device> device, const std::vector<Assignment>& 
 
   loaded_ = load_ports(*device_, bindings.ports(), bindings.addresses(), precision);
   if (is_debugged(Debug::nan)) {
-    nan_watch_ = std::make_unique<NanWatch>(*device_, bindings.ports(), bindings.addresses());
+    nan_watch_ =
+        std::make_unique<NanWatch>(*device_, bindings.ports(), bindings.addresses(), precision);
   }
 }
 

@@ -50,23 +50,39 @@ TEST(Debugging, NamesTheOpThatMadeTheNanThatMatters) {
   });
 }
 
+std::string error_of_run(Program& program) {
+  try {
+    program.run();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "none";
+}
+
 TEST(Debugging, StopsBeforeANanIsStored) {
   debugging("nan", [](Rig& rig) {
     const Tensor x = Arena(rig.device()).allocate("x", {{1}});
     Program program(rig.device(), {{x, exp(x.value()) - exp(x.value() * 0.5) + 200}}, {});
-    const auto error_of_run = [&]() -> std::string {
-      try {
-        program.run();
-      } catch (const Error& error) {
-        return error.what();
-      }
-      return "none";
-    };
-    EXPECT_EQ(error_of_run(), "none");
-    EXPECT_TRUE(has_all(error_of_run(), {"subtract", "given an infinity"}));
+    EXPECT_EQ(error_of_run(program), "none");
+    EXPECT_TRUE(has_all(error_of_run(program), {"subtract", "given an infinity"}));
     EXPECT_EQ(x.read()[0], 200);
     x.write(std::vector<float>{NAN});
-    EXPECT_TRUE(has_all(error_of_run(), {"in the input \"x\""}));
+    EXPECT_TRUE(has_all(error_of_run(program), {"in the input \"x\""}));
+  });
+}
+
+TEST(Debugging, SeesANanThatOnlyThePrecisionCauses) {
+  debugging("nan", [](Rig& rig) {
+    Arena arena(rig.device());
+    const Tensor x = arena.allocate("x", {{2, 2}});
+    const Tensor y = arena.allocate("y", {{2, 2}});
+    x.write(std::vector<float>{1, 0, 0, 1});
+    const auto error_in = [&](Precision precision) {
+      Program program(rig.device(), {{y, matmul(x.value() * 1e5, x.value())}}, {x}, {}, precision);
+      return error_of_run(program);
+    };
+    EXPECT_EQ(error_in(Precision::bf16), "none");
+    EXPECT_TRUE(has_all(error_in(Precision::fp16), {"matmul", "given an infinity"}));
   });
 }
 

@@ -19,6 +19,8 @@ struct Case {
   std::vector<InputSpec> inputs;
   std::function<Values(const Values&)> function;
   Gradients gradients = Gradients::exact;
+  Precision precision = Precision::fp32;
+  std::optional<double> tolerance = {};  // else the precision's
 };
 
 using Cases = std::vector<Case>;
@@ -28,9 +30,13 @@ Cases view_cases();
 Cases reduction_cases();
 Cases product_cases();
 Cases network_cases();
+Cases precision_cases();
 
 // Layers at their real sizes, where the cost model chooses as it does for users.
 Cases large_cases();
+
+// Every 16-bit float, and every tie between two.
+Cases every_tie_cases();
 
 inline InputSpec floats(Shape shape, double low = -1, double high = 1) {
   return {std::move(shape), low, high};

@@ -16,8 +16,8 @@ namespace {
 
 Cases all_cases() {
   Cases all;
-  for (const Cases& part :
-       {scalar_cases(), view_cases(), reduction_cases(), product_cases(), network_cases()}) {
+  for (const Cases& part : {scalar_cases(), view_cases(), reduction_cases(), product_cases(),
+                            network_cases(), precision_cases()}) {
     all.insert(all.end(), part.begin(), part.end());
   }
   return all;
@@ -38,7 +38,8 @@ struct Instance {
     for (const Value& output : outputs) {
       if (!is_float(output.dtype())) continue;
       weighted.push_back(output);
-      weights.push_back(draw_input(floats(output.shape()), random, contents));
+      weights.push_back(
+          draw_input({.shape = output.shape(), .dtype = output.dtype()}, random, contents));
     }
     gradients = vjp(weighted, weights, targets);
   }
@@ -72,7 +73,8 @@ TEST_P(DeviceCase, AgreesWithTheReference) {
   const Instance instance(GetParam());
   Values results = instance.outputs;
   results.insert(results.end(), instance.gradients.begin(), instance.gradients.end());
-  expect_device_agrees(posed_device(), instance.contents, results);
+  expect_device_agrees(posed_device(), instance.contents, results, {}, GetParam().precision,
+                       GetParam().tolerance);
 }
 
 class GradientCase : public ::testing::TestWithParam<Case> {};
@@ -108,6 +110,8 @@ Cases smooth_cases() {
 INSTANTIATE_TEST_SUITE_P(, DeviceCase, ::testing::ValuesIn(all_cases()),
                          ::testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Large, DeviceCase, ::testing::ValuesIn(large_cases()),
+                         ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(EveryTie, DeviceCase, ::testing::ValuesIn(every_tie_cases()),
                          ::testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(, GradientCase, ::testing::ValuesIn(smooth_cases()),
                          ::testing::PrintToStringParamName());

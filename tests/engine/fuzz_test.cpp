@@ -32,7 +32,7 @@ class RandomGraph {
     for (const auto& [input, content] : inputs_) {
       if (is_float(input.dtype()) && chance(2)) updates.push_back({input, fitted(input.shape())});
     }
-    expect_device_agrees(device, inputs_, outputs, updates, 0);
+    expect_device_agrees(device, inputs_, outputs, updates, Precision::fp32, 0);
   }
 
  private:

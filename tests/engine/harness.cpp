@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/reference_scalars.h"
 #include "support/error.h"
 
 namespace anygpu::testing {
@@ -12,20 +13,30 @@ auto with_element_type(DType dtype, Action action) {
   if (dtype == DType::float32) return action(float{});
   if (dtype == DType::int32) return action(int32_t{});
   if (dtype == DType::uint32) return action(uint32_t{});
+  if (is_16_bit_float(dtype)) return action(uint16_t{});
   return action(uint8_t{});
 }
 
-void store(const Tensor& tensor, const Array& content) {
-  with_element_type(tensor.type().dtype, [&]<typename Element>(Element) {
+void store(const Tensor& tensor, Array content) {
+  const DType dtype = tensor.type().dtype;
+  if (is_16_bit_float(dtype)) {
+    for (double& element : content) element = encoded(dtype, element);
+  }
+  with_element_type(dtype, [&]<typename Element>(Element) {
     tensor.write(std::vector<Element>(content.begin(), content.end()));
   });
 }
 
 Array fetch(const Tensor& tensor) {
-  return with_element_type(tensor.type().dtype, [&]<typename Element>(Element) {
+  const DType dtype = tensor.type().dtype;
+  Array content = with_element_type(dtype, [&]<typename Element>(Element) {
     const auto elements = tensor.read<Element>();
     return Array(elements.begin(), elements.end());
   });
+  if (is_16_bit_float(dtype)) {
+    for (double& element : content) element = decoded(dtype, static_cast<uint16_t>(element));
+  }
+  return content;
 }
 
 // In a buffer of exactly its size, where a checking driver sees any overrun.
@@ -60,7 +71,16 @@ Value draw_input(const InputSpec& spec, Random& random, Contents& contents) {
     content.push_back(is_float(spec.dtype) ? static_cast<float>(random.real(spec.low, spec.high))
                                            : std::floor(random.real(spec.low, spec.high + 1)));
   }
+  if (is_16_bit_float(spec.dtype)) {
+    for (double& x : content) x = reference_scalar(ScalarOp::cast, spec.dtype, x, 0);
+  }
   return node;
+}
+
+double tolerance_of(Precision precision) {
+  // Four times the most that one operand can lose. A card may truncate to tf32, and not round.
+  constexpr std::array kTolerances = {kFloatTolerance, 0x1p-8, 0x1p-9, 0x1p-6};
+  return kTolerances.at(static_cast<size_t>(precision));
 }
 
 ::testing::AssertionResult agrees(const Array& actual, const Array& expected, double tolerance) {
@@ -85,7 +105,7 @@ Value draw_input(const InputSpec& spec, Random& random, Contents& contents) {
 
 void expect_device_agrees(const std::shared_ptr<Device>& device, const Contents& inputs,
                           const Values& outputs, const std::vector<Update>& updates,
-                          double tolerance) {
+                          Precision precision, std::optional<double> tolerance) {
   std::vector<Tensor> reads;
   std::map<Value, Value> twins;
   std::map<Value, size_t> numbers;
@@ -106,13 +126,14 @@ void expect_device_agrees(const std::shared_ptr<Device>& device, const Contents&
     results.push_back({lone_tensor(device, output.type()), output});
     assignments.push_back({results.back().tensor, rebuilt(output, twins)});
   }
-  Program(device, assignments, reads).run();
+  Program(device, assignments, reads, {}, precision).run();
 
+  const double allowed = tolerance.value_or(tolerance_of(precision));
   Contents known = inputs;
   for (size_t i = 0; i < results.size(); ++i) {
     const auto& [tensor, value] = results[i];
     evaluate({value}, known);
-    EXPECT_TRUE(agrees(fetch(tensor), known.at(value), is_float(value.dtype()) ? tolerance : 0))
+    EXPECT_TRUE(agrees(fetch(tensor), known.at(value), is_float(value.dtype()) ? allowed : 0))
         << (i < reads.size() ? fmt::format("input {}", i)
                              : fmt::format("output {}", i - reads.size()))
         << ", " << to_string(value.type()) << ". ANYGPU_DEBUG=graph,plan shows more.";

@@ -1,6 +1,7 @@
 // Runs graphs on a device, and compares the results with the reference.
 #pragma once
 
+#include <optional>
 #include <random>
 
 #include <gtest/gtest.h>
@@ -55,11 +56,15 @@ struct Update {
 
 constexpr double kFloatTolerance = 2e-5;
 
+// Suits a product or two in that precision.
+double tolerance_of(Precision precision);
+
 // Runs one program that stores `outputs` and applies `updates` in place. Checks those against the
-// reference, and that the other inputs are untouched.
+// reference, which knows no precision, and that the other inputs are untouched.
 void expect_device_agrees(const std::shared_ptr<Device>& device, const Contents& inputs,
                           const Values& outputs, const std::vector<Update>& updates = {},
-                          double tolerance = kFloatTolerance);
+                          Precision precision = Precision::fp32,
+                          std::optional<double> tolerance = {});
 
 // The text of the Error that `action` raises has all of `parts`.
 ::testing::AssertionResult fails_with(const std::function<void()>& action,

@@ -23,7 +23,7 @@ double wrapped(DType dtype, uint64_t bits) {
 
 double converted(DType dtype, double x) {
   if (dtype == DType::boolean) return x != 0 ? 1 : 0;
-  return dtype == DType::float32 ? x : wrapped(dtype, bits_of(x));
+  return is_float(dtype) ? x : wrapped(dtype, bits_of(x));
 }
 
 double philox_2x32(uint64_t left, uint64_t right, uint64_t key) {
@@ -36,10 +36,8 @@ double philox_2x32(uint64_t left, uint64_t right, uint64_t key) {
   return static_cast<double>(left);
 }
 
-}  // namespace
-
-double reference_scalar(ScalarOp op, DType dtype, double a, double b, double c) {
-  const bool real = dtype == DType::float32;
+double unrounded(ScalarOp op, DType dtype, double a, double b, double c) {
+  const bool real = is_float(dtype);
   // clang-format off
   switch (op) {
     case ScalarOp::cast: return converted(dtype, a);
@@ -73,6 +71,55 @@ double reference_scalar(ScalarOp op, DType dtype, double a, double b, double c) 
   }
   // clang-format on
   throw std::logic_error("the reference lacks a scalar operation");
+}
+
+constexpr int kSignBit = 0x8000;
+
+// The codes of positive numbers ascend with them.
+struct Format {
+  explicit Format(DType dtype)
+      : codes_per_octave(dtype == DType::float16 ? 1024 : 128),
+        infinity(kSignBit - codes_per_octave) {}
+
+  // Infinity counts as the next power of two.
+  double size_of(int code) const {
+    const int octave = std::max(code / codes_per_octave, 1);
+    const int bias = infinity / codes_per_octave / 2;
+    const double units = code - (octave - 1) * codes_per_octave;
+    return std::ldexp(units / codes_per_octave, octave - bias);
+  }
+
+  int nearest_code(double size) const {
+    int below = 0;
+    for (int step = kSignBit / 2; step > 0; step /= 2) {
+      if (below + step < infinity && size_of(below + step) <= size) below += step;
+    }
+    const double middle = (size_of(below) + size_of(below + 1)) / 2;
+    return size > middle || (size == middle && below % 2 == 1) ? below + 1 : below;
+  }
+
+  int codes_per_octave;
+  int infinity;
+};
+
+}  // namespace
+
+uint16_t encoded(DType dtype, double x) {
+  if (std::isnan(x)) return kSignBit - 1;
+  return Format(dtype).nearest_code(std::abs(x)) + (std::signbit(x) ? kSignBit : 0);
+}
+
+double decoded(DType dtype, uint16_t bits) {
+  const Format format(dtype);
+  const int code = bits % kSignBit;
+  if (code > format.infinity) return kNan;
+  const double size = code == format.infinity ? HUGE_VAL : format.size_of(code);
+  return bits < kSignBit ? size : -size;
+}
+
+double reference_scalar(ScalarOp op, DType dtype, double a, double b, double c) {
+  const double result = unrounded(op, dtype, a, b, c);
+  return is_16_bit_float(dtype) ? decoded(dtype, encoded(dtype, result)) : result;
 }
 
 }  // namespace anygpu::testing
