@@ -1,95 +1,119 @@
 #!/usr/bin/env python3
-"""Times anygpu beside PyTorch on the same device, in strict float32, and prints the ratios.
+"""Checks anygpu against PyTorch, times both on the same device, and prints the ratios.
 
-Run scripts/build first. PyTorch 2.4 or later has to be installed.
+Run scripts/build first. PyTorch 2.8 or later and NumPy have to be installed. docs/benchmark.md
+explains what is measured.
 """
 
 import argparse
-import json
-import subprocess
+import copy
+import importlib.util
+import itertools
+import shlex
+import signal
 import sys
+import tempfile
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-BENCH = Path(__file__).resolve().parent
-ROW = "{:<13}{:>17}{:>17}{:>7}  {}"
+from cases import LAYOUTS, MODES, PRECISIONS, BenchmarkError, Case
+from jobs import stop_programs
+from nets import ARCHITECTURES
+from our_side import Anygpu
+from results import Results
+from schedule import Request, Schedule
 
-
-def run_json(program: Path, *arguments: object) -> dict[str, Any]:
-    if not program.is_file():
-        sys.exit(f"error: there is no {program}; run scripts/build, or pass --build")
-    command = [str(word) for word in (program, *arguments)]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    if result.returncode != 0:
-        sys.exit(f"{result.stderr}error: {' '.join(command)} failed")
-    parsed: dict[str, Any] = json.loads(result.stdout)
-    return parsed
+PARTS = ("check", "steps", "matmul", "startup")
 
 
-class Anygpu:
-    """Our side. Every figure comes from the one device that `name` stands for."""
-
-    def __init__(self, build: Path, name: str) -> None:
-        self.build = build
-        query = run_json(build / "anygpu", "device_query", "--json", "--device", name)
-        self.device = query["devices"][0]
-        self.on_cpu = self.device["kind"] == "cpu"
-
-    def describe(self) -> str:
-        return "{id} {name}, driver {driver}".format(**self.device)
-
-    def step(self, workload: str, steps_per_block: int) -> dict[str, Any]:
-        model = BENCH / "nets" / f"{workload}.prototxt"
-        flags = ["-model", model, "-iterations", steps_per_block, "--json"]
-        return run_json(self.build / "anygpu", "time", *flags, "--device", self.device["id"])
-
-    def matmul_tflops(self, size: int) -> float:
-        flags = ["--device", self.device["id"], "--size", size]
-        return float(run_json(self.build / "matmul_bench", *flags)["tflops"])
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is not at least 1")
+    return int(text)
 
 
-def print_step(workload: str, ours: dict[str, Any], theirs: dict[str, float]) -> None:
-    our_ms, their_ms = ours["step_ms"], min(theirs.values())
-    layouts = ", ".join(f"{layout} {ms:.3f}" for layout, ms in theirs.items())
-    note = f"lower is better; {ours['launches']} launches; PyTorch: {layouts}"
-    figures = f"{our_ms:.3f} ms", f"{their_ms:.3f} ms", f"{our_ms / their_ms:.2f}"
-    print(ROW.format(workload, *figures, note), flush=True)
+def case_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="--also", add_help=False)
+    add = parser.add_argument_group("cases: every combination of these").add_argument
+    nets = ["resnet18", "resnet50", "mobilenet_v2"]
+    add("--nets", nargs="+", choices=ARCHITECTURES, default=nets, help=f"default: {' '.join(nets)}")
+    add("--batches", nargs="+", type=positive, help="default: 64, and 100 for cifar_quick")
+    add("--precisions", nargs="+", choices=PRECISIONS, default=["fp32"], help="default: fp32")
+    add("--modes", nargs="+", choices=MODES, help="PyTorch's (default: all; on the CPU, eager)")
+    return parser
 
 
-def print_matmul(size: int, ours: float, theirs: float) -> None:
-    figures = f"{ours:.3g} TFLOP/s", f"{theirs:.3g} TFLOP/s", f"{ours / theirs:.2f}"
-    print(ROW.format(f"matmul {size}", *figures, "higher is better"), flush=True)
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, parents=[case_parser()])
+    add = parser.add_argument
+    add(
+        "--also",
+        action="append",
+        default=[],
+        metavar="FLAGS",
+        help='more cases, which differ by these flags, such as "--batches 8 256 --modes graph"',
+    )
+    add("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: all")
+    add("--layouts", nargs="+", choices=LAYOUTS, help="PyTorch's (default: those that may win)")
+    add("--check-batch", type=positive, help="default: the first batch that is timed")
+    add("--device", default="auto", help="as for anygpu (default: auto)")
+    add("--json", type=Path, metavar="FILE", help="keeps each figure there as soon as it is known")
+    add("--time-limit", type=positive, metavar="SECONDS", help="stop then, and sum up")
+    build = Path(__file__).resolve().parents[1] / "build/release"
+    add("--build", type=Path, default=build, help="the programs' folder (default: build/release)")
+    arguments = parser.parse_args()
+    arguments.groups = [arguments] + [
+        case_parser().parse_args(shlex.split(flags), copy.copy(arguments))
+        for flags in arguments.also
+    ]
+    return arguments
 
 
-def compare(ours: Anygpu) -> None:
+def request_of(arguments: argparse.Namespace, on_gpu: bool) -> Request:
+    modes: dict[Case, list[str]] = {}
+    for group in arguments.groups:
+        wanted = group.modes or (MODES if on_gpu else ["eager"])
+        if "graph" in wanted and not on_gpu:
+            raise BenchmarkError("a CUDA graph needs a GPU; leave graph out of --modes")
+        for precision, net in itertools.product(group.precisions, group.nets):
+            for batch in group.batches or [ARCHITECTURES[net].usual_batch]:
+                case = Case(net, batch, precision)
+                modes[case] = [mode for mode in MODES if mode in (*modes.get(case, ()), *wanted)]
+    return Request(arguments.parts, modes, arguments.layouts, arguments.check_batch)
+
+
+def compare(arguments: argparse.Namespace, folder: Path) -> bool:
+    if set(arguments.parts) != {"startup"} and importlib.util.find_spec("torch") is None:
+        raise BenchmarkError("the benchmark needs PyTorch: pip install torch numpy")
+    anygpu = Anygpu(arguments.build.resolve(), arguments.device, folder)
+    device = anygpu.query_device()
+    gpu_name = None if device["kind"] == "cpu" else device["name"]
+    request = request_of(arguments, on_gpu=gpu_name is not None)
+    description = "{id} {name}, driver {driver}".format_map(device)
+    results = Results(description, arguments.json)
+    print(f"Using {description}", flush=True)
+
+    for ending in (signal.SIGTERM, signal.SIGALRM):
+        signal.signal(ending, signal.default_int_handler)
+    signal.alarm(arguments.time_limit or 0)
     try:
-        import torch_peer  # Here, so that --help and a wrong device need no PyTorch.
-    except ImportError as error:
-        sys.exit(f"error: the benchmark needs PyTorch (pip install torch): {error}")
+        Schedule(request, replace(anygpu, device=device["id"]), gpu_name, results).run()
+    except KeyboardInterrupt:
+        results.add_failure("to finish", "a signal or the time limit stopped the benchmark")
+    signal.alarm(0)
     try:
-        peer = torch_peer.Peer(None if ours.on_cpu else ours.device["name"])
-    except torch_peer.PeerError as error:
-        sys.exit(f"error: {error}")
-
-    print(f"anygpu:  {ours.describe()}\nPyTorch: {peer.describe()}\n")
-    print(ROW.format("workload", "anygpu", "PyTorch", "ratio", "").rstrip())
-    steps, size = (3, 1024) if ours.on_cpu else (200, 4096)
-    for workload in torch_peer.WORKLOADS:
-        print_step(workload, ours.step(workload, steps), peer.step_ms(workload, steps))
-    print_matmul(size, ours.matmul_tflops(size), peer.matmul_tflops(size))
+        return results.finish()
+    finally:
+        stop_programs()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="auto", help="as for anygpu (default: auto)")
-    parser.add_argument(
-        "--build",
-        type=Path,
-        default=BENCH.parent / "build/release",
-        help="the folder with anygpu and matmul_bench (default: build/release)",
-    )
-    arguments = parser.parse_args()
-    compare(Anygpu(arguments.build.resolve(), arguments.device))
+    arguments = parse_arguments()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        try:
+            sys.exit(0 if compare(arguments, Path(folder)) else 1)
+        except (BenchmarkError, OSError) as error:
+            sys.exit(f"error: {error}")
 
 
 if __name__ == "__main__":

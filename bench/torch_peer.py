@@ -1,169 +1,90 @@
-"""The benchmark's workloads in PyTorch, in strict float32."""
+"""Times the benchmark's workloads in PyTorch."""
 
+import gc
+import math
 import statistics
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import torch
+from card import Card
+from cases import BLOCK_SECONDS, MOMENTUM, WEIGHT_DECAY, Case
+from nets import make_net
 from torch import nn
+from torch_device import LOSS_SCALE, autocast, uniform
+from torch_nets import make_module
 
-CLASSES = 10
-TIMED_BLOCKS = 7
-WARM_UP_STEPS = 5
-LAYOUTS = {"NCHW": torch.contiguous_format, "channels-last": torch.channels_last}
+MEMORY_FORMATS = {"NCHW": torch.contiguous_format, "channels-last": torch.channels_last}
+TIMED_BLOCKS = 5
+LEARNING_RATE = 1e-6  # that of `anygpu time`
+MATMULS_PER_GRAPH = 10
 
-# Between the relative errors of float32 (under 1e-5) and of TF32 (3e-4).
-LARGEST_FLOAT32_ERROR = 5e-5
+# In the first steps cuDNN picks its kernels, the optimizer makes its state, and torch.compile
+# records its graphs.
+WARM_UP_STEPS = 3
+COMPILED_WARM_UP_STEPS = 5
 
 Step = Callable[[], object]
 
 
-class PeerError(Exception):
-    """PyTorch cannot give a figure that is fair to compare."""
+def training_step(device: torch.device, case: Case, layout: str, *, compiled: bool = False) -> Step:
+    net = make_net(case.net)
+    with device:
+        module = make_module(net).to(memory_format=MEMORY_FORMATS[layout])
+    images = uniform(device, case.batch, net.images.channels, net.images.side, net.images.side)
+    images = images.contiguous(memory_format=MEMORY_FORMATS[layout])
+    labels = torch.randint(net.scores.channels, (case.batch,), device=device)
+    optimizer = torch.optim.SGD(
+        module.parameters(), LEARNING_RATE, MOMENTUM, weight_decay=WEIGHT_DECAY, fused=True
+    )
+    scaler = torch.amp.GradScaler(device.type, LOSS_SCALE, enabled=case.precision == "fp16")
 
+    def loss_of(images: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        return nn.functional.cross_entropy(module(images), labels)
 
-def lenet() -> nn.Module:
-    return nn.Sequential(
-        nn.Conv2d(1, 20, 5),
-        nn.MaxPool2d(2),
-        nn.Conv2d(20, 50, 5),
-        nn.MaxPool2d(2),
-        nn.Flatten(),
-        nn.Linear(50 * 4 * 4, 500),
-        nn.ReLU(inplace=True),
-        nn.Linear(500, CLASSES),
+    forward = (
+        torch.compile(loss_of, mode="reduce-overhead", fullgraph=True) if compiled else loss_of
     )
 
+    def step() -> None:
+        optimizer.zero_grad(set_to_none=True)
+        if compiled:
+            torch.compiler.cudagraph_mark_step_begin()
+        with autocast(device, case.precision):
+            loss = forward(images, labels)
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
 
-def cifar_quick() -> nn.Module:
-    # Caffe rounds a pooled size up.
-    return nn.Sequential(
-        nn.Conv2d(3, 32, 5, padding=2),
-        nn.MaxPool2d(3, 2, ceil_mode=True),
-        nn.ReLU(inplace=True),
-        nn.Conv2d(32, 32, 5, padding=2),
-        nn.ReLU(inplace=True),
-        nn.AvgPool2d(3, 2, ceil_mode=True),
-        nn.Conv2d(32, 64, 5, padding=2),
-        nn.ReLU(inplace=True),
-        nn.AvgPool2d(3, 2, ceil_mode=True),
-        nn.Flatten(),
-        nn.Linear(64 * 4 * 4, 64),
-        nn.Linear(64, CLASSES),
-    )
+    return step
 
 
-@dataclass(frozen=True)
-class Workload:
-    make_net: Callable[[], nn.Module]
-    input_shape: tuple[int, ...]
+def wait_for(device: torch.device) -> None:
+    if device.type == "cuda":
+        torch.cuda.synchronize()
 
 
-WORKLOADS = {
-    "lenet": Workload(lenet, (64, 1, 28, 28)),
-    "cifar_quick": Workload(cifar_quick, (100, 3, 32, 32)),
-}
+def seconds_per_run(device: torch.device, step: Step, runs: int) -> float:
+    wait_for(device)
+    start = time.perf_counter()
+    for _ in range(runs):
+        step()
+    wait_for(device)
+    return (time.perf_counter() - start) / runs
 
 
-def matching_gpu(name: str) -> torch.device:
-    """PyTorch's device for the card that OpenCL calls `name`."""
-    names = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
-    matches = [index for index, other in enumerate(names) if other in name or name in other]
-    if not matches:
-        raise PeerError(f'PyTorch does not see "{name}"; it sees {names or "no GPU"}')
-    if len(matches) > 1:
-        raise PeerError(
-            f'{len(matches)} cards are called "{name}", so the two sides might use different '
-            "ones; set CUDA_VISIBLE_DEVICES to one of them"
-        )
-    return torch.device("cuda", matches[0])
-
-
-class Peer:
-    """PyTorch on the GPU of that name, or on the CPU if there is no name."""
-
-    def __init__(self, gpu_name: str | None) -> None:
-        self.on_gpu = gpu_name is not None
-        self.device = torch.device("cpu") if gpu_name is None else matching_gpu(gpu_name)
-        if self.on_gpu:
-            torch.cuda.set_device(self.device)
-            torch.backends.cuda.matmul.allow_tf32 = False
-            torch.backends.cudnn.allow_tf32 = False
-            torch.backends.cudnn.benchmark = True
-        torch.manual_seed(1)
-        self._check_precision()
-
-    def describe(self) -> str:
-        if self.on_gpu:
-            name = torch.cuda.get_device_name(self.device)
-            return f"{torch.__version__} on {self.device} {name}, CUDA-graph replay"
-        return f"{torch.__version__} on the CPU, {torch.get_num_threads()} threads, eager"
-
-    def step_ms(self, workload: str, steps_per_block: int) -> dict[str, float]:
-        """The time of a training step in each layout."""
-        times = {}
-        for name, layout in LAYOUTS.items():
-            # `step` owns the tensors that the graph uses, so it has to outlive the replays.
-            step = self._training_step(WORKLOADS[workload], layout)
-            timed = captured(step) if self.on_gpu else step
-            times[name] = 1e3 * self._median_seconds(timed, steps_per_block)
-        return times
-
-    def matmul_tflops(self, size: int) -> float:
-        left, right, out = (self._random(size, size) for _ in range(3))
-        seconds = self._median_seconds(lambda: torch.matmul(left, right, out=out), 10)
-        return 2 * size**3 / seconds / 1e12
-
-    def _random(self, *shape: int) -> torch.Tensor:
-        return torch.empty(shape, device=self.device).uniform_(-1, 1)
-
-    def _check_precision(self) -> None:
-        """The environment can turn TF32 on behind the settings, so look at real results."""
-        cases: list[tuple[Callable[..., torch.Tensor], torch.Tensor, torch.Tensor]] = [
-            (torch.matmul, self._random(512, 512), self._random(512, 512)),
-            (torch.conv2d, self._random(32, 32, 16, 16), self._random(32, 32, 5, 5)),
-        ]
-        for operation, left, right in cases:
-            exact = operation(left.cpu().double(), right.cpu().double())
-            error = (operation(left, right).cpu().double() - exact).norm() / exact.norm()
-            if error > LARGEST_FLOAT32_ERROR:
-                raise PeerError(f"{operation.__name__} is off by {error:.1e}, so it is not float32")
-
-    def _training_step(self, workload: Workload, layout: torch.memory_format) -> Step:
-        net = workload.make_net().to(device=self.device, memory_format=layout)
-        images = self._random(*workload.input_shape).contiguous(memory_format=layout)
-        labels = torch.randint(CLASSES, workload.input_shape[:1], device=self.device)
-        optimizer = torch.optim.SGD(
-            net.parameters(), lr=1e-3, momentum=0.9, weight_decay=5e-4, fused=True
-        )
-
-        def step() -> None:
-            optimizer.zero_grad(set_to_none=True)
-            nn.functional.cross_entropy(net(images), labels).backward()
-            optimizer.step()
-
-        return step
-
-    def _median_seconds(self, step: Step, steps_per_block: int) -> float:
-        def block() -> float:
-            start = time.perf_counter()
-            for _ in range(steps_per_block):
-                step()
-            if self.on_gpu:
-                torch.cuda.synchronize()
-            return (time.perf_counter() - start) / steps_per_block
-
-        block()  # Warms up, and leaves the device idle for the first timed block.
-        return statistics.median(block() for _ in range(TIMED_BLOCKS))
+def median_ms(device: torch.device, step: Step, block_seconds: float = BLOCK_SECONDS) -> float:
+    runs = math.ceil(block_seconds / min(seconds_per_run(device, step, 1) for _ in range(2)))
+    return 1e3 * statistics.median(seconds_per_run(device, step, runs) for _ in range(TIMED_BLOCKS))
 
 
 def captured(step: Step) -> Step:
-    """A replay of `step` as a CUDA graph."""
+    """A replay of `step` as a CUDA graph. `step` owns its tensors, so it has to outlive this."""
     stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
-        # cuDNN picks its kernels and the optimizer makes its state; neither can be captured.
         for _ in range(WARM_UP_STEPS):
             step()
     torch.cuda.synchronize()
@@ -172,3 +93,63 @@ def captured(step: Step) -> Step:
         step()
     replay: Step = graph.replay
     return replay
+
+
+def release_memory() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()
+
+
+def time_eager(device: torch.device, case: Case, layout: str) -> dict[str, Any]:
+    step = training_step(device, case, layout)
+    seconds_per_run(device, step, WARM_UP_STEPS)
+    if device.type != "cuda":
+        return {"ms": median_ms(device, step)}
+    torch.cuda.reset_peak_memory_stats()  # forgets the workspaces that cuDNN only tried
+    return {"ms": median_ms(device, step), "peak_bytes": torch.cuda.max_memory_allocated()}
+
+
+def time_graph(device: torch.device, case: Case, layout: str) -> dict[str, Any]:
+    step = training_step(device, case, layout)
+    return {"ms": median_ms(device, captured(step))}
+
+
+@contextmanager
+def lent_while_compiling(card: Card) -> Iterator[None]:
+    """Compiling takes minutes and needs only the host, so others may be timed meanwhile."""
+    from torch._dynamo.callback import CallbackArgs, CallbackTrigger, callback_handler
+
+    loan = ExitStack()
+
+    def lend(event: CallbackArgs) -> None:
+        if event.callback_trigger in (CallbackTrigger.DYNAMO, CallbackTrigger.LAZY_BACKWARD):
+            loan.enter_context(card.lent())
+
+    callback_handler.register_start_callback(lend)
+    callback_handler.register_end_callback(lambda _: loan.close())
+    yield
+    callback_handler.clear()
+
+
+def time_compiled(device: torch.device, case: Case, layout: str, card: Card) -> dict[str, Any]:
+    step = training_step(device, case, layout, compiled=True)
+    with card.shared(), lent_while_compiling(card):
+        seconds_per_run(device, step, COMPILED_WARM_UP_STEPS)
+    with card.alone():
+        return {"ms": median_ms(device, step)}
+
+
+def time_matmul(device: torch.device, shape: str) -> float:
+    batch, rows, columns, depth = map(int, shape.split("x"))
+    left, right, out = (
+        uniform(device, batch, *extents).squeeze(0)
+        for extents in ((rows, depth), (depth, columns), (rows, columns))
+    )
+    runs = MATMULS_PER_GRAPH if device.type == "cuda" else 1
+
+    def step() -> None:
+        for _ in range(runs):
+            torch.matmul(left, right, out=out)
+
+    timed = captured(step) if device.type == "cuda" else step
+    return median_ms(device, timed, BLOCK_SECONDS / 4) / runs
