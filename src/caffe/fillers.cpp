@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
+#include <functional>
 #include <numeric>
 
 #include "ops/arrays.h"
+#include "os/machine.h"
 #include "support/error.h"
+#include "support/integers.h"
+#include "support/parallel.h"
 
 namespace anygpu::caffe {
 namespace {
@@ -59,17 +62,48 @@ Distribution distribution_of(const Filler& filler, const Shape& shape) {
 }
 
 // The standard library's distributions differ between systems, and a seed should not.
-std::vector<float> sample(const Distribution& from, const Shape& shape, std::mt19937_64& random) {
-  const auto uniform = [&] { return static_cast<double>(random() >> 11U) * 0x1p-53; };
-  const auto normal = [&] {
-    const double radius = std::sqrt(-2 * std::log(1 - uniform()));
-    return radius * std::cos(2 * std::numbers::pi * uniform());
-  };
-  std::vector<float> values(element_count(shape));
-  for (float& value : values) {
-    if (from.density < 1 && uniform() >= from.density) continue;
-    value = static_cast<float>(from.offset + from.scale * (from.is_normal ? normal() : uniform()));
+class Stream {
+ public:
+  explicit Stream(uint64_t seed) : bits_(seed) {}
+
+  double uniform() { return static_cast<double>(bits_() >> 11U) * 0x1p-53; }
+
+  // Marsaglia's polar method, which makes two numbers from a point in the unit disc.
+  double normal() {
+    if (has_spare_ = !has_spare_; !has_spare_) return spare_;
+    for (;;) {
+      const uint64_t bits = bits_();
+      const int64_t x = static_cast<int32_t>(bits) | 1;
+      const int64_t y = static_cast<int32_t>(bits >> 32U) | 1;
+      const double square = static_cast<double>(x * x + y * y) * 0x1p-62;
+      if (square >= 1) continue;
+      const double scale = std::sqrt(-2 * std::log(square) / square) * 0x1p-31;
+      spare_ = static_cast<double>(y) * scale;
+      return static_cast<double>(x) * scale;
+    }
   }
+
+ private:
+  std::mt19937_64 bits_;
+  double spare_ = 0;
+  bool has_spare_ = false;
+};
+
+std::vector<float> sample(const Distribution& from, const Shape& shape, std::mt19937_64& random) {
+  // Each block has a stream of its own, so the number of threads does not matter.
+  constexpr int64_t kBlock = 1 << 16;
+  std::vector<float> values(element_count(shape));
+  std::vector<uint64_t> seeds(ceil_div(std::ssize(values), kBlock));
+  std::ranges::generate(seeds, std::ref(random));
+  in_parallel(seeds.size(), os::usable_processors(), [&](size_t block) {
+    Stream stream(seeds[block]);
+    const size_t end = std::min<size_t>((block + 1) * kBlock, values.size());
+    for (size_t i = block * kBlock; i < end; ++i) {
+      if (from.density < 1 && stream.uniform() >= from.density) continue;
+      const double standard = from.is_normal ? stream.normal() : stream.uniform();
+      values[i] = static_cast<float>(from.offset + from.scale * standard);
+    }
+  });
   if (from.rows_sum_to_one) {
     const int64_t length = std::ssize(values) / extent_or_one(shape, 0);
     for (auto row = values.begin(); row != values.end(); row += length) {

@@ -7,6 +7,20 @@
 namespace anygpu::caffe {
 namespace {
 
+// Where each element of a tensor with these extents and strides lies, in row-major order.
+std::vector<int64_t> offsets_of(const Shape& extents, const Shape& strides) {
+  std::vector<int64_t> offsets = {0};
+  for (size_t axis = 0; axis < extents.size(); ++axis) {
+    std::vector<int64_t> longer;
+    longer.reserve(offsets.size() * extents[axis]);
+    for (const int64_t offset : offsets) {
+      for (int64_t i = 0; i < extents[axis]; ++i) longer.push_back(offset + i * strides[axis]);
+    }
+    offsets = std::move(longer);
+  }
+  return offsets;
+}
+
 std::vector<float> transposed_values(const std::vector<float>& values, const Shape& shape,
                                      const Axes& order) {
   if (std::ranges::is_sorted(order)) return values;
@@ -15,16 +29,22 @@ std::vector<float> transposed_values(const std::vector<float>& values, const Sha
   Shape strides;
   for (const int axis : order) strides.push_back(element_count(shape, axis + 1, rank));
 
+  // The result is a matrix with rows of some length, copied in squares that stay in the cache.
+  constexpr size_t kSide = 16;
+  int cut = rank - 1;
+  while (cut > 1 && element_count(extents, cut, rank) < int64_t{kSide}) --cut;
+  const auto rows = offsets_of({extents.begin(), extents.begin() + cut}, strides);
+  const auto columns =
+      offsets_of({extents.begin() + cut, extents.end()}, {strides.begin() + cut, strides.end()});
   std::vector<float> result(values.size());
-  Shape position(rank, 0);
-  int64_t source = 0;
-  for (float& element : result) {
-    element = values[source];
-    for (int axis = rank - 1; axis >= 0; --axis) {
-      source += strides[axis];
-      if (++position[axis] < extents[axis]) break;
-      source -= strides[axis] * extents[axis];
-      position[axis] = 0;
+  for (size_t top = 0; top < rows.size(); top += kSide) {
+    for (size_t left = 0; left < columns.size(); left += kSide) {
+      const size_t right = std::min(left + kSide, columns.size());
+      for (size_t row = top; row < std::min(top + kSide, rows.size()); ++row) {
+        for (size_t column = left; column < right; ++column) {
+          result[row * columns.size() + column] = values[rows[row] + columns[column]];
+        }
+      }
     }
   }
   return result;

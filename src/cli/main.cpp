@@ -5,6 +5,7 @@
 
 #include "cli/command_line.h"
 #include "cli/console.h"
+#include "opencl/build_helpers.h"
 #include "opencl/drivers.h"
 #include "os/process.h"
 #include "support/error.h"
@@ -20,7 +21,9 @@ int run(int argc, char** argv) {
   anygpu::os::prepare_output();
   anygpu::set_warning_handler(anygpu::cli::warn_once_started);
   try {
-    anygpu::cli::run_command_line(anygpu::os::program_arguments(argc, argv));
+    const std::vector<std::string> arguments = anygpu::os::program_arguments(argc, argv);
+    if (const auto status = anygpu::opencl::enable_build_helpers(arguments)) return *status;
+    anygpu::cli::run_command_line(arguments);
     return 0;
   } catch (const anygpu::UsageError& error) {
     print_error(error.what());

@@ -71,6 +71,7 @@ class Planner {
     for (const Group& group : groups_) {
       kernels.push_back(build_kernel(group.members, slots_));
       after.push_back(group.after);
+      if (group.members[0].is<op::Product>()) plan_.products.push_back(group.members[0]);
     }
     plan_.stages = schedule(std::move(kernels), after);
     place_temporaries(plan_, ports_.size(), target_.max_buffer_bytes());

@@ -23,20 +23,34 @@ Index Index::variable(const std::string& name, int64_t extent) {
 }
 
 Index Index::operator+(const Index& other) const {
-  Index sum = *this;
-  sum.constant_ += other.constant_;
-  for (const Term& term : other.terms_) {
-    const auto place = std::find_if(sum.terms_.begin(), sum.terms_.end(), [&](const Term& mine) {
-      return mine.atom->text >= term.atom->text;
-    });
-    if (place != sum.terms_.end() && place->atom->text == term.atom->text) {
-      place->factor += term.factor;
-      if (place->factor == 0) sum.terms_.erase(place);
-    } else {
-      sum.terms_.insert(place, term);
-    }
-  }
+  Index sum = constant_;
+  sum.terms_.reserve(terms_.size() + other.terms_.size());
+  sum.terms_ = terms_;
+  sum.add(other, 1);
   return sum;
+}
+
+void Index::add(const Index& other, int64_t factor) {
+  constant_ += other.constant_ * factor;
+  for (const Term& term : other.terms_) add(term.atom, term.factor * factor);
+}
+
+void Index::add(const std::shared_ptr<const Atom>& atom, int64_t factor) {
+  const auto place = std::find_if(terms_.begin(), terms_.end(),
+                                  [&](const Term& mine) { return mine.atom->text >= atom->text; });
+  if (place != terms_.end() && place->atom->text == atom->text) {
+    place->factor += factor;
+    if (place->factor == 0) terms_.erase(place);
+  } else {
+    terms_.insert(place, {factor, atom});
+  }
+}
+
+bool Index::operator==(const Index& other) const {
+  return constant_ == other.constant_ &&
+         std::ranges::equal(terms_, other.terms_, [](const Term& mine, const Term& theirs) {
+           return mine.factor == theirs.factor && mine.atom->text == theirs.atom->text;
+         });
 }
 
 Index Index::operator*(int64_t factor) const {
@@ -73,6 +87,7 @@ int64_t Index::clean_factor(int64_t divisor) const {
 }
 
 Index Index::operator/(int64_t divisor) const {
+  if (divisor == 1) return *this;
   const auto [multiples, rest] = divided_by(divisor);
   if (rest.max() < divisor) return multiples;
   if (const int64_t factor = rest.clean_factor(divisor); factor > 1) {
@@ -115,11 +130,15 @@ Index Index::substitute(const Bindings& bindings) const {
   for (const auto& [factor, atom] : terms_) {
     if (atom->kind == Atom::Kind::variable) {
       const auto bound = bindings.find(atom->text);
-      result = result + (bound == bindings.end() ? Index(*atom) : bound->second) * factor;
+      if (bound == bindings.end()) {
+        result.add(atom, factor);
+      } else {
+        result.add(bound->second, factor);
+      }
     } else {
       const Index dividend = atom->dividend.substitute(bindings);
       const bool divides = atom->kind == Atom::Kind::quotient;
-      result = result + (divides ? dividend / atom->divisor : dividend % atom->divisor) * factor;
+      result.add(divides ? dividend / atom->divisor : dividend % atom->divisor, factor);
     }
   }
   return result;
@@ -145,7 +164,8 @@ Index Index::recombined() const {
 }
 
 bool Index::is_multiple_of(int64_t divisor) const {
-  return divided_by(divisor).rest == 0;
+  return constant_ % divisor == 0 &&
+         std::ranges::all_of(terms_, [&](const Term& term) { return term.factor % divisor == 0; });
 }
 
 int64_t Index::min() const {
@@ -155,17 +175,21 @@ int64_t Index::min() const {
 }
 
 int64_t Index::max() const {
-  return -(*this * -1).min();
+  int64_t most = constant_;
+  for (const Term& term : terms_) most += std::max<int64_t>(term.factor * term.atom->max, 0);
+  return most;
 }
 
 std::string Index::text() const {
   std::string text;
   for (const auto& [factor, atom] : terms_) {
     if (!text.empty()) text += " + ";
-    text += factor == 1 ? atom->text : fmt::format("{}*{}", atom->text, factor);
+    text += atom->text;
+    if (factor != 1) text.append("*").append(std::to_string(factor));
   }
   if (text.empty()) return std::to_string(constant_);
-  return constant_ == 0 ? text : fmt::format("{} + {}", text, constant_);
+  if (constant_ != 0) text.append(" + ").append(std::to_string(constant_));
+  return text;
 }
 
 void add_bound(Bounds& bounds, const Index& index, int64_t extent) {

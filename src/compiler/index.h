@@ -34,7 +34,7 @@ class Index {
   Index operator/(int64_t divisor) const;
   Index operator%(int64_t divisor) const;
 
-  bool operator==(const Index& other) const { return text() == other.text(); }
+  bool operator==(const Index& other) const;
 
   // Replaces the variables that are bound.
   Index substitute(const Bindings& bindings) const;
@@ -54,6 +54,10 @@ class Index {
 
  private:
   explicit Index(Atom atom);
+
+  // Both add a multiple, by a factor other than 0.
+  void add(const Index& other, int64_t factor);
+  void add(const std::shared_ptr<const Atom>& atom, int64_t factor);
 
   // The atom that this index consists of, or null.
   const Atom* lone_atom() const;
@@ -83,6 +87,8 @@ struct Atom {
 struct Bound {
   Index index;
   int64_t extent;
+
+  bool operator==(const Bound&) const = default;
 };
 using Bounds = std::vector<Bound>;
 

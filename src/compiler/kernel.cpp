@@ -1,6 +1,7 @@
 #include "compiler/kernel.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace anygpu {
 
@@ -10,6 +11,12 @@ std::vector<const Body*> Kernel::bodies() const {
     return {&product->left, &product->right, &epilogue};
   }
   return {&epilogue};
+}
+
+std::vector<Body*> Kernel::bodies() {
+  std::vector<Body*> all;
+  for (const Body* body : std::as_const(*this).bodies()) all.push_back(const_cast<Body*>(body));
+  return all;
 }
 
 std::vector<Access> Kernel::accesses() const {

@@ -45,6 +45,8 @@ struct Instruction {
   int source = 0;
   Index index = {};
   Bounds bounds = {};
+
+  bool operator==(const Instruction&) const = default;
 };
 
 // Straight-line code for one element.
@@ -53,15 +55,20 @@ struct Body {
   std::vector<int> results;
 
   DType dtype_of_result(size_t result) const { return instructions[results[result]].dtype; }
+  bool operator==(const Body&) const = default;
 };
 
-struct MapWork {};
+struct MapWork {
+  bool operator==(const MapWork&) const = default;
+};
 
 // Result n is reductions[n] over result n of `terms`, a body in kElement and kTerm.
 struct ReduceWork {
   ReduceShape shape;
   std::vector<Reduction> reductions;
   Body terms;
+
+  bool operator==(const ReduceWork&) const = default;
 };
 
 // The result is the sum over kDepth of left times right. Matrix products and all directions of
@@ -79,6 +86,8 @@ struct ProductWork {
   // them. The others are all zeros, and a device may skip them. Empty where all meet all.
   int64_t taps = 1;
   std::vector<std::vector<int>> live_taps = {};  // by phase, each an equal run of the batch
+
+  bool operator==(const ProductWork&) const = default;
 };
 
 // A tensor that a kernel touches.
@@ -100,9 +109,12 @@ struct Kernel {
   std::vector<int> outputs;  // one slot per result of the epilogue
 
   std::vector<const Body*> bodies() const;
+  std::vector<Body*> bodies();
 
   // Each slot once, in order of first use.
   std::vector<Access> accesses() const;
+
+  bool operator==(const Kernel&) const = default;
 };
 
 }  // namespace anygpu

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "compiler/kernel.h"
+#include "graph/value.h"
 
 namespace anygpu {
 
@@ -23,6 +24,8 @@ struct Plan {
   std::vector<Slot> slots;  // the caller's tensors first, in their order, then the temporaries
   std::vector<int64_t> slab_bytes;
   std::vector<Stage> stages;
+  std::vector<Value> products =
+      {};  // the nodes that the kernels of products come from, for a tuner
 };
 
 std::string describe(const Plan& plan);

@@ -3,6 +3,7 @@
 #include "os/files.h"
 #include "support/error.h"
 #include "support/sha1.h"
+#include "support/text.h"
 
 namespace anygpu::opencl {
 
@@ -31,7 +32,8 @@ std::optional<std::string> DiskCache::find(std::string_view key) const {
 void DiskCache::store(std::string_view key, std::string_view content) const {
   if (!can_store()) return;
   try {
-    os::write_file_atomically(path_of(key), sha1(content) + '\n' + std::string(content));
+    os::write_file_atomically(path_of(key), sha1(content) + '\n' + std::string(content),
+                              os::Survives::crash);
   } catch (const Error&) {
     return;  // a read-only or full disk only costs the next run some time
   }
@@ -45,6 +47,15 @@ bool DiskCache::can_store() const {
   } catch (const Error&) {
     return false;
   }
+}
+
+std::filesystem::path cache_folder(std::string_view name) {
+  const std::filesystem::path root = os::cache_directory();
+  return root.empty() ? root : root / name;
+}
+
+std::string device_and_driver(const DeviceInfo& device) {
+  return join({device.name, device.vendor, device.platform, device.version, device.driver}, "\n");
 }
 
 }  // namespace anygpu::opencl

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "device/device_info.h"
+
 namespace anygpu::opencl {
 
 // Bytes that are worth keeping between runs, but can be made again. So an entry that is missing,
@@ -26,5 +28,11 @@ class DiskCache {
   std::filesystem::path folder_;
   std::string scope_;
 };
+
+// A folder of the user's cache. Empty if there is no cache.
+std::filesystem::path cache_folder(std::string_view name);
+
+// A scope for what holds only for one model of device under one release of a driver.
+std::string device_and_driver(const DeviceInfo& device);
 
 }  // namespace anygpu::opencl

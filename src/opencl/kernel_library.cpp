@@ -1,18 +1,18 @@
 #include "opencl/kernel_library.h"
 
 #include <algorithm>
-#include <atomic>
-#include <future>
 #include <set>
-#include <thread>
 
 #include "device/debugging.h"
+#include "opencl/build_helpers.h"
 #include "opencl/programs.h"
 #include "os/files.h"
 #include "os/library.h"
+#include "os/machine.h"
 #include "os/process.h"
 #include "support/error.h"
 #include "support/integers.h"
+#include "support/parallel.h"
 #include "support/sha1.h"
 #include "support/text.h"
 
@@ -23,16 +23,9 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kKernelsPerProgram = 4;
 
-fs::path cache_folder(std::string_view name) {
-  const fs::path root = os::cache_directory();
-  return root.empty() ? root : root / name;
-}
-
 // All that a binary depends on, besides its kernels' text.
 std::string cache_scope(const DeviceInfo& device) {
-  return join({device.name, device.vendor, device.platform, device.version, device.driver,
-               os::system_version(), kBuildOptions, prelude()},
-              "\n");
+  return join({device_and_driver(device), os::system_version(), kBuildOptions, prelude()}, "\n");
 }
 
 // Writes a file that compiles alone.
@@ -56,28 +49,14 @@ std::string where_source_is_saved(const Launch& launch) {
 // A device with one compute unit is a simulator such as Oclgrind, which crashes when two threads
 // compile at once.
 size_t build_threads_for(const DeviceInfo& device) {
-  return device.compute_units > 1 ? std::thread::hardware_concurrency() : 1;
-}
-
-// Calls action(0) to action(count - 1), on up to `threads` threads.
-template <typename Action>
-void in_parallel(size_t count, size_t threads, const Action& action) {
-  std::atomic<size_t> next = 0;
-  const auto work = [&] {
-    for (size_t index = next++; index < count; index = next++) action(index);
-  };
-  std::vector<std::future<void>> others;
-  for (size_t i = 1; i < std::min(count, threads); ++i) {
-    others.push_back(std::async(std::launch::async, work));
-  }
-  work();
-  for (auto& other : others) other.get();
+  return device.compute_units > 1 ? os::usable_processors() : 1;
 }
 
 }  // namespace
 
 KernelLibrary::KernelLibrary(const Queue& queue, const DeviceInfo& device)
     : queue_(queue),
+      device_(device),
       threads_(build_threads_for(device)),
       cache_(cache_folder("kernels"), cache_scope(device)) {}
 
@@ -89,6 +68,19 @@ void KernelLibrary::build(const std::vector<Launch>& launches) {
     if (prints) fmt::print(stderr, "// {}\n{}\n", describe(*launch), launch->source);
   }
   load_cached(unbuilt(launches));
+  if (const Batch missing = unbuilt(launches); !missing.empty() && cache_.can_store()) {
+    if (const int helpers = compile_in_helpers(device_, missing); helpers > 0) {
+      report_milestone(fmt::format("gave {} kernels to {} processes", missing.size(), helpers));
+      load_cached(missing);
+    }
+  }
+  if (const Batch missing = unbuilt(launches); !missing.empty()) {
+    compile_in_parallel(missing);
+    report_milestone(fmt::format("compiled {} kernels", missing.size()));
+  }
+}
+
+void KernelLibrary::fill_cache(const std::vector<Launch>& launches) {
   compile_in_parallel(unbuilt(launches));
 }
 
@@ -129,6 +121,7 @@ void KernelLibrary::load_cached(const Batch& wanted) {
       return;  // a driver may refuse its own binary, and then the source is compiled again
     }
   });
+  if (!jobs.empty()) report_milestone(fmt::format("loaded {} cached programs", jobs.size()));
 }
 
 void KernelLibrary::compile_in_parallel(const Batch& wanted) {

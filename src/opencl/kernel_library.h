@@ -20,6 +20,9 @@ class KernelLibrary {
   // Builds those that are new. One that the driver refuses holds up none of the others.
   void build(const std::vector<Launch>& launches);
 
+  // Compiles them all here, for another process to find on disk.
+  void fill_cache(const std::vector<Launch>& launches);
+
   // A new kernel object for a launch that build() has seen. Fails if the driver refused it.
   Handle<cl_kernel> kernel_for(const Launch& launch) const;
 
@@ -42,6 +45,7 @@ class KernelLibrary {
   void adopt(Handle<cl_program> program, const Batch& batch);
 
   const Queue& queue_;
+  DeviceInfo device_;
   size_t threads_;
   DiskCache cache_;
   std::mutex mutex_;  // guards programs_ and refusals_ while batches are built

@@ -24,6 +24,7 @@ LaunchSequence::LaunchSequence(std::shared_ptr<Queue> queue, std::vector<ReadyLa
       buffers_(std::move(buffers)),
       awaits_each_launch_(is_debugged(Debug::buffers)) {
   insert(0, std::move(launches));
+  report_milestone("bound the launches");
 }
 
 void LaunchSequence::insert(size_t position, std::vector<ReadyLaunch> launches) {
@@ -98,6 +99,8 @@ void LaunchSequence::run_for_the_first_time() {
   }
   for (Step& step : steps_) step.replace = nullptr;
   has_run_ = true;
+  if (is_debugged(Debug::start)) queue_->finish();
+  report_milestone("ran the launches once");
 }
 
 void LaunchSequence::replace(size_t position, cl_int refusal) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "device/debugging.h"
 #include "opencl/buffer.h"
 #include "opencl/kernel_library.h"
 #include "opencl/launch_sequence.h"
@@ -20,7 +21,9 @@ class OpenClDevice final : public Device {
         tuning_(info, std::move(override)),
         queue_(std::make_shared<Queue>(found)),
         uploader_(*queue_, found.info.max_buffer_bytes),
-        library_(std::make_shared<KernelLibrary>(*queue_, found.info)) {}
+        library_(std::make_shared<KernelLibrary>(*queue_, found.info)) {
+    report_milestone("opened the device");
+  }
 
   const DeviceInfo& info() const override { return info_; }
   const Target& target() const override { return tuning_; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 
+#include "device/debugging.h"
 #include "opencl/programs.h"
 #include "support/error.h"
 #include "support/warning.h"
@@ -30,15 +31,21 @@ class Builder : public std::enable_shared_from_this<Builder> {
   Builder(std::shared_ptr<KernelLibrary> library, std::vector<Place> places)
       : library_(std::move(library)), places_(std::move(places)) {}
 
-  std::list<Variant> generate(const Stage& stage, const Tuning& tuning) const {
+  std::list<Variant> generate(const Plan& plan, const Tuning& tuning) const {
+    Stage all;
+    for (const Stage& stage : plan.stages) all.insert(all.end(), stage.begin(), stage.end());
     std::list<Variant> variants;
-    auto next = stage.begin();
-    for (Launch& launch : generate_launches({{}, {}, {stage}}, places_, tuning)) {
+    auto next = std::make_move_iterator(all.begin());
+    for (Launch& launch : generate_launches(plan, places_, tuning)) {
       Stage kernels(next, next + launch.kernel_count);
       next += launch.kernel_count;
       variants.push_back({std::move(launch), std::move(kernels), tuning});
     }
     return variants;
+  }
+
+  std::list<Variant> generate(const Stage& stage, const Tuning& tuning) const {
+    return generate(Plan{{}, {}, {stage}}, tuning);
   }
 
   // Goes in rounds, because the library builds faster when it gets many kernels at once.
@@ -88,7 +95,7 @@ class Builder : public std::enable_shared_from_this<Builder> {
     warn_once(variant.launch, reason);
     std::list<Variant> variants;
     for (const Kernel& kernel : variant.kernels) {
-      variants.splice(variants.end(), generate({kernel}, *tuning));
+      variants.splice(variants.end(), generate(Stage{kernel}, *tuning));
     }
     return variants;
   }
@@ -111,10 +118,8 @@ class Builder : public std::enable_shared_from_this<Builder> {
 std::vector<ReadyLaunch> build_launches(std::shared_ptr<KernelLibrary> library, const Plan& plan,
                                         std::vector<Place> places, const Tuning& tuning) {
   const auto builder = std::make_shared<Builder>(std::move(library), std::move(places));
-  std::list<Variant> variants;
-  for (const Stage& stage : plan.stages) {
-    variants.splice(variants.end(), builder->generate(stage, tuning));
-  }
+  std::list<Variant> variants = builder->generate(plan, tuning);
+  report_milestone(fmt::format("generated {} launches", variants.size()));
   return builder->build(std::move(variants));
 }
 

@@ -112,12 +112,13 @@ std::string read_file(const fs::path& path) {
   return bytes;
 }
 
-void write_file_atomically(const fs::path& path, std::string_view bytes) {
+void write_file_atomically(const fs::path& path, std::string_view bytes, Survives survives) {
   const ScopedRemoval draft(temporary_sibling(path));
   {
     const File file = open_file(draft.path(), "wb");
     if (!file || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() ||
-        std::fflush(file.get()) != 0 || !flush_to_disk(file.get())) {
+        std::fflush(file.get()) != 0 ||
+        (survives == Survives::power_cut && !flush_to_disk(file.get()))) {
       fail_with_errno("write", path);
     }
   }

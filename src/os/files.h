@@ -9,8 +9,12 @@ namespace anygpu::os {
 
 std::string read_file(const std::filesystem::path& path);
 
-// After a crash or a full disk, `path` holds either all of `bytes` or what it held before.
-void write_file_atomically(const std::filesystem::path& path, std::string_view bytes);
+// What a write must survive. Waiting for the disk takes milliseconds for each file.
+enum class Survives : bool { crash, power_cut };
+
+// After that, or a full disk, `path` holds either all of `bytes` or what it held before.
+void write_file_atomically(const std::filesystem::path& path, std::string_view bytes,
+                           Survives survives = Survives::power_cut);
 
 // A sibling of `path` that no other thread or process uses, for work that is renamed when whole.
 std::filesystem::path temporary_sibling(const std::filesystem::path& path);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ctime>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,9 @@ std::vector<std::string> program_arguments(int argc, char** argv);
 std::optional<std::string> environment(const char* name);
 
 int process_id();
+
+// The file that this process runs. Empty if the system does not tell.
+std::filesystem::path own_program();
 
 // Runs a program from PATH and returns its exit status, or nothing if it is not installed.
 std::optional<int> run_program(std::vector<std::string> arguments);

@@ -16,6 +16,8 @@
 #include "os/process.h"
 
 #ifdef __APPLE__
+#include <mach-o/dyld.h>
+
 extern char** environ;
 #endif
 
@@ -53,6 +55,17 @@ std::optional<std::string> environment(const char* name) {
 
 int process_id() {
   return getpid();
+}
+
+std::filesystem::path own_program() {
+#ifdef __APPLE__
+  std::array<char, 4096> path{};
+  auto room = static_cast<uint32_t>(path.size());
+  return _NSGetExecutablePath(path.data(), &room) == 0 ? path.data() : "";
+#else
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored);
+#endif
 }
 
 std::optional<int> run_program(std::vector<std::string> arguments) {

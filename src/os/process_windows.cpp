@@ -79,6 +79,12 @@ int process_id() {
   return static_cast<int>(GetCurrentProcessId());
 }
 
+std::filesystem::path own_program() {
+  const auto path = win32::text_from(
+      [](wchar_t* buffer, DWORD room) { return GetModuleFileNameW(nullptr, buffer, room); });
+  return path.value_or("");
+}
+
 std::optional<int> run_program(std::vector<std::string> arguments) {
   const std::optional<std::string> program = find_program(arguments.at(0));
   if (!program) return std::nullopt;

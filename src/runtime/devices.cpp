@@ -4,6 +4,7 @@
 
 #include "cpu/cpu_device.h"
 #include "device/choice.h"
+#include "device/debugging.h"
 #include "opencl/discovery.h"
 #include "opencl/opencl_device.h"
 #include "runtime/known_answer.h"
@@ -101,6 +102,7 @@ std::shared_ptr<Device> open_device(const DeviceInfo& device) {
   if (const auto failure = known_answer_failure(device)) {
     fail("{}\nUse another device, such as --device cpu. {}.", *failure, kAskTheDoctor);
   }
+  report_milestone("chose and checked the device");
   return opencl::open_device(device);
 }
 

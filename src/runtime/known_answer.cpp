@@ -10,7 +10,6 @@
 #include "opencl/disk_cache.h"
 #include "opencl/opencl_device.h"
 #include "opencl/probe_cache.h"
-#include "os/files.h"
 #include "runtime/program.h"
 #include "support/error.h"
 
@@ -60,8 +59,7 @@ void compare(std::string_view what, const Tensor& result, const std::vector<doub
 std::optional<std::string> test_unless_passed_before(const DeviceInfo& device) {
   const opencl::Discovery& discovery = opencl::discovered();
   const opencl::KnownDevice& known = discovery.device(device.id);
-  const std::filesystem::path root = os::cache_directory();
-  const opencl::DiskCache passes(root.empty() ? root : root / "drivers", "known answers, test 1");
+  const opencl::DiskCache passes(opencl::cache_folder("drivers"), "known answers, test 1");
   const std::string key =
       fmt::format("{}\n{}\n{}\n{}\n{}", describe(known.info), known.pci_address, known.info.version,
                   known.info.driver, identity_of(discovery.drivers[known.driver_index].driver));

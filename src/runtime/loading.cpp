@@ -52,7 +52,9 @@ void add_temporaries(std::vector<Address>& addresses, const Plan& plan, Device& 
 
 Loaded load_ports(Device& device, const std::vector<Port>& ports, std::vector<Address> addresses,
                   Precision precision) {
+  report_milestone("made the graph and its tensors");
   Plan plan = compile(ports, device.target(), precision);
+  report_milestone(fmt::format("planned {} stages", plan.stages.size()));
   if (is_debugged(Debug::buffers)) give_each_temporary_a_slab(plan);
   if (is_debugged(Debug::plan)) fmt::print(stderr, "{}\n", describe(plan));
   // Other devices print the source that they compile.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include <gtest/gtest.h>
 
@@ -38,6 +39,13 @@ TEST(Fillers, RandomOnesHaveTheirMeanAndVariance) {
   expect_moments(filled("type: 'xavier'"), 0, 1 / 200.0);
   expect_moments(filled("type: 'xavier' variance_norm: AVERAGE"), 0, 1 / 300.0);
   expect_moments(filled("type: 'msra' variance_norm: FAN_OUT"), 0, 2 / 400.0);
+}
+
+TEST(Fillers, ALargeGaussianBlobHasTailsAndNoRepeats) {
+  const Floats values = filled("type: 'gaussian'", {300'000});
+  const auto in_tails = [](float value) { return std::abs(value) > 2; };
+  EXPECT_NEAR(std::ranges::count_if(values, in_tails) / 3e5, 0.0455, 0.002);
+  EXPECT_GT(std::set(values.begin(), values.end()).size(), 295'000);
 }
 
 TEST(Fillers, SparseKeepsAFewWeightsPerInput) {

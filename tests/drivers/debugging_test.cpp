@@ -27,7 +27,8 @@ Value in_layer(const std::string& name, const Make& make) {
 TEST(Debugging, PrintsEachStageOnRequest) {
   for (const auto& [word, line] : {std::pair{"graph", "%1 = exp(%0) : float32[5]  # top"},
                                    {"plan", "exp: 5 elements; $1 -> $0  # top"},
-                                   {"kernels", "// kernel exp"}}) {
+                                   {"kernels", "// kernel exp"},
+                                   {"start", ") planned 1 stages"}}) {
     debugging(word, [wanted = line](Rig& rig) {
       ::testing::internal::CaptureStderr();
       rig.load(

@@ -37,6 +37,20 @@ class OnTheFakeDriver(ModelTest):
         self.use_driver("good_launches=60")
         self.assert_fails(1, "Fake GPU stopped working", "train", "-solver", "solver.prototxt")
 
+    def test_helpers_compile_for_the_program(self):
+        self.use_driver("")
+        self.environment |= {"ANYGPU_BUILD_PROCESSES": "2", "ANYGPU_DEBUG": "start"}
+        log = self.train().stderr
+        self.assertRegex(log, r"gave \d+ kernels to 2 processes\n.* loaded \d+ cached programs")
+        self.assertNotRegex(log, r"compiled [2-9] kernels")
+        self.assertIn("Test net output #0: accuracy = 1", log)
+        self.assertEqual(self.files("cache/kernels/*job*"), [])
+
+    def test_what_helpers_leave_undone_is_compiled_by_the_program(self):
+        self.use_driver("refuse_binaries")
+        self.environment |= {"ANYGPU_BUILD_PROCESSES": "2"}
+        self.assertIn("Test net output #0: accuracy = 1", self.train().stderr)
+
     def test_debugging_names_the_layer_that_made_a_nan(self):
         self.environment |= {"ANYGPU_DEBUG": "nan", "ANYGPU_DEVICE": "cpu"}
         self.write("net.prototxt", NET.replace("scale: 0.004", "scale: 1e37"))

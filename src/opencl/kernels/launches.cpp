@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "graph/philox.h"
 #include "opencl/kernels/body_writer.h"
+#include "opencl/kernels/equal_kernels.h"
 #include "opencl/kernels/functions.h"
 #include "opencl/kernels/generators.h"
 #include "opencl/kernels/rebase.h"
+#include "os/machine.h"
+#include "support/parallel.h"
 #include "support/sha1.h"
 #include "support/text.h"
 
@@ -37,14 +41,28 @@ struct Part {
   }
 };
 
-Part part_for(const Kernel& kernel, const std::vector<Place>& places, const Tuning& tuning) {
-  auto [moved, skipped_bytes] = rebased(kernel);
-  Part part{&kernel, generate_kernel(moved, tuning), kernel.accesses(), {}};
-  for (const Access& access : part.accesses) {
-    const auto [buffer, offset] = places[access.slot];
-    part.places.push_back({buffer, offset + skipped_bytes[access.slot]});
+// One for each of the plan's kernels, in their order.
+std::vector<Part> parts_of(const Plan& plan, const std::vector<Place>& places,
+                           const Tuning& tuning) {
+  std::vector<Part> parts;
+  std::vector<Kernel> moved_kernels;
+  for (const Stage& stage : plan.stages) {
+    for (const Kernel& kernel : stage) {
+      auto [moved, skipped_bytes] = rebased(kernel);
+      moved_kernels.push_back(std::move(moved));
+      Part& part = parts.emplace_back(Part{&kernel, {}, kernel.accesses(), {}});
+      for (const Access& access : part.accesses) {
+        const auto [buffer, offset] = places[access.slot];
+        part.places.push_back({buffer, offset + skipped_bytes[access.slot]});
+      }
+    }
   }
-  return part;
+  const std::vector<size_t> firsts = first_equals(moved_kernels);
+  in_parallel(parts.size(), os::usable_processors(), [&](size_t i) {
+    if (firsts[i] == i) parts[i].code = generate_kernel(moved_kernels[i], tuning);
+  });
+  for (size_t i = 0; i < parts.size(); ++i) parts[i].code = parts[firsts[i]].code;
+  return parts;
 }
 
 template <typename Item>
@@ -106,7 +124,7 @@ Launch own_launch(const Part& part, const Tuning& tuning) {
 
 // Runs several kernels side by side. The table gives each group the start of its kernel's entry,
 // which holds the kernel's branch, first group, count and offsets. Equal kernels share a branch.
-Launch shared_launch(const std::vector<Part>& parts) {
+Launch shared_launch(std::span<const Part> parts) {
   constexpr size_t kFirstOffset = 3;
   Launch launch;
   launch.group_size = parts[0].code.group_size;
@@ -158,7 +176,7 @@ Launch shared_launch(const std::vector<Part>& parts) {
   return launch;
 }
 
-bool can_share(const std::vector<Part>& parts) {
+bool can_share(std::span<const Part> parts) {
   std::set<int> buffers;
   std::set<std::string_view> texts;
   size_t text_size = 0;
@@ -191,24 +209,23 @@ uint philox(uint first, uint second, uint key) {{
 
 std::vector<Launch> generate_launches(const Plan& plan, const std::vector<Place>& places,
                                       const Tuning& tuning) {
-  std::vector<Launch> launches;
-  std::vector<Part> parts;
-  const auto launch_parts = [&] {
-    launches.push_back(parts.size() == 1 ? own_launch(parts[0], tuning) : shared_launch(parts));
-    parts.clear();
-  };
+  const std::vector<Part> parts = parts_of(plan, places, tuning);
+  std::vector<std::span<const Part>> shares;
+  std::span<const Part> rest = parts;
   for (const Stage& stage : plan.stages) {
-    for (const Kernel& kernel : stage) {
-      Part part = part_for(kernel, places, tuning);
-      parts.push_back(part);
-      if (parts.size() > 1 && !(tuning.is_wide() && can_share(parts))) {
-        parts.pop_back();
-        launch_parts();
-        parts.push_back(std::move(part));
-      }
+    for (size_t left = stage.size(); left > 0;) {
+      size_t count = 1;
+      while (count < left && tuning.is_wide() && can_share(rest.first(count + 1))) ++count;
+      shares.push_back(rest.first(count));
+      rest = rest.subspan(count);
+      left -= count;
     }
-    launch_parts();
   }
+  std::vector<Launch> launches(shares.size());
+  in_parallel(shares.size(), os::usable_processors(), [&](size_t i) {
+    launches[i] =
+        shares[i].size() == 1 ? own_launch(shares[i][0], tuning) : shared_launch(shares[i]);
+  });
   return launches;
 }
 

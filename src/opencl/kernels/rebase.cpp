@@ -9,14 +9,8 @@ namespace {
 constexpr int64_t kAlignedElements = 16;
 
 std::vector<Instruction*> loads_of(Kernel& kernel, int slot) {
-  std::vector<Body*> bodies = {&kernel.epilogue};
-  if (auto* reduce = std::get_if<ReduceWork>(&kernel.work)) bodies.push_back(&reduce->terms);
-  if (auto* product = std::get_if<ProductWork>(&kernel.work)) {
-    bodies.push_back(&product->left);
-    bodies.push_back(&product->right);
-  }
   std::vector<Instruction*> loads;
-  for (Body* body : bodies) {
+  for (Body* body : kernel.bodies()) {
     for (Instruction& step : body->instructions) {
       if (step.kind == Instruction::Kind::load && step.source == slot) loads.push_back(&step);
     }
