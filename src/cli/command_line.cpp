@@ -126,6 +126,8 @@ void add_time(CLI::App& app) {
   add_model_flags(parser, arguments);
   add_choice(parser, "--phase", arguments.phase, {"TRAIN", "TEST"}, "The net's phase");
   parser.add_flag("--kernels", arguments.kernels, "Also time each kernel launch alone");
+  parser.add_option("--trace", arguments.trace, "Write the launches' times for Perfetto")
+      ->type_name("FILE");
   tolerate_other_caffe_flags(parser);
 }
 

@@ -40,6 +40,7 @@ void run_test(const ModelArguments& arguments);
 struct TimeArguments : ModelArguments {
   std::string phase = "TRAIN";
   bool kernels = false;
+  std::string trace;
 };
 void run_time(const TimeArguments& arguments);
 

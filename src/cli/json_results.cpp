@@ -1,11 +1,13 @@
 #include "cli/json_results.h"
 
 #include <array>
+#include <cmath>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "doctor/report.h"
+#include "support/text.h"
 
 namespace anygpu::cli {
 namespace {
@@ -76,6 +78,19 @@ Json json_of(const os::DeviceNode& node) {
   return {{"path", node.path}, {"group", node.group}, {"accessible", node.is_accessible}};
 }
 
+Json json_of(const Rates& rates) {
+  return {{"tflops", rates.tflops}, {"gb_per_s", rates.gigabytes_per_second}};
+}
+
+Json json_of(const KernelRow& row) {
+  Json json = {{"name", row.name},         {"layers", row.layers}, {"ms", row.ms},
+               {"products", row.products}, {"flops", row.flops},   {"bytes", row.bytes}};
+  json.update(json_of(row.rates));
+  json["ceiling"] = row.ceiling;
+  json["share_of_ceiling"] = row.share_of_ceiling;
+  return json;
+}
+
 template <typename Item, typename... Context>
 Json list_of(const std::vector<Item>& items, const Context&... context) {
   Json list = Json::array();
@@ -93,17 +108,39 @@ std::string evaluation_json(const DeviceInfo& device, const caffe::Evaluation& e
   return text_of({{"device", describe(device)}, {"outputs", outputs}});
 }
 
-std::string timing_json(const DeviceInfo& device, const caffe::Timing& timing) {
+std::string timing_json(const DeviceInfo& device, const caffe::Timing& timing,
+                        const KernelReport* kernels) {
   Json json = {{"device", describe(device)},
                {"precision", name_of(timing.precision)},
                {"step_ms", timing.step_ms},
                {"launches", timing.launches},
                {"peak_bytes", timing.peak_bytes}};
-  for (const LaunchTime& launch : timing.profile) {
-    json["kernels"].push_back(
-        {{"name", launch.name}, {"layers", launch.origins}, {"ms", launch.seconds * 1e3}});
+  if (kernels != nullptr) {
+    json["ceilings"] = json_of(kernels->ceilings);
+    json["kernels"] = list_of(kernels->rows);
   }
   return text_of(json);
+}
+
+std::string trace_json(const DeviceInfo& device, const KernelReport& kernels) {
+  Json events = Json::array();
+  const auto add = [&](const char* phase, const std::string& name, const Json& details) -> Json& {
+    return events.emplace_back(
+        Json{{"ph", phase}, {"name", name}, {"pid", 1}, {"tid", 1}, {"args", details}});
+  };
+  add("M", "process_name", {{"name", describe(device)}});
+  add("M", "thread_name", {{"name", "launches, each timed alone"}});
+  // Whole nanoseconds, with one to spare: Perfetto drops a slice that rounding makes overlap.
+  int64_t start = 0;
+  for (const KernelRow& row : kernels.rows) {
+    const int64_t nanoseconds = std::llround(row.ms * 1e6);
+    const double microsecond = static_cast<double>(start) / 1e3;
+    add("X", row.layers.empty() ? row.name : join(row.layers, " "), json_of(row))
+        .update({{"ts", microsecond}, {"dur", static_cast<double>(nanoseconds) / 1e3}});
+    add("C", "rate", json_of(row.rates))["ts"] = microsecond;
+    start += nanoseconds + 1;
+  }
+  return text_of({{"traceEvents", events}});
 }
 
 std::string devices_json(const std::vector<DeviceInfo>& devices, const std::string& default_id) {

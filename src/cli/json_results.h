@@ -6,6 +6,7 @@
 
 #include "caffe/evaluation.h"
 #include "caffe/timing.h"
+#include "cli/kernel_report.h"
 #include "device/device_info.h"
 
 namespace anygpu::doctor {
@@ -15,8 +16,14 @@ struct Report;
 namespace anygpu::cli {
 
 std::string evaluation_json(const DeviceInfo& device, const caffe::Evaluation& evaluation);
-std::string timing_json(const DeviceInfo& device, const caffe::Timing& timing);
 std::string devices_json(const std::vector<DeviceInfo>& devices, const std::string& default_id);
 std::string doctor_json(const doctor::Report& report, const std::string& version);
+
+// `kernels` may be null.
+std::string timing_json(const DeviceInfo& device, const caffe::Timing& timing,
+                        const KernelReport* kernels);
+
+// In Chrome's trace format, with the launches end to end.
+std::string trace_json(const DeviceInfo& device, const KernelReport& kernels);
 
 }  // namespace anygpu::cli

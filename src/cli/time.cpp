@@ -5,6 +5,8 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/json_results.h"
+#include "cli/kernel_report.h"
+#include "os/files.h"
 #include "runtime/devices.h"
 #include "support/text.h"
 
@@ -20,17 +22,6 @@ void log_timing(const caffe::Timing& timing) {
                   format_bytes(timing.peak_bytes)));
 }
 
-std::string kernel_table(const std::vector<LaunchTime>& launches) {
-  double total = 0;
-  for (const LaunchTime& launch : launches) total += launch.seconds;
-  std::string table = fmt::format("{:>10} {:>6}  {:<32} {}\n", "ms", "share", "kernel", "layers");
-  for (const LaunchTime& launch : launches) {
-    table += fmt::format("{:10.4f} {:5.1f}%  {:<32} {}\n", launch.seconds * 1e3,
-                         100 * launch.seconds / total, launch.name, join(launch.origins, " "));
-  }
-  return table + fmt::format("{:10.4f} in all, each launch timed alone\n", total * 1e3);
-}
-
 }  // namespace
 
 void run_time(const TimeArguments& arguments) {
@@ -41,13 +32,21 @@ void run_time(const TimeArguments& arguments) {
   caffe::TimingOptions options;
   options.phase = arguments.phase == "TEST" ? caffe::Phase::test : caffe::Phase::train;
   options.iterations = arguments.iterations;
-  options.profile = arguments.kernels;
-  const caffe::Timing timing =
-      caffe::time_model(model_of(arguments), open_device(choice.device), options);
+  options.profile = arguments.kernels || !arguments.trace.empty();
+  const std::shared_ptr<Device> device = open_device(choice.device);
+  const caffe::Timing timing = caffe::time_model(model_of(arguments), device, options);
+  const KernelReport kernels =
+      options.profile ? report_kernels(timing.profile, device, timing.precision) : KernelReport();
 
-  if (arguments.json) return print_result(timing_json(choice.device, timing));
-  log_timing(timing);
-  if (arguments.kernels) print_result(kernel_table(timing.profile));
+  if (arguments.json) {
+    print_result(timing_json(choice.device, timing, arguments.kernels ? &kernels : nullptr));
+  } else {
+    log_timing(timing);
+    if (arguments.kernels) print_result(kernel_table(kernels));
+  }
+  if (arguments.trace.empty()) return;
+  os::write_file_atomically(arguments.trace, trace_json(choice.device, kernels));
+  log(fmt::format("Wrote {}, which ui.perfetto.dev opens.", arguments.trace));
 }
 
 }  // namespace anygpu::cli

@@ -8,6 +8,7 @@
 
 #include "compiler/plan.h"
 #include "compiler/target.h"
+#include "device/cost.h"
 #include "device/device_info.h"
 
 namespace anygpu {
@@ -30,6 +31,8 @@ struct LaunchTime {
   std::string name;
   std::vector<std::string> origins;  // the layers that it serves
   double seconds = 0;
+  int kernel_count = 1;  // it runs that many of the plan's kernels, in their order
+  Cost cost = {};        // of those kernels; a Program fills it in
 };
 
 // A plan, built for a device and bound to its memory.

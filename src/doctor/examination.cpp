@@ -5,12 +5,12 @@
 #include "device/choice.h"
 #include "doctor/cards.h"
 #include "doctor/report.h"
-#include "doctor/speed_test.h"
 #include "opencl/opencl_device.h"
 #include "os/files.h"
 #include "os/library.h"
 #include "os/process.h"
 #include "os/variables.h"
+#include "runtime/ceilings.h"
 #include "runtime/known_answer.h"
 #include "support/error.h"
 
@@ -51,7 +51,7 @@ DeviceReport test(const DeviceInfo& info) {
   const os::Task task = [&] {
     const auto device = is_built_in ? cpu::open_device(info) : opencl::open_device(info);
     run_known_answer_test(device);
-    return std::to_string(std::llround(measure_flops(device)));
+    return std::to_string(std::llround(measure_flops(device, Precision::fp32)));
   };
   const os::Outcome outcome = is_built_in ? os::run_here(task) : opencl::run_apart(task, kPatience);
   DeviceReport report;

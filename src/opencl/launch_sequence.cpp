@@ -11,7 +11,7 @@ namespace anygpu::opencl {
 namespace {
 
 // Long enough that the wait at the end, some microseconds, hardly counts.
-constexpr double kProfileSeconds = 2e-3;
+constexpr double kProfileSeconds = 1e-3;
 constexpr double kMostRepeats = 1000;
 
 constexpr std::string_view kLaunchCall = "clEnqueueNDRangeKernel";
@@ -135,7 +135,7 @@ std::vector<LaunchTime> LaunchSequence::profile() {
       const double repeats = std::min(kProfileSeconds / seconds + 1, kMostRepeats);
       seconds = seconds_per_launch(step, static_cast<int>(repeats));
     }
-    times.push_back({step.launch.name, step.launch.origins, seconds});
+    times.push_back({step.launch.name, step.launch.origins, seconds, step.launch.kernel_count});
   }
   return times;
 }

@@ -63,7 +63,7 @@ Loaded load_ports(Device& device, const std::vector<Port>& ports, std::vector<Ad
   }
   const int64_t peak_bytes = checked_peak_bytes(plan, device.info());
   add_temporaries(addresses, plan, device);
-  return {device.load(plan, addresses), peak_bytes};
+  return {device.load(plan, addresses), peak_bytes, kernel_costs(plan)};
 }
 
 }  // namespace anygpu

@@ -8,6 +8,7 @@ namespace anygpu {
 struct Loaded {
   std::unique_ptr<Executable> executable;
   int64_t peak_bytes = 0;  // of the ports' tensors and the temporaries
+  std::vector<Cost> kernel_costs = {};
 };
 
 // Compiles the ports, checks that the plan fits the device, and gives it memory. addresses[i] is

@@ -150,7 +150,12 @@ void Program::run() {
 
 std::vector<LaunchTime> Program::profile() {
   send_feeds();
-  return loaded_.executable->profile();
+  std::vector<LaunchTime> launches = loaded_.executable->profile();
+  size_t kernel = 0;
+  for (LaunchTime& launch : launches) {
+    for (int i = 0; i < launch.kernel_count; ++i) launch.cost += loaded_.kernel_costs.at(kernel++);
+  }
+  return launches;
 }
 
 }  // namespace anygpu

@@ -1,5 +1,7 @@
 """The test and time commands."""
 
+import json
+
 from harness import NET, ModelTest
 
 SCORE = ["test", "-model", "net.prototxt", "-weights", "out_iter_40.caffemodel", "-iterations", 5]
@@ -49,3 +51,31 @@ class Timing(ModelTest):
         self.assertTrue(any("scores" in kernel["layers"] for kernel in step["kernels"]))
         rows = self.run_program(*TIME, "--kernels").stdout.splitlines()[1:-1]
         self.assertEqual([row.split()[2] for row in rows], [k["name"] for k in step["kernels"]])
+
+    def test_kernels_are_rated_against_the_nearer_ceiling(self):
+        step = self.run_json(*TIME, "--kernels")
+        forward = next(kernel for kernel in step["kernels"] if kernel["products"])
+        self.assertEqual((forward["products"], forward["flops"]), (["1x10x10x64"], 12800))
+        for kernel in step["kernels"]:
+            self.assertAlmostEqual(kernel["tflops"] * kernel["ms"] * 1e9, kernel["flops"], 3)
+            self.assertAlmostEqual(kernel["gb_per_s"] * kernel["ms"] * 1e6, kernel["bytes"], 3)
+            shares = {
+                "multiply": kernel["tflops"] / step["ceilings"]["tflops"],
+                "memory": kernel["gb_per_s"] / step["ceilings"]["gb_per_s"],
+            }
+            self.assertAlmostEqual(kernel["share_of_ceiling"], max(shares.values()))
+            self.assertAlmostEqual(kernel["share_of_ceiling"], shares[kernel["ceiling"]])
+
+    def test_a_trace_has_the_launches_end_to_end(self):
+        kernels = self.run_json(*TIME, "--kernels", "--trace", "step.json")["kernels"]
+        events = json.loads((self.folder / "step.json").read_text())["traceEvents"]
+        slices = [event for event in events if event["ph"] == "X"]
+        self.assertEqual([event["args"] for event in slices], kernels)
+        end = 0
+        for event in slices:
+            self.assertTrue(end <= event["ts"] < end + 0.01)
+            self.assertAlmostEqual(event["dur"], event["args"]["ms"] * 1e3, places=2)
+            end = event["ts"] + event["dur"]
+
+    def test_a_trace_that_cannot_be_written_is_an_error(self):
+        self.assert_fails(1, "absent", *TIME, "--trace", "absent/step.json")

@@ -1,0 +1,70 @@
+#include "device/cost.h"
+
+#include <algorithm>
+#include <map>
+
+namespace anygpu {
+namespace {
+
+int64_t flops_of(const ProductWork& product) {
+  const ProductShape& shape = product.shape;
+  const int64_t flops = 2 * shape.batch * shape.rows * shape.columns * shape.depth;
+  if (product.live_taps.empty()) return flops;
+  int64_t live = 0;
+  for (const std::vector<int>& taps : product.live_taps) live += std::ssize(taps);
+  return flops / (product.taps * std::ssize(product.live_taps)) * live;
+}
+
+// A kernel reads no more of a tensor than its loads ask for, and no more than there is.
+int64_t bytes_read(const Kernel& kernel, const std::vector<Slot>& slots) {
+  std::map<int, int64_t> asked;
+  const auto note = [&](const Body& body, int64_t evaluations) {
+    for (const Instruction& step : body.instructions) {
+      if (step.kind != Instruction::Kind::load) continue;
+      const int64_t span = step.index.max() - step.index.min() + 1;
+      asked[step.source] += std::min(evaluations, span) * size_of(step.dtype);
+    }
+  };
+  note(kernel.epilogue, kernel.elements);
+  if (const auto* reduce = std::get_if<ReduceWork>(&kernel.work)) {
+    note(reduce->terms, reduce->shape.outputs * reduce->shape.terms);
+  } else if (const auto* product = std::get_if<ProductWork>(&kernel.work)) {
+    const ProductShape& shape = product->shape;
+    note(product->left, shape.batch * shape.rows * shape.depth);
+    note(product->right, shape.batch * shape.columns * shape.depth);
+  }
+  int64_t total = 0;
+  for (const auto& [slot, bytes] : asked) total += std::min(bytes, slots[slot].bytes);
+  return total;
+}
+
+Cost cost_of(const Kernel& kernel, const std::vector<Slot>& slots) {
+  Cost cost = {.bytes = bytes_read(kernel, slots)};
+  for (size_t output = 0; output < kernel.outputs.size(); ++output) {
+    cost.bytes += kernel.elements * size_of(kernel.epilogue.dtype_of_result(output));
+  }
+  if (const auto* product = std::get_if<ProductWork>(&kernel.work)) {
+    cost.flops = flops_of(*product);
+    cost.products = {product->shape};
+  }
+  return cost;
+}
+
+}  // namespace
+
+Cost& Cost::operator+=(const Cost& other) {
+  flops += other.flops;
+  bytes += other.bytes;
+  products.insert(products.end(), other.products.begin(), other.products.end());
+  return *this;
+}
+
+std::vector<Cost> kernel_costs(const Plan& plan) {
+  std::vector<Cost> costs;
+  for (const Stage& stage : plan.stages) {
+    for (const Kernel& kernel : stage) costs.push_back(cost_of(kernel, plan.slots));
+  }
+  return costs;
+}
+
+}  // namespace anygpu
