@@ -151,7 +151,7 @@ def gradient_errors(outcome: Outcome, exact: Outcome) -> dict[str, float]:
     """Relative to each gradient's size, and infinite for a NaN."""
 
     def size(x: torch.Tensor) -> float:
-        return float(x.double().square().mean().sqrt().nan_to_num(math.inf))
+        return float(x.norm().nan_to_num(math.inf)) / math.sqrt(x.numel())
 
     errors = {}
     for name, wanted in exact.gradients.items():
