@@ -20,7 +20,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # In dependency order: a folder uses only those before it.
-set(folders support os graph ops autodiff compiler device opencl cpu runtime)
+set(folders support os graph ops autodiff compiler device opencl tuner cpu runtime)
 if(NOT ANYGPU_ENGINE_ONLY)
   list(APPEND folders doctor data caffe cli)
 endif()

@@ -1,5 +1,7 @@
-# Tests never touch the user's caches, and stay warm from one run to the next.
+# Tests never touch the user's caches, and stay warm from one run to the next. Their kernels do not
+# depend on what was measured.
 set(ANYGPU_TEST_ENVIRONMENT
+    ANYGPU_TUNING=off
     ANYGPU_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache/anygpu
     POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache/pocl)
 

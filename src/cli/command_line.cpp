@@ -131,6 +131,15 @@ void add_time(CLI::App& app) {
   tolerate_other_caffe_flags(parser);
 }
 
+void add_tune(CLI::App& app) {
+  auto [parser, arguments] =
+      add_command(app, "tune", "Find and keep the fastest kernels for a model", run_tune);
+  add_text(parser, "--model", arguments.model, "FILE", "The net's .prototxt")->required();
+  add_choice(parser, "--phase", arguments.phase, {"TRAIN", "TEST"}, "The net's phase");
+  add_net_flags(parser, arguments.net);
+  add_device_flags(parser, arguments.device);
+}
+
 void add_device_query(CLI::App& app) {
   auto [parser, arguments] =
       add_command(app, "device_query", "Describe every device, or one", run_device_query);
@@ -196,8 +205,8 @@ void add_commands(CLI::App& app) {
   app.require_subcommand(0, 1);
   app.set_version_flag("--version", "anygpu " ANYGPU_VERSION, "Print the version");
   app.footer("Flags take one dash or two, and \"=\" or a space before their value.");
-  for (const auto add : {add_train, add_test, add_time, add_device_query, add_doctor, add_demo,
-                         add_convert_mnist, add_convert_cifar, add_compute_image_mean}) {
+  for (const auto add : {add_train, add_test, add_time, add_tune, add_device_query, add_doctor,
+                         add_demo, add_convert_mnist, add_convert_cifar, add_compute_image_mean}) {
     add(app);
   }
 }

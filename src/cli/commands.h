@@ -44,6 +44,11 @@ struct TimeArguments : ModelArguments {
 };
 void run_time(const TimeArguments& arguments);
 
+struct TuneArguments : ModelArguments {
+  std::string phase = "TRAIN";
+};
+void run_tune(const TuneArguments& arguments);
+
 struct DeviceQueryArguments {
   bool json = false;
   DeviceFlags device;

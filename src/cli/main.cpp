@@ -20,6 +20,7 @@ int run(int argc, char** argv) {
   using anygpu::cli::print_error;
   anygpu::os::prepare_output();
   anygpu::set_warning_handler(anygpu::cli::warn_once_started);
+  anygpu::set_information_handler(anygpu::cli::say);
   try {
     const std::vector<std::string> arguments = anygpu::os::program_arguments(argc, argv);
     if (const auto status = anygpu::opencl::enable_build_helpers(arguments)) return *status;

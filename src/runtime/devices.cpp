@@ -10,6 +10,7 @@
 #include "runtime/known_answer.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "tuner/calibration.h"
 
 namespace anygpu {
 namespace {
@@ -22,10 +23,6 @@ std::vector<std::string> broken_drivers() {
     if (each.report.is_broken) problems.push_back(each.report.problems.at(0) + "; going without");
   }
   return problems;
-}
-
-std::string first_line_of(const std::string& text) {
-  return text.substr(0, text.find('\n'));
 }
 
 std::string why_there_is_no_gpu(std::vector<std::string> failures) {
@@ -103,7 +100,7 @@ std::shared_ptr<Device> open_device(const DeviceInfo& device) {
     fail("{}\nUse another device, such as --device cpu. {}.", *failure, kAskTheDoctor);
   }
   report_milestone("chose and checked the device");
-  return opencl::open_device(device);
+  return opencl::open_device(device, tuner::measured_tilings(device));
 }
 
 }  // namespace anygpu

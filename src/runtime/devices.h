@@ -30,7 +30,8 @@ DeviceInfo find_device(std::string_view name);
 using DeviceTest = std::function<std::optional<std::string>(const DeviceInfo&)>;
 Selection select_automatically(const DeviceTest& failure_of);
 
-// Fails if the device does not pass the known-answer test.
+// Fails if the device does not pass the known-answer test. Its products follow what has been
+// measured on it, which the first use of a GPU may take some seconds for.
 std::shared_ptr<Device> open_device(const DeviceInfo& device);
 
 }  // namespace anygpu

@@ -16,6 +16,8 @@ std::vector<std::string> split(std::string_view text, char separator);
 // Without white space or NUL bytes at either end.
 std::string trimmed(std::string_view text);
 
+std::string first_line_of(std::string_view text);
+
 std::string lowercase(std::string_view text);
 
 bool mentions(std::string_view text, std::string_view lowercase_part);

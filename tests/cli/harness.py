@@ -60,6 +60,7 @@ class ProgramTest(unittest.TestCase):
             **os.environ,
             # Whatever goes wrong, no test may reach a data set's publisher.
             "ANYGPU_DATA_MIRROR": (self.folder / "no-mirror").as_uri(),
+            "ANYGPU_TUNING": "off",
             "no_proxy": "127.0.0.1",
         }
 

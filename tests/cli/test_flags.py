@@ -8,6 +8,7 @@ COMMANDS = [
     "train",
     "test",
     "time",
+    "tune",
     "device_query",
     "doctor",
     "demo",

@@ -12,7 +12,7 @@ anygpu_add_test(drivers drivers_tests --gtest_filter=-Fault23.*)
 anygpu_add_test(drivers_tiles drivers_tests --gtest_filter=Fault23.*)
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
-foreach(name commands lenet)
+foreach(name commands lenet tune)
   anygpu_add_test(drivers_${name} ${CMAKE_COMMAND} -E env ANYGPU_PROGRAM=$<TARGET_FILE:anygpu>
                   PYTHONPATH=tests/cli
                   ${Python3_EXECUTABLE} -B -m unittest discover -v -s tests/drivers -p test_${name}.py)

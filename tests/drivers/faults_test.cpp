@@ -6,6 +6,7 @@
 #include "opencl/opencl_device.h"
 #include "os/files.h"
 #include "os/variables.h"
+#include "tuner/choices.h"
 
 namespace anygpu::testing {
 namespace {
@@ -256,11 +257,12 @@ TEST(Pocl, KeepsTwoReductionsInOneLaunchApart) {
 TEST(Fault23, EveryTileOfEveryProfileMultipliesRaggedMatrices) {
   const auto test = [](Rig& rig) {
     os::set_variable("ANYGPU_DEBUG", "buffers");
-    const opencl::Tuning tuning(rig.device()->info());
-    for (const opencl::Tile& tile : tuning.tiles()) {
-      with_tile(rig, tile).expect_right([](const Draw& draw) {
-        return Values{matmul(draw({131, 37}), draw({37, 133}))};
-      });
+    for (const auto& tiles : tuner::Choices(rig.device()->info()).tiles_for({})) {
+      for (const opencl::Tile& tile : tiles) {
+        with_tile(rig, tile).expect_right([](const Draw& draw) {
+          return Values{matmul(draw({131, 37}), draw({37, 133}))};
+        });
+      }
     }
   };
   for (const std::string profile : {"rx580", "d500", "apple_cpu", "m1", "hd530", "mali"}) {

@@ -1,10 +1,13 @@
 // Usage: dump_kernels FOLDER [MODEL...]
-// Writes the kernels that the GPU would get for a training step of each model, and for a large
-// matmul (as large_matmul.cl), without building or running them.
+// Writes the kernels that the GPU would get for a training step of each model, for a large matmul
+// (as large_matmul.cl), and for a convolution with each tile that measuring may choose, without
+// building or running them.
 #include <algorithm>
 
 #include "caffe/timing.h"
+#include "device/dry_device.h"
 #include "graph/primitives.h"
+#include "opencl/kernels/families.h"
 #include "opencl/kernels/launches.h"
 #include "os/files.h"
 #include "runtime/devices.h"
@@ -14,60 +17,59 @@
 namespace anygpu {
 namespace {
 
-class Nothing final : public Executable {
- public:
-  void run() override {}
-  int launch_count() const override { return 0; }
-  std::vector<LaunchTime> profile() override { return {}; }
-};
+using Launches = std::vector<opencl::Launch>;
 
-class RecordingDevice final : public Device {
- public:
-  explicit RecordingDevice(const DeviceInfo& info) : info_(info), tuning_(info) {}
-
-  const DeviceInfo& info() const override { return info_; }
-  const Target& target() const override { return tuning_; }
-  std::shared_ptr<Buffer> allocate(int64_t) override { return std::make_shared<Buffer>(); }
-  void write(const Address&, std::span<const std::byte>) override {}
-  void read(const Address&, std::span<std::byte>) override {}
-  void finish() override {}
-
-  std::unique_ptr<Executable> load(const Plan& plan,
-                                   const std::vector<Address>& addresses) override {
+std::shared_ptr<Device> recording_device(const DeviceInfo& info, const opencl::Tuning& tuning,
+                                         Launches& launches) {
+  const auto record = [&](const Plan& plan, const std::vector<Address>& addresses) {
     std::map<const Buffer*, int> numbers;
     std::vector<opencl::Place> places;
     for (const auto& [buffer, offset] : addresses) {
       places.push_back({numbers.emplace(buffer.get(), numbers.size()).first->second, offset});
     }
-    for (const opencl::Launch& launch : generate_launches(plan, places, tuning_))
-      launches.push_back(launch);
-    return std::make_unique<Nothing>();
+    std::ranges::move(generate_launches(plan, places, tuning), std::back_inserter(launches));
+  };
+  return open_dry_device(info, tuning, record);
+}
+
+void load_product(const std::shared_ptr<Device>& device, const Shape& left, const Shape& right,
+                  const std::function<Value(const Value&, const Value&)>& multiply) {
+  Arena arena(device);
+  const Tensor a = arena.allocate("a", {left});
+  const Tensor b = arena.allocate("b", {right});
+  const Value product = multiply(a.value(), b.value());
+  const Program program(device, {{arena.allocate("c", product.type()), product}}, {a, b});
+}
+
+void record_every_tile(const DeviceInfo& info, Launches& launches) {
+  for (const opencl::TileSet& set : opencl::guessed_tile_sets(info)) {
+    for (const opencl::Tile& tile : set.tiles) {
+      const opencl::Tuning forced(info, [&](const ProductShape&) { return opencl::Tiling{tile}; });
+      load_product(recording_device(info, forced, launches), {16, 28, 28, 128}, {3, 3, 128, 128},
+                   [](const Value& images, const Value& filters) {
+                     return convolution(images, filters, std::vector<Window>(2, {3, 1, 1, 1}));
+                   });
+    }
   }
-
-  std::vector<opencl::Launch> launches;
-
- private:
-  DeviceInfo info_;
-  opencl::Tuning tuning_;
-};
+}
 
 void dump(const std::filesystem::path& folder, const std::vector<std::string>& models) {
-  const auto device = std::make_shared<RecordingDevice>(find_device("gpu"));
+  const DeviceInfo info = find_device("gpu");
+  const opencl::Tuning tuning(info);
+  Launches launches;
+  const auto device = recording_device(info, tuning, launches);
   for (const std::string& model : models) {
     caffe::time_model({model, {}, 0, {}}, device, {.iterations = 1});
   }
-  Arena arena(device);
-  const TensorType matrix{{4096, 4096}};
-  const Tensor a = arena.allocate("a", matrix);
-  const Tensor b = arena.allocate("b", matrix);
-  const Program product(device, {{arena.allocate("c", matrix), matmul(a.value(), b.value())}},
-                        {a, b});
-  device->launches.back().name = "large_matmul";
+  load_product(device, {4096, 4096}, {4096, 4096}, matmul);
+  launches.back().name = "large_matmul";
+  record_every_tile(info, launches);
 
-  for (const opencl::Launch& launch : device->launches) {
-    os::write_file_atomically(folder / (launch.name + ".cl"), opencl::prelude() + launch.source);
+  for (const opencl::Launch& launch : launches) {
+    os::write_file_atomically(folder / (launch.name + ".cl"), opencl::prelude() + launch.source,
+                              os::Survives::crash);
   }
-  fmt::print("{}\n", describe(device->info()));
+  fmt::print("{}\n", describe(info));
 }
 
 }  // namespace

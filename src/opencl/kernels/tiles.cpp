@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "graph/types.h"
+#include "opencl/kernels/families.h"
 #include "support/integers.h"
 
 namespace anygpu::opencl {
@@ -17,14 +18,6 @@ std::vector<Tile> deep_tiles() {
   return {{128, 64, 16, 8, 8}, {64, 128, 16, 8, 8}, {64, 64, 16, 8, 4}, {128, 32, 16, 8, 4},
           {32, 128, 16, 4, 8}, {96, 32, 16, 6, 4},  {64, 32, 16, 4, 4}, {32, 64, 16, 4, 4},
           {32, 32, 16, 4, 4},  {128, 16, 16, 4, 4}, {32, 16, 16, 2, 4}};
-}
-
-// For every other GPU. Deep tiles would spill on AMD's GCN and on Intel, and leave room for few
-// groups.
-std::vector<Tile> shallow_tiles() {
-  return {{128, 64, 8, 8, 4}, {64, 128, 8, 4, 8}, {64, 64, 8, 4, 4},
-          {128, 32, 8, 4, 4}, {32, 128, 8, 4, 4}, {64, 32, 8, 4, 4},
-          {32, 32, 8, 2, 4},  {128, 16, 8, 2, 4}, {32, 16, 8, 2, 4}};
 }
 
 struct TensorTile {
@@ -60,7 +53,8 @@ std::vector<Tile> serial_tiles(int width) {
 
 std::vector<Tile> staged_tiles(const DeviceInfo& device) {
   if (device.kind == DeviceKind::cpu) return serial_tiles(std::clamp(device.vector_width, 4, 16));
-  return device.warp_size == 32 ? deep_tiles() : shallow_tiles();
+  const std::vector<TileSet> guesses = guessed_tile_sets(device);
+  return guesses.empty() ? deep_tiles() : guesses[0].tiles;
 }
 
 double real(int64_t value) {
@@ -138,16 +132,17 @@ int64_t Tile::local_bytes(Precision precision) const {
          size_of(DType::float32);
 }
 
+std::vector<Tile> tiles_that_fit(std::vector<Tile> tiles, const DeviceInfo& device) {
+  std::erase_if(tiles, [&](const Tile& tile) {
+    return tile.items() > device.max_group_size ||
+           tile.local_bytes(Precision::fp32) > device.local_memory_bytes;
+  });
+  return tiles;
+}
+
 std::vector<Tile> tiles_for(const DeviceInfo& device) {
-  const auto fitting = [&](std::vector<Tile> tiles) {
-    std::erase_if(tiles, [&](const Tile& tile) {
-      return tile.items() > device.max_group_size ||
-             tile.local_bytes(Precision::fp32) > device.local_memory_bytes;
-    });
-    return tiles;
-  };
-  const std::vector<Tile> staged = fitting(staged_tiles(device));
-  return staged.empty() ? fitting(register_tiles()) : staged;
+  const std::vector<Tile> staged = tiles_that_fit(staged_tiles(device), device);
+  return staged.empty() ? tiles_that_fit(register_tiles(), device) : staged;
 }
 
 std::vector<Tile> tensor_tiles_for(const DeviceInfo& device, Precision precision) {

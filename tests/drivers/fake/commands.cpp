@@ -1,5 +1,7 @@
 // Queues and their commands. Queues are in order, so lists of events to wait for are ignored.
 #include <algorithm>
+#include <chrono>
+#include <thread>
 
 #include "objects.h"
 
@@ -7,6 +9,13 @@ namespace fake {
 namespace {
 
 constexpr cl_ulong kEventClockError = 42;
+constexpr std::chrono::milliseconds kSlowLaunch{700};
+
+// Whether the kernel contains the text that the setting `key` has.
+bool is_marked(const Kernel& kernel, const char* key) {
+  const Settings& device = kernel.card->is;
+  return device.has(key) && kernel.source.find(device.text(key)) != std::string::npos;
+}
 
 // Runs `enqueue` with PoCL's queue and a place for its event, unless the device is gone.
 template <typename Enqueue>
@@ -80,7 +89,9 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel handle, cl_uint 
   note("launch " + kernel.name + " " + std::to_string(groups) + " " + std::to_string(*group_size));
   return submit(queue, event, [&](cl_command_queue real, cl_event* done) {
     count_launch(*kernel.card, groups);
-    if (kernel.stale) return pocl().clEnqueueMarkerWithWaitList(real, 0, nullptr, done);
+    if (is_marked(kernel, "slow")) std::this_thread::sleep_for(kSlowLaunch);
+    if (kernel.stale || is_marked(kernel, "skip"))
+      return pocl().clEnqueueMarkerWithWaitList(real, 0, nullptr, done);
     return pocl().clEnqueueNDRangeKernel(real, kernel.real, 1, offset, items, group_size, 0,
                                          nullptr, done);
   });

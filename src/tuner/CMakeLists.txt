@@ -1,0 +1,1 @@
+anygpu_library(tuner anygpu_opencl)

@@ -1,0 +1,59 @@
+#include "tuner/products.h"
+
+#include <algorithm>
+
+#include "compiler/products.h"
+#include "compiler/roots.h"
+#include "device/dry_device.h"
+#include "graph/primitives.h"
+#include "opencl/kernels/tuning.h"
+
+namespace anygpu::tuner {
+namespace {
+
+// The same views of a new input. They stay, because they decide how a kernel reads.
+Value detached(const Value& operand, const std::set<Value>& stored) {
+  const bool is_view = operand.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice>();
+  if (!is_view || stored.contains(operand)) return input("operand", operand.type());
+  return {operand.op(), {detached(operand.input(0), stored)}, operand.type()};
+}
+
+Value cut_out(const Value& product, const std::set<Value>& stored) {
+  op::Product whole = *product.as<op::Product>();
+  Shape shape = product.shape();
+  if (whole.splits > 1) shape.erase(shape.begin());
+  whole.splits = 1;
+  return {whole, {detached(product.input(0), stored), detached(product.input(1), stored)}, {shape}};
+}
+
+double work_of(const Product& product) {
+  const ProductShape& shape = product.shape;
+  return static_cast<double>(shape.batch * shape.rows * shape.columns) *
+         static_cast<double>(shape.depth * product.count);
+}
+
+}  // namespace
+
+std::vector<Product> find_products(
+    const DeviceInfo& device,
+    const std::function<void(const std::shared_ptr<Device>&)>& make_programs) {
+  std::vector<Product> products;
+  const auto collect = [&](const Plan& plan, const std::vector<Address>& /*addresses*/) {
+    const std::set<Value> stored = choose_roots(plan.products);
+    for (const Value& node : plan.products) {
+      const ProductShape shape = product_shape(node);
+      if (const auto known = std::ranges::find(products, shape, &Product::shape);
+          known != products.end()) {
+        ++known->count;
+      } else {
+        products.push_back({shape, cut_out(node, stored), node.origin()});
+      }
+    }
+  };
+  const opencl::Tuning tuning(device);
+  make_programs(open_dry_device(device, tuning, collect));
+  std::ranges::stable_sort(products, std::greater(), work_of);
+  return products;
+}
+
+}  // namespace anygpu::tuner

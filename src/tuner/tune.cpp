@@ -1,0 +1,89 @@
+#include "tuner/tune.h"
+
+#include <algorithm>
+
+#include "opencl/kernels/tiles.h"
+#include "support/error.h"
+#include "tuner/choices.h"
+
+namespace anygpu::tuner {
+namespace {
+
+constexpr size_t kTilesToTry = 5;
+constexpr size_t kTilesWithOtherSplits = 2;
+constexpr size_t kProductsBuiltTogether = 12;
+
+// The tiles that the cost model likes most, each with its best split.
+std::vector<Tiling> likeliest(const ProductShape& shape, std::vector<Tile> tiles,
+                              const DeviceInfo& device) {
+  std::vector<Tiling> ranked;
+  while (ranked.size() < kTilesToTry && !tiles.empty()) {
+    ranked.push_back(opencl::fastest_tiling(shape, tiles, device));
+    std::erase_if(tiles, [name = to_string(ranked.back().tile)](const Tile& tile) {
+      return to_string(tile) == name;
+    });
+  }
+  return ranked;
+}
+
+// The default first. The cost model does not know which set suits a device, so each gets a try.
+std::vector<Tiling> variants_of(const ProductShape& shape, const Choices& choices,
+                                const DeviceInfo& device) {
+  const std::vector<std::vector<Tile>> sets = choices.tiles_for(shape);
+  const std::vector<Tiling> ranked = likeliest(shape, sets[0], device);
+  std::vector<Tiling> variants = {choices.default_tiling(shape)};
+  const auto add = [&](const Tiling& tiling) {
+    const auto is_same = [&](const Tiling& other) { return describe(other) == describe(tiling); };
+    if (std::ranges::none_of(variants, is_same)) variants.push_back(tiling);
+  };
+  std::ranges::for_each(ranked, add);
+  for (size_t i = 0; i < std::min(ranked.size(), kTilesWithOtherSplits); ++i) {
+    const Tile& tile = ranked[i].tile;
+    const std::vector<int64_t> splits = opencl::candidate_splits(shape, tile, device);
+    const auto [same, more] = std::ranges::equal_range(splits, ranked[i].splits);
+    if (same != splits.begin()) add({tile, *std::prev(same)});
+    if (more != splits.end()) add({tile, *more});
+  }
+  for (const std::vector<Tile>& tiles : sets) add(opencl::fastest_tiling(shape, tiles, device));
+  return variants;
+}
+
+}  // namespace
+
+std::vector<Product> untuned(const DeviceInfo& device, std::vector<Product> products) {
+  const Choices choices(device);
+  std::erase_if(products,
+                [&](const Product& product) { return choices.winner(product.shape).has_value(); });
+  return products;
+}
+
+void tune(const DeviceInfo& device, const std::vector<Product>& products,
+          const Progress& progress) {
+  const Choices choices(device);
+  if (!choices.can_keep()) {
+    fail("there is no cache to keep the results in; set ANYGPU_CACHE_DIR to a writable folder");
+  }
+  Workbench workbench(device);
+  for (std::span rest = products; !rest.empty();) {
+    const std::span batch = rest.first(std::min(rest.size(), kProductsBuiltTogether));
+    rest = rest.subspan(batch.size());
+    std::vector<Experiment> experiments;
+    for (const Product& product : batch) {
+      experiments.push_back({product.alone, variants_of(product.shape, choices, device)});
+    }
+    workbench.build(experiments);
+    for (size_t i = 0; i < batch.size(); ++i) {
+      std::vector<Trial> trials;
+      std::string failure;
+      try {
+        trials = workbench.run(experiments[i]);
+        choices.keep_winner(batch[i].shape, best_of(trials).tiling);
+      } catch (const Error& error) {
+        failure = error.what();
+      }
+      progress(batch[i], trials, failure);
+    }
+  }
+}
+
+}  // namespace anygpu::tuner
