@@ -70,7 +70,8 @@ class Stream {
 
   // Marsaglia's polar method, which makes two numbers from a point in the unit disc.
   double normal() {
-    if (has_spare_ = !has_spare_; !has_spare_) return spare_;
+    has_spare_ = !has_spare_;
+    if (!has_spare_) return spare_;
     for (;;) {
       const uint64_t bits = bits_();
       const int64_t x = static_cast<int32_t>(bits) | 1;

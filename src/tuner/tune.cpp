@@ -40,7 +40,7 @@ std::vector<Tiling> variants_of(const ProductShape& shape, const Choices& choice
   for (size_t i = 0; i < std::min(ranked.size(), kTilesWithOtherSplits); ++i) {
     const Tile& tile = ranked[i].tile;
     const std::vector<int64_t> splits = opencl::candidate_splits(shape, tile, device);
-    const auto [same, more] = std::ranges::equal_range(splits, ranked[i].splits);
+    const auto [same, more] = std::equal_range(splits.begin(), splits.end(), ranked[i].splits);
     if (same != splits.begin()) add({tile, *std::prev(same)});
     if (more != splits.end()) add({tile, *more});
   }
