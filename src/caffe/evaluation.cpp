@@ -1,5 +1,6 @@
 #include "caffe/evaluation.h"
 
+#include "caffe/budget.h"
 #include "caffe/net_definition.h"
 #include "caffe/scorer.h"
 #include "caffe/weights.h"
@@ -20,6 +21,14 @@ void include_batch(Evaluation& mean, const Evaluation& batch, int count) {
   }
 }
 
+struct Scoring {
+  Scoring(Workspace& workspace, const NetDefinition& definition)
+      : net(build_net(definition, workspace)), scorer(net, workspace) {}
+
+  Net net;
+  Scorer scorer;
+};
+
 }  // namespace
 
 Evaluation evaluate(const Model& model, const std::shared_ptr<Device>& device,
@@ -28,9 +37,11 @@ Evaluation evaluate(const Model& model, const std::shared_ptr<Device>& device,
   Workspace workspace(device);
   workspace.precision = model.precision;
   workspace.on_note = options.on_note;
-  Net net = build_net(read_net(model, Phase::test), workspace);
-  for (const auto& path : model.weights) load_weights(path, {&net}, workspace);
-  Scorer scorer(net, workspace);
+  const NetDefinition definition = read_net(model, Phase::test);
+  const auto scoring = plan_job<Scoring>(workspace, model.memory_limit, definition);
+  for (const auto& path : model.weights) load_weights(path, {&scoring->net}, workspace);
+  workspace.load_programs();
+  Scorer& scorer = scoring->scorer;
   if (!options.on_batch) return scorer.score(options.iterations);
 
   Evaluation mean;

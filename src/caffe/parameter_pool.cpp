@@ -86,6 +86,7 @@ std::shared_ptr<Parameter> ParameterPool::create(const Shape& shape, const Layou
   const std::string name = fmt::format("{}[{}]", layer().name, next_index());
   const Tensor tensor = workspace_.arena.allocate(name, {checked_shape(layout.stored)});
   auto parameter = std::make_shared<Parameter>(Parameter{shape, layout, tensor});
+  if (workspace_.rehearsal) return parameter;
   const auto& given = layer().options->blobs();
   parameter->write(next_index() < given.size() ? values_of(given[next_index()], shape)
                                                : fill(filler, shape, workspace_.random));

@@ -6,7 +6,8 @@ namespace {
 Program compile(const Net& net, const Workspace& workspace, Work work) {
   for (const auto& [before, update] : net.statistics) work.assignments.push_back(update);
 
-  std::vector<Tensor> reads = net.constants;
+  std::vector<Tensor>& reads = work.reads;
+  reads.insert(reads.end(), net.constants.begin(), net.constants.end());
   for (const auto& parameter : net.parameters) reads.push_back(parameter->tensor);
   for (const auto& [name, tensor] : net.inputs) reads.push_back(tensor);
 
@@ -16,7 +17,7 @@ Program compile(const Net& net, const Workspace& workspace, Work work) {
   if (net.random_key) {
     work.feeds.insert(work.feeds.end(), {net.random_key->seed, net.random_key->step});
   }
-  return {workspace.device, work.assignments, reads, work.feeds, workspace.precision};
+  return workspace.program(work.assignments, reads, work.feeds);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@ namespace anygpu::caffe {
 struct Work {
   std::vector<Assignment> assignments;
   std::vector<Feed> feeds = {};
+  std::vector<Tensor> reads = {};  // beside the net's own
 };
 
 // One program: a net's forward pass on its next batch, and any work that follows from it.

@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 
+#include "caffe/budget.h"
 #include "caffe/fillers.h"
 #include "caffe/net_definition.h"
 #include "caffe/recorder.h"
@@ -55,22 +56,34 @@ Timing measure(const std::function<void()>& step, Program& program, Device& devi
   return timing;
 }
 
-Timing time_training(Net& net, Workspace& workspace, const TimingOptions& options) {
-  proto::SolverParameter solver;
-  solver.set_momentum(0.9F);
-  solver.set_weight_decay(0.0005F);
-  Trainer trainer(solver, net, workspace);
-  return measure([&] { trainer.step(kLearningRate, 0); }, trainer.program(), *workspace.device,
-                 options);
-}
+// A net, and the step of it that is timed.
+class Step {
+ public:
+  Step(Workspace& workspace, const NetDefinition& definition)
+      : net_(build_net(definition, workspace)) {
+    if (definition.state.phase() == proto::TRAIN && net_.loss) {
+      solver_.set_momentum(0.9F);
+      solver_.set_weight_decay(0.0005F);
+      trainer_ = std::make_unique<Trainer>(solver_, net_, workspace);
+      return;
+    }
+    Recorder outputs(workspace.arena, Recorder::Keep::latest);
+    outputs.record(net_.outputs);
+    if (net_.loss) outputs.record(net_.loss);
+    forward_ = std::make_unique<Pass>(net_, workspace, Work{outputs.assignments()});
+  }
 
-Timing time_forward(Net& net, Workspace& workspace, const TimingOptions& options) {
-  Recorder outputs(workspace.arena, Recorder::Keep::latest);
-  outputs.record(net.outputs);
-  if (net.loss) outputs.record(net.loss);
-  Pass pass(net, workspace, {outputs.assignments()});
-  return measure([&] { pass.run(); }, pass.program(), *workspace.device, options);
-}
+  const Net& net() const { return net_; }
+  bool trains() const { return trainer_ != nullptr; }
+  Program& program() { return trains() ? trainer_->program() : forward_->program(); }
+  void run() { trains() ? trainer_->step(kLearningRate, 0) : forward_->run(); }
+
+ private:
+  Net net_;
+  proto::SolverParameter solver_;
+  std::unique_ptr<Trainer> trainer_;
+  std::unique_ptr<Pass> forward_;
+};
 
 }  // namespace
 
@@ -79,14 +92,15 @@ Timing time_model(const Model& model, const std::shared_ptr<Device>& device,
   if (options.iterations < 1) throw UsageError("the number of iterations must be at least 1");
   Workspace workspace(device, 0);
   workspace.precision = model.precision;
-  Net net = build_net(read_net(model, options.phase), workspace);
-  for (const auto& path : model.weights) load_weights(path, {&net}, workspace);
-  fill_inputs(net, workspace);
+  const NetDefinition definition = read_net(model, options.phase);
+  const auto step = plan_job<Step>(workspace, model.memory_limit, definition);
+  for (const auto& path : model.weights) load_weights(path, {&step->net()}, workspace);
+  fill_inputs(step->net(), workspace);
+  workspace.load_programs();
 
-  const bool trains = options.phase == Phase::train && net.loss;
-  Timing timing = (trains ? time_training : time_forward)(net, workspace, options);
-  timing.trains = trains;
-  timing.batch_size = net.batch_size;
+  Timing timing = measure([&] { step->run(); }, step->program(), *device, options);
+  timing.trains = step->trains();
+  timing.batch_size = step->net().batch_size;
   timing.precision = workspace.precision;
   return timing;
 }

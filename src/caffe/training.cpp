@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "caffe/budget.h"
 #include "caffe/scorer.h"
 #include "caffe/solver/definition.h"
 #include "caffe/solver/snapshots.h"
@@ -38,22 +39,26 @@ std::vector<std::filesystem::path> starting_weights(const proto::SolverParameter
 // One call of train(): the nets, their programs, and the schedule of tests, reports and snapshots.
 class TrainingRun {
  public:
-  TrainingRun(const SolverDefinition& solver, const TrainingOptions& options, Workspace& workspace,
+  TrainingRun(Workspace& workspace, const SolverDefinition& solver, const TrainingOptions& options,
               TrainingObserver& observer)
       : solver_(solver.options),
         workspace_(workspace),
         observer_(observer),
         net_(build_train_net(solver, options, workspace)) {
-    std::vector<const Net*> nets = {&net_};
     for (const NetDefinition& definition : solver.test_nets) {
-      nets.push_back(&test_nets_.emplace_back(build_net(definition, workspace, &net_)));
-    }
-    for (const auto& path : starting_weights(solver_, options)) {
-      observer.on_note(fmt::format("Finetuning from {}", path.string()));
-      load_weights(path, nets, workspace);
+      test_nets_.push_back(build_net(definition, workspace, &net_));
     }
     trainer_ = std::make_unique<Trainer>(solver_, net_, workspace);
     for (Net& net : test_nets_) scorers_.emplace_back(net, workspace);
+  }
+
+  void read_files(const TrainingOptions& options) {
+    std::vector<const Net*> nets = {&net_};
+    for (const Net& net : test_nets_) nets.push_back(&net);
+    for (const auto& path : starting_weights(solver_, options)) {
+      observer_.on_note(fmt::format("Finetuning from {}", path.string()));
+      load_weights(path, nets, workspace_);
+    }
     if (!options.snapshot.empty()) resume(options.snapshot);
   }
 
@@ -90,13 +95,20 @@ class TrainingRun {
     const double rate = learning_rate(solver_, progress_);
     trainer_->step(rate, iteration());
     if (reports) {
-      observer_.on_loss(
-          {iteration(), trainer_->losses().mean(), static_cast<float>(rate), trainer_->outputs()});
+      LossReport report = {iteration(), trainer_->losses().mean(), static_cast<float>(rate),
+                           trainer_->outputs()};
+      if (const auto& scaler = trainer_->optimizer().loss_scaler()) {
+        report.loss_scale = scaler->factor();
+      }
+      observer_.on_loss(report);
     }
     ++progress_.iteration;
   }
 
+  // Its program takes the place of the larger one that trained, and so fits the budget.
   void report_final_loss() {
+    workspace_.device->finish();
+    trainer_->retire();
     const float loss = Scorer(net_, workspace_).score(1).loss;
     observer_.on_final_loss(iteration(), trainer_->losses().mean(loss));
   }
@@ -179,7 +191,11 @@ TrainingResult train(const Solver& solver, const std::shared_ptr<Device>& device
   workspace.precision = options.precision;
   workspace.open_source = options.open_source;
   workspace.on_note = [&](const std::string& text) { observer.on_note(text); };
-  return TrainingRun(definition, options, workspace, observer).run();
+  const auto run =
+      plan_job<TrainingRun>(workspace, options.memory_limit, definition, options, observer);
+  run->read_files(options);
+  workspace.load_programs();
+  return run->run();
 }
 
 }  // namespace anygpu::caffe

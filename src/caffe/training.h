@@ -51,6 +51,7 @@ struct LossReport {
   float loss = 0;  // averaged over the last average_loss iterations
   float learning_rate = 0;
   std::vector<Output> outputs;
+  std::optional<float> loss_scale = {};  // in fp16, as this iteration left it
 };
 
 struct TestReport {
@@ -99,6 +100,7 @@ struct TrainingOptions {
   std::optional<int> level;
   std::vector<std::string> stages;
   Precision precision = Precision::fp32;
+  std::optional<int64_t> memory_limit;  // in bytes; else the device's own budget
   SourceOpener open_source;
 };
 

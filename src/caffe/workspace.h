@@ -1,13 +1,21 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <random>
 #include <string>
+#include <utility>
 
 #include "caffe/sources.h"
-#include "runtime/tensor.h"
+#include "runtime/program.h"
 
 namespace anygpu::caffe {
+
+// Building nets only to learn how much memory they would need.
+struct Rehearsal {
+  int64_t batch_limit = INT64_MAX;  // larger batches are cut down to this
+  int64_t largest_batch = 0;        // of those that the nets have asked for
+};
 
 // What the nets of one run share. It outlives them.
 struct Workspace {
@@ -19,12 +27,22 @@ struct Workspace {
     if (on_note) on_note(text);
   }
 
+  Program program(const std::vector<Assignment>& assignments, const std::vector<Tensor>& reads,
+                  const std::vector<Feed>& feeds) const {
+    return {device, assignments, reads, feeds, precision, backlog.get()};
+  }
+
+  // After plan_job(). Later programs load at once.
+  void load_programs() { std::move(*std::exchange(backlog, nullptr)).load(); }
+
   std::shared_ptr<Device> device;
   Arena arena;
   std::mt19937_64 random;
   Precision precision = Precision::fp32;
   SourceOpener open_source;
   std::function<void(const std::string&)> on_note;
+  std::unique_ptr<Backlog> backlog;
+  std::optional<Rehearsal> rehearsal;
 };
 
 }  // namespace anygpu::caffe

@@ -16,7 +16,8 @@ caffe::Model model_of(const ModelArguments& arguments) {
           .weights = weight_files(arguments.net),
           .level = arguments.net.level.value_or(0),
           .stages = split(arguments.net.stages, ','),
-          .precision = arguments.net.precision};
+          .precision = arguments.net.precision,
+          .memory_limit = arguments.net.memory_limit};
 }
 
 std::string precision_line(Precision precision) {

@@ -74,6 +74,12 @@ void add_net_flags(CLI::App& parser, NetFlags& flags) {
   add_number(parser, "--level", flags.level, std::numeric_limits<int>::min(), "The net's level");
   add_text(parser, "--stage", flags.stages, "NAMES", "The net's stages, separated by commas");
   add_precision_flag(parser, flags.precision);
+  const auto limit = [&flags](const std::string& text) {
+    flags.memory_limit = parse_size("--memory-limit", text);
+  };
+  parser
+      .add_option_function<std::string>("--memory-limit", limit, "For tensors, as in 3G or 768MiB")
+      ->type_name("SIZE");
 }
 
 void add_json_flag(CLI::App& parser, bool& json) {

@@ -9,13 +9,14 @@
 
 namespace anygpu::cli {
 
-// Which variant of a net to use, with which weights, and how exactly. Lists are separated by
+// Which variant of a net to use, with which weights, and how to run it. Lists are separated by
 // commas.
 struct NetFlags {
   std::string weights;
   std::optional<int> level;
   std::string stages;
   Precision precision = Precision::fp32;
+  std::optional<int64_t> memory_limit;
 };
 
 struct TrainArguments {

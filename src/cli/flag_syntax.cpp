@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
 #include <limits>
 #include <optional>
 
@@ -127,6 +128,20 @@ Precision parse_precision(std::string_view text) {
     names.emplace_back(name_of(precision));
   }
   throw UsageError(fmt::format("--precision takes one of {}, not \"{}\"", join(names, ", "), text));
+}
+
+int64_t parse_size(std::string_view flag, std::string_view text) {
+  const std::string size = lowercase(text);
+  const std::string number = size.substr(0, size.find_first_not_of("0123456789."));
+  const std::string unit = trimmed(size.substr(number.size()));
+  char* end = nullptr;
+  double bytes = std::strtod(number.c_str(), &end);
+  for (const std::string prefix : {"", "k", "m", "g", "t"}) {
+    const bool matches = unit == prefix || unit == prefix + "b" || unit == prefix + "ib";
+    if (matches && *end == '\0' && bytes >= 1 && bytes < 0x1p63) return static_cast<int64_t>(bytes);
+    bytes *= 1024;
+  }
+  throw UsageError(fmt::format("{} takes a size such as 3G or 768MiB, not \"{}\"", flag, text));
 }
 
 }  // namespace anygpu::cli

@@ -35,4 +35,7 @@ Call read_call(const std::vector<std::string>& words, const Grammar& grammar);
 int parse_number(std::string_view flag, std::string_view text, int least);
 Precision parse_precision(std::string_view text);
 
+// The bytes in "4096", "1.5G", "768MiB" or "2 GB". All units are powers of 1024.
+int64_t parse_size(std::string_view flag, std::string_view text);
+
 }  // namespace anygpu::cli

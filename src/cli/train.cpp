@@ -62,6 +62,7 @@ class TrainingLog final : public caffe::TrainingObserver {
                     seconds > 0 ? iterations / seconds : 0, seconds, iterations, report.loss));
     log_outputs("Train", report.outputs);
     log(fmt::format("Iteration {}, lr = {:g}", report.iteration, report.learning_rate));
+    if (report.loss_scale) log(fmt::format("Loss scale: {:g}", *report.loss_scale));
   }
 
   void on_final_loss(int iteration, float loss) override {
@@ -109,6 +110,7 @@ void run_train(const TrainArguments& arguments) {
   options.level = arguments.net.level;
   options.stages = split(arguments.net.stages, ',');
   options.precision = arguments.net.precision;
+  options.memory_limit = arguments.net.memory_limit;
   const caffe::TrainingResult result =
       caffe::train(solver, open_device(choice.device), options, observer);
   log(result.stopped_early ? "Optimization stopped early." : "Optimization Done.");

@@ -80,8 +80,8 @@ int64_t element_count(const Shape& shape) {
   for (const int64_t extent : shape) {
     if (extent < 0) fail("the shape {} has a negative extent", to_string(shape));
     if (extent > kMaxElements || count * extent > kMaxElements) {
-      fail("a tensor of shape {} is too large: the limit is {} elements", to_string(shape),
-           kMaxElements);
+      fail<TooLarge>("a tensor of shape {} is too large: the limit is {} elements",
+                     to_string(shape), kMaxElements);
     }
     count *= extent;
   }

@@ -31,11 +31,11 @@ class OpenClDevice final : public Device {
   // Drivers allocate lazily and would fail much later, so the limits are checked here.
   std::shared_ptr<Buffer> allocate(int64_t bytes) override {
     if (bytes > info_.max_buffer_bytes) {
-      fail("cannot allocate {}: {} allows at most {} in one buffer", format_bytes(bytes),
-           info_.name, format_bytes(info_.max_buffer_bytes));
+      fail<TooLarge>("cannot allocate {}: {} allows at most {} in one buffer", format_bytes(bytes),
+                     info_.name, format_bytes(info_.max_buffer_bytes));
     }
     if (*bytes_in_use_ + bytes > memory_budget(info_)) {
-      fail(
+      fail<TooLarge>(
           "cannot allocate {}: {} has {}, of which {} are for tensors, and {} are in use. Try a "
           "smaller batch",
           format_bytes(bytes), info_.name, format_bytes(info_.memory_bytes),

@@ -17,9 +17,14 @@ void check_byte_count(const Value& input, size_t bytes) {
 
 void check_fits_one_buffer(const DeviceInfo& device, std::string_view what, int64_t bytes) {
   if (bytes > device.max_buffer_bytes) {
-    fail("{} needs {}, but {} allows at most {} in one buffer. Try a smaller batch", what,
-         format_bytes(bytes), device.name, format_bytes(device.max_buffer_bytes));
+    fail<TooLarge>("{} needs {}, but {} allows at most {} in one buffer. Try a smaller batch", what,
+                   format_bytes(bytes), device.name, format_bytes(device.max_buffer_bytes));
   }
+}
+
+std::string describe_budget(const DeviceInfo& device) {
+  return fmt::format("{} has {}, of which {} are for tensors", device.name,
+                     format_bytes(device.memory_bytes), format_bytes(memory_budget(device)));
 }
 
 }  // namespace anygpu

@@ -1,5 +1,7 @@
 #include "runtime/loading.h"
 
+#include <numeric>
+
 #include "device/choice.h"
 #include "device/debugging.h"
 #include "runtime/checks.h"
@@ -20,22 +22,26 @@ void give_each_temporary_a_slab(Plan& plan) {
   }
 }
 
-// Drivers allocate lazily, and would fail much later.
-int64_t checked_peak_bytes(const Plan& plan, const DeviceInfo& device) {
-  int64_t bytes = 0;
+int64_t peak_bytes(const Plan& plan) {
+  int64_t bytes = temporary_bytes(plan);
   for (const Slot& slot : plan.slots) bytes += slot.slab < 0 ? slot.bytes : 0;
-  for (const int64_t slab : plan.slab_bytes) {
-    check_fits_one_buffer(device, "an intermediate result", slab);
-    bytes += slab;
-  }
-  if (bytes > memory_budget(device)) {
-    fail(
-        "the computation needs {} of memory, but {} has {}, of which {} are for tensors. Try a "
-        "smaller batch",
-        format_bytes(bytes), device.name, format_bytes(device.memory_bytes),
-        format_bytes(memory_budget(device)));
-  }
   return bytes;
+}
+
+// Drivers allocate lazily, and would fail much later.
+void check_fits(const Plan& plan, const DeviceInfo& device) {
+  if (peak_bytes(plan) <= memory_budget(device)) return;
+  fail<TooLarge>("the computation needs {} of memory, but {}. Try a smaller batch",
+                 format_bytes(peak_bytes(plan)), describe_budget(device));
+}
+
+// All inputs are bound by now, so the compiler can object to nothing but a tensor's size.
+Plan compile_bound(const std::vector<Port>& ports, const Target& target, Precision precision) {
+  try {
+    return compile(ports, target, precision);
+  } catch (const Error& error) {
+    throw TooLarge(error.what());
+  }
 }
 
 // Completes the addresses of the caller's tensors with those of the plan's temporaries.
@@ -50,10 +56,9 @@ void add_temporaries(std::vector<Address>& addresses, const Plan& plan, Device& 
 
 }  // namespace
 
-Loaded load_ports(Device& device, const std::vector<Port>& ports, std::vector<Address> addresses,
-                  Precision precision) {
+Plan plan_ports(const Device& device, const std::vector<Port>& ports, Precision precision) {
   report_milestone("made the graph and its tensors");
-  Plan plan = compile(ports, device.target(), precision);
+  Plan plan = compile_bound(ports, device.target(), precision);
   report_milestone(fmt::format("planned {} stages", plan.stages.size()));
   if (is_debugged(Debug::buffers)) give_each_temporary_a_slab(plan);
   if (is_debugged(Debug::plan)) fmt::print(stderr, "{}\n", describe(plan));
@@ -61,9 +66,26 @@ Loaded load_ports(Device& device, const std::vector<Port>& ports, std::vector<Ad
   if (is_debugged(Debug::kernels) && device.info().id == kBuiltInDevice) {
     fmt::print(stderr, "{}", list_kernels(plan));
   }
-  const int64_t peak_bytes = checked_peak_bytes(plan, device.info());
+  for (const int64_t slab : plan.slab_bytes) {
+    check_fits_one_buffer(device.info(), "an intermediate result", slab);
+  }
+  return plan;
+}
+
+int64_t temporary_bytes(const Plan& plan) {
+  return std::accumulate(plan.slab_bytes.begin(), plan.slab_bytes.end(), int64_t{0});
+}
+
+Loaded load_plan(Device& device, const Plan& plan, std::vector<Address> addresses) {
   add_temporaries(addresses, plan, device);
-  return {device.load(plan, addresses), peak_bytes, kernel_costs(plan)};
+  return {device.load(plan, addresses), peak_bytes(plan), kernel_costs(plan)};
+}
+
+Loaded load_ports(Device& device, const std::vector<Port>& ports, std::vector<Address> addresses,
+                  Precision precision) {
+  const Plan plan = plan_ports(device, ports, precision);
+  check_fits(plan, device.info());
+  return load_plan(device, plan, std::move(addresses));
 }
 
 }  // namespace anygpu

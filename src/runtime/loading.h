@@ -11,8 +11,15 @@ struct Loaded {
   std::vector<Cost> kernel_costs = {};
 };
 
-// Compiles the ports, checks that the plan fits the device, and gives it memory. addresses[i] is
-// where the tensor of ports[i] lives.
+// Allocates nothing and builds nothing.
+Plan plan_ports(const Device& device, const std::vector<Port>& ports, Precision precision);
+
+int64_t temporary_bytes(const Plan& plan);
+
+// Gives the plan memory, and builds its kernels. addresses[i] is where the tensor of port i lives.
+Loaded load_plan(Device& device, const Plan& plan, std::vector<Address> addresses);
+
+// Both steps, and between them a check that the plan alone fits the device.
 Loaded load_ports(Device& device, const std::vector<Port>& ports, std::vector<Address> addresses,
                   Precision precision);
 

@@ -78,7 +78,7 @@ class Bindings {
 
 Program::Program(std::shared_ptr<Device> device, const std::vector<Assignment>& assignments,
                  const std::vector<Tensor>& reads, const std::vector<Feed>& feeds,
-                 Precision precision)
+                 Precision precision, Backlog* backlog)
     : device_(std::move(device)) {
   place_feeds(feeds);
   Bindings bindings(*device_, assignments);
@@ -86,7 +86,13 @@ Program::Program(std::shared_ptr<Device> device, const std::vector<Assignment>& 
   for (const Feed& feed : feeds) bindings.offer(feed, address_of(feed));
   bindings.check_complete();
 
-  loaded_ = load_ports(*device_, bindings.ports(), bindings.addresses(), precision);
+  if (backlog != nullptr) {
+    loaded_ = backlog->add(*device_, plan_ports(*device_, bindings.ports(), precision),
+                           bindings.addresses(), feed_bytes_);
+  } else {
+    loaded_ = std::make_shared<Loaded>(
+        load_ports(*device_, bindings.ports(), bindings.addresses(), precision));
+  }
   if (is_debugged(Debug::nan)) {
     nan_watch_ =
         std::make_unique<NanWatch>(*device_, bindings.ports(), bindings.addresses(), precision);
@@ -110,7 +116,7 @@ void Program::place_feeds(const std::vector<Feed>& feeds) {
     feed_transfers_[feed] = transfers_.size() - 1;
   }
   for (Transfer& transfer : transfers_) transfer.buffer = device_->allocate(transfer.bytes);
-  staged_.resize(bytes);
+  feed_bytes_ = bytes;
   staged_changed_ = true;  // feeds start as zeros
 }
 
@@ -123,6 +129,7 @@ std::span<std::byte> Program::stage(const Feed& feed) {
   const auto place = feed_offsets_.find(feed);
   if (place == feed_offsets_.end())
     fail("{} is not a feed of this program", to_string(feed.type()));
+  staged_.resize(feed_bytes_);
   staged_changed_ = true;
   return std::span(staged_).subspan(place->second, feed.type().bytes());
 }
@@ -135,6 +142,7 @@ void Program::stage(const Feed& feed, std::span<const std::byte> bytes) {
 
 void Program::send_feeds() {
   if (!staged_changed_) return;
+  staged_.resize(feed_bytes_);
   for (const Transfer& transfer : transfers_) {
     device_->write({transfer.buffer, 0},
                    std::span(staged_).subspan(transfer.offset, transfer.bytes));
@@ -145,15 +153,15 @@ void Program::send_feeds() {
 void Program::run() {
   send_feeds();
   if (nan_watch_) nan_watch_->check();
-  loaded_.executable->run();
+  loaded_->executable->run();
 }
 
 std::vector<LaunchTime> Program::profile() {
   send_feeds();
-  std::vector<LaunchTime> launches = loaded_.executable->profile();
+  std::vector<LaunchTime> launches = loaded_->executable->profile();
   size_t kernel = 0;
   for (LaunchTime& launch : launches) {
-    for (int i = 0; i < launch.kernel_count; ++i) launch.cost += loaded_.kernel_costs.at(kernel++);
+    for (int i = 0; i < launch.kernel_count; ++i) launch.cost += loaded_->kernel_costs.at(kernel++);
   }
   return launches;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/loading.h"
+#include "runtime/backlog.h"
 #include "runtime/nan_watch.h"
 #include "runtime/tensor.h"
 
@@ -19,9 +19,10 @@ class Program {
  public:
   // Every input that the assigned values depend on is a feed, or the value() of an assigned tensor
   // or of one in `reads`. Unused ones are harmless. All values see the tensors' old content.
+  // With a backlog the program is only planned, and can run once that has been loaded.
   Program(std::shared_ptr<Device> device, const std::vector<Assignment>& assignments,
           const std::vector<Tensor>& reads, const std::vector<Feed>& feeds = {},
-          Precision precision = Precision::fp32);
+          Precision precision = Precision::fp32, Backlog* backlog = nullptr);
 
   // Host memory for a feed's next content. All feeds travel in one transfer, with the next run.
   // Content stays until it is changed, and a run with no new content transfers nothing.
@@ -37,11 +38,11 @@ class Program {
 
   void run();
 
-  int launch_count() const { return loaded_.executable->launch_count(); }
+  int launch_count() const { return loaded_->executable->launch_count(); }
   std::vector<LaunchTime> profile();
 
   // Device memory for every tensor, feed and temporary that it uses.
-  int64_t peak_bytes() const { return loaded_.peak_bytes; }
+  int64_t peak_bytes() const { return loaded_->peak_bytes; }
 
  private:
   // A part of staged_, and where it goes. Mostly one holds all feeds.
@@ -58,10 +59,11 @@ class Program {
   std::shared_ptr<Device> device_;
   std::map<Feed, int64_t> feed_offsets_;
   std::map<Feed, size_t> feed_transfers_;
-  std::vector<std::byte> staged_;
+  int64_t feed_bytes_ = 0;
+  std::vector<std::byte> staged_;  // empty until it is needed
   bool staged_changed_ = false;
   std::vector<Transfer> transfers_;
-  Loaded loaded_;
+  std::shared_ptr<const Loaded> loaded_;
   std::unique_ptr<NanWatch> nan_watch_;  // only for ANYGPU_DEBUG=nan
 };
 

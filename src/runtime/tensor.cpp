@@ -7,6 +7,7 @@
 #include "runtime/checks.h"
 #include "support/error.h"
 #include "support/integers.h"
+#include "support/text.h"
 
 namespace anygpu {
 namespace {
@@ -42,6 +43,9 @@ void Tensor::read(std::span<std::byte> bytes) const {
 
 Tensor Arena::allocate(std::string name, TensorType type) {
   const int64_t bytes = type.bytes();
+  if (bytes > limit_ - used_bytes_) {
+    fail<TooLarge>("with \"{}\" the tensors need more than {}", name, format_bytes(limit_));
+  }
   if (!next_.buffer || next_.offset + bytes > capacity_) start_block(input(name, type));
   const Address address = next_;
   write_zeros(*device_, address, bytes);
@@ -60,6 +64,7 @@ void Arena::start_block(const Value& first) {
   const int64_t capacity = std::max(bytes, std::min(roomy, device.max_buffer_bytes));
   next_ = {with_context(describe_input(first), [&] { return device_->allocate(capacity); }), 0};
   capacity_ = capacity;
+  allocated_bytes_ += capacity;
 }
 
 }  // namespace anygpu

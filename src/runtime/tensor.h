@@ -50,7 +50,13 @@ class Arena {
   // The tensor starts as zeros. It stays valid when the arena is gone.
   Tensor allocate(std::string name, TensorType type);
 
+  // Refuses tensors from now on that would bring used_bytes() above this.
+  void limit_to(int64_t bytes) { limit_ = bytes; }
+
   int64_t used_bytes() const { return used_bytes_; }
+
+  // With the unused room in its buffers.
+  int64_t allocated_bytes() const { return allocated_bytes_; }
 
  private:
   void start_block(const Value& first);
@@ -59,6 +65,8 @@ class Arena {
   Address next_;
   int64_t capacity_ = 0;
   int64_t used_bytes_ = 0;
+  int64_t allocated_bytes_ = 0;
+  int64_t limit_ = INT64_MAX;
 };
 
 }  // namespace anygpu

@@ -21,9 +21,15 @@ class UsageError : public Error {
   using Error::Error;
 };
 
-template <typename... Args>
+// A tensor or a computation that does not fit, where a smaller batch may.
+class TooLarge : public Error {
+ public:
+  using Error::Error;
+};
+
+template <typename Kind = Error, typename... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
-  throw Error(fmt::format(format, std::forward<Args>(args)...));
+  throw Kind(fmt::format(format, std::forward<Args>(args)...));
 }
 
 // Runs `action`, and puts `place` in front of any error that it raises.
@@ -31,6 +37,8 @@ template <typename Action>
 decltype(auto) with_context(std::string_view place, Action&& action) {
   try {
     return std::forward<Action>(action)();
+  } catch (const TooLarge& error) {
+    fail<TooLarge>("{}: {}", place, error.what());
   } catch (const Error& error) {
     fail("{}: {}", place, error.what());
   }

@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import random
+import re
 import struct
 import subprocess
 import tempfile
@@ -102,6 +103,12 @@ class ProgramTest(unittest.TestCase):
         self.assertFalse(result.stdout)
         return result
 
+    def refused_with_batch(self, problem, *words):
+        """The batch that a run which does not fit is told to use."""
+        log = self.assert_fails(1, problem, *words).stderr
+        self.assertRegex(log, "The largest batch that fits is")
+        return int(re.findall(r"fits is (\d+)\.", log)[0])
+
     def write(self, name, content):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -136,6 +143,9 @@ class ModelTest(ProgramTest):
         self.run_program("convert_mnist_data", *self.write_idx("train", 50, 8), "db")
         self.write("net.prototxt", NET)
         self.write_solver()
+
+    def write_net(self, batch):
+        self.write("net.prototxt", NET.replace("batch_size: 10", f"batch_size: {batch}"))
 
     def write_solver(self, **changes):
         settings = {

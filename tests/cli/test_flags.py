@@ -70,6 +70,11 @@ class Syntax(ProgramTest):
             ("--iterations takes a whole number from 1", "time -model m -iterations 0"),
             ('not "1e3"', "time -model m -iterations 1e3"),
             ('not "99999999999"', "time -model m -iterations 99999999999"),
+            ("fp32, tf32, fp16, bf16", "time -model m --precision half"),
+            *[
+                (f'such as 3G or 768MiB, not "{size}"', f"time -model m --memory-limit={size}")
+                for size in ["0", "-1G", "G", "3X", "1.2.3G", "99999999T"]
+            ],
             ('not "first"', "time -model m -gpu first"),
             ("2 GPUs", "time -model m -gpu 0,1"),
             ("give one of them", "time -model m -gpu 0 --device cpu"),

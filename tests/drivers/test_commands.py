@@ -51,6 +51,23 @@ class OnTheFakeDriver(ModelTest):
         self.environment |= {"ANYGPU_BUILD_PROCESSES": "2"}
         self.assertIn("Test net output #0: accuracy = 1", self.train().stderr)
 
+    def test_the_largest_batch_suits_the_memory_and_the_cap_on_a_buffer(self):
+        journal = self.folder / "journal"
+        time = ["time", "-model", "net.prototxt", "-iterations", 1]
+        for limits, problem in [("memory=16", "has 16 MiB"), ("max_buffer=1", "one buffer")]:
+            with self.subTest(limits):
+                self.use_driver(f"{limits},journal={journal}")
+                self.environment["ANYGPU_CACHE_DIR"] += limits
+                self.write_net(batch=10**6)
+                largest = self.refused_with_batch(problem, *time)
+                journal.write_text("")
+                self.write_net(batch=largest + 1)
+                self.assertEqual(self.refused_with_batch(problem, *time), largest)
+                self.assertNotIn("compile", journal.read_text())
+                self.write_net(batch=largest)
+                self.run_program(*time)
+                self.assertIn("compile", journal.read_text())
+
     def test_debugging_names_the_layer_that_made_a_nan(self):
         self.environment |= {"ANYGPU_DEBUG": "nan", "ANYGPU_DEVICE": "cpu"}
         self.write("net.prototxt", NET.replace("scale: 0.004", "scale: 1e37"))

@@ -35,8 +35,8 @@ Cases precision_cases();
 // Layers at their real sizes, where the cost model chooses as it does for users.
 Cases large_cases();
 
-// Every 16-bit float, and every tie between two.
-Cases every_tie_cases();
+// Every 16-bit float, every tie between two, and the programs in the other precisions.
+Cases thorough_precision_cases();
 
 inline InputSpec floats(Shape shape, double low = -1, double high = 1) {
   return {std::move(shape), low, high};

@@ -149,16 +149,17 @@ Cases precision_cases() {
   for (const Precision precision : {Precision::fp16, Precision::bf16}) {
     add_named(all, name_of(storage_of(precision)), type_cases(precision));
   }
-  for (const Precision precision : {Precision::tf32, Precision::fp16, Precision::bf16}) {
-    add_named(all, name_of(precision), program_cases(precision));
-  }
+  add_named(all, "bf16", program_cases(Precision::bf16));
   return all;
 }
 
-Cases every_tie_cases() {
+Cases thorough_precision_cases() {
   Cases all;
   for (const DType dtype : {float16, bfloat16})
     add_named(all, name_of(dtype), {rounding(dtype, 1)});
+  for (const Precision precision : {Precision::tf32, Precision::fp16}) {
+    add_named(all, name_of(precision), program_cases(precision));
+  }
   return all;
 }
 

@@ -111,7 +111,7 @@ INSTANTIATE_TEST_SUITE_P(, DeviceCase, ::testing::ValuesIn(all_cases()),
                          ::testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Large, DeviceCase, ::testing::ValuesIn(large_cases()),
                          ::testing::PrintToStringParamName());
-INSTANTIATE_TEST_SUITE_P(EveryTie, DeviceCase, ::testing::ValuesIn(every_tie_cases()),
+INSTANTIATE_TEST_SUITE_P(Thorough, DeviceCase, ::testing::ValuesIn(thorough_precision_cases()),
                          ::testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(, GradientCase, ::testing::ValuesIn(smooth_cases()),
                          ::testing::PrintToStringParamName());

@@ -20,11 +20,13 @@ BatchFeeder::BatchFeeder(std::unique_ptr<data::RecordSource> source, int64_t bat
       place_(std::move(place)),
       unread_(&source_->next()),
       images_(input("images", batch_type(*unread_, batch_size))),
-      labels_(input("labels", {{batch_size}})),
-      batches_([this] { return with_context(place_, [this] { return read_batch(); }); }) {}
+      labels_(input("labels", {{batch_size}})) {}
 
 void BatchFeeder::stage_next(Program& program, const Net& net) {
-  const Batch batch = batches_.next();
+  if (!batches_) {
+    batches_.emplace([this] { return with_context(place_, [this] { return read_batch(); }); });
+  }
+  const Batch batch = batches_->next();
   const auto [first, last] = net.label_rules.equal_range(labels_);
   for (auto rule = first; rule != last; ++rule) {
     for (const float label : batch.labels) rule->second.check(label);

@@ -38,7 +38,9 @@ class BatchFeeder final : public Feeder {
   const data::Record* unread_;  // the first record, until a batch takes it
   Feed images_;
   Feed labels_;
-  data::Prefetcher<Batch> batches_;  // Last, because its thread uses the rest.
+  // Starts with the first pass, so a net that is refused reads nothing. Last, because its thread
+  // uses the rest.
+  std::optional<data::Prefetcher<Batch>> batches_;
 };
 
 }  // namespace anygpu::caffe

@@ -31,8 +31,8 @@ Tops data_layer(Layer& layer) {
                            ": as in Caffe, scale, mean_file, crop_size and mirror do nothing in "
                            "data_param; move them to transform_param");
   }
-  auto feeder =
-      std::make_unique<BatchFeeder>(open_records(layer), options.batch_size(), layer.place());
+  auto feeder = std::make_unique<BatchFeeder>(
+      open_records(layer), layer.batch_size(options.batch_size()), layer.place());
   Tops tops = {transform_images(layer, feeder->images()), feeder->labels()};
   layer.add_feeder(std::move(feeder));
   return tops;

@@ -15,15 +15,25 @@ auto for_top(const Layer& layer, const Repeated& field, std::string_view name, i
   return field[field.size() == 1 ? 0 : top];
 }
 
-Shape dummy_shape(const Layer& layer, int top) {
+Shape top_shape(Layer& layer, Shape shape) {
+  if (!shape.empty()) shape[0] = layer.batch_size(shape[0]);
+  return checked_shape(std::move(shape));
+}
+
+Shape top_shape(Layer& layer, const proto::BlobShape& shape) {
+  return top_shape(layer, Shape(shape.dim().begin(), shape.dim().end()));
+}
+
+Shape dummy_shape(Layer& layer, int top) {
   const proto::DummyDataParameter& o = layer.options().dummy_data_param();
   if (o.num_size() + o.channels_size() + o.height_size() + o.width_size() == 0) {
-    return shape_of(for_top(layer, o.shape(), "shape", top));
+    return top_shape(layer, for_top(layer, o.shape(), "shape", top));
   }
   if (!o.shape().empty()) fail("give shape, or num, channels, height and width, not both");
-  return checked_shape(
-      {for_top(layer, o.num(), "num", top), for_top(layer, o.channels(), "channels", top),
-       for_top(layer, o.height(), "height", top), for_top(layer, o.width(), "width", top)});
+  return top_shape(
+      layer,
+      Shape{for_top(layer, o.num(), "num", top), for_top(layer, o.channels(), "channels", top),
+            for_top(layer, o.height(), "height", top), for_top(layer, o.width(), "width", top)});
 }
 
 Value dummy_top(Layer& layer, int top) {
@@ -42,7 +52,8 @@ Tops input_layer(Layer& layer) {
   const proto::LayerParameter& options = layer.options();
   Tops tops;
   for (int top = 0; top < options.top_size(); ++top) {
-    const Shape shape = shape_of(for_top(layer, options.input_param().shape(), "shape", top));
+    const Shape shape =
+        top_shape(layer, for_top(layer, options.input_param().shape(), "shape", top));
     tops.push_back(layer.input(options.top(top), shape));
   }
   return tops;

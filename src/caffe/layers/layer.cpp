@@ -1,5 +1,7 @@
 #include "caffe/layers/layer.h"
 
+#include <algorithm>
+
 #include "caffe/fillers.h"
 #include "caffe/parameter_pool.h"
 #include "support/error.h"
@@ -36,6 +38,13 @@ Value Layer::statistic(const Shape& shape) {
 void Layer::update_statistic(int blob, const Value& value) {
   const Tensor& tensor = net_.layers.back().blobs[blob].parameter->tensor;
   net_.statistics[tensor.value()] = {tensor, reshape(value, tensor.type().shape)};
+}
+
+int64_t Layer::batch_size(int64_t wanted) {
+  std::optional<Rehearsal>& rehearsal = workspace_.rehearsal;
+  if (!rehearsal) return wanted;
+  rehearsal->largest_batch = std::max(rehearsal->largest_batch, wanted);
+  return std::min(wanted, rehearsal->batch_limit);
 }
 
 Value Layer::input(const std::string& name, const Shape& shape) {

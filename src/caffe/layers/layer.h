@@ -43,6 +43,9 @@ class Layer {
   Value statistic(const Shape& shape);
   void update_statistic(int blob, const Value& value);
 
+  // The batch to use for a top whose options ask for `wanted`. It is smaller only in a rehearsal.
+  int64_t batch_size(int64_t wanted);
+
   // A tensor that the net's user fills.
   Value input(const std::string& name, const Shape& shape);
   Value constant(const Shape& shape, const std::vector<float>& values);

@@ -1,5 +1,6 @@
 #include "caffe/solver/optimizer.h"
 
+#include "autodiff/gradients.h"
 #include "ops/arrays.h"
 
 namespace anygpu::caffe {
@@ -16,19 +17,36 @@ void clip(std::vector<Value>& gradients, double limit) {
 
 }  // namespace
 
-Optimizer::Optimizer(const proto::SolverParameter& options, const Net& net, Arena& arena)
+Optimizer::Optimizer(const proto::SolverParameter& options, const Net& net, Workspace& workspace)
     : options_(options), rule_(find_update_rule(options.type())), rate_(input("rate", {})) {
   for (const auto& parameter : net.parameters) {
     if (parameter->is_learned()) learned_.push_back(parameter.get());
   }
   for (int i = 0; i < rule_.history_size; ++i) {
-    history_.push_back(allocate_like_learned(arena, "history"));
+    history_.push_back(allocate_like_learned(workspace.arena, "history"));
   }
-  if (options.snapshot_diff()) last_steps_ = allocate_like_learned(arena, "step");
+  if (options.snapshot_diff()) last_steps_ = allocate_like_learned(workspace.arena, "step");
+  if (workspace.precision == Precision::fp16) loss_scaler_.emplace(workspace.arena);
+}
+
+std::vector<Value> Optimizer::gradients_of(const Value& loss) const {
+  std::vector<Value> weights;
+  weights.reserve(learned_.size());
+  for (const Parameter* parameter : learned_) weights.push_back(parameter->tensor.value());
+  return loss_scaler_ ? scaled_gradients(loss, weights, loss_scaler_->scale())
+                      : gradients(loss, weights);
 }
 
 Work Optimizer::update(std::vector<Value> gradients) const {
   const OriginScope origin("update");
+  if (!loss_scaler_) return descend(std::move(gradients));
+  const Unscaled step = unscale(std::move(gradients), loss_scaler_->scale());
+  Work work = descend(step.gradients);
+  loss_scaler_->guard(work, step);
+  return work;
+}
+
+Work Optimizer::descend(std::vector<Value> gradients) const {
   if (options_.clip_gradients() >= 0) clip(gradients, options_.clip_gradients());
 
   Work work = {{}, {rate_}};

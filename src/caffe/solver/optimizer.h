@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "caffe/pass.h"
+#include "caffe/solver/loss_scaler.h"
 #include "caffe/solver/update_rules.h"
 #include "caffe/weights.h"
 
@@ -11,23 +13,27 @@ namespace anygpu::caffe {
 // Turns gradients into new weights, and owns what the update rule remembers between steps.
 class Optimizer {
  public:
-  Optimizer(const proto::SolverParameter& options, const Net& net, Arena& arena);
+  Optimizer(const proto::SolverParameter& options, const Net& net, Workspace& workspace);
 
-  // The parameters whose lr_mult is not zero.
-  const std::vector<const Parameter*>& learned() const { return learned_; }
+  // One for each parameter whose lr_mult is not zero. In fp16 they are scaled.
+  std::vector<Value> gradients_of(const Value& loss) const;
 
-  // `gradients` has one sum over iter_size batches for each of learned().
+  // Takes their sums over iter_size batches.
   Work update(std::vector<Value> gradients) const;
 
   void stage_rate(Program& program, double rate, int iteration);
 
-  // Each is one of the rule's tensors for all of learned().
+  // Each is one of the rule's tensors for all learned parameters.
   const std::vector<ParameterTensors>& history() const { return history_; }
 
   // What the last update subtracted. Kept only under snapshot_diff.
   const ParameterTensors& last_steps() const { return last_steps_; }
 
+  // Only in fp16.
+  const std::optional<LossScaler>& loss_scaler() const { return loss_scaler_; }
+
  private:
+  Work descend(std::vector<Value> gradients) const;
   ParameterTensors allocate_like_learned(Arena& arena, const std::string& name) const;
   Value regularized(const Parameter& parameter, const Value& gradient) const;
 
@@ -36,6 +42,7 @@ class Optimizer {
   std::vector<const Parameter*> learned_;
   std::vector<ParameterTensors> history_;
   ParameterTensors last_steps_;
+  std::optional<LossScaler> loss_scaler_;
   Feed rate_;
   std::optional<float> staged_rate_;
 };

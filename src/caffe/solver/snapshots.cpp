@@ -61,6 +61,10 @@ void save_solver_state(const fs::path& path, const fs::path& weights, const Prog
                                           : std::vector<float>(element_count(parameter->shape)));
     }
   }
+  if (const auto& scaler = optimizer.loss_scaler()) {
+    state.set_loss_scale(scaler->factor());
+    state.set_loss_scale_good_steps(scaler->good_steps());
+  }
   write_binary(path, state);
 }
 
@@ -74,6 +78,9 @@ Progress load_solver_state(const fs::path& path, const Net& net, const Optimizer
   }
   with_context(fmt::format("cannot resume from \"{}\"", path.string()), [&] {
     restore_history(state, net, optimizer);
+    if (const auto& scaler = optimizer.loss_scaler(); scaler && state.has_loss_scale()) {
+      scaler->restore(state.loss_scale(), state.loss_scale_good_steps());
+    }
     if (state.has_learned_net()) load_weights(weights_of(state, path), {&net}, workspace);
   });
   return {state.iter(), state.current_step()};

@@ -16,7 +16,7 @@ void check_snapshots_can_be_written(const std::string& prefix);
 void save_solver_state(const std::filesystem::path& path, const std::filesystem::path& weights,
                        const Progress& progress, const Net& net, const Optimizer& optimizer);
 
-// Restores the net's weights and the optimizer's history.
+// Restores the net's weights, and the optimizer's history and loss scale.
 Progress load_solver_state(const std::filesystem::path& path, const Net& net,
                            const Optimizer& optimizer, const Workspace& workspace);
 

@@ -2,21 +2,17 @@
 
 #include <algorithm>
 
-#include "autodiff/gradients.h"
+#include "graph/operators.h"
 
 namespace anygpu::caffe {
 
 Trainer::Trainer(const proto::SolverParameter& options, Net& net, Workspace& workspace)
     : options_(options),
       net_(net),
-      optimizer_(options, net, workspace.arena),
+      optimizer_(options, net, workspace),
       losses_(workspace.arena, std::min<int64_t>(options.average_loss(), options.max_iter() + 1LL)),
       outputs_(workspace.arena, Recorder::Keep::latest) {
-  std::vector<Value> weights;
-  for (const Parameter* parameter : optimizer_.learned()) {
-    weights.push_back(parameter->tensor.value());
-  }
-  const std::vector<Value> slopes = gradients(net.loss, weights);
+  const std::vector<Value> slopes = optimizer_.gradients_of(net.loss);
   Work work = options.iter_size() == 1 ? update(slopes, net.loss) : accumulate(slopes, workspace);
 
   if (options.display() > 0) outputs_.record(net.outputs);
@@ -32,6 +28,11 @@ void Trainer::step(double rate, int iteration) {
   if (separate_update_) separate_update_->run();
 }
 
+void Trainer::retire() {
+  pass_.reset();
+  separate_update_.reset();
+}
+
 std::vector<Output> Trainer::outputs() const {
   return options_.display() > 0 ? outputs_.read(net_.outputs) : std::vector<Output>();
 }
@@ -45,6 +46,7 @@ Work Trainer::update(const std::vector<Value>& gradients, const Value& loss) con
 // Returns the work that adds to the sums, and makes the program that uses and clears them.
 Work Trainer::accumulate(std::vector<Value> gradients, Workspace& workspace) {
   Work adding;
+  if (const auto& scaler = optimizer_.loss_scaler()) adding.reads = {scaler->factor_tensor()};
   std::vector<Assignment> clearing;
   const auto sum_of = [&](const Value& term) {
     const Tensor sum = workspace.arena.allocate("sum", term.type());
@@ -55,8 +57,8 @@ Work Trainer::accumulate(std::vector<Value> gradients, Workspace& workspace) {
   std::ranges::transform(gradients, gradients.begin(), sum_of);
   Work applying = update(gradients, sum_of(net_.loss) * (1.0 / options_.iter_size()));
   applying.assignments.insert(applying.assignments.end(), clearing.begin(), clearing.end());
-  separate_update_ = std::make_unique<Program>(workspace.device, applying.assignments,
-                                               std::vector<Tensor>(), applying.feeds);
+  separate_update_ =
+      std::make_unique<Program>(workspace.program(applying.assignments, {}, applying.feeds));
   return adding;
 }
 

@@ -19,6 +19,9 @@ class Trainer {
   // Waits for nothing.
   void step(double rate, int iteration);
 
+  // Frees the memory that steps need. There can be no more of them.
+  void retire();
+
   const Optimizer& optimizer() const { return optimizer_; }
   const LossWindow& losses() const { return losses_; }
 

@@ -1,0 +1,36 @@
+// Dynamic loss scaling. Small gradients vanish in float16, so the backward pass starts from a large
+// multiple of the loss. A step whose gradients overflow is skipped, and the multiple adapts.
+#pragma once
+
+#include "graph/value.h"
+
+namespace anygpu {
+
+// What is kept between steps. Both are scalars.
+struct LossScale {
+  // Powers of two, so that scaling loses nothing.
+  static constexpr float kFirst = 0x1p15F;
+  static constexpr float kLeast = 0x1p-16F;
+  static constexpr float kGreatest = 0x1p32F;
+
+  // The factor doubles after this many good steps in a row.
+  static constexpr int32_t kStepsToGrow = 2000;
+
+  Value factor;      // float32
+  Value good_steps;  // int32, since the factor last changed
+};
+
+// The gradients of the scalar `loss`, times the factor.
+std::vector<Value> scaled_gradients(const Value& loss, const std::vector<Value>& targets,
+                                    const LossScale& scale);
+
+struct Unscaled {
+  std::vector<Value> gradients;
+  Value are_finite;  // if not, the step must leave the weights and the optimiser's state alone
+  LossScale next;
+};
+
+// Takes the scaled gradients of one step, or their sums over several batches.
+Unscaled unscale(std::vector<Value> gradients, const LossScale& scale);
+
+}  // namespace anygpu
