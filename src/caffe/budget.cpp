@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "device/dry_device.h"
 #include "runtime/batch_search.h"
 #include "runtime/checks.h"
-#include "runtime/stand_in.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -63,7 +63,8 @@ class Adviser {
   };
 
   Outcome rehearse(int64_t batch_limit) const {
-    Workspace workspace(stand_in_for(real_.device), 0);
+    const Device& device = *real_.device;
+    Workspace workspace(open_dry_device(device.info(), device.target(), [](auto&, auto&) {}), 0);
     workspace.precision = real_.precision;
     workspace.open_source = real_.open_source;
     workspace.backlog = std::make_unique<Backlog>();
@@ -79,8 +80,8 @@ class Adviser {
     const int64_t bytes = needed_bytes(workspace, budget_);
     return {
         rehearsal.largest_batch,
-        std::max(ratio(bytes, budget_.bytes), ratio(workspace.backlog->largest_tensor_bytes(),
-                                                    real_.device->info().max_buffer_bytes)),
+        std::max(ratio(bytes, budget_.bytes),
+                 ratio(workspace.backlog->largest_tensor_bytes(), device.info().max_buffer_bytes)),
         fmt::format("the run needs {} of memory, but {}.", format_bytes(bytes), budget_.reason)};
   }
 
