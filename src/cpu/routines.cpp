@@ -103,7 +103,7 @@ float exponential(float x) {
 template <typename Element>
 struct Unchanged {
   using Stored = Element;
-  static uint32_t widen(Stored stored) { return stored; }
+  static uint32_t widen(uint32_t stored) { return stored; }
   static Stored narrow(uint32_t word) { return static_cast<Stored>(word); }
 };
 
@@ -113,7 +113,7 @@ constexpr uint32_t kQuietBit = 0x00400000U;
 
 struct Bfloat16 {
   using Stored = uint16_t;
-  static uint32_t widen(Stored stored) { return uint32_t{stored} << 16U; }
+  static uint32_t widen(uint32_t stored) { return stored << 16U; }
   static Stored narrow(uint32_t word) { return static_cast<Stored>(word >> 16U); }
 
   static float round(float x) {
@@ -131,7 +131,7 @@ struct Float16 {
   static constexpr float kLeast = 0x1p-24F;
   static constexpr float kTooLarge = 0x1p16F;
 
-  static uint32_t widen(Stored stored) {
+  static uint32_t widen(uint32_t stored) {
     const uint32_t size = stored & 0x7FFFU;
     const uint32_t subnormal = as_bits(static_cast<float>(static_cast<int32_t>(size)) * kLeast);
     const uint32_t normal = (size << kLostDigits) + (size < 0x7C00U ? 1 : 2) * kExponentGap;
@@ -250,8 +250,10 @@ Words widened(const typename Format::Stored* elements) {
     return *reinterpret_cast<const Words*>(elements);
   } else {
     uint32_t words[kWidth];
+    for (int lane = 0; lane < kWidth; ++lane) words[lane] = elements[lane];
+      // A loop of its own, on whole words: joined with the one above, neither vectorises well.
 #pragma GCC unroll 1
-    for (int lane = 0; lane < kWidth; ++lane) words[lane] = Format::widen(elements[lane]);
+    for (uint32_t& word : words) word = Format::widen(word);
     return *reinterpret_cast<const Words*>(&words[0]);
   }
 }
