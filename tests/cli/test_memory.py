@@ -57,6 +57,15 @@ class Budget(ModelTest):
         self.write("net.prototxt", NET.replace("num_output: 10", "num_output: 1000"))
         self.assert_fails(1, "No batch fits. With a batch of 1, the run needs", *TIME, *LIMIT)
 
+    def test_a_net_that_suits_no_other_batch_gets_no_number(self):
+        self.write(
+            "net.prototxt",
+            """layer { type: "Input" top: "x" top: "factors"
+                       input_param { shape { dim: [5000, 64] } shape { dim: 64 } } }
+               layer { type: "Scale" bottom: "x" bottom: "factors" top: "y" }""",
+        )
+        self.assert_fails(1, f"{OVER_THE_LIMIT}.\nTry a smaller batch.", *TIME, *LIMIT)
+
     def test_a_fault_in_the_net_is_no_matter_of_memory(self):
         self.write("net.prototxt", INPUT_NET.replace("[BATCH", "[4").replace("BATCH", "1"))
         self.assertNotIn("fits", self.assert_fails(1, 'layer "loss"', *TIME, *LIMIT).stderr)
