@@ -1,5 +1,7 @@
 #include "autodiff/rules.h"
 
+#include <stdexcept>
+
 #include "ops/arrays.h"
 #include "support/error.h"
 
@@ -25,6 +27,9 @@ class Rules {
   Gradients operator()(const op::Input&) const { return {}; }
   Gradients operator()(const op::Fill&) const { return {}; }
   Gradients operator()(const op::Iota&) const { return {}; }
+  Gradients operator()(const op::TileTransform&) const {
+    throw std::logic_error("a compiled graph has no gradients");
+  }
 
   Gradients operator()(const op::Map& map) const {
     const ScalarOpRow& row = row_of(map.op);

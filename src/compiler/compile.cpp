@@ -5,6 +5,7 @@
 #include "compiler/fusion.h"
 #include "compiler/memory.h"
 #include "compiler/passes.h"
+#include "compiler/recompute.h"
 #include "compiler/schedule.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -27,6 +28,7 @@ std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Preci
   outputs = simplify(choose_layouts(simplify(outputs)));
   outputs = simplify(widen_channels(expand_depthwise(outputs), target.channel_multiple(precision)));
   if (precision != Precision::fp32) outputs = simplify(lower_precision(outputs, precision));
+  outputs = use_winograd(outputs, target);
   if (target.pads_convolutions()) outputs = pad_convolutions(outputs);
   outputs = simplify(split_long_sums(outputs, target));
 
@@ -74,6 +76,7 @@ class Planner {
       if (group.members[0].is<op::Product>()) plan_.products.push_back(group.members[0]);
     }
     plan_.stages = schedule(std::move(kernels), after);
+    recompute_cheap_temporaries(plan_, ports_.size());
     place_temporaries(plan_, ports_.size(), target_.max_buffer_bytes());
     return std::move(plan_);
   }

@@ -5,6 +5,7 @@
 
 #include "compiler/products.h"
 #include "compiler/roots.h"
+#include "compiler/transforms.h"
 
 namespace anygpu {
 namespace {
@@ -44,7 +45,7 @@ class Fuser {
     const Index own_element = Index::variable(variable::kElement, root.size());
     Group group{{root}, {}, {}};
     for (const Body* body : kernel.bodies()) {
-      group.instructions += body->instructions.size();
+      if (!root.is<op::TileTransform>()) group.instructions += body->instructions.size();
       for (const Instruction& step : body->instructions) {
         if (step.kind != Instruction::Kind::load) continue;
         const Value& source = by_slot_[step.source];
@@ -94,8 +95,9 @@ class Fuser {
       if (inside && !elementwise) return false;
       if (!inside && !group.reads.contains(source)) ++tensors;
     }
-    const size_t limit =
-        group.members[0].is<op::Product>() ? kMaxProductInstructions : kMaxInstructions;
+    const size_t limit = group.members[0].is<op::Product, op::TileTransform>()
+                             ? kMaxProductInstructions
+                             : kMaxInstructions;
     return tensors <= kMaxTensors && group.instructions + newcomer.instructions <= limit &&
            std::none_of(newcomer.after.begin(), newcomer.after.end(),
                         [&](int other) { return waits_for(groups_, other, host); });
@@ -132,9 +134,12 @@ ReduceWork lower_reductions(const std::vector<Value>& anchors, const SlotMap& sl
   return work;
 }
 
-// Views and identities say little about a kernel.
+// Views, identities and casts say little about a kernel.
 std::string_view kernel_name(Value root) {
-  while (root.is<op::Reshape>() && !root.input(0).is<op::Input>()) root = Value(root.input(0));
+  while ((root.is<op::Reshape>() || root.op() == Op(op::Map{ScalarOp::cast})) &&
+         !root.input(0).is<op::Input>()) {
+    root = Value(root.input(0));
+  }
   return name_of(root.op());
 }
 
@@ -165,6 +170,7 @@ Kernel build_kernel(const std::vector<Value>& members, const SlotMap& slots) {
   kernel.elements = members[0].size();
   const bool reduces = is_anchor(members[0]) && is_reduction(members[0]);
   kernel.shape = reduces ? term_shape(members[0]) : members[0].shape();
+  while (kernel.shape.size() > 1 && kernel.shape.back() == 1) kernel.shape.pop_back();
 
   BodyBuilder epilogue(slots);
   std::vector<Value> anchors;
@@ -188,6 +194,8 @@ Kernel build_kernel(const std::vector<Value>& members, const SlotMap& slots) {
 
   if (members[0].is<op::Product>()) {
     kernel.work = lower_product(members[0], slots);
+  } else if (members[0].is<op::TileTransform>()) {
+    kernel.work = lower_transform(members[0], slots);
   } else if (!anchors.empty()) {
     kernel.work = lower_reductions(anchors, slots);
   }

@@ -10,6 +10,8 @@ std::vector<const Body*> Kernel::bodies() const {
   if (const auto* product = std::get_if<ProductWork>(&work)) {
     return {&product->left, &product->right, &epilogue};
   }
+  if (const auto* transform = std::get_if<TransformWork>(&work))
+    return {&transform->elements, &epilogue};
   return {&epilogue};
 }
 

@@ -19,6 +19,7 @@ inline constexpr const char* kBatch = "batch";
 inline constexpr const char* kRow = "row";
 inline constexpr const char* kColumn = "column";
 inline constexpr const char* kDepth = "k";
+inline constexpr const char* kTile = "tile";
 
 // The variable that a `coordinate` instruction defines.
 inline std::string of_instruction(size_t instruction) {
@@ -90,6 +91,17 @@ struct ProductWork {
   bool operator==(const ProductWork&) const = default;
 };
 
+// An op::TileTransform. Only a target that asks for Winograd's method gets one.
+struct TransformWork {
+  int64_t tiles = 1;
+  op::TileTransform::Matrix matrix;
+  Body elements = {};                 // of the tile kTile, row by row
+  std::vector<Index> positions = {};  // of its results, likewise
+  std::vector<Bounds> bounds = {};    // a result outside its own is dropped
+
+  bool operator==(const TransformWork&) const = default;
+};
+
 // A tensor that a kernel touches.
 struct Access {
   int slot;
@@ -104,7 +116,7 @@ struct Kernel {
   int64_t elements = 0;
   // Of the elements, or of a reduction's terms. It hints at which of them read the same memory.
   Shape shape;
-  std::variant<MapWork, ReduceWork, ProductWork> work;
+  std::variant<MapWork, ReduceWork, ProductWork, TransformWork> work;
   Body epilogue;
   std::vector<int> outputs;  // one slot per result of the epilogue
 

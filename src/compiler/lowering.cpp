@@ -59,7 +59,7 @@ ReduceShape reduce_shape(const Value& node) {
 }
 
 bool is_anchor(const Value& node) {
-  return node.is<op::Product>() ||
+  return node.is<op::Product, op::TileTransform>() ||
          (is_reduction(node) && reduce_shape(node).terms > kMaxUnrolledTerms);
 }
 

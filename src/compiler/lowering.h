@@ -19,7 +19,8 @@ ReduceShape reduce_shape(const Value& node);
 // The axes that one element of a reduction runs over, before any split.
 Shape term_shape(const Value& node);
 
-// A product, or a reduction too long to unroll: the work that a kernel is built around.
+// A product, a transform, or a reduction too long to unroll: the work that a kernel is built
+// around.
 bool is_anchor(const Value& node);
 
 class BodyBuilder {

@@ -29,6 +29,9 @@ std::vector<Value> widen_channels(const std::vector<Value>& outputs, int64_t mul
 // as are the large tensors between them. All other arithmetic stays float32.
 std::vector<Value> lower_precision(const std::vector<Value>& outputs, Precision precision);
 
+// Turns the 3x3 convolutions for which the target prefers it into transforms and smaller products.
+std::vector<Value> use_winograd(const std::vector<Value>& outputs, const Target& target);
+
 // Pads the operands of convolutions, so that every element that they read exists.
 std::vector<Value> pad_convolutions(const std::vector<Value>& outputs);
 

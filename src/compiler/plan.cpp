@@ -9,18 +9,19 @@ namespace anygpu {
 namespace {
 
 std::string describe_work(const Kernel& kernel) {
-  return std::visit(Overloaded{
-                        [&](const MapWork&) { return fmt::format("{} elements", kernel.elements); },
-                        [](const ReduceWork& work) {
-                          return fmt::format("{} x {} terms", work.shape.outputs, work.shape.terms);
-                        },
-                        [](const ProductWork& work) {
-                          return fmt::format("{} x [{} x {} x {}] in {} part(s)", work.shape.batch,
-                                             work.shape.rows, work.shape.columns, work.shape.depth,
-                                             work.splits);
-                        },
-                    },
-                    kernel.work);
+  return std::visit(
+      Overloaded{
+          [&](const MapWork&) { return fmt::format("{} elements", kernel.elements); },
+          [](const ReduceWork& work) {
+            return fmt::format("{} x {} terms", work.shape.outputs, work.shape.terms);
+          },
+          [](const TransformWork& work) { return fmt::format("{} tiles", work.tiles); },
+          [](const ProductWork& work) {
+            return fmt::format("{} x [{} x {} x {}] in {} part(s)", work.shape.batch,
+                               work.shape.rows, work.shape.columns, work.shape.depth, work.splits);
+          },
+      },
+      kernel.work);
 }
 
 }  // namespace

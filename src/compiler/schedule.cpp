@@ -11,7 +11,8 @@ constexpr int64_t kSmallKernelValues = int64_t{1} << 22;
 bool is_small(const Kernel& kernel) {
   const auto* reduce = std::get_if<ReduceWork>(&kernel.work);
   const int64_t values = kernel.elements * (reduce != nullptr ? reduce->shape.terms : 1);
-  return !std::holds_alternative<ProductWork>(kernel.work) && values <= kSmallKernelValues;
+  return (reduce != nullptr || std::holds_alternative<MapWork>(kernel.work)) &&
+         values <= kSmallKernelValues;
 }
 
 }  // namespace

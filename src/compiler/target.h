@@ -41,6 +41,12 @@ class Target {
   // The multiple to which convolutions pad a small number of channels, to load them as vectors.
   virtual int64_t channel_multiple(Precision) const { return 1; }
 
+  // Whether a convolution is faster as these `products`, between Winograd's transforms.
+  virtual bool prefers_winograd(const ProductShape& /*direct*/,
+                                const ProductShape& /*products*/) const {
+    return false;
+  }
+
   // Into how many partial results a long sum is split to keep the device busy.
   virtual int64_t splits(const ProductShape& shape) const = 0;
   virtual int64_t splits(const ReduceShape& shape) const = 0;

@@ -28,6 +28,8 @@ int64_t bytes_read(const Kernel& kernel, const std::vector<Slot>& slots) {
   note(kernel.epilogue, kernel.elements);
   if (const auto* reduce = std::get_if<ReduceWork>(&kernel.work)) {
     note(reduce->terms, reduce->shape.outputs * reduce->shape.terms);
+  } else if (const auto* transform = std::get_if<TransformWork>(&kernel.work)) {
+    note(transform->elements, transform->tiles);
   } else if (const auto* product = std::get_if<ProductWork>(&kernel.work)) {
     const ProductShape& shape = product->shape;
     note(product->left, shape.batch * shape.rows * shape.depth);

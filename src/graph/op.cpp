@@ -43,6 +43,7 @@ std::string_view name_of(const Op& op) {
           [](const op::OverlapAdd&) -> Name { return "overlap_add"; },
           [](const op::Reduce& reduce) { return kReductions[static_cast<int>(reduce.reduction)]; },
           [](const op::Product& product) { return kProducts[static_cast<int>(product.kind)]; },
+          [](const op::TileTransform&) -> Name { return "winograd"; },
           [](const op::CustomGradient&) -> Name { return "custom_gradient"; },
       },
       op);

@@ -144,6 +144,18 @@ struct Product {
   bool operator==(const Product&) const = default;
 };
 
+// Made by the compiler alone. The input's last two axes hold square tiles, and each becomes
+// matrix * tile * transpose(matrix). The result's first two axes hold those. With `forms_images`
+// they lie side by side: [batch, down, across, channels] tiles make images, cut to the node's
+// shape.
+struct TileTransform {
+  using Matrix = std::vector<std::vector<double>>;
+
+  Matrix matrix;
+  bool forms_images = false;
+  bool operator==(const TileTransform&) const = default;
+};
+
 // The value of its first input. Gradients reach only the other inputs, through `rule`.
 struct CustomGradient {
   std::shared_ptr<const GradientRule> rule;
@@ -152,9 +164,10 @@ struct CustomGradient {
 
 }  // namespace op
 
-using Op = std::variant<op::Input, op::Fill, op::Iota, op::Map, op::Reshape, op::Transpose,
-                        op::Broadcast, op::Slice, op::Pad, op::Concat, op::Gather, op::Windows,
-                        op::OverlapAdd, op::Reduce, op::Product, op::CustomGradient>;
+using Op =
+    std::variant<op::Input, op::Fill, op::Iota, op::Map, op::Reshape, op::Transpose, op::Broadcast,
+                 op::Slice, op::Pad, op::Concat, op::Gather, op::Windows, op::OverlapAdd,
+                 op::Reduce, op::Product, op::TileTransform, op::CustomGradient>;
 
 std::string_view name_of(const Op& op);
 

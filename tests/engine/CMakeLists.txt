@@ -7,7 +7,7 @@ set(strict ${CMAKE_CURRENT_SOURCE_DIR}/strict_opencl.sh)
 set(dumps ${CMAKE_CURRENT_BINARY_DIR}/kernels)
 
 # The suites that run generated kernels, and the slow ones among them.
-set(kernel_suites "DeviceCase.*:InPlace.*:Fuzz.*:Tiles.*")
+set(kernel_suites "DeviceCase.*:InPlace.*:Fuzz.*:Tiles.*:Winograd.*")
 set(slow_suites "TileSweep.*:Large/*:Thorough/*")
 
 anygpu_add_test(engine ${program} --gtest_filter=-${kernel_suites}:${slow_suites})
@@ -37,6 +37,12 @@ kernel_test(engine_as_gpu gpu ${kernel_suites})
 kernel_test(oclgrind_as_gpu gpu ${kernel_suites} ${oclgrind})
 kernel_test(oclgrind_as_cpu cpu ${kernel_suites} ${oclgrind})
 kernel_test(oclgrind_as_plain plain ${kernel_suites} ${oclgrind})
+
+kernel_test(oclgrind_in_blocks small_gpu "DeviceCase.*_in_blocks" ${oclgrind})
+
+set(simulated_ptx ${oclgrind} --build-options "-include ${CMAKE_CURRENT_SOURCE_DIR}/simulated_ptx.cl")
+kernel_test(simulated_ptx simulated_ptx "Tiles.*/tf32_whole:Tiles.*/bf16_split:TileSweep.Skips*/fp16_whole" ${simulated_ptx})
+full_kernel_test(sweep_as_simulated_ptx simulated_ptx "TileSweep.*_whole-*fp32*" ${simulated_ptx})
 
 # The cpu device compiles nothing, so it takes every case and many graphs, in each instruction set.
 anygpu_add_test(engine_on_cpu ${CMAKE_CURRENT_SOURCE_DIR}/on_cpu.sh ${program} --gtest_brief=1)

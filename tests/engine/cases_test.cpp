@@ -125,6 +125,7 @@ TEST(Table, UsesEveryPrimitiveAndScalarOperation) {
       if (const auto* map = node.as<op::Map>()) scalar_ops.insert(map->op);
     }
   }
+  primitives.insert(Op(op::TileTransform{}).index());  // only the compiler makes it
   EXPECT_EQ(primitives.size(), std::variant_size_v<Op>);
   EXPECT_EQ(scalar_ops.size(), static_cast<size_t>(ScalarOp::philox) + 1);
 }

@@ -18,41 +18,29 @@ struct Pose {
   int64_t local_kibibytes;
   int vector_width;
   int warp_size;
+  int compute_capability = 0;
 };
 
-constexpr std::array<Pose, 6> kPoses = {{
+constexpr std::array<Pose, 8> kPoses = {{
     {"gpu", DeviceKind::gpu, 132, 256, 48, 1, 32},
     {"small_gpu", DeviceKind::gpu, 1, 64, 16, 1, 0},
     {"cpu", DeviceKind::cpu, 2, 256, 32, 16, 0},
     {"serial", DeviceKind::cpu, 8, 1, 32, 4, 0},
     {"plain", DeviceKind::gpu, 4, 256, 0, 1, 0},
     {"plain_serial", DeviceKind::gpu, 4, 1, 0, 1, 0},
+    {"turing", DeviceKind::gpu, 40, 256, 48, 1, 32, 75},
+    {"simulated_ptx", DeviceKind::gpu, 1, 256, 48, 1, 32, 90},
 }};
 
-class PoisonedDevice final : public Device {
+class PoisonedDevice final : public ForwardingDevice {
  public:
-  explicit PoisonedDevice(std::shared_ptr<Device> inner) : inner_(std::move(inner)) {}
+  using ForwardingDevice::ForwardingDevice;
 
   std::shared_ptr<Buffer> allocate(int64_t bytes) override {
-    std::shared_ptr<Buffer> buffer = inner_->allocate(bytes);
+    std::shared_ptr<Buffer> buffer = ForwardingDevice::allocate(bytes);
     write({buffer, 0}, std::vector(bytes, std::byte{0xFF}));
     return buffer;
   }
-
-  const DeviceInfo& info() const override { return inner_->info(); }
-  const Target& target() const override { return inner_->target(); }
-  void write(const Address& to, std::span<const std::byte> bytes) override {
-    inner_->write(to, bytes);
-  }
-  void read(const Address& from, std::span<std::byte> bytes) override { inner_->read(from, bytes); }
-  void finish() override { inner_->finish(); }
-  std::unique_ptr<Executable> load(const Plan& plan,
-                                   const std::vector<Address>& addresses) override {
-    return inner_->load(plan, addresses);
-  }
-
- private:
-  std::shared_ptr<Device> inner_;
 };
 
 }  // namespace
@@ -73,6 +61,7 @@ DeviceInfo posed_info() {
   info.compute_units = pose->compute_units;
   info.vector_width = pose->vector_width;
   info.warp_size = pose->warp_size;
+  info.compute_capability = pose->compute_capability;
   // A pose cannot lift the real device's limits.
   info.max_group_size = std::min(info.max_group_size, pose->max_group_size);
   info.local_memory_bytes = std::min(info.local_memory_bytes, pose->local_kibibytes * 1024);

@@ -6,11 +6,35 @@
 //   serial     a CPU that allows one work-item per group
 //   plain      a GPU without local memory, which gets the variants without barriers
 //   plain_serial  the same, with one work-item per group
+//   turing     an NVIDIA card of compute capability 7.5, on a newer one
+//   simulated_ptx  one of 9.0, on a device that builds with simulated_ptx.cl
 #pragma once
 
 #include "opencl/opencl_device.h"
 
 namespace anygpu::testing {
+
+// Passes everything on to another device.
+class ForwardingDevice : public Device {
+ public:
+  explicit ForwardingDevice(std::shared_ptr<Device> inner) : inner_(std::move(inner)) {}
+
+  const DeviceInfo& info() const override { return inner_->info(); }
+  const Target& target() const override { return inner_->target(); }
+  std::shared_ptr<Buffer> allocate(int64_t bytes) override { return inner_->allocate(bytes); }
+  void write(const Address& to, std::span<const std::byte> bytes) override {
+    inner_->write(to, bytes);
+  }
+  void read(const Address& from, std::span<std::byte> bytes) override { inner_->read(from, bytes); }
+  void finish() override { inner_->finish(); }
+  std::unique_ptr<Executable> load(const Plan& plan,
+                                   const std::vector<Address>& addresses) override {
+    return inner_->load(plan, addresses);
+  }
+
+ private:
+  std::shared_ptr<Device> inner_;
+};
 
 // False on the cpu device, where the tests of OpenCL's own parts skip.
 bool tests_opencl();

@@ -5,6 +5,7 @@
 #include "engine/cases.h"
 #include "engine/poses.h"
 #include "ops/arrays.h"
+#include "support/test_device.h"
 
 namespace anygpu::testing {
 namespace {
@@ -15,19 +16,46 @@ using opencl::Tile;
 using Draw = std::function<Value(const Shape&)>;
 using Workload = std::function<Values(const Tile&, const Draw&)>;
 
-void check_every_tile(int64_t splits, const Workload& workload) {
+// Multiples of 1/32, which every precision holds exactly. So all must give float32's answer.
+Value draw_exact(const Shape& shape, Random& random, Contents& inputs) {
+  InputSpec spec = floats(shape);
+  spec.exactly.resize(element_count(shape));
+  for (double& value : spec.exactly) value = static_cast<double>(random.integer(-32, 32)) / 32;
+  return draw_input(spec, random, inputs);
+}
+
+std::vector<Tile> tiles_to_check(Precision precision) {
+  std::vector<Tile> tiles = opencl::Tuning(posed_info()).tiles(precision);
+  if (tiles.at(0).core != opencl::Core::tensor) {
+    return precision == Precision::fp32 ? tiles : std::vector<Tile>{};
+  }
+  if (test_device()->info().compute_capability > 0) return tiles;
+  // The shipped ones would take the simulator hours.
+  const int depth = 64 / static_cast<int>(size_of(storage_of(precision)));
+  return {{64, 32, depth, 4, 8, 4, opencl::Core::tensor, 3}};
+}
+
+struct Setting {
+  Precision precision;
+  int64_t splits;
+};
+
+void check_every_tile(const Setting& setting, const Workload& workload) {
   if (!tests_opencl()) GTEST_SKIP() << "tiles belong to OpenCL devices";
-  const opencl::Tuning tuning(posed_info());
-  ASSERT_FALSE(tuning.tiles().empty());
-  for (const Tile& tile : tuning.tiles()) {
-    SCOPED_TRACE(fmt::format("tile {}x{}x{}, {}x{} per item", tile.rows, tile.columns, tile.depth,
-                             tile.item_rows, tile.item_columns));
+  const std::vector<Tile> tiles = tiles_to_check(setting.precision);
+  if (tiles.empty()) GTEST_SKIP() << "no tensor cores for " << name_of(setting.precision);
+  std::optional<Tile> forced;
+  const auto device = open_posed_device([&](const ProductShape&) {
+    return opencl::Tiling{*forced, setting.splits};
+  });
+  for (const Tile& tile : tiles) {
+    SCOPED_TRACE(to_string(tile));
+    forced = tile;
     Random random(3);
     Contents inputs;
-    const Values outputs = workload(
-        tile, [&](const Shape& shape) { return draw_input(floats(shape), random, inputs); });
-    const auto forced = [=](const ProductShape&) { return opencl::Tiling{tile, splits}; };
-    expect_device_agrees(open_posed_device(forced), inputs, outputs);
+    const Values outputs =
+        workload(tile, [&](const Shape& shape) { return draw_exact(shape, random, inputs); });
+    expect_device_agrees(device, inputs, outputs, {}, setting.precision, kFloatTolerance);
   }
 }
 
@@ -58,11 +86,35 @@ Values every_direction(const Draw& draw, int64_t channels) {
   return outputs;
 }
 
-class Tiles : public ::testing::TestWithParam<int64_t> {};
+// Whole slices of outputs, so that each stride phase skips the taps that it does not meet.
+Values strided_input_gradients(const Tile& tile, const Draw& draw) {
+  Values outputs;
+  for (const Window& window : {Window{3, 2, 1, 1}, Window{1, 2}}) {
+    outputs.push_back(convolution_input_gradient(draw({1, 3, 3, tile.depth}),
+                                                 draw({window.size, window.size, 8, tile.depth}),
+                                                 {1, 6, 5, 8}, {window, window}));
+  }
+  return outputs;
+}
+
+// Three channels, which tensor cores take as wider pixels.
+Values first_layer(const Tile&, const Draw& draw) {
+  const std::vector<Window> windows = {{3, 2, 1, 1}, {5, 2, 2, 1}};
+  const Value images = draw({1, 7, 11, 3});
+  const Value result = convolution(images, draw({3, 5, 3, 8}), windows);
+  return {result, convolution_filter_gradient(images, draw(result.shape()), windows)};
+}
+
+class Tiles : public ::testing::TestWithParam<Setting> {};
 class TileSweep : public Tiles {};
 
 TEST_P(Tiles, MultiplyRaggedMatrices) {
   check_every_tile(GetParam(), matmul_past_the_tile);
+}
+
+TEST_P(TileSweep, SkipsTapsAndWidensPixels) {
+  check_every_tile(GetParam(), strided_input_gradients);
+  check_every_tile(GetParam(), first_layer);
 }
 
 TEST_P(TileSweep, MultipliesEveryLayout) {
@@ -80,12 +132,20 @@ TEST_P(TileSweep, ConvolvesInEveryDirection) {
   }
 }
 
-std::string name_of_splits(const ::testing::TestParamInfo<int64_t>& splits) {
-  return splits.param == 1 ? "whole" : "split";
+std::vector<Setting> settings() {
+  std::vector<Setting> all;
+  for (const Precision precision : kPrecisions)
+    all.insert(all.end(), {{precision, 1}, {precision, 3}});
+  return all;
 }
 
-INSTANTIATE_TEST_SUITE_P(, Tiles, ::testing::Values(1, 3), name_of_splits);
-INSTANTIATE_TEST_SUITE_P(, TileSweep, ::testing::Values(1, 3), name_of_splits);
+std::string name_of_setting(const ::testing::TestParamInfo<Setting>& setting) {
+  return fmt::format("{}_{}", name_of(setting.param.precision),
+                     setting.param.splits == 1 ? "whole" : "split");
+}
+
+INSTANTIATE_TEST_SUITE_P(, Tiles, ::testing::ValuesIn(settings()), name_of_setting);
+INSTANTIATE_TEST_SUITE_P(, TileSweep, ::testing::ValuesIn(settings()), name_of_setting);
 
 }  // namespace
 }  // namespace anygpu::testing

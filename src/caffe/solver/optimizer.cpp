@@ -53,6 +53,7 @@ Work Optimizer::descend(std::vector<Value> gradients) const {
   for (size_t i = 0; i < learned_.size(); ++i) {
     const Parameter* parameter = learned_[i];
     std::vector<Value> remembered;
+    remembered.reserve(history_.size());
     for (const ParameterTensors& slot : history_) remembered.push_back(slot.at(parameter).value());
     const Update update = rule_.apply(options_, regularized(*parameter, gradients[i]),
                                       rate_ * parameter->lr_mult, remembered);

@@ -63,8 +63,9 @@ void add_copies(Functions& all) {
     if (bytes >= 4) {
       all.push_back({"void", name, kParameters, 80,
                      fmt::format(R"(
-  asm volatile("cp.async.{0}.shared.global [%0], [%1], {1}, %2;"
-               :: "r"((uint)(size_t)to), "l"((ulong)from), "r"(valid ? {1} : 0) : "memory");)",
+  asm volatile("{{ .reg .pred zeros; setp.eq.s32 zeros, %2, 0; "
+               "cp.async.{0}.shared.global [%0], [%1], {1}, zeros; }}"
+               :: "r"((uint)(size_t)to), "l"((ulong)from), "r"(valid) : "memory");)",
                                  bytes == 16 ? "cg" : "ca", bytes)});
     }
     all.push_back(

@@ -7,7 +7,7 @@ namespace anygpu::opencl {
 namespace {
 
 // Longer work-items compile slowly and run out of registers.
-constexpr int64_t kMaxInstructions = 2000;
+constexpr int64_t kMaxInstructions = 2600;
 
 class Chooser {
  public:
@@ -97,6 +97,7 @@ class Chooser {
 }  // namespace
 
 KernelCode generate_kernel(const Kernel& kernel, const Tuning& tuning) {
+  if (std::holds_alternative<TransformWork>(kernel.work)) return generate_transform(kernel, tuning);
   const auto* product = std::get_if<ProductWork>(&kernel.work);
   if (product == nullptr) return Chooser(kernel, tuning).choose();
   const Tile tile = tuning.tiling(product->shape).tile;

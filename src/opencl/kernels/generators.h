@@ -35,6 +35,7 @@ struct Share {
 
 KernelCode generate_map(const Kernel& kernel, const Tuning& tuning, const Share& share);
 KernelCode generate_reduce(const Kernel& kernel, const Tuning& tuning, const Share& share);
+KernelCode generate_transform(const Kernel& kernel, const Tuning& tuning);
 KernelCode generate_product(const Kernel& kernel, const Tuning& tuning, const Tile& tile);
 KernelCode generate_tensor_product(const Kernel& kernel, const Tuning& tuning, const Tile& tile);
 

@@ -91,18 +91,35 @@ class ReduceGenerator {
           {variable::kElement, first_output + lane % output_lanes_},
           {variable::kTerm, Index::variable("r", steps) * step_terms + lane / output_lanes_}};
     }
-    // Several loads must be under way to keep memory busy, and a long body has them already.
-    const int64_t instructions = share_.size() * std::ssize(work_.terms.instructions);
-    code_.line("#pragma unroll {}", instructions > 256 ? 1 : instructions > 16 ? 4 : 8);
-    code_.block(fmt::format("for (int r = member; r < {}; r += {})", steps, team_size_), [&] {
+    const auto add_terms = [&] {
+      const int before = writer_.memory_operations();
       const std::vector<Lanes> terms = writer_.evaluate(work_.terms, lanes, {});
       for (size_t result = 0; result < terms.size(); ++result) {
         for (int lane = 0; lane < share_.size(); ++lane) {
           combine(result, sum_name(result, lane % output_lanes_), terms[result][lane]);
         }
       }
-    });
-    accesses_per_term_ = writer_.memory_operations() / static_cast<double>(share_.size());
+      accesses_per_term_ =
+          (writer_.memory_operations() - before) / static_cast<double>(share_.size());
+    };
+    // Several loads must be under way to keep memory busy. A long body has them already, and a
+    // short one gets them from unrolling, if all members make the same number of passes.
+    const int64_t instructions = share_.size() * std::ssize(work_.terms.instructions);
+    const int64_t passes = steps / team_size_;
+    const bool is_long = instructions > 256;
+    if (!is_long) {
+      code_.line("#pragma unroll {}", instructions > 128 ? 4 : 8);
+      code_.block(fmt::format("for (int pass = 0; pass < {}; ++pass)", passes), [&] {
+        code_.line("const int r = member + pass * {};", team_size_);
+        add_terms();
+      });
+    }
+    if (is_long || steps % team_size_ != 0) {
+      code_.line("#pragma unroll 1");
+      code_.block(fmt::format("for (int r = member + {}; r < {}; r += {})",
+                              is_long ? 0 : passes * team_size_, steps, team_size_),
+                  add_terms);
+    }
   }
 
   // `spacing` work-items lie between two members.

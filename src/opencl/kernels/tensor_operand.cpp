@@ -35,6 +35,13 @@ void TensorOperand::declare() {
 }
 
 std::string TensorOperand::fragment(int set, const Index& number) {
+  if (element_bytes_ == 2) return registers(set, number);
+  return code_.value("uint4",
+                     fmt::format("(uint4)({0}({1}.s0), {0}({1}.s1), {0}({1}.s2), {0}({1}.s3))",
+                                 code_.function("round_to_tf32"), registers(set, number)));
+}
+
+std::string TensorOperand::registers(int set, const Index& number) {
   return fmt::format("{}[{}][{}]", operand_.name(), set, code_.expression(number));
 }
 
@@ -43,7 +50,7 @@ std::string TensorOperand::fragment(int set, const Index& number) {
 std::string TensorOperand::address(const Index& buffer, const Index& line, const Index& element) {
   const int period = std::min(lowest_bit(line_elements_ / chunk_elements_), kBankChunks);
   const Index chunk = element / chunk_elements_;
-  const Index key = is_dealt() ? line % 4 * 2 : line / (kBankChunks / period) % period;
+  const Index key = loads_singly() ? line % 4 * 2 : line / (kBankChunks / period) % period;
   const std::string mixed = code_.value(
       "int", fmt::format("({}) ^ ({})", code_.expression(chunk % period), code_.expression(key)));
   const Index moved = (chunk / period * period + Index::variable(mixed, period)) * chunk_elements_ +
@@ -85,66 +92,39 @@ void TensorOperand::fetch(const Index& buffer, const Index& batch, const Index& 
   });
 }
 
+// A matrix is 8 rows or columns by one chunk of depth. The left operand's go across first, and the
+// right one's along the depth.
+std::pair<Index, Index> TensorOperand::corner_of(const Index& matrix) const {
+  return {(is_left_ ? matrix % 2 : matrix / 2) * 8,
+          (is_left_ ? matrix / 2 : matrix % 2) * chunk_elements_};
+}
+
 void TensorOperand::load(int set, const Index& buffer, int step, const Index& warp) {
-  if (is_dealt()) {
-    load_dealt(set, buffer, step, warp * warp_extent_);
-  } else {
-    load_matrices(set, buffer, step, warp * warp_extent_);
-  }
-}
-
-// A fragment is four matrices of 8 rows or columns by one chunk of depth. The left operand's go
-// across first, and the right one's along the depth.
-void TensorOperand::load_matrices(int set, const Index& buffer, int step,
-                                  const Index& first_across) {
-  const Index block = is_left_ ? lane() / 8 % 2 : lane() / 16;
-  const Index half = is_left_ ? lane() / 16 : lane() / 8 % 2;
   code_.loop("part", warp_extent_ / 16, true, [&](const Index& part) {
-    const Index across = first_across + part * 16 + block * 8;
-    const Index depth = (half + step * 2) * chunk_elements_;
-    const std::string matrices =
-        code_.value("uint4", operand_.along_depth()
-                                 ? fmt::format("{}({})", code_.function("load_matrices"),
-                                               address(buffer, across + lane() % 8, depth))
-                                 : fmt::format("{}({})", code_.function("load_transposed_matrices"),
-                                               address(buffer, depth + lane() % 8, across)));
-    assign(set, part, {matrices + ".s0", matrices + ".s1", matrices + ".s2", matrices + ".s3"});
-  });
-}
-
-void TensorOperand::load_dealt(int set, const Index& buffer, int step, const Index& first_across) {
-  code_.loop("part", warp_extent_ / 32, true, [&](const Index& part) {
-    const auto vector_of = [&](int half) {
-      return code_.value("uint4", fmt::format("*(local const uint4*)({})",
-                                              address(buffer, lane() % 4 + (step * 2 + half) * 4,
-                                                      first_across + part * 32 + lane() / 4 * 4)));
+    const auto place = [&](const Index& matrix, const Index& more_across, const Index& deeper) {
+      const auto [first_across, first_depth] = corner_of(matrix);
+      const Index across = warp * warp_extent_ + part * 16 + first_across + more_across;
+      const Index depth = first_depth + step * 2 * chunk_elements_ + deeper;
+      return operand_.along_depth() ? address(buffer, across, depth)
+                                    : address(buffer, depth, across);
     };
-    const std::vector<std::string> halves = {vector_of(0), vector_of(1)};
-    for (int pair = 0; pair < 2; ++pair) {
-      std::vector<std::string> registers(4);
-      for (int matrix = 0; matrix < 4; ++matrix) {
-        const int block = is_left_ ? matrix % 2 : matrix / 2;
-        registers[matrix] =
-            component(halves[is_left_ ? matrix / 2 : matrix % 2], pair * 2 + block, 4);
+    std::string matrices;
+    if (loads_singly()) {
+      Lanes elements;
+      for (const Index& matrix : consecutive(0, 4)) {
+        elements.push_back(
+            fmt::format("*(local const uint*)({})", place(matrix, lane() / 4, lane() % 4)));
       }
-      assign(set, part * 2 + pair, registers);
+      matrices = fmt::format("(uint4)({})", join(elements, ", "));
+    } else if (operand_.along_depth()) {
+      matrices =
+          fmt::format("{}({})", code_.function("load_matrices"), place(lane() / 8, lane() % 8, 0));
+    } else {
+      matrices = fmt::format("{}({})", code_.function("load_transposed_matrices"),
+                             place(lane() / 8, 0, lane() % 8));
     }
+    code_.line("{} = {};", registers(set, part), matrices);
   });
-}
-
-void TensorOperand::assign(int set, const Index& number,
-                           const std::vector<std::string>& registers) {
-  std::vector<std::string> values = registers;
-  if (element_bytes_ == 4) {
-    for (std::string& value : values) {
-      value = fmt::format("{}({})", code_.function("round_to_tf32"), value);
-    }
-  }
-  code_.line("{} = (uint4)({});", fragment(set, number), join(values, ", "));
-}
-
-Index TensorOperand::across(const Index& position) const {
-  return is_dealt() ? position / 32 * 32 + position % 8 * 4 + position / 8 % 4 : position;
 }
 
 }  // namespace anygpu::opencl

@@ -30,20 +30,16 @@ class TensorOperand {
   // Loads one step of the warp's part of a tile into one of two sets of registers.
   void load(int set, const Index& buffer, int step, const Index& warp);
 
-  // A uint4 that holds 16 rows or columns.
+  // A uint4 that holds 16 rows or columns, as the tensor cores take it.
   std::string fragment(int set, const Index& number);
 
-  // Where in the warp's part the tensor cores' row or column `position` lies.
-  Index across(const Index& position) const;
-
  private:
-  // Tensor cores take 32-bit elements along the depth only, so those that lie across it are dealt
-  // out from plain vector loads.
-  bool is_dealt() const { return element_bytes_ == 4 && !operand_.along_depth(); }
+  // The instruction that loads matrices can transpose 16-bit elements only.
+  bool loads_singly() const { return element_bytes_ == 4 && !operand_.along_depth(); }
 
-  void load_dealt(int set, const Index& buffer, int step, const Index& first_across);
-  void load_matrices(int set, const Index& buffer, int step, const Index& first_across);
-  void assign(int set, const Index& number, const std::vector<std::string>& registers);
+  // The first row or column, and the first depth, of one of a fragment's four matrices.
+  std::pair<Index, Index> corner_of(const Index& matrix) const;
+  std::string registers(int set, const Index& number);
   std::string address(const Index& buffer, const Index& line, const Index& element);
 
   ProductOperand operand_;

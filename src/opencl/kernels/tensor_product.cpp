@@ -146,26 +146,14 @@ class TensorProductGenerator {
   }
 
   void stage(const Index& block) {
-    // This work-item's results in one row, by their distance from its first.
-    const auto column_of = [&](int number) {
-      return right_.across(lane_ % 4 * 2 + number / 2 * kBlockColumns + number % 2);
-    };
-    std::map<int64_t, int> numbers;
-    for (int number = 0; number < 2 * column_blocks_; ++number) {
-      numbers[(column_of(number) - column_of(0)).constant()] = number;
-    }
-    const int width = numbers.contains(2) ? 4 : 2;
-    for (int half = 0; half < 2; ++half) {
-      Lanes values;
-      for (const auto& [distance, number] : numbers) {
-        values.push_back(component(sums_at(block, number / 2), half * 2 + number % 2, 4));
-        if (std::ssize(values) < width) continue;
-        const Index place = (lane_ / 4 + half * 8) * staging_pitch_ + column_of(number) + 1 - width;
-        code_.line("*(local float{0}*)({1}) = (float{0})({2});", width,
-                   code_.address("staged", place), join(values, ", "));
-        values.clear();
+    code_.loop("n", column_blocks_, true, [&](const Index& column) {
+      for (int half = 0; half < 2; ++half) {
+        const Index place =
+            (lane_ / 4 + half * 8) * staging_pitch_ + column * kBlockColumns + lane_ % 4 * 2;
+        code_.line("*(local float2*)({}) = {}.{};", code_.address("staged", place),
+                   sums_at(block, column), half == 0 ? "lo" : "hi");
       }
-    }
+    });
   }
 
   Lanes read_staged(const Index& row, const Index& column, int lanes) {
@@ -195,9 +183,9 @@ class TensorProductGenerator {
       for (const Index& vector : consecutive(pass * together, together)) {
         const Index row = (vector * kWarp + lane_) / row_vectors;
         const Index column = (vector * kWarp + lane_) % row_vectors * lanes;
-        const ProductGrid::Results results = grid_.results_at(
-            warp_row_ * left_.warp_extent() + left_.across(block * kBlockRows + row),
-            warp_column_ * right_.warp_extent() + column, lanes);
+        const ProductGrid::Results results =
+            grid_.results_at(warp_row_ * left_.warp_extent() + block * kBlockRows + row,
+                             warp_column_ * right_.warp_extent() + column, lanes);
         std::ranges::copy(consecutive(results.first, lanes), std::back_inserter(elements));
         std::ranges::copy(read_staged(row, column, lanes), std::back_inserter(values));
         exist.insert(exist.end(), lanes, results.exist);

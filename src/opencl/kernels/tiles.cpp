@@ -25,11 +25,9 @@ struct TensorTile {
 };
 
 constexpr auto kTensorTiles = std::to_array<TensorTile>({
-    {128, 128, 128, 64, 64, 3},
-    {128, 128, 64, 64, 64, 3},
-    {128, 64, 128, 64, 32, 3},
+    {128, 128, 64, 64, 64, 4},
     {128, 64, 64, 64, 32, 4},
-    {64, 128, 128, 32, 64, 3},
+    {64, 128, 64, 32, 64, 4},
     {64, 64, 128, 32, 32, 3},
     {128, 32, 64, 32, 32, 3},
     {32, 64, 128, 32, 32, 3},
@@ -74,44 +72,38 @@ double cpu_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInf
   return real(rounds) * (real(depth) * per_depth + tile.rows * tile.columns);
 }
 
-double tensor_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInfo& device) {
-  constexpr double kBytesPerCycle = 26;
-  constexpr double kSliceLatency = 350;
-  constexpr double kSecondLaunch = 7000;
-  constexpr double kPartialSumsPerCycle = 3;
+// What a compute unit spends on a tile, in cycles. The constants are fitted to sweeps on an H100.
+struct Pace {
+  double slice;
+  double latency;  // of a slice, where other groups do not hide it
+  double results;
+  double partial_sum;
+};
 
-  const Tile& tile = tiling.tile;
-  const double bytes = real(size_of(storage_of(shape.precision)));
-  const int64_t groups = ceil_div(tile_count(shape, tile) * tiling.splits, device.compute_units);
-  const int64_t slices = ceil_div(ceil_div(shape.depth, tile.depth), tiling.splits);
-  const double work =
-      tile.depth * bytes *
-      std::hypot(tile.rows * tile.columns / 2600.0, (tile.rows + tile.columns) / kBytesPerCycle);
-  const double product = real(slices) * std::hypot(real(groups) * work, kSliceLatency) +
-                         real(groups) * tile.rows * tile.columns / 12;
-  if (tiling.splits == 1) return product;
-  const double partial_sums = real(tiling.splits * shape.batch * shape.rows * shape.columns);
-  return product + kSecondLaunch + partial_sums / device.compute_units / kPartialSumsPerCycle;
+Pace pace_of(const Tile& tile, Precision precision) {
+  const double area = tile.rows * tile.columns;
+  const double sides = tile.rows + tile.columns;
+  // Moving one value into a tile displaces 16 multiply-adds, of 128 in a cycle.
+  if (tile.core != Core::tensor) return {tile.depth * (area + 16 * sides) / 128, 500, 0, 1.0 / 6};
+  const double depth_bytes = real(tile.depth * size_of(storage_of(precision)));
+  // The more results a work-item holds, the fewer groups there are to overlap their writing.
+  return {depth_bytes * (area / 2200 + sides / 90), 300,
+          area * std::max(tile.item_rows * tile.item_columns, 64) / 768, 1.0 / 3};
 }
 
-// In cycles of one compute unit. The constants are fitted to bench/tile_sweep on an H100.
+// In cycles of one compute unit.
 double gpu_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInfo& device) {
-  constexpr double kMultiplyAddsPerCycle = 128;
-  constexpr double kMultiplyAddsPerLoad = 16;  // what moving one value into a tile displaces
-  constexpr double kSliceLatency = 500;
   constexpr double kSecondLaunch = 9000;
-  constexpr double kPartialSumsPerCycle = 6;
-
   const Tile& tile = tiling.tile;
-  const int64_t groups = ceil_div(tile_count(shape, tile) * tiling.splits, device.compute_units);
-  const int64_t slices = ceil_div(ceil_div(shape.depth, tile.depth), tiling.splits);
-  const double work =
-      tile.depth * (tile.rows * tile.columns + kMultiplyAddsPerLoad * (tile.rows + tile.columns));
+  const Pace pace = pace_of(tile, shape.precision);
+  const double groups =
+      real(ceil_div(tile_count(shape, tile) * tiling.splits, device.compute_units));
+  const double slices = real(ceil_div(ceil_div(shape.depth, tile.depth), tiling.splits));
   const double product =
-      real(slices) * std::hypot(real(groups) * work / kMultiplyAddsPerCycle, kSliceLatency);
+      slices * std::hypot(groups * pace.slice, pace.latency) + groups * pace.results;
   if (tiling.splits == 1) return product;
   const double partial_sums = real(tiling.splits * shape.batch * shape.rows * shape.columns);
-  return product + kSecondLaunch + partial_sums / device.compute_units / kPartialSumsPerCycle;
+  return product + kSecondLaunch + partial_sums / device.compute_units * pace.partial_sum;
 }
 
 }  // namespace
@@ -182,9 +174,7 @@ std::vector<int64_t> candidate_splits(const ProductShape& shape, const Tile& til
 
 Tiling fastest_tiling(const ProductShape& shape, const std::vector<Tile>& tiles,
                       const DeviceInfo& device) {
-  const auto cost_of = tiles[0].core == Core::tensor    ? tensor_cost
-                       : device.kind == DeviceKind::cpu ? cpu_cost
-                                                        : gpu_cost;
+  const auto cost_of = device.kind == DeviceKind::cpu ? cpu_cost : gpu_cost;
   Tiling best;
   double least = std::numeric_limits<double>::infinity();
   for (const Tile& tile : tiles) {

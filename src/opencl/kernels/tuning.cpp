@@ -21,6 +21,11 @@ constexpr int64_t kCoalescedItems = 8;
 // Longer serial sums lose accuracy.
 constexpr int64_t kMaxSerialTerms = 2048;
 
+// Sums down columns hold many registers, and need several rounds of groups to load units evenly.
+int64_t reduction_items(const ReduceShape& shape, const DeviceInfo& device) {
+  return device.compute_units * kBusyItems * (shape.terms_adjacent ? 1 : 4);
+}
+
 int64_t power_of_two_below(int64_t value) {
   return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(value, 1))));
 }
@@ -58,6 +63,24 @@ int64_t Tuning::channel_multiple(Precision precision) const {
   return tiles(precision)[0].core == Core::tensor ? kCopyBytes / size_of(storage_of(precision)) : 1;
 }
 
+// In multiply-adds. Tensor cores are too fast for the transforms to pay.
+bool Tuning::prefers_winograd(const ProductShape& direct, const ProductShape& products) const {
+  constexpr int64_t kPerFloatMoved = 32;
+  constexpr int64_t kLaunchesPerUnit = 2'400'000;
+  if (!is_wide() || tiles(direct.precision)[0].core == Core::tensor) return false;
+  const auto multiply_adds = [](const ProductShape& shape) {
+    return shape.batch * shape.rows * shape.columns * shape.depth;
+  };
+  const int64_t values = products.batch * products.rows * (products.columns + products.depth);
+  const int64_t filter_values = products.batch * products.columns * products.depth;
+  // They are larger than the images, and must not be what makes a net too large.
+  const int64_t room = std::min(device_.max_buffer_bytes / 2, kMaxElements);
+  if ((values + filter_values) * size_of(DType::float32) > room) return false;
+  return multiply_adds(products) * 8 / 7 + 2 * (values + filter_values) * kPerFloatMoved +
+             kLaunchesPerUnit * device_.compute_units <
+         multiply_adds(direct);
+}
+
 bool Tuning::takes_blocks(int64_t items) const {
   return is_wide() && items >= 2 * kBusyItems * device_.compute_units;
 }
@@ -79,7 +102,7 @@ int Tuning::team_size(const ReduceShape& shape, int lanes) const {
   if (!is_wide()) return 1;
   const int64_t steps = shape.terms / (shape.terms_adjacent ? lanes : 1);
   const int64_t teams = shape.outputs / (shape.terms_adjacent ? 1 : lanes);
-  int64_t size = std::max(device_.compute_units * kBusyItems / teams, steps / kMaxSerialTerms);
+  int64_t size = std::max(reduction_items(shape, device_) / teams, steps / kMaxSerialTerms);
   if (shape.terms_adjacent) {
     size = std::max(size, 4 * kCoalescedItems);
   } else {
@@ -98,8 +121,8 @@ int64_t Tuning::splits(const ReduceShape& shape) const {
   int64_t splits = ceil_div(steps, kMaxSerialTerms);
   if (is_wide() && steps > kWorthASecondPass) {
     const int64_t items = ceil_div(shape.outputs, shape.terms_adjacent ? 1 : kLanes) * team;
-    splits = std::max(splits,
-                      std::min(device_.compute_units * kBusyItems / items, steps / kShortestShare));
+    splits =
+        std::max(splits, std::min(reduction_items(shape, device_) / items, steps / kShortestShare));
   }
   // Equal shares need no bounds checks, and halving tends to keep rows and images whole.
   const int64_t halved = power_of_two_below(splits * 2 - 1);

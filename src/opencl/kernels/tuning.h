@@ -63,6 +63,7 @@ class Tuning final : public Target {
   int64_t splits(const ReduceShape& shape) const override;
 
   int64_t channel_multiple(Precision precision) const override;
+  bool prefers_winograd(const ProductShape& direct, const ProductShape& products) const override;
 
   // Which of NVIDIA's PTX instructions kernels may use for 16-bit floats and tensor cores.
   int compute_capability() const { return device_.compute_capability; }

@@ -1,0 +1,52 @@
+// The cost model takes Winograd's method only for large layers, so here it is forced.
+#include "autodiff/gradients.h"
+#include "engine/cases.h"
+#include "engine/poses.h"
+#include "ops/arrays.h"
+
+namespace anygpu::testing {
+namespace {
+
+class AlwaysWinograd final : public ForwardingDevice, public Target {
+ public:
+  using ForwardingDevice::ForwardingDevice;
+
+  const Target& target() const override { return *this; }
+  int64_t max_buffer_bytes() const override { return usual().max_buffer_bytes(); }
+  int64_t splits(const ProductShape& shape) const override { return usual().splits(shape); }
+  int64_t splits(const ReduceShape& shape) const override { return usual().splits(shape); }
+  bool prefers_winograd(const ProductShape&, const ProductShape&) const override {
+    ++convolutions;
+    return true;
+  }
+
+  mutable int convolutions = 0;
+
+ private:
+  const Target& usual() const { return ForwardingDevice::target(); }
+};
+
+void check_every_direction(const Shape& images, const std::vector<Window>& windows) {
+  if (!tests_opencl()) GTEST_SKIP() << "only OpenCL devices use the method";
+  Random random(5);
+  Contents contents;
+  const auto draw = [&](const Shape& shape) { return draw_input(floats(shape), random, contents); };
+  const Values inputs = {draw(images), draw({3, 3, images[3], 5})};
+  const Value result = convolution(relu(inputs[0]), inputs[1], windows) + draw({5});
+  const Values slopes = vjp({result}, {draw(result.shape())}, inputs);
+
+  const auto device = std::make_shared<AlwaysWinograd>(posed_device());
+  expect_device_agrees(device, contents, {result, slopes[0]}, {{inputs[1], inputs[1] - slopes[1]}});
+  EXPECT_EQ(device->convolutions, 3);
+}
+
+TEST(Winograd, ConvolvesWholeTiles) {
+  check_every_direction({2, 8, 4, 4}, {{3, 1, 1, 1}, {3, 1, 1, 1}});
+}
+
+TEST(Winograd, ConvolvesRaggedTilesWithUnevenPadding) {
+  check_every_direction({1, 7, 6, 3}, {{3}, {3, 1, 3, 2}});
+}
+
+}  // namespace
+}  // namespace anygpu::testing
