@@ -116,7 +116,7 @@ class Planner {
     }
     const int64_t bytes = node.type().bytes();
     if (bytes > target_.max_buffer_bytes()) {
-      fail(
+      fail<TooLarge>(
           "{}{}a {} tensor needs {}, and one buffer of this device holds at most {}; use a smaller "
           "batch",
           node.origin(), node.origin().empty() ? "" : ": ", to_string(node.type()),

@@ -35,15 +35,6 @@ void check_fits(const Plan& plan, const DeviceInfo& device) {
                  format_bytes(peak_bytes(plan)), describe_budget(device));
 }
 
-// All inputs are bound by now, so the compiler can object to nothing but a tensor's size.
-Plan compile_bound(const std::vector<Port>& ports, const Target& target, Precision precision) {
-  try {
-    return compile(ports, target, precision);
-  } catch (const Error& error) {
-    throw TooLarge(error.what());
-  }
-}
-
 // Completes the addresses of the caller's tensors with those of the plan's temporaries.
 void add_temporaries(std::vector<Address>& addresses, const Plan& plan, Device& device) {
   std::vector<std::shared_ptr<Buffer>> slabs;
@@ -58,7 +49,7 @@ void add_temporaries(std::vector<Address>& addresses, const Plan& plan, Device& 
 
 Plan plan_ports(const Device& device, const std::vector<Port>& ports, Precision precision) {
   report_milestone("made the graph and its tensors");
-  Plan plan = compile_bound(ports, device.target(), precision);
+  Plan plan = compile(ports, device.target(), precision);
   report_milestone(fmt::format("planned {} stages", plan.stages.size()));
   if (is_debugged(Debug::buffers)) give_each_temporary_a_slab(plan);
   if (is_debugged(Debug::plan)) fmt::print(stderr, "{}\n", describe(plan));
