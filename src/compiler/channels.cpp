@@ -7,8 +7,14 @@
 namespace anygpu {
 namespace {
 
-// Beyond this, narrower loads cost less than a padded copy. An odd number allows none.
-constexpr int64_t kFewChannels = 16;
+bool is_worth_widening(int64_t channels, int64_t multiple) {
+  // Beyond this, narrower loads cost less than a padded copy.
+  constexpr int64_t kFewChannels = 16;
+  if (channels % multiple == 0) return false;
+  // A multiple of 8 means 16-bit elements, which are slow to copy singly.
+  if (multiple >= 8) return channels <= kFewChannels || channels % 2 != 0;
+  return channels <= kFewChannels && round_up(channels, multiple) * 2 <= channels * 3;
+}
 
 // Makes `axis` this long, with the old content from `start` on. That may cut its ends off.
 Value resized(const Value& x, int axis, int64_t start, int64_t extent) {
@@ -86,7 +92,7 @@ std::vector<Value> widen_channels(const std::vector<Value>& outputs, int64_t mul
     const auto* op = node.as<op::Product>();
     const bool reads_images = op != nullptr && !op->windows.empty() && op->kind != input_gradient;
     const int64_t channels = reads_images && op->groups == 1 ? x[0].extent(-1) : 0;
-    if (channels % multiple == 0 || (channels > kFewChannels && channels % 2 == 0)) {
+    if (!is_worth_widening(channels, multiple)) {
       return {node.op(), std::move(x), node.type()};
     }
     const Widening widening(*op, channels, multiple);

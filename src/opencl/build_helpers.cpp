@@ -1,6 +1,7 @@
 #include "opencl/build_helpers.h"
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 #include "opencl/kernel_library.h"
@@ -90,7 +91,8 @@ std::optional<int> enable_build_helpers(const std::vector<std::string>& argument
   }
 }
 
-int compile_in_helpers(const DeviceInfo& device, const std::vector<const Launch*>& launches) {
+int compile_in_helpers(const DeviceInfo& device, const std::vector<const Launch*>& launches,
+                       const std::function<void()>& collect) {
   const int64_t helpers = are_enabled ? helpers_for(device, std::ssize(launches)) : 0;
   if (helpers < 2) return 0;
   // The longest source goes first, and each to the helper that has the least so far.
@@ -102,7 +104,13 @@ int compile_in_helpers(const DeviceInfo& device, const std::vector<const Launch*
     *std::ranges::min_element(jobs, {}, [](const std::string& job) { return job.size(); }) +=
         launch->name + kSeparator + launch->source + kSeparator;
   }
-  in_parallel(jobs.size(), jobs.size(), [&](size_t i) { run_helper(device.id, jobs[i]); });
+  std::future<void> work = std::async(std::launch::async, [&] {
+    in_parallel(jobs.size(), jobs.size(), [&](size_t i) { run_helper(device.id, jobs[i]); });
+  });
+  // Without a cache of its own the driver assembles each binary again, which takes longest of all.
+  while (work.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) collect();
+  work.get();
+  collect();
   return static_cast<int>(helpers);
 }
 

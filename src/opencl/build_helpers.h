@@ -2,6 +2,7 @@
 // a large build. They only fill the kernel cache: what they fail at is compiled as usual.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,7 +16,9 @@ namespace anygpu::opencl {
 // work and returns the exit status.
 std::optional<int> enable_build_helpers(const std::vector<std::string>& arguments);
 
-// Returns when the helpers are done, with their number. That is 0 where they would not pay.
-int compile_in_helpers(const DeviceInfo& device, const std::vector<const Launch*>& launches);
+// Returns when the helpers are done, with their number. That is 0 where they would not pay. Calls
+// `collect` now and then while they work, and once afterwards.
+int compile_in_helpers(const DeviceInfo& device, const std::vector<const Launch*>& launches,
+                       const std::function<void()>& collect);
 
 }  // namespace anygpu::opencl

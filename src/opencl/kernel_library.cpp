@@ -23,9 +23,6 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kKernelsPerProgram = 4;
 
-// A helper has no use for threads, and fewer programs load faster.
-constexpr int64_t kKernelsPerProgramOfAHelper = 16;
-
 // All that a binary depends on, besides its kernels' text.
 std::string cache_scope(const DeviceInfo& device) {
   return join({device_and_driver(device), os::system_version(), kBuildOptions, prelude()}, "\n");
@@ -72,19 +69,20 @@ void KernelLibrary::build(const std::vector<Launch>& launches) {
   }
   load_cached(unbuilt(launches));
   if (const Batch missing = unbuilt(launches); !missing.empty() && cache_.can_store()) {
-    if (const int helpers = compile_in_helpers(device_, missing); helpers > 0) {
-      report_milestone(fmt::format("gave {} kernels to {} processes", missing.size(), helpers));
-      load_cached(missing);
+    const int helpers =
+        compile_in_helpers(device_, missing, [&] { load_cached(unbuilt(launches)); });
+    if (helpers > 0) {
+      report_milestone(fmt::format("got {} kernels from {} processes", missing.size(), helpers));
     }
   }
   if (const Batch missing = unbuilt(launches); !missing.empty()) {
-    compile_in_parallel(missing, kKernelsPerProgram);
+    compile_in_parallel(missing);
     report_milestone(fmt::format("compiled {} kernels", missing.size()));
   }
 }
 
 void KernelLibrary::fill_cache(const std::vector<Launch>& launches) {
-  compile_in_parallel(unbuilt(launches), kKernelsPerProgramOfAHelper);
+  compile_in_parallel(unbuilt(launches));
 }
 
 Handle<cl_kernel> KernelLibrary::kernel_for(const Launch& launch) const {
@@ -127,9 +125,9 @@ void KernelLibrary::load_cached(const Batch& wanted) {
   if (!jobs.empty()) report_milestone(fmt::format("loaded {} cached programs", jobs.size()));
 }
 
-void KernelLibrary::compile_in_parallel(const Batch& wanted, int64_t kernels_per_program) {
+void KernelLibrary::compile_in_parallel(const Batch& wanted) {
   // Dealt out like cards, since neighbours tend to be equally slow to compile.
-  std::vector<Batch> batches(ceil_div(std::ssize(wanted), kernels_per_program));
+  std::vector<Batch> batches(ceil_div(std::ssize(wanted), kKernelsPerProgram));
   for (size_t i = 0; i < wanted.size(); ++i) batches[i % batches.size()].push_back(wanted[i]);
   in_parallel(batches.size(), threads_, [&](size_t index) { compile(batches[index]); });
 }

@@ -40,7 +40,7 @@ class KernelLibrary {
 
   Batch unbuilt(const std::vector<Launch>& launches) const;
   void load_cached(const Batch& wanted);
-  void compile_in_parallel(const Batch& wanted, int64_t kernels_per_program);
+  void compile_in_parallel(const Batch& wanted);
   void compile(const Batch& batch);
   void adopt(Handle<cl_program> program, const Batch& batch);
 

@@ -41,7 +41,7 @@ class OnTheFakeDriver(ModelTest):
         self.use_driver("")
         self.environment |= {"ANYGPU_BUILD_PROCESSES": "2", "ANYGPU_DEBUG": "start"}
         log = self.train().stderr
-        self.assertRegex(log, r"gave \d+ kernels to 2 processes\n.* loaded \d+ cached programs")
+        self.assertRegex(log, r"loaded \d+ cached programs\n.* got \d+ kernels from 2 processes")
         self.assertNotRegex(log, r"compiled [2-9] kernels")
         self.assertIn("Test net output #0: accuracy = 1", log)
         self.assertEqual(self.files("cache/kernels/*job*"), [])

@@ -3,10 +3,12 @@
 
 Usage: check.py BUILD_FOLDER
 
-No kernel may spill, and on gfx803 the large matmul's inner loop must be mostly multiply-adds.
+No kernel may spill. On gfx803 the inner loops of the large matmul and of the large nets' direct
+convolutions must be mostly multiply-adds. The nets must also fit each card's memory.
 Needs Debian's clang-15, rocm-device-libs and intel-opencl-icd.
 """
 
+import functools
 import os
 import re
 import shutil
@@ -17,9 +19,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-NETS = sorted((HERE.parents[1] / "bench/nets").glob("*.prototxt"))
+BENCH = HERE.parents[1] / "bench"
+SMALL_NETS = sorted((BENCH / "nets").glob("*.prototxt"))
 TARGETS = {"rx580": "gfx803", "d500": "gfx600", "hd530": "skl"}
-LEAST_MULTIPLY_ADDS = 0.70
+LARGE_NETS = {
+    "rx580": {"resnet18": 64, "resnet50": 64, "mobilenet_v2": 64},
+    "d500": {"resnet50": 16},
+    "hd530": {"resnet18": 8},
+}
+CONVOLUTIONS = ("convolution", "input_gradient", "filter_gradient")
+LEAST_IN_MATMUL = 0.70
+LEAST_IN_CONVOLUTIONS = 0.65
 SKIPPED = 77
 DEVICE_LIBRARIES = next(Path("/usr/lib").glob("*/amdgcn/bitcode"), None)
 
@@ -31,6 +41,7 @@ def run(*command, **options):
     return result.stdout + result.stderr
 
 
+@functools.cache
 def amd_assembly(kernel, target):
     flags = ["-x", "cl", "-cl-std=CL1.2", "-target", "amdgcn-amd-amdhsa", "-O3", "-S", "-o", "-"]
     libraries = f"--rocm-device-lib-path={DEVICE_LIBRARIES}"
@@ -48,13 +59,18 @@ def spills(kernel, target):
 
 
 def multiply_add_share(assembly):
-    """Among the vector, local-memory and load instructions of the loop with most multiply-adds."""
+    """Among the vector, local-memory and load instructions of the loop with most multiply-adds.
+
+    None if the depth is so short that there is no loop.
+    """
     loops: dict[str, list[str]] = {}
     for block in re.split(r"^(?=\.LBB|; %bb\.)", assembly, flags=re.MULTILINE):
         header = re.match(r"\.L(BB\w+):.*Loop Header|.*in Loop: Header=(\w+)", block)
         if header:
             found = re.findall(r"^\s+((?:v|ds|flat|buffer|global)_\w+)", block, re.MULTILINE)
             loops.setdefault(header[1] or header[2], []).extend(found)
+    if not loops:
+        return None
     count, length = max(
         (sum(bool(re.match(r"v_(mac|mad|fma|fmac)_f32", name)) for name in loop), len(loop))
         for loop in loops.values()
@@ -62,20 +78,43 @@ def multiply_add_share(assembly):
     return count / length
 
 
-def dump_kernels(build, profile, folder):
+def dump_kernels(build, profile, folder, nets):
+    folder.mkdir()
     environment = os.environ | {
         "OCL_ICD_VENDORS": str(build / "tests/drivers/vendors"),
         "FAKE_OPENCL": profile,
         "ANYGPU_CACHE_DIR": str(folder / "cache"),
     }
-    return run(build / "dump_kernels", folder, *NETS, env=environment).strip()
+    return run(build / "dump_kernels", folder, *nets, env=environment).strip()
+
+
+def large_nets(profile, folder):
+    for net, batch in LARGE_NETS[profile].items():
+        path = folder / f"{net}.prototxt"
+        run(sys.executable, "-B", BENCH / "nets.py", net, "--batch", str(batch), "-o", path)
+        yield path
+
+
+def thin_loops(kernels, what, least):
+    shares = {kernel.name: multiply_add_share(amd_assembly(kernel, "gfx803")) for kernel in kernels}
+    shares = {name: share for name, share in shares.items() if share is not None}
+    print(
+        f"gfx803: {min(shares.values()):.0%} to {max(shares.values()):.0%} multiply-adds in "
+        f"{len(shares)} inner loop(s) of {what}"
+    )
+    for name, share in shares.items():
+        if share < least:
+            yield f"gfx803: {name} has {share:.0%} multiply-adds, not {least:.0%}"
 
 
 def faults_of(build, profile, target, folder):
     if not spills(HERE / "spilling.cl", target):
         yield f"{target}: the spill in spilling.cl went unnoticed"
-    device = dump_kernels(build, profile, folder)
-    kernels = sorted(folder.glob("*.cl"))
+    small, large = folder / "small", folder / "large"
+    device = dump_kernels(build, profile, small, SMALL_NETS)
+    dump_kernels(build, profile, large, large_nets(profile, folder))
+    of_large_nets = [kernel for kernel in large.glob("*.cl") if not (small / kernel.name).exists()]
+    kernels = sorted([*small.glob("*.cl"), *of_large_nets])
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         verdicts = list(pool.map(lambda kernel: spills(kernel, target), kernels))
     print(f"{target}: {sum(verdicts)} of {len(kernels)} kernels spill; {device}", flush=True)
@@ -83,10 +122,9 @@ def faults_of(build, profile, target, folder):
         if spilled:
             yield f"{target}: {kernel.name} spills"
     if target == "gfx803":
-        share = multiply_add_share(amd_assembly(folder / "large_matmul.cl", target))
-        print(f"{target}: {share:.0%} of the large matmul's inner loop are multiply-adds")
-        if share < LEAST_MULTIPLY_ADDS:
-            yield f"{target}: fewer than {LEAST_MULTIPLY_ADDS:.0%} multiply-adds"
+        yield from thin_loops([small / "large_matmul.cl"], "the large matmul", LEAST_IN_MATMUL)
+        convolutions = [kernel for kernel in of_large_nets if kernel.name.startswith(CONVOLUTIONS)]
+        yield from thin_loops(convolutions, "convolutions", LEAST_IN_CONVOLUTIONS)
 
 
 def main():

@@ -60,7 +60,10 @@ std::vector<Tile> Tuning::tiles(Precision precision) const {
 
 int64_t Tuning::channel_multiple(Precision precision) const {
   constexpr int64_t kCopyBytes = 16;
-  return tiles(precision)[0].core == Core::tensor ? kCopyBytes / size_of(storage_of(precision)) : 1;
+  const Tile tile = tiles(precision)[0];
+  if (tile.core == Core::tensor) return kCopyBytes / size_of(storage_of(precision));
+  // A deep tile does enough between its loads to hide the addresses of single elements.
+  return tile.pipelined() && tile.depth < 16 ? 4 : 1;
 }
 
 // In multiply-adds. Tensor cores are too fast for the transforms to pay.
