@@ -59,6 +59,9 @@ ReduceShape reduce_shape(const Value& node) {
 }
 
 bool is_anchor(const Value& node) {
+  // Even few partial results get a kernel, so that sums which shared the first share the second.
+  const auto* partial = node.is<op::Reduce>() ? node.input(0).as<op::Reduce>() : nullptr;
+  if (partial != nullptr && partial->splits > 1) return true;
   return node.is<op::Product, op::TileTransform>() ||
          (is_reduction(node) && reduce_shape(node).terms > kMaxUnrolledTerms);
 }

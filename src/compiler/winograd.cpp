@@ -19,7 +19,7 @@ constexpr int kTaps = 3;
 constexpr int kOutputs = 4;
 constexpr int kInputs = kOutputs + kTaps - 1;
 
-// The sixth is infinity. These lose about a third of the accuracy that 0, +-1 and +-2 do.
+// The sixth is infinity. Points near 1 in size keep the rounding errors small.
 constexpr std::array<double, kInputs - 1> kPoints = {0, 0.625, -0.625, 1.5, -1.5};
 
 // Row p evaluates a polynomial at point p.

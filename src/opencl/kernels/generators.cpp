@@ -6,9 +6,6 @@
 namespace anygpu::opencl {
 namespace {
 
-// Longer work-items compile slowly and run out of registers.
-constexpr int64_t kMaxInstructions = 2600;
-
 class Chooser {
  public:
   Chooser(const Kernel& kernel, const Tuning& tuning)
@@ -45,7 +42,8 @@ class Chooser {
   bool try_share(const Share& share) {
     const Body& body = reduce_ != nullptr ? reduce_->terms : kernel_.epilogue;
     if (share.size() == share_.size()) return false;
-    if (share.size() > 4 && share.size() * std::ssize(body.instructions) > kMaxInstructions) {
+    if (share.size() > 4 &&
+        share.size() * std::ssize(body.instructions) > tuning_.instructions_in_flight()) {
       return false;
     }
     KernelCode code = generate(share);

@@ -21,6 +21,7 @@ class ReduceGenerator {
         count_(work_.shape.outputs / output_lanes_),
         group_size_(tuning.group_size()),
         team_size_(tuning.team_size(work_.shape, share.lanes)),
+        in_flight_(tuning.instructions_in_flight()),
         code_(tuning.compute_capability()),
         writer_(kernel, code_) {}
 
@@ -106,9 +107,9 @@ class ReduceGenerator {
     // short one gets them from unrolling, if all members make the same number of passes.
     const int64_t instructions = share_.size() * std::ssize(work_.terms.instructions);
     const int64_t passes = steps / team_size_;
-    const bool is_long = instructions > 256;
+    const bool is_long = instructions * 10 > in_flight_;
     if (!is_long) {
-      code_.line("#pragma unroll {}", instructions > 128 ? 4 : 8);
+      code_.line("#pragma unroll {}", instructions * 20 > in_flight_ ? 4 : 8);
       code_.block(fmt::format("for (int pass = 0; pass < {}; ++pass)", passes), [&] {
         code_.line("const int r = member + pass * {};", team_size_);
         add_terms();
@@ -163,6 +164,7 @@ class ReduceGenerator {
   int64_t count_;
   int group_size_;
   int team_size_;
+  int64_t in_flight_;
   Code code_;
   BodyWriter writer_;
   double accesses_per_term_ = 0;

@@ -79,6 +79,9 @@ class Tuning final : public Target {
   // Whether so many work-items would still fill the device if each did the work of several.
   bool takes_blocks(int64_t items) const;
 
+  // How many of a body's instructions a work-item may have under way at once, within its registers.
+  int64_t instructions_in_flight() const { return device_.warp_size == kWarp ? 2600 : 600; }
+
   // How many work-items share one output of a reduction, and the local memory that they may use.
   int team_size(const ReduceShape& shape, int lanes) const;
   int64_t scratch_bytes() const { return device_.local_memory_bytes / 2; }
