@@ -86,6 +86,16 @@ MaxPool max_pool(const Value& x, const Axes& axes, const std::vector<Window>& wi
   return {with_gradient(maxima, {x}, route_to_winners), winners};
 }
 
+// Its two sums share one pass over the data, where the chain rule would need several.
+Value with_standardizing_gradient(const Value& standard, const Value& x, const Value& scale,
+                                  const Axes& axes) {
+  return with_gradient(standard, {x}, [=](const Value& gradient, const std::vector<Value>& inputs) {
+    const Value& value = inputs[0];
+    return std::vector{scale *
+                       (gradient - mean(gradient, axes) - value * mean(gradient * value, axes))};
+  });
+}
+
 Standardized standardize(const Value& x, const Axes& axes, double epsilon) {
   // Both sums share one pass. Measured from zero, a large mean would swamp the variance.
   const Value origin = x.size() > 0 ? stop_gradient(typical_value(x, axes)) : full({}, 0);
@@ -95,14 +105,7 @@ Standardized standardize(const Value& x, const Axes& axes, double epsilon) {
   const Value deviation = x - center;
   const Value variance = relu(mean(offset * offset, axes) - mean_offset * mean_offset);
   const Value scale = rsqrt(variance + epsilon);
-
-  // Its two sums share one pass over the data, where the chain rule would need several.
-  const auto rule = [=](const Value& gradient, const std::vector<Value>& inputs) {
-    const Value& value = inputs[0];
-    return std::vector{scale *
-                       (gradient - mean(gradient, axes) - value * mean(gradient * value, axes))};
-  };
-  return {with_gradient(deviation * scale, {x}, rule), center, variance};
+  return {with_standardizing_gradient(deviation * scale, x, scale, axes), center, variance};
 }
 
 }  // namespace anygpu

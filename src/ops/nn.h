@@ -38,6 +38,11 @@ struct Standardized {
   Value variance;  // biased
 };
 
+// Has the value of `standard`, which is x less its mean, times the inverse of its deviation,
+// `scale`.
+Value with_standardizing_gradient(const Value& standard, const Value& x, const Value& scale,
+                                  const Axes& axes);
+
 // The core of batch, layer and group normalisation.
 Standardized standardize(const Value& x, const Axes& axes, double epsilon);
 

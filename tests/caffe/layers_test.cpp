@@ -34,6 +34,55 @@ Floats apply_to_pair(const std::string& layer, const Shape& shape, const Floats&
   return test.output(top);
 }
 
+Shape shape_after(const std::string& layer, const Shape& shape) {
+  return TestNet(one_layer(shape, layer)).blob("y").shape();
+}
+
+TEST(Layers, Functions) {
+  expect_near(apply("type: 'Power' power_param { power: 3 scale: 2 shift: 1 }", {2}, {-1, 1}),
+              {-1, 27});
+  expect_near(apply("type: 'Exp' exp_param { base: 2 scale: 2 shift: 1 }", {2}, {0, 1}), {2, 8});
+  expect_near(apply("type: 'Log' log_param { base: 10 shift: 1 }", {2}, {0, 99}), {0, 2});
+  expect_near(apply("type: 'Clip' clip_param { min: -1 max: 2 }", {3}, {-3, 1, 5}), {-1, 1, 2});
+  expect_near(apply("type: 'Swish' swish_param { beta: 0 }", {2}, {-2, 4}), {-1, 2});
+  expect_near(apply("type: 'BNLL'", {3}, {-200, 0, 200}), {0, std::log(2.0F), 200});
+  expect_near(apply("type: 'PReLU'", {1, 2}, {-4, 4}), {-1, 4});
+}
+
+TEST(Layers, Shapes) {
+  const auto reshaped = [](const std::string& options) {
+    return shape_after("type: 'Reshape' reshape_param { " + options + " }", {2, 3, 4});
+  };
+  EXPECT_EQ(reshaped("shape { dim: 0 dim: -1 dim: 2 }"), (Shape{2, 6, 2}));
+  EXPECT_EQ(reshaped("shape { dim: 1 } axis: -1 num_axes: 0"), (Shape{2, 3, 4, 1}));
+  expect_error([&] { reshaped("shape { dim: 5 dim: -1 }"); }, "cannot hold the 24 elements");
+  EXPECT_EQ(shape_after("type: 'Flatten' flatten_param { axis: 0 end_axis: 1 }", {2, 3, 4}),
+            (Shape{6, 4}));
+  expect_near(apply("type: 'Tile' tile_param { tiles: 2 }", {2, 2}, counting(4)),
+              {1, 2, 1, 2, 3, 4, 3, 4});
+  expect_near(apply("type: 'Slice' top: 'z' slice_param { slice_point: 1 }", {2, 3}, counting(6)),
+              {1, 4});
+  expect_error([] { shape_after("type: 'Slice' top: 'z'", {2, 3}); }, "give slice_point");
+  expect_near(
+      apply("type: 'Im2col' convolution_param { kernel_size: 2 }", {1, 1, 2, 3}, counting(6)),
+      {1, 2, 2, 3, 4, 5, 5, 6});
+}
+
+TEST(Layers, ArgMaxRanksEqualsFromTheLast) {
+  expect_near(
+      apply("type: 'ArgMax' argmax_param { top_k: 3 out_max_val: true }", {1, 4}, {5, 7, 5, 1}),
+      {1, 2, 0, 7, 5, 5});
+}
+
+TEST(Layers, SilenceLeavesNoOutput) {
+  const TestNet test(input_text("x", {2}) + "layer { name: 's' type: 'Silence' bottom: 'x' }");
+  EXPECT_TRUE(test.net.outputs.empty());
+}
+
+TEST(Layers, RefusalsGiveTheirReason) {
+  expect_error([] { shape_after("type: 'Python'", {2}); }, "runs Python code");
+}
+
 TEST(Layers, Activations) {
   expect_near(apply("type: 'ReLU' relu_param { negative_slope: 0.5 }", {2}, {-2, 3}), {-1, 3});
   expect_near(apply("type: 'TanH'", {2}, {0, 1}), {0, std::tanh(1.0F)});

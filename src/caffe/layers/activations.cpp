@@ -1,3 +1,6 @@
+#include "ops/activations.h"
+
+#include "caffe/fillers.h"
 #include "caffe/layers/catalog.h"
 #include "ops/nn.h"
 #include "support/error.h"
@@ -16,6 +19,28 @@ Tops relu6_layer(Layer& layer) {
     return std::vector{where(logical_and(less(0, y), less(y, kCap)), gradient, 0)};
   };
   return {with_gradient(minimum(relu(layer.bottom()), kCap), {layer.bottom()}, rule)};
+}
+
+Tops prelu_layer(Layer& layer) {
+  const proto::PReLUParameter& options = layer.options().prelu_param();
+  const Value& x = layer.bottom();
+  const int64_t channels = x.extent(1);
+  const Value slopes =
+      layer.parameter(options.channel_shared() ? Shape{} : Shape{channels},
+                      options.has_filler() ? options.filler() : constant_filler(0.25));
+  return {where(less(0, x), x, x * align_at(slopes, 1, x.rank()))};
+}
+
+Tops elu_layer(Layer& layer) {
+  return {elu(layer.bottom(), layer.options().elu_param().alpha())};
+}
+
+Tops bnll_layer(Layer& layer) {
+  return {softplus(layer.bottom())};
+}
+
+Tops swish_layer(Layer& layer) {
+  return {layer.bottom() * sigmoid(layer.bottom() * layer.options().swish_param().beta())};
 }
 
 Tops tanh_layer(Layer& layer) {

@@ -1,11 +1,21 @@
+#include <cfloat>
+#include <cmath>
+
+#include "caffe/blobs.h"
 #include "caffe/layers/catalog.h"
+#include "caffe/layers/losses.h"
+#include "caffe/proto_files.h"
 #include "ops/nn.h"
+#include "ops/selection.h"
 #include "support/error.h"
 
 namespace anygpu::caffe {
 namespace {
 
 using Loss = proto::LossParameter;
+
+// The least probability of which the older losses take a logarithm.
+constexpr double kLeastProbability = 1e-20;
 
 // A layer's two bottoms: scores along an axis, and a label for each place along the others.
 struct Predictions {
@@ -17,15 +27,13 @@ struct Predictions {
   int64_t classes() const { return scores.extent(axis); }
   Value where_counted(const Value& x) const { return counted ? where(counted, x, 0) : x; }
 
-  Value mean_over_counted(const Value& sum) const {
-    if (!counted) return sum * (1 / static_cast<double>(labels.size()));
-    return sum / maximum(total(cast(counted, DType::float32)), 1);
+  Value loss(const Value& each, const Loss& options) const {
+    return normalized({each, counted, axis}, options, Loss::VALID);
   }
 };
 
 template <typename Options>
-Predictions predictions_of(Layer& layer, int axis, const Options& options) {
-  const Value& scores = layer.bottom(0);
+Predictions predictions_of(Layer& layer, const Value& scores, int axis, const Options& options) {
   axis = canonical_axis(axis, scores.shape());
   Shape shape = scores.shape();
   shape[axis] = 1;
@@ -40,23 +48,36 @@ Predictions predictions_of(Layer& layer, int axis, const Options& options) {
   return {scores, axis, labels, ignored ? not_equal(labels, *ignored) : Value()};
 }
 
-// Caffe takes no probability to be below FLT_MIN, which caps the loss but not its gradient.
-Value capped(const Value& losses) {
-  constexpr double kCap = 87.33654475;
-  return with_gradient(where(less(kCap, losses), kCap, losses), {losses},
-                       [](const Value& gradient, const auto&) { return std::vector{gradient}; });
+// For the losses that take all of an item's elements as its classes, and ignore no label.
+Predictions one_prediction_per_item(Layer& layer) {
+  const Value& x = layer.bottom();
+  const Value rows = reshape(x, {x.extent(0), element_count(x.shape(), 1, x.rank())});
+  return predictions_of(layer, rows, 1, Loss());
 }
 
-Value normalized(const Value& sum, const Predictions& given, const Loss& options) {
-  Loss::NormalizationMode mode = options.normalization();
-  if (options.has_normalize() && !options.has_normalization()) {
-    mode = options.normalize() ? Loss::VALID : Loss::BATCH_SIZE;
+// Caffe takes no probability to be below `least`, which caps the loss but not its gradient.
+Value capped(const Value& losses, double least) {
+  return with_gradient_of(minimum(losses, -std::log(least)), losses);
+}
+
+Value infogain_matrix(Layer& layer, int64_t classes) {
+  const std::string& source = layer.options().infogain_loss_param().source();
+  Value matrix;
+  if (layer.bottoms().size() == 3) {
+    matrix = stop_gradient(layer.bottom(2));
+  } else if (source.empty()) {
+    fail("give the infogain matrix as a third bottom, or as infogain_loss_param's source");
+  } else {
+    proto::BlobProto blob;
+    read_binary(source, "an infogain matrix", blob);
+    const std::vector<float> values = values_of(blob, shape_of(blob));
+    matrix = layer.constant({std::ssize(values)}, values);
   }
-  if (mode == Loss::NONE) return sum;
-  if (mode == Loss::VALID) return given.mean_over_counted(sum);
-  const int64_t count =
-      mode == Loss::FULL ? given.labels.size() : element_count(given.labels.shape(), 0, given.axis);
-  return sum * (1 / static_cast<double>(count));
+  if (matrix.size() != classes * classes) {
+    fail("{0} classes need an infogain matrix of {0} by {0}, but it has {1} elements", classes,
+         matrix.size());
+  }
+  return reshape(matrix, {classes, classes});
 }
 
 Value accuracy_per_class(const Predictions& given, const Value& hits) {
@@ -70,21 +91,53 @@ Value accuracy_per_class(const Predictions& given, const Value& hits) {
 
 Tops softmax_with_loss_layer(Layer& layer) {
   const Loss& options = layer.options().loss_param();
-  const Predictions given = predictions_of(layer, layer.options().softmax_param().axis(), options);
-  const Value losses = capped(softmax_cross_entropy(given.scores, given.labels, given.axis));
-  return {normalized(total(given.where_counted(losses)), given, options),
+  const Predictions given =
+      predictions_of(layer, layer.bottom(), layer.options().softmax_param().axis(), options);
+  const Value losses = softmax_cross_entropy(given.scores, given.labels, given.axis);
+  return {given.loss(capped(losses, FLT_MIN), options), softmax(given.scores, given.axis)};
+}
+
+Tops infogain_loss_layer(Layer& layer) {
+  // Unlike the other losses, this one takes no notice of `normalize`.
+  Loss options = layer.options().loss_param();
+  options.clear_normalize();
+  const Predictions given =
+      predictions_of(layer, layer.bottom(), layer.options().infogain_loss_param().axis(), options);
+  const Value rows = take_rows(infogain_matrix(layer, given.classes()), given.labels);
+  Shape places = given.labels.shape();
+  places.erase(places.begin() + given.axis);
+  places.push_back(given.classes());
+  const Value gains = move_axis(reshape(rows, places), -1, given.axis);
+  const Value shifted = given.scores - stop_gradient(max(given.scores, {given.axis}));
+  const Value surprise = log(sum(exp(shifted), {given.axis})) - shifted;
+  return {given.loss(sum(gains * capped(surprise, kLeastProbability), {given.axis}), options),
           softmax(given.scores, given.axis)};
+}
+
+Tops multinomial_logistic_loss_layer(Layer& layer) {
+  const Predictions given = one_prediction_per_item(layer);
+  const Value probability = score_of_label(given.scores, given.labels, 1);
+  return {
+      given.loss(-log(with_gradient_of(maximum(probability, kLeastProbability), probability)), {})};
+}
+
+Tops hinge_loss_layer(Layer& layer) {
+  const Predictions given = one_prediction_per_item(layer);
+  const Value& x = given.scores;
+  const Value margins = relu(1 + where(one_hot(given.labels, x, 1), -x, x));
+  const bool squares = layer.options().hinge_loss_param().norm() == proto::HingeLossParameter::L2;
+  return {given.loss(sum(squares ? margins * margins : margins, {1}), {})};
 }
 
 Tops accuracy_layer(Layer& layer) {
   const proto::AccuracyParameter& options = layer.options().accuracy_param();
-  const Predictions given = predictions_of(layer, options.axis(), options);
+  const Predictions given = predictions_of(layer, layer.bottom(), options.axis(), options);
   if (options.top_k() < 1 || options.top_k() > given.classes()) {
     fail("top_k must be from 1 to the number of classes, {}", given.classes());
   }
   const Value hits = given.where_counted(
       cast(in_top_k(given.scores, given.labels, given.axis, options.top_k()), DType::float32));
-  return {given.mean_over_counted(total(hits)), accuracy_per_class(given, hits)};
+  return {given.loss(hits, {}), accuracy_per_class(given, hits)};
 }
 
 }  // namespace anygpu::caffe

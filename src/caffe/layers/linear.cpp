@@ -3,6 +3,7 @@
 #include "caffe/fillers.h"
 #include "caffe/layers/catalog.h"
 #include "ops/arrays.h"
+#include "ops/selection.h"
 #include "support/error.h"
 
 namespace anygpu::caffe {
@@ -18,8 +19,8 @@ Layout inner_product_layout(const Shape& features, int64_t outputs, bool outputs
   return {{outputs, channels, area}, {0, 2, 1}, {outputs, inputs}};
 }
 
-Shape learned_scale_shape(const Layer& layer) {
-  const proto::ScaleParameter& options = layer.options().scale_param();
+template <typename Options>
+Shape learned_shape(const Layer& layer, const Options& options) {
   const Value& x = layer.bottom();
   if (options.num_axes() == 0) return {};
   const int axis = canonical_axis(options.axis(), x.shape());
@@ -29,6 +30,26 @@ Shape learned_scale_shape(const Layer& layer) {
          axis);
   }
   return {x.shape().begin() + axis, x.shape().begin() + axis + count};
+}
+
+// The second bottom of a Scale or Bias layer, or else its first blob.
+template <typename Options>
+Value given_or_learned(Layer& layer, const Options& options, float usual_value) {
+  if (layer.bottoms().size() == 2) return layer.bottom(1);
+  return layer.parameter(learned_shape(layer, options),
+                         options.has_filler() ? options.filler() : constant_filler(usual_value));
+}
+
+// Lines `operand` up with the first bottom, from `axis` on.
+Value lined_up(const Layer& layer, const Value& operand, int axis, std::string_view what) {
+  const Value& x = layer.bottom();
+  axis = operand.rank() == 0 ? 0 : canonical_axis(axis, x.shape());
+  if (axis + operand.rank() > x.rank() ||
+      !std::equal(operand.shape().begin(), operand.shape().end(), x.shape().begin() + axis)) {
+    fail("the {} {} must match its input {} from axis {} on", what, to_string(operand.shape()),
+         layer.describe_bottom(), axis);
+  }
+  return align_at(operand, axis, x.rank());
 }
 
 }  // namespace
@@ -53,24 +74,37 @@ Tops inner_product_layer(Layer& layer) {
   return {reshape(y, shape)};
 }
 
+Tops embed_layer(Layer& layer) {
+  const proto::EmbedParameter& options = layer.options().embed_param();
+  if (options.num_output() == 0 || options.input_dim() == 0) {
+    fail("embed_param needs a num_output and an input_dim of at least 1");
+  }
+  layer.expect_labels(layer.bottom(), options.input_dim(), {});
+  const Value table =
+      layer.parameter({options.input_dim(), options.num_output()}, options.weight_filler());
+  const Value y = take_rows(table, cast(layer.bottom(), DType::int32));
+  return {options.bias_term() ? y + layer.parameter({options.num_output()}, options.bias_filler())
+                              : y};
+}
+
 Tops scale_layer(Layer& layer) {
   const proto::ScaleParameter& options = layer.options().scale_param();
-  const Value& x = layer.bottom();
-  const Value scale =
-      layer.bottoms().size() == 2
-          ? layer.bottom(1)
-          : layer.parameter(learned_scale_shape(layer),
-                            options.has_filler() ? options.filler() : constant_filler(1));
-
-  const int axis = scale.rank() == 0 ? 0 : canonical_axis(options.axis(), x.shape());
-  if (axis + scale.rank() > x.rank() ||
-      !std::equal(scale.shape().begin(), scale.shape().end(), x.shape().begin() + axis)) {
-    fail("the scale {} must match its input {} from axis {} on", to_string(scale.shape()),
-         layer.describe_bottom(), axis);
-  }
-  const Value y = x * align_at(scale, axis, x.rank());
+  const Value scale = given_or_learned(layer, options, 1);
+  const Value y = layer.bottom() * lined_up(layer, scale, options.axis(), "scale");
   if (!options.bias_term()) return {y};
-  return {y + align_at(layer.parameter(scale.shape(), options.bias_filler()), axis, x.rank())};
+  const Value bias = layer.parameter(scale.shape(), options.bias_filler());
+  return {y + lined_up(layer, bias, options.axis(), "bias")};
+}
+
+Tops bias_layer(Layer& layer) {
+  const proto::BiasParameter& options = layer.options().bias_param();
+  return {layer.bottom() +
+          lined_up(layer, given_or_learned(layer, options, 0), options.axis(), "bias")};
+}
+
+Tops parameter_layer(Layer& layer) {
+  const auto& dims = layer.options().parameter_param().shape().dim();
+  return {layer.parameter({dims.begin(), dims.end()}, constant_filler(0))};
 }
 
 }  // namespace anygpu::caffe

@@ -20,6 +20,20 @@ Tops lrn_layer(Layer& layer) {
   return {x * pow(base, -options.beta())};
 }
 
+Tops mvn_layer(Layer& layer) {
+  const proto::MVNParameter& options = layer.options().mvn_param();
+  Shape shape = layer.bottom().shape();
+  if (shape.size() > 4) fail("its input {} has more than four axes", layer.describe_bottom());
+  shape.resize(4, 1);
+  const Value x = reshape(layer.bottom(), shape);
+  const Axes axes = options.across_channels() ? Axes{1, 2, 3} : Axes{2, 3};
+  if (!options.normalize_variance()) return {x - mean(x, axes)};
+  // Caffe adds eps to the deviation, where batch norm adds it to the variance.
+  const Value deviation = stop_gradient(x - mean(x, axes));
+  const Value scale = 1 / (sqrt(mean(deviation * deviation, axes)) + options.eps());
+  return {with_standardizing_gradient(deviation * scale, x, scale, axes)};
+}
+
 // The blobs are a weighted sum of means, one of variances, and the sum of the weights.
 Tops batch_norm_layer(Layer& layer) {
   const proto::BatchNormParameter& options = layer.options().batch_norm_param();

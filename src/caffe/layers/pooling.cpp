@@ -45,8 +45,7 @@ Windows stated_windows(const Options& o, const Shape& space) {
 }
 
 // Caffe rounds the number of positions up, so the last window may overhang the padding.
-Windows rounded_windows(const Layer& layer) {
-  const Options& options = layer.options().pooling_param();
+Windows rounded_windows(const Layer& layer, const Options& options) {
   const Shape space = {layer.images().extent(2), layer.images().extent(3)};
   Windows windows = stated_windows(options, space);
   const bool is_padded = windows[0].before > 0 || windows[1].before > 0;
@@ -114,12 +113,9 @@ Value weighted_pool(const Value& x, const Windows& windows) {
   return sum_pool(x * x, image_axes(), windows) / (sum_pool(x, image_axes(), windows) + FLT_MIN);
 }
 
-}  // namespace
-
-Tops pooling_layer(Layer& layer) {
-  const Options& options = layer.options().pooling_param();
+Tops pooled(Layer& layer, const Options& options) {
   const Value& x = layer.images();
-  const Windows windows = rounded_windows(layer);
+  const Windows windows = rounded_windows(layer, options);
   if (options.pool() == proto::MAX) {
     const MaxPool pool = max_pool(x, image_axes(), windows);
     return {pool.maxima, winner_positions(x, pool, windows)};
@@ -130,6 +126,45 @@ Tops pooling_layer(Layer& layer) {
   }
   return {layer.is_training() ? sample_pool(x, windows, layer.random_key())
                               : weighted_pool(x, windows)};
+}
+
+// Windows that cut each axis of `x` into `bins`.
+Options binning(const Value& x, int64_t bins, proto::PoolMethod method) {
+  Options options;
+  options.set_pool(method);
+  const auto size = [&](int axis) { return static_cast<uint32_t>(ceil_div(x.extent(axis), bins)); };
+  const auto pad = [&](int axis) {
+    return static_cast<uint32_t>(ceil_div(size(axis) * bins - x.extent(axis), 2));
+  };
+  if (pad(2) >= size(2) || pad(3) >= size(3)) {
+    fail("{} by {} pixels cannot be cut into {} bins a side; lower pyramid_height", x.extent(2),
+         x.extent(3), bins);
+  }
+  options.set_kernel_h(size(2));
+  options.set_kernel_w(size(3));
+  options.set_stride_h(size(2));
+  options.set_stride_w(size(3));
+  options.set_pad_h(pad(2));
+  options.set_pad_w(pad(3));
+  return options;
+}
+
+}  // namespace
+
+Tops pooling_layer(Layer& layer) {
+  return pooled(layer, layer.options().pooling_param());
+}
+
+Tops spp_layer(Layer& layer) {
+  const proto::SPPParameter& options = layer.options().spp_param();
+  if (options.pyramid_height() == 0) fail("spp_param needs a pyramid_height of at least 1");
+  std::vector<Value> levels;
+  for (int64_t bins = 1; levels.size() < options.pyramid_height(); bins *= 2) {
+    const Value y = pooled(layer, binning(layer.images(), bins, options.pool()))[0];
+    if (options.pyramid_height() == 1) return {y};
+    levels.push_back(reshape(y, {y.extent(0), element_count(y.shape(), 1, 4)}));
+  }
+  return {concat(levels, 1)};
 }
 
 }  // namespace anygpu::caffe

@@ -1,0 +1,44 @@
+#include "ops/selection.h"
+
+#include "ops/arrays.h"
+#include "support/error.h"
+
+namespace anygpu {
+
+Value take_rows(const Value& table, const Value& rows) {
+  const int64_t count = table.extent(0);
+  const int64_t width = element_count(table.shape(), 1, table.rank());
+  const Value wanted =
+      minimum(maximum(reshape(rows, {rows.size(), 1}), 0), static_cast<double>(count - 1));
+  const Value matrix = reshape(table, {count, width});
+  const Value taken = gather(matrix, broadcast_to(wanted, {rows.size(), width}), 0);
+
+  // As a product, where a gather's own gradient would compare every pair of elements.
+  const auto rule = [=](const Value& gradient, const std::vector<Value>&) {
+    const Value hits = equal(iota({count, 1}, 0), matrix_transpose(wanted));
+    return std::vector{matmul(cast(hits, gradient.dtype()), gradient)};
+  };
+  Shape shape = rows.shape();
+  shape.insert(shape.end(), table.shape().begin() + 1, table.shape().end());
+  return reshape(with_gradient(taken, {matrix}, rule), shape);
+}
+
+Ranked top_k(const Value& x, int axis, int64_t k) {
+  if (k < 1 || k > x.extent(axis)) fail("top_k must be from 1 to {}, not {}", x.extent(axis), k);
+  const Value data = stop_gradient(x);
+  const Value position = iota(x.shape(), axis);
+  std::vector<Value> values;
+  std::vector<Value> positions;
+  Value remains = full(x.shape(), 1, DType::boolean);
+  for (int64_t place = 0; place < k; ++place) {
+    const Value best = max(where(remains, data, lowest_of(x.dtype())), {axis});
+    const Value where_best =
+        max(where(logical_and(remains, equal(data, best)), position, 0), {axis});
+    remains = where(equal(data, best), less(position, where_best), less(data, best));
+    values.push_back(best);
+    positions.push_back(where_best);
+  }
+  return {concat(values, axis), concat(positions, axis)};
+}
+
+}  // namespace anygpu

@@ -1,0 +1,20 @@
+// Choosing elements by position or by size.
+#pragma once
+
+#include "graph/value.h"
+
+namespace anygpu {
+
+// Row i of the result is row rows[i] of `table`. Rows are int32, and clamped to the table.
+Value take_rows(const Value& table, const Value& rows);
+
+struct Ranked {
+  Value values;
+  Value positions;  // int32
+};
+
+// The k largest along `axis`, from the largest down. Of equals the last comes first. It takes two
+// passes for each, and has no gradient.
+Ranked top_k(const Value& x, int axis, int64_t k);
+
+}  // namespace anygpu
