@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "caffe/proto_files.h"
+#include "caffe/upgrade.h"
 #include "os/files.h"
 #include "support/error.h"
 
@@ -43,11 +44,14 @@ bool meets(const proto::NetState& state, const proto::NetStateRule& rule) {
 NetDefinition define_net(const proto::NetParameter& net, const TextPlaces& places) {
   NetDefinition definition{net.name(), places.file(), net.state(), {}};
   if (!net.input().empty()) definition.layers.push_back(legacy_input_layer(net, places));
-  for (int i = 0; i < net.layer_size(); ++i) {
-    const proto::LayerParameter& layer = net.layer(i);
-    definition.layers.push_back(
-        {layer, fmt::format("{}: layer \"{}\"", places.of("layer", i), layer.name())});
+  const auto add = [&](const proto::LayerParameter& layer, const std::string& place) {
+    definition.layers.push_back({layer, fmt::format("{}: layer \"{}\"", place, layer.name())});
+  };
+  for (const auto& [layer, index] :
+       with_context(places.file(), [&] { return upgraded_layers(net); })) {
+    add(layer, places.of("layers", index));
   }
+  for (int i = 0; i < net.layer_size(); ++i) add(net.layer(i), places.of("layer", i));
   return definition;
 }
 

@@ -60,10 +60,6 @@ std::string explained(std::string error) {
     return error.find(fmt::format(R"("{}" has no field named "{}")", type, field)) !=
            std::string::npos;
   };
-  if (lacks("NetParameter", "layers")) {
-    return "`layers` is Caffe's V1 syntax, which is not supported yet; convert the file with "
-           "Caffe's upgrade_net_proto_text";
-  }
   if (lacks("SolverParameter", "name") || lacks("SolverParameter", "layer")) {
     return error + " This looks like a net, and a solver is needed here.";
   }

@@ -5,25 +5,20 @@
 
 #include "caffe/blobs.h"
 #include "caffe/proto_files.h"
-#include "caffe/schema/net.pb.h"
+#include "caffe/upgrade.h"
 #include "support/error.h"
 
 namespace anygpu::caffe {
 namespace {
 
 proto::NetParameter read_weights(const std::filesystem::path& path) {
-  constexpr int kV1LayersField = 2;
   proto::NetParameter file;
   read_binary(path, "a .caffemodel file", file);
-  if (!file.layer().empty()) return file;
-  const auto& unknown = file.GetReflection()->GetUnknownFields(file);
-  // A solver state has that field too, but also a first one that is no name.
-  if (unknown.field_count() > 0 && unknown.field(0).number() == kV1LayersField) {
-    fail(
-        "\"{}\" is in Caffe's V1 format, which is not supported yet; convert it with Caffe's "
-        "upgrade_net_proto_binary",
-        path.string());
+  for (UpgradedLayer& layer : with_context(path.string(), [&] { return upgraded_layers(file); })) {
+    *file.add_layer() = std::move(layer.options);
   }
+  file.clear_layers();
+  if (!file.layer().empty()) return file;
   fail("\"{}\" holds no layers, so it is not a .caffemodel file", path.string());
 }
 

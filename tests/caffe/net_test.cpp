@@ -97,7 +97,7 @@ TEST(Net, ErrorsOutsideLayersNameNoLayer) {
   const auto expect_refused = [](const std::string& text, const std::string& part) {
     expect_error([&] { const TestNet test(text); }, part);
   };
-  expect_refused(input_text("x", {1}) + "layers { }", "net.prototxt:2: `layers` is Caffe's V1");
+  expect_refused(input_text("x", {1}) + "layers { }", "net.prototxt: it has both `layer` and");
   expect_refused("net: 'other.prototxt'", "This looks like a solver");
   expect_refused("\ninput: 'x' input_dim: 1", "net.prototxt:2: each `input` needs");
   expect_refused("", "net.prototxt: the net has no layer");

@@ -115,10 +115,6 @@ TEST_F(Snapshots, WeightsAreMatchedByNameAndShape) {
   expect_error([&] { run("a", "", fine_tuning(model)); }, "shape [4] where the net needs [3]");
   layer.set_name("other");
   expect_error([&] { run("a", "", fine_tuning(model)); }, "none of the net's layers");
-
-  proto::NetParameter old;
-  old.GetReflection()->MutableUnknownFields(&old)->AddLengthDelimited(2, "");
-  expect_error([&] { run("a", "", fine_tuning(old)); }, "V1 format");
 }
 
 TEST_F(Snapshots, ATrainedModelScoresWell) {

@@ -98,9 +98,7 @@ Tops softmax_with_loss_layer(Layer& layer) {
 }
 
 Tops infogain_loss_layer(Layer& layer) {
-  // Unlike the other losses, this one takes no notice of `normalize`.
-  Loss options = layer.options().loss_param();
-  options.clear_normalize();
+  const Loss& options = layer.options().loss_param();
   const Predictions given =
       predictions_of(layer, layer.bottom(), layer.options().infogain_loss_param().axis(), options);
   const Value rows = take_rows(infogain_matrix(layer, given.classes()), given.labels);
