@@ -128,12 +128,13 @@ class Sweep {
              const std::vector<LaunchTime>& times, float error) const {
     const Tiling trial = trial_.value_or(Tiling{});
     const Tile& tile = trial.tile;
-    double summing = 0;
-    for (size_t i = 1; i < times.size(); ++i) summing += times[i].seconds;
+    double product = 0;
+    double rest = 0;
+    for (const LaunchTime& time : times)
+      (time.cost.products.empty() ? rest : product) += time.seconds;
     fmt::print("{} {} {} {} {} {}x{}x{}/{}x{} {} {:.1f} {:.1f} {:.1e}\n", name, shape.batch,
                shape.rows, shape.columns, shape.depth, tile.rows, tile.columns, tile.depth,
-               tile.item_rows, tile.item_columns, trial.splits, times[0].seconds * 1e6,
-               summing * 1e6, error);
+               tile.item_rows, tile.item_columns, trial.splits, product * 1e6, rest * 1e6, error);
   }
 
   const Options& options_;
@@ -148,7 +149,7 @@ int run(int argc, char** argv) {
   Options options;
   CLI::App app(
       "Prints: problem, batch, rows, columns, depth, tile, splits, microseconds of the product and "
-      "of summing its parts, and the relative difference from the default tiling's result");
+      "of its other kernels, and the relative difference from the default tiling's result");
   app.add_option("problems", options.problems,
                  "nn|nt|tn:ROWS,COLUMNS,DEPTH or "
                  "forward|input|filter:BATCH,SIZE,CHANNELS,FILTERS,KERNEL,STRIDE,PAD")

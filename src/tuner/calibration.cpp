@@ -16,11 +16,11 @@ namespace {
 
 constexpr std::chrono::seconds kBudget{5};
 
-// Large enough to fill the device, and no larger.
+// Large enough to fill the device, and no larger. With a stride, it is always one direct product.
 Value typical_convolution(const DeviceInfo& device) {
   const int64_t batch = std::clamp(device.compute_units / 2, 1, 64);
-  return convolution(input("images", {{batch, 32, 32, 64}}), input("filters", {{3, 3, 64, 128}}),
-                     std::vector<Window>(2, {3, 1, 1, 1}));
+  return convolution(input("images", {{batch, 32, 64, 64}}), input("filters", {{3, 3, 64, 128}}),
+                     {{3, 1, 1, 1}, {3, 2, 1, 1}});
 }
 
 bool is_switched_off() {
