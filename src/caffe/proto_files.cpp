@@ -7,6 +7,8 @@
 #include "caffe/schema/net.pb.h"
 #include "os/files.h"
 #include "support/error.h"
+#include "support/spelling.h"
+#include "support/text.h"
 
 namespace anygpu::caffe {
 namespace {
@@ -51,7 +53,21 @@ const proto::LayerParameter* unfinished_layer(const pb::Message& message, const 
   return nullptr;
 }
 
+// For protobuf's `Message type "TYPE" has no field named "FIELD".`
+std::string nearest_field(const std::string& error) {
+  const std::vector<std::string> parts = split(error, '"');
+  if (parts.size() < 4 || parts[2] != "has no field named") return {};
+  const pb::Descriptor* type =
+      pb::DescriptorPool::generated_pool()->FindMessageTypeByName(parts[1]);
+  if (type == nullptr) return {};
+  std::vector<std::string> fields(type->field_count());
+  for (int i = 0; i < type->field_count(); ++i) fields[i] = type->field(i)->name();
+  const std::optional<std::string> nearest = nearest_spelling(parts[3], fields);
+  return nearest ? fmt::format(" The nearest is \"{}\".", *nearest) : "";
+}
+
 std::string explained(std::string error) {
+  const std::string suggestion = nearest_field(error);
   const std::string package = "anygpu.caffe.proto.";
   if (const size_t at = error.find(package); at != std::string::npos) {
     error.erase(at, package.size());
@@ -66,7 +82,7 @@ std::string explained(std::string error) {
   if (lacks("NetParameter", "net") || lacks("NetParameter", "base_lr")) {
     return error + " This looks like a solver, and a net is needed here.";
   }
-  return error;
+  return error + suggestion;
 }
 
 }  // namespace

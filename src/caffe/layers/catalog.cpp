@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "support/error.h"
+#include "support/spelling.h"
 #include "support/text.h"
 
 namespace anygpu::caffe {
@@ -113,7 +114,10 @@ const LayerType& find_layer_type(std::string_view name) {
     if (type.name == name) return type;
     names.emplace_back(type.name);
   }
-  fail("the type \"{}\" is not supported. These are: {}", name, join(names, ", "));
+  const std::optional<std::string> nearest = nearest_spelling(name, names);
+  fail(
+      "the type \"{}\" is not supported. {}", name,
+      nearest ? fmt::format("The nearest is \"{}\"", *nearest) : "These are: " + join(names, ", "));
 }
 
 }  // namespace anygpu::caffe
