@@ -24,6 +24,7 @@ std::shared_ptr<Device> recording_device(const DeviceInfo& info, const opencl::T
   const auto record = [&](const Plan& plan, const std::vector<Address>& addresses) {
     std::map<const Buffer*, int> numbers;
     std::vector<opencl::Place> places;
+    places.reserve(addresses.size());
     for (const auto& [buffer, offset] : addresses) {
       places.push_back({numbers.emplace(buffer.get(), numbers.size()).first->second, offset});
     }
