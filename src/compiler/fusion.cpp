@@ -136,8 +136,7 @@ ReduceWork lower_reductions(const std::vector<Value>& anchors, const SlotMap& sl
 
 // Views, identities and casts say little about a kernel.
 std::string_view kernel_name(Value root) {
-  while ((root.is<op::Reshape>() || root.op() == Op(op::Map{ScalarOp::cast})) &&
-         !root.input(0).is<op::Input>()) {
+  while ((root.is<op::Reshape>() || is_cast(root)) && !root.input(0).is<op::Input>()) {
     root = Value(root.input(0));
   }
   return name_of(root.op());

@@ -86,7 +86,7 @@ Value narrowed(const Value& x, DType dtype) {
   if (x.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice>()) {
     return {x.op(), {narrowed(x.input(0), dtype)}, {x.shape(), dtype}};
   }
-  const bool is_widened = x.op() == Op(op::Map{ScalarOp::cast}) && x.input(0).dtype() == dtype;
+  const bool is_widened = is_cast(x) && x.input(0).dtype() == dtype;
   return is_widened ? x.input(0) : cast(x, dtype);
 }
 

@@ -23,10 +23,6 @@ constexpr int64_t kMaxNodes = 600;
 constexpr size_t kMaxLeaves = 12;
 constexpr size_t kMaxViews = 9;  // in a row, within a tree that is too large
 
-bool is_cast(const Value& node) {
-  return node.op() == Op(op::Map{ScalarOp::cast});
-}
-
 // Widening a float is part of loading it.
 bool is_view(const Value& node) {
   return node.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::Pad, op::Windows>() ||

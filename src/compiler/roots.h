@@ -9,4 +9,8 @@ namespace anygpu {
 // The nodes that are computed once, by one kernel. All others are computed wherever they are used.
 std::set<Value> choose_roots(const std::vector<Value>& outputs);
 
+inline bool is_cast(const Value& node) {
+  return node.op() == Op(op::Map{ScalarOp::cast});
+}
+
 }  // namespace anygpu
