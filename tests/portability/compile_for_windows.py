@@ -19,7 +19,10 @@ from pathlib import Path
 # These tests imitate Linux's OpenCL drivers, and are built on no other system.
 LINUX_ONLY = Path(__file__).resolve().parent.parent / "drivers"
 # Only these are lent, so that a POSIX header stays missing.
-LIBRARY_HEADERS = ("lmdb.h", "zconf.h", "zlib.h")
+LIBRARY_HEADERS = (
+    *("jconfig.h", "jmorecfg.h", "jpeglib.h", "lmdb.h"),
+    *("png.h", "pngconf.h", "pnglibconf.h", "zconf.h", "zlib.h"),
+)
 LIBRARY_FOLDERS = ("CL", "CLI", "absl", "fmt", "google", "gtest", "nlohmann")
 FLAGS_WITH_A_VALUE = ("-isystem", "-include")
 PORTABLE_FLAGS = ("-I", "-D", "-std=", "-W")
@@ -36,7 +39,8 @@ def lend_headers(folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     for name in LIBRARY_HEADERS + LIBRARY_FOLDERS:
         (folder / name).unlink(missing_ok=True)
-        (folder / name).symlink_to(Path("/usr/include") / name)
+        places = [Path("/usr/include") / name, Path("/usr/include/x86_64-linux-gnu") / name]
+        (folder / name).symlink_to(next(filter(Path.exists, places), places[0]))
 
 
 def portable_flags(command: list[str]) -> list[str]:

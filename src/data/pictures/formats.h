@@ -1,0 +1,18 @@
+// The decoder of each format. It may give other channels than `colors` asks for.
+#pragma once
+
+#include <string_view>
+
+#include "data/picture.h"
+
+namespace anygpu::data {
+
+Picture decode_jpeg(std::string_view bytes, Colors colors);
+Picture decode_png(std::string_view bytes, Colors colors);
+Picture decode_bmp(std::string_view bytes, Colors colors);
+Picture decode_netpbm(std::string_view bytes, Colors colors);
+
+// Turns and mirrors a photo as the content of its Exif segment says.
+Picture upright(Picture picture, std::string_view exif);
+
+}  // namespace anygpu::data

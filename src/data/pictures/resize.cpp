@@ -1,0 +1,63 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "data/picture.h"
+
+namespace anygpu::data {
+namespace {
+
+// Two neighbours, and their weights in 2048ths.
+struct Blend {
+  std::array<int, 2> index;
+  std::array<int, 2> weight;
+};
+
+// The types and the order of the operations are OpenCV's, so that weights round as they do there.
+std::vector<Blend> blends(int from, int to) {
+  const double step = 1 / (static_cast<double>(to) / from);
+  const auto fixed = [](float weight) { return static_cast<int>(std::lrint(weight * 2048)); };
+  std::vector<Blend> result(to);
+  for (int i = 0; i < to; ++i) {
+    const double centre = (i + 0.5) * step;
+    const auto position = static_cast<float>(centre - 0.5);
+    const auto before = static_cast<int>(std::floor(position));
+    const float fraction = position - static_cast<float>(before);
+    result[i] = {{std::clamp(before, 0, from - 1), std::clamp(before + 1, 0, from - 1)},
+                 {fixed(1 - fraction), fixed(fraction)}};
+  }
+  return result;
+}
+
+// Keeps 7 bits of each value's fraction.
+void resize_row(const uint8_t* row, int channels, const std::vector<Blend>& columns, int16_t* out) {
+  for (const auto& [index, weight] : columns) {
+    const uint8_t* left = row + index[0] * channels;
+    const uint8_t* right = row + index[1] * channels;
+    for (int c = 0; c < channels; ++c) {
+      *out++ = static_cast<int16_t>((left[c] * weight[0] + right[c] * weight[1]) >> 4);
+    }
+  }
+}
+
+}  // namespace
+
+Picture resized(const Picture& picture, int height, int width) {
+  if (height == picture.height && width == picture.width) return picture;
+  Picture result = black_picture(picture.channels, height, width);
+  const std::vector<Blend> columns = blends(picture.width, width);
+  std::vector<int16_t> above(result.row_bytes());
+  std::vector<int16_t> below(result.row_bytes());
+  uint8_t* out = result.pixels.data();
+  for (const auto& [index, weight] : blends(picture.height, height)) {
+    resize_row(picture.row(index[0]), picture.channels, columns, above.data());
+    resize_row(picture.row(index[1]), picture.channels, columns, below.data());
+    for (size_t i = 0; i < above.size(); ++i) {
+      const int quarters = ((above[i] * weight[0]) >> 16) + ((below[i] * weight[1]) >> 16);
+      *out++ = static_cast<uint8_t>((quarters + 2) >> 2);
+    }
+  }
+  return result;
+}
+
+}  // namespace anygpu::data

@@ -1,0 +1,202 @@
+#include "data/picture.h"
+
+#include <cstdio>
+
+#include <jpeglib.h>
+#include <zlib.h>
+
+#include "samples.h"
+
+namespace anygpu::data {
+namespace {
+
+using namespace std::string_literals;
+using Pixels = std::vector<uint8_t>;
+
+std::string big_endian(uint32_t number) {
+  return {static_cast<char>(number >> 24), static_cast<char>(number >> 16),
+          static_cast<char>(number >> 8), static_cast<char>(number)};
+}
+
+std::string little_endian(const std::vector<uint32_t>& numbers) {
+  std::string bytes;
+  for (const uint32_t number : numbers) {
+    const std::string digits = big_endian(number);
+    bytes.append(digits.rbegin(), digits.rend());
+  }
+  return bytes;
+}
+
+std::string png_chunk(const std::string& name, const std::string& content) {
+  const std::string body = name + content;
+  return big_endian(content.size()) + body +
+         big_endian(crc32(0, reinterpret_cast<const Bytef*>(body.data()), body.size()));
+}
+
+// Two pixels, side by side.
+std::string png_file(char depth, char type, const std::string& row, const std::string& more = "") {
+  const std::string unfiltered = '\0' + row;
+  std::string packed(100, '\0');
+  uLongf size = packed.size();
+  compress(reinterpret_cast<Bytef*>(packed.data()), &size,
+           reinterpret_cast<const Bytef*>(unfiltered.data()), unfiltered.size());
+  return "\x89PNG\r\n\x1a\n" +
+         png_chunk("IHDR", big_endian(2) + big_endian(1) + depth + type + "\0\0\0"s) + more +
+         png_chunk("IDAT", packed.substr(0, size)) + png_chunk("IEND", "");
+}
+
+// Progressive, with one pixel.
+std::string cmyk_jpeg(Pixels inks) {
+  jpeg_compress_struct jpeg{};
+  jpeg_error_mgr errors{};
+  jpeg.err = jpeg_std_error(&errors);
+  jpeg_create_compress(&jpeg);
+  Pixels bytes(4096);
+  uint8_t* start = bytes.data();
+  unsigned long size = bytes.size();
+  jpeg_mem_dest(&jpeg, &start, &size);
+  jpeg.image_width = jpeg.image_height = 1;
+  jpeg.input_components = 4;
+  jpeg.in_color_space = JCS_CMYK;
+  jpeg_set_defaults(&jpeg);
+  jpeg_set_quality(&jpeg, 100, TRUE);
+  jpeg_simple_progression(&jpeg);
+  jpeg_start_compress(&jpeg, TRUE);
+  JSAMPROW row = inks.data();
+  jpeg_write_scanlines(&jpeg, &row, 1);
+  jpeg_finish_compress(&jpeg);
+  jpeg_destroy_compress(&jpeg);
+  return {start, start + size};
+}
+
+std::string bmp_file(uint32_t bits, int height, const std::string& palette,
+                     const std::string& rows) {
+  const auto colors = static_cast<uint32_t>(palette.size() / 4);
+  return "BM" +
+         little_endian({0, 0, 54 + 4 * colors, 40, 2, static_cast<uint32_t>(height),
+                        1 + (bits << 16), 0, 0, 0, 0, colors, 0}) +
+         palette + rows;
+}
+
+Picture gradient(int channels, int height, int width) {
+  Picture picture = black_picture(channels, height, width);
+  for (int y = 0; y < height; ++y) {
+    for (int i = 0; i < width * channels; ++i) {
+      picture.row(y)[i] = static_cast<uint8_t>(y + i / channels + 60 * (i % channels));
+    }
+  }
+  return picture;
+}
+
+Pixels pixels_of(const std::string& file, Colors colors = Colors::bgr) {
+  return decode_picture(file, colors).pixels;
+}
+
+TEST(Png, EveryKindOfSampleBecomesBytes) {
+  EXPECT_EQ(pixels_of(png_file(8, 2, "\1\2\3\4\5\6")), (Pixels{3, 2, 1, 6, 5, 4}));
+  EXPECT_EQ(pixels_of(png_file(8, 0, "\1\2")), (Pixels{1, 1, 1, 2, 2, 2}));
+  EXPECT_EQ(pixels_of(png_file(2, 0, "\x70"), Colors::grey), (Pixels{85, 255}));
+  EXPECT_EQ(pixels_of(png_file(16, 0, "\1\xff\2\1"), Colors::as_stored), (Pixels{1, 2}));
+  EXPECT_EQ(pixels_of(png_file(1, 3, "\x80", png_chunk("PLTE", "\1\2\3\4\5\6"))),
+            (Pixels{6, 5, 4, 3, 2, 1}));
+  EXPECT_EQ(pixels_of(png_file(8, 2, "\xc8\0\0\0\0\xc8"s), Colors::grey), (Pixels{59, 22}));
+}
+
+TEST(Png, TransparencyIsKeptOnlyAsStored) {
+  const std::string file = png_file(8, 6, "\1\2\3\4\5\6\7\10");
+  EXPECT_EQ(pixels_of(file), (Pixels{3, 2, 1, 7, 6, 5}));
+  EXPECT_EQ(pixels_of(file, Colors::as_stored), (Pixels{3, 2, 1, 4, 7, 6, 5, 8}));
+  EXPECT_EQ(pixels_of(png_file(8, 4, "\1\2\3\4"), Colors::as_stored),
+            (Pixels{1, 1, 1, 2, 3, 3, 3, 4}));
+}
+
+TEST(Encoding, PngIsExactAndJpegIsClose) {
+  for (const int channels : {1, 3}) {
+    const Picture picture = gradient(channels, 21, 34);
+    EXPECT_EQ(pixels_of(encode_png(picture), Colors::as_stored), picture.pixels);
+    const Picture copy = decode_picture(encode_jpeg(picture), Colors::as_stored);
+    ASSERT_EQ(copy.row_bytes(), picture.row_bytes());
+    ASSERT_EQ(copy.height, picture.height);
+    for (size_t i = 0; i < copy.pixels.size(); ++i)
+      ASSERT_NEAR(copy.pixels[i], picture.pixels[i], 3);
+  }
+}
+
+TEST(Jpeg, InksBecomeColors) {
+  EXPECT_EQ(pixels_of(cmyk_jpeg({255, 127, 0, 200})), (Pixels{1, 100, 200}));
+  EXPECT_EQ(pixels_of(cmyk_jpeg({255, 127, 0, 200}), Colors::grey), (Pixels{119}));
+}
+
+TEST(Jpeg, APhotoIsTurnedUpright) {
+  const std::string plain = encode_jpeg({1, 2, 3, {0, 50, 100, 150, 200, 250}, {}});
+  const Pixels stored = pixels_of(plain, Colors::grey);
+  const std::vector<std::vector<int>> orders = {
+      {0, 1, 2, 3, 4, 5}, {2, 1, 0, 5, 4, 3}, {5, 4, 3, 2, 1, 0}, {3, 4, 5, 0, 1, 2},
+      {0, 3, 1, 4, 2, 5}, {3, 0, 4, 1, 5, 2}, {5, 2, 4, 1, 3, 0}, {2, 5, 1, 4, 0, 3}};
+  for (uint32_t orientation = 1; orientation <= 8; ++orientation) {
+    const std::string exif = "\xff\xe1\0\x1e"s + "Exif\0\0II*\0\10\0\0\0\1\0"s +
+                             little_endian({0x30112, 1, orientation});
+    const std::string file = std::string(plain).insert(2, exif);
+    Pixels expected;
+    for (const int index : orders[orientation - 1]) expected.push_back(stored[index]);
+    EXPECT_EQ(pixels_of(file, Colors::grey), expected) << orientation;
+    EXPECT_EQ(decode_picture(file, Colors::bgr).width, orientation < 5 ? 3 : 2);
+    EXPECT_EQ(pixels_of(file, Colors::as_stored), stored);
+  }
+}
+
+TEST(Jpeg, AMissingEndIsAFlaw) {
+  const std::string file = encode_jpeg(gradient(3, 64, 64));
+  EXPECT_EQ(decode_picture(file, Colors::bgr).flaw, "");
+  EXPECT_EQ(decode_picture(file.substr(0, file.size() - 40), Colors::bgr).flaw,
+            "Premature end of JPEG file");
+}
+
+TEST(Bmp, RowsArePaddedAndUsuallyUpsideDown) {
+  EXPECT_EQ(pixels_of(bmp_file(24, 2, "", "\1\2\3\4\5\6..\7\7\7\10\10\10..")),
+            (Pixels{7, 7, 7, 8, 8, 8, 1, 2, 3, 4, 5, 6}));
+  EXPECT_EQ(pixels_of(bmp_file(4, -2, "\1\1\1.\5\5\5.", "\x10...\x11..."), Colors::as_stored),
+            (Pixels{5, 1, 5, 5}));
+  EXPECT_TRUE(fails_with("convert it to PNG", [] { pixels_of(bmp_file(16, 1, "", "....")); }));
+}
+
+TEST(Netpbm, TextAndBytes) {
+  EXPECT_EQ(pixels_of("P6\n# note\n1 1\n255\n\1\2\3"), (Pixels{3, 2, 1}));
+  EXPECT_EQ(pixels_of("P5 2 1 65535\n\1\2\3\4", Colors::grey), (Pixels{1, 3}));
+  EXPECT_EQ(pixels_of("P2 2 1 15\n3 15", Colors::grey), (Pixels{51, 255}));
+}
+
+TEST(Resize, GivesOpenCvsValues) {
+  Picture picture = black_picture(1, 3, 5);
+  for (int i = 0; i < 15; ++i) picture.pixels[i] = static_cast<uint8_t>(i * i * 7);
+  EXPECT_EQ(resized(picture, 2, 3).pixels, (Pixels{52, 43, 97, 164, 202, 111}));
+  EXPECT_EQ(resized(picture, 4, 7).pixels,
+            (Pixels{0,   4,   13,  28,  53,  84,  112, 109, 138, 133, 65,  121, 115, 76,
+                    180, 184, 175, 144, 170, 132, 69,  188, 126, 125, 240, 182, 130, 92}));
+}
+
+TEST(Picture, ARecordHoldsPlanes) {
+  const Record record = to_record({3, 1, 2, {1, 2, 3, 4, 5, 6}, {}}, 7);
+  EXPECT_EQ(record.bytes, "\1\4\2\5\3\6");
+  EXPECT_EQ(record.width, 2);
+  EXPECT_EQ(record.label, 7);
+}
+
+class PictureFile : public FolderTest {};
+
+TEST_F(PictureFile, DamageIsAnErrorThatNamesTheFile) {
+  const std::string png = encode_png(gradient(3, 8, 8));
+  for (const auto& [bytes, reason] : std::vector<std::pair<std::string, std::string>>{
+           {"GIF89a", "it is not a JPEG, PNG"},
+           {png.substr(0, 50), "PNG: it is cut short"},
+           {"\xff\xd8\xff\xd9", "JPEG: "},
+           {bmp_file(24, 2, "", "short"), "BMP: it is cut short"},
+           {"P5 2 2 255\n.", "PGM or PPM: it is cut short"},
+           {"P5 99999 99999 255\n.", "a picture must have between 1 and"}}) {
+    const auto path = write("bad", bytes);
+    EXPECT_TRUE(fails_with("bad\": " + reason, [&] { read_picture(path, Colors::bgr); }));
+  }
+}
+
+}  // namespace
+}  // namespace anygpu::data
