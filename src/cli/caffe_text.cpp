@@ -20,6 +20,10 @@ caffe::Model model_of(const ModelArguments& arguments) {
           .memory_limit = arguments.net.memory_limit};
 }
 
+caffe::Phase phase_of(const std::string& flag) {
+  return flag == "TEST" ? caffe::Phase::test : caffe::Phase::train;
+}
+
 std::string precision_line(Precision precision) {
   return fmt::format("Precision: {}", name_of(precision));
 }

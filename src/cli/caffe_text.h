@@ -15,6 +15,9 @@ std::vector<std::filesystem::path> weight_files(const NetFlags& flags);
 
 caffe::Model model_of(const ModelArguments& arguments);
 
+// Of the value of -phase.
+caffe::Phase phase_of(const std::string& flag);
+
 std::string precision_line(Precision precision);
 
 // A line for each value: "accuracy = 0.99", "loss = 0.03 (* 1 = 0.03 loss)".

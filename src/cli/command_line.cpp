@@ -56,6 +56,11 @@ CLI::Option* add_number(CLI::App& parser, const char* name, Number& value, int l
   return parser.add_option_function<std::string>(name, store, help)->type_name("N");
 }
 
+CLI::Option* add_list(CLI::App& parser, const char* name, std::vector<std::string>& values,
+                      const char* kind, const char* help) {
+  return parser.add_option(name, values, help)->type_name(kind)->take_all();
+}
+
 void add_device_flags(CLI::App& parser, DeviceFlags& flags) {
   add_text(parser, "--device", flags.name, "NAME",
            "auto, cpu, gpu, gpu:N, openclP:D, cudaN or part of a name");
@@ -69,10 +74,14 @@ void add_precision_flag(CLI::App& parser, Precision& precision) {
       ->type_name("WORD");
 }
 
-void add_net_flags(CLI::App& parser, NetFlags& flags) {
-  add_text(parser, "--weights", flags.weights, "FILES", ".caffemodel files, separated by commas");
+void add_state_flags(CLI::App& parser, NetFlags& flags) {
   add_number(parser, "--level", flags.level, std::numeric_limits<int>::min(), "The net's level");
   add_text(parser, "--stage", flags.stages, "NAMES", "The net's stages, separated by commas");
+}
+
+void add_net_flags(CLI::App& parser, NetFlags& flags) {
+  add_text(parser, "--weights", flags.weights, "FILES", ".caffemodel files, separated by commas");
+  add_state_flags(parser, flags);
   add_precision_flag(parser, flags.precision);
   const auto limit = [&flags](const std::string& text) {
     flags.memory_limit = parse_size("--memory-limit", text);
@@ -146,6 +155,25 @@ void add_tune(CLI::App& app) {
   add_device_flags(parser, arguments.device);
 }
 
+// So that a script can give every command the same device.
+void tolerate_device_flags(CLI::App& parser) {
+  for (const char* flag : {"--device", "--gpu"}) {
+    parser.add_option_function<std::string>(flag, [](const std::string& /*value*/) {})->group("");
+  }
+}
+
+void add_inspect(CLI::App& app) {
+  auto [parser, arguments] =
+      add_command(app, "inspect", "List a model's layers, shapes and sizes", run_inspect);
+  add_text(parser, "--model", arguments.model, "FILE", "The net's .prototxt")->required();
+  add_choice(parser, "--phase", arguments.phase, {"TRAIN", "TEST"}, "The net's phase");
+  add_state_flags(parser, arguments.net);
+  add_list(parser, "--shape", arguments.shapes, "BLOB=N,C,H,W", "The shape of an input or data");
+  add_json_flag(parser, arguments.json);
+  tolerate_device_flags(parser);
+  tolerate_other_caffe_flags(parser);
+}
+
 void add_device_query(CLI::App& app) {
   auto [parser, arguments] =
       add_command(app, "device_query", "Describe every device, or one", run_device_query);
@@ -211,17 +239,23 @@ void add_commands(CLI::App& app) {
   app.require_subcommand(0, 1);
   app.set_version_flag("--version", "anygpu " ANYGPU_VERSION, "Print the version");
   app.footer("Flags take one dash or two, and \"=\" or a space before their value.");
-  for (const auto add : {add_train, add_test, add_time, add_tune, add_device_query, add_doctor,
-                         add_demo, add_convert_mnist, add_convert_cifar, add_compute_image_mean}) {
+  for (const auto add :
+       {add_train, add_test, add_time, add_inspect, add_tune, add_device_query, add_doctor,
+        add_demo, add_convert_mnist, add_convert_cifar, add_compute_image_mean}) {
     add(app);
   }
+}
+
+FlagKind kind_of(const CLI::Option& option) {
+  if (option.get_items_expected_max() == 0) return FlagKind::on_off;
+  return option.get_items_expected_max() == 1 ? FlagKind::valued : FlagKind::listed;
 }
 
 FlagTable flags_of(const CLI::App& parser) {
   FlagTable flags;
   for (const CLI::Option* option : parser.get_options()) {
     for (const std::string& name : option->get_lnames()) {
-      flags[name] = option->get_items_expected_max() > 0 ? FlagKind::valued : FlagKind::on_off;
+      flags[name] = kind_of(*option);
     }
   }
   return flags;

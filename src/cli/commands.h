@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "cli/device_choice.h"
 #include "graph/precision.h"
@@ -49,6 +50,12 @@ struct TuneArguments : ModelArguments {
   std::string phase = "TRAIN";
 };
 void run_tune(const TuneArguments& arguments);
+
+struct InspectArguments : ModelArguments {
+  std::string phase = "TEST";
+  std::vector<std::string> shapes;  // each BLOB=N,C,H,W
+};
+void run_inspect(const InspectArguments& arguments);
 
 struct DeviceQueryArguments {
   bool json = false;

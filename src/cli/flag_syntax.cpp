@@ -33,11 +33,15 @@ Flag split_flag(const std::string& word) {
 }
 
 // The command may come later, so this asks all of them. They agree on the flags that they share.
-bool takes_value(const std::string& name, const Grammar& grammar) {
-  return std::ranges::any_of(grammar.commands, [&](const auto& command) {
-    const auto found = command.second.find(name);
-    return found != command.second.end() && found->second == FlagKind::valued;
-  });
+FlagKind kind_of(const std::string& name, const Grammar& grammar) {
+  for (const auto& [command, flags] : grammar.commands) {
+    if (const auto found = flags.find(name); found != flags.end()) return found->second;
+  }
+  return FlagKind::on_off;
+}
+
+bool is_flag(const std::string& word) {
+  return word.size() >= 2 && word.starts_with('-');
 }
 
 Words sort_words(const std::vector<std::string>& words, const Grammar& grammar) {
@@ -47,15 +51,19 @@ Words sort_words(const std::vector<std::string>& words, const Grammar& grammar) 
       sorted.positional.insert(sorted.positional.end(), word + 1, words.end());
       break;
     }
-    if (word->size() < 2 || !word->starts_with('-')) {
+    if (!is_flag(*word)) {
       sorted.positional.push_back(*word);
       continue;
     }
     Flag flag = split_flag(*word);
-    if (!flag.value && takes_value(flag.name, grammar) && word + 1 != words.end()) {
+    const FlagKind kind = kind_of(flag.name, grammar);
+    if (!flag.value && kind != FlagKind::on_off && word + 1 != words.end()) flag.value = *++word;
+    sorted.flags.push_back(flag);
+    if (kind != FlagKind::listed || sorted.positional.empty()) continue;
+    while (word + 1 != words.end() && !is_flag(word[1])) {
       flag.value = *++word;
+      sorted.flags.push_back(flag);
     }
-    sorted.flags.push_back(std::move(flag));
   }
   return sorted;
 }
@@ -128,6 +136,14 @@ Precision parse_precision(std::string_view text) {
     names.emplace_back(name_of(precision));
   }
   throw UsageError(fmt::format("--precision takes one of {}, not \"{}\"", join(names, ", "), text));
+}
+
+std::vector<int64_t> parse_extents(std::string_view flag, std::string text) {
+  std::ranges::replace(text, 'x', ',');
+  std::vector<int64_t> extents;
+  for (const std::string& part : split(text, ',')) extents.push_back(parse_number(flag, part, 1));
+  if (extents.empty()) throw UsageError(fmt::format("{} needs at least one extent", flag));
+  return extents;
 }
 
 int64_t parse_size(std::string_view flag, std::string_view text) {

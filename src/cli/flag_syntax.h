@@ -11,7 +11,8 @@
 
 namespace anygpu::cli {
 
-enum class FlagKind : uint8_t { on_off, valued };
+// After the command, a listed flag takes every word up to the next flag.
+enum class FlagKind : uint8_t { on_off, valued, listed };
 
 // By name, without dashes.
 using FlagTable = std::map<std::string, FlagKind>;
@@ -34,6 +35,9 @@ Call read_call(const std::vector<std::string>& words, const Grammar& grammar);
 
 int parse_number(std::string_view flag, std::string_view text, int least);
 Precision parse_precision(std::string_view text);
+
+// The positive numbers in "64,1,28,28" or "256x256".
+std::vector<int64_t> parse_extents(std::string_view flag, std::string text);
 
 // The bytes in "4096", "1.5G", "768MiB" or "2 GB". All units are powers of 1024.
 int64_t parse_size(std::string_view flag, std::string_view text);

@@ -91,6 +91,30 @@ Json json_of(const KernelRow& row) {
   return json;
 }
 
+Json count_or_null(int64_t count) {
+  return count == caffe::kUnknown ? Json() : Json(count);
+}
+
+Json shape_json(const Shape& shape) {
+  Json extents = Json::array();
+  for (const int64_t extent : shape) extents.push_back(count_or_null(extent));
+  return extents;
+}
+
+Json json_of(const caffe::LayerSummary& layer) {
+  Json tops = Json::array();
+  for (const caffe::BlobSummary& top : layer.tops) tops.push_back(top.name);
+  Json shapes = Json::array();
+  for (const Shape& shape : layer.parameter_shapes) shapes.push_back(shape_json(shape));
+  return {{"name", layer.name},
+          {"type", layer.type},
+          {"bottoms", layer.bottoms},
+          {"tops", tops},
+          {"parameter_shapes", shapes},
+          {"parameters", count_or_null(layer.parameters)},
+          {"multiply_adds", count_or_null(layer.multiply_adds)}};
+}
+
 template <typename Item, typename... Context>
 Json list_of(const std::vector<Item>& items, const Context&... context) {
   Json list = Json::array();
@@ -106,6 +130,20 @@ std::string evaluation_json(const DeviceInfo& device, const caffe::Evaluation& e
     outputs[output.name] = output.values.size() == 1 ? Json(output.values[0]) : Json(output.values);
   }
   return text_of({{"device", describe(device)}, {"outputs", outputs}});
+}
+
+std::string inspection_json(const caffe::NetSummary& net) {
+  Json blobs = Json::object();
+  for (const caffe::LayerSummary& layer : net.layers) {
+    for (const auto& [name, shape] : layer.tops) blobs[name] = shape ? shape_json(*shape) : Json();
+  }
+  return text_of({{"name", net.name},
+                  {"blobs", blobs},
+                  {"outputs", net.outputs},
+                  {"layers", list_of(net.layers)},
+                  {"parameters", count_or_null(net.total(&caffe::LayerSummary::parameters))},
+                  {"multiply_adds", count_or_null(net.total(&caffe::LayerSummary::multiply_adds))},
+                  {"notes", net.notes}});
 }
 
 std::string timing_json(const DeviceInfo& device, const caffe::Timing& timing,

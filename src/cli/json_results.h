@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "caffe/evaluation.h"
+#include "caffe/inspection.h"
 #include "caffe/timing.h"
 #include "cli/kernel_report.h"
 #include "device/device_info.h"
@@ -16,6 +17,7 @@ struct Report;
 namespace anygpu::cli {
 
 std::string evaluation_json(const DeviceInfo& device, const caffe::Evaluation& evaluation);
+std::string inspection_json(const caffe::NetSummary& net);
 std::string devices_json(const std::vector<DeviceInfo>& devices, const std::string& default_id);
 std::string doctor_json(const doctor::Report& report, const std::string& version);
 

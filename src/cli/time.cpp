@@ -30,7 +30,7 @@ void run_time(const TimeArguments& arguments) {
   log(precision_line(arguments.net.precision));
 
   caffe::TimingOptions options;
-  options.phase = arguments.phase == "TEST" ? caffe::Phase::test : caffe::Phase::train;
+  options.phase = phase_of(arguments.phase);
   options.iterations = arguments.iterations;
   options.profile = arguments.kernels || !arguments.trace.empty();
   const std::shared_ptr<Device> device = open_device(choice.device);
