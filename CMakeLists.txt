@@ -22,7 +22,7 @@ include(cmake/Targets.cmake)
 # In dependency order: a folder uses only those before it.
 set(folders support os graph ops autodiff compiler device opencl tuner cpu runtime)
 if(NOT ANYGPU_ENGINE_ONLY)
-  list(APPEND folders doctor data caffe cli)
+  list(APPEND folders doctor data summary caffe cli)
 endif()
 foreach(folder IN LISTS folders)
   add_subdirectory(src/${folder})

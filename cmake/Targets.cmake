@@ -13,3 +13,32 @@ function(anygpu_library name)
   target_link_libraries(anygpu_${name} PUBLIC ${ARGN})
   anygpu_set_warnings(anygpu_${name})
 endfunction()
+
+# anygpu_schema(NAME FILE...) makes the target anygpu_NAME_schema from this folder's .proto files.
+function(anygpu_schema name)
+  # Protobuf's own package knows about its dependency on Abseil. Older versions have no package.
+  find_package(Protobuf CONFIG QUIET)
+  if(NOT Protobuf_FOUND)
+    find_package(Protobuf REQUIRED)
+  endif()
+
+  set(folder ${PROJECT_BINARY_DIR}/generated)
+  list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE schemas)
+  set(generated)
+  foreach(schema IN LISTS ARGN)
+    cmake_path(REMOVE_EXTENSION schema)
+    list(APPEND generated ${folder}/${name}/${schema}.pb.cc ${folder}/${name}/${schema}.pb.h)
+  endforeach()
+
+  file(MAKE_DIRECTORY ${folder})
+  add_custom_command(
+    OUTPUT ${generated}
+    COMMAND protobuf::protoc -I${PROJECT_SOURCE_DIR}/src --cpp_out=${folder} ${schemas}
+    DEPENDS ${schemas}
+    COMMENT "Generating the ${name} schema"
+    VERBATIM)
+
+  add_library(anygpu_${name}_schema STATIC ${generated})
+  target_include_directories(anygpu_${name}_schema SYSTEM PUBLIC ${folder})
+  target_link_libraries(anygpu_${name}_schema PUBLIC protobuf::libprotobuf)
+endfunction()

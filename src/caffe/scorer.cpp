@@ -18,9 +18,17 @@ Scorer::Scorer(Net& net, Workspace& workspace)
       pass_(net, workspace, {sums_.assignments()}) {}
 
 Evaluation Scorer::score(int batches) {
+  return score(batches, [] { return true; }).value_or(Evaluation());
+}
+
+std::optional<Evaluation> Scorer::score(int batches, const std::function<bool()>& goes_on) {
   sums_.clear();
-  for (int batch = 0; batch < batches; ++batch) pass_.run();
-  return {net_.loss ? sums_.read(net_.loss, batches)[0] : 0, sums_.read(net_.outputs, batches)};
+  for (int batch = 0; batch < batches; ++batch) {
+    pass_.run();
+    if (!goes_on()) return std::nullopt;
+  }
+  return Evaluation{net_.loss ? sums_.read(net_.loss, batches)[0] : 0,
+                    sums_.read(net_.outputs, batches)};
 }
 
 }  // namespace anygpu::caffe

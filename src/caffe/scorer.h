@@ -14,6 +14,9 @@ class Scorer {
   // Over the net's next batches.
   Evaluation score(int batches);
 
+  // Nothing if `goes_on`, which is asked after each batch, says no.
+  std::optional<Evaluation> score(int batches, const std::function<bool()>& goes_on);
+
   Pass& pass() { return pass_; }
 
  private:

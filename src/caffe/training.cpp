@@ -1,6 +1,7 @@
 #include "caffe/training.h"
 
 #include <deque>
+#include <set>
 
 #include "caffe/budget.h"
 #include "caffe/scorer.h"
@@ -36,6 +37,19 @@ std::vector<std::filesystem::path> starting_weights(const proto::SolverParameter
   return paths;
 }
 
+std::vector<WeightsView> learned_weights(const Net& net) {
+  std::vector<WeightsView> views;
+  std::set<const Parameter*> seen;
+  for (const NetLayer& layer : net.layers) {
+    for (int blob = 0; blob < std::ssize(layer.blobs); ++blob) {
+      const Parameter* parameter = layer.blobs[blob].parameter.get();
+      if (!parameter->is_learned() || !seen.insert(parameter).second) continue;
+      views.push_back({layer.name, blob, [parameter] { return parameter->tensor.read(); }});
+    }
+  }
+  return views;
+}
+
 // One call of train(): the nets, their programs, and the schedule of tests, reports and snapshots.
 class TrainingRun {
  public:
@@ -64,11 +78,13 @@ class TrainingRun {
 
   TrainingResult run() {
     observer_.on_start({net_.name, solver_.lr_policy(), iteration(), solver_.max_iter(),
-                        net_.batch_size * solver_.iter_size()});
+                        net_.batch_size * solver_.iter_size(), solver_.display(),
+                        learned_weights(net_)});
     TrainingRequest request;
     while (iteration() < solver_.max_iter() && !request.stop) {
       if (is_due(solver_.test_interval()) && (iteration() > 0 || solver_.test_initialization())) {
-        test();
+        request.stop = !test();
+        if (request.stop) break;
       }
       step(request.loss || is_due(solver_.display()));
       request = observer_.on_iteration(iteration());
@@ -113,15 +129,26 @@ class TrainingRun {
     observer_.on_final_loss(iteration(), trainer_->losses().mean(loss));
   }
 
-  void test() {
+  // Returns false if the observer stopped it.
+  bool test() {
+    const auto goes_on = [this] {
+      const TrainingRequest request = observer_.on_test_batch();
+      if (request.snapshot) snapshot();
+      return !request.stop;
+    };
     for (int index = 0; index < solver_.test_iter_size(); ++index) {
       if (solver_.test_iter(index) == 0) continue;
       observer_.on_test_start(iteration(), index);
-      Evaluation score = scorers_[index].score(solver_.test_iter(index));
-      TestReport report = {iteration(), index, {}, std::move(score.outputs)};
-      if (solver_.test_compute_loss()) report.loss = score.loss;
+      std::optional<Evaluation> score = scorers_[index].score(solver_.test_iter(index), goes_on);
+      if (!score) {
+        observer_.on_note("Test interrupted.");
+        return false;
+      }
+      TestReport report = {iteration(), index, {}, std::move(score->outputs)};
+      if (solver_.test_compute_loss()) report.loss = score->loss;
       observer_.on_test(report);
     }
+    return true;
   }
 
   // The weights come first, so that no state ever names a file that is missing.

@@ -38,12 +38,23 @@ class Solver {
   std::shared_ptr<const SolverDefinition> definition_;
 };
 
+// A blob that is being learned.
+struct WeightsView {
+  std::string layer;
+  int blob = 0;  // among the layer's
+
+  // In no particular order. It waits for the device, and works until train() returns.
+  std::function<std::vector<float>()> read;
+};
+
 struct TrainingStart {
   std::string net_name;
   std::string lr_policy;
   int first_iteration = 0;  // not 0 when resuming
   int max_iterations = 0;
   int64_t images_per_iteration = 0;  // the batch times iter_size
+  int display = 0;
+  std::vector<WeightsView> weights = {};
 };
 
 struct LossReport {
@@ -80,6 +91,9 @@ class TrainingObserver {
 
   // After each iteration is enqueued; the device may be a little behind. Must be cheap.
   virtual TrainingRequest on_iteration(int /*iterations_done*/) { return {}; }
+
+  // After each batch of a test, likewise. Stopping leaves the test without a report.
+  virtual TrainingRequest on_test_batch() { return {}; }
 
   // Every `display` iterations, and on request.
   virtual void on_loss(const LossReport& /*report*/) {}

@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/flag_syntax.h"
+#include "cli/glog_flags.h"
 #include "data/datasets.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -123,6 +124,7 @@ void add_train(CLI::App& app) {
   add_text(parser, "--snapshot", arguments.snapshot, "FILE", "A .solverstate to resume from");
   add_net_flags(parser, arguments.net);
   add_device_flags(parser, arguments.device);
+  add_text(parser, "--logdir", arguments.logdir, "DIR", "Write curves for TensorBoard there");
   const std::vector<std::string> effects = {"stop", "snapshot", "none"};
   add_choice(parser, "--sigint_effect", arguments.sigint_effect, effects, "What Ctrl-C does");
   add_choice(parser, "--sighup_effect", arguments.sighup_effect, effects, "What SIGHUP does");
@@ -172,6 +174,50 @@ void add_inspect(CLI::App& app) {
   add_json_flag(parser, arguments.json);
   tolerate_device_flags(parser);
   tolerate_other_caffe_flags(parser);
+}
+
+void add_predict(CLI::App& app) {
+  auto [parser, arguments] =
+      add_command(app, "predict", "Run a trained model on arrays or pictures", run_predict);
+  add_text(parser, "--model", arguments.model, "FILE", "The net's .prototxt")->required();
+  add_list(parser, "--input", arguments.inputs, "[BLOB=]FILE", ".npy arrays or pictures");
+  add_text(parser, "--output", arguments.output, "DIR", "Write each blob there as BLOB.npy");
+  add_text(parser, "--blobs", arguments.blobs, "NAMES", "Read these in place of the outputs");
+  add_text(parser, "--labels", arguments.labels, "FILE", "The classes' names, one on each line");
+  add_number(parser, "--top", arguments.top, 1, "How many classes to print; 5 by default");
+  add_text(parser, "--resize", arguments.resize, "HxW", "Resize pictures, then keep the centre");
+  parser.add_flag("--rgb", arguments.rgb, "Give pictures as RGB, and not as BGR");
+  add_text(parser, "--mean", arguments.mean, "MEAN",
+           "Subtract a mean file, or values: 104,117,123");
+  add_text(parser, "--scale", arguments.scale, "X", "Then multiply by this");
+  add_list(parser, "--shape", arguments.shapes, "BLOB=N,C,H,W", "Another shape for an input");
+  add_number(parser, "--batch", arguments.batch, 1, "How many examples go in one pass");
+  add_net_flags(parser, arguments.net);
+  add_device_flags(parser, arguments.device);
+  add_json_flag(parser, arguments.json);
+}
+
+void add_classification(CLI::App& app) {
+  auto [parser, arguments] =
+      add_command(app, "classification", "Name what one picture shows", run_classification);
+  add_text(parser, "model", arguments.model, "FILE", "The net's .prototxt")->required();
+  add_text(parser, "weights", arguments.net.weights, "FILE", "Its .caffemodel")->required();
+  add_text(parser, "mean", arguments.mean, "FILE", "The mean .binaryproto")->required();
+  add_text(parser, "labels", arguments.labels, "FILE", "The classes' names")->required();
+  add_text(parser, "picture", arguments.picture, "FILE", "The picture")->required();
+  add_device_flags(parser, arguments.device);
+}
+
+void add_upgrades(CLI::App& app) {
+  const auto add = [&](const char* name, const char* summary, auto run) {
+    auto [parser, arguments] = add_command(app, name, summary, run);
+    add_text(parser, "input", arguments.input, "FILE", "The old file")->required();
+    add_text(parser, "output", arguments.output, "FILE", "The file to write")->required();
+  };
+  add("upgrade_net_proto_text", "Rewrite an old net in today's form", run_upgrade_net_text);
+  add("upgrade_net_proto_binary", "Rewrite old weights in today's form", run_upgrade_net_binary);
+  add("upgrade_solver_proto_text", "Rewrite an old solver in today's form",
+      run_upgrade_solver_text);
 }
 
 void add_device_query(CLI::App& app) {
@@ -232,7 +278,7 @@ void add_demo(CLI::App& app) {
 void add_commands(CLI::App& app) {
   // As with Caffe, the last of a repeated flag counts.
   app.option_defaults()->take_last();
-  app.get_formatter()->column_width(27);
+  app.get_formatter()->column_width(32);
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   app.get_formatter()->label("REQUIRED", "(required)");
   app.group("Commands");
@@ -240,8 +286,9 @@ void add_commands(CLI::App& app) {
   app.set_version_flag("--version", "anygpu " ANYGPU_VERSION, "Print the version");
   app.footer("Flags take one dash or two, and \"=\" or a space before their value.");
   for (const auto add :
-       {add_train, add_test, add_time, add_inspect, add_tune, add_device_query, add_doctor,
-        add_demo, add_convert_mnist, add_convert_cifar, add_compute_image_mean}) {
+       {add_train, add_test, add_time, add_predict, add_inspect, add_tune, add_device_query,
+        add_doctor, add_demo, add_convert_mnist, add_convert_cifar, add_compute_image_mean,
+        add_upgrades, add_classification}) {
     add(app);
   }
 }
@@ -262,21 +309,32 @@ FlagTable flags_of(const CLI::App& parser) {
 }
 
 Grammar grammar_of(const CLI::App& app) {
-  Grammar grammar{.general = flags_of(app), .commands = {}};
+  Grammar grammar{.general = flags_of(app), .commands = {}, .settings = glog_flags()};
   for (const CLI::App* parser : app.get_subcommands({})) {
     grammar.commands[parser->get_name()] = flags_of(*parser);
   }
   return grammar;
 }
 
+// The command that a link stands for. Caffe's build adds ".bin" to its tools' names.
+std::optional<std::string> tool_named(const std::string& program, const Grammar& grammar) {
+  const std::string name = program.substr(0, program.find('.'));
+  const bool is_tool = name == "classification" || name.find('_') != std::string::npos;
+  return is_tool && grammar.commands.contains(name) ? std::optional(name) : std::nullopt;
+}
+
 }  // namespace
 
-void run_command_line(const std::vector<std::string>& words) {
+void run_command_line(const std::string& program, std::vector<std::string> words) {
   CLI::App app("Trains neural networks on any GPU, through OpenCL.", "anygpu");
   add_commands(app);
+  const Grammar grammar = grammar_of(app);
+  const std::string name = program.substr(program.find_last_of("/\\") + 1);
+  if (const auto tool = tool_named(name, grammar)) words.insert(words.begin(), *tool);
   if (words.empty()) throw UsageError("name a command.\n\n" + app.help());
 
-  const Call call = read_call(words, grammar_of(app));
+  const Call call = read_call(with_flag_files(words), grammar);
+  configure_log(log_options(name, call.settings));
   try {
     app.parse(std::vector<std::string>(call.words.rbegin(), call.words.rend()));
     if (call.command.empty()) reject_call("", "name a command");

@@ -23,6 +23,7 @@ struct NetFlags {
 struct TrainArguments {
   std::string solver;
   std::string snapshot;
+  std::string logdir;
   std::string sigint_effect = "stop";
   std::string sighup_effect = "snapshot";
   NetFlags net;
@@ -56,6 +57,36 @@ struct InspectArguments : ModelArguments {
   std::vector<std::string> shapes;  // each BLOB=N,C,H,W
 };
 void run_inspect(const InspectArguments& arguments);
+
+struct PredictArguments : ModelArguments {
+  std::vector<std::string> inputs;  // each FILE or BLOB=FILE
+  std::vector<std::string> shapes;
+  std::optional<int> batch;
+  std::string blobs;
+  std::string output;
+  std::string resize;
+  bool rgb = false;
+  std::string mean;
+  std::string scale;
+  std::string labels;
+  std::optional<int> top;
+};
+void run_predict(const PredictArguments& arguments);
+
+struct ClassificationArguments : ModelArguments {
+  std::string mean;
+  std::string labels;
+  std::string picture;
+};
+void run_classification(const ClassificationArguments& arguments);
+
+struct UpgradeArguments {
+  std::string input;
+  std::string output;
+};
+void run_upgrade_net_text(const UpgradeArguments& arguments);
+void run_upgrade_net_binary(const UpgradeArguments& arguments);
+void run_upgrade_solver_text(const UpgradeArguments& arguments);
 
 struct DeviceQueryArguments {
   bool json = false;

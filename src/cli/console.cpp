@@ -3,9 +3,11 @@
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
-#include <filesystem>
+#include <mutex>
+#include <optional>
 #include <utility>
 
+#include "cli/log_file.h"
 #include "os/process.h"
 #include "support/error.h"
 
@@ -14,8 +16,12 @@ namespace {
 
 constexpr std::string_view kEraseLine = "\r\033[K";
 
+std::recursive_mutex mutex;  // for all that follows
+LogOptions options;
+std::optional<os::GrowingFile> log_file;
 std::string status;
 std::string waiting_warnings;
+bool has_started = false;
 
 bool write(std::FILE* stream, std::string_view text) {
   return std::fwrite(text.data(), 1, text.size(), stream) == text.size() &&
@@ -28,19 +34,36 @@ void write_above_status(std::string_view lines) {
 }
 
 // "I0210 13:39:22.381027 25210 train.cpp:204] ", as glog writes it.
-std::string glog_prefix(const std::source_location& origin) {
+std::string glog_prefix(char severity, const std::source_location& origin) {
+  if (!options.has_prefix) return {};
   using Clock = std::chrono::system_clock;
   const auto now = Clock::now();
   const auto second = std::chrono::floor<std::chrono::seconds>(now);
   const auto micros = std::chrono::duration_cast<std::chrono::microseconds>(now - second);
   const std::tm time = os::local_time(Clock::to_time_t(second));
-  return fmt::format("I{:02}{:02} {:02}:{:02}:{:02}.{:06} {:5} {}:{}] ", time.tm_mon + 1,
+  return fmt::format("{}{:02}{:02} {:02}:{:02}:{:02}.{:06} {:5} {}:{}] ", severity, time.tm_mon + 1,
                      time.tm_mday, time.tm_hour, time.tm_min, time.tm_sec, micros.count(),
                      os::process_id(),
                      std::filesystem::path(origin.file_name()).filename().string(), origin.line());
 }
 
+void keep(char severity, std::string_view text,
+          std::source_location origin = std::source_location::current()) {
+  if (log_file) log_file->append(fmt::format("{}{}\n", glog_prefix(severity, origin), text));
+}
+
 }  // namespace
+
+void configure_log(LogOptions new_options) {
+  const std::scoped_lock lock(mutex);
+  options = std::move(new_options);
+  if (options.folder.empty()) return;
+  try {
+    log_file = open_log_file(options.folder, options.program);
+  } catch (const Error& error) {
+    warn_once_started(fmt::format("there will be no log file: {}", error.what()));
+  }
+}
 
 void print_result(std::string_view text) {
   if (!write(stdout, fmt::format("{}{}", text, text.ends_with('\n') ? "" : "\n"))) {
@@ -49,23 +72,47 @@ void print_result(std::string_view text) {
 }
 
 void say(std::string_view text) {
-  write_above_status(fmt::format("{}\n{}", text, std::exchange(waiting_warnings, {})));
+  const std::scoped_lock lock(mutex);
+  write_above_status(fmt::format("{}\n", text));
+  show_waiting_warnings();
 }
 
 void log(std::string_view text, std::source_location origin) {
-  say(fmt::format("{}{}", os::standard_error_is_terminal() ? "" : glog_prefix(origin), text));
+  const std::scoped_lock lock(mutex);
+  if (!options.shows_log) return show_waiting_warnings();
+  say(fmt::format("{}{}", os::standard_error_is_terminal() ? "" : glog_prefix('I', origin), text));
+  keep('I', text, origin);
+}
+
+void log_progress(std::string_view text, std::source_location origin) {
+  if (!os::standard_error_is_terminal()) return log(text, origin);
+  const std::scoped_lock lock(mutex);
+  if (options.shows_log) keep('I', text, origin);
 }
 
 void warn_once_started(std::string_view text) {
+  const std::scoped_lock lock(mutex);
+  if (!options.shows_warnings) return;
   waiting_warnings += fmt::format("warning: {}\n", text);
+  if (has_started) show_waiting_warnings();
+  keep('W', text);
+}
+
+void show_waiting_warnings() {
+  const std::scoped_lock lock(mutex);
+  has_started = true;
+  if (!waiting_warnings.empty()) write_above_status(std::exchange(waiting_warnings, {}));
 }
 
 void print_error(std::string_view text) {
+  const std::scoped_lock lock(mutex);
   show_status("");
   write_above_status(fmt::format("error: {}{}", text, text.ends_with('\n') ? "" : "\n"));
+  keep('E', text);
 }
 
 void show_status(std::string text) {
+  const std::scoped_lock lock(mutex);
   if (text.empty() && status.empty()) return;
   status = std::move(text);
   write(stderr, fmt::format("{}{}", kEraseLine, status));

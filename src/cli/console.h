@@ -1,11 +1,22 @@
 // All that the program prints. Results go to standard output, the rest to standard error.
 #pragma once
 
+#include <filesystem>
 #include <source_location>
 #include <string>
 #include <string_view>
 
 namespace anygpu::cli {
+
+struct LogOptions {
+  bool shows_log = true;
+  bool shows_warnings = true;
+  bool has_prefix = true;
+  std::filesystem::path folder;  // for a copy of the log, if any
+  std::string program;           // which names that copy
+};
+
+void configure_log(LogOptions options);
 
 // Ends the text with a line break if it has none. Fails if it cannot be written.
 void print_result(std::string_view text);
@@ -16,8 +27,16 @@ void say(std::string_view text);
 // A line of Caffe's log. Unless a terminal shows it, it has the prefix that log parsers expect.
 void log(std::string_view text, std::source_location origin = std::source_location::current());
 
-// Follows the next line that is said or logged, because the first line names the device.
+// Likewise, but not for a terminal, where a progress bar tells the same.
+void log_progress(std::string_view text,
+                  std::source_location origin = std::source_location::current());
+
+// Waits for the first line that is said or logged, because that one names the device. Any thread
+// may call it.
 void warn_once_started(std::string_view text);
+
+// For a command that has said nothing.
+void show_waiting_warnings();
 
 void print_error(std::string_view text);
 

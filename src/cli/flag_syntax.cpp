@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <cstdlib>
 #include <limits>
 #include <optional>
@@ -21,19 +22,22 @@ struct Flag {
 struct Words {
   std::vector<Flag> flags;
   std::vector<std::string> positional;
+  std::map<std::string, std::string> settings;
 };
 
 Flag split_flag(const std::string& word) {
   const size_t equals = word.find('=');
   Flag flag;
   flag.written = word.substr(0, equals);
-  flag.name = flag.written == "-h" ? "help" : flag.written.substr(word.starts_with("--") ? 2 : 1);
+  flag.name = flag.written.substr(word.starts_with("--") ? 2 : 1);
+  if (flag.name == "h" || flag.name == "helpfull" || flag.name == "helpshort") flag.name = "help";
   if (equals != std::string::npos) flag.value = word.substr(equals + 1);
   return flag;
 }
 
 // The command may come later, so this asks all of them. They agree on the flags that they share.
 FlagKind kind_of(const std::string& name, const Grammar& grammar) {
+  if (grammar.settings.contains(name)) return grammar.settings.at(name);
   for (const auto& [command, flags] : grammar.commands) {
     if (const auto found = flags.find(name); found != flags.end()) return found->second;
   }
@@ -42,6 +46,18 @@ FlagKind kind_of(const std::string& name, const Grammar& grammar) {
 
 bool is_flag(const std::string& word) {
   return word.size() >= 2 && word.starts_with('-');
+}
+
+// Returns whether the flag was a setting.
+bool take_setting(const Flag& flag, const FlagTable& settings, Words& words) {
+  const bool is_negated = flag.name.starts_with("no");
+  const auto found = settings.find(flag.name.substr(is_negated ? 2 : 0));
+  if (found == settings.end()) return false;
+  if (found->second != FlagKind::on_off && !flag.value) {
+    reject_call("", fmt::format("{} needs a value", flag.written));
+  }
+  words.settings[found->first] = is_negated ? "0" : flag.value.value_or("1");
+  return true;
 }
 
 Words sort_words(const std::vector<std::string>& words, const Grammar& grammar) {
@@ -58,6 +74,7 @@ Words sort_words(const std::vector<std::string>& words, const Grammar& grammar) 
     Flag flag = split_flag(*word);
     const FlagKind kind = kind_of(flag.name, grammar);
     if (!flag.value && kind != FlagKind::on_off && word + 1 != words.end()) flag.value = *++word;
+    if (take_setting(flag, grammar.settings, sorted)) continue;
     sorted.flags.push_back(flag);
     if (kind != FlagKind::listed || sorted.positional.empty()) continue;
     while (word + 1 != words.end() && !is_flag(word[1])) {
@@ -98,6 +115,7 @@ void append_flag(const Flag& flag, const FlagTable& known, Call& call) {
 Call read_call(const std::vector<std::string>& words, const Grammar& grammar) {
   const Words sorted = sort_words(words, grammar);
   Call call;
+  call.settings = sorted.settings;
   if (sorted.positional.empty()) {
     for (const Flag& flag : sorted.flags) append_flag(flag, grammar.general, call);
     return call;
@@ -129,6 +147,15 @@ int parse_number(std::string_view flag, std::string_view text, int least) {
   return number;
 }
 
+float parse_real(std::string_view flag, const std::string& text) {
+  char* end = nullptr;
+  const float number = std::strtof(text.c_str(), &end);
+  if (text.empty() || *end != '\0' || !std::isfinite(number)) {
+    throw UsageError(fmt::format("{} takes a number, not \"{}\"", flag, text));
+  }
+  return number;
+}
+
 Precision parse_precision(std::string_view text) {
   std::vector<std::string> names;
   for (const Precision precision : kPrecisions) {
@@ -144,6 +171,19 @@ std::vector<int64_t> parse_extents(std::string_view flag, std::string text) {
   for (const std::string& part : split(text, ',')) extents.push_back(parse_number(flag, part, 1));
   if (extents.empty()) throw UsageError(fmt::format("{} needs at least one extent", flag));
   return extents;
+}
+
+std::map<std::string, std::vector<int64_t>> parse_shapes(const std::vector<std::string>& values) {
+  std::map<std::string, std::vector<int64_t>> shapes;
+  for (const std::string& value : values) {
+    const size_t equals = value.rfind('=');
+    if (equals == std::string::npos) {
+      fail<UsageError>("--shape takes a blob and its extents, as in data=64,1,28,28, not \"{}\"",
+                       value);
+    }
+    shapes[value.substr(0, equals)] = parse_extents("--shape", value.substr(equals + 1));
+  }
+  return shapes;
 }
 
 int64_t parse_size(std::string_view flag, std::string_view text) {

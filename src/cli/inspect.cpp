@@ -1,13 +1,14 @@
 #include <algorithm>
 #include <array>
 
+#include <fmt/core.h>
+
 #include "caffe/inspection.h"
 #include "cli/caffe_text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/flag_syntax.h"
 #include "cli/json_results.h"
-#include "support/error.h"
 #include "support/text.h"
 
 namespace anygpu::cli {
@@ -15,19 +16,6 @@ namespace {
 
 using caffe::LayerSummary;
 using Row = std::array<std::string, 6>;
-
-std::map<std::string, Shape> given_shapes(const std::vector<std::string>& flags) {
-  std::map<std::string, Shape> shapes;
-  for (const std::string& flag : flags) {
-    const size_t equals = flag.rfind('=');
-    if (equals == std::string::npos) {
-      fail<UsageError>("--shape takes a blob and its extents, as in data=64,1,28,28, not \"{}\"",
-                       flag);
-    }
-    shapes[flag.substr(0, equals)] = parse_extents("--shape", flag.substr(equals + 1));
-  }
-  return shapes;
-}
 
 // "61,100,840".
 std::string count_text(int64_t count) {
@@ -85,7 +73,7 @@ std::string table_of(const caffe::NetSummary& net) {
 
 void run_inspect(const InspectArguments& arguments) {
   const caffe::NetSummary net = caffe::inspect(model_of(arguments), phase_of(arguments.phase),
-                                               given_shapes(arguments.shapes));
+                                               parse_shapes(arguments.shapes));
   print_result(arguments.json ? inspection_json(net) : table_of(net));
   for (const std::string& note : net.notes) say("note: " + note);
   if (!net.notes.empty() && net.total(&LayerSummary::multiply_adds) == caffe::kUnknown) {

@@ -115,6 +115,14 @@ Json json_of(const caffe::LayerSummary& layer) {
           {"multiply_adds", count_or_null(layer.multiply_adds)}};
 }
 
+Json json_of(const Ranking& ranking) {
+  Json top = Json::array();
+  for (const auto& [index, label, score] : ranking.classes) {
+    top.push_back({{"class", index}, {"label", text_or_null(label)}, {"score", score}});
+  }
+  return {{"input", ranking.example}, {"blob", ranking.blob}, {"top", top}};
+}
+
 template <typename Item, typename... Context>
 Json list_of(const std::vector<Item>& items, const Context&... context) {
   Json list = Json::array();
@@ -144,6 +152,16 @@ std::string inspection_json(const caffe::NetSummary& net) {
                   {"parameters", count_or_null(net.total(&caffe::LayerSummary::parameters))},
                   {"multiply_adds", count_or_null(net.total(&caffe::LayerSummary::multiply_adds))},
                   {"notes", net.notes}});
+}
+
+std::string prediction_json(const DeviceInfo& device, const Inference& inference,
+                            const std::vector<Ranking>& rankings) {
+  Json blobs = Json::object();
+  for (size_t i = 0; i < inference.blobs.size(); ++i) {
+    blobs[inference.blobs[i]] = shape_json(inference.arrays[i].shape);
+  }
+  return text_of(
+      {{"device", describe(device)}, {"blobs", blobs}, {"predictions", list_of(rankings)}});
 }
 
 std::string timing_json(const DeviceInfo& device, const caffe::Timing& timing,

@@ -8,6 +8,7 @@
 #include "caffe/inspection.h"
 #include "caffe/timing.h"
 #include "cli/kernel_report.h"
+#include "cli/ranking.h"
 #include "device/device_info.h"
 
 namespace anygpu::doctor {
@@ -18,6 +19,8 @@ namespace anygpu::cli {
 
 std::string evaluation_json(const DeviceInfo& device, const caffe::Evaluation& evaluation);
 std::string inspection_json(const caffe::NetSummary& net);
+std::string prediction_json(const DeviceInfo& device, const Inference& inference,
+                            const std::vector<Ranking>& rankings);
 std::string devices_json(const std::vector<DeviceInfo>& devices, const std::string& default_id);
 std::string doctor_json(const doctor::Report& report, const std::string& version);
 

@@ -24,7 +24,8 @@ int run(int argc, char** argv) {
   try {
     const std::vector<std::string> arguments = anygpu::os::program_arguments(argc, argv);
     if (const auto status = anygpu::opencl::enable_build_helpers(arguments)) return *status;
-    anygpu::cli::run_command_line(arguments);
+    anygpu::cli::run_command_line(argc > 0 ? argv[0] : "anygpu", arguments);
+    anygpu::cli::show_waiting_warnings();
     return 0;
   } catch (const anygpu::UsageError& error) {
     print_error(error.what());

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/progress.h"
+#include "cli/training_board.h"
 #include "os/process.h"
 #include "runtime/devices.h"
 #include "support/error.h"
@@ -15,18 +16,22 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-void log_outputs(std::string_view net, const std::vector<caffe::Output>& outputs) {
-  int index = 0;
-  for (const std::string& line : score_lines(outputs)) {
-    log(fmt::format("    {} net output #{}: {}", net, index++, line));
+std::vector<std::string> output_lines(std::string_view net,
+                                      const std::vector<caffe::Output>& outputs) {
+  std::vector<std::string> lines = score_lines(outputs);
+  for (size_t i = 0; i < lines.size(); ++i) {
+    lines[i] = fmt::format("    {} net output #{}: {}", net, i, lines[i]);
   }
+  return lines;
 }
 
-// Writes Caffe's log and passes signals on. On a terminal, a bar takes the loss lines' place.
+// Writes Caffe's log and TensorBoard's events, and passes signals on. On a terminal, a bar takes
+// the loss lines' place.
 class TrainingLog final : public caffe::TrainingObserver {
  public:
   explicit TrainingLog(const TrainArguments& arguments)
-      : effects_{{os::Signal::interrupt, arguments.sigint_effect},
+      : logdir_(arguments.logdir),
+        effects_{{os::Signal::interrupt, arguments.sigint_effect},
                  {os::Signal::hangup, arguments.sighup_effect}} {
     for (const auto& [signal, effect] : effects_) os::catch_signal(signal);
   }
@@ -34,6 +39,8 @@ class TrainingLog final : public caffe::TrainingObserver {
   void on_note(const std::string& text) override { log(text); }
 
   void on_start(const caffe::TrainingStart& start) override {
+    if (!logdir_.empty()) board_.emplace(logdir_, start);
+    display_ = start.display;
     log("Starting Optimization");
     log("Solving " + start.net_name);
     log("Learning Rate Policy: " + start.lr_policy);
@@ -43,30 +50,24 @@ class TrainingLog final : public caffe::TrainingObserver {
   }
 
   caffe::TrainingRequest on_iteration(int iterations_done) override {
-    caffe::TrainingRequest request;
-    request.loss = bar_ && bar_->wants_loss(iterations_done);
-    for (const auto& [signal, effect] : effects_) {
-      if (!os::take_signal(signal)) continue;
-      request.stop |= effect == "stop";
-      request.snapshot |= effect == "snapshot";
-    }
+    caffe::TrainingRequest request = signalled();
+    request.loss = (bar_ && bar_->wants_loss(iterations_done)) ||
+                   (board_ && board_->wants_loss(iterations_done));
+    if (board_) board_->on_iteration(iterations_done);
     return request;
   }
 
+  caffe::TrainingRequest on_test_batch() override { return signalled(); }
+
   void on_loss(const caffe::LossReport& report) override {
-    if (bar_) return bar_->update(report);
-    const int iterations = report.iteration - std::exchange(last_iteration_, report.iteration);
-    const Clock::time_point then = std::exchange(last_time_, Clock::now());
-    const double seconds = std::chrono::duration<double>(last_time_ - then).count();
-    log(fmt::format("Iteration {} ({:g} iter/s, {:g}s/{} iters), loss = {:g}", report.iteration,
-                    seconds > 0 ? iterations / seconds : 0, seconds, iterations, report.loss));
-    log_outputs("Train", report.outputs);
-    log(fmt::format("Iteration {}, lr = {:g}", report.iteration, report.learning_rate));
-    if (report.loss_scale) log(fmt::format("Loss scale: {:g}", *report.loss_scale));
+    if (bar_) bar_->update(report);
+    if (board_) board_->on_loss(report);
+    if (display_ > 0 && report.iteration % display_ == 0) log_loss(report);
   }
 
   void on_final_loss(int iteration, float loss) override {
     log(fmt::format("Iteration {}, loss = {:g}", iteration, loss));
+    if (board_) board_->on_final_loss(iteration, loss);
   }
 
   void on_test_start(int iteration, int net) override {
@@ -75,7 +76,8 @@ class TrainingLog final : public caffe::TrainingObserver {
 
   void on_test(const caffe::TestReport& report) override {
     if (report.loss) log(fmt::format("Test loss: {:g}", *report.loss));
-    log_outputs("Test", report.outputs);
+    for (const std::string& line : output_lines("Test", report.outputs)) log(line);
+    if (board_) board_->on_test(report);
   }
 
   void on_snapshot(caffe::SnapshotFile kind, const std::filesystem::path& path) override {
@@ -85,8 +87,33 @@ class TrainingLog final : public caffe::TrainingObserver {
   }
 
  private:
+  caffe::TrainingRequest signalled() const {
+    caffe::TrainingRequest request;
+    for (const auto& [signal, effect] : effects_) {
+      if (!os::take_signal(signal)) continue;
+      request.stop |= effect == "stop";
+      request.snapshot |= effect == "snapshot";
+    }
+    return request;
+  }
+
+  void log_loss(const caffe::LossReport& report) {
+    const int iterations = report.iteration - std::exchange(last_iteration_, report.iteration);
+    const Clock::time_point then = std::exchange(last_time_, Clock::now());
+    const double seconds = std::chrono::duration<double>(last_time_ - then).count();
+    log_progress(fmt::format("Iteration {} ({:g} iter/s, {:g}s/{} iters), loss = {:g}",
+                             report.iteration, seconds > 0 ? iterations / seconds : 0, seconds,
+                             iterations, report.loss));
+    for (const std::string& line : output_lines("Train", report.outputs)) log_progress(line);
+    log_progress(fmt::format("Iteration {}, lr = {:g}", report.iteration, report.learning_rate));
+    if (report.loss_scale) log_progress(fmt::format("Loss scale: {:g}", *report.loss_scale));
+  }
+
+  std::string logdir_;
   std::vector<std::pair<os::Signal, std::string>> effects_;
   std::optional<ProgressBar> bar_;
+  std::optional<TrainingBoard> board_;
+  int display_ = 0;
   int last_iteration_ = 0;
   Clock::time_point last_time_;
 };

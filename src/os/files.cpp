@@ -147,6 +147,12 @@ std::vector<fs::path> shared_data_directories() {
   return {folders.begin(), folders.end()};
 }
 
+void create_folders(const fs::path& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) fail("cannot create the folder \"{}\": {}", path.string(), error.message());
+}
+
 void create_private_directory(const fs::path& path) {
   std::error_code error;
   if (fs::create_directories(path, error)) fs::permissions(path, fs::perms::owner_all, error);

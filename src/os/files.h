@@ -25,6 +25,9 @@ std::filesystem::path cache_directory();
 // Where this system's packages put their data, in order of preference.
 std::vector<std::filesystem::path> shared_data_directories();
 
+// Creates the folder and its parents, unless they exist.
+void create_folders(const std::filesystem::path& path);
+
 // Creates the folder, readable by this user alone, unless it exists.
 void create_private_directory(const std::filesystem::path& path);
 

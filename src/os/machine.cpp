@@ -15,9 +15,19 @@
 #include <cpuid.h>
 #endif
 
+#include "os/process.h"
 #include "support/text.h"
 
 namespace anygpu::os {
+
+std::string host_name() {
+#ifdef _WIN32
+  return environment("COMPUTERNAME").value_or("localhost");
+#else
+  std::array<char, 256> name{};
+  return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "localhost";
+#endif
+}
 
 std::string processor_name() {
 #ifdef __x86_64__

@@ -5,6 +5,7 @@
 
 namespace anygpu::os {
 
+std::string host_name();
 std::string processor_name();
 int64_t memory_bytes();
 

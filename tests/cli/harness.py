@@ -57,8 +57,9 @@ class ProgramTest(unittest.TestCase):
         scratch = tempfile.TemporaryDirectory()
         self.addCleanup(scratch.cleanup)
         self.folder = Path(scratch.name)
+        self.program = PROGRAM
         self.environment = {
-            **os.environ,
+            **{name: value for name, value in os.environ.items() if not name.startswith("GLOG_")},
             # Whatever goes wrong, no test may reach a data set's publisher.
             "ANYGPU_DATA_MIRROR": (self.folder / "no-mirror").as_uri(),
             "ANYGPU_TUNING": "off",
@@ -66,7 +67,7 @@ class ProgramTest(unittest.TestCase):
         }
 
     def start(self, *words, **options):
-        command = [str(word) for word in (PROGRAM, *words)]
+        command = [str(word) for word in (self.program, *words)]
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
         process = subprocess.Popen(
             command, cwd=self.folder, env=self.environment, text=True, **streams

@@ -8,6 +8,8 @@ COMMANDS = [
     "train",
     "test",
     "time",
+    "predict",
+    "inspect",
     "tune",
     "device_query",
     "doctor",
@@ -15,6 +17,10 @@ COMMANDS = [
     "convert_mnist_data",
     "convert_cifar_data",
     "compute_image_mean",
+    "upgrade_net_proto_text",
+    "upgrade_net_proto_binary",
+    "upgrade_solver_proto_text",
+    "classification",
 ]
 
 

@@ -112,6 +112,14 @@ class Signals(ModelTest):
         self.assertEqual(len(self.files("out*.solverstate")), 2)
         self.assertEqual(len(self.files("out*")), 4)
 
+    def test_signals_reach_a_long_test(self):
+        self.write_solver(test_iter=2**31 - 1)
+        self.process = self.start("train", "-solver", "solver.prototxt")
+        self.read_until("Testing net")
+        self.process.send_signal(signal.SIGHUP)
+        self.read_until("out_iter_0.solverstate")
+        self.assertIn("Test interrupted.", self.stop_with(signal.SIGINT))
+
     def test_the_effects_can_be_swapped(self):
         self.start_endless_training("-sigint_effect", "snapshot", "-sighup_effect", "stop")
         self.snapshot_with(signal.SIGINT)

@@ -1,0 +1,22 @@
+// The flags and variables that Caffe's programs have from glog and gflags.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "cli/console.h"
+#include "cli/flag_syntax.h"
+
+namespace anygpu::cli {
+
+// Every command takes them. Most change nothing.
+FlagTable glog_flags();
+
+// `flags` outrank the GLOG_ variables.
+LogOptions log_options(const std::string& program, const std::map<std::string, std::string>& flags);
+
+// Puts the lines of each -flagfile in its place.
+std::vector<std::string> with_flag_files(const std::vector<std::string>& words);
+
+}  // namespace anygpu::cli
