@@ -93,6 +93,10 @@ class BrokenDrivers(MachineTest):
         self.add_driver("liba.so", "crash_when_listed")
         self.assertRegex(self.run_net()[0], "Using cpu .*liba.so crashed")
 
+    def test_a_failure_names_the_call(self):
+        self.add_driver("liba.so", "listing_fails")
+        self.assertRegex(self.run_net()[0], r"Using cpu .*clGetDeviceIDs failed: .*\(CL_\w+\)")
+
     def test_long_and_padded_names(self):
         self.add_driver("liba.so", "long_strings")
         self.assertIn("Using opencl0:0 Fake GPU (GPU", self.run_net()[0])
@@ -131,11 +135,18 @@ class WrongAnswers(MachineTest):
         result = self.assert_fails(2, "ANYGPU_DEBUG", "device_query")
         self.assertNotIn("known-answer", result.stderr)
 
-    def test_a_new_driver_version_is_tested_again(self):
+    def test_a_new_library_is_tested_again(self):
         library = self.add_driver("liba.so", "driver=1")
         self.assertEqual(self.default(), "opencl0:0")
-        self.set_driver("liba.so", "driver=2,miscompute")
+        self.set_driver("liba.so", "driver=1,miscompute")
         os.utime(library)
+        self.assertEqual(self.default(), "cpu")
+
+    def test_so_is_a_new_version_behind_the_same_library(self):
+        self.add_driver("liba.so", "driver=1")
+        self.assertEqual(self.default(), "opencl0:0")
+        self.set_driver("liba.so", "driver=2,miscompute")
+        self.write("root/proc/sys/kernel/random/boot_id", "new")
         self.assertEqual(self.default(), "cpu")
 
 
