@@ -8,7 +8,7 @@ build_dir=$root/build/release
 build_packages=(
   g++ cmake ninja-build opencl-c-headers libfmt-dev libprotobuf-dev
   protobuf-compiler liblmdb-dev zlib1g-dev libcli11-dev nlohmann-json3-dev libgtest-dev python3
-  libjpeg-dev libpng-dev
+  libjpeg-dev libpng-dev libleveldb-dev libhdf5-dev
 )
 
 say() { printf '%s\n' "$*" >&2; }

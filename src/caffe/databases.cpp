@@ -5,70 +5,138 @@
 
 #include "caffe/blobs.h"
 #include "caffe/proto_files.h"
-#include "data/lmdb.h"
+#include "data/workshop.h"
 #include "support/error.h"
 
 namespace anygpu::caffe {
 namespace {
 
-class DatabaseSource final : public data::RecordSource {
+bool is_whole(const data::Record& record) {
+  // In floating point, because a damaged shape can overflow any integer.
+  const double size = 1.0 * record.channels * record.height * record.width;
+  return std::min({record.channels, record.height, record.width}) > 0 &&
+         size == static_cast<double>(record.bytes.size() + record.floats.size());
+}
+
+// Turns one database's entries into records. Several threads may use it at once.
+class Decoder {
  public:
-  explicit DatabaseSource(const std::filesystem::path& path) : name_(path.string()), reader_(path) {
-    if (size() == 0) fail("the database \"{}\" is empty", name_);
+  Decoder(const std::filesystem::path& database, data::Colors colors)
+      : name_(database.string()), colors_(colors) {}
+
+  // Uses the room that `record` has. Returns whether the entry is an encoded picture.
+  bool decode(const data::Entry& entry, data::Record& record) const {
+    try {
+      return parse(entry.value, record);
+    } catch (const Error& error) {
+      fail(R"(record "{}" of the database "{}": {})", entry.key, name_, error.what());
+    }
   }
 
-  int64_t size() const { return reader_.size(); }
+  [[noreturn]] void refuse_as_empty() const { fail("the database \"{}\" is empty", name_); }
 
+ private:
+  bool parse(std::string_view bytes, data::Record& record) const {
+    thread_local proto::Datum datum;
+    if (bytes.size() > INT_MAX ||
+        !datum.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+      fail("it is not a Caffe Datum");
+    }
+    if (datum.encoded()) {
+      record = data::to_record(data::decode_picture(datum.data(), colors_), datum.label());
+      return true;
+    }
+    record.channels = datum.channels();
+    record.height = datum.height();
+    record.width = datum.width();
+    record.label = datum.label();
+    record.bytes.swap(*datum.mutable_data());
+    record.floats.clear();
+    if (record.bytes.empty()) {
+      record.floats.assign(datum.float_data().begin(), datum.float_data().end());
+    }
+    if (!is_whole(record)) fail("it does not hold as many values as its shape says");
+    return false;
+  }
+
+  std::string name_;
+  data::Colors colors_;
+};
+
+class DatabaseSource final : public data::RecordSource {
+ public:
+  DatabaseSource(const std::filesystem::path& path, data::Colors colors)
+      : decoder_(path, colors), reader_(data::read_database(path)) {
+    if (!reader_->next()) decoder_.refuse_as_empty();
+    reader_->rewind();
+  }
+
+  // From the first picture on, other threads share the decoding.
   const data::Record& next() override {
-    std::optional<data::LmdbEntry> entry = reader_.next();
-    if (!entry) {
-      reader_.rewind();
-      entry = reader_.next();
-    }
-    if (!entry) fail("the database \"{}\" is damaged", name_);
-    if (const char* fault = decode(entry->value)) {
-      fail(R"(record "{}" of the database "{}" {})", entry->key, name_, fault);
-    }
+    if (workshop_) return record_ = workshop_->next();
+    if (decoder_.decode(next_entry(), record_)) workshop_.emplace([this] { return next_job(); });
     return record_;
   }
 
  private:
-  // Returns what is wrong with the bytes, if anything.
-  const char* decode(std::string_view bytes) {
-    if (bytes.size() > INT_MAX ||
-        !datum_.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
-      return "is not a Caffe Datum";
-    }
-    if (datum_.encoded()) {
-      return "is an encoded picture, which is not supported yet; make the database again without "
-             "-encoded";
-    }
-    record_.channels = datum_.channels();
-    record_.height = datum_.height();
-    record_.width = datum_.width();
-    record_.label = datum_.label();
-    record_.bytes.swap(*datum_.mutable_data());
-    record_.floats.clear();
-    if (record_.bytes.empty()) {
-      record_.floats.assign(datum_.float_data().begin(), datum_.float_data().end());
-    }
-    return is_whole(record_) ? nullptr : "does not hold as many values as its shape says";
+  data::Entry next_entry() {
+    if (const auto entry = reader_->next()) return *entry;
+    reader_->rewind();
+    if (const auto entry = reader_->next()) return *entry;
+    decoder_.refuse_as_empty();
   }
 
-  static bool is_whole(const data::Record& record) {
-    // In floating point, because a damaged shape can overflow any integer.
-    const double size = 1.0 * record.channels * record.height * record.width;
-    return std::min({record.channels, record.height, record.width}) > 0 &&
-           size == static_cast<double>(record.bytes.size() + record.floats.size());
+  data::Workshop<data::Record>::Job next_job() {
+    const data::Entry entry = next_entry();
+    return [this, key = std::string(entry.key), value = std::string(entry.value)] {
+      data::Record record;
+      decoder_.decode({key, value}, record);
+      return record;
+    };
   }
 
-  std::string name_;
-  data::LmdbReader reader_;
-  proto::Datum datum_;
+  Decoder decoder_;
+  std::unique_ptr<data::DatabaseReader> reader_;
+  std::optional<data::Workshop<data::Record>> workshop_;
   data::Record record_;
 };
 
-std::string encode(const data::Record& record) {
+class MeanSum {
+ public:
+  void add(const data::Record& record) {
+    if (mean_.records == 0) {
+      mean_ = {0, record.channels, record.height, record.width, {}};
+      sums_.resize(record.size());
+    }
+    const Shape shape = {record.channels, record.height, record.width};
+    const Shape first = {mean_.channels, mean_.height, mean_.width};
+    if (shape != first) {
+      fail("record {} has the shape {} and the first has {}; a mean needs records of one shape",
+           mean_.records, to_string(shape), to_string(first));
+    }
+    for (size_t i = 0; i < record.bytes.size(); ++i) {
+      sums_[i] += static_cast<uint8_t>(record.bytes[i]);
+    }
+    for (size_t i = 0; i < record.floats.size(); ++i) sums_[i] += record.floats[i];
+    ++mean_.records;
+  }
+
+  MeanImage mean() const {
+    MeanImage mean = mean_;
+    for (const double sum : sums_) {
+      mean.pixels.push_back(static_cast<float>(sum / static_cast<double>(mean.records)));
+    }
+    return mean;
+  }
+
+ private:
+  MeanImage mean_;  // without its pixels
+  std::vector<double> sums_;
+};
+
+}  // namespace
+
+std::string datum_of(const data::Record& record) {
   proto::Datum datum;
   datum.set_channels(record.channels);
   datum.set_height(record.height);
@@ -79,22 +147,29 @@ std::string encode(const data::Record& record) {
   return datum.SerializeAsString();
 }
 
-}  // namespace
+std::string encoded_datum(std::string picture_file, int label) {
+  proto::Datum datum;
+  datum.set_data(std::move(picture_file));
+  datum.set_label(label);
+  datum.set_encoded(true);
+  return datum.SerializeAsString();
+}
 
-std::unique_ptr<data::RecordSource> open_database(const std::filesystem::path& path) {
-  return std::make_unique<DatabaseSource>(path);
+std::unique_ptr<data::RecordSource> open_database(const std::filesystem::path& path,
+                                                  data::Colors colors) {
+  return std::make_unique<DatabaseSource>(path, colors);
 }
 
 void write_database(const std::vector<data::Record>& records, const std::filesystem::path& path,
-                    int key_digits) {
+                    int key_digits, data::Backend backend) {
   // Keys of one length keep the records in order.
   const auto last_key = std::to_string(std::ssize(records) - 1);
   const int digits = std::max(key_digits, static_cast<int>(last_key.size()));
-  data::LmdbWriter writer(path);
+  const auto writer = data::create_database(path, backend);
   for (size_t i = 0; i < records.size(); ++i) {
-    writer.put(fmt::format("{:0{}}", i, digits), encode(records[i]));
+    writer->put(fmt::format("{:0{}}", i, digits), datum_of(records[i]));
   }
-  writer.commit();
+  writer->commit();
 }
 
 std::vector<float> MeanImage::channel_means() const {
@@ -108,34 +183,23 @@ std::vector<float> MeanImage::channel_means() const {
 }
 
 MeanImage compute_mean(data::RecordSource& records, int64_t count) {
-  MeanImage mean;
-  std::vector<double> sums;
-  for (; mean.records < count; ++mean.records) {
-    const data::Record& record = records.next();
-    if (mean.records == 0) {
-      mean = {0, record.channels, record.height, record.width, {}};
-      sums.resize(record.size());
-    }
-    const Shape shape = {record.channels, record.height, record.width};
-    const Shape first = {mean.channels, mean.height, mean.width};
-    if (shape != first) {
-      fail("record {} has the shape {} and the first has {}; a mean needs records of one shape",
-           mean.records, to_string(shape), to_string(first));
-    }
-    for (size_t i = 0; i < record.bytes.size(); ++i) {
-      sums[i] += static_cast<uint8_t>(record.bytes[i]);
-    }
-    for (size_t i = 0; i < record.floats.size(); ++i) sums[i] += record.floats[i];
-  }
-  for (const double sum : sums) {
-    mean.pixels.push_back(static_cast<float>(sum / static_cast<double>(count)));
-  }
-  return mean;
+  MeanSum sum;
+  for (int64_t i = 0; i < count; ++i) sum.add(records.next());
+  return sum.mean();
 }
 
 MeanImage compute_mean(const std::filesystem::path& database) {
-  DatabaseSource records(database);
-  return compute_mean(records, records.size());
+  const Decoder decoder(database, data::Colors::as_stored);
+  const auto reader = data::read_database(database);
+  MeanSum sum;
+  data::Record record;
+  while (const auto entry = reader->next()) {
+    decoder.decode(*entry, record);
+    sum.add(record);
+  }
+  MeanImage mean = sum.mean();
+  if (mean.records == 0) decoder.refuse_as_empty();
+  return mean;
 }
 
 void write_mean_file(const MeanImage& mean, const std::filesystem::path& path) {

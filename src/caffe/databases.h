@@ -4,18 +4,27 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <string>
 #include <vector>
 
+#include "data/database.h"
+#include "data/picture.h"
 #include "data/record.h"
 
 namespace anygpu::caffe {
 
-std::unique_ptr<data::RecordSource> open_database(const std::filesystem::path& path);
+// `colors` is for the records that are encoded pictures.
+std::unique_ptr<data::RecordSource> open_database(const std::filesystem::path& path,
+                                                  data::Colors colors = data::Colors::as_stored);
 
-// Writes every record to a new LMDB, which is whole or absent afterwards. Keys are the records'
+// The value of a database's entry.
+std::string datum_of(const data::Record& record);
+std::string encoded_datum(std::string picture_file, int label);
+
+// Writes every record to a new database, which is whole or absent afterwards. Keys are the records'
 // numbers with at least `key_digits` digits: Caffe uses 8 for MNIST and 5 for CIFAR.
 void write_database(const std::vector<data::Record>& records, const std::filesystem::path& path,
-                    int key_digits);
+                    int key_digits, data::Backend backend = data::Backend::lmdb);
 
 struct MeanImage {
   int64_t records = 0;

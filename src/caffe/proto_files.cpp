@@ -1,6 +1,7 @@
 #include "caffe/proto_files.h"
 
 #include <climits>
+#include <fstream>
 
 #include <google/protobuf/io/tokenizer.h>
 
@@ -15,6 +16,8 @@ namespace {
 
 namespace pb = google::protobuf;
 using Tree = pb::TextFormat::ParseInfoTree;
+
+constexpr std::string_view kHdf5Signature = "\x89HDF";
 
 struct FirstError : pb::io::ErrorCollector {
 #if GOOGLE_PROTOBUF_VERSION >= 4022000
@@ -115,10 +118,23 @@ TextPlaces TextPlaces::inside(const std::string& field, int index) const {
   return nested;
 }
 
+bool holds_hdf5(const std::filesystem::path& path) {
+  // A pipe can be read only once.
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return false;
+  std::string start(kHdf5Signature.size(), '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return start == kHdf5Signature;
+}
+
+bool is_named_hdf5(const std::filesystem::path& path) {
+  return path.extension() == ".h5";
+}
+
 void read_binary(const std::filesystem::path& path, std::string_view kind, pb::Message& message) {
   const std::string bytes = os::read_file(path);
-  if (bytes.starts_with("\x89HDF")) {
-    fail("\"{}\" is in HDF5 format, which is not supported yet", path.string());
+  if (bytes.starts_with(kHdf5Signature)) {
+    fail("\"{}\" is an HDF5 file, and {} in protobuf's format is needed here", path.string(), kind);
   }
   if (bytes.empty() || bytes.size() > INT_MAX || !message.ParseFromString(bytes)) {
     fail("\"{}\" is not {}, or is damaged", path.string(), kind);

@@ -34,6 +34,10 @@ class TextPlaces {
   const google::protobuf::Descriptor* type_;
 };
 
+// Weights and solver states may be HDF5 files instead. Caffe tells those by their name.
+bool holds_hdf5(const std::filesystem::path& path);
+bool is_named_hdf5(const std::filesystem::path& path);
+
 // `kind` says what the file should be: "a .caffemodel file".
 void read_binary(const std::filesystem::path& path, std::string_view kind,
                  google::protobuf::Message& message);

@@ -64,6 +64,7 @@ class TrainingRun {
     }
     trainer_ = std::make_unique<Trainer>(solver_, net_, workspace);
     for (Net& net : test_nets_) scorers_.emplace_back(net, workspace);
+    if (snapshots_in_hdf5()) check_hdf5_can_hold(net_, snapshot_path(".caffemodel"));
   }
 
   void read_files(const TrainingOptions& options) {
@@ -151,11 +152,19 @@ class TrainingRun {
     return true;
   }
 
+  bool snapshots_in_hdf5() const {
+    return solver_.snapshot_format() == proto::SolverParameter::HDF5;
+  }
+
+  std::filesystem::path snapshot_path(std::string_view kind) const {
+    return fmt::format("{}_iter_{}{}{}", solver_.snapshot_prefix(), iteration(), kind,
+                       snapshots_in_hdf5() ? ".h5" : "");
+  }
+
   // The weights come first, so that no state ever names a file that is missing.
   void snapshot() {
-    const std::string stem = fmt::format("{}_iter_{}", solver_.snapshot_prefix(), iteration());
-    const std::filesystem::path weights = stem + ".caffemodel";
-    const std::filesystem::path state = stem + ".solverstate";
+    const std::filesystem::path weights = snapshot_path(".caffemodel");
+    const std::filesystem::path state = snapshot_path(".solverstate");
     observer_.on_snapshot(SnapshotFile::weights, weights);
     save_weights(weights, net_, trainer_->optimizer().last_steps());
     observer_.on_snapshot(SnapshotFile::solver_state, state);
@@ -174,16 +183,11 @@ class TrainingRun {
   std::optional<int> last_snapshot_;
 };
 
-void check_snapshots(const SolverDefinition& solver, TrainingObserver& observer) {
+void check_snapshots(const SolverDefinition& solver) {
   const proto::SolverParameter& options = solver.options;
   if (options.snapshot() == 0 && !options.snapshot_after_train()) return;
   with_context(solver.places.of("snapshot_prefix"),
                [&] { check_snapshots_can_be_written(options.snapshot_prefix()); });
-  if (options.snapshot_format() == proto::SolverParameter::HDF5) {
-    observer.on_note(solver.places.of("snapshot_format") +
-                     ": HDF5 is not supported yet, so snapshots will be .caffemodel and "
-                     ".solverstate files, without .h5");
-  }
 }
 
 }  // namespace
@@ -213,7 +217,7 @@ TrainingResult train(const Solver& solver, const std::shared_ptr<Device>& device
     throw UsageError("give a snapshot to resume from or weights to start from, not both");
   }
   const SolverDefinition& definition = solver.definition();
-  check_snapshots(definition, observer);
+  check_snapshots(definition);
   Workspace workspace(device, definition.options.random_seed());
   workspace.precision = options.precision;
   workspace.open_source = options.open_source;

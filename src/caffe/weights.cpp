@@ -6,10 +6,13 @@
 #include "caffe/blobs.h"
 #include "caffe/proto_files.h"
 #include "caffe/upgrade.h"
+#include "data/hdf5.h"
 #include "support/error.h"
 
 namespace anygpu::caffe {
 namespace {
+
+using Written = std::set<const Parameter*>;
 
 proto::NetParameter read_weights(const std::filesystem::path& path) {
   proto::NetParameter file;
@@ -31,35 +34,97 @@ void copy_blobs(const proto::LayerParameter& source, const NetLayer& layer) {
   }
 }
 
-// Returns the parameters that it wrote. Where layers have the same name, they pair up in order.
-std::set<const Parameter*> copy_layers(const proto::NetParameter& file, const std::string& path,
-                                       const Net& net) {
+template <typename Copy>
+void take_weights(const NetLayer& layer, const std::string& path, const Copy& copy) {
+  try {
+    copy();
+  } catch (const Error& error) {
+    fail("{}: cannot take its weights from \"{}\": {}. To train this layer afresh, rename it",
+         layer.place, path, error.what());
+  }
+}
+
+// Where layers have the same name, they pair up in order.
+void copy_layers(const proto::NetParameter& file, const std::string& path, const Net& net,
+                 Written& written) {
   std::multimap<std::string, const proto::LayerParameter*> sources;
   for (const proto::LayerParameter& source : file.layer()) {
     if (!source.blobs().empty()) sources.emplace(source.name(), &source);
   }
-  std::set<const Parameter*> written;
   for (const NetLayer& layer : net.layers) {
     if (layer.blobs.empty() || !sources.contains(layer.name)) continue;
     const auto source = sources.extract(sources.lower_bound(layer.name));
-    try {
-      copy_blobs(*source.mapped(), layer);
-    } catch (const Error& error) {
-      fail("{}: cannot take its weights from \"{}\": {}. To train this layer afresh, rename it",
-           layer.place, path, error.what());
-    }
+    take_weights(layer, path, [&] { copy_blobs(*source.mapped(), layer); });
     for (const LayerBlob& blob : layer.blobs) written.insert(blob.parameter.get());
   }
+}
+
+// `part` is "data" or "diff".
+std::string hdf5_name(std::string_view part, const NetLayer& layer, size_t blob) {
+  return fmt::format("{}/{}/{}", part, layer.name, blob);
+}
+
+// Caffe stores a shared blob only with the first layer that has it.
+void copy_blobs(const data::Hdf5Reader& file, const NetLayer& layer, Written& written) {
+  const size_t count = layer.blobs.size();
+  if (file.has(hdf5_name("data", layer, count))) {
+    fail("the file has more blobs than the {} that the net needs", count);
+  }
+  std::optional<size_t> missing;
+  bool has_any = false;
+  for (size_t i = 0; i < count; ++i) {
+    const auto& [parameter, shape] = layer.blobs[i];
+    const std::string name = hdf5_name("data", layer, i);
+    if (file.has(name)) {
+      parameter->write(values_of(make_blob(file.describe(name).shape, file.floats(name)), shape));
+      written.insert(parameter.get());
+      has_any = true;
+    }
+    if (!written.contains(parameter.get())) missing = i;
+  }
+  if (has_any && missing) fail("the file lacks its blob {}", *missing);
+}
+
+Written copy_file(const std::filesystem::path& path, const std::vector<const Net*>& nets) {
+  Written written;
+  if (!holds_hdf5(path)) {
+    const proto::NetParameter file = read_weights(path);
+    for (const Net* net : nets) copy_layers(file, path.string(), *net, written);
+    return written;
+  }
+  const auto file = data::read_hdf5(path);
+  if (!file->has("data")) {
+    fail(R"("{}" has no group "data", so it is not a .caffemodel.h5 file)", path.string());
+  }
+  for (const Net* net : nets) {
+    for (const NetLayer& layer : net->layers) {
+      if (layer.blobs.empty()) continue;
+      take_weights(layer, path.string(), [&] { copy_blobs(*file, layer, written); });
+    }
+  }
   return written;
+}
+
+void save_hdf5(const std::filesystem::path& path, const Net& net, const ParameterTensors& diffs) {
+  const auto file = data::create_hdf5(path);
+  file->add_group("data");
+  for (const NetLayer& layer : net.layers) {
+    for (size_t i = 0; i < layer.blobs.size(); ++i) {
+      const auto& [parameter, shape] = layer.blobs[i];
+      file->add_floats(hdf5_name("data", layer, i), shape, parameter->read());
+      if (const auto diff = diffs.find(parameter.get()); diff != diffs.end()) {
+        file->add_floats(hdf5_name("diff", layer, i), shape, parameter->layout.read(diff->second));
+      }
+    }
+  }
+  file->commit();
 }
 
 }  // namespace
 
 void load_weights(const std::filesystem::path& path, const std::vector<const Net*>& nets,
                   const Workspace& workspace) {
-  const proto::NetParameter file = read_weights(path);
-  std::set<const Parameter*> written;
-  for (const Net* net : nets) written.merge(copy_layers(file, path.string(), *net));
+  const Written written = copy_file(path, nets);
 
   const Net& main = *nets.front();
   if (written.empty() && !main.parameters.empty()) {
@@ -72,8 +137,22 @@ void load_weights(const std::filesystem::path& path, const std::vector<const Net
   }
 }
 
+void check_hdf5_can_hold(const Net& net, const std::filesystem::path& path) {
+  const auto trial = data::create_hdf5(path);
+  for (const NetLayer& layer : net.layers) {
+    try {
+      for (size_t i = 0; i < layer.blobs.size(); ++i)
+        trial->add_integer(hdf5_name("data", layer, i), 0);
+    } catch (const Error&) {
+      fail("{}: in an HDF5 snapshot, its name would clash with another layer's; rename it",
+           layer.place);
+    }
+  }
+}
+
 void save_weights(const std::filesystem::path& path, const Net& net,
                   const ParameterTensors& diffs) {
+  if (is_named_hdf5(path)) return save_hdf5(path, net, diffs);
   proto::NetParameter file;
   file.set_name(net.name);
   for (const NetLayer& layer : net.layers) {

@@ -1,4 +1,4 @@
-// A net's parameters in .caffemodel files.
+// A net's parameters in .caffemodel and .caffemodel.h5 files.
 #pragma once
 
 #include <filesystem>
@@ -15,7 +15,11 @@ void load_weights(const std::filesystem::path& path, const std::vector<const Net
 // Tensors that are laid out like the parameters that they belong to.
 using ParameterTensors = std::map<const Parameter*, Tensor>;
 
-// Atomically. `diffs` fill the `diff` field of their parameters' blobs.
+// Fails unless save_weights() could write the net in HDF5, which has one place for each name.
+void check_hdf5_can_hold(const Net& net, const std::filesystem::path& path);
+
+// Atomically, and in HDF5 if the name ends in ".h5". `diffs` fill the `diff` field of their
+// parameters' blobs.
 void save_weights(const std::filesystem::path& path, const Net& net,
                   const ParameterTensors& diffs = {});
 

@@ -236,16 +236,45 @@ void add_doctor(CLI::App& app) {
 }
 
 void add_backend(CLI::App& parser, const char* name, std::string& backend) {
-  add_text(parser, name, backend, "WORD", "The kind of database: lmdb");
+  add_choice(parser, name, backend, {"lmdb", "leveldb"}, "The kind of database");
+}
+
+void add_idx_arguments(CLI::App& parser, ConvertMnistArguments& arguments) {
+  add_text(parser, "images", arguments.images, "FILE", "IDX images, plain or gzipped")->required();
+  add_text(parser, "labels", arguments.labels, "FILE", "IDX labels, plain or gzipped")->required();
+  add_text(parser, "database", arguments.database, "DIR", "The new database")->required();
+  add_backend(parser, "--backend", arguments.backend);
 }
 
 void add_convert_mnist(CLI::App& app) {
   auto [parser, arguments] =
       add_command(app, "convert_mnist_data", "Make a database from IDX files", run_convert_mnist);
-  add_text(parser, "images", arguments.images, "FILE", "IDX images, plain or gzipped")->required();
-  add_text(parser, "labels", arguments.labels, "FILE", "IDX labels, plain or gzipped")->required();
+  add_idx_arguments(parser, arguments);
+}
+
+void add_convert_siamese(CLI::App& app) {
+  auto [parser, arguments] =
+      add_command(app, "convert_mnist_siamese_data", "Make a database of pairs from IDX files",
+                  run_convert_siamese);
+  arguments.backend = "leveldb";
+  add_idx_arguments(parser, arguments);
+}
+
+void add_convert_imageset(CLI::App& app) {
+  auto [parser, arguments] =
+      add_command(app, "convert_imageset", "Make a database from pictures", run_convert_imageset);
+  add_text(parser, "root", arguments.root, "DIR", "Goes in front of each name")->required();
+  add_text(parser, "list", arguments.list, "FILE", "Lines of a name and a label")->required();
   add_text(parser, "database", arguments.database, "DIR", "The new database")->required();
   add_backend(parser, "--backend", arguments.backend);
+  add_number(parser, "--resize_height", arguments.resize_height, 0, "The height to resize to");
+  add_number(parser, "--resize_width", arguments.resize_width, 0, "The width to resize to");
+  parser.add_flag("--gray,!--nogray", arguments.gray, "Store one channel");
+  parser.add_flag("--shuffle,!--noshuffle", arguments.shuffle, "Store them in a random order");
+  parser.add_flag("--check_size,!--nocheck_size", arguments.check_size,
+                  "Fail if their sizes differ");
+  parser.add_flag("--encoded,!--noencoded", arguments.encoded, "Store them compressed");
+  add_text(parser, "--encode_type", arguments.encode_type, "WORD", "Store them as png or jpg");
 }
 
 void add_convert_cifar(CLI::App& app) {
@@ -287,7 +316,7 @@ void add_commands(CLI::App& app) {
   app.footer("Flags take one dash or two, and \"=\" or a space before their value.");
   for (const auto add :
        {add_train, add_test, add_time, add_predict, add_inspect, add_tune, add_device_query,
-        add_doctor, add_demo, add_convert_mnist, add_convert_cifar, add_compute_image_mean,
+        add_doctor, add_demo, add_convert_mnist, add_convert_siamese, add_convert_cifar, add_convert_imageset, add_compute_image_mean,
         add_upgrades, add_classification}) {
     add(app);
   }

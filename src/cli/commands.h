@@ -107,6 +107,22 @@ struct ConvertMnistArguments {
   std::string backend = "lmdb";
 };
 void run_convert_mnist(const ConvertMnistArguments& arguments);
+void run_convert_siamese(const ConvertMnistArguments& arguments);
+
+struct ConvertImagesetArguments {
+  std::string root;
+  std::string list;
+  std::string database;
+  std::string backend = "lmdb";
+  bool gray = false;
+  bool shuffle = false;
+  bool check_size = false;
+  bool encoded = false;
+  std::string encode_type;
+  int resize_height = 0;
+  int resize_width = 0;
+};
+void run_convert_imageset(const ConvertImagesetArguments& arguments);
 
 struct ConvertCifarArguments {
   std::string input_folder;

@@ -82,8 +82,8 @@ class TrainingLog final : public caffe::TrainingObserver {
 
   void on_snapshot(caffe::SnapshotFile kind, const std::filesystem::path& path) override {
     const bool is_state = kind == caffe::SnapshotFile::solver_state;
-    log(fmt::format("Snapshotting {}to binary proto file {}", is_state ? "solver state " : "",
-                    path.string()));
+    log(fmt::format("Snapshotting {}to {} file {}", is_state ? "solver state " : "",
+                    path.extension() == ".h5" ? "HDF5" : "binary proto", path.string()));
   }
 
  private:

@@ -6,8 +6,7 @@
 
 #include <lmdb.h>
 
-#include "os/files.h"
-#include "support/error.h"
+#include "data/database_folder.h"
 
 namespace anygpu::data {
 namespace {
@@ -25,20 +24,12 @@ using Cursor = std::unique_ptr<MDB_cursor, Releaser<mdb_cursor_close>>;
 constexpr size_t kFirstMapBytes = size_t{16} << 20;
 constexpr size_t kTransactionBytes = size_t{8} << 20;
 
-// Raises errors that name the database and what was being done to it.
-class Checker {
- public:
-  Checker(std::string_view verb, const fs::path& folder)
-      : task_(fmt::format("cannot {} the database \"{}\"", verb, folder.string())) {}
-
-  [[noreturn]] void refuse(std::string_view reason) const { fail("{}: {}", task_, reason); }
+struct Checker : DatabaseTask {
+  using DatabaseTask::DatabaseTask;
 
   void operator()(int status) const {
     if (status != MDB_SUCCESS) refuse(mdb_strerror(status));
   }
-
- private:
-  std::string task_;
 };
 
 Environment open_environment(const fs::path& folder, unsigned flags, const Checker& check) {
@@ -115,32 +106,22 @@ int64_t LmdbReader::size() const {
   return state_->size;
 }
 
-std::optional<LmdbEntry> LmdbReader::next() {
+std::optional<Entry> LmdbReader::next() {
   MDB_val key{};
   MDB_val value{};
   const MDB_cursor_op step = std::exchange(state_->step, MDB_NEXT);
   const int status = mdb_cursor_get(state_->cursor.get(), &key, &value, step);
   if (status == MDB_NOTFOUND) return std::nullopt;
   state_->check(status);
-  return LmdbEntry{as_text(key), as_text(value)};
+  return Entry{as_text(key), as_text(value)};
 }
 
 void LmdbReader::rewind() {
   state_->step = MDB_FIRST;
 }
 
-void require_new_database(const fs::path& folder) {
-  std::error_code ignored;
-  if (fs::exists(fs::symlink_status(folder, ignored))) {
-    Checker("create", folder).refuse("it already exists; remove it or choose another name");
-  }
-}
-
 struct LmdbWriter::State {
-  explicit State(const fs::path& path)
-      : folder(path.has_filename() ? path : path.parent_path()),
-        check("create", path),
-        draft(os::temporary_sibling(folder)) {}
+  explicit State(const fs::path& folder) : check("create", folder), draft(folder) {}
 
   // Returns LMDB's status, since a full map is no error.
   int try_to_store_pending() {
@@ -166,9 +147,8 @@ struct LmdbWriter::State {
     pending_bytes = 0;
   }
 
-  fs::path folder;
   Checker check;
-  os::ScopedRemoval draft;
+  DraftFolder draft;
   Environment environment;
   size_t map_bytes = kFirstMapBytes;
   std::vector<std::pair<std::string, std::string>> pending;
@@ -176,10 +156,6 @@ struct LmdbWriter::State {
 };
 
 LmdbWriter::LmdbWriter(const fs::path& folder) : state_(std::make_unique<State>(folder)) {
-  require_new_database(state_->folder);
-  std::error_code error;
-  fs::create_directory(state_->draft.path(), error);
-  if (error) state_->check.refuse(error.message());
   state_->environment = open_environment(state_->draft.path(), MDB_NOSYNC, state_->check);
 }
 
@@ -195,10 +171,7 @@ void LmdbWriter::commit() {
   state_->store_pending();
   state_->check(mdb_env_sync(state_->environment.get(), 1));
   state_->environment.reset();
-  require_new_database(state_->folder);
-  std::error_code error;
-  fs::rename(state_->draft.path(), state_->folder, error);
-  if (error) state_->check.refuse(error.message());
+  state_->draft.publish();
 }
 
 }  // namespace anygpu::data

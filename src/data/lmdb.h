@@ -1,52 +1,32 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
-#include <memory>
-#include <optional>
-#include <string_view>
+
+#include "data/database.h"
 
 namespace anygpu::data {
 
-struct LmdbEntry {
-  std::string_view key;
-  std::string_view value;
-};
-
-// Reads a database folder in key order. It writes nothing, so the folder may be read-only, and
-// several readers may have it open. A reader may move between threads.
-class LmdbReader {
+class LmdbReader final : public DatabaseReader {
  public:
   explicit LmdbReader(const std::filesystem::path& folder);
-  ~LmdbReader();
+  ~LmdbReader() override;
 
   int64_t size() const;
-
-  // The next entry, or nothing after the last. It stays valid while the reader lives.
-  std::optional<LmdbEntry> next();
-
-  // Makes the first entry the next one.
-  void rewind();
+  std::optional<Entry> next() override;
+  void rewind() override;
 
  private:
   struct State;
   std::unique_ptr<State> state_;
 };
 
-// Fails if something is already there.
-void require_new_database(const std::filesystem::path& folder);
-
-// Makes a new database folder, which appears whole at commit() or not at all.
-class LmdbWriter {
+class LmdbWriter final : public DatabaseWriter {
  public:
-  // Fails if `folder` exists.
   explicit LmdbWriter(const std::filesystem::path& folder);
-  ~LmdbWriter();
+  ~LmdbWriter() override;
 
-  void put(std::string_view key, std::string_view value);
-
-  // The last call to make.
-  void commit();
+  void put(std::string_view key, std::string_view value) override;
+  void commit() override;
 
  private:
   struct State;

@@ -40,7 +40,7 @@ Picture decode_picture(std::string_view bytes, Colors colors);
 Picture read_picture(const std::filesystem::path& path, Colors colors);
 
 // Bilinear, and equal in every bit to OpenCV's INTER_LINEAR.
-Picture resized(const Picture& picture, int height, int width);
+Picture resized(const Picture& picture, int64_t height, int64_t width);
 
 // The same bytes, channel by channel.
 Record to_record(const Picture& picture, int label = 0);

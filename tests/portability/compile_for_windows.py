@@ -23,7 +23,7 @@ LIBRARY_HEADERS = (
     *("jconfig.h", "jmorecfg.h", "jpeglib.h", "lmdb.h"),
     *("png.h", "pngconf.h", "pnglibconf.h", "zconf.h", "zlib.h"),
 )
-LIBRARY_FOLDERS = ("CL", "CLI", "absl", "fmt", "google", "gtest", "nlohmann")
+LIBRARY_FOLDERS = ("CL", "CLI", "absl", "fmt", "google", "gtest", "leveldb", "nlohmann")
 FLAGS_WITH_A_VALUE = ("-isystem", "-include")
 PORTABLE_FLAGS = ("-I", "-D", "-std=", "-W")
 # They make a header declare its functions as those of a DLL.

@@ -7,37 +7,37 @@
 
 #include "caffe/net.h"
 #include "data/prefetch.h"
-#include "data/record.h"
 
 namespace anygpu::caffe {
 
-// Reads batches ahead on a thread, and feeds them as they are stored.
+// The bytes of each feed.
+using Batch = std::vector<std::vector<std::byte>>;
+
+class BatchSource {
+ public:
+  virtual ~BatchSource() = default;
+
+  // Of bytes or floats, as the data are stored.
+  virtual const std::vector<Feed>& feeds() const = 0;
+  virtual Batch next() = 0;
+};
+
+// Reads batches ahead on a thread, and checks those of their values that serve as labels.
 class BatchFeeder final : public Feeder {
  public:
-  // The first record gives the shape of all. `place` starts the errors that later ones cause.
-  BatchFeeder(std::unique_ptr<data::RecordSource> source, int64_t batch_size, std::string place);
+  // `place` starts the errors that the source raises.
+  BatchFeeder(std::unique_ptr<BatchSource> source, std::string place);
 
-  // [batch, channels, height, width], of bytes or floats.
-  const Feed& images() const { return images_; }
-  const Feed& labels() const { return labels_; }
+  // Each feed as floats.
+  const std::vector<Value>& tops() const { return tops_; }
 
-  std::vector<Feed> feeds() const override { return {images_, labels_}; }
+  std::vector<Feed> feeds() const override { return source_->feeds(); }
   void stage_next(Program& program, const Net& net) override;
 
  private:
-  struct Batch {
-    std::vector<std::byte> images;
-    std::vector<float> labels;
-  };
-
-  Batch read_batch();
-  void check_like_first(const data::Record& record) const;
-
-  std::unique_ptr<data::RecordSource> source_;
+  std::unique_ptr<BatchSource> source_;
   std::string place_;
-  const data::Record* unread_;  // the first record, until a batch takes it
-  Feed images_;
-  Feed labels_;
+  std::vector<Value> tops_;
   // Starts with the first pass, so a net that is refused reads nothing. Last, because its thread
   // uses the rest.
   std::optional<data::Prefetcher<Batch>> batches_;

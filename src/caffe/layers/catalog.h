@@ -26,6 +26,10 @@ const LayerType& find_layer_type(std::string_view name);
 
 // data.cpp
 Tops data_layer(Layer& layer);
+Tops image_data_layer(Layer& layer);
+
+// hdf5_data.cpp
+Tops hdf5_data_layer(Layer& layer);
 
 // inputs.cpp
 Tops input_layer(Layer& layer);

@@ -1,7 +1,7 @@
 #include "caffe/solver/snapshots.h"
 
 #include "caffe/blobs.h"
-#include "caffe/proto_files.h"
+#include "caffe/solver/state_files.h"
 #include "os/files.h"
 #include "support/error.h"
 
@@ -18,6 +18,13 @@ fs::path weights_of(const proto::SolverState& state, const fs::path& state_path)
   return !fs::exists(named, ignored) && fs::exists(beside, ignored) ? beside : named;
 }
 
+// Once Caffe has resumed from an old state, it keeps that one's four axes for every blob.
+std::vector<float> history_in(const proto::BlobProto& blob, Shape shape) {
+  if (blob.shape().dim_size() == 4 && shape.size() < 4)
+    shape.insert(shape.begin(), 4 - shape.size(), 1);
+  return values_of(blob, shape);
+}
+
 void restore_history(const proto::SolverState& state, const Net& net, const Optimizer& optimizer) {
   const size_t needed = optimizer.history().size() * net.parameters.size();
   if (static_cast<size_t>(state.history_size()) != needed) {
@@ -27,7 +34,7 @@ void restore_history(const proto::SolverState& state, const Net& net, const Opti
   auto blob = state.history().begin();
   for (const ParameterTensors& slot : optimizer.history()) {
     for (const auto& parameter : net.parameters) {
-      const std::vector<float> values = values_of(*blob++, parameter->shape);
+      const std::vector<float> values = history_in(*blob++, parameter->shape);
       if (parameter->is_learned()) parameter->layout.write(slot.at(parameter.get()), values);
     }
   }
@@ -65,13 +72,12 @@ void save_solver_state(const fs::path& path, const fs::path& weights, const Prog
     state.set_loss_scale(scaler->factor());
     state.set_loss_scale_good_steps(scaler->good_steps());
   }
-  write_binary(path, state);
+  write_state_file(path, state);
 }
 
 Progress load_solver_state(const fs::path& path, const Net& net, const Optimizer& optimizer,
                            const Workspace& workspace) {
-  proto::SolverState state;
-  read_binary(path, "a .solverstate file", state);
+  const proto::SolverState state = read_state_file(path);
   if (!state.has_iter() || state.iter() < 0 || state.current_step() < 0) {
     fail("\"{}\" is not a .solverstate file; to start from a .caffemodel, use -weights",
          path.string());

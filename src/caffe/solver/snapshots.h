@@ -12,7 +12,8 @@ namespace anygpu::caffe {
 // Fails unless files whose names start with `prefix` can be written.
 void check_snapshots_can_be_written(const std::string& prefix);
 
-// Atomically. `weights` is the file that holds the net of the same moment.
+// Atomically, and in HDF5 if the name ends in ".h5". `weights` is the file that holds the net of
+// the same moment.
 void save_solver_state(const std::filesystem::path& path, const std::filesystem::path& weights,
                        const Progress& progress, const Net& net, const Optimizer& optimizer);
 

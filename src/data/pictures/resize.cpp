@@ -42,14 +42,14 @@ void resize_row(const uint8_t* row, int channels, const std::vector<Blend>& colu
 
 }  // namespace
 
-Picture resized(const Picture& picture, int height, int width) {
+Picture resized(const Picture& picture, int64_t height, int64_t width) {
   if (height == picture.height && width == picture.width) return picture;
   Picture result = black_picture(picture.channels, height, width);
-  const std::vector<Blend> columns = blends(picture.width, width);
+  const std::vector<Blend> columns = blends(picture.width, result.width);
   std::vector<int16_t> above(result.row_bytes());
   std::vector<int16_t> below(result.row_bytes());
   uint8_t* out = result.pixels.data();
-  for (const auto& [index, weight] : blends(picture.height, height)) {
+  for (const auto& [index, weight] : blends(picture.height, result.height)) {
     resize_row(picture.row(index[0]), picture.channels, columns, above.data());
     resize_row(picture.row(index[1]), picture.channels, columns, below.data());
     for (size_t i = 0; i < above.size(); ++i) {

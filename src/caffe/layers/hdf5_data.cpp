@@ -1,0 +1,143 @@
+#include <sstream>
+#include <variant>
+
+#include "caffe/blobs.h"
+#include "caffe/layers/batch_feeder.h"
+#include "caffe/layers/catalog.h"
+#include "data/hdf5.h"
+#include "data/rounds.h"
+#include "os/files.h"
+#include "support/error.h"
+
+namespace anygpu::caffe {
+namespace {
+
+struct File {
+  std::string path;
+  int64_t rows = 0;
+};
+
+// Feeds rows of the arrays that have the tops' names. One file at a time is in memory.
+class Hdf5Batches final : public BatchSource {
+ public:
+  Hdf5Batches(const proto::LayerParameter& layer, int64_t batch_size, std::optional<uint64_t> seed)
+      : names_(layer.top().begin(), layer.top().end()), batch_size_(batch_size) {
+    const std::string& list = layer.hdf5_data_param().source();
+    std::istringstream paths(os::read_file(list));
+    for (std::string path; paths >> path;) add_file(path);
+    if (files_.empty()) fail("the list \"{}\" names no HDF5 file that has rows", list);
+    for (size_t i = 0; i < names_.size(); ++i) feeds_.push_back(input(names_[i], types_[i]));
+    if (seed) random_.emplace(*seed);
+    file_order_.emplace(files_.size(), next_seed());
+  }
+
+  const std::vector<Feed>& feeds() const override { return feeds_; }
+
+  Batch next() override {
+    Batch batch(names_.size());
+    for (size_t top = 0; top < batch.size(); ++top) batch[top].reserve(types_[top].bytes());
+    for (int64_t i = 0; i < batch_size_; ++i, --rows_left_) {
+      if (rows_left_ == 0) turn_to(files_[file_order_->next()]);
+      const size_t row = row_order_->next();
+      for (size_t top = 0; top < batch.size(); ++top) {
+        const std::span<const std::byte> bytes =
+            bytes_of(arrays_[top]).subspan(row * row_bytes(top), row_bytes(top));
+        batch[top].insert(batch[top].end(), bytes.begin(), bytes.end());
+      }
+    }
+    return batch;
+  }
+
+ private:
+  using Array = std::variant<std::vector<uint8_t>, std::vector<float>>;
+
+  static std::span<const std::byte> bytes_of(const Array& array) {
+    return std::visit([](const auto& values) { return std::as_bytes(std::span(values)); }, array);
+  }
+
+  size_t row_bytes(size_t top) const { return types_[top].bytes() / batch_size_; }
+
+  std::optional<uint64_t> next_seed() {
+    return random_ ? std::optional((*random_)()) : std::nullopt;
+  }
+
+  void add_file(const std::string& path) {
+    const auto file = data::read_hdf5(path);
+    int64_t rows = 0;
+    for (size_t top = 0; top < names_.size(); ++top) {
+      const std::string& name = names_[top];
+      if (!file->has(name))
+        fail(R"("{}" has no array "{}"; tops are named after arrays)", path, name);
+      const auto [stored, holds_bytes] = file->describe(name);
+      if (stored.empty())
+        fail(R"("{}" in "{}" is one number, and needs an axis of rows)", name, path);
+      if (top == 0) rows = stored[0];
+      if (stored[0] != rows) {
+        fail(R"(in "{}", "{}" has {} rows and "{}" has {})", path, names_[0], rows, name,
+             stored[0]);
+      }
+      Shape shape = stored;
+      shape[0] = batch_size_;
+      if (top == types_.size()) types_.push_back({checked_shape(shape), DType::uint8});
+      if (shape != types_[top].shape) {
+        fail(R"("{}" in "{}" gives batches of {}, and in the first file of {})", name, path,
+             to_string(shape), to_string(types_[top].shape));
+      }
+      if (!holds_bytes) types_[top].dtype = DType::float32;
+    }
+    if (rows > 0) files_.push_back({path, rows});
+  }
+
+  void turn_to(const File& file) {
+    if (&file != loaded_) load(file);
+    row_order_.emplace(file.rows, next_seed());
+    rows_left_ = file.rows;
+  }
+
+  void load(const File& file) {
+    const auto reader = data::read_hdf5(file.path);
+    arrays_.clear();
+    for (size_t top = 0; top < names_.size(); ++top) {
+      arrays_.push_back(types_[top].dtype == DType::uint8 ? Array(reader->bytes(names_[top]))
+                                                          : Array(reader->floats(names_[top])));
+      if (bytes_of(arrays_[top]).size() != file.rows * row_bytes(top)) {
+        fail("\"{}\" has changed since the net was built", file.path);
+      }
+    }
+    loaded_ = &file;
+  }
+
+  std::vector<std::string> names_;
+  int64_t batch_size_;
+  std::vector<File> files_;
+  std::vector<TensorType> types_;  // bytes only where every file has bytes
+  std::vector<Feed> feeds_;
+
+  std::optional<std::mt19937_64> random_;
+  std::optional<data::Rounds> file_order_;
+  std::optional<data::Rounds> row_order_;
+  const File* loaded_ = nullptr;
+  std::vector<Array> arrays_;
+  int64_t rows_left_ = 0;
+};
+
+}  // namespace
+
+Tops hdf5_data_layer(Layer& layer) {
+  const proto::HDF5DataParameter& options = layer.options().hdf5_data_param();
+  if (options.source().empty() || options.batch_size() == 0) {
+    fail("hdf5_data_param needs a source, and a batch_size of at least 1");
+  }
+  if (layer.options().has_transform_param()) {
+    fail("as in Caffe, HDF5Data takes no transform_param; use a Power or Scale layer after it");
+  }
+  const auto seed = options.shuffle() ? std::optional(layer.workspace().random()) : std::nullopt;
+  auto feeder = std::make_unique<BatchFeeder>(
+      std::make_unique<Hdf5Batches>(layer.options(), layer.batch_size(options.batch_size()), seed),
+      layer.place());
+  Tops tops = feeder->tops();
+  layer.add_feeder(std::move(feeder));
+  return tops;
+}
+
+}  // namespace anygpu::caffe

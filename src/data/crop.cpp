@@ -1,0 +1,60 @@
+#include "data/crop.h"
+
+#include <algorithm>
+#include <random>
+
+#include "support/error.h"
+
+namespace anygpu::data {
+namespace {
+
+class Cropper final : public RecordSource {
+ public:
+  Cropper(std::unique_ptr<RecordSource> records, int64_t side, std::optional<uint64_t> seed)
+      : records_(std::move(records)), side_(side) {
+    if (seed) random_.emplace(*seed);
+  }
+
+  const Record& next() override {
+    const Record& whole = records_->next();
+    if (side_ > whole.height || side_ > whole.width) {
+      fail("crop_size {} is larger than its {}x{} images", side_, whole.height, whole.width);
+    }
+    part_.channels = whole.channels;
+    part_.height = part_.width = static_cast<int>(side_);
+    part_.label = whole.label;
+    const int64_t top = offset(whole.height - side_);
+    const int64_t corner = top * whole.width + offset(whole.width - side_);
+    cut(whole, corner, whole.bytes, part_.bytes);
+    cut(whole, corner, whole.floats, part_.floats);
+    return part_;
+  }
+
+ private:
+  int64_t offset(int64_t slack) {
+    return random_ ? static_cast<int64_t>((*random_)() % (slack + 1)) : slack / 2;
+  }
+
+  template <typename Values>
+  void cut(const Record& whole, int64_t corner, const Values& from, Values& to) const {
+    to.resize(from.empty() ? 0 : part_.size());
+    for (int64_t row = 0; row * side_ < std::ssize(to); ++row) {
+      const int64_t start = corner + (row / side_ * whole.height + row % side_) * whole.width;
+      std::copy_n(from.data() + start, side_, to.data() + row * side_);
+    }
+  }
+
+  std::unique_ptr<RecordSource> records_;
+  int64_t side_;
+  std::optional<std::mt19937_64> random_;
+  Record part_;
+};
+
+}  // namespace
+
+std::unique_ptr<RecordSource> cropped(std::unique_ptr<RecordSource> records, int64_t side,
+                                      std::optional<uint64_t> seed) {
+  return std::make_unique<Cropper>(std::move(records), side, seed);
+}
+
+}  // namespace anygpu::data

@@ -1,0 +1,120 @@
+#include "data/leveldb.h"
+
+#include <utility>
+
+#include <leveldb/db.h>
+#include <leveldb/write_batch.h>
+
+#include "data/database_folder.h"
+#include "data/leveldb/overlay.h"
+
+namespace anygpu::data {
+namespace {
+
+namespace fs = std::filesystem;
+
+void check(const leveldb::Status& status, const DatabaseTask& task) {
+  if (!status.ok()) task.refuse(status.ToString());
+}
+
+// Sized for long records that are read in order.
+leveldb::Options common_options() {
+  leveldb::Options options;
+  options.paranoid_checks = true;
+  options.block_size = size_t{64} << 10;
+  options.write_buffer_size = size_t{64} << 20;
+  options.max_open_files = 100;
+  return options;
+}
+
+std::unique_ptr<leveldb::DB> open(const fs::path& folder, const leveldb::Options& options,
+                                  const DatabaseTask& task) {
+  leveldb::DB* database = nullptr;
+  check(leveldb::DB::Open(options, folder.string(), &database), task);
+  return std::unique_ptr<leveldb::DB>(database);
+}
+
+std::string_view as_text(const leveldb::Slice& slice) {
+  return {slice.data(), slice.size()};
+}
+
+class Reader final : public DatabaseReader {
+ public:
+  explicit Reader(const fs::path& folder) : task_("read", folder) {
+    leveldb::Options options = common_options();
+    options.env = overlay_.get();
+    options.compression = leveldb::kNoCompression;
+    database_ = open(folder, options, task_);
+    leveldb::ReadOptions reading;
+    reading.verify_checksums = true;
+    reading.fill_cache = false;
+    cursor_.reset(database_->NewIterator(reading));
+  }
+
+  std::optional<Entry> next() override {
+    if (std::exchange(is_at_start_, false)) {
+      cursor_->SeekToFirst();
+    } else if (cursor_->Valid()) {
+      cursor_->Next();
+    }
+    check(cursor_->status(), task_);
+    if (!cursor_->Valid()) return std::nullopt;
+    return Entry{as_text(cursor_->key()), as_text(cursor_->value())};
+  }
+
+  void rewind() override { is_at_start_ = true; }
+
+ private:
+  DatabaseTask task_;
+  std::unique_ptr<leveldb::Env> overlay_ = make_overlay();
+  std::unique_ptr<leveldb::DB> database_;
+  std::unique_ptr<leveldb::Iterator> cursor_;
+  bool is_at_start_ = true;
+};
+
+class Writer final : public DatabaseWriter {
+ public:
+  explicit Writer(const fs::path& folder) : task_("create", folder), draft_(folder) {
+    leveldb::Options options = common_options();
+    options.create_if_missing = true;
+    database_ = open(draft_.path(), options, task_);
+  }
+
+  void put(std::string_view key, std::string_view value) override {
+    check(database_->Put({}, {key.data(), key.size()}, {value.data(), value.size()}), task_);
+  }
+
+  void commit() override {
+    // Compacting no keys still moves the log into a table, which readers need not hold in memory.
+    const leveldb::Slice none;
+    database_->CompactRange(&none, &none);
+    // Only a write tells of a failure in that work.
+    leveldb::WriteOptions durably;
+    durably.sync = true;
+    leveldb::WriteBatch nothing;
+    check(database_->Write(durably, &nothing), task_);
+    database_.reset();
+    draft_.publish();
+  }
+
+ private:
+  DatabaseTask task_;
+  DraftFolder draft_;
+  std::unique_ptr<leveldb::DB> database_;
+};
+
+}  // namespace
+
+bool has_leveldb() {
+  return true;
+}
+
+std::unique_ptr<DatabaseReader> read_leveldb(const fs::path& folder) {
+  return std::make_unique<Reader>(folder);
+}
+
+std::unique_ptr<DatabaseWriter> create_leveldb(const fs::path& folder) {
+  return std::make_unique<Writer>(folder);
+}
+
+}  // namespace anygpu::data
