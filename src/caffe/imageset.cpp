@@ -62,12 +62,14 @@ int write_imageset(const std::vector<data::ListedPicture>& pictures, const Image
 
   int written = 0;
   Shape first;
+  std::string last_failure;
   for (size_t index = 0; index < pictures.size(); ++index) {
     Converted picture;
     try {
       picture = workshop.next();
     } catch (const Error& error) {
-      warn(fmt::format("{}; skipping it", error.what()));
+      last_failure = error.what();
+      warn(last_failure + "; skipping it");
       continue;
     }
     if (written == 0) first = picture.shape;
@@ -78,7 +80,8 @@ int write_imageset(const std::vector<data::ListedPicture>& pictures, const Image
     database.put(fmt::format("{:08}_{}", index, pictures[index].name), picture.datum);
     on_written(++written);
   }
-  if (written == 0) fail("none of the {} pictures could be read", pictures.size());
+  if (written == 0)
+    fail("none of the {} pictures could be read: {}", pictures.size(), last_failure);
   database.commit();
   return written;
 }

@@ -75,12 +75,11 @@ void run_convert_imageset(const ConvertImagesetArguments& arguments) {
   log(fmt::format("A total of {} images.", pictures.size()));
   const auto database =
       data::create_database(arguments.database, data::backend_named(arguments.backend));
-  const auto report = [](int count) { log(fmt::format("Processed {} files.", count)); };
   const int written =
-      caffe::write_imageset(pictures, options_of(arguments), *database, [&](int count) {
-        if (count % kPicturesPerReport == 0) report(count);
+      caffe::write_imageset(pictures, options_of(arguments), *database, [](int count) {
+        if (count % kPicturesPerReport == 0) log(fmt::format("Processed {} files.", count));
       });
-  if (written % kPicturesPerReport != 0) report(written);
+  log(fmt::format("Wrote {} of {} images to {}", written, pictures.size(), arguments.database));
 }
 
 void run_convert_cifar(const ConvertCifarArguments& arguments) {

@@ -6,6 +6,7 @@
 #include "caffe/proto_files.h"
 #include "caffe/schema/net.pb.h"
 #include "caffe/timing.h"
+#include "data/hdf5.h"
 #include "fixtures.h"
 #include "support/error.h"
 #include "support/test_device.h"
@@ -128,6 +129,76 @@ TEST_F(Snapshots, ATrainedModelScoresWell) {
   EXPECT_LT(score.loss, 0.2);
   EXPECT_NEAR(score.outputs.at(0).values.at(0), sum / 3, 1e-6);
   EXPECT_LT(evaluate(model, testing::test_device(), {}).loss, 0.2);
+}
+
+TEST_F(Snapshots, AHistoryMayKeepTheFourAxesOfAnOldState) {
+  run("whole", "max_iter: 3 snapshot: 2");
+  proto::SolverState state;
+  read_binary(scratch_ / "whole_iter_2.solverstate", "a state", state);
+  *state.mutable_history(1) = make_blob({1, 1, 1, 3}, Floats(3));
+  write_binary(scratch_ / "old", state);
+  run("resumed", "max_iter: 3", resuming("old"));
+  EXPECT_EQ(filters("resumed_iter_3.caffemodel"), filters("whole_iter_3.caffemodel"));
+}
+
+class Hdf5Snapshots : public Snapshots {
+ protected:
+  void SetUp() override {
+    if (!data::has_hdf5()) GTEST_SKIP() << "this build has no HDF5";
+  }
+
+  // Its filters are those of "conv".
+  void add_twin(const std::string& name) {
+    std::string layers = kLayers;
+    layers.replace(layers.find("param {}"), 8, "param { name: 'w' }");
+    scratch_.write("net.prototxt", kNoise + layers +
+                                       fmt::format(R"(
+      layer {{ name: "{}" type: "Convolution" bottom: "x" top: "z" param {{ name: "w" }}
+               convolution_param {{ num_output: 3 kernel_size: 2 }} }})",
+                                                   name));
+  }
+
+  TrainingOptions starting_from(const std::map<std::string, Shape>& arrays) const {
+    const auto file = data::create_hdf5(scratch_ / "start");
+    for (const auto& [name, shape] : arrays) {
+      file->add_floats(name, shape, counting(static_cast<int>(element_count(shape))));
+    }
+    file->commit();
+    TrainingOptions options;
+    options.weights = {scratch_ / "start"};
+    return options;
+  }
+};
+
+TEST_F(Hdf5Snapshots, ResumeLikeTheOthers) {
+  add_twin("conv/twin");
+  run("whole", "max_iter: 5");
+  run("half", "max_iter: 2 snapshot_format: HDF5 snapshot_diff: true");
+  run("resumed", "max_iter: 5", resuming("half_iter_2.solverstate.h5"));
+  EXPECT_EQ(filters("resumed_iter_5.caffemodel"), filters("whole_iter_5.caffemodel"));
+
+  const auto weights = data::read_hdf5(scratch_ / "half_iter_2.caffemodel.h5");
+  EXPECT_EQ(weights->describe("data/conv/0").shape, (Shape{3, 2, 2, 2}));
+  EXPECT_TRUE(weights->has("diff/conv/0"));
+  expect_error([&] { run("x", "", resuming("half_iter_2.caffemodel.h5")); }, "use -weights");
+}
+
+TEST_F(Hdf5Snapshots, OnlyASharedBlobMayBeMissing) {
+  add_twin("twin");
+  const Shape shape = {3, 2, 2, 2};
+  run("a", "max_iter: 0",
+      starting_from({{"data/conv/0", shape}, {"data/conv/1", {3}}, {"data/twin/1", {3}}}));
+  EXPECT_EQ(filters("a_iter_0.caffemodel"), counting(24));
+  expect_error([&] { run("a", "", starting_from({{"data/conv/0", shape}})); }, "lacks its blob 1");
+  expect_error([&] { run("a", "", starting_from({{"data/conv/2", {3}}})); }, "has more blobs");
+  expect_error([&] { run("a", "", starting_from({{"data/conv/1", {4}}})); }, "the shape [4]");
+  expect_error([&] { run("a", "", starting_from({{"x", {3}}})); }, "is not a .caffemodel.h5");
+}
+
+TEST_F(Hdf5Snapshots, NamesThatClashAreRefusedBeforeTraining) {
+  add_twin("conv");
+  expect_error([&] { run("a", "max_iter: 1 display: 1 snapshot_format: HDF5"); }, "rename it");
+  EXPECT_TRUE(heard_.losses.empty());
 }
 
 TEST(Timing, ATrainingStepDoesMoreThanAForwardPass) {

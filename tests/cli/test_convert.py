@@ -1,4 +1,4 @@
-"""convert_mnist_data, convert_cifar_data and compute_image_mean."""
+"""convert_mnist_data, convert_mnist_siamese_data, convert_cifar_data and compute_image_mean."""
 
 import gzip
 import re
@@ -29,6 +29,38 @@ class Converters(ProgramTest):
         log = self.run_program("compute_image_mean", "cifar10_train_lmdb").stderr
         self.assertIn("Processed 10 files.", log)
 
+    def skip_without_leveldb(self):
+        self.write("probe/CURRENT", "")
+        if "built without" in self.run_program("compute_image_mean", "probe", status=1).stderr:
+            self.skipTest("this build has no LevelDB")
+
+    def test_leveldb_holds_what_lmdb_does(self):
+        self.skip_without_leveldb()
+        self.write_cifar("in", 3)
+        for backend in ("lmdb", "leveldb"):
+            self.run_program("convert_cifar_data", "in", ".", backend)
+        self.assertIn("CURRENT", self.files("cifar10_train_leveldb/*"))
+        self.assertEqual(
+            self.channel_means("-backend=leveldb", "cifar10_train_leveldb"),
+            self.channel_means("cifar10_train_lmdb"),
+        )
+        self.assert_fails(2, "leveldb", "convert_cifar_data", "in", ".", "rocksdb")
+
+    def test_siamese_pairs_are_labelled_by_whether_they_match(self):
+        labels = [index % 2 for index in range(200)]
+        self.write("images", idx([200, 1, 1], [100 + label for label in labels]))
+        self.write("labels", idx([200], labels))
+        self.run_program("convert_mnist_siamese_data", "images", "labels", "db", "-backend=lmdb")
+        # A Datum of 2x1x1, then its two pixels and its label.
+        datum = rb"\x08\x02\x10\x01\x18\x01\x22\x02(..)\x28(.)"
+        pairs = re.findall(datum, (self.folder / "db/data.mdb").read_bytes())
+        self.assertEqual(
+            set(pairs), {(b"dd", b"\1"), (b"de", b"\0"), (b"ed", b"\0"), (b"ee", b"\1")}
+        )
+        self.skip_without_leveldb()
+        self.run_program("convert_mnist_siamese_data", "images", "labels", "default")
+        self.assertIn("CURRENT", self.files("default/*"))
+
     def test_cifar_makes_neither_database_if_one_cannot_be_made(self):
         self.write_cifar("in", 2)
         self.write("cifar10_test_lmdb/precious", "")
@@ -50,8 +82,7 @@ class Converters(ProgramTest):
             ("not an IDX file of images", [labels, images, "db"]),
             ('cannot read "absent"', [images, "absent", "db"]),
             ('cannot create the database "absent/db"', [images, labels, "absent/db"]),
-            ("use lmdb", [images, labels, "db", "-backend", "leveldb"]),
-        ]:
+            ]:
             with self.subTest(message):
                 self.assert_fails(1, message, "convert_mnist_data", *words)
                 self.assertEqual(self.files(), [images.name, labels.name])
@@ -61,5 +92,9 @@ class Converters(ProgramTest):
             resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))
 
         words = ["convert_mnist_data", *self.write_idx("train", 200, 28), "db"]
+        self.assert_fails(1, 'cannot create the database "db"', *words, preexec_fn=limit_file_size)
+        self.assertEqual(self.files("db*"), [])
+        self.skip_without_leveldb()
+        words.append("-backend=leveldb")
         self.assert_fails(1, 'cannot create the database "db"', *words, preexec_fn=limit_file_size)
         self.assertEqual(self.files("db*"), [])
