@@ -39,6 +39,8 @@ class Hdf5Writer {
   virtual void add_group(const std::string& name) = 0;
   virtual void add_floats(const std::string& name, const std::vector<int64_t>& shape,
                           std::span<const float> values) = 0;
+  virtual void add_bytes(const std::string& name, const std::vector<int64_t>& shape,
+                         std::span<const uint8_t> values) = 0;
   virtual void add_integer(const std::string& name, int value) = 0;
   virtual void add_text(const std::string& name, const std::string& text) = 0;
 

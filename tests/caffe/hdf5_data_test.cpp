@@ -76,6 +76,23 @@ TEST_F(Hdf5Data, LabelsAreChecked) {
   expect_error([&] { test.output("loss"); }, "the label 2 is not one of its 2 classes");
 }
 
+TEST_F(Hdf5Data, BytesTravelAsBytesUnlessAnotherFileHasFloats) {
+  const auto file = data::create_hdf5(scratch_ / "bytes");
+  file->add_bytes("x", {1, 1, 2}, std::vector<uint8_t>{3, 255});
+  file->add_bytes("id", {1}, std::vector<uint8_t>{200});
+  file->commit();
+  list_ = scratch_ / "bytes\n";
+  TestNet test(net("batch_size: 1"));
+  EXPECT_EQ(test.net.feeders[0]->feeds()[1].dtype(), DType::uint8);
+  expect_near(test.output("x"), {3, 255});
+  const std::string accuracy = R"(layer { name: "a" type: "Accuracy" bottom: "x" bottom: "id"
+                                          top: "a" accuracy_param { axis: 2 } })";
+  expect_error([&] { TestNet(net("batch_size: 1") + accuracy).output("a"); }, "the label 200");
+
+  add_file(1, 0.5);
+  expect_near(TestNet(net("batch_size: 2")).output("x"), {3, 255, 0.5, 0.5});
+}
+
 TEST_F(Hdf5Data, MistakesShowBeforeTheFirstBatch) {
   expect_error([&] { TestNet(net("batch_size: 1")); }, "names no HDF5 file");
   add_file(2, 0);

@@ -8,6 +8,6 @@ foreach(module IN LISTS modules)
                   ${Python3_EXECUTABLE} -B -m unittest discover -v -s tests/cli -p ${name}.py)
 endforeach()
 
-set_tests_properties(cli_accuracy PROPERTIES LABELS full)
+set_tests_properties(cli_accuracy cli_published PROPERTIES LABELS full)
 # Without the data that they need, these suites skip, and ctest says so.
-set_tests_properties(cli_accuracy cli_reference PROPERTIES SKIP_REGULAR_EXPRESSION "\nOK \\(skipped")
+set_tests_properties(cli_accuracy cli_published cli_reference PROPERTIES SKIP_REGULAR_EXPRESSION "\nOK \\(skipped")

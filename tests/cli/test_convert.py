@@ -82,7 +82,7 @@ class Converters(ProgramTest):
             ("not an IDX file of images", [labels, images, "db"]),
             ('cannot read "absent"', [images, "absent", "db"]),
             ('cannot create the database "absent/db"', [images, labels, "absent/db"]),
-            ]:
+        ]:
             with self.subTest(message):
                 self.assert_fails(1, message, "convert_mnist_data", *words)
                 self.assertEqual(self.files(), [images.name, labels.name])

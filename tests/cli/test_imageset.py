@@ -43,7 +43,9 @@ class Imageset(ProgramTest):
     def test_shuffling_changes_the_order_alone(self):
         names = [f"{'./' * count}second.ppm" for count in range(20)]
         self.write("list", "".join(f"{name} 0\n" for name in names))
-        keys = sorted(set(re.findall(rb"(\d{8})_([./]*second.ppm)", self.convert("db", "-shuffle"))))
+        keys = sorted(
+            set(re.findall(rb"(\d{8})_([./]*second.ppm)", self.convert("db", "-shuffle")))
+        )
         stored = [name.decode() for _, name in keys]
         self.assertCountEqual(stored, names)
         self.assertNotEqual(stored, names)

@@ -1,5 +1,6 @@
 #include "data/leveldb.h"
 
+#include <algorithm>
 #include <map>
 
 #include "samples.h"
@@ -66,6 +67,16 @@ TEST_F(LevelDb, IsWholeOrAbsentAndReplacesNothing) {
   EXPECT_TRUE(names_in().empty());
   start()->commit();
   EXPECT_TRUE(fails_with("already exists", [&] { start(); }));
+}
+
+TEST_F(LevelDb, NeedsNoSnappyToBeRead) {
+  const std::string compressible(5000, 'x');
+  const auto writer = start();
+  writer->put("c", compressible);
+  writer->commit();
+  EXPECT_TRUE(std::ranges::any_of(files(), [&](const auto& file) {
+    return file.first.ends_with(".ldb") && file.second.find(compressible) != std::string::npos;
+  }));
 }
 
 TEST_F(LevelDb, DamageIsAnError) {

@@ -39,6 +39,12 @@ class Writer final : public Hdf5Writer {
     add(name, {shape.begin(), shape.end()}, H5T_NATIVE_FLOAT, values.data());
   }
 
+  void add_bytes(const std::string& name, const std::vector<int64_t>& shape,
+                 std::span<const uint8_t> values) override {
+    const auto turn = take_turn();
+    add(name, {shape.begin(), shape.end()}, H5T_NATIVE_UINT8, values.data());
+  }
+
   void add_integer(const std::string& name, int value) override {
     const auto turn = take_turn();
     add(name, {1}, H5T_NATIVE_INT, &value);

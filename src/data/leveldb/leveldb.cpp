@@ -24,6 +24,8 @@ leveldb::Options common_options() {
   options.block_size = size_t{64} << 10;
   options.write_buffer_size = size_t{64} << 20;
   options.max_open_files = 100;
+  // Some builds of Caffe, such as conda's, cannot read compressed tables.
+  options.compression = leveldb::kNoCompression;
   return options;
 }
 
@@ -43,7 +45,6 @@ class Reader final : public DatabaseReader {
   explicit Reader(const fs::path& folder) : task_("read", folder) {
     leveldb::Options options = common_options();
     options.env = overlay_.get();
-    options.compression = leveldb::kNoCompression;
     database_ = open(folder, options, task_);
     leveldb::ReadOptions reading;
     reading.verify_checksums = true;
