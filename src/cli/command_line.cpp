@@ -293,6 +293,21 @@ void add_compute_image_mean(CLI::App& app) {
   add_backend(parser, "--backend", arguments.backend);
 }
 
+void add_extract_features(CLI::App& app) {
+  auto [parser, arguments] =
+      add_command(app, "extract_features", "Save a net's blobs in databases", run_extract_features);
+  add_text(parser, "weights", arguments.net.weights, "FILE", "The .caffemodel")->required();
+  add_text(parser, "model", arguments.model, "FILE", "A net with a data layer")->required();
+  add_text(parser, "blobs", arguments.blobs, "NAMES", "Separated by commas")->required();
+  add_text(parser, "databases", arguments.databases, "DIRS", "A new one for each")->required();
+  add_number(parser, "batches", arguments.iterations, 1, "How many to run")->required();
+  add_backend(parser, "backend", arguments.backend);
+  parser.get_option("backend")->required();
+  add_choice(parser, "mode", arguments.mode, {"CPU", "GPU"}, "Where to run");
+  add_text(parser, "number", arguments.gpu, "N", "Of the GPU");
+  add_device_flags(parser, arguments.device);
+}
+
 void add_demo(CLI::App& app) {
   auto [parser, arguments] = add_command(app, "demo", "Train a built-in model", run_demo);
   std::vector<std::string> names;
@@ -316,8 +331,9 @@ void add_commands(CLI::App& app) {
   app.footer("Flags take one dash or two, and \"=\" or a space before their value.");
   for (const auto add :
        {add_train, add_test, add_time, add_predict, add_inspect, add_tune, add_device_query,
-        add_doctor, add_demo, add_convert_mnist, add_convert_siamese, add_convert_cifar, add_convert_imageset, add_compute_image_mean,
-        add_upgrades, add_classification}) {
+        add_doctor, add_demo, add_convert_mnist, add_convert_siamese, add_convert_cifar,
+        add_convert_imageset, add_compute_image_mean, add_upgrades, add_extract_features,
+        add_classification}) {
     add(app);
   }
 }

@@ -80,6 +80,15 @@ struct ClassificationArguments : ModelArguments {
 };
 void run_classification(const ClassificationArguments& arguments);
 
+struct ExtractFeaturesArguments : ModelArguments {
+  std::string blobs;
+  std::string databases;
+  std::string backend;
+  std::string mode;  // CPU or GPU
+  std::string gpu;   // its number
+};
+void run_extract_features(const ExtractFeaturesArguments& arguments);
+
 struct UpgradeArguments {
   std::string input;
   std::string output;

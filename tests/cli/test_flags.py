@@ -20,6 +20,7 @@ COMMANDS = [
     "upgrade_net_proto_text",
     "upgrade_net_proto_binary",
     "upgrade_solver_proto_text",
+    "extract_features",
     "classification",
 ]
 

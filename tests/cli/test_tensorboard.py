@@ -3,6 +3,7 @@
 import signal
 import struct
 from collections import defaultdict
+from typing import Any
 
 from harness import NET, TIMEOUT, ModelTest
 from wire import fields_of
@@ -43,7 +44,7 @@ class Events(ModelTest):
 
     def curves(self):
         """Of the newest file: by tag and step, a number or a histogram."""
-        curves = defaultdict(dict)
+        curves: defaultdict[str, dict[int, Any]] = defaultdict(dict)
         for event in events_in(self.event_files()[-1]):
             for summary in event[5]:
                 value = fields_of(fields_of(summary)[1][0])
