@@ -31,6 +31,10 @@ class Rules {
     throw std::logic_error("a compiled graph has no gradients");
   }
 
+  Gradients operator()(const op::Scan&) const {
+    throw std::logic_error("the results of a scan have one rule for all");
+  }
+
   Gradients operator()(const op::Map& map) const {
     const ScalarOpRow& row = row_of(map.op);
     Gradients parts(row.arity);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/fusion.h"
+#include "compiler/loops.h"
 #include "compiler/memory.h"
 #include "compiler/passes.h"
 #include "compiler/recompute.h"
@@ -25,7 +26,7 @@ std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Preci
   for (const Port& port : ports) {
     if (port.output) outputs.push_back(port.output);
   }
-  outputs = simplify(choose_layouts(simplify(outputs)));
+  outputs = simplify(choose_layouts(prepare_scans(simplify(outputs))));
   outputs = simplify(widen_channels(expand_depthwise(outputs), target.channel_multiple(precision)));
   if (precision != Precision::fp32) outputs = simplify(lower_precision(outputs, precision));
   outputs = use_winograd(outputs, target);
@@ -41,7 +42,7 @@ std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Preci
       port.output = {};
     } else {
       // A fill stays a literal for its other readers.
-      const bool own = !output.is<op::Input, op::Fill>() && taken.insert(output).second;
+      const bool own = !output.is<op::Input, op::Fill, op::Scan>() && taken.insert(output).second;
       port.output = own ? output : copy_of(output);
     }
   }
@@ -51,7 +52,8 @@ std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Preci
 // Decides where each value lies, and builds the kernels.
 class Planner {
  public:
-  Planner(const std::vector<Port>& ports, const Target& target) : ports_(ports), target_(target) {
+  Planner(const std::vector<Port>& ports, const Target& target, Precision precision)
+      : ports_(ports), target_(target), precision_(precision) {
     std::vector<Value> outputs;
     for (const Port& port : ports) {
       if (port.output) outputs.push_back(port.output);
@@ -70,14 +72,20 @@ class Planner {
     }
     std::vector<Kernel> kernels;
     std::vector<std::set<int>> after;
+    int64_t slab_limit = target_.max_buffer_bytes();
     for (const Group& group : groups_) {
-      kernels.push_back(build_kernel(group.members, slots_));
+      const bool is_loop = group.members[0].is<op::Scan>();
+      // A view starts anywhere in its slot, and kernels take offsets as 32-bit numbers.
+      if (is_loop) slab_limit = std::min<int64_t>(slab_limit, UINT32_MAX);
+      kernels.push_back(is_loop ? plan_loop(group.members, slots_, plan_, target_, precision_)
+                                : build_kernel(group.members, slots_));
       after.push_back(group.after);
       if (group.members[0].is<op::Product>()) plan_.products.push_back(group.members[0]);
     }
     plan_.stages = schedule(std::move(kernels), after);
     recompute_cheap_temporaries(plan_, ports_.size());
-    place_temporaries(plan_, ports_.size(), target_.max_buffer_bytes());
+    place_temporaries(plan_, ports_.size(), slab_limit);
+    expand_loops(plan_);
     return std::move(plan_);
   }
 
@@ -128,6 +136,7 @@ class Planner {
 
   const std::vector<Port>& ports_;
   const Target& target_;
+  Precision precision_;
   std::vector<Group> groups_;
   std::map<Value, int> owners_;
   SlotMap slots_;
@@ -138,7 +147,7 @@ class Planner {
 
 Plan compile(const std::vector<Port>& ports, const Target& target, Precision precision) {
   const std::vector<Port> ready = optimised(ports, target, precision);
-  return Planner(ready, target).plan();
+  return Planner(ready, target, precision).plan();
 }
 
 }  // namespace anygpu

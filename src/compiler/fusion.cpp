@@ -27,6 +27,10 @@ class Fuser {
 
   std::vector<Group> fuse() && {
     for (const Value& root : roots_) {
+      if (root.is<op::Scan>()) {
+        add_to_loop(root);
+        continue;
+      }
       Group group = group_of_one(root);
       const std::optional<int> host = is_anchor(root) ? find_sibling(group) : find_producer(group);
       owners_[root] = host.value_or(static_cast<int>(groups_.size()));
@@ -40,6 +44,17 @@ class Fuser {
   }
 
  private:
+  void add_to_loop(const Value& result) {
+    const auto [loop, is_new] = loops_.emplace(result.as<op::Scan>()->loop.get(), groups_.size());
+    if (is_new) groups_.emplace_back();
+    Group& group = groups_[owners_[result] = loop->second];
+    group.members.push_back(result);
+    for (const Value& source : result.inputs()) {
+      group.reads[source] = false;
+      if (!source.is<op::Input>()) group.after.insert(owners_.at(source));
+    }
+  }
+
   Group group_of_one(const Value& root) const {
     const Kernel kernel = build_kernel({root}, slots_);
     const Index own_element = Index::variable(variable::kElement, root.size());
@@ -89,6 +104,7 @@ class Fuser {
 
   bool can_join(int host, const Group& newcomer) const {
     const Group& group = groups_[host];
+    if (group.members[0].is<op::Scan>()) return false;
     size_t tensors = group.members.size() + group.reads.size() + 1;
     for (const auto& [source, elementwise] : newcomer.reads) {
       const bool inside = !source.is<op::Input>() && owners_.at(source) == host;
@@ -119,6 +135,7 @@ class Fuser {
   SlotMap slots_;  // as if every root were stored
   std::vector<Value> by_slot_;
   std::map<Value, int> owners_;
+  std::map<const Loop*, int> loops_;
   std::vector<Group> groups_;
 };
 

@@ -102,6 +102,14 @@ struct TransformWork {
   bool operator==(const TransformWork&) const = default;
 };
 
+// Stands in for a scan within the compiler. No device gets one.
+struct PlannedLoop;
+struct LoopWork {
+  std::shared_ptr<const PlannedLoop> loop;
+
+  bool operator==(const LoopWork&) const = default;
+};
+
 // A tensor that a kernel touches.
 struct Access {
   int slot;
@@ -116,7 +124,7 @@ struct Kernel {
   int64_t elements = 0;
   // Of the elements, or of a reduction's terms. It hints at which of them read the same memory.
   Shape shape;
-  std::variant<MapWork, ReduceWork, ProductWork, TransformWork> work;
+  std::variant<MapWork, ReduceWork, ProductWork, TransformWork, LoopWork> work;
   Body epilogue;
   std::vector<int> outputs;  // one slot per result of the epilogue
 

@@ -15,6 +15,10 @@ std::vector<Value> rewrite(const std::vector<Value>& outputs, const Rebuild& reb
 // Folds constants and identities, merges equal nodes, and removes gradient rules and empty tensors.
 std::vector<Value> simplify(const std::vector<Value>& outputs);
 
+// Gives each loop only the parameters that its wanted results need, and pads the rows of its
+// sequences and stacks to the alignment of tensors. Afterwards no two calls share a Loop.
+std::vector<Value> prepare_scans(const std::vector<Value>& outputs);
+
 // Computes each node in the axis order that its inputs have in memory, so that the transposes
 // around channels-last convolutions cancel.
 std::vector<Value> choose_layouts(const std::vector<Value>& outputs);

@@ -15,6 +15,7 @@ std::string describe_work(const Kernel& kernel) {
           [](const ReduceWork& work) {
             return fmt::format("{} x {} terms", work.shape.outputs, work.shape.terms);
           },
+          [](const LoopWork&) { return std::string("a loop"); },
           [](const TransformWork& work) { return fmt::format("{} tiles", work.tiles); },
           [](const ProductWork& work) {
             return fmt::format("{} x [{} x {} x {}] in {} part(s)", work.shape.batch,
@@ -26,10 +27,24 @@ std::string describe_work(const Kernel& kernel) {
 
 }  // namespace
 
+Motion motion_of(const Plan& plan, int slot) {
+  Motion motion;
+  for (; slot >= 0; slot = plan.slots[slot].within) {
+    const Slot& view = plan.slots[slot];
+    if (view.stride != 0) motion.push_back({view.repetition, view.stride});
+  }
+  return motion;
+}
+
 std::string describe(const Plan& plan) {
   std::string text;
+  size_t number = 0;
   for (size_t stage = 0; stage < plan.stages.size(); ++stage) {
     for (const Kernel& kernel : plan.stages[stage]) {
+      for (const auto& [first, end, steps] : plan.repetitions) {
+        if (first == number) text += fmt::format("{} times, {} kernels:\n", steps, end - first);
+      }
+      ++number;
       std::vector<std::string> reads;
       std::vector<std::string> writes;
       for (const Access& access : kernel.accesses()) {
@@ -39,6 +54,12 @@ std::string describe(const Plan& plan) {
           fmt::format("{:3} {}: {}; {} -> {}  # {}\n", stage, kernel.name, describe_work(kernel),
                       join(reads, " "), join(writes, " "), join(kernel.origins, ", "));
     }
+  }
+  for (size_t slot = 0; slot < plan.slots.size(); ++slot) {
+    const Slot& view = plan.slots[slot];
+    if (view.within < 0) continue;
+    text += fmt::format("${} is ${} from byte {}{}\n", slot, view.within, view.offset,
+                        view.stride == 0 ? "" : fmt::format(", {:+} per step", view.stride));
   }
   for (const int64_t bytes : plan.slab_bytes)
     text += fmt::format("slab of {}\n", format_bytes(bytes));

@@ -81,6 +81,10 @@ class RootChooser {
     if (const auto* product = node.as<op::Product>()) {
       for (const Value& operand : node.inputs()) make_root(stored_form(operand, *product));
     }
+    if (node.is<op::Scan>()) {
+      roots_.insert(node);
+      for (const Value& operand : node.inputs()) make_root(operand);
+    }
   }
 
   void make_root(const Value& node) {
@@ -155,7 +159,7 @@ class RootChooser {
   bool is_cheap(const Value& node, const Tree& tree) const {
     // The kernel of such a leaf computes the node too, so storing it takes no launch.
     const auto can_host = [&](const Value& leaf) {
-      return leaf.size() == node.size() && !leaf.is<op::Input>();
+      return leaf.size() == node.size() && !leaf.is<op::Input, op::Scan>();
     };
     if (much_repeated_.contains(node) && std::ranges::any_of(tree.leaves, can_host)) return false;
     if (node.size() <= kTinyElements && tree.work <= kCheapWorkWhenTiny) return true;

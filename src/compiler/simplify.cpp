@@ -53,7 +53,7 @@ class Simplifier {
   // Returns an empty Value where there is nothing to fold.
   Value fold(const Value& node) {
     if (node.size() == 0) return fill(0, node.type());
-    if (node.inputs().empty()) return {};
+    if (node.inputs().empty() || node.is<op::Scan>()) return {};
     if (node.is<op::Concat>()) return fold_concat(node);
     const Value& source = node.input(0);
     if (node.is<op::CustomGradient>()) return source;

@@ -98,24 +98,51 @@ class Task {
   std::vector<void*> work_results_;
 };
 
+// Tasks know their addresses for good, so they work on a copy of a slot that moves.
+struct MovingSlot {
+  std::byte* start;
+  Motion motion;
+  std::span<std::byte> copy;
+  bool written;
+};
+
 class TaskSequence final : public Executable {
  public:
   TaskSequence(const Plan& plan, std::vector<Address> addresses, std::shared_ptr<Workshop> workshop)
-      : workshop_(std::move(workshop)), addresses_(std::move(addresses)) {
+      : workshop_(std::move(workshop)),
+        addresses_(std::move(addresses)),
+        itinerary_(plan.repetitions) {
     Slots slots;
-    for (size_t i = 0; i < addresses_.size(); ++i) {
-      slots.emplace_back(pointer_to(addresses_[i]), plan.slots[i].bytes);
+    for (int i = 0; i < std::ssize(addresses_); ++i) {
+      const int64_t bytes = plan.slots[i].bytes;
+      const bool moves = !motion_of(plan, i).empty();
+      slots.emplace_back(moves ? copies_.emplace_back(bytes).data() : pointer_to(addresses_[i]),
+                         bytes);
     }
     for (const Stage& stage : plan.stages) {
-      for (const Kernel& kernel : stage) tasks_.emplace_back(kernel, slots, *workshop_);
+      for (const Kernel& kernel : stage) {
+        tasks_.emplace_back(kernel, slots, *workshop_);
+        std::vector<MovingSlot>& moving = moving_.emplace_back();
+        for (const auto& [slot, dtype, written] : kernel.accesses()) {
+          const Motion motion = motion_of(plan, slot);
+          if (!motion.empty())
+            moving.push_back({pointer_to(addresses_[slot]), motion, slots[slot], written});
+        }
+      }
     }
   }
 
   void run() override {
-    for (Task& task : tasks_) task.run();
+    itinerary_.follow(tasks_.size(), [this](size_t first, size_t end) {
+      for (size_t task = first; task < end; ++task) run_task(task);
+    });
   }
 
-  int launch_count() const override { return static_cast<int>(tasks_.size()); }
+  int launch_count() const override {
+    int64_t count = 0;
+    for (size_t task = 0; task < tasks_.size(); ++task) count += itinerary_.visits(task);
+    return static_cast<int>(count);
+  }
 
   // In their order, so that each finds the caches as it would in a real run.
   std::vector<LaunchTime> profile() override {
@@ -126,7 +153,7 @@ class TaskSequence final : public Executable {
     for (int round = 0; round < kRounds; ++round) {
       for (size_t i = 0; i < tasks_.size(); ++i) {
         const auto start = std::chrono::steady_clock::now();
-        tasks_[i].run();
+        run_task(i);
         const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
         if (round == 0 || time.count() < times[i].seconds) times[i].seconds = time.count();
       }
@@ -135,9 +162,22 @@ class TaskSequence final : public Executable {
   }
 
  private:
+  void run_task(size_t task) {
+    for (const auto& [start, motion, copy, written] : moving_[task]) {
+      if (!written) std::copy_n(start + itinerary_.distance(motion), copy.size(), copy.begin());
+    }
+    tasks_[task].run();
+    for (const auto& [start, motion, copy, written] : moving_[task]) {
+      if (written) std::ranges::copy(copy, start + itinerary_.distance(motion));
+    }
+  }
+
   std::shared_ptr<Workshop> workshop_;
   std::vector<Address> addresses_;
+  Itinerary itinerary_;
+  std::vector<Memory> copies_;
   std::vector<Task> tasks_;
+  std::vector<std::vector<MovingSlot>> moving_;  // by task
 };
 
 class CpuDevice final : public Device, private Target {

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "graph/value.h"
 #include "support/overloaded.h"
 
 namespace anygpu {
@@ -19,6 +20,11 @@ double identity_of(Reduction reduction, DType dtype) {
 // By bits, so that 0 and -0 differ and NaN equals itself.
 bool op::Fill::operator==(const Fill& other) const {
   return std::bit_cast<uint64_t>(value) == std::bit_cast<uint64_t>(other.value);
+}
+
+bool op::Scan::operator==(const Scan& other) const {
+  const auto node = [](const Scan& result) { return result.stacked ? *result.stacked : Value(); };
+  return loop == other.loop && carry == other.carry && node(*this) == node(other);
 }
 
 std::string_view name_of(const Op& op) {
@@ -44,6 +50,7 @@ std::string_view name_of(const Op& op) {
           [](const op::Reduce& reduce) { return kReductions[static_cast<int>(reduce.reduction)]; },
           [](const op::Product& product) { return kProducts[static_cast<int>(product.kind)]; },
           [](const op::TileTransform&) -> Name { return "winograd"; },
+          [](const op::Scan&) -> Name { return "scan"; },
           [](const op::CustomGradient&) -> Name { return "custom_gradient"; },
       },
       op);

@@ -38,6 +38,8 @@ double identity_of(Reduction reduction, DType dtype);
 using GradientRule =
     std::function<std::vector<Value>(const Value& gradient, const std::vector<Value>& inputs)>;
 
+struct Loop;
+
 // The primitives. A node's shape completes what its op leaves unsaid.
 namespace op {
 
@@ -156,6 +158,15 @@ struct TileTransform {
   bool operator==(const TileTransform&) const = default;
 };
 
+// One result of a loop, which scan.h describes. The nodes that have the same loop and inputs are
+// computed together.
+struct Scan {
+  std::shared_ptr<const Loop> loop;
+  std::shared_ptr<const Value> stacked;  // a node of the step, whose values of all steps this holds
+  size_t carry = 0;                      // without one, this is the last value of that carry
+  bool operator==(const Scan& other) const;
+};
+
 // The value of its first input. Gradients reach only the other inputs, through `rule`.
 struct CustomGradient {
   std::shared_ptr<const GradientRule> rule;
@@ -167,7 +178,7 @@ struct CustomGradient {
 using Op =
     std::variant<op::Input, op::Fill, op::Iota, op::Map, op::Reshape, op::Transpose, op::Broadcast,
                  op::Slice, op::Pad, op::Concat, op::Gather, op::Windows, op::OverlapAdd,
-                 op::Reduce, op::Product, op::TileTransform, op::CustomGradient>;
+                 op::Reduce, op::Product, op::TileTransform, op::Scan, op::CustomGradient>;
 
 std::string_view name_of(const Op& op);
 

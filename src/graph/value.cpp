@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "graph/scan.h"
 #include "support/text.h"
 
 namespace anygpu {
@@ -14,6 +15,61 @@ namespace {
 
 std::atomic<uint64_t> next_id = 0;
 thread_local std::string current_origin;
+
+class GraphPrinter {
+ public:
+  void print(const std::vector<Value>& nodes, const std::string& indent) {
+    std::map<const Loop*, std::vector<Value>> results;
+    for (const Value& node : nodes) {
+      if (const auto* result = node.as<op::Scan>()) results[result->loop.get()].push_back(node);
+    }
+    for (const Value& node : nodes) {
+      const auto* result = node.as<op::Scan>();
+      if (result != nullptr && results[result->loop.get()].front() == node) {
+        print_step(*result->loop, results[result->loop.get()], indent + "    ");
+      }
+      const std::string arguments = arguments_of(node);
+      text +=
+          fmt::format("{}{} = {}({}) : {}{}{}\n", indent, name(node), name_of(node.op()), arguments,
+                      to_string(node.type()), node.origin().empty() ? "" : "  # ", node.origin());
+    }
+  }
+
+  std::string text;
+
+ private:
+  void print_step(const Loop& loop, const std::vector<Value>& results, const std::string& indent) {
+    std::vector<Value> sources = loop.next;
+    for (const Value& result : results) sources.push_back(loop.source_of(*result.as<op::Scan>()));
+    text += fmt::format("{}{} steps{} of ({}):\n", indent, loop.steps,
+                        loop.reverse ? " in reverse" : "", names(loop.parameters));
+    print(loop.nodes_for(sources), indent);
+    text += fmt::format("{}carry ({})\n", indent, names(loop.next));
+  }
+
+  std::string arguments_of(const Value& node) {
+    if (const auto* input = node.as<op::Input>()) return input->name;
+    if (const auto* fill = node.as<op::Fill>()) return fmt::format("{}", fill->value);
+    const auto* result = node.as<op::Scan>();
+    if (result == nullptr) return names(node.inputs());
+    const std::string source = name(result->loop->source_of(*result));
+    return fmt::format("{} {}; {}", result->stacked ? "every" : "last", source,
+                       names(node.inputs()));
+  }
+
+  std::string name(const Value& node) {
+    return fmt::format("%{}", numbers_.emplace(node, numbers_.size()).first->second);
+  }
+
+  std::string names(const std::vector<Value>& nodes) {
+    std::vector<std::string> all;
+    all.reserve(nodes.size());
+    for (const Value& node : nodes) all.push_back(name(node));
+    return join(all, ", ");
+  }
+
+  std::map<Value, size_t> numbers_;
+};
 
 }  // namespace
 
@@ -75,14 +131,15 @@ OriginScope::~OriginScope() {
   current_origin = std::move(outer_);
 }
 
-std::vector<Value> topological_order(const std::vector<Value>& outputs) {
+std::vector<Value> topological_order(const std::vector<Value>& outputs,
+                                     const std::function<bool(const Value&)>& is_given) {
   std::vector<Value> nodes;
   std::unordered_set<uint64_t> seen;
   std::vector<Value> pending = outputs;
   while (!pending.empty()) {
     const Value node = std::move(pending.back());
     pending.pop_back();
-    if (!seen.insert(node.id()).second) continue;
+    if (!seen.insert(node.id()).second || (is_given && is_given(node))) continue;
     nodes.push_back(node);
     pending.insert(pending.end(), node.inputs().begin(), node.inputs().end());
   }
@@ -91,19 +148,9 @@ std::vector<Value> topological_order(const std::vector<Value>& outputs) {
 }
 
 std::string describe_graph(const std::vector<Value>& outputs) {
-  std::map<Value, std::string> names;
-  std::string text;
-  for (const Value& node : topological_order(outputs)) {
-    std::vector<std::string> arguments;
-    for (const Value& input : node.inputs()) arguments.push_back(names.at(input));
-    if (const auto* input = node.as<op::Input>()) arguments.push_back(input->name);
-    if (const auto* fill = node.as<op::Fill>()) arguments.push_back(fmt::format("{}", fill->value));
-    const std::string name = fmt::format("%{}", names.size());
-    text += fmt::format("{} = {}({}) : {}{}{}\n", name, name_of(node.op()), join(arguments, ", "),
-                        to_string(node.type()), node.origin().empty() ? "" : "  # ", node.origin());
-    names[node] = name;
-  }
-  return text;
+  GraphPrinter printer;
+  printer.print(topological_order(outputs), "");
+  return printer.text;
 }
 
 }  // namespace anygpu

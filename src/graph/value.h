@@ -68,10 +68,12 @@ class OriginScope {
   std::string outer_;
 };
 
-// Every node that `outputs` depend on, themselves included, oldest first.
-std::vector<Value> topological_order(const std::vector<Value>& outputs);
+// Every node that `outputs` depend on, themselves included, oldest first. It leaves out the nodes
+// that are given, and what lies only behind them.
+std::vector<Value> topological_order(const std::vector<Value>& outputs,
+                                     const std::function<bool(const Value&)>& is_given = {});
 
-// One line per node.
+// One line per node. The step of a scan comes before its results, indented.
 std::string describe_graph(const std::vector<Value>& outputs);
 
 }  // namespace anygpu

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 #include "device/debugging.h"
 #include "opencl/buffer.h"
@@ -19,20 +20,32 @@ constexpr std::string_view kLaunchCall = "clEnqueueNDRangeKernel";
 }  // namespace
 
 LaunchSequence::LaunchSequence(std::shared_ptr<Queue> queue, std::vector<ReadyLaunch> launches,
-                               std::vector<std::shared_ptr<Buffer>> buffers)
+                               std::vector<std::shared_ptr<Buffer>> buffers,
+                               std::vector<Repetition> repetitions)
     : queue_(std::move(queue)),
       buffers_(std::move(buffers)),
+      itinerary_(std::move(repetitions)),
       awaits_each_launch_(is_debugged(Debug::buffers)) {
-  insert(0, std::move(launches));
+  kernel_count_ = insert(0, 0, std::move(launches));
   report_milestone("bound the launches");
 }
 
-void LaunchSequence::insert(size_t position, std::vector<ReadyLaunch> launches) {
+int LaunchSequence::launch_count() const {
+  int64_t count = 0;
+  for (const Step& step : steps_) count += itinerary_.visits(step.first_kernel);
+  return static_cast<int>(count);
+}
+
+// Returns the kernel that follows those of the launches.
+size_t LaunchSequence::insert(size_t position, size_t first_kernel,
+                              std::vector<ReadyLaunch> launches) {
   for (ReadyLaunch& launch : launches) {
-    Step step{std::move(launch)};
+    Step step{std::move(launch), first_kernel};
+    first_kernel += step.launch.kernel_count;
     with_context(describe(step.launch), [&] { bind_arguments(step); });
     steps_.insert(steps_.begin() + static_cast<ptrdiff_t>(position++), std::move(step));
   }
+  return first_kernel;
 }
 
 void LaunchSequence::bind_arguments(Step& step) const {
@@ -50,6 +63,17 @@ void LaunchSequence::bind_arguments(Step& step) const {
   for (const cl_uint integer : step.launch.integers) append(integer);
 }
 
+// Such a launch has no table.
+void LaunchSequence::move_offsets(const Step& step) const {
+  const Launch& launch = step.launch;
+  for (const auto& [integer, element_bytes, motion] : launch.moving_offsets) {
+    const auto offset = static_cast<cl_uint>(launch.integers[integer] +
+                                             itinerary_.distance(motion) / element_bytes);
+    api().clSetKernelArg(step.kernel.get(), static_cast<cl_uint>(launch.buffers.size() + integer),
+                         sizeof(offset), &offset);
+  }
+}
+
 cl_int LaunchSequence::try_enqueue_part(const Step& step, int64_t first_group) {
   const Launch& launch = step.launch;
   const int64_t groups = std::min(launch.groups - first_group, launch.groups_per_enqueue);
@@ -59,6 +83,7 @@ cl_int LaunchSequence::try_enqueue_part(const Step& step, int64_t first_group) {
 
 // Returns the driver's refusal to start. Once a part has run, a refusal is an error.
 cl_int LaunchSequence::try_enqueue(const Step& step) {
+  move_offsets(step);
   if (const cl_int status = try_enqueue_part(step, 0); status != CL_SUCCESS) return status;
   const Launch& launch = step.launch;
   for (int64_t done = launch.groups_per_enqueue; done < launch.groups;
@@ -80,27 +105,26 @@ void LaunchSequence::enqueue(const Step& step) {
 }
 
 void LaunchSequence::run() {
-  if (has_run_) {
-    for (const Step& step : steps_) enqueue(step);
-  } else {
-    run_for_the_first_time();
+  itinerary_.follow(kernel_count_, [this](size_t first, size_t end) { run_kernels(first, end); });
+  if (!std::exchange(has_run_, true)) {
+    for (Step& step : steps_) step.replace = nullptr;
+    if (is_debugged(Debug::start)) queue_->finish();
+    report_milestone("ran the launches once");
   }
   queue_->flush();
 }
 
 // Some drivers finish compiling a kernel at its first launch, and only then refuse it.
-void LaunchSequence::run_for_the_first_time() {
-  for (size_t position = 0; position < steps_.size();) {
+void LaunchSequence::run_kernels(size_t first, size_t end) {
+  size_t position =
+      std::ranges::lower_bound(steps_, first, {}, &Step::first_kernel) - steps_.begin();
+  while (position < steps_.size() && steps_[position].first_kernel < end) {
     if (const cl_int status = try_enqueue(steps_[position]); status != CL_SUCCESS) {
       replace(position, status);
     } else {
       ++position;
     }
   }
-  for (Step& step : steps_) step.replace = nullptr;
-  has_run_ = true;
-  if (is_debugged(Debug::start)) queue_->finish();
-  report_milestone("ran the launches once");
 }
 
 void LaunchSequence::replace(size_t position, cl_int refusal) {
@@ -114,8 +138,9 @@ void LaunchSequence::replace(size_t position, cl_int refusal) {
   } catch (const Error& error) {
     simpler = step.replace(error.what());
   }
+  const size_t first_kernel = step.first_kernel;
   steps_.erase(steps_.begin() + static_cast<ptrdiff_t>(position));
-  insert(position, std::move(simpler));
+  insert(position, first_kernel, std::move(simpler));
 }
 
 double LaunchSequence::seconds_per_launch(const Step& step, int repeats) {

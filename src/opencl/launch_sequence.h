@@ -6,25 +6,29 @@
 
 namespace anygpu::opencl {
 
-// Launches whose arguments are set once, so that replaying them only enqueues.
+// Launches whose arguments are set once, so that replaying them only enqueues. Within a repetition
+// it also sets the offsets that move.
 class LaunchSequence final : public Executable {
  public:
   // The launches' buffer numbers index `buffers`.
   LaunchSequence(std::shared_ptr<Queue> queue, std::vector<ReadyLaunch> launches,
-                 std::vector<std::shared_ptr<Buffer>> buffers);
+                 std::vector<std::shared_ptr<Buffer>> buffers,
+                 std::vector<Repetition> repetitions = {});
 
   void run() override;
-  int launch_count() const override { return static_cast<int>(steps_.size()); }
+  int launch_count() const override;
   std::vector<LaunchTime> profile() override;
 
  private:
   struct Step : ReadyLaunch {
+    size_t first_kernel = 0;  // of the plan's
     Handle<cl_mem> table = nullptr;
   };
 
-  void insert(size_t position, std::vector<ReadyLaunch> launches);
+  size_t insert(size_t position, size_t first_kernel, std::vector<ReadyLaunch> launches);
   void bind_arguments(Step& step) const;
-  void run_for_the_first_time();
+  void move_offsets(const Step& step) const;
+  void run_kernels(size_t first, size_t end);
   void replace(size_t position, cl_int refusal);
   cl_int try_enqueue(const Step& step);
   cl_int try_enqueue_part(const Step& step, int64_t first_group);
@@ -35,6 +39,8 @@ class LaunchSequence final : public Executable {
   std::shared_ptr<Queue> queue_;
   std::vector<std::shared_ptr<Buffer>> buffers_;
   std::vector<Step> steps_;
+  Itinerary itinerary_;
+  size_t kernel_count_ = 0;
   bool has_run_ = false;
   bool awaits_each_launch_;  // so that an error comes from the kernel that caused it
 };

@@ -63,10 +63,12 @@ class OpenClDevice final : public Device {
       const auto number =
           std::find(buffers.begin(), buffers.end(), address.buffer) - buffers.begin();
       if (number == std::ssize(buffers)) buffers.push_back(address.buffer);
-      places.push_back({static_cast<int>(number), address.offset});
+      places.push_back({static_cast<int>(number), address.offset,
+                        motion_of(plan, static_cast<int>(places.size()))});
     }
     return std::make_unique<LaunchSequence>(
-        queue_, build_launches(library_, plan, std::move(places), tuning_), std::move(buffers));
+        queue_, build_launches(library_, plan, std::move(places), tuning_), std::move(buffers),
+        plan.repetitions);
   }
 
  private:

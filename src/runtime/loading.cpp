@@ -24,7 +24,7 @@ void give_each_temporary_a_slab(Plan& plan) {
 
 int64_t peak_bytes(const Plan& plan) {
   int64_t bytes = temporary_bytes(plan);
-  for (const Slot& slot : plan.slots) bytes += slot.slab < 0 ? slot.bytes : 0;
+  for (const Slot& slot : plan.slots) bytes += slot.slab < 0 && slot.within < 0 ? slot.bytes : 0;
   return bytes;
 }
 
@@ -41,7 +41,8 @@ void add_temporaries(std::vector<Address>& addresses, const Plan& plan, Device& 
   slabs.reserve(plan.slab_bytes.size());
   for (const int64_t bytes : plan.slab_bytes) slabs.push_back(device.allocate(bytes));
   for (const Slot& slot : std::span(plan.slots).subspan(addresses.size())) {
-    addresses.push_back({slabs.at(slot.slab), slot.offset});
+    const Address start = slot.within < 0 ? Address{slabs.at(slot.slab)} : addresses[slot.within];
+    addresses.push_back({start.buffer, start.offset + slot.offset});
   }
 }
 
@@ -69,7 +70,8 @@ int64_t temporary_bytes(const Plan& plan) {
 
 Loaded load_plan(Device& device, const Plan& plan, std::vector<Address> addresses) {
   add_temporaries(addresses, plan, device);
-  return {device.load(plan, addresses), peak_bytes(plan), kernel_costs(plan)};
+  return {device.load(plan, addresses), peak_bytes(plan), kernel_costs(plan),
+          Itinerary(plan.repetitions)};
 }
 
 Loaded load_ports(Device& device, const std::vector<Port>& ports, std::vector<Address> addresses,

@@ -9,6 +9,7 @@ struct Loaded {
   std::unique_ptr<Executable> executable;
   int64_t peak_bytes = 0;  // of the ports' tensors and the temporaries
   std::vector<Cost> kernel_costs = {};
+  Itinerary itinerary = Itinerary();
 };
 
 // Allocates nothing and builds nothing.

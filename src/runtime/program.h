@@ -39,6 +39,7 @@ class Program {
   void run();
 
   int launch_count() const { return loaded_->executable->launch_count(); }
+  // A launch within a scan is listed once, with the time and cost of all its steps.
   std::vector<LaunchTime> profile();
 
   // Device memory for every tensor, feed and temporary that it uses.

@@ -8,7 +8,7 @@ set(dumps ${CMAKE_CURRENT_BINARY_DIR}/kernels)
 
 # The suites that run generated kernels, and the slow ones among them.
 set(kernel_suites "DeviceCase.*:InPlace.*:Fuzz.*:Tiles.*:Winograd.*")
-set(slow_suites "TileSweep.*:Large/*:Thorough/*")
+set(slow_suites "TileSweep.*:Large/*:Thorough/*:Scans/*")
 
 anygpu_add_test(engine ${program} --gtest_filter=-${kernel_suites}:${slow_suites})
 
@@ -50,6 +50,7 @@ anygpu_add_test(engine_on_cpu ${CMAKE_CURRENT_SOURCE_DIR}/on_cpu.sh ${program} -
 full_kernel_test(oclgrind_as_small_gpu small_gpu ${kernel_suites} ${oclgrind})
 full_kernel_test(oclgrind_as_serial serial ${kernel_suites} ${oclgrind})
 full_kernel_test(oclgrind_as_plain_serial plain_serial ${kernel_suites} ${oclgrind})
+full_kernel_test(oclgrind_on_scans gpu "Scans/DeviceCase.*-*many_steps" ${oclgrind})
 full_kernel_test(sweep_as_plain plain ${slow_suites})
 full_kernel_test(sweep_as_small_gpu small_gpu ${slow_suites})
 full_kernel_test(sweep_native native ${slow_suites})

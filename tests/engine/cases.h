@@ -31,12 +31,15 @@ Cases reduction_cases();
 Cases product_cases();
 Cases network_cases();
 Cases precision_cases();
+Cases scan_cases();
 
 // Layers at their real sizes, where the cost model chooses as it does for users.
 Cases large_cases();
 
 // Every 16-bit float, every tie between two, and the programs in the other precisions.
 Cases thorough_precision_cases();
+
+Cases thorough_scan_cases();
 
 inline InputSpec floats(Shape shape, double low = -1, double high = 1) {
   return {std::move(shape), low, high};

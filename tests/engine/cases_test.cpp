@@ -17,7 +17,7 @@ namespace {
 Cases all_cases() {
   Cases all;
   for (const Cases& part : {scalar_cases(), view_cases(), reduction_cases(), product_cases(),
-                            network_cases(), precision_cases()}) {
+                            network_cases(), precision_cases(), scan_cases()}) {
     all.insert(all.end(), part.begin(), part.end());
   }
   return all;
@@ -101,8 +101,7 @@ TEST_P(GradientCase, MatchesFiniteDifferences) {
   }
 }
 
-Cases smooth_cases() {
-  Cases cases = all_cases();
+Cases smooth(Cases cases) {
   std::erase_if(cases, [](const Case& each) { return each.gradients != Gradients::exact; });
   return cases;
 }
@@ -113,7 +112,11 @@ INSTANTIATE_TEST_SUITE_P(Large, DeviceCase, ::testing::ValuesIn(large_cases()),
                          ::testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Thorough, DeviceCase, ::testing::ValuesIn(thorough_precision_cases()),
                          ::testing::PrintToStringParamName());
-INSTANTIATE_TEST_SUITE_P(, GradientCase, ::testing::ValuesIn(smooth_cases()),
+INSTANTIATE_TEST_SUITE_P(Scans, DeviceCase, ::testing::ValuesIn(thorough_scan_cases()),
+                         ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Scans, GradientCase, ::testing::ValuesIn(smooth(thorough_scan_cases())),
+                         ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, GradientCase, ::testing::ValuesIn(smooth(all_cases())),
                          ::testing::PrintToStringParamName());
 
 TEST(Table, UsesEveryPrimitiveAndScalarOperation) {

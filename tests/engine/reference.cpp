@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "engine/reference_scalars.h"
+#include "graph/scan.h"
 
 namespace anygpu::testing {
 namespace {
@@ -100,6 +101,27 @@ class Primitives {
   Array operator()(const op::CustomGradient&) const { return content(0); }
   Array operator()(const op::TileTransform&) const {
     throw std::logic_error("the reference takes graphs from before the compiler");
+  }
+
+  Array operator()(const op::Scan& op) const {
+    const Loop& loop = *op.loop;
+    Contents given;
+    for (size_t i = 0; i < loop.parameters.size(); ++i) given[loop.parameters[i]] = content(i);
+    Array stack = filled(0);
+    for (int64_t done = 0; done < loop.steps; ++done) {
+      const int64_t row = loop.reverse ? loop.steps - 1 - done : done;
+      Contents step = given;
+      for (size_t i = loop.next.size(); i < loop.next.size() + loop.slice_count; ++i) {
+        const auto first = content(i).begin() + row * loop.parameters[i].size();
+        step[loop.parameters[i]].assign(first, first + loop.parameters[i].size());
+      }
+      evaluate(loop.next, step);
+      for (size_t i = 0; i < loop.next.size(); ++i) given[loop.parameters[i]] = step[loop.next[i]];
+      if (!op.stacked) continue;
+      evaluate({*op.stacked}, step);
+      std::ranges::copy(step[*op.stacked], stack.begin() + row * op.stacked->size());
+    }
+    return op.stacked ? stack : given[loop.parameters[op.carry]];
   }
 
   Array operator()(const op::Iota& op) const {
@@ -264,8 +286,9 @@ class Primitives {
 }  // namespace
 
 void evaluate(const Values& outputs, Contents& known) {
-  for (const Value& node : topological_order(outputs)) {
-    if (!known.contains(node)) known[node] = std::visit(Primitives(node, known), node.op());
+  const auto is_known = [&](const Value& node) { return known.contains(node); };
+  for (const Value& node : topological_order(outputs, is_known)) {
+    known[node] = std::visit(Primitives(node, known), node.op());
   }
 }
 

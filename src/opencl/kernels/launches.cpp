@@ -52,8 +52,7 @@ std::vector<Part> parts_of(const Plan& plan, const std::vector<Place>& places,
       moved_kernels.push_back(std::move(moved));
       Part& part = parts.emplace_back(Part{&kernel, {}, kernel.accesses(), {}});
       for (const Access& access : part.accesses) {
-        const auto [buffer, offset] = places[access.slot];
-        part.places.push_back({buffer, offset + skipped_bytes[access.slot]});
+        part.places.emplace_back(places[access.slot]).offset += skipped_bytes[access.slot];
       }
     }
   }
@@ -113,6 +112,9 @@ Launch own_launch(const Part& part, const Tuning& tuning) {
     statements += fmt::format("  {0} += {0}_offset;\n", tensor_name(i));
     launch.buffers.push_back(part.places[i].buffer);
     launch.integers.push_back(part.offset_in_elements(i));
+    if (const Motion& motion = part.places[i].motion; !motion.empty()) {
+      launch.moving_offsets.push_back({i, size_of(part.accesses[i].dtype), motion});
+    }
   }
   parameters.push_back(join(offsets, ", "));
   parameters.emplace_back("int count");
@@ -182,7 +184,10 @@ bool can_share(std::span<const Part> parts) {
   size_t text_size = 0;
   for (const Part& part : parts) {
     if (std::holds_alternative<ProductWork>(part.kernel->work)) return false;
-    for (const Place& place : part.places) buffers.insert(place.buffer);
+    for (const Place& place : part.places) {
+      if (!place.motion.empty()) return false;  // a table's offsets are fixed
+      buffers.insert(place.buffer);
+    }
     if (texts.insert(part.code.text).second) text_size += part.code.text.size();
   }
   return buffers.size() <= kMaxSharedBuffers && text_size <= kMaxSharedText;

@@ -12,6 +12,14 @@ namespace anygpu::opencl {
 struct Place {
   int buffer = 0;
   int64_t offset = 0;
+  Motion motion = {};
+};
+
+// One of a launch's integers, which is the offset of a slot that moves.
+struct MovingOffset {
+  size_t integer;
+  int64_t element_bytes;
+  Motion motion;
 };
 
 // One OpenCL kernel and how to launch it. Its arguments are `buffers`, then a buffer that holds
@@ -24,6 +32,7 @@ struct Launch {
   std::vector<int> buffers;
   std::vector<uint32_t> table;
   std::vector<uint32_t> integers;
+  std::vector<MovingOffset> moving_offsets;
   int64_t groups = 1;  // one-dimensional
   int group_size = 1;
   // More than this many groups go in several enqueues, each with its global offset, so that none

@@ -1,0 +1,68 @@
+#include "autodiff/backward.h"
+
+#include <algorithm>
+#include <set>
+
+#include "autodiff/rules.h"
+#include "autodiff/scan_rule.h"
+#include "graph/operators.h"
+#include "support/error.h"
+
+namespace anygpu {
+namespace {
+
+// The nodes through which a gradient can reach a target.
+std::set<Value> dependents_of(const std::vector<Value>& targets, const std::vector<Value>& nodes) {
+  std::set<Value> dependents(targets.begin(), targets.end());
+  const auto depends = [&](const Value& node) { return dependents.contains(node); };
+  for (const Value& node : nodes) {
+    if (is_float(node.dtype()) && std::ranges::any_of(node.inputs(), depends)) {
+      dependents.insert(node);
+    }
+  }
+  return dependents;
+}
+
+}  // namespace
+
+void GradientSums::add(const Value& node, const Value& gradient) {
+  if (gradient.type() != node.type()) {
+    fail("gradient: {} of type {} was given a gradient of type {}", name_of(node.op()),
+         to_string(node.type()), to_string(gradient.type()));
+  }
+  Value& sum = sums_[node];
+  sum = sum ? sum + gradient : gradient;
+}
+
+Value GradientSums::of(const Value& node) const {
+  const auto sum = sums_.find(node);
+  return sum == sums_.end() ? Value() : sum->second;
+}
+
+void GradientSums::propagate(const std::vector<Value>& nodes, const std::vector<Value>& targets) {
+  const std::set<Value> dependents = dependents_of(targets, nodes);
+  std::map<const Loop*, std::vector<Value>> loops;
+  for (const Value& node : nodes) {
+    const auto* result = node.as<op::Scan>();
+    if (result != nullptr && dependents.contains(node)) loops[result->loop.get()].push_back(node);
+  }
+
+  for (size_t position = nodes.size(); position-- > 0;) {
+    const Value& node = nodes[position];
+    if (!dependents.contains(node)) continue;
+    const OriginScope origin(node.origin());
+    std::vector<Value> parts;
+    if (const auto* result = node.as<op::Scan>()) {
+      // By a loop's oldest result, the sums of all are complete.
+      const std::vector<Value>& results = loops.at(result->loop.get());
+      if (node == results.front()) parts = scan_gradients(results, *this);
+    } else if (const Value sum = of(node)) {
+      parts = input_gradients(node, sum);
+    }
+    for (size_t i = 0; i < parts.size(); ++i) {
+      if (parts[i] && dependents.contains(node.input(i))) add(node.input(i), parts[i]);
+    }
+  }
+}
+
+}  // namespace anygpu

@@ -1,0 +1,189 @@
+// The gradient of a scan is a scan in the other direction. It carries the gradients of the carries,
+// and reads the first scan's values as sequences.
+#include "autodiff/scan_rule.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "graph/scan.h"
+#include "ops/arrays.h"
+
+namespace anygpu {
+namespace {
+
+// Element-wise work is done again in the backward step.
+bool is_worth_keeping(const Value& node) {
+  return node.is<op::Product, op::Reduce>();
+}
+
+bool is_matrix_product(const Value& term) {
+  const Value& node = term.is<op::Transpose>() ? term.input(0) : term;
+  return node.op() == Op(op::Product{}) && node.rank() == 2;
+}
+
+// The rows of the matrices of all steps.
+Value all_rows(const Value& stack) {
+  return reshape(stack, {stack.extent(0) * stack.extent(1), stack.extent(2)});
+}
+
+// The gradient of a captured value is a sum over the steps. Most of it is the weights' matrix
+// products, which become one long product after the loop. The rest is carried.
+struct CapturedSum {
+  size_t parameter;
+  std::vector<Value> products = {};
+  std::optional<size_t> carry = {};
+};
+
+class BackwardScan {
+ public:
+  explicit BackwardScan(const Value& result)
+      : forward_{result.as<op::Scan>()->loop, result.inputs()}, loop_(*forward_.loop) {
+    for (size_t i = 0; i < loop_.parameters.size(); ++i) {
+      if (loop_.is_captured(i) && loop_.parameters[i] != forward_.inputs[i]) {
+        throw std::logic_error("a rewritten scan has no gradients");
+      }
+    }
+  }
+
+  void weigh(const op::Scan& result, const Value& gradient) {
+    const Value& source = loop_.source_of(result);
+    sources_.push_back(source);
+    if (!result.stacked) return last_.add(source, gradient);
+    slices_.push_back({input("gradient", source.type()), gradient});
+    step_.add(source, slices_.back().parameter);
+  }
+
+  std::vector<Value> gradients() && {
+    if (sources_.empty()) return {};
+    std::set<size_t> needed = loop_.parameters_for(sources_);
+    std::erase_if(needed, [&](size_t i) { return !is_float(loop_.parameters[i].dtype()); });
+    differentiate_step(needed);
+    const LoopCall backward = call();
+
+    std::vector<Value> parts(loop_.parameters.size());
+    size_t carry = 0;
+    for (const size_t i : needed) {
+      const Value gradient = step_.of(loop_.parameters[i]);
+      if (loop_.is_carry(i)) parts[i] = backward.last(carry++);
+      if (loop_.is_slice(i) && gradient) parts[i] = backward.stacked(gradient);
+    }
+    for (const CapturedSum& sum : captured_) parts[sum.parameter] = total_of(sum, backward);
+    return parts;
+  }
+
+ private:
+  struct Binding {
+    Value parameter;
+    Value input;
+  };
+
+  void differentiate_step(const std::set<size_t>& needed) {
+    std::vector<Value> targets;
+    for (const size_t i : needed) {
+      const Value& parameter = targets.emplace_back(loop_.parameters[i]);
+      if (!loop_.is_carry(i)) continue;
+      const Value last = last_.of(parameter);
+      carries_.push_back(
+          {input("gradient", parameter.type()), last ? last : zeros_like(parameter)});
+      step_.add(loop_.next[i], carries_.back().parameter);
+      sources_.push_back(loop_.next[i]);
+    }
+    step_.propagate(loop_.nodes_for(sources_), targets);
+
+    for (const size_t i : needed) {
+      const Value gradient = step_.of(loop_.parameters[i]);
+      if (loop_.is_carry(i)) {
+        next_.push_back(gradient ? gradient : zeros_like(loop_.parameters[i]));
+      } else if (gradient && loop_.is_slice(i)) {
+        results_.push_back(gradient);
+      } else if (gradient) {
+        add_term(captured_.emplace_back(CapturedSum{i}), gradient);
+      }
+    }
+  }
+
+  void add_term(CapturedSum& sum, const Value& term) {
+    if (term.op() == Op(op::Map{ScalarOp::add})) {
+      for (const Value& part : term.inputs()) add_term(sum, part);
+    } else if (is_matrix_product(term)) {
+      sum.products.push_back(term);
+      results_.push_back(term);
+    } else {
+      if (!sum.carry) {
+        sum.carry = carries_.size();
+        carries_.push_back({input("sum", term.type()), zeros_like(term)});
+        next_.push_back(carries_.back().parameter);
+      }
+      next_[*sum.carry] = next_[*sum.carry] + term;
+    }
+  }
+
+  // Every value of the forward step that a rule might use is on offer. The compiler drops the rest.
+  LoopCall call() {
+    const auto keep = [&](const Value& node) { slices_.push_back({node, forward_.stacked(node)}); };
+    for (size_t i = 0; !loop_.is_captured(i); ++i) keep(loop_.parameters[i]);
+    for (const Value& node : loop_.nodes_for(sources_)) {
+      if (is_worth_keeping(node)) keep(node);
+    }
+    Loop backward{loop_.steps, !loop_.reverse, {}, next_, slices_.size()};
+    std::vector<Value> inputs;
+    for (const auto* bindings : {&carries_, &slices_}) {
+      for (const Binding& binding : *bindings) {
+        backward.parameters.push_back(binding.parameter);
+        inputs.push_back(binding.input);
+      }
+    }
+    return call_loop(std::move(backward), std::move(inputs), results_);
+  }
+
+  // Whether the backward step computes `node`, so that it can stack what `node` is made of.
+  bool is_computed(const Value& node, const LoopCall& backward) const {
+    return std::ranges::count(backward.loop->parameters, node) == 0;
+  }
+
+  Value summed_product(const Value& term, const LoopCall& backward) const {
+    if (!is_computed(term, backward)) {
+      return reshape(sum(backward.stacked(term), {0}), term.shape());
+    }
+    if (term.is<op::Transpose>()) return matrix_transpose(summed_product(term.input(0), backward));
+    const Value& left = term.input(0);
+    const Value columns = left.is<op::Transpose>() && is_computed(left, backward)
+                              ? backward.stacked(left.input(0))
+                              : matrix_transpose(backward.stacked(left));
+    return matmul(matrix_transpose(all_rows(columns)), all_rows(backward.stacked(term.input(1))));
+  }
+
+  Value total_of(const CapturedSum& sum, const LoopCall& backward) const {
+    Value all = sum.carry ? backward.last(*sum.carry) : Value();
+    for (const Value& product : sum.products) {
+      const Value part = summed_product(product, backward);
+      all = all ? all + part : part;
+    }
+    return all;
+  }
+
+  LoopCall forward_;
+  const Loop& loop_;
+  std::vector<Value> sources_;  // the nodes of the forward step at which gradients enter
+  GradientSums last_;           // of the last carries, by their parameters
+  GradientSums step_;
+
+  // The parts of the backward loop.
+  std::vector<Binding> carries_;
+  std::vector<Binding> slices_;
+  std::vector<Value> next_;
+  std::vector<Value> results_;
+  std::vector<CapturedSum> captured_;
+};
+
+}  // namespace
+
+std::vector<Value> scan_gradients(const std::vector<Value>& results, const GradientSums& sums) {
+  BackwardScan backward(results.front());
+  for (const Value& result : results) {
+    if (const Value gradient = sums.of(result)) backward.weigh(*result.as<op::Scan>(), gradient);
+  }
+  return std::move(backward).gradients();
+}
+
+}  // namespace anygpu

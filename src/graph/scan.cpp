@@ -1,0 +1,159 @@
+#include "graph/scan.h"
+
+#include <algorithm>
+
+#include "graph/primitives.h"
+#include "support/error.h"
+
+namespace anygpu {
+namespace {
+
+Shape with_steps(int64_t steps, Shape shape) {
+  shape.insert(shape.begin(), steps);
+  return shape;
+}
+
+Value stack_of(const LoopCall& call, const Value& node) {
+  return {op::Scan{call.loop, std::make_shared<const Value>(node)},
+          call.inputs,
+          {with_steps(call.loop->steps, node.shape()), node.dtype()}};
+}
+
+// A carry as each step finds it is what the step before has left.
+Value stack_of_carry(const LoopCall& call, size_t carry) {
+  const Loop& loop = *call.loop;
+  const Shape& shape = call.inputs[carry].shape();
+  const Value first = reshape(call.inputs[carry], with_steps(1, shape));
+  const Value later =
+      slice(stack_of(call, loop.next[carry]), with_steps(loop.reverse ? 1 : 0, Shape(shape.size())),
+            Shape(shape.size() + 1, 1), with_steps(loop.steps - 1, shape));
+  return loop.reverse ? concat({later, first}, 0) : concat({first, later}, 0);
+}
+
+// The parameters, and the nodes on the way to `results` that depend on them.
+std::set<Value> varying_nodes(const Loop& loop, const std::vector<Value>& results) {
+  std::set<Value> varying(loop.parameters.begin(), loop.parameters.end());
+  if (varying.empty()) return varying;
+  const auto varies = [&](const Value& node) { return varying.contains(node); };
+  const auto is_settled = [&](const Value& node) {
+    return node < *varying.begin() || varies(node);
+  };
+  for (const Value& node : topological_order(results, is_settled)) {
+    if (std::ranges::any_of(node.inputs(), varies)) varying.insert(node);
+  }
+  return varying;
+}
+
+int64_t step_count(const std::vector<Value>& sequences, std::optional<int64_t> steps) {
+  for (const Value& sequence : sequences) {
+    if (sequence.rank() == 0) fail("scan: a sequence needs an axis of steps, and is a scalar");
+    if (!steps) steps = sequence.extent(0);
+    if (sequence.extent(0) != steps) {
+      fail("scan: the sequence {} does not have {} steps", to_string(sequence.shape()), *steps);
+    }
+  }
+  if (!steps || *steps < 0) fail("scan: needs a sequence, or a number of steps from 0 up");
+  return *steps;
+}
+
+void check_carries(const std::vector<Value>& initial, const std::vector<Value>& next) {
+  if (next.size() != initial.size()) {
+    fail("scan: the step takes {} carries, and gives {}", initial.size(), next.size());
+  }
+  for (size_t i = 0; i < next.size(); ++i) {
+    if (next[i].type() != initial[i].type()) {
+      fail("scan: carry {} starts as {}, and the step makes it {}", i, to_string(initial[i].type()),
+           to_string(next[i].type()));
+    }
+  }
+}
+
+std::vector<Value> joined(std::vector<Value> first, const std::vector<Value>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+}  // namespace
+
+Scanned scan(const ScanStep& step, const std::vector<Value>& initial,
+             const std::vector<Value>& sequences, const ScanOptions& options) {
+  const int64_t steps = step_count(sequences, options.steps);
+  std::vector<Value> carries = initial;
+  for (Value& carry : carries) carry = input("carry", carry.type());
+  std::vector<Value> slices = sequences;
+  for (Value& one : slices) {
+    one = input("slice", {{one.shape().begin() + 1, one.shape().end()}, one.dtype()});
+  }
+  Scanned result = step(carries, slices);
+  check_carries(initial, result.carries);
+
+  if (steps == 0) {
+    for (Value& output : result.outputs) {
+      output = full(with_steps(0, output.shape()), 0, output.dtype());
+    }
+    return {initial, result.outputs};
+  }
+  const LoopCall call =
+      call_loop({steps, options.reverse, joined(carries, slices), result.carries, slices.size()},
+                joined(initial, sequences), result.outputs);
+  for (size_t i = 0; i < carries.size(); ++i) result.carries[i] = call.last(i);
+  for (Value& output : result.outputs) output = call.stacked(output);
+  return result;
+}
+
+std::vector<Value> Loop::nodes_for(const std::vector<Value>& results) const {
+  const std::set<Value> given(parameters.begin(), parameters.end());
+  return topological_order(
+      results, [&](const Value& node) { return given.contains(node) || node.size() == 0; });
+}
+
+std::set<size_t> Loop::parameters_for(std::vector<Value> results) const {
+  std::set<size_t> needed;
+  while (!results.empty()) {
+    std::set<Value> used(results.begin(), results.end());
+    for (const Value& node : nodes_for(results)) {
+      used.insert(node.inputs().begin(), node.inputs().end());
+    }
+    results.clear();
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      if (!used.contains(parameters[i]) || parameters[i].size() == 0) continue;
+      if (needed.insert(i).second && is_carry(i)) results.push_back(next[i]);
+    }
+  }
+  return needed;
+}
+
+const Value& Loop::source_of(const op::Scan& result) const {
+  return result.stacked ? *result.stacked : parameters[result.carry];
+}
+
+Value LoopCall::last(size_t carry) const {
+  return {op::Scan{loop, nullptr, carry}, inputs, inputs[carry].type()};
+}
+
+Value LoopCall::stacked(const Value& node) const {
+  const size_t parameter = std::ranges::find(loop->parameters, node) - loop->parameters.begin();
+  if (loop->is_carry(parameter)) return stack_of_carry(*this, parameter);
+  return loop->is_slice(parameter) ? inputs[parameter] : stack_of(*this, node);
+}
+
+LoopCall call_loop(Loop loop, std::vector<Value> inputs, std::vector<Value> results) {
+  results = joined(std::move(results), loop.next);
+  const std::set<Value> varying = varying_nodes(loop, results);
+  const std::set<Value> given(loop.parameters.begin(), loop.parameters.end());
+  std::set<Value> captured;
+  topological_order(results, [&](const Value& node) {
+    if (given.contains(node)) return true;
+    // These cost a step less than loading them would. An older one may be wanted for its gradient.
+    const bool is_free =
+        node.is<op::Fill, op::Iota, op::Broadcast>() && !given.empty() && node > *given.begin();
+    if (is_free || varying.contains(node)) return false;
+    captured.insert(node);
+    return true;
+  });
+  loop.parameters.insert(loop.parameters.end(), captured.begin(), captured.end());
+  inputs.insert(inputs.end(), captured.begin(), captured.end());
+  return {std::make_shared<const Loop>(std::move(loop)), std::move(inputs)};
+}
+
+}  // namespace anygpu
