@@ -89,12 +89,13 @@ INSTANTIATE_TEST_SUITE_P(
                       "conv_pad_stride", "conv_rect", "crop", "deconv", "deconv_group",
                       "dropout_test", "eltwise_max", "eltwise_prod", "eltwise_sum_coeff", "elu",
                       "embed", "euclidean_loss", "exp", "flatten", "hinge_l1", "hinge_l2", "ip",
-                      "ip_axis_transpose", "log", "lrn_across", "lrn_within", "mvn", "mvn_across",
-                      "pool_ave", "pool_ave_clip", "pool_ave_pad", "pool_global", "pool_max",
-                      "pool_max_overlap_pad", "power", "prelu", "prelu_shared", "reduction_sumsq",
-                      "relu", "relu_leaky", "reshape", "scale_bias", "scale_two_bottoms", "sigmoid",
-                      "sigmoid_ce_loss", "slice", "softmax", "softmax_axis3", "softmax_loss",
-                      "softmax_loss_spatial_ignore", "spp", "tanh", "threshold", "tile"),
+                      "ip_axis_transpose", "log", "lrn_across", "lrn_within", "lstm", "mvn",
+                      "mvn_across", "pool_ave", "pool_ave_clip", "pool_ave_pad", "pool_global",
+                      "pool_max", "pool_max_overlap_pad", "power", "prelu", "prelu_shared",
+                      "reduction_sumsq", "relu", "relu_leaky", "reshape", "rnn", "scale_bias",
+                      "scale_two_bottoms", "sigmoid", "sigmoid_ce_loss", "slice", "softmax",
+                      "softmax_axis3", "softmax_loss", "softmax_loss_spatial_ignore", "spp", "tanh",
+                      "threshold", "tile"),
     [](const auto& test) { return test.param; });
 
 }  // namespace

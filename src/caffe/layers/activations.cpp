@@ -18,7 +18,10 @@ Tops relu6_layer(Layer& layer) {
     const Value& y = inputs[0];
     return std::vector{where(logical_and(less(0, y), less(y, kCap)), gradient, 0)};
   };
-  return {with_gradient(minimum(relu(layer.bottom()), kCap), {layer.bottom()}, rule)};
+  const Value& x = layer.bottom();
+  const Value y = with_gradient(minimum(relu(x), kCap), {x}, rule);
+  const float slope = layer.options().relu6_param().negative_slope();
+  return {slope == 0 ? y : where(less(0, x), y, x * slope)};
 }
 
 Tops prelu_layer(Layer& layer) {

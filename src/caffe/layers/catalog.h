@@ -37,12 +37,22 @@ Tops dummy_data_layer(Layer& layer);
 
 // convolution.cpp
 Tops convolution_layer(Layer& layer);
+Tops convolution_depthwise_layer(Layer& layer);
 Tops deconvolution_layer(Layer& layer);
 Tops im2col_layer(Layer& layer);
 
 // pooling.cpp
 Tops pooling_layer(Layer& layer);
 Tops spp_layer(Layer& layer);
+
+// resizing.cpp
+Tops upsample_layer(Layer& layer);
+Tops interp_layer(Layer& layer);
+
+// recurrent.cpp
+Tops lstm_layer(Layer& layer);
+Tops lstm_unit_layer(Layer& layer);
+Tops rnn_layer(Layer& layer);
 
 // linear.cpp
 Tops inner_product_layer(Layer& layer);
@@ -74,6 +84,7 @@ Tops clip_layer(Layer& layer);
 // normalization.cpp
 Tops lrn_layer(Layer& layer);
 Tops mvn_layer(Layer& layer);
+Tops normalize_layer(Layer& layer);
 Tops batch_norm_layer(Layer& layer);
 
 // merging.cpp
@@ -83,6 +94,8 @@ Tops concat_layer(Layer& layer);
 // shapes.cpp
 Tops flatten_layer(Layer& layer);
 Tops reshape_layer(Layer& layer);
+Tops permute_layer(Layer& layer);
+Tops shuffle_channel_layer(Layer& layer);
 Tops slice_layer(Layer& layer);
 Tops crop_layer(Layer& layer);
 Tops tile_layer(Layer& layer);

@@ -35,9 +35,8 @@ std::vector<Window> windows_of(const Options& o, int axes) {
 // Caffe's filters are [outputs, inputs per group, taps...], and the device's are
 // [taps..., inputs per group, outputs].
 // A deconvolution has the filters of the convolution that goes the other way.
-Value filters_of(Layer& layer, int64_t channels, const std::vector<Window>& windows,
-                 bool reversed) {
-  const Options& options = layer.options().convolution_param();
+Value filters_of(Layer& layer, const Options& options, int64_t channels,
+                 const std::vector<Window>& windows, bool reversed) {
   const int64_t outputs = options.num_output();
   const int64_t groups = options.group();
   if (outputs == 0) fail("convolution_param needs a num_output of at least 1");
@@ -95,8 +94,8 @@ struct Images {
 
 // Gives each bottom, channels last, to `convolve`, and adds the bias.
 template <typename Convolve>
-Tops convolved(Layer& layer, const Images& images, const Convolve& convolve) {
-  const Options& options = layer.options().convolution_param();
+Tops convolved(Layer& layer, const Options& options, const Images& images,
+               const Convolve& convolve) {
   if (layer.options().top_size() != layer.options().bottom_size()) {
     fail("{} takes one top per bottom", layer.options().type());
   }
@@ -114,15 +113,28 @@ Tops convolved(Layer& layer, const Images& images, const Convolve& convolve) {
   return tops;
 }
 
+Tops convolution_with(Layer& layer, const Options& options) {
+  const Images images(layer);
+  images.check_windows_fit(layer);
+  const Value filters =
+      filters_of(layer, options, images.shape[images.axis], images.windows, false);
+  return convolved(layer, options, images, [&](const Value& x) {
+    return convolution(x, filters, images.windows, options.group());
+  });
+}
+
 }  // namespace
 
 Tops convolution_layer(Layer& layer) {
-  const Images images(layer);
-  images.check_windows_fit(layer);
-  const Value filters = filters_of(layer, images.shape[images.axis], images.windows, false);
-  return convolved(layer, images, [&](const Value& x) {
-    return convolution(x, filters, images.windows, layer.options().convolution_param().group());
-  });
+  return convolution_with(layer, layer.options().convolution_param());
+}
+
+// One filter per channel, whatever num_output and group say.
+Tops convolution_depthwise_layer(Layer& layer) {
+  Options options = layer.options().convolution_param();
+  options.set_group(static_cast<uint32_t>(layer.bottom().extent(options.axis())));
+  options.set_num_output(options.group());
+  return convolution_with(layer, options);
 }
 
 Tops deconvolution_layer(Layer& layer) {
@@ -135,8 +147,8 @@ Tops deconvolution_layer(Layer& layer) {
     if (result.back() < 1) fail("pad {} leaves nothing of its output", window.before);
   }
   result.push_back(options.num_output());
-  const Value filters = filters_of(layer, images.shape[images.axis], images.windows, true);
-  return convolved(layer, images, [&](const Value& x) {
+  const Value filters = filters_of(layer, options, images.shape[images.axis], images.windows, true);
+  return convolved(layer, options, images, [&](const Value& x) {
     return convolution_input_gradient(x, filters, result, images.windows, options.group());
   });
 }

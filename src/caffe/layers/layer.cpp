@@ -36,8 +36,15 @@ Value Layer::statistic(const Shape& shape) {
 }
 
 void Layer::update_statistic(int blob, const Value& value) {
-  const Tensor& tensor = net_.layers.back().blobs[blob].parameter->tensor;
-  net_.statistics[tensor.value()] = {tensor, reshape(value, tensor.type().shape)};
+  update_state(net_.layers.back().blobs[blob].parameter->tensor, value);
+}
+
+Tensor Layer::state(const Shape& shape) {
+  return net_.constants.emplace_back(workspace_.arena.allocate(options().name(), {shape}));
+}
+
+void Layer::update_state(const Tensor& state, const Value& value) {
+  net_.statistics[state.value()] = {state, reshape(value, state.type().shape)};
 }
 
 int64_t Layer::batch_size(int64_t wanted) {

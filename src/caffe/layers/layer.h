@@ -25,6 +25,7 @@ class Layer {
   const std::string& place() const { return net_.layers.back().place; }
   bool is_training() const { return options().phase() == proto::TRAIN; }
   Workspace& workspace() const { return workspace_; }
+  const Net& net() const { return net_; }  // as far as it is built
 
   const std::vector<Value>& bottoms() const { return bottoms_; }
   const Value& bottom(int index = 0) const { return bottoms_[index]; }
@@ -42,6 +43,10 @@ class Layer {
   // The next blob too, but it starts as zeros and only update_statistic() changes it.
   Value statistic(const Shape& shape);
   void update_statistic(int blob, const Value& value);
+
+  // A tensor that lasts from one pass to the next. It starts as zeros, and is not saved.
+  Tensor state(const Shape& shape);
+  void update_state(const Tensor& state, const Value& value);
 
   // The batch to use for a top whose options ask for `wanted`. It is smaller only in a rehearsal.
   int64_t batch_size(int64_t wanted);

@@ -1,3 +1,4 @@
+#include "caffe/fillers.h"
 #include "caffe/layers/catalog.h"
 #include "ops/nn.h"
 #include "support/error.h"
@@ -32,6 +33,18 @@ Tops mvn_layer(Layer& layer) {
   const Value deviation = stop_gradient(x - mean(x, axes));
   const Value scale = 1 / (sqrt(mean(deviation * deviation, axes)) + options.eps());
   return {with_standardizing_gradient(deviation * scale, x, scale, axes)};
+}
+
+// SSD's: scales each sample, or each of its pixels, to a learned length.
+Tops normalize_layer(Layer& layer) {
+  const proto::NormalizeParameter& options = layer.options().norm_param();
+  const Value& x = layer.bottom();
+  const int64_t channels = x.extent(1);
+  const Value scale =
+      layer.parameter(options.channel_shared() ? Shape{} : Shape{channels},
+                      options.has_scale_filler() ? options.scale_filler() : constant_filler(1));
+  const Value squares = sum(x * x, options.across_spatial() ? other_axes(x, 0) : Axes{1});
+  return {x * rsqrt(squares + options.eps()) * align_at(scale, 1, x.rank())};
 }
 
 // The blobs are a weighted sum of means, one of variances, and the sum of the weights.

@@ -1,3 +1,5 @@
+#include "caffe/layers/pooling.h"
+
 #include <algorithm>
 #include <cfloat>
 
@@ -21,35 +23,13 @@ Shape listed(bool is_given, uint32_t value) {
   return is_given ? Shape{value} : Shape{};
 }
 
-// The windows as the options give them, padded equally on both sides.
-Windows stated_windows(const Options& o, const Shape& space) {
-  const WindowOption kernel = {"kernel_size", listed(o.has_kernel_size(), o.kernel_size()),
-                               if_given(o.has_kernel_h(), o.kernel_h()),
-                               if_given(o.has_kernel_w(), o.kernel_w())};
-  const Shape strides = WindowOption{"stride", listed(o.has_stride(), o.stride()),
-                                     if_given(o.has_stride_h(), o.stride_h()),
-                                     if_given(o.has_stride_w(), o.stride_w())}
-                            .per_axis(2, 1, 1);
-  const Shape pads =
-      WindowOption{"pad", listed(o.has_pad(), o.pad()), if_given(o.has_pad_h(), o.pad_h()),
-                   if_given(o.has_pad_w(), o.pad_w())}
-          .per_axis(2, 0, 0);
-  if (o.global_pooling() && (o.has_kernel_size() || kernel.height || kernel.width ||
-                             strides != Shape{1, 1} || pads != Shape{0, 0})) {
-    fail("global_pooling takes no kernel size, stride or pad");
-  }
-  const Shape sizes = o.global_pooling() ? space : kernel.per_axis(2, {}, 1);
-  if (pads[0] >= sizes[0] || pads[1] >= sizes[1]) fail("pad must be smaller than the kernel");
-  if (o.pool() == proto::STOCHASTIC && pads != Shape{0, 0}) fail("STOCHASTIC pooling takes no pad");
-  return {{sizes[0], strides[0], pads[0], pads[0]}, {sizes[1], strides[1], pads[1], pads[1]}};
-}
-
 // Caffe rounds the number of positions up, so the last window may overhang the padding.
 Windows rounded_windows(const Layer& layer, const Options& options) {
   const Shape space = {layer.images().extent(2), layer.images().extent(3)};
   Windows windows = stated_windows(options, space);
   const bool is_padded = windows[0].before > 0 || windows[1].before > 0;
-  const auto divide = options.round_mode() == Options::CEIL ? ceil_div : floor_div;
+  const bool rounds_up = options.round_mode() == Options::CEIL && options.ceil_mode();
+  const auto divide = rounds_up ? ceil_div : floor_div;
   for (size_t i = 0; i < windows.size(); ++i) {
     Window& window = windows[i];
     int64_t last = divide(space[i] + 2 * window.before - window.size, window.stride);
@@ -150,6 +130,30 @@ Options binning(const Value& x, int64_t bins, proto::PoolMethod method) {
 }
 
 }  // namespace
+
+Windows stated_windows(const Options& options, const Shape& space) {
+  const WindowOption kernel = {"kernel_size",
+                               listed(options.has_kernel_size(), options.kernel_size()),
+                               if_given(options.has_kernel_h(), options.kernel_h()),
+                               if_given(options.has_kernel_w(), options.kernel_w())};
+  const Shape strides = WindowOption{"stride", listed(options.has_stride(), options.stride()),
+                                     if_given(options.has_stride_h(), options.stride_h()),
+                                     if_given(options.has_stride_w(), options.stride_w())}
+                            .per_axis(2, 1, 1);
+  const Shape pads = WindowOption{"pad", listed(options.has_pad(), options.pad()),
+                                  if_given(options.has_pad_h(), options.pad_h()),
+                                  if_given(options.has_pad_w(), options.pad_w())}
+                         .per_axis(2, 0, 0);
+  if (options.global_pooling() && (options.has_kernel_size() || kernel.height || kernel.width ||
+                                   strides != Shape{1, 1} || pads != Shape{0, 0})) {
+    fail("global_pooling takes no kernel size, stride or pad");
+  }
+  const Shape sizes = options.global_pooling() ? space : kernel.per_axis(2, {}, 1);
+  if (pads[0] >= sizes[0] || pads[1] >= sizes[1]) fail("pad must be smaller than the kernel");
+  if (options.pool() == proto::STOCHASTIC && pads != Shape{0, 0})
+    fail("STOCHASTIC pooling takes no pad");
+  return {{sizes[0], strides[0], pads[0], pads[0]}, {sizes[1], strides[1], pads[1], pads[1]}};
+}
 
 Tops pooling_layer(Layer& layer) {
   return pooled(layer, layer.options().pooling_param());

@@ -86,6 +86,31 @@ Tops reshape_layer(Layer& layer) {
   return {with_axes(layer.bottom(), first, first + count, resolved(layer, first, first + count))};
 }
 
+// The axes that `order` leaves out follow in their old order.
+Tops permute_layer(Layer& layer) {
+  Axes order;
+  Axes rest = all_axes(layer.bottom().rank());
+  for (const uint32_t axis : layer.options().permute_param().order()) {
+    order.push_back(static_cast<int>(axis));
+    if (std::erase(rest, order.back()) == 0) {
+      fail("order {} is given twice, or is no axis of {}", axis, layer.describe_bottom());
+    }
+  }
+  order.insert(order.end(), rest.begin(), rest.end());
+  return {transpose(layer.bottom(), order)};
+}
+
+// Channels last, as the convolutions on both sides have them.
+Tops shuffle_channel_layer(Layer& layer) {
+  const int64_t groups = layer.options().shuffle_channel_param().group();
+  const Value x = move_axis(layer.bottom(), 1, -1);
+  if (groups == 0 || x.extent(-1) % groups != 0) {
+    fail("group {} must divide the channels of {}", groups, layer.describe_bottom());
+  }
+  const Value grouped = with_axes(x, x.rank() - 1, x.rank(), {groups, x.extent(-1) / groups});
+  return {move_axis(reshape(matrix_transpose(grouped), x.shape()), -1, 1)};
+}
+
 Tops slice_layer(Layer& layer) {
   const proto::SliceParameter& options = layer.options().slice_param();
   if (options.has_axis() && options.has_slice_dim()) fail("give axis or slice_dim, not both");
