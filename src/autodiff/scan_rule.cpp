@@ -11,9 +11,10 @@
 namespace anygpu {
 namespace {
 
-// Element-wise work is done again in the backward step.
+// Cheap element-wise work is done again in the backward step.
 bool is_worth_keeping(const Value& node) {
-  return node.is<op::Product, op::Reduce>();
+  const auto* map = node.as<op::Map>();
+  return node.is<op::Product, op::Reduce>() || (map != nullptr && row_of(map->op).costly);
 }
 
 bool is_matrix_product(const Value& term) {

@@ -9,6 +9,7 @@
 #include "caffe/dry_run.h"
 #include "caffe/layers/catalog.h"
 #include "caffe/unread_data.h"
+#include "graph/scan.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -49,13 +50,20 @@ int64_t multiply_adds_of(const Value& value) {
   return convolved.size() * (filters.size() / filters.extent(-1));
 }
 
+int64_t multiply_adds_of(const std::vector<Value>& nodes) {
+  int64_t count = 0;
+  for (const Value& node : nodes) count += multiply_adds_of(node);
+  for (const auto& [loop, results] : step_results(nodes)) {
+    count += loop->steps * multiply_adds_of(loop->nodes_for(results));
+  }
+  return count;
+}
+
 int64_t multiply_adds_of(const Net& net) {
   std::vector<Value> blobs;
   blobs.reserve(net.blobs.size());
   for (const auto& [name, blob] : net.blobs) blobs.push_back(blob.value);
-  int64_t count = 0;
-  for (const Value& value : topological_order(blobs)) count += multiply_adds_of(value);
-  return count;
+  return multiply_adds_of(topological_order(blobs));
 }
 
 class Inspector {

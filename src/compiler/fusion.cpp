@@ -77,7 +77,28 @@ class Fuser {
     for (auto host = newcomer.after.rbegin(); host != newcomer.after.rend(); ++host) {
       if (can_join(*host, newcomer)) return *host;
     }
+    return find_neighbour(newcomer);
+  }
+
+  // A map of the same shape over another part of the same result, as the gates of a cell are.
+  std::optional<int> find_neighbour(const Group& newcomer) const {
+    if (newcomer.after.size() != 1) return std::nullopt;
+    const Value& root = newcomer.members[0];
+    for (int host = *newcomer.after.begin() + 1; host < std::ssize(groups_); ++host) {
+      const Group& group = groups_[host];
+      if (group.members[0].is<op::Map>() && root.is<op::Map>() &&
+          group.members[0].shape() == root.shape() && group.after == newcomer.after &&
+          shares_larger_data(group, newcomer) && can_join(host, newcomer)) {
+        return host;
+      }
+    }
     return std::nullopt;
+  }
+
+  static bool shares_larger_data(const Group& group, const Group& newcomer) {
+    return std::ranges::any_of(newcomer.reads, [&](const auto& read) {
+      return read.first.size() > newcomer.members[0].size() && group.reads.contains(read.first);
+    });
   }
 
   // A reduction of the same shape over some of the same data, or over one kernel's partial results.
@@ -87,10 +108,7 @@ class Fuser {
     for (int host = static_cast<int>(groups_.size()) - 1; host >= 0; --host) {
       const Value& anchor = groups_[host].members[0];
       if (!is_anchor(anchor) || !is_reduction(anchor)) continue;
-      const bool shares_data =
-          std::any_of(newcomer.reads.begin(), newcomer.reads.end(), [&](const auto& read) {
-            return read.first.size() > root.size() && groups_[host].reads.contains(read.first);
-          });
+      const bool shares_data = shares_larger_data(groups_[host], newcomer);
       const bool shares_producer = newcomer.after.size() == 1 &&
                                    groups_[host].after.contains(*newcomer.after.begin()) &&
                                    is_reduction(groups_[*newcomer.after.begin()].members[0]);

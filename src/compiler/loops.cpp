@@ -23,12 +23,16 @@ struct PlannedLoop {
 
 namespace {
 
-// The same graph with inputs in place of the loop's parameters, and nothing before those.
+// The same graph with inputs in place of the loop's parameters, and nothing before those. An
+// operand may have been narrowed to 16 bits.
 class ClosedStep {
  public:
-  ClosedStep(const Loop& loop, const std::vector<Value>& results) {
-    for (const Value& parameter : loop.parameters) {
-      twins_[parameter] = input("parameter", parameter.type());
+  ClosedStep(const Loop& loop, const std::vector<Value>& operands,
+             const std::vector<Value>& results) {
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const Value& parameter = loop.parameters[i];
+      inputs_.push_back(input("parameter", {parameter.shape(), operands[i].dtype()}));
+      twins_[parameter] = cast(inputs_.back(), parameter.dtype());
     }
     for (const Value& node : loop.nodes_for(results)) {
       std::vector<Value> inputs = node.inputs();
@@ -38,11 +42,14 @@ class ClosedStep {
     }
   }
 
+  const Value& input_for(size_t parameter) const { return inputs_[parameter]; }
+
   Value twin_of(const Value& node) const {
     return node.size() == 0 ? zeros_like(node) : twins_.at(node);
   }
 
  private:
+  std::vector<Value> inputs_;
   std::map<Value, Value> twins_;
 };
 
@@ -114,11 +121,9 @@ class LoopPlanner {
   }
 
   void bind_step() {
-    std::vector<Value> sources = loop_.next;
-    for (const Value& result : results_) sources.push_back(loop_.source_of(*result.as<op::Scan>()));
-    const ClosedStep step(loop_, sources);
+    const ClosedStep step(loop_, results_[0].inputs(), step_results(results_).at(&loop_));
     for (int i = 0; i < std::ssize(loop_.parameters); ++i) {
-      const Value parameter = step.twin_of(loop_.parameters[i]);
+      const Value& parameter = step.input_for(i);
       if (loop_.is_carry(i)) bind({parameter, step.twin_of(loop_.next[i])}, carries_[i]);
       if (loop_.is_slice(i)) bind_row({parameter, {}}, i, results_[0].input(i));
       if (loop_.is_captured(i)) bind({parameter, {}}, i);

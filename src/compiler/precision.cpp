@@ -6,6 +6,7 @@
 #include "compiler/passes.h"
 #include "compiler/roots.h"
 #include "graph/primitives.h"
+#include "graph/scan.h"
 
 namespace anygpu {
 namespace {
@@ -81,13 +82,32 @@ class Rounding {
   std::set<Value> rounded_;
 };
 
+bool is_plain_view(const Value& node) {
+  return node.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice>();
+}
+
 // Casts behind the views, where a rounded value has its 16 bits already.
 Value narrowed(const Value& x, DType dtype) {
-  if (x.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice>()) {
+  if (is_plain_view(x)) {
     return {x.op(), {narrowed(x.input(0), dtype)}, {x.shape(), dtype}};
   }
   const bool is_widened = is_cast(x) && x.input(0).dtype() == dtype;
   return is_widened ? x.input(0) : cast(x, dtype);
+}
+
+// For each loop, the nodes of its step that something other than a product reads.
+std::map<const Loop*, std::set<Value>> read_exactly(const std::vector<Value>& outputs) {
+  std::map<const Loop*, std::set<Value>> all;
+  for (const auto& [loop, results] : step_results(topological_order(outputs))) {
+    std::set<Value>& exact = all[loop] = {results.begin(), results.end()};
+    const std::vector<Value> nodes = loop->nodes_for(results);
+    for (size_t position = nodes.size(); position-- > 0;) {
+      const Value& node = nodes[position];
+      if (node.is<op::Product>() || (is_plain_view(node) && !exact.contains(node))) continue;
+      exact.insert(node.inputs().begin(), node.inputs().end());
+    }
+  }
+  return all;
 }
 
 }  // namespace
@@ -95,8 +115,18 @@ Value narrowed(const Value& x, DType dtype) {
 std::vector<Value> lower_precision(const std::vector<Value>& outputs, Precision precision) {
   const DType dtype = storage_of(precision);
   const Rounding rounding(dtype == DType::float32 ? std::vector<Value>{} : outputs);
+  const auto exact = read_exactly(outputs);
   return rewrite(outputs, [&](const Value& old, std::vector<Value> inputs) {
     Op op = old.op();
+    if (const auto* result = old.as<op::Scan>()) {
+      // A loop's weights are narrowed once, and not in every step.
+      const Loop& loop = *result->loop;
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        if (loop.is_captured(i) && !exact.at(&loop).contains(loop.parameters[i])) {
+          inputs[i] = cast(inputs[i], dtype);
+        }
+      }
+    }
     if (auto* product = std::get_if<op::Product>(&op)) {
       product->precision = precision;
       for (Value& operand : inputs) operand = narrowed(operand, dtype);

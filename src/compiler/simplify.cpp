@@ -94,6 +94,12 @@ class Simplifier {
       return fill(row_of(op).host(arguments), node.type());
     }
     switch (op) {
+      case ScalarOp::cast: {
+        const bool was_widened = x[0].op() == node.op() && x[0].dtype() == DType::float32 &&
+                                 is_16_bit_float(node.dtype()) &&
+                                 x[0].input(0).dtype() == node.dtype();
+        return was_widened ? x[0].input(0) : Value();
+      }
       case ScalarOp::add:
       case ScalarOp::multiply: {
         const double neutral = op == ScalarOp::add ? 0 : 1;

@@ -127,6 +127,17 @@ const Value& Loop::source_of(const op::Scan& result) const {
   return result.stacked ? *result.stacked : parameters[result.carry];
 }
 
+std::map<const Loop*, std::vector<Value>> step_results(const std::vector<Value>& nodes) {
+  std::map<const Loop*, std::vector<Value>> results;
+  for (const Value& node : nodes) {
+    if (const auto* result = node.as<op::Scan>()) {
+      const Loop& loop = *result->loop;
+      results.try_emplace(&loop, loop.next).first->second.push_back(loop.source_of(*result));
+    }
+  }
+  return results;
+}
+
 Value LoopCall::last(size_t carry) const {
   return {op::Scan{loop, nullptr, carry}, inputs, inputs[carry].type()};
 }

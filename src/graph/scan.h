@@ -55,6 +55,9 @@ struct Loop {
   const Value& source_of(const op::Scan& result) const;
 };
 
+// For each loop that has results among `nodes`, what its step must compute for them.
+std::map<const Loop*, std::vector<Value>> step_results(const std::vector<Value>& nodes);
+
 // A loop and its inputs.
 struct LoopCall {
   std::shared_ptr<const Loop> loop;

@@ -19,14 +19,11 @@ thread_local std::string current_origin;
 class GraphPrinter {
  public:
   void print(const std::vector<Value>& nodes, const std::string& indent) {
-    std::map<const Loop*, std::vector<Value>> results;
-    for (const Value& node : nodes) {
-      if (const auto* result = node.as<op::Scan>()) results[result->loop.get()].push_back(node);
-    }
+    auto unprinted = step_results(nodes);
     for (const Value& node : nodes) {
       const auto* result = node.as<op::Scan>();
-      if (result != nullptr && results[result->loop.get()].front() == node) {
-        print_step(*result->loop, results[result->loop.get()], indent + "    ");
+      if (auto step = unprinted.extract(result != nullptr ? result->loop.get() : nullptr)) {
+        print_step(*step.key(), step.mapped(), indent + "    ");
       }
       const std::string arguments = arguments_of(node);
       text +=
@@ -39,11 +36,9 @@ class GraphPrinter {
 
  private:
   void print_step(const Loop& loop, const std::vector<Value>& results, const std::string& indent) {
-    std::vector<Value> sources = loop.next;
-    for (const Value& result : results) sources.push_back(loop.source_of(*result.as<op::Scan>()));
     text += fmt::format("{}{} steps{} of ({}):\n", indent, loop.steps,
                         loop.reverse ? " in reverse" : "", names(loop.parameters));
-    print(loop.nodes_for(sources), indent);
+    print(loop.nodes_for(results), indent);
     text += fmt::format("{}carry ({})\n", indent, names(loop.next));
   }
 

@@ -43,6 +43,11 @@ class Inspection(ModelTest):
         net = self.inspect(DEPLOY.replace('"Convolution"', '"Deconvolution"'))
         self.assertEqual(net["layers"][1]["multiply_adds"], 2 * 3 * 120 * 8 * 9)
 
+    def test_a_recurrent_layer_counts_every_step(self):
+        net = """input: "x" input_shape { dim: [7, 2, 3] } input: "go" input_shape { dim: [7, 2] }
+            layer { type: "LSTM" bottom: ["x", "go"] top: "h" recurrent_param { num_output: 5 } }"""
+        self.assertEqual(self.inspect(net)["multiply_adds"], 7 * 2 * 20 * (3 + 5))
+
     def test_a_database_gives_the_shape_and_the_phase_picks_layers(self):
         blobs = {"data": [10, 1, 8, 8], "label": [10], "scores": [10, 10], "loss": []}
         self.assertEqual(self.inspect(NET, "-phase", "TRAIN")["blobs"], blobs)

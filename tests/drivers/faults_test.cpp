@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "drivers/rig.h"
+#include "graph/scan.h"
 #include "opencl/opencl_device.h"
 #include "os/files.h"
 #include "os/variables.h"
@@ -71,6 +72,20 @@ TEST(Fault11, ARefusedKernelGivesWayToASimplerOneWithOneWarning) {
       EXPECT_TRUE(has_all(warnings()[0], {"simpler", "of dense", ".cl"}));
     });
   }
+}
+
+TEST(Fault11, AScanGoesOnWithTheReplacedLaunch) {
+  with_driver("refuse=barrier(,refuse_at=launch", [](Rig& rig) {
+    rig.expect_right([](const Draw& draw) {
+      const Value weights = draw({40, 40}) * 0.1;
+      const auto step = [&](const Values& state, const Values& slice) {
+        const Value next = tanh(matmul(state[0] + slice[0], weights));
+        return Scanned{{next}, {next}};
+      };
+      return scan(step, {draw({32, 40})}, {draw({5, 32, 40})}).outputs;
+    });
+    EXPECT_EQ(warnings().size(), 1);
+  });
 }
 
 TEST(Fault11, ALaunchThatIsReplacedRepeatsNoUpdate) {

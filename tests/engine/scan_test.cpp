@@ -123,7 +123,8 @@ INSTANTIATE_TEST_SUITE_P(Scans, RandomScan, ::testing::Range(0U, 24U));
 
 // One training step of a recurrent layer.
 struct Recurrent {
-  explicit Recurrent(int64_t steps) : sequence(input("x", {{steps, 8, 16}})) {
+  explicit Recurrent(int64_t steps, Precision precision = Precision::fp32)
+      : sequence(input("x", {{steps, 8, 16}})) {
     const auto step = [&](const Values& state, const Values& slice) -> Scanned {
       const Value next = tanh(matmul(state[0], weights) + slice[0]);
       return {{next, state[1] + exp(next)}, {next}};
@@ -131,7 +132,8 @@ struct Recurrent {
     const Value zeros = full({8, 16}, 0);
     const Value loss = total(scan(step, {zeros, zeros}, {sequence}).outputs[0] * sequence);
     updated = weights - gradients(loss, {weights})[0];
-    plan = compile({{weights, updated}, {sequence, {}}}, open_device(find_device("cpu"))->target());
+    plan = compile({{weights, updated}, {sequence, {}}}, open_device(find_device("cpu"))->target(),
+                   precision);
   }
 
   Value weights = input("w", {{16, 16}});
@@ -151,6 +153,18 @@ TEST(Scan, GraphAndPlanDoNotGrowWithTheSteps) {
     EXPECT_LE(end - first, 2) << describe(many.plan);
   }
   EXPECT_NE(describe_graph({many.updated}).find("50000 steps in reverse"), std::string::npos);
+}
+
+TEST(Scan, NarrowsItsWeightsBeforeTheLoop) {
+  const Recurrent layer(10, Precision::bf16);
+  const Itinerary itinerary(layer.plan.repetitions);
+  size_t number = 0;
+  for (const Stage& stage : layer.plan.stages) {
+    for (const Kernel& kernel : stage) {
+      EXPECT_TRUE(itinerary.visits(number++) == 1 || kernel.elements < layer.weights.size())
+          << describe(layer.plan);
+    }
+  }
 }
 
 TEST(Scan, RunsAgainFromTheStartAndCountsEveryLaunch) {
