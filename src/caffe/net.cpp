@@ -38,6 +38,7 @@ class NetBuilder {
 
   Net finish() {
     for (const std::string& name : unconsumed_) net_.outputs.push_back(net_.blobs.at(name));
+    std::ranges::sort(net_.outputs, {}, &Blob::name);
     return std::move(net_);
   }
 
@@ -55,6 +56,7 @@ class NetBuilder {
              proto::Phase_Name(state_.phase()), layer.bottom(i));
       }
       unconsumed_.erase(blob->first);
+      if (auto kept = weighted_.extract(blob->first)) net_.outputs.push_back(kept.mapped());
       const Value& value = blob->second.value;
       bottoms.push_back(propagates.empty() || propagates[i] ? value : stop_gradient(value));
     }
@@ -85,6 +87,10 @@ class NetBuilder {
       }
       net_.blobs[name] = {name, tops[i], weights[i]};
       unconsumed_.insert(name);
+      if (weights[i] != 0 && !layer.loss_weight().empty()) {
+        const std::string split = fmt::format("{}_{}_{}_split_0", name, layer.name(), i);
+        weighted_[name] = {split, tops[i], weights[i]};
+      }
     }
     for (size_t i = 0; i < weights.size(); ++i) add_loss(tops[i], weights[i]);
     if (net_.batch_size == 0) net_.batch_size = tops[0].rank() > 0 ? tops[0].extent(0) : 1;
@@ -102,6 +108,9 @@ class NetBuilder {
   Net net_;
   ParameterPool parameters_;
   std::set<std::string> unconsumed_;
+  // A top with a loss_weight stays an output when it is consumed, under the name that Caffe's
+  // Split layer gives it.
+  std::map<std::string, Blob> weighted_;
 };
 
 }  // namespace

@@ -18,7 +18,13 @@ namespace {
 Net build_train_net(const SolverDefinition& solver, const TrainingOptions& options,
                     Workspace& workspace) {
   NetDefinition definition = solver.train_net;
-  if (options.level) definition.state.set_level(*options.level);
+  if (!options.level && definition.state.level() != 0) {
+    workspace.note(
+        fmt::format("As in Caffe, the training net has level 0 unless -level says otherwise. Give "
+                    "-level {} for the one in its state",
+                    definition.state.level()));
+  }
+  definition.state.set_level(options.level.value_or(0));
   for (const std::string& stage : options.stages) definition.state.add_stage(stage);
   Net net = build_net(definition, workspace);
   if (!net.loss) {

@@ -1,5 +1,6 @@
 // Each layer on numbers small enough to check by hand.
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <numeric>
 
@@ -74,6 +75,26 @@ TEST(Layers, ReLU6PassesAGradientOnlyBetweenItsLimits) {
   expect_near(results[1], {0, 0, 2, 2, 0, 0});
 }
 
+TEST(Layers, GradientsOfClipSwishAndParameter) {
+  const auto gradient = [](const std::string& layer, const Floats& x) {
+    TestNet test(one_layer({std::ssize(x)}, layer + " loss_weight: 1"));
+    test.set_input("x", x);
+    return test.compute(gradients(test.net.loss, {test.blob("x")}))[0];
+  };
+  expect_near(gradient("type: 'Clip' clip_param { min: -1 max: 2 }", {-2, -1, 0, 2, 3}),
+              {0, 1, 1, 1, 0});
+  // The sigmoid of 2x is 1/2 and 3/4.
+  expect_near(gradient("type: 'Swish' swish_param { beta: 2 }", {0, std::log(3.0F) / 2}),
+              {0.5, 0.75F + std::log(3.0F) * 3 / 16});
+
+  TestNet test(
+      "layer { type: 'Parameter' top: 'y' loss_weight: 3 "
+      "parameter_param { shape { dim: 2 } } }");
+  expect_near(test.output("y"), {0, 0});
+  expect_near(test.compute(gradients(test.net.loss, {test.net.parameters[0]->tensor.value()}))[0],
+              {3, 3});
+}
+
 TEST(Layers, ConvolutionTakesFiltersInCaffesOrder) {
   expect_near(
       apply("type: 'Convolution' convolution_param { num_output: 2 kernel_h: 1 kernel_w: 2 }",
@@ -96,6 +117,14 @@ TEST(Layers, InnerProductFlattensInCaffesOrder) {
   expect_near(apply(layer + "transpose: true }", {1, 2, 1, 2}, counting(4),
                     {{1, 0, 10, 1, 100, 0, 1000, 0}}),
               {4321, 2});
+}
+
+TEST(Layers, AWindowBehindTheImageHasNoWinner) {
+  TestNet test(one_layer({1, 1, 1, 2},
+                         "top: 'mask' type: 'Pooling' pooling_param { kernel_size: 1 stride: 2 }"));
+  test.set_input("x", {5, 6});
+  EXPECT_EQ(test.output("y"), (Floats{5, -FLT_MAX}));
+  EXPECT_EQ(test.output("mask"), (Floats{0, -1}));
 }
 
 TEST(Layers, AveragePoolingCountsPaddingButNotOverhang) {

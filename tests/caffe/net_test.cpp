@@ -28,6 +28,14 @@ TEST(Net, RulesChooseTheLayers) {
   EXPECT_EQ(output_names(net + "state { level: 1 stage: 'a' }"), (Names{"a", "deep", "not_b"}));
 }
 
+TEST(Net, AWeightedTopStaysAnOutput) {
+  EXPECT_EQ(output_names(input_text("x", {1}) + R"(
+    layer { name: "r" type: "ReLU" bottom: "x" top: "y" loss_weight: 2 }
+    layer { type: "ReLU" bottom: "y" top: "a" }
+    layer { type: "ReLU" bottom: "y" top: "z" })"),
+            (std::vector<std::string>{"a", "y_r_0_split_0", "z"}));
+}
+
 TEST(Net, LegacyInputs) {
   EXPECT_EQ(TestNet("input: 'x' input_dim: [1, 2, 3, 4]").blob("x").shape(), (Shape{1, 2, 3, 4}));
   EXPECT_EQ(TestNet("input: 'x' input_shape { dim: 5 }").blob("x").shape(), Shape{5});

@@ -63,6 +63,10 @@ class Training(ModelTest):
         accuracy = "Train net output #0: accuracy"
         self.assertIn(accuracy, self.train("-stage", "a,b", "-level", "2").stderr)
         self.assertNotIn(accuracy, self.train("-stage", "a", "-level", "2").stderr)
+        self.write_solver(train_state="{ level: 2 }")
+        log = self.train("-stage", "a,b").stderr
+        self.assertNotIn(accuracy, log)
+        self.assertIn("Give -level 2", log)
         self.assertNotIn(accuracy, self.train("-stage", "a,b").stderr)
 
     def test_a_mistake_names_file_line_and_layer(self):

@@ -75,6 +75,17 @@ Value winner_positions(const Value& x, const MaxPool& pool, const Windows& windo
          in_image(3, tap - tap_row * width);
 }
 
+// With a stride above its size, the last window may lie wholly behind the image.
+Tops maxima_and_mask(const Value& x, const Windows& windows) {
+  const MaxPool pool = max_pool(x, image_axes(), windows);
+  const Value mask = winner_positions(x, pool, windows);
+  if (windows[0].after < windows[0].size && windows[1].after < windows[1].size) {
+    return {pool.maxima, mask};
+  }
+  const Value is_empty = less(pool.maxima, -FLT_MAX);
+  return {where(is_empty, -FLT_MAX, pool.maxima), where(is_empty, -1, mask)};
+}
+
 // Picks each tap with a probability in proportion to its value. Dividing the values by exponential
 // random numbers and taking the largest does just that.
 Value sample_pool(const Value& x, const Windows& windows, const RandomKey& key) {
@@ -96,10 +107,7 @@ Value weighted_pool(const Value& x, const Windows& windows) {
 Tops pooled(Layer& layer, const Options& options) {
   const Value& x = layer.images();
   const Windows windows = rounded_windows(layer, options);
-  if (options.pool() == proto::MAX) {
-    const MaxPool pool = max_pool(x, image_axes(), windows);
-    return {pool.maxima, winner_positions(x, pool, windows)};
-  }
+  if (options.pool() == proto::MAX) return maxima_and_mask(x, windows);
   if (layer.options().top_size() > 1) fail("only MAX pooling has a second top");
   if (options.pool() == proto::AVE) {
     return {options.global_pooling() ? mean(x, image_axes()) : average_pool(x, windows)};
