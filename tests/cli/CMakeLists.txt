@@ -8,6 +8,7 @@ foreach(module IN LISTS modules)
                   ${Python3_EXECUTABLE} -B -m unittest discover -v -s tests/cli -p ${name}.py)
 endforeach()
 
-set_tests_properties(cli_accuracy cli_published PROPERTIES LABELS full)
+set_tests_properties(cli_accuracy cli_model_zoo cli_published cli_random_nets PROPERTIES LABELS full)
 # Without the data that they need, these suites skip, and ctest says so.
-set_tests_properties(cli_accuracy cli_published cli_reference PROPERTIES SKIP_REGULAR_EXPRESSION "\nOK \\(skipped")
+set_tests_properties(cli_accuracy cli_model_zoo cli_published cli_random_nets cli_reference cli_wild
+                     PROPERTIES SKIP_REGULAR_EXPRESSION "\nOK \\(skipped")
