@@ -41,6 +41,8 @@ def lend_headers(folder: Path) -> None:
         (folder / name).unlink(missing_ok=True)
         places = [Path("/usr/include") / name, Path("/usr/include/x86_64-linux-gnu") / name]
         (folder / name).symlink_to(next(filter(Path.exists, places), places[0]))
+    # HDF5's headers were configured for glibc, and ask for this one without needing it.
+    (folder / "features.h").touch()
 
 
 def portable_flags(command: list[str]) -> list[str]:
