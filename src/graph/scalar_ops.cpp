@@ -94,11 +94,11 @@ constexpr std::array<ScalarOpRow, 28> kRows = {{
    power_derivative},
   // Unlike fmax and fmin these pass a NaN on, so that a diverged run shows.
   {ScalarOp::maximum, "maximum", 2, numbers, kCheap,
-   "{0} > {1} || isnan({0}) ? {0} : {1}", "{0} > {1} ? {0} : {1}",
+   "(({0} > {1}) | isnan({0})) ? {0} : {1}", "{0} > {1} ? {0} : {1}",
    [](X x) { return x[0] > x[1] || std::isnan(x[0]) ? x[0] : x[1]; },
    [](D d) { return winner_takes_gradient(d, less(d.arguments[0], d.arguments[1])); }},
   {ScalarOp::minimum, "minimum", 2, numbers, kCheap,
-   "{0} < {1} || isnan({0}) ? {0} : {1}", "{0} < {1} ? {0} : {1}",
+   "(({0} < {1}) | isnan({0})) ? {0} : {1}", "{0} < {1} ? {0} : {1}",
    [](X x) { return x[0] < x[1] || std::isnan(x[0]) ? x[0] : x[1]; },
    [](D d) { return winner_takes_gradient(d, less(d.arguments[1], d.arguments[0])); }},
   {ScalarOp::less, "less", 2, comparison, kCheap, "{0} < {1}", "",
