@@ -24,11 +24,11 @@ constexpr char kSeparator = '\0';
 // its memory and of the host's.
 constexpr int64_t kKernelsPerHelper = 6;
 constexpr int64_t kMemoryPerHelper = int64_t{2} << 30;
-constexpr int64_t kMostHelpers = 12;
+constexpr int64_t kMostProcesses = 14;
 
 bool are_enabled = false;
 
-int64_t helpers_for(const DeviceInfo& device, int64_t kernels) {
+int64_t processes_for(const DeviceInfo& device, int64_t kernels) {
   if (const auto wish = os::environment("ANYGPU_BUILD_PROCESSES")) {
     const std::optional<int> count = parse_count(*wish);
     if (!count) {
@@ -37,7 +37,7 @@ int64_t helpers_for(const DeviceInfo& device, int64_t kernels) {
     return std::min<int64_t>(*count, kernels);
   }
   if (device.compute_capability == 0) return 0;
-  return std::min({kernels / kKernelsPerHelper, int64_t{os::usable_processors()}, kMostHelpers,
+  return std::min({kernels / kKernelsPerHelper, int64_t{os::usable_processors()}, kMostProcesses,
                    std::min(device.memory_bytes, os::memory_bytes()) / kMemoryPerHelper});
 }
 
@@ -45,7 +45,25 @@ std::filesystem::path job_folder() {
   return cache_folder("kernels");
 }
 
-void run_helper(const std::string& device_id, const std::string& job) {
+using Share = std::vector<const Launch*>;
+
+// The longest source goes first, and each to the share that has the least so far.
+std::vector<Share> equal_shares(Share launches, int64_t count) {
+  std::ranges::stable_sort(launches, std::greater(),
+                           [](const Launch* launch) { return launch->source.size(); });
+  std::vector<Share> shares(count);
+  std::vector<size_t> lengths(count);
+  for (const Launch* launch : launches) {
+    const auto least = std::ranges::min_element(lengths) - lengths.begin();
+    shares[least].push_back(launch);
+    lengths[least] += launch->source.size();
+  }
+  return shares;
+}
+
+void run_helper(const std::string& device_id, const Share& share) {
+  std::string job;
+  for (const Launch* launch : share) job += launch->name + kSeparator + launch->source + kSeparator;
   const os::ScopedRemoval file(os::temporary_sibling(job_folder() / "job"));
   try {
     os::write_file_atomically(file.path(), job, os::Survives::crash);
@@ -91,27 +109,23 @@ std::optional<int> enable_build_helpers(const std::vector<std::string>& argument
   }
 }
 
-int compile_in_helpers(const DeviceInfo& device, const std::vector<const Launch*>& launches,
-                       const std::function<void()>& collect) {
-  const int64_t helpers = are_enabled ? helpers_for(device, std::ssize(launches)) : 0;
-  if (helpers < 2) return 0;
-  // The longest source goes first, and each to the helper that has the least so far.
-  std::vector<const Launch*> by_length = launches;
-  std::ranges::stable_sort(by_length, std::greater(),
-                           [](const Launch* launch) { return launch->source.size(); });
-  std::vector<std::string> jobs(helpers);
-  for (const Launch* launch : by_length) {
-    *std::ranges::min_element(jobs, {}, [](const std::string& job) { return job.size(); }) +=
-        launch->name + kSeparator + launch->source + kSeparator;
-  }
+int compile_with_helpers(const DeviceInfo& device, const std::vector<const Launch*>& launches,
+                         const OwnWork& own_work) {
+  const int64_t processes = are_enabled ? processes_for(device, std::ssize(launches)) : 0;
+  if (processes < 2) return 0;
+  const std::vector<Share> shares = equal_shares(launches, processes);
+  const size_t helpers = shares.size() - 1;
   std::future<void> work = std::async(std::launch::async, [&] {
-    in_parallel(jobs.size(), jobs.size(), [&](size_t i) { run_helper(device.id, jobs[i]); });
+    in_parallel(helpers, helpers, [&](size_t i) { run_helper(device.id, shares[i]); });
   });
+  own_work.compile(shares.back());
   // Without a cache of its own the driver assembles each binary again, which takes longest of all.
-  while (work.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) collect();
+  while (work.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+    own_work.collect();
+  }
   work.get();
-  collect();
-  return static_cast<int>(helpers);
+  own_work.collect();
+  return static_cast<int>(processes);
 }
 
 }  // namespace anygpu::opencl

@@ -16,9 +16,15 @@ namespace anygpu::opencl {
 // work and returns the exit status.
 std::optional<int> enable_build_helpers(const std::vector<std::string>& arguments);
 
-// Returns when the helpers are done, with their number. That is 0 where they would not pay. Calls
-// `collect` now and then while they work, and once afterwards.
-int compile_in_helpers(const DeviceInfo& device, const std::vector<const Launch*>& launches,
-                       const std::function<void()>& collect);
+// What this process does while its helpers work.
+struct OwnWork {
+  std::function<void(const std::vector<const Launch*>&)> compile;  // its share, first
+  std::function<void()> collect;  // then their results, now and then and once at the end
+};
+
+// Returns when all are done, with the number of processes. Where helpers would not pay, it does
+// nothing and returns 0.
+int compile_with_helpers(const DeviceInfo& device, const std::vector<const Launch*>& launches,
+                         const OwnWork& own_work);
 
 }  // namespace anygpu::opencl

@@ -69,10 +69,12 @@ void KernelLibrary::build(const std::vector<Launch>& launches) {
   }
   load_cached(unbuilt(launches));
   if (const Batch missing = unbuilt(launches); !missing.empty() && cache_.can_store()) {
-    const int helpers =
-        compile_in_helpers(device_, missing, [&] { load_cached(unbuilt(launches)); });
-    if (helpers > 0) {
-      report_milestone(fmt::format("got {} kernels from {} processes", missing.size(), helpers));
+    const int processes =
+        compile_with_helpers(device_, missing,
+                             {.compile = [&](const Batch& share) { compile_in_parallel(share); },
+                              .collect = [&] { load_cached(unbuilt(launches)); }});
+    if (processes > 0) {
+      report_milestone(fmt::format("got {} kernels from {} processes", missing.size(), processes));
     }
   }
   if (const Batch missing = unbuilt(launches); !missing.empty()) {
