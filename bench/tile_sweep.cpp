@@ -156,7 +156,8 @@ int run(int argc, char** argv) {
       ->required();
   app.add_option("--device", options.device);
   app.add_option("--tiles", options.tiles, "Such as 128x64x8/8x4; default: the shipped ones")
-      ->delimiter(',');
+      ->delimiter(',')
+      ->allow_extra_args(false);
   app.add_flag("--build-only", options.build_only, "Only fill the kernel cache");
   app.add_option("--shard", options.shard, "This process's share of the trials");
   app.add_option("--shards", options.shards)->check(CLI::PositiveNumber);

@@ -30,7 +30,7 @@ Loader::Loader(ProductOperand& operand, int tile_extent, const Tile& tile, Code&
 }
 
 void Loader::declare() {
-  const int64_t floats = offset(tile_.pipelined() ? 2 : 1, 0, 0).constant();
+  const int64_t floats = offset(Index(tile_.pipelined() ? 2 : 1) * tile_.depth, 0).constant();
   code_.line("local {} {}_tile[{}];", storage_type(DType::float32, tile_.width), operand_.name(),
              ceil_div(floats, tile_.width));
   code_.line("local {0}* const {1} = (local {0}*){1}_tile;", storage_type(DType::float32),
@@ -43,10 +43,9 @@ void Loader::declare() {
 
 // Work-items that load along the depth write down the tile's columns. Shifting each vector's lines
 // spreads those writes over the banks.
-Index Loader::offset(const Index& buffer, const Index& depth, const Index& across) const {
+Index Loader::offset(const Index& line, const Index& across) const {
   const int skew =
       along_depth_ && tile_.pipelined() ? std::max(kLocalBanks / depth_items_ % kLocalBanks, 4) : 0;
-  const Index line = buffer * tile_.depth + depth;
   return line * tile_extent_ + line / lanes_ * skew + across;
 }
 
@@ -83,16 +82,16 @@ void Loader::stash(const Index& buffer) {
 }
 
 void Loader::store(const Index& buffer, const Piece& piece, const Lanes& values) {
+  const Index line = buffer * tile_.depth + piece.depth;
   Bounds inside;
   add_bound(inside, piece.across, tile_extent_);
   code_.only_if(inside, [&] {
     if (along_depth_) {
       for (int lane = 0; lane < lanes_; ++lane) {
-        code_.line("{} = {};", tile_vector(buffer, piece.depth + lane, piece.across, 1),
-                   values[lane]);
+        code_.line("{} = {};", tile_vector(line + lane, piece.across, 1), values[lane]);
       }
     } else {
-      code_.line("{} = ({})({});", tile_vector(buffer, piece.depth, piece.across, lanes_),
+      code_.line("{} = ({})({});", tile_vector(line, piece.across, lanes_),
                  storage_type(DType::float32, lanes_), join(values, ", "));
     }
   });
@@ -103,10 +102,9 @@ std::string Loader::staged(const Piece& piece, int lane) {
                      code_.expression(piece.number * lanes_ + lane));
 }
 
-std::string Loader::tile_vector(const Index& buffer, const Index& depth, const Index& across,
-                                int width) {
+std::string Loader::tile_vector(const Index& line, const Index& across, int width) {
   return fmt::format("*(local {}*)({})", storage_type(DType::float32, width),
-                     code_.address(operand_.name(), offset(buffer, depth, across)));
+                     code_.address(operand_.name(), offset(line, across)));
 }
 
 }  // namespace anygpu::opencl

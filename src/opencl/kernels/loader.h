@@ -20,8 +20,8 @@ class Loader {
   // Moves the registers into one of a pipelined tile's two buffers.
   void stash(const Index& buffer);
 
-  // `width` floats of the tile, from `across` on.
-  std::string tile_vector(const Index& buffer, const Index& depth, const Index& across, int width);
+  // `width` floats of a line, from `across` on. The second buffer's lines follow the first one's.
+  std::string tile_vector(const Index& line, const Index& across, int width);
 
  private:
   // A work-item's share of a slice.
@@ -35,7 +35,7 @@ class Loader {
   void for_each_piece(Action action);
   void store(const Index& buffer, const Piece& piece, const Lanes& values);
   std::string staged(const Piece& piece, int lane);
-  Index offset(const Index& buffer, const Index& depth, const Index& across) const;
+  Index offset(const Index& line, const Index& across) const;
 
   ProductOperand& operand_;
   int tile_extent_;

@@ -10,6 +10,9 @@
 namespace anygpu::opencl {
 namespace {
 
+// Longer unrolled runs gain 1% to 2%, and take NVIDIA's assembler twice as long.
+constexpr int kUnrolledLines = 8;
+
 class ProductGenerator {
  public:
   ProductGenerator(const Kernel& kernel, const Tuning& tuning, const Tile& tile)
@@ -103,25 +106,27 @@ class ProductGenerator {
     right_loader_.stash(buffer);
   }
 
-  void read_fragments(const Index& fragment, const Index& buffer, const Index& depth) {
+  void read_fragments(const Index& fragment, const Index& line) {
     code_.block("", [&] {
       const std::string which = code_.expression(fragment);
       for (int row = 0; row < tile_.item_rows; row += row_width_) {
         const std::string values =
             code_.value(storage_type(DType::float32, row_width_),
-                        left_loader_.tile_vector(buffer, depth, row_in_tile(row), row_width_));
+                        left_loader_.tile_vector(line, row_in_tile(row), row_width_));
         for (int lane = 0; lane < row_width_; ++lane) {
           code_.line("a[{}][{}] = {};", which, row + lane, component(values, lane, row_width_));
         }
       }
       for (int vector = 0; vector < vectors_; ++vector) {
-        code_.line("b[{}][{}] = {};", which, vector,
-                   right_loader_.tile_vector(buffer, depth, column_in_tile(vector * tile_.width),
-                                             tile_.width));
+        code_.line(
+            "b[{}][{}] = {};", which, vector,
+            right_loader_.tile_vector(line, column_in_tile(vector * tile_.width), tile_.width));
       }
     });
   }
 
+  // In vectors: NVIDIA's compiler sinks scalar multiply-adds below the loop's branch, which takes
+  // 90 more registers.
   void multiply(const Index& fragment) {
     const std::string which = code_.expression(fragment);
     for_each_sum([&](const Index& row, const Index& vector, const std::string& sum) {
@@ -161,41 +166,52 @@ class ProductGenerator {
       fetch(slice);
       code_.line("barrier(CLK_LOCAL_MEM_FENCE);");
       code_.loop("line", tile_.depth, false, [&](const Index& step) {
-        read_fragments(0, 0, step);
+        read_fragments(0, step);
         multiply(0);
       });
       code_.line("barrier(CLK_LOCAL_MEM_FENCE);");
     });
   }
 
-  // Global loads run a whole slice ahead of their use, and local loads one step. The global loads
-  // stand at the end of the loop, because from its start a compiler would sink them towards their
-  // use.
+  // Global loads run a whole slice ahead of their use, and local loads one line. A slice takes one
+  // or more passes, and lines are counted through both buffers.
   void write_pipelined_loop() {
     const int64_t slices = grid_.slices();
+    const int lines = std::min(tile_.depth, kUnrolledLines);
+    const int passes = tile_.depth / lines;
     fetch(0);
     stash(0);
     if (slices > 1) fetch(1);
     code_.line("barrier(CLK_LOCAL_MEM_FENCE);");
-    read_fragments(0, 0, 0);
+    read_fragments(0, 0);
     grid_.for_each_slice([&](const Index& slice) {
       const Index buffer = code_.variable("buffer", slice % 2);
-
-      code_.loop("line", tile_.depth - 1, true, [&](const Index& step) {
-        read_fragments((step + 1) % 2, buffer, step + 1);
-        multiply(step % 2);
-      });
-      if (slices > 1) {
-        stash(Index(1) - buffer);
-        if (slices > 2) {
-          code_.block(fmt::format("if ({})", grid_.has_slice(slice + 2)),
-                      [&] { fetch(code_.variable("next", "slice + 2", slices)); });
+      code_.loop("pass", passes, false, [&](const Index& pass) {
+        const Index part = buffer * passes + pass;
+        code_.loop("line", lines - 1, true, [&](const Index& line) {
+          read_fragments((line + 1) % 2, part * lines + line + 1);
+          multiply(line % 2);
+        });
+        if (slices > 1) {
+          code_.block(passes > 1 ? fmt::format("if (pass == {})", passes - 1) : "",
+                      [&] { change_buffers(slice, buffer); });
         }
-        code_.line("barrier(CLK_LOCAL_MEM_FENCE);");
-        read_fragments(0, Index(1) - buffer, 0);
-      }
-      multiply(1);
+        const Index next = (part + 1) % (passes * std::min<int64_t>(slices, 2));
+        read_fragments(0, code_.variable("next_part", next) * lines);
+        multiply(1);
+      });
     });
+  }
+
+  // The global loads stand at the end of a slice, because from its start a compiler would sink them
+  // towards their use.
+  void change_buffers(const Index& slice, const Index& buffer) {
+    stash(Index(1) - buffer);
+    if (grid_.slices() > 2) {
+      code_.block(fmt::format("if ({})", grid_.has_slice(slice + 2)),
+                  [&] { fetch(code_.variable("next", "slice + 2", grid_.slices())); });
+    }
+    code_.line("barrier(CLK_LOCAL_MEM_FENCE);");
   }
 
   // On a CPU, unrolling it would cost more compile time than it saves.

@@ -17,7 +17,7 @@ namespace {
 std::vector<Tile> deep_tiles() {
   return {{128, 64, 16, 8, 8}, {64, 128, 16, 8, 8}, {64, 64, 16, 8, 4}, {128, 32, 16, 8, 4},
           {32, 128, 16, 4, 8}, {96, 32, 16, 6, 4},  {64, 32, 16, 4, 4}, {32, 64, 16, 4, 4},
-          {32, 32, 16, 4, 4},  {128, 16, 16, 4, 4}, {32, 16, 16, 2, 4}};
+          {32, 32, 16, 4, 4},  {128, 16, 16, 4, 4}, {32, 16, 16, 2, 4}, {128, 128, 8, 16, 8}};
 }
 
 struct TensorTile {
@@ -80,15 +80,34 @@ struct Pace {
   double partial_sum;
 };
 
+// How many groups a compute unit's registers hold, where those are few enough to matter; else 0.
+int64_t resident_groups(const Tile& tile) {
+  constexpr int kRegisters = 65536;
+  const int sums = tile.item_rows * tile.item_columns;
+  return tile.pipelined() && sums >= 64 ? kRegisters / (tile.items() * (sums * 5 / 4 + 64)) : 0;
+}
+
 Pace pace_of(const Tile& tile, Precision precision) {
   const double area = tile.rows * tile.columns;
   const double sides = tile.rows + tile.columns;
-  // Moving one value into a tile displaces 16 multiply-adds, of 128 in a cycle.
-  if (tile.core != Core::tensor) return {tile.depth * (area + 16 * sides) / 128, 500, 0, 1.0 / 6};
+  if (tile.core != Core::tensor) {
+    // Moving one value into a tile displaces 16 multiply-adds, of 128 in a cycle.
+    const double slice = tile.depth * (area + 16 * sides) / 128;
+    // Two groups cannot hide each other's barriers and results.
+    if (resident_groups(tile) == 2) return {slice + 80, 500, area / 2, 1.0 / 6};
+    return {slice, 500, 0, 1.0 / 6};
+  }
   const double depth_bytes = real(tile.depth * size_of(storage_of(precision)));
   // The more results a work-item holds, the fewer groups there are to overlap their writing.
   return {depth_bytes * (area / 2200 + sides / 90), 300,
           area * std::max(tile.item_rows * tile.item_columns, 64) / 768, 1.0 / 3};
+}
+
+// The groups of a last round do not spread evenly: some unit that falls empty takes two of them.
+int64_t groups_on_busiest_unit(int64_t groups, const Tile& tile, const DeviceInfo& device) {
+  const int64_t share = ceil_div(groups, device.compute_units);
+  const int64_t resident = resident_groups(tile);
+  return resident > 1 && share > resident && share % resident == 1 ? share + 1 : share;
 }
 
 // In cycles of one compute unit.
@@ -97,7 +116,7 @@ double gpu_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInf
   const Tile& tile = tiling.tile;
   const Pace pace = pace_of(tile, shape.precision);
   const double groups =
-      real(ceil_div(tile_count(shape, tile) * tiling.splits, device.compute_units));
+      real(groups_on_busiest_unit(tile_count(shape, tile) * tiling.splits, tile, device));
   const double slices = real(ceil_div(ceil_div(shape.depth, tile.depth), tiling.splits));
   const double product =
       slices * std::hypot(groups * pace.slice, pace.latency) + groups * pace.results;
