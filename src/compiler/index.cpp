@@ -235,4 +235,26 @@ Coordinates unflatten(const Index& position, const Shape& shape) {
   return coordinates;
 }
 
+Coordinates reshaped(const Coordinates& coordinates, const Shape& from, const Shape& to) {
+  Coordinates result(to.size());
+  size_t source = 0;
+  for (size_t first = 0; first < to.size();) {
+    // The shortest runs of axes that hold the same elements on both sides.
+    Shape run = {to[first]};
+    Index position = 0;
+    for (int64_t elements = 1; elements != element_count(run);) {
+      if (elements < element_count(run)) {
+        elements *= from[source];
+        if (from[source] > 1) position = position * from[source] + coordinates[source];
+        ++source;
+      } else {
+        run.push_back(to[first + run.size()]);
+      }
+    }
+    for (const Index& coordinate : unflatten(position.recombined(), run))
+      result[first++] = coordinate;
+  }
+  return result;
+}
+
 }  // namespace anygpu

@@ -103,4 +103,8 @@ using Coordinates = std::vector<Index>;
 Index flatten(const Coordinates& coordinates, const Shape& shape);
 Coordinates unflatten(const Index& position, const Shape& shape);
 
+// The same element in another shape. Axes that the two share keep their coordinates, also those
+// that run into padding, which a way through the position could not take apart again.
+Coordinates reshaped(const Coordinates& coordinates, const Shape& from, const Shape& to);
+
 }  // namespace anygpu

@@ -87,7 +87,7 @@ class ElementRules {
   }
 
   int operator()(const op::Reshape&) const {
-    return read(unflatten(flatten(at_, node_.shape()), source().shape()));
+    return read(reshaped(at_, node_.shape(), source().shape()));
   }
 
   int operator()(const op::Transpose& op) const { return read(permuted(at_, inverse(op.order))); }
