@@ -8,7 +8,8 @@ foreach(module IN LISTS modules)
                   ${Python3_EXECUTABLE} -B -m unittest discover -v -s tests/cli -p ${name}.py)
 endforeach()
 
-set_tests_properties(cli_accuracy cli_model_zoo cli_published cli_random_nets PROPERTIES LABELS full)
+set(slow cli_accuracy cli_model_zoo cli_published cli_random_nets cli_taking_turns)
+set_tests_properties(${slow} PROPERTIES LABELS full)
 # Without the data that they need, these suites skip, and ctest says so.
-set_tests_properties(cli_accuracy cli_model_zoo cli_published cli_random_nets cli_reference cli_wild
+set_tests_properties(${slow} cli_reference cli_wild
                      PROPERTIES SKIP_REGULAR_EXPRESSION "\nOK \\(skipped")
