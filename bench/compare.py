@@ -21,7 +21,7 @@ from jobs import stop_programs
 from nets import ARCHITECTURES
 from our_side import Anygpu
 from results import Results
-from schedule import Request, Schedule
+from schedule import Gpu, Request, Schedule
 
 PARTS = ("check", "steps", "matmul", "startup")
 
@@ -87,8 +87,8 @@ def compare(arguments: argparse.Namespace, folder: Path) -> bool:
         raise BenchmarkError("the benchmark needs PyTorch: pip install torch numpy")
     anygpu = Anygpu(arguments.build.resolve(), arguments.device, folder)
     device = anygpu.query_device()
-    gpu_name = None if device["kind"] == "cpu" else device["name"]
-    request = request_of(arguments, on_gpu=gpu_name is not None)
+    gpu = None if device["kind"] == "cpu" else Gpu(device["name"], device["memory_bytes"])
+    request = request_of(arguments, on_gpu=gpu is not None)
     description = "{id} {name}, driver {driver}".format_map(device)
     results = Results(description, arguments.json)
     print(f"Using {description}", flush=True)
@@ -97,7 +97,7 @@ def compare(arguments: argparse.Namespace, folder: Path) -> bool:
         signal.signal(ending, signal.default_int_handler)
     signal.alarm(arguments.time_limit or 0)
     try:
-        Schedule(request, replace(anygpu, device=device["id"]), gpu_name, results).run()
+        Schedule(request, replace(anygpu, device=device["id"]), gpu, results).run()
     except KeyboardInterrupt:
         results.add_failure("to finish", "a signal or the time limit stopped the benchmark")
     signal.alarm(0)

@@ -30,6 +30,7 @@ CHECKS = 4
 BUILDS = 4
 EAGER_WORKERS = 3  # one is timed while the next ones start
 COMPILE_THREADS = 4
+BYTES_PER_COMPILING_WORKER = 12 << 30  # on the device, for as long as it compiles
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,21 @@ class Request:
     check_batch: int | None
 
 
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    memory_bytes: int
+
+
 class Schedule:
-    def __init__(
-        self, request: Request, anygpu: Anygpu, gpu_name: str | None, results: Results
-    ) -> None:
+    def __init__(self, request: Request, anygpu: Anygpu, gpu: Gpu | None, results: Results) -> None:
         self.request = request
         self.cases = list(request.modes) if "steps" in request.parts else []
         self.anygpu = anygpu
-        self.gpu_name = gpu_name
+        self.gpu_name = gpu.name if gpu else None
+        room = gpu.memory_bytes // BYTES_PER_COMPILING_WORKER if gpu else 1
+        self.compiling_workers = max(min(room, CORES), 1)
+        self.crowded_out: list[Job] = []
         self.results = results
         self.rough_ms: dict[Case, float] = {}
 
@@ -55,7 +63,10 @@ class Schedule:
         def lane(jobs: Iterable[Job], width: int) -> Lane:
             return Lane(jobs, width if self.gpu_name else 1)
 
-        peers = [lane(self.compiled_jobs(), CORES), lane(self.eager_jobs(), EAGER_WORKERS)]
+        peers = [
+            lane(self.compiled_jobs(), self.compiling_workers),
+            lane(self.eager_jobs(), EAGER_WORKERS),
+        ]
         with Card(self.anygpu.folder).shared():
             for peer in peers if self.gpu_name else ():
                 peer.start()
@@ -63,18 +74,25 @@ class Schedule:
             lane(self.build_jobs(), BUILDS).finish()
         for each in (lane(self.our_jobs(), 1), *reversed(peers)):
             each.finish()
+        lane(self.crowded_out, 1).finish()
         if "startup" in self.request.parts:  # last, because it needs the host to itself
             self.job("startup", self.startups)()
 
     def job(self, name: str, work: Callable[..., Iterable[Figure]], *arguments: object) -> Job:
-        """A job's failure is reported, and costs no other job its figures."""
+        """A job's failure is reported, and costs no other job its figures.
 
-        def run() -> None:
+        One that finds no memory beside the others gets a second try alone.
+        """
+
+        def run(*, is_alone: bool = False) -> None:
             try:
                 for figure in work(*arguments):
                     self.results.add(figure)
             except BenchmarkError as error:
-                self.results.add_failure(name, str(error))
+                if "out of memory" in str(error).lower() and not is_alone:
+                    self.crowded_out.append(lambda: run(is_alone=True))
+                else:
+                    self.results.add_failure(name, str(error))
             except Exception as error:
                 self.results.add_failure(name, repr(error))
 

@@ -10,11 +10,13 @@ import unittest
 from pathlib import Path
 
 from caffemodel import read_weights
+from cases import BenchmarkError
 from net_builder import BatchNorm
 from nets import make_net
 from our_side import Anygpu
 from prototxt import input_layer, prototxt
 from results import Results
+from schedule import Request, Schedule
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("ANYGPU_PROGRAM", ROOT / "build/release/anygpu")).resolve().parent
@@ -67,6 +69,24 @@ class Agreement(BenchmarkTest):
 
     def test_one_gradient_that_is_off_by_a_twentieth_disagrees(self):
         self.assertFalse(self.agrees('top: "conv2"', 'top: "conv2" param { lr_mult: 1.05 }'))
+
+
+class Crowding(BenchmarkTest):
+    def test_a_job_without_memory_gets_one_more_try(self):
+        tries = []
+
+        def work():
+            tries.append(None)
+            raise BenchmarkError("CUDA out of memory")
+
+        path = self.folder / "results.json"
+        schedule = Schedule(Request([], {}, None, None), self.anygpu, None, Results("cpu", path))
+        schedule.job("large", work)()
+        self.assertNotIn("large", path.read_text())
+        with contextlib.redirect_stdout(io.StringIO()):
+            schedule.run()
+        self.assertEqual(len(tries), 2)
+        self.assertIn("large", path.read_text())
 
 
 class Report(BenchmarkTest):
