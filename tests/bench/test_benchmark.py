@@ -73,7 +73,7 @@ class Agreement(BenchmarkTest):
 
 class Crowding(BenchmarkTest):
     def test_a_job_without_memory_gets_one_more_try(self):
-        tries = []
+        tries: list[None] = []
 
         def work():
             tries.append(None)

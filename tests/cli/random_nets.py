@@ -3,6 +3,7 @@
 import math
 import random
 from dataclasses import dataclass
+from typing import Any
 
 SIDE = 12  # of the images in the database "db"
 CLASSES = 3
@@ -30,7 +31,7 @@ def text(fields):
 @dataclass
 class Blob:
     name: str
-    shape: list
+    shape: list[int]
     # Caffe's gradients are wrong if a layer works in place on what an earlier one still needs.
     may_overwrite: bool = False
     is_read: bool = False
@@ -76,8 +77,8 @@ class Net:
 
     def __init__(self, choose):
         self.choose = choose
-        self.layers = []
-        self.blobs = []
+        self.layers: list[dict[str, Any]] = []
+        self.blobs: list[Blob] = []
         self.shared = {}
         self.batch = choose.randint(2, 4)
         self.layers.append(
@@ -204,6 +205,7 @@ class Net:
                 space.append((extent + 2 * pad - span) // stride + 1)
             windows.append((size, stride, pad, dilation))
         sizes, strides, pads, dilations = map(list, zip(*windows, strict=True))
+        options: dict[str, Any]
         options = {"kernel_size": sizes, "stride": strides, "pad": pads, "dilation": dilations}
         if len(space) == 2 and choose.chance(3):
             pairs = {"kernel": sizes, "stride": strides, "pad": pads}
@@ -486,7 +488,7 @@ class Net:
         """Adds something that has no bottom, or that takes no gradient."""
         choose = self.choose
         kind = choose.choice(["Parameter", "DummyData", "Threshold", "ArgMax", "TanH"])
-        fields = {
+        choices: dict[str, dict[str, Any]] = {
             "Parameter": {"parameter_param": {"shape": {"dim": x.shape}}},
             "DummyData": {
                 "dummy_data_param": {"shape": {"dim": x.shape}, "data_filler": {"value": 0.2}}
@@ -494,9 +496,9 @@ class Net:
             "Threshold": {"threshold_param": {"threshold": 0.123}},
             "ArgMax": {"argmax_param": {"axis": 1, "top_k": x.shape[1], "out_max_val": True}},
             "TanH": {},
-        }[kind]
+        }
         bottoms = [] if kind in ("Parameter", "DummyData") else [x]
-        term = self.add(kind, bottoms, [x.shape], listed=False, **fields)
+        term = self.add(kind, bottoms, [x.shape], listed=False, **choices[kind])
         self.add(
             "Eltwise", [x, term], [x.shape], may_overwrite=True, propagate_down=[True, not bottoms]
         )

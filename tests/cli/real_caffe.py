@@ -32,7 +32,7 @@ def weights_in(path):
 class BesideCaffe(ProgramTest):
     def run_caffe(self, *words):
         result = subprocess.run(
-            [CAFFE, *words],
+            [str(CAFFE), *words],
             cwd=self.folder, capture_output=True, text=True, timeout=TIMEOUT, check=False,
         )  # fmt: skip
         self.assertEqual(result.returncode, 0, re.findall(r"\nF\d{4} .*", result.stderr))

@@ -1,7 +1,8 @@
 """The extract_features command."""
 
-from arrays import read_npy
 from harness import NET, ModelTest
+
+from arrays import read_npy
 
 READER = """layer {
   type: "Data" top: "features" data_param { source: "%s" batch_size: 30 }

@@ -3,8 +3,9 @@
 import csv
 import random
 
-from arrays import netpbm, npy, read_npy
 from harness import SHARED, ModelTest, ProgramTest, needs_shared_data, striped_image
+
+from arrays import netpbm, npy, read_npy
 
 
 def input_layer(name, *shape):
