@@ -9,8 +9,10 @@ function(anygpu_library name)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(anygpu_${name} STATIC ${sources})
   set_target_properties(anygpu_${name} PROPERTIES LINKER_LANGUAGE CXX)
-  target_include_directories(anygpu_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(anygpu_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(anygpu_${name} PUBLIC ${ARGN})
+  # Otherwise position-independent code would cost the inlining within each file.
+  target_compile_options(anygpu_${name} PRIVATE $<$<PLATFORM_ID:Linux>:-fno-semantic-interposition>)
   anygpu_set_warnings(anygpu_${name})
 endfunction()
 

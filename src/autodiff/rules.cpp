@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "ops/arrays.h"
+#include "ops/scattering.h"
 #include "support/error.h"
 
 namespace anygpu {
@@ -27,6 +28,12 @@ class Rules {
   Gradients operator()(const op::Input&) const { return {}; }
   Gradients operator()(const op::Fill&) const { return {}; }
   Gradients operator()(const op::Iota&) const { return {}; }
+  Gradients operator()(const op::Tally&) const { return {}; }
+
+  Gradients operator()(const op::Call&) const {
+    fail("gradient: {} has none; give it one with custom_gradient", name_of(node_.op()));
+  }
+
   Gradients operator()(const op::TileTransform&) const {
     throw std::logic_error("a compiled graph has no gradients");
   }
@@ -58,6 +65,8 @@ class Rules {
     return {pad(gradient_, op.starts, op.steps, source().shape(), 0)};
   }
 
+  Gradients operator()(const op::Flip& op) const { return {flip(gradient_, op.axes)}; }
+
   Gradients operator()(const op::Pad& op) const {
     return {slice(gradient_, op.starts, op.steps, source().shape())};
   }
@@ -72,16 +81,24 @@ class Rules {
     return parts;
   }
 
-  // Each source element looks through all positions along the axis: quadratic, but free of atomics.
   Gradients operator()(const op::Gather& op) const {
-    const int64_t extent = source().extent(op.axis);
-    Shape picks = node_.shape();
-    picks.insert(picks.begin() + op.axis, 1);
-    const Value positions = minimum(maximum(node_.input(1), 0), static_cast<double>(extent - 1));
-    const Value hits =
-        equal(reshape(positions, picks), align_at(iota({extent}, 0), op.axis, node_.rank() + 1));
-    return {
-        reshape(sum(where(hits, reshape(gradient_, picks), 0), {op.axis + 1}), source().shape())};
+    // Positions that many rows share need to be sorted only once.
+    const Value& given = node_.input(1);
+    const bool is_shared =
+        given.is<op::Broadcast>() && given.input(0).extent(op.axis) == given.extent(op.axis);
+    const auto last = static_cast<double>(source().extent(op.axis) - 1);
+    const Value positions = minimum(maximum(is_shared ? given.input(0) : given, 0), last);
+    return {scatter_along(zeros_like(source()), positions, gradient_, op.axis, Reduction::sum)};
+  }
+
+  Gradients operator()(const op::Scatter&) const {
+    const Value& positions = node_.input(0);
+    const Value flat = reshape(positions, {positions.size()});
+    const Value picked = gather(reshape(gradient_, {node_.size()}), flat, 0);
+    const Value values =
+        reshape(where(is_within(flat, node_.size()), picked, 0), positions.shape());
+    if (node_.inputs().size() == 2) return {{}, values};
+    return {{}, values, scatter(positions, zeros_like(values), gradient_)};
   }
 
   Gradients operator()(const op::Windows& op) const {

@@ -7,6 +7,7 @@
 
 #include "graph/scan.h"
 #include "ops/arrays.h"
+#include "support/error.h"
 
 namespace anygpu {
 namespace {
@@ -47,6 +48,7 @@ class BackwardScan {
   }
 
   void weigh(const op::Scan& result, const Value& gradient) {
+    if (loop_.guarded) fail("gradient: a compiled while_loop has none; use scan, or leave jit out");
     const Value& source = loop_.source_of(result);
     sources_.push_back(source);
     if (!result.stacked) return last_.add(source, gradient);

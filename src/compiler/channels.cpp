@@ -51,10 +51,12 @@ class Widening {
 
   Value filter_gradient(const Value& images, const Value& gradient, const Shape& filters) const {
     const int axis = static_cast<int>(filters.size()) - 3;
+    const DType gradient_type = sums_of(op_.precision);
     Shape shape = filters;
     shape[axis] = taps_;
     shape[axis + 1] = wide_;
-    const Value wide(op_, {widened_images(images, gradient.shape()), gradient}, {shape});
+    const Value wide(op_, {widened_images(images, gradient.shape()), gradient},
+                     {shape, gradient_type});
     shape[axis] = taps_ * run_;
     shape[axis + 1] = channels_;
     return resized(reshape(resized(wide, axis + 1, 0, run_ * channels_), shape), axis, 0,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/fusion.h"
+#include "compiler/lone_kernels.h"
 #include "compiler/loops.h"
 #include "compiler/memory.h"
 #include "compiler/passes.h"
@@ -69,6 +70,9 @@ class Planner {
     for (int slot = 0; slot < std::ssize(ports_); ++slot) bind_port(slot);
     for (const Group& group : groups_) {
       for (const auto& read : group.reads) give_slot(read.first);
+      for (const Value& member : group.members) {
+        if (member.is<op::Call>()) give_slot(member);
+      }
     }
     std::vector<Kernel> kernels;
     std::vector<std::set<int>> after;
@@ -81,6 +85,13 @@ class Planner {
                                 : build_kernel(group.members, slots_));
       after.push_back(group.after);
       if (group.members[0].is<op::Product>()) plan_.products.push_back(group.members[0]);
+    }
+    for (size_t i = 0; i < groups_.size(); ++i) {
+      for (Kernel& preparation : build_preparations(groups_[i].members, slots_)) {
+        after[i].insert(static_cast<int>(kernels.size()));
+        kernels.push_back(std::move(preparation));
+        after.push_back(groups_[i].after);
+      }
     }
     plan_.stages = schedule(std::move(kernels), after);
     recompute_cheap_temporaries(plan_, ports_.size());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "compiler/lone_kernels.h"
 #include "compiler/products.h"
 #include "compiler/roots.h"
 #include "compiler/transforms.h"
@@ -31,6 +32,10 @@ class Fuser {
         add_to_loop(root);
         continue;
       }
+      if (root.is<op::Call>()) {
+        add_to_call(root);
+        continue;
+      }
       Group group = group_of_one(root);
       const std::optional<int> host = is_anchor(root) ? find_sibling(group) : find_producer(group);
       owners_[root] = host.value_or(static_cast<int>(groups_.size()));
@@ -47,8 +52,24 @@ class Fuser {
   void add_to_loop(const Value& result) {
     const auto [loop, is_new] = loops_.emplace(result.as<op::Scan>()->loop.get(), groups_.size());
     if (is_new) groups_.emplace_back();
-    Group& group = groups_[owners_[result] = loop->second];
-    group.members.push_back(result);
+    groups_[owners_[result] = loop->second].members.push_back(result);
+    read_whole_inputs(result);
+  }
+
+  // A call writes all its results, also those that nothing reads.
+  void add_to_call(const Value& result) {
+    const op::Call& op = *result.as<op::Call>();
+    const auto [call, is_new] =
+        calls_.emplace(std::pair(op.callee.get(), result.inputs()), groups_.size());
+    if (is_new) groups_.push_back({all_results_of(result), {}, {}});
+    for (Value& member : groups_[owners_[result] = call->second].members) {
+      if (member.op() == result.op()) member = result;
+    }
+    read_whole_inputs(result);
+  }
+
+  void read_whole_inputs(const Value& result) {
+    Group& group = groups_[owners_.at(result)];
     for (const Value& source : result.inputs()) {
       group.reads[source] = false;
       if (!source.is<op::Input>()) group.after.insert(owners_.at(source));
@@ -59,7 +80,10 @@ class Fuser {
     const Kernel kernel = build_kernel({root}, slots_);
     const Index own_element = Index::variable(variable::kElement, root.size());
     Group group{{root}, {}, {}};
-    for (const Body* body : kernel.bodies()) {
+    const std::vector<Kernel> preparations = build_preparations({root}, slots_);
+    std::vector<const Body*> bodies = kernel.bodies();
+    for (const Kernel& preparation : preparations) bodies.push_back(&preparation.epilogue);
+    for (const Body* body : bodies) {
       if (!root.is<op::TileTransform>()) group.instructions += body->instructions.size();
       for (const Instruction& step : body->instructions) {
         if (step.kind != Instruction::Kind::load) continue;
@@ -122,7 +146,7 @@ class Fuser {
 
   bool can_join(int host, const Group& newcomer) const {
     const Group& group = groups_[host];
-    if (group.members[0].is<op::Scan>()) return false;
+    if (stands_alone(group.members[0])) return false;
     size_t tensors = group.members.size() + group.reads.size() + 1;
     for (const auto& [source, elementwise] : newcomer.reads) {
       const bool inside = !source.is<op::Input>() && owners_.at(source) == host;
@@ -154,6 +178,7 @@ class Fuser {
   std::vector<Value> by_slot_;
   std::map<Value, int> owners_;
   std::map<const Loop*, int> loops_;
+  std::map<std::pair<const Callee*, std::vector<Value>>, int> calls_;
   std::vector<Group> groups_;
 };
 
@@ -199,6 +224,7 @@ std::vector<Group> fuse(const std::vector<Value>& outputs) {
 }
 
 Kernel build_kernel(const std::vector<Value>& members, const SlotMap& slots) {
+  if (stands_alone(members[0])) return build_lone_kernel(members, slots);
   Kernel kernel;
   kernel.name = kernel_name(members[0]);
   kernel.elements = members[0].size();

@@ -7,7 +7,7 @@
 
 namespace anygpu {
 
-// Roots of equal size that one kernel computes, or the results of one scan.
+// Roots of equal size that one kernel computes, or the results of one scan or call.
 struct Group {
   std::vector<Value> members;  // oldest first
   // What they read from memory, and whether each read is of the element being computed.

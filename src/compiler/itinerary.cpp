@@ -1,26 +1,28 @@
 #include "compiler/itinerary.h"
 
+#include <algorithm>
+
 namespace anygpu {
 
-void Itinerary::follow(size_t kernel_count, const Runner& run) {
-  follow(0, kernel_count, 0, run);
+void Itinerary::follow(size_t kernel_count, const Runner& run, const GuardReader& holds) {
+  std::ranges::fill(steps_, 0);  // the last run may have been interrupted
+  follow(0, kernel_count, 0, run, holds);
 }
 
-// Returns the first repetition that lies beyond `end`.
-size_t Itinerary::follow(size_t first, size_t end, size_t next_repetition, const Runner& run) {
-  while (next_repetition < repetitions_.size() && repetitions_[next_repetition].first < end) {
-    const size_t current = next_repetition;
-    const Repetition& repetition = repetitions_[current];
+void Itinerary::follow(size_t first, size_t end, size_t next_repetition, const Runner& run,
+                       const GuardReader& holds) {
+  for (size_t i = next_repetition; i < repetitions_.size() && repetitions_[i].first < end; ++i) {
+    const Repetition& repetition = repetitions_[i];
+    if (repetition.first < first) continue;  // it lies inside the one before
     run(first, repetition.first);
-    int64_t& step = steps_[current];
-    for (step = 0; step < repetition.steps; ++step) {
-      next_repetition = follow(repetition.first, repetition.end, current + 1, run);
+    int64_t& step = steps_[i];
+    for (; step < repetition.steps && (repetition.guard < 0 || holds(repetition.guard)); ++step) {
+      follow(repetition.first, repetition.end, i + 1, run, holds);
     }
     step = 0;
     first = repetition.end;
   }
   run(first, end);
-  return next_repetition;
 }
 
 int64_t Itinerary::distance(const Motion& motion) const {
@@ -31,8 +33,8 @@ int64_t Itinerary::distance(const Motion& motion) const {
 
 int64_t Itinerary::visits(size_t kernel) const {
   int64_t count = 1;
-  for (const auto& [first, end, steps] : repetitions_) {
-    if (first <= kernel && kernel < end) count *= steps;
+  for (const auto& [first, end, steps, guard] : repetitions_) {
+    if (first <= kernel && kernel < end && guard < 0) count *= steps;
   }
   return count;
 }

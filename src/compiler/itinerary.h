@@ -12,6 +12,7 @@ struct Repetition {
   size_t first = 0;
   size_t end = 0;
   int64_t steps = 1;
+  int guard = -1;  // if any, the slot of a bool that ends it when it is false before a step
 };
 
 // A slot lies `bytes` further on in each step of a repetition.
@@ -29,16 +30,18 @@ class Itinerary {
 
   // Calls run(first, end) for each straight row of kernels. It allocates nothing.
   using Runner = std::function<void(size_t first, size_t end)>;
-  void follow(size_t kernel_count, const Runner& run);
+  using GuardReader = std::function<bool(int slot)>;
+  void follow(size_t kernel_count, const Runner& run, const GuardReader& holds);
 
   // How far a slot has moved in the row that is running, in bytes. Between runs it is 0.
   int64_t distance(const Motion& motion) const;
 
-  // How often a kernel runs.
+  // How often a kernel runs. A guarded repetition counts once.
   int64_t visits(size_t kernel) const;
 
  private:
-  size_t follow(size_t first, size_t end, size_t next_repetition, const Runner& run);
+  void follow(size_t first, size_t end, size_t next_repetition, const Runner& run,
+              const GuardReader& holds);
 
   std::vector<Repetition> repetitions_;
   std::vector<int64_t> steps_;  // where each one stands

@@ -12,6 +12,9 @@ std::vector<const Body*> Kernel::bodies() const {
   }
   if (const auto* transform = std::get_if<TransformWork>(&work))
     return {&transform->elements, &epilogue};
+  if (const auto* scatter = std::get_if<ScatterWork>(&work))
+    return {&scatter->placements, &epilogue};
+  if (const auto* tally = std::get_if<TallyWork>(&work)) return {&tally->digits, &epilogue};
   return {&epilogue};
 }
 
@@ -39,6 +42,15 @@ std::vector<Access> Kernel::accesses() const {
   }
   for (size_t i = 0; i < outputs.size(); ++i) note({outputs[i], epilogue.dtype_of_result(i), true});
   return list;
+}
+
+std::vector<int> Kernel::parameter_slots() const {
+  std::vector<int> slots;
+  slots.reserve(epilogue.instructions.size());
+  for (const Instruction& step : epilogue.instructions) {
+    slots.push_back(step.kind == Instruction::Kind::load ? step.source : outputs[step.source]);
+  }
+  return slots;
 }
 
 }  // namespace anygpu

@@ -102,6 +102,30 @@ struct TransformWork {
   bool operator==(const TransformWork&) const = default;
 };
 
+// An op::Scatter. It has one output, and no other epilogue than storing.
+struct ScatterWork {
+  int64_t count = 1;
+  Body placements;  // in kElement, which runs up to `count`: a position and its value
+
+  bool operator==(const ScatterWork&) const = default;
+};
+
+// An op::Tally.
+struct TallyWork {
+  int64_t rows = 1;
+  int64_t length = 1;
+  Body digits;  // in kElement, which runs through all rows
+
+  bool operator==(const TallyWork&) const = default;
+};
+
+// An op::Call. Instruction n of the epilogue stands for parameter n: a load, or one of the results.
+struct CallWork {
+  std::shared_ptr<const Callee> callee;
+
+  bool operator==(const CallWork&) const = default;
+};
+
 // Stands in for a scan within the compiler. No device gets one.
 struct PlannedLoop;
 struct LoopWork {
@@ -124,7 +148,9 @@ struct Kernel {
   int64_t elements = 0;
   // Of the elements, or of a reduction's terms. It hints at which of them read the same memory.
   Shape shape;
-  std::variant<MapWork, ReduceWork, ProductWork, TransformWork, LoopWork> work;
+  std::variant<MapWork, ReduceWork, ProductWork, TransformWork, ScatterWork, TallyWork, CallWork,
+               LoopWork>
+      work;
   Body epilogue;
   std::vector<int> outputs;  // one slot per result of the epilogue
 
@@ -133,6 +159,9 @@ struct Kernel {
 
   // Each slot once, in order of first use.
   std::vector<Access> accesses() const;
+
+  // For each parameter of a CallWork.
+  std::vector<int> parameter_slots() const;
 
   bool operator==(const Kernel&) const = default;
 };

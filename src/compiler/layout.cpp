@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "compiler/passes.h"
+#include "compiler/roots.h"
 #include "graph/primitives.h"
 
 namespace anygpu {
@@ -71,7 +72,8 @@ class LayoutChooser {
     note_weight(node);
     if (const auto* view = node.as<op::Transpose>()) return arranged(inputs[0], view->order);
     if (node.is<op::Reshape>()) return rebuild_reshape(inputs[0], node.shape());
-    if (inputs.empty() || node.is<op::Product, op::Scan>()) return {node.op(), inputs, node.type()};
+    if (inputs.empty() || node.is<op::Product>() || stands_alone(node))
+      return {node.op(), inputs, node.type()};
 
     // Axes of taps stay last.
     const int rank = std::min(node.rank(), inputs[0].rank());
@@ -93,7 +95,7 @@ class LayoutChooser {
   void note_weight(const Value& node) {
     int64_t heaviest = 0;
     for (const Value& input : node.inputs()) heaviest = std::max(heaviest, weight(input));
-    const bool grows = node.is<op::Product, op::Concat, op::OverlapAdd, op::Scan>();
+    const bool grows = node.is<op::Product, op::Concat, op::OverlapAdd>() || stands_alone(node);
     weights_[node] = grows ? node.size() : std::min(heaviest, node.size());
   }
 

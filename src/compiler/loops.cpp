@@ -17,7 +17,8 @@ struct PlannedLoop {
   };
 
   int64_t steps = 0;
-  Part start;  // sets the carries
+  bool guarded = false;  // by the first slot of the step
+  Part start;            // sets the carries
   Part step;
 };
 
@@ -66,7 +67,7 @@ class LoopPlanner {
 
   Kernel plan(const Target& target, Precision precision) && {
     const OriginScope origin(results_[0].origin());
-    PlannedLoop planned{loop_.steps, {}, {}};
+    PlannedLoop planned{loop_.steps, loop_.guarded, {}, {}};
     bind_start();
     planned.start = compile_ports(target, precision);
     bind_step();
@@ -189,8 +190,9 @@ void append(Plan& plan, const PlannedLoop::Part& part, const Kernel& stand_in) {
     slot.repetition = first_repetition + (is_own ? -1 : slot.repetition);
   }
   const size_t first_kernel = kernel_count(plan);
-  for (const auto& [first, end, steps] : part.plan.repetitions) {
-    plan.repetitions.push_back({first_kernel + first, first_kernel + end, steps});
+  for (const auto& [first, end, steps, guard] : part.plan.repetitions) {
+    plan.repetitions.push_back(
+        {first_kernel + first, first_kernel + end, steps, guard < 0 ? guard : guard + first_slot});
   }
   for (const Stage& stage : part.plan.stages) {
     for (Kernel& kernel : plan.stages.emplace_back(stage)) shift_slots(kernel, first_slot);
@@ -217,7 +219,8 @@ void expand_loops(Plan& plan) {
     const size_t first = kernel_count(plan);
     const size_t count = kernel_count(loop.step.plan);
     if (count == 0) continue;
-    plan.repetitions.push_back({first, first + count, loop.steps});
+    const int guard = loop.guarded ? static_cast<int>(plan.slots.size()) : -1;
+    plan.repetitions.push_back({first, first + count, loop.steps, guard});
     append(plan, loop.step, stage[0]);
   }
 }

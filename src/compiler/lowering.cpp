@@ -62,7 +62,7 @@ bool is_anchor(const Value& node) {
   // Even few partial results get a kernel, so that sums which shared the first share the second.
   const auto* partial = node.is<op::Reduce>() ? node.input(0).as<op::Reduce>() : nullptr;
   if (partial != nullptr && partial->splits > 1) return true;
-  return node.is<op::Product, op::TileTransform>() ||
+  return node.is<op::Product, op::TileTransform, op::Scatter, op::Tally, op::Call>() ||
          (is_reduction(node) && reduce_shape(node).terms > kMaxUnrolledTerms);
 }
 
@@ -105,6 +105,12 @@ class ElementRules {
     for (size_t axis = 0; axis < from.size(); ++axis) {
       from[axis] = from[axis] * op.steps[axis] + op.starts[axis];
     }
+    return read(from);
+  }
+
+  int operator()(const op::Flip& op) const {
+    Coordinates from = at_;
+    for (const int axis : op.axes) from[axis] = Index(node_.extent(axis) - 1) - from[axis];
     return read(from);
   }
 
@@ -170,6 +176,10 @@ class ElementRules {
 
 int BodyBuilder::padded_element(const Value& node, const Coordinates& at, const Bounds& bounds) {
   return element_or(literal(0, node.dtype()), node, at, {}, bounds);
+}
+
+int BodyBuilder::own_element(const Value& node) {
+  return element(node, own_coordinates(node), {});
 }
 
 int BodyBuilder::define(const Value& node) {

@@ -19,8 +19,7 @@ ReduceShape reduce_shape(const Value& node);
 // The axes that one element of a reduction runs over, before any split.
 Shape term_shape(const Value& node);
 
-// A product, a transform, or a reduction too long to unroll: the work that a kernel is built
-// around.
+// The work that a kernel is built around, such as a product or a reduction too long to unroll.
 bool is_anchor(const Value& node);
 
 class BodyBuilder {
@@ -31,6 +30,9 @@ class BodyBuilder {
 
   // An element of `node`, or 0 where it would lie outside the node's shape or `bounds`.
   int padded_element(const Value& node, const Coordinates& at, const Bounds& bounds = {});
+
+  // Element kElement of `node`.
+  int own_element(const Value& node);
 
   // Computes element kElement of `node`. Later reads of the node, all of which must be of that same
   // element, get the answer without a load.

@@ -16,6 +16,11 @@ std::string describe_work(const Kernel& kernel) {
             return fmt::format("{} x {} terms", work.shape.outputs, work.shape.terms);
           },
           [](const LoopWork&) { return std::string("a loop"); },
+          [](const CallWork&) { return std::string("a call"); },
+          [](const ScatterWork& work) { return fmt::format("{} values", work.count); },
+          [](const TallyWork& work) {
+            return fmt::format("{} rows of {}", work.rows, work.length);
+          },
           [](const TransformWork& work) { return fmt::format("{} tiles", work.tiles); },
           [](const ProductWork& work) {
             return fmt::format("{} x [{} x {} x {}] in {} part(s)", work.shape.batch,
@@ -41,8 +46,11 @@ std::string describe(const Plan& plan) {
   size_t number = 0;
   for (size_t stage = 0; stage < plan.stages.size(); ++stage) {
     for (const Kernel& kernel : plan.stages[stage]) {
-      for (const auto& [first, end, steps] : plan.repetitions) {
-        if (first == number) text += fmt::format("{} times, {} kernels:\n", steps, end - first);
+      for (const auto& [first, end, steps, guard] : plan.repetitions) {
+        if (first != number) continue;
+        text += guard < 0 ? fmt::format("{} times", steps)
+                          : fmt::format("{} ${}", steps == 1 ? "if" : "while", guard);
+        text += fmt::format(", {} kernels:\n", end - first);
       }
       ++number;
       std::vector<std::string> reads;

@@ -21,6 +21,10 @@ bool selects(const Value& node) {
          (reduce != nullptr && reduce->reduction != Reduction::sum);
 }
 
+bool is_lowered(const Value& node) {
+  return node.is<op::Product>() && node.dtype() == DType::float32;
+}
+
 bool is_filter_gradient(const Value& node) {
   const auto* product = node.as<op::Product>();
   return product != nullptr && product->kind == op::Product::Kind::filter_gradient;
@@ -35,7 +39,7 @@ class Rounding {
     for (const Value& output : outputs) stored.erase(output);
     const std::set<Value> activations = between_products(nodes);
     for (const Value& node : nodes) {
-      if (node.is<op::Product>()) {
+      if (is_lowered(node)) {
         for (const Value& operand : node.inputs()) round(operand);
       }
       const bool is_large = node.is<op::Product>() || node.size() >= kWorthRounding;
@@ -103,7 +107,7 @@ std::map<const Loop*, std::set<Value>> read_exactly(const std::vector<Value>& ou
     const std::vector<Value> nodes = loop->nodes_for(results);
     for (size_t position = nodes.size(); position-- > 0;) {
       const Value& node = nodes[position];
-      if (node.is<op::Product>() || (is_plain_view(node) && !exact.contains(node))) continue;
+      if (is_lowered(node) || (is_plain_view(node) && !exact.contains(node))) continue;
       exact.insert(node.inputs().begin(), node.inputs().end());
     }
   }
@@ -127,8 +131,8 @@ std::vector<Value> lower_precision(const std::vector<Value>& outputs, Precision 
         }
       }
     }
-    if (auto* product = std::get_if<op::Product>(&op)) {
-      product->precision = precision;
+    if (is_lowered(old)) {
+      std::get<op::Product>(op).precision = precision;
       for (Value& operand : inputs) operand = narrowed(operand, dtype);
     }
     const Value node(op, std::move(inputs), old.type());

@@ -94,6 +94,7 @@ class Recomputer {
   void consider(const Kernel& kernel, size_t stage) {
     const int slot = kernel.outputs[0];
     if (slot < first_temporary_ || plan_.slots[slot].bytes < kWorthRecomputing) return;
+    if (writes_[slot].size() > 1) return;  // a scatter or a call goes on from this result
     const auto first_late = uses_[slot].lower_bound(peak_);
     if (first_late == uses_[slot].end()) return;
     const size_t later = *first_late;

@@ -25,7 +25,8 @@ constexpr size_t kMaxViews = 9;  // in a row, within a tree that is too large
 
 // Widening a float is part of loading it.
 bool is_view(const Value& node) {
-  return node.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::Pad, op::Windows>() ||
+  return node.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::Flip, op::Pad,
+                 op::Windows>() ||
          (is_cast(node) && node.dtype() == DType::float32 &&
           is_16_bit_float(node.input(0).dtype()));
 }
@@ -81,7 +82,7 @@ class RootChooser {
     if (const auto* product = node.as<op::Product>()) {
       for (const Value& operand : node.inputs()) make_root(stored_form(operand, *product));
     }
-    if (node.is<op::Scan>()) {
+    if (node.is<op::Scan, op::Call>()) {
       roots_.insert(node);
       for (const Value& operand : node.inputs()) make_root(operand);
     }
@@ -159,7 +160,7 @@ class RootChooser {
   bool is_cheap(const Value& node, const Tree& tree) const {
     // The kernel of such a leaf computes the node too, so storing it takes no launch.
     const auto can_host = [&](const Value& leaf) {
-      return leaf.size() == node.size() && !leaf.is<op::Input, op::Scan>();
+      return leaf.size() == node.size() && !leaf.is<op::Input>() && !stands_alone(leaf);
     };
     if (much_repeated_.contains(node) && std::ranges::any_of(tree.leaves, can_host)) return false;
     if (node.size() <= kTinyElements && tree.work <= kCheapWorkWhenTiny) return true;

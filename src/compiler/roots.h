@@ -9,6 +9,11 @@ namespace anygpu {
 // The nodes that are computed once, by one kernel. All others are computed wherever they are used.
 std::set<Value> choose_roots(const std::vector<Value>& outputs);
 
+// Whether no other work can join the kernel of this root.
+inline bool stands_alone(const Value& root) {
+  return root.is<op::Scan, op::Call, op::Scatter, op::Tally>();
+}
+
 inline bool is_cast(const Value& node) {
   return node.op() == Op(op::Map{ScalarOp::cast});
 }

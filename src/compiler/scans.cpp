@@ -59,7 +59,7 @@ Value without_padding(const Value& rows, const Shape& shape) {
 
 LoopCall pruned(const Loop& loop, const std::vector<Value>& inputs,
                 const std::set<size_t>& needed) {
-  Loop kept{loop.steps, loop.reverse};
+  Loop kept{.steps = loop.steps, .reverse = loop.reverse, .guarded = loop.guarded};
   std::vector<Value> kept_inputs;
   for (const size_t i : needed) {
     kept.parameters.push_back(loop.parameters[i]);

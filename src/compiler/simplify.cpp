@@ -29,6 +29,15 @@ double value_over_nothing(const Value& node) {
   return 0;
 }
 
+// The host computes in doubles, which cannot hold every product of two integers.
+bool host_is_exact(const Value& map) {
+  const ScalarOp op = map.as<op::Map>()->op;
+  if (row_of(op).host == nullptr || is_64_bit_integer(map.input(0).dtype())) return false;
+  if (is_64_bit_integer(map.dtype()))
+    return op == ScalarOp::cast && !is_signed(map.input(0).dtype());
+  return is_float(map.dtype()) || (op != ScalarOp::multiply && op != ScalarOp::power);
+}
+
 class Simplifier {
  public:
   Value make(const Op& op, std::vector<Value> inputs, const TensorType& type) {
@@ -53,7 +62,7 @@ class Simplifier {
   // Returns an empty Value where there is nothing to fold.
   Value fold(const Value& node) {
     if (node.size() == 0) return fill(0, node.type());
-    if (node.inputs().empty() || node.is<op::Scan>()) return {};
+    if (node.inputs().empty() || node.is<op::Scan, op::Call>()) return {};
     if (node.is<op::Concat>()) return fold_concat(node);
     const Value& source = node.input(0);
     if (node.is<op::CustomGradient>()) return source;
@@ -86,9 +95,7 @@ class Simplifier {
     const ScalarOp op = node.as<op::Map>()->op;
     const std::vector<Value>& x = node.inputs();
     const auto is_fill = [](const Value& value) { return value.is<op::Fill>(); };
-    // The host's double cannot hold every product of two integers.
-    const bool exact = op != ScalarOp::multiply || is_float(node.dtype());
-    if (exact && std::all_of(x.begin(), x.end(), is_fill)) {
+    if (host_is_exact(node) && std::all_of(x.begin(), x.end(), is_fill)) {
       ScalarArguments arguments{};
       for (size_t i = 0; i < x.size(); ++i) arguments[i] = x[i].as<op::Fill>()->value;
       return fill(row_of(op).host(arguments), node.type());

@@ -1,13 +1,14 @@
 anygpu_library(cpu anygpu_device anygpu_os Threads::Threads)
 
-# routines.cpp is built once per instruction set. The library itself holds the baseline.
+# The loops are built once per instruction set. The library itself holds the baseline.
+file(GLOB loops CONFIGURE_DEPENDS loops/*.cpp)
 set(vectorise -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast)
-set_source_files_properties(routines.cpp PROPERTIES COMPILE_OPTIONS "${vectorise}")
+set_source_files_properties(${loops} PROPERTIES COMPILE_OPTIONS "${vectorise}")
 
 function(add_instruction_set name)
-  add_library(anygpu_cpu_${name} OBJECT routines.cpp)
-  target_include_directories(anygpu_cpu_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
-  target_compile_definitions(anygpu_cpu_${name} PRIVATE ANYGPU_ROUTINES=${name}_routines)
+  add_library(anygpu_cpu_${name} OBJECT ${loops})
+  target_link_libraries(anygpu_cpu_${name} PRIVATE anygpu_graph)
+  target_compile_definitions(anygpu_cpu_${name} PRIVATE ANYGPU_INSTRUCTIONS=${name})
   # GCC does not align the stack for AVX on Windows.
   target_compile_options(anygpu_cpu_${name} PRIVATE ${ARGN}
                          $<$<AND:$<BOOL:${MINGW}>,$<CXX_COMPILER_ID:GNU>>:-Wa,-muse-unaligned-vector-move>)

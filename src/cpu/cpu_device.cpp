@@ -19,12 +19,12 @@ std::vector<const Routines*> runnable_routines() {
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
-    sets.push_back(&avx512_routines());
+    sets.push_back(&avx512::routines());
   }
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-    sets.push_back(&avx2_routines());
+    sets.push_back(&avx2::routines());
 #endif
-  sets.push_back(&baseline_routines());
+  sets.push_back(&baseline::routines());
   return sets;
 }
 
@@ -52,38 +52,36 @@ struct HostBuffer final : Buffer {
   Memory memory;
 };
 
+std::byte* start_of(Buffer* buffer) {
+  return buffer != nullptr ? static_cast<HostBuffer*>(buffer)->memory.data() : nullptr;
+}
+
 std::byte* pointer_to(const Address& address) {
-  if (!address.buffer) return nullptr;
-  return static_cast<HostBuffer&>(*address.buffer).memory.data() + address.offset;
+  return start_of(address.buffer.get()) + address.offset;
 }
 
 // A kernel, ready to run.
 class Task {
  public:
   Task(const Kernel& kernel, const Slots& slots, Workshop& workshop)
-      : label{kernel.name, kernel.origins}, workshop_(workshop), elements_(kernel.elements) {
-    if (const auto* reduce = std::get_if<ReduceWork>(&kernel.work)) {
-      passes_.push_back(reduce_pass(*reduce, slots, workshop));
-      work_results_.resize(reduce->reductions.size());
-    } else if (const auto* product = std::get_if<ProductWork>(&kernel.work)) {
-      passes_.push_back(product_pass(*product, kernel.elements, slots, workshop));
-      work_results_.resize(1);
-    }
-    const Body& epilogue = kernel.epilogue;
-    if (epilogue.instructions.size() == 1 && work_results_.size() == 1 &&
-        kernel.outputs.size() == 1 && size_of(epilogue.dtype_of_result(0)) == sizeof(int32_t)) {
-      work_results_[0] = slots[kernel.outputs[0]].data();
+      : label{kernel.name, kernel.origins}, workshop_(workshop) {
+    if (const auto* scatter = std::get_if<ScatterWork>(&kernel.work)) {
+      passes_ = {scatter_pass(*scatter, kernel.outputs[0], slots, workshop)};
+    } else if (const auto* tally = std::get_if<TallyWork>(&kernel.work)) {
+      passes_ = {tally_pass(*tally, kernel.outputs[0], slots, workshop)};
+    } else if (std::holds_alternative<CallWork>(kernel.work)) {
+      passes_ = {call_pass(kernel, slots)};
     } else {
-      has_epilogue_ = true;
-      passes_.push_back(epilogue_pass(kernel, slots, workshop));
-      workshop.work_results.reserve(std::ssize(work_results_) * elements_ * size_of(DType::int32));
+      add_work(kernel, slots);
+      add_epilogue(kernel, slots);
     }
   }
 
   void run() {
     // The shared memory moves when a later program needs more of it.
-    for (int64_t i = 0; has_epilogue_ && i < std::ssize(work_results_); ++i) {
-      work_results_[i] = workshop_.work_results.data<int32_t>() + i * elements_;
+    for (int64_t i = 0; i < std::ssize(work_results_); ++i) {
+      work_results_[i] =
+          output_ != nullptr ? output_->data() : workshop_.work_results.data() + i * result_bytes_;
     }
     for (const Pass& pass : passes_) pass(work_results_);
   }
@@ -91,51 +89,66 @@ class Task {
   LaunchTime label;
 
  private:
+  void add_work(const Kernel& kernel, const Slots& slots) {
+    if (const auto* reduce = std::get_if<ReduceWork>(&kernel.work)) {
+      passes_.push_back(reduce_pass(*reduce, slots, workshop_));
+      work_results_.resize(reduce->reductions.size());
+    } else if (const auto* product = std::get_if<ProductWork>(&kernel.work)) {
+      passes_.push_back(product_pass(*product, kernel.elements, slots, workshop_));
+      work_results_.resize(1);
+    }
+  }
+
+  void add_epilogue(const Kernel& kernel, const Slots& slots) {
+    const Body& epilogue = kernel.epilogue;
+    if (epilogue.instructions.size() == 1 && work_results_.size() == 1 &&
+        kernel.outputs.size() == 1 && size_of(epilogue.dtype_of_result(0)) >= 4) {
+      output_ = &slots[kernel.outputs[0]];
+      return;
+    }
+    for (const Instruction& step : epilogue.instructions) {
+      if (step.kind != Instruction::Kind::result) continue;
+      result_bytes_ = std::max(result_bytes_, kernel.elements * register_size_of(step.dtype));
+    }
+    passes_.push_back(epilogue_pass(kernel, slots, workshop_));
+    workshop_.work_results.reserve(std::ssize(work_results_) * result_bytes_);
+  }
+
   Workshop& workshop_;
-  int64_t elements_;
-  bool has_epilogue_ = false;
   std::vector<Pass> passes_;
   std::vector<void*> work_results_;
-};
-
-// Tasks know their addresses for good, so they work on a copy of a slot that moves.
-struct MovingSlot {
-  std::byte* start;
-  Motion motion;
-  std::span<std::byte> copy;
-  bool written;
+  int64_t result_bytes_ = 0;
+  const std::span<std::byte>* output_ = nullptr;  // where the work's result needs no epilogue
 };
 
 class TaskSequence final : public Executable {
  public:
-  TaskSequence(const Plan& plan, std::vector<Address> addresses, std::shared_ptr<Workshop> workshop)
+  TaskSequence(const Plan& plan, Placement placement, std::shared_ptr<Workshop> workshop)
       : workshop_(std::move(workshop)),
-        addresses_(std::move(addresses)),
+        placement_(std::move(placement)),
         itinerary_(plan.repetitions) {
-    Slots slots;
-    for (int i = 0; i < std::ssize(addresses_); ++i) {
-      const int64_t bytes = plan.slots[i].bytes;
-      const bool moves = !motion_of(plan, i).empty();
-      slots.emplace_back(moves ? copies_.emplace_back(bytes).data() : pointer_to(addresses_[i]),
-                         bytes);
-    }
+    for (const auto& buffer : placement_.buffers) starts_.push_back(start_of(buffer.get()));
+    for (const Slot& slot : plan.slots) sizes_.push_back(slot.bytes);
+    // Tasks read the sizes now, and the places only when they run.
+    for (const int64_t size : sizes_) slots_.emplace_back(static_cast<std::byte*>(nullptr), size);
     for (const Stage& stage : plan.stages) {
       for (const Kernel& kernel : stage) {
-        tasks_.emplace_back(kernel, slots, *workshop_);
-        std::vector<MovingSlot>& moving = moving_.emplace_back();
-        for (const auto& [slot, dtype, written] : kernel.accesses()) {
-          const Motion motion = motion_of(plan, slot);
-          if (!motion.empty())
-            moving.push_back({pointer_to(addresses_[slot]), motion, slots[slot], written});
-        }
+        tasks_.emplace_back(kernel, slots_, *workshop_);
+        accesses_.push_back(kernel.accesses());
       }
     }
   }
 
   void run() override {
-    itinerary_.follow(tasks_.size(), [this](size_t first, size_t end) {
+    const auto run_tasks = [this](size_t first, size_t end) {
       for (size_t task = first; task < end; ++task) run_task(task);
-    });
+    };
+    itinerary_.follow(tasks_.size(), run_tasks,
+                      [this](int guard) { return *locate(guard) != std::byte{0}; });
+  }
+
+  void rebind(std::span<Buffer* const> buffers) override {
+    std::ranges::transform(buffers, starts_.begin(), start_of);
   }
 
   int launch_count() const override {
@@ -162,22 +175,26 @@ class TaskSequence final : public Executable {
   }
 
  private:
+  std::byte* locate(int slot) const {
+    const auto& [buffer, offset, motion] = placement_.places[slot];
+    return starts_[buffer] + offset + itinerary_.distance(motion);
+  }
+
   void run_task(size_t task) {
-    for (const auto& [start, motion, copy, written] : moving_[task]) {
-      if (!written) std::copy_n(start + itinerary_.distance(motion), copy.size(), copy.begin());
+    for (const Access& access : accesses_[task]) {
+      slots_[access.slot] = {locate(access.slot), sizes_[access.slot]};
     }
     tasks_[task].run();
-    for (const auto& [start, motion, copy, written] : moving_[task]) {
-      if (written) std::ranges::copy(copy, start + itinerary_.distance(motion));
-    }
   }
 
   std::shared_ptr<Workshop> workshop_;
-  std::vector<Address> addresses_;
+  Placement placement_;
   Itinerary itinerary_;
-  std::vector<Memory> copies_;
+  std::vector<std::byte*> starts_;  // of the buffers
+  std::vector<size_t> sizes_;       // of the slots
+  Slots slots_;
   std::vector<Task> tasks_;
-  std::vector<std::vector<MovingSlot>> moving_;  // by task
+  std::vector<std::vector<Access>> accesses_;  // by task
 };
 
 class CpuDevice final : public Device, private Target {
@@ -193,7 +210,8 @@ class CpuDevice final : public Device, private Target {
     try {
       return std::make_shared<HostBuffer>(bytes);
     } catch (const std::bad_alloc&) {
-      fail("out of memory: no room for another {}; use a smaller batch", format_bytes(bytes));
+      fail<TooLarge>("out of memory: no room for another {}; use a smaller batch",
+                     format_bytes(bytes));
     }
   }
 
@@ -209,7 +227,7 @@ class CpuDevice final : public Device, private Target {
 
   std::unique_ptr<Executable> load(const Plan& plan,
                                    const std::vector<Address>& addresses) override {
-    return std::make_unique<TaskSequence>(plan, addresses, workshop_);
+    return std::make_unique<TaskSequence>(plan, placement_of(plan, addresses), workshop_);
   }
 
  private:
@@ -257,6 +275,7 @@ DeviceInfo device_info() {
   info.driver = "built in";
   info.kind = DeviceKind::cpu;
   info.shares_host_memory = true;
+  info.has_float64 = true;
   info.memory_bytes = os::memory_bytes();
   info.max_buffer_bytes = info.memory_bytes;
   info.compute_units = thread_count();

@@ -8,7 +8,7 @@ namespace anygpu::cpu {
 namespace {
 
 struct Output {
-  std::byte* memory;
+  int slot;
   int64_t element_bytes;
   Store store;
 };
@@ -48,7 +48,7 @@ class Reducer {
     for (size_t i = 0; i < work.reductions.size(); ++i) {
       const DType dtype = work.terms.dtype_of_result(i);
       folds_.push_back(workshop.routines.fold(combiner_of(work.reductions[i]), dtype));
-      identities_.push_back(bits_of(identity_of(work.reductions[i], dtype), dtype));
+      identities_.push_back({identity_of(work.reductions[i], dtype), dtype});
     }
   }
 
@@ -66,10 +66,11 @@ class Reducer {
   void reduce_rows(int64_t first_row, int64_t end_row, std::span<void* const> results,
                    Evaluator::Frame& frame) const {
     const auto sums = [&](size_t result, int64_t row) {
-      return static_cast<int32_t*>(results[result]) + row * width_;
+      return static_cast<std::byte*>(results[result]) + row * width_ * identities_[result].bytes;
     };
-    for (size_t i = 0; i < folds_.size(); ++i)
-      std::fill(sums(i, first_row), sums(i, end_row), identities_[i]);
+    for (size_t i = 0; i < folds_.size(); ++i) {
+      identities_[i].fill(sums(i, first_row), (end_row - first_row) * width_);
+    }
     const auto fold = [&](int64_t position, int count) {
       const int64_t first = position / width_;
       const int64_t last = first + count / width_;
@@ -77,9 +78,9 @@ class Reducer {
         const int64_t row = line / shape_.terms;
         const int64_t lines = std::min(last, (row + 1) * shape_.terms) - line;
         for (size_t i = 0; i < folds_.size(); ++i) {
-          const auto* values = static_cast<const int32_t*>(evaluator_.result(frame, i));
-          folds_[i](sums(i, row), values + (line - first) * width_, static_cast<int>(lines),
-                    width_);
+          const auto* values = static_cast<const std::byte*>(evaluator_.result(frame, i));
+          folds_[i](sums(i, row), values + (line - first) * width_ * identities_[i].bytes,
+                    static_cast<int>(lines), width_);
         }
         line += lines;
       }
@@ -93,42 +94,53 @@ class Reducer {
   Evaluator evaluator_;
   int width_;
   std::vector<Routines::Fold> folds_;
-  std::vector<int32_t> identities_;
+  std::vector<Constant> identities_;
 };
 
 }  // namespace
 
-Pass epilogue_pass(const Kernel& kernel, const Slots& slots, Workshop& workshop) {
-  const int64_t elements = kernel.elements;
-  const auto space = Evaluator::with_longest_runs(kernel.epilogue, elements, [=](int length) {
+std::shared_ptr<const Evaluator> element_evaluator(const Body& body, int64_t elements,
+                                                   const Slots& slots, Workshop& workshop,
+                                                   int64_t row) {
+  const auto space = Evaluator::with_longest_runs(body, row > 0 ? row : elements, [=](int length) {
     return Evaluator::Space{elements, length, [](const Index& position) -> Index::Bindings {
                               return {{variable::kElement, position}};
                             }};
   });
-  const auto evaluator =
-      std::make_shared<Evaluator>(kernel.epilogue, space, slots, workshop.routines);
+  auto evaluator = std::make_shared<const Evaluator>(body, space, slots, workshop.routines);
   workshop.reserve(*evaluator);
+  return evaluator;
+}
+
+void for_each_block(const Evaluator& evaluator, int64_t elements,
+                    std::span<void* const> work_results, Workshop& workshop,
+                    const BlockConsumer& consume) {
+  const int64_t per_task = int64_t{evaluator.block()} * kBlocksPerTask;
+  const auto work = [&](int64_t task, int worker) {
+    Evaluator::Frame& frame = workshop.benches[worker].frame;
+    evaluator.evaluate(frame, task * per_task, std::min(elements, (task + 1) * per_task),
+                       work_results,
+                       [&](int64_t first, int count) { consume(frame, first, count); });
+  };
+  workshop.pool.run(ceil_div(elements, per_task), std::cref(work));
+}
+
+Pass epilogue_pass(const Kernel& kernel, const Slots& slots, Workshop& workshop) {
+  const auto evaluator = element_evaluator(kernel.epilogue, kernel.elements, slots, workshop);
   std::vector<Output> outputs;
   for (size_t i = 0; i < kernel.outputs.size(); ++i) {
     const DType dtype = kernel.epilogue.dtype_of_result(i);
-    outputs.push_back(
-        {slots[kernel.outputs[i]].data(), size_of(dtype), workshop.routines.store(dtype)});
+    outputs.push_back({kernel.outputs[i], size_of(dtype), workshop.routines.store(dtype)});
   }
-
-  return [=, &workshop](std::span<void* const> work_results) {
-    const int64_t per_task = int64_t{evaluator->block()} * kBlocksPerTask;
-    workshop.pool.run(ceil_div(elements, per_task), [&](int64_t task, int worker) {
-      Evaluator::Frame& frame = workshop.benches[worker].frame;
-      const auto store = [&](int64_t first, int count) {
-        for (size_t i = 0; i < outputs.size(); ++i) {
-          const Output& output = outputs[i];
-          output.store(output.memory + first * output.element_bytes, evaluator->result(frame, i),
-                       count);
-        }
-      };
-      evaluator->evaluate(frame, task * per_task, std::min(elements, (task + 1) * per_task),
-                          work_results, std::cref(store));
-    });
+  return [=, elements = kernel.elements, &slots, &workshop](std::span<void* const> work_results) {
+    const auto store = [&](const Evaluator::Frame& frame, int64_t first, int count) {
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        const Output& output = outputs[i];
+        output.store(slots[output.slot].data() + first * output.element_bytes,
+                     evaluator->result(frame, i), count);
+      }
+    };
+    for_each_block(*evaluator, elements, work_results, workshop, std::cref(store));
   };
 }
 

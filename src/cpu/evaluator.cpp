@@ -6,7 +6,7 @@
 namespace anygpu::cpu {
 namespace {
 
-constexpr int64_t kRegisterBytes = kBlock * sizeof(int32_t) + kSlackBytes;
+constexpr int64_t kRegisterBytes = kBlock * sizeof(int64_t) + kSlackBytes;
 
 }  // namespace
 
@@ -42,8 +42,8 @@ void Evaluator::assign_registers() {
 // A block has too few runs to pay for interpreting their steps, so those are done for many blocks
 // at once.
 bool Evaluator::is_ahead(const Step& step) const {
-  return run_length_ > 1 &&
-         (step.kind == Step::Kind::run_numbers || step.kind == Step::Kind::per_run);
+  return run_length_ > 1 && step.kind >= Step::Kind::run_numbers &&
+         step.kind <= Step::Kind::run_load;
 }
 
 void Evaluator::reserve(Frame& frame) const {
@@ -76,8 +76,8 @@ void Evaluator::evaluate_block(Frame& frame, int64_t first, int count, int first
       run(i, frame, first, count, first_run);
     } else {
       const void* all =
-          step.kind == Step::Kind::in_place ? step.memory : work_results[step.constant];
-      frame.values[i] = static_cast<const int32_t*>(all) + first;
+          step.kind == Step::Kind::in_place ? step.slot->data() : work_results[step.constant];
+      frame.values[i] = static_cast<const std::byte*>(all) + first * step.value_bytes;
     }
   }
 }
@@ -94,12 +94,20 @@ void Evaluator::run(size_t index, Frame& frame, int64_t first, int count, int fi
   switch (step.kind) {
     case Step::Kind::run_numbers:
       return routines_.count_from(out, nullptr, runs, static_cast<int32_t>(first / run_length_));
+    case Step::Kind::run_load:
     case Step::Kind::load:
-      return step.load(out, step.memory,
-                       {input(0), step.inputs.size() > 1 ? input(1) : nullptr, runs, run_length_,
-                        step.constant});
+      return step.load(out, step.slot->data(),
+                       {input(0), step.inputs.size() > 1 ? input(1) : nullptr, runs,
+                        step.kind == Step::Kind::load ? run_length_ : 1, step.constant});
     case Step::Kind::spread:
-      return routines_.spread(out, input(0), runs, run_length_, step.constant);
+      if (steps_[step.inputs[0]].value_bytes == sizeof(int32_t)) {
+        return routines_.spread(out, input(0), runs, run_length_, step.constant);
+      }
+      for (int i = 0; i < runs; ++i) {
+        std::fill_n(static_cast<uint64_t*>(out) + i * run_length_, run_length_,
+                    static_cast<const uint64_t*>(frame.values[step.inputs[0]])[first_run + i]);
+      }
+      return;
     default: {
       // Routines read two inputs whether they need them or not.
       std::array<const void*, 3> inputs{};

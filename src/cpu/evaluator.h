@@ -15,11 +15,18 @@ constexpr int kBlock = 512;
 // Enough that handing a task out costs little.
 constexpr int kBlocksPerTask = 16;
 
-// The memory of each slot.
+// The memory of each slot. It may move from one run to the next.
 using Slots = std::vector<std::span<std::byte>>;
 
 // A value as a register holds it.
-int32_t bits_of(double value, DType dtype);
+struct Constant {
+  Constant(double value, DType dtype);
+
+  void fill(void* values, int64_t count) const;
+
+  int64_t bytes;
+  uint64_t bits;
+};
 
 // Interprets a body for a block of consecutive positions, one instruction at a time.
 //
@@ -60,7 +67,7 @@ class Evaluator {
   void evaluate(Frame& frame, int64_t first, int64_t end, std::span<const void* const> work_results,
                 const Consumer& consume) const;
 
-  // 32 bits per position.
+  // A register's value per position.
   const void* result(const Frame& frame, size_t result) const {
     return frame.values[results_[result]];
   }
@@ -71,12 +78,13 @@ class Evaluator {
   struct Step {
     enum class Kind : uint8_t {
       constant,     // `memory`
-      in_place,     // `memory`, from the block's first position on
+      in_place,     // `slot`, from the block's first position on
       work_result,  // the same for work result number `constant`
       run_numbers,
       per_run,    // `routine`, with one value for each run
+      run_load,   // one element of `slot` for each run; the inputs are as for `load`
       per_value,  // `routine`
-      load,       // runs of `memory`; the inputs are their starts and, if there are two, validity
+      load,       // runs of `slot`; the inputs are their starts and, if there are two, validity
       spread,     // the input's value for each run, plus `constant` per step within the run
     };
 
@@ -85,7 +93,9 @@ class Evaluator {
     Routine routine = nullptr;
     int32_t constant = 0;  // the stride of a load
     const void* memory = nullptr;
+    const std::span<std::byte>* slot = nullptr;
     Load load = nullptr;
+    int64_t value_bytes = 4;
     int out = -1;  // a register, for the kinds that fill one
   };
 

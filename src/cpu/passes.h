@@ -30,13 +30,29 @@ struct Workshop {
   Memory wide_right;
 };
 
-// Each takes the work's results: one array of 32-bit values per result.
+// For a body in kElement. No run crosses a multiple of `row`, if that is given.
+std::shared_ptr<const Evaluator> element_evaluator(const Body& body, int64_t elements,
+                                                   const Slots& slots, Workshop& workshop,
+                                                   int64_t row = 0);
+
+// Evaluates all elements on all threads.
+using BlockConsumer = std::function<void(const Evaluator::Frame& frame, int64_t first, int count)>;
+void for_each_block(const Evaluator& evaluator, int64_t elements,
+                    std::span<void* const> work_results, Workshop& workshop,
+                    const BlockConsumer& consume);
+
+// Each takes the work's results: one array per result, of values as registers hold them. It looks
+// up its `slots` when it runs.
 using Pass = std::function<void(std::span<void* const> work_results)>;
 
 Pass epilogue_pass(const Kernel& kernel, const Slots& slots, Workshop& workshop);
 Pass reduce_pass(const ReduceWork& work, const Slots& slots, Workshop& workshop);
 Pass product_pass(const ProductWork& work, int64_t elements, const Slots& slots,
                   Workshop& workshop);
+
+Pass scatter_pass(const ScatterWork& work, int output, const Slots& slots, Workshop& workshop);
+Pass tally_pass(const TallyWork& work, int output, const Slots& slots, Workshop& workshop);
+Pass call_pass(const Kernel& kernel, const Slots& slots);
 
 // Into how many tasks a product falls without being split.
 int64_t product_tasks(const ProductShape& shape, const Routines& routines);

@@ -10,24 +10,27 @@
 namespace anygpu::cpu {
 namespace {
 
-constexpr int64_t kPanelFloats = 6144;  // stays in the first-level cache
+constexpr int64_t kPanelBytes = 24576;  // stays in the first-level cache
 constexpr int64_t kMaxTaskRows = 960;   // their sums stay in the second
 constexpr int64_t kMinTaskRows = 96;    // pay for packing a panel
 constexpr int64_t kTasksPerThread = 4;
 
-const MicroKernel& micro_kernel_for(const ProductShape& shape, const Routines& routines) {
+template <typename Real>
+const MicroKernel<Real>& micro_kernel_for(const ProductShape& shape,
+                                          const ProductRoutines<Real>& routines) {
   // The narrowest one waits for its loads.
-  const auto cost = [&](const MicroKernel& kernel) {
+  const auto cost = [&](const MicroKernel<Real>& kernel) {
+    const int vectors = kernel.columns / routines.micro_kernels[0].columns;
     return round_up(shape.columns, kernel.columns) * round_up(shape.rows, kernel.rows) *
-           (kernel.columns == routines.width       ? 16
-            : kernel.columns == 2 * routines.width ? 11
-                                                   : 10);
+           (vectors == 1   ? 16
+            : vectors == 2 ? 11
+                           : 10);
   };
-  return *std::min_element(std::begin(routines.micro_kernels), std::end(routines.micro_kernels),
-                           [&](const auto& a, const auto& b) { return cost(a) < cost(b); });
+  return *std::ranges::min_element(routines.micro_kernels, {}, cost);
 }
 
-int64_t rows_per_task(const ProductShape& shape, int64_t splits, const MicroKernel& kernel,
+template <typename Real>
+int64_t rows_per_task(const ProductShape& shape, int64_t splits, const MicroKernel<Real>& kernel,
                       int threads) {
   const int64_t others = shape.batch * splits * ceil_div(shape.columns, kernel.columns);
   const int64_t wanted =
@@ -79,9 +82,9 @@ class Table {
 };
 
 // The micro-kernel reads each element many times, so one of 16 bits is widened once, beforehand.
-class FloatOperand {
+class WideOperand {
  public:
-  FloatOperand(const Body& body, const Slots& slots, Memory& wide)
+  WideOperand(const Body& body, const Slots& slots, Memory& wide)
       : dtype_(load_of(body).dtype), stored_(slots[load_of(body).source]), wide_(wide) {
     if (is_narrow()) wide.reserve(size() * size_of(DType::float32));
   }
@@ -97,8 +100,9 @@ class FloatOperand {
     });
   }
 
-  const float* floats() const {
-    return is_narrow() ? wide_.data<float>() : reinterpret_cast<const float*>(stored_.data());
+  template <typename Real>
+  const Real* elements() const {
+    return is_narrow() ? wide_.data<Real>() : reinterpret_cast<const Real*>(stored_.data());
   }
 
  private:
@@ -106,7 +110,7 @@ class FloatOperand {
   int64_t size() const { return std::ssize(stored_) / size_of(dtype_); }
 
   DType dtype_;
-  std::span<const std::byte> stored_;
+  const std::span<std::byte>& stored_;
   const Memory& wide_;
 };
 
@@ -115,16 +119,19 @@ Index depth_part(const Index& index) {
   return index - index.substitute({{variable::kDepth, 0}});
 }
 
+template <typename Real>
 class Multiplier {
  public:
-  Multiplier(const ProductWork& work, int64_t elements, const Slots& slots, Workshop& workshop)
+  Multiplier(const ProductWork& work, int64_t elements, const Slots& slots, Workshop& workshop,
+             const ProductRoutines<Real>& routines)
       : workshop_(workshop),
+        routines_(routines),
         shape_(work.shape),
         splits_(work.splits),
         split_elements_(elements / work.splits),
-        kernel_(micro_kernel_for(shape_, workshop.routines)),
+        kernel_(micro_kernel_for(shape_, routines)),
         task_rows_(rows_per_task(shape_, splits_, kernel_, workshop.pool.size())),
-        panel_depth_(kPanelFloats / kernel_.columns),
+        panel_depth_(kPanelSize / kernel_.columns),
         left_(work.left, slots, workshop.wide_left),
         right_(work.right, slots, workshop.wide_right),
         rows_(table(load_of(work.left).index, {}, variable::kRow, shape_.rows)),
@@ -134,12 +141,13 @@ class Multiplier {
             table(depth_part(load_of(work.left).index), {}, variable::kDepth, shape_.depth)),
         right_depths_(table(depth_part(load_of(work.right).index), load_of(work.right).bounds,
                             variable::kDepth, shape_.depth)) {
-    const int64_t words = kPanelFloats + task_rows_ * (kernel_.columns + 2) + 2 * panel_depth_;
+    const int64_t words = kPanelSize + task_rows_ * (kernel_.columns + 2) + 2 * panel_depth_;
     for (Workshop::Bench& bench : workshop.benches)
-      bench.scratch.reserve(words * size_of(DType::float32));
+      bench.scratch.reserve(words * int64_t{sizeof(Real)});
   }
 
-  void operator()(float* results) const {
+  void operator()(std::span<void* const> work_results) const {
+    auto* results = static_cast<Real*>(work_results[0]);
     left_.prepare(workshop_);
     right_.prepare(workshop_);
     const int64_t panels = ceil_div(shape_.columns, kernel_.columns);
@@ -153,6 +161,8 @@ class Multiplier {
   }
 
  private:
+  static constexpr int64_t kPanelSize = kPanelBytes / sizeof(Real);
+
   struct Task {
     int64_t split;
     int64_t batch;
@@ -176,9 +186,9 @@ class Multiplier {
     return count;
   }
 
-  void multiply(const Task& task, float* results, const Memory& scratch) const {
-    auto* panel = scratch.data<float>();
-    float* sums = panel + kPanelFloats;
+  void multiply(const Task& task, Real* results, const Memory& scratch) const {
+    auto* panel = scratch.data<Real>();
+    Real* sums = panel + kPanelSize;
     auto* rows = reinterpret_cast<int32_t*>(sums + task_rows_ * kernel_.columns);
     int32_t* positions = rows + task_rows_;
     int32_t* left_depths = positions + task_rows_;
@@ -193,7 +203,7 @@ class Multiplier {
     const int columns =
         static_cast<int>(std::min<int64_t>(kernel_.columns, shape_.columns - task.first_column));
 
-    float* to = results + task.split * split_elements_ + task.first_column;
+    Real* to = results + task.split * split_elements_ + task.first_column;
     // Where the results lie just as the sums do, they are summed in place.
     const bool in_place = columns == kernel_.columns && padded_rows == row_count &&
                           positions[row_count - 1] - positions[0] == (row_count - 1) * columns;
@@ -205,25 +215,26 @@ class Multiplier {
     for (int64_t first = begin; first < end; first += step) {
       const int depth = keep_inside(right_depths_.of(task.batch), left_depths_.of(task.batch),
                                     first, std::min(end, first + step), right_depths, left_depths);
-      workshop_.routines.pack({right_.floats(), columns_.of(task.batch) + task.first_column,
-                               columns, right_depths, depth, panel, kernel_.columns});
-      kernel_.multiply(
-          {left_.floats(), rows, padded_rows, left_depths, depth, panel, sums, first == begin});
+      routines_.pack({right_.elements<Real>(), columns_.of(task.batch) + task.first_column, columns,
+                      right_depths, depth, panel, kernel_.columns});
+      kernel_.multiply({left_.elements<Real>(), rows, padded_rows, left_depths, depth, panel, sums,
+                        first == begin});
     }
     for (int64_t row = 0; !in_place && row < row_count; ++row) {
-      std::memcpy(to + positions[row], sums + row * kernel_.columns, columns * sizeof(float));
+      std::memcpy(to + positions[row], sums + row * kernel_.columns, columns * sizeof(Real));
     }
   }
 
   Workshop& workshop_;
+  const ProductRoutines<Real>& routines_;
   ProductShape shape_;
   int64_t splits_;
   int64_t split_elements_;
-  const MicroKernel& kernel_;
+  const MicroKernel<Real>& kernel_;
   int64_t task_rows_;
   int64_t panel_depth_;
-  FloatOperand left_;
-  FloatOperand right_;
+  WideOperand left_;
+  WideOperand right_;
   Table rows_;
   Table positions_;
   Table columns_;
@@ -234,17 +245,17 @@ class Multiplier {
 }  // namespace
 
 int64_t product_tasks(const ProductShape& shape, const Routines& routines) {
-  const MicroKernel& kernel = micro_kernel_for(shape, routines);
+  const MicroKernel<float>& kernel = micro_kernel_for(shape, *routines.float_products);
   return shape.batch * ceil_div(shape.columns, kernel.columns) *
          ceil_div(shape.rows, kMaxTaskRows / 2);
 }
 
 Pass product_pass(const ProductWork& work, int64_t elements, const Slots& slots,
                   Workshop& workshop) {
-  const auto multiplier = std::make_shared<Multiplier>(work, elements, slots, workshop);
-  return [multiplier](std::span<void* const> results) {
-    (*multiplier)(static_cast<float*>(results[0]));
-  };
+  if (work.shape.precision == Precision::fp64) {
+    return Multiplier(work, elements, slots, workshop, *workshop.routines.double_products);
+  }
+  return Multiplier(work, elements, slots, workshop, *workshop.routines.float_products);
 }
 
 }  // namespace anygpu::cpu

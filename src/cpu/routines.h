@@ -1,4 +1,4 @@
-// The inner loops of the cpu device, built once per instruction set.
+// The inner loops of the cpu device. The folder `loops` has them, built once per instruction set.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,12 @@ namespace anygpu::cpu {
 // Routines may read this far beyond the end of any array, and write this far beyond a register's.
 constexpr int kSlackBytes = 64;
 
-// Works on `count` values of 32 bits each; narrower types are widened. `out` overlaps no input.
+// A register holds values of 32 or 64 bits; narrower types are widened.
+inline int64_t register_size_of(DType dtype) {
+  return size_of(dtype) == 8 ? 8 : 4;
+}
+
+// Works on `count` values of registers. `out` overlaps no input.
 using Routine = void (*)(void* out, const void* const* in, int count, int32_t constant);
 
 // Where the runs of a load start, and how each goes on.
@@ -22,43 +27,55 @@ struct Runs {
   int64_t stride;
 };
 
-// Between memory, where elements have their type's size, and registers, where they have 32 bits.
+// Between memory, where elements have their type's size, and registers.
 using Load = void (*)(void* out, const void* memory, const Runs& runs);
 using Store = void (*)(void* memory, const void* values, int count);
 
 // A block of a product: sums[r][c] += left[rows[r] + depths[k]] * panel[k][c].
+template <typename Real>
 struct ProductBlock {
-  const float* left;
+  const Real* left;
   const int32_t* rows;  // a multiple of the micro-kernel's
   int row_count;
   const int32_t* depths;
   int depth_count;
-  const float* panel;  // both this and `sums` are as wide as the micro-kernel
-  float* sums;
+  const Real* panel;  // both this and `sums` are as wide as the micro-kernel
+  Real* sums;
   bool first;  // the sums start from zero
 };
 
 // Copies right[columns[c] + depths[k]] to panel[k][c], and zeros to the rest of each line.
+template <typename Real>
 struct Packing {
-  const float* right;
+  const Real* right;
   const int32_t* columns;
   int column_count;
   const int32_t* depths;
   int depth_count;
-  float* panel;
+  Real* panel;
   int panel_width;
 };
 
+template <typename Real>
 struct MicroKernel {
   int rows;
   int columns;
-  void (*multiply)(const ProductBlock& block);
+  void (*multiply)(const ProductBlock<Real>& block);
+};
+
+template <typename Real>
+struct ProductRoutines {
+  void (*pack)(const Packing<Real>& packing);
+
+  // One, two and more vectors wide.
+  MicroKernel<Real> micro_kernels[3];  // NOLINT(modernize-avoid-c-arrays): see loops/common.h
 };
 
 struct Routines {
   const char* name;
   int width;  // floats per vector
 
+  // The routine takes `op` as its constant.
   Routine (*scalar_op)(ScalarOp op, DType from, DType to);
 
   // Integer arithmetic for addresses.
@@ -80,14 +97,14 @@ struct Routines {
   using Fold = void (*)(void* sums, const void* values, int rows, int width);
   Fold (*fold)(ScalarOp op, DType dtype);
 
-  void (*pack)(const Packing& packing);
-
-  // From the narrowest to the widest.
-  MicroKernel micro_kernels[3];  // NOLINT(modernize-avoid-c-arrays): see routines.cpp
+  const ProductRoutines<float>* float_products;
+  const ProductRoutines<double>* double_products;
 };
 
-const Routines& baseline_routines();
-const Routines& avx2_routines();
-const Routines& avx512_routines();
+// clang-format off
+namespace baseline { const Routines& routines(); }
+namespace avx2 { const Routines& routines(); }
+namespace avx512 { const Routines& routines(); }
+// clang-format on
 
 }  // namespace anygpu::cpu

@@ -1,6 +1,9 @@
 // Translates a body into an evaluator's steps.
 #include <algorithm>
 #include <bit>
+#include <cstring>
+
+#include <fmt/core.h>
 
 #include "cpu/evaluator.h"
 
@@ -31,19 +34,38 @@ Strided strided(const Index& index) {
   return {start, is_linear ? moving.terms()[0].factor : 0, is_linear};
 }
 
+bool is_steady(const Index& index) {
+  const Strided runs = strided(index.recombined());
+  return runs.is_linear && runs.stride == 0;
+}
+
+// Within a run, addresses must move evenly, and bounds and gathered coordinates not at all.
 bool suits(const Body& body, const Evaluator::Space& space) {
+  using Kind = Instruction::Kind;
   const Index::Bindings bindings = space.bindings(position_in(space));
-  return std::all_of(body.instructions.begin(), body.instructions.end(),
-                     [&](const Instruction& step) {
-                       const Bounds bounds = substitute(step.bounds, bindings);
-                       const auto is_steady = [](const Bound& bound) {
-                         const Strided index = strided(bound.index.recombined());
-                         return index.is_linear && index.stride == 0;
-                       };
-                       return step.kind != Instruction::Kind::coordinate &&
-                              strided(step.index.substitute(bindings).recombined()).is_linear &&
-                              std::all_of(bounds.begin(), bounds.end(), is_steady);
-                     });
+  std::vector<bool> steady;
+  for (const Instruction& step : body.instructions) {
+    const Index index = step.index.substitute(bindings).recombined();
+    if (!strided(index).is_linear) return false;
+    for (const Bound& bound : substitute(step.bounds, bindings)) {
+      if (!is_steady(bound.index)) return false;
+    }
+    steady.push_back(step.kind != Kind::result && is_steady(index) &&
+                     std::ranges::all_of(step.arguments, [&](int i) { return steady[i]; }));
+    if (step.kind == Kind::coordinate && !steady.back()) return false;
+  }
+  return true;
+}
+
+// Loading once per run pays only for what leads to an address.
+std::vector<bool> leads_to_coordinate(const Body& body) {
+  std::vector<bool> leads(body.instructions.size());
+  for (size_t i = leads.size(); i-- > 0;) {
+    const Instruction& step = body.instructions[i];
+    if (!leads[i] && step.kind != Instruction::Kind::coordinate) continue;
+    for (const int argument : step.arguments) leads[argument] = true;
+  }
+  return leads;
 }
 
 }  // namespace
@@ -59,6 +81,7 @@ class StepBuilder {
         routines_(evaluator.routines_),
         body_(body),
         slots_(slots),
+        leads_to_coordinate_(leads_to_coordinate(body)),
         position_(position_in(space)),
         bindings_(space.bindings(position_)) {}
 
@@ -88,11 +111,17 @@ class StepBuilder {
     return add({Kind::per_run, std::move(inputs), routine, static_cast<int32_t>(constant)});
   }
 
-  int constant(int64_t bits) {
-    return once(std::to_string(bits), [&] {
-      void* values = evaluator_.constants_.emplace_back(kBlock * sizeof(int32_t)).data();
-      routines_.fill(values, nullptr, kBlock, static_cast<int32_t>(bits));
-      return add({.kind = Kind::constant, .memory = values});
+  int holding(DType dtype, int step) {
+    evaluator_.steps_[step].value_bytes = register_size_of(dtype);
+    return step;
+  }
+
+  int constant(double value, DType dtype = DType::int32) {
+    const Constant number(value, dtype);
+    return once(fmt::format("{} in {}", number.bits, number.bytes), [&] {
+      void* values = evaluator_.constants_.emplace_back(kBlock * number.bytes).data();
+      number.fill(values, kBlock);
+      return add({.kind = Kind::constant, .memory = values, .value_bytes = number.bytes});
     });
   }
 
@@ -110,7 +139,7 @@ class StepBuilder {
 
   // Windows read at one index plus many constants, so the constant comes last.
   int value_of(const Index& index) {
-    if (index.terms().empty()) return constant(index.constant());
+    if (index.terms().empty()) return constant(static_cast<double>(index.constant()));
     return once(index.text(), [&] {
       if (index.constant() != 0) {
         return per_run(routines_.add_constant, {value_of(index - index.constant())},
@@ -144,23 +173,26 @@ class StepBuilder {
   }
 
   // Values that are the same throughout a run are computed once per run, for as long as possible.
-  bool is_steady(int step) const {
+  bool is_per_run(int step) const {
     const Kind kind = evaluator_.steps_[step].kind;
-    return kind == Kind::constant || kind == Kind::run_numbers || kind == Kind::per_run;
+    return kind >= Kind::run_numbers && kind <= Kind::run_load;
   }
 
   int per_position(int step) {
-    if (!is_steady(step) || evaluator_.steps_[step].kind == Kind::constant) return step;
+    if (!is_per_run(step)) return step;
     return once("spread " + std::to_string(step), [&] { return spread(step, 0); });
   }
 
   int apply(ScalarOp op, DType from, DType to, std::vector<int> inputs) {
     const Routine routine = routines_.scalar_op(op, from, to);
-    if (std::all_of(inputs.begin(), inputs.end(), [&](int input) { return is_steady(input); })) {
-      return per_run(routine, std::move(inputs), 0);
+    const auto is_ready = [&](int input) {
+      return is_per_run(input) || evaluator_.steps_[input].kind == Kind::constant;
+    };
+    if (std::ranges::all_of(inputs, is_ready)) {
+      return holding(to, per_run(routine, std::move(inputs), static_cast<int>(op)));
     }
     for (int& input : inputs) input = per_position(input);
-    return add({Kind::per_value, std::move(inputs), routine});
+    return add({Kind::per_value, std::move(inputs), routine, static_cast<int32_t>(op)});
   }
 
   int map(const Instruction& instruction, const std::vector<int>& inputs) {
@@ -168,45 +200,59 @@ class StepBuilder {
     const DType from = body_.instructions[instruction.arguments.back()].dtype;
     const DType to = instruction.dtype;
     if (op == ScalarOp::cast && is_16_bit_float(from) && to == DType::float32) return inputs[0];
+    if (op == ScalarOp::bitcast) return inputs[0];
     const int value = apply(op, from, to, inputs);
     const Signature signature = row_of(op).signature;
     const bool makes_new_numbers =
-        (signature == Signature::numbers || signature == Signature::floats) &&
+        (signature == Signature::numbers || signature == Signature::floats ||
+         signature == Signature::integers) &&
         op != ScalarOp::minimum && op != ScalarOp::maximum;
     return makes_new_numbers ? fitted(value, to) : value;
   }
 
-  // Bytes are computed as words, and 16-bit floats as float32.
+  // Small integers are computed as int32, and 16-bit floats as float32.
   int fitted(int value, DType dtype) {
     if (is_16_bit_float(dtype)) return apply(ScalarOp::cast, DType::float32, dtype, {value});
-    return dtype == DType::uint8 ? apply(ScalarOp::cast, DType::int32, dtype, {value}) : value;
+    return is_integer(dtype) && size_of(dtype) < 4
+               ? apply(ScalarOp::cast, DType::int32, dtype, {value})
+               : value;
+  }
+
+  // A result must be a copy, since storing an earlier one may overwrite the memory.
+  bool is_stored(size_t instruction) const {
+    return std::ranges::any_of(body_.results, [&](size_t result) {
+      while (body_.instructions[result].op == ScalarOp::bitcast) {
+        result = body_.instructions[result].arguments[0];
+      }
+      return result == instruction;
+    });
   }
 
   int load(const Instruction& instruction) {
     const Index index = instruction.index.substitute(bindings_).recombined();
     const Bounds bounds = substitute(instruction.bounds, bindings_);
-    const bool is_word = size_of(instruction.dtype) == sizeof(int32_t);
-    // A result must be a copy, since storing an earlier one may overwrite the memory.
-    const bool is_result =
-        std::count(body_.results.begin(), body_.results.end(), values_.size()) > 0;
-    if (index == position_ && bounds.empty() && is_word && !is_result) {
-      return add({.kind = Kind::in_place, .memory = slots_[instruction.source].data()});
+    const int64_t bytes = size_of(instruction.dtype);
+    const std::span<std::byte>* slot = &slots_[instruction.source];
+    if (index == position_ && bounds.empty() && bytes >= 4 && !is_stored(values_.size())) {
+      return add({.kind = Kind::in_place, .slot = slot, .value_bytes = bytes});
     }
     const Strided runs = strided(index);
     std::vector<int> inputs = {value_of(runs.start)};
     if (!bounds.empty()) inputs.push_back(validity(bounds));
-    return add({.kind = Kind::load,
+    const bool once_per_run = leads_to_coordinate_[values_.size()] && runs.stride == 0;
+    return add({.kind = once_per_run ? Kind::run_load : Kind::load,
                 .inputs = inputs,
                 .constant = static_cast<int32_t>(runs.stride),
-                .memory = slots_[instruction.source].data(),
-                .load = routines_.load(instruction.dtype)});
+                .slot = slot,
+                .load = routines_.load(instruction.dtype),
+                .value_bytes = register_size_of(instruction.dtype)});
   }
 
   int translate(const Instruction& instruction) {
     const std::vector<int> inputs = permuted(values_, instruction.arguments);
     switch (instruction.kind) {
       case Instruction::Kind::literal:
-        return constant(bits_of(instruction.value, instruction.dtype));
+        return constant(instruction.value, instruction.dtype);
       case Instruction::Kind::index: {
         const Strided runs = strided(instruction.index.substitute(bindings_).recombined());
         return runs.stride == 0 ? value_of(runs.start) : spread(value_of(runs.start), runs.stride);
@@ -214,7 +260,7 @@ class StepBuilder {
       case Instruction::Kind::load:
         return load(instruction);
       case Instruction::Kind::choose:
-        return apply(ScalarOp::select, DType::uint32, DType::uint32,
+        return apply(ScalarOp::select, instruction.dtype, instruction.dtype,
                      {validity(substitute(instruction.bounds, bindings_)), inputs[0], inputs[1]});
       case Instruction::Kind::map:
         return map(instruction, inputs);
@@ -222,7 +268,9 @@ class StepBuilder {
         return known_["atom " + variable::of_instruction(values_.size())] =
                    per_run(routines_.clamp, inputs, static_cast<int64_t>(instruction.value));
       default:
-        return fitted(add({.kind = Kind::work_result, .constant = instruction.source}),
+        return fitted(add({.kind = Kind::work_result,
+                           .constant = instruction.source,
+                           .value_bytes = register_size_of(instruction.dtype)}),
                       instruction.dtype);
     }
   }
@@ -231,15 +279,25 @@ class StepBuilder {
   const Routines& routines_;
   const Body& body_;
   const Slots& slots_;
+  std::vector<bool> leads_to_coordinate_;  // by instruction
   Index position_;
   Index::Bindings bindings_;
   std::vector<int> values_;  // the step of each instruction
   std::map<std::string, int> known_;
 };
 
-int32_t bits_of(double value, DType dtype) {
-  if (is_float(dtype)) return std::bit_cast<int32_t>(static_cast<float>(value));
-  return static_cast<int32_t>(static_cast<int64_t>(value));
+Constant::Constant(double value, DType dtype)
+    : bytes(register_size_of(dtype)),
+      bits(!is_float(dtype)          ? integer_bits(value, dtype)
+           : dtype == DType::float64 ? std::bit_cast<uint64_t>(value)
+                                     : std::bit_cast<uint32_t>(static_cast<float>(value))) {}
+
+void Constant::fill(void* values, int64_t count) const {
+  if (bytes == sizeof(uint64_t)) {
+    std::fill_n(static_cast<uint64_t*>(values), count, bits);
+  } else {
+    std::fill_n(static_cast<uint32_t*>(values), count, static_cast<uint32_t>(bits));
+  }
 }
 
 Evaluator::Evaluator(const Body& body, const Space& space, const Slots& slots,

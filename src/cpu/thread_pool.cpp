@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "support/interruption.h"
+
 namespace anygpu::cpu {
 namespace {
 
@@ -25,6 +27,7 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::run(int64_t count, const Task& task) {
+  allow_interruption();
   if (count == 1) return task(0, 0);
   {
     const std::lock_guard lock(mutex_);
@@ -34,8 +37,15 @@ void ThreadPool::run(int64_t count, const Task& task) {
     unclaimed_ = count;
   }
   wake_.notify_all();
-  take_tasks(0);
+  std::exception_ptr interruption;
+  try {
+    take_tasks(0);
+  } catch (...) {
+    interruption = std::current_exception();
+    unfinished_ -= unclaimed_.exchange(0);
+  }
   while (unfinished_ > 0) std::this_thread::yield();
+  if (interruption) std::rethrow_exception(interruption);
 }
 
 void ThreadPool::take_tasks(int worker) {
@@ -43,6 +53,7 @@ void ThreadPool::take_tasks(int worker) {
     if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
     (*task_)(count_ - left, worker);
     --unfinished_;
+    if (worker == 0) allow_interruption();
     left = unclaimed_;
   }
 }

@@ -23,7 +23,7 @@ class ThreadPool {
 
   int size() const { return static_cast<int>(threads_.size()) + 1; }
 
-  // Returns when tasks [0, count) are done.
+  // Returns when tasks [0, count) are done. An interruption drops those that have not begun.
   void run(int64_t count, const Task& task);
 
  private:

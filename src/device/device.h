@@ -27,6 +27,20 @@ struct Address {
   bool operator==(const Address&) const = default;
 };
 
+// Where a slot lies: in which of a list of buffers, and where in it.
+struct Place {
+  int buffer = 0;
+  int64_t offset = 0;
+  Motion motion = {};
+};
+
+struct Placement {
+  std::vector<std::shared_ptr<Buffer>> buffers;  // in the order in which slots first use them
+  std::vector<Place> places;                     // by slot
+};
+
+Placement placement_of(const Plan& plan, const std::vector<Address>& addresses);
+
 struct LaunchTime {
   std::string name;
   std::vector<std::string> origins;  // the layers that it serves
@@ -42,6 +56,11 @@ class Executable {
 
   // Enqueues every launch. Waits only when the device is far behind.
   virtual void run() = 0;
+
+  // From now on it runs on these, in place of the buffers of its placement. It does not keep them
+  // alive.
+  virtual void rebind(std::span<Buffer* const> buffers) = 0;
+
   virtual int launch_count() const = 0;
 
   // Times each launch alone, by the host's clock. Leaves the outputs undefined.

@@ -17,6 +17,7 @@ struct DeviceInfo {
   std::string driver;
   DeviceKind kind = DeviceKind::other;
   bool shares_host_memory = false;
+  bool has_float64 = false;
   int64_t memory_bytes = 0;
   int64_t max_buffer_bytes = 0;
   int64_t local_memory_bytes = 0;

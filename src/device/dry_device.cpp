@@ -6,6 +6,7 @@ namespace {
 class Nothing final : public Executable {
  public:
   void run() override {}
+  void rebind(std::span<Buffer* const>) override {}
   int launch_count() const override { return 0; }
   std::vector<LaunchTime> profile() override { return {}; }
 };

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "graph/value.h"
+#include "graph/call.h"
 #include "support/overloaded.h"
 
 namespace anygpu {
@@ -42,15 +42,19 @@ std::string_view name_of(const Op& op) {
           [](const op::Transpose&) -> Name { return "transpose"; },
           [](const op::Broadcast&) -> Name { return "broadcast"; },
           [](const op::Slice&) -> Name { return "slice"; },
+          [](const op::Flip&) -> Name { return "flip"; },
           [](const op::Pad&) -> Name { return "pad"; },
           [](const op::Concat&) -> Name { return "concat"; },
           [](const op::Gather&) -> Name { return "gather"; },
+          [](const op::Scatter&) -> Name { return "scatter"; },
+          [](const op::Tally&) -> Name { return "tally"; },
           [](const op::Windows&) -> Name { return "windows"; },
           [](const op::OverlapAdd&) -> Name { return "overlap_add"; },
           [](const op::Reduce& reduce) { return kReductions[static_cast<int>(reduce.reduction)]; },
           [](const op::Product& product) { return kProducts[static_cast<int>(product.kind)]; },
           [](const op::TileTransform&) -> Name { return "winograd"; },
           [](const op::Scan&) -> Name { return "scan"; },
+          [](const op::Call& call) -> Name { return call.callee->name; },
           [](const op::CustomGradient&) -> Name { return "custom_gradient"; },
       },
       op);

@@ -39,12 +39,19 @@ using GradientRule =
     std::function<std::vector<Value>(const Value& gradient, const std::vector<Value>& inputs)>;
 
 struct Loop;
+struct Callee;
+
+// What a front end knows about an input. The engine only carries it.
+struct Content {
+  virtual ~Content() = default;
+};
 
 // The primitives. A node's shape completes what its op leaves unsaid.
 namespace op {
 
 struct Input {
   std::string name;
+  std::shared_ptr<const Content> content = nullptr;
   bool operator==(const Input&) const = default;
 };
 
@@ -84,6 +91,11 @@ struct Slice {
   bool operator==(const Slice&) const = default;
 };
 
+struct Flip {
+  Axes axes;
+  bool operator==(const Flip&) const = default;
+};
+
 // The input's element i goes to start + i * step, and `value` everywhere else.
 struct Pad {
   Shape starts;
@@ -101,6 +113,21 @@ struct Concat {
 struct Gather {
   int axis;
   bool operator==(const Gather&) const = default;
+};
+
+// Inputs: int32 positions in the row-major result, a value for each, and what the result is
+// elsewhere. That may be left out if the values fill it. Positions outside the result are dropped,
+// and the others must all differ.
+struct Scatter {
+  bool operator==(const Scatter&) const = default;
+};
+
+// One step of a radix sort, on each row of a matrix of bytes. Gives as uint16 how many equal bytes
+// come before each, and then how often the row holds each of the kDigits bytes.
+struct Tally {
+  static constexpr int64_t kDigits = 256;
+  static constexpr int64_t kLongestRow = 4096;  // and each is a multiple of kDigits long
+  bool operator==(const Tally&) const = default;
 };
 
 // Each of `axes` becomes its window's positions, and one axis of taps per window is appended.
@@ -140,7 +167,7 @@ struct Product {
   Kind kind = Kind::matmul;
   std::vector<Window> windows = {};
   int64_t groups = 1;
-  // Set by the compiler alone, which then gives both operands the type storage_of(precision).
+  // Both operands have the type storage_of(precision). Only the compiler goes below fp32.
   Precision precision = Precision::fp32;
   int64_t splits = 1;  // as in Reduce
   bool operator==(const Product&) const = default;
@@ -167,6 +194,14 @@ struct Scan {
   bool operator==(const Scan& other) const;
 };
 
+// One result of a call, which call.h describes. The nodes that have the same callee and inputs are
+// computed together.
+struct Call {
+  std::shared_ptr<const Callee> callee;
+  size_t parameter;
+  bool operator==(const Call&) const = default;
+};
+
 // The value of its first input. Gradients reach only the other inputs, through `rule`.
 struct CustomGradient {
   std::shared_ptr<const GradientRule> rule;
@@ -175,10 +210,10 @@ struct CustomGradient {
 
 }  // namespace op
 
-using Op =
-    std::variant<op::Input, op::Fill, op::Iota, op::Map, op::Reshape, op::Transpose, op::Broadcast,
-                 op::Slice, op::Pad, op::Concat, op::Gather, op::Windows, op::OverlapAdd,
-                 op::Reduce, op::Product, op::TileTransform, op::Scan, op::CustomGradient>;
+using Op = std::variant<op::Input, op::Fill, op::Iota, op::Map, op::Reshape, op::Transpose,
+                        op::Broadcast, op::Slice, op::Flip, op::Pad, op::Concat, op::Gather,
+                        op::Scatter, op::Tally, op::Windows, op::OverlapAdd, op::Reduce,
+                        op::Product, op::TileTransform, op::Scan, op::Call, op::CustomGradient>;
 
 std::string_view name_of(const Op& op);
 

@@ -37,6 +37,8 @@ inline Value sin(const Value& x) { return map(ScalarOp::sin, {x}); }
 inline Value cos(const Value& x) { return map(ScalarOp::cos, {x}); }
 inline Value tanh(const Value& x) { return map(ScalarOp::tanh, {x}); }
 inline Value sigmoid(const Value& x) { return map(ScalarOp::sigmoid, {x}); }
+inline Value floor(const Value& x) { return map(ScalarOp::floor, {x}); }
+inline Value log1p(const Value& x) { return map(ScalarOp::log1p, {x}); }
 inline Value relu(const Value& x) { return map(ScalarOp::relu, {x}); }
 
 inline Value operator+(const Operand& a, const Operand& b) { return map(ScalarOp::add, a, b); }
@@ -50,7 +52,10 @@ inline Value less(const Operand& a, const Operand& b) { return map(ScalarOp::les
 inline Value less_equal(const Operand& a, const Operand& b) { return map(ScalarOp::less_equal, a, b); }
 inline Value equal(const Operand& a, const Operand& b) { return map(ScalarOp::equal, a, b); }
 inline Value not_equal(const Operand& a, const Operand& b) { return map(ScalarOp::not_equal, a, b); }
-inline Value logical_and(const Value& a, const Value& b) { return map(ScalarOp::logical_and, a, b); }
+inline Value logical_and(const Value& a, const Value& b) { return map(ScalarOp::bit_and, a, b); }
+inline Value logical_or(const Value& a, const Value& b) { return map(ScalarOp::bit_or, a, b); }
+inline Value logical_not(const Value& x) { return equal(x, 0); }
+inline Value is_nan(const Value& x) { return not_equal(x, x); }
 // clang-format on
 
 inline Value where(const Value& condition, const Operand& yes, const Operand& no) {

@@ -8,28 +8,17 @@
 namespace anygpu {
 namespace {
 
-Shape common_shape(std::string_view op, const Shape& first, const Shape& second) {
-  Shape result = first.size() >= second.size() ? first : second;
-  const Shape& shorter = first.size() >= second.size() ? second : first;
-  for (size_t axis = 0; axis < shorter.size(); ++axis) {
-    int64_t& extent = result[result.size() - shorter.size() + axis];
-    if (extent == 1) extent = shorter[axis];
-    if (shorter[axis] != 1 && shorter[axis] != extent) {
-      fail("{}: the shapes {} and {} do not broadcast", op, to_string(first), to_string(second));
-    }
-  }
-  return result;
-}
-
 bool accepts(Signature signature, DType dtype) {
   switch (signature) {
     case Signature::floats:
       return is_float(dtype);
     case Signature::numbers:
       return dtype != DType::boolean;
+    case Signature::integers:
+      return is_integer(dtype);
     case Signature::logic:
-      return dtype == DType::boolean;
-    case Signature::bits:
+      return !is_float(dtype);
+    case Signature::words:
       return dtype == DType::uint32;
     default:
       return true;
@@ -133,7 +122,9 @@ Value product(op::Product op, const Value& a, const Value& b, const Shape& shape
     fail("{}: takes floats, not {} and {}", name_of(Op(op)), name_of(a.dtype()),
          name_of(b.dtype()));
   }
-  return {std::move(op), {cast(a, DType::float32), cast(b, DType::float32)}, {shape}};
+  if (a.dtype() == DType::float64 || b.dtype() == DType::float64) op.precision = Precision::fp64;
+  const DType dtype = sums_of(op.precision);
+  return {std::move(op), {cast(a, dtype), cast(b, dtype)}, {shape, dtype}};
 }
 
 }  // namespace
@@ -155,6 +146,19 @@ Value iota(const Shape& shape, int axis, DType dtype) {
               dtype);
 }
 
+Shape common_shape(std::string_view op, const Shape& first, const Shape& second) {
+  Shape result = first.size() >= second.size() ? first : second;
+  const Shape& shorter = first.size() >= second.size() ? second : first;
+  for (size_t axis = 0; axis < shorter.size(); ++axis) {
+    int64_t& extent = result[result.size() - shorter.size() + axis];
+    if (extent == 1) extent = shorter[axis];
+    if (shorter[axis] != 1 && shorter[axis] != extent) {
+      fail("{}: the shapes {} and {} do not broadcast", op, to_string(first), to_string(second));
+    }
+  }
+  return result;
+}
+
 Value map(ScalarOp op, std::vector<Value> arguments) {
   const ScalarOpRow& row = row_of(op);
   TensorType type{{}, result_dtype(row, arguments)};
@@ -168,6 +172,15 @@ Value map(ScalarOp op, std::vector<Value> arguments) {
 Value cast(const Value& x, DType dtype) {
   if (x.dtype() == dtype) return x;
   return {op::Map{ScalarOp::cast}, {x}, {x.shape(), dtype}};
+}
+
+Value bitcast(const Value& x) {
+  using enum DType;
+  for (const auto& [real, word] : {std::pair{float32, uint32}, {float64, uint64}}) {
+    if (x.dtype() != real && x.dtype() != word) continue;
+    return {op::Map{ScalarOp::bitcast}, {x}, {x.shape(), x.dtype() == real ? word : real}};
+  }
+  fail("bitcast: is not defined for {}", name_of(x.dtype()));
 }
 
 Value reshape(const Value& x, const Shape& shape) {
@@ -203,6 +216,12 @@ Value slice(const Value& x, const Shape& starts, const Shape& steps, const Shape
   check_placement("slice", shape, starts, steps, x.shape());
   if (shape == x.shape()) return x;
   return {op::Slice{starts, steps}, {x}, {shape, x.dtype()}};
+}
+
+Value flip(const Value& x, const Axes& axes) {
+  op::Flip op{distinct_axes("flip", axes, x.shape())};
+  std::erase_if(op.axes, [&](int axis) { return x.extent(axis) <= 1; });
+  return op.axes.empty() ? x : Value(std::move(op), {x}, x.type());
 }
 
 Value pad(const Value& x, const Shape& starts, const Shape& steps, const Shape& shape,
@@ -244,6 +263,26 @@ Value gather(const Value& x, const Value& positions, int axis) {
   return {op::Gather{axis},
           {broadcast_to(x, source), broadcast_to(positions, shape)},
           {shape, x.dtype()}};
+}
+
+Value scatter(const Value& positions, const Value& values, const Value& base) {
+  if (positions.dtype() != DType::int32 || (base && base.dtype() != values.dtype())) {
+    fail("scatter: positions are int32, and values have the type of the base");
+  }
+  if (values.size() == 0) return base ? base : values;
+  std::vector inputs = {broadcast_to(positions, values.shape()), values};
+  if (base) inputs.push_back(base);
+  return {op::Scatter{}, inputs, inputs.back().type()};
+}
+
+Value tally(const Value& digits) {
+  using op::Tally;
+  if (digits.dtype() != DType::uint8 || digits.rank() != 2 ||
+      digits.extent(1) % Tally::kDigits != 0 || digits.extent(1) > Tally::kLongestRow) {
+    fail("tally: cannot count {}", to_string(digits.type()));
+  }
+  return {
+      Tally{}, {digits}, {{digits.extent(0), digits.extent(1) + Tally::kDigits}, DType::uint16}};
 }
 
 Value sliding_windows(const Value& x, const Axes& axes, const std::vector<Window>& windows,

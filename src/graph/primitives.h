@@ -13,9 +13,15 @@ Value zeros_like(const Value& x);
 // Each element is its own position along `axis`.
 Value iota(const Shape& shape, int axis, DType dtype = DType::int32);
 
+// The shape that both broadcast to. `op` is named if there is none.
+Shape common_shape(std::string_view op, const Shape& first, const Shape& second);
+
 // Broadcasts the arguments against each other as NumPy does.
 Value map(ScalarOp op, std::vector<Value> arguments);
 Value cast(const Value& x, DType dtype);
+
+// Between float32 and uint32, or float64 and uint64, with the same bits.
+Value bitcast(const Value& x);
 
 Value reshape(const Value& x, const Shape& shape);
 
@@ -26,6 +32,8 @@ Value broadcast_to(const Value& x, const Shape& shape);
 // Element i is x[starts + i * steps]. Steps are positive.
 Value slice(const Value& x, const Shape& starts, const Shape& steps, const Shape& shape);
 
+Value flip(const Value& x, const Axes& axes);
+
 // Puts x[i] at starts + i * steps of a tensor that is `value` elsewhere.
 Value pad(const Value& x, const Shape& starts, const Shape& steps, const Shape& shape,
           double value);
@@ -34,6 +42,12 @@ Value concat(const std::vector<Value>& parts, int axis);
 
 // NumPy's take_along_axis. Positions outside the axis are clamped to it.
 Value gather(const Value& x, const Value& positions, int axis);
+
+// See op::Scatter. Without a base, `positions` name each element of a result shaped like `values`.
+Value scatter(const Value& positions, const Value& values, const Value& base = {});
+
+// See op::Tally.
+Value tally(const Value& digits);
 
 // See op::Windows and op::OverlapAdd.
 Value sliding_windows(const Value& x, const Axes& axes, const std::vector<Window>& windows,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "graph/operators.h"
 #include "graph/philox.h"
@@ -20,6 +21,28 @@ double truth(bool value) {
   return value ? 1 : 0;
 }
 
+int64_t whole(double value) {
+  return static_cast<int64_t>(value);
+}
+
+Value square(const Value& x) {
+  return x * x;
+}
+
+Value bell(const Value& x) {
+  return 2 * std::numbers::inv_sqrtpi * exp(-square(x));
+}
+
+Value atan2_derivative(D d) {
+  const Value radius = map(ScalarOp::hypot, d.arguments);
+  return d.gradient * (d.wanted == 0 ? d.arguments[1] : -d.arguments[0]) / radius / radius;
+}
+
+Value remainder_derivative(D d) {
+  if (d.wanted == 0) return d.gradient;
+  return d.gradient * map(ScalarOp::round, {(d.result - d.arguments[0]) / d.arguments[1]});
+}
+
 // A tie goes to the first argument.
 Value winner_takes_gradient(D d, const Value& second_wins) {
   return d.wanted == 1 ? where(second_wins, d.gradient, 0) : where(second_wins, 0, d.gradient);
@@ -35,11 +58,14 @@ Value power_derivative(D d) {
 }
 
 // clang-format off
-constexpr std::array<ScalarOpRow, 28> kRows = {{
+constexpr std::array<ScalarOpRow, 55> kRows = {{
   {ScalarOp::cast, "cast", 1, conversion, kCheap, "{0}", "",
    [](X x) { return x[0]; },
    [](D d) { return cast(d.gradient, d.arguments[0].dtype()); }},
-  {ScalarOp::negate, "negate", 1, numbers, kCheap, "-({0})", "",
+  {ScalarOp::bitcast, "bitcast", 1, conversion, kCheap, "as_{3}({0})", "",
+   nullptr,
+   nullptr},
+  {ScalarOp::negate, "negate", 1, numbers, kCheap, "-({0})", "-({3}){0}",
    [](X x) { return -x[0]; },
    [](D d) { return -d.gradient; }},
   {ScalarOp::abs, "abs", 1, numbers, kCheap, "fabs({0})", "abs({0})",
@@ -66,8 +92,8 @@ constexpr std::array<ScalarOpRow, 28> kRows = {{
   {ScalarOp::cos, "cos", 1, floats, kCostly, "cos({0})", "",
    [](X x) { return std::cos(x[0]); },
    [](D d) { return -d.gradient * sin(d.arguments[0]); }},
-  // Some drivers overflow to NaN inside tanh. Beyond 10 it is 1 in float32.
-  {ScalarOp::tanh, "tanh", 1, floats, kCostly, "fabs({0}) > 10.0f ? sign({0}) : tanh({0})", "",
+  // Some drivers overflow to NaN inside tanh. Beyond 20 it is 1 in float64.
+  {ScalarOp::tanh, "tanh", 1, floats, kCostly, "fabs({0}) > 20.0f ? sign({0}) : tanh({0})", "",
    [](X x) { return std::tanh(x[0]); },
    [](D d) { return d.gradient * (1 - d.result * d.result); }},
   {ScalarOp::sigmoid, "sigmoid", 1, floats, kCostly, "1.0f / (1.0f + exp(-({0})))", "",
@@ -77,19 +103,20 @@ constexpr std::array<ScalarOpRow, 28> kRows = {{
   {ScalarOp::relu, "relu", 1, floats, kCheap, "{0} < 0.0f ? 0.0f : {0}", "",
    [](X x) { return x[0] < 0 ? 0 : x[0]; },
    [](D d) { return where(less(0, d.result), d.gradient, 0); }},
-  {ScalarOp::add, "add", 2, numbers, kCheap, "{0} + {1}", "",
+  {ScalarOp::add, "add", 2, numbers, kCheap, "{0} + {1}", "({3}){0} + ({3}){1}",
    [](X x) { return x[0] + x[1]; },
    [](D d) { return d.gradient; }},
-  {ScalarOp::subtract, "subtract", 2, numbers, kCheap, "{0} - {1}", "",
+  {ScalarOp::subtract, "subtract", 2, numbers, kCheap, "{0} - {1}", "({3}){0} - ({3}){1}",
    [](X x) { return x[0] - x[1]; },
    [](D d) { return d.wanted == 0 ? d.gradient : -d.gradient; }},
-  {ScalarOp::multiply, "multiply", 2, numbers, kCheap, "{0} * {1}", "",
+  {ScalarOp::multiply, "multiply", 2, numbers, kCheap, "{0} * {1}", "({3}){0} * ({3}){1}",
    [](X x) { return x[0] * x[1]; },
    [](D d) { return d.gradient * d.arguments[1 - d.wanted]; }},
   {ScalarOp::divide, "divide", 2, floats, kCostly, "{0} / {1}", "",
    [](X x) { return x[0] / x[1]; },
    [](D d) { return (d.wanted == 0 ? d.gradient : -d.gradient * d.result) / d.arguments[1]; }},
-  {ScalarOp::power, "power", 2, floats, kCostly, "pow({0}, {1})", "",
+  // An integer exponent counts as unsigned.
+  {ScalarOp::power, "power", 2, numbers, kCostly, "pow({0}, {1})", "power_of_{3}({0}, {1})",
    [](X x) { return std::pow(x[0], x[1]); },
    power_derivative},
   // Unlike fmax and fmin these pass a NaN on, so that a diverged run shows.
@@ -113,17 +140,102 @@ constexpr std::array<ScalarOpRow, 28> kRows = {{
   {ScalarOp::not_equal, "not_equal", 2, comparison, kCheap, "{0} != {1}", "",
    [](X x) { return truth(x[0] != x[1]); },
    nullptr},
-  {ScalarOp::logical_and, "logical_and", 2, logic, kCheap, "{0} & {1}", "",
-   [](X x) { return x[0] * x[1]; },
+  {ScalarOp::floor, "floor", 1, floats, kCheap, "floor({0})", "",
+   [](X x) { return std::floor(x[0]); },
    nullptr},
-  {ScalarOp::shift_right, "shift_right", 2, bits, kCheap, "{1} < 32u ? {0} >> {1} : 0u", "",
-   [](X x) { return std::floor(x[0] / std::exp2(x[1])); },
+  {ScalarOp::round, "round", 1, floats, kCheap, "rint({0})", "",
+   [](X x) { return std::nearbyint(x[0]); },
+   nullptr},
+  {ScalarOp::expm1, "expm1", 1, floats, kCostly, "expm1({0})", "",
+   [](X x) { return std::expm1(x[0]); },
+   [](D d) { return d.gradient * exp(d.arguments[0]); }},
+  {ScalarOp::log1p, "log1p", 1, floats, kCostly, "log1p({0})", "",
+   [](X x) { return std::log1p(x[0]); },
+   [](D d) { return d.gradient / (1 + d.arguments[0]); }},
+  {ScalarOp::log2, "log2", 1, floats, kCostly, "log2({0})", "",
+   [](X x) { return std::log2(x[0]); },
+   [](D d) { return d.gradient * std::numbers::log2e / d.arguments[0]; }},
+  {ScalarOp::log10, "log10", 1, floats, kCostly, "log10({0})", "",
+   [](X x) { return std::log10(x[0]); },
+   [](D d) { return d.gradient * std::numbers::log10e / d.arguments[0]; }},
+  {ScalarOp::tan, "tan", 1, floats, kCostly, "tan({0})", "",
+   [](X x) { return std::tan(x[0]); },
+   [](D d) { return d.gradient * (1 + square(d.result)); }},
+  {ScalarOp::asin, "asin", 1, floats, kCostly, "asin({0})", "",
+   [](X x) { return std::asin(x[0]); },
+   [](D d) { return d.gradient * rsqrt(1 - square(d.arguments[0])); }},
+  {ScalarOp::acos, "acos", 1, floats, kCostly, "acos({0})", "",
+   [](X x) { return std::acos(x[0]); },
+   [](D d) { return -d.gradient * rsqrt(1 - square(d.arguments[0])); }},
+  {ScalarOp::atan, "atan", 1, floats, kCostly, "atan({0})", "",
+   [](X x) { return std::atan(x[0]); },
+   [](D d) { return d.gradient / (1 + square(d.arguments[0])); }},
+  {ScalarOp::sinh, "sinh", 1, floats, kCostly, "sinh({0})", "",
+   [](X x) { return std::sinh(x[0]); },
+   [](D d) { return d.gradient * map(ScalarOp::cosh, d.arguments); }},
+  {ScalarOp::cosh, "cosh", 1, floats, kCostly, "cosh({0})", "",
+   [](X x) { return std::cosh(x[0]); },
+   [](D d) { return d.gradient * map(ScalarOp::sinh, d.arguments); }},
+  {ScalarOp::asinh, "asinh", 1, floats, kCostly, "asinh({0})", "",
+   [](X x) { return std::asinh(x[0]); },
+   [](D d) { return d.gradient / map(ScalarOp::cosh, {d.result}); }},
+  {ScalarOp::acosh, "acosh", 1, floats, kCostly, "acosh({0})", "",
+   [](X x) { return std::acosh(x[0]); },
+   [](D d) { return d.gradient / map(ScalarOp::sinh, {d.result}); }},
+  {ScalarOp::atanh, "atanh", 1, floats, kCostly, "atanh({0})", "",
+   [](X x) { return std::atanh(x[0]); },
+   [](D d) { return d.gradient / (1 - square(d.arguments[0])); }},
+  {ScalarOp::erf, "erf", 1, floats, kCostly, "erf({0})", "",
+   [](X x) { return std::erf(x[0]); },
+   [](D d) { return d.gradient * bell(d.arguments[0]); }},
+  {ScalarOp::erfc, "erfc", 1, floats, kCostly, "erfc({0})", "",
+   [](X x) { return std::erfc(x[0]); },
+   [](D d) { return -d.gradient * bell(d.arguments[0]); }},
+  {ScalarOp::atan2, "atan2", 2, floats, kCostly, "atan2({0}, {1})", "",
+   [](X x) { return std::atan2(x[0], x[1]); },
+   atan2_derivative},
+  {ScalarOp::hypot, "hypot", 2, floats, kCostly, "hypot({0}, {1})", "",
+   [](X x) { return std::hypot(x[0], x[1]); },
+   [](D d) { return d.gradient * d.arguments[d.wanted] / where(equal(d.result, 0), 1, d.result); }},
+  {ScalarOp::copysign, "copysign", 2, floats, kCheap, "copysign({0}, {1})", "",
+   [](X x) { return std::copysign(x[0], x[1]); },
+   [](D d) { return d.wanted == 0 ? d.gradient * sign(d.arguments[0]) * sign(d.result) : Value(); }},
+  // In float32 for the 16-bit floats too.
+  {ScalarOp::next_after, "next_after", 2, floats, kCostly, "nextafter({0}, {1})", "",
+   nullptr,
+   [](D d) { return d.wanted == 0 ? d.gradient : Value(); }},
+  // Both round toward zero. No integer divisor traps, and 0 gives 0.
+  {ScalarOp::quotient, "quotient", 2, integers, kCostly,
+   "{1} == 0 ? 0 : {1} < 0 && {1} == -1 ? -({3}){0} : {0} / {1}", "",
+   [](X x) { return std::trunc(x[0] / x[1]); },
+   nullptr},
+  {ScalarOp::remainder, "remainder", 2, numbers, kCostly,
+   "fmod({0}, {1})", "{1} == 0 || ({1} < 0 && {1} == -1) ? 0 : {0} % {1}",
+   [](X x) { return std::fmod(x[0], x[1]); },
+   remainder_derivative},
+  {ScalarOp::bit_and, "bit_and", 2, logic, kCheap, "{0} & {1}", "",
+   [](X x) { return static_cast<double>(whole(x[0]) & whole(x[1])); },
+   nullptr},
+  {ScalarOp::bit_or, "bit_or", 2, logic, kCheap, "{0} | {1}", "",
+   [](X x) { return static_cast<double>(whole(x[0]) | whole(x[1])); },
+   nullptr},
+  {ScalarOp::bit_xor, "bit_xor", 2, logic, kCheap, "{0} ^ {1}", "",
+   [](X x) { return static_cast<double>(whole(x[0]) ^ whole(x[1])); },
+   nullptr},
+  // A distance that is negative or too long shifts all bits out.
+  {ScalarOp::shift_left, "shift_left", 2, integers, kCheap,
+   "({3}){1} < {4} ? ({3}){0} << {1} : 0", "",
+   nullptr,
+   nullptr},
+  {ScalarOp::shift_right, "shift_right", 2, integers, kCheap,
+   "({3}){1} < {4} ? {0} >> {1} : -({0} < 0)", "",
+   nullptr,
    nullptr},
   {ScalarOp::select, "select", 3, selection, kCheap, "{0} ? {1} : {2}", "",
    [](X x) { return x[0] != 0 ? x[1] : x[2]; },
    [](D d) { return d.wanted == 1 ? where(d.arguments[0], d.gradient, 0)
                                   : where(d.arguments[0], 0, d.gradient); }},
-  {ScalarOp::philox, "philox", 3, bits, kCostly, "philox({0}, {1}, {2})", "",
+  {ScalarOp::philox, "philox", 3, words, kCostly, "philox({0}, {1}, {2})", "",
    [](X x) -> double { return philox(static_cast<uint32_t>(x[0]), static_cast<uint32_t>(x[1]),
                                      static_cast<uint32_t>(x[2])); },
    nullptr},

@@ -12,6 +12,7 @@ class Value;
 
 enum class ScalarOp : uint8_t {
   cast,
+  bitcast,
   negate,
   abs,
   sign,
@@ -35,7 +36,33 @@ enum class ScalarOp : uint8_t {
   less_equal,
   equal,
   not_equal,
-  logical_and,
+  floor,
+  round,
+  expm1,
+  log1p,
+  log2,
+  log10,
+  tan,
+  asin,
+  acos,
+  atan,
+  sinh,
+  cosh,
+  asinh,
+  acosh,
+  atanh,
+  erf,
+  erfc,
+  atan2,
+  hypot,
+  copysign,
+  next_after,
+  quotient,
+  remainder,
+  bit_and,
+  bit_or,
+  bit_xor,
+  shift_left,
   shift_right,
   select,
   philox,
@@ -47,8 +74,9 @@ enum class Signature : uint8_t {
   floats,      // floats of one type, to that type
   numbers,     // floats or integers of one type, to that type
   comparison,  // one type, to bool
-  logic,       // bools, to bool
-  bits,        // uint32, to uint32
+  integers,    // integers of one type, to that type
+  logic,       // bools or integers of one type, to that type
+  words,       // uint32, to uint32
   selection,   // a bool and two of one type, to that type
 };
 
@@ -67,11 +95,13 @@ struct ScalarOpRow {
   std::string_view name;
   int arity;
   Signature signature;
-  bool costly;                    // many times the work of an addition
-  std::string_view float_text;    // in C, with {0}, {1} and {2} for the arguments
-  std::string_view integer_text;  // the same for integers, where that differs
-  double (*host)(const ScalarArguments&);
-  Value (*derivative)(const ChainRule&);  // null where no gradient flows
+  bool costly;                  // many times the work of an addition
+  std::string_view float_text;  // in C, with {0}, {1} and {2} for the arguments
+  // The same for integers, where that differs. Sums wrap around in the unsigned type {3}, of {4}
+  // bits.
+  std::string_view integer_text;
+  double (*host)(const ScalarArguments&);  // null where the result depends on the type
+  Value (*derivative)(const ChainRule&);   // null where no gradient flows
 };
 
 const ScalarOpRow& row_of(ScalarOp op);

@@ -34,12 +34,13 @@ Value stack_of_carry(const LoopCall& call, size_t carry) {
 std::set<Value> varying_nodes(const Loop& loop, const std::vector<Value>& results) {
   std::set<Value> varying(loop.parameters.begin(), loop.parameters.end());
   if (varying.empty()) return varying;
+  const Value oldest = *varying.begin();
   const auto varies = [&](const Value& node) { return varying.contains(node); };
-  const auto is_settled = [&](const Value& node) {
-    return node < *varying.begin() || varies(node);
-  };
+  const auto is_settled = [&](const Value& node) { return node < oldest || varies(node); };
   for (const Value& node : topological_order(results, is_settled)) {
-    if (std::ranges::any_of(node.inputs(), varies)) varying.insert(node);
+    // What a step may never need is not computed beforehand.
+    const bool waits = loop.guarded && !node.is<op::Input>();
+    if (waits || std::ranges::any_of(node.inputs(), varies)) varying.insert(node);
   }
   return varying;
 }
@@ -56,16 +57,34 @@ int64_t step_count(const std::vector<Value>& sequences, std::optional<int64_t> s
   return *steps;
 }
 
-void check_carries(const std::vector<Value>& initial, const std::vector<Value>& next) {
+void check_carries(std::string_view op, const Values& initial, const Values& next) {
   if (next.size() != initial.size()) {
-    fail("scan: the step takes {} carries, and gives {}", initial.size(), next.size());
+    fail("{}: the step takes {} carries, and gives {}", op, initial.size(), next.size());
   }
   for (size_t i = 0; i < next.size(); ++i) {
     if (next[i].type() != initial[i].type()) {
-      fail("scan: carry {} starts as {}, and the step makes it {}", i, to_string(initial[i].type()),
-           to_string(next[i].type()));
+      fail("{}: carry {} starts as {}, and the step makes it {}", op, i,
+           to_string(initial[i].type()), to_string(next[i].type()));
     }
   }
+}
+
+Values carries_like(Values values) {
+  for (Value& value : values) value = input("carry", value.type());
+  return values;
+}
+
+Value as_guard(const Value& condition) {
+  if (condition.dtype() != DType::boolean || condition.size() != 1) {
+    fail("a condition must be one bool, not {}", to_string(condition.type()));
+  }
+  return reshape(condition, {});
+}
+
+Values results_after_guard(const LoopCall& call) {
+  Values results;
+  for (size_t i = 1; i < call.loop->next.size(); ++i) results.push_back(call.last(i));
+  return results;
 }
 
 std::vector<Value> joined(std::vector<Value> first, const std::vector<Value>& second) {
@@ -78,14 +97,13 @@ std::vector<Value> joined(std::vector<Value> first, const std::vector<Value>& se
 Scanned scan(const ScanStep& step, const std::vector<Value>& initial,
              const std::vector<Value>& sequences, const ScanOptions& options) {
   const int64_t steps = step_count(sequences, options.steps);
-  std::vector<Value> carries = initial;
-  for (Value& carry : carries) carry = input("carry", carry.type());
+  const Values carries = carries_like(initial);
   std::vector<Value> slices = sequences;
   for (Value& one : slices) {
     one = input("slice", {{one.shape().begin() + 1, one.shape().end()}, one.dtype()});
   }
   Scanned result = step(carries, slices);
-  check_carries(initial, result.carries);
+  check_carries("scan", initial, result.carries);
 
   if (steps == 0) {
     for (Value& output : result.outputs) {
@@ -101,6 +119,35 @@ Scanned scan(const ScanStep& step, const std::vector<Value>& initial,
   return result;
 }
 
+Values while_loop(const std::function<Value(const Values&)>& goes_on,
+                  const std::function<Values(const Values&)>& step, const Values& initial) {
+  const Values starts = joined({as_guard(goes_on(initial))}, initial);
+  const Values carries = carries_like(starts);
+  const Values next = step({carries.begin() + 1, carries.end()});
+  check_carries("while_loop", initial, next);
+  const Loop loop{.steps = INT64_MAX,
+                  .parameters = carries,
+                  .next = joined({as_guard(goes_on(next))}, next),
+                  .guarded = true};
+  return results_after_guard(call_loop(loop, starts, {}));
+}
+
+Branch only_if(const Value& condition, const std::function<Values()>& make,
+               const Values& repeated) {
+  Values starts = {as_guard(condition)};
+  const Values guard = carries_like(starts);
+  const Values results = make();
+  for (const Value& result : results) starts.push_back(zeros_like(result));
+  const Loop loop{.steps = 1,
+                  .parameters = joined(guard, carries_like(results)),
+                  .next = joined(guard, results),
+                  .guarded = true};
+  const LoopCall call = call_loop(loop, starts, {}, repeated);
+  return {results_after_guard(call),
+          {call.inputs.begin() + std::ssize(starts), call.inputs.end()},
+          call.loop->nodes_for(results)};
+}
+
 std::vector<Value> Loop::nodes_for(const std::vector<Value>& results) const {
   const std::set<Value> given(parameters.begin(), parameters.end());
   return topological_order(
@@ -109,6 +156,7 @@ std::vector<Value> Loop::nodes_for(const std::vector<Value>& results) const {
 
 std::set<size_t> Loop::parameters_for(std::vector<Value> results) const {
   std::set<size_t> needed;
+  if (guarded) results.push_back(parameters[0]);
   while (!results.empty()) {
     std::set<Value> used(results.begin(), results.end());
     for (const Value& node : nodes_for(results)) {
@@ -148,9 +196,11 @@ Value LoopCall::stacked(const Value& node) const {
   return loop->is_slice(parameter) ? inputs[parameter] : stack_of(*this, node);
 }
 
-LoopCall call_loop(Loop loop, std::vector<Value> inputs, std::vector<Value> results) {
+LoopCall call_loop(Loop loop, std::vector<Value> inputs, std::vector<Value> results,
+                   const Values& repeated) {
   results = joined(std::move(results), loop.next);
-  const std::set<Value> varying = varying_nodes(loop, results);
+  std::set<Value> varying = varying_nodes(loop, results);
+  varying.insert(repeated.begin(), repeated.end());
   const std::set<Value> given(loop.parameters.begin(), loop.parameters.end());
   std::set<Value> captured;
   topological_order(results, [&](const Value& node) {

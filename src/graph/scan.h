@@ -1,4 +1,4 @@
-// Loops of a known number of steps.
+// Loops and branches.
 #pragma once
 
 #include <functional>
@@ -29,6 +29,24 @@ struct ScanOptions {
 Scanned scan(const ScanStep& step, const std::vector<Value>& initial,
              const std::vector<Value>& sequences, const ScanOptions& options = {});
 
+using Values = std::vector<Value>;
+
+// Runs `step` on the carries for as long as `goes_on` makes a true bool of them. The host reads
+// that before each step. It has no gradient.
+Values while_loop(const std::function<Value(const Values&)>& goes_on,
+                  const std::function<Values(const Values&)>& step, const Values& initial);
+
+struct Branch {
+  Values results;
+  Values operands;  // the values from outside that it uses
+  Values nodes;     // what it computes from those, oldest first
+};
+
+// Gives what `make` does if the bool `condition` holds, and zeros if not. Only then does it run.
+// Nodes from before are operands, unless they are to be `repeated`. It has no gradient of its own.
+Branch only_if(const Value& condition, const std::function<Values()>& make,
+               const Values& repeated = {});
+
 // The rest is for gradients and the compiler.
 
 // A step is an ordinary graph, cut off at its parameters. Those may be any nodes, and stand for the
@@ -40,6 +58,7 @@ struct Loop {
   std::vector<Value> parameters = {};  // the carries, then the slices, then what it captures
   std::vector<Value> next = {};        // one per carry
   size_t slice_count = 0;
+  bool guarded = false;  // it ends early, when the first carry is false; it has no slices or stacks
 
   bool is_carry(size_t parameter) const { return parameter < next.size(); }
   bool is_captured(size_t parameter) const { return parameter >= next.size() + slice_count; }
@@ -71,6 +90,7 @@ struct LoopCall {
 
 // Completes a loop that has its carries and slices. What `results` and the next carries need that
 // is the same in every step is computed beforehand, and captured.
-LoopCall call_loop(Loop loop, std::vector<Value> inputs, std::vector<Value> results);
+LoopCall call_loop(Loop loop, std::vector<Value> inputs, std::vector<Value> results,
+                   const Values& repeated = {});
 
 }  // namespace anygpu

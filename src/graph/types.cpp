@@ -22,14 +22,20 @@ struct DTypeRow {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 const DTypeRow& row_of(DType dtype) {
-  static constexpr std::array<DTypeRow, 7> kRows = {{
+  static constexpr std::array<DTypeRow, 13> kRows = {{
       {"bool", 1, 0, 1},
-      {"uint8", 1, 0, UINT8_MAX},
+      {"int8", 1, INT8_MIN, INT8_MAX},
+      {"int16", 2, INT16_MIN, INT16_MAX},
       {"int32", 4, INT32_MIN, INT32_MAX},
+      {"int64", 8, -0x1p63, 0x1p63},
+      {"uint8", 1, 0, UINT8_MAX},
+      {"uint16", 2, 0, UINT16_MAX},
       {"uint32", 4, 0, UINT32_MAX},
-      {"float32", 4, -kInfinity, kInfinity},
+      {"uint64", 8, 0, 0x1p64},
       {"float16", 2, -kInfinity, kInfinity},
       {"bfloat16", 2, -kInfinity, kInfinity},
+      {"float32", 4, -kInfinity, kInfinity},
+      {"float64", 8, -kInfinity, kInfinity},
   }};
   return kRows[static_cast<size_t>(dtype)];
 }
@@ -53,7 +59,15 @@ int64_t size_of(DType dtype) {
 }
 
 bool is_float(DType dtype) {
-  return dtype == DType::float32 || is_16_bit_float(dtype);
+  return row_of(dtype).highest == kInfinity;
+}
+
+bool is_integer(DType dtype) {
+  return dtype != DType::boolean && !is_float(dtype);
+}
+
+bool is_signed(DType dtype) {
+  return row_of(dtype).lowest < 0;
 }
 
 double lowest_of(DType dtype) {
@@ -65,14 +79,22 @@ double highest_of(DType dtype) {
 }
 
 double stored_as(DType dtype, double value) {
+  if (dtype == DType::float64) return value;
   if (dtype == DType::float32) return static_cast<float>(value);
   if (dtype == DType::float16) return rounded(static_cast<float>(value), 11, 15);
   if (dtype == DType::bfloat16) return rounded(static_cast<float>(value), 8, 127);
   if (dtype == DType::boolean) return value != 0 ? 1 : 0;
   if (!std::isfinite(value)) return 0;
+  const double whole = std::trunc(value) + 0.0;  // never -0
+  if (is_64_bit_integer(dtype)) return std::clamp(whole, lowest_of(dtype), highest_of(dtype));
   const double period = highest_of(dtype) - lowest_of(dtype) + 1;
-  const double whole = std::trunc(value);
   return whole - period * std::floor((whole - lowest_of(dtype)) / period);
+}
+
+uint64_t integer_bits(double value, DType dtype) {
+  if (value < 0) return static_cast<uint64_t>(static_cast<int64_t>(value));
+  if (!is_64_bit_integer(dtype) || value < highest_of(dtype)) return static_cast<uint64_t>(value);
+  return dtype == DType::int64 ? uint64_t{INT64_MAX} : UINT64_MAX;
 }
 
 int64_t element_count(const Shape& shape) {

@@ -5,25 +5,34 @@
 #include <string_view>
 #include <vector>
 
+#include "anygpu/dtype.h"
+
 namespace anygpu {
 
-enum class DType : uint8_t { boolean, uint8, int32, uint32, float32, float16, bfloat16 };
-
-std::string_view name_of(DType dtype);
-int64_t size_of(DType dtype);
 bool is_float(DType dtype);
+bool is_integer(DType dtype);
+bool is_signed(DType dtype);
 
 // Operations on these two compute in float32, and round each result to the nearest.
 constexpr bool is_16_bit_float(DType dtype) {
   return dtype == DType::float16 || dtype == DType::bfloat16;
 }
+
+// Constants are doubles, which do not hold every number of these types. Their highest number is
+// written as the power of two above it.
+constexpr bool is_64_bit_integer(DType dtype) {
+  return dtype == DType::int64 || dtype == DType::uint64;
+}
+
 double lowest_of(DType dtype);
 double highest_of(DType dtype);
 
 // What `value` becomes when it is stored as `dtype`. Integers wrap around.
 double stored_as(DType dtype, double value);
 
-using Shape = std::vector<int64_t>;
+// An integer constant in two's complement.
+uint64_t integer_bits(double value, DType dtype);
+
 using Axes = std::vector<int>;
 
 // Kernels index with 32-bit integers, and need some room above the last element.

@@ -119,6 +119,11 @@ const std::string& Value::origin() const {
   return node_->origin;
 }
 
+void Value::settle(op::Input result) const {
+  node_->op = std::move(result);
+  node_->inputs.clear();
+}
+
 OriginScope::OriginScope(std::string origin)
     : outer_(std::exchange(current_origin, std::move(origin))) {}
 

@@ -47,6 +47,10 @@ class Value {
     return (std::holds_alternative<Kinds>(op()) || ...);
   }
 
+  // The one change that a node may undergo: it becomes an input that holds what it has computed,
+  // and lets go of the graph behind it. No other thread may be using the graph.
+  void settle(op::Input result) const;
+
   // Identity of nodes. Element-wise comparisons are in operators.h.
   bool operator==(const Value& other) const { return node_ == other.node_; }
   std::strong_ordering operator<=>(const Value& other) const { return id() <=> other.id(); }

@@ -97,6 +97,7 @@ class Function<Result(Parameters...)> : EntryPoint {
   EACH(clFlush)                       \
   EACH(clGetDeviceIDs)                \
   EACH(clGetDeviceInfo)               \
+  EACH(clGetEventInfo)                \
   EACH(clGetKernelWorkGroupInfo)      \
   EACH(clGetPlatformInfo)             \
   EACH(clGetProgramBuildInfo)         \

@@ -68,6 +68,10 @@ void KernelLibrary::build(const std::vector<Launch>& launches) {
     if (prints) fmt::print(stderr, "// {}\n{}\n", describe(*launch), launch->source);
   }
   load_cached(unbuilt(launches));
+  // A user's macros must not reach other kernels.
+  for (const Launch* launch : unbuilt(launches)) {
+    if (launch->callee) compile({launch});
+  }
   if (const Batch missing = unbuilt(launches); !missing.empty() && cache_.can_store()) {
     const int processes =
         compile_with_helpers(device_, missing,
@@ -103,7 +107,8 @@ KernelLibrary::Batch KernelLibrary::unbuilt(const std::vector<Launch>& launches)
   std::set<std::string_view> seen;
   for (const Launch& launch : launches) {
     const bool is_known = programs_.contains(launch.name) || refusals_.contains(launch.name);
-    if (!is_known && seen.insert(launch.name).second) batch.push_back(&launch);
+    if (!is_known && !launch.source.empty() && seen.insert(launch.name).second)
+      batch.push_back(&launch);
   }
   return batch;
 }

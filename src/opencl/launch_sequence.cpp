@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "device/debugging.h"
+#include "graph/call.h"
 #include "opencl/buffer.h"
 #include "support/error.h"
 
@@ -20,12 +21,13 @@ constexpr std::string_view kLaunchCall = "clEnqueueNDRangeKernel";
 }  // namespace
 
 LaunchSequence::LaunchSequence(std::shared_ptr<Queue> queue, std::vector<ReadyLaunch> launches,
-                               std::vector<std::shared_ptr<Buffer>> buffers,
-                               std::vector<Repetition> repetitions)
+                               Placement placement, std::vector<Repetition> repetitions)
     : queue_(std::move(queue)),
-      buffers_(std::move(buffers)),
+      placement_(std::move(placement)),
       itinerary_(std::move(repetitions)),
       awaits_each_launch_(is_debugged(Debug::buffers)) {
+  for (const auto& buffer : placement_.buffers)
+    memory_.push_back(buffer ? memory_of(*buffer) : nullptr);
   kernel_count_ = insert(0, 0, std::move(launches));
   report_milestone("bound the launches");
 }
@@ -48,13 +50,25 @@ size_t LaunchSequence::insert(size_t position, size_t first_kernel,
   return first_kernel;
 }
 
+void LaunchSequence::rebind(std::span<Buffer* const> buffers) {
+  for (size_t i = 0; i < buffers.size(); ++i) memory_[i] = memory_of(*buffers[i]);
+  for (const Step& step : steps_) bind_buffers(step);
+}
+
+void LaunchSequence::bind_buffers(const Step& step) const {
+  for (cl_uint i = 0; step.kernel && i < step.launch.buffers.size(); ++i) {
+    api().clSetKernelArg(step.kernel.get(), i, sizeof(cl_mem), &memory_.at(step.launch.buffers[i]));
+  }
+}
+
 void LaunchSequence::bind_arguments(Step& step) const {
-  cl_uint index = 0;
+  if (!step.kernel) return;
+  bind_buffers(step);
+  auto index = static_cast<cl_uint>(step.launch.buffers.size());
   const auto append = [&]<typename Argument>(Argument argument) {
     // NOLINTNEXTLINE(bugprone-sizeof-expression): a buffer is passed as its handle
     api().clSetKernelArg(step.kernel.get(), index++, sizeof(Argument), &argument);
   };
-  for (const int buffer : step.launch.buffers) append(memory_of(*buffers_.at(buffer)));
   if (auto& table = step.launch.table; !table.empty()) {
     step.table = queue_->create_buffer(CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR,
                                        std::span(table).size_bytes(), table.data());
@@ -74,6 +88,45 @@ void LaunchSequence::move_offsets(const Step& step) const {
   }
 }
 
+bool LaunchSequence::holds(int guard) const {
+  const Place& place = placement_.places[guard];
+  std::byte truth{};
+  queue_->read(memory_[place.buffer], place.offset + itinerary_.distance(place.motion),
+               {&truth, 1});
+  return truth != std::byte{0};
+}
+
+void LaunchSequence::run_on_host(const Launch& launch) const {
+  const std::vector<Callee::Parameter>& parameters = launch.callee->parameters;
+  std::vector<int64_t> offsets;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    offsets.push_back(launch.integers[i] * size_of(parameters[i].type.dtype));
+  }
+  for (const MovingOffset& moving : launch.moving_offsets) {
+    offsets[moving.integer] += itinerary_.distance(moving.motion);
+  }
+  std::vector<std::vector<std::byte>> copies;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    std::vector<std::byte>& copy = copies.emplace_back(parameters[i].type.bytes());
+    if (parameters[i].role == Callee::Role::write || copy.empty()) continue;
+    queue_->read(memory_[launch.buffers[i]], offsets[i], copy);
+  }
+  launch.callee->on_host({copies.begin(), copies.end()});
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (!parameters[i].is_result() || copies[i].empty()) continue;
+    queue_->write_now(memory_[launch.buffers[i]], offsets[i], copies[i]);
+  }
+}
+
+void LaunchSequence::enqueue_call(const Step& step) {
+  const Callee& callee = *step.launch.callee;
+  if (callee.on_host) return run_on_host(step.launch);
+  move_offsets(step);
+  const std::vector<size_t> items(callee.items.begin(), callee.items.end());
+  const std::vector<size_t> group(callee.group.begin(), callee.group.end());
+  check_launch(step, queue_->try_launch(step.kernel.get(), items, group));
+}
+
 cl_int LaunchSequence::try_enqueue_part(const Step& step, int64_t first_group) {
   const Launch& launch = step.launch;
   const int64_t groups = std::min(launch.groups - first_group, launch.groups_per_enqueue);
@@ -83,6 +136,10 @@ cl_int LaunchSequence::try_enqueue_part(const Step& step, int64_t first_group) {
 
 // Returns the driver's refusal to start. Once a part has run, a refusal is an error.
 cl_int LaunchSequence::try_enqueue(const Step& step) {
+  if (step.launch.callee) {
+    enqueue_call(step);
+    return CL_SUCCESS;
+  }
   move_offsets(step);
   if (const cl_int status = try_enqueue_part(step, 0); status != CL_SUCCESS) return status;
   const Launch& launch = step.launch;
@@ -105,7 +162,9 @@ void LaunchSequence::enqueue(const Step& step) {
 }
 
 void LaunchSequence::run() {
-  itinerary_.follow(kernel_count_, [this](size_t first, size_t end) { run_kernels(first, end); });
+  itinerary_.follow(
+      kernel_count_, [this](size_t first, size_t end) { run_kernels(first, end); },
+      [this](int guard) { return holds(guard); });
   if (!std::exchange(has_run_, true)) {
     for (Step& step : steps_) step.replace = nullptr;
     if (is_debugged(Debug::start)) queue_->finish();

@@ -10,12 +10,11 @@ namespace anygpu::opencl {
 // it also sets the offsets that move.
 class LaunchSequence final : public Executable {
  public:
-  // The launches' buffer numbers index `buffers`.
   LaunchSequence(std::shared_ptr<Queue> queue, std::vector<ReadyLaunch> launches,
-                 std::vector<std::shared_ptr<Buffer>> buffers,
-                 std::vector<Repetition> repetitions = {});
+                 Placement placement, std::vector<Repetition> repetitions = {});
 
   void run() override;
+  void rebind(std::span<Buffer* const> buffers) override;
   int launch_count() const override;
   std::vector<LaunchTime> profile() override;
 
@@ -27,7 +26,11 @@ class LaunchSequence final : public Executable {
 
   size_t insert(size_t position, size_t first_kernel, std::vector<ReadyLaunch> launches);
   void bind_arguments(Step& step) const;
+  void bind_buffers(const Step& step) const;
   void move_offsets(const Step& step) const;
+  bool holds(int guard) const;
+  void run_on_host(const Launch& launch) const;
+  void enqueue_call(const Step& step);
   void run_kernels(size_t first, size_t end);
   void replace(size_t position, cl_int refusal);
   cl_int try_enqueue(const Step& step);
@@ -37,7 +40,8 @@ class LaunchSequence final : public Executable {
   double seconds_per_launch(const Step& step, int repeats);
 
   std::shared_ptr<Queue> queue_;
-  std::vector<std::shared_ptr<Buffer>> buffers_;
+  Placement placement_;
+  std::vector<cl_mem> memory_;  // of the buffers that it runs on
   std::vector<Step> steps_;
   Itinerary itinerary_;
   size_t kernel_count_ = 0;

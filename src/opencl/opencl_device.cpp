@@ -57,18 +57,10 @@ class OpenClDevice final : public Device {
 
   std::unique_ptr<Executable> load(const Plan& plan,
                                    const std::vector<Address>& addresses) override {
-    std::vector<std::shared_ptr<Buffer>> buffers;
-    std::vector<Place> places;
-    for (const Address& address : addresses) {
-      const auto number =
-          std::find(buffers.begin(), buffers.end(), address.buffer) - buffers.begin();
-      if (number == std::ssize(buffers)) buffers.push_back(address.buffer);
-      places.push_back({static_cast<int>(number), address.offset,
-                        motion_of(plan, static_cast<int>(places.size()))});
-    }
-    return std::make_unique<LaunchSequence>(
-        queue_, build_launches(library_, plan, std::move(places), tuning_), std::move(buffers),
-        plan.repetitions);
+    Placement placement = placement_of(plan, addresses);
+    std::vector<ReadyLaunch> launches = build_launches(library_, plan, placement.places, tuning_);
+    return std::make_unique<LaunchSequence>(queue_, std::move(launches), std::move(placement),
+                                            plan.repetitions);
   }
 
  private:

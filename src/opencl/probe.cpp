@@ -23,7 +23,8 @@ void transfer(Archive& archive, DriverReport& report) {
     each(device.pci_address, device.platform_index, device.device_index, info.name, info.vendor,
          info.platform, info.version, info.driver, info.kind, info.shares_host_memory,
          info.memory_bytes, info.max_buffer_bytes, info.local_memory_bytes, info.compute_units,
-         info.max_group_size, info.vector_width, info.warp_size, info.compute_capability);
+         info.max_group_size, info.vector_width, info.warp_size, info.compute_capability,
+         info.has_float64);
   }
   for (std::string& problem : report.problems) each(problem);
 }

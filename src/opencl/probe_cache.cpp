@@ -19,7 +19,7 @@ constexpr std::time_t kSecondsToKeepProblems = 600;
 
 DiskCache reports() {
   const std::filesystem::path root = os::cache_directory();
-  return {root.empty() ? root : root / "drivers", "reports, format 2"};
+  return {root.empty() ? root : root / "drivers", "reports, format 3"};
 }
 
 std::string machine_state() {

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
+#include <thread>
 
 #include "support/error.h"
+#include "support/interruption.h"
 
 namespace anygpu::opencl {
 namespace {
@@ -52,16 +55,21 @@ Handle<cl_mem> Queue::create_buffer(cl_mem_flags flags, size_t bytes, void* cont
 }
 
 cl_int Queue::try_launch(cl_kernel kernel, size_t first_item, size_t items, size_t group_size) {
+  return try_launch(kernel, {&items, 1}, {&group_size, 1}, first_item > 0 ? &first_item : nullptr);
+}
+
+cl_int Queue::try_launch(cl_kernel kernel, std::span<const size_t> items,
+                         std::span<const size_t> group, const size_t* first_item) {
   const bool is_milestone = ++launches_since_milestone_ >= kLaunchesPerMilestone;
   cl_event done = nullptr;
   const cl_int status = api().clEnqueueNDRangeKernel.unchecked(
-      handle(), kernel, 1, first_item > 0 ? &first_item : nullptr, &items, &group_size, 0, nullptr,
-      is_milestone ? &done : nullptr);
+      handle(), kernel, static_cast<cl_uint>(items.size()), first_item, items.data(),
+      group.empty() ? nullptr : group.data(), 0, nullptr, is_milestone ? &done : nullptr);
   if (status != CL_SUCCESS || !is_milestone) return status;
   launches_since_milestone_ = 0;
   milestones_.emplace_back(done);
   flush();
-  if (milestones_.size() > kMilestonesAhead) {
+  while (milestones_.size() > kMilestonesAhead) {
     wait_for(milestones_.front());
     milestones_.pop_front();
   }
@@ -69,6 +77,7 @@ cl_int Queue::try_launch(cl_kernel kernel, size_t first_item, size_t items, size
 }
 
 void Queue::read(cl_mem buffer, size_t offset, std::span<std::byte> bytes) const {
+  await_interruptibly();
   check_command(api().clEnqueueReadBuffer.unchecked(handle(), buffer, CL_TRUE, offset, bytes.size(),
                                                     bytes.data(), 0, nullptr, nullptr),
                 "clEnqueueReadBuffer");
@@ -84,18 +93,53 @@ Handle<cl_event> Queue::write(cl_mem buffer, size_t offset,
   return Handle<cl_event>(arrival);
 }
 
+void Queue::write_now(cl_mem buffer, size_t offset, std::span<const std::byte> bytes) const {
+  const Handle<cl_event> arrival = write(buffer, offset, bytes);
+  cl_event awaited = arrival.get();
+  check_command(api().clWaitForEvents.unchecked(1, &awaited), "clWaitForEvents");
+}
+
 void Queue::flush() const {
   check_command(api().clFlush.unchecked(handle()), "clFlush");
 }
 
 void Queue::finish() {
+  await_interruptibly();
   check_command(drain(handle()), "clFinish");
   launches_since_milestone_ = 0;
   milestones_.clear();
 }
 
+// A driver's own waiting cannot be interrupted. Errors are left for the call that follows.
+void Queue::poll(cl_event event) const {
+  if (!is_interruptible()) return;
+  const auto start = std::chrono::steady_clock::now();
+  for (bool is_flushed = false;; is_flushed = true) {
+    allow_interruption();
+    cl_int state = CL_COMPLETE;
+    api().clGetEventInfo.unchecked(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state,
+                                   nullptr);
+    if (state <= CL_COMPLETE) return;
+    if (!is_flushed) flush();
+    // Sleeping then adds at most a tenth to the wait.
+    if (std::chrono::steady_clock::now() - start < std::chrono::milliseconds(2)) {
+      std::this_thread::yield();
+    } else {
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+  }
+}
+
+void Queue::await_interruptibly() const {
+  cl_event marker = nullptr;
+  if (!is_interruptible() || api().clEnqueueMarker.unchecked(handle(), &marker) != CL_SUCCESS)
+    return;
+  poll(Handle<cl_event>(marker).get());
+}
+
 void Queue::wait_for(const Handle<cl_event>& event) const {
   cl_event awaited = event.get();
+  poll(awaited);
   check_command(api().clWaitForEvents.unchecked(1, &awaited), "clWaitForEvents");
 }
 

@@ -26,11 +26,18 @@ class Queue {
   [[nodiscard]] cl_int try_launch(cl_kernel kernel, size_t first_item, size_t items,
                                   size_t group_size);
 
+  // In up to three dimensions. An empty `group` leaves its size to the driver.
+  [[nodiscard]] cl_int try_launch(cl_kernel kernel, std::span<const size_t> items,
+                                  std::span<const size_t> group,
+                                  const size_t* first_item = nullptr);
+
   // Waits for all earlier work.
   void read(cl_mem buffer, size_t offset, std::span<std::byte> bytes) const;
 
   // `bytes` must stay as they are until the event.
   Handle<cl_event> write(cl_mem buffer, size_t offset, std::span<const std::byte> bytes) const;
+
+  void write_now(cl_mem buffer, size_t offset, std::span<const std::byte> bytes) const;
 
   void flush() const;
   void finish();
@@ -40,6 +47,9 @@ class Queue {
   void check_command(cl_int status, std::string_view call) const;
 
  private:
+  void poll(cl_event event) const;
+  void await_interruptibly() const;
+
   cl_device_id device_;
   std::string device_name_;
   Handle<cl_context> context_;

@@ -4,6 +4,7 @@
 #include <list>
 
 #include "device/debugging.h"
+#include "opencl/kernels/user_source.h"
 #include "opencl/programs.h"
 #include "support/error.h"
 #include "support/warning.h"
@@ -71,6 +72,7 @@ class Builder : public std::enable_shared_from_this<Builder> {
  private:
   // None if the driver takes the variant.
   std::list<Variant> replacements_for(const Variant& variant) const {
+    if (variant.launch.callee) return {};
     int64_t limit = 0;
     try {
       limit = group_limit_of(library_->queue(), library_->kernel_for(variant.launch).get());
@@ -100,7 +102,17 @@ class Builder : public std::enable_shared_from_this<Builder> {
     return variants;
   }
 
+  ReadyLaunch ready_call(const Launch& launch) const {
+    if (launch.source.empty()) return {launch, nullptr};
+    try {
+      return {launch, library_->kernel_for(launch)};
+    } catch (const Error& error) {
+      throw Error(explain_refusal(*launch.callee, error.what()));
+    }
+  }
+
   ReadyLaunch ready(Variant variant) {
+    if (variant.launch.callee) return ready_call(variant.launch);
     ReadyLaunch result{variant.launch, library_->kernel_for(variant.launch)};
     result.replace = [self = shared_from_this(),
                       old = std::move(variant)](const std::string& reason) {

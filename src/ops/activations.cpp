@@ -1,15 +1,26 @@
 #include "ops/activations.h"
 
-#include "graph/operators.h"
+#include "ops/arrays.h"
 
 namespace anygpu {
 
 Value softplus(const Value& x) {
   // The chain rule would give 0 at x = 0, where both terms have a kink.
-  return with_gradient(relu(x) + log(1 + exp(-abs(x))), {x},
+  return with_gradient(relu(x) + log1p(exp(-abs(x))), {x},
                        [](const Value& gradient, const std::vector<Value>& inputs) {
                          return std::vector{gradient * sigmoid(inputs[1])};
                        });
+}
+
+Value log_add_exp(const Value& a, const Value& b) {
+  const auto lead = [](const Value& x, const Value& y) { return where(equal(x, y), 0, x - y); };
+  const auto rule = [=](const Value& gradient, const std::vector<Value>& x) {
+    // Equal infinities have no difference, but equal numbers keep its gradient.
+    const Value gap = where(is_nan(x[1] - x[2]), lead(x[1], x[2]), x[1] - x[2]);
+    return std::vector{sum_to(gradient * sigmoid(gap), x[1].shape()),
+                       sum_to(gradient * sigmoid(-gap), x[2].shape())};
+  };
+  return with_gradient(maximum(a, b) + log1p(exp(-abs(lead(a, b)))), {a, b}, rule);
 }
 
 Value elu(const Value& x, double alpha) {

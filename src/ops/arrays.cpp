@@ -58,8 +58,27 @@ Value align_at(const Value& x, int axis, int rank) {
   return reshape(x, shape);
 }
 
+Value with_unit_axis(const Value& x, int axis) {
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + axis, 1);
+  return reshape(x, shape);
+}
+
+Value on_diagonal(const Shape& shape) {
+  return equal(iota(shape, -1), iota(shape, -2));
+}
+
 Value flat_positions(const Shape& shape, DType dtype) {
   return cast(reshape(iota({element_count(shape)}, 0), shape), dtype);
+}
+
+Value is_within(const Value& positions, int64_t extent) {
+  return logical_and(less_equal(0, positions), less(positions, static_cast<double>(extent)));
+}
+
+Shape with_extent(Shape shape, int axis, int64_t extent) {
+  shape[canonical_axis(axis, shape)] = extent;
+  return shape;
 }
 
 Value small_constant(const std::vector<double>& values) {

@@ -31,8 +31,20 @@ Value matrix_transpose(const Value& x);
 // of a tensor of rank `rank`.
 Value align_at(const Value& x, int axis, int rank);
 
+// Gives x an axis of extent 1, which becomes `axis`.
+Value with_unit_axis(const Value& x, int axis);
+
+// Whether each element lies on the diagonal of the last two axes.
+Value on_diagonal(const Shape& shape);
+
 // Each element's position in row-major order.
 Value flat_positions(const Shape& shape, DType dtype);
+
+// Whether 0 <= position < extent.
+Value is_within(const Value& positions, int64_t extent);
+
+// The same shape with another extent along one axis.
+Shape with_extent(Shape shape, int axis, int64_t extent);
 
 // A vector of known numbers, held in kernel text. Meant for a handful of them.
 Value small_constant(const std::vector<double>& values);

@@ -40,6 +40,11 @@ Value softmax(const Value& x, int axis) {
   return powers / sum(powers, {axis});
 }
 
+Value log_softmax(const Value& x, int axis) {
+  const Value shifted = shifted_to_zero_maximum(x, axis);
+  return shifted - log(sum(exp(shifted), {axis}));
+}
+
 Value one_hot(const Value& labels, const Value& scores, int axis) {
   return equal(iota(scores.shape(), axis), labels);
 }
@@ -98,7 +103,8 @@ Value with_standardizing_gradient(const Value& standard, const Value& x, const V
 
 Standardized standardize(const Value& x, const Axes& axes, double epsilon) {
   // Both sums share one pass. Measured from zero, a large mean would swamp the variance.
-  const Value origin = x.size() > 0 ? stop_gradient(typical_value(x, axes)) : full({}, 0);
+  const Value origin =
+      x.size() > 0 ? stop_gradient(typical_value(x, axes)) : full({}, 0, x.dtype());
   const Value offset = x - origin;
   const Value mean_offset = mean(offset, axes);
   const Value center = origin + mean_offset;

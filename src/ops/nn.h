@@ -8,6 +8,7 @@ namespace anygpu {
 Value leaky_relu(const Value& x, double slope);
 
 Value softmax(const Value& x, int axis);
+Value log_softmax(const Value& x, int axis);
 
 // `labels` are int32 classes, shaped like `scores` with extent 1 along `axis`.
 Value one_hot(const Value& labels, const Value& scores, int axis);

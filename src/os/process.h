@@ -16,6 +16,9 @@ std::optional<std::string> environment(const char* name);
 
 int process_id();
 
+// `note` runs in each child that this process forks from now on, where systems do that.
+void call_after_fork(void (*note)());
+
 // The file that this process runs. Empty if the system does not tell.
 std::filesystem::path own_program();
 

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include <pthread.h>
 #include <spawn.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
@@ -51,6 +52,10 @@ std::optional<std::string> environment(const char* name) {
   const char* value = std::getenv(name);
   if (value == nullptr || *value == '\0') return std::nullopt;
   return value;
+}
+
+void call_after_fork(void (*note)()) {
+  pthread_atfork(nullptr, nullptr, note);
 }
 
 int process_id() {

@@ -75,6 +75,8 @@ std::optional<std::string> environment(const char* name) {
   });
 }
 
+void call_after_fork(void (* /*note*/)()) {}
+
 int process_id() {
   return static_cast<int>(GetCurrentProcessId());
 }

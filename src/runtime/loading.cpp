@@ -35,18 +35,15 @@ void check_fits(const Plan& plan, const DeviceInfo& device) {
                  format_bytes(peak_bytes(plan)), describe_budget(device));
 }
 
-// Completes the addresses of the caller's tensors with those of the plan's temporaries.
-void add_temporaries(std::vector<Address>& addresses, const Plan& plan, Device& device) {
-  std::vector<std::shared_ptr<Buffer>> slabs;
-  slabs.reserve(plan.slab_bytes.size());
-  for (const int64_t bytes : plan.slab_bytes) slabs.push_back(device.allocate(bytes));
+}  // namespace
+
+void add_temporaries(std::vector<Address>& addresses, const Plan& plan,
+                     const std::vector<std::shared_ptr<Buffer>>& slabs) {
   for (const Slot& slot : std::span(plan.slots).subspan(addresses.size())) {
     const Address start = slot.within < 0 ? Address{slabs.at(slot.slab)} : addresses[slot.within];
     addresses.push_back({start.buffer, start.offset + slot.offset});
   }
 }
-
-}  // namespace
 
 Plan plan_ports(const Device& device, const std::vector<Port>& ports, Precision precision) {
   report_milestone("made the graph and its tensors");
@@ -69,7 +66,10 @@ int64_t temporary_bytes(const Plan& plan) {
 }
 
 Loaded load_plan(Device& device, const Plan& plan, std::vector<Address> addresses) {
-  add_temporaries(addresses, plan, device);
+  std::vector<std::shared_ptr<Buffer>> slabs;
+  slabs.reserve(plan.slab_bytes.size());
+  for (const int64_t bytes : plan.slab_bytes) slabs.push_back(device.allocate(bytes));
+  add_temporaries(addresses, plan, slabs);
   return {device.load(plan, addresses), peak_bytes(plan), kernel_costs(plan),
           Itinerary(plan.repetitions)};
 }

@@ -17,6 +17,10 @@ Plan plan_ports(const Device& device, const std::vector<Port>& ports, Precision 
 
 int64_t temporary_bytes(const Plan& plan);
 
+// Completes the addresses of the caller's tensors with those of the plan's other slots.
+void add_temporaries(std::vector<Address>& addresses, const Plan& plan,
+                     const std::vector<std::shared_ptr<Buffer>>& slabs);
+
 // Gives the plan memory, and builds its kernels. addresses[i] is where the tensor of port i lives.
 Loaded load_plan(Device& device, const Plan& plan, std::vector<Address> addresses);
 

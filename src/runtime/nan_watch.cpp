@@ -15,7 +15,8 @@ constexpr size_t kFloatsPerResult = kTensorAlignment / sizeof(float);
 
 // The other nodes only move numbers, and some would be huge if they were stored.
 bool makes_numbers(const Value& node) {
-  return node.is<op::Input, op::Fill, op::Map, op::Reduce, op::Product, op::OverlapAdd, op::Scan>();
+  return node.is<op::Input, op::Fill, op::Map, op::Reduce, op::Product, op::OverlapAdd, op::Scan,
+                 op::Call>();
 }
 
 // The worst element's Health, as a number.

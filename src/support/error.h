@@ -1,28 +1,17 @@
 #pragma once
 
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include <fmt/core.h>
 
-namespace anygpu {
+#include "anygpu/error.h"
 
-// A failure that the user can act on. The text says what failed, where, and what to do.
-class Error : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
+namespace anygpu {
 
 // A wrong call, as opposed to a run that went wrong.
 class UsageError : public Error {
- public:
-  using Error::Error;
-};
-
-// A tensor or a computation that does not fit, where a smaller batch may.
-class TooLarge : public Error {
  public:
   using Error::Error;
 };

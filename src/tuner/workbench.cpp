@@ -69,7 +69,7 @@ void time_in_turns(std::vector<Trial>& trials,
 struct Workbench::Variant {
   opencl::Tuning tuning;
   Plan plan;
-  std::vector<opencl::Place> places;
+  std::vector<Place> places;
 
   std::vector<opencl::Launch> launches() const { return generate_launches(plan, places, tuning); }
 };
@@ -145,7 +145,7 @@ Workbench::Variant Workbench::plan(const Value& product, const opencl::Tiling& t
   if (plan.products.size() != 1 || product_shape(plan.products[0]) != shape) {
     fail("alone, it is compiled as another product");
   }
-  std::vector<opencl::Place> places;
+  std::vector<Place> places;
   for (const Slot& slot : plan.slots) {
     const int buffer = slot.slab < 0 ? static_cast<int>(places.size()) : kResult + 1 + slot.slab;
     places.push_back({buffer, slot.offset});
@@ -172,7 +172,8 @@ std::unique_ptr<Executable> Workbench::load(const Variant& variant, Buffers buff
     }
     for (opencl::ReadyLaunch& launch : launches) launch.replace = nullptr;
   }
-  return std::make_unique<opencl::LaunchSequence>(queue_, std::move(launches), std::move(buffers));
+  return std::make_unique<opencl::LaunchSequence>(queue_, std::move(launches),
+                                                  Placement{std::move(buffers), {}});
 }
 
 // Spoils the result first, or a variant that writes nothing would pass with its predecessor's.

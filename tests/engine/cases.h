@@ -32,6 +32,7 @@ Cases product_cases();
 Cases network_cases();
 Cases precision_cases();
 Cases scan_cases();
+Cases array_cases();
 
 // Layers at their real sizes, where the cost model chooses as it does for users.
 Cases large_cases();

@@ -17,7 +17,7 @@ namespace {
 Cases all_cases() {
   Cases all;
   for (const Cases& part : {scalar_cases(), view_cases(), reduction_cases(), product_cases(),
-                            network_cases(), precision_cases(), scan_cases()}) {
+                            network_cases(), precision_cases(), scan_cases(), array_cases()}) {
     all.insert(all.end(), part.begin(), part.end());
   }
   return all;

@@ -13,7 +13,12 @@ auto with_element_type(DType dtype, Action action) {
   if (dtype == DType::float32) return action(float{});
   if (dtype == DType::int32) return action(int32_t{});
   if (dtype == DType::uint32) return action(uint32_t{});
-  if (is_16_bit_float(dtype)) return action(uint16_t{});
+  if (dtype == DType::float64) return action(double{});
+  if (dtype == DType::int64) return action(int64_t{});
+  if (dtype == DType::uint64) return action(uint64_t{});
+  if (dtype == DType::int16) return action(int16_t{});
+  if (dtype == DType::int8) return action(int8_t{});
+  if (size_of(dtype) == 2) return action(uint16_t{});
   return action(uint8_t{});
 }
 

@@ -86,7 +86,7 @@ class KernelLibrary : public ::testing::Test {
                nullptr);
     };
     transfer(opencl::api().clEnqueueWriteBuffer);
-    opencl::LaunchSequence(queue_, built(library, launches), {buffer}).run();
+    opencl::LaunchSequence(queue_, built(library, launches), {{buffer}, {}}).run();
     transfer(opencl::api().clEnqueueReadBuffer);
     EXPECT_EQ(sum, std::accumulate(numbers.begin(), numbers.end(), 0));
     return library.compiled_count();
@@ -184,7 +184,7 @@ class FaultyKernel : public KernelLibrary {
     opencl::KernelLibrary library(*queue_, device_.info);
     const auto buffer =
         std::make_shared<opencl::DeviceBuffer>(*queue_, 32, std::make_shared<int64_t>());
-    opencl::LaunchSequence(queue_, built(library, {launch}), {buffer}).run();
+    opencl::LaunchSequence(queue_, built(library, {launch}), {{buffer}, {}}).run();
     queue_->finish();
   }
 };

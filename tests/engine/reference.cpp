@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "engine/reference_scalars.h"
+#include "graph/call.h"
 #include "graph/scan.h"
 
 namespace anygpu::testing {
@@ -109,6 +110,7 @@ class Primitives {
     for (size_t i = 0; i < loop.parameters.size(); ++i) given[loop.parameters[i]] = content(i);
     Array stack = filled(0);
     for (int64_t done = 0; done < loop.steps; ++done) {
+      if (loop.guarded && given[loop.parameters[0]][0] == 0) break;
       const int64_t row = loop.reverse ? loop.steps - 1 - done : done;
       Contents step = given;
       for (size_t i = loop.next.size(); i < loop.next.size() + loop.slice_count; ++i) {
@@ -156,6 +158,46 @@ class Primitives {
   Array operator()(const op::Slice& op) const {
     return tabulated(
         [&](const Position& at) { return element(0, strided(at, op.starts, op.steps)).value(); });
+  }
+
+  Array operator()(const op::Flip& op) const {
+    return tabulated([&](Position at) {
+      for (const int axis : op.axes) at[axis] = node_.extent(axis) - 1 - at[axis];
+      return element(0, at).value();
+    });
+  }
+
+  Array operator()(const op::Scatter&) const {
+    Array result = node_.inputs().size() > 2 ? content(2) : filled(0);
+    for (size_t i = 0; i < content(0).size(); ++i) {
+      const auto place = static_cast<int64_t>(content(0)[i]);
+      if (place >= 0 && place < node_.size()) result[place] = content(1)[i];
+    }
+    return result;
+  }
+
+  Array operator()(const op::Tally&) const {
+    const int64_t length = shape(0)[1];
+    return tabulated([&](const Position& at) {
+      const auto row = content(0).begin() + at[0] * length;
+      const double digit = at[1] < length ? row[at[1]] : static_cast<double>(at[1] - length);
+      return static_cast<double>(std::count(row, row + std::min(at[1], length), digit));
+    });
+  }
+
+  // Of a function on the host, with float32 parameters.
+  Array operator()(const op::Call& op) const {
+    std::vector<std::vector<float>> memory;
+    std::vector<std::span<std::byte>> spans;
+    for (const auto& [role, type] : op.callee->parameters) {
+      const Array start = role == Callee::Role::write
+                              ? Array(element_count(type.shape))
+                              : known_.at(argument_for(node_, memory.size()));
+      spans.push_back(
+          std::as_writable_bytes(std::span(memory.emplace_back(start.begin(), start.end()))));
+    }
+    op.callee->on_host(spans);
+    return {memory[op.parameter].begin(), memory[op.parameter].end()};
   }
 
   Array operator()(const op::Pad& op) const {

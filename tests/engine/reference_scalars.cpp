@@ -1,6 +1,7 @@
 #include "engine/reference_scalars.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <stdexcept>
@@ -16,9 +17,20 @@ uint64_t bits_of(double integer) {
 }
 
 double wrapped(DType dtype, uint64_t bits) {
-  if (dtype == DType::uint8) return static_cast<uint8_t>(bits);
-  if (dtype == DType::int32) return static_cast<int32_t>(bits);
-  return static_cast<uint32_t>(bits);
+  const int64_t unused = 64 - 8 * size_of(dtype);
+  if (is_signed(dtype)) return static_cast<double>(static_cast<int64_t>(bits << unused) >> unused);
+  return static_cast<double>(bits << unused >> unused);
+}
+
+double integer_power(DType dtype, uint64_t base, uint64_t exponent) {
+  uint64_t result = 1;
+  for (uint64_t i = 0; i < exponent; ++i) result *= base;
+  return wrapped(dtype, result);
+}
+
+double reinterpreted(DType dtype, double x) {
+  if (dtype == DType::uint32) return std::bit_cast<uint32_t>(static_cast<float>(x));
+  return std::bit_cast<float>(static_cast<uint32_t>(x));
 }
 
 double converted(DType dtype, double x) {
@@ -38,6 +50,7 @@ double philox_2x32(uint64_t left, uint64_t right, uint64_t key) {
 
 double unrounded(ScalarOp op, DType dtype, double a, double b, double c) {
   const bool real = is_float(dtype);
+  const bool shifts_all_out = b < 0 || b >= static_cast<double>(8 * size_of(dtype));
   // clang-format off
   switch (op) {
     case ScalarOp::cast: return converted(dtype, a);
@@ -57,15 +70,42 @@ double unrounded(ScalarOp op, DType dtype, double a, double b, double c) {
     case ScalarOp::subtract: return converted(dtype, a - b);
     case ScalarOp::multiply: return real ? a * b : wrapped(dtype, bits_of(a) * bits_of(b));
     case ScalarOp::divide: return a / b;
-    case ScalarOp::power: return std::pow(a, b);
+    case ScalarOp::power: return real ? std::pow(a, b) : integer_power(dtype, bits_of(a), bits_of(b));
     case ScalarOp::maximum: return std::isunordered(a, b) ? kNan : std::max(a, b);
     case ScalarOp::minimum: return std::isunordered(a, b) ? kNan : std::min(a, b);
     case ScalarOp::less: return a < b ? 1 : 0;
     case ScalarOp::less_equal: return a <= b ? 1 : 0;
     case ScalarOp::equal: return a == b ? 1 : 0;
     case ScalarOp::not_equal: return a != b ? 1 : 0;
-    case ScalarOp::logical_and: return a != 0 && b != 0 ? 1 : 0;
-    case ScalarOp::shift_right: return b < 32 ? wrapped(dtype, bits_of(a) >> bits_of(b)) : 0;
+    case ScalarOp::bitcast: return reinterpreted(dtype, a);
+    case ScalarOp::floor: return std::floor(a);
+    case ScalarOp::round: return a - std::remainder(a, 1);
+    case ScalarOp::expm1: return std::expm1(a);
+    case ScalarOp::log1p: return std::log1p(a);
+    case ScalarOp::log2: return std::log(a) / std::log(2);
+    case ScalarOp::log10: return std::log(a) / std::log(10);
+    case ScalarOp::tan: return std::sin(a) / std::cos(a);
+    case ScalarOp::asin: return std::asin(a);
+    case ScalarOp::acos: return std::acos(a);
+    case ScalarOp::atan: return std::atan(a);
+    case ScalarOp::sinh: return std::sinh(a);
+    case ScalarOp::cosh: return std::cosh(a);
+    case ScalarOp::asinh: return std::asinh(a);
+    case ScalarOp::acosh: return std::acosh(a);
+    case ScalarOp::atanh: return std::atanh(a);
+    case ScalarOp::erf: return std::erf(a);
+    case ScalarOp::erfc: return 1 - std::erf(a);
+    case ScalarOp::atan2: return std::atan2(a, b);
+    case ScalarOp::hypot: return std::sqrt(a * a + b * b);
+    case ScalarOp::copysign: return std::copysign(a, b);
+    case ScalarOp::next_after: return dtype == DType::float64 ? std::nextafter(a, b) : std::nextafterf(a, b);
+    case ScalarOp::quotient: return b == 0 ? 0 : converted(dtype, std::trunc(a / b));
+    case ScalarOp::remainder: return !real && b == 0 ? 0 : std::fmod(a, b);
+    case ScalarOp::bit_and: return wrapped(dtype, bits_of(a) & bits_of(b));
+    case ScalarOp::bit_or: return wrapped(dtype, bits_of(a) | bits_of(b));
+    case ScalarOp::bit_xor: return wrapped(dtype, bits_of(a) ^ bits_of(b));
+    case ScalarOp::shift_left: return shifts_all_out ? 0 : wrapped(dtype, bits_of(a) << bits_of(b));
+    case ScalarOp::shift_right: return std::floor(a / std::exp2(shifts_all_out ? 64 : b));
     case ScalarOp::select: return a != 0 ? b : c;
     case ScalarOp::philox: return philox_2x32(bits_of(a), bits_of(b), bits_of(c));
   }

@@ -148,7 +148,7 @@ TEST(Scan, GraphAndPlanDoNotGrowWithTheSteps) {
   EXPECT_EQ(topological_order({few.updated}).size(), topological_order({many.updated}).size());
   EXPECT_EQ(few.plan.stages.size(), many.plan.stages.size());
   ASSERT_EQ(many.plan.repetitions.size(), 2);
-  for (const auto& [first, end, steps] : many.plan.repetitions) {
+  for (const auto& [first, end, steps, guard] : many.plan.repetitions) {
     EXPECT_EQ(steps, 50000);
     EXPECT_LE(end - first, 2) << describe(many.plan);
   }

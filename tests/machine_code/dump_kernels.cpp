@@ -22,12 +22,7 @@ using Launches = std::vector<opencl::Launch>;
 std::shared_ptr<Device> recording_device(const DeviceInfo& info, const opencl::Tuning& tuning,
                                          Launches& launches) {
   const auto record = [&](const Plan& plan, const std::vector<Address>& addresses) {
-    std::map<const Buffer*, int> numbers;
-    std::vector<opencl::Place> places;
-    places.reserve(addresses.size());
-    for (const auto& [buffer, offset] : addresses) {
-      places.push_back({numbers.emplace(buffer.get(), numbers.size()).first->second, offset});
-    }
+    const std::vector<Place> places = placement_of(plan, addresses).places;
     std::ranges::move(generate_launches(plan, places, tuning), std::back_inserter(launches));
   };
   return open_dry_device(info, tuning, record);

@@ -71,10 +71,13 @@ std::string scalar_op_text(ScalarOp op, DType dtype, const std::vector<std::stri
   x.resize(3);
   if (op == ScalarOp::cast && dtype == DType::boolean) return x[0] + " != 0";
   // A float outside the range of a small integer converts through int, and wraps.
-  if (op == ScalarOp::cast && dtype == DType::uint8) return "(int)" + x[0];
+  if (op == ScalarOp::cast && is_integer(dtype) && size_of(dtype) < 4) return "(int)" + x[0];
   const ScalarOpRow& row = row_of(op);
   const bool differs = !is_float(dtype) && !row.integer_text.empty();
-  return fmt::format(fmt::runtime(differs ? row.integer_text : row.float_text), x[0], x[1], x[2]);
+  const bool is_wide = size_of(dtype) == 8;
+  const DType wrapping = is_float(dtype) ? dtype : is_wide ? DType::uint64 : DType::uint32;
+  return fmt::format(fmt::runtime(differs ? row.integer_text : row.float_text), x[0], x[1], x[2],
+                     compute_type(wrapping), is_wide ? 64 : 32);
 }
 
 std::vector<Index> consecutive(const Index& first, int count) {
@@ -222,6 +225,12 @@ Lanes BodyWriter::load(const Instruction& step, const std::vector<Index::Binding
     }
   }
   return values;
+}
+
+void BodyWriter::store(size_t output, const Index& element, const std::string& value) {
+  const DType dtype = kernel_.epilogue.dtype_of_result(output);
+  code_.line("{} = {};", location(kernel_.outputs[output], dtype, element, 1, true),
+             packed({value}, dtype));
 }
 
 Source BodyWriter::source_of(const Instruction& load, const Index::Bindings& bindings) {

@@ -41,6 +41,9 @@ class BodyWriter {
   void finish_elements(const std::vector<Index>& elements, const std::vector<Lanes>& work_results,
                        const std::vector<Bounds>& guards = {});
 
+  // Stores one element, without the epilogue.
+  void store(size_t output, const Index& element, const std::string& value);
+
   Source source_of(const Instruction& load, const Index::Bindings& bindings);
 
   // How many loads and stores have been written.

@@ -8,29 +8,41 @@
 namespace anygpu::opencl {
 
 std::string compute_type(DType dtype) {
-  if (is_float(dtype)) return "float";
+  if (is_16_bit_float(dtype)) return "float";
   return dtype == DType::boolean ? "int" : storage_type(dtype);
 }
 
 std::string storage_type(DType dtype, int lanes) {
   if (is_16_bit_float(dtype)) return lanes == 1 ? "ushort" : storage_type(DType::uint32, lanes / 2);
-  static const std::map<DType, std::string> kNames = {{DType::boolean, "uchar"},
-                                                      {DType::uint8, "uchar"},
-                                                      {DType::int32, "int"},
-                                                      {DType::uint32, "uint"},
-                                                      {DType::float32, "float"}};
+  using enum DType;
+  static const std::map<DType, std::string> kNames = {
+      {boolean, "uchar"}, {int8, "char"},     {int16, "short"},   {int32, "int"},
+      {int64, "long"},    {uint8, "uchar"},   {uint16, "ushort"}, {uint32, "uint"},
+      {uint64, "ulong"},  {float32, "float"}, {float64, "double"}};
   return kNames.at(dtype) + (lanes > 1 ? std::to_string(lanes) : "");
 }
 
 std::string literal_text(double value, DType dtype) {
   if (!is_float(dtype)) {
+    const uint64_t bits = integer_bits(value, dtype);
+    if (dtype == DType::uint64) return fmt::format("{}ul", bits);
+    if (dtype == DType::int64)
+      return value == lowest_of(dtype) ? "LONG_MIN"
+                                       : fmt::format("{}l", static_cast<int64_t>(bits));
     if (value == INT32_MIN) return "INT_MIN";
     return fmt::format("{}{}", static_cast<int64_t>(value), dtype == DType::uint32 ? "u" : "");
   }
-  if (std::isnan(value)) return "NAN";
-  if (std::isinf(value)) return value > 0 ? "INFINITY" : "-INFINITY";
-  const std::string digits = fmt::format("{}", static_cast<float>(value));
-  return digits + (digits.find_first_of(".e") == std::string::npos ? ".0f" : "f");
+  const bool is_double = dtype == DType::float64;
+  if (!std::isfinite(value)) {
+    return fmt::format("{}{}", is_double ? "(double)" : "",
+                       std::isnan(value) ? "NAN"
+                       : value > 0       ? "INFINITY"
+                                         : "-INFINITY");
+  }
+  std::string digits =
+      is_double ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value));
+  if (digits.find_first_of(".e") == std::string::npos) digits += ".0";
+  return is_double ? digits : digits + "f";
 }
 
 std::string component(const std::string& vector, int lane, int lanes) {

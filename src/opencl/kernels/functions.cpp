@@ -53,6 +53,23 @@ void add_conversions(Functions& all) {
   return vload_half(0, (const private half*)&low);)"});
 }
 
+void add_integer_functions(Functions& all) {
+  for (const auto& [type, parameters] :
+       {std::pair{"uint", "uint base, uint exponent"}, {"ulong", "ulong base, ulong exponent"}}) {
+    all.push_back({type, fmt::format("power_of_{}", type), parameters, 0,
+                   fmt::format(R"(
+  {} result = 1;
+  for (; exponent != 0; exponent >>= 1, base *= base) result *= (exponent & 1) != 0 ? base : 1;
+  return result;)",
+                               type)});
+  }
+  // popcount came with OpenCL 1.2.
+  all.push_back({"uint", "count_bits", "uint bits", 0, R"(
+  bits -= (bits >> 1) & 0x55555555u;
+  bits = (bits & 0x33333333u) + ((bits >> 2) & 0x33333333u);
+  return (((bits + (bits >> 4)) & 0x0f0f0f0fu) * 0x01010101u) >> 24;)"});
+}
+
 // A copy gives zeros unless it is `valid`. await_copies_N() returns when all but the latest N
 // committed batches of this work-item's copies have arrived.
 void add_copies(Functions& all) {
@@ -137,6 +154,7 @@ const Functions& functions() {
   static const Functions kAll = [] {
     Functions all;
     add_conversions(all);
+    add_integer_functions(all);
     add_copies(all);
     add_warp_functions(all);
     return all;
@@ -157,6 +175,9 @@ std::string function_name(std::string_view function, int compute_capability) {
 
 std::string definitions_for(std::string_view statements) {
   std::string text;
+  if (statements.find("double") != std::string_view::npos) {
+    text = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
+  }
   for (const Function& form : functions()) {
     const std::string name = form.full_name();
     if (statements.find(name + "(") == std::string_view::npos) continue;

@@ -96,6 +96,9 @@ class Chooser {
 
 KernelCode generate_kernel(const Kernel& kernel, const Tuning& tuning) {
   if (std::holds_alternative<TransformWork>(kernel.work)) return generate_transform(kernel, tuning);
+  if (std::holds_alternative<ScatterWork>(kernel.work)) return generate_scatter(kernel, tuning);
+  if (std::holds_alternative<TallyWork>(kernel.work)) return generate_tally(kernel, tuning);
+  if (std::holds_alternative<CallWork>(kernel.work)) return {};
   const auto* product = std::get_if<ProductWork>(&kernel.work);
   if (product == nullptr) return Chooser(kernel, tuning).choose();
   const Tile tile = tuning.tiling(product->shape).tile;

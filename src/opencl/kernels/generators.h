@@ -17,6 +17,7 @@ struct KernelCode {
   int group_size = 1;
   int64_t count = 0;  // kept out of the text, so that kernels of different sizes can be equal
   int scratch_floats = 0;
+  bool has_wide_scratch = false;  // it holds 64-bit values
   double accesses_per_element = 0;
   int64_t work_per_group = 1;  // in multiply-adds, or what takes as long
 };
@@ -36,6 +37,8 @@ struct Share {
 KernelCode generate_map(const Kernel& kernel, const Tuning& tuning, const Share& share);
 KernelCode generate_reduce(const Kernel& kernel, const Tuning& tuning, const Share& share);
 KernelCode generate_transform(const Kernel& kernel, const Tuning& tuning);
+KernelCode generate_scatter(const Kernel& kernel, const Tuning& tuning);
+KernelCode generate_tally(const Kernel& kernel, const Tuning& tuning);
 KernelCode generate_product(const Kernel& kernel, const Tuning& tuning, const Tile& tile);
 KernelCode generate_tensor_product(const Kernel& kernel, const Tuning& tuning, const Tile& tile);
 

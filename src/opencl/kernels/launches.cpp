@@ -10,6 +10,7 @@
 #include "opencl/kernels/functions.h"
 #include "opencl/kernels/generators.h"
 #include "opencl/kernels/rebase.h"
+#include "opencl/kernels/user_source.h"
 #include "os/machine.h"
 #include "support/parallel.h"
 #include "support/sha1.h"
@@ -82,17 +83,43 @@ std::string indented(const std::string& text) {
 
 // Names the launch after its text, and wraps that in a kernel function.
 void complete(Launch& launch, const std::string& label, const std::vector<std::string>& parameters,
-              int scratch_floats, const std::string& statements) {
+              const KernelCode& needs, const std::string& statements) {
   std::string rest = fmt::format("(\n    {}) {{\n", join(parameters, ",\n    "));
-  if (scratch_floats > 0) rest += fmt::format("  local float scratch[{}];\n", scratch_floats);
+  if (needs.scratch_floats > 0) {
+    rest += fmt::format("  local float scratch[{}]{};\n", needs.scratch_floats,
+                        needs.has_wide_scratch ? " __attribute__((aligned(8)))" : "");
+  }
   rest += "  const int item = get_local_id(0);\n" + statements + "}\n";
   const std::string size = fmt::format("reqd_work_group_size({}, 1, 1)", launch.group_size);
   launch.name = fmt::format("{}_{}", label, sha1(size + rest).substr(0, 12));
-  launch.source = fmt::format("{}kernel __attribute__(({}))\nvoid {}{}",
-                              definitions_for(statements), size, launch.name, rest);
+  launch.source = fmt::format("{}kernel __attribute__(({}))\nvoid {}{}", definitions_for(rest),
+                              size, launch.name, rest);
+}
+
+void add_argument(Launch& launch, const Part& part, size_t access) {
+  if (const Motion& motion = part.places[access].motion; !motion.empty()) {
+    launch.moving_offsets.push_back(
+        {launch.integers.size(), size_of(part.accesses[access].dtype), motion});
+  }
+  launch.buffers.push_back(part.places[access].buffer);
+  launch.integers.push_back(part.offset_in_elements(access));
+}
+
+Launch call_launch(const Part& part, const CallWork& work) {
+  Launch launch;
+  launch.origins = part.kernel->origins;
+  launch.callee = work.callee;
+  launch.name = work.callee->name;
+  for (const int slot : part.kernel->parameter_slots()) {
+    add_argument(launch, part,
+                 std::ranges::find(part.accesses, slot, &Access::slot) - part.accesses.begin());
+  }
+  if (!work.callee->on_host) std::tie(launch.name, launch.source) = launchable_source(*work.callee);
+  return launch;
 }
 
 Launch own_launch(const Part& part, const Tuning& tuning) {
+  if (const auto* call = std::get_if<CallWork>(&part.kernel->work)) return call_launch(part, *call);
   Launch launch;
   launch.origins = part.kernel->origins;
   launch.groups = part.code.groups;
@@ -110,17 +137,12 @@ Launch own_launch(const Part& part, const Tuning& tuning) {
     parameters.push_back(fmt::format("{} restrict {}", part.pointer_type(i), tensor_name(i)));
     offsets.push_back(fmt::format("uint {}_offset", tensor_name(i)));
     statements += fmt::format("  {0} += {0}_offset;\n", tensor_name(i));
-    launch.buffers.push_back(part.places[i].buffer);
-    launch.integers.push_back(part.offset_in_elements(i));
-    if (const Motion& motion = part.places[i].motion; !motion.empty()) {
-      launch.moving_offsets.push_back({i, size_of(part.accesses[i].dtype), motion});
-    }
+    add_argument(launch, part, i);
   }
   parameters.push_back(join(offsets, ", "));
   parameters.emplace_back("int count");
   launch.integers.push_back(static_cast<uint32_t>(part.code.count));
-  complete(launch, part.kernel->name, parameters, part.code.scratch_floats,
-           statements + part.code.text);
+  complete(launch, part.kernel->name, parameters, part.code, statements + part.code.text);
   return launch;
 }
 
@@ -136,7 +158,7 @@ Launch shared_launch(std::span<const Part> parts) {
 
   std::vector<uint32_t> entries;
   std::vector<std::string> branches;
-  int scratch_floats = 0;
+  KernelCode needs;
   for (const Part& part : parts) {
     std::string text;
     for (size_t i = 0; i < part.accesses.size(); ++i) {
@@ -154,7 +176,8 @@ Launch shared_launch(std::span<const Part> parts) {
                                    static_cast<uint32_t>(part.code.count)});
     for (size_t i = 0; i < part.accesses.size(); ++i) entries.push_back(part.offset_in_elements(i));
     for (const std::string& origin : part.kernel->origins) add_once(launch.origins, origin);
-    scratch_floats = std::max(scratch_floats, part.code.scratch_floats);
+    needs.scratch_floats = std::max(needs.scratch_floats, part.code.scratch_floats);
+    needs.has_wide_scratch |= part.code.has_wide_scratch;
   }
   launch.table.insert(launch.table.end(), entries.begin(), entries.end());
 
@@ -169,7 +192,7 @@ Launch shared_launch(std::span<const Part> parts) {
     branches[i] = fmt::format("  if (branch == {}) {{\n{}  }}\n{}", i, indented(branches[i]),
                               has_barriers ? kBarrier : "");
   }
-  complete(launch, "several", parameters, scratch_floats,
+  complete(launch, "several", parameters, needs,
            "  global const uint* entry = table + table[get_group_id(0)];\n"
            "  const int branch = entry[0];\n"
            "  const int group = get_group_id(0) - entry[1];\n"

@@ -3,17 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "compiler/plan.h"
+#include "device/device.h"
 #include "opencl/kernels/tuning.h"
 
 namespace anygpu::opencl {
-
-// A slot's place: which buffer, by a number of the caller's choice, and where in it.
-struct Place {
-  int buffer = 0;
-  int64_t offset = 0;
-  Motion motion = {};
-};
 
 // One of a launch's integers, which is the offset of a slot that moves.
 struct MovingOffset {
@@ -38,6 +31,9 @@ struct Launch {
   // More than this many groups go in several enqueues, each with its global offset, so that none
   // runs long enough to wake a watchdog.
   int64_t groups_per_enqueue = INT64_MAX;
+  // A call has a buffer and an offset for each parameter, and sizes of its own. One on the host has
+  // no source.
+  std::shared_ptr<const Callee> callee = nullptr;
 };
 
 // Helper functions that kernels may call.

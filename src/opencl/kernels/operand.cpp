@@ -63,7 +63,8 @@ void ProductOperand::read_block(const Block& block,
   const int width = lanes(along_depth_ ? std::min(block.depth, 4) : block.adjacent);
   const int depth_step = along_depth_ ? width : 1;
   const int across_step = along_depth_ ? 1 : width;
-  code_.line("float {}[{}][{}];", name_, block.depth, block.across);
+  code_.line("{} {}[{}][{}];", storage_type(sums_of(work_.shape.precision)), name_, block.depth,
+             block.across);
   code_.loop("down", block.depth / depth_step, true, [&](const Index& down) {
     code_.loop("over", block.across / across_step, true, [&](const Index& over) {
       const Index depth = down * depth_step;

@@ -18,6 +18,7 @@ class ProductGenerator {
   ProductGenerator(const Kernel& kernel, const Tuning& tuning, const Tile& tile)
       : work_(std::get<ProductWork>(kernel.work)),
         tile_(tile),
+        real_(sums_of(work_.shape.precision)),
         code_(tuning.compute_capability()),
         writer_(kernel, code_),
         grid_(kernel, tile, code_),
@@ -35,13 +36,12 @@ class ProductGenerator {
     }
 
     place_item();
-    code_.line("{} sums[{}][{}];", storage_type(DType::float32, tile_.width), tile_.item_rows,
-               vectors_);
+    code_.line("{} sums[{}][{}];", storage_type(real_, tile_.width), tile_.item_rows, vectors_);
     for_each_sum(
         [&](const Index&, const Index&, const std::string& sum) { code_.line("{} = 0.0f;", sum); });
     const int fragments = tile_.pipelined() ? 2 : 1;
-    code_.line("float a[{}][{}];", fragments, tile_.item_rows);
-    code_.line("{} b[{}][{}];", storage_type(DType::float32, tile_.width), fragments, vectors_);
+    code_.line("{} a[{}][{}];", storage_type(real_), fragments, tile_.item_rows);
+    code_.line("{} b[{}][{}];", storage_type(real_, tile_.width), fragments, vectors_);
     if (tile_.pipelined()) {
       write_pipelined_loop();
     } else if (tile_.core == Core::registers) {
@@ -153,7 +153,7 @@ class ProductGenerator {
           for (const Index& column : consecutive(vector * tile_.width, tile_.width)) {
             values.push_back(right_.in_block(line, column));
           }
-          code_.line("b[0][{}] = ({})({});", vector, storage_type(DType::float32, tile_.width),
+          code_.line("b[0][{}] = ({})({});", vector, storage_type(real_, tile_.width),
                      join(values, ", "));
         }
         multiply(0);
@@ -219,7 +219,7 @@ class ProductGenerator {
     const bool unrolled = tile_.core != Core::local_tiles;
     int lanes = tile_.width;
     while (work_.shape.columns % lanes != 0) lanes /= 2;
-    code_.line("float results[{}];", tile_.item_rows * tile_.item_columns);
+    code_.line("{} results[{}];", storage_type(real_), tile_.item_rows * tile_.item_columns);
     for_each_sum([&](const Index& row, const Index& vector, const std::string& sum) {
       for (int lane = 0; lane < tile_.width; ++lane) {
         code_.line("{} = {};", result_at(row, vector * tile_.width + lane),
@@ -246,6 +246,7 @@ class ProductGenerator {
 
   const ProductWork& work_;
   const Tile& tile_;
+  DType real_;  // float64 only in the core without local memory
   Code code_;
   BodyWriter writer_;
   ProductGrid grid_;

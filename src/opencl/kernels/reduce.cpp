@@ -39,6 +39,7 @@ class ReduceGenerator {
     std::vector<Lanes> results(work_.reductions.size());
     for (size_t result = 0; result < results.size(); ++result) {
       const DType dtype = work_.terms.dtype_of_result(result);
+      if (size_of(dtype) == 8) floats_per_sum_ = 2;
       for (int lane = 0; lane < output_lanes_; ++lane) {
         sums.push_back({result, sum_name(result, lane)});
         results[result].push_back(sums.back().name);
@@ -47,7 +48,7 @@ class ReduceGenerator {
       }
     }
     code_.block("if (i < count)", [&] { accumulate(first_output); });
-    const size_t at_once = std::min(sums.size(), kSumsAtOnce);
+    const size_t at_once = std::min(sums.size(), kSumsAtOnce / floats_per_sum_);
     for (size_t first = 0; first < sums.size() && team_size_ > 1; first += at_once) {
       if (first > 0) code_.line("barrier(CLK_LOCAL_MEM_FENCE);");
       join_team(std::span(sums).subspan(first, std::min(at_once, sums.size() - first)),
@@ -61,7 +62,9 @@ class ReduceGenerator {
             .groups = ceil_div(count_, teams),
             .group_size = group_size_,
             .count = count_,
-            .scratch_floats = team_size_ > 1 ? static_cast<int>(at_once) * group_size_ : 0,
+            .scratch_floats =
+                team_size_ > 1 ? static_cast<int>(at_once) * group_size_ * floats_per_sum_ : 0,
+            .has_wide_scratch = floats_per_sum_ > 1,
             .accesses_per_element = accesses_per_term_,
             .work_per_group = kWorkPerInstruction * std::ssize(work_.terms.instructions) *
                               work_.shape.terms * teams * output_lanes_};
@@ -139,7 +142,8 @@ class ReduceGenerator {
       return compute_type(work_.terms.dtype_of_result(sums[sum].result));
     };
     const auto shared = [&](size_t sum, const std::string& item) {
-      return fmt::format("((local {}*)(scratch + {}))[{}]", type_of(sum), sum * group_size_, item);
+      return fmt::format("((local {}*)(scratch + {}))[{}]", type_of(sum),
+                         sum * group_size_ * floats_per_sum_, item);
     };
     code_.block(fmt::format("if (member >= {} && member < {})", joiners, holders), [&] {
       for (size_t sum = 0; sum < sums.size(); ++sum) {
@@ -167,6 +171,7 @@ class ReduceGenerator {
   int64_t in_flight_;
   Code code_;
   BodyWriter writer_;
+  int floats_per_sum_ = 1;  // in local memory
   double accesses_per_term_ = 0;
 };
 

@@ -156,6 +156,13 @@ std::vector<Tile> tiles_for(const DeviceInfo& device) {
   return staged.empty() ? tiles_that_fit(register_tiles(), device) : staged;
 }
 
+// Most cards are so slow at float64 that their caches keep up without local tiles.
+std::vector<Tile> float64_tiles_for(const DeviceInfo& device) {
+  std::vector<Tile> tiles = tiles_that_fit(register_tiles(), device);
+  std::erase_if(tiles, [](const Tile& tile) { return tile.item_rows > 4; });
+  return tiles;
+}
+
 std::vector<Tile> tensor_tiles_for(const DeviceInfo& device, Precision precision) {
   const int oldest = precision == Precision::fp16 ? 75 : 80;
   if (precision == Precision::fp32 || device.compute_capability < oldest) return {};

@@ -6,6 +6,7 @@
 namespace anygpu::opencl {
 
 std::vector<Tile> tiles_for(const DeviceInfo& device);
+std::vector<Tile> float64_tiles_for(const DeviceInfo& device);
 std::vector<Tile> tiles_that_fit(std::vector<Tile> tiles, const DeviceInfo& device);
 
 // None where the device has no tensor cores for this precision.

@@ -50,10 +50,12 @@ Tuning Tuning::limited_to(int group_size) const {
 }
 
 Tiling Tuning::tiling(const ProductShape& shape) const {
-  return override_ ? override_(shape) : fastest_tiling(shape, tiles(shape.precision), device_);
+  const bool is_measured = override_ && shape.precision != Precision::fp64;
+  return is_measured ? override_(shape) : fastest_tiling(shape, tiles(shape.precision), device_);
 }
 
 std::vector<Tile> Tuning::tiles(Precision precision) const {
+  if (precision == Precision::fp64) return float64_tiles_for(device_);
   std::vector<Tile> tiles = tensor_tiles_for(device_, precision);
   return tiles.empty() ? tiles_ : tiles;
 }

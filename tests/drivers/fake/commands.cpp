@@ -179,6 +179,10 @@ cl_int clWaitForEvents(cl_uint count, const cl_event* events) {
   return CL_SUCCESS;
 }
 
+cl_int clGetEventInfo(cl_event event, cl_event_info name, size_t room, void* out, size_t* size) {
+  return pocl().clGetEventInfo(object(event).real, name, room, out, size);
+}
+
 cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info name, size_t room, void* out,
                                size_t* size) {
   const cl_int status = pocl().clGetEventProfilingInfo(object(event).real, name, room, out, size);

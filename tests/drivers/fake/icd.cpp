@@ -79,6 +79,7 @@ cl_icd_dispatch make_dispatch() {
   SERVE(clFlush);
   SERVE(clGetDeviceIDs);
   SERVE(clGetDeviceInfo);
+  SERVE(clGetEventInfo);
   SERVE(clGetEventProfilingInfo);
   SERVE(clGetExtensionFunctionAddress);
   SERVE(clGetKernelWorkGroupInfo);

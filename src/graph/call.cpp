@@ -1,0 +1,29 @@
+#include "graph/call.h"
+
+#include <algorithm>
+
+#include "graph/primitives.h"
+
+namespace anygpu {
+
+std::vector<Value> call(Callee callee, std::vector<Value> arguments) {
+  // The compiler gives an empty tensor no memory to point at.
+  for (Value& argument : arguments) {
+    if (argument.size() == 0) argument = full({1}, 0, argument.dtype());
+  }
+  const auto shared = std::make_shared<const Callee>(std::move(callee));
+  std::vector<Value> results;
+  for (size_t i = 0; i < shared->parameters.size(); ++i) {
+    const Callee::Parameter& parameter = shared->parameters[i];
+    if (parameter.is_result()) results.emplace_back(op::Call{shared, i}, arguments, parameter.type);
+  }
+  return results;
+}
+
+const Value& argument_for(const Value& result, size_t parameter) {
+  const auto earlier = std::span(result.as<op::Call>()->callee->parameters).first(parameter);
+  return result.input(parameter -
+                      std::ranges::count(earlier, Callee::Role::write, &Callee::Parameter::role));
+}
+
+}  // namespace anygpu

@@ -1,0 +1,45 @@
+// Work that the compiler does not look into: a user's OpenCL kernel, or a function on the host.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "graph/value.h"
+
+namespace anygpu {
+
+struct Callee {
+  enum class Role : uint8_t {
+    read,
+    scalar,  // read, and passed to a kernel by value
+    update,  // a result that starts as a copy of its argument
+    write,   // a result that has no argument; all of it must be written
+  };
+
+  struct Parameter {
+    Role role;
+    TensorType type;
+
+    bool is_result() const { return role == Role::update || role == Role::write; }
+  };
+
+  // Callees are told apart by their name, parameters, source and sizes.
+  std::string name;
+  std::vector<Parameter> parameters;
+
+  // Either this, which gets the row-major memory of each parameter,
+  std::function<void(const std::vector<std::span<std::byte>>&)> on_host = {};
+
+  // or OpenCL C that defines the kernel `name`, and its work-items in up to three dimensions.
+  std::string source = {};
+  Shape items = {};
+  Shape group = {};  // empty for the driver's choice
+};
+
+// Takes a value for each parameter but those to `write`, and gives the results in their order.
+std::vector<Value> call(Callee callee, std::vector<Value> arguments);
+
+// The argument that an op::Call has for a parameter of its callee.
+const Value& argument_for(const Value& result, size_t parameter);
+
+}  // namespace anygpu

@@ -1,0 +1,123 @@
+// An axis is cut into short blocks. Each element joins those before it in its block, and then the
+// running total of the earlier blocks, which is found in the same way. That reads the data twice.
+#include "ops/cumulative.h"
+
+#include <algorithm>
+
+#include "ops/arrays.h"
+#include "ops/resizing.h"
+#include "support/integers.h"
+
+namespace anygpu {
+namespace {
+
+constexpr int64_t kBlock = 8;
+
+// One axis becomes two: the blocks, and the places within one.
+class Blocks {
+ public:
+  Blocks(const Value& x, int axis)
+      : axis_(canonical_axis(axis, x.shape())),
+        extent_(x.extent(axis)),
+        length_(std::min(extent_, kBlock)),
+        count_(ceil_div(extent_, length_)) {}
+
+  int64_t length() const { return length_; }
+  int64_t count() const { return count_; }
+
+  Value split(const Value& x, double padding) const {
+    return reshape(shifted(x, axis_, 0, count_ * length_, padding), apart(x.shape(), length_));
+  }
+
+  Value joined(const Value& blocks) const { return narrow(merged(blocks), axis_, 0, extent_); }
+
+  Value at(const Value& blocks, int64_t place) const { return narrow(blocks, axis_ + 1, place, 1); }
+  Value places(int rank) const { return align_at(iota({length_}, 0), axis_ + 1, rank); }
+
+  // Between one value per block and a tensor whose axis runs over the blocks.
+  Value merged(const Value& blocks) const {
+    Shape shape = blocks.shape();
+    shape[axis_] *= shape[axis_ + 1];
+    shape.erase(shape.begin() + axis_ + 1);
+    return reshape(blocks, shape);
+  }
+
+  Value of_previous_block(const Value& totals, double padding) const {
+    return reshape(shifted(totals, axis_, 1, count_, padding), apart(totals.shape(), 1));
+  }
+
+ private:
+  Shape apart(Shape shape, int64_t length) const {
+    shape[axis_] = count_;
+    shape.insert(shape.begin() + axis_ + 1, length);
+    return shape;
+  }
+
+  int axis_;
+  int64_t extent_;
+  int64_t length_;
+  int64_t count_;
+};
+
+// Joins the places of each block. `counts` says where a place does, or gives nothing for
+// everywhere.
+Value join_places(const Blocks& blocks, const Value& x, const Monoid& monoid,
+                  const std::function<Value(int64_t place)>& counts) {
+  Value total;
+  for (int64_t place = 0; place < blocks.length(); ++place) {
+    Value term = blocks.at(x, place);
+    if (const Value mask = counts(place)) term = where(mask, term, monoid.identity);
+    total = total ? monoid.combine(total, term) : term;
+  }
+  return total;
+}
+
+}  // namespace
+
+Monoid monoid_of(Reduction reduction, DType dtype) {
+  return {[=](const Value& a, const Value& b) { return map(combiner_of(reduction), a, b); },
+          identity_of(reduction, dtype)};
+}
+
+Value cumulative(const Value& x, int axis, const Monoid& monoid, const Value& segments) {
+  if (x.extent(axis) <= 1 || x.size() == 0) return x;
+  const Blocks blocks(x, axis);
+  const Value values = blocks.split(x, monoid.identity);
+  const Value keys = segments ? blocks.split(segments, 0) : Value();
+  const Value within = join_places(blocks, values, monoid, [&](int64_t place) {
+    const Value reached = less_equal(static_cast<double>(place), blocks.places(values.rank()));
+    return keys ? logical_and(reached, equal(keys, blocks.at(keys, place))) : reached;
+  });
+  if (blocks.count() == 1) return blocks.joined(within);
+
+  const Value last_keys = keys ? blocks.at(keys, blocks.length() - 1) : Value();
+  const Value totals = join_places(blocks, values, monoid, [&](int64_t place) {
+    return keys ? equal(last_keys, blocks.at(keys, place)) : Value();
+  });
+  const Value block_keys = keys ? blocks.merged(last_keys) : Value();
+  Value before = blocks.of_previous_block(
+      cumulative(blocks.merged(totals), axis, monoid, block_keys), monoid.identity);
+  if (keys) {
+    before = where(equal(keys, blocks.of_previous_block(block_keys, 0)), before, monoid.identity);
+  }
+  return blocks.joined(monoid.combine(before, within));
+}
+
+Value cumulative_sum(const Value& x, int axis) {
+  return with_gradient(
+      cumulative(x, axis, monoid_of(Reduction::sum, x.dtype())), {x},
+      [axis](const Value& gradient, const std::vector<Value>&) {
+        return std::vector{flip(cumulative_sum(flip(gradient, {axis}), axis), {axis})};
+      });
+}
+
+Value fold(const Value& x, int axis, const Monoid& monoid) {
+  if (x.size() == 0) return full(with_extent(x.shape(), axis, 1), monoid.identity, x.dtype());
+  if (x.extent(axis) == 1) return x;
+  const Blocks blocks(x, axis);
+  const Value totals = join_places(blocks, blocks.split(x, monoid.identity), monoid,
+                                   [](int64_t) { return Value(); });
+  return fold(blocks.merged(totals), axis, monoid);
+}
+
+}  // namespace anygpu

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "graph/value.h"
+
+namespace anygpu {
+
+struct Complex {
+  Value real;
+  Value imaginary;
+};
+
+// The discrete Fourier transform along an axis of any length, for float32 or float64. With the two
+// parts swapped before and after, it is the inverse times the length.
+Complex fourier_transform(const Complex& x, int axis);
+
+}  // namespace anygpu

@@ -1,0 +1,95 @@
+// A radix sort, one byte at a time. A pass finds where each element of a row goes, and scatters.
+#include "ops/sorting.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/arrays.h"
+#include "ops/cumulative.h"
+#include "ops/resizing.h"
+#include "support/integers.h"
+
+namespace anygpu {
+namespace {
+
+constexpr int64_t kDigits = op::Tally::kDigits;
+
+// Up to this length, comparing all pairs is less work than counting digits.
+constexpr int64_t kShortRow = 96;
+
+Value places_by_comparing(const Value& keys) {
+  const int64_t length = keys.extent(1);
+  const Value own = reshape(keys, {keys.extent(0), length, 1});
+  const Value other = reshape(keys, {keys.extent(0), 1, length});
+  const Value is_earlier = less(iota({length, length}, 1), iota({length, length}, 0));
+  const Value precedes = where(is_earlier, less_equal(other, own), less(other, own));
+  return reshape(sum(cast(precedes, DType::int32), {2}), keys.shape());
+}
+
+Value places_by_counting(const Value& digits) {
+  const int64_t rows = digits.extent(0);
+  const int64_t length = digits.extent(1);
+  const int64_t tile = std::min(round_up(length, kDigits), op::Tally::kLongestRow);
+  const int64_t tiles = ceil_div(length, tile);
+  // The padding has the last digit, and so stays at the end.
+  const Value padded = shifted(digits, 1, 0, tiles * tile, kDigits - 1);
+  const Value tallies = reshape(cast(tally(reshape(padded, {rows * tiles, tile})), DType::int32),
+                                {rows, tiles, tile + kDigits});
+
+  const Value counts = narrow(tallies, 2, tile, kDigits);
+  const Value so_far = cumulative_sum(counts, 1);
+  const Value totals = narrow(so_far, 1, tiles - 1, 1);
+  const Value starts = cumulative_sum(totals, 2) - totals + so_far - counts;
+  const Value places = gather(starts, reshape(cast(padded, DType::int32), {rows, tiles, tile}), 2) +
+                       narrow(tallies, 2, 0, tile);
+  return narrow(reshape(places, padded.shape()), 1, 0, length);
+}
+
+Sorted moved_to(const Value& places, const Sorted& rows) {
+  const Value flat = places + iota(places.shape(), 0) * static_cast<double>(places.extent(1));
+  return {scatter(flat, rows.values), scatter(flat, rows.positions)};
+}
+
+Sorted sort_rows(const Value& x, bool descending) {
+  const auto keys_of = [&](const Value& values) {
+    const Value keys = sort_key(values);
+    return descending ? highest_of(keys.dtype()) - keys : keys;
+  };
+  Sorted rows{x, iota(x.shape(), 1)};
+  if (x.extent(1) <= kShortRow && x.size() <= kMaxElements / x.extent(1)) {
+    return moved_to(places_by_comparing(keys_of(x)), rows);
+  }
+  // A 16-bit float has the key of a float32, whose low bytes do not tell two of them apart.
+  const int64_t end = is_16_bit_float(x.dtype()) ? 4 : size_of(x.dtype());
+  const int64_t first = x.dtype() == DType::float16 ? 1 : end - size_of(x.dtype());
+  for (int64_t byte = first; byte < end; ++byte) {
+    const Value high =
+        map(ScalarOp::shift_right, keys_of(rows.values), 8.0 * static_cast<double>(byte));
+    rows = moved_to(places_by_counting(cast(high, DType::uint8)), rows);
+  }
+  return rows;
+}
+
+}  // namespace
+
+Value sort_key(const Value& x) {
+  const DType word = size_of(x.dtype()) == 8 ? DType::uint64 : DType::uint32;
+  if (!is_float(x.dtype())) return cast(x, word) + std::fabs(lowest_of(x.dtype()));
+  const Value wide = is_16_bit_float(x.dtype()) ? cast(x, DType::float32) : x;
+  const double middle = std::ldexp(1.0, static_cast<int>(8 * size_of(word) - 1));
+  const Value size = bitcast(abs(wide));
+  return where(is_nan(wide), highest_of(word), where(less(wide, 0), middle - size, middle + size));
+}
+
+Sorted sort(const Value& x, int axis, bool descending) {
+  const int64_t length = x.extent(axis);
+  if (x.size() == 0 || length == 1) return {x, iota(x.shape(), axis)};
+  const Value lines = move_axis(x, axis, -1);
+  const Sorted rows = sort_rows(reshape(lines, {x.size() / length, length}), descending);
+  const auto restored = [&](const Value& y) {
+    return move_axis(reshape(y, lines.shape()), -1, axis);
+  };
+  return {restored(rows.values), restored(rows.positions)};
+}
+
+}  // namespace anygpu

@@ -1,0 +1,29 @@
+#include "support/interruption.h"
+
+#include <chrono>
+
+namespace anygpu {
+namespace {
+
+void (*front_end_check)() = nullptr;
+
+}  // namespace
+
+void set_interruption_check(void (*check)()) {
+  front_end_check = check;
+}
+
+bool is_interruptible() {
+  return front_end_check != nullptr;
+}
+
+void allow_interruption() {
+  if (!is_interruptible()) return;
+  thread_local std::chrono::steady_clock::time_point next;
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next) return;
+  next = now + std::chrono::milliseconds(50);
+  front_end_check();
+}
+
+}  // namespace anygpu

@@ -1,0 +1,14 @@
+// Lets a front end stop work that takes long, as Python does for Ctrl-C.
+#pragma once
+
+namespace anygpu {
+
+// `check` throws to stop the work. It is called on the thread that asked for the work.
+void set_interruption_check(void (*check)());
+
+bool is_interruptible();
+
+// Devices call this between small pieces of work. It asks the front end some 20 times a second.
+void allow_interruption();
+
+}  // namespace anygpu
