@@ -3,11 +3,13 @@ project(anygpu VERSION 0.1.0 LANGUAGES CXX)
 
 option(ANYGPU_BUILD_TESTS "Build the tests and benchmarks" ON)
 option(ANYGPU_ENGINE_ONLY "Build only the engine, which needs just fmt and the OpenCL headers" OFF)
+option(ANYGPU_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(ANYGPU_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
@@ -22,11 +24,18 @@ include(cmake/Targets.cmake)
 # In dependency order: a folder uses only those before it.
 set(folders support os graph ops autodiff compiler device opencl tuner cpu runtime)
 if(NOT ANYGPU_ENGINE_ONLY)
-  list(APPEND folders doctor data summary caffe cli)
+  list(APPEND folders linalg arrays doctor data summary caffe cli)
 endif()
 foreach(folder IN LISTS folders)
   add_subdirectory(src/${folder})
 endforeach()
+
+if(ANYGPU_PYTHON)
+  add_subdirectory(python)
+endif()
+if(NOT ANYGPU_ENGINE_ONLY AND NOT SKBUILD)
+  include(cmake/Install.cmake)
+endif()
 
 if(ANYGPU_BUILD_TESTS)
   enable_testing()

@@ -3,12 +3,14 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_dir=$root/build/release
+tools_cache=${XDG_CACHE_HOME:-$HOME/.cache}/anygpu-tools
+python_tools=$tools_cache/python
 
 # Debian's and Ubuntu's names.
 build_packages=(
   g++ cmake ninja-build opencl-c-headers libfmt-dev libprotobuf-dev
   protobuf-compiler liblmdb-dev zlib1g-dev libcli11-dev nlohmann-json3-dev libgtest-dev python3
-  libjpeg-dev libpng-dev libleveldb-dev libhdf5-dev
+  libjpeg-dev libpng-dev libleveldb-dev libhdf5-dev libeigen3-dev
 )
 
 say() { printf '%s\n' "$*" >&2; }
@@ -76,6 +78,37 @@ configure() {
     has_apt || say "$root/docs/building.md names the packages to install on this system."
     die "could not configure the build"
   fi
+}
+
+# make_venv PYTHON FOLDER
+make_venv() {
+  "$1" -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
+  "$1" -m venv --clear "$2"
+}
+
+# install_python_headers PYTHON
+install_python_headers() {
+  [[ -f $("$1" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]] ||
+    install_packages python3-dev
+}
+
+# Installs the Python tools outside the checkout, and sets python_flags for configure.
+# shellcheck disable=SC2034
+install_python_tools() {
+  python_flags=()
+  has python3 || install_packages python3
+  if ! cmp -s "$root/scripts/requirements.txt" "$python_tools/requirements.txt"; then
+    make_venv python3 "$python_tools"
+    "$python_tools/bin/pip" install --quiet --disable-pip-version-check \
+      -r "$root/scripts/requirements.txt" >&2
+    cp "$root/scripts/requirements.txt" "$python_tools/requirements.txt"
+  fi
+  if ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+    say "warning: the Python package needs Python 3.11, so it is left out"
+    return
+  fi
+  install_python_headers python3
+  python_flags=(-DANYGPU_PYTHON=ON -DPython_EXECUTABLE="$python_tools/bin/python")
 }
 
 # compile TARGET...

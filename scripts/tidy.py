@@ -44,7 +44,7 @@ def fingerprints(tool: str, build: Path) -> dict[Path, str]:
     hashes = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"]).resolve()
-        if source.is_relative_to(build):
+        if source.is_relative_to(build) or not source.is_relative_to(ROOT):
             continue
         words = shlex.split(entry["command"])
         object_file = words[words.index("-o") + 1]

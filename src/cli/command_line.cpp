@@ -328,7 +328,9 @@ void add_commands(CLI::App& app) {
   app.group("Commands");
   app.require_subcommand(0, 1);
   app.set_version_flag("--version", "anygpu " ANYGPU_VERSION, "Print the version");
-  app.footer("Flags take one dash or two, and \"=\" or a space before their value.");
+  app.footer(
+      "The Python package adds \"run SCRIPT.py\".\n"
+      "Flags take one dash or two, and \"=\" or a space before their value.");
   for (const auto add :
        {add_train, add_test, add_time, add_predict, add_inspect, add_tune, add_device_query,
         add_doctor, add_demo, add_convert_mnist, add_convert_siamese, add_convert_cifar,
@@ -377,6 +379,10 @@ void run_command_line(const std::string& program, std::vector<std::string> words
   const std::string name = program.substr(program.find_last_of("/\\") + 1);
   if (const auto tool = tool_named(name, grammar)) words.insert(words.begin(), *tool);
   if (words.empty()) throw UsageError("name a command.\n\n" + app.help());
+  if (words[0] == "run") {
+    throw UsageError(
+        "run needs anygpu's Python package, whose own command anygpu has it. See docs/arrays.md");
+  }
 
   const Call call = read_call(with_flag_files(words), grammar);
   configure_log(log_options(name, call.settings));

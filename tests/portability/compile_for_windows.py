@@ -16,8 +16,9 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
-# These tests imitate Linux's OpenCL drivers, and are built on no other system.
-LINUX_ONLY = Path(__file__).resolve().parent.parent / "drivers"
+ROOT = Path(__file__).resolve().parents[2]
+# These tests imitate Linux's OpenCL drivers, and the bindings would need Python for Windows.
+LINUX_ONLY = (ROOT / "tests/drivers", ROOT / "python")
 # Only these are lent, so that a POSIX header stays missing.
 LIBRARY_HEADERS = (
     *("jconfig.h", "jmorecfg.h", "jpeglib.h", "lmdb.h"),
@@ -70,7 +71,9 @@ def main(native_build: Path, windows_build: Path) -> int:
     commands = {
         source: [*compiler, *portable_flags(command), str(source)]
         for source, command in commands_of(native_build).items()
-        if source not in built and not source.is_relative_to(LINUX_ONLY)
+        if source not in built
+        and source.is_relative_to(ROOT)
+        and not any(map(source.is_relative_to, LINUX_ONLY))
     }
     jobs = int(os.getenv("CMAKE_BUILD_PARALLEL_LEVEL", "0")) or os.cpu_count()
     with ThreadPoolExecutor(jobs) as pool:

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ag {
+
+class Runner;
+
+class Device {
+ public:
+  // auto, cpu, gpu, gpu:N, openclP:D, cudaN, or part of a name. It is opened at its first use.
+  explicit Device(std::string_view name);
+
+  const std::string& id() const;  // "opencl0:0"
+  const std::string& name() const;
+  bool is_gpu() const;
+  bool has_float64() const;
+  int64_t memory_bytes() const;
+
+  // Of the arrays that have been computed.
+  int64_t bytes_in_use() const;
+
+  // Waits for the work that has been started on it.
+  void synchronize() const;
+
+  bool operator==(const Device&) const = default;
+
+ private:
+  friend struct Internals;
+  explicit Device(Runner* runner) : runner_(runner) {}
+
+  Runner* runner_;
+};
+
+// Nothing stands for the default device.
+using Where = std::optional<Device>;
+
+std::vector<Device> devices();
+
+// Until it is set: the one that ANYGPU_DEVICE names, else auto.
+Device default_device();
+void set_default_device(const Device& device);
+
+}  // namespace ag

@@ -1,0 +1,45 @@
+// Functions that move elements, and change none.
+#pragma once
+
+#include <utility>
+
+#include "anygpu/array.h"
+
+namespace ag {
+
+// These give views. reshape() does where the elements lie in one stretch of memory, or only axes of
+// extent 1 change. One of its extents may be -1.
+Array reshape(const Array& x, Shape shape);
+Array permute_dims(const Array& x, const Axes& order = {});  // by default in reverse
+Array matrix_transpose(const Array& x);
+Array moveaxis(const Array& x, const Axes& source, const Axes& destination);
+Array swapaxes(const Array& x, int first, int second);
+Array expand_dims(const Array& x, const Axes& axis = 0);
+Array squeeze(const Array& x, const Axes& axis = {});
+Array flip(const Array& x, const Axes& axis = {});
+Arrays unstack(const Array& x, int axis = 0);
+Arrays split(const Array& x, const Shape& cuts, int axis = 0);
+
+bool shares_memory(const Array& a, const Array& b);
+
+Shape broadcast_shapes(const std::vector<Shape>& shapes);
+Array broadcast_to(const Array& x, const Shape& shape);
+Arrays broadcast_arrays(const Arrays& arrays);
+
+// Without an axis, these work on the flattened array.
+Array concat(const Arrays& arrays, std::optional<int> axis = 0);
+Array roll(const Array& x, const Shape& shifts, const Axes& axis = {});
+Array repeat(const Array& x, const Array& repeats, std::optional<int> axis = {});
+Array take(const Array& x, const Array& indices, std::optional<int> axis = {});
+
+Array take_along_axis(const Array& x, const Array& indices, int axis = -1);
+Array stack(const Arrays& arrays, int axis = 0);
+Array tile(const Array& x, const Shape& repetitions);
+Array diagonal(const Array& x, int64_t offset = 0);  // of the last two axes
+
+// Before and after each axis. The modes are constant, edge, reflect, symmetric and wrap.
+using Widths = std::vector<std::pair<int64_t, int64_t>>;
+Array pad(const Array& x, const Widths& widths, std::string_view mode = "constant",
+          const Array& value = false);
+
+}  // namespace ag

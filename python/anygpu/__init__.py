@@ -1,0 +1,36 @@
+"""Arrays and gradients on any GPU, after the Python array API standard and NumPy."""
+
+from math import e as e
+from math import inf as inf
+from math import nan as nan
+from math import pi as pi
+
+from anygpu import fourier as fourier
+from anygpu import linalg as linalg
+from anygpu import nn as nn
+from anygpu import random as random
+from anygpu import tree as tree
+from anygpu._core import VERSION as _VERSION
+from anygpu._core import Array as Array
+from anygpu._core import Device as Device
+from anygpu._core import Error as Error
+from anygpu._core import default_device as default_device
+from anygpu._core import devices as devices
+from anygpu._core import set_default_device as set_default_device
+from anygpu._core.functions import *
+from anygpu._creation import *
+from anygpu._dtypes import *
+from anygpu._exchange import *
+from anygpu._functions import *
+from anygpu._gradients import *
+from anygpu._info import API_VERSION as _API_VERSION
+from anygpu._info import Info as _Info
+from anygpu._jit import *
+from anygpu._kernels import *
+from anygpu._loops import *
+from anygpu._numpy_names import *
+
+newaxis = None
+__version__ = _VERSION
+__array_api_version__ = _API_VERSION
+__array_namespace_info__ = _Info

@@ -1,0 +1,68 @@
+"""The command `anygpu`. It runs scripts itself, and hands every other command to the program."""
+
+import importlib
+import os
+import runpy
+import signal
+import sys
+import types
+from pathlib import Path
+from typing import NoReturn
+
+PROGRAM = Path(__file__).with_name("bin") / "anygpu"
+USAGE = """\
+Usage: anygpu run [--device DEVICE] (SCRIPT.py | -c CODE | -m MODULE) [ARGUMENT...]
+Runs Python code as `python` would, with pygpu resolved to anygpu's own."""
+
+
+def _refuse(reason: str) -> NoReturn:
+    print(f"error: {reason}\n{USAGE}", file=sys.stderr)
+    sys.exit(2)
+
+
+def _take_device(words: list[str]) -> list[str]:
+    flag, equals, name = words[0].partition("=") if words else ("", "", "")
+    if flag not in ("--device", "-device"):
+        return words
+    if not equals and len(words) < 2:
+        _refuse(f"{flag} needs a name")
+    os.environ["ANYGPU_DEVICE"] = name if equals else words[1]
+    return words[1 if equals else 2 :]
+
+
+def run(words: list[str]) -> None:
+    words = _take_device(words)
+    if words[:1] in (["-h"], ["-help"], ["--help"]):
+        print(USAGE)
+        return
+    if words in ([], ["-c"], ["-m"]):
+        _refuse("there is nothing to run")
+    importlib.import_module("anygpu.compat")
+    first, *rest = words
+    if first == "-c":
+        sys.argv, sys.path[0] = ["-c", *rest[1:]], ""
+        module = sys.modules["__main__"] = types.ModuleType("__main__")
+        exec(compile(rest[0], "<string>", "exec"), vars(module))
+    elif first == "-m":
+        sys.argv, sys.path[0] = rest, str(Path.cwd())
+        runpy.run_module(rest[0], run_name="__main__", alter_sys=True)
+    elif Path(first).exists():
+        sys.argv, sys.path[0] = words, str(Path(first).resolve().parent)
+        runpy.run_path(first, run_name="__main__")
+    else:
+        _refuse(f'there is no {"flag" if first.startswith("-") else "file"} "{first}"')
+
+
+def main() -> None:
+    if sys.argv[1:2] == ["run"]:
+        run(sys.argv[2:])
+        return
+    # The program takes a link's name as its command, and would inherit what Python ignores.
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored, signal.SIG_DFL)
+    name = "anygpu" if sys.argv[0].endswith(".py") else sys.argv[0]
+    os.execv(PROGRAM, [name, *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

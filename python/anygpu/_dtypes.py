@@ -1,0 +1,206 @@
+"""The types of elements."""
+
+import builtins
+from typing import Any, NamedTuple
+
+from anygpu._core import Array, functions, private
+from anygpu.typing import ArrayLike, DeviceLike, DTypeLike
+
+__all__ = [
+    "DType",
+    "astype",
+    "bfloat16",
+    "bool",
+    "can_cast",
+    "dtype",
+    "finfo",
+    "float16",
+    "float32",
+    "float64",
+    "iinfo",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "isdtype",
+    "result_type",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+]
+
+
+class DType:
+    """It equals its name, and NumPy's type of that name."""
+
+    def __init__(self, name: str, kind: str, itemsize: int) -> None:
+        self.name = name
+        self.kind = kind
+        self.itemsize = itemsize
+
+    @property
+    def dtype(self) -> Any:
+        """NumPy looks for this."""
+        import numpy
+
+        return numpy.dtype(self.name)
+
+    def __eq__(self, other: object) -> builtins.bool:
+        if isinstance(other, DType):
+            return self is other
+        if isinstance(other, type):
+            return self is BY_PYTHON_TYPE.get(other) or self.name == other.__name__
+        return self.name == (other if isinstance(other, str) else getattr(other, "name", None))
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"anygpu.{self.name}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dtype, (self.name,)
+
+
+bool = DType("bool", "b", 1)
+int8, int16, int32, int64 = (DType(f"int{8 * size}", "i", size) for size in (1, 2, 4, 8))
+uint8, uint16, uint32, uint64 = (DType(f"uint{8 * size}", "u", size) for size in (1, 2, 4, 8))
+float16, float32, float64 = (DType(f"float{8 * size}", "f", size) for size in (2, 4, 8))
+bfloat16 = DType("bfloat16", "f", 2)
+
+# In the order of the engine's enum.
+ALL = (
+    bool,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+    float16,
+    bfloat16,
+    float32,
+    float64,
+)
+BY_NAME = {each.name: each for each in ALL}
+BY_PYTHON_TYPE: dict[type, DType] = {builtins.bool: bool, int: int64, float: float32}
+KINDS = {
+    "bool": "b",
+    "signed integer": "i",
+    "unsigned integer": "u",
+    "integral": "iu",
+    "real floating": "f",
+    "complex floating": "",
+    "numeric": "iuf",
+}
+
+
+def dtype(given: DTypeLike) -> DType:
+    """Ours for a name, NumPy's type, or Python's bool, int or float."""
+    if isinstance(given, DType):
+        return given
+    if isinstance(given, str) and given in BY_NAME:
+        return BY_NAME[given]
+    if isinstance(given, type) and given in BY_PYTHON_TYPE:
+        return BY_PYTHON_TYPE[given]
+    import numpy
+
+    name = numpy.dtype(given).name
+    if name not in BY_NAME:
+        hint = "; anygpu.fourier takes (real, imaginary) pairs" if "complex" in name else ""
+        raise TypeError(f"anygpu has no type {name}, only {', '.join(BY_NAME)}{hint}")
+    return BY_NAME[name]
+
+
+def _dtype_of(given: Any) -> DType:
+    return given.dtype if isinstance(given, Array) else dtype(given)
+
+
+class FloatInfo(NamedTuple):
+    bits: int
+    eps: float
+    max: float
+    min: float
+    smallest_normal: float
+    dtype: DType
+
+
+class IntegerInfo(NamedTuple):
+    bits: int
+    max: int
+    min: int
+    dtype: DType
+
+
+def finfo(type: DTypeLike, /) -> FloatInfo:
+    own = _dtype_of(type)
+    if own.kind != "f":
+        raise ValueError(f"finfo: {own} is not a float")
+    digits, exponent = {
+        float16: (10, 15),
+        bfloat16: (7, 127),
+        float32: (23, 127),
+        float64: (52, 1023),
+    }[own]
+    largest = (2 - 2.0**-digits) * 2.0**exponent
+    return FloatInfo(8 * own.itemsize, 2.0**-digits, largest, -largest, 2.0 ** (1 - exponent), own)
+
+
+def iinfo(type: DTypeLike, /) -> IntegerInfo:
+    own = _dtype_of(type)
+    if own.kind not in "iu":
+        raise ValueError(f"iinfo: {own} is not an integer")
+    bits = 8 * own.itemsize
+    least = -(1 << bits - 1) if own.kind == "i" else 0
+    return IntegerInfo(bits, least + (1 << bits) - 1, least, own)
+
+
+def isdtype(dtype: DTypeLike, kind: Any) -> builtins.bool:
+    own = _dtype_of(dtype)
+    if isinstance(kind, tuple):
+        return any(isdtype(own, each) for each in kind)
+    if not isinstance(kind, str):
+        return own is _dtype_of(kind)
+    if kind not in KINDS:
+        raise ValueError(f"isdtype: the kinds are {', '.join(KINDS)}, not {kind!r}")
+    return own.kind in KINDS[kind]
+
+
+def result_type(*arrays_and_dtypes: Any) -> DType:
+    """NumPy's rules. Python's numbers count only if they are of a higher kind."""
+    if not arrays_and_dtypes:
+        raise ValueError("result_type: needs an array or a type")
+    return private.result_type(
+        each
+        if isinstance(each, int | float | Array)
+        else functions.zeros((), _dtype_of(each), "cpu")
+        for each in arrays_and_dtypes
+    )
+
+
+def can_cast(from_: DTypeLike, to: DTypeLike, /) -> builtins.bool:
+    return private.promote_types(_dtype_of(from_), to) is dtype(to)
+
+
+def astype(
+    x: ArrayLike,
+    dtype: DTypeLike,
+    /,
+    *,
+    copy: builtins.bool = True,
+    device: DeviceLike | None = None,
+) -> Array:
+    if not copy and isinstance(x, Array) and x.dtype == dtype:
+        return x if device is None else private.to_device(x, device)
+    if device is None:
+        return private.astype(x, dtype)
+    # Only one of the devices may have float64.
+    if _dtype_of(dtype) is float64:
+        return private.astype(private.to_device(x, device), dtype)
+    return private.to_device(private.astype(x, dtype), device)

@@ -1,0 +1,129 @@
+"""Reverse-mode gradients, over nested containers."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from anygpu import tree
+from anygpu._core import Array, private
+from anygpu._tracing import Frame, take_arrays
+
+__all__ = ["custom_gradient", "grad", "value_and_grad", "vjp"]
+
+Function = Callable[..., Any]
+
+
+def value_and_grad(
+    function: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False
+) -> Function:
+    """Gives a function's one float, and its gradient for the arguments at `argnums`.
+
+    With `has_aux` the function gives a pair, of which only the first is differentiated.
+    """
+    places = [argnums] if isinstance(argnums, int) else list(argnums)
+
+    @functools.wraps(function)
+    def with_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        if not all(-len(args) <= place < len(args) for place in places):
+            raise TypeError(
+                f"grad: argnums is {argnums}, but the call has {len(args)} positional arguments"
+            )
+        leaves, structure = tree.flatten(tuple(args[place] for place in places))
+        frames: list[Frame] = []
+
+        def on_arrays(stand_ins: Sequence[Array]) -> list[Any]:
+            given = list(args)
+            for place, argument in zip(places, structure.filled(stand_ins), strict=True):
+                given[place] = argument
+            result = function(*given, **kwargs)
+            if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
+                raise TypeError("grad: with has_aux the function must give a pair (loss, anything)")
+            if not isinstance(result[0] if has_aux else result, Array | float):
+                raise TypeError(
+                    "grad: the function must give one float; for more, use has_aux or vjp"
+                )
+            results, frame = take_arrays(result)
+            frames.append(frame)
+            return results
+
+        results, gradients = private.value_and_grad(on_arrays, leaves)
+        nested = structure.filled(gradients)
+        return frames[0].filled(results), nested[0] if isinstance(argnums, int) else nested
+
+    return with_gradient
+
+
+def grad(function: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Function:
+    """value_and_grad() without the value. With `has_aux` it gives (gradient, anything)."""
+    both = value_and_grad(function, argnums, has_aux)
+
+    @functools.wraps(function)
+    def gradient(*args: Any, **kwargs: Any) -> Any:
+        value, gradients = both(*args, **kwargs)
+        return (gradients, value[1]) if has_aux else gradients
+
+    return gradient
+
+
+def vjp(function: Function, *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
+    """The result, and a function from weights in its structure to a gradient for each argument."""
+    leaves, structure = tree.flatten(primals)
+    structures: list[tree.Structure] = []
+
+    def on_arrays(stand_ins: Sequence[Array]) -> list[Any]:
+        results, result_structure = tree.flatten(function(*structure.filled(stand_ins)))
+        structures.append(result_structure)
+        return results
+
+    results, pullback = private.vjp(on_arrays, leaves)
+
+    def gradients(weights: Any) -> tuple[Any, ...]:
+        return tuple(
+            structure.filled(
+                pullback(tree.flatten_like(weights, structures[0], "vjp: the weights"))
+            )
+        )
+
+    return structures[0].filled(results), gradients
+
+
+def custom_gradient(function: Function) -> Function:
+    """For a function that gives (result, rule). The decorated one gives just the result.
+
+    The rule takes the result's gradient, and gives one for each positional argument: a tuple of
+    them, unless there is only one argument. None stands for zeros.
+    """
+
+    @functools.wraps(function)
+    def with_rule(*args: Any, **kwargs: Any) -> Any:
+        pair = function(*args, **kwargs)
+        if not (isinstance(pair, tuple) and len(pair) == 2 and callable(pair[1])):
+            raise TypeError("custom_gradient: the function must give a pair (result, rule)")
+        results, frame = take_arrays(pair[0])
+        rule = pair[1]
+        flat = [tree.flatten(argument) for argument in args]
+
+        def on_arrays(gradients: Sequence[Array]) -> list[Any]:
+            given = rule(frame.filled(gradients))
+            is_bare = len(args) == 1 and not (
+                isinstance(given, tuple) and len(given) == 1 and flat[0][1] is tree.LEAF
+            )
+            given = (given,) if is_bare else given
+            if not isinstance(given, tuple | list) or len(given) != len(args):
+                raise TypeError(f"custom_gradient: the rule must give {len(args)} gradients")
+            parts = []
+            for part, (leaves, structure) in zip(given, flat, strict=True):
+                own = (
+                    [0] * len(leaves)
+                    if part is None
+                    else tree.flatten_like(part, structure, "a gradient")
+                )
+                parts += [
+                    each for each, leaf in zip(own, leaves, strict=True) if isinstance(leaf, Array)
+                ]
+            return parts
+
+        arrays = [leaf for leaves, _ in flat for leaf in leaves if isinstance(leaf, Array)]
+        return frame.filled(private.with_custom_gradient(results, arrays, on_arrays))
+
+    return with_rule

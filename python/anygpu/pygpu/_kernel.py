@@ -1,0 +1,95 @@
+"""Kernels in pygpu's dialect, whose macros serve both OpenCL and CUDA."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy
+
+import anygpu as ag
+from anygpu.pygpu._array import GpuArray
+from anygpu.pygpu._context import GpuContext, device_of
+
+GROUP = 64  # unless the call says otherwise
+
+_QUERIES = {"LID": "local_id", "LDIM": "local_size", "GID": "group_id", "GDIM": "num_groups"}
+_MACROS = {
+    "KERNEL": "kernel",
+    "WITHIN_KERNEL": "",
+    "GLOBAL_MEM": "global",
+    "LOCAL_MEM": "local",
+    "LOCAL_MEM_ARG": "local",
+    "local_barrier()": "barrier(CLK_LOCAL_MEM_FENCE)",
+    "ga_bool": "uchar",
+    "ga_byte": "char",
+    "ga_ubyte": "uchar",
+    "ga_size": "ulong",
+    "ga_ssize": "long",
+    **{
+        f"ga_{name}": name
+        for name in ("short", "ushort", "int", "uint", "long", "ulong", "float", "double")
+    },
+    **{
+        f"{name}_{axis}": f"get_{query}({axis})"
+        for name, query in _QUERIES.items()
+        for axis in range(3)
+    },
+}
+
+
+def with_macros(text: str | bytes, name: str) -> str:
+    """The text keeps its line numbers, under `name`."""
+    own = re.sub(
+        r'#include\s*[<"]cluda\.h[>"]', "", text.decode() if isinstance(text, bytes) else text
+    )
+    return (
+        "".join(f"#define {macro} {value}\n" for macro, value in _MACROS.items())
+        + f'#line 1 "{name}"\n{own}'
+    )
+
+
+def _extents(given: int | Sequence[int]) -> tuple[int, ...]:
+    return tuple(int(each) for each in numpy.atleast_1d(given))
+
+
+class GpuKernel:
+    def __init__(
+        self,
+        source: str,
+        name: str,
+        types: Sequence[Any],
+        context: GpuContext | None = None,
+        **features: bool,
+    ) -> None:
+        self._kernel = ag.Kernel(with_macros(source, name), name)
+        self._types = list(types)
+        self.context = GpuContext(device_of(context))
+        self.numargs = len(self._types)
+
+    def __call__(
+        self,
+        *args: Any,
+        n: int | None = None,
+        gs: int | Sequence[int] | None = None,
+        ls: int | Sequence[int] | None = None,
+        shared: int = 0,
+    ) -> None:
+        """`gs` groups of `ls` work-items, or enough groups for `n` of them."""
+        if len(args) != self.numargs:
+            raise TypeError(f"the kernel takes {self.numargs} arguments, not {len(args)}")
+        if shared:
+            raise ValueError("declare local memory in the kernel's body, with LOCAL_MEM")
+        if gs is None and n is None:
+            raise ValueError("the call needs n, or gs and ls")
+        group = _extents(GROUP if ls is None else ls)
+        groups = _extents(math.ceil((n or 0) / group[0]) if gs is None else gs)
+        arguments = [
+            given.array
+            if kind is GpuArray
+            else ag.asarray(given, numpy.dtype(kind), device=self.context.device)
+            for given, kind in zip(args, self._types, strict=True)
+        ]
+        self._kernel(
+            *arguments, items=[a * b for a, b in zip(groups, group, strict=True)], group=group
+        )

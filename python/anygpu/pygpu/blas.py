@@ -1,0 +1,81 @@
+"""BLAS, by anygpu's own kernels."""
+
+import anygpu as ag
+from anygpu.pygpu._array import GpuArray
+
+
+def _operand(x: GpuArray, rank: int, transposed: bool = False) -> ag.Array:
+    if x.ndim != rank:
+        raise TypeError(f"expected an array of {rank} axes, not the shape {x.shape}")
+    return x.array.mT if transposed else x.array
+
+
+def _accumulated(
+    product: ag.Array, beta: float, into: GpuArray | None, overwrite: bool
+) -> GpuArray:
+    """With a beta of 0, what `into` holds is not read."""
+    if into is None:
+        if beta != 0:
+            raise ValueError("a beta other than 0 needs an array to add")
+        return GpuArray(product)
+    if into.shape != product.shape:
+        raise ValueError(f"the result has the shape {product.shape}, not {into.shape}")
+    result = product + beta * into.array if beta != 0 else product
+    if not overwrite:
+        return GpuArray(result)
+    into.array[...] = result
+    return into
+
+
+def dot(X: GpuArray, Y: GpuArray, Z: GpuArray | None = None, overwrite_z: bool = False) -> GpuArray:
+    return _accumulated(_operand(X, 1) @ _operand(Y, 1), 0, Z, overwrite_z)
+
+
+def gemv(
+    alpha: float,
+    A: GpuArray,
+    X: GpuArray,
+    beta: float = 0.0,
+    Y: GpuArray | None = None,
+    trans_a: bool = False,
+    overwrite_y: bool = False,
+) -> GpuArray:
+    return _accumulated(alpha * (_operand(A, 2, trans_a) @ _operand(X, 1)), beta, Y, overwrite_y)
+
+
+def ger(
+    alpha: float, X: GpuArray, Y: GpuArray, A: GpuArray | None = None, overwrite_a: bool = False
+) -> GpuArray:
+    return _accumulated(
+        alpha * ag.outer(_operand(X, 1), _operand(Y, 1)), A is not None, A, overwrite_a
+    )
+
+
+def gemm(
+    alpha: float,
+    A: GpuArray,
+    B: GpuArray,
+    beta: float,
+    C: GpuArray | None = None,
+    trans_a: bool = False,
+    trans_b: bool = False,
+    overwrite_c: bool = False,
+) -> GpuArray:
+    return _accumulated(
+        alpha * (_operand(A, 2, trans_a) @ _operand(B, 2, trans_b)), beta, C, overwrite_c
+    )
+
+
+def gemmBatch_3d(
+    alpha: float,
+    A: GpuArray,
+    B: GpuArray,
+    beta: float,
+    C: GpuArray | None = None,
+    trans_a: bool = False,
+    trans_b: bool = False,
+    overwrite_c: bool = False,
+) -> GpuArray:
+    return _accumulated(
+        alpha * (_operand(A, 3, trans_a) @ _operand(B, 3, trans_b)), beta, C, overwrite_c
+    )

@@ -1,0 +1,241 @@
+// The class Array.
+#include "anygpu/creation.h"
+#include "anygpu/linalg.h"
+#include "anygpu/math.h"
+#include "anygpu/reductions.h"
+#include "arrays/core/operation.h"
+#include "bindings.h"
+
+namespace ag::python {
+namespace {
+
+using Class = nb::class_<ArrayObject>;
+using Self = const ArrayObject&;
+using Binary = Array (*)(const Array&, const Array&);
+
+std::optional<int64_t> slice_bound(nb::handle bound) {
+  if (bound.is_none()) return std::nullopt;
+  const int64_t number = PyNumber_AsSsize_t(bound.ptr(), nullptr);
+  if (number == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return number;
+}
+
+Index to_index(nb::handle key, const Array& x) {
+  if (key.is_none()) return NewAxis{};
+  if (key.is(Py_Ellipsis)) return Ellipsis{};
+  if (PySlice_Check(key.ptr())) {
+    return Slice{slice_bound(key.attr("start")), slice_bound(key.attr("stop")),
+                 slice_bound(key.attr("step")).value_or(1)};
+  }
+  if (PyLong_CheckExact(key.ptr())) return *slice_bound(key);
+  if (nb::isinstance<ArrayObject>(key)) return to_array(key, nullptr);
+  return to_index(package_item("_creation", "as_index")(key, x.device()), x);
+}
+
+Indices to_indices(nb::handle key, const Array& x) {
+  if (!PyTuple_Check(key.ptr())) return {to_index(key, x)};
+  Indices indices;
+  for (const nb::handle part : key) indices.push_back(to_index(part, x));
+  return indices;
+}
+
+nb::object item(Self self) {
+  const Array& x = self.array;
+  if (x.dtype() == DType::boolean) return nb::cast(x.item<bool>());
+  if (is_float(x.dtype()))
+    return nb::cast(x.dtype() == DType::float64 ? x.item<double>() : x.item<float>());
+  return x.dtype() == DType::uint64 ? nb::cast(x.item<uint64_t>()) : nb::cast(x.item<int64_t>());
+}
+
+bool is_operand(nb::handle other) {
+  PyObject* const object = other.ptr();
+  return nb::isinstance<ArrayObject>(other) || PyFloat_Check(object) || PyLong_Check(object) ||
+         PyList_Check(object) || PyTuple_Check(object) || nb::hasattr(other, "__array__");
+}
+
+// As in NumPy, the result may be narrowed, but not to a lesser kind of number.
+Array update(Self self, const Array& result) {
+  const Array& x = self.array;
+  if (Internals::of(x).is_weak) return result;
+  const bool fits_kind = is_float(x.dtype()) || result.dtype() == x.dtype() ||
+                         (is_integer(x.dtype()) && is_integer(result.dtype()));
+  if (!fits_kind)
+    fail<TypeError>("cannot store a result of {} in an array of {}", name_of(result.dtype()),
+                    name_of(x.dtype()));
+  if (result.shape() != x.shape()) {
+    fail("cannot store a result of shape {} in an array of shape {}",
+         anygpu::to_string(result.shape()), anygpu::to_string(x.shape()));
+  }
+  x.assign({}, result);
+  return x;
+}
+
+enum class Form : uint8_t { plain, reflected, in_place };
+
+void bind_operator(Class& type, const std::string& name, Binary function, Form form) {
+  const std::string method = fmt::format("__{}{}__",
+                                         form == Form::plain       ? ""
+                                         : form == Form::reflected ? "r"
+                                                                   : "i",
+                                         name);
+  const bool overrides = name == "eq" || name == "ne";
+  const std::string signature = fmt::format("def {}(self, other: {}, /) -> {}", method,
+                                            overrides ? "object" : "anygpu.typing.ArrayLike",
+                                            overrides ? "typing.Any" : "Array");
+  const auto call = [function, form](nb::pointer_and_handle<ArrayObject> self,
+                                     nb::handle other) -> nb::object {
+    if (!is_operand(other)) return nb::not_implemented();
+    const Array& x = self.p->array;
+    const Array y = to_array(other, &x);
+    const Array result = form == Form::reflected ? function(y, x) : function(x, y);
+    if (form != Form::in_place || Internals::of(x).is_weak) return to_python(result);
+    update(*self.p, result);
+    return nb::borrow(self.h);
+  };
+  type.def(method.c_str(), call, nb::is_operator(), nb::sig(signature.c_str()));
+}
+
+void bind_operators(Class& type) {
+  using Table = std::initializer_list<std::pair<const char*, Binary>>;
+  for (const auto& [name, function] : Table{{"add", add},
+                                            {"sub", subtract},
+                                            {"mul", multiply},
+                                            {"truediv", divide},
+                                            {"floordiv", floor_divide},
+                                            {"mod", remainder},
+                                            {"pow", pow},
+                                            {"matmul", matmul},
+                                            {"and", bitwise_and},
+                                            {"or", bitwise_or},
+                                            {"xor", bitwise_xor},
+                                            {"lshift", bitwise_left_shift},
+                                            {"rshift", bitwise_right_shift}}) {
+    for (const Form form : {Form::plain, Form::reflected, Form::in_place})
+      bind_operator(type, name, function, form);
+  }
+  for (const auto& [name, function] : Table{{"eq", equal},
+                                            {"ne", not_equal},
+                                            {"lt", less},
+                                            {"le", less_equal},
+                                            {"gt", greater},
+                                            {"ge", greater_equal}}) {
+    bind_operator(type, name, function, Form::plain);
+  }
+  type.def("__neg__", [](Self self) { return negative(self.array); })
+      .def("__pos__", [](Self self) { return positive(self.array); })
+      .def("__abs__", [](Self self) { return abs(self.array); })
+      .def("__invert__", [](Self self) { return bitwise_invert(self.array); });
+  type.attr("__hash__") = nb::none();
+  type.attr("__array_priority__") = 100;  // NumPy's operators then leave mixed operands to ours
+}
+
+void bind_numbers(Class& type) {
+  type.def("item", item, nb::sig("def item(self) -> typing.Any"))
+      .def("__float__", [](Self self) { return nb::float_(item(self)); })
+      .def("__int__", [](Self self) { return nb::int_(item(self)); })
+      .def("__complex__", [](Self self) { return nb::builtins()["complex"](item(self)); })
+      .def("__bool__",
+           [](Self self) {
+             if (self.array.size() != 1)
+               fail("the truth of an array of {} elements is ambiguous; use any() or all()",
+                    self.array.size());
+             return self.array.item<bool>();
+           })
+      .def("__index__", [](Self self) {
+        if (self.array.ndim() != 0 || !is_integer(self.array.dtype()))
+          fail<TypeError>("only an integer array without axes is an index");
+        return nb::int_(item(self));
+      });
+}
+
+// The method is a function of the package, with the array as its first argument.
+void bind_forwarded(Class& type, const char* method, const char* module, const char* function,
+                    const char* result) {
+  const std::string signature =
+      fmt::format("def {}(self, *args: typing.Any, **kwargs: typing.Any) -> {}", method, result);
+  const auto call = [module, function](nb::handle self, const nb::args& args,
+                                       const nb::kwargs& kwargs) {
+    return package_item(module, function)(self, *args, **kwargs);
+  };
+  type.def(method, call, nb::sig(signature.c_str()));
+}
+
+void bind_methods(Class& type) {
+  for (const char* name :
+       {"all",     "any",    "argmax",  "argmin", "argsort", "astype",   "clip", "copy",
+        "cumprod", "cumsum", "dot",     "max",    "mean",    "min",      "prod", "ravel",
+        "repeat",  "round",  "squeeze", "std",    "sum",     "swapaxes", "take", "var"}) {
+    bind_forwarded(type, name, "_methods", name, "Array");
+  }
+  for (const char* name :
+       {"flatten", "reshape", "transpose", "to_device", "__copy__", "__deepcopy__"}) {
+    bind_forwarded(type, name, "_methods", name, "Array");
+  }
+  for (const char* name : {"numpy", "tolist", "__array__", "__array_namespace__", "__dlpack__",
+                           "__dlpack_device__", "__reduce__"}) {
+    bind_forwarded(type, name, "_methods", name, "typing.Any");
+  }
+  for (const char* name : {"__repr__", "__str__", "__format__"})
+    bind_forwarded(type, name, "_methods", name, "str");
+  bind_forwarded(type, "__iter__", "_methods", "__iter__", "collections.abc.Iterator[Array]");
+}
+
+// A read-only copy on the host.
+int get_buffer(PyObject* self, Py_buffer* view, int flags) noexcept {
+  try {
+    return PyObject_GetBuffer(package_item("_exchange", "frozen_copy")(nb::handle(self)).ptr(),
+                              view, flags);
+  } catch (nb::python_error& error) {
+    // NumPy ignores every failure here, and asks in another way.
+    if (error.matches(PyExc_KeyboardInterrupt)) PyErr_SetInterrupt();
+    error.restore();
+    view->obj = nullptr;
+    return -1;
+  }
+}
+
+}  // namespace
+
+void bind_array(nb::module_& module) {
+  static const std::array<PyType_Slot, 2> kSlots = {
+      {{Py_bf_getbuffer, reinterpret_cast<void*>(get_buffer)}, {}}};
+  Class type(module, "Array", nb::type_slots(kSlots.data()), nb::is_weak_referenceable(),
+             "Elements of one type, on one device.");
+  type.def_prop_ro("shape", [](Self self) { return self.array.shape(); })
+      .def_prop_ro("dtype", [](Self self) { return self.array.dtype(); })
+      .def_prop_ro("device", [](Self self) { return self.array.device(); })
+      .def_prop_ro("ndim", [](Self self) { return self.array.ndim(); })
+      .def_prop_ro("size", [](Self self) { return self.array.size(); })
+      .def_prop_ro("itemsize", [](Self self) { return size_of(self.array.dtype()); })
+      .def_prop_ro("nbytes",
+                   [](Self self) { return self.array.size() * size_of(self.array.dtype()); })
+      .def_prop_ro("T", [](Self self) { return permute_dims(self.array); })
+      .def_prop_ro("mT", [](Self self) { return matrix_transpose(self.array); })
+      .def("__len__",
+           [](Self self) {
+             if (self.array.ndim() == 0) fail<TypeError>("an array without axes has no length");
+             return self.array.shape()[0];
+           })
+      .def(
+          "__getitem__",
+          [](Self self, nb::handle key) { return self.array.at(to_indices(key, self.array)); },
+          "key"_a.none())
+      .def(
+          "__setitem__",
+          [](Self self, nb::handle key, nb::handle values) {
+            self.array.assign(to_indices(key, self.array), to_array(values, &self.array));
+          },
+          "key"_a.none(), "values"_a)
+      .def(
+          "add_at",
+          [](Self self, nb::handle key, nb::handle values) {
+            self.array.add_at(to_indices(key, self.array), to_array(values, &self.array));
+          },
+          "key"_a.none(), "values"_a,
+          "Like x[key] += values, but a position may count several times.");
+  bind_operators(type);
+  bind_numbers(type);
+  bind_methods(type);
+}
+
+}  // namespace ag::python

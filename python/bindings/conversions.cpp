@@ -1,0 +1,143 @@
+#include "conversions.h"
+
+#include "anygpu/creation.h"
+
+namespace ag::python {
+namespace {
+
+// anygpu's DType objects, in the order of the enum. They last as long as the process.
+nb::tuple dtype_objects() {
+  static PyObject* objects = nullptr;
+  if (objects == nullptr) objects = package_item("_dtypes", "ALL").release().ptr();
+  return nb::borrow<nb::tuple>(objects);
+}
+
+Array integer_number(nb::handle object) {
+  int overflow = 0;
+  const int64_t number = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+  if (overflow == 0) return number;
+  const uint64_t large = PyLong_AsUnsignedLongLong(object.ptr());
+  if (PyErr_Occurred() == nullptr) return large;
+  PyErr_Clear();
+  throw OverflowError("an integer does not fit into 64 bits; write it as a float");
+}
+
+int64_t to_integer(nb::handle object) {
+  const int64_t number = PyNumber_AsSsize_t(object.ptr(), PyExc_OverflowError);
+  if (number == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return number;
+}
+
+template <typename T>
+std::optional<T> unless_none(nb::handle object) {
+  return object.is_none() ? std::nullopt : std::optional(from_python<T>(object));
+}
+
+}  // namespace
+
+nb::object package_item(const char* module, const char* name) {
+  return nb::module_::import_((std::string("anygpu.") + module).c_str()).attr(name);
+}
+
+Array to_array(nb::handle object, const Array* beside) {
+  if (nb::isinstance<ArrayObject>(object)) return nb::inst_ptr<ArrayObject>(object)->array;
+  if (PyFloat_Check(object.ptr())) return PyFloat_AsDouble(object.ptr());
+  if (PyBool_Check(object.ptr())) return object.is(Py_True);
+  if (PyLong_Check(object.ptr())) return integer_number(object);
+  const nb::object device = beside != nullptr ? to_python(beside->device()) : nb::none();
+  return to_array(
+      package_item("_creation", "asarray")(object, nb::none(), nb::arg("device") = device),
+      nullptr);
+}
+
+template <>
+Array from_python<Array>(nb::handle object) {
+  return to_array(object, nullptr);
+}
+
+template <>
+std::optional<Array> from_python<std::optional<Array>>(nb::handle object) {
+  return unless_none<Array>(object);
+}
+
+template <>
+Arrays from_python<Arrays>(nb::handle object) {
+  Arrays arrays;
+  for (const nb::handle item : object) arrays.push_back(to_array(item, nullptr));
+  return arrays;
+}
+
+template <>
+DType from_python<DType>(nb::handle object) {
+  uint8_t number = 0;
+  for (const nb::handle known : dtype_objects()) {
+    if (known.is(object)) return static_cast<DType>(number);
+    ++number;
+  }
+  return from_python<DType>(package_item("_dtypes", "dtype")(object));
+}
+
+template <>
+std::optional<DType> from_python<std::optional<DType>>(nb::handle object) {
+  return unless_none<DType>(object);
+}
+
+template <>
+Device from_python<Device>(nb::handle object) {
+  if (nb::isinstance<DeviceObject>(object)) return nb::inst_ptr<DeviceObject>(object)->device;
+  if (!nb::isinstance<nb::str>(object))
+    throw TypeError("a device is a Device, or a name such as \"gpu\" or \"cpu\"");
+  return Device(nb::cast<std::string>(object));
+}
+
+template <>
+Where from_python<Where>(nb::handle object) {
+  return unless_none<Device>(object);
+}
+
+template <>
+Shape from_python<Shape>(nb::handle object) {
+  const bool is_one = PyLong_Check(object.ptr()) || !PySequence_Check(object.ptr()) ||
+                      nb::getattr(object, "ndim", nb::none()).equal(nb::int_(0));
+  if (is_one) return {to_integer(object)};
+  Shape shape;
+  for (const nb::handle item : object) shape.push_back(to_integer(item));
+  return shape;
+}
+
+template <>
+Axes from_python<Axes>(nb::handle object) {
+  if (object.is_none()) return {};
+  std::vector<int> axes;
+  for (const int64_t axis : from_python<Shape>(object)) {
+    if (static_cast<int>(axis) != axis) throw IndexError("an axis is out of bounds");
+    axes.push_back(static_cast<int>(axis));
+  }
+  return axes;
+}
+
+nb::object to_python(const Array& x) {
+  return nb::cast(ArrayObject{x});
+}
+
+nb::object to_python(const Arrays& arrays) {
+  nb::list items;
+  for (const Array& x : arrays) items.append(to_python(x));
+  return nb::tuple(items);
+}
+
+nb::object to_python(const Shape& shape) {
+  nb::list items;
+  for (const int64_t extent : shape) items.append(extent);
+  return nb::tuple(items);
+}
+
+nb::object to_python(const Device& device) {
+  return nb::cast(DeviceObject{device});
+}
+
+nb::object to_python(DType dtype) {
+  return dtype_objects()[static_cast<size_t>(dtype)];
+}
+
+}  // namespace ag::python

@@ -1,0 +1,92 @@
+// Between Python's objects and the types of include/anygpu.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "anygpu/shapes.h"
+
+namespace ag::python {
+
+namespace nb = nanobind;
+
+// Python's classes. They are apart from the C++ ones, since arguments may be many other things.
+struct ArrayObject {
+  Array array;
+};
+struct DeviceObject {
+  Device device;
+};
+
+// A name in one of the package's own modules.
+nb::object package_item(const char* module, const char* name);
+
+// Lists and NumPy's arrays go to the device of `beside`, or else to the default one.
+Array to_array(nb::handle object, const Array* beside);
+
+template <typename T>
+T from_python(nb::handle object);
+
+nb::object to_python(const Array& x);
+nb::object to_python(const Arrays& arrays);
+nb::object to_python(const Shape& shape);
+nb::object to_python(const Device& device);
+nb::object to_python(DType dtype);
+
+// It converts only once the function is chosen, so that a failure can say what is wrong.
+template <typename T>
+struct LateCaster {
+  using Value = T;
+  template <typename>
+  using Cast = T;
+  template <typename>
+  static constexpr bool can_cast() {
+    return true;
+  }
+
+  bool from_python(nb::handle object, uint32_t, nb::detail::cleanup_list*) noexcept {
+    source = object;
+    return true;
+  }
+
+  explicit operator T() const { return python::from_python<T>(source); }
+
+  static nb::handle from_cpp(const T& value, nb::rv_policy, nb::detail::cleanup_list*) noexcept {
+    try {
+      return to_python(value).release();
+    } catch (nb::python_error& error) {
+      error.restore();
+      return {};
+    }
+  }
+
+  nb::handle source;
+};
+
+}  // namespace ag::python
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define ANYGPU_CASTER(Type, taken, given)                                     \
+  template <>                                                                 \
+  Type ag::python::from_python<Type>(nanobind::handle object);                \
+  template <>                                                                 \
+  struct nanobind::detail::type_caster<Type> : ag::python::LateCaster<Type> { \
+    static constexpr auto Name = io_name(taken, given);                       \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+ANYGPU_CASTER(ag::Array, "anygpu.typing.ArrayLike", "anygpu._core.Array");
+ANYGPU_CASTER(std::optional<ag::Array>, "anygpu.typing.ArrayLike | None", "");
+ANYGPU_CASTER(ag::Arrays, "collections.abc.Iterable[anygpu.typing.ArrayLike]",
+              "tuple[anygpu._core.Array, ...]");
+ANYGPU_CASTER(ag::DType, "anygpu.typing.DTypeLike", "anygpu._dtypes.DType");
+ANYGPU_CASTER(std::optional<ag::DType>, "anygpu.typing.DTypeLike | None", "");
+ANYGPU_CASTER(ag::Device, "anygpu.typing.DeviceLike", "anygpu._core.Device");
+ANYGPU_CASTER(ag::Where, "anygpu.typing.DeviceLike | None", "");
+ANYGPU_CASTER(ag::Shape, "anygpu.typing.Integers", "tuple[int, ...]");
+ANYGPU_CASTER(ag::Axes, "anygpu.typing.Integers | None", "");

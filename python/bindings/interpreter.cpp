@@ -1,0 +1,50 @@
+#include "arrays/core/lock.h"
+#include "bindings.h"
+#include "support/interruption.h"
+#include "support/warning.h"
+
+namespace ag::python {
+namespace {
+
+void translate(const std::exception_ptr& thrown, void*) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const IndexError& error) {
+    PyErr_SetString(PyExc_IndexError, error.what());
+  } catch (const TypeError& error) {
+    PyErr_SetString(PyExc_TypeError, error.what());
+  } catch (const OverflowError& error) {
+    PyErr_SetString(PyExc_OverflowError, error.what());
+  } catch (const TooLarge& error) {
+    PyErr_SetString(PyExc_MemoryError, error.what());
+  }
+}
+
+void check_signals() {
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+// Drivers crash if they are at work while the process ends. The lock is never given back, so that
+// no daemon thread starts more.
+void stop_work() {
+  if (is_forked_child()) return;
+  static const auto* const kLock = new Lock;
+  static_cast<void>(kLock);
+  anygpu::set_interruption_check(nullptr);
+  finish_all_work();
+}
+
+}  // namespace
+
+void join_interpreter(nb::module_& module) {
+  const nb::exception<Error> error(module, "Error", PyExc_ValueError);
+  const nb::exception<LinAlgError> linalg_error(module, "LinAlgError", error);
+  nb::register_exception_translator(translate);
+  set_interpreter({[]() -> void* { return PyEval_SaveThread(); },
+                   [](void* state) { PyEval_RestoreThread(static_cast<PyThreadState*>(state)); }});
+  anygpu::set_interruption_check(check_signals);
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function(stop_work));
+}
+
+}  // namespace ag::python

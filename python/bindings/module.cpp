@@ -1,0 +1,59 @@
+#include "bindings.h"
+
+namespace ag::python {
+namespace {
+
+template <auto kMember>
+auto of_device() {
+  return [](const DeviceObject& self) { return (self.device.*kMember)(); };
+}
+
+void bind_device(nb::module_& module) {
+  nb::class_<DeviceObject>(module, "Device",
+                           "auto, cpu, gpu, gpu:N, openclP:D, cudaN, or part of a name.")
+      .def(
+          "__init__", [](DeviceObject* self, const Device& name) { new (self) DeviceObject{name}; },
+          "name"_a)
+      .def_prop_ro("id", of_device<&Device::id>())
+      .def_prop_ro("name", of_device<&Device::name>())
+      .def_prop_ro("is_gpu", of_device<&Device::is_gpu>())
+      .def_prop_ro("has_float64", of_device<&Device::has_float64>())
+      .def_prop_ro("memory_bytes", of_device<&Device::memory_bytes>())
+      .def_prop_ro("bytes_in_use", of_device<&Device::bytes_in_use>())
+      .def("synchronize", of_device<&Device::synchronize>(),
+           "Waits for the work that has been started.")
+      .def("__str__", of_device<&Device::id>())
+      .def("__repr__",
+           [](const DeviceObject& self) { return "Device('" + self.device.id() + "')"; })
+      .def("__hash__",
+           [](const DeviceObject& self) { return nb::hash(nb::cast(self.device.id())); })
+      .def(
+          "__eq__",
+          [](const DeviceObject& self, nb::handle other) {
+            return nb::isinstance<DeviceObject>(other) &&
+                   nb::inst_ptr<DeviceObject>(other)->device == self.device;
+          },
+          "other"_a.none())
+      .def("__reduce__", [](const DeviceObject& self) -> nb::object {
+        return nb::make_tuple(nb::type<DeviceObject>(), nb::make_tuple(self.device.id()));
+      });
+  module.def("devices", devices);
+  module.def("default_device", default_device);
+  module.def("set_default_device", set_default_device, "device"_a);
+}
+
+}  // namespace
+}  // namespace ag::python
+
+NB_MODULE(_core, module) {
+  using namespace ag::python;
+  nb::set_leak_warnings(false);
+  module.attr("VERSION") = ANYGPU_VERSION;
+  join_interpreter(module);
+  bind_device(module);
+  bind_array(module);
+  bind_functions(module.def_submodule("functions"));
+  bind_linalg(module.def_submodule("linalg"));
+  bind_nn(module.def_submodule("nn"));
+  bind_private(module.def_submodule("private"));
+}

@@ -1,0 +1,201 @@
+#include <nanobind/stl/variant.h>
+
+#include "anygpu/anygpu.h"
+#include "arrays/core/operation.h"
+#include "bindings.h"
+
+namespace ag::python {
+namespace {
+
+// An object's memory, which must lie in one stretch.
+class Memory {
+ public:
+  Memory(nb::handle object, int flags) {
+    if (PyObject_GetBuffer(object.ptr(), &view_, flags) != 0) throw nb::python_error();
+  }
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+  ~Memory() { PyBuffer_Release(&view_); }
+
+  std::span<std::byte> bytes() const {
+    return {static_cast<std::byte*>(view_.buf), static_cast<size_t>(view_.len)};
+  }
+
+ private:
+  Py_buffer view_{};
+};
+
+// A graph may outlive the call, and end while the interpreter's lock is let go.
+Function function_of(nb::handle callable) {
+  const std::shared_ptr<PyObject> held(callable.inc_ref().ptr(), [](PyObject* object) {
+    const nb::gil_scoped_acquire gil;
+    Py_DECREF(object);
+  });
+  return [held](const Arrays& arguments) {
+    return from_python<Arrays>(nb::handle(held.get())(arguments));
+  };
+}
+
+// It is given the function anew in each call. If it held one, Python could not collect their cycle.
+class Jit {
+ public:
+  explicit Jit(std::string_view precision)
+      : compiled_(jit([](const Arrays& arguments) { return function_of(being_called)(arguments); },
+                      precision)) {}
+
+  Arrays operator()(const nb::callable& function, const Arrays& arguments) const {
+    being_called = function;  // it is read before any other function can run
+    return compiled_(arguments);
+  }
+
+ private:
+  static inline thread_local nb::handle being_called;
+  Function compiled_;
+};
+
+struct Pullback {
+  Function function;
+};
+
+void bind_transforms(nb::module_& m) {
+  nb::class_<Jit>(m, "Jit").def(nb::init<std::string_view>()).def("__call__", &Jit::operator());
+  nb::class_<Pullback>(m, "Pullback")
+      .def("__call__",
+           [](const Pullback& self, const Arrays& weights) { return self.function(weights); });
+  m.def("vjp", [](const nb::callable& function, const Arrays& arguments) {
+    const auto [results, pullback] = vjp(function_of(function), arguments);
+    return std::pair(results, Pullback{pullback});
+  });
+  m.def("value_and_grad", [](const nb::callable& function, const Arrays& arguments) {
+    return value_and_grad(function_of(function), arguments);
+  });
+  m.def("with_custom_gradient",
+        [](const Arrays& results, const Arrays& arguments, const nb::callable& rule) {
+          return with_custom_gradient(results, arguments, function_of(rule));
+        });
+  m.def("scan", [](const nb::callable& step, const Arrays& initial, const Arrays& sequences,
+                   std::optional<int64_t> length, bool reverse) {
+    const auto on_arrays = [&](const Arrays& carries, const Arrays& slices) {
+      const nb::object next = step(carries, slices);
+      return Scanned{from_python<Arrays>(next[0]), from_python<Arrays>(next[1])};
+    };
+    const auto [carries, outputs] = scan(on_arrays, initial, sequences, length, reverse);
+    return std::pair(carries, outputs);
+  });
+  m.def("while_loop",
+        [](const nb::callable& goes_on, const nb::callable& step, const Arrays& carries) {
+          return while_loop([&](const Arrays& x) { return to_array(goes_on(x), nullptr); },
+                            function_of(step), carries);
+        });
+  m.def("cond",
+        [](const Array& condition, const nb::callable& if_true, const nb::callable& if_false) {
+          return cond(
+              condition, [&] { return from_python<Arrays>(if_true()); },
+              [&] { return from_python<Arrays>(if_false()); });
+        });
+}
+
+void bind_kernels(nb::module_& m) {
+  nb::class_<Kernel>(m, "Kernel")
+      .def(nb::init<std::string, std::string>())
+      .def("__call__", &Kernel::operator());
+  m.def("elementwise",
+        [](const std::string& operation, const Names& inputs, const Names& outputs,
+           const std::string& preamble, const Arrays& arguments, const nb::list& dtypes) {
+          std::vector<DType> types;
+          for (const nb::handle dtype : dtypes) types.push_back(from_python<DType>(dtype));
+          return ElementwiseKernel{operation, inputs, outputs, preamble}(arguments, types);
+        });
+  m.def("reduction",
+        [](const std::string& map, const std::string& reduce, const std::string& neutral,
+           const Names& inputs, const std::string& preamble, const Arrays& arguments,
+           const Shape& axes, std::optional<DType> dtype) {
+          return ReductionKernel{map, reduce, neutral, inputs, preamble}(
+              arguments, std::vector<int>(axes.begin(), axes.end()), dtype);
+        });
+}
+
+void bind_random(nb::module_& m) {
+  using random::Generator;
+  nb::class_<Generator>(m, "Generator")
+      .def(nb::init<uint64_t, const Where&>())
+      .def_static("from_key", &Generator::from_key)
+      .def("key", &Generator::key)
+      .def("uniform", &Generator::uniform)
+      .def("normal", &Generator::normal)
+      .def("truncated_normal", &Generator::truncated_normal)
+      .def("integers", &Generator::integers)
+      .def("bernoulli", &Generator::bernoulli)
+      .def("categorical", &Generator::categorical)
+      .def("permutation", &Generator::permutation);
+  m.def("dropout", nn::dropout);
+}
+
+void bind_windows(nb::module_& m) {
+  nb::class_<nn::Sliding>(m, "Sliding")
+      .def(nb::init<Shape, std::variant<std::string, Widths>, Shape>());
+  m.def("conv", nn::conv);
+  m.def("conv_transpose", nn::conv_transpose);
+  m.def("max_pool", nn::max_pool);
+  m.def("avg_pool", nn::avg_pool);
+}
+
+void bind_exchange(nb::module_& m) {
+  m.def("from_buffer", [](nb::handle buffer, const Shape& shape, DType dtype, const Where& device) {
+    return from_bytes(Memory(buffer, PyBUF_SIMPLE).bytes(), shape, dtype, device);
+  });
+  m.def("read_into",
+        [](const Array& x, nb::handle buffer) { x.read(Memory(buffer, PyBUF_WRITABLE).bytes()); });
+  m.def("is_number", [](const Array& x) { return Internals::of(x).is_weak; });
+}
+
+}  // namespace
+
+void bind_private(nb::module_ m) {
+  bind_transforms(m);
+  bind_kernels(m);
+  bind_random(m);
+  bind_windows(m);
+  bind_exchange(m);
+  m.def("eval", eval);
+  m.def("astype", astype);
+  m.def("to_device", to_device);
+  m.def("promote_types", promote_types);
+  m.def("result_type", result_type);
+  m.def("arange", arange);
+  m.def("eye", eye);
+  m.def("reshape", reshape);
+  m.def("split", split);
+  m.def("pad", pad);
+  m.def("shares_memory", shares_memory);
+  m.def("broadcast_arrays", broadcast_arrays);
+  m.def("var", var, "x"_a, "axis"_a.none(), "keepdims"_a, "correction"_a);
+  m.def("std", stddev, "x"_a, "axis"_a.none(), "keepdims"_a, "correction"_a);
+  m.def("clip", clip);
+  m.def("diff", diff);
+  m.def("sort", sort);
+  m.def("argsort", argsort);
+  m.def("searchsorted", searchsorted);
+  m.def("unique_all", [](const Array& x) {
+    const auto [values, indices, inverse, counts] = unique_all(x);
+    return Arrays{values, indices, inverse, counts};
+  });
+  m.def("tensordot", tensordot);
+  m.def("einsum", einsum);
+  m.def("slogdet", linalg::slogdet);
+  m.def("eigh", linalg::eigh);
+  m.def("qr", linalg::qr);
+  m.def("svd", linalg::svd);
+  m.def("fft", [](const Array& x, const Array& y, const Axes& axes) {
+    return fourier::fft({x, y}, axes);
+  });
+  m.def("ifft", [](const Array& x, const Array& y, const Axes& axes) {
+    return fourier::ifft({x, y}, axes);
+  });
+  m.def("rfft", fourier::rfft);
+  m.def("irfft", [](const Array& x, const Array& y, std::optional<int64_t> n, int axis) {
+    return fourier::irfft({x, y}, n, axis);
+  });
+}
+
+}  // namespace ag::python

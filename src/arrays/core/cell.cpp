@@ -1,0 +1,62 @@
+#include "arrays/core/cell.h"
+
+#include "anygpu/array.h"
+#include "arrays/core/lock.h"
+#include "arrays/core/trace.h"
+#include "support/error.h"
+
+namespace ag {
+
+Cell::Cell(Runner* runner, const Value& value, int depth)
+    : runner_(runner), scope_(Trace::scope()) {
+  hold(value, depth);
+}
+
+Cell::~Cell() {
+  if (is_forked_child()) return;
+  const Lock lock;
+  let_go();
+}
+
+bool Cell::is_traced() const {
+  return was_traced_ && Trace::is_active();
+}
+
+bool Cell::has_left_its_trace() const {
+  return was_traced_ && !Trace::is_active();
+}
+
+void Cell::assign(const Value& value, int depth) {
+  if (Trace::scope() != 0 && Trace::scope() != scope_) {
+    anygpu::fail<TypeError>(
+        "a function that jit, scan, cond or while_loop traces cannot change an array from outside, "
+        "since it is called only once. Return the new value instead");
+  }
+  const Value kept = value;  // it may be part of the old one
+  let_go();
+  hold(kept, depth);
+}
+
+void Cell::adopt(const Value& stored) {
+  if (is_traced() || content_of<Stored>(value_) != nullptr) return;
+  let_go();
+  value_ = stored;
+  was_traced_ = false;
+}
+
+void Cell::hold(const Value& value, int depth) {
+  namespace op = anygpu::op;
+  value_ = value;
+  depth_ = depth;
+  was_traced_ = Trace::is_active();
+  // The last three cost less to compute again than to store.
+  is_pending_ = !was_traced_ && !value.is<op::Input, op::Fill, op::Iota, op::Broadcast>();
+  if (is_pending_) runner_->add_pending(value_);
+}
+
+void Cell::let_go() {
+  if (std::exchange(is_pending_, false)) runner_->drop_pending(value_);
+  value_ = {};
+}
+
+}  // namespace ag

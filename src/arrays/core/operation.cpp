@@ -1,0 +1,159 @@
+#include "arrays/core/operation.h"
+
+#include <algorithm>
+
+#include "arrays/core/trace.h"
+
+namespace ag {
+namespace {
+
+// Long enough for a formula to fuse, and short enough that a loop's plans soon repeat.
+constexpr int kLongestChain = 48;
+
+// A gradient of gathered elements costs more than that of a slice, and a traced view never moves.
+bool views_move(const Cell& cell) {
+  return !cell.is_traced() && !Trace::is_within(Trace::Kind::loop);
+}
+
+}  // namespace
+
+std::optional<Number> number_of(const Array& x) {
+  const Cell& cell = *Internals::of(x).cell;
+  return cell.runner() == nullptr ? std::optional(number_in(cell.value())) : std::nullopt;
+}
+
+Where device_among(const Arrays& arrays) {
+  const auto first = std::ranges::find_if(arrays, [](const Array& x) { return !number_of(x); });
+  return first != arrays.end() ? Where(first->device()) : std::nullopt;
+}
+
+View view_of(const Array& x) {
+  const auto& view = Internals::of(x).view;
+  return view ? *view : View(x.shape());
+}
+
+Array viewed(const Array& x, const View& view) {
+  const Array base = Internals::of(x).is_weak ? copy(x) : x;
+  return Internals::array({Internals::of(base).cell, view, {view.shape(), base.dtype()}});
+}
+
+Operation::Operation(const Arrays& operands, const Where& device) {
+  if (device) runner_ = &Internals::runner(*device);
+  for (const Array& operand : operands) {
+    Runner* const own = Internals::of(operand).cell->runner();
+    if (runner_ == nullptr) runner_ = own;
+    if (own != nullptr && own != runner_) {
+      fail("the arrays are on different devices, {} and {}; move one with to_device",
+           runner_->info().id, own->info().id);
+    }
+  }
+  if (runner_ == nullptr) runner_ = &Internals::runner(default_device());
+}
+
+Value Operation::value(const Array& x, std::optional<DType> dtype) {
+  const DType wanted = dtype.value_or(x.dtype());
+  check(wanted);
+  if (const auto number = number_of(x)) return scalar(*number, wanted);
+  const Internals::State& state = Internals::of(x);
+  const Cell& cell = *state.cell;
+  depth_ = std::max(depth_, cell.depth() + 1);
+  const Value base = cell.has_left_its_trace() ? alias_of(cell.value()) : cell.value();
+  return cast(state.view ? state.view->read(base, views_move(cell)) : base, wanted);
+}
+
+Values Operation::values(const Arrays& arrays, std::optional<DType> dtype) {
+  Values all;
+  all.reserve(arrays.size());
+  for (const Array& x : arrays) all.push_back(value(x, dtype));
+  return all;
+}
+
+Array Operation::result(const Value& value) {
+  check(value.dtype());
+  auto cell = std::make_shared<Cell>(runner_, value, depth_);
+  limit_depth(*cell);
+  return Internals::array({std::move(cell), std::nullopt, value.type()});
+}
+
+Arrays Operation::results(const Values& values) {
+  Arrays all;
+  for (const Value& value : values) all.push_back(result(value));
+  return all;
+}
+
+Arrays Operation::finished(const Values& values) {
+  return results(Trace::is_active() ? values : runner_->evaluate(values));
+}
+
+void Operation::assign(const Array& target, const Value& value) {
+  const Internals::State& state = Internals::of(target);
+  if (state.is_weak) fail<TypeError>("cannot assign to a plain number");
+  Cell& cell = *state.cell;
+  depth_ = std::max(depth_, cell.depth() + 1);
+  const bool moves = views_move(cell) && !Trace::is_active();
+  cell.assign(state.view ? state.view->written(cell.value(), value, moves) : value, depth_);
+  limit_depth(cell);
+}
+
+int32_t Operation::read(const Value& value) {
+  int32_t number = 0;
+  runner_->download(runner_->evaluate({value})[0], std::as_writable_bytes(std::span(&number, 1)));
+  return number;
+}
+
+void Operation::check(DType dtype) const {
+  const anygpu::DeviceInfo& info = runner_->info();
+  if (dtype != DType::float64 || info.has_float64) return;
+  fail<TypeError>(
+      "{} has no float64. Ask for float32, or use the cpu device. NumPy's arrays are float64 by "
+      "default, and so is a float32 combined with an int32 or an int64: convert those with astype",
+      describe(info));
+}
+
+void Operation::limit_depth(Cell& cell) {
+  if (cell.depth() >= kLongestChain && !Trace::is_active())
+    cell.adopt(runner_->evaluate({cell.value()})[0]);
+}
+
+Array apply(const Arrays& operands, const std::function<Value(const Values&)>& function,
+            std::optional<DType> dtype) {
+  Operation operation(operands);
+  return operation.result(function(operation.values(operands, dtype)));
+}
+
+DType inexact(DType dtype) {
+  return is_float(dtype) ? dtype : DType::float32;
+}
+
+DType at_least_float32(DType dtype) {
+  return dtype == DType::float64 ? dtype : DType::float32;
+}
+
+Array apply_to_floats(const Arrays& operands, const std::function<Value(const Values&)>& function) {
+  const DType dtype = inexact(result_type(operands));
+  return apply(
+      operands, [&](const Values& x) { return cast(function(x), dtype); }, at_least_float32(dtype));
+}
+
+int axis_of(int axis, int rank) {
+  if (axis < -rank || axis >= rank)
+    fail<IndexError>("axis {} is out of bounds for an array of {} dimensions", axis, rank);
+  return axis < 0 ? axis + rank : axis;
+}
+
+void require_matrices(std::string_view function, const Array& x) {
+  if (x.ndim() < 2)
+    fail("{}: takes matrices, not the shape {}", function, anygpu::to_string(x.shape()));
+}
+
+anygpu::Axes axes_of(const Axes& axes, int rank) {
+  if (!axes.list) return anygpu::all_axes(rank);
+  anygpu::Axes all;
+  for (const int axis : *axes.list) {
+    if (std::ranges::count(all, axis_of(axis, rank)) > 0) fail("axis {} is named twice", axis);
+    all.push_back(axis_of(axis, rank));
+  }
+  return all;
+}
+
+}  // namespace ag

@@ -1,0 +1,100 @@
+// Between arrays and the values of the engine.
+#pragma once
+
+#include <functional>
+
+#include "anygpu/array.h"
+#include "arrays/core/cell.h"
+#include "arrays/core/lock.h"
+#include "arrays/core/scalars.h"
+#include "arrays/core/view.h"
+#include "ops/arrays.h"
+#include "support/error.h"
+
+namespace ag {
+
+using anygpu::fail;
+using anygpu::ScalarOp;
+
+struct Array::State {
+  std::shared_ptr<Cell> cell;
+  std::optional<View> view;
+  anygpu::TensorType type;
+  bool is_weak = false;  // it takes the type of the array beside it
+};
+
+struct Internals {
+  using State = Array::State;
+
+  static const State& of(const Array& x) { return *x.state_; }
+  static Array array(State state) { return Array(std::make_shared<const State>(std::move(state))); }
+  static Runner& runner(const Device& device) { return *device.runner_; }
+  static Device device(Runner& runner) { return Device(&runner); }
+};
+
+// The value of a plain number, and nothing for any other array.
+std::optional<Number> number_of(const Array& x);
+
+// That of the first which is no plain number.
+Where device_among(const Arrays& arrays);
+
+View view_of(const Array& x);
+Array viewed(const Array& x, const View& view);
+
+// One function of arrays. It holds the lock, and checks that they are on one device.
+class Operation {
+ public:
+  explicit Operation(const Arrays& operands, const Where& device = {});
+
+  Runner& runner() const { return *runner_; }
+
+  // Without a dtype a plain number becomes a bool, an int64 or a float32.
+  Value value(const Array& x, std::optional<DType> dtype = {});
+  Values values(const Arrays& arrays, std::optional<DType> dtype = {});
+
+  // Computed when it is needed, or when the graph behind it has grown long.
+  Array result(const Value& value);
+  Arrays results(const Values& values);
+
+  // Computed now and together, unless they are being traced.
+  Arrays finished(const Values& values);
+
+  void assign(const Array& target, const Value& value);
+
+  // Waits for an int32 scalar.
+  int32_t read(const Value& value);
+
+ private:
+  void check(DType dtype) const;
+  void limit_depth(Cell& cell);
+
+  Lock lock_;
+  Runner* runner_ = nullptr;
+  int depth_ = 1;
+};
+
+// A whole operation with one result. With `dtype`, the operands are converted to that.
+Array apply(const Arrays& operands, const std::function<Value(const Values&)>& function,
+            std::optional<DType> dtype = {});
+
+// The same type if it is a float, else float32.
+DType inexact(DType dtype);
+
+// The type in which sums of these floats are taken.
+DType at_least_float32(DType dtype);
+
+// For a function of floats that rounds only its result to 16 bits.
+Array apply_to_floats(const Arrays& operands, const std::function<Value(const Values&)>& function);
+
+// From 0 up, and all by default. Fails for an axis that does not exist, or one that is named twice.
+anygpu::Axes axes_of(const Axes& axes, int rank);
+int axis_of(int axis, int rank);
+
+void require_matrices(std::string_view function, const Array& x);
+
+// As the engine's constants are.
+inline double real(int64_t number) {
+  return static_cast<double>(number);
+}
+
+}  // namespace ag

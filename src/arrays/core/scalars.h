@@ -1,0 +1,24 @@
+// Numbers that the host knows.
+#pragma once
+
+#include <optional>
+#include <variant>
+
+#include "anygpu/dtype.h"
+#include "arrays/core/leaves.h"
+
+namespace ag {
+
+using Number = std::variant<bool, int64_t, uint64_t, double>;
+
+double to_double(const Number& number);
+bool fits(const Number& number, anygpu::DType dtype);
+
+// The value of a host scalar of one of Number's types.
+Number number_in(const Value& scalar);
+
+// A scalar that plans take as data, or within jit a constant. Fails if an integer type cannot hold
+// it.
+Value scalar(const Number& number, anygpu::DType dtype);
+
+}  // namespace ag

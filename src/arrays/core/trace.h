@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+namespace ag {
+
+// While one lives, the arrays that this thread makes keep their graphs, and wait for no plan.
+class Trace {
+ public:
+  enum class Kind : uint8_t {
+    gradient,  // the arguments have values
+    loop,      // they have none
+    compiled,  // and plain numbers become part of the kernels
+  };
+
+  explicit Trace(Kind kind);
+  Trace(const Trace&) = delete;
+  Trace& operator=(const Trace&) = delete;
+  ~Trace();
+
+  static bool is_active();
+  static bool is_within(Kind kind_or_later);
+
+  // Names the innermost trace whose arguments have no values; 0 if there is none. What was made
+  // outside it must not change within it, since its function runs only once.
+  static uint64_t scope();
+
+ private:
+  const Trace* outer_;
+  Kind strongest_;
+  uint64_t scope_;
+};
+
+}  // namespace ag

@@ -1,0 +1,260 @@
+#include "arrays/core/view.h"
+
+#include <algorithm>
+
+#include "arrays/core/scalars.h"
+#include "ops/arrays.h"
+#include "support/error.h"
+
+namespace ag {
+namespace {
+
+using anygpu::element_count;
+using anygpu::fail;
+using Range = View::Range;
+
+// Stencils start this near the edge, and keep their vector loads. What starts later tends to move.
+constexpr int64_t kLastFixedStart = 3;
+
+Range range_of(const Slice& slice, int64_t extent) {
+  if (slice.step == 0) fail("a slice's step cannot be zero");
+  const int64_t step = std::clamp(slice.step, -extent - 1, extent + 1);
+  const int64_t low = step > 0 ? 0 : -1;
+  const auto end = [&](std::optional<int64_t> given, bool is_low) {
+    if (!given) return is_low ? low : low + extent;
+    return std::clamp(*given < 0 ? *given + extent : *given, low, low + extent);
+  };
+  const int64_t start = end(slice.start, step > 0);
+  const int64_t distance = (end(slice.stop, step < 0) - start) * (step > 0 ? 1 : -1);
+  return {start, step, distance > 0 ? (distance - 1) / std::abs(step) + 1 : 0};
+}
+
+Range within(const Range& outer, const Range& inner) {
+  if (inner.count == 0) return {0, 1, 0};
+  return {outer.start + inner.start * outer.step, inner.count > 1 ? outer.step * inner.step : 1,
+          inner.count};
+}
+
+// One axis of a view, between a tensor and its part.
+class Cut {
+ public:
+  Cut(const Range& range, int axis, int64_t extent, bool moves)
+      : axis_(axis),
+        extent_(extent),
+        count_(range.count),
+        step_(std::abs(range.step)),
+        reverses_(range.step < 0),
+        start_(reverses_ ? range.start - (count_ - 1) * step_ : range.start) {
+    if (moves && start_ > kLastFixedStart) moving_start_ = scalar(start_, DType::int32);
+  }
+
+  Value taken_from(const Value& x) const {
+    if (moving_start_)
+      return turned(gather(x, places(count_, x.rank()) * real(step_) + moving_start_, axis_));
+    return turned(slice(x, only(start_, 0, x), only(step_, 1, x),
+                        anygpu::with_extent(x.shape(), axis_, count_)));
+  }
+
+  // The part's elements at their places, and anything between them.
+  Value spread(const Value& part) const {
+    if (count_ == 1) return part;
+    if (moving_start_) {
+      return gather(turned(part),
+                    map(anygpu::ScalarOp::quotient, distances(part.rank()), real(step_)), axis_);
+    }
+    return pad(turned(part), only(start_, 0, part), only(step_, 1, part),
+               anygpu::with_extent(part.shape(), axis_, extent_), 0);
+  }
+
+  Value restricted(const Value& mask, int rank) const {
+    if (count_ == extent_) return mask;
+    Value own = is_within(distances(rank), (count_ - 1) * step_ + 1);
+    if (step_ > 1)
+      own = logical_and(own,
+                        equal(map(anygpu::ScalarOp::remainder, distances(rank), real(step_)), 0));
+    return mask ? logical_and(mask, own) : own;
+  }
+
+ private:
+  static double real(int64_t number) { return static_cast<double>(number); }
+
+  Shape only(int64_t here, int64_t elsewhere, const Value& x) const {
+    return anygpu::with_extent(Shape(x.rank(), elsewhere), axis_, here);
+  }
+
+  Value turned(const Value& x) const { return reverses_ ? flip(x, {axis_}) : x; }
+  Value places(int64_t count, int rank) const {
+    return align_at(anygpu::iota({count}, 0), axis_, rank);
+  }
+
+  Value distances(int rank) const {
+    return moving_start_ ? places(extent_, rank) - moving_start_
+                         : places(extent_, rank) - real(start_);
+  }
+
+  int axis_;
+  int64_t extent_;
+  int64_t count_;
+  int64_t step_;
+  bool reverses_;
+  int64_t start_;  // the lowest position
+  Value moving_start_;
+};
+
+Value replaced(const Value& whole, Value part, const std::vector<Range>& ranges, bool moves) {
+  Value mask;
+  for (int axis = 0; axis < whole.rank(); ++axis) {
+    const Cut cut(ranges[axis], axis, whole.extent(axis), moves);
+    part = cut.spread(part);
+    mask = cut.restricted(mask, whole.rank());
+  }
+  return mask ? where(mask, part, whole) : part;
+}
+
+int axes_taken_by(const Index& index) {
+  const auto* array = std::get_if<Array>(&index.part);
+  if (array != nullptr && array->dtype() == DType::boolean) return array->ndim();
+  return std::holds_alternative<NewAxis>(index.part) || std::holds_alternative<Ellipsis>(index.part)
+             ? 0
+             : 1;
+}
+
+}  // namespace
+
+Indices completed(const Indices& indices, const Shape& shape) {
+  int64_t missing = std::ssize(shape);
+  for (const Index& index : indices) missing -= axes_taken_by(index);
+  if (missing < 0)
+    fail<IndexError>("too many indices for an array of shape {}", anygpu::to_string(shape));
+  const auto is_ellipsis = [](const Index& index) {
+    return std::holds_alternative<Ellipsis>(index.part);
+  };
+  if (std::ranges::count_if(indices, is_ellipsis) > 1)
+    fail<IndexError>("an index can have only one ellipsis");
+  Indices all = indices;
+  auto place = std::ranges::find_if(all, is_ellipsis);
+  if (place != all.end()) place = all.erase(place);
+  all.insert(place, missing, Slice{});
+  return all;
+}
+
+View::View(int64_t first, const Shape& frame)
+    : first_(first), frame_(frame), axes_(anygpu::all_axes(static_cast<int>(frame.size()))) {
+  for (const int64_t extent : frame) ranges_.push_back({0, 1, extent});
+}
+
+Shape View::shape() const {
+  Shape shape;
+  for (const int axis : axes_) shape.push_back(ranges_[axis].count);
+  return shape;
+}
+
+// One that is no longer shown serves again, so that frames do not grow.
+int View::add_unit_axis() {
+  for (int axis = 0; axis < std::ssize(frame_); ++axis) {
+    if (ranges_[axis].count == 1 && std::ranges::count(axes_, axis) == 0) return axis;
+  }
+  frame_.push_back(1);
+  ranges_.push_back({0, 1, 1});
+  return static_cast<int>(frame_.size()) - 1;
+}
+
+View View::indexed(const Indices& indices) const {
+  View view = *this;
+  int shown = 0;
+  int given = 0;
+  for (const Index& index : completed(indices, shape())) {
+    if (std::holds_alternative<NewAxis>(index.part)) {
+      const int axis = view.add_unit_axis();
+      view.axes_.insert(view.axes_.begin() + shown++, axis);
+      continue;
+    }
+    Range& range = view.ranges_[view.axes_[shown]];
+    if (const auto* slice = std::get_if<Slice>(&index.part)) {
+      range = within(range, range_of(*slice, range.count));
+      ++shown;
+    } else {
+      const int64_t position = std::get<int64_t>(index.part);
+      if (position < -range.count || position >= range.count) {
+        fail<IndexError>("index {} is out of bounds for axis {} with size {}", position, given,
+                         range.count);
+      }
+      range = within(range, {position < 0 ? position + range.count : position, 1, 1});
+      view.axes_.erase(view.axes_.begin() + shown);
+    }
+    ++given;
+  }
+  return view;
+}
+
+View View::permuted(const anygpu::Axes& order) const {
+  View view = *this;
+  view.axes_ = anygpu::permuted(axes_, order);
+  return view;
+}
+
+std::optional<View> View::reshaped(const Shape& shape) const {
+  if (element_count(shape) == 0) return View(0, shape);
+  View view = *this;
+  std::erase_if(view.axes_, [&](int axis) { return ranges_[axis].count == 1; });
+  Shape extents = shape;
+  std::erase(extents, 1);
+  if (extents == view.shape()) {
+    for (int64_t place = 0; place < std::ssize(shape); ++place) {
+      if (shape[place] != 1) continue;
+      const int axis = view.add_unit_axis();
+      view.axes_.insert(view.axes_.begin() + place, axis);
+    }
+    return view;
+  }
+  const int rank = static_cast<int>(frame_.size());
+  int64_t stride = 1;
+  for (auto axis = view.axes_.rbegin(); axis != view.axes_.rend(); ++axis) {
+    if (ranges_[*axis].step * element_count(frame_, *axis + 1, rank) != stride) return std::nullopt;
+    stride *= ranges_[*axis].count;
+  }
+  int64_t first = first_;
+  for (int axis = 0; axis < rank; ++axis)
+    first += ranges_[axis].start * element_count(frame_, axis + 1, rank);
+  return View(first, shape);
+}
+
+anygpu::Axes View::frame_order() const {
+  anygpu::Axes order = axes_;
+  for (int axis = 0; axis < std::ssize(frame_); ++axis) {
+    if (std::ranges::count(axes_, axis) == 0) order.push_back(axis);
+  }
+  return order;
+}
+
+Range View::stretch() const {
+  return {first_, 1, element_count(frame_)};
+}
+
+Value View::frame_in(const Value& base, bool moves) const {
+  if (element_count(frame_) == base.size()) return reshape(base, frame_);
+  return reshape(Cut(stretch(), 0, base.size(), moves).taken_from(reshape(base, {base.size()})),
+                 frame_);
+}
+
+Value View::read(const Value& base, bool moves) const {
+  if (element_count(shape()) == 0) return anygpu::full(shape(), 0, base.dtype());
+  Value x = frame_in(base, moves);
+  for (int axis = 0; axis < x.rank(); ++axis)
+    x = Cut(ranges_[axis], axis, frame_[axis], moves).taken_from(x);
+  return reshape(transpose(x, frame_order()), shape());
+}
+
+Value View::written(const Value& base, const Value& values, bool moves) const {
+  if (values.size() == 0) return base;
+  Shape counts = shape();
+  counts.resize(frame_.size(), 1);
+  const Value part = transpose(reshape(values, counts), anygpu::inverse(frame_order()));
+  const Value frame = replaced(frame_in(base, moves), part, ranges_, moves);
+  if (frame.size() == base.size()) return reshape(frame, base.shape());
+  return reshape(
+      replaced(reshape(base, {base.size()}), reshape(frame, {frame.size()}), {stretch()}, moves),
+      base.shape());
+}
+
+}  // namespace ag

@@ -1,0 +1,101 @@
+#include "anygpu/creation.h"
+#include "anygpu/transforms.h"
+#include "arrays/core/operation.h"
+#include "arrays/core/trace.h"
+#include "autodiff/branches.h"
+
+namespace ag {
+namespace {
+
+// Outside these traces every array has a value, which the host can branch on.
+bool must_stay_on_device() {
+  return Trace::is_within(Trace::Kind::loop);
+}
+
+void check_condition(const Array& condition) {
+  if (condition.size() != 1)
+    fail<TypeError>("a condition has one element, not the shape {}",
+                    anygpu::to_string(condition.shape()));
+}
+
+bool holds(const Array& condition) {
+  check_condition(condition);
+  const auto number = number_of(condition);
+  return number ? to_double(*number) != 0 : condition.item<bool>();
+}
+
+// Calls the user's functions with values, on one device.
+class Caller {
+ public:
+  explicit Caller(const Arrays& operands) : device_(device_among(operands)) {}
+
+  Arrays arrays(const Values& values) const { return Operation({}, device_).results(values); }
+  Values values(const Arrays& arrays) const { return Operation(arrays, device_).values(arrays); }
+  Arrays finished(const Values& values) const { return Operation({}, device_).finished(values); }
+
+  Value condition(const Array& x) const {
+    check_condition(x);
+    return reshape(cast(values({x})[0], DType::boolean), {});
+  }
+
+ private:
+  Lock lock_;
+  Where device_;
+};
+
+}  // namespace
+
+Scanned scan(const std::function<Scanned(const Arrays& carries, const Arrays& slices)>& step,
+             const Arrays& initial, const Arrays& sequences, std::optional<int64_t> length,
+             bool reverse) {
+  Arrays all = initial;
+  all.insert(all.end(), sequences.begin(), sequences.end());
+  const Caller caller(all);
+  const auto on_values = [&](const Values& carries, const Values& slices) {
+    const Trace trace(Trace::Kind::loop);
+    const Scanned next = step(caller.arrays(carries), caller.arrays(slices));
+    return anygpu::Scanned{caller.values(next.carries), caller.values(next.outputs)};
+  };
+  auto [results, outputs] =
+      anygpu::scan(on_values, caller.values(initial), caller.values(sequences), {reverse, length});
+  results.insert(results.end(), outputs.begin(), outputs.end());
+  const Arrays arrays = caller.finished(results);
+  const auto cut = arrays.begin() + std::ssize(initial);
+  return {{arrays.begin(), cut}, {cut, arrays.end()}};
+}
+
+Arrays while_loop(const ScalarFunction& goes_on, const Function& step, Arrays carries) {
+  if (!must_stay_on_device()) {
+    const Where device = device_among(carries);
+    for (Array& carry : carries) carry = full(carry.shape(), carry, {}, device);
+    while (holds(goes_on(carries))) carries = step(carries);
+    return carries;
+  }
+  const Caller caller(carries);
+  const auto traced_condition = [&](const Values& values) {
+    const Trace trace(Trace::Kind::loop);
+    return caller.condition(goes_on(caller.arrays(values)));
+  };
+  const auto traced_step = [&](const Values& values) {
+    const Trace trace(Trace::Kind::loop);
+    return caller.values(step(caller.arrays(values)));
+  };
+  return caller.arrays(anygpu::while_loop(traced_condition, traced_step, caller.values(carries)));
+}
+
+Arrays cond(const Array& condition, const std::function<Arrays()>& if_true,
+            const std::function<Arrays()>& if_false) {
+  if (!must_stay_on_device() || number_of(condition))
+    return holds(condition) ? if_true() : if_false();
+  const Caller caller({condition});
+  const auto traced = [&](const std::function<Arrays()>& branch) {
+    return [&caller, &branch] {
+      const Trace trace(Trace::Kind::loop);
+      return caller.values(branch());
+    };
+  };
+  return caller.arrays(
+      anygpu::cond(caller.condition(condition), traced(if_true), traced(if_false)));
+}
+
+}  // namespace ag

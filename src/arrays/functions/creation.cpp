@@ -1,0 +1,150 @@
+#include "anygpu/creation.h"
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+
+#include "arrays/core/operation.h"
+
+namespace ag {
+namespace {
+
+Array filled(const Shape& shape, double value, std::optional<DType> dtype, const Where& device) {
+  anygpu::element_count(shape);
+  return Operation({}, device).result(anygpu::full(shape, value, dtype.value_or(DType::float32)));
+}
+
+// It holds every 64-bit integer, on most systems.
+long double exactly(const Array& x) {
+  if (const auto number = number_of(x)) {
+    return std::visit([](auto value) { return static_cast<long double>(value); }, *number);
+  }
+  return is_float(x.dtype()) ? x.item<double>() : static_cast<long double>(x.item<int64_t>());
+}
+
+Number whole_number(long double value) {
+  if (value < -0x1p63L || value >= 0x1p64L)
+    fail<OverflowError>("{} does not fit into 64 bits", value);
+  return value < 0 ? Number(static_cast<int64_t>(value)) : Number(static_cast<uint64_t>(value));
+}
+
+// In two's complement.
+Value word(long double value) {
+  const auto bits =
+      std::visit([](auto whole) { return static_cast<uint64_t>(whole); }, whole_number(value));
+  return scalar(bits, DType::uint64);
+}
+
+// How far each element lies above the diagonal `k`.
+Value height_above(const Shape& shape, int64_t k) {
+  const int64_t reach = std::clamp(k, -shape[shape.size() - 2], shape.back());
+  return anygpu::iota(shape, -1) - anygpu::iota(shape, -2) - real(reach);
+}
+
+}  // namespace
+
+Array from_bytes(std::span<const std::byte> bytes, const Shape& shape, DType dtype,
+                 const Where& device) {
+  const anygpu::TensorType type{shape, dtype};
+  if (std::ssize(bytes) != type.bytes()) {
+    fail("a {} array has {} bytes, not {}", to_string(type), type.bytes(), bytes.size());
+  }
+  if (bytes.empty()) return zeros(shape, dtype, device);
+  Operation operation({}, device);
+  if (shape.empty()) return operation.result(leaf(std::make_shared<const HostScalar>(bytes), type));
+  return operation.result(operation.runner().upload(bytes, type));
+}
+
+Array full(const Shape& shape, const Array& value, std::optional<DType> dtype,
+           const Where& device) {
+  anygpu::element_count(shape);
+  Operation operation({value}, device);
+  return operation.result(broadcast_to(operation.value(value, dtype), shape));
+}
+
+Array zeros(const Shape& shape, std::optional<DType> dtype, const Where& device) {
+  return filled(shape, 0, dtype, device);
+}
+
+Array ones(const Shape& shape, std::optional<DType> dtype, const Where& device) {
+  return filled(shape, 1, dtype, device);
+}
+
+Array zeros_like(const Array& x) {
+  return zeros(x.shape(), x.dtype(), x.device());
+}
+
+Array ones_like(const Array& x) {
+  return ones(x.shape(), x.dtype(), x.device());
+}
+
+Array arange(const Array& start, const Array& stop, const Array& step, std::optional<DType> dtype,
+             const Where& device) {
+  const long double first = exactly(start);
+  const long double stride = exactly(step);
+  const bool is_whole =
+      !is_float(start.dtype()) && !is_float(stop.dtype()) && !is_float(step.dtype());
+  const long double span = exactly(stop) - first;
+  // As in NumPy, floats decide in float64 whether the last step still counts.
+  const long double steps =
+      std::ceil(is_whole ? span / stride : static_cast<double>(span) / static_cast<double>(stride));
+  if (stride == 0 || std::isnan(steps))
+    fail("arange: cannot go from {} to {} by steps of {}", first, first + span, stride);
+  if (steps > anygpu::kMaxElements) fail<TooLarge>("arange: {} elements are too many", steps);
+  const Shape shape = {static_cast<int64_t>(std::max(steps, 0.0L))};
+  const DType wanted = dtype.value_or(is_whole ? DType::int64 : DType::float32);
+
+  Operation operation({start, stop, step}, device);
+  if (first == 0 && stride == 1 && fits(std::max<int64_t>(shape[0] - 1, 0), wanted)) {
+    return operation.result(anygpu::iota(shape, 0, wanted));
+  }
+  if (is_whole && is_integer(wanted) && shape[0] > 0) {
+    for (const long double end : {first, first + (steps - 1) * stride})
+      scalar(whole_number(end), wanted);
+    const Value places = anygpu::iota(shape, 0, DType::uint64);
+    return operation.result(cast(word(first) + places * word(shape[0] > 1 ? stride : 0), wanted));
+  }
+  const DType wide = at_least_float32(wanted);
+  const Value offsets =
+      anygpu::iota(shape, 0, wide) * scalar(static_cast<double>(shape[0] > 1 ? stride : 0), wide);
+  return operation.result(cast(scalar(static_cast<double>(first), wide) + offsets, wanted));
+}
+
+// Each half is measured from its own end, so that both ends are exact.
+Array linspace(double start, double stop, int64_t count, bool endpoint, std::optional<DType> dtype,
+               const Where& device) {
+  if (count < 0) fail("linspace: cannot give {} numbers", count);
+  const DType wanted = dtype.value_or(DType::float32);
+  const DType wide = at_least_float32(wanted);
+  const double gaps = real(std::max<int64_t>(endpoint ? count - 1 : count, 1));
+  const double limit = wide == DType::float64 ? DBL_MAX : FLT_MAX;
+  Operation operation({}, device);
+  const Value step = scalar(std::clamp(stop / gaps - start / gaps, -limit, limit), wide);
+  const Value place = anygpu::iota({count}, 0, wide);
+  const Value line = where(less_equal(place, gaps / 2), scalar(start, wide) + place * step,
+                           scalar(stop, wide) - (gaps - place) * step);
+  return operation.result(cast(is_float(wanted) ? line : floor(line), wanted));
+}
+
+Array eye(int64_t rows, int64_t columns, int64_t k, std::optional<DType> dtype,
+          const Where& device) {
+  anygpu::element_count({rows, columns});
+  Operation operation({}, device);
+  return operation.result(
+      cast(equal(height_above({rows, columns}, k), 0), dtype.value_or(DType::float32)));
+}
+
+Array tril(const Array& x, int64_t k) {
+  require_matrices("tril", x);
+  return apply({x}, [&](const Values& v) {
+    return where(less_equal(height_above(x.shape(), k), 0), v[0], 0);
+  });
+}
+
+Array triu(const Array& x, int64_t k) {
+  require_matrices("triu", x);
+  return apply(
+      {x}, [&](const Values& v) { return where(less(height_above(x.shape(), k), 0), 0, v[0]); });
+}
+
+}  // namespace ag

@@ -1,0 +1,119 @@
+#include "autodiff/gradients.h"
+
+#include "anygpu/creation.h"
+#include "anygpu/transforms.h"
+#include "arrays/core/operation.h"
+#include "arrays/core/trace.h"
+#include "autodiff/branches.h"
+
+namespace ag {
+namespace {
+
+// The graph of one call.
+struct Recording {
+  Recording(const Function& function, const Arrays& arguments) {
+    const Trace trace(Trace::Kind::gradient);
+    Arrays traced;
+    for (const Array& argument : arguments) {
+      if (!is_float(argument.dtype())) {
+        fail<TypeError>("only floats have a gradient, and an argument is {}",
+                        name_of(argument.dtype()));
+      }
+      Operation operation({argument}, device_among(arguments));
+      targets.push_back(alias_of(operation.value(argument)));
+      traced.push_back(operation.result(targets.back()));
+    }
+    const Arrays results = function(traced);
+    traced.insert(traced.end(), results.begin(), results.end());
+    Operation operation(traced);
+    device = Internals::device(operation.runner());
+    outputs = operation.values(results);
+  }
+
+  // Results that are no floats take no part.
+  Values gradients(const Arrays& weights) const {
+    if (weights.size() != outputs.size())
+      fail("vjp: {} results need as many weights, not {}", outputs.size(), weights.size());
+    const Trace trace(Trace::Kind::gradient);
+    Operation operation(weights, device);
+    Values weighted;
+    Values factors;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (!is_float(outputs[i].dtype())) continue;
+      weighted.push_back(outputs[i]);
+      factors.push_back(anygpu::with_context("vjp", [&] {
+        return broadcast_to(operation.value(weights[i], outputs[i].dtype()), outputs[i].shape());
+      }));
+    }
+    return anygpu::vjp(weighted, factors, targets);
+  }
+
+  Arrays finish(const Values& values) const { return Operation({}, device).finished(values); }
+
+  Where device;
+  Values targets;
+  Values outputs;
+};
+
+}  // namespace
+
+std::pair<Arrays, Function> vjp(const Function& function, const Arrays& arguments) {
+  const Recording call(function, arguments);
+  return {call.finish(call.outputs),
+          [call](const Arrays& weights) { return call.finish(call.gradients(weights)); }};
+}
+
+std::pair<Arrays, Arrays> value_and_grad(const Function& function, const Arrays& arguments) {
+  Recording call(function, arguments);
+  Values all = call.outputs;
+  if (all.empty() || all[0].size() != 1 || !is_float(all[0].dtype())) {
+    fail<TypeError>("grad: the function must give one float, not {}; sum it, or use vjp",
+                    all.empty() ? "nothing" : to_string(all[0].type()));
+  }
+  const auto count = std::ssize(all);
+  call.outputs.resize(1);
+  std::ranges::copy(call.gradients({ones({}, all[0].dtype(), call.device)}),
+                    std::back_inserter(all));
+  const Arrays arrays = call.finish(all);
+  return {{arrays.begin(), arrays.begin() + count}, {arrays.begin() + count, arrays.end()}};
+}
+
+Function grad(ScalarFunction function) {
+  return [function = std::move(function)](const Arrays& arguments) {
+    return value_and_grad([&](const Arrays& x) { return Arrays{function(x)}; }, arguments).second;
+  };
+}
+
+Array stop_gradient(const Array& x) {
+  return apply({x}, [](const Values& v) { return stop_gradient(v[0]); });
+}
+
+Arrays with_custom_gradient(const Arrays& results, const Arrays& arguments, Function rule) {
+  if (!Trace::is_active()) return results;
+  Arrays all = arguments;
+  all.insert(all.end(), results.begin(), results.end());
+  Operation operation(all);
+  const Device device = Internals::device(operation.runner());
+  const Values inputs = operation.values(arguments);
+  const auto on_values = [device, inputs, rule = std::move(rule)](const Values& gradients) {
+    const Arrays given = rule(Operation({}, device).results(gradients));
+    if (given.size() != inputs.size())
+      fail("a custom gradient gives {} arrays for {} arguments", given.size(), inputs.size());
+    Operation conversion(given, device);
+    Values parts;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (given[i].ndim() > 0 && given[i].shape() != inputs[i].shape()) {
+        fail("a custom gradient gives the shape {} for an argument of shape {}",
+             anygpu::to_string(given[i].shape()), anygpu::to_string(inputs[i].shape()));
+      }
+      const bool has_one = is_float(inputs[i].dtype());
+      parts.push_back(
+          has_one ? broadcast_to(conversion.value(given[i], inputs[i].dtype()), inputs[i].shape())
+                  : Value());
+    }
+    return parts;
+  };
+  return operation.results(with_joint_gradient(operation.values(results), inputs, on_values));
+}
+
+}  // namespace ag

@@ -1,0 +1,205 @@
+#include <algorithm>
+
+#include "anygpu/creation.h"
+#include "anygpu/math.h"
+#include "anygpu/shapes.h"
+#include "anygpu/sorting.h"
+#include "arrays/functions/positions.h"
+#include "ops/scattering.h"
+
+namespace ag {
+namespace {
+
+using anygpu::element_count;
+
+template <typename Part>
+bool is(const Index& index) {
+  return std::holds_alternative<Part>(index.part);
+}
+
+bool is_advanced(const Index& index) {
+  return is<Array>(index) || is<int64_t>(index);
+}
+
+bool are_adjacent(const Indices& indices) {
+  const auto first = std::ranges::find_if(indices, is_advanced);
+  return std::none_of(std::find_if_not(first, indices.end(), is_advanced), indices.end(),
+                      is_advanced);
+}
+
+void check_mask(const Array& mask, const Shape& shape, int axis) {
+  const auto fits = [](int64_t own, int64_t extent) { return own == extent || own == 0; };
+  if (!std::equal(mask.shape().begin(), mask.shape().end(), shape.begin() + axis, fits)) {
+    fail<IndexError>("a mask of shape {} does not match the axes from {} on of the shape {}",
+                     anygpu::to_string(mask.shape()), axis, anygpu::to_string(shape));
+  }
+}
+
+// Like broadcast_to(), but leading axes of extent 1 may also go.
+Value fitted(const Value& values, const Shape& shape) {
+  Shape own = values.shape();
+  while (own.size() > shape.size() && own[0] == 1) own.erase(own.begin());
+  return anygpu::with_context("assignment",
+                              [&] { return broadcast_to(reshape(values, own), shape); });
+}
+
+// Indices with arrays among them. The axes that those pick from lie side by side in a view, and
+// then count as one.
+class Picking {
+ public:
+  Picking(const Array& x, const Indices& indices) : source_(x) {
+    Indices basic;
+    std::vector<int> picked;
+    int taken = 0;  // axes of x
+    int shown = 0;  // axes of the view
+    std::optional<int> first;
+    const auto pick = [&](const Index& whole_axis, const Array& positions) {
+      basic.push_back(whole_axis);
+      picked.push_back(shown++);
+      arrays_.push_back(positions);
+    };
+    for (const Index& index : completed(indices, x.shape())) {
+      if (is_advanced(index) && !first) first = shown;
+      const auto* array = std::get_if<Array>(&index.part);
+      if (array == nullptr) {
+        basic.push_back(index);
+        taken += is<NewAxis>(index) ? 0 : 1;
+        shown += is<int64_t>(index) ? 0 : 1;
+      } else if (array->dtype() != DType::boolean) {
+        pick(Slice{}, *array);
+        ++taken;
+      } else if (array->ndim() == 0) {
+        pick(NewAxis{}, zeros({array->item<bool>() ? 1 : 0}, DType::int32, x.device()));
+      } else {
+        check_mask(*array, x.shape(), taken);
+        for (const Array& positions : nonzero(*array)) pick(Slice{}, positions);
+        taken += array->ndim();
+      }
+    }
+    place_ = are_adjacent(indices) ? *first : 0;
+    anygpu::Axes order = anygpu::all_axes(shown);
+    std::erase_if(order, [&](int axis) { return std::ranges::count(picked, axis) > 0; });
+    order.insert(order.begin() + place_, picked.begin(), picked.end());
+    source_ = viewed(x, view_of(x).indexed(basic).permuted(order));
+  }
+
+  Array read() const {
+    Operation operation(operands());
+    const Value positions = flat_positions(operation, false);
+    const Shape shape = result_shape(positions.shape());
+    if (element_count(shape) == 0) return operation.result(anygpu::full(shape, 0, source_.dtype()));
+    const Value picked = gather(grid(operation), reshape(positions, {1, positions.size(), 1}), 1);
+    return operation.result(reshape(picked, shape));
+  }
+
+  void write(const Array& values, std::optional<anygpu::Reduction> reduction) const {
+    Arrays all = operands();
+    all.push_back(values);
+    Operation operation(all);
+    const Value positions = flat_positions(operation, true);
+    const Value given =
+        fitted(operation.value(values, source_.dtype()), result_shape(positions.shape()));
+    const Value base = grid(operation);
+    const Value rows = reshape(given, anygpu::with_extent(base.shape(), 1, positions.size()));
+    const Value written =
+        scatter_along(base, reshape(positions, {1, positions.size(), 1}), rows, 1, reduction);
+    operation.assign(source_, reshape(written, source_.shape()));
+  }
+
+ private:
+  int end() const { return place_ + static_cast<int>(arrays_.size()); }
+
+  Arrays operands() const {
+    Arrays all = arrays_;
+    all.push_back(source_);
+    return all;
+  }
+
+  // [the axes before, the picked ones, those after].
+  Value grid(Operation& operation) const {
+    const Shape& shape = source_.shape();
+    return reshape(operation.value(source_),
+                   {element_count(shape, 0, place_), element_count(shape, place_, end()),
+                    element_count(shape, end(), source_.ndim())});
+  }
+
+  Shape result_shape(const Shape& positions) const {
+    Shape shape = source_.shape();
+    shape.erase(shape.begin() + place_, shape.begin() + end());
+    shape.insert(shape.begin() + place_, positions.begin(), positions.end());
+    return shape;
+  }
+
+  // Those outside are clamped, or become -1.
+  Value flat_positions(Operation& operation, bool drops) const {
+    check_broadcast();
+    Value flat = anygpu::full({}, 0, DType::int32);
+    Value is_inside = anygpu::full({}, 1, DType::boolean);
+    for (int axis = place_; axis < end(); ++axis) {
+      const int64_t extent = source_.shape()[axis];
+      const Value positions = positions_in(operation, arrays_[axis - place_], extent);
+      flat = flat * real(extent) + minimum(maximum(positions, 0), real(extent - 1));
+      is_inside = logical_and(is_inside, is_within(positions, extent));
+    }
+    return drops ? where(is_inside, flat, -1) : flat;
+  }
+
+  void check_broadcast() const {
+    std::vector<Shape> shapes;
+    for (const Array& array : arrays_) shapes.push_back(array.shape());
+    try {
+      broadcast_shapes(shapes);
+    } catch (const Error& error) {
+      fail<IndexError>("arrays among the indices: {}", error.what());
+    }
+  }
+
+  Array source_;
+  Arrays arrays_;
+  int place_ = 0;
+};
+
+bool has_arrays(const Indices& indices) {
+  return std::ranges::any_of(indices, is<Array>);
+}
+
+// x[mask] = row needs no positions, and so does not wait for the device.
+bool assigns_under_mask(const Array& x, const Indices& indices, const Array& values) {
+  const auto* mask = indices.size() == 1 ? std::get_if<Array>(&indices[0].part) : nullptr;
+  if (mask == nullptr || mask->dtype() != DType::boolean) return false;
+  if (values.ndim() > x.ndim() - mask->ndim()) return false;
+  check_mask(*mask, x.shape(), 0);
+  if (mask->size() == 0) return true;
+  Operation operation({x, *mask, values});
+  operation.assign(
+      x, where(align_at(operation.value(*mask), 0, x.ndim()),
+               fitted(operation.value(values, x.dtype()), x.shape()), operation.value(x)));
+  return true;
+}
+
+}  // namespace
+
+Array Array::at(const Indices& indices) const {
+  if (has_arrays(indices)) return Picking(*this, indices).read();
+  const Array view = viewed(*this, view_of(*this).indexed(indices));
+  const bool is_element = view.ndim() == 0 && std::ranges::none_of(indices, is<Ellipsis>);
+  return is_element ? copy(view) : view;
+}
+
+void Array::assign(const Indices& indices, const Array& values) const {
+  if (state_->is_weak) fail<TypeError>("cannot assign to a plain number");
+  if (assigns_under_mask(*this, indices, values)) return;
+  if (has_arrays(indices)) return Picking(*this, indices).write(values, std::nullopt);
+  const Array target = indices.empty() ? *this : viewed(*this, view_of(*this).indexed(indices));
+  Operation operation({target, values});
+  operation.assign(target, fitted(operation.value(values, dtype()), target.shape()));
+}
+
+void Array::add_at(const Indices& indices, const Array& values) const {
+  if (!has_arrays(indices)) return assign(indices, add(at(indices), values));
+
+  if (dtype() == DType::boolean) fail<TypeError>("add_at: is not defined for bool");
+  Picking(*this, indices).write(values, anygpu::Reduction::sum);
+}
+
+}  // namespace ag

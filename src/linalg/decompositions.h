@@ -1,0 +1,24 @@
+// Decompositions of batches of float32 or float64 matrices, with gradients. They run on the host,
+// in float64. A matrix with an infinity or a NaN gives NaN everywhere.
+#pragma once
+
+#include "graph/scan.h"
+
+namespace anygpu {
+
+// These two read the lower triangle.
+Value cholesky(const Value& x);
+Values eigh(const Value& x);  // ascending values, and vectors as columns
+
+// Both have the same batch.
+Value solve(const Value& a, const Value& b);
+Value inverse_matrix(const Value& x);
+
+Value determinant(const Value& x);
+Values log_determinant(const Value& x);  // the sign, and the logarithm of the size
+
+// Factors that are `complete` and larger than the reduced ones have no gradient.
+Values qr(const Value& x, bool complete);
+Values svd(const Value& x, bool complete);  // U, descending values, and V transposed
+
+}  // namespace anygpu

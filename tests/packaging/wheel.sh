@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Usage: wheel.sh [PIP_WHEEL_FLAG...]
+# Builds the wheel, and uses it from a new virtual environment outside the checkout.
+set -euo pipefail
+checkout=$PWD
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+scripts/wheel "$scratch/wheels" "$@"
+cd "$scratch"
+test "$(stat -c %s wheels/*.whl)" -le 40000000
+python3 -m venv environment
+environment/bin/pip install --quiet --disable-pip-version-check wheels/*.whl
+
+package=$(echo environment/lib/python*/site-packages/anygpu)
+test -f "$package/py.typed" -a -f "$package/_core/functions.pyi"
+# What it does not bring must be the C and C++ libraries, or zlib, which manylinux counts among them.
+if ldd "$package"/_core.*.so "$package/bin/anygpu" | grep ' => ' | grep -v anygpu.libs |
+  grep -vE '^\s*lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+|z)\.so'; then
+  echo "The wheel needs these from the system."
+  exit 1
+fi
+
+environment/bin/anygpu run "$checkout/examples/arrays/spirals.py"
+environment/bin/anygpu demo fashion-mnist --iterations 100

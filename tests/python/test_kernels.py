@@ -1,0 +1,47 @@
+import anygpu as ag
+import numpy as np
+import pytest
+from drawing import check
+
+pytestmark = pytest.mark.opencl
+
+SCALE = """
+// scale(decoy) {
+kernel void scale(global const float* x,
+                  global float* y, float factor) {
+  y[get_global_id(0)] += factor * x[get_global_id(0)];
+}"""
+
+
+def test_a_kernel_writes_through_a_view():
+    x, y = ag.arange(4.0), ag.ones((4, 2))
+    ag.Kernel(SCALE, "scale")(x[::-1], y[:, 1], 2, items=4, group=2)
+    assert y.T.tolist() == [[1, 1, 1, 1], [7, 5, 3, 1]]
+    with pytest.raises(TypeError, match=r"x\" cannot take int64\[4\]"):
+        ag.Kernel(SCALE, "scale")(ag.arange(4), y, 2, items=4)
+
+
+def test_elementwise():
+    kernel = ag.ElementwiseKernel(
+        "z = twice(a) * x + y; odd = i % 2", "a, x, y", "z, odd", "T twice(T v) { return 2 * v; }"
+    )
+    z, odd = ag.jit(lambda x: kernel(1.5, x, x[:, None], dtype=[float, bool]))(ag.arange(3.0))
+    check(z, 3 * np.arange(3) + np.arange(3)[:, None], "float32")
+    assert odd.ravel().tolist() == [i % 2 == 1 for i in range(9)]
+    assert kernel(1, ag.ones(0), 2)[0].shape == (0,)
+
+
+def test_reduction(rng):
+    host = rng.integers(99, size=(3, 2001), dtype="int32")
+    kernel, x = ag.ReductionKernel("a * b", "a ^ b", "0", "a, b"), ag.asarray(host)
+    for axis in (None, 0, 1):
+        check(kernel(x, x[0], axis=axis), np.bitwise_xor.reduce(host * host[0], axis))
+
+
+def test_errors_point_into_the_users_text():
+    with pytest.raises(ag.Error, match=r"scale, line 5: .*\+= fator"):
+        ag.Kernel(SCALE.replace("= factor", "= fator"), "scale")(ag.ones(1), ag.ones(1), 2, items=1)
+    with pytest.raises(ag.Error, match="operation, line 2: z = w"):
+        ag.ElementwiseKernel("z = x;\nz = w", "x", "z")(ag.ones(2))
+    with pytest.raises(ag.Error, match="OpenCL"):
+        ag.ElementwiseKernel("z = x", "x", "z")(ag.ones(2, device="cpu"))

@@ -1,0 +1,95 @@
+"""Threads, signals, forks and memory."""
+
+import os
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import anygpu as ag
+import numpy as np
+import pytest
+from drawing import run_python
+
+pytestmark = pytest.mark.sampled
+
+# Far more work than the tests wait for, in one plan.
+ENDLESS = "ag.scan(lambda c, _: (ag.sin(c @ c), None), ag.ones((256, 256)), length=10**8)[0]"
+
+
+def run(code):
+    return run_python(
+        "-c", "import anygpu as ag, os, signal, sys, threading\n" + textwrap.dedent(code)
+    )
+
+
+def test_importing_opens_no_device():
+    has_driver = "'OpenCL' in open('/proc/self/maps').read()"
+    code = f"import anygpu, sys; print('numpy' in sys.modules, {has_driver})"
+    assert run_python("-c", code, env=os.environ | {"ANYGPU_DEVICE": "absent"}) == "False False\n"
+
+
+def test_threads_share_arrays():
+    shared, double = ag.arange(100.0) + 1, ag.jit(lambda x: x * 2)
+
+    def work(number):
+        x = shared * 0
+        for _ in range(100):
+            x = x + ag.grad(lambda y: double(y * shared).sum())(x) * number
+        return x[-1].item()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(4))) == [0, 20000, 40000, 60000]
+
+
+@pytest.mark.parametrize(
+    "work", [ENDLESS, "ag.jit(lambda x: ag.while_loop(lambda c: c > 0, abs, x))(1.0)"]
+)
+def test_another_thread_runs_during_a_wait_and_interrupts_it(work):
+    output = run(f"""
+        threading.Timer(2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            {work}.numpy()
+        except KeyboardInterrupt:
+            print("interrupted", ag.arange(3).sum())
+    """)
+    assert output == "interrupted 3\n"
+
+
+def test_a_forked_child_gets_an_error():
+    output = run("""
+        x = ag.ones(3) + 1
+        x.numpy()
+        if os.fork() == 0:
+            try:
+                print(x + 1)
+            except ag.Error as error:
+                print(error)
+            sys.exit()
+        print(os.wait()[1], x.sum())
+    """)
+    assert 'get_context("spawn")\n0 6.0\n' in output
+
+
+def test_the_process_ends_while_a_daemon_computes():
+    run("""
+        def work():
+            while True:
+                (ag.ones(999) * 2).numpy()
+                started.set()
+        started = threading.Event()
+        threading.Thread(target=work, daemon=True).start()
+        started.wait()
+    """)
+
+
+def test_long_lazy_loops_keep_flat_memory():
+    x, total, batch = ag.zeros(9), ag.zeros(()), np.ones(1 << 20, "float32")
+    for _ in range(100_000):
+        x = x + 1
+    assert x[0] == 100_000
+    sums, peak = [], 0
+    for _ in range(300):
+        sums.append(ag.asarray(batch).sum())
+        total += sums[-1]
+        peak = max(peak, ag.default_device().bytes_in_use)
+    assert total == 300 << 20
+    assert peak < 400 << 20
