@@ -12,7 +12,7 @@ from typing import NoReturn
 PROGRAM = Path(__file__).with_name("bin") / "anygpu"
 USAGE = """\
 Usage: anygpu run [--device DEVICE] (SCRIPT.py | -c CODE | -m MODULE) [ARGUMENT...]
-Runs Python code as `python` would, with pygpu resolved to anygpu's own."""
+Runs Python code as `python` would, with Keras on anygpu, and pygpu resolved to anygpu's own."""
 
 
 def _refuse(reason: str) -> NoReturn:
@@ -38,6 +38,8 @@ def run(words: list[str]) -> None:
     if words in ([], ["-c"], ["-m"]):
         _refuse("there is nothing to run")
     importlib.import_module("anygpu.compat")
+    folders = str(Path(__file__).with_name("_startup")), os.environ.get("PYTHONPATH")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
     first, *rest = words
     if first == "-c":
         sys.argv, sys.path[0] = ["-c", *rest[1:]], ""

@@ -1,4 +1,4 @@
-"""Importing this makes `import pygpu` give anygpu's own. `anygpu run` does that for a script."""
+"""After importing this, Keras computes with anygpu, and pygpu is anygpu's own."""
 
 import importlib
 import importlib.util
@@ -31,4 +31,5 @@ class _Redirection:
 
 for _name in _OURS.keys() & sys.modules.keys():
     raise ImportError(f"{_name} has been imported already; import anygpu.compat before it")
+importlib.import_module("anygpu.keras")
 sys.meta_path.insert(0, _Redirection())

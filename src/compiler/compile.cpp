@@ -71,7 +71,8 @@ class Planner {
     for (const Group& group : groups_) {
       for (const auto& read : group.reads) give_slot(read.first);
       for (const Value& member : group.members) {
-        if (member.is<op::Call>()) give_slot(member);
+        // They write even a result whose only reader has sliced it away.
+        if (member.is<op::Call, op::Scan>()) give_slot(member);
       }
     }
     std::vector<Kernel> kernels;

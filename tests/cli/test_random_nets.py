@@ -32,7 +32,7 @@ class RandomNets(BesideCaffe):
             settings = random_nets.text({**solver, "snapshot_prefix": prefix, **changes})
             return ["train", "-solver", self.write(f"{prefix}.prototxt", settings), *flags, *words]
 
-        untested = dict.fromkeys(["test_net", "test_iter", "test_state"], list[int]())
+        untested: dict[str, list[int]] = {"test_net": [], "test_iter": [], "test_state": []}
         self.run_program(*train("first", "--device", "cpu", max_iter=0, display=0, **untested))
         start = ("-weights", "first_iter_0.caffemodel")
         theirs = self.run_caffe(*train("theirs", *start))

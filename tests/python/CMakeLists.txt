@@ -6,7 +6,8 @@ endif()
 function(python_test name device)
   anygpu_add_test(${name} ${Python_EXECUTABLE} -B -m pytest -q -p no:cacheprovider ${ARGN})
   set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT
-               PYTHONPATH=${PROJECT_BINARY_DIR}/python ANYGPU_DEVICE=${device})
+               PYTHONPATH=${PROJECT_BINARY_DIR}/python ANYGPU_DEVICE=${device}
+               KERAS_HOME=${PROJECT_BINARY_DIR}/test-cache/keras)
 endfunction()
 
 python_test(python_on_cpu cpu -m "not opencl")

@@ -77,6 +77,14 @@ def test_loops_and_branches_on_the_device():
     assert lengths(ag.asarray([1, 6, 27])).tolist() == [0, 8, 111]
 
 
+def test_a_result_of_a_loop_that_is_sliced_away():
+    def second(x):
+        carries, _ = ag.scan(lambda c, _: ((c[0] + 1, c[1] * 2), None), (x, x), length=2)
+        return ag.concat(carries)[2:]
+
+    assert ag.jit(second)(ag.ones(2)).tolist() == [4, 4]
+
+
 def test_scan_outside_jit():
     def step(total, x):
         return ag.cond(x > 1.5, lambda: total + x * 2, lambda: total - 1), {"before": total}

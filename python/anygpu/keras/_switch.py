@@ -1,0 +1,152 @@
+"""Makes Keras load our backend. It changes no file of Keras, and leaves the environment alone.
+
+Keras 3.16 looks for a backend it knows by name in the package keras_NAME. Keras 3.15 has no such
+hook, so ours stands in for a built-in one during the import, and gets its own name afterwards.
+"""
+
+import contextlib
+import functools
+import importlib
+import importlib.machinery
+import os
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+NAME = "anygpu"
+TESTED = ((3, 15), (3, 16))
+
+_OURS = "anygpu.keras.backend"
+_STAND_IN = "keras.src.backend.openvino"
+# What Keras imports, and the module whose names it gets.
+_SERVED = {
+    "keras_anygpu": "anygpu.keras",
+    "keras_anygpu.src": _OURS,
+    "keras_anygpu.src.trainer": f"{_OURS}.trainer",
+    _STAND_IN: _OURS,
+    f"{_STAND_IN}.core": f"{_OURS}.core",
+    f"{_STAND_IN}.trainer": f"{_OURS}.trainer",
+    f"{_STAND_IN}.layer": None,
+    f"{_STAND_IN}.export": None,
+}
+
+
+class _Server:
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        source = _SERVED[module.__name__]
+        names = dict(vars(importlib.import_module(source))) if source else {}
+        if module.__name__ == _STAND_IN:
+            recurrent = (
+                "rnn",
+                "cudnn_ok",
+                "lstm",
+                "gru",
+                "bidirectional_lstm",
+                "bidirectional_gru",
+            )
+            names |= {name: getattr(names["rnn"], name) for name in recurrent}
+        elif module.__name__.startswith(_STAND_IN):
+            names |= {
+                "OpenVINOTrainer": names.get("Trainer"),
+                "OpenvinoLayer": type("BackendLayer", (), {}),
+                "OpenvinoExportArchive": _NoExport,
+            }
+        vars(module).update({name: each for name, each in names.items() if name[0] != "_"})
+
+
+class _NoExport:
+    def __init__(self) -> None:
+        raise NotImplementedError(
+            "anygpu cannot export a SavedModel. Save a .keras file, and export that with "
+            "another backend"
+        )
+
+
+def _version_beside(init_file: str) -> tuple[int, ...]:
+    version_file = Path(init_file).with_name("src") / "version.py"
+    found = version_file.exists() and re.search(
+        r'__version__ = "(\d+)\.(\d+)', version_file.read_text()
+    )
+    version = tuple(map(int, found.groups())) if found else (2,)
+    advice = (
+        f"anygpu is tested with Keras 3.15 and 3.16, and this is {'.'.join(map(str, version))}. "
+        "To get one of those: pip install 'anygpu[keras]'"
+    )
+    if version < TESTED[0]:
+        raise ImportError(advice)
+    if version not in TESTED:
+        warnings.warn(advice, stacklevel=2)
+    return version
+
+
+@contextlib.contextmanager
+def _environment(**settings: str) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in settings}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+
+
+def _import_keras(run: Callable[[Any], None], keras: Any) -> None:
+    has_hook = _version_beside(keras.__file__) > TESTED[0]
+    with _environment(
+        KERAS_BACKEND=NAME if has_hook else "openvino", KERAS_ALLOW_UNOFFICIAL_BACKEND="1"
+    ):
+        run(keras)
+    config = sys.modules["keras.src.backend.config"]
+    if has_hook:
+        vars(config)["PLUGGABLE_BACKENDS"] |= {NAME}
+    else:
+        vars(config)["_BACKEND"] = NAME
+        _teach_dynamic_backend(sys.modules["keras.src.utils.backend_utils"].DynamicBackend)
+    importlib.import_module("anygpu.keras._tensorboard").install()
+    importlib.import_module("anygpu.keras._pictures").install()
+
+
+def _teach_dynamic_backend(kind: Any) -> None:
+    set_backend, look_up = kind.set_backend, kind.__getattr__
+
+    def set_any_backend(self: Any, backend: str) -> None:
+        set_backend(self, "openvino" if backend == NAME else backend)
+        self._backend = backend
+
+    def look_up_in_ours(self: Any, name: str) -> Any:
+        return (
+            getattr(sys.modules[_STAND_IN], name) if self._backend == NAME else look_up(self, name)
+        )
+
+    kind.set_backend, kind.__getattr__ = set_any_backend, look_up_in_ours
+
+
+class _Finder:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: object = None
+    ) -> ModuleSpec | None:
+        if name in _SERVED:
+            return ModuleSpec(name, _Server(), is_package=True)  # type: ignore[arg-type]
+        spec = importlib.machinery.PathFinder.find_spec(name, path) if name == "keras" else None
+        if spec and spec.loader:
+            vars(spec.loader)["exec_module"] = functools.partial(
+                _import_keras, spec.loader.exec_module
+            )
+        return spec
+
+
+def install() -> None:
+    if "keras" in sys.modules:
+        raise ImportError("Keras has chosen its backend already. Import anygpu.keras before keras")
+    sys.meta_path.insert(0, _Finder())

@@ -1,0 +1,124 @@
+"""keras.ops.linalg."""
+
+from typing import Any
+
+import anygpu as ag
+from anygpu.keras.backend import tensor as t
+from anygpu.keras.backend.control_flow import to_arrays, to_tensors
+from anygpu.keras.backend.tensor import Function, Like, floats, op
+
+det, inv = op(lambda a: ag.linalg.det(floats(a))), op(lambda a: ag.linalg.inv(floats(a)))
+eigh = op(lambda x: ag.linalg.eigh(floats(x)))
+cholesky = op(lambda a, upper=False: ag.linalg.cholesky(floats(a), upper))
+solve = op(lambda a, b: _solve(*t.arrays(a, b, at_least=float)))
+matrix_power = op(lambda a, n: ag.linalg.matrix_power(t.array(a), n))
+
+
+def _solve(a: ag.Array, b: ag.Array) -> ag.Array:
+    return (
+        ag.linalg.solve(a, b[..., None])[..., 0] if b.ndim == a.ndim - 1 else ag.linalg.solve(a, b)
+    )
+
+
+def eig(x: Like) -> Any:
+    raise NotImplementedError(
+        "eig gives complex numbers, which anygpu lacks. eigh takes symmetric matrices"
+    )
+
+
+@op
+def solve_triangular(a: Like, b: Like, lower: bool = False) -> ag.Array:
+    matrix, right = t.arrays(a, b, at_least=float)
+    return _solve(ag.tril(matrix) if lower else ag.triu(matrix), right)
+
+
+@op
+def cholesky_inverse(a: Like, upper: bool = False) -> ag.Array:
+    undo = ag.linalg.inv(ag.tril(floats(a).mT if upper else floats(a)))
+    return undo.mT @ undo
+
+
+@op
+def lu_factor(x: Like) -> tuple[ag.Array, ag.Array]:
+    """Gauss's elimination with partial pivoting, a column to a step."""
+    own = floats(x)
+    rows, columns = (ag.arange(extent, device=own.device) for extent in own.shape[-2:])
+    rows = rows[:, None]
+
+    def step(a: ag.Array, k: ag.Array) -> tuple[ag.Array, ag.Array]:
+        pivot = ag.where(rows >= k, abs(ag.take(a, k[None], -1)), -1).argmax(-2, keepdims=True)
+        a = ag.take_along_axis(a, ag.where(rows == k, pivot, ag.where(rows == pivot, k, rows)), -2)
+        row = ag.take(a, k[None], -2)
+        corner = ag.take(row, k[None], -1)
+        factors = ag.take(a, k[None], -1) / ag.where(corner == 0, 1, corner)
+        eliminated = ag.where(columns == k, factors, a - factors * row)
+        return ag.where((rows > k) & (columns >= k), eliminated, a), pivot[..., 0, 0]
+
+    factors, pivots = ag.scan(step, own, columns[: len(rows)])
+    return factors, ag.moveaxis(pivots, 0, -1).astype(ag.int32)
+
+
+@op
+def norm(x: Like, ord: Any = None, axis: Any = None, keepdims: bool = False) -> ag.Array:
+    own = floats(x)
+    axes = (
+        tuple(range(own.ndim))
+        if axis is None
+        else (axis,)
+        if isinstance(axis, int)
+        else tuple(axis)
+    )
+    if ord is None:
+        return ag.linalg.norm(own, None, axes, keepdims)  # type: ignore[arg-type]
+    if len(axes) not in (1, 2) or (len(axes) == 1 and isinstance(ord, str)) or len(axes) > own.ndim:
+        raise ValueError(f"Invalid `ord` argument {ord!r} for {len(axes)} axes")
+    return ag.linalg.norm(own, ord, axes[0] if len(axes) == 1 else (axes[0], axes[1]), keepdims)
+
+
+@op
+def qr(x: Like, mode: str = "reduced") -> tuple[ag.Array, ag.Array]:
+    if mode not in ("reduced", "complete"):
+        raise ValueError(
+            "`mode` argument value not supported. Expected one of "
+            f"{{'reduced', 'complete'}}, not {mode!r}"
+        )
+    return ag.linalg.qr(floats(x), mode)
+
+
+@op
+def svd(x: Like, full_matrices: bool = True, compute_uv: bool = True) -> Any:
+    return ag.linalg.svd(floats(x), full_matrices) if compute_uv else ag.linalg.svdvals(floats(x))
+
+
+pinv = op(lambda x, rcond=None: ag.linalg.pinv(floats(x), rcond))
+
+
+@op
+def lstsq(a: Like, b: Like, rcond: float | None = None) -> ag.Array:
+    matrix, right = t.arrays(a, b, at_least=float)
+    return ag.linalg.pinv(matrix, rcond) @ right
+
+
+@op
+def matrix_rank(x: Like, tol: float | None = None) -> ag.Array:
+    own = floats(x)
+    ranks = (
+        ag.linalg.matrix_rank(own)
+        if tol is None
+        else ag.count_nonzero(ag.linalg.svdvals(own) > tol, -1)
+    )
+    return ranks.astype(ag.int32)
+
+
+def jvp(fun: Function, primals: Any, tangents: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """The gradient of a pullback, which is linear in its weights."""
+    extras: list[Any] = []
+
+    def on_arrays(*arguments: Any) -> Any:
+        result = fun(*to_tensors(arguments))
+        extras.extend(result[1:] if has_aux else ())
+        return to_arrays(result[0] if has_aux else result)
+
+    results, pullback = ag.vjp(on_arrays, *to_arrays(primals))
+    (slopes,) = ag.vjp(pullback, ag.tree.map(ag.zeros_like, results))[1](tuple(to_arrays(tangents)))
+    return to_tensors(results), to_tensors(slopes), *extras

@@ -1,0 +1,234 @@
+"""keras.ops.math."""
+
+import math
+from typing import Any
+
+import anygpu as ag
+from anygpu.keras.backend import tensor as t
+from anygpu.keras.backend.core import scatter_update
+from anygpu.keras.backend.tensor import Axes, Function, Like, floats, op
+
+Pair = tuple[Like, Like]
+
+rsqrt = op(lambda x: ag.rsqrt(floats(x)))
+erf, erfc = op(lambda x: ag.erf(floats(x))), op(lambda x: ag.erfc(floats(x)))
+logdet = op(lambda x: ag.linalg.slogdet(floats(x)).logabsdet)
+
+
+def _in_32_bits(x: ag.Array) -> ag.Array:
+    return x.astype(ag.result_type(x, ag.float32))
+
+
+@op
+def erfinv(x: Like) -> ag.Array:
+    """Winitzki's estimate, and Newton's method. Near 1 that keeps its digits through erfc."""
+    own = floats(x)
+    size = ag.where(abs(own) == 1, 0.5, _in_32_bits(own) * ag.copysign(1, own))
+    fixed = ag.stop_gradient(size)
+    log = ag.log1p(-fixed) + ag.log1p(fixed)
+    half = 2 / (math.pi * 0.147) + log / 2
+    y = ag.sqrt(ag.sqrt(half * half - log / 0.147) - half)
+    for _ in range(3):
+        error = ag.where(size < 0.5, ag.erf(y) - size, (1 - size) - ag.erfc(y))
+        y = y - error * ag.exp(y * y) * (math.sqrt(math.pi) / 2)
+    return (ag.where(abs(own) == 1, math.inf, y) * ag.copysign(1, own)).astype(own.dtype)
+
+
+def _log_gamma(x: ag.Array) -> ag.Array:
+    """Stirling's series, 8 further on. Below a half, Euler's reflection."""
+    z = ag.where(x < 0.5, 1 - x, x)
+    w, series = z + 8, ag.zeros_like(z)
+    for coefficient in (-691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12):
+        series = series / (w * w) + coefficient
+    steps = sum(ag.log((z + k) / w) for k in range(8))
+    value = (z - 0.5) * ag.log(w) - w + 0.5 * math.log(2 * math.pi) + series / w - steps
+    sine = ag.sin(math.pi * ag.where(x < 0.5, abs(x - ag.round(x)), 0.5))
+    return ag.where(ag.isinf(x), math.inf, ag.where(x < 0.5, ag.log(math.pi / sine) - value, value))
+
+
+lgamma = op(lambda x: _log_gamma(_in_32_bits(floats(x))).astype(floats(x).dtype))
+
+
+@op
+def gammainc(x1: Like, x2: Like) -> ag.Array:
+    """Its power series, until no term counts."""
+    given = t.arrays(x1, x2, at_least=float)
+    a, x = ag.broadcast_arrays(*map(_in_32_bits, given))
+    is_one = x > a + 40 + 9 * ag.sqrt(a)
+    x = ag.where(is_one, 0, x)
+
+    def step(state: Any) -> Any:
+        order, term, total = state
+        return order + 1, term * x / (order + 1), total + term
+
+    first = ag.exp(a * ag.log(x) - x - _log_gamma(a + 1))
+    total = ag.while_loop(
+        lambda state: ag.any(state[1] > state[2] * ag.finfo(a).eps), step, (a, first, first * 0)
+    )[2]
+    return ag.where(is_one, 1, total).astype(given[0].dtype)
+
+
+@op
+def logsumexp(x: Like, axis: Axes = None, keepdims: bool = False) -> ag.Array:
+    return ag.logsumexp(floats(x), axis, keepdims=keepdims)
+
+
+def _by_segment(reduction: str, start: float) -> Function:
+    def reduce(
+        data: Like, segment_ids: Like, num_segments: int | None = None, sorted: bool = False
+    ) -> Any:
+        values, ids = t.array(data), t.array(segment_ids, "int32")
+        count = int(ids.max()) + 1 if num_segments is None else int(num_segments)
+        neutral = start
+        if math.isinf(start) and values.dtype.kind != "f":
+            neutral = ag.iinfo(values).max if start > 0 else ag.iinfo(values).min
+        # A last row takes what belongs to no segment.
+        rows = ag.full((count + 1, *values.shape[ids.ndim :]), neutral, values.dtype, values.device)
+        places = ag.where((ids < 0) | (ids > count), count, ids)
+        return scatter_update(rows, places[..., None], values, reduction)[:count]
+
+    return reduce
+
+
+segment_sum, segment_prod = _by_segment("add", 0), _by_segment("mul", 1)
+segment_max, segment_min = _by_segment("max", -math.inf), _by_segment("min", math.inf)
+
+
+@op
+def top_k(
+    x: Like, k: int, sorted: bool = True, is_stable: bool = True
+) -> tuple[ag.Array, ag.Array]:
+    values, places = ag.top_k(t.array(x), int(k))
+    return values, places.astype(ag.int32)
+
+
+@op
+def in_top_k(targets: Like, predictions: Like, k: int) -> ag.Array:
+    scores = t.array(predictions)
+    own = ag.take_along_axis(scores, t.array(targets, "int32")[..., None])
+    return (ag.count_nonzero(scores > own, -1) < k) & ~ag.isnan(own[..., 0])
+
+
+@op
+def cdist(x: Like, y: Like) -> ag.Array:
+    a, b = t.arrays(x, y, at_least=float)
+    if a.ndim < 2 or b.ndim < 2:
+        raise ValueError("`cdist` inputs must have rank >= 2")
+    if a.shape[-1] != b.shape[-1]:
+        raise ValueError("Last dimension of inputs to `cdist` must match")
+    return ag.linalg.vector_norm(a[..., None, :] - b[..., None, :, :], axis=-1)
+
+
+def _frame_positions(count: int, length: int, stride: int, device: ag.Device) -> ag.Array:
+    return ag.arange(count, device=device)[:, None] * stride + ag.arange(length, device=device)
+
+
+@op
+def extract_sequences(x: Like, sequence_length: int, sequence_stride: int) -> ag.Array:
+    own = t.array(x)
+    count = (own.shape[-1] - sequence_length) // sequence_stride + 1
+    return own[..., _frame_positions(count, sequence_length, sequence_stride, own.device)]
+
+
+def _complex(x: Pair) -> tuple[ag.Array, ag.Array]:
+    if not isinstance(x, tuple | list) or len(x) != 2:
+        raise ValueError("Input `x` should be a tuple of two tensors - real and imaginary")
+    real, imaginary = map(t.array, x)
+    if real.shape != imaginary.shape:
+        raise ValueError(
+            "Both the real and imaginary parts should have the same shape, not "
+            f"{real.shape} and {imaginary.shape}"
+        )
+    if real.dtype.kind != "f" or imaginary.dtype.kind != "f":
+        raise ValueError("At least one tensor in input `x` is not of type float")
+    return real, imaginary
+
+
+fft = op(lambda x: ag.fourier.fft(_complex(x)))
+fft2 = op(lambda x: ag.fourier.fft(_complex(x), (-2, -1)))
+ifft2 = op(lambda x: ag.fourier.ifft(_complex(x), (-2, -1)))
+irfft = op(lambda x, fft_length=None: ag.fourier.irfft(_complex(x), fft_length))
+
+
+def _padded(x: ag.Array, before: int, after: int, mode: str = "constant") -> ag.Array:
+    return ag.pad(x, [(0, 0)] * (x.ndim - 1) + [(before, after)], mode)
+
+
+@op
+def rfft(x: Like, fft_length: int | None = None) -> tuple[ag.Array, ag.Array]:
+    own = floats(x)[..., :fft_length]
+    return ag.fourier.rfft(_padded(own, 0, (fft_length or own.shape[-1]) - own.shape[-1]))
+
+
+def _window(window: Like, length: int, fft_length: int, like: ag.Array) -> ag.Array:
+    if fft_length < length:
+        raise ValueError(
+            f"`fft_length` must equal or larger than `sequence_length`, not {fft_length} "
+            f"and {length}"
+        )
+    if window is None:
+        return ag.ones(fft_length, like.dtype, like.device)
+    if isinstance(window, str):
+        if window not in ("hann", "hamming"):
+            raise ValueError(
+                f'If a string is passed to `window`, it must be "hann" or "hamming", not {window!r}'
+            )
+        level = 0.5 if window == "hann" else 0.54
+        window = level - (1 - level) * ag.cos(
+            ag.arange(length, dtype=like.dtype, device=like.device) * (2 * math.pi / length)
+        )
+    own = t.array(window, like.dtype)
+    if own.shape != (length,):
+        raise ValueError(
+            f"The shape of `window` must be equal to [sequence_length], not {own.shape}"
+        )
+    before = (fft_length - length) // 2
+    return _padded(own, before, fft_length - length - before)
+
+
+@op
+def stft(
+    x: Like,
+    sequence_length: int,
+    sequence_stride: int,
+    fft_length: int,
+    window: Like = "hann",
+    center: bool = True,
+) -> tuple[ag.Array, ag.Array]:
+    own = t.array(x)
+    if own.dtype not in (ag.float32, ag.float64):
+        raise TypeError(f"Invalid input type. Expected `float32` or `float64`, not {own.dtype}")
+    weights = _window(window, sequence_length, fft_length, own)
+    if center:
+        own = _padded(own, fft_length // 2, fft_length // 2, "reflect")
+    return ag.fourier.rfft(t.array(extract_sequences(own, fft_length, sequence_stride)) * weights)
+
+
+@op
+def istft(
+    x: Pair,
+    sequence_length: int,
+    sequence_stride: int,
+    fft_length: int,
+    length: int | None = None,
+    window: Like = "hann",
+    center: bool = True,
+) -> ag.Array:
+    frames = ag.fourier.irfft(_complex(x), fft_length)
+    if frames.ndim < 2:
+        raise ValueError(f"Input `x` must have at least 2 dimensions, not {frames.ndim}")
+    if window is not None:
+        weights = _window(window, sequence_length, fft_length, frames)
+        # Each weight is divided by the squares of all that overlap it.
+        phases = ag.arange(fft_length, device=frames.device) % sequence_stride
+        power = ag.zeros(sequence_stride, frames.dtype, frames.device)
+        power.add_at(phases, weights**2)
+        frames = frames * (weights / ag.where(power == 0, 1, power)[phases])
+    total = fft_length + sequence_stride * (frames.shape[-2] - 1)
+    signal = ag.zeros((*frames.shape[:-2], total), frames.dtype, frames.device)
+    signal.add_at(
+        (..., _frame_positions(frames.shape[-2], fft_length, sequence_stride, frames.device)),
+        frames,
+    )
+    start = fft_length // 2 if center else 0
+    return signal[..., start : total - start if length is None else start + length]

@@ -1,0 +1,78 @@
+import anygpu as ag
+from anygpu.keras.backend import tensor as t
+from anygpu.keras.backend.tensor import Axes, Function, Like, floats, op
+
+
+def _activation(function: Function) -> Function:
+    return op(lambda x, *args, **kwargs: function(floats(x), *args, **kwargs))
+
+
+def _hard_sigmoid(x: ag.Array) -> ag.Array:
+    return ag.clip(x + 3, 0, 6) / 6
+
+
+def _elu(x: ag.Array, alpha: Like = 1.0) -> ag.Array:
+    return ag.where(x > 0, x, t.array(alpha, x.dtype) * ag.expm1(ag.minimum(x, 0)))
+
+
+relu = op(lambda x: ag.nn.relu(t.array(x)))
+sigmoid, tanh = _activation(ag.nn.sigmoid), _activation(ag.tanh)
+softplus, silu, elu = _activation(ag.nn.softplus), _activation(ag.nn.silu), _activation(_elu)
+relu6 = _activation(lambda x: ag.where(x < 6, ag.nn.relu(x), 6))
+sparse_sigmoid = _activation(lambda x: ag.clip(x + 1, 0, 2) / 2)
+tanh_shrink = _activation(lambda x: x - ag.tanh(x))
+softsign = _activation(lambda x: x / (1 + abs(x)))
+soft_shrink = _activation(lambda x, threshold=0.5: x - ag.clip(x, -threshold, threshold))
+hard_shrink = _activation(lambda x, threshold=0.5: ag.where(abs(x) > threshold, x, 0))
+sparse_plus = _activation(lambda x: ag.where(x >= 1, x, ag.nn.relu(x + 1) ** 2 / 4))
+squareplus = _activation(lambda x, b=4: (x + ag.sqrt(x * x + b)) / 2)
+log_sigmoid = _activation(lambda x: -ag.nn.softplus(-x))
+leaky_relu = _activation(
+    lambda x, negative_slope=0.2: ag.where(x >= 0, x, x * t.array(negative_slope, x.dtype))
+)
+hard_sigmoid = _activation(_hard_sigmoid)
+hard_silu = _activation(lambda x: x * _hard_sigmoid(x))
+hard_tanh = _activation(lambda x: ag.clip(x, -1, 1))
+selu = _activation(lambda x: 1.0507009873554805 * _elu(x, 1.6732632423543772))
+celu = _activation(lambda x, alpha=1.0: alpha * _elu(x / alpha))
+gelu = _activation(lambda x, approximate=True: ag.nn.gelu(x, bool(approximate)))
+threshold = _activation(
+    lambda x, threshold, default_value: ag.where(x > threshold, x, default_value)
+)
+
+
+@op
+def glu(x: Like, axis: int = -1) -> ag.Array:
+    own = floats(x)
+    if own.shape[axis] % 2:
+        raise ValueError(f"axis size must be divisible by 2, but axis {axis} of {own.shape} is not")
+    values, gates = ag.split(own, 2, axis)
+    return values * ag.nn.sigmoid(gates)
+
+
+@op
+def log_softmax(x: Like, axis: Axes = -1) -> ag.Array:
+    own = floats(x)
+    return (
+        ag.nn.log_softmax(own, axis)
+        if isinstance(axis, int)
+        else own - ag.logsumexp(own, axis, keepdims=True)
+    )
+
+
+@op
+def softmax(x: Like, axis: Axes = -1) -> ag.Array:
+    return (
+        ag.nn.softmax(floats(x), axis)
+        if isinstance(axis, int)
+        else ag.exp(t.array(log_softmax(x, axis)))
+    )
+
+
+@op
+def sparsemax(x: Like, axis: int = -1) -> ag.Array:
+    """The threshold is the largest of the means that leave a sum of 1 above them."""
+    own = floats(x)
+    ordered = ag.sort(own, axis, descending=True)
+    means = (ag.cumsum(ordered, axis) - 1) / ag.cumsum(ag.ones_like(own), axis)
+    return ag.nn.relu(own - means.max(axis, keepdims=True))

@@ -1,0 +1,176 @@
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import anygpu as ag
+from anygpu.keras.backend import tensor as t
+from anygpu.keras.backend.tensor import Function, Like, floats, op, promoted
+
+
+def _plain(function: Function) -> Function:
+    return op(lambda x: function(t.array(x)))
+
+
+def _of_floats(function: Function) -> Function:
+    return op(lambda x: function(floats(x)))
+
+
+def _widened(function: Function) -> Function:
+    """For a formula that would lose digits in 16 bits."""
+
+    def rounded_once(x: ag.Array) -> ag.Array:
+        return ag.astype(function(t.array(x, "float32") if x.itemsize < 4 else x), x.dtype)
+
+    return _of_floats(rounded_once)
+
+
+def _binary(function: Function, at_least: Any = bool) -> Function:
+    return op(lambda x1, x2: function(*promoted(x1, x2, at_least=at_least)))
+
+
+def _gcd(a: ag.Array, b: ag.Array) -> ag.Array:
+    def step(pair: tuple[ag.Array, ag.Array]) -> tuple[ag.Array, ag.Array]:
+        return ag.where(pair[1] == 0, *pair), pair[0] % pair[1]
+
+    start = tuple(ag.broadcast_arrays(ag.abs(a), ag.abs(b)))
+    return ag.asarray(ag.while_loop(lambda pair: ag.any(pair[1]), step, start)[0])
+
+
+def _lcm(a: ag.Array, b: ag.Array) -> ag.Array:
+    return ag.abs(a // _gcd(a, b) * b)
+
+
+def _i0(x: ag.Array) -> ag.Array:
+    """The mean of exp(x cos t) over a period, to which the midpoint rule converges very fast."""
+    cosines = ag.cos((ag.arange(64, dtype=x.dtype, device=x.device) + 0.5) * (math.pi / 64))
+    return ag.mean(ag.exp(x[..., None] * cosines), -1)
+
+
+def _sinc(x: ag.Array) -> ag.Array:
+    angle = ag.where(x == 0, 1, x * math.pi)
+    return ag.where(x == 0, 1, ag.sin(angle) / angle)
+
+
+def _ignoring_nan(function: Function) -> Function:
+    return _binary(lambda a, b: function(ag.where(ag.isnan(a), b, a), ag.where(ag.isnan(b), a, b)))
+
+
+arccos, arcsin, arctan = _of_floats(ag.acos), _of_floats(ag.asin), _of_floats(ag.atan)
+arccosh, arcsinh, arctanh = _of_floats(ag.acosh), _of_floats(ag.asinh), _of_floats(ag.atanh)
+cos, sin, tan = _of_floats(ag.cos), _of_floats(ag.sin), _of_floats(ag.tan)
+cosh, sinh, tanh = _of_floats(ag.cosh), _of_floats(ag.sinh), _of_floats(ag.tanh)
+exp, expm1, exp2 = _of_floats(ag.exp), _of_floats(ag.expm1), _of_floats(lambda x: 2.0**x)
+log, log1p = _of_floats(ag.log), _of_floats(ag.log1p)
+log2, log10 = _of_floats(ag.log2), _of_floats(ag.log10)
+ceil, floor, fabs = _of_floats(ag.ceil), _of_floats(ag.floor), _of_floats(ag.abs)
+sqrt, reciprocal = _of_floats(ag.sqrt), _of_floats(ag.reciprocal)
+cbrt = _widened(lambda x: ag.sign(x) * ag.abs(x) ** (1 / 3))
+deg2rad = _widened(lambda x: x * (math.pi / 180))
+rad2deg = _widened(lambda x: x * (180 / math.pi))
+i0, sinc = _widened(_i0), _widened(_sinc)
+angle = _of_floats(lambda x: ag.atan2(0, x))
+
+abs = absolute = _plain(ag.abs)
+copy = conj = conjugate = real = _plain(ag.copy)
+imag, trunc = _plain(ag.imag), _plain(ag.trunc)
+negative, sign, signbit = _plain(ag.negative), _plain(ag.sign), _plain(ag.signbit)
+isfinite, isinf, isnan = _plain(ag.isfinite), _plain(ag.isinf), _plain(ag.isnan)
+isneginf, isposinf = _of_floats(lambda x: x == -math.inf), _of_floats(lambda x: x == math.inf)
+isreal = _plain(lambda x: ag.ones_like(x, bool))
+logical_not = _plain(ag.logical_not)
+bitwise_invert = bitwise_not = _plain(ag.bitwise_invert)
+square = op(lambda x: ag.square(promoted(x, at_least=int)[0]))
+
+add, subtract, multiply = _binary(ag.add), _binary(ag.subtract), _binary(ag.multiply)
+divide = true_divide = _binary(ag.divide, float)
+floor_divide, power = _binary(ag.floor_divide, int), _binary(ag.pow, int)
+mod, fmod = _binary(ag.remainder, int), _binary(ag.fmod, int)
+maximum, minimum = _binary(ag.maximum), _binary(ag.minimum)
+fmax, fmin = _ignoring_nan(ag.maximum), _ignoring_nan(ag.minimum)
+equal, not_equal = _binary(ag.equal), _binary(ag.not_equal)
+less, less_equal = _binary(ag.less), _binary(ag.less_equal)
+greater, greater_equal = _binary(ag.greater), _binary(ag.greater_equal)
+logical_and, logical_or = _binary(ag.logical_and), _binary(ag.logical_or)
+logical_xor, bitwise_xor = _binary(ag.logical_xor), _binary(ag.bitwise_xor)
+bitwise_and, bitwise_or = _binary(ag.bitwise_and), _binary(ag.bitwise_or)
+bitwise_left_shift = left_shift = _binary(ag.bitwise_left_shift)
+bitwise_right_shift = right_shift = _binary(ag.bitwise_right_shift)
+arctan2, hypot = _binary(ag.atan2, float), _binary(ag.hypot, float)
+copysign, nextafter = _binary(ag.copysign, float), _binary(ag.nextafter, float)
+logaddexp, float_power = _binary(ag.logaddexp, float), _binary(ag.pow, float)
+logaddexp2 = _binary(
+    lambda a, b: ag.logaddexp(a * math.log(2), b * math.log(2)) / math.log(2), float
+)
+gcd, lcm = op(lambda x1, x2: _gcd(*t.arrays(x1, x2))), op(lambda x1, x2: _lcm(*t.arrays(x1, x2)))
+
+
+@op
+def divide_no_nan(x1: Like, x2: Like) -> ag.Array:
+    a, b = t.arrays(x1, x2, at_least=float)
+    return ag.where(b == 0, 0, a / ag.where(b == 0, 1, b))
+
+
+@op
+def heaviside(x1: Like, x2: Like) -> ag.Array:
+    a, b = t.arrays(x1, x2, at_least=float)
+    return ag.where(a == 0, b, ag.clip(ag.sign(a), 0))
+
+
+@op
+def ldexp(x1: Like, x2: Like) -> ag.Array:
+    if t.array(x2).dtype.kind == "f":
+        raise TypeError(f"ldexp exponent must be an integer type, not {t.array(x2).dtype}")
+    a, b = t.arrays(x1, x2, at_least=float)
+    return a * 2.0**b
+
+
+@op
+def round(x: Like, decimals: int = 0) -> ag.Array:
+    return ag.round(t.array(x), decimals)
+
+
+@op
+def clip(x: Like, x_min: Like, x_max: Like) -> ag.Array:
+    (own,) = promoted(x, at_least=int)
+    low, high = (
+        each if each is None or (type(each) is int) else t.array(each, own.dtype)
+        for each in (x_min, x_max)
+    )
+    return ag.clip(own, low, high)
+
+
+@op
+def where(condition: Like, x1: Like = None, x2: Like = None) -> ag.Array:
+    if x1 is None and x2 is None:
+        return ag.stack(ag.nonzero(t.array(condition))).astype(ag.int32)
+    if x1 is None or x2 is None:
+        raise ValueError("`x1` and `x2` either both should be `None`, or neither")
+    return ag.where(t.array(condition), *t.arrays(x1, x2))
+
+
+def select(condlist: Sequence[Like], choicelist: Sequence[Like], default: Like = 0) -> Any:
+    for condition, choice in zip(condlist[::-1], choicelist[::-1], strict=True):
+        default = where(condition, choice, default)
+    return default
+
+
+@op
+def isclose(
+    x1: Like, x2: Like, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> ag.Array:
+    a, b = promoted(x1, x2)
+    return ag.isclose(a, b, rtol, atol, equal_nan)
+
+
+@op
+def allclose(
+    x1: Like, x2: Like, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> ag.Array:
+    return ag.all(t.array(isclose(x1, x2, rtol, atol, equal_nan)))
+
+
+@op
+def nan_to_num(
+    x: Like, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> ag.Array:
+    return ag.nan_to_num(t.array(x), nan, posinf, neginf)

@@ -1,0 +1,182 @@
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from keras.src.backend.common.backend_utils import vectorize_impl
+
+import anygpu as ag
+from anygpu.keras.backend import control_flow
+from anygpu.keras.backend import tensor as t
+from anygpu.keras.backend.tensor import Axes, Function, Like, integers, op
+
+
+def _moving(function: Function) -> Function:
+    """For a function of an array and integers, whose arguments are named as Keras names them."""
+
+    def of_tensor(x: Like, *args: Any, **kwargs: Any) -> Any:
+        return function(
+            t.array(x),
+            *map(integers, args),
+            **{key: integers(each) for key, each in kwargs.items()},
+        )
+
+    return op(of_tensor)
+
+
+broadcast_to, expand_dims = _moving(ag.broadcast_to), _moving(ag.expand_dims)
+moveaxis, swapaxes, transpose = _moving(ag.moveaxis), _moving(ag.swapaxes), _moving(ag.transpose)
+flip, roll, ravel, squeeze = (
+    _moving(ag.flip),
+    _moving(ag.roll),
+    _moving(ag.ravel),
+    _moving(ag.squeeze),
+)
+diag, diagonal = _moving(ag.diag), _moving(ag.diagonal)
+reshape = _moving(lambda x, newshape: ag.reshape(x, newshape))
+tile = _moving(lambda x, repeats: ag.tile(x, repeats))
+diagflat = _moving(lambda x, k=0: ag.diag(x.ravel(), k))
+fliplr, flipud = _moving(lambda x: ag.flip(x, 1)), _moving(lambda x: ag.flip(x, 0))
+tril = _moving(lambda x, k=0: ag.tril(_as_matrices(x), k))
+triu = _moving(lambda x, k=0: ag.triu(_as_matrices(x), k))
+diff = _moving(ag.diff)
+
+
+def _as_matrices(x: ag.Array) -> ag.Array:
+    return ag.broadcast_to(x, x.shape * 2) if x.ndim == 1 else x
+
+
+def ndim(x: Like) -> int:
+    return t.array(x).ndim
+
+
+def size(x: Like) -> int:
+    return t.array(x).size
+
+
+@op
+def concatenate(xs: Sequence[Like], axis: int | None = 0) -> ag.Array:
+    return ag.concat(t.arrays(*xs), axis)
+
+
+def append(x1: Like, x2: Like, axis: int | None = None) -> Any:
+    return concatenate([x1, x2], axis)
+
+
+@op
+def stack(x: Sequence[Like], axis: int = 0) -> ag.Array:
+    return ag.stack(t.arrays(*x), axis)
+
+
+hstack = op(lambda xs: ag.hstack(t.arrays(*xs)))
+vstack = op(lambda xs: ag.vstack(t.arrays(*xs)))
+
+
+@op
+def dstack(xs: Sequence[Like]) -> ag.Array:
+    parts = [ag.vstack([x]) for x in t.arrays(*xs)]
+    return ag.concat([x[..., None] if x.ndim == 2 else x for x in parts], 2)
+
+
+@op
+def column_stack(xs: Sequence[Like]) -> ag.Array:
+    return ag.concat([x.reshape(x.size, 1) if x.ndim < 2 else x for x in t.arrays(*xs)], 1)
+
+
+@op
+def split(x: Like, indices_or_sections: Any, axis: int = 0) -> list[ag.Array]:
+    return ag.split(t.array(x), integers(indices_or_sections), axis)
+
+
+def array_split(x: Like, indices_or_sections: Any, axis: int = 0) -> Any:
+    if not isinstance(indices_or_sections, int):
+        return split(x, indices_or_sections, axis)
+    each, longer = divmod(t.array(x).shape[axis], indices_or_sections)
+    return split(
+        x,
+        list(itertools.accumulate(each + (i < longer) for i in range(indices_or_sections - 1))),
+        axis,
+    )
+
+
+def hsplit(x: Like, indices_or_sections: Any) -> Any:
+    return split(x, indices_or_sections, int(ndim(x) > 1))
+
+
+def vsplit(x: Like, indices_or_sections: Any) -> Any:
+    return split(x, indices_or_sections, 0)
+
+
+def dsplit(x: Like, indices_or_sections: Any) -> Any:
+    return split(x, indices_or_sections, 2)
+
+
+@op
+def rot90(array: Like, k: int = 1, axes: Sequence[int] = (0, 1)) -> ag.Array:
+    x = t.array(array)
+    if x.ndim < 2:
+        raise ValueError(f"Input array must have at least 2 dimensions, not {x.ndim}")
+    if len(axes) != 2 or axes[0] == axes[1]:
+        raise ValueError(f"Invalid axes: {axes}. They must be two different ones")
+    for _ in range(k % 4):
+        x = ag.swapaxes(ag.flip(x, axes[1]), axes[0], axes[1])
+    return x
+
+
+@op
+def repeat(x: Like, repeats: Like, axis: int | None = None) -> ag.Array:
+    own = t.array(x)
+    return ag.repeat(own, repeats if t.is_number(repeats) else t.array(repeats), axis)
+
+
+@op
+def pad(x: Like, pad_width: Any, mode: str = "constant", constant_values: Like = None) -> ag.Array:
+    if constant_values is not None and mode != "constant":
+        raise ValueError(
+            "Argument `constant_values` can only be provided when `mode == 'constant'`, "
+            f"not {mode!r}"
+        )
+    own = t.array(x)
+    widths = np.array(ag.tree.map(integers, pad_width))
+    return ag.pad(
+        own, widths, mode, t.array(0 if constant_values is None else constant_values, own.dtype)
+    )
+
+
+def _positions(indices: Like) -> ag.Array:
+    own = t.array(indices)
+    return own if own.dtype.kind in "iu" else own.astype(ag.int32)
+
+
+@op
+def take(x: Like, indices: Like, axis: int | None = None) -> ag.Array:
+    return ag.take(t.array(x), _positions(indices), axis)
+
+
+@op
+def take_along_axis(x: Like, indices: Like, axis: int | None = None) -> ag.Array:
+    own, positions = t.array(x), _positions(indices)
+    if axis is None:
+        return ag.take(own, positions.ravel())
+    return ag.take_along_axis(own, positions, axis)
+
+
+def view(x: Like, dtype: Any = None) -> t.Tensor:
+    """It reads the bytes on the host."""
+    own = t.tensor(x)
+    name = own.dtype.name if dtype is None else t.standardize_dtype(dtype)
+    return t.tensor(own.numpy().view(name), name)
+
+
+def vectorize(pyfunc: Function, *, excluded: Any = None, signature: str | None = None) -> Any:
+    def over_first_axis(function: Function, in_axes: Any = 0, out_axes: Axes = 0) -> Function:
+        def mapped(*args: Any) -> Any:
+            axes = in_axes if isinstance(in_axes, tuple | list) else [in_axes] * len(args)
+            moving = {i: each for i, each in enumerate(args) if axes[i] is not None}
+            return control_flow.map(
+                lambda row: function(*[row.get(i, each) for i, each in enumerate(args)]), moving
+            )
+
+        return mapped
+
+    return vectorize_impl(pyfunc, over_first_axis, excluded=excluded, signature=signature)

@@ -1,0 +1,157 @@
+"""keras.random."""
+
+from collections.abc import Sequence
+from typing import Any
+
+# Keras looks for two of these here.
+from keras.src.random.seed_generator import SeedGenerator as SeedGenerator
+from keras.src.random.seed_generator import draw_seed
+from keras.src.random.seed_generator import make_default_seed as make_default_seed
+
+import anygpu as ag
+from anygpu.keras.backend import tensor as t
+from anygpu.keras.backend.tensor import Like, integers, op
+from anygpu.random import Generator
+
+GAMMA_TRIES = 10  # each is accepted with a chance above 0.95
+
+
+def seed_dtype() -> str:
+    return "uint32"
+
+
+def _generator(seed: Any) -> Generator:
+    return Generator.from_key(
+        t.array(seed if isinstance(seed, t.Tensor) else draw_seed(seed), "uint32")
+    )
+
+
+def _parameters(dtype: Any, *given: Like) -> list[Any]:
+    wide = ag.result_type(t.standardize_dtype(dtype), ag.float32)
+    return [each if t.is_number(each) else t.array(each, wide) for each in given]
+
+
+@op
+def normal(
+    shape: Sequence[int], mean: Like = 0.0, stddev: Like = 1.0, dtype: Any = None, seed: Any = None
+) -> ag.Array:
+    centre, spread = _parameters(dtype, mean, stddev)
+    return _generator(seed).normal(centre, spread, integers(shape), t.standardize_dtype(dtype))
+
+
+@op
+def truncated_normal(
+    shape: Sequence[int], mean: Like = 0.0, stddev: Like = 1.0, dtype: Any = None, seed: Any = None
+) -> ag.Array:
+    centre, spread = _parameters(dtype, mean, stddev)
+    name = t.standardize_dtype(dtype)
+    return t.array(_generator(seed).truncated_normal(integers(shape), name) * spread + centre, name)
+
+
+@op
+def uniform(
+    shape: Sequence[int],
+    minval: Like = 0.0,
+    maxval: Like = 1.0,
+    dtype: Any = None,
+    seed: Any = None,
+) -> ag.Array:
+    low, high = _parameters(dtype, minval, maxval)
+    return _generator(seed).uniform(low, high, integers(shape), t.standardize_dtype(dtype))
+
+
+@op
+def randint(
+    shape: Sequence[int], minval: Like, maxval: Like, dtype: Any = "int32", seed: Any = None
+) -> ag.Array:
+    low, high = (t.array(each, "int64") for each in (minval, maxval))
+    return t.array(
+        _generator(seed).integers(low, ag.maximum(high, low + 1), integers(shape)), dtype
+    )
+
+
+@op
+def categorical(logits: Like, num_samples: int, dtype: Any = "int32", seed: Any = None) -> ag.Array:
+    return t.array(
+        _generator(seed).categorical(ag.repeat(t.array(logits)[:, None], num_samples, 1)), dtype
+    )
+
+
+@op
+def dropout(
+    inputs: Like, rate: Like, noise_shape: Sequence[int | None] | None = None, seed: Any = None
+) -> ag.Array:
+    x = t.array(inputs)
+    if t.is_number(rate) and rate in (0, 1):
+        return x if rate == 0 else ag.zeros_like(x)
+    shape = (
+        x.shape
+        if noise_shape is None
+        else [x.shape[i] if each is None else each for i, each in enumerate(integers(noise_shape))]
+    )
+    stays = 1 - t.array(rate, "float32")
+    return ag.where(_generator(seed).bernoulli(stays, shape), x * t.array(1 / stays, x.dtype), 0)
+
+
+@op
+def shuffle(x: Like, axis: int = 0, seed: Any = None) -> ag.Array:
+    return _generator(seed).permutation(t.array(x), axis)
+
+
+def _log_gamma_variates(generator: Generator, alpha: Like, shape: Sequence[int]) -> ag.Array:
+    """Marsaglia and Tsang's method for alpha + 1, brought down to alpha."""
+    order = ag.broadcast_to(t.array(alpha, "float32"), shape)
+    d = order + 2 / 3
+    x = generator.normal(size=(GAMMA_TRIES, *shape))
+    v = ag.nn.relu(1 + x * ag.rsqrt(9 * d)) ** 3
+    is_accepted = ag.log(generator.random(x.shape)) < x * x / 2 + d * (1 - v + ag.log(v))
+    first = ag.take_along_axis(v, is_accepted.argmax(0, keepdims=True), 0)[0]
+    return ag.log(d * first) - generator.exponential(size=shape) / order
+
+
+def _beta(generator: Generator, alpha: Like, beta: Like, shape: Sequence[int]) -> ag.Array:
+    return ag.nn.sigmoid(
+        _log_gamma_variates(generator, alpha, shape) - _log_gamma_variates(generator, beta, shape)
+    )
+
+
+@op
+def gamma(shape: Sequence[int], alpha: Like, dtype: Any = None, seed: Any = None) -> ag.Array:
+    return ag.exp(_log_gamma_variates(_generator(seed), alpha, integers(shape))).astype(
+        t.standardize_dtype(dtype)
+    )
+
+
+@op
+def beta(
+    shape: Sequence[int], alpha: Like, beta: Like, dtype: Any = None, seed: Any = None
+) -> ag.Array:
+    return _beta(_generator(seed), alpha, beta, integers(shape)).astype(t.standardize_dtype(dtype))
+
+
+@op
+def binomial(
+    shape: Sequence[int], counts: Like, probabilities: Like, dtype: Any = None, seed: Any = None
+) -> ag.Array:
+    """The median of the trials' uniform numbers is a beta variate, which settles half of them."""
+    size = integers(shape)
+
+    def halve(state: Any) -> Any:
+        key, hits, n, p = state
+        generator = Generator.from_key(key)
+        rank = ag.floor((n + 1) / 2)
+        median = _beta(generator, ag.maximum(rank, 1), n + 1 - rank, size)
+        is_hit = median < p
+        rest = ag.where(is_hit, n - rank, ag.nn.relu(rank - 1))
+        return (
+            generator.key(),
+            hits + rank * is_hit,
+            rest,
+            ag.where(is_hit, (p - median) / (1 - median), p / median),
+        )
+
+    n, p = (ag.broadcast_to(t.array(each, "float32"), size) for each in (counts, probabilities))
+    hits = ag.while_loop(
+        lambda state: ag.any(state[2] >= 1), halve, (_generator(seed).key(), n * 0, ag.floor(n), p)
+    )[1]
+    return t.array(hits, t.standardize_dtype(dtype))

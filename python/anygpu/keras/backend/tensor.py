@@ -1,0 +1,280 @@
+"""Keras's tensors, and the way between them and arrays."""
+
+import functools
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from keras.src import tree
+from keras.src.backend.common import dtypes
+from keras.src.backend.common.keras_tensor import KerasTensor
+from keras.src.backend.common.variables import Variable
+from keras.src.backend.common.variables import standardize_dtype as standardize_dtype
+from keras.src.backend.config import floatx
+
+import anygpu as ag
+
+Like = Any  # a tensor, a variable, an array of ours or NumPy's, a list or a number
+Axes = int | tuple[int, ...] | list[int] | None
+Function = Callable[..., Any]
+
+
+class _Placement(threading.local):
+    device: ag.Device | None = None
+
+
+placement = _Placement()
+
+
+class Tensor:
+    """An array that never changes, and whose operators promote types as Keras does."""
+
+    __array_priority__ = 200
+    __hash__ = object.__hash__
+
+    def __init__(self, array: ag.Array) -> None:
+        self.array = array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+    @property
+    def dtype(self) -> Any:
+        return self.array.dtype
+
+    ndim = property(lambda self: self.array.ndim)
+    size = property(lambda self: self.array.size)
+    device = property(lambda self: self.array.device)
+    T = property(lambda self: Tensor(self.array.T))
+
+    def numpy(self) -> Any:
+        host = self.array.numpy()
+        return host.astype(ml_dtypes.bfloat16) if self.array.dtype is ag.bfloat16 else host
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return self.numpy() if dtype is None else self.numpy().astype(dtype)
+
+    def __getitem__(self, key: Any) -> "Tensor":
+        parts = key if isinstance(key, tuple) else (key,)
+        return Tensor(
+            self.array[
+                tuple(
+                    array(each) if isinstance(each, Tensor | Variable) else each for each in parts
+                )
+            ]
+        )
+
+    def __iter__(self) -> Iterator["Tensor"]:
+        return map(Tensor, self.array)
+
+    def __repr__(self) -> str:
+        return repr(self.array)
+
+    def astype(self, dtype: Any) -> "Tensor":
+        return tensor(self, dtype)
+
+    def reshape(self, *shape: Any) -> "Tensor":
+        return Tensor(self.array.reshape(*shape))
+
+
+def _operator(name: str, is_reflected: bool = False) -> Function:
+    def method(self: Tensor, *other: Any) -> Any:
+        if other and (other[0] is None or isinstance(other[0], KerasTensor | str)):
+            return NotImplemented
+        function = getattr(sys.modules["anygpu.keras.backend.numpy"], name)
+        return function(*other, self) if is_reflected else function(self, *other)
+
+    return method
+
+
+def _of_array(name: str) -> Function:
+    return lambda self, *arguments: getattr(self.array, name)(*arguments)
+
+
+_ARITHMETIC = {
+    "add": "add",
+    "sub": "subtract",
+    "mul": "multiply",
+    "truediv": "divide",
+    "floordiv": "floor_divide",
+    "mod": "mod",
+    "pow": "power",
+    "matmul": "matmul",
+    "and": "bitwise_and",
+    "or": "bitwise_or",
+    "xor": "bitwise_xor",
+    "lshift": "left_shift",
+    "rshift": "right_shift",
+}
+_OTHERS = {
+    "eq": "equal",
+    "ne": "not_equal",
+    "lt": "less",
+    "le": "less_equal",
+    "gt": "greater",
+    "ge": "greater_equal",
+    "neg": "negative",
+    "pos": "copy",
+    "abs": "abs",
+    "invert": "bitwise_invert",
+}
+for _short, _name in (_ARITHMETIC | _OTHERS).items():
+    setattr(Tensor, f"__{_short}__", _operator(_name))
+for _short, _name in _ARITHMETIC.items():
+    setattr(Tensor, f"__r{_short}__", _operator(_name, is_reflected=True))
+for _name in (
+    "__bool__",
+    "__float__",
+    "__int__",
+    "__index__",
+    "__len__",
+    "__format__",
+    "item",
+    "tolist",
+):
+    setattr(Tensor, _name, _of_array(_name))
+
+
+class Float8Tensor(Tensor):
+    """Its array holds its values in float32."""
+
+    def __init__(self, wide: ag.Array, name: str) -> None:
+        self._dtype = np.dtype(getattr(ml_dtypes, name))
+        info = ml_dtypes.finfo(self._dtype)
+        size = ag.stop_gradient(ag.abs(wide))
+        spacing = 2.0 ** (
+            ag.floor(ag.log2(ag.clip(size, float(info.smallest_normal), float(info.max))))
+            - info.nmant
+        )
+        rounded = ag.round(wide / spacing) * spacing
+        beyond = wide * ag.inf if name == "float8_e5m2" else ag.nan
+        super().__init__(ag.where(ag.abs(rounded) > float(info.max), beyond, rounded))
+
+    @property
+    def dtype(self) -> Any:
+        return self._dtype
+
+    def numpy(self) -> Any:
+        return self.array.numpy().astype(self._dtype)
+
+
+def is_number(x: Like) -> bool:
+    return type(x) in (bool, int, float)
+
+
+def _from_host(x: Like, dtype: str | None) -> ag.Array:
+    if isinstance(x, list | tuple) and any(
+        isinstance(each, Tensor | Variable | ag.Array) for each in tree.flatten(x)
+    ):
+        parts = [array(each, dtype) for each in x]
+        return ag.stack(promoted(*parts))
+    host = np.asarray(x)
+    if host.dtype.kind in "OUS":
+        raise TypeError(f"cannot make a tensor of numbers from {x!r}")
+    if dtype is None:
+        is_plain = not hasattr(x, "dtype") and host.dtype == np.float64
+        dtype = floatx() if is_plain else dtypes.result_type(standardize_dtype(host.dtype))
+    own = "float32" if dtype == "bfloat16" else dtype
+    return ag.astype(
+        ag.asarray(host.astype(own, copy=False), device=placement.device), dtype, copy=False
+    )
+
+
+def array(x: Like, dtype: Any = None) -> ag.Array:
+    """Data from the host gets at most 32 bits, unless `dtype` asks for more."""
+    if isinstance(x, Variable):
+        x = x.value
+    if isinstance(x, Tensor):
+        x = x.array
+    name = None if dtype is None else standardize_dtype(dtype)
+    if isinstance(x, ag.Array):
+        return x if name is None or name == x.dtype.name else ag.astype(x, name)
+    if type(x) in (bool, float) or (type(x) is int and 0 <= x < 128):
+        return ag.full((), x, name or dtypes.result_type(type(x)), placement.device)
+    return _from_host(x, name)
+
+
+def tensor(x: Like, dtype: Any = None) -> Tensor:
+    if isinstance(x, Variable):
+        x = x.value
+    name = (
+        standardize_dtype(dtype)
+        if dtype is not None
+        else getattr(getattr(x, "dtype", None), "name", "")
+    )
+    if isinstance(x, Tensor) and name == x.dtype.name:
+        return x
+    if name in dtypes.FLOAT8_TYPES:
+        return Float8Tensor(array(x, "float32"), name)
+    return Tensor(array(x, dtype))
+
+
+def wrapped(result: Any) -> Any:
+    if isinstance(result, ag.Array):
+        return Tensor(result)
+    if isinstance(result, tuple | list):
+        return (list if isinstance(result, list) else tuple)(map(wrapped, result))
+    return result
+
+
+def op(function: Function) -> Function:
+    """The arrays that it gives become tensors."""
+
+    @functools.wraps(function)
+    def giving_tensors(*args: Any, **kwargs: Any) -> Any:
+        return wrapped(function(*args, **kwargs))
+
+    return giving_tensors
+
+
+def common_type(*kinds: Any) -> str:
+    """Keras's rules, but that a tensor which has been given 64 bits keeps them."""
+    name: str = dtypes.result_type(*kinds)
+    wide = name.replace("32", "64")
+    return wide if wide in kinds else name
+
+
+def promoted(*operands: Like, at_least: Any = bool) -> list[Any]:
+    """As arrays of one type. Python's numbers stay as they are beside an array."""
+    has_array = not all(map(is_number, operands))
+    items = [each if has_array and is_number(each) else array(each) for each in operands]
+    kinds = [each.dtype.name if isinstance(each, ag.Array) else type(each) for each in items]
+    dtype = common_type(*kinds) if at_least is bool else common_type(*kinds, at_least)
+    return [array(each, dtype) if isinstance(each, ag.Array) else each for each in items]
+
+
+def arrays(*operands: Like, at_least: Any = bool) -> list[ag.Array]:
+    items = promoted(*operands, at_least=at_least)
+    model = next(each for each in items if isinstance(each, ag.Array))
+    return [ag.asarray(each, model.dtype, device=model.device) for each in items]
+
+
+def floats(x: Like) -> ag.Array:
+    own = array(x)
+    return own if own.dtype.kind == "f" else array(own, common_type(own.dtype.name, float))
+
+
+def integers(given: Any) -> Any:
+    """A shape or axes as Python's ints, whatever holds them."""
+    if isinstance(given, list | tuple):
+        return tuple(None if each is None else int(each) for each in given)
+    return None if given is None else np.asarray(given).astype(int).tolist()
+
+
+def known(x: Like) -> Any:
+    """Its one element, or None while it is being compiled."""
+    try:
+        return x if is_number(x) else array(x).item()
+    except TypeError:
+        return None
+
+
+def check_choice(name: str, given: object, choices: Any) -> None:
+    if given not in choices:
+        raise ValueError(
+            f"Invalid value for argument `{name}`. Expected one of {tuple(choices)}, not {given!r}"
+        )

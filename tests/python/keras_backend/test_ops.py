@@ -1,0 +1,84 @@
+"""A few of each kind. scripts/keras_tests.py runs Keras's own tests of them all."""
+
+import math
+
+import keras
+import numpy as np
+import pytest
+from keras import ops
+
+X = np.array([[3.0, -1, np.nan], [0.5, 2, 4]], "float32")
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("nanmean", (X, 1)),
+        ("nanargmax", (X, 0)),
+        ("nanquantile", (X, [0.2, 0.9], 1)),
+        ("quantile", (X, 0.3, 0)),
+        ("kron", (X, X[1])),
+        ("cross", (X[1], X[1, ::-1])),
+        ("correlate", (X[1, :2], X[1], "full")),
+        ("gcd", ([12, 0, -18], 30)),
+        ("i0", (X,)),
+        ("kaiser", (5, 9.0)),
+        ("geomspace", (-1, -81, 5)),
+        ("bincount", ([1, 1, 4], [1.0, 2, 3])),
+        ("rot90", (X, 3)),
+        ("trapezoid", (X,)),
+    ],
+)
+def test_numpys_functions(name, arguments):
+    np.testing.assert_allclose(
+        getattr(ops, name)(*arguments), getattr(np, name)(*arguments), 2e-6, 1e-6
+    )
+
+
+def test_tensors_promote_as_in_keras_and_never_change():
+    x = y = ops.arange(3)
+    y += 0.5
+    assert (x.dtype, y.dtype, (x * y).dtype, x.tolist()) == (
+        "int32",
+        "float32",
+        "float32",
+        [0, 1, 2],
+    )
+    assert (ops.cast(y, "float64") + 1).dtype == "float64"
+    assert ops.convert_to_numpy(ops.cast(y, "bfloat16")).dtype.name == "bfloat16"
+    assert ops.cast([0.3, 500.0], "float8_e5m2").numpy().tolist() == [0.3125, 512]
+
+
+def test_special_functions():
+    values = [-0.999, -0.3, 0, 1e-3, 0.9]
+    assert [math.erf(each) for each in ops.erfinv(values).tolist()] == pytest.approx(values, 1e-5)
+    assert ops.segment_max(np.array([1, 5, 2, 7]), np.array([1, 1, 0, -1]), 2).tolist() == [2, 5]
+    assert ops.associative_scan(ops.add, ops.arange(7)).tolist() == [0, 1, 3, 6, 10, 15, 21]
+    assert ops.sparsemax([1.0, 0.5, -1]).tolist() == [0.75, 0.25, 0]
+    assert ops.jvp(ops.square, (ops.ones(()) * 3,), (ops.ones(()),)) == (9, 6)
+
+
+def test_ctc_sums_over_all_paths():
+    """Of the four paths through two frames, three spell the label."""
+    scores = np.zeros((1, 2, 2), "float32")
+    assert float(ops.ctc_loss([[1]], scores, [1], [2])[0]) == pytest.approx(-math.log(0.75))
+    labels, logs = ops.ctc_decode(scores, [2], "beam_search")
+    assert (labels.tolist(), float(logs[0, 0])) == ([[[1, -1]]], pytest.approx(math.log(0.75)))
+
+
+def test_signals_and_images_come_back(rng):
+    signal, image = rng.normal(size=64).astype("float32"), rng.random((4, 4, 3), "float32")
+    back = ops.istft(ops.stft(signal, 16, 4, 16), 16, 4, 16)
+    np.testing.assert_allclose(back[8:-8], signal[8:-8], atol=1e-5)
+    np.testing.assert_allclose(ops.image.hsv_to_rgb(ops.image.rgb_to_hsv(image)), image, atol=1e-5)
+    moved = ops.image.affine_transform(image, [1, 0, 1, 0, 1, 0, 0, 0], fill_mode="wrap")
+    np.testing.assert_allclose(moved, np.roll(image, -1, 1))
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "mean", "variance"),
+    [("gamma", [0.5], 0.5, 0.5), ("beta", [2, 6], 0.25, 1 / 48), ("binomial", [50, 0.2], 10, 8)],
+)
+def test_distributions(name, parameters, mean, variance):
+    numbers = getattr(keras.random, name)((20_000,), *parameters, seed=1).numpy()
+    assert (numbers.mean(), numbers.var()) == pytest.approx((mean, variance), 0.06)
