@@ -140,6 +140,7 @@ class LoopPlanner {
   PlannedLoop::Part compile_ports(const Target& target, Precision precision) {
     Plan inner = compile(std::exchange(ports_, {}), target, precision);
     std::vector<int> slabs;
+    slabs.reserve(inner.slab_bytes.size());
     for (const int64_t bytes : inner.slab_bytes) slabs.push_back(writes(new_slot(bytes)));
     size_t own = 0;
     for (; own < inner.slots.size() && inner.slots[own].within < 0; ++own) {

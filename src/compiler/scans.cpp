@@ -20,7 +20,7 @@ std::map<CallKey, std::set<size_t>> find_needs(const std::vector<Value>& outputs
   std::map<CallKey, std::set<size_t>> needs;
   wanted.insert(outputs.begin(), outputs.end());
   for (auto node = wanted.rbegin(); node != wanted.rend(); ++node) {
-    const Value user = *node;
+    const Value& user = *node;
     const auto* result = user.as<op::Scan>();
     if (result == nullptr) {
       wanted.insert(user.inputs().begin(), user.inputs().end());

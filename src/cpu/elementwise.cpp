@@ -48,7 +48,7 @@ class Reducer {
     for (size_t i = 0; i < work.reductions.size(); ++i) {
       const DType dtype = work.terms.dtype_of_result(i);
       folds_.push_back(workshop.routines.fold(combiner_of(work.reductions[i]), dtype));
-      identities_.push_back({identity_of(work.reductions[i], dtype), dtype});
+      identities_.emplace_back(identity_of(work.reductions[i], dtype), dtype);
     }
   }
 

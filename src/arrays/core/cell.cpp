@@ -32,7 +32,8 @@ void Cell::assign(const Value& value, int depth) {
         "a function that jit, scan, cond or while_loop traces cannot change an array from outside, "
         "since it is called only once. Return the new value instead");
   }
-  const Value kept = value;  // it may be part of the old one
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it may be part of the old one
+  const Value kept = value;
   let_go();
   hold(kept, depth);
 }

@@ -209,9 +209,10 @@ std::optional<View> View::reshaped(const Shape& shape) const {
   }
   const int rank = static_cast<int>(frame_.size());
   int64_t stride = 1;
-  for (auto axis = view.axes_.rbegin(); axis != view.axes_.rend(); ++axis) {
-    if (ranges_[*axis].step * element_count(frame_, *axis + 1, rank) != stride) return std::nullopt;
-    stride *= ranges_[*axis].count;
+  for (size_t place = view.axes_.size(); place-- > 0;) {
+    const int axis = view.axes_[place];
+    if (ranges_[axis].step * element_count(frame_, axis + 1, rank) != stride) return std::nullopt;
+    stride *= ranges_[axis].count;
   }
   int64_t first = first_;
   for (int axis = 0; axis < rank; ++axis)

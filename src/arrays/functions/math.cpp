@@ -81,7 +81,7 @@ Value floored_quotient(const Values& x) {
 
 Value floored_remainder(const Values& x) {
   const Value rest = map(ScalarOp::remainder, x);
-  const Value floored = where(rounds_up(rest, x[1]), rest + x[1], rest);
+  Value floored = where(rounds_up(rest, x[1]), rest + x[1], rest);
   if (!is_float(rest.dtype())) return floored;
   // A zero has the sign of the divisor, and keeps its gradient.
   const Value zero =

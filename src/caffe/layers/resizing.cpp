@@ -19,7 +19,7 @@ Shape space_of(const Value& images) {
 Shape upsampling_scales(const proto::UpsampleParameter& options, int64_t usual) {
   if (options.has_scale_h() != options.has_scale_w()) fail("give both scale_h and scale_w");
   const int64_t scale = options.has_scale() ? options.scale() : usual;
-  const Shape scales =
+  Shape scales =
       options.has_scale_h() ? Shape{options.scale_h(), options.scale_w()} : Shape{scale, scale};
   if (scales[0] == 0 || scales[1] == 0) fail("scale must be at least 1");
   return scales;

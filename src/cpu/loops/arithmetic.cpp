@@ -188,7 +188,8 @@ auto for_register(DType dtype, Choose choose) {
   if (is_float(dtype)) return choose(float(), float());
   if (dtype == DType::int64) return choose(int64_t(), uint64_t());
   if (dtype == DType::uint64) return choose(uint64_t(), uint64_t());
-  return dtype == DType::uint32 ? choose(uint32_t(), uint32_t()) : choose(int32_t(), uint32_t());
+  if (dtype == DType::uint32) return choose(uint32_t(), uint32_t());
+  return choose(int32_t(), uint32_t());
 }
 
 template <typename T, T (*join)(T, T)>

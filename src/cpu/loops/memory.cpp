@@ -24,6 +24,7 @@ Words widened(const typename Format::Stored* elements) {
     return *reinterpret_cast<const Words*>(elements);
   } else {
     uint32_t words[kWidth];
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number, and keeps its sign
     for (int lane = 0; lane < kWidth; ++lane) words[lane] = elements[lane];
       // A loop of its own, on whole words: joined with the one above, neither vectorises well.
 #pragma GCC unroll 1
