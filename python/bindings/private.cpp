@@ -2,6 +2,7 @@
 
 #include "anygpu/anygpu.h"
 #include "arrays/core/operation.h"
+#include "arrays/functions/batching.h"
 #include "bindings.h"
 
 namespace ag::python {
@@ -81,6 +82,9 @@ void bind_transforms(nb::module_& m) {
     };
     const auto [carries, outputs] = scan(on_arrays, initial, sequences, length, reverse);
     return std::pair(carries, outputs);
+  });
+  m.def("for_each_row", [](const nb::callable& function, const Arrays& batches) {
+    return for_each_row(function_of(function), batches);
   });
   m.def("while_loop",
         [](const nb::callable& goes_on, const nb::callable& step, const Arrays& carries) {
