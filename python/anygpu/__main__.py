@@ -12,7 +12,7 @@ from typing import NoReturn
 PROGRAM = Path(__file__).with_name("bin") / "anygpu"
 USAGE = """\
 Usage: anygpu run [--device DEVICE] (SCRIPT.py | -c CODE | -m MODULE) [ARGUMENT...]
-Runs Python code as `python` would, with Keras on anygpu, and pygpu resolved to anygpu's own."""
+Runs Python code as `python` would, with Keras, Theano, TensorFlow 1 and pygpu on anygpu."""
 
 
 def _refuse(reason: str) -> NoReturn:

@@ -1,6 +1,7 @@
 """The types of elements."""
 
 import builtins
+import functools
 from typing import Any, NamedTuple
 
 from anygpu._core import Array, functions, private
@@ -111,7 +112,12 @@ def dtype(given: DTypeLike) -> DType:
         return BY_PYTHON_TYPE[given]
     import numpy
 
-    name = numpy.dtype(given).name
+    return _for_numpys(numpy.dtype(given))
+
+
+@functools.cache  # NumPy takes microseconds to spell a name
+def _for_numpys(given: Any) -> DType:
+    name = given.name
     if name not in BY_NAME:
         hint = "; anygpu.fourier takes (real, imaginary) pairs" if "complex" in name else ""
         raise TypeError(f"anygpu has no type {name}, only {', '.join(BY_NAME)}{hint}")

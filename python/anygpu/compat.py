@@ -1,35 +1,72 @@
-"""After importing this, Keras computes with anygpu, and pygpu is anygpu's own."""
+"""After importing this, Keras, Theano, TensorFlow 1 and pygpu compute with anygpu."""
 
+import contextlib
+import functools
 import importlib
 import importlib.util
+import re
 import sys
+import time
+import warnings
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-_OURS = {"pygpu": "anygpu.pygpu"}
+# For each prefix, the modules that may stand for it. The first that exists does.
+_OURS = {
+    r"pygpu": ["anygpu.pygpu"],
+    r"theano": ["anygpu.theano", "pytensor"],
+    r"tensorflow(\.compat\.v1|\.python)?\.keras": ["keras"],
+    r"tensorflow(\.compat\.v1)?": ["anygpu.tf1"],
+    # TensorBoard does without TensorFlow if there is such a module.
+    r"tensorboard\.compat\.notf": [__name__],
+}
 
 
-def _ours(name: str) -> str | None:
-    package, dot, rest = name.partition(".")
-    return _OURS[package] + dot + rest if package in _OURS else None
+def _exists(name: str) -> bool:
+    with contextlib.suppress(ModuleNotFoundError):
+        return name in sys.modules or importlib.util.find_spec(name) is not None
+    return False
+
+
+@functools.cache
+def _restore_old_names() -> None:
+    """Scripts of that age use these, which Python and NumPy have since dropped."""
+    import numpy as np
+
+    old = {"float": float, "int": int, "object": object, "str": str, "NaN": np.nan, "Inf": np.inf}
+    old |= {"float_": np.float64, "product": np.prod, "asscalar": lambda x: x.item()}
+    old["cast"] = {name: np.dtype(name).type for name in ("float32", "float64", "int32", "int64")}
+    with warnings.catch_warnings(action="ignore"):
+        vars(np).update({name: each for name, each in old.items() if not hasattr(np, name)})
+    vars(time).setdefault("clock", time.process_time)
 
 
 class _Redirection:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        ours = _ours(name)
-        if ours is None or importlib.util.find_spec(ours) is None:
-            return None
-        return ModuleSpec(name, self, origin=ours)  # type: ignore[arg-type]
+        for prefix, packages in _OURS.items():
+            if found := re.match(prefix + r"(?=\.|$)", name):
+                ours = next(
+                    filter(_exists, (each + name[found.end() :] for each in packages)), None
+                )
+                if ours is None and name.startswith(("tensorflow.", "theano.")):
+                    manual = f"docs/{name.partition('.')[0]}.md"
+                    raise ImportError(
+                        f"anygpu has no {name}; the table in its {manual} lists what there is"
+                    )
+                return ours and ModuleSpec(name, self, origin=ours)  # type: ignore[arg-type, return-value]
+        return None
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
         """Both names then stand for one module."""
-        sys.modules[module.__name__] = importlib.import_module(str(_ours(module.__name__)))
+        sys.modules[module.__name__] = importlib.import_module(str(vars(module)["__spec__"].origin))
+        if module.__name__ in ("tensorflow", "theano"):
+            _restore_old_names()
 
 
-for _name in _OURS.keys() & sys.modules.keys():
+for _name in {"pygpu", "tensorflow", "theano"} & sys.modules.keys():
     raise ImportError(f"{_name} has been imported already; import anygpu.compat before it")
-importlib.import_module("anygpu.keras")
+importlib.import_module("anygpu.keras._switch").hide_tensorflow()
 sys.meta_path.insert(0, _Redirection())

@@ -132,18 +132,35 @@ def _teach_dynamic_backend(kind: Any) -> None:
     kind.set_backend, kind.__getattr__ = set_any_backend, look_up_in_ours
 
 
+def _without_tensorflow(run: Callable[[Any], None], module: Any) -> None:
+    def refuse() -> None:
+        raise ImportError("this part of Keras needs TensorFlow 2, which `anygpu run` hides")
+
+    run(module)
+    module.tensorflow.initialize = refuse
+
+
+# These take over running a module.
+_WRAPPERS = {"keras": _import_keras}
+
+
 class _Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None
     ) -> ModuleSpec | None:
         if name in _SERVED:
             return ModuleSpec(name, _Server(), is_package=True)  # type: ignore[arg-type]
-        spec = importlib.machinery.PathFinder.find_spec(name, path) if name == "keras" else None
+        spec = importlib.machinery.PathFinder.find_spec(name, path) if name in _WRAPPERS else None
         if spec and spec.loader:
             vars(spec.loader)["exec_module"] = functools.partial(
-                _import_keras, spec.loader.exec_module
+                _WRAPPERS[name], spec.loader.exec_module
             )
         return spec
+
+
+def hide_tensorflow() -> None:
+    """Keras must not take anygpu's TensorFlow 1 for the one that it knows."""
+    _WRAPPERS["keras.src.utils.module_utils"] = _without_tensorflow
 
 
 def install() -> None:

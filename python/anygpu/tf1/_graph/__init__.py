@@ -1,0 +1,1 @@
+"""Graphs, and the means to build them."""

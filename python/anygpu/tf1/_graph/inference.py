@@ -1,0 +1,175 @@
+"""Infers shapes without a rule for each operation.
+
+A kernel is traced twice, with a different guess for all that is unknown. An extent on which the
+two agree is known. Small tensors of integers keep their value under each guess, their `examples`,
+so that shapes which are computed from shapes are known as well.
+"""
+
+import contextlib
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+import anygpu as ag
+from anygpu._core import private
+from anygpu._programs import Need, on_device, on_host
+from anygpu._programs.steps import running_on
+from anygpu.tf1._graph.nodes import Kernel, Operation, Tensor
+from anygpu.tf1._graph.shapes import Extents
+
+GUESSES = 64, 96
+MISFITS = ValueError, TypeError, IndexError, ArithmeticError, ag.Error
+Shapes = list[tuple[int, ...]]
+Pins = dict[tuple[Tensor, int], int]  # extents of axes that take no guess
+
+
+class _TracedError(Exception):
+    """Ends a trace before it is compiled."""
+
+
+def _shape(x: Tensor, guess: int, pins: Pins) -> tuple[int, ...]:
+    extents = enumerate(x.shape.as_list())
+    return tuple(pins.get((x, axis), guess) if n is None else n for axis, n in extents)
+
+
+def _value(x: Tensor, guess: int) -> Any:
+    if x.examples is not None:
+        return x.examples[guess == GUESSES[1]]
+    return np.full(_shape(x, guess, {}) if x.shape else (), guess, x.dtype.host)
+
+
+def _stand_in(x: Tensor, need: Need, guess: int, pins: Pins) -> Any:
+    if need is Need.HOST or (need is Need.EITHER and x.examples is not None):
+        return _value(x, guess)
+    dtype = "int32" if x.dtype.name == "string" else x.dtype.name
+    return ag.zeros(_shape(x, guess, pins), dtype, "cpu")
+
+
+def _traced_shapes(kernel: Kernel, inputs: Sequence[Tensor], guess: int, pins: Pins) -> Shapes:
+    shapes: Shapes = []
+
+    def trace(_: object) -> None:
+        pairs = zip(inputs, kernel.needs, strict=True)
+        arguments = [_stand_in(x, need, guess, pins) for x, need in pairs]
+        shapes.extend(result.shape for result in kernel.function(*arguments))
+        raise _TracedError
+
+    with running_on(ag.Device("cpu")), contextlib.suppress(_TracedError):
+        private.Jit("fp32")(trace, [ag.zeros((), bool, "cpu")])
+    return shapes
+
+
+def _agreed_shapes(kernel: Kernel, inputs: Sequence[Tensor], pins: Pins) -> list[Extents]:
+    traced = [_traced_shapes(kernel, inputs, guess, pins) for guess in GUESSES]
+    return [common(each) for each in zip(*traced, strict=True)]
+
+
+def _with_pins(kernel: Kernel, inputs: Sequence[Tensor], extent: int) -> list[Extents]:
+    """For unknown extents that must match a known one. It pins as few to that as it can."""
+    unknown = [
+        (x, axis) for x in inputs for axis, n in enumerate(x.shape.extents or ()) if n is None
+    ]
+    pins = dict.fromkeys(unknown, extent)
+    shapes = _agreed_shapes(kernel, inputs, pins)
+    by_axis = [
+        [each for each in unknown if each[1] == axis] for axis in {axis for _, axis in unknown}
+    ]
+    for freed in [*by_axis, *([each] for each in unknown)]:
+        fewer = {key: value for key, value in pins.items() if key not in freed}
+        with contextlib.suppress(*MISFITS):
+            shapes, pins = _agreed_shapes(kernel, inputs, fewer), fewer
+    with contextlib.suppress(*MISFITS):  # it may only have to be a multiple
+        doubled = _agreed_shapes(kernel, inputs, dict.fromkeys(pins, 2 * extent))
+        shapes = [common(pair) for pair in zip(shapes, doubled, strict=True)]
+    return shapes
+
+
+def common(shapes: Iterable[Extents]) -> Extents:
+    """What is known of a tensor that has one of these."""
+    given = list(shapes)
+    known = [shape for shape in given if shape is not None]
+    if len(known) < len(given) or len({len(shape) for shape in known}) != 1:
+        return None
+    return tuple(each[0] if len(set(each)) == 1 else None for each in zip(*known, strict=True))
+
+
+def is_exact(x: Tensor) -> bool:
+    return x.examples is not None and np.array_equal(*x.examples)
+
+
+def known_elements(x: Tensor) -> Extents:
+    """Of a vector of integers."""
+    if x.examples is not None:
+        return common(tuple(np.ravel(each).tolist()) for each in x.examples)
+    count = x.shape.num_elements()
+    return None if count is None else (None,) * count
+
+
+def shapes_of(
+    kind: str, kernel: Kernel, inputs: Sequence[Tensor], is_strict: bool = False
+) -> list[Extents] | None:
+    """With `is_strict` it is an error if no guess fits."""
+    pairs = list(zip(inputs, kernel.needs, strict=True))
+    if any(not x.shape and need is not Need.HOST for x, need in pairs):
+        return None
+    is_certain = all(
+        is_exact(x) if need is Need.HOST else x.shape.is_fully_defined() for x, need in pairs
+    )
+    try:
+        if is_certain:
+            return list(_traced_shapes(kernel, inputs, GUESSES[0], {}))
+        return _agreed_shapes(kernel, inputs, {})
+    except MISFITS as error:
+        failure = error
+    extents = {each for x in inputs for each in x.shape.extents or () if each}
+    for extent in sorted(set() if is_certain else extents, reverse=True):
+        with contextlib.suppress(*MISFITS):
+            return _with_pins(kernel, inputs, extent)
+    if is_certain or is_strict:
+        shapes = ", ".join(str(x.shape) for x in inputs)
+        raise ValueError(f"{kind} cannot take the shapes {shapes}: {failure}") from None
+    return None
+
+
+def broadcast(kind: str, inputs: Sequence[Tensor]) -> Extents:
+    if not all(x.shape for x in inputs):
+        return None
+    rank = max(len(x.shape) for x in inputs)
+    result = []
+    for extents in zip(
+        *([1] * (rank - len(x.shape)) + x.shape.as_list() for x in inputs), strict=True
+    ):
+        wide = set(extents) - {None, 1}
+        if len(wide) > 1:
+            shapes = " and ".join(str(x.shape) for x in inputs)
+            raise ValueError(f"{kind}: the shapes {shapes} do not broadcast")
+        result.append(wide.pop() if wide else None if None in extents else 1)
+    return tuple(result)
+
+
+def note_examples(op: Operation) -> None:
+    kernel = op.kernel
+    if kernel is None or not kernel.is_compiled or not op.may_fold:
+        return
+    pairs = list(zip(op.inputs, kernel.needs, strict=True))
+    may_guess = any(x.examples is not None or need is Need.SHAPE for x, need in pairs)
+    for x, need in pairs:
+        if need is Need.SHAPE:
+            may_guess &= bool(x.shape)
+        elif x.examples is None:
+            may_guess &= x.dtype.is_integer and x.shape.rank in (0, None)
+
+    def results(guess: int) -> list[Any]:
+        arguments = [
+            _stand_in(x, need, guess, {}) if need is Need.SHAPE else _value(x, guess)
+            for x, need in pairs
+        ]
+        for i, need in enumerate(kernel.needs):
+            arguments[i] = on_device(arguments[i]) if need is Need.DEVICE else arguments[i]
+        return [on_host(result) for result in kernel.function(*arguments)]
+
+    if may_guess:
+        with running_on(ag.Device("cpu")), contextlib.suppress(*MISFITS):
+            for output, *examples in zip(op.outputs, *map(results, GUESSES), strict=True):
+                output.examples = tuple(examples)

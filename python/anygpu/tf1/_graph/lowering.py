@@ -1,0 +1,119 @@
+"""From operations that change variables to steps that change nothing.
+
+An operation reads the value that a variable had when the run began, unless it depends on an
+assignment to that variable. Assignments follow each other in the order in which they were built.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from anygpu._programs import Key, Need, Program, Step
+from anygpu.tf1._graph.nodes import Operation, State, Tensor
+
+Writes = dict[Tensor, Tensor]  # for each state, the tensor that holds its value
+
+
+def ancestors(
+    targets: Iterable[Tensor | Operation], is_given: Callable[[Any], bool]
+) -> list[Operation]:
+    """Oldest first. It does not look behind the tensors and operations that are given."""
+    found: set[Operation] = set()
+    waiting = list(targets)
+    while waiting:
+        each = waiting.pop()
+        op = each.op if isinstance(each, Tensor) else each
+        if op not in found and not is_given(each):
+            found.add(op)
+            waiting += [*op.inputs, *op.control_inputs]
+    return sorted(found, key=lambda op: op.number)
+
+
+def _latest(candidates: list[Writes]) -> Writes:
+    distinct = list({id(each): each for each in candidates if each}.values())
+    if len(distinct) == 1:
+        return distinct[0]
+    pairs = [pair for each in distinct for pair in each.items()]
+    return dict(sorted(pairs, key=lambda pair: pair[1].op.number))
+
+
+class Lowering:
+    def __init__(
+        self, targets: Sequence[Tensor | Operation], is_given: Callable[[Any], bool]
+    ) -> None:
+        self.operations = ancestors(targets, is_given)
+        self.inputs: dict[Tensor, None] = {}  # feeds, placeholders and state, in order
+        self.written: Writes = {}
+        self._is_given = is_given
+        self._steps: list[Step] = []
+        self._constants: dict[Key, Any] = {}
+        self._initialized: Writes = {}
+        self._seen: dict[Operation, Writes] = {}
+        self._effects: dict[Operation, frozenset[Step]] = {}
+        self._resolved: dict[Operation, list[Tensor]] = {}
+        for op in self.operations:
+            self._add(op)
+
+    def program(self, outputs: Sequence[Tensor], is_on_host: Callable[[Tensor], bool]) -> Program:
+        """Its outputs are those, and then the new values of the state that it has `written`."""
+        keys = [self._use(x if self._is_fed(x) else self.written.get(x, x)) for x in outputs]
+        on_host = set(filter(is_on_host, self.inputs))
+        return Program(self._steps, [*keys, *self.written.values()], self._constants, on_host)
+
+    def _is_fed(self, x: Tensor) -> bool:
+        return self._is_given(x) and not isinstance(x, State)
+
+    def _use(self, x: Tensor) -> Tensor:
+        if x.constant is not None and not self._is_given(x):
+            self._constants[x] = x.constant
+        elif x.op.kernel is None or self._is_given(x):
+            self.inputs[x] = None
+        return x
+
+    def _add(self, op: Operation) -> None:
+        earlier = [*(x.op for x in op.inputs), *op.control_inputs]
+        seen = self._seen[op] = _latest([self._seen.get(each, {}) for each in earlier])
+        effects = frozenset().union(*(self._effects.get(each, ()) for each in earlier))
+        self._effects[op] = effects
+        kernel = op.kernel
+        if kernel is None:
+            return
+        inputs = [
+            self.written.get(x, x)
+            if i in kernel.writes
+            else seen.get(x, self._initialized.get(x, x))
+            for i, x in enumerate(op.inputs)
+        ]
+        if kernel.mirrors in self._resolved:
+            inputs[: len(kernel.mirrors.inputs)] = self._resolved[kernel.mirrors]
+        self._resolved[op] = inputs
+        # An assignment that ignores the old value does not need it to exist.
+        needs = [
+            None if i in kernel.writes and n is Need.SHAPE else n
+            for i, n in enumerate(kernel.needs)
+        ]
+        step = Step(
+            f'{op.type} "{op.name}", which was built at {op.line}',
+            kernel.function,
+            [self._use(x) for x, need in zip(inputs, needs, strict=True) if need],
+            [need for need in needs if need],
+            [object() if self._is_given(x) else x for x in op.outputs],
+            kernel.is_compiled,
+            op.may_fold,
+            kernel.has_effect,
+            kernel.takes_batches,
+            tuple(effects) if kernel.has_effect else (),
+        )
+        self._steps.append(step)
+        if kernel.has_effect:
+            self._effects[op] = frozenset([step])
+        writes = {op.inputs[i]: op.outputs[j] for i, j in kernel.writes.items()}
+        if writes:
+            self.written.update(writes)
+            self._seen[op] = seen | writes
+            self._initialized.update(
+                {
+                    x: new
+                    for x, new in writes.items()
+                    if isinstance(x, State) and x.initializer is op
+                }
+            )

@@ -1,0 +1,203 @@
+"""Operations and their tensors."""
+
+import dataclasses
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from types import FrameType
+from typing import Any, NoReturn
+
+from anygpu._programs import Need
+from anygpu.tf1._graph.dtypes import DType
+from anygpu.tf1._graph.graph import Graph, get_default_graph, get_default_session
+from anygpu.tf1._graph.shapes import TensorShape
+
+_PACKAGE = str(Path(__file__).parents[2])
+LARGEST_FOLDED = 64
+
+
+@dataclasses.dataclass(slots=True)
+class Kernel:
+    """What an operation does. The flags are those of a Step."""
+
+    function: Callable[..., Sequence[Any]]
+    needs: Sequence[Need]
+    is_compiled: bool = True
+    has_effect: bool = False
+    takes_batches: Callable[..., bool] | None = None
+    has_gradient: bool = True
+    # For each input that it assigns to, the output that is its new value.
+    writes: dict[int, int] = dataclasses.field(default_factory=dict)
+    # A gradient's first inputs have the values that they had for this operation.
+    mirrors: "Operation | None" = None
+    # A source of records gives so many at once, or fewer at its end.
+    take: Callable[..., Sequence[Any]] | None = None
+
+
+def _callers_line() -> str:
+    frame: FrameType | None = sys._getframe(2)
+    while frame and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else ""
+
+
+def _session_for(session: Any) -> Any:
+    if not (session := session or get_default_session()):
+        raise ValueError("there is no default session; pass session=, or use `with tf.Session():`")
+    return session
+
+
+class Operation:
+    """Constants, placeholders and variables have no kernel."""
+
+    def __init__(
+        self,
+        kind: str,
+        name: str | None,
+        inputs: Sequence["Tensor"] = (),
+        kernel: Kernel | None = None,
+        control_inputs: Sequence["Operation"] = (),
+    ) -> None:
+        graphs = {each.graph for each in (*inputs, *control_inputs)}
+        if len(graphs) > 1:
+            raise ValueError(f"{kind}: its inputs belong to different graphs")
+        self.graph: Graph = graphs.pop() if graphs else get_default_graph()
+        self.type, self.inputs, self.kernel = kind, tuple(inputs), kernel
+        self.name = self.graph.unique_name(name or kind)
+        self.number = self.graph.next_number()
+        self.line = _callers_line()
+        self.outputs: list[Tensor] = []
+        self.control_inputs = [*self.graph.scopes.control_inputs, *control_inputs]
+        placement = self.graph.scopes.device
+        self.device = ""
+        self.device = placement(self) if callable(placement) else placement
+        self.graph.register(self)
+
+    @property
+    def may_fold(self) -> bool:
+        kernel = self.kernel
+        is_pure = kernel is not None and not (kernel.has_effect or kernel.writes)
+        return is_pure and all(output.is_small for output in self.outputs)
+
+    def values(self) -> tuple["Tensor", ...]:
+        return tuple(self.outputs)
+
+    def run(self, feed_dict: Any = None, session: Any = None) -> None:
+        _session_for(session).run(self, feed_dict)
+
+    def __repr__(self) -> str:
+        return f"<tf.Operation '{self.name}' type={self.type}>"
+
+
+def _function(name: str) -> Callable[..., "Tensor"]:
+    """The operators are built on this class, so they are found when they are used."""
+    function: Callable[..., Tensor] = getattr(sys.modules["anygpu.tf1"], name)
+    return function
+
+
+def _unary(name: str, label: str | None = None) -> Callable[..., "Tensor"]:
+    return lambda self, *others: _function(name)(self, *others, name=label)
+
+
+def _binary(name: str, label: str | None = None) -> tuple[Callable[..., "Tensor"], ...]:
+    return _unary(name, label), lambda self, other: _function(name)(other, self, name=label)
+
+
+class Tensor:
+    __array_ufunc__ = None  # NumPy leaves `array * tensor` to us
+
+    def __init__(self, op: Operation, dtype: DType, shape: Any) -> None:
+        self.op, self.dtype, self.shape = op, dtype, TensorShape(shape)
+        self.graph = op.graph
+        self.value_index = len(op.outputs)
+        op.outputs.append(self)
+        self.constant: Any = None
+        self.examples: tuple[Any, ...] | None = None  # see inference.py
+        # Whether it depends on more than constants, shapes and feeds.
+        self.varies: bool = op.kernel is not None and (
+            op.kernel.has_effect
+            or any(
+                x.varies and need is not Need.SHAPE
+                for x, need in zip(op.inputs, op.kernel.needs, strict=True)
+            )
+        )
+
+    @property
+    def name(self) -> str:
+        return f"{self.op.name}:{self.value_index}"
+
+    @property
+    def device(self) -> str:
+        return self.op.device
+
+    @property
+    def is_small(self) -> bool:
+        """A vector of integers whose length is unknown is most often a shape."""
+        count = self.shape.num_elements()
+        if count is None:
+            return not self.dtype.is_floating and (self.shape.rank or 0) <= 1
+        return count <= LARGEST_FOLDED
+
+    def get_shape(self) -> TensorShape:
+        return self.shape
+
+    def set_shape(self, shape: Any) -> None:
+        self.shape = self.shape.merge_with(shape)
+
+    def consumers(self) -> list[Operation]:
+        return [op for op in self.graph.get_operations() if self in op.inputs]
+
+    def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
+        return _session_for(session).run(self, feed_dict)
+
+    def __getitem__(self, key: Any) -> "Tensor":
+        return _function("_subscript")(self, key)
+
+    def __iter__(self) -> Iterator["Tensor"]:
+        if not self.shape.extents or self.shape.extents[0] is None:
+            raise TypeError(f"cannot iterate over {self}; use tf.map_fn")
+        return (self[i] for i in range(self.shape.extents[0]))
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(f"{self} has no value until it is run; use tf.cond, or `is not None`")
+
+    def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
+        raise TypeError(
+            f"{self} has no value until it is run, so neither NumPy nor a Keras layer can take it"
+        )
+
+    def __str__(self) -> str:
+        shape = f", shape={self.shape}" if self.shape else ""
+        return f'Tensor("{self.name}"{shape}, dtype={self.dtype.name})'
+
+    def __repr__(self) -> str:
+        kind = type(self).__name__
+        return f"<tf.{kind} '{self.name}' shape={self.shape} dtype={self.dtype.name}>"
+
+    __add__, __radd__ = _binary("add", "add")
+    __sub__, __rsub__ = _binary("subtract", "sub")
+    __mul__, __rmul__ = _binary("multiply", "mul")
+    __truediv__, __rtruediv__ = _binary("truediv", "truediv")
+    __floordiv__, __rfloordiv__ = _binary("floordiv", "floordiv")
+    __mod__, __rmod__ = _binary("mod", "mod")
+    __pow__, __rpow__ = _binary("pow", "pow")
+    __matmul__, __rmatmul__ = _binary("matmul", "matmul")
+    __and__, __rand__ = _binary("logical_and", "and")
+    __or__, __ror__ = _binary("logical_or", "or")
+    __xor__, __rxor__ = _binary("logical_xor", "xor")
+    __lt__, __le__ = _unary("less"), _unary("less_equal")
+    __gt__, __ge__ = _unary("greater"), _unary("greater_equal")
+    __neg__, __abs__, __invert__ = _unary("negative"), _unary("abs"), _unary("logical_not")
+
+
+class State(Tensor):
+    """A value that a session keeps from run to run."""
+
+    def __init__(self, op: Operation, dtype: DType, shape: Any) -> None:
+        super().__init__(op, dtype, shape)
+        self.varies = True
+        self.initializer: Operation | None = None
+
+    def first_value(self) -> Any:
+        """For state that needs no initializer."""
+        return None

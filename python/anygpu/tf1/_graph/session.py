@@ -1,0 +1,221 @@
+"""Runs parts of a graph, and keeps its variables on the device."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+import anygpu as ag
+from anygpu._front_ends import say_once
+from anygpu._programs import on_host
+from anygpu.tf1._graph import devices, dtypes, errors
+from anygpu.tf1._graph.building import host_array
+from anygpu.tf1._graph.graph import Graph, defaults, get_default_graph
+from anygpu.tf1._graph.lowering import Lowering
+from anygpu.tf1._graph.nodes import Operation, State, Tensor
+
+Resource = TypeVar("Resource")
+_running: ContextVar["Session"] = ContextVar("session")
+
+
+def current_session() -> "Session":
+    """For the kernels that run on the host."""
+    return _running.get()
+
+
+def _fed(tensor: Tensor, value: Any) -> Any:
+    if isinstance(value, Tensor):
+        raise TypeError(f"{tensor.name} can be fed numbers, strings or arrays, but not {value}")
+    if tensor.dtype is dtypes.string:
+        value = host_array(value, dtypes.string)
+    elif not isinstance(value, ag.Array):
+        value = np.asarray(value, tensor.dtype.host)
+    if not tensor.shape.is_compatible_with(value.shape):
+        raise ValueError(
+            f"cannot feed a value of shape {value.shape} to {tensor.name}, "
+            f"which has the shape {tensor.shape}"
+        )
+    is_converted = isinstance(value, np.ndarray) and tensor.dtype is not dtypes.bfloat16
+    return value if is_converted else ag.asarray(value, tensor.dtype.name)
+
+
+def _fetched(value: Any) -> Any:
+    host = value.numpy() if isinstance(value, ag.Array) else np.array(value)
+    return host[()] if host.ndim == 0 else host
+
+
+@contextlib.contextmanager
+def _tensorflows_errors() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, IndexError) as error:
+        if not hasattr(error, "__notes__"):
+            raise
+        message = "\n".join([str(error), *error.__notes__])
+        raise errors.InvalidArgumentError(message=message) from error
+
+
+class Plan:
+    """For one set of fetches and feeds."""
+
+    def __init__(self, fetches: Sequence[Tensor | Operation], feeds: frozenset[Tensor]) -> None:
+        lowering = Lowering(fetches, feeds.__contains__)
+        self.tensors = [each for each in fetches if isinstance(each, Tensor)]
+        self.program = lowering.program(self.tensors, feeds.__contains__)
+        self.written = list(lowering.written)
+        self.state = [x for x in lowering.inputs if isinstance(x, State) and x not in feeds]
+        self.placements = {op.device for op in lowering.operations}
+        for x in lowering.inputs:
+            if x not in feeds and not isinstance(x, State):
+                raise errors.InvalidArgumentError(
+                    message=f"You must feed a value for placeholder tensor '{x.op.name}' "
+                    f"({x.dtype.name}, shape {x.shape}), which was built at {x.op.line}"
+                )
+
+
+class Session:
+    def __init__(self, target: str = "", graph: Graph | None = None, config: Any = None) -> None:
+        if target:
+            raise ValueError(f'anygpu runs in this process, and cannot reach "{target}"')
+        self.graph = graph or get_default_graph()
+        self.device = devices.device_for(config)
+        self.values: dict[Tensor, Any] = {}
+        self.is_closed = False
+        self._plans: dict[object, Plan] = {}
+        self._resources: dict[object, Any] = {}
+        self._lock = threading.RLock()
+        self._scopes = contextlib.ExitStack()
+        say_once(f"{devices.name_of(self.device)} is {self.device.id}, {self.device.name}")
+
+    @property
+    def graph_def(self) -> Any:
+        return self.graph.as_graph_def()
+
+    def list_devices(self) -> list[Any]:
+        return devices.list_local_devices()
+
+    def run(
+        self,
+        fetches: Any,
+        feed_dict: Any = None,
+        options: object = None,
+        run_metadata: object = None,
+    ) -> Any:
+        if self.is_closed:
+            raise RuntimeError("Attempted to use a closed Session.")
+        if fetches is None:
+            raise TypeError("None cannot be fetched")
+        leaves, structure = ag.tree.flatten(fetches)
+        wanted = tuple(self._element(leaf) for leaf in leaves)
+        feeds = self._feeds(feed_dict or {})
+        plan = self.plan(wanted, frozenset(feeds))
+        with self.running(), _tensorflows_errors():
+            results = plan.program.run(self.values_of(plan.state) | feeds, self.device)
+        self.values.update(zip(plan.written, results[len(plan.tensors) :], strict=True))
+        rest = iter(results)
+        return structure.filled(
+            [_fetched(next(rest)) if isinstance(each, Tensor) else None for each in wanted]
+        )
+
+    def plan(self, fetches: tuple[Tensor | Operation, ...], feeds: frozenset[Tensor]) -> Plan:
+        plan = self._plans.get((fetches, feeds))
+        if plan is None:
+            plan = self._plans.setdefault((fetches, feeds), Plan(fetches, feeds))
+            for name in devices.absent_among(plan.placements, self.device):
+                say_once(f"the work for {name} runs on {self.device.id}")
+        return plan
+
+    def values_of(self, states: Sequence[State]) -> dict[Any, Any]:
+        for state in states:
+            if state not in self.values:
+                if (first := state.first_value()) is None:
+                    raise errors.FailedPreconditionError(
+                        message=f"Attempting to use uninitialized value {state.op.name}; run "
+                        "tf.global_variables_initializer() or tf.local_variables_initializer()"
+                    )
+                self.store(state, first)
+        return {state: self.values[state] for state in states}
+
+    def store(self, state: Tensor, value: Any) -> None:
+        value = _fed(state, on_host(value))
+        is_text = state.dtype is dtypes.string
+        self.values[state] = value if is_text else ag.asarray(value, device=self.device)
+
+    def resource(self, owner: object, make: Callable[[], Resource]) -> Resource:
+        """A queue, a reader or an iterator. It is closed with the session, if it can be."""
+        with self._lock:
+            if owner not in self._resources:
+                self._resources[owner] = make()
+            found: Resource = self._resources[owner]
+            return found
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        token = _running.set(self)
+        try:
+            yield
+        finally:
+            _running.reset(token)
+
+    def close(self) -> None:
+        self.is_closed = True
+        with self._lock:
+            resources = list(self._resources.values())
+        for each in resources:
+            getattr(each, "close", bool)()
+        self.values.clear()
+        self._plans.clear()
+
+    @contextlib.contextmanager
+    def as_default(self) -> Iterator[Self]:
+        defaults.sessions.append(self)
+        try:
+            yield self
+        finally:
+            defaults.sessions.remove(self)
+
+    def __enter__(self) -> Self:
+        self._scopes.enter_context(self.graph.as_default())
+        return self._scopes.enter_context(self.as_default())
+
+    def __exit__(self, *error: object) -> None:
+        self._scopes.close()
+        self.close()
+
+    def _element(self, given: Any) -> Any:
+        element = self.graph.as_graph_element(given)
+        if not isinstance(element, Tensor | Operation):
+            raise TypeError(
+                f"only tensors and operations can be fetched or fed, not this "
+                f"{type(given).__name__}. Has a result taken the place of its tensor?"
+            )
+        if element.graph is not self.graph:
+            raise ValueError(f"{element.name} is not an element of this session's graph")
+        return element
+
+    def _feeds(self, feed_dict: Any) -> dict[Any, Any]:
+        feeds = {}
+        for key, value in feed_dict.items():
+            if isinstance(key, tuple):
+                feeds.update(self._feeds(dict(zip(key, value, strict=True))))
+            else:
+                tensor = self._element(key)
+                feeds[tensor] = _fed(tensor, value)
+        return feeds
+
+
+class InteractiveSession(Session):
+    """The default session, until it is closed."""
+
+    def __init__(self, target: str = "", graph: Graph | None = None, config: Any = None) -> None:
+        super().__init__(target, graph, config)
+        if graph is not None:
+            self._scopes.enter_context(graph.as_default())
+        self._scopes.enter_context(self.as_default())
+
+    def close(self) -> None:
+        self._scopes.close()
+        super().close()

@@ -1,0 +1,1 @@
+"""Readers, queues and datasets. They work on host threads, many examples at a time."""

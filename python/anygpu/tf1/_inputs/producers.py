@@ -1,0 +1,246 @@
+"""The producers and batchers of tf.train. Each starts when it is first read."""
+
+import itertools
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+import anygpu as ag
+from anygpu._programs import on_host
+from anygpu.tf1._graph import dtypes, errors
+from anygpu.tf1._graph.building import Name, convert_to_tensor, on_the_host
+from anygpu.tf1._graph.graph import get_default_graph
+from anygpu.tf1._graph.lowering import ancestors
+from anygpu.tf1._graph.nodes import Tensor
+from anygpu.tf1._graph.session import current_session
+from anygpu.tf1._graph.shapes import TensorShape
+from anygpu.tf1._inputs import streams
+from anygpu.tf1._inputs.queues import _Queue
+from anygpu.tf1._inputs.streams import Row
+from anygpu.tf1._inputs.threads import Prefetcher
+from anygpu.tf1._ops import creation
+from anygpu.tf1._ops.random import seeds_for
+
+BATCHES_AHEAD = 4
+
+
+def _taker(owner: object, start: Callable[[], Iterator[Any]]) -> Callable[[int], list[Any]]:
+    """Each session has an iterator of its own, which its threads share."""
+
+    def take(count: int) -> list[Any]:
+        lock, items = current_session().resource(owner, lambda: (threading.Lock(), start()))
+        with lock:
+            return list(itertools.islice(items, count))
+
+    return take
+
+
+class _Producer(_Queue):
+    """Gives the slices of some tensors, over and over."""
+
+    def __init__(
+        self,
+        tensors: Sequence[Tensor],
+        epochs: int | None,
+        shuffle: bool,
+        seed: int | None,
+        name: str,
+    ) -> None:
+        super().__init__([x.dtype for x in tensors], [x.shape[1:] for x in tensors], name)
+        seeds = seeds_for(get_default_graph(), seed)
+
+        def rows() -> Iterator[Row]:
+            generator = np.random.default_rng(seeds)
+            all_rows = list(streams.rows_of(current_session().run(list(tensors))))
+            if not all_rows:
+                raise errors.InvalidArgumentError(message=f"{self.name} has nothing to produce")
+            for _ in itertools.count() if epochs is None else range(epochs):
+                order = generator.permutation(len(all_rows)) if shuffle else range(len(all_rows))
+                yield from (all_rows[i] for i in order)
+
+        self._take = _taker(self, rows)
+
+    def take(self, count: int) -> list[Row]:
+        return self._take(count)
+
+
+def input_producer(
+    input_tensor: Any,
+    num_epochs: int | None = None,
+    shuffle: bool = True,
+    seed: int | None = None,
+    capacity: int = 32,
+    name: Name = None,
+) -> _Queue:
+    return _Producer(
+        [convert_to_tensor(input_tensor)], num_epochs, shuffle, seed, name or "input_producer"
+    )
+
+
+def string_input_producer(string_tensor: Any, *arguments: Any, **options: Any) -> _Queue:
+    if isinstance(string_tensor, list | tuple) and not string_tensor:
+        raise ValueError("string_input_producer: the list is empty; were no files found?")
+    return input_producer(convert_to_tensor(string_tensor, dtypes.string), *arguments, **options)
+
+
+def range_input_producer(limit: Any, *arguments: Any, **options: Any) -> _Queue:
+    return input_producer(creation.range(limit), *arguments, **options)
+
+
+def slice_input_producer(
+    tensor_list: Sequence[Any],
+    num_epochs: int | None = None,
+    shuffle: bool = True,
+    seed: int | None = None,
+    capacity: int = 32,
+    name: Name = None,
+) -> list[Tensor]:
+    tensors = [convert_to_tensor(each) for each in tensor_list]
+    return ag.tree.leaves(
+        _Producer(tensors, num_epochs, shuffle, seed, name or "input_producer").dequeue()
+    )
+
+
+class _Pipeline:
+    """Reads records, mixes them, and computes the tensors for a whole batch of them at once."""
+
+    def __init__(
+        self,
+        tensors: list[Tensor],
+        size: int,
+        buffer: int,
+        seed: int | None,
+        are_batches: bool,
+        pads: bool,
+    ) -> None:
+        self._sources = [
+            op for op in ancestors(tensors, lambda _: False) if op.kernel and op.kernel.take
+        ]
+        self._compute = streams.ForEach([x for op in self._sources for x in op.outputs], tensors)
+        for x in self._compute.placeholders:
+            raise ValueError(f"a batch is made by a thread, which cannot be fed {x}")
+        self._size, self._buffer, self._are_batches, self._pads = size, buffer, are_batches, pads
+        self._seeds = seeds_for(get_default_graph(), seed)
+
+    def batches(self) -> Iterator[list[Any]]:
+        if self._are_batches:
+            computed = (self._computed([record]) for record in self._records(1))
+            rows = (
+                row
+                for columns in computed
+                for row in streams.rows_of([on_host(x)[0] for x in columns])
+            )
+            batches = map(streams.columns_of, streams.chunks(self._mixed(rows), self._size))
+        else:
+            batches = map(
+                self._computed, streams.chunks(self._mixed(self._records(self._size)), self._size)
+            )
+        for columns in batches:
+            yield streams.whole(
+                [streams.padded(x) if self._pads and isinstance(x, list) else x for x in columns]
+            )
+
+    def _records(self, count: int) -> Iterator[Row]:
+        while True:
+            parts = [op.kernel.take(count) for op in self._sources if op.kernel and op.kernel.take]
+            rows = (
+                parts[0]
+                if len(parts) == 1
+                else [sum(each, ()) for each in zip(*parts, strict=False)]
+            )
+            yield from rows if parts else [()] * count
+            if parts and len(rows) < count:
+                return
+
+    def _mixed(self, rows: Iterator[Row]) -> Iterator[Row]:
+        return (
+            streams.shuffled(rows, self._buffer, np.random.default_rng(self._seeds))
+            if self._buffer
+            else rows
+        )
+
+    def _computed(self, records: list[Row]) -> list[Any]:
+        return self._compute(streams.columns_of(records), len(records), {})
+
+
+def _batch(
+    tensors: Any,
+    size: int,
+    buffer: int,
+    seed: Any,
+    are_batches: bool,
+    shapes: Any,
+    pads: bool,
+    allows_fewer: bool,
+    name: str,
+) -> Any:
+    keys = list(tensors) if isinstance(tensors, dict) else None
+    leaves = [convert_to_tensor(x) for x in (tensors.values() if keys else tensors)]
+    pipeline = _Pipeline(leaves, size, buffer, seed, are_batches, pads)
+
+    def next_batch() -> list[Any]:
+        ready = current_session().resource(
+            pipeline, lambda: Prefetcher(pipeline.batches(), BATCHES_AHEAD)
+        )
+        columns: list[Any] | None = next(ready, None)
+        if columns is None or (len(columns[0]) < size and not allows_fewer):
+            raise errors.OutOfRangeError(message=f"{op.name} is closed, and has too few elements")
+        return columns
+
+    first = TensorShape([None if allows_fewer else size])
+    known = shapes or [x.shape[1:] if are_batches else x.shape for x in leaves]
+    types = [(x.dtype, first.concatenate(shape)) for x, shape in zip(leaves, known, strict=True)]
+    op = on_the_host("QueueDequeueMany", next_batch, [], types, name, has_effect=True)
+    return dict(zip(keys, op.outputs, strict=True)) if keys else _Queue._packed(op.outputs)
+
+
+def batch(
+    tensors: Any,
+    batch_size: int,
+    num_threads: int = 1,
+    capacity: int = 32,
+    enqueue_many: bool = False,
+    shapes: Any = None,
+    dynamic_pad: bool = False,
+    allow_smaller_final_batch: bool = False,
+    name: Name = None,
+) -> Any:
+    return _batch(
+        tensors,
+        batch_size,
+        0,
+        None,
+        enqueue_many,
+        shapes,
+        dynamic_pad,
+        allow_smaller_final_batch,
+        name or "batch",
+    )
+
+
+def shuffle_batch(
+    tensors: Any,
+    batch_size: int,
+    capacity: int,
+    min_after_dequeue: int,
+    num_threads: int = 1,
+    seed: int | None = None,
+    enqueue_many: bool = False,
+    shapes: Any = None,
+    allow_smaller_final_batch: bool = False,
+    name: Name = None,
+) -> Any:
+    buffer = max(capacity, min_after_dequeue + 1)
+    return _batch(
+        tensors,
+        batch_size,
+        buffer,
+        seed,
+        enqueue_many,
+        shapes,
+        False,
+        allow_smaller_final_batch,
+        name or "shuffle_batch",
+    )

@@ -1,0 +1,122 @@
+"""Examples as columns: for each of their tensors, the values of many examples in one array."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from anygpu._programs import on_host
+from anygpu.tf1._graph import errors
+from anygpu.tf1._graph.building import Name, on_the_host
+from anygpu.tf1._graph.dtypes import DType
+from anygpu.tf1._graph.lowering import Lowering
+from anygpu.tf1._graph.nodes import Operation, State, Tensor
+from anygpu.tf1._graph.session import current_session
+from anygpu.tf1._ops.random import RandomKey
+
+Row = tuple[Any, ...]  # strings are bytes, and other scalars NumPy's
+
+
+def column_of(values: Sequence[Any]) -> Any:
+    """It stays a list if their shapes differ."""
+    if isinstance(values[0], bytes):
+        return np.array(values, object)
+    return np.array(values) if len({each.shape for each in values}) == 1 else list(values)
+
+
+def columns_of(rows: Sequence[Row]) -> list[Any]:
+    return [column_of(values) for values in zip(*rows, strict=True)]
+
+
+def rows_of(columns: Sequence[Any]) -> Iterator[Row]:
+    return zip(*map(on_host, columns), strict=True)
+
+
+def arrays_of(row: Row) -> list[Any]:
+    return [np.array(x, object) if isinstance(x, bytes) else np.asarray(x) for x in row]
+
+
+def whole(columns: list[Any]) -> list[Any]:
+    for column in columns:
+        if isinstance(column, list):
+            shapes = " and ".join(map(str, list({each.shape for each in column})[:2]))
+            raise errors.InvalidArgumentError(
+                message=f"a batch cannot hold both the shapes {shapes}"
+            )
+    return columns
+
+
+def padded(values: Sequence[Any], least: Any = None, filler: Any = None) -> Any:
+    """To the longest, or to the extents in `least` that are known."""
+    arrays = arrays_of(tuple(values))
+    extents = np.max([x.shape for x in arrays], 0).astype(int).tolist()
+    extents = [
+        own if fixed in (None, -1) else fixed
+        for own, fixed in zip(extents, least or extents, strict=True)
+    ]
+    filler = (b"" if arrays[0].dtype == object else 0) if filler is None else filler
+    batch = np.full((len(arrays), *extents), filler, arrays[0].dtype)
+    for i, x in enumerate(arrays):
+        batch[(i, *map(slice, x.shape))] = x if x.ndim else x.item()
+    return batch
+
+
+def chunks(items: Iterator[Any], size: int) -> Iterator[list[Any]]:
+    return iter(lambda: list(itertools.islice(items, size)), [])
+
+
+def shuffled(items: Iterator[Any], size: int, generator: np.random.Generator) -> Iterator[Any]:
+    """Each comes from a buffer of the next `size`."""
+    buffer = list(itertools.islice(items, size))
+    places = itertools.chain.from_iterable(
+        generator.integers(size, size=1024).tolist() for _ in itertools.count()
+    )
+    for item, place in zip(items, places, strict=False):
+        yield buffer[place]
+        buffer[place] = item
+    yield from (buffer[place] for place in generator.permutation(len(buffer)))
+
+
+def source(
+    kind: str,
+    take: Callable[..., list[Row]],
+    inputs: Sequence[Tensor],
+    types: Sequence[tuple[DType, Any]],
+    name: Name,
+) -> Operation:
+    """An operation that gives the next record. `take` has a count, and the inputs' values."""
+
+    def next_record(*values: Any) -> list[Any]:
+        if not (rows := take(1, *values)):
+            raise errors.OutOfRangeError(message=f"End of sequence: {op.name} has nothing left")
+        return arrays_of(rows[0])
+
+    op = on_the_host(
+        kind, next_record, inputs, types, name, has_effect=True, take=None if inputs else take
+    )
+    return op
+
+
+class ForEach:
+    """Computes `results` for many values of `arguments` at once."""
+
+    def __init__(self, arguments: Sequence[Tensor], results: Sequence[Tensor]) -> None:
+        self._arguments, given = arguments, set(arguments)
+        lowering = Lowering(results, given.__contains__)
+        self._program = lowering.program(results, given.__contains__)
+        self._count = len(results)
+        self._keys = [x for x in lowering.inputs if isinstance(x, RandomKey)]
+        self.state = [x for x in lowering.inputs if isinstance(x, State) and x not in self._keys]
+        self.placeholders = [
+            x for x in lowering.inputs if not isinstance(x, State) and x not in given
+        ]
+
+    def __call__(self, columns: Sequence[Any], count: int, feeds: dict[Any, Any]) -> list[Any]:
+        session = current_session()
+        batches: dict[Any, Any] = dict(zip(self._arguments, columns, strict=True))
+        for key in self._keys:
+            generator = session.resource(key, lambda key=key: np.random.default_rng(key.seeds))  # type: ignore[misc]
+            batches[key] = generator.integers(1 << 32, size=(count, 2), dtype=np.uint32)
+        others = session.values_of(self.state) | feeds
+        return self._program.run_each(batches, others, session.device, count)[: self._count]

@@ -1,0 +1,1 @@
+"""Variables, and the layers that own them."""

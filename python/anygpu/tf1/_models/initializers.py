@@ -1,0 +1,117 @@
+"""Each gives a function from a shape to a variable's first value."""
+
+import math
+from typing import Any
+
+import anygpu as ag
+from anygpu.tf1._graph import dtypes
+from anygpu.tf1._graph.building import Function, apply, either
+from anygpu.tf1._graph.nodes import Tensor
+from anygpu.tf1._graph.shapes import TensorShape
+from anygpu.tf1._ops import creation, random
+
+_TRUNCATED_DEVIATION = 0.87962566103423978  # of a standard normal, within two deviations
+
+
+class Initializer:
+    def __init__(self, make: Function, dtype: Any = dtypes.float32) -> None:
+        self._make, self.dtype = make, dtype
+
+    def __call__(self, shape: Any, dtype: Any = None, partition_info: object = None) -> Any:
+        return self._make(TensorShape(shape).as_list(), either(dtype, self.dtype))
+
+
+def constant(
+    value: Any = 0, dtype: Any = dtypes.float32, verify_shape: bool = False
+) -> Initializer:
+    return Initializer(lambda shape, kind: creation.constant(value, kind, shape), dtype)
+
+
+def zeros(dtype: Any = dtypes.float32) -> Initializer:
+    return Initializer(creation.zeros, dtype)
+
+
+def ones(dtype: Any = dtypes.float32) -> Initializer:
+    return Initializer(creation.ones, dtype)
+
+
+def _drawn(draw: Function, first: Any, second: Any, seed: int | None, dtype: Any) -> Initializer:
+    return Initializer(lambda shape, kind: draw(shape, first, second, kind, seed), dtype)
+
+
+def random_uniform(
+    minval: Any = 0, maxval: Any = None, seed: int | None = None, dtype: Any = dtypes.float32
+) -> Initializer:
+    return _drawn(random.uniform, minval, maxval, seed, dtype)
+
+
+def random_normal(
+    mean: Any = 0.0, stddev: Any = 1.0, seed: int | None = None, dtype: Any = dtypes.float32
+) -> Initializer:
+    return _drawn(random.normal, mean, stddev, seed, dtype)
+
+
+def truncated_normal(
+    mean: Any = 0.0, stddev: Any = 1.0, seed: int | None = None, dtype: Any = dtypes.float32
+) -> Initializer:
+    return _drawn(random.truncated_normal, mean, stddev, seed, dtype)
+
+
+def variance_scaling(
+    scale: float = 1.0,
+    mode: str = "fan_in",
+    distribution: str = "truncated_normal",
+    seed: int | None = None,
+    dtype: Any = dtypes.float32,
+) -> Initializer:
+    def make(shape: list[int], kind: Any) -> Any:
+        extents = shape if len(shape) > 1 else (shape or [1]) * 2
+        fan_in, fan_out = (math.prod(extents[:-2]) * each for each in extents[-2:])
+        fan = {"fan_in": fan_in, "fan_out": fan_out, "fan_avg": (fan_in + fan_out) / 2}[
+            mode.lower()
+        ]
+        deviation = math.sqrt(scale / max(fan, 1))
+        if distribution == "uniform":
+            return random.uniform(shape, -deviation * 3**0.5, deviation * 3**0.5, kind, seed)
+        if distribution == "untruncated_normal":
+            return random.normal(shape, 0, deviation, kind, seed)
+        return random.truncated_normal(shape, 0, deviation / _TRUNCATED_DEVIATION, kind, seed)
+
+    return Initializer(make, dtype)
+
+
+def _scaled(scale: float, mode: str, distribution: str) -> Function:
+    return lambda seed=None, dtype=dtypes.float32: variance_scaling(
+        scale, mode, distribution, seed, dtype
+    )
+
+
+glorot_uniform, glorot_normal = _scaled(1, "fan_avg", "uniform"), _scaled(1, "fan_avg", "normal")
+he_uniform, he_normal = _scaled(2, "fan_in", "uniform"), _scaled(2, "fan_in", "normal")
+lecun_uniform, lecun_normal = _scaled(1, "fan_in", "uniform"), _scaled(1, "fan_in", "normal")
+
+
+def uniform_unit_scaling(
+    factor: float = 1.0, seed: int | None = None, dtype: Any = dtypes.float32
+) -> Initializer:
+    return variance_scaling(factor**2, "fan_in", "uniform", seed, dtype)
+
+
+def orthogonal(
+    gain: float = 1.0, seed: int | None = None, dtype: Any = dtypes.float32
+) -> Initializer:
+    def make(shape: list[int], kind: Any) -> Tensor:
+        def orthogonalized(x: ag.Array) -> ag.Array:
+            q, r = ag.linalg.qr(x)
+            q = q * ag.sign(ag.diagonal(r))
+            return gain * (q.mT if rows < columns else q).reshape(shape)
+
+        rows, columns = math.prod(shape[:-1]), shape[-1]
+        noise = random.normal([max(rows, columns), min(rows, columns)], dtype=kind, seed=seed)
+        return apply("Qr", orthogonalized, [noise])
+
+    return Initializer(make, dtype)
+
+
+def identity(gain: float = 1.0, dtype: Any = dtypes.float32) -> Initializer:
+    return Initializer(lambda shape, kind: gain * creation.eye(*shape, dtype=kind), dtype)

@@ -1,0 +1,210 @@
+"""Variables and assignments."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+import anygpu as ag
+from anygpu._programs import Need
+from anygpu.tf1._graph import dtypes
+from anygpu.tf1._graph.building import (
+    Function,
+    Name,
+    add_operation,
+    convert_to_tensor,
+    on_the_host,
+)
+from anygpu.tf1._graph.graph import (
+    GraphKeys,
+    get_collection,
+    get_default_graph,
+    get_default_session,
+)
+from anygpu.tf1._graph.nodes import Kernel, Operation, State, Tensor
+from anygpu.tf1._graph.session import current_session
+from anygpu.tf1._ops import arranging, control_flow
+
+
+def _checked(ref: Any) -> State:
+    if not isinstance(ref, State):
+        raise TypeError(f"only a whole variable can be assigned to, not {ref}")
+    return ref
+
+
+def _update(
+    kind: str,
+    function: Function,
+    refs: Sequence[Any],
+    operands: Sequence[Tensor],
+    name: Name = None,
+) -> Operation:
+    """`function` takes the variables and the operands, and gives the variables' new values."""
+    inputs = [*map(_checked, refs), *operands]
+
+    def updated(*values: ag.Array) -> list[ag.Array]:
+        pairs = zip(function(*values), values[: len(refs)], strict=True)
+        return [ag.broadcast_to(ag.astype(new, old.dtype), old.shape) for new, old in pairs]
+
+    writes = {i: i for i in range(len(refs))}
+    kernel = Kernel(updated, [Need.DEVICE] * len(inputs), has_gradient=False, writes=writes)
+    return add_operation(kind, kernel, inputs, [(x.dtype, x.shape) for x in refs], name)
+
+
+def assign(
+    ref: Any,
+    value: Any,
+    validate_shape: bool | None = None,
+    use_locking: object = None,
+    name: Name = None,
+) -> Tensor:
+    with _checked(ref).graph.as_default():
+        new = convert_to_tensor(value, ref.dtype)
+    shape = new.shape if validate_shape is False else ref.shape.merge_with(new.shape)
+
+    def checked(x: Any) -> list[Any]:
+        shape.assert_is_compatible_with(x.shape)
+        return [x]
+
+    is_compiled = ref.dtype is not dtypes.string
+    needs = [Need.SHAPE, Need.DEVICE if is_compiled else Need.HOST]
+    kernel = Kernel(checked, needs, is_compiled, has_gradient=False, writes={0: 0})
+    return add_operation("Assign", kernel, [ref, new], [(ref.dtype, shape)], name).outputs[0]
+
+
+def _compound(kind: str, function: Function) -> Function:
+    def op(ref: Any, value: Any, use_locking: object = None, name: Name = None) -> Tensor:
+        with _checked(ref).graph.as_default():
+            change = convert_to_tensor(value, ref.dtype)
+        ref.shape.assert_is_compatible_with(change.shape)
+        return _update(kind, lambda x, y: [function(x, y)], [ref], [change], name).outputs[0]
+
+    return op
+
+
+assign_add, assign_sub = _compound("AssignAdd", ag.add), _compound("AssignSub", ag.subtract)
+
+
+def _scatter(kind: str, change: Function) -> Function:
+    def changed(x: ag.Array, rows: ag.Array, values: ag.Array) -> list[ag.Array]:
+        x = ag.copy(x)
+        change(x, rows, values)
+        return [x]
+
+    def op(
+        ref: Any, indices: Any, updates: Any, use_locking: object = None, name: Name = None
+    ) -> Tensor:
+        operands = [convert_to_tensor(indices), convert_to_tensor(updates, ref.dtype)]
+        return _update(kind, changed, [ref], operands, name).outputs[0]
+
+    return op
+
+
+scatter_update = _scatter("ScatterUpdate", lambda x, rows, values: x.__setitem__(rows, values))
+scatter_add = _scatter("ScatterAdd", lambda x, rows, values: x.add_at(rows, values))
+scatter_sub = _scatter("ScatterSub", lambda x, rows, values: x.add_at(rows, -values))
+
+
+class Variable(State):
+    initializer: Operation
+
+    def __init__(
+        self,
+        initial_value: Any = None,
+        trainable: bool | None = None,
+        collections: Iterable[str] | None = None,
+        validate_shape: bool = True,
+        caching_device: object = None,
+        name: Name = None,
+        dtype: Any = None,
+        constraint: Function | None = None,
+        use_resource: object = None,
+    ) -> None:
+        if initial_value is None:
+            raise ValueError("a variable needs an initial_value")
+        graph = initial_value.graph if isinstance(initial_value, Tensor) else get_default_graph()
+        names = graph.name_scope(name or "Variable")
+        with graph.as_default(), graph.control_dependencies(None), names as scope:
+            first = initial_value() if callable(initial_value) else initial_value
+            self.initial_value = convert_to_tensor(first, dtype, "initial_value")
+            shape = self.initial_value.shape if validate_shape else None
+            if shape is not None and not shape.is_fully_defined():
+                raise ValueError(f"a variable's shape must be known, but is {shape}")
+            super().__init__(Operation("VariableV2", scope), self.initial_value.dtype, shape)
+            self.initializer = assign(self, self.initial_value).op
+        self.trainable, self.constraint = trainable is not False, constraint
+        keys = {GraphKeys.GLOBAL_VARIABLES} if collections is None else set(collections)
+        graph.add_to_collections(
+            keys | ({GraphKeys.TRAINABLE_VARIABLES} if self.trainable else set()), self
+        )
+
+    def value(self) -> Tensor:
+        return self
+
+    initialized_value = value
+
+    def read_value(self) -> Tensor:
+        return arranging.identity(self, "read")
+
+    def load(self, value: Any, session: Any = None) -> None:
+        (session or get_default_session()).store(self, value)
+
+    def assign(self, value: Any, use_locking: object = False, name: Name = None) -> Tensor:
+        return assign(self, value, name=name)
+
+    assign_add, assign_sub = assign_add, assign_sub
+
+    def __str__(self) -> str:
+        return repr(self)
+
+
+def _collected(key: str) -> Function:
+    return lambda scope=None: get_collection(key, scope)
+
+
+global_variables = all_variables = _collected(GraphKeys.GLOBAL_VARIABLES)
+local_variables = _collected(GraphKeys.LOCAL_VARIABLES)
+trainable_variables = _collected(GraphKeys.TRAINABLE_VARIABLES)
+model_variables = _collected(GraphKeys.MODEL_VARIABLES)
+moving_average_variables = _collected(GraphKeys.MOVING_AVERAGE_VARIABLES)
+
+
+def variables_initializer(var_list: Iterable[Variable], name: str = "init") -> Operation:
+    return control_flow.group([each.initializer for each in var_list], name=name)
+
+
+def global_variables_initializer() -> Operation:
+    return variables_initializer(global_variables())
+
+
+def local_variables_initializer() -> Operation:
+    return variables_initializer(local_variables())
+
+
+def tables_initializer(name: str = "init_all_tables") -> Operation:
+    """There are no lookup tables."""
+    return control_flow.no_op(name)
+
+
+initialize_variables = variables_initializer
+initialize_all_variables = global_variables_initializer
+initialize_local_variables = local_variables_initializer
+
+
+def is_variable_initialized(variable: Variable) -> Tensor:
+    def look() -> list[Any]:
+        return [np.array(variable in current_session().values)]
+
+    types = [(dtypes.bool, ())]
+    return on_the_host("IsVariableInitialized", look, [], types, has_effect=True).outputs[0]
+
+
+def report_uninitialized_variables(var_list: Any = None, name: Name = None) -> Tensor:
+    chosen = global_variables() + local_variables() if var_list is None else var_list
+
+    def look() -> list[Any]:
+        values = current_session().values
+        return [np.array([x.op.name.encode() for x in chosen if x not in values], object)]
+
+    types = [(dtypes.string, [None])]
+    return on_the_host("UninitializedVariables", look, [], types, name, has_effect=True).outputs[0]

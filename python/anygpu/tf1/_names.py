@@ -1,0 +1,198 @@
+"""Which of our names stand where in TensorFlow's modules."""
+
+import contextlib
+import os
+from typing import Any
+
+import anygpu as ag
+from anygpu._front_ends import Names, chosen_from, defined_in
+from anygpu.tf1 import _files, _messages, _system
+from anygpu.tf1._graph import building, devices, dtypes, errors, graph, nodes, session, shapes
+from anygpu.tf1._inputs import (
+    datasets,
+    decoding,
+    iterators,
+    mnist,
+    producers,
+    queues,
+    records,
+    threads,
+)
+from anygpu.tf1._models import (
+    cells,
+    contrib_layers,
+    initializers,
+    layers,
+    losses,
+    metrics,
+    recurrent,
+    scopes,
+    variables,
+)
+from anygpu.tf1._ops import (
+    arranging,
+    control_flow,
+    creation,
+    elementwise,
+    gradients,
+    host,
+    image,
+    indexing,
+    nn,
+    random,
+    reductions,
+    windows,
+)
+from anygpu.tf1._training import (
+    checkpoints,
+    hooks,
+    monitored,
+    optimizers,
+    saver,
+    schedules,
+    summaries,
+)
+
+
+def _as_text(text: Any, encoding: str = "utf-8") -> str:
+    return text.decode(encoding) if isinstance(text, bytes) else str(text)
+
+
+def _disabled() -> None:
+    """Graphs and sessions are all that there is."""
+
+
+_TYPES = {name: each for name, each in vars(dtypes).items() if isinstance(each, dtypes.DType)}
+_TYPES |= chosen_from(dtypes, "DType as_dtype")
+_MATH = defined_in(elementwise, reductions) | chosen_from(
+    indexing, "unsorted_segment_sum confusion_matrix"
+)
+_MATH |= chosen_from(
+    nn, "in_top_k l2_normalize zero_fraction softmax log_softmax softplus softsign"
+)
+_IO = defined_in(decoding, records)
+_CELLS = defined_in(cells)
+_INITIALIZERS = (
+    "zeros ones constant random_uniform random_normal truncated_normal variance_scaling "
+)
+_INITIALIZERS += "glorot_uniform glorot_normal orthogonal uniform_unit_scaling"
+_NEST = {"flatten": ag.tree.leaves, "map_structure": ag.tree.map}
+_NEST |= {"pack_sequence_as": lambda model, items: ag.tree.flatten(model)[1].filled(items)}
+
+TABLE: dict[str, Names] = {
+    "": {
+        **_TYPES,
+        **_MATH,
+        **_IO,
+        **defined_in(graph, shapes, creation, arranging, indexing, control_flow, gradients, host),
+        **defined_in(variables, scopes, queues),
+        **chosen_from(
+            indexing, "matrix_band_part=band_part matrix_diag=diag matrix_diag_part=diag_part"
+        ),
+        **chosen_from(reductions, "matrix_inverse=inv matrix_determinant=det matrix_solve=solve"),
+        **chosen_from(random, "normal uniform shuffle", "random_{}"),
+        **chosen_from(random, "truncated_normal multinomial random_crop"),
+        **chosen_from(initializers, _INITIALIZERS, "{}_initializer"),
+        **chosen_from(nodes, "Tensor Operation"),
+        **chosen_from(session, "Session InteractiveSession"),
+        **chosen_from(_messages, "ConfigProto GPUOptions GraphOptions OptimizerOptions RunOptions"),
+        **chosen_from(_messages, "RunMetadata Summary HistogramProto Event"),
+        "AUTO_REUSE": scopes.AUTO_REUSE,
+        "OpError": errors.OpError,
+        "_subscript": indexing._subscript,
+        "convert_to_tensor": building.convert_to_tensor,
+        "get_logger": _system.get_logger,
+        "newaxis": None,
+        "executing_eagerly": lambda: False,
+        "colocate_with": lambda op, ignore_existing=False: contextlib.nullcontext(),
+        **dict.fromkeys(
+            ["disable_eager_execution", "disable_v2_behavior", "disable_resource_variables"],
+            _disabled,
+        ),
+    },
+    "app": {"run": _system.run},
+    "app.flags": _system.FLAGS,
+    "compat": {
+        "as_bytes": building.as_bytes,
+        "as_str": _as_text,
+        "as_text": _as_text,
+        "as_str_any": _as_text,
+        "path_to_str": os.fsdecode,
+    },
+    "contrib": {},
+    "contrib.framework": chosen_from(schedules, "get_or_create_global_step get_global_step"),
+    "contrib.layers": defined_in(contrib_layers),
+    "contrib.rnn": _CELLS | chosen_from(recurrent, "static_rnn static_bidirectional_rnn"),
+    "contrib.seq2seq": chosen_from(losses, "sequence_loss"),
+    "data": defined_in(datasets) | chosen_from(iterators, "Iterator"),
+    "data.experimental": chosen_from(datasets, "AUTOTUNE"),
+    "debugging": chosen_from(host, "Assert assert_equal assert_less assert_greater check_numerics"),
+    "dtypes": _TYPES | chosen_from(elementwise, "cast saturate_cast"),
+    "errors": defined_in(errors),
+    "examples": {},
+    "examples.tutorials": {},
+    "examples.tutorials.mnist": {},
+    "examples.tutorials.mnist.input_data": defined_in(mnist),
+    "flags": _system.FLAGS,
+    "gfile": defined_in(_files),
+    "image": defined_in(image)
+    | chosen_from(random, "random_crop")
+    | chosen_from(decoding, "decode_image decode_jpeg decode_png decode_bmp encode_png"),
+    "initializers": defined_in(initializers)
+    | chosen_from(
+        variables,
+        "global_variables=global_variables_initializer local_variables=local_variables_initializer",
+    ),
+    "io": _IO,
+    "io.gfile": defined_in(_files),
+    "layers": defined_in(layers) | chosen_from(layers, "flatten"),
+    "linalg": chosen_from(
+        reductions, "matmul norm tensordot einsum trace inv det cholesky solve global_norm"
+    )
+    | chosen_from(indexing, "band_part diag diag_part")
+    | chosen_from(creation, "eye")
+    | chosen_from(arranging, "matrix_transpose"),
+    "logging": _system.LOGGING,
+    "losses": defined_in(losses, but="sequence_loss"),
+    "math": _MATH,
+    "metrics": defined_in(metrics),
+    "nest": _NEST,
+    "nn": defined_in(nn, windows, recurrent)
+    | chosen_from(elementwise, "sigmoid tanh")
+    | chosen_from(reductions, "top_k")
+    | chosen_from(indexing, "embedding_lookup")
+    | chosen_from(random, "dropout"),
+    "nn.rnn_cell": _CELLS,
+    "python": {},
+    "python.client": {},
+    "python.client.device_lib": chosen_from(devices, "list_local_devices"),
+    "python.framework": {},
+    "python.framework.dtypes": _TYPES,
+    "python.framework.ops": defined_in(graph)
+    | chosen_from(building, "convert_to_tensor")
+    | chosen_from(nodes, "Tensor"),
+    "python.ops": {},
+    "python.ops.control_flow_ops": defined_in(control_flow),
+    "python.ops.rnn": defined_in(recurrent),
+    "python.ops.rnn_cell": _CELLS,
+    "python.platform": {},
+    "python.platform.flags": _system.FLAGS,
+    "python.platform.gfile": defined_in(_files),
+    "python.training": {},
+    "python.training.moving_averages": chosen_from(schedules, "assign_moving_average"),
+    "python.util": {},
+    "python.util.nest": _NEST,
+    "python_io": chosen_from(records, "TFRecordWriter tf_record_iterator"),
+    "random": chosen_from(random, "normal uniform truncated_normal shuffle multinomial categorical")
+    | chosen_from(graph, "set_random_seed"),
+    "strings": chosen_from(host, "join=string_join as_string to_number=string_to_number"),
+    "summary": defined_in(summaries),
+    "test": chosen_from(devices, "is_gpu_available gpu_device_name is_built_with_cuda"),
+    "train": defined_in(optimizers, schedules, checkpoints, saver, hooks, monitored, producers)
+    | defined_in(threads, but="Prefetcher")
+    | chosen_from(records, "match_filenames_once summary_iterator")
+    | chosen_from(
+        _messages, "Example Features Feature BytesList FloatList Int64List CheckpointState"
+    ),
+    "train.queue_runner": chosen_from(threads, "QueueRunner add_queue_runner start_queue_runners"),
+}

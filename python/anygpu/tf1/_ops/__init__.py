@@ -1,0 +1,1 @@
+"""TensorFlow's functions of tensors. Each describes its work with anygpu's arrays."""

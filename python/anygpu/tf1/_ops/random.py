@@ -1,0 +1,192 @@
+"""Random operations. Each has a key on the device, which it replaces whenever it runs."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import anygpu as ag
+from anygpu.tf1._graph import dtypes
+from anygpu.tf1._graph.building import (
+    INFER,
+    Function,
+    Name,
+    alike,
+    apply_several,
+    convert_to_tensor,
+    first_tensor,
+)
+from anygpu.tf1._graph.graph import Graph, get_default_graph
+from anygpu.tf1._graph.nodes import Operation, State, Tensor
+
+Generator = ag.random.Generator
+
+
+def seeds_for(graph: Graph, seed: int | None) -> list[int] | None:
+    """With neither seed, each session draws its own numbers."""
+    if graph.seed is None and seed is None:
+        return None
+    own = graph.next_number() if seed is None else seed
+    return [int(each) % (1 << 64) for each in (graph.seed or 0, own, seed is None)]
+
+
+class RandomKey(State):
+    def __init__(self, seed: int | None) -> None:
+        op = Operation("RandomKey", None)
+        op.control_inputs.clear()
+        super().__init__(op, dtypes.uint32, [2])
+        self.seeds = seeds_for(self.graph, seed)
+
+    def first_value(self) -> Any:
+        entropy = self.seeds or int.from_bytes(os.urandom(16))
+        return np.random.SeedSequence(entropy).generate_state(2)
+
+
+def _draw(
+    kind: str,
+    function: Function,
+    operands: Sequence[Any],
+    *settings: Any,
+    seed: int | None,
+    name: Name,
+    dtype: Any = None,
+    shape: Any = INFER,
+) -> Tensor:
+    """apply(), for a function whose first argument is a Generator."""
+
+    def drawn(key: ag.Array, *arguments: Any) -> list[ag.Array]:
+        generator = Generator.from_key(key)
+        return [function(generator, *arguments), generator.key()]
+
+    model = first_tensor([*operands, *settings])
+    with (get_default_graph() if model is None else model.graph).as_default():
+        inputs = [RandomKey(seed), *map(convert_to_tensor, operands)]
+    return apply_several(
+        kind,
+        drawn,
+        inputs,
+        *settings,
+        name=name,
+        dtypes_given=[dtypes.as_dtype(dtype or inputs[1].dtype), dtypes.uint32],
+        shapes=shape if shape is INFER else [shape, [2]],
+        writes={0: 1},
+    )[0]
+
+
+def _scaled(kind: str, standard: Function) -> Function:
+    def op(
+        shape: Any,
+        mean: Any = 0.0,
+        stddev: Any = 1.0,
+        dtype: Any = dtypes.float32,
+        seed: int | None = None,
+        name: Name = None,
+    ) -> Tensor:
+        own = dtypes.as_dtype(dtype)
+        label = name or kind
+        noise = _draw(
+            kind,
+            lambda g, size: standard(g, size, own.name),
+            [],
+            shape,
+            seed=seed,
+            name=label,
+            dtype=own,
+        )
+        return noise * stddev + mean
+
+    return op
+
+
+normal = _scaled("random_normal", Generator.standard_normal)
+truncated_normal = _scaled("truncated_normal", Generator.truncated_normal)
+
+
+def uniform(
+    shape: Any,
+    minval: Any = 0,
+    maxval: Any = None,
+    dtype: Any = dtypes.float32,
+    seed: int | None = None,
+    name: Name = None,
+) -> Tensor:
+    own = dtypes.as_dtype(dtype)
+    if maxval is None and own.is_integer:
+        raise ValueError("random_uniform: integers need a maxval")
+    method: Function = Generator.integers if own.is_integer else Generator.uniform
+    ends = alike("random_uniform", [minval, 1 if maxval is None else maxval], own)
+    return _draw(
+        "RandomUniform",
+        lambda g, low, high, size: method(g, low, high, size, own.name),
+        ends,
+        shape,
+        seed=seed,
+        name=name or "random_uniform",
+    )
+
+
+def shuffle(value: Any, seed: int | None = None, name: Name = None) -> Tensor:
+    return _draw("RandomShuffle", Generator.permutation, [value], seed=seed, name=name)
+
+
+def multinomial(
+    logits: Any,
+    num_samples: Any,
+    seed: int | None = None,
+    name: Name = None,
+    output_dtype: Any = None,
+) -> Tensor:
+    def classes(generator: Generator, x: ag.Array, count: int) -> ag.Array:
+        return generator.categorical(ag.broadcast_to(x[:, None], (len(x), count, x.shape[1])))
+
+    dtype = output_dtype or dtypes.int64
+    return _draw("Multinomial", classes, [logits], num_samples, seed=seed, name=name, dtype=dtype)
+
+
+def categorical(
+    logits: Any, num_samples: Any, dtype: Any = None, seed: int | None = None, name: Name = None
+) -> Tensor:
+    return multinomial(logits, num_samples, seed, name, dtype)
+
+
+def random_crop(value: Any, size: Any, seed: int | None = None, name: Name = None) -> Tensor:
+    def cropped(generator: Generator, x: ag.Array, extents: Any) -> ag.Array:
+        if len(extents) != x.ndim or any(a > b for a, b in zip(extents, x.shape, strict=True)):
+            raise ValueError(f"random_crop: {extents} does not fit into {x.shape}")
+        for axis, extent in enumerate(extents):
+            if extent < x.shape[axis]:
+                start = generator.integers(x.shape[axis] - extent + 1, dtype="int32")
+                x = ag.take(x, start + ag.arange(extent, dtype="int32", device=x.device), axis)
+        return x
+
+    shape = INFER if first_tensor(size) is not None else size
+    return _draw("random_crop", cropped, [value], size, seed=seed, name=name, shape=shape)
+
+
+def dropout(
+    x: Any,
+    keep_prob: Any = None,
+    noise_shape: Any = None,
+    seed: int | None = None,
+    name: Name = None,
+    rate: Any = None,
+) -> Tensor:
+    def thinned(generator: Generator, values: ag.Array, kept: ag.Array, extents: Any) -> ag.Array:
+        if extents is not None:
+            extents = [
+                either or own
+                for either, own in zip(extents[::-1], values.shape[::-1], strict=False)
+            ][::-1]
+        stays = generator.bernoulli(ag.astype(kept, "float32"), extents or values.shape)
+        return ag.where(stays, values * (1 / kept), 0)
+
+    if (keep_prob is None) == (rate is None):
+        raise ValueError("dropout: give either keep_prob or rate")
+    share = 1 - rate if keep_prob is None else keep_prob
+    if not isinstance(share, Tensor) and not 0 < share <= 1:
+        raise ValueError(f"dropout: keep_prob must be above 0 and at most 1, not {share}")
+    pair = alike("dropout", [x, share])
+    if not isinstance(share, Tensor) and share == 1:
+        return pair[0]
+    return _draw("dropout", thinned, pair, noise_shape, seed=seed, name=name, shape=pair[0].shape)

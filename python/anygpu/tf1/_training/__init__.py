@@ -1,0 +1,1 @@
+"""Optimizers, checkpoints, summaries, and sessions that look after them."""

@@ -1,0 +1,273 @@
+"""The optimizers of tf.train."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import anygpu as ag
+from anygpu.tf1._graph.building import Name, convert_to_tensor
+from anygpu.tf1._graph.graph import GraphKeys, control_dependencies
+from anygpu.tf1._graph.nodes import Operation, Tensor
+from anygpu.tf1._models.variables import Variable, _update, assign, assign_add
+from anygpu.tf1._ops import control_flow, creation, elementwise
+from anygpu.tf1._ops.gradients import gradients
+
+
+def _beside(variable: Tensor, name: str, value: Any) -> Variable:
+    """A variable that belongs to another, and is named after it."""
+    with variable.graph.as_default(), variable.graph.scoped(name=""):
+        return Variable(value, False, name=f"{variable.op.name}/{name}")
+
+
+class Optimizer:
+    """A subclass gives the first value of each slot, its settings, and _step()."""
+
+    GATE_NONE, GATE_OP, GATE_GRAPH = range(3)
+
+    def __init__(self, name: str, settings: Sequence[Any], slots: dict[str, float]) -> None:
+        self._name, self._settings, self._first_values = name, list(settings), slots
+        self._slots: dict[Tensor, dict[str, Variable]] = {}
+        self._learning_rate = self._lr = settings[0]
+
+    def get_name(self) -> str:
+        return self._name
+
+    def get_slot_names(self) -> list[str]:
+        return sorted(self._first_values)
+
+    def get_slot(self, var: Variable, name: str) -> Variable | None:
+        return self._slots.get(var, {}).get(name)
+
+    def variables(self) -> list[Variable]:
+        return [slot for slots in self._slots.values() for slot in slots.values()]
+
+    def compute_gradients(
+        self, loss: Tensor, var_list: Any = None, grad_loss: Any = None, **tuning: Any
+    ) -> list[tuple[Any, Variable]]:
+        trainable = loss.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
+        chosen = trainable if var_list is None else ag.tree.leaves(var_list)
+        if not chosen:
+            raise ValueError("there are no variables to optimize")
+        return list(zip(gradients(loss, chosen, grad_loss), chosen, strict=True))
+
+    def apply_gradients(
+        self,
+        grads_and_vars: Iterable[tuple[Any, Variable]],
+        global_step: Any = None,
+        name: Name = None,
+    ) -> Operation:
+        pairs = [
+            (gradient, variable) for gradient, variable in grads_and_vars if gradient is not None
+        ]
+        if not pairs:
+            raise ValueError("No gradients provided for any variable: the loss depends on none")
+        graph = pairs[0][1].graph
+        with graph.as_default(), graph.name_scope(name or self._name) as scope:
+            given = [each() if callable(each) else each for each in self._settings]
+            settings, updates = self._prepare(given)
+            converted = {
+                kind: [
+                    elementwise.cast(x, kind)
+                    if isinstance(x, Tensor)
+                    else convert_to_tensor(x, kind)
+                    for x in settings
+                ]
+                for kind in {variable.dtype for _, variable in pairs}
+            }
+            updates += [
+                self._apply(g, variable, converted[variable.dtype]) for g, variable in pairs
+            ]
+            if global_step is not None:
+                with control_dependencies(updates):
+                    updates = [assign_add(global_step, 1)]
+            step = control_flow.group(updates, name=scope)
+        graph.add_to_collection(GraphKeys.TRAIN_OP, step)
+        return step
+
+    def minimize(
+        self,
+        loss: Tensor,
+        global_step: Any = None,
+        var_list: Any = None,
+        name: Name = None,
+        **options: Any,
+    ) -> Operation:
+        return self.apply_gradients(
+            self.compute_gradients(loss, var_list, **options), global_step, name
+        )
+
+    def _apply(self, gradient: Any, variable: Variable, settings: list[Tensor]) -> Operation:
+        if variable not in self._slots:
+            self._slots[variable] = {
+                name: _beside(
+                    variable,
+                    self._name,
+                    lambda x=first: creation.constant(x, variable.dtype, variable.shape),
+                )
+                for name, first in self._first_values.items()
+            }
+        state = [variable, *self._slots[variable].values()]
+        operands = [convert_to_tensor(gradient, variable.dtype), *settings]
+        update = _update(
+            f"Apply{type(self).__name__.removesuffix('Optimizer')}", self._step, state, operands
+        )
+        if variable.constraint is None:
+            return update
+        return assign(variable, variable.constraint(update.outputs[0])).op
+
+    def _prepare(self, settings: list[Any]) -> tuple[list[Any], list[Any]]:
+        """The settings for _step(), and further updates."""
+        return settings, []
+
+    def _step(self, *arguments: Any) -> Sequence[Any]:
+        """From a variable, its slots, its gradient and the settings to the new state."""
+        raise NotImplementedError
+
+
+class GradientDescentOptimizer(Optimizer):
+    def __init__(
+        self, learning_rate: Any, use_locking: bool = False, name: str = "GradientDescent"
+    ) -> None:
+        super().__init__(name, [learning_rate], {})
+
+    def _step(self, *arguments: Any) -> Sequence[Any]:
+        x, gradient, rate = arguments
+        return [x - rate * gradient]
+
+
+class MomentumOptimizer(Optimizer):
+    def __init__(
+        self,
+        learning_rate: Any,
+        momentum: Any,
+        use_locking: bool = False,
+        name: str = "Momentum",
+        use_nesterov: bool = False,
+    ) -> None:
+        super().__init__(name, [learning_rate, momentum], {"momentum": 0})
+        self._looks_ahead = use_nesterov
+
+    def _step(self, *arguments: Any) -> Sequence[Any]:
+        x, speed, gradient, rate, momentum = arguments
+        speed = speed * momentum + gradient
+        return x - rate * (gradient + speed * momentum if self._looks_ahead else speed), speed
+
+
+class AdagradOptimizer(Optimizer):
+    def __init__(
+        self,
+        learning_rate: Any,
+        initial_accumulator_value: float = 0.1,
+        use_locking: bool = False,
+        name: str = "Adagrad",
+    ) -> None:
+        super().__init__(name, [learning_rate], {"accumulator": initial_accumulator_value})
+
+    def _step(self, *arguments: Any) -> Sequence[Any]:
+        x, squares, gradient, rate = arguments
+        squares = squares + gradient * gradient
+        return x - rate * gradient * ag.rsqrt(squares), squares
+
+
+class AdadeltaOptimizer(Optimizer):
+    def __init__(
+        self,
+        learning_rate: Any = 0.001,
+        rho: Any = 0.95,
+        epsilon: Any = 1e-8,
+        use_locking: bool = False,
+        name: str = "Adadelta",
+    ) -> None:
+        super().__init__(name, [learning_rate, rho, epsilon], {"accum": 0, "accum_update": 0})
+
+    def _step(self, *arguments: Any) -> Sequence[Any]:
+        x, squares, steps, gradient, rate, rho, epsilon = arguments
+        squares = squares * rho + gradient * gradient * (1 - rho)
+        step = ag.sqrt(steps + epsilon) * ag.rsqrt(squares + epsilon) * gradient
+        return x - rate * step, squares, steps * rho + step * step * (1 - rho)
+
+
+class RMSPropOptimizer(Optimizer):
+    def __init__(
+        self,
+        learning_rate: Any,
+        decay: Any = 0.9,
+        momentum: Any = 0.0,
+        epsilon: Any = 1e-10,
+        use_locking: bool = False,
+        centered: bool = False,
+        name: str = "RMSProp",
+    ) -> None:
+        slots = {"rms": 1.0, **({"mg": 0.0} if centered else {}), "momentum": 0.0}
+        super().__init__(name, [learning_rate, decay, momentum, epsilon], slots)
+
+    def _step(self, *arguments: Any) -> Sequence[Any]:
+        x, squares, *means, speed, gradient, rate, decay, momentum, epsilon = arguments
+        squares = squares + (gradient * gradient - squares) * (1 - decay)
+        means = [each + (gradient - each) * (1 - decay) for each in means]
+        variance = squares - means[0] * means[0] if means else squares
+        speed = speed * momentum + rate * gradient * ag.rsqrt(variance + epsilon)
+        return x - speed, squares, *means, speed
+
+
+class AdamOptimizer(Optimizer):
+    def __init__(
+        self,
+        learning_rate: Any = 0.001,
+        beta1: Any = 0.9,
+        beta2: Any = 0.999,
+        epsilon: Any = 1e-8,
+        use_locking: bool = False,
+        name: str = "Adam",
+    ) -> None:
+        super().__init__(name, [learning_rate, beta1, beta2, epsilon], {"m": 0, "v": 0})
+        self._powers: list[Variable] = []
+
+    def variables(self) -> list[Variable]:
+        return self._powers + super().variables()
+
+    def _prepare(self, settings: list[Any]) -> tuple[list[Any], list[Any]]:
+        rate, *betas = map(elementwise.to_float, settings[:3])
+        if not self._powers or self._powers[0].graph is not rate.graph:
+            with rate.graph.scoped(name=""):
+                self._powers = [Variable(settings[i], False, name=f"beta{i}_power") for i in (1, 2)]
+        corrected = rate * elementwise.sqrt(1 - self._powers[1]) / (1 - self._powers[0])
+        updates = [
+            assign(power, power * beta) for power, beta in zip(self._powers, betas, strict=True)
+        ]
+        return [corrected, *settings[1:]], updates
+
+    def _step(self, *arguments: Any) -> Sequence[Any]:
+        x, mean, squares, gradient, rate, beta1, beta2, epsilon = arguments
+        mean = mean + (gradient - mean) * (1 - beta1)
+        squares = squares + (gradient * gradient - squares) * (1 - beta2)
+        return x - rate * mean / (ag.sqrt(squares) + epsilon), mean, squares
+
+
+class FtrlOptimizer(Optimizer):
+    def __init__(
+        self,
+        learning_rate: Any,
+        learning_rate_power: float = -0.5,
+        initial_accumulator_value: float = 0.1,
+        l1_regularization_strength: Any = 0.0,
+        l2_regularization_strength: Any = 0.0,
+        use_locking: bool = False,
+        name: str = "Ftrl",
+    ) -> None:
+        settings = [
+            learning_rate,
+            -learning_rate_power,
+            l1_regularization_strength,
+            l2_regularization_strength,
+        ]
+        super().__init__(name, settings, {"accum": initial_accumulator_value, "linear": 0})
+
+    def _step(self, *arguments: Any) -> Sequence[Any]:
+        x, before, linear, gradient, rate, power, l1, l2 = arguments
+        squares = before + gradient * gradient
+        linear = linear + gradient - (squares**power - before**power) / rate * x
+        return (
+            (ag.clip(linear, -l1, l1) - linear) / (squares**power / rate + 2 * l2),
+            squares,
+            linear,
+        )

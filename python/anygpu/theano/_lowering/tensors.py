@@ -1,0 +1,244 @@
+"""Ops that make, rearrange or multiply tensors."""
+
+import itertools
+import math
+from typing import Any
+
+from pytensor.graph.basic import Constant
+
+import anygpu as ag
+from anygpu._programs import Need, current_device, on_device
+from anygpu.theano._lowering.rules import Function, rule, step_for, stored
+
+DEVICE, HOST = Need.DEVICE, Need.HOST
+
+
+def _typed(node: Any, function: Function) -> Function:
+    """Its operands get the result's type."""
+    dtype = stored(node.outputs[0].dtype)
+    return lambda *x: function(*(ag.astype(each, dtype, copy=False) for each in x))
+
+
+def _axis_and_rest(node: Any, op: Any, place: int) -> tuple[Any, list[Any]]:
+    """PyTensor 2 has the axis among the inputs. It is None if that is no constant."""
+    inputs = list(node.inputs)
+    if hasattr(op, "axis"):
+        return op.axis, inputs
+    axis = inputs.pop(place)
+    return int(axis.data) if isinstance(axis, Constant) else None, inputs
+
+
+@rule("Native")
+def _native(node: Any, op: Any) -> Any:
+    return step_for(node, lambda *x: list(op.compute(*x)), op.needs)
+
+
+@rule("TypeCastingOp", "DeepCopyOp", "TensorFromScalar", "ScalarFromTensor", "CpuContiguous")
+def _identity(node: Any, op: Any) -> Any:
+    if type(node.inputs[0].type).__name__ not in ("TensorType", "ScalarType"):
+        return None
+    return step_for(node, ag.asarray)
+
+
+@rule("SpecifyShape")
+def _specify_shape(node: Any, op: Any) -> Any:
+    def checked(x: ag.Array, *extents: Any) -> ag.Array:
+        if any(
+            each is not None and each != own for each, own in zip(extents, x.shape, strict=True)
+        ):
+            raise AssertionError(f"SpecifyShape: expected {extents}, not {x.shape}")
+        return x
+
+    return step_for(node, checked, [DEVICE, HOST])
+
+
+@rule("CheckAndRaise")
+def _check(node: Any, op: Any) -> Any:
+    def checked(x: ag.Array, *conditions: Any) -> ag.Array:
+        if not all(each.all() for each in conditions):
+            raise op.exc_type(op.msg)
+        return x
+
+    return step_for(node, checked, [DEVICE, HOST])
+
+
+@rule("Shape", "Shape_i")
+def _shape(node: Any, op: Any) -> Any:
+    return step_for(node, lambda x: x.shape[op.i] if hasattr(op, "i") else x.shape, [Need.SHAPE])
+
+
+@rule("Reshape")
+def _reshape(node: Any, op: Any) -> Any:
+    return step_for(node, lambda x, shape: x.reshape(shape.tolist()), [DEVICE, HOST])
+
+
+@rule("DimShuffle")
+def _dimshuffle(node: Any, op: Any) -> Any:
+    def shuffled(x: ag.Array) -> ag.Array:
+        kept = [axis for axis in op.new_order if axis != "x"]
+        dropped = [axis for axis in range(x.ndim) if axis not in kept]
+        shape = [1 if axis == "x" else x.shape[axis] for axis in op.new_order]
+        return ag.permute_dims(x, kept + dropped).reshape(shape)
+
+    return step_for(node, shuffled)
+
+
+@rule("Alloc")
+def _alloc(node: Any, op: Any) -> Any:
+    return step_for(
+        node, lambda x, *shape: ag.broadcast_to(x, list(map(int, shape))), [DEVICE, HOST]
+    )
+
+
+@rule("AllocEmpty")
+def _alloc_empty(node: Any, op: Any) -> Any:
+    return step_for(
+        node,
+        lambda *shape: ag.zeros(list(map(int, shape)), stored(op.dtype), current_device()),
+        [HOST],
+    )
+
+
+@rule("ARange", "Eye")
+def _counting(node: Any, op: Any) -> Any:
+    make: Function = ag.arange if type(op).__name__ == "ARange" else ag.eye
+    return step_for(
+        node,
+        lambda *x: make(*(each.item() for each in x), stored(op.dtype), device=current_device()),
+        [HOST],
+    )
+
+
+@rule("MakeVector")
+def _make_vector(node: Any, op: Any) -> Any:
+    return step_for(
+        node, _typed(node, lambda *x: ag.stack(x) if x else ag.zeros(0, bool, current_device()))
+    )
+
+
+@rule("Join")
+def _join(node: Any, op: Any) -> Any:
+    axis, parts = _axis_and_rest(node, op, 0)
+    return (
+        None
+        if axis is None
+        else step_for(node, _typed(node, lambda *x: ag.concat(x, axis)), inputs=parts)
+    )
+
+
+@rule("Split")
+def _split(node: Any, op: Any) -> Any:
+    def cut(x: ag.Array, sizes: Any) -> list[ag.Array]:
+        if sum(sizes) != x.shape[axis]:
+            raise ValueError(f"Split: the sizes {sizes} do not add up to {x.shape[axis]}")
+        return ag.split(x, list(itertools.accumulate(sizes.tolist()))[:-1], axis)
+
+    axis, inputs = _axis_and_rest(node, op, 1)
+    return None if axis is None else step_for(node, cut, [DEVICE, HOST], inputs)
+
+
+@rule("SortOp", "ArgSortOp")
+def _sort(node: Any, op: Any) -> Any:
+    axis, inputs = _axis_and_rest(node, op, 1)
+    function = ag.sort if type(op).__name__ == "SortOp" else ag.argsort
+    return None if axis is None else step_for(node, lambda x: function(x, axis), inputs=inputs)
+
+
+@rule("Argmax")
+def _argmax(node: Any, op: Any) -> Any:
+    def first_largest(x: ag.Array) -> ag.Array:
+        axes = list(range(x.ndim) if op.axis is None else op.axis)
+        x = ag.moveaxis(x, axes, list(range(len(axes))))
+        return ag.argmax(x.reshape(math.prod(x.shape[: len(axes)]), *x.shape[len(axes) :]), 0)
+
+    return step_for(node, first_largest)
+
+
+@rule("CumOp")
+def _cumulative(node: Any, op: Any) -> Any:
+    function = ag.cumsum if op.mode == "add" else ag.cumprod
+    return step_for(
+        node, lambda x: function(x.reshape(-1), 0) if op.axis is None else function(x, op.axis)
+    )
+
+
+@rule("Repeat")
+def _repeat(node: Any, op: Any) -> Any:
+    def repeated(x: ag.Array, counts: Any) -> ag.Array:
+        sources = [i for i, count in enumerate(counts.tolist()) for _ in range(count)]
+        return ag.take(x, ag.asarray(sources, "int32", device=x.device), op.axis)
+
+    return (
+        step_for(node, repeated, [DEVICE, HOST]) if node.inputs[1].type.shape == (None,) else None
+    )
+
+
+@rule("ExtractDiag")
+def _diagonal(node: Any, op: Any) -> Any:
+    return step_for(node, lambda x: ag.diagonal(x, op.offset, op.axis1, op.axis2))
+
+
+@rule("Nonzero")
+def _nonzero(node: Any, op: Any) -> Any:
+    return step_for(node, lambda x: list(ag.nonzero(x)), is_compiled=False)
+
+
+@rule("Softmax", "LogSoftmax")
+def _softmax(node: Any, op: Any) -> Any:
+    def normalized(x: ag.Array) -> ag.Array:
+        if len(axes) == 1:
+            return (ag.nn.log_softmax if is_log else ag.nn.softmax)(x, axes[0])
+        logs = x - ag.logsumexp(x, axes, keepdims=True)
+        return logs if is_log else ag.exp(logs)
+
+    is_log, axes = type(op).__name__ == "LogSoftmax", op.axis
+    axes = (
+        list(range(node.inputs[0].ndim))
+        if axes is None
+        else [axes]
+        if isinstance(axes, int)
+        else axes
+    )
+    return step_for(node, _typed(node, normalized))
+
+
+@rule("SoftmaxGrad")
+def _softmax_gradient(node: Any, op: Any) -> Any:
+    return step_for(
+        node, _typed(node, lambda g, p: p * (g - ag.sum(g * p, op.axis, keepdims=True)))
+    )
+
+
+@rule("Dot", "BatchedDot", "MatrixInverse", "Det", "Cholesky", "Solve", "Blockwise")
+def _linear_algebra(node: Any, op: Any) -> Any:
+    core = getattr(op, "core_op", op)
+    name = type(core).__name__
+    if name == "Dot" and core is not op and not op.signature.startswith("(m,k),(k,n)"):
+        return None
+    if name == "Solve" and core.assume_a not in ("gen", "general"):
+        return None
+    functions: dict[str, Function] = {
+        "Dot": ag.matmul,
+        "BatchedDot": ag.matmul,
+        "MatrixInverse": ag.linalg.inv,
+        "Det": ag.linalg.det,
+        "Cholesky": lambda x: ag.linalg.cholesky(x, upper=not core.lower),
+        "Solve": lambda a, b: (
+            ag.linalg.solve(a, b) if core.b_ndim == 2 else ag.linalg.solve(a, b[..., None])[..., 0]
+        ),
+    }
+    return step_for(node, _typed(node, functions[name])) if name in functions else None
+
+
+@rule("IfElse")
+def _if_else(node: Any, op: Any) -> Any:
+    """Both branches are computed."""
+
+    def chosen(condition: Any, *x: ag.Array) -> list[ag.Array]:
+        pairs = zip(x[: op.n_outs], x[op.n_outs :], strict=True)
+        if not isinstance(condition, ag.Array):
+            return [a if condition else b for a, b in pairs]
+        return [ag.where(on_device(condition) != 0, a, b) for a, b in pairs]
+
+    are_alike = all(None not in x.type.shape for x in node.outputs)
+    return step_for(node, chosen, [Need.EITHER if are_alike else HOST, DEVICE])

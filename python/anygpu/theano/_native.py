@@ -1,0 +1,133 @@
+"""An Op for any function of anygpu's arrays. Its gradient is the engine's."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pytensor.tensor as pt
+from pytensor.gradient import DisconnectedType
+from pytensor.graph.basic import Apply
+from pytensor.graph.op import Op
+
+import anygpu as ag
+from anygpu._programs import Need, on_device, on_host
+from anygpu._programs.steps import pulled_back, running_on
+
+
+class Native(Op):
+    """`function` takes the settings and then the inputs. Pickled graphs name both it and this."""
+
+    __props__ = ("function", "settings", "needs", "types")
+
+    def __init__(
+        self,
+        function: Callable[..., Sequence[Any]],
+        settings: tuple[Any, ...],
+        needs: Sequence[Need],
+        types: Sequence[Any],
+    ) -> None:
+        self.function, self.settings, self.needs, self.types = (
+            function,
+            settings,
+            tuple(needs),
+            tuple(types),
+        )
+
+    def __call__(self, *inputs: Any, **options: Any) -> Any:
+        return super().__call__(*map(pt.as_tensor_variable, inputs), **options)
+
+    def __str__(self) -> str:
+        return self.function.__name__.strip("_")
+
+    def make_node(self, *inputs: Any) -> Any:
+        return Apply(self, list(inputs), [kind() for kind in self.types])
+
+    def compute(self, *values: Any) -> Sequence[Any]:
+        return self.function(*self.settings, *values)
+
+    def perform(self, node: Any, inputs: Any, output_storage: Any) -> None:
+        with running_on(ag.Device("cpu")):
+            given = [
+                on_device(x) if need is Need.DEVICE else x
+                for x, need in zip(inputs, self.needs, strict=True)
+            ]
+            for cell, result, kind in zip(
+                output_storage, self.compute(*given), self.types, strict=True
+            ):
+                cell[0] = on_host(result).astype(kind.dtype)
+
+    def do_constant_folding(self, fgraph: Any, node: Any) -> bool:
+        return False
+
+    def connection_pattern(self, node: Any) -> list[list[bool]]:
+        return [
+            [i in self._places(node.inputs) and _is_float(y) for y in node.outputs]
+            for i in range(len(node.inputs))
+        ]
+
+    def L_op(self, inputs: Any, outputs: Any, output_grads: Any) -> list[Any]:
+        places = self._places(inputs)
+        weighted = tuple(
+            i
+            for i, g in enumerate(output_grads)
+            if not isinstance(g.type, DisconnectedType) and _is_float(outputs[i])
+        )
+        needs = [*self.needs, *[Need.DEVICE] * len(weighted)]
+        backward = Native(
+            _gradients, (self, places, weighted), needs, [inputs[i].type for i in places]
+        )
+        parts = dict(
+            zip(
+                places,
+                backward.make_node(*inputs, *(output_grads[i] for i in weighted)).outputs,
+                strict=True,
+            )
+        )
+        return [parts.get(i, DisconnectedType()()) for i in range(len(inputs))]
+
+    pullback = L_op
+
+    def _places(self, inputs: Any) -> tuple[int, ...]:
+        return tuple(
+            i for i, x in enumerate(inputs) if self.needs[i] is Need.DEVICE and _is_float(x)
+        )
+
+
+def _is_float(x: Any) -> bool:
+    return str(x.dtype).startswith("float")
+
+
+def _gradients(
+    forward: Native, places: Sequence[int], weighted: Sequence[int], *values: Any
+) -> Sequence[Any]:
+    count = len(forward.needs)
+    return pulled_back(
+        forward.compute, values[:count], places, dict(zip(weighted, values[count:], strict=True))
+    )
+
+
+def like(x: Any, dtype: str | None = None) -> Any:
+    """The type of a tensor of the same rank."""
+    return pt.TensorType(dtype or x.dtype, shape=(None,) * x.ndim)
+
+
+def _same(x: ag.Array) -> list[ag.Array]:
+    return [x]
+
+
+def with_pattern(x: Any, pattern: Sequence[bool]) -> Any:
+    """The axes that are marked have one element, and broadcast."""
+    kind = pt.TensorType(x.dtype, shape=[1 if each else None for each in pattern])
+    return Native(_same, (), [Need.DEVICE], [kind])(x)
+
+
+def _stay(x: ag.Array) -> list[ag.Array]:
+    return [x]
+
+
+def gpu_from_host(x: Any) -> Any:
+    """A function that gives this leaves it on the device."""
+    return Native(_stay, (), [Need.DEVICE], [x.type])(x)
+
+
+def is_left_on_device(variable: Any) -> bool:
+    return variable.owner is not None and getattr(variable.owner.op, "function", None) is _stay
