@@ -204,13 +204,13 @@ constexpr std::array<ScalarOpRow, 55> kRows = {{
   {ScalarOp::next_after, "next_after", 2, floats, kCostly, "nextafter({0}, {1})", "",
    nullptr,
    [](D d) { return d.wanted == 0 ? d.gradient : Value(); }},
-  // Both round toward zero. No integer divisor traps, and 0 gives 0.
+  // Both round toward zero. The divisors 0 and -1, which may trap, do not divide; 0 gives 0.
   {ScalarOp::quotient, "quotient", 2, integers, kCostly,
-   "{1} == 0 ? 0 : {1} < 0 && {1} == -1 ? -({3}){0} : {0} / {1}", "",
+   "({1} <= 0 ? {1} + 1 >= 0 : 0) ? ({3}){0} * ({3}){1} : {0} / {1}", "",
    [](X x) { return std::trunc(x[0] / x[1]); },
    nullptr},
   {ScalarOp::remainder, "remainder", 2, numbers, kCostly,
-   "fmod({0}, {1})", "{1} == 0 || ({1} < 0 && {1} == -1) ? 0 : {0} % {1}",
+   "fmod({0}, {1})", "({1} <= 0 ? {1} + 1 >= 0 : 0) ? 0 : {0} % {1}",
    [](X x) { return std::fmod(x[0], x[1]); },
    remainder_derivative},
   {ScalarOp::bit_and, "bit_and", 2, logic, kCheap, "{0} & {1}", "",
