@@ -53,7 +53,7 @@ class _Redirection:
                     raise ImportError(
                         f"anygpu has no {name}; the table in its {manual} lists what there is"
                     )
-                return ours and ModuleSpec(name, self, origin=ours)  # type: ignore[arg-type, return-value]
+                return ModuleSpec(name, self, origin=ours) if ours else None  # type: ignore[arg-type]
         return None
 
     def create_module(self, spec: ModuleSpec) -> None:

@@ -18,7 +18,8 @@ x = shared(numpy.ones(3, config.floatX))
 for y in tensor.exp(x), sandbox.cuda.basic_ops.gpu_from_host(tensor.exp(x)):
     f = function([], y)
     is_plain = any(isinstance(node.op, tensor.Elemwise) for node in f.maker.fgraph.toposort())
-    print(config.device, "cpu" if is_plain else "gpu", type(f()).__name__, f().dtype, f"{f()[0]:.3f}")
+    r = f()
+    print(config.device, "cpu" if is_plain else "gpu", type(r).__name__, r.dtype, f"{r[0]:.3f}")
 """
 
 

@@ -31,7 +31,8 @@ def test_fetches_compile_once_for_each_shape(tf, traces):
 
 def test_shapes_that_are_unknown_stay_so(tf):
     x = tf.placeholder(tf.float32, [None, 28])
-    shapes = [tf.split(x, 28)[0], x[:5], tf.matmul(x, x), tf.reshape(x, [-1, 7, 8])]
+    square = tf.ones([28, 28])
+    shapes = [tf.split(x, 28)[0], x[:5], tf.matmul(x, square), tf.reshape(x, [-1, 7, 8])]
     assert [y.shape.as_list() for y in shapes] == [[None, 28]] * 3 + [[None, 7, 8]]
 
 

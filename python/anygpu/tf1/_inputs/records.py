@@ -48,8 +48,7 @@ def _lines(path: Any, compression: Any = None) -> Iterator[bytes]:
 
 def _checked(file: IO[bytes], size: int, path: Any) -> bytes:
     data, given = file.read(size), file.read(4)
-    is_damaged = data and given != _events.checksum(data, google_crc32c.value)
-    if is_damaged or len(data) not in (0, size):
+    if len(data) != size or given != _events.checksum(data, google_crc32c.value):
         raise errors.DataLossError(
             message=f"{os.fsdecode(path)} is cut off, damaged or no TFRecord file"
         )
@@ -58,8 +57,9 @@ def _checked(file: IO[bytes], size: int, path: Any) -> bytes:
 
 def tf_record_iterator(path: Any, options: Any = None) -> Iterator[bytes]:
     with _opened(path, options) as file:
-        while length := _checked(file, 8, path):
-            yield _checked(file, struct.unpack("<Q", length)[0], path)
+        while file.peek(1):
+            (size,) = struct.unpack("<Q", _checked(file, 8, path))
+            yield _checked(file, size, path)
 
 
 def summary_iterator(path: Any) -> Iterator[Any]:
