@@ -111,5 +111,18 @@ install_python_tools() {
   python_flags=(-DANYGPU_PYTHON=ON -DPython_EXECUTABLE="$python_tools/bin/python")
 }
 
+# compile_sanitized PRESET TARGET... builds with clang, which alone has libFuzzer.
+compile_sanitized() {
+  local compiler=clang++
+  if has_apt && apt_offers clang-16; then
+    install_packages "${build_packages[@]}" clang-16 libclang-rt-16-dev
+    compiler=clang++-16
+  else
+    install_packages "${build_packages[@]}" clang libclang-rt-dev
+  fi
+  cmake -S "$root" --preset "$1" --log-level=WARNING -DCMAKE_CXX_COMPILER=$compiler >&2
+  cmake --build "$root/build/$1" --target "${@:2}" >&2
+}
+
 # compile TARGET...
 compile() { cmake --build "$build_dir" --target "$@" >&2; }

@@ -41,18 +41,23 @@ def _restore_old_names() -> None:
     vars(time).setdefault("clock", time.process_time)
 
 
+def _not_built(name: str) -> ImportError:
+    manual = f"docs/{name.partition('.')[0]}.md"
+    return ImportError(f"anygpu has no {name}; the table in its {manual} lists what there is")
+
+
 class _Redirection:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        # `from tensorflow import x` asks under our name, and only for an x that is missing.
+        if found := re.match(r"anygpu\.tf1(?=\.[^_])", name):
+            raise _not_built("tensorflow" + name[found.end() :])
         for prefix, packages in _OURS.items():
             if found := re.match(prefix + r"(?=\.|$)", name):
                 ours = next(
                     filter(_exists, (each + name[found.end() :] for each in packages)), None
                 )
                 if ours is None and name.startswith(("tensorflow.", "theano.")):
-                    manual = f"docs/{name.partition('.')[0]}.md"
-                    raise ImportError(
-                        f"anygpu has no {name}; the table in its {manual} lists what there is"
-                    )
+                    raise _not_built(name)
                 return ModuleSpec(name, self, origin=ours) if ours else None  # type: ignore[arg-type]
         return None
 

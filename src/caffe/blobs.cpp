@@ -14,6 +14,10 @@ bool has_four_named_axes(const proto::BlobProto& blob) {
 }  // namespace
 
 Shape checked_shape(Shape shape) {
+  constexpr size_t kMostAxes = 32;
+  if (shape.size() > kMostAxes) {
+    fail("a shape has {} axes, and as in Caffe the limit is {}", shape.size(), kMostAxes);
+  }
   if (std::ranges::any_of(shape, [](int64_t extent) { return extent < 1; })) {
     fail("every extent of the shape {} must be at least 1", to_string(shape));
   }

@@ -78,6 +78,21 @@ class DatabaseSource final : public data::RecordSource {
     return record_;
   }
 
+  void skip(int64_t count) override {
+    if (workshop_) count -= workshop_->drop(count);
+    std::optional<int64_t> count_at_start;  // of the present round, if that was seen
+    while (count > 0) {
+      if (reader_->skip()) {
+        --count;
+        continue;
+      }
+      if (count_at_start == count) decoder_.refuse_as_empty();
+      if (count_at_start) count %= *count_at_start - count;
+      count_at_start = count;
+      reader_->rewind();
+    }
+  }
+
  private:
   data::Entry next_entry() {
     if (const auto entry = reader_->next()) return *entry;

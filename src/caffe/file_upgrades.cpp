@@ -3,6 +3,7 @@
 #include "caffe/net_definition.h"
 #include "caffe/proto_files.h"
 #include "caffe/solver/update_rules.h"
+#include "data/user_files.h"
 #include "os/files.h"
 #include "support/error.h"
 
@@ -51,7 +52,7 @@ void write_text(const fs::path& path, const google::protobuf::Message& message) 
 
 bool upgrade_net_text(const fs::path& input, const fs::path& output) {
   proto::NetParameter net;
-  const TextPlaces places(os::read_file(input), input.string(), net);
+  const TextPlaces places(data::read_text_file(input), input.string(), net);
   const bool was_old = upgrade_net(net, places);
   write_text(output, net);
   return was_old;
@@ -69,7 +70,7 @@ bool upgrade_net_binary(const fs::path& input, const fs::path& output) {
 
 bool upgrade_solver_text(const fs::path& input, const fs::path& output) {
   proto::SolverParameter solver;
-  const TextPlaces places(os::read_file(input), input.string(), solver);
+  const TextPlaces places(data::read_text_file(input), input.string(), solver);
   const bool was_old = solver.has_solver_type();
   if (was_old) {
     if (solver.has_type()) {

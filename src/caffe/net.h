@@ -26,6 +26,9 @@ class Feeder {
   virtual ~Feeder() = default;
   virtual std::vector<Feed> feeds() const = 0;
   virtual void stage_next(Program& program, const Net& net) = 0;
+
+  // At most once, and before any pass.
+  virtual void skip(int64_t passes) = 0;
 };
 
 // What a layer accepts as a label.
@@ -71,6 +74,7 @@ struct Net {
 
   std::map<std::string, Tensor> inputs;  // the tops of Input layers, by name
   std::vector<Tensor> constants;
+  std::vector<Tensor> states;  // what recurrent layers carry from one pass to the next
   std::vector<std::unique_ptr<Feeder>> feeders;
   std::multimap<Value, LabelRule> label_rules;
 

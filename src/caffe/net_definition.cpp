@@ -4,7 +4,7 @@
 
 #include "caffe/proto_files.h"
 #include "caffe/upgrade.h"
-#include "os/files.h"
+#include "data/user_files.h"
 #include "support/error.h"
 
 namespace anygpu::caffe {
@@ -28,6 +28,23 @@ LayerDefinition legacy_input_layer(const proto::NetParameter& net, const TextPla
   return {layer, places.of("input")};
 }
 
+void locate_files(proto::LayerParameter& layer, const std::string& net_file) {
+  const auto locate = [&](std::string* path) { *path = data::located(*path, net_file); };
+  if (layer.data_param().has_source()) locate(layer.mutable_data_param()->mutable_source());
+  if (layer.hdf5_data_param().has_source()) {
+    locate(layer.mutable_hdf5_data_param()->mutable_source());
+  }
+  if (layer.image_data_param().has_source()) {
+    locate(layer.mutable_image_data_param()->mutable_source());
+  }
+  if (layer.image_data_param().has_root_folder()) {
+    locate(layer.mutable_image_data_param()->mutable_root_folder());
+  }
+  if (layer.transform_param().has_mean_file()) {
+    locate(layer.mutable_transform_param()->mutable_mean_file());
+  }
+}
+
 bool meets(const proto::NetState& state, const proto::NetStateRule& rule) {
   const auto is_active = [&](const std::string& stage) {
     return std::ranges::count(state.stage(), stage) > 0;
@@ -46,6 +63,7 @@ NetDefinition define_net(const proto::NetParameter& net, const TextPlaces& place
   if (!net.input().empty()) definition.layers.push_back(legacy_input_layer(net, places));
   const auto add = [&](const proto::LayerParameter& layer, const std::string& place) {
     definition.layers.push_back({layer, fmt::format("{}: layer \"{}\"", place, layer.name())});
+    locate_files(definition.layers.back().options, places.file());
   };
   for (const auto& [layer, index] :
        with_context(places.file(), [&] { return upgraded_layers(net); })) {
@@ -62,7 +80,7 @@ NetDefinition parse_net(const std::string& text, const std::string& file) {
 }
 
 NetDefinition read_net(const std::filesystem::path& path) {
-  return parse_net(os::read_file(path), path.string());
+  return parse_net(data::read_text_file(path), path.string());
 }
 
 NetDefinition read_net(const Model& model, Phase phase) {

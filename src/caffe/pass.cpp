@@ -8,6 +8,7 @@ Program compile(const Net& net, const Workspace& workspace, Work work) {
 
   std::vector<Tensor>& reads = work.reads;
   reads.insert(reads.end(), net.constants.begin(), net.constants.end());
+  reads.insert(reads.end(), net.states.begin(), net.states.end());
   for (const auto& parameter : net.parameters) reads.push_back(parameter->tensor);
   for (const auto& [name, tensor] : net.inputs) reads.push_back(tensor);
 

@@ -6,6 +6,8 @@
 #include <google/protobuf/io/tokenizer.h>
 
 #include "caffe/schema/net.pb.h"
+#include "caffe/text_habits.h"
+#include "data/user_files.h"
 #include "os/files.h"
 #include "support/error.h"
 #include "support/spelling.h"
@@ -69,7 +71,12 @@ std::string nearest_field(const std::string& error) {
   return nearest ? fmt::format(" The nearest is \"{}\".", *nearest) : "";
 }
 
-std::string explained(std::string error) {
+std::string_view line_of(std::string_view text, int number) {
+  for (int line = 1; line < number; ++line) text.remove_prefix(text.find('\n') + 1);
+  return text.substr(0, text.find('\n'));
+}
+
+std::string explained(std::string error, std::string_view line) {
   const std::string suggestion = nearest_field(error);
   const std::string package = "anygpu.caffe.proto.";
   if (const size_t at = error.find(package); at != std::string::npos) {
@@ -85,7 +92,8 @@ std::string explained(std::string error) {
   if (lacks("NetParameter", "net") || lacks("NetParameter", "base_lr")) {
     return error + " This looks like a solver, and a net is needed here.";
   }
-  return error + suggestion;
+  const std::string_view slip = likely_slip(line);
+  return slip.empty() ? error + suggestion : fmt::format("{} {}", error, slip);
 }
 
 }  // namespace
@@ -96,12 +104,13 @@ TextPlaces::TextPlaces(const std::string& text, std::string file, pb::Message& m
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   parser.WriteLocationsTo(root_.get());
-  if (parser.ParseFromString(text, &message) && error.text.empty()) return;
+  if (parser.ParseFromString(with_paths_escaped(text), &message) && error.text.empty()) return;
 
   const proto::LayerParameter* layer = unfinished_layer(message, *root_);
   const bool is_named = layer != nullptr && layer->has_name();
   fail("{}:{}: {}{}", file_, error.line,
-       is_named ? fmt::format("layer \"{}\": ", layer->name()) : "", explained(error.text));
+       is_named ? fmt::format("layer \"{}\": ", layer->name()) : "",
+       explained(error.text, line_of(text, error.line)));
 }
 
 std::string TextPlaces::of(const std::string& field, int index) const {
@@ -132,11 +141,11 @@ bool is_named_hdf5(const std::filesystem::path& path) {
 }
 
 void read_binary(const std::filesystem::path& path, std::string_view kind, pb::Message& message) {
-  const std::string bytes = os::read_file(path);
+  const std::string bytes = data::read_user_file(path);
   if (bytes.starts_with(kHdf5Signature)) {
     fail("\"{}\" is an HDF5 file, and {} in protobuf's format is needed here", path.string(), kind);
   }
-  if (bytes.empty() || bytes.size() > INT_MAX || !message.ParseFromString(bytes)) {
+  if (bytes.empty() || !message.ParseFromString(bytes)) {
     fail("\"{}\" is not {}, or is damaged", path.string(), kind);
   }
 }

@@ -1,19 +1,32 @@
 #include "caffe/training.h"
 
+#include <algorithm>
+#include <chrono>
+#include <cmath>
 #include <deque>
 #include <set>
 
 #include "caffe/budget.h"
 #include "caffe/scorer.h"
 #include "caffe/solver/definition.h"
+#include "caffe/solver/snapshot_folder.h"
 #include "caffe/solver/snapshots.h"
 #include "caffe/solver/trainer.h"
-#include "os/files.h"
+#include "data/user_files.h"
 #include "support/error.h"
 #include "support/text.h"
 
 namespace anygpu::caffe {
 namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Looking at the loss waits for the device, so between reports it is done only this often.
+constexpr std::chrono::seconds kLossCheckInterval(1);
+
+bool writes_snapshots(const proto::SolverParameter& solver) {
+  return solver.snapshot() > 0 || solver.snapshot_after_train();
+}
 
 Net build_train_net(const SolverDefinition& solver, const TrainingOptions& options,
                     Workspace& workspace) {
@@ -33,12 +46,14 @@ Net build_train_net(const SolverDefinition& solver, const TrainingOptions& optio
   return net;
 }
 
-std::vector<std::filesystem::path> starting_weights(const proto::SolverParameter& solver,
+std::vector<std::filesystem::path> starting_weights(const SolverDefinition& solver,
                                                     const TrainingOptions& options) {
-  if (!options.weights.empty() || !options.snapshot.empty()) return options.weights;
+  if (!options.weights.empty()) return options.weights;
   std::vector<std::filesystem::path> paths;
-  for (const std::string& list : solver.weights()) {
-    for (const std::string& path : split(list, ',')) paths.emplace_back(path);
+  for (const std::string& list : solver.options.weights()) {
+    for (const std::string& path : split(list, ',')) {
+      paths.emplace_back(data::located(path, solver.places.file()));
+    }
   }
   return paths;
 }
@@ -70,17 +85,28 @@ class TrainingRun {
     }
     trainer_ = std::make_unique<Trainer>(solver_, net_, workspace);
     for (Net& net : test_nets_) scorers_.emplace_back(net, workspace);
-    if (snapshots_in_hdf5()) check_hdf5_can_hold(net_, snapshot_path(".caffemodel"));
+    if (solver_.snapshot_format() == proto::SolverParameter::HDF5) {
+      check_hdf5_can_hold(net_, snapshot_path(solver_, 0, ".caffemodel"));
+    }
   }
 
-  void read_files(const TrainingOptions& options) {
+  void start_from(const std::vector<std::filesystem::path>& weights) {
     std::vector<const Net*> nets = {&net_};
     for (const Net& net : test_nets_) nets.push_back(&net);
-    for (const auto& path : starting_weights(solver_, options)) {
+    for (const auto& path : weights) {
       observer_.on_note(fmt::format("Finetuning from {}", path.string()));
       load_weights(path, nets, workspace_);
     }
-    if (!options.snapshot.empty()) resume(options.snapshot);
+  }
+
+  void resume(const Snapshot& from) {
+    observer_.on_note(fmt::format("Resuming from {}", from.path.string()));
+    progress_ = {from.state.iter(), from.state.current_step()};
+    with_context(fmt::format("cannot resume from \"{}\"", from.path.string()), [&] {
+      restore_optimizer(from.state, net_, trainer_->optimizer());
+      if (!from.weights.empty()) load_weights(from.weights, {&net_}, workspace_);
+      go_on_from(from.state.continuation());
+    });
   }
 
   TrainingResult run() {
@@ -97,7 +123,8 @@ class TrainingRun {
       request = observer_.on_iteration(iteration());
       if (request.snapshot || is_due(solver_.snapshot())) snapshot();
     }
-    if (solver_.snapshot_after_train() && last_snapshot_ != iteration()) snapshot();
+    check_loss();
+    if (request.stop ? writes_snapshots(solver_) : solver_.snapshot_after_train()) snapshot();
     if (!request.stop && is_due(solver_.display())) report_final_loss();
     if (!request.stop && is_due(solver_.test_interval())) test();
     workspace_.device->finish();
@@ -108,10 +135,22 @@ class TrainingRun {
   int iteration() const { return progress_.iteration; }
   bool is_due(int interval) const { return interval > 0 && iteration() % interval == 0; }
 
-  void resume(const std::filesystem::path& state) {
-    observer_.on_note(fmt::format("Resuming from {}", state.string()));
-    progress_ = load_solver_state(state, net_, trainer_->optimizer(), workspace_);
+  // Without one the data start again, as in Caffe, but the random numbers do not.
+  void go_on_from(const proto::Continuation& saved) {
     net_.passes = static_cast<uint32_t>(iteration()) * solver_.iter_size();
+    for (int i = 0; i < saved.net_size() && i <= std::ssize(test_nets_); ++i) {
+      restore_position(saved.net(i), i == 0 ? net_ : test_nets_[i - 1]);
+    }
+    trainer_->losses().restore({saved.recent_loss().begin(), saved.recent_loss().end()});
+  }
+
+  proto::Continuation continuation() const {
+    proto::Continuation saved;
+    saved.set_seed(workspace_.seed);
+    *saved.add_net() = position_of(net_);
+    for (const Net& net : test_nets_) *saved.add_net() = position_of(net);
+    for (const float loss : trainer_->losses().recent()) saved.add_recent_loss(loss);
+    return saved;
   }
 
   void step(bool reports) {
@@ -126,6 +165,30 @@ class TrainingRun {
       observer_.on_loss(report);
     }
     ++progress_.iteration;
+    if (reports || Clock::now() >= next_loss_check_) check_loss();
+  }
+
+  void check_loss() {
+    if (const int32_t steps = trainer_->losses().steps_astray(); steps > 0) {
+      give_up("the loss became NaN or infinite", iteration() - steps);
+    }
+    next_loss_check_ = Clock::now() + kLossCheckInterval;
+  }
+
+  // An update can spoil the weights an iteration before the loss shows it.
+  void check_weights() const {
+    for (const WeightsView& weights : learned_weights(net_)) {
+      if (std::ranges::all_of(weights.read(), [](float x) { return std::isfinite(x); })) continue;
+      give_up(fmt::format("layer \"{}\" had NaN or infinite weights", weights.layer),
+              std::max(iteration() - 1, 0));
+    }
+  }
+
+  [[noreturn]] static void give_up(std::string_view finding, int iteration) {
+    fail(
+        "{} in iteration {}, so training stops and the snapshots stay as they are. Lower base_lr, "
+        "set clip_gradients or check the data; ANYGPU_DEBUG=nan names the layer where it starts",
+        finding, iteration);
   }
 
   // Its program takes the place of the larger one that trained, and so fits the budget.
@@ -138,6 +201,8 @@ class TrainingRun {
 
   // Returns false if the observer stopped it.
   bool test() {
+    check_loss();
+    before_test_ = {iteration(), continuation()};
     const auto goes_on = [this] {
       const TrainingRequest request = observer_.on_test_batch();
       if (request.snapshot) snapshot();
@@ -158,23 +223,21 @@ class TrainingRun {
     return true;
   }
 
-  bool snapshots_in_hdf5() const {
-    return solver_.snapshot_format() == proto::SolverParameter::HDF5;
-  }
-
-  std::filesystem::path snapshot_path(std::string_view kind) const {
-    return fmt::format("{}_iter_{}{}{}", solver_.snapshot_prefix(), iteration(), kind,
-                       snapshots_in_hdf5() ? ".h5" : "");
-  }
-
   // The weights come first, so that no state ever names a file that is missing.
   void snapshot() {
-    const std::filesystem::path weights = snapshot_path(".caffemodel");
-    const std::filesystem::path state = snapshot_path(".solverstate");
-    observer_.on_snapshot(SnapshotFile::weights, weights);
-    save_weights(weights, net_, trainer_->optimizer().last_steps());
-    observer_.on_snapshot(SnapshotFile::solver_state, state);
-    save_solver_state(state, weights, progress_, net_, trainer_->optimizer());
+    if (last_snapshot_ == iteration()) return;
+    check_loss();
+    check_weights();
+    Snapshot saved = {snapshot_path(solver_, iteration(), ".solverstate"),
+                      {},
+                      snapshot_path(solver_, iteration(), ".caffemodel")};
+    observer_.on_snapshot(SnapshotFile::weights, saved.weights);
+    save_weights(saved.weights, net_, trainer_->optimizer().last_steps());
+    observer_.on_snapshot(SnapshotFile::solver_state, saved.path);
+    saved.state = state_of(progress_, net_, trainer_->optimizer());
+    *saved.state.mutable_continuation() =
+        before_test_.first == iteration() ? before_test_.second : continuation();
+    write_snapshot_state(std::move(saved));
     last_snapshot_ = iteration();
   }
 
@@ -187,19 +250,42 @@ class TrainingRun {
   std::deque<Scorer> scorers_;
   Progress progress_;
   std::optional<int> last_snapshot_;
+  // A run that resumes at the iteration of a test repeats all of that test.
+  std::pair<int, proto::Continuation> before_test_ = {-1, {}};
+  Clock::time_point next_loss_check_;
 };
 
 void check_snapshots(const SolverDefinition& solver) {
   const proto::SolverParameter& options = solver.options;
-  if (options.snapshot() == 0 && !options.snapshot_after_train()) return;
+  if (!writes_snapshots(options)) return;
   with_context(solver.places.of("snapshot_prefix"),
                [&] { check_snapshots_can_be_written(options.snapshot_prefix()); });
+}
+
+std::optional<Snapshot> snapshot_to_resume(const proto::SolverParameter& solver,
+                                           const TrainingOptions& options,
+                                           TrainingObserver& observer) {
+  if (!options.snapshot.empty()) return read_snapshot(options.snapshot);
+  if (!options.resumes) return std::nullopt;
+  const auto note = [&](const std::string& text) { observer.on_note(text); };
+  std::optional<Snapshot> newest = newest_whole_snapshot(solver.snapshot_prefix(), note);
+  if (!newest) {
+    note(fmt::format("Starting afresh: no snapshot {}_iter_* is there to resume from",
+                     solver.snapshot_prefix()));
+  }
+  return newest;
+}
+
+int64_t seed_of(const proto::SolverParameter& solver, const std::optional<Snapshot>& resumed) {
+  const bool is_saved = resumed && resumed->state.continuation().has_seed();
+  return is_saved && solver.random_seed() < 0 ? resumed->state.continuation().seed()
+                                              : solver.random_seed();
 }
 
 }  // namespace
 
 Solver Solver::from_file(const std::filesystem::path& path) {
-  return from_text(os::read_file(path), path.string());
+  return from_text(data::read_text_file(path), path.string());
 }
 
 Solver Solver::from_text(const std::string& text, const std::string& name) {
@@ -224,13 +310,19 @@ TrainingResult train(const Solver& solver, const std::shared_ptr<Device>& device
   }
   const SolverDefinition& definition = solver.definition();
   check_snapshots(definition);
-  Workspace workspace(device, definition.options.random_seed());
+  std::optional<Snapshot> resumed = snapshot_to_resume(definition.options, options, observer);
+  Workspace workspace(device, seed_of(definition.options, resumed));
   workspace.precision = options.precision;
   workspace.open_source = options.open_source;
   workspace.on_note = [&](const std::string& text) { observer.on_note(text); };
   const auto run =
       plan_job<TrainingRun>(workspace, options.memory_limit, definition, options, observer);
-  run->read_files(options);
+  if (resumed) {
+    run->resume(*resumed);
+    resumed.reset();
+  } else {
+    run->start_from(starting_weights(definition, options));
+  }
   workspace.load_programs();
   return run->run();
 }

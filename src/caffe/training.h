@@ -76,7 +76,7 @@ enum class SnapshotFile : uint8_t { weights, solver_state };
 
 struct TrainingRequest {
   bool snapshot = false;
-  bool stop = false;  // also writes a snapshot, unless snapshot_after_train is false
+  bool stop = false;  // also writes a snapshot, unless the solver wants none at all
   bool loss = false;  // calls on_loss for the next iteration, which waits for the device
 };
 
@@ -111,6 +111,7 @@ class TrainingObserver {
 struct TrainingOptions {
   std::vector<std::filesystem::path> weights;  // to fine-tune; later files override earlier ones
   std::filesystem::path snapshot;              // a solver state to resume from
+  bool resumes = false;  // from the newest whole snapshot; only without one do `weights` count
   std::optional<int> level;
   std::vector<std::string> stages;
   Precision precision = Precision::fp32;
@@ -123,7 +124,7 @@ struct TrainingResult {
   bool stopped_early = false;
 };
 
-// Returns when the device has finished.
+// Returns when the device has finished. Fails if the loss becomes NaN or infinite.
 TrainingResult train(const Solver& solver, const std::shared_ptr<Device>& device,
                      const TrainingOptions& options, TrainingObserver& observer);
 

@@ -20,8 +20,11 @@ struct Rehearsal {
 // What the nets of one run share. It outlives them.
 struct Workspace {
   // A negative seed asks for a new one on every run.
-  explicit Workspace(std::shared_ptr<Device> on, int64_t seed = -1)
-      : device(std::move(on)), arena(device), random(seed < 0 ? std::random_device()() : seed) {}
+  explicit Workspace(std::shared_ptr<Device> on, int64_t wanted_seed = -1)
+      : device(std::move(on)),
+        arena(device),
+        seed(wanted_seed < 0 ? std::random_device()() : wanted_seed),
+        random(seed) {}
 
   void note(const std::string& text) const {
     if (on_note) on_note(text);
@@ -37,6 +40,7 @@ struct Workspace {
 
   std::shared_ptr<Device> device;
   Arena arena;
+  int64_t seed;
   std::mt19937_64 random;
   Precision precision = Precision::fp32;
   SourceOpener open_source;

@@ -122,6 +122,7 @@ void add_train(CLI::App& app) {
   auto [parser, arguments] = add_command(app, "train", "Train or fine-tune a model", run_train);
   add_text(parser, "--solver", arguments.solver, "FILE", "The solver's .prototxt")->required();
   add_text(parser, "--snapshot", arguments.snapshot, "FILE", "A .solverstate to resume from");
+  parser.add_flag("--resume", arguments.resume, "Resume from the newest whole snapshot, if any");
   add_net_flags(parser, arguments.net);
   add_device_flags(parser, arguments.device);
   add_text(parser, "--logdir", arguments.logdir, "DIR", "Write curves for TensorBoard there");

@@ -23,6 +23,7 @@ struct NetFlags {
 struct TrainArguments {
   std::string solver;
   std::string snapshot;
+  bool resume = false;
   std::string logdir;
   std::string sigint_effect = "stop";
   std::string sighup_effect = "snapshot";

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "data/user_files.h"
 #include "os/files.h"
 #include "os/process.h"
 #include "support/error.h"
@@ -28,7 +29,7 @@ void expand(const std::vector<std::string>& words, int depth, std::vector<std::s
     if (name == *word && word + 1 == words.end()) reject_call("", "-flagfile needs a value");
     for (const std::string& path :
          split(name == *word ? *++word : word->substr(name.size() + 1), ',')) {
-      std::vector<std::string> lines = split(os::read_file(path), '\n');
+      std::vector<std::string> lines = split(data::read_text_file(path), '\n');
       std::erase_if(lines, [](const std::string& line) { return line.starts_with('#'); });
       expand(lines, depth + 1, expanded);
     }

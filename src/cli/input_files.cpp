@@ -4,7 +4,7 @@
 
 #include "data/npy.h"
 #include "data/picture.h"
-#include "os/files.h"
+#include "data/user_files.h"
 #include "support/error.h"
 
 namespace anygpu::cli {
@@ -56,7 +56,7 @@ InputFiles::InputFiles(std::string blob, const Shape& declared,
 }
 
 void InputFiles::add_file(const std::string& path, const Shape& declared) {
-  const std::string bytes = os::read_file(path);
+  const std::string bytes = data::read_user_file(path, INT64_MAX);
   File& file = files_.emplace_back(File{path, {}});
   with_context(path, [&] {
     Shape shape;

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <sstream>
 
-#include "os/files.h"
+#include "data/user_files.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -33,10 +32,7 @@ std::vector<RankedClass> best_of(std::span<const float> scores,
 }  // namespace
 
 std::vector<std::string> read_labels(const std::filesystem::path& path) {
-  std::istringstream text(os::read_file(path));
-  std::vector<std::string> labels;
-  for (std::string line; std::getline(text, line);) labels.push_back(trimmed(line));
-  while (!labels.empty() && labels.back().empty()) labels.pop_back();
+  std::vector<std::string> labels = split(data::read_text_file(path), '\n');
   if (labels.empty()) fail("\"{}\" holds no labels", path.string());
   return labels;
 }

@@ -32,7 +32,8 @@ class TrainingLog final : public caffe::TrainingObserver {
   explicit TrainingLog(const TrainArguments& arguments)
       : logdir_(arguments.logdir),
         effects_{{os::Signal::interrupt, arguments.sigint_effect},
-                 {os::Signal::hangup, arguments.sighup_effect}} {
+                 {os::Signal::hangup, arguments.sighup_effect},
+                 {os::Signal::terminate, "stop"}} {
     for (const auto& [signal, effect] : effects_) os::catch_signal(signal);
   }
 
@@ -124,6 +125,9 @@ void run_train(const TrainArguments& arguments) {
   if (!arguments.snapshot.empty() && !arguments.net.weights.empty()) {
     throw UsageError("give -snapshot to resume training or -weights to fine-tune, but not both");
   }
+  if (!arguments.snapshot.empty() && arguments.resume) {
+    throw UsageError("give -snapshot to name a snapshot or --resume for the newest, but not both");
+  }
   const caffe::Solver solver = caffe::Solver::from_file(arguments.solver);
   const DeviceChoice choice =
       choose_device(arguments.device, {.cpu = solver.asks_for_cpu(), .gpu = solver.device_id()});
@@ -134,6 +138,7 @@ void run_train(const TrainArguments& arguments) {
   caffe::TrainingOptions options;
   options.weights = weight_files(arguments.net);
   options.snapshot = arguments.snapshot;
+  options.resumes = arguments.resume;
   options.level = arguments.net.level;
   options.stages = split(arguments.net.stages, ',');
   options.precision = arguments.net.precision;

@@ -1,8 +1,8 @@
 #include "data/crop.h"
 
 #include <algorithm>
-#include <random>
 
+#include "data/chance.h"
 #include "support/error.h"
 
 namespace anygpu::data {
@@ -11,9 +11,7 @@ namespace {
 class Cropper final : public RecordSource {
  public:
   Cropper(std::unique_ptr<RecordSource> records, int64_t side, std::optional<uint64_t> seed)
-      : records_(std::move(records)), side_(side) {
-    if (seed) random_.emplace(*seed);
-  }
+      : records_(std::move(records)), side_(side), seed_(seed) {}
 
   const Record& next() override {
     const Record& whole = records_->next();
@@ -30,9 +28,14 @@ class Cropper final : public RecordSource {
     return part_;
   }
 
+  void skip(int64_t count) override {
+    records_->skip(count);
+    draws_ += 2 * static_cast<uint64_t>(count);
+  }
+
  private:
   int64_t offset(int64_t slack) {
-    return random_ ? static_cast<int64_t>((*random_)() % (slack + 1)) : slack / 2;
+    return seed_ ? static_cast<int64_t>(random_bits(*seed_, draws_++) % (slack + 1)) : slack / 2;
   }
 
   template <typename Values>
@@ -46,7 +49,8 @@ class Cropper final : public RecordSource {
 
   std::unique_ptr<RecordSource> records_;
   int64_t side_;
-  std::optional<std::mt19937_64> random_;
+  std::optional<uint64_t> seed_;
+  uint64_t draws_ = 0;
   Record part_;
 };
 

@@ -27,6 +27,9 @@ class DatabaseReader {
   // The next entry, or nothing after the last. It stays valid until the next call.
   virtual std::optional<Entry> next() = 0;
 
+  // Goes past the next entry, without its value if that saves time. False after the last.
+  virtual bool skip() { return next().has_value(); }
+
   // Makes the first entry the next one.
   virtual void rewind() = 0;
 };

@@ -7,13 +7,17 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "os/files.h"
+#include "data/user_files.h"
 #include "support/error.h"
 
 namespace anygpu::data {
 namespace {
 
 namespace fs = std::filesystem;
+
+// Data sets shrink to a fifth or so. A damaged or hostile stream can grow a thousandfold.
+constexpr size_t kMostGrowth = 100;
+constexpr size_t kBytesOfAnyGrowth = size_t{64} << 20;
 
 // The third byte, the method, keeps a raw file from passing for gzip by chance.
 bool is_gzip(std::string_view bytes) {
@@ -58,14 +62,19 @@ std::string unpacked(std::string bytes) {
   // A file may hold several streams, one after another.
   for (std::string_view input = bytes; is_gzip(input);) {
     Inflater inflater;
-    while (inflater.advance(input, output)) {
+    for (bool goes_on = true; goes_on;) {
+      goes_on = inflater.advance(input, output);
+      if (output.size() > kBytesOfAnyGrowth + kMostGrowth * (bytes.size() - input.size())) {
+        fail("the gzip data grows more than {} times; if that is right, unpack it with gunzip",
+             kMostGrowth);
+      }
     }
   }
   return output;
 }
 
 std::string read_unpacked(const fs::path& path) {
-  std::string bytes = os::read_file(path);
+  std::string bytes = read_user_file(path, INT64_MAX);
   return with_context(path.string(), [&] { return unpacked(std::move(bytes)); });
 }
 
@@ -75,6 +84,11 @@ std::optional<fs::path> find_plain_or_gzipped(const fs::path& path) {
     if (fs::is_regular_file(candidate, ignored)) return candidate;
   }
   return std::nullopt;
+}
+
+uint32_t checksum(std::string_view bytes, uint32_t before) {
+  if (bytes.empty()) return before;  // a null pointer would restart it
+  return crc32_z(before, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
 }  // namespace anygpu::data

@@ -13,11 +13,12 @@ class LmdbReader final : public DatabaseReader {
 
   int64_t size() const;
   std::optional<Entry> next() override;
+  bool skip() override;
   void rewind() override;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  class Tree;
+  std::unique_ptr<Tree> tree_;
 };
 
 class LmdbWriter final : public DatabaseWriter {

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <limits>
 
+#include "data/user_files.h"
 #include "os/files.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -166,7 +167,7 @@ Array decode_npy(std::string_view bytes) {
 }
 
 Array read_npy(const std::filesystem::path& path) {
-  const std::string bytes = os::read_file(path);
+  const std::string bytes = read_user_file(path, INT64_MAX);
   return with_context(path.string(), [&] { return decode_npy(bytes); });
 }
 

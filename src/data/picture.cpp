@@ -4,7 +4,7 @@
 #include <array>
 
 #include "data/pictures/formats.h"
-#include "os/files.h"
+#include "data/user_files.h"
 #include "support/error.h"
 #include "support/warning.h"
 
@@ -84,7 +84,7 @@ Picture decode_picture(std::string_view bytes, Colors colors) {
 }
 
 Picture read_picture(const std::filesystem::path& path, Colors colors) {
-  const std::string bytes = os::read_file(path);
+  const std::string bytes = read_user_file(path);
   Picture picture = with_context(fmt::format("cannot read \"{}\"", path.string()),
                                  [&] { return decode_picture(bytes, colors); });
   if (!picture.flaw.empty()) {

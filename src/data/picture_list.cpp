@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "os/files.h"
+#include "data/user_files.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "support/warning.h"
@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 std::vector<ListedPicture> read_picture_list(const fs::path& list, std::string root) {
   std::vector<ListedPicture> pictures;
   std::string first_unlabelled;
-  for (const std::string& line : split(os::read_file(list), '\n')) {
+  for (const std::string& line : split(read_text_file(list, kMostFileBytes), '\n')) {
     const size_t gap = line.find_last_of(" \t");
     ListedPicture& picture = pictures.emplace_back();
     picture.name = trimmed(line.substr(0, gap));
@@ -34,7 +34,12 @@ std::vector<ListedPicture> read_picture_list(const fs::path& list, std::string r
   if (fs::is_directory(root, ignored) && !fs::exists(root + pictures[0].name, ignored)) {
     root = (fs::path(root) / "").string();
   }
-  for (ListedPicture& picture : pictures) picture.path = root + picture.name;
+  // Lists are long, so one whose first picture is in place is not searched for the others.
+  const bool is_in_place = fs::exists(root + pictures[0].name, ignored);
+  for (ListedPicture& picture : pictures) {
+    const std::string path = root + picture.name;
+    picture.path = is_in_place && path.find('\\') == std::string::npos ? path : located(path, list);
+  }
   return pictures;
 }
 

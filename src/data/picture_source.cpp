@@ -13,10 +13,11 @@ class PictureSource final : public RecordSource {
         reading_(reading),
         order_(pictures_.size(), reading.shuffle_seed),
         workshop_([this] { return [this, index = order_.next()] { return read(index); }; }) {
-    for (size_t i = 0; i < reading.skipped; ++i) order_.next();
+    order_.skip(reading.skipped);
   }
 
   const Record& next() override { return record_ = workshop_.next(); }
+  void skip(int64_t count) override { order_.skip(count - workshop_.drop(count)); }
 
  private:
   Record read(size_t index) const {

@@ -28,6 +28,9 @@ class RecordSource {
 
   // The record stays valid until the next call.
   virtual const Record& next() = 0;
+
+  // Acts like that many calls of next(), but decodes nothing and does not repeat whole rounds.
+  virtual void skip(int64_t count) = 0;
 };
 
 // Cycles through records that are already in memory.
@@ -36,6 +39,7 @@ class MemorySource final : public RecordSource {
   explicit MemorySource(std::shared_ptr<const std::vector<Record>> records);
 
   const Record& next() override;
+  void skip(int64_t count) override { position_ = (position_ + count) % records_->size(); }
 
  private:
   std::shared_ptr<const std::vector<Record>> records_;

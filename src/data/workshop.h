@@ -29,6 +29,13 @@ class Workshop {
     return product.get();
   }
 
+  // Drops up to `count` products that were made ahead of need, and returns how many.
+  int64_t drop(int64_t count) {
+    count = std::min<int64_t>(count, std::ssize(finished_));
+    finished_.erase(finished_.begin(), finished_.begin() + count);
+    return count;
+  }
+
  private:
   static constexpr int kMostThreads = 8;
   static constexpr size_t kJobsPerThread = 8;

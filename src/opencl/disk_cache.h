@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -13,8 +14,11 @@ namespace anygpu::opencl {
 // damaged or impossible to write is no error. Threads and processes may share a folder.
 class DiskCache {
  public:
+  static constexpr int64_t kMostBytes = int64_t{1} << 30;
+
   // Entries that were stored under another `scope` are not seen. An empty `folder` stores nothing.
-  DiskCache(std::filesystem::path folder, std::string_view scope);
+  // When the folder outgrows `most_bytes`, the entries that have gone unused the longest leave.
+  DiskCache(std::filesystem::path folder, std::string_view scope, int64_t most_bytes = kMostBytes);
 
   std::optional<std::string> find(std::string_view key) const;
   void store(std::string_view key, std::string_view content) const;
@@ -25,8 +29,11 @@ class DiskCache {
  private:
   std::filesystem::path path_of(std::string_view key) const;
 
+  bool is_private() const;
+
   std::filesystem::path folder_;
   std::string scope_;
+  int64_t most_bytes_;
 };
 
 // A folder of the user's cache. Empty if there is no cache.

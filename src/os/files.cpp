@@ -9,7 +9,9 @@
 #ifdef _WIN32
 #include <io.h>
 #else
+#include <dirent.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #endif
 
@@ -23,6 +25,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kTemporaryEnding = ".partial";
+
 struct CloseFile {
   void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
 };
@@ -31,6 +35,10 @@ using File = std::unique_ptr<std::FILE, CloseFile>;
 [[noreturn]] void fail_with_errno(std::string_view verb, const fs::path& path) {
   const std::string reason = std::generic_category().message(errno);
   fail("cannot {} \"{}\": {}", verb, path.string(), reason);
+}
+
+fs::path folder_of(const fs::path& path) {
+  return path.has_parent_path() ? path.parent_path() : ".";
 }
 
 #ifdef _WIN32
@@ -42,6 +50,9 @@ File open_file(const fs::path& path, const char* mode) {
 bool flush_to_disk(std::FILE* file) {
   return _commit(_fileno(file)) == 0;
 }
+
+// MOVEFILE_WRITE_THROUGH has done it.
+void flush_names(const fs::path& /*folder*/) {}
 
 // Virus scanners and indexers hold new files for a moment, during which they cannot be replaced.
 std::error_code replace_file(const fs::path& from, const fs::path& to) {
@@ -75,6 +86,16 @@ bool flush_to_disk(std::FILE* file) {
   return fsync(fileno(file)) == 0;
 }
 
+struct CloseFolder {
+  void operator()(DIR* folder) const { closedir(folder); }
+};
+
+// Some file systems cannot, and the file is whole all the same.
+void flush_names(const fs::path& folder) {
+  const std::unique_ptr<DIR, CloseFolder> open(opendir(folder.c_str()));
+  if (open) fsync(dirfd(open.get()));
+}
+
 std::error_code replace_file(const fs::path& from, const fs::path& to) {
   std::error_code error;
   fs::rename(from, to, error);
@@ -100,12 +121,23 @@ fs::path user_caches() {
 
 }  // namespace
 
-std::string read_file(const fs::path& path) {
+std::string read_file(const fs::path& path, int64_t most_bytes) {
   const File file = open_file(path, "rb");
   if (!file) fail_with_errno("read", path);
+  const auto check_size = [&](uintmax_t size) {
+    if (size <= static_cast<uintmax_t>(most_bytes)) return;
+    fail(R"("{}" is larger than {}, the limit for its kind of file; is it the right one?)",
+         path.string(), format_bytes(most_bytes));
+  };
   std::string bytes;
+  std::error_code has_no_size;
+  if (const uintmax_t size = fs::file_size(path, has_no_size); !has_no_size) {
+    check_size(size);
+    bytes.reserve(size);
+  }
   std::array<char, 1 << 16> block{};
   while (const size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
+    check_size(bytes.size() + count);
     bytes.append(block.data(), count);
   }
   if (std::ferror(file.get()) != 0) fail_with_errno("read", path);
@@ -124,11 +156,31 @@ void write_file_atomically(const fs::path& path, std::string_view bytes, Survive
   }
   const std::error_code error = replace_file(draft.path(), path);
   if (error) fail("cannot write \"{}\": {}", path.string(), error.message());
+  if (survives == Survives::power_cut) flush_names(folder_of(path));
 }
 
 fs::path temporary_sibling(const fs::path& path) {
   static std::atomic<int> serial = 0;
-  return fmt::format("{}.{}-{}.partial", path.string(), process_id(), serial++);
+  return fmt::format("{}.{}-{}{}", path.string(), process_id(), serial++, kTemporaryEnding);
+}
+
+void remove_temporary_siblings(const fs::path& prefix) {
+  std::error_code ignored;
+  for (const fs::path& path : paths_starting_with(prefix)) {
+    if (path.extension() == kTemporaryEnding) fs::remove(path, ignored);
+  }
+}
+
+std::vector<fs::path> paths_starting_with(const fs::path& prefix) {
+  const std::string start = prefix.filename().string();
+  std::vector<fs::path> paths;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder_of(prefix), error), end; entry != end;
+       entry.increment(error)) {
+    const fs::path name = entry->path().filename();
+    if (name.string().starts_with(start)) paths.push_back(prefix.parent_path() / name);
+  }
+  return paths;
 }
 
 fs::path cache_directory() {
@@ -157,6 +209,17 @@ void create_private_directory(const fs::path& path) {
   std::error_code error;
   if (fs::create_directories(path, error)) fs::permissions(path, fs::perms::owner_all, error);
   if (error) fail("cannot create the folder \"{}\": {}", path.string(), error.message());
+}
+
+bool others_can_write([[maybe_unused]] const fs::path& folder) {
+#ifdef _WIN32
+  return false;
+#else
+  struct stat status = {};
+  if (stat(folder.c_str(), &status) != 0) return false;
+  return (status.st_uid != geteuid() && status.st_uid != 0) ||
+         (status.st_mode & (S_IWGRP | S_IWOTH)) != 0;
+#endif
 }
 
 ScopedRemoval::~ScopedRemoval() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -7,7 +8,8 @@
 
 namespace anygpu::os {
 
-std::string read_file(const std::filesystem::path& path);
+// A file of more than `most_bytes` is refused unread.
+std::string read_file(const std::filesystem::path& path, int64_t most_bytes = INT64_MAX);
 
 // What a write must survive. Waiting for the disk takes milliseconds for each file.
 enum class Survives : bool { crash, power_cut };
@@ -18,6 +20,12 @@ void write_file_atomically(const std::filesystem::path& path, std::string_view b
 
 // A sibling of `path` that no other thread or process uses, for work that is renamed when whole.
 std::filesystem::path temporary_sibling(const std::filesystem::path& path);
+
+// Removes those siblings of the paths that start with `prefix` which a killed process has left.
+void remove_temporary_siblings(const std::filesystem::path& prefix);
+
+// The files and folders whose paths start with `prefix`, in no order.
+std::vector<std::filesystem::path> paths_starting_with(const std::filesystem::path& prefix);
 
 // ANYGPU_CACHE_DIR, or this system's place for a user's caches. Empty if there is neither.
 std::filesystem::path cache_directory();
@@ -30,6 +38,10 @@ void create_folders(const std::filesystem::path& path);
 
 // Creates the folder, readable by this user alone, unless it exists.
 void create_private_directory(const std::filesystem::path& path);
+
+// Whether a user other than this one and the administrator can change what the folder holds.
+// On Windows, where a user's folders inherit their protection, the answer is always no.
+bool others_can_write(const std::filesystem::path& folder);
 
 // Removes a file or folder when it goes out of scope.
 class ScopedRemoval {

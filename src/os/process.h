@@ -36,8 +36,8 @@ std::tm local_time(std::time_t time);
 // would kill the process.
 void prepare_output();
 
-// On Windows these are Ctrl-C and Ctrl-Break.
-enum class Signal { interrupt, hangup };
+// On Windows the first two are Ctrl-C and Ctrl-Break, and the third never comes.
+enum class Signal { interrupt, hangup, terminate };
 
 // From now on the signal is only noted, for take_signal().
 void catch_signal(Signal signal);

@@ -25,14 +25,18 @@ extern char** environ;
 namespace anygpu::os {
 namespace {
 
-std::array<std::atomic<bool>, 2> arrived;
+constexpr std::array kSignalNumbers = {SIGINT, SIGHUP, SIGTERM};  // in the order of Signal
+
+std::array<std::atomic<bool>, kSignalNumbers.size()> arrived;
 
 std::atomic<bool>& flag_of(Signal signal) {
   return arrived[static_cast<size_t>(signal)];
 }
 
 void note_signal(int number) {
-  flag_of(number == SIGINT ? Signal::interrupt : Signal::hangup) = true;
+  for (size_t i = 0; i < kSignalNumbers.size(); ++i) {
+    if (kSignalNumbers[i] == number) arrived[i] = true;
+  }
 }
 
 void set_handler(int number, void (*handler)(int)) {
@@ -110,7 +114,7 @@ void prepare_output() {
 }
 
 void catch_signal(Signal signal) {
-  set_handler(signal == Signal::interrupt ? SIGINT : SIGHUP, note_signal);
+  set_handler(kSignalNumbers[static_cast<size_t>(signal)], note_signal);
 }
 
 bool take_signal(Signal signal) {

@@ -21,7 +21,7 @@ struct SignalState {
 };
 
 SignalState& state_of(Signal signal) {
-  static std::array<SignalState, 2> states;
+  static std::array<SignalState, 3> states;
   return states[static_cast<size_t>(signal)];
 }
 

@@ -39,6 +39,22 @@ class Hdf5Data : public ::testing::Test {
   std::string list_;
 };
 
+TEST_F(Hdf5Data, SkippingEqualsReading) {
+  add_file(2, 1);
+  add_file(5, 3);
+  add_file(1, 8);
+  const std::string text = net("batch_size: 3 shuffle: true");
+  TestNet reading(text);
+  std::vector<Floats> batches(12);
+  for (Floats& batch : batches) batch = reading.output("id");
+  for (int passes = 0; passes < 11; ++passes) {
+    TestNet skipping(text);
+    skipping.net.feeders[0]->skip(passes);
+    EXPECT_EQ(skipping.output("id"), batches[passes]);
+    EXPECT_EQ(skipping.output("id"), batches[passes + 1]);
+  }
+}
+
 TEST_F(Hdf5Data, BatchesRunOnFromFileToFile) {
   add_file(2, 1);
   add_file(3, 3);

@@ -41,6 +41,18 @@ class Pictures : public ::testing::Test {
   std::string grey_ = scratch_.write("grey.png", data::encode_png(kGrey));
 };
 
+TEST_F(Pictures, SkippingEqualsReading) {
+  store(std::vector(5, data::encode_png(kGrey)));
+  for (const int64_t read : {0, 1, 3}) {
+    for (const int64_t skipped : {0L, 1L, 4L, 5L, 10L, 23L, 1'000'000'000'002L}) {
+      const auto records = open_database(scratch_ / "db");
+      for (int i = 0; i < read; ++i) records->next();
+      records->skip(skipped);
+      EXPECT_EQ(records->next().label, (read + skipped) % 5);
+    }
+  }
+}
+
 TEST_F(Pictures, AListIsReadRoundAfterRound) {
   TestNet test(image_data("in colour.png 4\r\n\ngrey.png -1\n", "batch_size: 3", "scale: 0.5"));
   expect_near(test.output("x"),

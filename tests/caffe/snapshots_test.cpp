@@ -82,6 +82,37 @@ TEST_F(Snapshots, AResumedRunEndsWithTheSameWeights) {
   expect_error([&] { run("x", "", resuming("whole_iter_2.caffemodel")); }, "use -weights");
 }
 
+TEST_F(Snapshots, AStateFromCaffeRestartsTheData) {
+  scratch_.write("net.prototxt", R"(
+    layer { name: "data" type: "Data" top: "x" top: "label" data_param { source: "s" batch_size: 1 } }
+    layer { name: "out" type: "Power" bottom: "label" top: "out" loss_weight: 1 }
+    layer { name: "unused" type: "Silence" bottom: "x" })");
+  const auto first_label = [&](TrainingOptions options) {
+    options.open_source = serve(counting_records(5, 1, 1, 1));
+    heard_.losses.clear();
+    run("a", "max_iter: 3 snapshot: 2 display: 1", options);
+    return heard_.losses.at(0).loss;
+  };
+  EXPECT_EQ(first_label({}), 0);
+  EXPECT_EQ(first_label(resuming("a_iter_2.solverstate")), 2);
+  proto::SolverState state;
+  read_binary(scratch_ / "a_iter_2.solverstate", "a state", state);
+  state.clear_continuation();
+  write_binary(scratch_ / "plain", state);
+  EXPECT_EQ(first_label(resuming("plain")), 0);
+}
+
+TEST_F(Snapshots, ANewerFormatIsRefusedAndNotPassedOver) {
+  run("a", "max_iter: 2 snapshot: 1");
+  proto::SolverState state;
+  read_binary(scratch_ / "a_iter_2.solverstate", "a state", state);
+  state.mutable_continuation()->set_version(2);
+  write_binary(scratch_ / "a_iter_2.solverstate", state);
+  TrainingOptions options;
+  options.resumes = true;
+  expect_error([&] { run("a", "max_iter: 3", options); }, "format version 2");
+}
+
 TEST_F(Snapshots, SnapshotDiffHoldsTheLastStep) {
   run("a", "max_iter: 2 snapshot: 1 snapshot_diff: true");
   Floats before = filters("a_iter_2.caffemodel");
@@ -174,7 +205,11 @@ TEST_F(Hdf5Snapshots, ResumeLikeTheOthers) {
   add_twin("conv/twin");
   run("whole", "max_iter: 5");
   run("half", "max_iter: 2 snapshot_format: HDF5 snapshot_diff: true");
-  run("resumed", "max_iter: 5", resuming("half_iter_2.solverstate.h5"));
+  TrainingOptions newest;
+  newest.resumes = true;
+  run("half", "max_iter: 3 snapshot_format: HDF5", newest);
+  EXPECT_EQ(heard_.start.first_iteration, 2);
+  run("resumed", "max_iter: 5", resuming("half_iter_3.solverstate.h5"));
   EXPECT_EQ(filters("resumed_iter_5.caffemodel"), filters("whole_iter_5.caffemodel"));
 
   const auto weights = data::read_hdf5(scratch_ / "half_iter_2.caffemodel.h5");

@@ -111,7 +111,7 @@ class Events(ModelTest):
 
     def test_weights_that_are_not_finite_do_no_harm(self):
         self.write_solver(base_lr=1e38, weight_decay=1e38)
-        self.train("--logdir", "runs/a")
+        self.run_program("train", "-solver", "solver.prototxt", "--logdir", "runs/a", status=1)
         self.assertEqual(list(self.curves()["weights/scores/0"]), [0])
 
     def test_a_folder_that_cannot_be_made_stops_the_run_at_once(self):

@@ -116,6 +116,11 @@ class Signals(ModelTest):
         self.assertEqual(len(self.files("out*.solverstate")), 2)
         self.assertEqual(len(self.files("out*")), 4)
 
+    def test_terminating_saves_and_stops(self):
+        self.start_endless_training()
+        self.stop_with(signal.SIGTERM)
+        self.assertEqual(len(self.files("out*.solverstate")), 1)
+
     def test_signals_reach_a_long_test(self):
         self.write_solver(test_iter=2**31 - 1)
         self.process = self.start("train", "-solver", "solver.prototxt")

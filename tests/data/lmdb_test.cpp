@@ -54,6 +54,35 @@ TEST_F(Lmdb, GrowsBeyondItsFirstMap) {
   EXPECT_FALSE(reader.next());
 }
 
+TEST_F(Lmdb, ReadsADeepTreeThatWasFilledOutOfOrder) {
+  constexpr int kCount = 3001;
+  const auto key_of = [](int index) { return fmt::format("{:0300}", index); };
+  LmdbWriter writer(database());
+  for (int step = 0; step < kCount; ++step) {
+    const int index = step * 1009 % kCount;
+    writer.put(key_of(index), std::string(3 * index, static_cast<char>(index)));
+  }
+  writer.commit();
+  LmdbReader reader(database());
+  for (int index = 0; index < kCount; ++index) {
+    const Entry entry = reader.next().value();
+    ASSERT_EQ(entry.key, key_of(index));
+    ASSERT_EQ(entry.value, std::string(3 * index, static_cast<char>(index)));
+  }
+  EXPECT_FALSE(reader.skip());
+}
+
+TEST_F(Lmdb, RefusesDamagedPages) {
+  make(100);
+  std::string bytes = os::read_file(database() / "data.mdb");
+  std::fill(bytes.begin() + std::ssize(bytes) / 2, bytes.end(), '\x7f');
+  write("db/data.mdb", bytes);
+  EXPECT_TRUE(fails_with("is damaged", [&] {
+    for (LmdbReader reader(database()); reader.next();) {
+    }
+  }));
+}
+
 TEST_F(Lmdb, ReadersAreIndependentAndWriteNothing) {
   make(2);
   fs::remove(database() / "lock.mdb");

@@ -192,7 +192,8 @@ TEST_F(PictureFile, DamageIsAnErrorThatNamesTheFile) {
            {"\xff\xd8\xff\xd9", "JPEG: "},
            {bmp_file(24, 2, "", "short"), "BMP: it is cut short"},
            {"P5 2 2 255\n.", "PGM or PPM: it is cut short"},
-           {"P5 99999 99999 255\n.", "a picture must have between 1 and"}}) {
+           {"P5 99999 99999 255\n.", "PGM or PPM: it is cut short"},
+           {"P5 0 2 255\n.", "a picture must have between 1 and"}}) {
     const auto path = write("bad", bytes);
     EXPECT_TRUE(fails_with("bad\": " + reason, [&] { read_picture(path, Colors::bgr); }));
   }

@@ -42,4 +42,8 @@ void BatchFeeder::stage_next(Program& program, const Net& net) {
   }
 }
 
+void BatchFeeder::skip(int64_t passes) {
+  with_context(place_, [&] { source_->skip(passes); });
+}
+
 }  // namespace anygpu::caffe

@@ -20,6 +20,9 @@ class BatchSource {
   // Of bytes or floats, as the data are stored.
   virtual const std::vector<Feed>& feeds() const = 0;
   virtual Batch next() = 0;
+
+  // At most once, and before any next().
+  virtual void skip(int64_t batches) = 0;
 };
 
 // Reads batches ahead on a thread, and checks those of their values that serve as labels.
@@ -33,6 +36,7 @@ class BatchFeeder final : public Feeder {
 
   std::vector<Feed> feeds() const override { return source_->feeds(); }
   void stage_next(Program& program, const Net& net) override;
+  void skip(int64_t passes) override;
 
  private:
   std::unique_ptr<BatchSource> source_;

@@ -6,8 +6,9 @@
 #include "caffe/layers/catalog.h"
 #include "data/hdf5.h"
 #include "data/rounds.h"
-#include "os/files.h"
+#include "data/user_files.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace anygpu::caffe {
 namespace {
@@ -17,17 +18,30 @@ struct File {
   int64_t rows = 0;
 };
 
+// As in Caffe, spaces separate names, unless a whole line names a file.
+std::vector<std::string> listed_paths(const std::string& list) {
+  std::vector<std::string> paths;
+  std::error_code ignored;
+  for (const std::string& line : split(data::read_text_file(list), '\n')) {
+    if (std::string whole = data::located(line, list); std::filesystem::exists(whole, ignored)) {
+      paths.push_back(std::move(whole));
+      continue;
+    }
+    std::istringstream words(line);
+    for (std::string word; words >> word;) paths.push_back(data::located(word, list));
+  }
+  return paths;
+}
+
 // Feeds rows of the arrays that have the tops' names. One file at a time is in memory.
 class Hdf5Batches final : public BatchSource {
  public:
   Hdf5Batches(const proto::LayerParameter& layer, int64_t batch_size, std::optional<uint64_t> seed)
-      : names_(layer.top().begin(), layer.top().end()), batch_size_(batch_size) {
+      : names_(layer.top().begin(), layer.top().end()), batch_size_(batch_size), seed_(seed) {
     const std::string& list = layer.hdf5_data_param().source();
-    std::istringstream paths(os::read_file(list));
-    for (std::string path; paths >> path;) add_file(path);
+    for (const std::string& path : listed_paths(list)) add_file(path);
     if (files_.empty()) fail("the list \"{}\" names no HDF5 file that has rows", list);
     for (size_t i = 0; i < names_.size(); ++i) feeds_.push_back(input(names_[i], types_[i]));
-    if (seed) random_.emplace(*seed);
     file_order_.emplace(files_.size(), next_seed());
   }
 
@@ -48,6 +62,24 @@ class Hdf5Batches final : public BatchSource {
     return batch;
   }
 
+  void skip(int64_t batches) override {
+    int64_t rows_per_round = 0;
+    for (const File& file : files_) rows_per_round += file.rows;
+    const int64_t whole_files = batches * batch_size_ / rows_per_round * std::ssize(files_);
+    file_order_->skip(whole_files);
+    seeds_taken_ += whole_files;
+
+    int64_t rows = batches * batch_size_ % rows_per_round;
+    const File* file = &files_[file_order_->next()];
+    for (; rows >= file->rows; file = &files_[file_order_->next()]) {
+      rows -= file->rows;
+      ++seeds_taken_;
+    }
+    turn_to(*file);
+    row_order_->skip(rows);
+    rows_left_ -= rows;
+  }
+
  private:
   using Array = std::variant<std::vector<uint8_t>, std::vector<float>>;
 
@@ -58,7 +90,7 @@ class Hdf5Batches final : public BatchSource {
   size_t row_bytes(size_t top) const { return types_[top].bytes() / batch_size_; }
 
   std::optional<uint64_t> next_seed() {
-    return random_ ? std::optional((*random_)()) : std::nullopt;
+    return seed_ ? std::optional(data::random_bits(*seed_, seeds_taken_++)) : std::nullopt;
   }
 
   void add_file(const std::string& path) {
@@ -113,7 +145,8 @@ class Hdf5Batches final : public BatchSource {
   std::vector<TensorType> types_;  // bytes only where every file has bytes
   std::vector<Feed> feeds_;
 
-  std::optional<std::mt19937_64> random_;
+  std::optional<uint64_t> seed_;
+  uint64_t seeds_taken_ = 0;
   std::optional<data::Rounds> file_order_;
   std::optional<data::Rounds> row_order_;
   const File* loaded_ = nullptr;

@@ -40,7 +40,7 @@ void Layer::update_statistic(int blob, const Value& value) {
 }
 
 Tensor Layer::state(const Shape& shape) {
-  return net_.constants.emplace_back(workspace_.arena.allocate(options().name(), {shape}));
+  return net_.states.emplace_back(workspace_.arena.allocate(options().name(), {shape}));
 }
 
 void Layer::update_state(const Tensor& state, const Value& value) {

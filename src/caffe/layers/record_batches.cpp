@@ -41,6 +41,12 @@ class RecordBatches final : public BatchSource {
     return batch;
   }
 
+  void skip(int64_t batches) override {
+    if (batches == 0) return;
+    unread_ = nullptr;
+    records_->skip(batches * type_.shape[0] - 1);
+  }
+
  private:
   void check_like_first(const data::Record& record) const {
     const TensorType type = batch_type(record, type_.shape[0]);

@@ -2,7 +2,7 @@
 
 #include "caffe/solver/learning_rate.h"
 #include "caffe/solver/update_rules.h"
-#include "os/files.h"
+#include "data/user_files.h"
 #include "support/error.h"
 
 namespace anygpu::caffe {
@@ -41,17 +41,26 @@ void check_update_rule(const Options& o, const TextPlaces& places) {
           "regularization_type", R"(must be "L1" or "L2")");
 }
 
+// A prefix names no file yet, so it is its folder that is looked for.
+std::string located_prefix(const std::string& prefix, const std::filesystem::path& solver_file) {
+  const size_t name = prefix.find_last_of("/\\") + 1;
+  return data::located(prefix.substr(0, name), solver_file) + prefix.substr(name);
+}
+
 // Without a prefix, or with a folder for one, snapshots are named after the solver file.
 std::string snapshot_prefix_of(const Options& options, std::filesystem::path solver_file) {
-  const std::filesystem::path prefix = options.snapshot_prefix();
+  const std::filesystem::path prefix = located_prefix(options.snapshot_prefix(), solver_file);
   std::error_code ignored;
   if (!options.has_snapshot_prefix()) return solver_file.replace_extension().string();
   if (std::filesystem::is_directory(prefix, ignored)) return (prefix / solver_file.stem()).string();
   return prefix.string();
 }
 
-NetDefinition net_in_file(const std::string& path, const std::string& place) {
-  return parse_net(with_context(place, [&] { return os::read_file(path); }), path);
+NetDefinition net_in_file(const std::string& named, const TextPlaces& places,
+                          const std::string& field, int index = 0) {
+  const std::string path = data::located(named, places.file());
+  const auto read = [&] { return data::read_text_file(path); };
+  return parse_net(with_context(places.of(field, index), read), path);
 }
 
 NetDefinition read_train_net(const Options& o, const TextPlaces& places) {
@@ -61,8 +70,8 @@ NetDefinition read_train_net(const Options& o, const TextPlaces& places) {
     fail("{}: a solver needs exactly one of net, net_param, train_net and train_net_param",
          places.file());
   }
-  if (o.has_net()) return net_in_file(o.net(), places.of("net"));
-  if (o.has_train_net()) return net_in_file(o.train_net(), places.of("train_net"));
+  if (o.has_net()) return net_in_file(o.net(), places, "net");
+  if (o.has_train_net()) return net_in_file(o.train_net(), places, "train_net");
   if (o.has_net_param()) return define_net(o.net_param(), places.inside("net_param"));
   return define_net(o.train_net_param(), places.inside("train_net_param"));
 }
@@ -76,7 +85,7 @@ std::vector<NetDefinition> read_test_nets(const Options& o, const TextPlaces& pl
     nets.push_back(define_net(o.test_net_param(i), places.inside("test_net_param", i)));
   }
   for (int i = 0; i < o.test_net_size(); ++i) {
-    nets.push_back(net_in_file(o.test_net(i), places.of("test_net", i)));
+    nets.push_back(net_in_file(o.test_net(i), places, "test_net", i));
   }
   if ((o.has_net() || o.has_net_param()) && std::ssize(nets) < o.test_iter_size()) {
     nets.resize(o.test_iter_size(), general);

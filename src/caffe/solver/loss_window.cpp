@@ -1,16 +1,23 @@
 #include "caffe/solver/loss_window.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+
+#include "graph/operators.h"
 
 namespace anygpu::caffe {
 
 LossWindow::LossWindow(Arena& arena, int64_t size)
     : size_(size),
       losses_(arena.allocate("losses", {size == 1 ? Shape{} : Shape{size}})),
+      steps_astray_(arena.allocate("steps astray", {{}, DType::int32})),
       slot_(input("loss slot", {{}, DType::int32})) {}
 
 void LossWindow::add_to(Work& work, const Value& loss) const {
+  const Value& astray = steps_astray_.value();
+  const Value is_sound = logical_and(less(abs(loss), INFINITY), equal(astray, 0));
+  work.assignments.push_back({steps_astray_, where(is_sound, astray, astray + 1)});
   if (size_ == 1) {
     work.assignments.push_back({losses_, loss});
     return;
@@ -26,11 +33,24 @@ void LossWindow::advance(Program& program) {
 }
 
 float LossWindow::mean(std::optional<float> newest) const {
+  std::vector<float> losses = recent();
+  if (newest) losses.push_back(*newest);
+  const int64_t count = std::min<int64_t>(std::ssize(losses), size_);
+  const double sum = std::accumulate(losses.end() - count, losses.end(), 0.0);
+  return static_cast<float>(sum / static_cast<double>(count));
+}
+
+std::vector<float> LossWindow::recent() const {
   std::vector<float> losses = losses_.read();
-  if (newest) losses[count_ % size_] = *newest;
-  const int64_t filled = std::min(count_ + (newest ? 1 : 0), size_);
-  const double sum = std::accumulate(losses.begin(), losses.begin() + filled, 0.0);
-  return static_cast<float>(sum / static_cast<double>(filled));
+  std::ranges::rotate(losses, losses.begin() + count_ % size_);
+  return {losses.end() - std::min(count_, size_), losses.end()};
+}
+
+void LossWindow::restore(std::vector<float> recent) {
+  count_ = std::min<int64_t>(std::ssize(recent), size_);
+  recent.erase(recent.begin(), recent.end() - count_);
+  recent.resize(size_);
+  losses_.write(recent);
 }
 
 }  // namespace anygpu::caffe

@@ -20,9 +20,18 @@ class LossWindow {
   // Waits for the device. `newest` counts as one more iteration.
   float mean(std::optional<float> newest = {}) const;
 
+  // The oldest first. Waits for the device.
+  std::vector<float> recent() const;
+  void restore(std::vector<float> recent);
+
+  // How many iterations have run since the loss was first NaN or infinite, that one included.
+  // Waits for the device.
+  int32_t steps_astray() const { return steps_astray_.read<int32_t>()[0]; }
+
  private:
   int64_t size_;
   Tensor losses_;
+  Tensor steps_astray_;
   Feed slot_;
   int64_t count_ = 0;
 };

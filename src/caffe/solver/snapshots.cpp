@@ -1,22 +1,10 @@
 #include "caffe/solver/snapshots.h"
 
 #include "caffe/blobs.h"
-#include "caffe/solver/state_files.h"
-#include "os/files.h"
 #include "support/error.h"
 
 namespace anygpu::caffe {
 namespace {
-
-namespace fs = std::filesystem;
-
-// A state names its weights as seen from where training ran. Both may have been moved since.
-fs::path weights_of(const proto::SolverState& state, const fs::path& state_path) {
-  const fs::path named = state.learned_net();
-  const fs::path beside = state_path.parent_path() / named.filename();
-  std::error_code ignored;
-  return !fs::exists(named, ignored) && fs::exists(beside, ignored) ? beside : named;
-}
 
 // Once Caffe has resumed from an old state, it keeps that one's four axes for every blob.
 std::vector<float> history_in(const proto::BlobProto& blob, Shape shape) {
@@ -42,23 +30,10 @@ void restore_history(const proto::SolverState& state, const Net& net, const Opti
 
 }  // namespace
 
-void check_snapshots_can_be_written(const std::string& prefix) {
-  const os::ScopedRemoval probe(os::temporary_sibling(prefix));
-  try {
-    os::write_file_atomically(probe.path(), "");
-  } catch (const Error&) {
-    const fs::path folder = fs::path(prefix).parent_path();
-    fail(R"(cannot write snapshots "{}_iter_*"; the folder "{}" must exist and be writable)",
-         prefix, folder.empty() ? "." : folder.string());
-  }
-}
-
-void save_solver_state(const fs::path& path, const fs::path& weights, const Progress& progress,
-                       const Net& net, const Optimizer& optimizer) {
+proto::SolverState state_of(const Progress& progress, const Net& net, const Optimizer& optimizer) {
   proto::SolverState state;
   state.set_iter(progress.iteration);
   state.set_current_step(progress.rate_steps);
-  state.set_learned_net(weights.string());
   for (const ParameterTensors& slot : optimizer.history()) {
     for (const auto& parameter : net.parameters) {
       // Caffe keeps a history for parameters that never change, too.
@@ -72,24 +47,36 @@ void save_solver_state(const fs::path& path, const fs::path& weights, const Prog
     state.set_loss_scale(scaler->factor());
     state.set_loss_scale_good_steps(scaler->good_steps());
   }
-  write_state_file(path, state);
+  return state;
 }
 
-Progress load_solver_state(const fs::path& path, const Net& net, const Optimizer& optimizer,
-                           const Workspace& workspace) {
-  const proto::SolverState state = read_state_file(path);
-  if (!state.has_iter() || state.iter() < 0 || state.current_step() < 0) {
-    fail("\"{}\" is not a .solverstate file; to start from a .caffemodel, use -weights",
-         path.string());
+void restore_optimizer(const proto::SolverState& state, const Net& net,
+                       const Optimizer& optimizer) {
+  restore_history(state, net, optimizer);
+  if (const auto& scaler = optimizer.loss_scaler(); scaler && state.has_loss_scale()) {
+    scaler->restore(state.loss_scale(), state.loss_scale_good_steps());
   }
-  with_context(fmt::format("cannot resume from \"{}\"", path.string()), [&] {
-    restore_history(state, net, optimizer);
-    if (const auto& scaler = optimizer.loss_scaler(); scaler && state.has_loss_scale()) {
-      scaler->restore(state.loss_scale(), state.loss_scale_good_steps());
-    }
-    if (state.has_learned_net()) load_weights(weights_of(state, path), {&net}, workspace);
-  });
-  return {state.iter(), state.current_step()};
+}
+
+proto::NetPosition position_of(const Net& net) {
+  proto::NetPosition position;
+  position.set_passes(net.passes);
+  for (const Tensor& state : net.states) {
+    *position.add_state() = make_blob(state.type().shape, state.read());
+  }
+  return position;
+}
+
+void restore_position(const proto::NetPosition& position, Net& net) {
+  net.passes = position.passes();
+  for (const auto& feeder : net.feeders) feeder->skip(net.passes);
+  // Caffe lets a run go on with another batch size. Its recurrent layers then start from zeros.
+  if (position.state_size() != std::ssize(net.states)) return;
+  for (int i = 0; i < position.state_size(); ++i) {
+    const Shape& shape = net.states[i].type().shape;
+    if (shape_of(position.state(i)) != shape) continue;
+    net.states[i].write(values_of(position.state(i), shape));
+  }
 }
 
 }  // namespace anygpu::caffe

@@ -8,6 +8,9 @@
 namespace anygpu::caffe {
 namespace {
 
+// The message's bytes, under a name that Caffe does not look for.
+constexpr auto kContinuation = "anygpu_continuation";
+
 std::string history_name(int index) {
   return fmt::format("history/{}", index);
 }
@@ -21,6 +24,12 @@ proto::SolverState state_in(const data::Hdf5Reader& file) {
   for (int i = 0; file.has(history_name(i)); ++i) {
     *state.add_history() =
         make_blob(file.describe(history_name(i)).shape, file.floats(history_name(i)));
+  }
+  if (file.has(kContinuation)) {
+    const std::vector<uint8_t> bytes = file.bytes(kContinuation);
+    if (!state.mutable_continuation()->ParseFromString(std::string(bytes.begin(), bytes.end()))) {
+      fail("its \"{}\" is damaged", kContinuation);
+    }
   }
   if (file.has("loss_scale")) {
     for (const float scale : file.floats("loss_scale")) state.set_loss_scale(scale);
@@ -39,6 +48,9 @@ void write_state(data::Hdf5Writer& file, const proto::SolverState& state) {
     file.add_floats(history_name(i), shape_of(blob),
                     {blob.data().data(), static_cast<size_t>(blob.data_size())});
   }
+  const std::string bytes = state.continuation().SerializeAsString();
+  file.add_bytes(kContinuation, {std::ssize(bytes)},
+                 std::vector<uint8_t>(bytes.begin(), bytes.end()));
   if (state.has_loss_scale()) {
     file.add_floats("loss_scale", {1}, std::vector{state.loss_scale()});
     file.add_integer("loss_scale_good_steps", state.loss_scale_good_steps());

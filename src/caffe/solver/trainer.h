@@ -23,7 +23,7 @@ class Trainer {
   void retire();
 
   const Optimizer& optimizer() const { return optimizer_; }
-  const LossWindow& losses() const { return losses_; }
+  LossWindow& losses() { return losses_; }
 
   // Of the latest batch. They are computed only if the solver has a `display`.
   std::vector<Output> outputs() const;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "data/pictures/formats.h"
 #include "support/error.h"
@@ -61,10 +62,12 @@ Picture decode_bmp(std::string_view bytes, Colors /*colors*/) {
   require_supported(bytes, bits);
   const std::string palette = bits <= 8 ? palette_of(bytes, bits) : "";
   const int64_t signed_height = static_cast<int32_t>(number(bytes, 22));
-  Picture picture =
-      black_picture(is_grey(palette) ? 1 : 3, std::abs(signed_height), number(bytes, 18));
-  const size_t stride = (size_t{bits} * picture.width + 31) / 32 * 4;
-  const std::string_view rows = part(bytes, number(bytes, 10), stride * picture.height);
+  const int64_t height = std::abs(signed_height);
+  const size_t width = number(bytes, 18);
+  const size_t stride = (bits * width + 31) / 32 * 4;
+  const std::string_view rows = bytes.substr(std::min<size_t>(number(bytes, 10), bytes.size()));
+  if (stride > 0 && std::cmp_less(rows.size() / stride, height)) fail("BMP: it is cut short");
+  Picture picture = black_picture(is_grey(palette) ? 1 : 3, height, static_cast<int64_t>(width));
   for (int y = 0; y < picture.height; ++y) {
     const char* row = &rows[stride * (signed_height < 0 ? y : picture.height - 1 - y)];
     for (int x = 0; x < picture.width; ++x) {

@@ -33,11 +33,11 @@ Picture decode_netpbm(std::string_view bytes, Colors /*colors*/) {
   const int height = take_number(bytes);
   const int white = take_number(bytes);
   if (white < 1 || white > 0xffff) fail("PGM or PPM: {} cannot be its largest value", white);
-  Picture picture = black_picture(channels, height, width);
-  const size_t sample_bytes = white > 255 ? 2 : 1;
-  if (!is_text && bytes.size() < picture.pixels.size() * sample_bytes) {
+  const size_t sample_bytes = white > 255 && !is_text ? 2 : 1;  // at least
+  if (bytes.size() / sample_bytes / channels < static_cast<uint64_t>(height) * width) {
     fail("PGM or PPM: it is cut short");
   }
+  Picture picture = black_picture(channels, height, width);
   // Like OpenCV, this stretches only shallow samples in text to the full range.
   const auto sample = [&](size_t i) -> int {
     if (!is_text) return bytes[i * sample_bytes];

@@ -1,0 +1,242 @@
+// LMDB's library trusts its file: a damaged page kills the process, and every page that was read
+// counts towards its memory. So this walks the B+ tree itself, and checks each step.
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+#include <string>
+#include <vector>
+
+#include "data/database_folder.h"
+#include "data/lmdb.h"
+
+namespace anygpu::data {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The file has the byte order and the word of the machine that wrote it.
+using Word = size_t;
+
+struct PageHeader {
+  Word number;
+  uint16_t unused;
+  uint16_t flags;
+  uint16_t offsets_end;  // of the list of the nodes' offsets, which follows the header
+  uint16_t nodes_start;
+};
+
+struct TableHeader {
+  uint32_t page_bytes;  // in the table of free pages
+  uint16_t flags;
+  uint16_t depth;
+  Word branch_pages;
+  Word leaf_pages;
+  Word overflow_pages;
+  Word entries;
+  Word root;
+};
+
+// The first two pages. The one with the later transaction counts.
+struct MetaPage {
+  PageHeader page;
+  uint32_t magic;
+  uint32_t version;
+  Word address;
+  Word map_bytes;
+  TableHeader free_pages;
+  TableHeader table;
+  Word last_page;
+  Word transaction;
+};
+
+// The key follows, and then a leaf's value or the number of the page where that starts.
+struct NodeHeader {
+  uint32_t number;  // in a leaf, the value's size; in a branch, the low half of a page's number
+  uint16_t flags;   // in a branch, the high half
+  uint16_t key_bytes;
+};
+
+constexpr uint32_t kMagic = 0xbeefc0de;
+constexpr uint16_t kBranchPage = 1;
+constexpr uint16_t kLeafPage = 2;
+constexpr uint16_t kOverflowPage = 4;
+constexpr uint16_t kValueOverflows = 1;
+constexpr uint16_t kKeysRepeat = 4;
+constexpr size_t kMostDepth = 32;
+constexpr size_t kMostPageBytes = size_t{1} << 16;
+
+// Reads ahead, because most pages are wanted in the order in which they lie.
+class DataFile {
+ public:
+  DataFile(const fs::path& folder, const DatabaseTask& task) : task_(task) {
+    std::error_code error;
+    if (!fs::exists(folder, error)) task.refuse(error ? error.message() : "it does not exist");
+    size_ = fs::file_size(folder / "data.mdb", error);
+    if (error) task.refuse("an LMDB is a folder that holds data.mdb, and this is not one");
+    if (size_ == 0) task.refuse("its data.mdb is empty; make the database again");
+    stream_.open(folder / "data.mdb", std::ios::binary);
+    if (!stream_) task.refuse("its data.mdb cannot be opened; check its permissions");
+  }
+
+  uint64_t size() const { return size_; }
+
+  // Valid until the next call.
+  std::string_view read(uint64_t at, uint64_t count) {
+    if (at > size_ || count > size_ - at) refuse_as_short();
+    if (at < start_ || at + count > start_ + window_.size()) {
+      const bool goes_on = at >= start_ && at <= start_ + window_.size() + kAheadBytes;
+      window_.resize(std::min(size_ - at, std::max(count, goes_on ? kAheadBytes : 0)));
+      start_ = at;
+      stream_.seekg(static_cast<std::streamoff>(at));
+      if (!stream_.read(window_.data(), std::ssize(window_))) refuse_as_short();
+    }
+    return std::string_view(window_).substr(at - start_, count);
+  }
+
+  [[noreturn]] void refuse_as_short() const {
+    task_.refuse("its data.mdb is cut short; copy or make the database again");
+  }
+
+ private:
+  static constexpr uint64_t kAheadBytes = uint64_t{1} << 17;
+
+  const DatabaseTask& task_;
+  std::ifstream stream_;
+  uint64_t size_ = 0;
+  uint64_t start_ = 0;
+  std::string window_;
+};
+
+}  // namespace
+
+class LmdbReader::Tree {
+ public:
+  explicit Tree(const fs::path& folder) : task_("read", folder), file_(folder, task_) {
+    meta_ = meta_page(0);
+    page_bytes_ = meta_.free_pages.page_bytes;
+    require(page_bytes_ >= sizeof(MetaPage) && page_bytes_ <= kMostPageBytes);
+    if (const MetaPage second = meta_page(page_bytes_); second.transaction > meta_.transaction) {
+      meta_ = second;
+    }
+    require(meta_.table.entries <= file_.size() / sizeof(NodeHeader));
+    if (meta_.last_page >= file_.size() / page_bytes_) file_.refuse_as_short();
+    if ((meta_.table.flags & kKeysRepeat) != 0) task_.refuse("its keys have several values each");
+  }
+
+  int64_t size() const { return static_cast<int64_t>(meta_.table.entries); }
+
+  void rewind() {
+    path_.clear();
+    visited_ = 0;
+  }
+
+  // Goes to the next entry, if there is one.
+  bool advance() {
+    if (visited_ == size()) return false;
+    if (visited_++ == 0) descend(meta_.table.root);
+    while (true) {
+      require(!path_.empty());
+      Level& level = path_.back();
+      if (level.next_offset >= level.header.offsets_end) {
+        path_.pop_back();
+        continue;
+      }
+      node_at_ = take<uint16_t>(level.page, level.next_offset);
+      level.next_offset += sizeof(uint16_t);
+      node_ = take<NodeHeader>(level.page, node_at_);
+      if ((level.header.flags & kLeafPage) != 0) return true;
+      descend(node_.number | uint64_t{node_.flags} << 32);
+    }
+  }
+
+  Entry entry() {
+    const std::string_view page = path_.back().page;
+    const size_t key_at = node_at_ + sizeof(NodeHeader);
+    const size_t value_at = key_at + node_.key_bytes;
+    const std::string_view key = part(page, key_at, node_.key_bytes);
+    if ((node_.flags & kValueOverflows) == 0) return {key, part(page, value_at, node_.number)};
+    const std::string_view pages = read_page(take<Word>(page, value_at), kOverflowPage,
+                                             sizeof(PageHeader) + uint64_t{node_.number});
+    return {key, pages.substr(sizeof(PageHeader))};
+  }
+
+ private:
+  struct Level {
+    std::string page;
+    PageHeader header;
+    size_t next_offset = sizeof(PageHeader);
+  };
+
+  void require(bool is_sound) const {
+    if (!is_sound) task_.refuse("its data.mdb is damaged; copy or make the database again");
+  }
+
+  std::string_view part(std::string_view bytes, size_t at, size_t count) const {
+    require(at <= bytes.size() && count <= bytes.size() - at);
+    return bytes.substr(at, count);
+  }
+
+  template <typename Fields>
+  Fields take(std::string_view bytes, size_t at = 0) const {
+    Fields fields{};
+    std::memcpy(&fields, part(bytes, at, sizeof fields).data(), sizeof fields);
+    return fields;
+  }
+
+  MetaPage meta_page(uint64_t at) {
+    const auto meta = take<MetaPage>(file_.read(at, sizeof(MetaPage)));
+    if (meta.magic != kMagic || meta.version != 1) {
+      task_.refuse(
+          "its data.mdb is damaged, is not an LMDB file, or comes from another kind of processor; "
+          "copy or make the database again");
+    }
+    return meta;
+  }
+
+  std::string_view read_page(uint64_t number, uint16_t kinds, uint64_t bytes) {
+    require(number <= meta_.last_page && bytes <= (meta_.last_page + 1 - number) * page_bytes_);
+    const std::string_view page = file_.read(number * page_bytes_, bytes);
+    const auto header = take<PageHeader>(page);
+    require(header.number == number && (header.flags & kinds) != 0);
+    return page;
+  }
+
+  // No page is empty, so even in a damaged tree a few of these lead to an entry or an error.
+  void descend(uint64_t number) {
+    const std::string_view page = read_page(number, kBranchPage | kLeafPage, page_bytes_);
+    const auto header = take<PageHeader>(page);
+    require(path_.size() < kMostDepth && header.offsets_end > sizeof(PageHeader));
+    path_.push_back({std::string(page), header});
+  }
+
+  DatabaseTask task_;
+  DataFile file_;
+  MetaPage meta_{};
+  uint64_t page_bytes_ = 0;
+  std::vector<Level> path_;  // from the root to the leaf
+  int64_t visited_ = 0;
+  NodeHeader node_{};
+  size_t node_at_ = 0;
+};
+
+LmdbReader::LmdbReader(const fs::path& folder) : tree_(std::make_unique<Tree>(folder)) {}
+
+LmdbReader::~LmdbReader() = default;
+
+int64_t LmdbReader::size() const {
+  return tree_->size();
+}
+
+std::optional<Entry> LmdbReader::next() {
+  return tree_->advance() ? std::optional(tree_->entry()) : std::nullopt;
+}
+
+bool LmdbReader::skip() {
+  return tree_->advance();
+}
+
+void LmdbReader::rewind() {
+  tree_->rewind();
+}
+
+}  // namespace anygpu::data
