@@ -33,7 +33,8 @@ def _restore_old_names() -> None:
     """Scripts of that age use these, which Python and NumPy have since dropped."""
     import numpy as np
 
-    old = {"float": float, "int": int, "object": object, "str": str, "NaN": np.nan, "Inf": np.inf}
+    old: dict[str, object] = {"float": float, "int": int, "object": object, "str": str}
+    old |= {"NaN": np.nan, "Inf": np.inf}
     old |= {"float_": np.float64, "product": np.prod, "asscalar": lambda x: x.item()}
     old["cast"] = {name: np.dtype(name).type for name in ("float32", "float64", "int32", "int64")}
     with warnings.catch_warnings(action="ignore"):

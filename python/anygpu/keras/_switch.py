@@ -141,7 +141,7 @@ def _without_tensorflow(run: Callable[[Any], None], module: Any) -> None:
 
 
 # These take over running a module.
-_WRAPPERS = {"keras": _import_keras}
+_WRAPPERS: dict[str, Callable[..., None]] = {"keras": _import_keras}
 
 
 class _Finder:

@@ -43,7 +43,7 @@ class _Flags:
         return absl_flags.FLAGS[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(absl_flags.FLAGS)
+        yield from absl_flags.FLAGS
 
 
 FLAGS = {name: each for name, each in vars(absl_flags).items() if name[0] != "_"} | {

@@ -106,7 +106,7 @@ TABLE: dict[str, Names] = {
     "tensor": chosen_from(elemwise, "Elemwise DimShuffle CAReduce")
     | chosen_from(gradient, "Rop Lop verify_grad")
     | chosen_from(pt, "abs_=abs inv=reciprocal sgn=sign addbroadcast=specify_broadcastable")
-    | {"grad": _quiet(gradient.grad), "stack": _stack, "batched_dot": _batched_dot}
+    | Names(grad=_quiet(gradient.grad), stack=_stack, batched_dot=_batched_dot)
     | {"unbroadcast": _unbroadcast, "patternbroadcast": _native.with_pattern}
     | {"flatten": lambda x, ndim=None, outdim=1: pt.flatten(x, ndim or outdim)},
     "tensor.nlinalg": chosen_from(pt.linalg, _LINALG) | chosen_from(pt, "diag trace"),

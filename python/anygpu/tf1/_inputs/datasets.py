@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -129,7 +129,9 @@ class Dataset:
         tensors = [convert_to_tensor(each) for each in settings]
 
         def rows(values: Values) -> Iterator[Row]:
-            return iter(change(lambda: self.start(values), *(values[x].tolist() for x in tensors)))
+            settled = (values[x].tolist() for x in tensors)
+            changed: Iterable[Row] = change(lambda: self.start(values), *settled)
+            return iter(changed)
 
         return Dataset(
             rows,

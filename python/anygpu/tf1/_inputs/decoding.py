@@ -62,7 +62,7 @@ def decode_csv(
         convert_to_tensor(records),
         [convert_to_tensor(each) for each in record_defaults],
     )
-    quoting = csv.QUOTE_MINIMAL if use_quote_delim else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if use_quote_delim else csv.QUOTE_NONE
 
     def value(field: str, default: Any, line: Any) -> Any:
         if field in ("", na_value):

@@ -58,7 +58,8 @@ def padded(values: Sequence[Any], least: Any = None, filler: Any = None) -> Any:
     filler = (b"" if arrays[0].dtype == object else 0) if filler is None else filler
     batch = np.full((len(arrays), *extents), filler, arrays[0].dtype)
     for i, x in enumerate(arrays):
-        batch[(i, *map(slice, x.shape))] = x if x.ndim else x.item()
+        place: list[Any] = [i, *map(slice, x.shape)]
+        batch[tuple(place)] = x if x.ndim else x.item()
     return batch
 
 

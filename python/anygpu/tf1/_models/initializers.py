@@ -114,4 +114,6 @@ def orthogonal(
 
 
 def identity(gain: float = 1.0, dtype: Any = dtypes.float32) -> Initializer:
-    return Initializer(lambda shape, kind: gain * creation.eye(*shape, dtype=kind), dtype)
+    return Initializer(
+        lambda shape, kind: gain * creation.eye(shape[0], shape[1], dtype=kind), dtype
+    )

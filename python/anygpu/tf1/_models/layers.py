@@ -230,7 +230,7 @@ def batch_normalization(
     center: bool = True,
     scale: bool = True,
     training: Any = False,
-    name: Name = None,
+    name: Name | scopes.VariableScope = None,
     reuse: Any = None,
     fused: bool | None = None,
     **options: Any,

@@ -133,4 +133,4 @@ def static_bidirectional_rnn(
         time_major=True,
         scope=scope,
     )
-    return arranging.unstack(arranging.concat(outputs, 2)), *states
+    return arranging.unstack(arranging.concat(outputs, 2)), states[0], states[1]

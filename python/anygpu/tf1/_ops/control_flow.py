@@ -99,7 +99,8 @@ def case(
     pairs = list(pred_fn_pairs.items() if isinstance(pred_fn_pairs, dict) else pred_fn_pairs)
     if not pairs or (len(pairs) == 1 and default is None):
         return (pairs[0][1] if pairs else default)()
-    return cond(*pairs[0], lambda: case(pairs[1:], default, strict=strict), strict, name)
+    condition, branch = pairs[0]
+    return cond(condition, branch, lambda: case(pairs[1:], default, strict=strict), strict, name)
 
 
 def _stepper(body: Body, read: Values, state: Values) -> Function:

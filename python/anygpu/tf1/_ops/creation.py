@@ -100,7 +100,9 @@ def range(
     own = dtypes.as_dtype(dtype)
     return apply(
         "Range",
-        lambda *ends: ag.arange(*ends, dtype=own.name, device=current_device()),
+        lambda first, end, step: ag.arange(
+            first, end, step, dtype=own.name, device=current_device()
+        ),
         [],
         *bounds,
         name=name,

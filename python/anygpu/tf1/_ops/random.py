@@ -85,7 +85,7 @@ def _scaled(kind: str, standard: Function) -> Function:
     ) -> Tensor:
         own = dtypes.as_dtype(dtype)
         label = name or kind
-        noise = _draw(
+        noise: Tensor = _draw(
             kind,
             lambda g, size: standard(g, size, own.name),
             [],

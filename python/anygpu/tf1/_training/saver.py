@@ -52,7 +52,7 @@ class Saver:
         write_meta_graph: bool = True,
         write_state: bool = True,
     ) -> str:
-        prefix = os.fspath(save_path)
+        prefix: str = os.fspath(save_path)
         if global_step is not None:
             step = sess.run(global_step) if isinstance(global_step, Tensor) else global_step
             prefix += "-" + str(int(step)).zfill(self._digits)

@@ -80,7 +80,7 @@ class _Scan:
         ]
         loop: Function = ag.scan if self.is_compiled else self._step_by_step
         (windows, states), (leaving, outputs, _) = loop(
-            lambda carry, slices: self._step(*carry, *slices, others),
+            lambda carry, slices: self._step(carry[0], carry[1], slices[0], slices[1], others),
             ([list(each) for each in windows], states),
             ([x[:count] for x in sequences], entering),
             count,
@@ -95,11 +95,8 @@ class _Scan:
                 if is_gradient
                 else self._kept(rows, len(buffer), skipped)
             )
-        return (
-            results
-            + [self._kept(x, int(n), skipped) for x, n in zip(outputs, lengths, strict=True)]
-            + states
-        )
+        kept = [self._kept(x, int(n), skipped) for x, n in zip(outputs, lengths, strict=True)]
+        return [*results, *kept, *states]
 
     @staticmethod
     def _kept(rows: ag.Array, size: int, skipped: int) -> ag.Array:
