@@ -35,7 +35,7 @@ def _restore_old_names() -> None:
 
     old: dict[str, object] = {"float": float, "int": int, "object": object, "str": str}
     old |= {"NaN": np.nan, "Inf": np.inf}
-    old |= {"float_": np.float64, "product": np.prod, "asscalar": lambda x: x.item()}
+    old.update(float_=np.float64, product=np.prod, asscalar=lambda x: x.item())
     old["cast"] = {name: np.dtype(name).type for name in ("float32", "float64", "int32", "int64")}
     with warnings.catch_warnings(action="ignore"):
         vars(np).update({name: each for name, each in old.items() if not hasattr(np, name)})

@@ -152,6 +152,13 @@ TEST(Jpeg, AMissingEndIsAFlaw) {
             "Premature end of JPEG file");
 }
 
+TEST(Jpeg, TooManyPixelsAreRefused) {
+  std::string file = encode_jpeg(gradient(3, 8, 8));
+  const size_t frame_header = file.find("\xff\xc0");
+  file.replace(frame_header + 5, 4, "\xea\x60\xea\x60");
+  EXPECT_TRUE(fails_with("this one has 60000x60000", [&] { decode_picture(file, Colors::bgr); }));
+}
+
 TEST(Bmp, RowsArePaddedAndUsuallyUpsideDown) {
   EXPECT_EQ(pixels_of(bmp_file(24, 2, "", "\1\2\3\4\5\6..\7\7\7\10\10\10..")),
             (Pixels{7, 7, 7, 8, 8, 8, 1, 2, 3, 4, 5, 6}));

@@ -58,7 +58,7 @@ class Operation:
         kernel: Kernel | None = None,
         control_inputs: Sequence["Operation"] = (),
     ) -> None:
-        graphs = {each.graph for each in (*inputs, *control_inputs)}
+        graphs = {each.graph for each in inputs} | {each.graph for each in control_inputs}
         if len(graphs) > 1:
             raise ValueError(f"{kind}: its inputs belong to different graphs")
         self.graph: Graph = graphs.pop() if graphs else get_default_graph()

@@ -126,7 +126,7 @@ def embedding_lookup(
 ) -> Tensor:
     def limited(rows: ag.Array) -> ag.Array:
         squares = ag.sum(rows * rows, -1, keepdims=True)
-        return rows * max_norm * ag.rsqrt(ag.maximum(squares, max_norm**2))
+        return ag.multiply(rows, max_norm) * ag.rsqrt(ag.maximum(squares, max_norm**2))
 
     if isinstance(params, list | tuple) and all(isinstance(each, Tensor) for each in params):
         if len(params) != 1:

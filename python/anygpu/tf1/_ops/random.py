@@ -94,7 +94,8 @@ def _scaled(kind: str, standard: Function) -> Function:
             name=label,
             dtype=own,
         )
-        return noise * stddev + mean
+        scaled: Tensor = noise * stddev + mean
+        return scaled
 
     return op
 
