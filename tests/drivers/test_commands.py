@@ -1,5 +1,7 @@
 """What a user of the program sees when a driver fails, or when a net makes a NaN."""
 
+import itertools
+
 from harness import NET, PROGRAM, ModelTest
 
 VENDORS = PROGRAM.parent / "tests/drivers/vendors"
@@ -27,11 +29,15 @@ class OnTheFakeDriver(ModelTest):
         self.train()
         before = {name: (self.folder / name).read_bytes() for name in self.files("out*")}
         self.assertEqual(len(before), 2)
-        self.use_driver("good_reads=1")
-        log = self.assert_fails(1, "out of memory", "train", "-solver", "solver.prototxt").stderr
-        self.assertIn("Snapshotting", log)
-        after = {name: (self.folder / name).read_bytes() for name in self.files("*out*")}
-        self.assertEqual(after, before)
+        # The loss and the weights are looked at before a save, so its own reads come later.
+        train = ["train", "-solver", "solver.prototxt"]
+        for good_reads in itertools.count(1):
+            self.use_driver(f"good_reads={good_reads}")
+            log = self.assert_fails(1, "out of memory", *train).stderr
+            after = {name: (self.folder / name).read_bytes() for name in self.files("*out*")}
+            self.assertEqual(after, before)
+            if "Snapshotting" in log:
+                break
 
     def test_fault_19_a_lost_device_ends_training_with_advice(self):
         self.use_driver("good_launches=60")
