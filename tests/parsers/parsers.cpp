@@ -147,8 +147,8 @@ Samples prototxt_samples() {
          layers { bottom: "x" top: "y" type: INNER_PRODUCT blobs_lr: 1
                   inner_product_param { num_output: 2 } })"};
   for (const char* layer :
-       {"'Convolution' convolution_param { num_output: 2 kernel_size: 2 pad: 1 stride: 1 "
-        "dilation: 1 group: 2 axis: 1 }",
+       {"'Convolution' convolution_param { num_output: 2 kernel_size: 2 pad: 1 stride: 1 }",
+        "'Convolution' convolution_param { num_output: 2 kernel_size: 2 dilation: 1 group: 2 }",
         "'Deconvolution' convolution_param { num_output: 2 kernel_h: 2 kernel_w: 1 stride: 2 }",
         "'Pooling' pooling_param { pool: AVE kernel_size: 3 stride: 2 pad: 1 }",
         "'Reshape' reshape_param { shape { dim: [0, -1] } axis: 0 num_axes: -1 }",
