@@ -22,16 +22,17 @@ def advance(bit: Any, state: Any) -> Any:
 bits = theano.shared(generator.integers(2, size=(STEPS, 20 * BATCH)).astype(floats))
 into, around, out = parameters = weights(UNITS), weights(UNITS, UNITS), weights(UNITS)
 
-x, batch = tt.matrix("x"), tt.lscalar("batch")
+x, batch, rate = tt.matrix("x"), tt.lscalar("batch"), tt.scalar("rate")
 states, _ = theano.scan(advance, x, tt.zeros((x.shape[1], UNITS)))
 chance, truth = tt.nnet.sigmoid(states[-1].dot(out)), x.mean(0) > 0.5
 loss = tt.nnet.binary_crossentropy(chance, truth).mean()
 train = theano.function(
-    [batch],
+    [batch, rate],
     tt.eq(chance > 0.5, truth).mean(),
-    updates=[(each, each - 0.1 * theano.grad(loss, each)) for each in parameters],
+    updates=[(each, each - rate * theano.grad(loss, each)) for each in parameters],
     givens={x: bits[:, batch * BATCH : (batch + 1) * BATCH]},
 )
 
 for epoch in range(30):
-    print(f"epoch {epoch}: accuracy {np.mean([train(i) for i in range(20)]):.3f}")
+    accuracy = np.mean([train(i, 2 ** -(3 + epoch // 6)) for i in range(20)])
+    print(f"epoch {epoch}: accuracy {accuracy:.3f}")

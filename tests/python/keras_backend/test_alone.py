@@ -14,7 +14,11 @@ CHILD = "import keras; print(keras.backend.backend())"
 SCRIPT = f"""
 import os, subprocess, sys
 os.environ["KERAS_BACKEND"] = "jax"
-sys.modules.update(tensorflow=None, jax=None, torch=None)
+class NoOtherFramework:
+    def find_spec(name, *_):
+        if name in ("tensorflow", "jax", "torch"):
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, NoOtherFramework)
 import keras
 model = keras.Sequential([keras.layers.Dense(1)])
 model.compile("sgd", "mse")
