@@ -62,6 +62,7 @@ class Planner {
     groups_ = fuse(outputs);
     for (int group = 0; group < std::ssize(groups_); ++group) {
       for (const Value& member : groups_[group].members) owners_[member] = group;
+      for (const auto& read : groups_[group].reads) readers_[read.first].insert(group);
     }
   }
 
@@ -94,7 +95,7 @@ class Planner {
         after.push_back(groups_[i].after);
       }
     }
-    plan_.stages = schedule(std::move(kernels), after);
+    plan_.stages = schedule(std::move(kernels), std::move(after));
     recompute_cheap_temporaries(plan_, ports_.size());
     place_temporaries(plan_, ports_.size(), slab_limit);
     expand_loops(plan_);
@@ -108,23 +109,19 @@ class Planner {
     if (input) slots_[input] = slot;
     if (!output) return;
 
-    std::set<int> readers;
-    for (int group = 0; input && group < std::ssize(groups_); ++group) {
-      if (groups_[group].reads.contains(input)) readers.insert(group);
-    }
+    std::set<int> readers = input ? readers_[input] : std::set<int>();
     const int writer = owners_.at(output);
     const auto needs_old_content_later = [&](int reader) {
       return reader == writer ? !groups_[writer].reads.at(input)
                               : waits_for(groups_, reader, writer);
     };
     if (std::none_of(readers.begin(), readers.end(), needs_old_content_later)) {
-      readers.erase(writer);
-      groups_[writer].after.merge(readers);
+      make_wait(groups_, writer, readers);
       slots_[output] = slot;
     } else {
       const Value copy = copy_of(output);
       readers.insert(writer);
-      groups_.push_back({{copy}, {{output, true}}, readers});
+      add_group(groups_, {{copy}, {{output, true}}, readers});
       slots_[copy] = slot;
     }
   }
@@ -151,6 +148,7 @@ class Planner {
   Precision precision_;
   std::vector<Group> groups_;
   std::map<Value, int> owners_;
+  std::map<Value, std::set<int>> readers_;
   SlotMap slots_;
   Plan plan_;
 };

@@ -38,11 +38,10 @@ class Fuser {
       }
       Group group = group_of_one(root);
       const std::optional<int> host = is_anchor(root) ? find_sibling(group) : find_producer(group);
-      owners_[root] = host.value_or(static_cast<int>(groups_.size()));
-      if (host) {
-        merge(*host, group);
-      } else {
-        groups_.push_back(std::move(group));
+      if (host) merge(*host, group);
+      const int owner = owners_[root] = host ? *host : add_group(groups_, group);
+      for (const auto& [source, elementwise] : group.reads) {
+        if (groups_[owner].reads.contains(source)) readers_[source].insert(owner);
       }
     }
     return std::move(groups_);
@@ -51,7 +50,7 @@ class Fuser {
  private:
   void add_to_loop(const Value& result) {
     const auto [loop, is_new] = loops_.emplace(result.as<op::Scan>()->loop.get(), groups_.size());
-    if (is_new) groups_.emplace_back();
+    if (is_new) add_group(groups_, {});
     groups_[owners_[result] = loop->second].members.push_back(result);
     read_whole_inputs(result);
   }
@@ -61,7 +60,7 @@ class Fuser {
     const op::Call& op = *result.as<op::Call>();
     const auto [call, is_new] =
         calls_.emplace(std::pair(op.callee.get(), result.inputs()), groups_.size());
-    if (is_new) groups_.push_back({all_results_of(result), {}, {}});
+    if (is_new) add_group(groups_, {all_results_of(result), {}, {}});
     for (Value& member : groups_[owners_[result] = call->second].members) {
       if (member.op() == result.op()) member = result;
     }
@@ -69,11 +68,13 @@ class Fuser {
   }
 
   void read_whole_inputs(const Value& result) {
-    Group& group = groups_[owners_.at(result)];
+    const int owner = owners_.at(result);
+    std::set<int> writers;
     for (const Value& source : result.inputs()) {
-      group.reads[source] = false;
-      if (!source.is<op::Input>()) group.after.insert(owners_.at(source));
+      groups_[owner].reads[source] = false;
+      if (!source.is<op::Input>()) writers.insert(owners_.at(source));
     }
+    make_wait(groups_, owner, writers);
   }
 
   Group group_of_one(const Value& root) const {
@@ -108,37 +109,46 @@ class Fuser {
   std::optional<int> find_neighbour(const Group& newcomer) const {
     if (newcomer.after.size() != 1) return std::nullopt;
     const Value& root = newcomer.members[0];
-    for (int host = *newcomer.after.begin() + 1; host < std::ssize(groups_); ++host) {
+    for (const int host : sharing_larger_data(newcomer)) {
       const Group& group = groups_[host];
-      if (group.members[0].is<op::Map>() && root.is<op::Map>() &&
+      if (host > *newcomer.after.begin() && group.members[0].is<op::Map>() && root.is<op::Map>() &&
           group.members[0].shape() == root.shape() && group.after == newcomer.after &&
-          shares_larger_data(group, newcomer) && can_join(host, newcomer)) {
+          can_join(host, newcomer)) {
         return host;
       }
     }
     return std::nullopt;
   }
 
-  static bool shares_larger_data(const Group& group, const Group& newcomer) {
-    return std::ranges::any_of(newcomer.reads, [&](const auto& read) {
-      return read.first.size() > newcomer.members[0].size() && group.reads.contains(read.first);
-    });
+  void add_readers(const Value& source, std::set<int>& found) const {
+    const auto readers = readers_.find(source);
+    if (readers != readers_.end()) found.insert(readers->second.begin(), readers->second.end());
+  }
+
+  std::set<int> sharing_larger_data(const Group& newcomer) const {
+    std::set<int> found;
+    for (const auto& [source, elementwise] : newcomer.reads) {
+      if (source.size() > newcomer.members[0].size()) add_readers(source, found);
+    }
+    return found;
   }
 
   // A reduction of the same shape over some of the same data, or over one kernel's partial results.
   std::optional<int> find_sibling(const Group& newcomer) const {
     const Value& root = newcomer.members[0];
     if (!is_reduction(root)) return std::nullopt;
-    for (int host = static_cast<int>(groups_.size()) - 1; host >= 0; --host) {
-      const Value& anchor = groups_[host].members[0];
-      if (!is_anchor(anchor) || !is_reduction(anchor)) continue;
-      const bool shares_data = shares_larger_data(groups_[host], newcomer);
-      const bool shares_producer = newcomer.after.size() == 1 &&
-                                   groups_[host].after.contains(*newcomer.after.begin()) &&
-                                   is_reduction(groups_[*newcomer.after.begin()].members[0]);
-      if ((shares_data || shares_producer) && reduce_shape(anchor) == reduce_shape(root) &&
-          can_join(host, newcomer)) {
-        return host;
+    std::set<int> hosts = sharing_larger_data(newcomer);
+    if (newcomer.after.size() == 1) {
+      const std::vector<Value>& produced = groups_[*newcomer.after.begin()].members;
+      if (is_reduction(produced[0])) {
+        for (const Value& result : produced) add_readers(result, hosts);
+      }
+    }
+    for (auto host = hosts.rbegin(); host != hosts.rend(); ++host) {
+      const Value& anchor = groups_[*host].members[0];
+      if (is_anchor(anchor) && is_reduction(anchor) && reduce_shape(anchor) == reduce_shape(root) &&
+          can_join(*host, newcomer)) {
+        return *host;
       }
     }
     return std::nullopt;
@@ -169,14 +179,14 @@ class Fuser {
       if (!source.is<op::Input>() && owners_.at(source) == host) continue;
       group.reads.emplace(source, true).first->second &= elementwise;
     }
-    group.after.insert(newcomer.after.begin(), newcomer.after.end());
-    group.after.erase(host);
+    make_wait(groups_, host, newcomer.after);
   }
 
   std::set<Value> roots_;
   SlotMap slots_;  // as if every root were stored
   std::vector<Value> by_slot_;
   std::map<Value, int> owners_;
+  std::map<Value, std::set<int>> readers_;  // but for scans and calls, which nothing joins
   std::map<const Loop*, int> loops_;
   std::map<std::pair<const Callee*, std::vector<Value>>, int> calls_;
   std::vector<Group> groups_;
@@ -203,21 +213,6 @@ std::string_view kernel_name(Value root) {
 }
 
 }  // namespace
-
-bool waits_for(const std::vector<Group>& groups, int later, int earlier) {
-  std::vector<bool> seen(groups.size());
-  std::vector<int> pending = {later};
-  while (!pending.empty()) {
-    const int group = pending.back();
-    pending.pop_back();
-    for (const int before : groups[group].after) {
-      if (before == earlier) return true;
-      if (!seen[before]) pending.push_back(before);
-      seen[before] = true;
-    }
-  }
-  return false;
-}
 
 std::vector<Group> fuse(const std::vector<Value>& outputs) {
   return Fuser(outputs).fuse();

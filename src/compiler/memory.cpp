@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/occupancy.h"
 #include "support/integers.h"
 
 namespace anygpu {
@@ -10,13 +11,6 @@ namespace {
 
 // Kernels take offsets as 32-bit numbers.
 constexpr int64_t kMaxOffset = UINT32_MAX;
-
-struct Lifetime {
-  size_t first = SIZE_MAX;
-  size_t last = 0;
-
-  bool overlaps(const Lifetime& other) const { return first <= other.last && other.first <= last; }
-};
 
 std::vector<Lifetime> lifetimes_of(const Plan& plan) {
   std::vector<Lifetime> lifetimes(plan.slots.size());
@@ -30,17 +24,6 @@ std::vector<Lifetime> lifetimes_of(const Plan& plan) {
   return lifetimes;
 }
 
-int64_t lowest_gap(std::vector<Slot> taken, int64_t bytes) {
-  std::sort(taken.begin(), taken.end(),
-            [](const Slot& a, const Slot& b) { return a.offset < b.offset; });
-  int64_t offset = 0;
-  for (const Slot& other : taken) {
-    if (offset + bytes <= other.offset) break;
-    offset = std::max(offset, round_up(other.offset + other.bytes, kTensorAlignment));
-  }
-  return offset;
-}
-
 }  // namespace
 
 void place_temporaries(Plan& plan, size_t first_temporary, int64_t max_buffer_bytes) {
@@ -50,17 +33,14 @@ void place_temporaries(Plan& plan, size_t first_temporary, int64_t max_buffer_by
   std::stable_sort(order.begin(), order.end(),
                    [&](size_t a, size_t b) { return plan.slots[a].bytes > plan.slots[b].bytes; });
 
+  std::vector<Occupancy> slabs;
   for (const size_t index : order) {
     Slot& slot = plan.slots[index];
     for (int slab = 0; slot.slab < 0; ++slab) {
-      std::vector<Slot> taken;
-      for (const size_t other : order) {
-        if (plan.slots[other].slab == slab && lifetimes[other].overlaps(lifetimes[index])) {
-          taken.push_back(plan.slots[other]);
-        }
-      }
-      const int64_t offset = lowest_gap(std::move(taken), slot.bytes);
+      if (slab == std::ssize(slabs)) slabs.emplace_back(plan.stages.size());
+      const int64_t offset = slabs[slab].lowest_gap(lifetimes[index], slot.bytes);
       if (offset > 0 && (offset + slot.bytes > max_buffer_bytes || offset > kMaxOffset)) continue;
+      slabs[slab].take(lifetimes[index], offset, round_up(offset + slot.bytes, kTensorAlignment));
       slot.slab = slab;
       slot.offset = offset;
       if (slab == std::ssize(plan.slab_bytes)) plan.slab_bytes.push_back(0);

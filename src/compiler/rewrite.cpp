@@ -1,16 +1,22 @@
+#include <algorithm>
+
 #include "compiler/passes.h"
 
 namespace anygpu {
 
 std::vector<Value> rewrite(const std::vector<Value>& outputs, const Rebuild& rebuild) {
-  std::map<Value, Value> replacements;
+  std::vector<uint64_t> ids;  // rising
+  std::vector<Value> replacements;
   const auto replaced = [&](std::vector<Value> values) {
-    for (Value& value : values) value = replacements.at(value);
+    for (Value& value : values) {
+      value = replacements[std::ranges::lower_bound(ids, value.id()) - ids.begin()];
+    }
     return values;
   };
   for (const Value& node : topological_order(outputs)) {
     const OriginScope origin(node.origin());
-    replacements[node] = node.is<op::Input>() ? node : rebuild(node, replaced(node.inputs()));
+    replacements.push_back(node.is<op::Input>() ? node : rebuild(node, replaced(node.inputs())));
+    ids.push_back(node.id());
   }
   return replaced(outputs);
 }

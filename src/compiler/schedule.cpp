@@ -1,6 +1,6 @@
 #include "compiler/schedule.h"
 
-#include <algorithm>
+#include <utility>
 
 namespace anygpu {
 namespace {
@@ -15,37 +15,64 @@ bool is_small(const Kernel& kernel) {
          values <= kSmallKernelValues;
 }
 
+// What is left to run, and what holds it back.
+class Backlog {
+ public:
+  Backlog(const std::vector<Kernel>& kernels, std::vector<std::set<int>> after)
+      : blockers_(std::move(after)), followers_(kernels.size()) {
+    for (int i = 0; i < std::ssize(kernels); ++i) {
+      waiting_.insert(i);
+      if (!is_small(kernels[i])) large_.insert(i);
+      for (const int before : blockers_[i]) followers_[before].push_back(i);
+      note_if_ready(i);
+    }
+  }
+
+  bool empty() const { return waiting_.empty(); }
+
+  // One large kernel, or all the small ones that are ready.
+  std::set<int> take_stage() {
+    const int next = most_urgent();
+    std::set<int> chosen =
+        large_.erase(next) > 0 ? std::set{next} : std::exchange(ready_small_, {});
+    for (const int kernel : chosen) {
+      waiting_.erase(kernel);
+      for (const int follower : followers_[kernel]) {
+        blockers_[follower].erase(kernel);
+        note_if_ready(follower);
+      }
+    }
+    return chosen;
+  }
+
+ private:
+  void note_if_ready(int kernel) {
+    if (blockers_[kernel].empty() && !large_.contains(kernel)) ready_small_.insert(kernel);
+  }
+
+  // The first large kernel, or the first that it waits for, and so on.
+  int most_urgent() {
+    while (!chain_.empty() && !waiting_.contains(chain_.back())) chain_.pop_back();
+    if (chain_.empty()) chain_.push_back(large_.empty() ? *waiting_.begin() : *large_.begin());
+    while (!blockers_[chain_.back()].empty()) chain_.push_back(*blockers_[chain_.back()].begin());
+    return chain_.back();
+  }
+
+  std::vector<std::set<int>> blockers_;
+  std::vector<std::vector<int>> followers_;
+  std::set<int> waiting_;
+  std::set<int> large_;
+  std::set<int> ready_small_;
+  std::vector<int> chain_;  // each waits for the next
+};
+
 }  // namespace
 
-std::vector<Stage> schedule(std::vector<Kernel> kernels, const std::vector<std::set<int>>& after) {
-  std::set<int> waiting;
-  std::set<int> large;
-  for (int i = 0; i < std::ssize(kernels); ++i) {
-    waiting.insert(i);
-    if (!is_small(kernels[i])) large.insert(i);
-  }
-  const auto first_blocker = [&](int kernel) {
-    return std::find_if(after[kernel].begin(), after[kernel].end(),
-                        [&](int before) { return waiting.contains(before); });
-  };
-  const auto is_ready = [&](int kernel) { return first_blocker(kernel) == after[kernel].end(); };
-
+std::vector<Stage> schedule(std::vector<Kernel> kernels, std::vector<std::set<int>> after) {
   std::vector<Stage> stages;
-  while (!waiting.empty()) {
-    int next = large.empty() ? *waiting.begin() : *large.begin();
-    while (!is_ready(next)) next = *first_blocker(next);
-    std::vector<int> chosen;
-    if (large.erase(next) > 0) {
-      chosen = {next};
-    } else {
-      std::copy_if(waiting.begin(), waiting.end(), std::back_inserter(chosen),
-                   [&](int kernel) { return !large.contains(kernel) && is_ready(kernel); });
-    }
+  for (Backlog backlog(kernels, std::move(after)); !backlog.empty();) {
     Stage& stage = stages.emplace_back();
-    for (const int kernel : chosen) {
-      waiting.erase(kernel);
-      stage.push_back(std::move(kernels[kernel]));
-    }
+    for (const int kernel : backlog.take_stage()) stage.push_back(std::move(kernels[kernel]));
   }
   return stages;
 }

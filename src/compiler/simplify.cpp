@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 
 #include "compiler/passes.h"
 #include "graph/primitives.h"
@@ -9,6 +10,8 @@ namespace {
 
 // Few enough that a kernel can read them all.
 constexpr size_t kMaxConcatParts = 8;
+
+constexpr uint64_t kHashFactor = 1'000'003;
 
 bool is_filled_with(const Value& x, double value) {
   const auto* fill = x.as<op::Fill>();
@@ -52,11 +55,15 @@ class Simplifier {
   }
 
   Value unique(const Value& node) {
-    std::vector<Value>& alike = known_[{node.inputs(), node.shape()}];
-    for (const Value& other : alike) {
-      if (other.op() == node.op() && other.dtype() == node.dtype()) return other;
-    }
-    return alike.emplace_back(node);
+    uint64_t hash = node.size();
+    for (const Value& input : node.inputs()) hash = hash * kHashFactor + input.id();
+    const auto [first, last] = known_.equal_range(hash);
+    const auto twin = std::find_if(first, last, [&](const auto& entry) {
+      const Value& other = entry.second;
+      return other.op() == node.op() && other.type() == node.type() &&
+             other.inputs() == node.inputs();
+    });
+    return (twin != last ? twin : known_.emplace(hash, node))->second;
   }
 
   // Returns an empty Value where there is nothing to fold.
@@ -141,7 +148,7 @@ class Simplifier {
     return parts.size() == 1 ? parts[0] : unique(concat(parts, axis));
   }
 
-  std::map<std::pair<std::vector<Value>, Shape>, std::vector<Value>> known_;
+  std::unordered_multimap<uint64_t, Value> known_;
 };
 
 }  // namespace

@@ -133,17 +133,25 @@ OriginScope::~OriginScope() {
 
 std::vector<Value> topological_order(const std::vector<Value>& outputs,
                                      const std::function<bool(const Value&)>& is_given) {
-  std::vector<Value> nodes;
+  // Sorted beside copies of their ids, since a large graph's nodes do not fit the processor's
+  // cache.
+  std::vector<std::pair<uint64_t, const Value*>> found;
   std::unordered_set<uint64_t> seen;
-  std::vector<Value> pending = outputs;
-  while (!pending.empty()) {
-    const Value node = std::move(pending.back());
+  std::vector<const Value*> pending;
+  const auto add_pending = [&](const std::vector<Value>& nodes) {
+    for (const Value& node : nodes) pending.push_back(&node);
+  };
+  for (add_pending(outputs); !pending.empty();) {
+    const Value& node = *pending.back();
     pending.pop_back();
     if (!seen.insert(node.id()).second || (is_given && is_given(node))) continue;
-    nodes.push_back(node);
-    pending.insert(pending.end(), node.inputs().begin(), node.inputs().end());
+    found.emplace_back(node.id(), &node);
+    add_pending(node.inputs());
   }
-  std::sort(nodes.begin(), nodes.end());
+  std::sort(found.begin(), found.end());
+  std::vector<Value> nodes;
+  nodes.reserve(found.size());
+  for (const auto& [id, node] : found) nodes.push_back(*node);
   return nodes;
 }
 

@@ -1,0 +1,57 @@
+#include "compiler/groups.h"
+
+#include <algorithm>
+
+namespace anygpu {
+namespace {
+
+// Leaves room to move groups ahead of another without moving that one's predecessors too.
+constexpr int64_t kRankSpacing = 1 << 20;
+
+using RankedGroup = std::pair<int64_t, int>;
+
+}  // namespace
+
+int add_group(std::vector<Group>& groups, Group group) {
+  const int number = static_cast<int>(groups.size());
+  group.rank = number * kRankSpacing;
+  groups.push_back(std::move(group));
+  return number;
+}
+
+void make_wait(std::vector<Group>& groups, int later, const std::set<int>& earlier) {
+  groups[later].after.insert(earlier.begin(), earlier.end());
+  groups[later].after.erase(later);
+
+  // By falling old rank, so that no group is moved twice.
+  std::map<RankedGroup, int64_t, std::greater<>> new_ranks = {
+      {{groups[later].rank, later}, groups[later].rank}};
+  while (!new_ranks.empty()) {
+    const auto moved = new_ranks.extract(new_ranks.begin());
+    Group& group = groups[moved.key().second];
+    group.rank = moved.mapped();
+    for (const int before : group.after) {
+      if (groups[before].rank < group.rank) continue;
+      int64_t& rank = new_ranks.try_emplace({groups[before].rank, before}, INT64_MAX).first->second;
+      rank = std::min(rank, group.rank - 1);
+    }
+  }
+}
+
+// Lowest rank first, since an edge from the backward pass to the forward one skips most of a net.
+bool waits_for(const std::vector<Group>& groups, int later, int earlier) {
+  std::set<int> seen;
+  std::set<RankedGroup> pending = {{groups[later].rank, later}};
+  while (!pending.empty()) {
+    const int group = pending.extract(pending.begin()).value().second;
+    if (groups[group].after.contains(earlier)) return true;
+    for (const int before : groups[group].after) {
+      if (groups[before].rank > groups[earlier].rank && seen.insert(before).second) {
+        pending.emplace(groups[before].rank, before);
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace anygpu
