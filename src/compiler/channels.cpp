@@ -90,7 +90,7 @@ class Widening {
 
 std::vector<Value> widen_channels(const std::vector<Value>& outputs, int64_t multiple) {
   using enum op::Product::Kind;
-  return rewrite(outputs, [&](const Value& node, std::vector<Value> x) -> Value {
+  return revise(outputs, [&](const Value& node, std::vector<Value> x) -> Value {
     const auto* op = node.as<op::Product>();
     const bool reads_images = op != nullptr && !op->windows.empty() && op->kind != input_gradient;
     const int64_t channels = reads_images && op->groups == 1 ? x[0].extent(-1) : 0;

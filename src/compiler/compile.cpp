@@ -28,11 +28,14 @@ std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Preci
     if (port.output) outputs.push_back(port.output);
   }
   outputs = simplify(choose_layouts(prepare_scans(simplify(outputs))));
-  outputs = simplify(widen_channels(expand_depthwise(outputs), target.channel_multiple(precision)));
-  if (precision != Precision::fp32) outputs = simplify(lower_precision(outputs, precision));
-  outputs = use_winograd(outputs, target);
-  if (target.pads_convolutions()) outputs = pad_convolutions(outputs);
-  outputs = simplify(split_long_sums(outputs, target));
+  const auto adopt = [&](const std::vector<Value>& revised) {
+    if (revised != outputs) outputs = simplify(revised);
+  };
+  adopt(widen_channels(expand_depthwise(outputs), target.channel_multiple(precision)));
+  if (precision != Precision::fp32) adopt(lower_precision(outputs, precision));
+  std::vector<Value> revised = use_winograd(outputs, target);
+  if (target.pads_convolutions()) revised = pad_convolutions(revised);
+  adopt(split_long_sums(revised, target));
 
   std::set<Value> taken;
   auto next = outputs.begin();

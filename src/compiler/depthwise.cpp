@@ -72,7 +72,7 @@ class Depthwise {
 
 std::vector<Value> expand_depthwise(const std::vector<Value>& outputs) {
   using enum op::Product::Kind;
-  return rewrite(outputs, [](const Value& node, std::vector<Value> x) -> Value {
+  return revise(outputs, [](const Value& node, std::vector<Value> x) -> Value {
     const auto* op = node.as<op::Product>();
     if (op == nullptr || op->groups == 1 || x[0].extent(-1) != op->groups ||
         x[1].extent(-1) != op->groups || node.extent(-1) != op->groups) {

@@ -42,7 +42,7 @@ AxisPadding pad_gradient(Window& window, int64_t positions, int64_t input_extent
 }  // namespace
 
 std::vector<Value> pad_convolutions(const std::vector<Value>& outputs) {
-  return rewrite(outputs, [](const Value& node, std::vector<Value> inputs) -> Value {
+  return revise(outputs, [](const Value& node, std::vector<Value> inputs) -> Value {
     if (!node.is<op::Product>()) return {node.op(), std::move(inputs), node.type()};
     op::Product op = *node.as<op::Product>();
     Shape shape = inputs[0].shape();

@@ -12,6 +12,13 @@ namespace anygpu {
 using Rebuild = std::function<Value(const Value& node, std::vector<Value> inputs)>;
 std::vector<Value> rewrite(const std::vector<Value>& outputs, const Rebuild& rebuild);
 
+// The same for a pass that remembers nothing and seldom applies. Nodes older than the first one
+// that it changes are kept, so a pass with nothing to do gives back `outputs`.
+std::vector<Value> revise(const std::vector<Value>& outputs, const Rebuild& rebuild);
+
+// Whether they are the same op on the same inputs.
+bool are_twins(const Value& a, const Value& b);
+
 // Folds constants and identities, merges equal nodes, and removes gradient rules and empty tensors.
 std::vector<Value> simplify(const std::vector<Value>& outputs);
 

@@ -21,4 +21,17 @@ std::vector<Value> rewrite(const std::vector<Value>& outputs, const Rebuild& reb
   return replaced(outputs);
 }
 
+std::vector<Value> revise(const std::vector<Value>& outputs, const Rebuild& rebuild) {
+  bool has_changed = false;
+  return rewrite(outputs, [&](const Value& node, std::vector<Value> inputs) {
+    const Value rebuilt = rebuild(node, std::move(inputs));
+    has_changed = has_changed || !are_twins(rebuilt, node);
+    return has_changed ? rebuilt : node;
+  });
+}
+
+bool are_twins(const Value& a, const Value& b) {
+  return a.inputs() == b.inputs() && a.op() == b.op() && a.type() == b.type();
+}
+
 }  // namespace anygpu

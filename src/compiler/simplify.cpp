@@ -58,11 +58,8 @@ class Simplifier {
     uint64_t hash = node.size();
     for (const Value& input : node.inputs()) hash = hash * kHashFactor + input.id();
     const auto [first, last] = known_.equal_range(hash);
-    const auto twin = std::find_if(first, last, [&](const auto& entry) {
-      const Value& other = entry.second;
-      return other.op() == node.op() && other.type() == node.type() &&
-             other.inputs() == node.inputs();
-    });
+    const auto twin =
+        std::find_if(first, last, [&](const auto& entry) { return are_twins(entry.second, node); });
     return (twin != last ? twin : known_.emplace(hash, node))->second;
   }
 

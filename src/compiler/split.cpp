@@ -19,7 +19,7 @@ Value in_parts(const Value& node, int64_t splits, Reduction join) {
 }  // namespace
 
 std::vector<Value> split_long_sums(const std::vector<Value>& outputs, const Target& target) {
-  return rewrite(outputs, [&](const Value& old, std::vector<Value> inputs) {
+  return revise(outputs, [&](const Value& old, std::vector<Value> inputs) {
     Value node(old.op(), std::move(inputs), old.type());
     if (node.is<op::Product>()) {
       return in_parts<op::Product>(node, target.splits(product_shape(node)), Reduction::sum);

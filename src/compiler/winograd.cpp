@@ -147,7 +147,7 @@ bool is_plain_3x3(const op::Product& op) {
 
 std::vector<Value> use_winograd(const std::vector<Value>& outputs, const Target& target) {
   using enum op::Product::Kind;
-  return rewrite(outputs, [&](const Value& old, std::vector<Value> x) -> Value {
+  return revise(outputs, [&](const Value& old, std::vector<Value> x) -> Value {
     Value node(old.op(), x, old.type());
     const auto* op = node.as<op::Product>();
     if (op == nullptr || !is_plain_3x3(*op) || storage_of(op->precision) != DType::float32) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
-#include <unordered_set>
+#include <queue>
 #include <utility>
 
 #include <fmt/core.h>
@@ -133,25 +133,18 @@ OriginScope::~OriginScope() {
 
 std::vector<Value> topological_order(const std::vector<Value>& outputs,
                                      const std::function<bool(const Value&)>& is_given) {
-  // Sorted beside copies of their ids, since a large graph's nodes do not fit the processor's
-  // cache.
-  std::vector<std::pair<uint64_t, const Value*>> found;
-  std::unordered_set<uint64_t> seen;
-  std::vector<const Value*> pending;
-  const auto add_pending = [&](const std::vector<Value>& nodes) {
-    for (const Value& node : nodes) pending.push_back(&node);
-  };
-  for (add_pending(outputs); !pending.empty();) {
-    const Value& node = *pending.back();
-    pending.pop_back();
-    if (!seen.insert(node.id()).second || (is_given && is_given(node))) continue;
-    found.emplace_back(node.id(), &node);
-    add_pending(node.inputs());
-  }
-  std::sort(found.begin(), found.end());
+  // Newest first: all that read a node come before it, so its repeats come together.
+  std::priority_queue<std::pair<uint64_t, const Value*>> pending;
+  for (const Value& output : outputs) pending.emplace(output.id(), &output);
   std::vector<Value> nodes;
-  nodes.reserve(found.size());
-  for (const auto& [id, node] : found) nodes.push_back(*node);
+  while (!pending.empty()) {
+    const auto [id, node] = pending.top();
+    while (!pending.empty() && pending.top().first == id) pending.pop();
+    if (is_given && is_given(*node)) continue;
+    nodes.push_back(*node);
+    for (const Value& input : node->inputs()) pending.emplace(input.id(), &input);
+  }
+  std::ranges::reverse(nodes);
   return nodes;
 }
 
