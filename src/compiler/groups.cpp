@@ -8,8 +8,6 @@ namespace {
 // Leaves room to move groups ahead of another without moving that one's predecessors too.
 constexpr int64_t kRankSpacing = 1 << 20;
 
-using RankedGroup = std::pair<int64_t, int>;
-
 }  // namespace
 
 int add_group(std::vector<Group>& groups, Group group) {
@@ -24,7 +22,7 @@ void make_wait(std::vector<Group>& groups, int later, const std::set<int>& earli
   groups[later].after.erase(later);
 
   // By falling old rank, so that no group is moved twice.
-  std::map<RankedGroup, int64_t, std::greater<>> new_ranks = {
+  std::map<std::pair<int64_t, int>, int64_t, std::greater<>> new_ranks = {
       {{groups[later].rank, later}, groups[later].rank}};
   while (!new_ranks.empty()) {
     const auto moved = new_ranks.extract(new_ranks.begin());
@@ -38,16 +36,15 @@ void make_wait(std::vector<Group>& groups, int later, const std::set<int>& earli
   }
 }
 
-// Lowest rank first, since an edge from the backward pass to the forward one skips most of a net.
+// Breadth first, since an edge from the backward pass to the forward one makes most paths short.
 bool waits_for(const std::vector<Group>& groups, int later, int earlier) {
   std::set<int> seen;
-  std::set<RankedGroup> pending = {{groups[later].rank, later}};
-  while (!pending.empty()) {
-    const int group = pending.extract(pending.begin()).value().second;
-    if (groups[group].after.contains(earlier)) return true;
-    for (const int before : groups[group].after) {
+  std::vector<int> found = {later};
+  for (size_t next = 0; next < found.size(); ++next) {
+    for (const int before : groups[found[next]].after) {
+      if (before == earlier) return true;
       if (groups[before].rank > groups[earlier].rank && seen.insert(before).second) {
-        pending.emplace(groups[before].rank, before);
+        found.push_back(before);
       }
     }
   }
