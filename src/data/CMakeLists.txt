@@ -33,3 +33,7 @@ optional_library(hdf5 hdf5.h hdf5_serial hdf5)
 
 # Many builds of LevelDB have no type information, which a class derived from theirs would need.
 set_source_files_properties(leveldb/overlay.cpp PROPERTIES COMPILE_OPTIONS -fno-rtti)
+# The sanitizer's check of dynamic types would need it too.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=.*undefined")
+  set_source_files_properties(leveldb/leveldb.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)
+endif()

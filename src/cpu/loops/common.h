@@ -38,8 +38,10 @@ constexpr int kWidth = 4;
 constexpr int kRegisters = 16;
 #endif
 
-using Words = uint32_t __attribute__((vector_size(kWidth * 4), aligned(4), may_alias));
-using Word = uint32_t __attribute__((may_alias));
+// Clang ignores a lower alignment that stands after the type.
+using Words [[gnu::vector_size(kWidth * 4), gnu::aligned(4), gnu::may_alias]] = uint32_t;
+using Word [[gnu::may_alias]] = uint32_t;
+static_assert(alignof(Words) == 4);
 
 inline Words lane_numbers() {
   Words numbers{};
