@@ -60,7 +60,7 @@ class Resuming(ModelTest):
         if generator.random() < 0.8:
             for line in process.stderr:
                 log += line
-                if "Snapshotting" in line and generator.random() < 0.4:
+                if "Snapshotting" in line and generator.random() < 0.2:
                     break
         time.sleep(generator.uniform(0, 0.002 if log else 0.05))
         process.kill()
