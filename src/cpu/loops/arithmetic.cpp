@@ -49,6 +49,12 @@ float exponential(float x) {
   return power * as_float((biased / 2) << 23U) * as_float((biased - biased / 2) << 23U);
 }
 
+template <typename T>
+bool is_negative([[maybe_unused]] T x) {
+  if constexpr (std::is_signed_v<T>) return x < 0;
+  return false;
+}
+
 // Arithmetic happens in Wrapping, where overflow is defined. Null for any other operation.
 template <typename T, typename Wrapping>
 Routine number_op(ScalarOp op) {
@@ -57,7 +63,7 @@ Routine number_op(ScalarOp op) {
   // clang-format off
   switch (op) {
     case negate: return kUnary<W, [](W x) { return -x; }>;
-    case sign: return kUnary<T, [](T x) { return T(0 < x) - T(x <= 0 && x != 0); }>;
+    case sign: return kUnary<T, [](T x) { return T(0 < x) - T(is_negative(x)); }>;
     case add: return kBinary<W, sum_of<W>>;
     case subtract: return kBinary<W, [](W a, W b) { return a - b; }>;
     case multiply: return kBinary<W, [](W a, W b) { return a * b; }>;
@@ -120,11 +126,6 @@ W power_of(W base, W exponent) {
     if (exponent % 2 != 0) result *= base;
   }
   return result;
-}
-
-template <typename T>
-bool is_negative(T x) {
-  return x <= 0 && x != 0;
 }
 
 template <typename T>

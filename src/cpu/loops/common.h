@@ -65,12 +65,12 @@ T sum_of(T a, T b) {
 // NOLINTBEGIN(misc-redundant-expression): a != a finds a NaN
 template <typename T>
 T larger(T a, T b) {
-  return (a > b) | (a != a) ? a : b;
+  return ((a > b) | (a != a)) ? a : b;
 }
 
 template <typename T>
 T smaller(T a, T b) {
-  return (a < b) | (a != a) ? a : b;
+  return ((a < b) | (a != a)) ? a : b;
 }
 // NOLINTEND(misc-redundant-expression)
 
