@@ -144,11 +144,11 @@ class Fuser {
         for (const Value& result : produced) add_readers(result, hosts);
       }
     }
-    for (auto host = hosts.rbegin(); host != hosts.rend(); ++host) {
-      const Value& anchor = groups_[*host].members[0];
+    for (const int host : std::vector(hosts.rbegin(), hosts.rend())) {
+      const Value& anchor = groups_[host].members[0];
       if (is_anchor(anchor) && is_reduction(anchor) && reduce_shape(anchor) == reduce_shape(root) &&
-          can_join(*host, newcomer)) {
-        return *host;
+          can_join(host, newcomer)) {
+        return host;
       }
     }
     return std::nullopt;
