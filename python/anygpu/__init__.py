@@ -4,6 +4,7 @@ from math import e as e
 from math import inf as inf
 from math import nan as nan
 from math import pi as pi
+from pathlib import Path as _Path
 
 from anygpu import fourier as fourier
 from anygpu import linalg as linalg
@@ -16,6 +17,7 @@ from anygpu._core import Device as Device
 from anygpu._core import Error as Error
 from anygpu._core import default_device as default_device
 from anygpu._core import devices as devices
+from anygpu._core import private as _private
 from anygpu._core import set_default_device as set_default_device
 from anygpu._core.functions import *
 from anygpu._creation import *
@@ -34,3 +36,6 @@ newaxis = None
 __version__ = _VERSION
 __array_api_version__ = _API_VERSION
 __array_namespace_info__ = _Info
+
+_PROGRAM = _Path(__file__).with_name("bin") / "anygpu"
+_private.use_build_helper(str(_PROGRAM))

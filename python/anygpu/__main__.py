@@ -9,7 +9,8 @@ import types
 from pathlib import Path
 from typing import NoReturn
 
-PROGRAM = Path(__file__).with_name("bin") / "anygpu"
+from anygpu import _PROGRAM
+
 USAGE = """\
 Usage: anygpu run [--device DEVICE] (SCRIPT.py | -c CODE | -m MODULE) [ARGUMENT...]
 Runs Python code as `python` would, with Keras, Theano, TensorFlow 1 and pygpu on anygpu."""
@@ -63,7 +64,7 @@ def main() -> None:
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)
     name = "anygpu" if sys.argv[0].endswith(".py") else sys.argv[0]
-    os.execv(PROGRAM, [name, *sys.argv[1:]])
+    os.execv(_PROGRAM, [name, *sys.argv[1:]])
 
 
 if __name__ == "__main__":

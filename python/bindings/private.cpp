@@ -4,6 +4,7 @@
 #include "arrays/core/operation.h"
 #include "arrays/functions/batching.h"
 #include "bindings.h"
+#include "opencl/build_helpers.h"
 
 namespace ag::python {
 namespace {
@@ -161,6 +162,8 @@ void bind_private(nb::module_ m) {
   bind_random(m);
   bind_windows(m);
   bind_exchange(m);
+  m.def("use_build_helper",
+        [](const std::string& program) { anygpu::opencl::use_build_helper(program); });
   m.def("eval", eval);
   m.def("astype", astype);
   m.def("to_device", to_device);

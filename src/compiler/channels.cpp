@@ -88,12 +88,15 @@ class Widening {
 
 }  // namespace
 
-std::vector<Value> widen_channels(const std::vector<Value>& outputs, int64_t multiple) {
+std::vector<Value> widen_channels(const std::vector<Value>& outputs, const Target& target,
+                                  Precision precision) {
   using enum op::Product::Kind;
   return revise(outputs, [&](const Value& node, std::vector<Value> x) -> Value {
     const auto* op = node.as<op::Product>();
     const bool reads_images = op != nullptr && !op->windows.empty() && op->kind != input_gradient;
     const int64_t channels = reads_images && op->groups == 1 ? x[0].extent(-1) : 0;
+    const bool is_narrow = channels > 0 && is_16_bit_float(x[0].dtype());
+    const int64_t multiple = target.channel_multiple(is_narrow ? op->precision : precision);
     if (!is_worth_widening(channels, multiple)) {
       return {node.op(), std::move(x), node.type()};
     }

@@ -31,9 +31,11 @@ std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Preci
   const auto adopt = [&](const std::vector<Value>& revised) {
     if (revised != outputs) outputs = simplify(revised);
   };
-  adopt(widen_channels(expand_depthwise(outputs), target.channel_multiple(precision)));
+  std::vector<Value> revised = expand_depthwise(outputs);
+  if (storage_of(precision) == DType::float32) revised = narrow_products(revised);
+  adopt(widen_channels(revised, target, precision));
   if (precision != Precision::fp32) adopt(lower_precision(outputs, precision));
-  std::vector<Value> revised = use_winograd(outputs, target);
+  revised = use_winograd(outputs, target);
   if (target.pads_convolutions()) revised = pad_convolutions(revised);
   adopt(split_long_sums(revised, target));
 

@@ -33,8 +33,12 @@ std::vector<Value> choose_layouts(const std::vector<Value>& outputs);
 // Turns convolutions with one channel per group into sums over windows.
 std::vector<Value> expand_depthwise(const std::vector<Value>& outputs);
 
-// Gives convolutions of few input channels a multiple of `multiple`.
-std::vector<Value> widen_channels(const std::vector<Value>& outputs, int64_t multiple);
+// Lets a product of two 16-bit tensors read them as they are. That rounds nothing.
+std::vector<Value> narrow_products(const std::vector<Value>& outputs);
+
+// Gives convolutions of few input channels the multiple that the target asks for.
+std::vector<Value> widen_channels(const std::vector<Value>& outputs, const Target& target,
+                                  Precision precision);
 
 // Makes products multiply in `precision`. With 16 bits, their operands and results are stored so,
 // as are the large tensors between them. All other arithmetic stays float32.

@@ -22,7 +22,8 @@ bool selects(const Value& node) {
 }
 
 bool is_lowered(const Value& node) {
-  return node.is<op::Product>() && node.dtype() == DType::float32;
+  const auto* product = node.as<op::Product>();
+  return product != nullptr && product->precision == Precision::fp32;
 }
 
 bool is_filter_gradient(const Value& node) {
@@ -99,6 +100,12 @@ Value narrowed(const Value& x, DType dtype) {
   return is_widened ? x.input(0) : cast(x, dtype);
 }
 
+// The type that holds all of its digits.
+DType dtype_before_widening(Value x) {
+  while (is_plain_view(x)) x = Value(x.input(0));
+  return is_cast(x) ? x.input(0).dtype() : x.dtype();
+}
+
 // For each loop, the nodes of its step that something other than a product reads.
 std::map<const Loop*, std::set<Value>> read_exactly(const std::vector<Value>& outputs) {
   std::map<const Loop*, std::set<Value>> all;
@@ -115,6 +122,21 @@ std::map<const Loop*, std::set<Value>> read_exactly(const std::vector<Value>& ou
 }
 
 }  // namespace
+
+std::vector<Value> narrow_products(const std::vector<Value>& outputs) {
+  return revise(outputs, [](const Value& old, std::vector<Value> inputs) -> Value {
+    Op op = old.op();
+    if (is_lowered(old)) {
+      const DType dtype = dtype_before_widening(inputs[0]);
+      if (is_16_bit_float(dtype) && dtype_before_widening(inputs[1]) == dtype) {
+        std::get<op::Product>(op).precision =
+            dtype == DType::float16 ? Precision::fp16 : Precision::bf16;
+        for (Value& operand : inputs) operand = narrowed(operand, dtype);
+      }
+    }
+    return {op, std::move(inputs), old.type()};
+  });
+}
 
 std::vector<Value> lower_precision(const std::vector<Value>& outputs, Precision precision) {
   const DType dtype = storage_of(precision);

@@ -6,7 +6,7 @@
 namespace anygpu {
 
 // The words of ANYGPU_DEBUG; see docs/debugging.md.
-enum class Debug : uint8_t { graph, plan, kernels, nan, buffers, start };
+enum class Debug : uint8_t { graph, plan, kernels, nan, buffers, start, times };
 
 // Fails if the variable holds a word that is none of these.
 bool is_debugged(Debug aid);

@@ -26,7 +26,11 @@ constexpr int64_t kKernelsPerHelper = 6;
 constexpr int64_t kMemoryPerHelper = int64_t{2} << 30;
 constexpr int64_t kMostProcesses = 14;
 
-bool are_enabled = false;
+// Empty if there are no helpers.
+std::filesystem::path& helper_program() {
+  static std::filesystem::path program;
+  return program;
+}
 
 int64_t processes_for(const DeviceInfo& device, int64_t kernels) {
   if (const auto wish = os::environment("ANYGPU_BUILD_PROCESSES")) {
@@ -68,7 +72,7 @@ void run_helper(const std::string& device_id, const Share& share) {
   try {
     os::write_file_atomically(file.path(), job, os::Survives::crash);
     os::run_program(
-        {os::own_program().string(), kCommand, device_id, file.path().filename().string()});
+        {helper_program().string(), kCommand, device_id, file.path().filename().string()});
   } catch (const Error&) {
     return;  // only time is at stake
   }
@@ -95,9 +99,15 @@ std::vector<Launch> take_job(const std::filesystem::path& name) {
 
 }  // namespace
 
+void use_build_helper(std::filesystem::path program) {
+  helper_program() = std::move(program);
+}
+
 std::optional<int> enable_build_helpers(const std::vector<std::string>& arguments) {
-  are_enabled = arguments.size() != 3 || arguments[0] != kCommand;
-  if (are_enabled) return std::nullopt;
+  if (arguments.size() != 3 || arguments[0] != kCommand) {
+    use_build_helper(os::own_program());
+    return std::nullopt;
+  }
   try {
     const std::vector<Launch> launches = take_job(arguments[2]);
     const FoundDevice device = find_by_id(arguments[1]);
@@ -111,7 +121,7 @@ std::optional<int> enable_build_helpers(const std::vector<std::string>& argument
 
 int compile_with_helpers(const DeviceInfo& device, const std::vector<const Launch*>& launches,
                          const OwnWork& own_work) {
-  const int64_t processes = are_enabled ? processes_for(device, std::ssize(launches)) : 0;
+  const int64_t processes = helper_program().empty() ? 0 : processes_for(device, std::ssize(launches));
   if (processes < 2) return 0;
   const std::vector<Share> shares = equal_shares(launches, processes);
   const size_t helpers = shares.size() - 1;

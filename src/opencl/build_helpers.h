@@ -2,6 +2,7 @@
 // a large build. They only fill the kernel cache: what they fail at is compiled as usual.
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
@@ -15,6 +16,9 @@ namespace anygpu::opencl {
 // A program gets helpers by calling this first in main(). If it is itself a helper, this does the
 // work and returns the exit status.
 std::optional<int> enable_build_helpers(const std::vector<std::string>& arguments);
+
+// For a library, whose process is no copy of anygpu: this `anygpu` program is its helper.
+void use_build_helper(std::filesystem::path program);
 
 // What this process does while its helpers work.
 struct OwnWork {

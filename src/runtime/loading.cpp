@@ -37,6 +37,19 @@ void check_fits(const Plan& plan, const DeviceInfo& device) {
 
 }  // namespace
 
+std::vector<LaunchTime> Loaded::profile() const {
+  std::vector<LaunchTime> launches = executable->profile();
+  size_t kernel = 0;
+  for (LaunchTime& launch : launches) {
+    const int64_t visits = itinerary.visits(kernel);
+    for (int i = 0; i < launch.kernel_count; ++i) launch.cost += kernel_costs.at(kernel++);
+    launch.seconds *= static_cast<double>(visits);
+    launch.cost.flops *= visits;
+    launch.cost.bytes *= visits;
+  }
+  return launches;
+}
+
 void add_temporaries(std::vector<Address>& addresses, const Plan& plan,
                      const std::vector<std::shared_ptr<Buffer>>& slabs) {
   for (const Slot& slot : std::span(plan.slots).subspan(addresses.size())) {

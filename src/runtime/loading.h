@@ -10,6 +10,9 @@ struct Loaded {
   int64_t peak_bytes = 0;  // of the ports' tensors and the temporaries
   std::vector<Cost> kernel_costs = {};
   Itinerary itinerary = Itinerary();
+
+  // A launch within a loop counts for all of its steps. Leaves the outputs undefined.
+  std::vector<LaunchTime> profile() const;
 };
 
 // Allocates nothing and builds nothing.

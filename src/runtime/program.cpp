@@ -158,16 +158,7 @@ void Program::run() {
 
 std::vector<LaunchTime> Program::profile() {
   send_feeds();
-  std::vector<LaunchTime> launches = loaded_->executable->profile();
-  size_t kernel = 0;
-  for (LaunchTime& launch : launches) {
-    const int64_t visits = loaded_->itinerary.visits(kernel);
-    for (int i = 0; i < launch.kernel_count; ++i) launch.cost += loaded_->kernel_costs.at(kernel++);
-    launch.seconds *= static_cast<double>(visits);
-    launch.cost.flops *= visits;
-    launch.cost.bytes *= visits;
-  }
-  return launches;
+  return loaded_->profile();
 }
 
 }  // namespace anygpu

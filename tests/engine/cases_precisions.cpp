@@ -86,6 +86,7 @@ Cases type_cases(Precision precision) {
     {"long_sum", {of({9001}, 0, 1)}, OUTPUTS(total(x[0])), none, plain, rounded},
     {"pooling", {of({2, 6, 6, 8})}, OUTPUTS(sum_pool(x[0], {1, 2}, {{3, 2, 1, 1}, {2}})), on_device, plain, rounded},
     {"operands", {of({9, 13}), of({13, 6})}, OUTPUTS(matmul(x[0], x[1])), none},
+    {"images", {of({2, 9, 6, 3}), of({3, 2, 3, 5})}, OUTPUTS(cast(convolution(x[0], x[1], {{3, 2, 1, 1}, {2}}), x[0].dtype())), on_device, plain, 2 * rounded},
   };
   // clang-format on
 }

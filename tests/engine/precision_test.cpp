@@ -49,5 +49,26 @@ TEST(Precisions, ProductsRoundTheirOperandsAndSumInFloat32) {
   EXPECT_EQ(squares(Precision::bf16), 1 + 0x1p-22F);
 }
 
+// Of the product of two matrices, and of its two gradients.
+std::vector<Precision> precisions_of_products(DType left, DType right) {
+  const Values x = {input("a", {{32, 48}, left}), input("b", {{48, 16}, right})};
+  const Value product = cast(matmul(x[0], x[1]), left);
+  std::vector<Port> ports = {{x[0], {}}, {x[1], {}}};
+  for (const Value& slope : gradients(total(product * product), x)) ports.push_back({{}, slope});
+  std::vector<Precision> precisions;
+  for (const Value& each : compile(ports, test_device()->target(), Precision::fp32).products) {
+    precisions.push_back(each.as<op::Product>()->precision);
+  }
+  return precisions;
+}
+
+TEST(Precisions, ProductsOfSixteenBitTensorsNeedNoWiderCopies) {
+  using enum DType;
+  EXPECT_EQ(precisions_of_products(float16, float16), std::vector(3, Precision::fp16));
+  EXPECT_EQ(precisions_of_products(bfloat16, bfloat16), std::vector(3, Precision::bf16));
+  EXPECT_EQ(precisions_of_products(float32, float16), std::vector(3, Precision::fp32));
+  EXPECT_EQ(precisions_of_products(bfloat16, float16)[0], Precision::fp32);
+}
+
 }  // namespace
 }  // namespace anygpu::testing

@@ -27,6 +27,23 @@ def test_importing_opens_no_device():
     assert run_python("-c", code, env=os.environ | {"ANYGPU_DEVICE": "absent"}) == "False False\n"
 
 
+@pytest.mark.opencl
+def test_the_packages_program_helps_to_compile(tmp_path):
+    code = "import anygpu as ag; x = ag.arange(6.0).reshape(2, 3); print(ag.sum(x @ x.T).item())"
+    settings = {"ANYGPU_BUILD_PROCESSES": "2", "ANYGPU_DEBUG": "start"}
+    settings["ANYGPU_CACHE_DIR"] = str(tmp_path)
+    output = run_python("-c", code, env=os.environ | settings)
+    assert output.startswith("83.0\n")
+    assert "kernels from 2 processes" in output
+
+
+def test_timing_the_launches_of_a_plan_changes_no_result():
+    code = "import anygpu as ag; x = ag.arange(6.0).reshape(2, 3); print(ag.sum(x @ x.T).item())"
+    output = run_python("-c", code, env=os.environ | {"ANYGPU_DEBUG": "times"})
+    assert output.startswith("83.0\n")
+    assert " 1x2x2x3\n" in output
+
+
 def test_threads_share_arrays():
     shared, double = ag.arange(100.0) + 1, ag.jit(lambda x: x * 2)
 

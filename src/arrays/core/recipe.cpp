@@ -1,13 +1,31 @@
 #include "arrays/core/recipe.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include "device/debugging.h"
-#include "runtime/loading.h"
 
 namespace ag {
+namespace {
+
+void print_times(const std::vector<anygpu::LaunchTime>& launches) {
+  double total = 0;
+  for (const auto& [name, origins, seconds, kernel_count, cost] : launches) {
+    total += seconds;
+    fmt::print(stderr, "times: {:9.4f} ms {:8.1f} GB/s {:7.2f} TFLOP/s  {}", seconds * 1e3,
+               static_cast<double>(cost.bytes) / seconds / 1e9,
+               static_cast<double>(cost.flops) / seconds / 1e12, name);
+    for (const anygpu::ProductShape& shape : cost.products) {
+      fmt::print(stderr, " {}x{}x{}x{}", shape.batch, shape.rows, shape.columns, shape.depth);
+    }
+    fmt::print(stderr, "\n");
+  }
+  fmt::print(stderr, "times: {:9.4f} ms in {} launches\n", total * 1e3, launches.size());
+}
+
+}  // namespace
 
 Recipe::Recipe(anygpu::Device& device, const Values& inputs, const Values& outputs,
                anygpu::Precision precision) {
@@ -30,7 +48,12 @@ Recipe::Recipe(anygpu::Device& device, const Values& inputs, const Values& outpu
   for (const auto& buffer : std::span(placement.buffers).subspan(ports.size())) {
     slab_bytes_.push_back(plan.slab_bytes[std::ranges::find(slabs, buffer) - slabs.begin()]);
   }
-  executable_ = device.load(plan, addresses);
+  loaded_.executable = device.load(plan, addresses);
+  is_to_be_timed_ = is_debugged(anygpu::Debug::times);
+  if (is_to_be_timed_) {
+    loaded_.kernel_costs = kernel_costs(plan);
+    loaded_.itinerary = anygpu::Itinerary(plan.repetitions);
+  }
 }
 
 Values Recipe::run(Pool& pool, std::vector<anygpu::Buffer*> buffers) {
@@ -43,8 +66,9 @@ Values Recipe::run(Pool& pool, std::vector<anygpu::Buffer*> buffers) {
   std::vector<Pool::Lease> slabs;
   for (const int64_t bytes : slab_bytes_)
     buffers.push_back(slabs.emplace_back(pool, bytes).buffer().get());
-  executable_->rebind(buffers);
-  executable_->run();
+  loaded_.executable->rebind(buffers);
+  if (std::exchange(is_to_be_timed_, false)) print_times(loaded_.profile());
+  loaded_.executable->run();
   return results;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "arrays/core/leaves.h"
+#include "runtime/loading.h"
 
 namespace ag {
 
@@ -16,7 +17,8 @@ class Recipe {
  private:
   std::vector<anygpu::TensorType> output_types_;
   std::vector<int64_t> slab_bytes_;  // in the order of the executable's buffers
-  std::unique_ptr<anygpu::Executable> executable_;
+  anygpu::Loaded loaded_;
+  bool is_to_be_timed_;
 };
 
 }  // namespace ag
