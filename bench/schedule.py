@@ -67,13 +67,16 @@ class Schedule:
             lane(self.compiled_jobs(), self.compiling_workers),
             lane(self.eager_jobs(), EAGER_WORKERS),
         ]
-        with Card(self.anygpu.folder).shared():
+        card = Card(self.anygpu.folder)
+        with card.shared():
             for peer in peers if self.gpu_name else ():
                 peer.start()
             lane(self.check_jobs(), CHECKS).finish()
             lane(self.build_jobs(), BUILDS).finish()
-        for each in (lane(self.our_jobs(), 1), *reversed(peers)):
-            each.finish()
+        with card.alone():  # in one turn, since each wait for the card can take minutes
+            lane(self.our_jobs(), 1).finish()
+        for peer in reversed(peers):
+            peer.finish()
         lane(self.crowded_out, 1).finish()
         if "startup" in self.request.parts:  # last, because it needs the host to itself
             self.job("startup", self.startups)()
@@ -139,22 +142,18 @@ class Schedule:
             yield self.job("anygpu matmul", build_matmuls)
 
     def our_jobs(self) -> Iterator[Job]:
-        card = Card(self.anygpu.folder)
-
         def time_step(case: Case) -> Iterator[Figure]:
             # A build that found no memory beside the others may still succeed alone.
             rough_ms = self.rough_ms.get(case, math.inf)
             steps = max(math.ceil(BLOCK_SECONDS * 1e3 / rough_ms), LEAST_STEPS_PER_BLOCK)
-            with card.alone():
-                timing = self.anygpu.time(case, steps)
+            timing = self.anygpu.time(case, steps)
             yield {"kind": "step", "side": "anygpu", **asdict(case), "ms": timing["step_ms"]} | {
                 key: timing[key] for key in ("launches", "peak_bytes")
             }
 
         def time_matmuls() -> Iterator[Figure]:
-            with card.alone():
-                for timing in self.anygpu.matmuls(MATMUL_SHAPES):
-                    yield {"kind": "matmul", "side": "anygpu"} | timing
+            for timing in self.anygpu.matmuls(MATMUL_SHAPES):
+                yield {"kind": "matmul", "side": "anygpu"} | timing
 
         for case in self.cases:
             yield self.job(f"anygpu {case}", time_step, case)

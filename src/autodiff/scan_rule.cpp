@@ -23,16 +23,25 @@ bool is_matrix_product(const Value& term) {
   return node.op() == Op(op::Product{}) && node.rank() == 2;
 }
 
+// The sum that a term is in some shape, if any.
+Value sum_behind(Value term) {
+  while (term.is<op::Reshape>()) term = Value(term.input(0));
+  const auto* reduce = term.as<op::Reduce>();
+  return reduce != nullptr && reduce->reduction == Reduction::sum ? term : Value();
+}
+
 // The rows of the matrices of all steps.
 Value all_rows(const Value& stack) {
   return reshape(stack, {stack.extent(0) * stack.extent(1), stack.extent(2)});
 }
 
 // The gradient of a captured value is a sum over the steps. Most of it is the weights' matrix
-// products, which become one long product after the loop. The rest is carried.
+// products, which become one long product after the loop. So do the biases' sums, if their terms
+// are stacked anyway. The rest is carried.
 struct CapturedSum {
   size_t parameter;
   std::vector<Value> products = {};
+  std::vector<Value> sums = {};
   std::optional<size_t> carry = {};
 };
 
@@ -111,6 +120,9 @@ class BackwardScan {
     } else if (is_matrix_product(term)) {
       sum.products.push_back(term);
       results_.push_back(term);
+    } else if (const Value inner = sum_behind(term);
+               inner && std::ranges::count(results_, inner.input(0)) > 0) {
+      sum.sums.push_back(inner);
     } else {
       if (!sum.carry) {
         sum.carry = carries_.size();
@@ -158,9 +170,13 @@ class BackwardScan {
 
   Value total_of(const CapturedSum& sum, const LoopCall& backward) const {
     Value all = sum.carry ? backward.last(*sum.carry) : Value();
-    for (const Value& product : sum.products) {
-      const Value part = summed_product(product, backward);
-      all = all ? all + part : part;
+    const auto add = [&](const Value& part) { all = all ? all + part : part; };
+    for (const Value& product : sum.products) add(summed_product(product, backward));
+    for (const Value& inner : sum.sums) {
+      Axes axes = {0};
+      for (const int axis : inner.as<op::Reduce>()->axes) axes.push_back(axis + 1);
+      add(reshape(reduce(Reduction::sum, backward.stacked(inner.input(0)), axes),
+                  loop_.parameters[sum.parameter].shape()));
     }
     return all;
   }

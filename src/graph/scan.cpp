@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/batching.h"
 #include "graph/primitives.h"
 #include "support/error.h"
 
@@ -92,6 +93,38 @@ std::vector<Value> joined(std::vector<Value> first, const std::vector<Value>& se
   return first;
 }
 
+bool is_matrix_product(const Value& node) {
+  const auto* product = node.as<op::Product>();
+  return product != nullptr && product->kind == op::Product::Kind::matmul && node.rank() == 2;
+}
+
+// A product of the slices with weights needs no carry. For all steps at once it is one large
+// product before the loop, whose result is a further sequence.
+void hoist_products(Loop& loop, Values& inputs, const Values& results) {
+  constexpr int64_t kMostHoistedElements = int64_t{1} << 27;
+  if (loop.slice_count == 0) return;
+  const auto carries = std::ssize(loop.next);
+  Values slices(loop.parameters.begin() + carries, loop.parameters.end());
+  Values sequences(inputs.begin() + carries, inputs.end());
+  const std::set<Value> varying = varying_nodes(loop, results);
+  const std::set<Value> carried = varying_nodes(
+      {.parameters = {loop.parameters.begin(), loop.parameters.begin() + carries}}, results);
+  const Value last_given = slices.back();
+  for (const Value& node : varying) {
+    if (carried.contains(node) || node <= last_given) continue;
+    if (node.size() > kMostHoistedElements / loop.steps) return;  // later products may need it
+    if (!is_matrix_product(node) || varying.contains(node.input(1))) continue;
+    const std::optional<Values> rows = batched({node.input(0)}, slices, sequences);
+    if (!rows) continue;
+    const Value product = matmul(
+        reshape(rows->front(), {loop.steps * node.extent(0), node.input(0).extent(1)}),
+        node.input(1));
+    inputs.push_back(sequences.emplace_back(reshape(product, with_steps(loop.steps, node.shape()))));
+    loop.parameters.push_back(slices.emplace_back(node));
+    ++loop.slice_count;
+  }
+}
+
 }  // namespace
 
 Scanned scan(const ScanStep& step, const std::vector<Value>& initial,
@@ -111,9 +144,10 @@ Scanned scan(const ScanStep& step, const std::vector<Value>& initial,
     }
     return {initial, result.outputs};
   }
-  const LoopCall call =
-      call_loop({steps, options.reverse, joined(carries, slices), result.carries, slices.size()},
-                joined(initial, sequences), result.outputs);
+  Loop loop{steps, options.reverse, joined(carries, slices), result.carries, slices.size()};
+  Values inputs = joined(initial, sequences);
+  hoist_products(loop, inputs, joined(result.carries, result.outputs));
+  const LoopCall call = call_loop(std::move(loop), std::move(inputs), result.outputs);
   for (size_t i = 0; i < carries.size(); ++i) result.carries[i] = call.last(i);
   for (Value& output : result.outputs) output = call.stacked(output);
   return result;

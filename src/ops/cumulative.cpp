@@ -13,6 +13,9 @@ namespace {
 
 constexpr int64_t kBlock = 8;
 
+// Windows multiply the size, which has its limit.
+constexpr int64_t kMostWindowedElements = int64_t{1} << 24;
+
 // One axis becomes two: the blocks, and the places within one.
 class Blocks {
  public:
@@ -46,6 +49,17 @@ class Blocks {
     return reshape(shifted(totals, axis_, 1, count_, padding), apart(totals.shape(), 1));
   }
 
+  // These two take a fraction of the nodes that join_places() does, and so of the host's time.
+  Value totals(Reduction reduction, const Value& blocks) const {
+    return reduce(reduction, blocks, {axis_ + 1});
+  }
+
+  Value running_totals(Reduction reduction, const Value& blocks, double identity) const {
+    const Value taps =
+        sliding_windows(blocks, {axis_ + 1}, {{.size = length_, .before = length_ - 1}}, identity);
+    return reshape(reduce(reduction, taps, {blocks.rank()}), blocks.shape());
+  }
+
  private:
   Shape apart(Shape shape, int64_t length) const {
     shape[axis_] = count_;
@@ -76,7 +90,7 @@ Value join_places(const Blocks& blocks, const Value& x, const Monoid& monoid,
 
 Monoid monoid_of(Reduction reduction, DType dtype) {
   return {[=](const Value& a, const Value& b) { return map(combiner_of(reduction), a, b); },
-          identity_of(reduction, dtype)};
+          identity_of(reduction, dtype), reduction};
 }
 
 Value cumulative(const Value& x, int axis, const Monoid& monoid, const Value& segments) {
@@ -84,16 +98,22 @@ Value cumulative(const Value& x, int axis, const Monoid& monoid, const Value& se
   const Blocks blocks(x, axis);
   const Value values = blocks.split(x, monoid.identity);
   const Value keys = segments ? blocks.split(segments, 0) : Value();
-  const Value within = join_places(blocks, values, monoid, [&](int64_t place) {
+  const std::optional<Reduction> reduction =
+      !keys && x.size() <= kMostWindowedElements ? monoid.reduction : std::nullopt;
+  const auto is_reached = [&](int64_t place) {
     const Value reached = less_equal(static_cast<double>(place), blocks.places(values.rank()));
     return keys ? logical_and(reached, equal(keys, blocks.at(keys, place))) : reached;
-  });
+  };
+  const Value within = reduction ? blocks.running_totals(*reduction, values, monoid.identity)
+                                 : join_places(blocks, values, monoid, is_reached);
   if (blocks.count() == 1) return blocks.joined(within);
 
   const Value last_keys = keys ? blocks.at(keys, blocks.length() - 1) : Value();
-  const Value totals = join_places(blocks, values, monoid, [&](int64_t place) {
+  const auto is_in_last_segment = [&](int64_t place) {
     return keys ? equal(last_keys, blocks.at(keys, place)) : Value();
-  });
+  };
+  const Value totals = reduction ? blocks.totals(*reduction, values)
+                                 : join_places(blocks, values, monoid, is_in_last_segment);
   const Value block_keys = keys ? blocks.merged(last_keys) : Value();
   Value before = blocks.of_previous_block(
       cumulative(blocks.merged(totals), axis, monoid, block_keys), monoid.identity);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "graph/value.h"
 
@@ -10,6 +11,7 @@ namespace anygpu {
 struct Monoid {
   std::function<Value(const Value& earlier, const Value& later)> combine;
   double identity;
+  std::optional<Reduction> reduction = {};  // if it is one of those
 };
 
 Monoid monoid_of(Reduction reduction, DType dtype);

@@ -155,6 +155,23 @@ TEST(Scan, GraphAndPlanDoNotGrowWithTheSteps) {
   EXPECT_NE(describe_graph({many.updated}).find("50000 steps in reverse"), std::string::npos);
 }
 
+TEST(Scan, MultipliesItsInputsAndSumsItsBiasOutsideTheLoop) {
+  const Values weights = {input("w", {{24, 16}}), input("u", {{16, 16}}), input("b", {{16}})};
+  const Value sequence = input("x", {{50, 32, 24}});
+  const auto step = [&](const Values& state, const Values& slice) -> Scanned {
+    return {{tanh(matmul(slice[0], weights[0]) + matmul(state[0], weights[1]) + weights[2])}, {}};
+  };
+  const Value loss = total(scan(step, {full({32, 16}, 0)}, {sequence}).carries[0]);
+  std::vector<Port> ports = {{sequence, {}}};
+  const Values slopes = gradients(loss, weights);
+  for (size_t i = 0; i < weights.size(); ++i) ports.push_back({weights[i], weights[i] - slopes[i]});
+  const Plan plan = compile(ports, open_device(find_device("cpu"))->target());
+  ASSERT_EQ(plan.repetitions.size(), 2);
+  for (const auto& [first, end, steps, guard] : plan.repetitions) {
+    EXPECT_LE(end - first, 2) << describe(plan);
+  }
+}
+
 TEST(Scan, NarrowsItsWeightsBeforeTheLoop) {
   const Recurrent layer(10, Precision::bf16);
   const Itinerary itinerary(layer.plan.repetitions);

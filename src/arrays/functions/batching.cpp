@@ -2,7 +2,7 @@
 
 #include "arrays/core/operation.h"
 #include "arrays/core/trace.h"
-#include "ops/batching.h"
+#include "graph/batching.h"
 
 namespace ag {
 

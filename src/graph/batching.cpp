@@ -1,4 +1,4 @@
-#include "ops/batching.h"
+#include "graph/batching.h"
 
 #include <algorithm>
 #include <map>
@@ -80,7 +80,7 @@ std::optional<Values> batched(const Values& results, const Values& examples,
   };
   const Value oldest = std::ranges::min(examples);
   for (const Value& node : topological_order(results, [&](const Value& x) { return x < oldest; })) {
-    if (std::ranges::none_of(node.inputs(), varies)) continue;
+    if (varies(node) || std::ranges::none_of(node.inputs(), varies)) continue;
     const std::optional<Op> op = std::visit(Shift(), node.op());
     if (!op) return std::nullopt;
     batch_of[node] = {*op, for_all(node.inputs()), {after(count, node.shape()), node.dtype()}};
