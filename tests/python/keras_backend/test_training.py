@@ -94,6 +94,23 @@ def test_callbacks_see_every_batch_of_any_source(data):
     assert seen == [*range(7)] * 2
 
 
+def test_an_endless_dataset_is_not_read_past_the_end_of_an_epoch(data):
+    events = []
+
+    class Endless(keras.utils.PyDataset):
+        num_batches = None
+
+        def __getitem__(self, index):
+            events.append(index)
+            return data[0][:4], data[1][:4]
+
+        def on_epoch_end(self):
+            events.append("end")
+
+    make_model().fit(Endless(), steps_per_epoch=3, epochs=2, verbose=0)
+    assert events[-8:] == [0, 1, 2, "end", 3, 4, 5, "end"]
+
+
 def test_masked_steps_do_not_count():
     model = keras.Sequential(
         [layers.Embedding(9, 3, mask_zero=True), layers.Bidirectional(layers.LSTM(2))]

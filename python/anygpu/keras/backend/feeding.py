@@ -25,10 +25,15 @@ def _one_ahead(batches: Iterator[Any]) -> Iterator[Any]:
 
 class EpochIterator(epoch_iterator.EpochIterator):
     def _get_iterator(self) -> Any:
-        """Pipelines prefetch by themselves, and a generator would lose the batch that is ahead."""
         batches = self.data_adapter.get_numpy_iterator()
-        is_indexed = isinstance(self.data_adapter, ArrayDataAdapter | PyDatasetAdapter)
-        return _one_ahead(iter(batches)) if is_indexed else batches
+        return _one_ahead(iter(batches)) if self._may_read_ahead() else batches
+
+    def _may_read_ahead(self) -> bool:
+        """Pipelines prefetch by themselves, and a generator would lose the batch that is ahead."""
+        if isinstance(self.data_adapter, PyDatasetAdapter):
+            # Its on_epoch_end must not meet a batch in the making.
+            return not self.steps_per_epoch
+        return isinstance(self.data_adapter, ArrayDataAdapter)
 
 
 class BatchReports:

@@ -68,6 +68,8 @@ def norm(x: Like, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
         if isinstance(axis, int)
         else tuple(axis)
     )
+    if not all(-own.ndim <= each < own.ndim for each in axes):
+        raise ValueError(f"Invalid `axis` argument {axis!r} for {own.ndim} dimensions")
     if ord is None:
         return ag.linalg.norm(own, None, axes, keepdims)  # type: ignore[arg-type]
     if len(axes) not in (1, 2) or (len(axes) == 1 and isinstance(ord, str)) or len(axes) > own.ndim:
