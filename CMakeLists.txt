@@ -22,9 +22,9 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # In dependency order: a folder uses only those before it.
-set(folders support os graph ops autodiff compiler device opencl tuner cpu runtime)
+set(folders support os graph ops autodiff compiler device opencl tuner cpu runtime team)
 if(NOT ANYGPU_ENGINE_ONLY)
-  list(APPEND folders linalg arrays doctor data summary caffe cli)
+  list(APPEND folders linalg arrays doctor data summary mpi caffe cli)
 endif()
 foreach(folder IN LISTS folders)
   add_subdirectory(src/${folder})

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
 from card import Card
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples/keras"
@@ -53,7 +52,9 @@ class Workload:
 MODELS = {
     "convnet": Workload(lambda: example("mnist_convnet.py"), 128, 200, (28, 28), "uint8", 10),
     "resnet50": Workload(resnet50, 64, 16, (224, 224, 3), "float32", 1000),
-    "transformer": Workload(lambda: example("reviews.py", "transformer"), 64, 80, (200,), "int32", 2),
+    "transformer": Workload(
+        lambda: example("reviews.py", "transformer"), 64, 80, (200,), "int32", 2
+    ),
     "lstm": Workload(lambda: example("reviews.py", "lstm"), 64, 16, (200,), "int32", 2),
 }
 

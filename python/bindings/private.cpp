@@ -3,6 +3,7 @@
 #include "anygpu/anygpu.h"
 #include "arrays/core/operation.h"
 #include "arrays/functions/batching.h"
+#include "arrays/functions/replicas.h"
 #include "bindings.h"
 #include "opencl/build_helpers.h"
 
@@ -58,6 +59,26 @@ class Jit {
 struct Pullback {
   Function function;
 };
+
+struct ReplicatedStep {
+  Replicas::Step step;
+};
+
+void bind_replicas(nb::module_& m) {
+  nb::class_<ReplicatedStep>(m, "ReplicatedStep")
+      .def("__call__", [](const ReplicatedStep& self, const std::vector<Arrays>& arguments) {
+        return self.step(arguments);
+      });
+  nb::class_<Replicas>(m, "Replicas")
+      .def(nb::init<std::vector<Device>>())
+      .def_prop_ro("are_unlike", &Replicas::are_unlike)
+      .def("compile",
+           [](const Replicas& self, const nb::callable& function, const Arrays& arguments) {
+             return ReplicatedStep{self.compile(function_of(function), arguments)};
+           });
+  m.def("sum_over_replicas", sum_over_replicas);
+  m.def("of_leader", of_leader);
+}
 
 void bind_transforms(nb::module_& m) {
   nb::class_<Jit>(m, "Jit").def(nb::init<std::string_view>()).def("__call__", &Jit::operator());
@@ -158,6 +179,7 @@ void bind_exchange(nb::module_& m) {
 
 void bind_private(nb::module_ m) {
   bind_transforms(m);
+  bind_replicas(m);
   bind_kernels(m);
   bind_random(m);
   bind_windows(m);

@@ -79,7 +79,13 @@ class DatabaseSource final : public data::RecordSource {
   }
 
   void skip(int64_t count) override {
-    if (workshop_) count -= workshop_->drop(count);
+    skip_entries(workshop_ ? count - workshop_->drop(count) : count);
+  }
+
+  void leave_gaps(int64_t gap) override { gap_ = gap; }
+
+ private:
+  void skip_entries(int64_t count) {
     std::optional<int64_t> count_at_start;  // of the present round, if that was seen
     while (count > 0) {
       if (reader_->skip()) {
@@ -93,8 +99,9 @@ class DatabaseSource final : public data::RecordSource {
     }
   }
 
- private:
+  // An entry lasts only until the reader moves, so its gap is skipped before the next one.
   data::Entry next_entry() {
+    skip_entries(std::exchange(gap_ahead_, gap_));
     if (const auto entry = reader_->next()) return *entry;
     reader_->rewind();
     if (const auto entry = reader_->next()) return *entry;
@@ -114,6 +121,8 @@ class DatabaseSource final : public data::RecordSource {
   std::unique_ptr<data::DatabaseReader> reader_;
   std::optional<data::Workshop<data::Record>> workshop_;
   data::Record record_;
+  int64_t gap_ = 0;
+  int64_t gap_ahead_ = 0;
 };
 
 class MeanSum {

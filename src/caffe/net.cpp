@@ -123,6 +123,12 @@ void LabelRule::check(double label) const {
       place, label, classes, classes - 1);
 }
 
+void Net::skip_data(int64_t count) {
+  skipped_passes = count;
+  if (count == 0) return;
+  for (const auto& feeder : feeders) feeder->skip(count);
+}
+
 Net build_net(const NetDefinition& definition, Workspace& workspace, const Net* trained) {
   NetBuilder builder(definition, workspace, trained);
   for (const LayerDefinition& layer : definition.layers) {

@@ -20,6 +20,12 @@ class LayerParameter;
 struct NetDefinition;
 struct Net;
 
+// Which of the replicas that train together a net is.
+struct Share {
+  int index = 0;
+  int count = 1;
+};
+
 // Supplies part of a net's input anew for each pass.
 class Feeder {
  public:
@@ -80,7 +86,12 @@ struct Net {
 
   std::optional<RandomKey> random_key;  // two feeds, if a layer draws random numbers
   uint32_t seed = 0;
-  uint32_t passes = 0;  // run so far
+  Share share;
+  uint32_t passes = 0;  // run so far, by all replicas together
+
+  // Starts the data where so many passes would leave it. At most once, and before any pass.
+  void skip_data(int64_t count);
+  int64_t skipped_passes = 0;
 };
 
 // A layer that has a namesake in `trained` uses that layer's parameters.

@@ -4,7 +4,9 @@ namespace anygpu::caffe {
 namespace {
 
 Program compile(const Net& net, const Workspace& workspace, Work work) {
-  for (const auto& [before, update] : net.statistics) work.assignments.push_back(update);
+  std::map<Value, Assignment> statistics = net.statistics;
+  for (const Assignment& assignment : work.assignments) statistics.erase(assignment.tensor.value());
+  for (const auto& [before, update] : statistics) work.assignments.push_back(update);
 
   std::vector<Tensor>& reads = work.reads;
   reads.insert(reads.end(), net.constants.begin(), net.constants.end());
@@ -30,9 +32,9 @@ void Pass::run() {
   for (const auto& feeder : net_.feeders) feeder->stage_next(program_, net_);
   if (net_.random_key) {
     program_.set(net_.random_key->seed, net_.seed);
-    program_.set(net_.random_key->step, net_.passes);
+    program_.set(net_.random_key->step, net_.passes + net_.share.index);
   }
-  ++net_.passes;
+  net_.passes += net_.share.count;
   program_.run();
 }
 

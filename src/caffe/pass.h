@@ -6,7 +6,7 @@
 
 namespace anygpu::caffe {
 
-// What a program does beside running a net.
+// What a program does beside running a net. What it assigns to a statistic outranks the net's own.
 struct Work {
   std::vector<Assignment> assignments;
   std::vector<Feed> feeds = {};

@@ -9,12 +9,16 @@
 #include "caffe/budget.h"
 #include "caffe/scorer.h"
 #include "caffe/solver/definition.h"
+#include "caffe/solver/replicas.h"
 #include "caffe/solver/snapshot_folder.h"
 #include "caffe/solver/snapshots.h"
 #include "caffe/solver/trainer.h"
 #include "data/user_files.h"
+#include "device/debugging.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "team/courier.h"
+#include "team/threads.h"
 
 namespace anygpu::caffe {
 namespace {
@@ -75,15 +79,17 @@ std::vector<WeightsView> learned_weights(const Net& net) {
 class TrainingRun {
  public:
   TrainingRun(Workspace& workspace, const SolverDefinition& solver, const TrainingOptions& options,
-              TrainingObserver& observer)
+              TrainingObserver& observer, team::Team& team, bool are_devices_unlike)
       : solver_(solver.options),
+        team_(team),
         workspace_(workspace),
         observer_(observer),
         net_(build_train_net(solver, options, workspace)) {
+    net_.share = {team.index(), team.size()};
     for (const NetDefinition& definition : solver.test_nets) {
-      test_nets_.push_back(build_net(definition, workspace, &net_));
+      if (team.leads()) test_nets_.push_back(build_net(definition, workspace, &net_));
     }
-    trainer_ = std::make_unique<Trainer>(solver_, net_, workspace);
+    trainer_ = std::make_unique<Trainer>(solver_, net_, workspace, are_devices_unlike);
     for (Net& net : test_nets_) scorers_.emplace_back(net, workspace);
     if (solver_.snapshot_format() == proto::SolverParameter::HDF5) {
       check_hdf5_can_hold(net_, snapshot_path(solver_, 0, ".caffemodel"));
@@ -109,24 +115,30 @@ class TrainingRun {
     });
   }
 
+  void join_team() {
+    require_same_shapes(team_, net_);
+    start_like_leader(team_, net_, trainer_->optimizer(), progress_);
+  }
+
   TrainingResult run() {
-    observer_.on_start({net_.name, solver_.lr_policy(), iteration(), solver_.max_iter(),
-                        net_.batch_size * solver_.iter_size(), solver_.display(),
-                        learned_weights(net_)});
+    if (team_.leads()) {
+      observer_.on_start({net_.name, solver_.lr_policy(), iteration(), solver_.max_iter(),
+                          net_.batch_size * solver_.iter_size() * team_.size(), solver_.display(),
+                          learned_weights(net_)});
+    }
     TrainingRequest request;
     while (iteration() < solver_.max_iter() && !request.stop) {
       if (is_due(solver_.test_interval()) && (iteration() > 0 || solver_.test_initialization())) {
-        request.stop = !test();
+        request.stop = any(team_, team_.leads() && !test());
         if (request.stop) break;
       }
       step(request.loss || is_due(solver_.display()));
-      request = observer_.on_iteration(iteration());
-      if (request.snapshot || is_due(solver_.snapshot())) snapshot();
+      request = joint_request(team_, observer_.on_iteration(iteration()));
+      if (request.snapshot || is_due(solver_.snapshot())) snapshot_together();
     }
-    check_loss();
-    if (request.stop ? writes_snapshots(solver_) : solver_.snapshot_after_train()) snapshot();
-    if (!request.stop && is_due(solver_.display())) report_final_loss();
-    if (!request.stop && is_due(solver_.test_interval())) test();
+    if (team_.leads()) check_loss();
+    require_same_weights(team_, net_);
+    if (team_.leads()) finish(request.stop);
     workspace_.device->finish();
     return {iteration(), request.stop};
   }
@@ -134,6 +146,21 @@ class TrainingRun {
  private:
   int iteration() const { return progress_.iteration; }
   bool is_due(int interval) const { return interval > 0 && iteration() % interval == 0; }
+
+  void finish(bool is_stopped) {
+    if (team_.size() > 1) {
+      observer_.on_note(fmt::format("All {} replicas hold the same weights", team_.size()));
+    }
+    if (is_stopped ? writes_snapshots(solver_) : solver_.snapshot_after_train()) snapshot();
+    if (!is_stopped && is_due(solver_.display())) report_final_loss();
+    if (!is_stopped && is_due(solver_.test_interval())) test();
+  }
+
+  void snapshot_together() {
+    if (team_.leads()) check_loss();
+    require_same_weights(team_, net_);
+    if (team_.leads()) snapshot();
+  }
 
   // Without one the data start again, as in Caffe, but the random numbers do not.
   void go_on_from(const proto::Continuation& saved) {
@@ -156,7 +183,7 @@ class TrainingRun {
   void step(bool reports) {
     const double rate = learning_rate(solver_, progress_);
     trainer_->step(rate, iteration());
-    if (reports) {
+    if (reports && team_.leads()) {
       LossReport report = {iteration(), trainer_->losses().mean(), static_cast<float>(rate),
                            trainer_->outputs()};
       if (const auto& scaler = trainer_->optimizer().loss_scaler()) {
@@ -165,7 +192,7 @@ class TrainingRun {
       observer_.on_loss(report);
     }
     ++progress_.iteration;
-    if (reports || Clock::now() >= next_loss_check_) check_loss();
+    if (team_.leads() && (reports || Clock::now() >= next_loss_check_)) check_loss();
   }
 
   void check_loss() {
@@ -242,6 +269,7 @@ class TrainingRun {
   }
 
   const proto::SolverParameter& solver_;
+  team::Team& team_;
   Workspace& workspace_;
   TrainingObserver& observer_;
   Net net_;
@@ -282,6 +310,46 @@ int64_t seed_of(const proto::SolverParameter& solver, const std::optional<Snapsh
                                               : solver.random_seed();
 }
 
+// Equal devices then find the leader's kernels in the cache.
+void load_programs(team::Team& team, Workspace& workspace, bool are_devices_unlike) {
+  const bool goes_first = team.leads() || are_devices_unlike;
+  if (goes_first) workspace.load_programs();
+  team.meet();
+  if (!goes_first) workspace.load_programs();
+}
+
+TrainingResult train_in(team::Team& team, const SolverDefinition& solver,
+                        const std::shared_ptr<Device>& device, const TrainingOptions& options,
+                        TrainingObserver& observer) {
+  if (team.size() > 1 && is_debugged(Debug::nan)) {
+    throw UsageError("ANYGPU_DEBUG=nan works on one device; resume there from the last snapshot");
+  }
+  require_same_model(team, solver, options);
+  std::optional<Snapshot> resumed;
+  if (team.leads()) {
+    check_snapshots(solver);
+    resumed = snapshot_to_resume(solver.options, options, observer);
+  }
+  Workspace workspace(device, leaders(team, Workspace::settled(seed_of(solver.options, resumed))));
+  workspace.precision = options.precision;
+  workspace.open_source = options.open_source;
+  if (team.leads()) workspace.on_note = [&](const std::string& text) { observer.on_note(text); };
+  const bool are_devices_unlike = !dissenters(team, team::kind_of(device->info())).empty();
+  const auto run = plan_job<TrainingRun>(workspace, options.memory_limit, solver, options, observer,
+                                         team, are_devices_unlike);
+  if (resumed) {
+    run->resume(*resumed);
+    resumed.reset();
+  } else if (team.leads()) {
+    run->start_from(starting_weights(solver, options));
+  }
+  run->join_team();
+  load_programs(team, workspace, are_devices_unlike);
+  team::Courier courier(*device, team, options.timeline);
+  const team::Courier::Duty duty(courier);
+  return run->run();
+}
+
 }  // namespace
 
 Solver Solver::from_file(const std::filesystem::path& path) {
@@ -308,23 +376,10 @@ TrainingResult train(const Solver& solver, const std::shared_ptr<Device>& device
   if (!options.weights.empty() && !options.snapshot.empty()) {
     throw UsageError("give a snapshot to resume from or weights to start from, not both");
   }
-  const SolverDefinition& definition = solver.definition();
-  check_snapshots(definition);
-  std::optional<Snapshot> resumed = snapshot_to_resume(definition.options, options, observer);
-  Workspace workspace(device, seed_of(definition.options, resumed));
-  workspace.precision = options.precision;
-  workspace.open_source = options.open_source;
-  workspace.on_note = [&](const std::string& text) { observer.on_note(text); };
-  const auto run =
-      plan_job<TrainingRun>(workspace, options.memory_limit, definition, options, observer);
-  if (resumed) {
-    run->resume(*resumed);
-    resumed.reset();
-  } else {
-    run->start_from(starting_weights(definition, options));
-  }
-  workspace.load_programs();
-  return run->run();
+  if (options.team != nullptr)
+    return train_in(*options.team, solver.definition(), device, options, observer);
+  const team::Members alone = team::make_local_team({device->info().id});
+  return train_in(*alone[0], solver.definition(), device, options, observer);
 }
 
 }  // namespace anygpu::caffe

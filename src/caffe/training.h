@@ -16,6 +16,11 @@ namespace anygpu {
 class Device;
 }
 
+namespace anygpu::team {
+class Team;
+class Timeline;
+}  // namespace anygpu::team
+
 namespace anygpu::caffe {
 
 struct SolverDefinition;
@@ -52,7 +57,7 @@ struct TrainingStart {
   std::string lr_policy;
   int first_iteration = 0;  // not 0 when resuming
   int max_iterations = 0;
-  int64_t images_per_iteration = 0;  // the batch times iter_size
+  int64_t images_per_iteration = 0;  // the batch times iter_size, on all replicas
   int display = 0;
   std::vector<WeightsView> weights = {};
 };
@@ -117,6 +122,11 @@ struct TrainingOptions {
   Precision precision = Precision::fp32;
   std::optional<int64_t> memory_limit;  // in bytes; else the device's own budget
   SourceOpener open_source;
+
+  // With a team, each member calls train(). The leader alone reads weights and snapshots, tests,
+  // reports and writes snapshots. The others' observers are only asked after each iteration.
+  team::Team* team = nullptr;
+  team::Timeline* timeline = nullptr;  // for what the exchange of gradients does
 };
 
 struct TrainingResult {

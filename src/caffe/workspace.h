@@ -21,10 +21,11 @@ struct Rehearsal {
 struct Workspace {
   // A negative seed asks for a new one on every run.
   explicit Workspace(std::shared_ptr<Device> on, int64_t wanted_seed = -1)
-      : device(std::move(on)),
-        arena(device),
-        seed(wanted_seed < 0 ? std::random_device()() : wanted_seed),
-        random(seed) {}
+      : device(std::move(on)), arena(device), seed(settled(wanted_seed)), random(seed) {}
+
+  static int64_t settled(int64_t wanted_seed) {
+    return wanted_seed < 0 ? std::random_device()() : wanted_seed;
+  }
 
   void note(const std::string& text) const {
     if (on_note) on_note(text);

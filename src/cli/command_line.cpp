@@ -126,6 +126,9 @@ void add_train(CLI::App& app) {
   add_net_flags(parser, arguments.net);
   add_device_flags(parser, arguments.device);
   add_text(parser, "--logdir", arguments.logdir, "DIR", "Write curves for TensorBoard there");
+  add_text(parser, "--trace", arguments.trace, "FILE",
+           "With several devices: write their last exchanges for Perfetto");
+  parser.get_option("--gpu")->description("GPUs' numbers, separated by commas, or all");
   const std::vector<std::string> effects = {"stop", "snapshot", "none"};
   add_choice(parser, "--sigint_effect", arguments.sigint_effect, effects, "What Ctrl-C does");
   add_choice(parser, "--sighup_effect", arguments.sighup_effect, effects, "What SIGHUP does");

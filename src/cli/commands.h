@@ -25,6 +25,7 @@ struct TrainArguments {
   std::string snapshot;
   bool resume = false;
   std::string logdir;
+  std::string trace;
   std::string sigint_effect = "stop";
   std::string sighup_effect = "snapshot";
   NetFlags net;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/console.h"
+#include "device/choice.h"
 #include "os/process.h"
 #include "runtime/devices.h"
 #include "support/error.h"
@@ -42,11 +43,17 @@ std::vector<std::string> gpu_names(const std::string& gpus) {
   return names;
 }
 
+// A device's own name may hold commas.
+std::vector<std::string> names_in(const std::string& list) {
+  const std::vector<std::string> parts = split(list, ',');
+  return parts.size() < 2 || look_up_device(list, list_devices()) ? std::vector{list} : parts;
+}
+
 std::vector<std::string> flagged_names(const DeviceFlags& flags) {
   if (!flags.name.empty() && !flags.gpus.empty()) {
     throw UsageError("--device and -gpu both choose the device; give one of them");
   }
-  if (!flags.name.empty()) return {flags.name};
+  if (!flags.name.empty()) return names_in(flags.name);
   return flags.gpus.empty() ? std::vector<std::string>() : gpu_names(flags.gpus);
 }
 
@@ -69,20 +76,44 @@ DeviceChoice choose_by_wish(const DeviceWish& wish) {
   return choose("auto", fmt::format("there is no GPU for the solver's device_id: {}", *wish.gpu));
 }
 
+// By the flags, or else by the variable.
+std::vector<std::string> given_names(const DeviceFlags& flags) {
+  const std::vector<std::string> names = flagged_names(flags);
+  const auto variable = os::environment("ANYGPU_DEVICE");
+  return names.empty() && variable ? names_in(*variable) : names;
+}
+
+DeviceChoice choose_given(const DeviceFlags& flags, const std::string& name) {
+  if (!flags.name.empty() || !flags.gpus.empty()) return choose(name);
+  return with_context("ANYGPU_DEVICE", [&] { return choose(name); });
+}
+
 }  // namespace
 
 DeviceChoice choose_device(const DeviceFlags& flags, const DeviceWish& wish) {
-  const std::vector<std::string> names = flagged_names(flags);
+  const std::vector<std::string> names = given_names(flags);
   if (names.size() > 1) {
     throw UsageError(fmt::format(
-        "-gpu {} asks for {} GPUs, and anygpu runs on one at a time; choose one, as in -gpu 0",
-        flags.gpus, names.size()));
+        "{} devices are asked for, and only train works on several; choose one, as in --device {}",
+        names.size(), names[0]));
   }
-  if (!names.empty()) return choose(names.front());
-  if (const auto name = os::environment("ANYGPU_DEVICE")) {
-    return with_context("ANYGPU_DEVICE", [&] { return choose(*name); });
-  }
-  return choose_by_wish(wish);
+  return names.empty() ? choose_by_wish(wish) : choose_given(flags, names[0]);
+}
+
+std::vector<DeviceChoice> choose_devices(const DeviceFlags& flags, const DeviceWish& wish) {
+  std::vector<DeviceChoice> choices;
+  for (const std::string& name : given_names(flags)) choices.push_back(choose_given(flags, name));
+  return choices.empty() ? std::vector{choose_by_wish(wish)} : choices;
+}
+
+DeviceChoice choose_device_for_rank(const DeviceFlags& flags, const DeviceWish& wish,
+                                    int rank_on_machine) {
+  const std::vector<std::string> names = given_names(flags);
+  const bool is_free =
+      names.empty() ? !wish.cpu : names.size() == 1 && (names[0] == "auto" || names[0] == "gpu");
+  if (is_free && gpu_count() > 1) return choose(gpu_name(rank_on_machine % gpu_count()));
+  return names.empty() ? choose_by_wish(wish)
+                       : choose_given(flags, names[rank_on_machine % names.size()]);
 }
 
 std::vector<DeviceInfo> flagged_devices(const DeviceFlags& flags) {

@@ -11,7 +11,7 @@ namespace anygpu::cli {
 
 // Empty where the flag was not given.
 struct DeviceFlags {
-  std::string name;  // --device
+  std::string name;  // --device: names separated by commas
   std::string gpus;  // -gpu: numbers separated by commas, or "all"
 };
 
@@ -27,6 +27,13 @@ struct DeviceChoice {
 };
 
 DeviceChoice choose_device(const DeviceFlags& flags, const DeviceWish& wish = {});
+
+// For a command that works on several. One that is named twice is opened twice.
+std::vector<DeviceChoice> choose_devices(const DeviceFlags& flags, const DeviceWish& wish);
+
+// The ranks of a machine take the named devices in turn, or else its GPUs.
+DeviceChoice choose_device_for_rank(const DeviceFlags& flags, const DeviceWish& wish,
+                                    int rank_on_machine);
 
 // The devices that the flags name; none if neither flag was given.
 std::vector<DeviceInfo> flagged_devices(const DeviceFlags& flags);

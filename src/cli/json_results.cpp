@@ -199,6 +199,32 @@ std::string trace_json(const DeviceInfo& device, const KernelReport& kernels) {
   return text_of({{"traceEvents", events}});
 }
 
+std::string trace_json(const team::Timeline& timeline) {
+  Json events = Json::array();
+  std::map<std::pair<int, std::string>, size_t> lanes;
+  const std::vector<team::Timeline::Span> spans = timeline.spans();
+  // Whole microseconds, so that rounding makes no two overlap.
+  const auto microsecond = [](team::Timeline::Clock::time_point time) {
+    return std::chrono::floor<std::chrono::microseconds>(time.time_since_epoch()).count();
+  };
+  for (const auto& [member, lane, name, start, end] : spans) {
+    const auto [known, is_new] = lanes.emplace(std::pair(member, lane), lanes.size() + 1);
+    const auto add = [&, process = member + 1, thread = known->second](
+                         const char* phase, const std::string& title) -> Json& {
+      return events.emplace_back(
+          Json{{"ph", phase}, {"name", title}, {"pid", process}, {"tid", thread}});
+    };
+    if (is_new) {
+      add("M", "process_name")["args"] = {{"name", fmt::format("replica {}", member)}};
+      add("M", "thread_name")["args"] = {{"name", lane}};
+    }
+    add("X", name).update({{"cat", lane},
+                           {"ts", microsecond(start)},
+                           {"dur", microsecond(end) - microsecond(start)}});
+  }
+  return text_of({{"traceEvents", events}});
+}
+
 std::string devices_json(const std::vector<DeviceInfo>& devices, const std::string& default_id) {
   return text_of({{"devices", list_of(devices, default_id)}});
 }

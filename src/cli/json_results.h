@@ -10,6 +10,7 @@
 #include "cli/kernel_report.h"
 #include "cli/ranking.h"
 #include "device/device_info.h"
+#include "team/timeline.h"
 
 namespace anygpu::doctor {
 struct Report;
@@ -30,5 +31,8 @@ std::string timing_json(const DeviceInfo& device, const caffe::Timing& timing,
 
 // In Chrome's trace format, with the launches end to end.
 std::string trace_json(const DeviceInfo& device, const KernelReport& kernels);
+
+// Likewise, with a process for each replica.
+std::string trace_json(const team::Timeline& timeline);
 
 }  // namespace anygpu::cli

@@ -4,10 +4,12 @@
 #include "cli/caffe_text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/json_results.h"
 #include "cli/progress.h"
+#include "cli/replicas.h"
 #include "cli/training_board.h"
+#include "os/files.h"
 #include "os/process.h"
-#include "runtime/devices.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -25,17 +27,39 @@ std::vector<std::string> output_lines(std::string_view net,
   return lines;
 }
 
-// Writes Caffe's log and TensorBoard's events, and passes signals on. On a terminal, a bar takes
-// the loss lines' place.
-class TrainingLog final : public caffe::TrainingObserver {
+// Passes signals on.
+class SignalWatch : public caffe::TrainingObserver {
  public:
-  explicit TrainingLog(const TrainArguments& arguments)
-      : logdir_(arguments.logdir),
-        effects_{{os::Signal::interrupt, arguments.sigint_effect},
+  explicit SignalWatch(const TrainArguments& arguments)
+      : effects_{{os::Signal::interrupt, arguments.sigint_effect},
                  {os::Signal::hangup, arguments.sighup_effect},
                  {os::Signal::terminate, "stop"}} {
     for (const auto& [signal, effect] : effects_) os::catch_signal(signal);
   }
+
+  caffe::TrainingRequest on_iteration(int /*iterations_done*/) override { return signalled(); }
+  caffe::TrainingRequest on_test_batch() override { return signalled(); }
+
+ protected:
+  caffe::TrainingRequest signalled() const {
+    caffe::TrainingRequest request;
+    for (const auto& [signal, effect] : effects_) {
+      if (!os::take_signal(signal)) continue;
+      request.stop |= effect == "stop";
+      request.snapshot |= effect == "snapshot";
+    }
+    return request;
+  }
+
+ private:
+  std::vector<std::pair<os::Signal, std::string>> effects_;
+};
+
+// Writes Caffe's log and TensorBoard's events. On a terminal, a bar takes the loss lines' place.
+class TrainingLog final : public SignalWatch {
+ public:
+  explicit TrainingLog(const TrainArguments& arguments)
+      : SignalWatch(arguments), logdir_(arguments.logdir) {}
 
   void on_note(const std::string& text) override { log(text); }
 
@@ -57,8 +81,6 @@ class TrainingLog final : public caffe::TrainingObserver {
     if (board_) board_->on_iteration(iterations_done);
     return request;
   }
-
-  caffe::TrainingRequest on_test_batch() override { return signalled(); }
 
   void on_loss(const caffe::LossReport& report) override {
     if (bar_) bar_->update(report);
@@ -88,16 +110,6 @@ class TrainingLog final : public caffe::TrainingObserver {
   }
 
  private:
-  caffe::TrainingRequest signalled() const {
-    caffe::TrainingRequest request;
-    for (const auto& [signal, effect] : effects_) {
-      if (!os::take_signal(signal)) continue;
-      request.stop |= effect == "stop";
-      request.snapshot |= effect == "snapshot";
-    }
-    return request;
-  }
-
   void log_loss(const caffe::LossReport& report) {
     const int iterations = report.iteration - std::exchange(last_iteration_, report.iteration);
     const Clock::time_point then = std::exchange(last_time_, Clock::now());
@@ -111,13 +123,24 @@ class TrainingLog final : public caffe::TrainingObserver {
   }
 
   std::string logdir_;
-  std::vector<std::pair<os::Signal, std::string>> effects_;
   std::optional<ProgressBar> bar_;
   std::optional<TrainingBoard> board_;
   int display_ = 0;
   int last_iteration_ = 0;
   Clock::time_point last_time_;
 };
+
+caffe::TrainingOptions options_of(const TrainArguments& arguments) {
+  caffe::TrainingOptions options;
+  options.weights = weight_files(arguments.net);
+  options.snapshot = arguments.snapshot;
+  options.resumes = arguments.resume;
+  options.level = arguments.net.level;
+  options.stages = split(arguments.net.stages, ',');
+  options.precision = arguments.net.precision;
+  options.memory_limit = arguments.net.memory_limit;
+  return options;
+}
 
 }  // namespace
 
@@ -129,23 +152,30 @@ void run_train(const TrainArguments& arguments) {
     throw UsageError("give -snapshot to name a snapshot or --resume for the newest, but not both");
   }
   const caffe::Solver solver = caffe::Solver::from_file(arguments.solver);
-  const DeviceChoice choice =
-      choose_device(arguments.device, {.cpu = solver.asks_for_cpu(), .gpu = solver.device_id()});
-  TrainingLog observer(arguments);
-  log(choice.announcement);
-  log(precision_line(arguments.net.precision));
-
-  caffe::TrainingOptions options;
-  options.weights = weight_files(arguments.net);
-  options.snapshot = arguments.snapshot;
-  options.resumes = arguments.resume;
-  options.level = arguments.net.level;
-  options.stages = split(arguments.net.stages, ',');
-  options.precision = arguments.net.precision;
-  options.memory_limit = arguments.net.memory_limit;
-  const caffe::TrainingResult result =
-      caffe::train(solver, open_device(choice.device), options, observer);
-  log(result.stopped_early ? "Optimization stopped early." : "Optimization Done.");
+  TrainingLog leaders_log(arguments);
+  SignalWatch signals(arguments);
+  caffe::TrainingObserver nobody;
+  team::Timeline timeline;
+  std::optional<caffe::TrainingResult> leaders_result;
+  const auto train = [&](const Replica& replica) {
+    if (!arguments.trace.empty() && replica.team.size() == 1) {
+      throw UsageError(
+          "--trace shows several devices' exchanges; for one, use anygpu time --trace");
+    }
+    caffe::TrainingOptions options = options_of(arguments);
+    options.team = &replica.team;
+    if (!arguments.trace.empty()) options.timeline = &timeline;
+    if (replica.team.leads()) {
+      leaders_result = caffe::train(solver, replica.device, options, leaders_log);
+    } else {
+      caffe::train(solver, replica.device, options, replica.hears_signals ? signals : nobody);
+    }
+  };
+  for_each_replica(arguments.device, {.cpu = solver.asks_for_cpu(), .gpu = solver.device_id()},
+                   precision_line(arguments.net.precision), train);
+  if (!leaders_result) return;
+  if (!arguments.trace.empty()) os::write_file_atomically(arguments.trace, trace_json(timeline));
+  log(leaders_result->stopped_early ? "Optimization stopped early." : "Optimization Done.");
 }
 
 }  // namespace anygpu::cli

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "cpu/passes.h"
+#include "cpu/shuttle.h"
 #include "os/machine.h"
 #include "os/process.h"
 #include "support/error.h"
@@ -224,6 +225,10 @@ class CpuDevice final : public Device, private Target {
   }
 
   void finish() override {}
+
+  std::unique_ptr<Shuttle> make_shuttle(int64_t /*bytes*/) override {
+    return std::make_unique<HostShuttle>();
+  }
 
   std::unique_ptr<Executable> load(const Plan& plan,
                                    const std::vector<Address>& addresses) override {

@@ -59,6 +59,15 @@ Pass tally_pass(const TallyWork& work, int output, const Slots& slots, Workshop&
 
 Pass call_pass(const Kernel& kernel, const Slots& slots) {
   const std::shared_ptr<const Callee> callee = std::get<CallWork>(kernel.work).callee;
+  if (callee->on_regions) {
+    return [callee, numbers = kernel.parameter_slots(), &slots](std::span<void* const>) {
+      std::vector<Region> regions;
+      for (const auto memory : permuted(slots, numbers)) {
+        regions.push_back({memory.data(), 0, std::ssize(memory)});
+      }
+      callee->on_regions(regions);
+    };
+  }
   if (!callee->on_host) {
     fail(
         "the kernel \"{}\" is OpenCL C, and the cpu device has no compiler. Use an OpenCL device; "

@@ -25,12 +25,18 @@ class Cropper final : public RecordSource {
     const int64_t corner = top * whole.width + offset(whole.width - side_);
     cut(whole, corner, whole.bytes, part_.bytes);
     cut(whole, corner, whole.floats, part_.floats);
+    draws_ += 2 * gap_;
     return part_;
   }
 
   void skip(int64_t count) override {
     records_->skip(count);
     draws_ += 2 * static_cast<uint64_t>(count);
+  }
+
+  void leave_gaps(int64_t gap) override {
+    records_->leave_gaps(gap);
+    gap_ = gap;
   }
 
  private:
@@ -51,6 +57,7 @@ class Cropper final : public RecordSource {
   int64_t side_;
   std::optional<uint64_t> seed_;
   uint64_t draws_ = 0;
+  uint64_t gap_ = 0;
   Record part_;
 };
 

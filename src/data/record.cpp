@@ -11,7 +11,7 @@ MemorySource::MemorySource(std::shared_ptr<const std::vector<Record>> records)
 
 const Record& MemorySource::next() {
   const Record& record = (*records_)[position_];
-  position_ = (position_ + 1) % records_->size();
+  skip(1 + gap_);
   return record;
 }
 

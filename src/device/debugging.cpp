@@ -16,7 +16,8 @@ const auto process_start = std::chrono::steady_clock::now();
 }  // namespace
 
 bool is_debugged(Debug aid) {
-  const std::vector<std::string> known = {"graph", "plan", "kernels", "nan", "buffers", "start", "times"};
+  const std::vector<std::string> known = {"graph",   "plan",  "kernels", "nan",
+                                          "buffers", "start", "times"};
   const auto words = split(lowercase(os::environment("ANYGPU_DEBUG").value_or("")), ',');
   for (const std::string& word : words) {
     if (std::ranges::count(known, word) == 0) {

@@ -13,6 +13,8 @@
 
 namespace anygpu {
 
+class Shuttle;
+
 // A block of a device's memory.
 class Buffer {
  public:
@@ -83,6 +85,8 @@ class Device {
   // Waits for all earlier work.
   virtual void read(const Address& from, std::span<std::byte> bytes) = 0;
   virtual void finish() = 0;
+
+  virtual std::unique_ptr<Shuttle> make_shuttle(int64_t bytes) = 0;
 
   // addresses[i] is where the plan's slot i lives.
   virtual std::unique_ptr<Executable> load(const Plan& plan,

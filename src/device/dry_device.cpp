@@ -1,5 +1,7 @@
 #include "device/dry_device.h"
 
+#include "device/shuttle.h"
+
 namespace anygpu {
 namespace {
 
@@ -22,6 +24,7 @@ class DryDevice final : public Device {
   void write(const Address&, std::span<const std::byte>) override {}
   void read(const Address&, std::span<std::byte>) override {}
   void finish() override {}
+  std::unique_ptr<Shuttle> make_shuttle(int64_t) override { return nullptr; }
 
   std::unique_ptr<Executable> load(const Plan& plan,
                                    const std::vector<Address>& addresses) override {

@@ -8,6 +8,13 @@
 
 namespace anygpu {
 
+// Where a tensor lies. Only its device knows what `memory` is.
+struct Region {
+  void* memory;
+  int64_t offset;
+  int64_t bytes;
+};
+
 struct Callee {
   enum class Role : uint8_t {
     read,
@@ -30,10 +37,16 @@ struct Callee {
   // Either this, which gets the row-major memory of each parameter,
   std::function<void(const std::vector<std::span<std::byte>>&)> on_host = {};
 
+  // or this, which neither waits for the device nor touches its memory but through a Shuttle,
+  std::function<void(std::span<const Region>)> on_regions = {};
+
   // or OpenCL C that defines the kernel `name`, and its work-items in up to three dimensions.
   std::string source = {};
   Shape items = {};
   Shape group = {};  // empty for the driver's choice
+
+  bool is_urgent = false;  // it runs as soon as its arguments are there
+  int64_t own_bytes = 0;   // that it takes of the device's memory, beside its parameters
 };
 
 // Takes a value for each parameter but those to `write`, and gives the results in their order.

@@ -116,10 +116,11 @@ void hoist_products(Loop& loop, Values& inputs, const Values& results) {
     if (!is_matrix_product(node) || varying.contains(node.input(1))) continue;
     const std::optional<Values> rows = batched({node.input(0)}, slices, sequences);
     if (!rows) continue;
-    const Value product = matmul(
-        reshape(rows->front(), {loop.steps * node.extent(0), node.input(0).extent(1)}),
-        node.input(1));
-    inputs.push_back(sequences.emplace_back(reshape(product, with_steps(loop.steps, node.shape()))));
+    const Value product =
+        matmul(reshape(rows->front(), {loop.steps * node.extent(0), node.input(0).extent(1)}),
+               node.input(1));
+    inputs.push_back(
+        sequences.emplace_back(reshape(product, with_steps(loop.steps, node.shape()))));
     loop.parameters.push_back(slices.emplace_back(node));
     ++loop.slice_count;
   }

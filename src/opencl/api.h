@@ -87,6 +87,7 @@ class Function<Result(Parameters...)> : EntryPoint {
   EACH(clCreateKernel)                \
   EACH(clCreateProgramWithBinary)     \
   EACH(clCreateProgramWithSource)     \
+  EACH(clEnqueueCopyBuffer)           \
   EACH(clEnqueueMapBuffer)            \
   EACH(clEnqueueMarker)               \
   EACH(clEnqueueNDRangeKernel)        \

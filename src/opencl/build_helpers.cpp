@@ -121,7 +121,8 @@ std::optional<int> enable_build_helpers(const std::vector<std::string>& argument
 
 int compile_with_helpers(const DeviceInfo& device, const std::vector<const Launch*>& launches,
                          const OwnWork& own_work) {
-  const int64_t processes = helper_program().empty() ? 0 : processes_for(device, std::ssize(launches));
+  const int64_t processes =
+      helper_program().empty() ? 0 : processes_for(device, std::ssize(launches));
   if (processes < 2) return 0;
   const std::vector<Share> shares = equal_shares(launches, processes);
   const size_t helpers = shares.size() - 1;

@@ -96,31 +96,39 @@ bool LaunchSequence::holds(int guard) const {
   return truth != std::byte{0};
 }
 
+std::vector<Region> LaunchSequence::regions_of(const Launch& call) const {
+  std::vector<Region> regions;
+  for (size_t i = 0; i < call.callee->parameters.size(); ++i) {
+    const TensorType& type = call.callee->parameters[i].type;
+    regions.push_back(
+        {memory_[call.buffers[i]], call.integers[i] * size_of(type.dtype), type.bytes()});
+  }
+  for (const MovingOffset& moving : call.moving_offsets) {
+    regions[moving.integer].offset += itinerary_.distance(moving.motion);
+  }
+  return regions;
+}
+
 void LaunchSequence::run_on_host(const Launch& launch) const {
   const std::vector<Callee::Parameter>& parameters = launch.callee->parameters;
-  std::vector<int64_t> offsets;
-  for (size_t i = 0; i < parameters.size(); ++i) {
-    offsets.push_back(launch.integers[i] * size_of(parameters[i].type.dtype));
-  }
-  for (const MovingOffset& moving : launch.moving_offsets) {
-    offsets[moving.integer] += itinerary_.distance(moving.motion);
-  }
+  const std::vector<Region> regions = regions_of(launch);
   std::vector<std::vector<std::byte>> copies;
   for (size_t i = 0; i < parameters.size(); ++i) {
-    std::vector<std::byte>& copy = copies.emplace_back(parameters[i].type.bytes());
+    std::vector<std::byte>& copy = copies.emplace_back(regions[i].bytes);
     if (parameters[i].role == Callee::Role::write || copy.empty()) continue;
-    queue_->read(memory_[launch.buffers[i]], offsets[i], copy);
+    queue_->read(memory_[launch.buffers[i]], regions[i].offset, copy);
   }
   launch.callee->on_host({copies.begin(), copies.end()});
   for (size_t i = 0; i < parameters.size(); ++i) {
     if (!parameters[i].is_result() || copies[i].empty()) continue;
-    queue_->write_now(memory_[launch.buffers[i]], offsets[i], copies[i]);
+    queue_->write_now(memory_[launch.buffers[i]], regions[i].offset, copies[i]);
   }
 }
 
 void LaunchSequence::enqueue_call(const Step& step) {
   const Callee& callee = *step.launch.callee;
   if (callee.on_host) return run_on_host(step.launch);
+  if (callee.on_regions) return callee.on_regions(regions_of(step.launch));
   move_offsets(step);
   const std::vector<size_t> items(callee.items.begin(), callee.items.end());
   const std::vector<size_t> group(callee.group.begin(), callee.group.end());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "device/device.h"
+#include "graph/call.h"
 #include "opencl/queue.h"
 #include "opencl/variants.h"
 
@@ -29,6 +30,7 @@ class LaunchSequence final : public Executable {
   void bind_buffers(const Step& step) const;
   void move_offsets(const Step& step) const;
   bool holds(int guard) const;
+  std::vector<Region> regions_of(const Launch& call) const;
   void run_on_host(const Launch& launch) const;
   void enqueue_call(const Step& step);
   void run_kernels(size_t first, size_t end);

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "device/debugging.h"
+#include "device/shuttle.h"
 #include "opencl/buffer.h"
 #include "opencl/kernel_library.h"
 #include "opencl/launch_sequence.h"
+#include "opencl/shuttle.h"
 #include "opencl/uploader.h"
 #include "opencl/variants.h"
 #include "support/error.h"
@@ -55,6 +57,12 @@ class OpenClDevice final : public Device {
 
   void finish() override { queue_->finish(); }
 
+  std::unique_ptr<Shuttle> make_shuttle(int64_t bytes) override {
+    if (!side_queue_)
+      side_queue_ = std::make_shared<Handle<cl_command_queue>>(queue_->create_queue());
+    return opencl::make_shuttle(queue_, side_queue_, allocate(bytes), bytes);
+  }
+
   std::unique_ptr<Executable> load(const Plan& plan,
                                    const std::vector<Address>& addresses) override {
     Placement placement = placement_of(plan, addresses);
@@ -67,6 +75,7 @@ class OpenClDevice final : public Device {
   DeviceInfo info_;
   Tuning tuning_;
   std::shared_ptr<Queue> queue_;
+  std::shared_ptr<Handle<cl_command_queue>> side_queue_;
   Uploader uploader_;
   std::shared_ptr<KernelLibrary> library_;
   std::shared_ptr<int64_t> bytes_in_use_ = std::make_shared<int64_t>(0);

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
-#include <thread>
+#include <utility>
 
 #include "support/error.h"
 #include "support/interruption.h"
+#include "support/patience.h"
 
 namespace anygpu::opencl {
 namespace {
@@ -40,14 +40,26 @@ cl_int drain(cl_command_queue queue) {
 
 }  // namespace
 
+bool has_ended(cl_event event) {
+  cl_int state = CL_COMPLETE;
+  api().clGetEventInfo.unchecked(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state,
+                                 nullptr);
+  return state <= CL_COMPLETE;
+}
+
 Queue::Queue(const FoundDevice& device)
     : device_(device.handle),
       device_name_(device.info.name),
       context_(create_context(device)),
-      queue_(api().clCreateCommandQueue(context(), device_, cl_command_queue_properties{0})) {}
+      queue_(create_queue()) {}
 
 Queue::~Queue() {
   drain(handle());
+}
+
+Handle<cl_command_queue> Queue::create_queue() const {
+  return Handle<cl_command_queue>(
+      api().clCreateCommandQueue(context(), device_, cl_command_queue_properties{0}));
 }
 
 Handle<cl_mem> Queue::create_buffer(cl_mem_flags flags, size_t bytes, void* content) const {
@@ -113,21 +125,14 @@ void Queue::finish() {
 // A driver's own waiting cannot be interrupted. Errors are left for the call that follows.
 void Queue::poll(cl_event event) const {
   if (!is_interruptible()) return;
-  const auto start = std::chrono::steady_clock::now();
-  for (bool is_flushed = false;; is_flushed = true) {
+  bool is_flushed = false;
+  const auto is_over = [&] {
     allow_interruption();
-    cl_int state = CL_COMPLETE;
-    api().clGetEventInfo.unchecked(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state,
-                                   nullptr);
-    if (state <= CL_COMPLETE) return;
-    if (!is_flushed) flush();
-    // Sleeping then adds at most a tenth to the wait.
-    if (std::chrono::steady_clock::now() - start < std::chrono::milliseconds(2)) {
-      std::this_thread::yield();
-    } else {
-      std::this_thread::sleep_for(std::chrono::microseconds(100));
-    }
-  }
+    if (has_ended(event)) return true;
+    if (!std::exchange(is_flushed, true)) flush();
+    return false;
+  };
+  wait_patiently(is_over, std::chrono::milliseconds(2));  // sleeping then adds at most a tenth
 }
 
 void Queue::await_interruptibly() const {

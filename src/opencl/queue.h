@@ -8,7 +8,10 @@
 
 namespace anygpu::opencl {
 
-// A device's context and its one in-order queue.
+// Also if it has failed.
+bool has_ended(cl_event event);
+
+// A device's context, and the in-order queue for all its work.
 class Queue {
  public:
   explicit Queue(const FoundDevice& device);
@@ -20,6 +23,7 @@ class Queue {
   cl_context context() const { return context_.get(); }
   cl_command_queue handle() const { return queue_.get(); }
 
+  Handle<cl_command_queue> create_queue() const;
   Handle<cl_mem> create_buffer(cl_mem_flags flags, size_t bytes, void* content = nullptr) const;
 
   // Returns the driver's answer. Waits only when the device is some hundred launches behind.

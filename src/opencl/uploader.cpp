@@ -8,22 +8,12 @@ namespace anygpu::opencl {
 Uploader::Uploader(Queue& queue, int64_t max_buffer_bytes)
     : queue_(queue),
       block_bytes_(std::min(kLargestBlock, static_cast<size_t>(max_buffer_bytes) / kBlocks)),
-      pinned_(
-          queue.create_buffer(CL_MEM_READ_ONLY | CL_MEM_ALLOC_HOST_PTR, kBlocks * block_bytes_)),
-      blocks_(static_cast<std::byte*>(api().clEnqueueMapBuffer(
-          queue.handle(), pinned_.get(), cl_bool{CL_TRUE}, cl_map_flags{CL_MAP_WRITE}, size_t{0},
-          kBlocks * block_bytes_, 0U, nullptr, nullptr))) {}
-
-Uploader::~Uploader() {
-  api().clEnqueueUnmapMemObject.unchecked(queue_.handle(), pinned_.get(), blocks_, 0, nullptr,
-                                          nullptr);
-  api().clFinish.unchecked(queue_.handle());
-}
+      blocks_(queue, CL_MEM_READ_ONLY, kBlocks * block_bytes_) {}
 
 void Uploader::write(cl_mem buffer, size_t offset, std::span<const std::byte> bytes) {
   for (size_t done = 0; done < bytes.size(); done += block_bytes_) {
     const size_t count = std::min(block_bytes_, bytes.size() - done);
-    std::byte* block = blocks_ + next_ * block_bytes_;
+    std::byte* block = blocks_.data() + next_ * block_bytes_;
     if (arrivals_[next_]) queue_.wait_for(arrivals_[next_]);
     std::memcpy(block, bytes.data() + done, count);
     arrivals_[next_] = queue_.write(buffer, offset + done, {block, count});

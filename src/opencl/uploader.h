@@ -2,18 +2,14 @@
 
 #include <array>
 
-#include "opencl/queue.h"
+#include "opencl/pinned.h"
 
 namespace anygpu::opencl {
 
-// Copies to the device without waiting for it. Drivers do that only from memory that they pinned
-// themselves, so the bytes pass through a ring of such blocks.
+// Copies to the device without waiting for it. The bytes pass through a ring of pinned blocks.
 class Uploader {
  public:
   Uploader(Queue& queue, int64_t max_buffer_bytes);
-  Uploader(const Uploader&) = delete;
-  Uploader& operator=(const Uploader&) = delete;
-  ~Uploader();
 
   // Waits only when every block is still on its way.
   void write(cl_mem buffer, size_t offset, std::span<const std::byte> bytes);
@@ -24,9 +20,8 @@ class Uploader {
 
   Queue& queue_;
   size_t block_bytes_;
-  Handle<cl_mem> pinned_;
-  std::byte* blocks_;
   std::array<Handle<cl_event>, kBlocks> arrivals_;
+  PinnedMemory blocks_;
   size_t next_ = 0;
 };
 

@@ -55,6 +55,16 @@ TEST_F(Hdf5Data, SkippingEqualsReading) {
   }
 }
 
+TEST_F(Hdf5Data, RowsAreDealtOutToReplicasInTurn) {
+  add_file(2, 1);
+  add_file(5, 3);
+  TestNet second(net("batch_size: 2"));
+  second.net.share = {1, 3};
+  second.net.skip_data(1);
+  expect_near(second.output("id"), {4, 7});
+  expect_near(second.output("id"), {3, 6});
+}
+
 TEST_F(Hdf5Data, BatchesRunOnFromFileToFile) {
   add_file(2, 1);
   add_file(3, 3);

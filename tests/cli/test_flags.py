@@ -83,7 +83,7 @@ class Syntax(ProgramTest):
                 for size in ["0", "-1G", "G", "3X", "1.2.3G", "99999999T"]
             ],
             ('not "first"', "time -model m -gpu first"),
-            ("2 GPUs", "time -model m -gpu 0,1"),
+            ("only train works on several", "time -model m -gpu 0,1"),
             ("give one of them", "time -model m -gpu 0 --device cpu"),
             ("labels is required", "convert_mnist_data images"),
             ("imagenet", "demo imagenet"),

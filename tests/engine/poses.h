@@ -10,6 +10,7 @@
 //   simulated_ptx  one of 9.0, on a device that builds with simulated_ptx.cl
 #pragma once
 
+#include "device/shuttle.h"
 #include "opencl/opencl_device.h"
 
 namespace anygpu::testing {
@@ -27,6 +28,9 @@ class ForwardingDevice : public Device {
   }
   void read(const Address& from, std::span<std::byte> bytes) override { inner_->read(from, bytes); }
   void finish() override { inner_->finish(); }
+  std::unique_ptr<Shuttle> make_shuttle(int64_t bytes) override {
+    return inner_->make_shuttle(bytes);
+  }
   std::unique_ptr<Executable> load(const Plan& plan,
                                    const std::vector<Address>& addresses) override {
     return inner_->load(plan, addresses);

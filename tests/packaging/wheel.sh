@@ -22,4 +22,10 @@ if ldd "$package"/_core.*.so "$package/bin/anygpu" | grep ' => ' | grep -v anygp
 fi
 
 environment/bin/anygpu run "$checkout/examples/arrays/spirals.py"
+# It has no MPI, and must not train as several lone copies.
+echo 'net_param { layer { name: "x" type: "Input" top: "x" } } lr_policy: "fixed"' >solver
+if OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2 environment/bin/anygpu train -solver solver 2>log; then
+  exit 1
+fi
+grep "built without MPI" log
 environment/bin/anygpu demo fashion-mnist --iterations 100

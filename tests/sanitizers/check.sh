@@ -2,7 +2,7 @@
 # Usage: tests/sanitizers/check.sh memory|threads
 # Builds with sanitizers, and runs the tests on the cpu device. Drivers are not built with them.
 #   memory   addresses and undefined behaviour, in the C++ tests and the command line's
-#   threads  races, in prefetching, decoding, the cache and the cpu device's threads
+#   threads  races, in prefetching, decoding, the cache, the cpu device's threads and replicas
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/../../scripts/common.sh"
@@ -16,14 +16,17 @@ export LSAN_OPTIONS=suppressions=$root/tests/sanitizers/leaks.txt:print_suppress
 
 case ${1-} in
   memory)
-    compile_sanitized sanitize anygpu {os,data,parsers,caffe,engine}_tests
+    compile_sanitized sanitize anygpu {os,data,parsers,caffe,engine,team}_tests
     ctest --test-dir build/sanitize --output-on-failure --parallel 2 --label-exclude full \
-      -R '^(os|data|parsers|caffe|engine_on_cpu|cli_.*)$' -E cli_host_memory
+      -R '^(os|data|parsers|caffe|engine_on_cpu|team|cli_.*)$' -E 'cli_(host_memory|ranks)'
     ;;
   threads)
-    compile_sanitized sanitize-threads {data,caffe,engine}_tests
+    compile_sanitized sanitize-threads {data,caffe,engine,team}_tests anygpu
     build/sanitize-threads/data_tests --gtest_brief=1
     build/sanitize-threads/caffe_tests --gtest_brief=1
+    build/sanitize-threads/team_tests --gtest_brief=1
+    ANYGPU_PROGRAM=build/sanitize-threads/anygpu python3 -B -m unittest discover -s tests/cli \
+      -p test_devices.py -k copies -k statistics -k ctrl_c -k trace
     build/sanitize-threads/engine_tests --gtest_brief=1 --gtest_filter='Cache.*:DeviceCase.*:Training*'
     ;;
   *) die "name memory or threads" ;;

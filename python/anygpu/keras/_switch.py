@@ -112,6 +112,8 @@ def _import_keras(run: Callable[[Any], None], keras: Any) -> None:
         vars(config)["PLUGGABLE_BACKENDS"] |= {NAME}
     else:
         vars(config)["_BACKEND"] = NAME
+        for user in ("keras.src.backend", "keras.src.distribution.distribution_lib"):
+            vars(sys.modules[user])["distribution_lib"] = sys.modules[_OURS].distribution_lib
         _teach_dynamic_backend(sys.modules["keras.src.utils.backend_utils"].DynamicBackend)
     importlib.import_module("anygpu.keras._tensorboard").install()
     importlib.import_module("anygpu.keras._pictures").install()

@@ -1,6 +1,7 @@
 // One lock guards all arrays and their devices.
 #pragma once
 
+#include <memory>
 #include <mutex>
 
 namespace ag {
@@ -37,6 +38,17 @@ class Lock {
 // The threads of drivers and devices do not survive a fork.
 void forbid_forked_children();
 bool is_forked_child();
+
+// For what holds a device's objects: it ends under the lock, and never in a forked child.
+template <typename Held, typename... Arguments>
+std::shared_ptr<Held> guarded(Arguments&&... arguments) {
+  const auto end = [](Held* held) {
+    if (is_forked_child()) return;
+    const Lock lock;
+    delete held;
+  };
+  return {new Held(std::forward<Arguments>(arguments)...), end};
+}
 
 // Waits for every device that has been opened.
 void finish_all_work();

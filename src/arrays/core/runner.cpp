@@ -233,11 +233,20 @@ Recipe Runner::compile(const Values& inputs, const Values& outputs, anygpu::Prec
 }
 
 Values Runner::run(Recipe& recipe, const Values& stored_inputs) {
+  settle_if_memory_has_grown();
+  const Work work;
+  return run_within_work(recipe, stored_inputs);
+}
+
+void Runner::work_on_all(const std::function<void()>& work) {
+  const Work under_way;
+  work();
+}
+
+Values Runner::run_within_work(Recipe& recipe, const Values& stored_inputs) {
   std::vector<anygpu::Buffer*> buffers;
   for (const Value& input : stored_inputs)
     buffers.push_back(content_of<Stored>(input)->lease.buffer().get());
-  settle_if_memory_has_grown();
-  const Work work;
   return recipe.run(*pool_, std::move(buffers));
 }
 

@@ -30,6 +30,11 @@ class Runner {
   Recipe compile(const Values& inputs, const Values& outputs, anygpu::Precision precision);
   Values run(Recipe& recipe, const Values& stored_inputs);
 
+  // For work on several devices at once. Within it, each one's runner may have a thread of its own.
+  static void work_on_all(const std::function<void()>& work);
+  Values run_within_work(Recipe& recipe, const Values& stored_inputs);
+  anygpu::Device& device();
+
   // A node is pending while some array has it as its value, and it has not been computed.
   void add_pending(const Value& node) { ++pending_[node]; }
   void drop_pending(const Value& node);
@@ -50,7 +55,6 @@ class Runner {
     uint64_t last_use = 0;
   };
 
-  anygpu::Device& device();
   Value store(std::span<const std::byte> bytes, const anygpu::TensorType& type);
   Values compute(Values outputs);
   Plan& plan_for(const Values& nodes, const Values& outputs);

@@ -102,17 +102,6 @@ class Cache {
  public:
   Cache(Function function, anygpu::Precision precision)
       : function_(std::move(function)), precision_(precision) {}
-  Cache(const Cache&) = delete;
-  Cache& operator=(const Cache&) = delete;
-
-  ~Cache() {
-    if (is_forked_child()) {
-      static_cast<void>(compiled_.release());  // its device is gone
-      return;
-    }
-    const Lock lock;
-    compiled_.reset();
-  }
 
   Arrays operator()(const Arrays& arguments) {
     if (Trace::is_active()) return function_(arguments);
@@ -126,7 +115,7 @@ class Cache {
 
   Function function_;
   anygpu::Precision precision_;
-  std::unique_ptr<std::map<Key, Compiled>> compiled_ = std::make_unique<std::map<Key, Compiled>>();
+  std::shared_ptr<std::map<Key, Compiled>> compiled_ = guarded<std::map<Key, Compiled>>();
 };
 
 }  // namespace

@@ -30,6 +30,7 @@ BatchFeeder::BatchFeeder(std::unique_ptr<BatchSource> source, std::string place)
 
 void BatchFeeder::stage_next(Program& program, const Net& net) {
   if (!batches_) {
+    if (net.share.count > 1) with_context(place_, [&] { source_->take_share(net.share); });
     batches_.emplace([this] { return with_context(place_, [this] { return source_->next(); }); });
   }
   const Batch batch = batches_->next();

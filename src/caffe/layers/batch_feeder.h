@@ -23,6 +23,9 @@ class BatchSource {
 
   // At most once, and before any next().
   virtual void skip(int64_t batches) = 0;
+
+  // Likewise, and after that. Records are dealt out to the replicas in turn.
+  virtual void take_share(Share share) = 0;
 };
 
 // Reads batches ahead on a thread, and checks those of their values that serve as labels.

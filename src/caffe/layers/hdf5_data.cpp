@@ -1,4 +1,5 @@
 #include <sstream>
+#include <utility>
 #include <variant>
 
 #include "caffe/blobs.h"
@@ -50,9 +51,9 @@ class Hdf5Batches final : public BatchSource {
   Batch next() override {
     Batch batch(names_.size());
     for (size_t top = 0; top < batch.size(); ++top) batch[top].reserve(types_[top].bytes());
-    for (int64_t i = 0; i < batch_size_; ++i, --rows_left_) {
-      if (rows_left_ == 0) turn_to(files_[file_order_->next()]);
-      const size_t row = row_order_->next();
+    for (int64_t i = 0; i < batch_size_; ++i) {
+      for (int64_t gap = std::exchange(gap_ahead_, gap_); gap > 0; --gap) next_row();
+      const size_t row = next_row();
       for (size_t top = 0; top < batch.size(); ++top) {
         const std::span<const std::byte> bytes =
             bytes_of(arrays_[top]).subspan(row * row_bytes(top), row_bytes(top));
@@ -80,8 +81,19 @@ class Hdf5Batches final : public BatchSource {
     rows_left_ -= rows;
   }
 
+  void take_share(Share share) override {
+    gap_ahead_ = share.index;
+    gap_ = share.count - 1;
+  }
+
  private:
   using Array = std::variant<std::vector<uint8_t>, std::vector<float>>;
+
+  size_t next_row() {
+    if (rows_left_ == 0) turn_to(files_[file_order_->next()]);
+    --rows_left_;
+    return row_order_->next();
+  }
 
   static std::span<const std::byte> bytes_of(const Array& array) {
     return std::visit([](const auto& values) { return std::as_bytes(std::span(values)); }, array);
@@ -152,6 +164,8 @@ class Hdf5Batches final : public BatchSource {
   const File* loaded_ = nullptr;
   std::vector<Array> arrays_;
   int64_t rows_left_ = 0;
+  int64_t gap_ = 0;  // the rows of other replicas, between two of this one
+  int64_t gap_ahead_ = 0;
 };
 
 }  // namespace

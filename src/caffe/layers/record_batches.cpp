@@ -47,6 +47,13 @@ class RecordBatches final : public BatchSource {
     records_->skip(batches * type_.shape[0] - 1);
   }
 
+  void take_share(Share share) override {
+    const bool keeps_first = unread_ != nullptr && share.index == 0;
+    records_->skip((keeps_first ? share.count : share.index) - (unread_ != nullptr ? 1 : 0));
+    if (!keeps_first) unread_ = nullptr;
+    records_->leave_gaps(share.count - 1);
+  }
+
  private:
   void check_like_first(const data::Record& record) const {
     const TensorType type = batch_type(record, type_.shape[0]);

@@ -69,7 +69,7 @@ proto::NetPosition position_of(const Net& net) {
 
 void restore_position(const proto::NetPosition& position, Net& net) {
   net.passes = position.passes();
-  for (const auto& feeder : net.feeders) feeder->skip(net.passes);
+  net.skip_data(net.passes);
   // Caffe lets a run go on with another batch size. Its recurrent layers then start from zeros.
   if (position.state_size() != std::ssize(net.states)) return;
   for (int i = 0; i < position.state_size(); ++i) {

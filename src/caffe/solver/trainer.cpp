@@ -3,12 +3,32 @@
 #include <algorithm>
 
 #include "graph/operators.h"
+#include "team/exchanges.h"
 
 namespace anygpu::caffe {
+namespace {
 
-Trainer::Trainer(const proto::SolverParameter& options, Net& net, Workspace& workspace)
+void follow_leader(Work& update, const Net& net, team::Exchanges& exchanges) {
+  std::set<Value> weights;
+  for (const auto& parameter : net.parameters) weights.insert(parameter->tensor.value());
+  Values own;
+  for (const auto& [tensor, value] : update.assignments) {
+    if (weights.contains(tensor.value())) own.push_back(value);
+  }
+  const Values leaders = exchanges.leaders(own);
+  auto next = leaders.begin();
+  for (auto& [tensor, value] : update.assignments) {
+    if (weights.contains(tensor.value())) value = *next++;
+  }
+}
+
+}  // namespace
+
+Trainer::Trainer(const proto::SolverParameter& options, Net& net, Workspace& workspace,
+                 bool are_devices_unlike)
     : options_(options),
       net_(net),
+      are_devices_unlike_(are_devices_unlike),
       optimizer_(options, net, workspace),
       losses_(workspace.arena, std::min<int64_t>(options.average_loss(), options.max_iter() + 1LL)),
       outputs_(workspace.arena, Recorder::Keep::latest) {
@@ -37,7 +57,37 @@ std::vector<Output> Trainer::outputs() const {
   return options_.display() > 0 ? outputs_.read(net_.outputs) : std::vector<Output>();
 }
 
+// With replicas, it uses the means of their gradients, losses and statistics.
 Work Trainer::update(const std::vector<Value>& gradients, const Value& loss) const {
+  if (net_.share.count == 1) return own_update(gradients, loss);
+  const std::vector<Assignment> statistics = learned_statistics();
+  Values shared = gradients;
+  for (const Assignment& statistic : statistics) shared.push_back(statistic.value);
+  shared.push_back(loss);
+  team::Exchanges exchanges(net_.share.count);
+  const Values means = exchanges.mean(shared);
+  auto next = means.begin() + std::ssize(gradients);
+  Work work = own_update({means.begin(), next}, means.back());
+  if (are_devices_unlike_) follow_leader(work, net_, exchanges);
+  for (const Assignment& statistic : statistics)
+    work.assignments.push_back({statistic.tensor, *next++});
+  return work;
+}
+
+// As the update finds them. What recurrent layers carry belongs to one replica's records.
+std::vector<Assignment> Trainer::learned_statistics() const {
+  std::vector<Assignment> statistics;
+  for (const auto& parameter : net_.parameters) {
+    const Tensor& tensor = parameter->tensor;
+    const auto changed = net_.statistics.find(tensor.value());
+    if (changed == net_.statistics.end()) continue;
+    statistics.push_back(
+        {tensor, options_.iter_size() == 1 ? changed->second.value : tensor.value()});
+  }
+  return statistics;
+}
+
+Work Trainer::own_update(const std::vector<Value>& gradients, const Value& loss) const {
   Work work = optimizer_.update(gradients);
   losses_.add_to(work, loss);
   return work;

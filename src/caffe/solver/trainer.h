@@ -13,10 +13,12 @@ namespace anygpu::caffe {
 // and one that applies them.
 class Trainer {
  public:
-  // The net has a loss.
-  Trainer(const proto::SolverParameter& options, Net& net, Workspace& workspace);
+  // The net has a loss. If it has replicas, a step needs a Courier on duty. Where their devices
+  // are unlike, each update ends with a copy of the leader's weights.
+  Trainer(const proto::SolverParameter& options, Net& net, Workspace& workspace,
+          bool are_devices_unlike = false);
 
-  // Waits for nothing.
+  // Waits for nothing but the other replicas.
   void step(double rate, int iteration);
 
   // Frees the memory that steps need. There can be no more of them.
@@ -33,10 +35,13 @@ class Trainer {
 
  private:
   Work update(const std::vector<Value>& gradients, const Value& loss) const;
+  Work own_update(const std::vector<Value>& gradients, const Value& loss) const;
+  std::vector<Assignment> learned_statistics() const;
   Work accumulate(std::vector<Value> gradients, Workspace& workspace);
 
   const proto::SolverParameter& options_;
   const Net& net_;
+  bool are_devices_unlike_;
   Optimizer optimizer_;
   LossWindow losses_;
   Recorder outputs_;

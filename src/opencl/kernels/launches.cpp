@@ -114,7 +114,9 @@ Launch call_launch(const Part& part, const CallWork& work) {
     add_argument(launch, part,
                  std::ranges::find(part.accesses, slot, &Access::slot) - part.accesses.begin());
   }
-  if (!work.callee->on_host) std::tie(launch.name, launch.source) = launchable_source(*work.callee);
+  if (!work.callee->on_host && !work.callee->on_regions) {
+    std::tie(launch.name, launch.source) = launchable_source(*work.callee);
+  }
   return launch;
 }
 

@@ -121,6 +121,15 @@ cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem memory, cl_bool block
   });
 }
 
+cl_int clEnqueueCopyBuffer(cl_command_queue queue, cl_mem from, cl_mem to, size_t from_offset,
+                           size_t to_offset, size_t bytes, cl_uint /*count*/,
+                           const cl_event* /*waits*/, cl_event* event) {
+  return submit(queue, event, [&](cl_command_queue real, cl_event* done) {
+    return pocl().clEnqueueCopyBuffer(real, object(from).real, object(to).real, from_offset,
+                                      to_offset, bytes, 0, nullptr, done);
+  });
+}
+
 cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem memory, const void* pattern,
                            size_t pattern_bytes, size_t offset, size_t bytes, cl_uint /*count*/,
                            const cl_event* /*waits*/, cl_event* event) {

@@ -68,6 +68,7 @@ cl_icd_dispatch make_dispatch() {
   SERVE(clCreateKernel);
   SERVE(clCreateProgramWithBinary);
   SERVE(clCreateProgramWithSource);
+  SERVE(clEnqueueCopyBuffer);
   SERVE(clEnqueueFillBuffer);
   SERVE(clEnqueueMapBuffer);
   SERVE(clEnqueueMarker);

@@ -68,8 +68,9 @@ def test_the_sides_agree(tmp_path, name):
         )
     first, second = (np.load(tmp_path / f"{side}.npz") for side, _ in sides)
     np.testing.assert_allclose(first["losses"], second["losses"], 1e-3)
-    np.testing.assert_allclose(first["outputs"], second["outputs"], atol=2e-3)
-    assert first["outputs"].std() > 0.01
+    spread = first["outputs"].std()
+    assert spread > 1e-3
+    np.testing.assert_allclose(first["outputs"], second["outputs"], atol=min(spread / 50, 2e-3))
 
 
 if __name__ == "__main__":

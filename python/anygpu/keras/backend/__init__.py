@@ -2,6 +2,7 @@
 
 from keras.src.backend.common.name_scope import name_scope as _common_name_scope
 
+from anygpu.keras.backend import distribution_lib as distribution_lib
 from anygpu.keras.backend import ops as ops
 from anygpu.keras.backend import random as random
 from anygpu.keras.backend import rnn as rnn
@@ -17,7 +18,6 @@ SUPPORTS_GRADIENT = True
 SUPPORTS_RAGGED_TENSORS = False
 SUPPORTS_SPARSE_TENSORS = False
 
-distribution_lib = None
 random_seed_dtype = _seed_dtype
 
 

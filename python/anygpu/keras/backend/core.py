@@ -2,7 +2,7 @@
 
 import builtins
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -75,17 +75,16 @@ def shape(x: Like) -> tuple[int, ...]:
     return tuple(x.shape) if hasattr(x, "shape") else np.shape(x)
 
 
-@contextlib.contextmanager
-def device_scope(device_name: str) -> Iterator[None]:
-    """It places new tensors. Those of another device cannot be combined with them."""
+def device_named(device_name: str) -> ag.Device:
     if not isinstance(device_name, str):
         raise ValueError(f'a device is named like "gpu:0" or "cpu", not {device_name!r}')
     name = device_name.lower().removeprefix("/")
-    outer, placement.device = placement.device, ag.Device("cpu" if name.startswith("cpu") else name)
-    try:
-        yield
-    finally:
-        placement.device = outer
+    return ag.Device("cpu" if name.startswith("cpu") else name)
+
+
+def device_scope(device_name: str) -> contextlib.AbstractContextManager[None]:
+    """It places new tensors. Those of another device cannot be combined with them."""
+    return placement.on(device_named(device_name))
 
 
 def _without_computing(function: Function) -> Any:

@@ -11,9 +11,11 @@ from keras.src.random.seed_generator import make_default_seed as make_default_se
 import anygpu as ag
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.tensor import Like, integers, op
+from anygpu.keras.backend.variables import replica_index
 from anygpu.random import Generator
 
 GAMMA_TRIES = 10  # each is accepted with a chance above 0.95
+REPLICA_STRIDE = 0x61C88647  # far from any difference between the seeds that people choose
 
 
 def seed_dtype() -> str:
@@ -21,9 +23,9 @@ def seed_dtype() -> str:
 
 
 def _generator(seed: Any) -> Generator:
-    return Generator.from_key(
-        t.array(seed if isinstance(seed, t.Tensor) else draw_seed(seed), "uint32")
-    )
+    key = t.array(seed if isinstance(seed, t.Tensor) else draw_seed(seed), "uint32")
+    index = replica_index()
+    return Generator.from_key(key if index is None else key + index * REPLICA_STRIDE)
 
 
 def _parameters(dtype: Any, *given: Like) -> list[Any]:

@@ -1,5 +1,6 @@
 """Keras's tensors, and the way between them and arrays."""
 
+import contextlib
 import functools
 import sys
 import threading
@@ -24,6 +25,14 @@ Function = Callable[..., Any]
 
 class _Placement(threading.local):
     device: ag.Device | None = None
+
+    @contextlib.contextmanager
+    def on(self, device: ag.Device) -> Iterator[None]:
+        outer, self.device = self.device, device
+        try:
+            yield
+        finally:
+            self.device = outer
 
 
 placement = _Placement()

@@ -1,7 +1,7 @@
 """fit, evaluate and predict. A step is one plan, and all state stays on the device."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,17 @@ from keras.src.utils.traceback_utils import filter_traceback
 
 import anygpu as ag
 from anygpu.keras.backend.feeding import BatchReports, EpochIterator
+from anygpu.keras.backend.replicas import ReplicatedStep, chosen_devices
 from anygpu.keras.backend.tensor import Function, Like, Tensor, array, tensor
 from anygpu.keras.backend.variables import CompiledStep, value_and_grad
 
 READS_VALUES = (
     "This model reads a tensor's value during its step, so it runs eagerly, which is slower. "
     "To have it compiled, branch with keras.ops.cond or where. run_eagerly=True hides this warning"
+)
+NEEDS_COMPILING = (
+    "DataParallel needs a step that can be compiled: no run_eagerly, no layer with "
+    "supports_jit = False, and no reading of a tensor's value"
 )
 
 _Base: Any = getattr(common, "BaseTrainer", None) or common.Trainer
@@ -42,6 +47,7 @@ class Trainer(_Base):
         self.test_function: Any = None
         self.predict_function: Any = None
         self._eval_epoch_iterator: Any = None
+        self._trained_on = "[]"  # the devices, as a text that Keras does not track
 
     def _forward(self, x: Any, training: bool) -> Any:
         return self(x, training=training) if self._call_has_training_arg else self(x)
@@ -78,11 +84,17 @@ class Trainer(_Base):
         return self._forward(_unpack(data)[0], training=False)
 
     def _on_batches(
-        self, step: Function, state: Callable[[], list[Any]]
+        self, step: Function, state: Callable[[], list[Any]], devices: Sequence[ag.Device] = ()
     ) -> Callable[[list[Any]], list[Any]]:
-        compiled = None
+        compiled: Function | None = None
         if not self.run_eagerly and common.model_supports_jit(self):
-            compiled = CompiledStep(step, state)
+            compiled = (
+                ReplicatedStep(self, step, state, devices)
+                if len(devices) > 1
+                else CompiledStep(step, state)
+            )
+        elif len(devices) > 1:
+            raise ValueError(NEEDS_COMPILING)
 
         def run(batch: Any) -> Any:
             nonlocal compiled
@@ -92,24 +104,31 @@ class Trainer(_Base):
             except TypeError as error:
                 if "has no value" not in str(error):
                     raise
+                if len(devices) > 1:
+                    raise ValueError(NEEDS_COMPILING) from error
                 warnings.warn(READS_VALUES, stacklevel=2)
                 compiled = None
             return step(ag.tree.map(_tensor_if_numbers, batch))
 
         return lambda batches: list(map(run, batches))
 
-    def _last_logs(self, step: Function, optimizer: Any = None) -> Function:
+    def _last_logs(
+        self, step: Function, optimizer: Any = None, devices: Sequence[ag.Device] = ()
+    ) -> Function:
         run = self._on_batches(
             step,
             lambda: (
                 self.variables + self.metrics_variables + (optimizer.variables if optimizer else [])
             ),
+            devices,
         )
         return lambda batches: run(batches)[-1]
 
     def make_train_function(self, force: bool = False) -> None:
-        if self.train_function is None or force:
-            self.train_function = self._last_logs(self.train_step, self.optimizer)
+        devices = chosen_devices()
+        if self.train_function is None or force or str(devices) != self._trained_on:
+            self.train_function = self._last_logs(self.train_step, self.optimizer, devices)
+            self._trained_on = str(devices)
 
     def make_test_function(self, force: bool = False) -> None:
         if self.test_function is None or force:

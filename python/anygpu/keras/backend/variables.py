@@ -1,7 +1,9 @@
 """Keras assigns to variables, while anygpu traces pure functions. Frames lie between the two."""
 
+import contextlib
+import functools
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self, TypeVar
 
 from keras.src import tree
@@ -16,6 +18,7 @@ Result = TypeVar("Result")
 
 class _Innermost(threading.local):
     frame: "Frame | None" = None
+    replica: tuple[ag.Array, int] | None = None  # its number, and how many there are
 
 
 _innermost = _Innermost()
@@ -89,6 +92,24 @@ def assign(variables: Iterable[Variable], values: Iterable[ag.Array]) -> None:
         variable._value = Tensor(value)
 
 
+def written_so_far() -> dict[int, Variable]:
+    return dict(_innermost.frame.written) if _innermost.frame else {}
+
+
+@contextlib.contextmanager
+def as_replica(index: ag.Array, count: int) -> Iterator[None]:
+    """Gradients are then the means of all replicas', and random numbers differ from theirs."""
+    _innermost.replica = index, count
+    try:
+        yield
+    finally:
+        _innermost.replica = None
+
+
+def replica_index() -> ag.Array | None:
+    return _innermost.replica[0] if _innermost.replica else None
+
+
 class Unlisted(Exception):
     """Ends a trace that has met variables which are not among its arguments."""
 
@@ -106,6 +127,12 @@ def until_all_are_listed(attempt: Callable[[], Result]) -> Result:
             return attempt()
         except Unlisted:
             continue
+
+
+def _means_of(gradients: list[ag.Array], replicas: int) -> list[ag.Array]:
+    wide = [each.astype(ag.result_type(each, ag.float32), copy=False) for each in gradients]
+    pairs = zip(private.sum_over_replicas(wide), gradients, strict=True)
+    return [(total / replicas).astype(own.dtype, copy=False) for total, own in pairs]
 
 
 def value_and_grad(
@@ -127,6 +154,8 @@ def value_and_grad(
         each.array = value
     written = found["frame"].written.values()
     assign(written, found["frame"].arrays(written))
+    if _innermost.replica and gradients:
+        gradients = _means_of(gradients, _innermost.replica[1])
     return found["result"], list(map(Tensor, gradients))
 
 
@@ -136,38 +165,40 @@ class CompiledStep:
     def __init__(self, function: Function, expected: Callable[[], Iterable[Variable]]) -> None:
         self._function = function
         self._expected = expected
-        self._traces: dict[object, _Trace] = {}
+        self._traces: dict[object, tuple[Trace, private.Jit]] = {}
 
     def __call__(self, data: Any) -> Any:
         leaves, structure = ag.tree.flatten(data)
         inputs = list(map(array, leaves))
         signature = structure, tuple((each.shape, each.dtype) for each in inputs)
         if signature not in self._traces:
-            self._traces[signature] = _Trace(self._expected())
-        trace = self._traces[signature]
-        return until_all_are_listed(
-            lambda: trace.run(
-                lambda given: self._function(structure.filled(map(Tensor, given))), inputs
-            )
+            self._traces[signature] = Trace(self._expected()), private.Jit("fp32")
+        trace, run = self._traces[signature]
+        on_arrays = functools.partial(
+            trace.follow,
+            lambda given: self._function(structure.filled(map(Tensor, given))),
+            len(inputs),
         )
+        outputs = until_all_are_listed(lambda: run(on_arrays, inputs + values_of(trace.listed)))
+        assign(trace.written, outputs[: len(trace.written)])
+        return trace.result(outputs)
 
 
-class _Trace:
+class Trace:
+    """A step as a pure function: from its inputs and `listed`, to `written` and its result."""
+
     def __init__(self, expected: Iterable[Variable]) -> None:
-        self._listed = list({id(each): each for each in expected}.values())
-        self._jit = private.Jit("fp32")
-        self._written: list[Variable] = []
+        self.listed = list({id(each): each for each in expected}.values())
+        self.written: list[Variable] = []
         self._structure = ag.tree.LEAF
 
-    def run(self, function: Function, inputs: list[ag.Array]) -> Any:
-        def on_arrays(stand_ins: Sequence[ag.Array]) -> list[ag.Array]:
-            with Frame(self._listed, stand_ins[len(inputs) :]) as frame:
-                results, self._structure = ag.tree.flatten(function(stand_ins[: len(inputs)]))
-                outputs = list(map(array, results))
-            require_listed(self._listed, frame.missed)
-            self._written = list(frame.written.values())
-            return frame.arrays(self._written) + outputs
+    def follow(self, step: Function, inputs: int, stand_ins: Sequence[ag.Array]) -> list[ag.Array]:
+        with Frame(self.listed, stand_ins[inputs:]) as frame:
+            results, self._structure = ag.tree.flatten(step(stand_ins[:inputs]))
+            outputs = list(map(array, results))
+        require_listed(self.listed, frame.missed)
+        self.written = list(frame.written.values())
+        return frame.arrays(self.written) + outputs
 
-        outputs = self._jit(on_arrays, inputs + values_of(self._listed))
-        assign(self._written, outputs[: len(self._written)])
-        return self._structure.filled(map(Tensor, outputs[len(self._written) :]))
+    def result(self, outputs: Sequence[ag.Array]) -> Any:
+        return self._structure.filled(map(Tensor, outputs[len(self.written) :]))

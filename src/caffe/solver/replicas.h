@@ -1,0 +1,27 @@
+// What the replicas of a training run settle on the host. Every member of the team makes each call.
+#pragma once
+
+#include "caffe/solver/definition.h"
+#include "caffe/solver/learning_rate.h"
+#include "caffe/solver/optimizer.h"
+#include "caffe/training.h"
+
+namespace anygpu::caffe {
+
+// Files may lie elsewhere on each machine, so their names do not count.
+void require_same_model(team::Team& team, const SolverDefinition& solver,
+                        const TrainingOptions& options);
+
+// Equal definitions still give other shapes for other data.
+void require_same_shapes(team::Team& team, const Net& net);
+
+// Only the leader has read weights or a snapshot. This comes before the first pass.
+void start_like_leader(team::Team& team, Net& net, const Optimizer& optimizer, Progress& progress);
+
+// A card that computes wrongly shows here.
+void require_same_weights(team::Team& team, const Net& net);
+
+// What any member asks for.
+TrainingRequest joint_request(team::Team& team, TrainingRequest own);
+
+}  // namespace anygpu::caffe

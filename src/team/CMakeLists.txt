@@ -1,0 +1,1 @@
+anygpu_library(team anygpu_device)

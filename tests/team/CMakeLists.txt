@@ -1,0 +1,1 @@
+anygpu_test(team anygpu_team anygpu_runtime anygpu_autodiff)
