@@ -10,7 +10,6 @@ from pathlib import Path
 from harness import PROGRAM, TIMEOUT
 from replicas import RESTLESS_LAYERS, TRAIN, ReplicaTest
 
-MPIRUN = shutil.which("mpirun")
 ON_LOOPBACK = (
     *("--allow-run-as-root", "--oversubscribe", "--bind-to", "none"),
     *("--mca", "pml", "ob1", "--mca", "btl", "tcp,self", "--mca", "plm", "isolated"),
@@ -32,14 +31,14 @@ def process_of(rank, launcher):
     raise LookupError(rank)
 
 
-@unittest.skipUnless(MPIRUN, "Open MPI is not installed")
+@unittest.skipUnless(shutil.which("mpirun"), "Open MPI is not installed")
 class Ranks(ReplicaTest):
     def setUp(self):
         super().setUp()
         self.environment |= {"ANYGPU_DEVICE": "cpu", "ANYGPU_CPU_THREADS": "1"}
 
     def launch(self, *words):
-        self.program = MPIRUN
+        self.program = Path("mpirun")
         process = self.start(*ON_LOOPBACK, *words)
         self.program = PROGRAM
         return process
