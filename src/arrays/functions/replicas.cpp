@@ -111,6 +111,7 @@ class Replicas::Crew {
  private:
   void assemble() {
     std::vector<std::string> names;
+    names.reserve(devices.size());
     for (const Device& device : devices) names.push_back(device.id() + " " + device.name());
     members_ = team::make_local_team(names);
     for (size_t i = 0; i < devices.size(); ++i) {
