@@ -130,6 +130,7 @@ class TrainingRun {
     while (iteration() < solver_.max_iter() && !request.stop) {
       if (is_due(solver_.test_interval()) && (iteration() > 0 || solver_.test_initialization())) {
         request.stop = any(team_, team_.leads() && !test());
+        copy_statistics_from_leader(team_, net_);
         if (request.stop) break;
       }
       step(request.loss || is_due(solver_.display()));

@@ -53,6 +53,16 @@ class SeveralDevices(ReplicaTest):
                 self.assertIn("Resuming from", self.train("--resume", *flags).stderr)
                 self.assertEqual(self.take_weights(), straight)
 
+    def test_statistics_that_only_a_test_changes_stay_together(self):
+        norms = [
+            f"""layer {{ name: "norm" type: "BatchNorm" bottom: "y" top: "y"
+                include {{ phase: {phase} }}
+                batch_norm_param {{ use_global_stats: {is_frozen} }} }}"""
+            for phase, is_frozen in [("TRAIN", "true"), ("TEST", "false")]
+        ]
+        self.write_run(3, "".join(norms))
+        self.assert_together(self.train("--device", "cpu,cpu").stderr, 2)
+
     def test_ctrl_c_stops_all_and_leaves_a_snapshot(self):
         self.write_run(3, max_iter=10**9)
         process = self.start(*TRAIN, "--device", "cpu,cpu")

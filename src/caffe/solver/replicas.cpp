@@ -101,6 +101,13 @@ void start_like_leader(team::Team& team, Net& net, const Optimizer& optimizer, P
   if (!team.leads()) net.skip_data(data_passes);
 }
 
+void copy_statistics_from_leader(team::Team& team, const Net& net) {
+  if (team.size() == 1) return;
+  for (const auto& parameter : net.parameters) {
+    if (!parameter->is_learned()) copy_from_leader(team, parameter->tensor);
+  }
+}
+
 void require_same_weights(team::Team& team, const Net& net) {
   if (team.size() == 1) return;
   std::string hashes;

@@ -18,6 +18,9 @@ void require_same_shapes(team::Team& team, const Net& net);
 // Only the leader has read weights or a snapshot. This comes before the first pass.
 void start_like_leader(team::Team& team, Net& net, const Optimizer& optimizer, Progress& progress);
 
+// A test, which only the leader runs, may change BatchNorm's statistics.
+void copy_statistics_from_leader(team::Team& team, const Net& net);
+
 // A card that computes wrongly shows here.
 void require_same_weights(team::Team& team, const Net& net);
 
