@@ -6,14 +6,24 @@
 namespace anygpu {
 namespace {
 
+// More partial results than this are a long sum themselves.
+constexpr int64_t kLongestJoin = 2048;
+
+Value split_reduction(const Value& node, const Target& target);
+
 template <typename Kind>
-Value in_parts(const Value& node, int64_t splits, Reduction join) {
+Value in_parts(const Value& node, int64_t splits, Reduction join, const Target& target) {
   if (splits <= 1) return node;
   Kind op = *node.as<Kind>();
   op.splits = splits;
   Shape shape = node.shape();
   shape.insert(shape.begin(), splits);
-  return reshape(reduce(join, Value(op, node.inputs(), {shape, node.dtype()}), {0}), node.shape());
+  const Value joined = reduce(join, Value(op, node.inputs(), {shape, node.dtype()}), {0});
+  return reshape(splits > kLongestJoin ? split_reduction(joined, target) : joined, node.shape());
+}
+
+Value split_reduction(const Value& node, const Target& target) {
+  return in_parts<op::Reduce>(node, target.splits(reduce_shape(node)), reduction_of(node), target);
 }
 
 }  // namespace
@@ -22,12 +32,10 @@ std::vector<Value> split_long_sums(const std::vector<Value>& outputs, const Targ
   return revise(outputs, [&](const Value& old, std::vector<Value> inputs) {
     Value node(old.op(), std::move(inputs), old.type());
     if (node.is<op::Product>()) {
-      return in_parts<op::Product>(node, target.splits(product_shape(node)), Reduction::sum);
+      return in_parts<op::Product>(node, target.splits(product_shape(node)), Reduction::sum,
+                                   target);
     }
-    if (node.is<op::Reduce>() && is_anchor(node)) {
-      return in_parts<op::Reduce>(node, target.splits(reduce_shape(node)), reduction_of(node));
-    }
-    return node;
+    return node.is<op::Reduce>() && is_anchor(node) ? split_reduction(node, target) : node;
   });
 }
 

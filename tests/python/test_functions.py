@@ -50,6 +50,16 @@ def test_long_sums_stay_exact():
     assert ag.cumsum(tenths)[-1].item() == pytest.approx(2e6, rel=2e-5)
 
 
+@pytest.mark.parametrize(
+    "shape, axis",
+    [((8000,), 0), ((8191,), 0), ((20_000_003,), 0), ((300, 8001), 1), ((5_000_001, 3), 0)],
+)
+def test_sums_of_any_length_and_direction_stay_exact(shape, axis):
+    # 2,048 tenths in a row are off by 2e-5, and 8,000 by 6e-5.
+    sums = (ag.full(shape, 0.1) + 0).sum(axis).numpy()
+    np.testing.assert_allclose(sums, shape[axis] / 10, rtol=4e-5)
+
+
 @named(
     cumsum=lambda xp, x, axis: xp.cumulative_sum(x, axis=axis, include_initial=True),
     cumprod=lambda xp, x, axis: xp.cumprod(x, axis),

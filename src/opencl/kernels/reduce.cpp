@@ -80,10 +80,32 @@ class ReduceGenerator {
     return fmt::format("sum{}_{}", result, lane);
   }
 
+  std::string combined(size_t result, const std::string& a, const std::string& b) const {
+    return scalar_op_text(combiner_of(work_.reductions[result]),
+                          work_.terms.dtype_of_result(result), {a, b});
+  }
+
   void combine(size_t result, const std::string& sum, const std::string& term) {
-    code_.line("{} = {};", sum,
-               scalar_op_text(combiner_of(work_.reductions[result]),
-                              work_.terms.dtype_of_result(result), {sum, term}));
+    code_.line("{} = {};", sum, combined(result, sum, term));
+  }
+
+  std::string pairwise(size_t result, std::span<const std::string> terms) {
+    if (terms.size() == 1) return terms[0];
+    const std::string first = pairwise(result, terms.first(terms.size() / 2));
+    const std::string second = pairwise(result, terms.subspan(terms.size() / 2));
+    return code_.value(compute_type(work_.terms.dtype_of_result(result)),
+                       combined(result, first, second));
+  }
+
+  // A vector of one output's terms joins its sum as a whole, which rounds less and waits less.
+  void combine_lanes(size_t result, const Lanes& terms) {
+    if (work_.shape.terms_adjacent) {
+      combine(result, sum_name(result, 0), pairwise(result, terms));
+      return;
+    }
+    for (int lane = 0; lane < share_.size(); ++lane) {
+      combine(result, sum_name(result, lane % output_lanes_), terms[lane]);
+    }
   }
 
   void accumulate(const Index& first_output) {
@@ -98,11 +120,7 @@ class ReduceGenerator {
     const auto add_terms = [&] {
       const int before = writer_.memory_operations();
       const std::vector<Lanes> terms = writer_.evaluate(work_.terms, lanes, {});
-      for (size_t result = 0; result < terms.size(); ++result) {
-        for (int lane = 0; lane < share_.size(); ++lane) {
-          combine(result, sum_name(result, lane % output_lanes_), terms[result][lane]);
-        }
-      }
+      for (size_t result = 0; result < terms.size(); ++result) combine_lanes(result, terms[result]);
       accesses_per_term_ =
           (writer_.memory_operations() - before) / static_cast<double>(share_.size());
     };

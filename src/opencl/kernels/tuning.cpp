@@ -107,7 +107,7 @@ int Tuning::team_size(const ReduceShape& shape, int lanes) const {
   if (!is_wide()) return 1;
   const int64_t steps = shape.terms / (shape.terms_adjacent ? lanes : 1);
   const int64_t teams = shape.outputs / (shape.terms_adjacent ? 1 : lanes);
-  int64_t size = std::max(reduction_items(shape, device_) / teams, steps / kMaxSerialTerms);
+  int64_t size = std::max(reduction_items(shape, device_) / teams, shape.terms / kMaxSerialTerms);
   if (shape.terms_adjacent) {
     size = std::max(size, 4 * kCoalescedItems);
   } else {
@@ -123,7 +123,8 @@ int64_t Tuning::splits(const ReduceShape& shape) const {
   const int64_t team =
       team_size(shape, shape.terms_adjacent || shape.outputs >= kLanes ? kLanes : 1);
   const int64_t steps = shape.terms / team / (shape.terms_adjacent ? kLanes : 1);
-  int64_t splits = ceil_div(steps, kMaxSerialTerms);
+  // The terms may not lie so that the kernel can take them as vectors.
+  int64_t splits = ceil_div(shape.terms / team, kMaxSerialTerms);
   if (is_wide() && steps > kWorthASecondPass) {
     const int64_t items = ceil_div(shape.outputs, shape.terms_adjacent ? 1 : kLanes) * team;
     splits =
