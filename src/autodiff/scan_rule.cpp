@@ -18,11 +18,6 @@ bool is_worth_keeping(const Value& node) {
   return node.is<op::Product, op::Reduce>() || (map != nullptr && row_of(map->op).costly);
 }
 
-bool is_matrix_product(const Value& term) {
-  const Value& node = term.is<op::Transpose>() ? term.input(0) : term;
-  return node.op() == Op(op::Product{}) && node.rank() == 2;
-}
-
 // The sum that a term is in some shape, if any.
 Value sum_behind(Value term) {
   while (term.is<op::Reshape>()) term = Value(term.input(0));
@@ -117,7 +112,7 @@ class BackwardScan {
   void add_term(CapturedSum& sum, const Value& term) {
     if (term.op() == Op(op::Map{ScalarOp::add})) {
       for (const Value& part : term.inputs()) add_term(sum, part);
-    } else if (is_matrix_product(term)) {
+    } else if (is_matrix_product(term.is<op::Transpose>() ? term.input(0) : term)) {
       sum.products.push_back(term);
       results_.push_back(term);
     } else if (const Value inner = sum_behind(term);

@@ -93,11 +93,6 @@ std::vector<Value> joined(std::vector<Value> first, const std::vector<Value>& se
   return first;
 }
 
-bool is_matrix_product(const Value& node) {
-  const auto* product = node.as<op::Product>();
-  return product != nullptr && product->kind == op::Product::Kind::matmul && node.rank() == 2;
-}
-
 // A product of the slices with weights needs no carry. For all steps at once it is one large
 // product before the loop, whose result is a further sequence.
 void hoist_products(Loop& loop, Values& inputs, const Values& results) {
@@ -127,6 +122,11 @@ void hoist_products(Loop& loop, Values& inputs, const Values& results) {
 }
 
 }  // namespace
+
+bool is_matrix_product(const Value& node) {
+  const auto* product = node.as<op::Product>();
+  return product != nullptr && product->kind == op::Product::Kind::matmul && node.rank() == 2;
+}
 
 Scanned scan(const ScanStep& step, const std::vector<Value>& initial,
              const std::vector<Value>& sequences, const ScanOptions& options) {

@@ -49,6 +49,9 @@ Branch only_if(const Value& condition, const std::function<Values()>& make,
 
 // The rest is for gradients and the compiler.
 
+// The kind of product that can be done for all steps at once, outside the loop.
+bool is_matrix_product(const Value& node);
+
 // A step is an ordinary graph, cut off at its parameters. Those may be any nodes, and stand for the
 // inputs of the loop's op::Scan nodes. So a gradient's step uses the nodes of the first as they
 // are.

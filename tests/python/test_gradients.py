@@ -47,6 +47,9 @@ FUNCTIONS = {
         ag.nn.max_pool(ag.nn.resize(ag.nn.conv(x[None], x[:2, :, None], padding="same"), 8), 2) ** 2
     ),
     "scan": lambda x: ag.scan(lambda c, row: (ag.tanh(c * row + x[0]), c), x[1], x)[1],
+    "recurrence": lambda x: ag.scan(
+        lambda c, row: (ag.tanh(c @ x[:, 1:] + row[None] @ x.T), c), x[:2, :3], x
+    )[1],
     "cond": lambda x: (
         ag.cond(x.sum() > 99, ag.exp, ag.sin, x) * ag.cond(x.sum() < 99, ag.exp, ag.sin, x)
     ),

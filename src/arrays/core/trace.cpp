@@ -1,6 +1,7 @@
 #include "arrays/core/trace.h"
 
 #include <algorithm>
+#include <set>
 
 #include "arrays/core/lock.h"
 #include "arrays/core/runner.h"
@@ -38,6 +39,15 @@ bool Trace::is_within(Kind kind_or_later) {
 
 uint64_t Trace::scope() {
   return is_active() ? innermost->scope_ : 0;
+}
+
+Values captured_inputs(const Values& outputs, const Values& arguments) {
+  const std::set<Value> given(arguments.begin(), arguments.end());
+  Values captured = topological_order(outputs);
+  std::erase_if(captured, [&](const Value& node) {
+    return !node.is<anygpu::op::Input>() || given.contains(node);
+  });
+  return captured;
 }
 
 }  // namespace ag

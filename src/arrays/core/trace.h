@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
+
+#include "graph/value.h"
 
 namespace ag {
 
@@ -30,5 +33,9 @@ class Trace {
   Kind strongest_;
   uint64_t scope_;
 };
+
+// The inputs behind a traced function's outputs that are not among its arguments, oldest first.
+std::vector<anygpu::Value> captured_inputs(const std::vector<anygpu::Value>& outputs,
+                                           const std::vector<anygpu::Value>& arguments);
 
 }  // namespace ag

@@ -62,10 +62,7 @@ class Compiled {
       changed_.push_back(i);
       outputs.push_back(now);
     }
-    for (const Value& node : topological_order(outputs)) {
-      if (node.is<anygpu::op::Input>() && std::ranges::count(inputs, node) == 0)
-        captured_.push_back(node);
-    }
+    captured_ = captured_inputs(outputs, inputs);
     inputs.insert(inputs.end(), captured_.begin(), captured_.end());
     captured_ = operation.runner().evaluate(captured_);
     recipe_.emplace(operation.runner().compile(inputs, outputs, precision));

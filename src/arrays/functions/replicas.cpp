@@ -53,12 +53,9 @@ Graph traced(const Function& function, const Arrays& arguments, int replicas) {
     const Tracing tracing(replicas);
     graph.outputs = operation.values(function(operation.results(graph.inputs)));
   }
-  const std::set<Value> given(graph.inputs.begin(), graph.inputs.end());
-  for (const Value& node : topological_order(graph.outputs)) {
-    if (!node.is<anygpu::op::Input>() || given.contains(node)) continue;
-    graph.inputs.push_back(node);
-    graph.captured.push_back(operation.result(operation.runner().evaluate({node})[0]));
-  }
+  const Values captured = captured_inputs(graph.outputs, graph.inputs);
+  graph.inputs.insert(graph.inputs.end(), captured.begin(), captured.end());
+  graph.captured = operation.results(operation.runner().evaluate(captured));
   return graph;
 }
 
