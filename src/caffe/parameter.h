@@ -33,6 +33,7 @@ struct Parameter {
   Tensor tensor;
   float lr_mult = 1;
   float decay_mult = 1;
+  bool is_statistic = false;  // a forward pass may change it
 
   bool is_learned() const { return lr_mult != 0; }
   void write(const std::vector<float>& values) const { layout.write(tensor, values); }

@@ -29,6 +29,7 @@ Value Layer::parameter(const Shape& shape, const proto::FillerParameter& filler,
 Value Layer::statistic(const Shape& shape) {
   Parameter& taken = parameters_.take(shape, Layout::plain(shape), constant_filler(0));
   taken.lr_mult = 0;
+  taken.is_statistic = true;
   // An earlier layer that shares it may have changed it in this same pass.
   const auto changed = net_.statistics.find(taken.tensor.value());
   const Value now = changed == net_.statistics.end() ? taken.tensor.value() : changed->second.value;

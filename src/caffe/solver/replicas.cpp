@@ -104,7 +104,7 @@ void start_like_leader(team::Team& team, Net& net, const Optimizer& optimizer, P
 void copy_statistics_from_leader(team::Team& team, const Net& net) {
   if (team.size() == 1) return;
   for (const auto& parameter : net.parameters) {
-    if (!parameter->is_learned()) copy_from_leader(team, parameter->tensor);
+    if (parameter->is_statistic) copy_from_leader(team, parameter->tensor);
   }
 }
 
