@@ -24,7 +24,7 @@ class RandomNets(BesideCaffe):
                 self.compare(random_nets.Chooser(seed))
 
     def compare(self, choose):
-        net = random_nets.Net(choose)
+        net = random_nets.make_net(choose)
         self.write("net.prototxt", net.text())
         solver, flags = random_nets.solver(choose, net), random_nets.flags(choose)
 
