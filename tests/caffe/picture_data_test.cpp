@@ -44,7 +44,7 @@ class Pictures : public ::testing::Test {
 TEST_F(Pictures, SkippingEqualsReading) {
   store(std::vector(5, data::encode_png(kGrey)));
   for (const int64_t read : {0, 1, 3}) {
-    for (const int64_t skipped : {0L, 1L, 4L, 5L, 10L, 23L, 1'000'000'000'002L}) {
+    for (const int64_t skipped : {0LL, 1LL, 4LL, 5LL, 10LL, 23LL, 1'000'000'000'002LL}) {
       const auto records = open_database(scratch_ / "db");
       for (int i = 0; i < read; ++i) records->next();
       records->skip(skipped);
