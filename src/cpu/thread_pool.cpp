@@ -12,9 +12,17 @@ constexpr std::chrono::microseconds kTimeAwake{300};
 
 }  // namespace
 
+// A thread allocates while it starts. A driver's test may fork next, and with some allocators its
+// child would wait for that thread's lock for ever.
 ThreadPool::ThreadPool(int threads) {
-  for (int worker = 1; worker < threads; ++worker)
-    threads_.emplace_back([this, worker] { serve(worker); });
+  std::atomic<int> running = 1;
+  for (int worker = 1; worker < threads; ++worker) {
+    threads_.emplace_back([this, worker, &running] {
+      ++running;
+      serve(worker);
+    });
+  }
+  while (running < threads) std::this_thread::yield();
 }
 
 ThreadPool::~ThreadPool() {
