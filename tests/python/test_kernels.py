@@ -43,5 +43,8 @@ def test_errors_point_into_the_users_text():
         ag.Kernel(SCALE.replace("= factor", "= fator"), "scale")(ag.ones(1), ag.ones(1), 2, items=1)
     with pytest.raises(ag.Error, match="operation, line 2: z = w"):
         ag.ElementwiseKernel("z = x;\nz = w", "x", "z")(ag.ones(2))
+    good, bad = (ag.ElementwiseKernel(text, "x", "z") for text in ("z = x + 3", "z = x + v"))
+    with pytest.raises(ag.Error, match=r"operation, line 1: z = x \+ v"):
+        bad(good(ag.sin(ag.ones(5)))).tolist()
     with pytest.raises(ag.Error, match="OpenCL"):
         ag.ElementwiseKernel("z = x", "x", "z")(ag.ones(2, device="cpu"))

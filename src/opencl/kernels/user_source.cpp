@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
-#include <set>
 
 #include "opencl/kernels/code.h"
+#include "opencl/kernels/launches.h"
 #include "support/error.h"
 #include "support/sha1.h"
 #include "support/text.h"
@@ -109,15 +109,51 @@ UserParameter parameter_of(std::vector<std::string> words, const std::string& ke
   return parameter;
 }
 
-// The numbers that follow "NAME:" in a log.
-std::set<int> lines_named(const std::string& log, const std::string& name) {
-  std::set<int> lines;
-  for (size_t at = log.find(name + ":"); at != kNowhere; at = log.find(name + ":", at + 1)) {
-    const size_t first = at + name.size() + 1;
-    const size_t end = log.find_first_not_of("0123456789", first);
-    if (const auto line = parse_count(log.substr(first, end - first))) lines.insert(*line);
+std::string header_of(const Callee& callee) {
+  return fmt::format(
+      "#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n"
+      "#line 1 \"{}\"\n",
+      callee.name);
+}
+
+struct SourceLine {
+  std::string name;
+  int number;
+  std::string text;
+
+  // As a compiler's log gives it.
+  std::string place() const { return fmt::format("{}:{}:", name, number); }
+};
+
+// A "#line" directive starts the count anew, under the name that it gives.
+std::vector<SourceLine> lines_of(const Callee& callee) {
+  std::vector<SourceLine> lines;
+  SourceLine line{callee.name, 1, {}};
+  for (size_t start = 0; start < callee.source.size(); ++line.number) {
+    const size_t end = std::min(callee.source.find('\n', start), callee.source.size());
+    line.text = callee.source.substr(start, end - start);
+    start = end + 1;
+    if (const std::vector<std::string> parts = split(line.text, '"');
+        parts.size() == 2 && parts[0] == "#line 1") {
+      line.name = parts[1];
+      line.number = 0;
+    }
+    lines.push_back(line);
   }
   return lines;
+}
+
+// NVIDIA's compiler ignores "#line", and counts from the start of the whole program.
+std::string with_own_places(std::string log, const Callee& callee,
+                            const std::vector<SourceLine>& lines) {
+  auto counted = std::ranges::count(prelude() + header_of(callee), '\n');
+  for (const SourceLine& line : lines) {
+    const std::string theirs = fmt::format("<kernel>:{}:", ++counted);
+    for (size_t at = log.find(theirs); at != kNowhere; at = log.find(theirs, at + 1)) {
+      log.replace(at, theirs.size(), line.place());
+    }
+  }
+  return log;
 }
 
 }  // namespace
@@ -150,30 +186,17 @@ std::pair<std::string, std::string> launchable_source(const Callee& callee) {
   const std::string rest = fmt::format("({}{}){} {{{}{}", join(buffers, ", "), offsets, breaks,
                                        declarations, source.substr(heading.end));
   const std::string name = fmt::format("{}_{}", callee.name, sha1(source + rest).substr(0, 12));
-  return {name,
-          fmt::format("#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n"
-                      "#line 1 \"{}\"\n{}{}{}\n",
-                      callee.name, source.substr(0, heading.start), name, rest)};
+  return {name, fmt::format("{}{}{}{}\n", header_of(callee), source.substr(0, heading.start), name,
+                            rest)};
 }
 
 std::string explain_refusal(const Callee& callee, const std::string& refusal) {
-  // A "#line" directive makes the driver count anew, under the name that it gives.
-  std::string message = fmt::format("the kernel \"{}\" does not compile: {}", callee.name, refusal);
-  std::string name = callee.name;
-  std::set<int> named = lines_named(refusal, name);
-  int number = 1;
-  for (size_t start = 0; start < callee.source.size(); ++number) {
-    const size_t end = std::min(callee.source.find('\n', start), callee.source.size());
-    const std::string line = callee.source.substr(start, end - start);
-    start = end + 1;
-    if (const std::vector<std::string> parts = split(line, '"');
-        parts.size() == 2 && parts[0] == "#line 1") {
-      name = parts[1];
-      named = lines_named(refusal, name);
-      number = 0;
-    } else if (named.contains(number)) {
-      message += fmt::format("\n{}, line {}: {}", name, number, trimmed(line));
-    }
+  const std::vector<SourceLine> lines = lines_of(callee);
+  const std::string log = with_own_places(refusal, callee, lines);
+  std::string message = fmt::format("the kernel \"{}\" does not compile: {}", callee.name, log);
+  for (const SourceLine& line : lines) {
+    if (log.find(line.place()) == kNowhere) continue;
+    message += fmt::format("\n{}, line {}: {}", line.name, line.number, trimmed(line.text));
   }
   return message;
 }
