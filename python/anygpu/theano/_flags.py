@@ -15,6 +15,9 @@ from anygpu._front_ends import say_once
 # The others are about Theano's compilers, caches and libraries.
 _PASSED_ON = "floatX", "cast_policy", "on_unused_input", "warn_float64"
 
+# No C++ compiler is needed here. Later PyTensors promote types otherwise than Theano by default.
+_DEFAULTS = {"cxx": "", "cast_policy": "custom"}
+
 
 def _from_file(path: Path) -> dict[str, str]:
     data = path.read_bytes()
@@ -44,9 +47,10 @@ def flags() -> dict[str, str]:
 
 @contextlib.contextmanager
 def passed_to_pytensor() -> Iterator[None]:
-    """It reads its flags while it is imported. It needs no C++ compiler here."""
+    """It reads its flags while it is imported."""
     before = os.environ.get("PYTENSOR_FLAGS")
-    own = ["cxx=", *(f"{name}={flags()[name]}" for name in _PASSED_ON if name in flags())]
+    passed = _DEFAULTS | {name: flags()[name] for name in _PASSED_ON if name in flags()}
+    own = [f"{name}={value}" for name, value in passed.items()]
     os.environ["PYTENSOR_FLAGS"] = ",".join(filter(None, [*own, before]))
     try:
         yield
