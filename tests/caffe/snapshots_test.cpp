@@ -204,7 +204,7 @@ class Hdf5Snapshots : public Snapshots {
 TEST_F(Hdf5Snapshots, ResumeLikeTheOthers) {
   add_twin("conv/twin");
   run("whole", "max_iter: 5");
-  run("half", "max_iter: 2 snapshot_format: HDF5 snapshot_diff: true");
+  run("half", "max_iter: 2 snapshot_format: HDF5");
   TrainingOptions newest;
   newest.resumes = true;
   run("half", "max_iter: 3 snapshot_format: HDF5", newest);
@@ -212,7 +212,9 @@ TEST_F(Hdf5Snapshots, ResumeLikeTheOthers) {
   run("resumed", "max_iter: 5", resuming("half_iter_3.solverstate.h5"));
   EXPECT_EQ(filters("resumed_iter_5.caffemodel"), filters("whole_iter_5.caffemodel"));
 
-  const auto weights = data::read_hdf5(scratch_ / "half_iter_2.caffemodel.h5");
+  // Keeping the differences changes the kernels, and on a GPU their rounding.
+  run("diff", "max_iter: 2 snapshot_format: HDF5 snapshot_diff: true");
+  const auto weights = data::read_hdf5(scratch_ / "diff_iter_2.caffemodel.h5");
   EXPECT_EQ(weights->describe("data/conv/0").shape, (Shape{3, 2, 2, 2}));
   EXPECT_TRUE(weights->has("diff/conv/0"));
   expect_error([&] { run("x", "", resuming("half_iter_2.caffemodel.h5")); }, "use -weights");

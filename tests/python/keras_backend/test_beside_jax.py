@@ -62,10 +62,10 @@ def test_the_sides_agree(tmp_path, name):
 
     ours = "ours", ("-m", "anygpu", "run")
     sides = [ours, ("jax", ())] if name in EXAMPLES else [("jax", ()), ours]  # files go both ways
+    # On a GPU, JAX multiplies in TF32.
+    settings = os.environ | {"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu"}
     for side, launcher in sides:
-        run_python(
-            *launcher, __file__, tmp_path, side, name, env=os.environ | {"KERAS_BACKEND": "jax"}
-        )
+        run_python(*launcher, __file__, tmp_path, side, name, env=settings)
     first, second = (np.load(tmp_path / f"{side}.npz") for side, _ in sides)
     np.testing.assert_allclose(first["losses"], second["losses"], 1e-3)
     spread = first["outputs"].std()

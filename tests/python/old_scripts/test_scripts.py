@@ -44,7 +44,9 @@ def test_theano_shows_that_it_runs_on_opencl():
 
 @pytest.mark.opencl
 def test_theano_says_once_that_a_device_has_no_float64():
-    output = run("-c", WHERE, OCL_ICD_VENDORS=str(FAKE_DRIVER), FAKE_OPENCL="m1")
+    output = run(
+        "-c", WHERE, OCL_ICD_VENDORS=str(FAKE_DRIVER), FAKE_OPENCL="m1", OCL_ICD_FILENAMES=""
+    )
     assert "gpu ndarray float64 2.718" in output
     assert output.count("is computed in float32") == 1
 
