@@ -112,13 +112,14 @@ install_python_tools() {
 }
 
 # compile_sanitized PRESET TARGET... builds with clang, which alone has libFuzzer.
+# LLVM's symbolizer gives the names in reports and suppressions.
 compile_sanitized() {
   local compiler=clang++
   if has_apt && apt_offers clang-16; then
-    install_packages "${build_packages[@]}" clang-16 libclang-rt-16-dev
+    install_packages "${build_packages[@]}" clang-16 libclang-rt-16-dev llvm-16
     compiler=clang++-16
   else
-    install_packages "${build_packages[@]}" clang libclang-rt-dev
+    install_packages "${build_packages[@]}" clang libclang-rt-dev llvm
   fi
   cmake -S "$root" --preset "$1" --log-level=WARNING -DCMAKE_CXX_COMPILER=$compiler >&2
   cmake --build "$root/build/$1" --target "${@:2}" >&2

@@ -14,6 +14,7 @@ export ANYGPU_DEVICE=cpu ANYGPU_CPU_THREADS=3
 # Exit status 1 would pass for a refusal.
 export ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1 UBSAN_OPTIONS=exitcode=99
 export LSAN_OPTIONS=suppressions=$root/tests/sanitizers/leaks.txt:print_suppressions=0
+export TSAN_OPTIONS=suppressions=$root/tests/sanitizers/races.txt
 # Intel's driver loads a library in a way that the sanitizers end a process for.
 export OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd
 
