@@ -1,11 +1,19 @@
 import zlib
 
+import anygpu as ag
 import numpy as np
 import pytest
 
 
 def pytest_addoption(parser):
     parser.addoption("--cases", type=int, default=40, help="seeded cases for each property")
+
+
+@pytest.fixture(autouse=True)
+def idle_device_afterwards():
+    """pytest removes a variable after each test. That aborts PoCL if it is starting its linker."""
+    yield
+    ag.default_device().synchronize()
 
 
 @pytest.fixture
