@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "support/printable.h"
+
 namespace anygpu {
 namespace {
 
@@ -19,11 +21,11 @@ void (*information_handler)(std::string_view) = print_line;
 }  // namespace
 
 void warn(std::string_view text) {
-  warning_handler(text);
+  warning_handler(printable_message(text));
 }
 
 void inform(std::string_view text) {
-  information_handler(text);
+  information_handler(printable(text));
 }
 
 void set_warning_handler(void (*handler)(std::string_view text)) {
