@@ -3,7 +3,7 @@
 #include "caffe/budget.h"
 #include "caffe/net_definition.h"
 #include "caffe/scorer.h"
-#include "caffe/weights.h"
+#include "caffe/trained_weights.h"
 #include "support/error.h"
 
 namespace anygpu::caffe {
@@ -39,7 +39,7 @@ Evaluation evaluate(const Model& model, const std::shared_ptr<Device>& device,
   workspace.on_note = options.on_note;
   const NetDefinition definition = read_net(model, Phase::test);
   const auto scoring = plan_job<Scoring>(workspace, model.memory_limit, definition);
-  for (const auto& path : model.weights) load_weights(path, {&scoring->net}, workspace);
+  load_trained_weights(model.weights, scoring->net, workspace);
   workspace.load_programs();
   Scorer& scorer = scoring->scorer;
   if (!options.on_batch) return scorer.score(options.iterations);

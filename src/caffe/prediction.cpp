@@ -8,7 +8,7 @@
 #include "caffe/pass.h"
 #include "caffe/proto_files.h"
 #include "caffe/recorder.h"
-#include "caffe/weights.h"
+#include "caffe/trained_weights.h"
 #include "support/error.h"
 #include "support/spelling.h"
 
@@ -39,16 +39,6 @@ const Blob& find_blob(const Net& net, const std::string& name) {
        nearest ? fmt::format("The nearest is \"{}\"", *nearest) : "`anygpu inspect` lists them");
 }
 
-// Random weights would give results that look like a prediction.
-void require_no_weights(const Net& net) {
-  for (const NetLayer& layer : net.layers) {
-    if (std::ssize(layer.blobs) > layer.options->blobs_size()) {
-      fail<UsageError>("{}: it has parameters, so -weights must name a .caffemodel file",
-                       layer.place);
-    }
-  }
-}
-
 }  // namespace
 
 struct Predictor::Job {
@@ -75,8 +65,7 @@ Predictor::Predictor(const Model& model, const std::shared_ptr<Device>& device,
     if (layer.options.type() == "Input") reshape_inputs(layer.options, options.input_shapes);
   }
   job_ = plan_job<Job>(*workspace_, model.memory_limit, definition, options.blobs);
-  if (model.weights.empty()) require_no_weights(job_->net);
-  for (const auto& path : model.weights) load_weights(path, {&job_->net}, *workspace_);
+  load_trained_weights(model.weights, job_->net, *workspace_, options.blobs);
   workspace_->load_programs();
 }
 

@@ -1,7 +1,6 @@
 #include "caffe/weights.h"
 
 #include <algorithm>
-#include <set>
 
 #include "caffe/blobs.h"
 #include "caffe/proto_files.h"
@@ -11,8 +10,6 @@
 
 namespace anygpu::caffe {
 namespace {
-
-using Written = std::set<const Parameter*>;
 
 proto::NetParameter read_weights(const std::filesystem::path& path) {
   proto::NetParameter file;
@@ -46,7 +43,7 @@ void take_weights(const NetLayer& layer, const std::string& path, const Copy& co
 
 // Where layers have the same name, they pair up in order.
 void copy_layers(const proto::NetParameter& file, const std::string& path, const Net& net,
-                 Written& written) {
+                 ParameterSet& written) {
   std::multimap<std::string, const proto::LayerParameter*> sources;
   for (const proto::LayerParameter& source : file.layer()) {
     if (!source.blobs().empty()) sources.emplace(source.name(), &source);
@@ -65,7 +62,7 @@ std::string hdf5_name(std::string_view part, const NetLayer& layer, size_t blob)
 }
 
 // Caffe stores a shared blob only with the first layer that has it.
-void copy_blobs(const data::Hdf5Reader& file, const NetLayer& layer, Written& written) {
+void copy_blobs(const data::Hdf5Reader& file, const NetLayer& layer, ParameterSet& written) {
   const size_t count = layer.blobs.size();
   if (file.has(hdf5_name("data", layer, count))) {
     fail("the file has more blobs than the {} that the net needs", count);
@@ -85,8 +82,8 @@ void copy_blobs(const data::Hdf5Reader& file, const NetLayer& layer, Written& wr
   if (has_any && missing) fail("the file lacks its blob {}", *missing);
 }
 
-Written copy_file(const std::filesystem::path& path, const std::vector<const Net*>& nets) {
-  Written written;
+ParameterSet copy_file(const std::filesystem::path& path, const std::vector<const Net*>& nets) {
+  ParameterSet written;
   if (!holds_hdf5(path)) {
     const proto::NetParameter file = read_weights(path);
     for (const Net* net : nets) copy_layers(file, path.string(), *net, written);
@@ -122,9 +119,9 @@ void save_hdf5(const std::filesystem::path& path, const Net& net, const Paramete
 
 }  // namespace
 
-void load_weights(const std::filesystem::path& path, const std::vector<const Net*>& nets,
-                  const Workspace& workspace) {
-  const Written written = copy_file(path, nets);
+ParameterSet load_weights(const std::filesystem::path& path, const std::vector<const Net*>& nets,
+                          const Workspace& workspace) {
+  ParameterSet written = copy_file(path, nets);
 
   const Net& main = *nets.front();
   if (written.empty() && !main.parameters.empty()) {
@@ -135,6 +132,7 @@ void load_weights(const std::filesystem::path& path, const std::vector<const Net
     if (layer.blobs.empty() || written.contains(layer.blobs[0].parameter.get())) continue;
     workspace.note(fmt::format(R"("{}" has no weights for layer "{}")", path.string(), layer.name));
   }
+  return written;
 }
 
 void check_hdf5_can_hold(const Net& net, const std::filesystem::path& path) {

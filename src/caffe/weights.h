@@ -2,15 +2,19 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 #include <vector>
 
 #include "caffe/net.h"
 
 namespace anygpu::caffe {
 
-// Layers are matched by name, and one that the file lacks keeps its values.
-void load_weights(const std::filesystem::path& path, const std::vector<const Net*>& nets,
-                  const Workspace& workspace);
+using ParameterSet = std::set<const Parameter*>;
+
+// Layers are matched by name, and one that the file lacks keeps its values. Returns the parameters
+// that it wrote.
+ParameterSet load_weights(const std::filesystem::path& path, const std::vector<const Net*>& nets,
+                          const Workspace& workspace);
 
 // Tensors that are laid out like the parameters that they belong to.
 using ParameterTensors = std::map<const Parameter*, Tensor>;
