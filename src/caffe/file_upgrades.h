@@ -1,5 +1,5 @@
 // Rewriting files in today's form. Each function writes its output even if there was nothing to
-// change, and returns whether there was. The output may be the input.
+// change, and returns whether there was.
 #pragma once
 
 #include <filesystem>

@@ -15,8 +15,10 @@
 #include "caffe/solver/trainer.h"
 #include "data/user_files.h"
 #include "device/debugging.h"
+#include "os/system_files.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "support/warning.h"
 #include "team/courier.h"
 #include "team/threads.h"
 
@@ -75,6 +77,26 @@ std::vector<WeightsView> learned_weights(const Net& net) {
   return views;
 }
 
+// The values of the statistics that tests change, as BatchNorm does without use_global_stats.
+class TestedStatistics {
+ public:
+  explicit TestedStatistics(const std::deque<Net>& test_nets) {
+    for (const Net& net : test_nets) {
+      for (const auto& parameter : net.parameters) {
+        const Tensor& tensor = parameter->tensor;
+        if (net.statistics.contains(tensor.value())) values_.emplace_back(tensor, tensor.read());
+      }
+    }
+  }
+
+  void restore() const {
+    for (const auto& [tensor, values] : values_) tensor.write(values);
+  }
+
+ private:
+  std::vector<std::pair<Tensor, std::vector<float>>> values_;
+};
+
 // One call of train(): the nets, their programs, and the schedule of tests, reports and snapshots.
 class TrainingRun {
  public:
@@ -84,6 +106,7 @@ class TrainingRun {
         team_(team),
         workspace_(workspace),
         observer_(observer),
+        snapshots_(options.snapshots),
         net_(build_train_net(solver, options, workspace)) {
     net_.share = {team.index(), team.size()};
     for (const NetDefinition& definition : solver.test_nets) {
@@ -113,6 +136,7 @@ class TrainingRun {
       if (!from.weights.empty()) load_weights(from.weights, {&net_}, workspace_);
       go_on_from(from.state.continuation());
     });
+    if (snapshots_->holds(from)) last_snapshot_ = iteration();
   }
 
   void join_team() {
@@ -125,7 +149,9 @@ class TrainingRun {
       observer_.on_start({net_.name, solver_.lr_policy(), iteration(), solver_.max_iter(),
                           net_.batch_size * solver_.iter_size() * team_.size(), solver_.display(),
                           learned_weights(net_)});
+      snapshots_->confirm_claim();
     }
+    const int first_iteration = iteration();
     TrainingRequest request;
     while (iteration() < solver_.max_iter() && !request.stop) {
       if (is_due(solver_.test_interval()) && (iteration() > 0 || solver_.test_initialization())) {
@@ -134,6 +160,9 @@ class TrainingRun {
         if (request.stop) break;
       }
       step(request.loss || is_due(solver_.display()));
+      if (iteration() == first_iteration + 1 && writes_snapshots(solver_)) {
+        observer_.on_unsaved_work(true);
+      }
       request = joint_request(team_, observer_.on_iteration(iteration()));
       if (request.snapshot || is_due(solver_.snapshot())) snapshot_together();
     }
@@ -153,8 +182,17 @@ class TrainingRun {
       observer_.on_note(fmt::format("All {} replicas hold the same weights", team_.size()));
     }
     if (is_stopped ? writes_snapshots(solver_) : solver_.snapshot_after_train()) snapshot();
-    if (!is_stopped && is_due(solver_.display())) report_final_loss();
-    if (!is_stopped && is_due(solver_.test_interval())) test();
+    if (is_stopped) return warn_if_unsaved();
+    observer_.on_unsaved_work(false);
+    if (is_due(solver_.display())) report_final_loss();
+    if (is_due(solver_.test_interval())) test();
+  }
+
+  void warn_if_unsaved() const {
+    if (last_snapshot_ == iteration()) return;
+    warn(fmt::format(
+        "stopped at iteration {}, and nothing was saved: the solver asks for no snapshots",
+        iteration()));
   }
 
   void snapshot_together() {
@@ -227,13 +265,20 @@ class TrainingRun {
     observer_.on_final_loss(iteration(), trainer_->losses().mean(loss));
   }
 
-  // Returns false if the observer stopped it.
+  // Returns false if the observer stopped it. A snapshot within it holds the state before it.
   bool test() {
     check_loss();
     before_test_ = {iteration(), continuation()};
-    const auto goes_on = [this] {
+    const TestedStatistics untested(test_nets_);
+    const auto goes_on = [&] {
       const TrainingRequest request = observer_.on_test_batch();
-      if (request.snapshot) snapshot();
+      if (request.snapshot) {
+        const TestedStatistics tested(test_nets_);
+        untested.restore();
+        snapshot();
+        tested.restore();
+      }
+      if (request.stop) untested.restore();
       return !request.stop;
     };
     for (int index = 0; index < solver_.test_iter_size(); ++index) {
@@ -251,21 +296,20 @@ class TrainingRun {
     return true;
   }
 
-  // The weights come first, so that no state ever names a file that is missing.
   void snapshot() {
     if (last_snapshot_ == iteration()) return;
     check_loss();
     check_weights();
-    Snapshot saved = {snapshot_path(solver_, iteration(), ".solverstate"),
-                      {},
-                      snapshot_path(solver_, iteration(), ".caffemodel")};
-    observer_.on_snapshot(SnapshotFile::weights, saved.weights);
-    save_weights(saved.weights, net_, trainer_->optimizer().last_steps());
-    observer_.on_snapshot(SnapshotFile::solver_state, saved.path);
-    saved.state = state_of(progress_, net_, trainer_->optimizer());
-    *saved.state.mutable_continuation() =
+    observer_.on_snapshot(SnapshotFile::weights,
+                          snapshot_path(solver_, iteration(), ".caffemodel"));
+    proto::SolverState state = state_of(progress_, net_, trainer_->optimizer());
+    *state.mutable_continuation() =
         before_test_.first == iteration() ? before_test_.second : continuation();
-    write_snapshot_state(std::move(saved));
+    snapshots_->add(std::move(state), [&](const std::filesystem::path& weights) {
+      save_weights(weights, net_, trainer_->optimizer().last_steps());
+      observer_.on_snapshot(SnapshotFile::solver_state,
+                            snapshot_path(solver_, iteration(), ".solverstate"));
+    });
     last_snapshot_ = iteration();
   }
 
@@ -273,6 +317,7 @@ class TrainingRun {
   team::Team& team_;
   Workspace& workspace_;
   TrainingObserver& observer_;
+  std::shared_ptr<SnapshotFolder> snapshots_;  // only the leader has it
   Net net_;
   std::deque<Net> test_nets_;
   std::unique_ptr<Trainer> trainer_;
@@ -284,23 +329,24 @@ class TrainingRun {
   Clock::time_point next_loss_check_;
 };
 
-void check_snapshots(const SolverDefinition& solver) {
-  const proto::SolverParameter& options = solver.options;
-  if (!writes_snapshots(options)) return;
-  with_context(solver.places.of("snapshot_prefix"),
-               [&] { check_snapshots_can_be_written(options.snapshot_prefix()); });
+Snapshot named_snapshot(const std::filesystem::path& state) {
+  Snapshot snapshot = read_snapshot(state);
+  if (os::is_present(snapshot.weights) && !has_own_weights(snapshot)) {
+    warn(fmt::format(R"("{}" has been edited or replaced since "{}" was written)",
+                     snapshot.weights.string(), state.string()));
+  }
+  return snapshot;
 }
 
 std::optional<Snapshot> snapshot_to_resume(const proto::SolverParameter& solver,
                                            const TrainingOptions& options,
                                            TrainingObserver& observer) {
-  if (!options.snapshot.empty()) return read_snapshot(options.snapshot);
+  if (!options.snapshot.empty()) return named_snapshot(options.snapshot);
   if (!options.resumes) return std::nullopt;
-  const auto note = [&](const std::string& text) { observer.on_note(text); };
-  std::optional<Snapshot> newest = newest_whole_snapshot(solver.snapshot_prefix(), note);
+  std::optional<Snapshot> newest = options.snapshots->newest();
   if (!newest) {
-    note(fmt::format("Starting afresh: no snapshot {}_iter_* is there to resume from",
-                     solver.snapshot_prefix()));
+    observer.on_note(fmt::format("Starting afresh: no snapshot {}_iter_* is there to resume from",
+                                 solver.snapshot_prefix()));
   }
   return newest;
 }
@@ -319,16 +365,16 @@ void load_programs(team::Team& team, Workspace& workspace, bool are_devices_unli
   if (!goes_first) workspace.load_programs();
 }
 
-TrainingResult train_in(team::Team& team, const SolverDefinition& solver,
-                        const std::shared_ptr<Device>& device, const TrainingOptions& options,
-                        TrainingObserver& observer) {
+TrainingResult train_in(team::Team& team, const Solver& file, const std::shared_ptr<Device>& device,
+                        TrainingOptions options, TrainingObserver& observer) {
+  const SolverDefinition& solver = file.definition();
   if (team.size() > 1 && is_debugged(Debug::nan)) {
     throw UsageError("ANYGPU_DEBUG=nan works on one device; resume there from the last snapshot");
   }
   require_same_model(team, solver, options);
   std::optional<Snapshot> resumed;
   if (team.leads()) {
-    check_snapshots(solver);
+    if (!options.snapshots) options.snapshots = claim_snapshots(file, options);
     resumed = snapshot_to_resume(solver.options, options, observer);
   }
   Workspace workspace(device, leaders(team, Workspace::settled(seed_of(solver.options, resumed))));
@@ -372,15 +418,26 @@ std::optional<int> Solver::device_id() const {
   return options.has_device_id() ? std::optional(options.device_id()) : std::nullopt;
 }
 
+std::shared_ptr<SnapshotFolder> claim_snapshots(const Solver& solver,
+                                                const TrainingOptions& options) {
+  const SolverDefinition& definition = solver.definition();
+  auto folder = std::make_shared<SnapshotFolder>(
+      definition.options, options.resumes && options.snapshot.empty(), options.snapshot);
+  // Otherwise the folder is claimed only if a signal asks for a snapshot.
+  if (writes_snapshots(definition.options)) {
+    with_context(definition.places.of("snapshot_prefix"), [&] { folder->claim(); });
+  }
+  return folder;
+}
+
 TrainingResult train(const Solver& solver, const std::shared_ptr<Device>& device,
                      const TrainingOptions& options, TrainingObserver& observer) {
   if (!options.weights.empty() && !options.snapshot.empty()) {
     throw UsageError("give a snapshot to resume from or weights to start from, not both");
   }
-  if (options.team != nullptr)
-    return train_in(*options.team, solver.definition(), device, options, observer);
+  if (options.team != nullptr) return train_in(*options.team, solver, device, options, observer);
   const team::Members alone = team::make_local_team({device->info().id});
-  return train_in(*alone[0], solver.definition(), device, options, observer);
+  return train_in(*alone[0], solver, device, options, observer);
 }
 
 }  // namespace anygpu::caffe

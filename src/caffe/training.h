@@ -23,6 +23,7 @@ class Timeline;
 
 namespace anygpu::caffe {
 
+class SnapshotFolder;
 struct SolverDefinition;
 
 // A solver file, parsed and checked.
@@ -100,6 +101,10 @@ class TrainingObserver {
   // After each batch of a test, likewise. Stopping leaves the test without a report.
   virtual TrainingRequest on_test_batch() { return {}; }
 
+  // Whether a stop would now have something to save: true once the device has ended the first
+  // iteration, if the solver wants snapshots, and false when only the last reports remain.
+  virtual void on_unsaved_work(bool /*has_any*/) {}
+
   // Every `display` iterations, and on request.
   virtual void on_loss(const LossReport& /*report*/) {}
 
@@ -116,15 +121,17 @@ class TrainingObserver {
 struct TrainingOptions {
   std::vector<std::filesystem::path> weights;  // to fine-tune; later files override earlier ones
   std::filesystem::path snapshot;              // a solver state to resume from
-  bool resumes = false;  // from the newest whole snapshot; only without one do `weights` count
+  bool resumes = false;  // the last run's newest snapshot; only without one do `weights` count
   std::optional<int> level;
   std::vector<std::string> stages;
   Precision precision = Precision::fp32;
   std::optional<int64_t> memory_limit;  // in bytes; else the device's own budget
   SourceOpener open_source;
+  std::shared_ptr<SnapshotFolder> snapshots;  // from claim_snapshots(); else train() claims them
 
   // With a team, each member calls train(). The leader alone reads weights and snapshots, tests,
-  // reports and writes snapshots. The others' observers are only asked after each iteration.
+  // reports and writes snapshots. The others' observers hear only of each iteration, and of
+  // unsaved work.
   team::Team* team = nullptr;
   team::Timeline* timeline = nullptr;  // for what the exchange of gradients does
 };
@@ -133,6 +140,12 @@ struct TrainingResult {
   int iterations = 0;
   bool stopped_early = false;
 };
+
+// Makes the run that is about to start the last one under the solver's prefix, so that however it
+// is killed, resuming continues no other. A caller with slow work to do before train() calls this
+// first. If the result is destroyed before training has begun, the run does not count.
+std::shared_ptr<SnapshotFolder> claim_snapshots(const Solver& solver,
+                                                const TrainingOptions& options);
 
 // Returns when the device has finished. Fails if the loss becomes NaN or infinite.
 TrainingResult train(const Solver& solver, const std::shared_ptr<Device>& device,

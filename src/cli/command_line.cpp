@@ -12,6 +12,7 @@
 #include "cli/flag_syntax.h"
 #include "cli/glog_flags.h"
 #include "data/datasets.h"
+#include "os/outputs.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -37,6 +38,15 @@ Command<Arguments> add_command(CLI::App& app, const char* name, const char* summ
 CLI::Option* add_text(CLI::App& parser, const char* name, std::string& value, const char* kind,
                       const std::string& help) {
   return parser.add_option(name, value, help)->type_name(kind);
+}
+
+// A file that the command writes, and so must not read.
+CLI::Option* add_output(CLI::App& parser, const char* name, std::string& value, const char* help) {
+  const auto store = [&value](const std::string& path) {
+    value = path;
+    os::declare_output(path);
+  };
+  return parser.add_option_function<std::string>(name, store, help)->type_name("FILE");
 }
 
 void add_choice(CLI::App& parser, const char* name, std::string& value,
@@ -122,12 +132,13 @@ void add_train(CLI::App& app) {
   auto [parser, arguments] = add_command(app, "train", "Train or fine-tune a model", run_train);
   add_text(parser, "--solver", arguments.solver, "FILE", "The solver's .prototxt")->required();
   add_text(parser, "--snapshot", arguments.snapshot, "FILE", "A .solverstate to resume from");
-  parser.add_flag("--resume", arguments.resume, "Resume from the newest whole snapshot, if any");
+  parser.add_flag("--resume", arguments.resume,
+                  "Resume from the last run's newest snapshot, if any");
   add_net_flags(parser, arguments.net);
   add_device_flags(parser, arguments.device);
   add_text(parser, "--logdir", arguments.logdir, "DIR", "Write curves for TensorBoard there");
-  add_text(parser, "--trace", arguments.trace, "FILE",
-           "With several devices: write their last exchanges for Perfetto");
+  add_output(parser, "--trace", arguments.trace,
+             "With several devices: write their last exchanges for Perfetto");
   parser.get_option("--gpu")->description("GPUs' numbers, separated by commas, or all");
   const std::vector<std::string> effects = {"stop", "snapshot", "none"};
   add_choice(parser, "--sigint_effect", arguments.sigint_effect, effects, "What Ctrl-C does");
@@ -147,8 +158,7 @@ void add_time(CLI::App& app) {
   add_model_flags(parser, arguments);
   add_choice(parser, "--phase", arguments.phase, {"TRAIN", "TEST"}, "The net's phase");
   parser.add_flag("--kernels", arguments.kernels, "Also time each kernel launch alone");
-  parser.add_option("--trace", arguments.trace, "Write the launches' times for Perfetto")
-      ->type_name("FILE");
+  add_output(parser, "--trace", arguments.trace, "Write the launches' times for Perfetto");
   tolerate_other_caffe_flags(parser);
 }
 
@@ -216,7 +226,7 @@ void add_upgrades(CLI::App& app) {
   const auto add = [&](const char* name, const char* summary, auto run) {
     auto [parser, arguments] = add_command(app, name, summary, run);
     add_text(parser, "input", arguments.input, "FILE", "The old file")->required();
-    add_text(parser, "output", arguments.output, "FILE", "The file to write")->required();
+    add_output(parser, "output", arguments.output, "The file to write")->required();
   };
   add("upgrade_net_proto_text", "Rewrite an old net in today's form", run_upgrade_net_text);
   add("upgrade_net_proto_binary", "Rewrite old weights in today's form", run_upgrade_net_binary);
@@ -293,7 +303,7 @@ void add_compute_image_mean(CLI::App& app) {
   auto [parser, arguments] =
       add_command(app, "compute_image_mean", "Average a database's images", run_compute_image_mean);
   add_text(parser, "database", arguments.database, "DIR", "The database to read")->required();
-  add_text(parser, "output", arguments.output, "FILE", "The .binaryproto file to write");
+  add_output(parser, "output", arguments.output, "The .binaryproto file to write");
   add_backend(parser, "--backend", arguments.backend);
 }
 
@@ -388,7 +398,10 @@ void run_command_line(const std::string& program, std::vector<std::string> words
         "run needs anygpu's Python package, whose own command anygpu has it. See docs/arrays.md");
   }
 
-  const Call call = read_call(with_flag_files(words), grammar);
+  const ExpandedWords expanded = with_flag_files(words);
+  const Call call = read_call(expanded.words, grammar);
+  // They were read before the outputs were known.
+  app.parse_complete_callback([&] { std::ranges::for_each(expanded.files, os::check_input); });
   configure_log(log_options(name, call.settings));
   try {
     app.parse(std::vector<std::string>(call.words.rbegin(), call.words.rend()));

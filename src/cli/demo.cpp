@@ -5,8 +5,8 @@
 #include "cli/console.h"
 #include "cli/demo_models.h"
 #include "cli/progress.h"
+#include "cli/stopping.h"
 #include "data/download.h"
-#include "os/process.h"
 #include "runtime/devices.h"
 #include "support/error.h"
 
@@ -67,13 +67,12 @@ class DemoObserver final : public caffe::TrainingObserver {
   void on_note(const std::string& text) override { say(text); }
 
   void on_start(const caffe::TrainingStart& start) override {
-    os::catch_signal(os::Signal::interrupt);
+    set_grace(Grace::brief);
     bar_.emplace(start);
   }
 
   caffe::TrainingRequest on_iteration(int iterations_done) override {
-    return {.stop = os::take_signal(os::Signal::interrupt),
-            .loss = bar_ && bar_->wants_loss(iterations_done)};
+    return {.stop = take_signal_requests().stop, .loss = bar_ && bar_->wants_loss(iterations_done)};
   }
 
   void on_loss(const caffe::LossReport& report) override {
@@ -81,6 +80,7 @@ class DemoObserver final : public caffe::TrainingObserver {
   }
 
   void on_test_start(int /*iteration*/, int /*net*/) override {
+    set_grace(Grace::none);
     bar_.reset();
     say("Testing");
   }
@@ -121,7 +121,8 @@ void run_demo(const DemoArguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
   const caffe::TrainingResult result =
       caffe::train(solver, open_device(choice.device), options, observer);
-  if (result.stopped_early) fail("interrupted after {} iterations", result.iterations);
+  if (result.stopped_early)
+    fail("interrupted after {} iterations; nothing was saved", result.iterations);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   print_result(fmt::format("Test accuracy: {:.2f}% on {} images, after {} iterations in {}",
                            100 * observer.accuracy(), test->size(), iterations,

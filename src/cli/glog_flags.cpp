@@ -18,12 +18,12 @@ bool is_true(const std::string& text) {
   return word == "1" || word == "t" || word == "true" || word == "y" || word == "yes";
 }
 
-void expand(const std::vector<std::string>& words, int depth, std::vector<std::string>& expanded) {
+void expand(const std::vector<std::string>& words, int depth, ExpandedWords& expanded) {
   if (depth > kDeepestFlagFile) throw UsageError("a -flagfile includes itself");
   for (auto word = words.begin(); word != words.end(); ++word) {
     const std::string name = word->substr(0, word->find('='));
     if (name != "-flagfile" && name != "--flagfile") {
-      expanded.push_back(*word);
+      expanded.words.push_back(*word);
       continue;
     }
     if (name == *word && word + 1 == words.end()) reject_call("", "-flagfile needs a value");
@@ -31,6 +31,7 @@ void expand(const std::vector<std::string>& words, int depth, std::vector<std::s
          split(name == *word ? *++word : word->substr(name.size() + 1), ',')) {
       std::vector<std::string> lines = split(data::read_text_file(path), '\n');
       std::erase_if(lines, [](const std::string& line) { return line.starts_with('#'); });
+      expanded.files.push_back(path);
       expand(lines, depth + 1, expanded);
     }
   }
@@ -69,8 +70,8 @@ LogOptions log_options(const std::string& program,
           .program = program};
 }
 
-std::vector<std::string> with_flag_files(const std::vector<std::string>& words) {
-  std::vector<std::string> expanded;
+ExpandedWords with_flag_files(const std::vector<std::string>& words) {
+  ExpandedWords expanded;
   expand(words, 0, expanded);
   return expanded;
 }

@@ -16,7 +16,12 @@ FlagTable glog_flags();
 // `flags` outrank the GLOG_ variables.
 LogOptions log_options(const std::string& program, const std::map<std::string, std::string>& flags);
 
+struct ExpandedWords {
+  std::vector<std::string> words;
+  std::vector<std::string> files;  // the flag files that were read
+};
+
 // Puts the lines of each -flagfile in its place.
-std::vector<std::string> with_flag_files(const std::vector<std::string>& words);
+ExpandedWords with_flag_files(const std::vector<std::string>& words);
 
 }  // namespace anygpu::cli

@@ -57,6 +57,7 @@ class Inferrer {
       }
     }
     read_files(names);
+    refuse_idle_options();
     batch_ = choose_batch();
   }
 
@@ -70,6 +71,9 @@ class Inferrer {
     Inference inference = {
         {}, blobs_, batch_ ? in_batches(*predictor, *batch_) : at_once(*predictor)};
     for (int64_t i = 0; i < count(); ++i) inference.examples.push_back(inputs_[0].name_of(i));
+    for (const auto& [blob, files] : files_) {
+      inference.files.insert(inference.files.end(), files.begin(), files.end());
+    }
     return inference;
   }
 
@@ -81,13 +85,30 @@ class Inferrer {
       fail("{} has no Input layer to put the files in; use the model's deploy.prototxt",
            request_.model.path.string());
     }
-    const Files files = files_by_blob(request_.inputs, names);
+    files_ = files_by_blob(request_.inputs, names);
     for (const std::string& name : names) {
-      if (!files.contains(name)) {
+      if (!files_.contains(name)) {
         fail<UsageError>("the input \"{0}\" needs a file; add --input {0}=FILE", name);
       }
-      inputs_.emplace_back(name, declared_.at(name), files.at(name),
+      inputs_.emplace_back(name, declared_.at(name), files_.at(name),
                            inputs_.empty() ? request_.steps : data::Preprocessing());
+    }
+  }
+
+  void refuse_idle_options() const {
+    const data::Preprocessing& steps = request_.steps;
+    if (inputs_.empty() && (steps.mean || steps.scale != 1 || request_.batch)) {
+      throw UsageError(
+          "--mean, --scale and --batch apply to the files of --input, and this net has a data "
+          "layer instead; set transform_param and batch_size there");
+    }
+    if ((steps.rgb || !steps.resize.empty()) && (inputs_.empty() || !inputs_[0].has_pictures())) {
+      throw UsageError(
+          "--resize and --rgb apply to pictures for the net's first input, and there are none");
+    }
+    for (const auto& [name, shape] : request_.shapes) {
+      if (declared_.contains(name)) continue;
+      fail<UsageError>(R"(--shape changes the top of an Input layer, which "{}" is not)", name);
     }
   }
 
@@ -169,6 +190,7 @@ class Inferrer {
   const InferenceRequest& request_;
   std::vector<std::string> blobs_;
   Shapes declared_;
+  Files files_;
   std::vector<InputFiles> inputs_;
   std::optional<int64_t> batch_;
 };

@@ -23,7 +23,8 @@ struct InferenceRequest {
 struct Inference {
   std::vector<std::string> examples;  // the names of those in the first input
   std::vector<std::string> blobs;
-  std::vector<data::Array> arrays;  // one for each blob
+  std::vector<data::Array> arrays;      // one for each blob
+  std::vector<std::string> files = {};  // that filled the inputs
 };
 
 Inference infer(const InferenceRequest& request, const DeviceInfo& device);

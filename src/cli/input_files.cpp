@@ -79,6 +79,10 @@ void InputFiles::add_file(const std::string& path, const Shape& declared) {
   for (int64_t row = 0; row < rows; ++row) examples_.push_back({files_.size() - 1, row});
 }
 
+bool InputFiles::has_pictures() const {
+  return std::ranges::any_of(files_, [](const File& file) { return file.values.empty(); });
+}
+
 std::string InputFiles::name_of(int64_t example) const {
   const auto& [index, row] = examples_[example];
   const File& file = files_[index];

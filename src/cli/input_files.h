@@ -22,6 +22,8 @@ class InputFiles {
   const Shape& shape() const { return shape_; }
   int64_t count() const { return std::ssize(examples_); }
 
+  bool has_pictures() const;
+
   // "cat.jpg", "digits.npy[3]".
   std::string name_of(int64_t example) const;
 

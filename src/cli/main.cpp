@@ -5,6 +5,7 @@
 
 #include "cli/command_line.h"
 #include "cli/console.h"
+#include "cli/stopping.h"
 #include "opencl/build_helpers.h"
 #include "opencl/drivers.h"
 #include "os/process.h"
@@ -24,6 +25,7 @@ int run(int argc, char** argv) {
   try {
     const std::vector<std::string> arguments = anygpu::os::program_arguments(argc, argv);
     if (const auto status = anygpu::opencl::enable_build_helpers(arguments)) return *status;
+    const anygpu::cli::SignalListener listener;
     anygpu::cli::run_command_line(argc > 0 ? argv[0] : "anygpu", arguments);
     anygpu::cli::show_waiting_warnings();
     return 0;

@@ -1,5 +1,6 @@
 // The predict command, and Caffe's classification example, which is one way to call it.
 #include <algorithm>
+#include <map>
 
 #include "caffe/prediction.h"
 #include "cli/caffe_text.h"
@@ -10,6 +11,7 @@
 #include "cli/ranking.h"
 #include "data/npy.h"
 #include "os/files.h"
+#include "os/outputs.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -52,6 +54,24 @@ fs::path file_of(const fs::path& folder, const std::string& blob) {
   fs::path path = folder;
   for (const fs::path& part : name.relative_path()) path /= part == ".." ? "__" : part;
   return path;
+}
+
+// The outputs' names come from the net, so they are known only after the inputs have been read.
+void check_outputs(const Inference& inference, const PredictArguments& arguments) {
+  std::map<fs::path, std::string> blobs;
+  for (const std::string& blob : inference.blobs) {
+    const fs::path path = file_of(arguments.output, blob).lexically_normal();
+    if (const std::string& other = blobs.emplace(path, blob).first->second; other != blob) {
+      fail(R"(the blobs "{}" and "{}" would both be saved as "{}"; choose one with --blobs)", other,
+           blob, path.string());
+    }
+    os::declare_output(path);
+  }
+  std::ranges::for_each(inference.files, os::check_input);
+  std::ranges::for_each(weight_files(arguments.net), os::check_input);
+  for (const std::string& path : {arguments.model, arguments.mean, arguments.labels}) {
+    os::check_input(path);
+  }
 }
 
 void write_arrays(const Inference& inference, const fs::path& folder) {
@@ -102,7 +122,10 @@ void run_predict(const PredictArguments& arguments) {
   if (saves) os::create_folders(arguments.output);
 
   const Inference inference = infer(request, choice.device);
-  if (saves) write_arrays(inference, arguments.output);
+  if (saves) {
+    check_outputs(inference, arguments);
+    write_arrays(inference, arguments.output);
+  }
   if (saves && labels.empty() && !arguments.top && !arguments.json) return;
   const std::vector<Ranking> rankings =
       rank_classes(inference, labels, arguments.top.value_or(kDefaultTop));

@@ -7,7 +7,9 @@
 #include "cli/json_results.h"
 #include "cli/progress.h"
 #include "cli/replicas.h"
+#include "cli/stopping.h"
 #include "cli/training_board.h"
+#include "mpi/launch.h"
 #include "os/files.h"
 #include "os/process.h"
 #include "support/error.h"
@@ -27,43 +29,41 @@ std::vector<std::string> output_lines(std::string_view net,
   return lines;
 }
 
-// Passes signals on.
+SignalEffect effect_named(const std::string& flag) {
+  if (flag == "stop") return SignalEffect::stop;
+  return flag == "snapshot" ? SignalEffect::snapshot : SignalEffect::none;
+}
+
+// Passes signals on, and asks for the time that a stop needs.
 class SignalWatch : public caffe::TrainingObserver {
  public:
-  explicit SignalWatch(const TrainArguments& arguments)
-      : effects_{{os::Signal::interrupt, arguments.sigint_effect},
-                 {os::Signal::hangup, arguments.sighup_effect},
-                 {os::Signal::terminate, "stop"}} {
-    for (const auto& [signal, effect] : effects_) os::catch_signal(signal);
-  }
-
   caffe::TrainingRequest on_iteration(int /*iterations_done*/) override { return signalled(); }
   caffe::TrainingRequest on_test_batch() override { return signalled(); }
 
- protected:
-  caffe::TrainingRequest signalled() const {
-    caffe::TrainingRequest request;
-    for (const auto& [signal, effect] : effects_) {
-      if (!os::take_signal(signal)) continue;
-      request.stop |= effect == "stop";
-      request.snapshot |= effect == "snapshot";
-    }
-    return request;
+  // The first steps may still wait for the driver's compiler.
+  void on_start(const caffe::TrainingStart& /*start*/) override { set_grace(Grace::brief); }
+
+  void on_unsaved_work(bool has_any) override {
+    if (has_any) return set_grace(Grace::unlimited);
+    set_grace(Grace::brief, "training had ended, and only its last reports are missing");
   }
 
- private:
-  std::vector<std::pair<os::Signal, std::string>> effects_;
+ protected:
+  static caffe::TrainingRequest signalled() {
+    const SignalRequests requests = take_signal_requests();
+    return {.snapshot = requests.snapshot, .stop = requests.stop};
+  }
 };
 
 // Writes Caffe's log and TensorBoard's events. On a terminal, a bar takes the loss lines' place.
 class TrainingLog final : public SignalWatch {
  public:
-  explicit TrainingLog(const TrainArguments& arguments)
-      : SignalWatch(arguments), logdir_(arguments.logdir) {}
+  explicit TrainingLog(const TrainArguments& arguments) : logdir_(arguments.logdir) {}
 
   void on_note(const std::string& text) override { log(text); }
 
   void on_start(const caffe::TrainingStart& start) override {
+    SignalWatch::on_start(start);
     if (!logdir_.empty()) board_.emplace(logdir_, start);
     display_ = start.display;
     log("Starting Optimization");
@@ -151,9 +151,18 @@ void run_train(const TrainArguments& arguments) {
   if (!arguments.snapshot.empty() && arguments.resume) {
     throw UsageError("give -snapshot to name a snapshot or --resume for the newest, but not both");
   }
+  set_effect(os::Signal::interrupt, effect_named(arguments.sigint_effect));
+  set_effect(os::Signal::hangup, effect_named(arguments.sighup_effect));
+  set_effect(os::Signal::terminate, SignalEffect::stop);
+  set_grace(Grace::none, "nothing was saved, and earlier snapshots are as they were");
   const caffe::Solver solver = caffe::Solver::from_file(arguments.solver);
+  caffe::TrainingOptions common = options_of(arguments);
+  // Before the drivers are probed, which takes long enough for a kill.
+  if (mpi::launch().value_or(mpi::Launch()).rank == 0) {
+    common.snapshots = caffe::claim_snapshots(solver, common);
+  }
   TrainingLog leaders_log(arguments);
-  SignalWatch signals(arguments);
+  SignalWatch signals;
   caffe::TrainingObserver nobody;
   team::Timeline timeline;
   std::optional<caffe::TrainingResult> leaders_result;
@@ -162,7 +171,7 @@ void run_train(const TrainArguments& arguments) {
       throw UsageError(
           "--trace shows several devices' exchanges; for one, use anygpu time --trace");
     }
-    caffe::TrainingOptions options = options_of(arguments);
+    caffe::TrainingOptions options = common;
     options.team = &replica.team;
     if (!arguments.trace.empty()) options.timeline = &timeline;
     if (replica.team.leads()) {

@@ -4,6 +4,7 @@
 #include "cli/caffe_text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/stopping.h"
 #include "device/choice.h"
 #include "runtime/devices.h"
 #include "support/error.h"
@@ -86,6 +87,7 @@ void run_tune(const TuneArguments& arguments) {
                   all.size() - products.size()));
   if (products.empty()) return;
 
+  set_grace(Grace::none, "the products above are saved, and another run goes on with the rest");
   TuningLog log(products.size());
   tuner::tune(device, products, [&](const auto&... result) { log.add(result...); });
   log.conclude();

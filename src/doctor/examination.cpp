@@ -95,6 +95,8 @@ int Report::fault_count() const {
 }
 
 Report examine() {
+  // The environment changes below, and a loaded driver may be handing it to its linker.
+  if (opencl::is_any_driver_loaded()) fail("the doctor must run before any device is opened");
   Report report;
   report.system = os::system_version();
   report.distribution = this_distribution();

@@ -65,14 +65,15 @@ std::vector<Share> equal_shares(Share launches, int64_t count) {
   return shares;
 }
 
-void run_helper(const std::string& device_id, const Share& share) {
+void run_helper(const std::string& device_id, const Share& share, const OwnWork& own_work) {
   std::string job;
   for (const Launch* launch : share) job += launch->name + kSeparator + launch->source + kSeparator;
   const os::ScopedRemoval file(os::temporary_sibling(job_folder() / "job"));
   try {
     os::write_file_atomically(file.path(), job, os::Survives::crash);
     os::run_program(
-        {helper_program().string(), kCommand, device_id, file.path().filename().string()});
+        {helper_program().string(), kCommand, device_id, file.path().filename().string()},
+        own_work.is_abandoned);
   } catch (const Error&) {
     return;  // only time is at stake
   }
@@ -108,6 +109,7 @@ std::optional<int> enable_build_helpers(const std::vector<std::string>& argument
     use_build_helper(os::own_program());
     return std::nullopt;
   }
+  os::end_with_parent();
   try {
     const std::vector<Launch> launches = take_job(arguments[2]);
     const FoundDevice device = find_by_id(arguments[1]);
@@ -127,7 +129,7 @@ int compile_with_helpers(const DeviceInfo& device, const std::vector<const Launc
   const std::vector<Share> shares = equal_shares(launches, processes);
   const size_t helpers = shares.size() - 1;
   std::future<void> work = std::async(std::launch::async, [&] {
-    in_parallel(helpers, helpers, [&](size_t i) { run_helper(device.id, shares[i]); });
+    in_parallel(helpers, helpers, [&](size_t i) { run_helper(device.id, shares[i], own_work); });
   });
   own_work.compile(shares.back());
   // Without a cache of its own the driver assembles each binary again, which takes longest of all.

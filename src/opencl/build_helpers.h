@@ -23,7 +23,8 @@ void use_build_helper(std::filesystem::path program);
 // What this process does while its helpers work.
 struct OwnWork {
   std::function<void(const std::vector<const Launch*>&)> compile;  // its share, first
-  std::function<void()> collect;  // then their results, now and then and once at the end
+  std::function<void()> collect;       // then their results, now and then and once at the end
+  std::function<bool()> is_abandoned;  // any thread may ask; a yes kills the helpers
 };
 
 // Returns when all are done, with the number of processes. Where helpers would not pay, it does

@@ -5,6 +5,7 @@
 
 #include "opencl/probe_cache.h"
 #include "opencl/properties.h"
+#include "os/process.h"
 #include "os/variables.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -45,6 +46,9 @@ void enable_rusticl_where_needed(std::vector<ProbedDriver>& drivers) {
   const auto rusticl = std::ranges::find_if(
       drivers, [](const ProbedDriver& each) { return mentions(each.driver.name(), "rusticl"); });
   if (rusticl == drivers.end() || os::all_variables().contains("RUSTICL_ENABLE")) return;
+  // A loaded driver may be starting its linker on another thread, which a change of the environment
+  // would make fail. Drivers are probed in child processes, so the first discovery never meets one.
+  if (is_any_driver_loaded()) return;
   const std::vector<os::GraphicsCard> cards = os::graphics_cards();
   const std::vector<KnownDevice> devices = numbered_devices(drivers);
   const auto is_rusticls = [&](const KnownDevice& device) {
@@ -164,7 +168,9 @@ std::string rusticl_name_for(const os::GraphicsCard& card) {
 FoundDevice find_by_id(std::string_view id) {
   const KnownDevice& known = discovered().device(id);
   const Driver& driver = discovered().drivers[known.driver_index].driver;
-  if (auto found = load(driver, known)) return std::move(*found);
+  std::optional<FoundDevice> found;
+  os::shield_from_signals([&] { found = load(driver, known); });  // this starts its threads
+  if (found) return std::move(*found);
   forget_probe(driver);
   fail("the devices of {} have changed since they were listed; try again", driver.name());
 }

@@ -28,7 +28,8 @@ struct Discovery {
   const KnownDevice& device(std::string_view id) const;
 };
 
-// A driver that fails hides none of the others. May set RUSTICL_ENABLE.
+// A driver that fails hides none of the others. Until a driver is loaded into this process, it may
+// set RUSTICL_ENABLE.
 Discovery discover();
 
 // What discover() found when this was first called.

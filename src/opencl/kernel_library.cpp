@@ -12,6 +12,7 @@
 #include "os/process.h"
 #include "support/error.h"
 #include "support/integers.h"
+#include "support/interruption.h"
 #include "support/parallel.h"
 #include "support/sha1.h"
 #include "support/text.h"
@@ -61,6 +62,29 @@ KernelLibrary::KernelLibrary(const Queue& queue, const DeviceInfo& device)
       cache_(cache_folder("kernels"), cache_scope(device)) {}
 
 void KernelLibrary::build(const std::vector<Launch>& launches) {
+  if (unbuilt(launches).empty()) return;
+  finish();
+  is_abandoned_ = false;
+  os::shield_from_signals([&] {
+    building_ = std::async(std::launch::async, [this, launches] { build_here(launches); });
+  });
+  try {
+    finish();
+  } catch (...) {
+    is_abandoned_ = true;
+    throw;
+  }
+  building_.get();
+}
+
+void KernelLibrary::finish() {
+  constexpr std::chrono::milliseconds kPause(20);
+  while (building_.valid() && building_.wait_for(kPause) != std::future_status::ready) {
+    allow_interruption();
+  }
+}
+
+void KernelLibrary::build_here(const std::vector<Launch>& launches) {
   const auto dump_folder = os::environment("ANYGPU_DUMP_DIR");
   const bool prints = is_debugged(Debug::kernels);
   for (const Launch* launch : unbuilt(launches)) {
@@ -76,7 +100,8 @@ void KernelLibrary::build(const std::vector<Launch>& launches) {
     const int processes =
         compile_with_helpers(device_, missing,
                              {.compile = [&](const Batch& share) { compile_in_parallel(share); },
-                              .collect = [&] { load_cached(unbuilt(launches)); }});
+                              .collect = [&] { load_cached(unbuilt(launches)); },
+                              .is_abandoned = [&] { return is_abandoned_.load(); }});
     if (processes > 0) {
       report_milestone(fmt::format("got {} kernels from {} processes", missing.size(), processes));
     }
@@ -92,6 +117,7 @@ void KernelLibrary::fill_cache(const std::vector<Launch>& launches) {
 }
 
 Handle<cl_kernel> KernelLibrary::kernel_for(const Launch& launch) const {
+  const std::lock_guard lock(mutex_);
   if (const auto refusal = refusals_.find(launch.name); refusal != refusals_.end()) {
     throw Error(refusal->second);
   }
@@ -99,10 +125,12 @@ Handle<cl_kernel> KernelLibrary::kernel_for(const Launch& launch) const {
 }
 
 std::string KernelLibrary::log_for(const Launch& launch) const {
+  const std::lock_guard lock(mutex_);
   return log_of(queue_, programs_.at(launch.name)->get());
 }
 
 KernelLibrary::Batch KernelLibrary::unbuilt(const std::vector<Launch>& launches) const {
+  const std::lock_guard lock(mutex_);
   Batch batch;
   std::set<std::string_view> seen;
   for (const Launch& launch : launches) {
@@ -122,6 +150,7 @@ void KernelLibrary::load_cached(const Batch& wanted) {
   }
   const std::vector<std::pair<std::string, Batch>> jobs(by_binary.begin(), by_binary.end());
   in_parallel(jobs.size(), threads_, [&](size_t index) {
+    if (is_abandoned_) return;
     const auto& [key, batch] = jobs[index];
     try {
       if (const auto binary = cache_.find(key)) adopt(build_from_binary(queue_, *binary), batch);
@@ -140,6 +169,7 @@ void KernelLibrary::compile_in_parallel(const Batch& wanted) {
 }
 
 void KernelLibrary::compile(const Batch& batch) {
+  if (is_abandoned_) return;
   std::string source = prelude();
   for (const Launch* launch : batch) source += launch->source;
   std::string binary;

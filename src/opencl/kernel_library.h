@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <future>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -17,8 +18,13 @@ class KernelLibrary {
  public:
   KernelLibrary(const Queue& queue, const DeviceInfo& device);
 
-  // Builds those that are new. One that the driver refuses holds up none of the others.
+  // Builds those that are new. One that the driver refuses holds up none of the others. A driver's
+  // compiler cannot be interrupted, so it works on another thread, where an interruption leaves it
+  // to finish the programs that it has begun.
   void build(const std::vector<Launch>& launches);
+
+  // Waits, interruptibly, until the driver has finished those.
+  void finish();
 
   // Compiles them all here, for another process to find on disk.
   void fill_cache(const std::vector<Launch>& launches);
@@ -39,6 +45,7 @@ class KernelLibrary {
   using Batch = std::vector<const Launch*>;
 
   Batch unbuilt(const std::vector<Launch>& launches) const;
+  void build_here(const std::vector<Launch>& launches);
   void load_cached(const Batch& wanted);
   void compile_in_parallel(const Batch& wanted);
   void compile(const Batch& batch);
@@ -48,10 +55,12 @@ class KernelLibrary {
   DeviceInfo device_;
   size_t threads_;
   DiskCache cache_;
-  std::mutex mutex_;  // guards programs_ and refusals_ while batches are built
+  mutable std::mutex mutex_;  // guards programs_ and refusals_
   std::map<std::string, std::shared_ptr<Handle<cl_program>>> programs_;  // by kernel name
   std::map<std::string, std::string> refusals_;  // the driver's reasons, by kernel name
   std::atomic<int> compiled_count_ = 0;
+  std::atomic<bool> is_abandoned_ = false;
+  std::future<void> building_;  // last, because its destructor waits for the thread
 };
 
 // "kernel NAME of LAYERS", for errors.

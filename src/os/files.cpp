@@ -15,6 +15,8 @@
 #include <unistd.h>
 #endif
 
+#include "os/outputs.h"
+#include "os/permissions.h"
 #include "os/process.h"
 #include "os/win32.h"
 #include "support/error.h"
@@ -47,6 +49,10 @@ File open_file(const fs::path& path, const char* mode) {
   return File(_wfopen(path.c_str(), win32::to_wide(mode).c_str()));
 }
 
+File create_private_file(const fs::path& path) {
+  return open_file(path, "wb");
+}
+
 bool flush_to_disk(std::FILE* file) {
   return _commit(_fileno(file)) == 0;
 }
@@ -76,6 +82,12 @@ fs::path user_caches() {
 
 File open_file(const fs::path& path, const char* mode) {
   return File(std::fopen(path.c_str(), mode));
+}
+
+File create_private_file(const fs::path& path) {
+  unlink(path.c_str());  // a killed process may have had our id
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  return File(file < 0 ? nullptr : fdopen(file, "wb"));
 }
 
 bool flush_to_disk(std::FILE* file) {
@@ -119,9 +131,44 @@ fs::path user_caches() {
 
 #endif
 
+// The file that a chain of symbolic links ends at. It need not exist.
+fs::path final_target(const fs::path& path) {
+  constexpr int kMostLinks = 40;
+  fs::path target = path;
+  std::error_code ignored;
+  for (int links = 0; fs::is_symlink(target, ignored); ++links) {
+    if (links == kMostLinks) fail("cannot write \"{}\": its links form a loop", path.string());
+    target = target.parent_path() / fs::read_symlink(target, ignored);
+  }
+  return target;
+}
+
+// A file that is at no moment more open than the one that it will replace.
+File create_draft(const fs::path& draft, const fs::path& replaced) {
+  std::error_code ignored;
+  if (!fs::is_regular_file(replaced, ignored)) return open_file(draft, "wb");
+  File file = create_private_file(draft);
+  if (file) copy_permissions(replaced, draft);
+  return file;
+}
+
+bool write_all(const File& file, std::string_view bytes) {
+  return file && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() &&
+         std::fflush(file.get()) == 0;
+}
+
+// Another thread may be at work on it, and must not give half of a folder its final name.
+void withdraw_and_remove(const fs::path& path) {
+  const fs::path withdrawn = temporary_sibling(path);
+  std::error_code error;
+  fs::rename(path, withdrawn, error);
+  fs::remove_all(error ? path : withdrawn, error);
+}
+
 }  // namespace
 
 std::string read_file(const fs::path& path, int64_t most_bytes) {
+  check_input(path);
   const File file = open_file(path, "rb");
   if (!file) fail_with_errno("read", path);
   const auto check_size = [&](uintmax_t size) {
@@ -145,18 +192,37 @@ std::string read_file(const fs::path& path, int64_t most_bytes) {
 }
 
 void write_file_atomically(const fs::path& path, std::string_view bytes, Survives survives) {
-  const ScopedRemoval draft(temporary_sibling(path));
+  std::error_code ignored;
+  if (fs::is_other(path, ignored)) {
+    const File stream = open_file(path, "wb");
+    if (!write_all(stream, bytes)) fail_with_errno("write", path);
+    return;
+  }
+  if (is_write_protected(path)) fail("cannot write \"{}\": it is write-protected", path.string());
+  const fs::path target = final_target(path);
+  const ScopedRemoval draft(temporary_sibling(target));
   {
-    const File file = open_file(draft.path(), "wb");
-    if (!file || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() ||
-        std::fflush(file.get()) != 0 ||
+    const File file = create_draft(draft.path(), target);
+    if (!write_all(file, bytes) ||
         (survives == Survives::power_cut && !flush_to_disk(file.get()))) {
       fail_with_errno("write", path);
     }
   }
-  const std::error_code error = replace_file(draft.path(), path);
+  const std::error_code error = replace_file(draft.path(), target);
   if (error) fail("cannot write \"{}\": {}", path.string(), error.message());
-  if (survives == Survives::power_cut) flush_names(folder_of(path));
+  if (survives == Survives::power_cut) flush_names(folder_of(target));
+}
+
+void flush_to_disk(const fs::path& path) {
+  const File file = open_file(path, "r+b");
+  if (!file || !flush_to_disk(file.get())) fail_with_errno("write", path);
+}
+
+void move_file(const fs::path& from, const fs::path& to) {
+  if (const std::error_code error = replace_file(from, to)) {
+    fail(R"(cannot move "{}" to "{}": {})", from.string(), to.string(), error.message());
+  }
+  flush_names(folder_of(to));
 }
 
 fs::path temporary_sibling(const fs::path& path) {
@@ -164,11 +230,8 @@ fs::path temporary_sibling(const fs::path& path) {
   return fmt::format("{}.{}-{}{}", path.string(), process_id(), serial++, kTemporaryEnding);
 }
 
-void remove_temporary_siblings(const fs::path& prefix) {
-  std::error_code ignored;
-  for (const fs::path& path : paths_starting_with(prefix)) {
-    if (path.extension() == kTemporaryEnding) fs::remove(path, ignored);
-  }
+bool is_temporary(const fs::path& path) {
+  return path.extension() == kTemporaryEnding;
 }
 
 std::vector<fs::path> paths_starting_with(const fs::path& prefix) {
@@ -221,6 +284,9 @@ bool others_can_write([[maybe_unused]] const fs::path& folder) {
          (status.st_mode & (S_IWGRP | S_IWOTH)) != 0;
 #endif
 }
+
+ScopedRemoval::ScopedRemoval(fs::path path)
+    : path_(std::move(path)), cleanup_([this] { withdraw_and_remove(path_); }) {}
 
 ScopedRemoval::~ScopedRemoval() {
   std::error_code ignored;

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "os/cleanup.h"
+
 namespace anygpu::os {
 
 // A file of more than `most_bytes` is refused unread.
@@ -15,14 +17,22 @@ std::string read_file(const std::filesystem::path& path, int64_t most_bytes = IN
 enum class Survives : bool { crash, power_cut };
 
 // After that, or a full disk, `path` holds either all of `bytes` or what it held before.
+// Otherwise it is like a plain write: the file keeps its permissions, a write-protected one is
+// refused, a symbolic link leads to its target, and a pipe or a device just gets the bytes.
 void write_file_atomically(const std::filesystem::path& path, std::string_view bytes,
                            Survives survives = Survives::power_cut);
+
+// Waits until what was written to the file would survive a power cut.
+void flush_to_disk(const std::filesystem::path& path);
+
+// Renames a file or a link, in place of what `to` was. The new name survives a power cut.
+void move_file(const std::filesystem::path& from, const std::filesystem::path& to);
 
 // A sibling of `path` that no other thread or process uses, for work that is renamed when whole.
 std::filesystem::path temporary_sibling(const std::filesystem::path& path);
 
-// Removes those siblings of the paths that start with `prefix` which a killed process has left.
-void remove_temporary_siblings(const std::filesystem::path& prefix);
+// Whether temporary_sibling() gives such names.
+bool is_temporary(const std::filesystem::path& path);
 
 // The files and folders whose paths start with `prefix`, in no order.
 std::vector<std::filesystem::path> paths_starting_with(const std::filesystem::path& prefix);
@@ -43,10 +53,10 @@ void create_private_directory(const std::filesystem::path& path);
 // On Windows, where a user's folders inherit their protection, the answer is always no.
 bool others_can_write(const std::filesystem::path& folder);
 
-// Removes a file or folder when it goes out of scope.
+// Removes a file or folder when it goes out of scope, or run_cleanups() is called.
 class ScopedRemoval {
  public:
-  explicit ScopedRemoval(std::filesystem::path path) : path_(std::move(path)) {}
+  explicit ScopedRemoval(std::filesystem::path path);
   ScopedRemoval(const ScopedRemoval&) = delete;
   ScopedRemoval& operator=(const ScopedRemoval&) = delete;
   ~ScopedRemoval();
@@ -55,6 +65,7 @@ class ScopedRemoval {
 
  private:
   std::filesystem::path path_;
+  Cleanup cleanup_;
 };
 
 }  // namespace anygpu::os

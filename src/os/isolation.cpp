@@ -2,6 +2,8 @@
 
 #include <exception>
 
+#include "support/interruption.h"
+
 #if !defined(_WIN32) && !defined(__APPLE__)
 #define ANYGPU_CAN_FORK
 #include <array>
@@ -10,7 +12,6 @@
 #include <cstdio>
 #include <cstring>
 #include <optional>
-#include <thread>
 
 #include <fcntl.h>
 #include <poll.h>
@@ -18,6 +19,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "os/child_posix.h"
+#include "os/process.h"
 #include "support/error.h"
 #include "support/text.h"
 #endif
@@ -25,9 +28,11 @@
 namespace anygpu::os {
 
 Outcome run_here(const Task& task) {
+  const int interruptions = interruption_count();
   try {
     return {Ending::returned, task()};
   } catch (const std::exception& error) {
+    if (interruption_count() != interruptions) throw;  // the task is not to blame
     return {Ending::threw, error.what()};
   }
 }
@@ -94,7 +99,9 @@ class Pipe {
                            const Pipe& printed) noexcept {
   const rlimit no_core_file{};
   setrlimit(RLIMIT_CORE, &no_core_file);
-  // Ends a hanging child whose parent was killed.
+  set_interruption_check(nullptr);  // the parent asks, and kills this process
+  end_with_parent();
+  // Ends a hanging child whose parent was killed before that.
   static_cast<void>(std::signal(SIGALRM, SIG_DFL));
   alarm(static_cast<unsigned>(limit.count()) + 2);
   dup2(printed.writer(), STDOUT_FILENO);
@@ -102,19 +109,6 @@ class Pipe {
   const Outcome outcome = run_here(task);
   answer.send(outcome.text + static_cast<char>(outcome.ending));
   _exit(0);
-}
-
-// The child's status, once it has ended.
-std::optional<int> status_of(pid_t child) {
-  int status = 0;
-  // A host program that ignores SIGCHLD leaves no status; then the answer alone tells.
-  return waitpid(child, &status, WNOHANG) == 0 ? std::nullopt : std::optional(status);
-}
-
-// A process that is stuck inside the kernel does not die, so the wait is bounded.
-void end_child(pid_t child) {
-  kill(child, SIGKILL);
-  for (int i = 0; i < 500 && !status_of(child); ++i) std::this_thread::sleep_for(kPollInterval);
 }
 
 Outcome outcome_of(int status, std::string answer, const std::string& printed) {
@@ -136,20 +130,21 @@ Outcome run_isolated(const Task& task, std::chrono::seconds limit) {
   Pipe printed;
   // Or a child that calls exit() would write our buffered output a second time.
   static_cast<void>(std::fflush(nullptr));
-  const pid_t child = fork();
-  if (child < 0) fail_to_start();
-  if (child == 0) be_child(task, limit, answer, printed);
+  const pid_t id = fork();
+  if (id < 0) fail_to_start();
+  if (id == 0) be_child(task, limit, answer, printed);
+  Child child(id);
 
   for (const auto deadline = Clock::now() + limit; Clock::now() < deadline;) {
     std::array<pollfd, 2> pipes = {{{answer.reader(), POLLIN, 0}, {printed.reader(), POLLIN, 0}}};
     poll(pipes.data(), pipes.size(), kPollInterval.count());
-    const std::optional<int> status = status_of(child);
+    allow_interruption();
+    const std::optional<int> status = child.status();
     answer.receive();
     printed.receive();
     printed.forget_all_but(400);
     if (status) return outcome_of(*status, answer.received(), printed.received());
   }
-  end_child(child);
   return {Ending::timed_out, fmt::format("did not answer within {} s", limit.count())};
 }
 

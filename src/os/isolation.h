@@ -19,7 +19,7 @@ using Task = std::function<std::string()>;
 
 // Runs `task` in a child process that prints nothing and runs no exit handlers. Windows cannot
 // copy a process, and uses a thread. macOS's frameworks do not work in a copy: there it is
-// run_here().
+// run_here(). An interruption kills the child, and passes through both functions.
 Outcome run_isolated(const Task& task, std::chrono::seconds limit);
 
 Outcome run_here(const Task& task);

@@ -2,6 +2,7 @@
 
 #include <ctime>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,8 +23,13 @@ void call_after_fork(void (*note)());
 // The file that this process runs. Empty if the system does not tell.
 std::filesystem::path own_program();
 
-// Runs a program from PATH and returns its exit status, or nothing if it is not installed.
-std::optional<int> run_program(std::vector<std::string> arguments);
+// Runs a program from PATH and returns its exit status, or nothing if it is not installed. The
+// program is killed if `is_unwanted`, which is asked now and then, says so.
+std::optional<int> run_program(std::vector<std::string> arguments,
+                               const std::function<bool()>& is_unwanted = {});
+
+// Has the system kill this process when the one that started it ends. Only Linux does that.
+void end_with_parent();
 
 bool standard_error_is_terminal();
 
@@ -44,5 +50,16 @@ void catch_signal(Signal signal);
 
 // Whether the signal has arrived since the last call.
 bool take_signal(Signal signal);
+
+// As under nohup.
+bool is_ignored(Signal signal);
+
+// Ends the process as the signal would have, so that a shell's loop ends too.
+[[noreturn]] void end_by(Signal signal);
+
+// Runs `action` with the three signals held back from this thread. The threads that it starts, and
+// the programs that those start, never get them. Drivers need that: Ctrl-C reaches every process
+// of a terminal, and PoCL aborts if its linker dies.
+void shield_from_signals(const std::function<void()>& action);
 
 }  // namespace anygpu::os

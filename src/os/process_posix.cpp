@@ -4,9 +4,10 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <thread>
 
 #include <pthread.h>
 #include <spawn.h>
@@ -14,8 +15,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "os/child_posix.h"
 #include "os/process.h"
 
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
 #ifdef __APPLE__
 #include <mach-o/dyld.h>
 
@@ -45,6 +50,27 @@ void set_handler(int number, void (*handler)(int)) {
   action.sa_flags = SA_RESTART;
   sigaction(number, &action, nullptr);
 }
+
+int number_of(Signal signal) {
+  return kSignalNumbers[static_cast<size_t>(signal)];
+}
+
+// Blocks or unblocks the three signals for this thread, while it exists.
+class SignalMask {
+ public:
+  explicit SignalMask(int change) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (const int number : kSignalNumbers) sigaddset(&signals, number);
+    pthread_sigmask(change, &signals, &before_);
+  }
+  SignalMask(const SignalMask&) = delete;
+  SignalMask& operator=(const SignalMask&) = delete;
+  ~SignalMask() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
 
 }  // namespace
 
@@ -77,20 +103,30 @@ std::filesystem::path own_program() {
 #endif
 }
 
-std::optional<int> run_program(std::vector<std::string> arguments) {
+std::optional<int> run_program(std::vector<std::string> arguments,
+                               const std::function<bool()>& is_unwanted) {
   std::vector<char*> words;
   words.reserve(arguments.size() + 1);
   for (std::string& argument : arguments) words.push_back(argument.data());
   words.push_back(nullptr);
-  pid_t child = 0;
-  if (posix_spawnp(&child, words[0], nullptr, nullptr, words.data(), environ) != 0) {
+  pid_t id = 0;
+  if (posix_spawnp(&id, words[0], nullptr, nullptr, words.data(), environ) != 0) {
     return std::nullopt;
   }
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0) {
-    if (errno != EINTR) return EXIT_FAILURE;
+  Child child(id);
+  while (!is_unwanted || !is_unwanted()) {
+    if (const std::optional<int> status = child.status()) {
+      return WIFEXITED(*status) ? WEXITSTATUS(*status) : EXIT_FAILURE;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
-  return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
+  return EXIT_FAILURE;
+}
+
+void end_with_parent() {
+#ifdef __linux__
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+#endif
 }
 
 bool standard_error_is_terminal() {
@@ -114,11 +150,30 @@ void prepare_output() {
 }
 
 void catch_signal(Signal signal) {
-  set_handler(kSignalNumbers[static_cast<size_t>(signal)], note_signal);
+  set_handler(number_of(signal), note_signal);
 }
 
 bool take_signal(Signal signal) {
   return flag_of(signal).exchange(false);
+}
+
+bool is_ignored(Signal signal) {
+  struct sigaction action {};
+  sigaction(number_of(signal), nullptr, &action);
+  return action.sa_handler == SIG_IGN;
+}
+
+void end_by(Signal signal) {
+  const SignalMask mask(SIG_UNBLOCK);
+  set_handler(number_of(signal), SIG_DFL);
+  static_cast<void>(std::raise(number_of(signal)));
+  // A container's first process survives that. This is the status that shells show for a signal.
+  std::_Exit(128 + number_of(signal));
+}
+
+void shield_from_signals(const std::function<void()>& action) {
+  const SignalMask mask(SIG_BLOCK);
+  action();
 }
 
 }  // namespace anygpu::os

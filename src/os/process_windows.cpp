@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "os/cleanup.h"
 #include "os/process.h"
 #include "os/win32.h"
 #include "support/error.h"
@@ -87,7 +88,8 @@ std::filesystem::path own_program() {
   return path.value_or("");
 }
 
-std::optional<int> run_program(std::vector<std::string> arguments) {
+std::optional<int> run_program(std::vector<std::string> arguments,
+                               const std::function<bool()>& is_unwanted) {
   const std::optional<std::string> program = find_program(arguments.at(0));
   if (!program) return std::nullopt;
   std::wstring line = win32::command_line(arguments);
@@ -101,10 +103,17 @@ std::optional<int> run_program(std::vector<std::string> arguments) {
   const win32::Handle process(child.hProcess);
   const win32::Handle thread(child.hThread);
   DWORD status = EXIT_FAILURE;
-  WaitForSingleObject(process.get(), INFINITE);
+  const auto kill = [&] { TerminateProcess(process.get(), EXIT_FAILURE); };
+  const Cleanup cleanup(kill);
+  constexpr DWORD kPauseMilliseconds = 20;
+  while (WaitForSingleObject(process.get(), kPauseMilliseconds) == WAIT_TIMEOUT) {
+    if (is_unwanted && is_unwanted()) kill();
+  }
   GetExitCodeProcess(process.get(), &status);
   return static_cast<int>(status);
 }
+
+void end_with_parent() {}
 
 // Only a console that obeys escape sequences counts, which it does on request since Windows 10.
 bool standard_error_is_terminal() {
@@ -137,6 +146,19 @@ void catch_signal(Signal signal) {
 
 bool take_signal(Signal signal) {
   return state_of(signal).arrived.exchange(false);
+}
+
+bool is_ignored(Signal /*signal*/) {
+  return false;
+}
+
+void end_by(Signal /*signal*/) {
+  TerminateProcess(GetCurrentProcess(), CONTROL_C_EXIT);
+  std::_Exit(EXIT_FAILURE);
+}
+
+void shield_from_signals(const std::function<void()>& action) {
+  action();
 }
 
 }  // namespace anygpu::os

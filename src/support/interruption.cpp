@@ -6,6 +6,7 @@ namespace anygpu {
 namespace {
 
 void (*front_end_check)() = nullptr;
+thread_local int interruptions = 0;
 
 }  // namespace
 
@@ -23,7 +24,16 @@ void allow_interruption() {
   const auto now = std::chrono::steady_clock::now();
   if (now < next) return;
   next = now + std::chrono::milliseconds(50);
-  front_end_check();
+  try {
+    front_end_check();
+  } catch (...) {
+    ++interruptions;
+    throw;
+  }
+}
+
+int interruption_count() {
+  return interruptions;
 }
 
 }  // namespace anygpu

@@ -11,4 +11,8 @@ bool is_interruptible();
 // Devices call this between small pieces of work. It asks the front end some 20 times a second.
 void allow_interruption();
 
+// How often allow_interruption() has thrown on this thread. Code that catches every exception
+// tells an interruption from a failure by it.
+int interruption_count();
+
 }  // namespace anygpu

@@ -84,6 +84,8 @@ class Events(ModelTest):
         self.write_solver(display=0)
         weights = self.folder / "out_iter_40.caffemodel"
         plain = (self.train().stderr.count("\n"), weights.read_bytes())
+        for path in self.folder.glob("out_iter_*"):
+            path.unlink()
         log = self.train("--logdir", "runs/a").stderr
         self.assertEqual((log.count("\n"), weights.read_bytes()), plain)
         self.assertGreater(len(self.curves()["train/loss"]), 30)

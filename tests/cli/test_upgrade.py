@@ -14,9 +14,9 @@ def field(number, content):
 
 class Upgrades(ProgramTest):
     def upgraded(self, kind, text):
-        path = self.write("file", text)
-        self.log = self.run_program(f"upgrade_{kind}_proto_text", path, path).stderr
-        return " ".join(path.read_text().split())
+        self.write("old", text)
+        self.log = self.run_program(f"upgrade_{kind}_proto_text", "old", "new").stderr
+        return " ".join((self.folder / "new").read_text().split())
 
     def test_a_net(self):
         new = self.upgraded("net", V1)

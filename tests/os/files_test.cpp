@@ -1,4 +1,5 @@
 #include "os/library.h"
+#include "os/outputs.h"
 #include "scratch.h"
 #include "support/error.h"
 
@@ -36,6 +37,42 @@ TEST_F(Files, ReplaceWhatWasThere) {
   os::write_file_atomically(folder() / "snapshot", "the older one");
   os::write_file_atomically(folder() / "snapshot", "newer");
   EXPECT_EQ(os::read_file(folder() / "snapshot"), "newer");
+}
+
+#ifndef _WIN32
+
+TEST_F(Files, KeepTheirPermissions) {
+  const fs::path path = folder() / "weights";
+  os::write_file_atomically(path, "old");
+  for (const auto mode : {fs::perms{0600}, fs::perms{0664}, fs::perms{0751}}) {
+    fs::permissions(path, mode);
+    os::write_file_atomically(path, "new");
+    EXPECT_EQ(fs::status(path).permissions(), mode);
+  }
+}
+
+TEST_F(Files, AreWrittenThroughLinks) {
+  fs::create_directory(folder() / "store");
+  fs::create_symlink("store/next", folder() / "latest");
+  fs::create_symlink("target", folder() / "store/next");
+  for (const char* content : {"the target is absent", "it is there"}) {
+    os::write_file_atomically(folder() / "latest", content);
+    EXPECT_EQ(os::read_file(folder() / "store/target"), content);
+  }
+  EXPECT_TRUE(fs::is_symlink(folder() / "latest"));
+
+  fs::create_symlink("loop", folder() / "loop");
+  EXPECT_THROW(os::write_file_atomically(folder() / "loop", "text"), Error);
+}
+
+#endif
+
+TEST_F(Files, ThatWillBeWrittenCannotBeRead) {
+  os::write_file_atomically(folder() / "output", "old");
+  os::write_file_atomically(folder() / "other", "old");
+  os::declare_output(folder() / "output");
+  EXPECT_THROW(os::read_file(folder() / "." / "output"), UsageError);
+  EXPECT_EQ(os::read_file(folder() / "other"), "old");
 }
 
 TEST_F(Files, LeaveNoDraftAfterAFailure) {

@@ -1,138 +1,263 @@
 #include "caffe/solver/snapshot_folder.h"
 
-#include <set>
+#include <algorithm>
+#include <chrono>
+#include <thread>
 
 #include "caffe/proto_files.h"
-#include "caffe/solver/state_files.h"
-#include "data/gzip.h"
 #include "data/hdf5.h"
 #include "os/files.h"
+#include "os/outputs.h"
+#include "os/permissions.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "support/warning.h"
 
 namespace anygpu::caffe {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr uint32_t kVersion = 1;
+constexpr std::string_view kIteration = "_iter_";
 
-// A snapshot that another anygpu could read. Starting from an older one would overwrite it.
-class BeyondThisProgram : public Error {
- public:
-  using Error::Error;
+// A run that was just killed holds its lock until the system has taken it down.
+constexpr std::chrono::seconds kLongestWaitForLock(3);
+
+// A file PREFIX_iter_N.ENDING. Those of the prefix "PREFIX_iter_5" are not among them.
+struct NumberedFile {
+  int iteration;
+  std::string name;  // without the prefix
+  std::string ending;
 };
 
-uint32_t checksum_of_history(const proto::SolverState& state) {
-  uint32_t sum = 0;
-  for (const proto::BlobProto& blob : state.history()) {
-    const auto* bytes = reinterpret_cast<const char*>(blob.data().data());
-    sum = data::checksum({bytes, blob.data_size() * sizeof(float)}, sum);
-  }
-  return sum;
-}
-
-// A state names its weights as seen from where training ran. Both may have been moved since.
-fs::path weights_of(const proto::SolverState& state, const fs::path& state_path) {
-  if (!state.has_learned_net()) return {};
-  const fs::path named = state.learned_net();
-  const fs::path beside = state_path.parent_path() / named.filename();
-  std::error_code ignored;
-  return !fs::exists(named, ignored) && fs::exists(beside, ignored) ? beside : named;
-}
-
-// A state that was cut between two fields still parses, and has lost its checksums too.
-void check_history(const Snapshot& snapshot) {
-  const proto::Continuation& more = snapshot.state.continuation();
-  const bool is_sound =
-      more.has_history_checksum()
-          ? checksum_of_history(snapshot.state) == more.history_checksum()
-          : snapshot.state.has_current_step() || snapshot.state.history_size() > 0;
-  if (!is_sound) fail("it is damaged");
-}
-
-void check_weights(const Snapshot& snapshot) {
-  const proto::Continuation& more = snapshot.state.continuation();
-  const uint32_t sum = data::checksum(os::read_file(snapshot.weights));
-  if (more.has_weights_checksum() && sum != more.weights_checksum()) {
-    fail("\"{}\" is not as it was written; if that is intended, resume with -snapshot",
-         snapshot.weights.string());
-  }
-}
-
-std::set<std::pair<int, fs::path>, std::greater<>> states_newest_first(const fs::path& start) {
-  std::set<std::pair<int, fs::path>, std::greater<>> states;
+std::vector<NumberedFile> numbered_files(const std::string& prefix) {
+  const fs::path start = prefix + std::string(kIteration);
+  std::vector<NumberedFile> files;
   for (const fs::path& path : os::paths_starting_with(start)) {
-    const fs::path name = is_named_hdf5(path) ? path.stem() : path.filename();
-    if (name.extension() != ".solverstate") continue;
-    const std::string stem = name.stem().string();
-    const size_t skipped = std::min(start.filename().string().size(), stem.size());
-    if (const auto iteration = parse_count(stem.substr(skipped))) states.emplace(*iteration, path);
+    const std::string rest = path.filename().string().substr(start.filename().string().size());
+    const size_t dot = rest.find('.');
+    const std::optional<int> iteration = parse_count(rest.substr(0, dot));
+    if (!iteration || dot == std::string::npos) continue;
+    files.push_back({*iteration, std::string(kIteration) + rest, rest.substr(dot)});
   }
-  return states;
+  return files;
+}
+
+fs::path draft_folder(const std::string& prefix, int iteration) {
+  return os::temporary_sibling(fmt::format("{}{}{}", prefix, kIteration, iteration));
+}
+
+// Private, since its files get their permissions only when they are whole.
+void create_draft_folder(const fs::path& path, const std::string& prefix) {
+  std::error_code error;
+  fs::create_directory(path, error);
+  if (error) {
+    fail(R"(cannot write snapshots "{}_iter_*": {}; the folder "{}" must exist and be writable)",
+         prefix, error.message(), path.has_parent_path() ? path.parent_path().string() : ".");
+  }
+  fs::permissions(path, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove,
+                  error);
+}
+
+fs::path create_numbered_folder(const fs::path& parent) {
+  os::create_folders(parent);
+  for (int number = 1;; ++number) {
+    fs::path folder = parent / std::to_string(number);
+    std::error_code error;
+    if (fs::create_directory(folder, error)) return folder;
+    if (error && error != std::errc::file_exists) {
+      fail("cannot create the folder \"{}\": {}", folder.string(), error.message());
+    }
+  }
 }
 
 }  // namespace
 
 fs::path snapshot_path(const proto::SolverParameter& solver, int iteration,
                        std::string_view ending) {
-  return fmt::format("{}_iter_{}{}{}", solver.snapshot_prefix(), iteration, ending,
+  return fmt::format("{}{}{}{}{}", solver.snapshot_prefix(), kIteration, iteration, ending,
                      solver.snapshot_format() == proto::SolverParameter::HDF5 ? ".h5" : "");
 }
 
-void check_snapshots_can_be_written(const std::string& prefix) {
-  const os::ScopedRemoval probe(os::temporary_sibling(prefix + "_iter_"));
+SnapshotFolder::SnapshotFolder(const proto::SolverParameter& solver, bool resumes, fs::path origin)
+    : solver_(solver),
+      prefix_(solver.snapshot_prefix()),
+      resumes_(resumes),
+      origin_(std::move(origin)) {}
+
+SnapshotFolder::~SnapshotFolder() {
   try {
-    os::write_file_atomically(probe.path(), "");
-  } catch (const Error&) {
-    const fs::path folder = fs::path(prefix).parent_path();
-    fail(R"(cannot write snapshots "{}_iter_*"; the folder "{}" must exist and be writable)",
-         prefix, folder.empty() ? "." : folder.string());
+    if (record_to_restore_) update_record(*record_to_restore_);
+  } catch (const Error& error) {
+    warn(error.what());
   }
 }
 
-void write_snapshot_state(Snapshot snapshot) {
-  snapshot.state.set_learned_net(snapshot.weights.string());
-  proto::Continuation& more = *snapshot.state.mutable_continuation();
-  more.set_version(kVersion);
-  more.set_weights_checksum(data::checksum(os::read_file(snapshot.weights)));
-  more.set_history_checksum(checksum_of_history(snapshot.state));
-  write_state_file(snapshot.path, snapshot.state);
+void SnapshotFolder::claim() {
+  const os::ScopedRemoval trial(draft_folder(prefix_, 0));
+  create_draft_folder(trial.path(), prefix_);
+  take_lock();
+  remove_drafts();
+  record_ = read_run_record(own_file("run"));
+  if (resumes_) return;
+  record_to_restore_ = record_;
+  update_record(record_of_new_run(record_));
 }
 
-Snapshot read_snapshot(const fs::path& state) {
-  Snapshot snapshot = {state, read_state_file(state), {}};
-  const proto::SolverState& read = snapshot.state;
-  if (!read.has_iter() || read.iter() < 0 || read.current_step() < 0) {
-    fail("\"{}\" is not a .solverstate file; to start from a .caffemodel, use -weights",
-         state.string());
-  }
-  if (read.continuation().version() > kVersion) {
-    fail<BeyondThisProgram>(
-        "\"{}\" has the format version {}, and this anygpu reads up to {}; install a newer one",
-        state.string(), read.continuation().version(), kVersion);
-  }
-  snapshot.weights = weights_of(read, state);
-  return snapshot;
+void SnapshotFolder::confirm_claim() {
+  if (!std::exchange(record_to_restore_, std::nullopt) || record_.earlier.empty()) return;
+  warn(fmt::format(
+      "this is a new run, so --resume will pass over the earlier snapshots {}_iter_* ({} in all). "
+      "They are kept, and -snapshot FILE goes on from one",
+      prefix_, record_.earlier.size()));
 }
 
-std::optional<Snapshot> newest_whole_snapshot(const std::string& prefix,
-                                              const std::function<void(const std::string&)>& note) {
-  os::remove_temporary_siblings(prefix + "_iter_");
-  for (const auto& [iteration, path] : states_newest_first(prefix + "_iter_")) {
+std::optional<Snapshot> SnapshotFolder::newest() const {
+  const RunRecord record = read_run_record(own_file("run"));
+  bool has_earlier = false;
+  for (const State& state : states_newest_first()) {
+    if (is_earlier(state, record)) {
+      has_earlier = true;
+      continue;
+    }
     try {
-      Snapshot snapshot = read_snapshot(path);
-      check_history(snapshot);
-      check_weights(snapshot);
+      Snapshot snapshot = read_snapshot(path_of(state));
+      check_is_whole(snapshot);
       return snapshot;
-    } catch (const BeyondThisProgram&) {
+    } catch (const NewerFormat&) {
+      throw;
+    } catch (const UsageError&) {
       throw;
     } catch (const Error& error) {
-      if (is_named_hdf5(path) && !data::has_hdf5()) throw;
-      note(fmt::format("Passing over {}: {}", path.string(), error.what()));
+      if (is_named_hdf5(state.name) && !data::has_hdf5()) throw;
+      warn(fmt::format("Passing over {}: {}", path_of(state).string(), error.what()));
     }
   }
+  if (!record.origin.empty()) {
+    return with_context(
+        "the last run wrote no snapshot, and started from one that is of no use now",
+        [&] { return read_snapshot(record.origin); });
+  }
+  if (has_earlier) {
+    warn(fmt::format(
+        "the last run left no snapshot to resume from, and the files {}_iter_* are an earlier "
+        "run's. To go on from one of those, name it with -snapshot",
+        prefix_));
+  }
   return std::nullopt;
+}
+
+bool SnapshotFolder::holds(const Snapshot& snapshot) const {
+  const int iteration = snapshot.state.iter();
+  return os::is_same_file(snapshot.path, snapshot_path(solver_, iteration, ".solverstate")) &&
+         os::is_same_file(snapshot.weights, snapshot_path(solver_, iteration, ".caffemodel"));
+}
+
+// Both files are whole before anything is moved, so a full disk changes nothing. The old state
+// goes first and the new one comes last, so that no state ever lies beside other weights.
+void SnapshotFolder::add(proto::SolverState state,
+                         const std::function<void(const fs::path&)>& save_weights) {
+  if (!lock_) claim();
+  confirm_claim();
+  const fs::path weights = snapshot_path(solver_, state.iter(), ".caffemodel");
+  const fs::path path = snapshot_path(solver_, state.iter(), ".solverstate");
+  const os::ScopedRemoval drafts(draft_folder(prefix_, state.iter()));
+  const auto draft_of = [&](const fs::path& file) { return drafts.path() / file.filename(); };
+  create_draft_folder(drafts.path(), prefix_);
+  save_weights(draft_of(weights));
+  state.set_learned_net(weights.string());
+  write_snapshot_state({draft_of(path), std::move(state), draft_of(weights)});
+
+  for (const fs::path& old : {path, weights}) {
+    std::error_code ignored;
+    if (fs::is_regular_file(old, ignored)) os::copy_permissions(old, draft_of(old));
+    if (fs::exists(fs::symlink_status(old, ignored))) move_aside(old);
+  }
+  RunRecord record = record_;
+  record.earlier.erase(path.string().substr(prefix_.size()));
+  update_record(record);
+  for (const fs::path& file : {weights, path}) os::move_file(draft_of(file), file);
+  record.origin.clear();
+  update_record(record);
+}
+
+fs::path SnapshotFolder::own_file(std::string_view kind) const {
+  const fs::path prefix = prefix_;
+  return prefix.parent_path() / fmt::format(".{}.anygpu-{}", prefix.filename().string(), kind);
+}
+
+std::vector<SnapshotFolder::State> SnapshotFolder::states_newest_first() const {
+  std::vector<State> states;
+  for (const auto& [iteration, name, ending] : numbered_files(prefix_)) {
+    if (ending != ".solverstate" && ending != ".solverstate.h5") continue;
+    states.push_back({iteration, name});
+  }
+  std::ranges::sort(states, std::greater(),
+                    [](const State& state) { return std::tie(state.iteration, state.name); });
+  return states;
+}
+
+bool SnapshotFolder::is_earlier(const State& state, const RunRecord& record) const {
+  const auto listed = record.earlier.find(state.name);
+  return listed != record.earlier.end() && listed->second == fingerprint_of(path_of(state));
+}
+
+void SnapshotFolder::take_lock() {
+  const auto deadline = std::chrono::steady_clock::now() + kLongestWaitForLock;
+  while (true) {
+    lock_ = os::FileLock::try_to_take(own_file("lock"));
+    if (lock_) return;
+    if (std::chrono::steady_clock::now() >= deadline) {
+      fail(R"(another run is writing the snapshots "{}_iter_*"; stop it, or give this one a )"
+           "snapshot_prefix of its own",
+           prefix_);
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+}
+
+void SnapshotFolder::remove_drafts() const {
+  std::vector<fs::path> paths = os::paths_starting_with(own_file("run."));
+  for (const NumberedFile& file : numbered_files(prefix_)) paths.emplace_back(prefix_ + file.name);
+  for (const fs::path& path : paths) {
+    std::error_code ignored;
+    if (os::is_temporary(path)) fs::remove_all(path, ignored);
+  }
+}
+
+// A run that starts from one of the last run's states shares that run's past.
+RunRecord SnapshotFolder::record_of_new_run(const RunRecord& last) const {
+  const std::vector<State> states = states_newest_first();
+  const auto origin = std::ranges::find_if(
+      states, [&](const State& state) { return os::is_same_file(path_of(state), origin_); });
+  const bool shares_past = origin != states.end() && !is_earlier(*origin, last);
+  RunRecord record;
+  for (auto state = states.begin(); state != states.end(); ++state) {
+    if (state == origin || (shares_past && state > origin && !is_earlier(*state, last))) continue;
+    record.earlier[state->name] = fingerprint_of(path_of(*state));
+  }
+  if (origin == states.end() && !origin_.empty()) record.origin = fs::absolute(origin_);
+  return record;
+}
+
+void SnapshotFolder::update_record(const RunRecord& record) {
+  if (record == record_) return;
+  write_run_record(own_file("run"), record);
+  record_ = record;
+}
+
+void SnapshotFolder::move_aside(const fs::path& path) {
+  if (replaced_.empty()) {
+    replaced_ = create_numbered_folder(path.parent_path() / kReplacedSnapshots);
+    warn(fmt::format(
+        R"("{}" exists, so it moves to "{}", like every file whose name this run needs)",
+        path.string(), replaced_.string()));
+  }
+  const fs::path place = replaced_ / path.filename();
+  if (!fs::is_symlink(path)) return os::move_file(path, place);
+  // A relative link would lead elsewhere from there.
+  fs::create_symlink(fs::absolute(path).parent_path() / fs::read_symlink(path), place);
+  fs::remove(path);
 }
 
 }  // namespace anygpu::caffe

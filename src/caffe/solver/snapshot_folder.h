@@ -1,38 +1,73 @@
-// The files of snapshots: naming, writing, finding and checking them.
+// The snapshots under one prefix: which of them are the last run's, and adding one without
+// destroying another. A kill at any moment leaves every snapshot whole, and its run known.
 #pragma once
 
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 
-#include "caffe/schema/blobs.pb.h"
 #include "caffe/schema/solver.pb.h"
+#include "caffe/solver/run_record.h"
+#include "caffe/solver/snapshot_files.h"
+#include "os/file_lock.h"
 
 namespace anygpu::caffe {
-
-struct Snapshot {
-  std::filesystem::path path;  // of the state
-  proto::SolverState state;
-  std::filesystem::path weights;  // empty if the state names none
-};
 
 // `ending` is ".caffemodel" or ".solverstate".
 std::filesystem::path snapshot_path(const proto::SolverParameter& solver, int iteration,
                                     std::string_view ending);
 
-// Fails unless files whose names start with `prefix` can be written.
-void check_snapshots_can_be_written(const std::string& prefix);
+class SnapshotFolder {
+ public:
+  // For a run that `resumes` the last one, or else for a new run, from the state `origin` if any.
+  SnapshotFolder(const proto::SolverParameter& solver, bool resumes, std::filesystem::path origin);
+  SnapshotFolder(const SnapshotFolder&) = delete;
+  SnapshotFolder& operator=(const SnapshotFolder&) = delete;
+  ~SnapshotFolder();
 
-// Adds the version and the checksums. The weights must have been written already.
-void write_snapshot_state(Snapshot snapshot);
+  // Makes this the last run under the prefix, and removes what a killed one left half written.
+  // Fails if the folder cannot be written, or if another run is at work there.
+  void claim();
 
-// Either file may have been edited on purpose, so the checksums are not looked at.
-Snapshot read_snapshot(const std::filesystem::path& state);
+  // Training begins. Without this call, the destructor gives the prefix back to the run before.
+  void confirm_claim();
 
-// Tells `note` of each newer one that is damaged, and removes what a killed run left half written.
-std::optional<Snapshot> newest_whole_snapshot(const std::string& prefix,
-                                              const std::function<void(const std::string&)>& note);
+  // The last run's newest whole snapshot. Warns of each newer one that is damaged.
+  std::optional<Snapshot> newest() const;
+
+  // Whether this is what add() would write at its iteration.
+  bool holds(const Snapshot& snapshot) const;
+
+  // `save_weights` writes the file that it is given. What had the two names is moved aside.
+  void add(proto::SolverState state,
+           const std::function<void(const std::filesystem::path&)>& save_weights);
+
+ private:
+  struct State {
+    int iteration;
+    std::string name;  // without the prefix
+  };
+
+  std::filesystem::path path_of(const State& state) const { return prefix_ + state.name; }
+  std::filesystem::path own_file(std::string_view kind) const;
+  std::vector<State> states_newest_first() const;
+  bool is_earlier(const State& state, const RunRecord& record) const;
+  void take_lock();
+  void remove_drafts() const;
+  RunRecord record_of_new_run(const RunRecord& last) const;
+  void update_record(const RunRecord& record);
+  void move_aside(const std::filesystem::path& path);
+
+  proto::SolverParameter solver_;
+  std::string prefix_;
+  bool resumes_;
+  std::filesystem::path origin_;
+  std::unique_ptr<os::FileLock> lock_;
+  RunRecord record_;
+  std::optional<RunRecord> record_to_restore_;
+  std::filesystem::path replaced_;  // this run's folder for replaced snapshots, once it needs one
+};
 
 }  // namespace anygpu::caffe
