@@ -25,8 +25,9 @@ namespace fs = std::filesystem;
 constexpr int64_t kKernelsPerProgram = 4;
 
 // All that a binary depends on, besides its kernels' text.
-std::string cache_scope(const DeviceInfo& device) {
-  return join({device_and_driver(device), os::system_version(), kBuildOptions, prelude()}, "\n");
+std::string cache_scope(const Queue& queue, const DeviceInfo& device) {
+  return join({device_and_driver(device), os::system_version(), build_options(queue), prelude()},
+              "\n");
 }
 
 // Writes a file that compiles alone.
@@ -59,7 +60,7 @@ KernelLibrary::KernelLibrary(const Queue& queue, const DeviceInfo& device)
     : queue_(queue),
       device_(device),
       threads_(build_threads_for(device)),
-      cache_(cache_folder("kernels"), cache_scope(device)) {}
+      cache_(cache_folder("kernels"), cache_scope(queue, device)) {}
 
 void KernelLibrary::build(const std::vector<Launch>& launches) {
   if (unbuilt(launches).empty()) return;

@@ -1,5 +1,6 @@
 #include "opencl/programs.h"
 
+#include "opencl/properties.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -9,7 +10,8 @@ namespace {
 Handle<cl_program> built(const Queue& queue, Handle<cl_program> program) {
   cl_device_id device = queue.device();
   try {
-    api().clBuildProgram(program.get(), 1U, &device, kBuildOptions, nullptr, nullptr);
+    api().clBuildProgram(program.get(), 1U, &device, build_options(queue).c_str(), nullptr,
+                         nullptr);
   } catch (const Error& error) {
     fail("{}{}", error.what(), log_of(queue, program.get()));
   }
@@ -17,6 +19,13 @@ Handle<cl_program> built(const Queue& queue, Handle<cl_program> program) {
 }
 
 }  // namespace
+
+// No warnings, which some drivers print to the terminal. No fast-math, which gives NaN on one
+// driver and not on the next. Without the macro, kernels correct their quotients and roots.
+std::string build_options(const Queue& queue) {
+  if (!can_round_division(queue.device())) return "-w";
+  return "-w -cl-fp32-correctly-rounded-divide-sqrt -DDRIVER_ROUNDS_DIVISION";
+}
 
 Handle<cl_program> build_from_source(const Queue& queue, const std::string& source) {
   const char* text = source.c_str();

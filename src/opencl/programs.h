@@ -7,9 +7,7 @@
 
 namespace anygpu::opencl {
 
-// No warnings, which some drivers print to the terminal. No fast-math, which gives NaN on one
-// driver and not on the next.
-constexpr const char* kBuildOptions = "-w";
+std::string build_options(const Queue& queue);
 
 // The error ends with the driver's whole log.
 Handle<cl_program> build_from_source(const Queue& queue, const std::string& source);

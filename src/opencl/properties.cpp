@@ -25,6 +25,9 @@ constexpr Question kNvidiaPciDomain = {kNvidiaWarpSize.extension, 0x400A};
 constexpr Question kAmdWavefrontWidth = {"cl_amd_device_attribute_query", 0x4043};
 constexpr Question kAmdTopology = {kAmdWavefrontWidth.extension, 0x4037};
 
+// It came with OpenCL 1.2, whose names our headers leave out.
+constexpr cl_device_fp_config kCorrectlyRoundedDivideSqrt = 1U << 7U;
+
 struct AmdTopology {
   static constexpr cl_uint kPciExpress = 1;
   cl_uint type;
@@ -111,6 +114,11 @@ DeviceInfo info_of(cl_device_id device) {
   info.compute_capability = static_cast<int>(ask(device, kNvidiaMajor).value_or(0) * 10 +
                                              ask(device, kNvidiaMinor).value_or(0));
   return info;
+}
+
+bool can_round_division(cl_device_id device) {
+  const auto offers = optional_property<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG);
+  return (offers.value_or(0) & kCorrectlyRoundedDivideSqrt) != 0;
 }
 
 std::string pci_address_of(cl_device_id device) {

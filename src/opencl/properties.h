@@ -12,6 +12,9 @@ namespace anygpu::opencl {
 // is a safe default.
 DeviceInfo info_of(cl_device_id device);
 
+// Whether the driver offers correctly rounded float division and square roots.
+bool can_round_division(cl_device_id device);
+
 // "0000:01:00.0", or nothing if the driver does not tell.
 std::string pci_address_of(cl_device_id device);
 

@@ -72,6 +72,10 @@ std::string scalar_op_text(ScalarOp op, DType dtype, const std::vector<std::stri
   if (op == ScalarOp::cast && dtype == DType::boolean) return x[0] + " != 0";
   // A float outside the range of a small integer converts through int, and wraps.
   if (op == ScalarOp::cast && is_integer(dtype) && size_of(dtype) < 4) return "(int)" + x[0];
+  if (dtype != DType::float64) {
+    if (op == ScalarOp::divide) return fmt::format("exact_divide({}, {})", x[0], x[1]);
+    if (op == ScalarOp::sqrt) return fmt::format("exact_sqrt({})", x[0]);
+  }
   const ScalarOpRow& row = row_of(op);
   const bool differs = !is_float(dtype) && !row.integer_text.empty();
   const bool is_wide = size_of(dtype) == 8;

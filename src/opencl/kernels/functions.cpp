@@ -53,6 +53,43 @@ void add_conversions(Functions& all) {
   return vload_half(0, (const private half*)&low);)"});
 }
 
+// OpenCL lets a quotient be 2.5 ulp off and a root 3, so 55.0f / 55.0f may be below 1. A Newton
+// step leaves the right float or its neighbour, and the remainders, which fma gives exactly, tell
+// which. Both work on the significands, so that no remainder underflows.
+void add_exact_arithmetic(Functions& all) {
+  all.push_back({"float", "exact_divide", "float a, float b", 0, R"(
+#ifdef DRIVER_ROUNDS_DIVISION
+  return a / b;
+#else
+  int exponent_a, exponent_b;
+  const float x = frexp(fabs(a), &exponent_a);
+  const float y = frexp(fabs(b), &exponent_b);
+  const float inverse = 1.0f / y;
+  const float rough = x * inverse;
+  const float close = fma(fma(-rough, y, x), inverse, rough);
+  const float rest = fma(-close, y, x);
+  const float beside = as_float(as_int(close) + (rest > 0.0f ? 1 : -1));
+  const float best = fabs(fma(-beside, y, x)) < fabs(rest) ? beside : close;
+  const float size = ldexp(best, exponent_a - exponent_b);
+  const int is_ordinary = isfinite(a) & isfinite(b) & (a != 0.0f) & (b != 0.0f);
+  return is_ordinary ? (signbit(a) != signbit(b) ? -size : size) : a / b;
+#endif)"});
+  all.push_back({"float", "exact_sqrt", "float a", 0, R"(
+#ifdef DRIVER_ROUNDS_DIVISION
+  return sqrt(a);
+#else
+  int exponent;
+  const float significand = frexp(a, &exponent);
+  const float x = (exponent & 1) != 0 ? 2.0f * significand : significand;
+  const float rough = sqrt(x);
+  const float close = fma(fma(-rough, rough, x), 0.5f / rough, rough);
+  const float below = as_float(as_int(close) - 1);
+  const float above = as_float(as_int(close) + 1);
+  const float best = fma(-below, close, x) <= 0.0f ? below : fma(-above, close, x) > 0.0f ? above : close;
+  return isfinite(a) & (a > 0.0f) ? ldexp(best, exponent >> 1) : sqrt(a);
+#endif)"});
+}
+
 void add_integer_functions(Functions& all) {
   for (const auto& [type, parameters] :
        {std::pair{"uint", "uint base, uint exponent"}, {"ulong", "ulong base, ulong exponent"}}) {
@@ -154,6 +191,7 @@ const Functions& functions() {
   static const Functions kAll = [] {
     Functions all;
     add_conversions(all);
+    add_exact_arithmetic(all);
     add_integer_functions(all);
     add_copies(all);
     add_warp_functions(all);
