@@ -10,6 +10,7 @@
 #include "compiler/recompute.h"
 #include "compiler/schedule.h"
 #include "support/error.h"
+#include "support/interruption.h"
 #include "support/text.h"
 
 namespace anygpu {
@@ -85,6 +86,7 @@ class Planner {
     std::vector<std::set<int>> after;
     int64_t slab_limit = target_.max_buffer_bytes();
     for (const Group& group : groups_) {
+      allow_interruption();
       const bool is_loop = group.members[0].is<op::Scan>();
       // A view starts anywhere in its slot, and kernels take offsets as 32-bit numbers.
       if (is_loop) slab_limit = std::min<int64_t>(slab_limit, UINT32_MAX);

@@ -7,6 +7,7 @@
 #include "compiler/products.h"
 #include "compiler/roots.h"
 #include "compiler/transforms.h"
+#include "support/interruption.h"
 
 namespace anygpu {
 namespace {
@@ -18,16 +19,19 @@ constexpr size_t kMaxProductInstructions = 48;
 
 class Fuser {
  public:
-  explicit Fuser(const std::vector<Value>& outputs) : roots_(choose_roots(outputs)) {
+  explicit Fuser(const std::vector<Value>& outputs) {
+    const std::set<Value> roots = choose_roots(outputs);
     for (const Value& node : topological_order(outputs)) {
-      if (!node.is<op::Input>() && !roots_.contains(node)) continue;
+      if (!node.is<op::Input>() && !roots.contains(node)) continue;
       slots_[node] = static_cast<int>(by_slot_.size());
       by_slot_.push_back(node);
     }
+    find_live_roots(outputs);
   }
 
   std::vector<Group> fuse() && {
-    for (const Value& root : roots_) {
+    for (auto& [root, group] : live_roots_) {
+      allow_interruption();
       if (root.is<op::Scan>()) {
         add_to_loop(root);
         continue;
@@ -36,7 +40,9 @@ class Fuser {
         add_to_call(root);
         continue;
       }
-      Group group = group_of_one(root);
+      for (const auto& [source, elementwise] : group.reads) {
+        if (!source.is<op::Input>()) group.after.insert(owners_.at(source));
+      }
       const std::optional<int> host = is_anchor(root) ? find_sibling(group) : find_producer(group);
       if (host) merge(*host, group);
       const int owner = owners_[root] = host ? *host : add_group(groups_, group);
@@ -48,6 +54,24 @@ class Fuser {
   }
 
  private:
+  // A root is dead if its readers only take parts of a concat or a pad that lie beside it.
+  void find_live_roots(const std::vector<Value>& outputs) {
+    const auto keep = [&](const Value& node) {
+      if (!node.is<op::Input>()) live_roots_.try_emplace(node);
+    };
+    std::ranges::for_each(outputs, keep);
+    for (auto entry = live_roots_.end(); entry != live_roots_.begin();) {
+      allow_interruption();
+      auto& [root, group] = *--entry;
+      if (root.is<op::Scan, op::Call>()) {
+        std::ranges::for_each(root.inputs(), keep);
+        continue;
+      }
+      group = group_of_one(root);
+      for (const auto& [source, elementwise] : group.reads) keep(source);
+    }
+  }
+
   void add_to_loop(const Value& result) {
     const auto [loop, is_new] = loops_.emplace(result.as<op::Scan>()->loop.get(), groups_.size());
     if (is_new) add_group(groups_, {});
@@ -91,7 +115,6 @@ class Fuser {
         const Value& source = by_slot_[step.source];
         group.reads.emplace(source, true).first->second &=
             body == &kernel.epilogue && source.size() == root.size() && step.index == own_element;
-        if (!source.is<op::Input>()) group.after.insert(owners_.at(source));
       }
     }
     return group;
@@ -182,8 +205,8 @@ class Fuser {
     make_wait(groups_, host, newcomer.after);
   }
 
-  std::set<Value> roots_;
-  SlotMap slots_;  // as if every root were stored
+  std::map<Value, Group> live_roots_;  // each with the group that it would form alone
+  SlotMap slots_;                      // as if every root were stored
   std::vector<Value> by_slot_;
   std::map<Value, int> owners_;
   std::map<Value, std::set<int>> readers_;  // but for scans and calls, which nothing joins

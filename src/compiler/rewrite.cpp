@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "compiler/passes.h"
+#include "support/interruption.h"
 
 namespace anygpu {
 
@@ -14,6 +15,7 @@ std::vector<Value> rewrite(const std::vector<Value>& outputs, const Rebuild& reb
     return values;
   };
   for (const Value& node : topological_order(outputs)) {
+    allow_interruption();
     const OriginScope origin(node.origin());
     replacements.push_back(node.is<op::Input>() ? node : rebuild(node, replaced(node.inputs())));
     ids.push_back(node.id());
