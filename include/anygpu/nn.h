@@ -48,8 +48,9 @@ Array layer_norm(const Array& x, const Axes& axis = -1, double epsilon = 1e-5);
 Array rms_norm(const Array& x, const Axes& axis = -1, double epsilon = 1e-5);
 Array group_norm(const Array& x, int64_t groups, double epsilon = 1e-5);
 
-// All are [batch..., positions, features]. A bool mask says which keys a query sees, and any other
-// is added to the scores. The default scale is 1 / sqrt(features).
+// All are [batch..., positions, features]. A mask of bools or of integers says which keys a query
+// sees, and one of floats is added to the scores. With `causal`, the last query belongs to the last
+// key. The default scale is 1 / sqrt(features).
 Array attention(const Array& queries, const Array& keys, const Array& values,
                 const std::optional<Array>& mask = {}, bool causal = false,
                 std::optional<double> scale = {});

@@ -22,12 +22,15 @@ Function grad(ScalarFunction function);
 Array stop_gradient(const Array& x);
 
 // Has the value of `results`. `rule` takes a gradient for each of them, and gives one for each
-// argument.
+// argument. It fails if a gradient would reach the results other than through the arguments.
 Arrays with_custom_gradient(const Arrays& results, const Arrays& arguments, Function rule);
 
-// Calls `function` once for each set of types and shapes, and then replays its work. Arrays that it
-// finds elsewhere than in its arguments keep the value that they had then. Products multiply in
-// `precision`: fp32, tf32, fp16 or bf16.
+// The same value, which with_custom_gradient() can tell from other uses of `x`.
+Array traced_alias(const Array& x);
+
+// Calls `function` once for each set of types and shapes, and then replays its work. It sees what
+// has been assigned since to the arrays that it found elsewhere than in its arguments, but not that
+// a variable holds another array. Products multiply in `precision`: fp32, tf32, fp16 or bf16.
 Function jit(Function function, std::string_view precision = "fp32");
 
 struct Scanned {

@@ -24,9 +24,9 @@ Where = DeviceLike | None
 
 
 def _holds_arrays(items: Any) -> bool:
-    """It looks at the first and last items only, since lists of numbers can be long."""
     if isinstance(items, list | tuple):
-        return bool(items) and (_holds_arrays(items[0]) or _holds_arrays(items[-1]))
+        # Lists of numbers can be long, and this passes over them at the speed of C.
+        return not set(map(type, items)) <= {int, float, bool} and any(map(_holds_arrays, items))
     return isinstance(items, Array)
 
 
@@ -94,7 +94,7 @@ def as_index(key: Any, device: Device) -> Array | int:
         host = host.astype(numpy.int64)
     if host.dtype.kind not in "biu":
         raise IndexError("indices are integers, slices, ..., None, and arrays of integers or bools")
-    return asarray(host if host.dtype.kind == "b" else host.astype(numpy.int64), device=device)
+    return asarray(host, device=device)
 
 
 def arange(

@@ -2,12 +2,12 @@
 
 import os
 import warnings
-from pathlib import Path
 from typing import IO, Any
 
 from anygpu import _dtypes
 from anygpu._core import Array, Device, Error, private
 from anygpu._creation import asarray
+from anygpu._replacing import replacing
 from anygpu.typing import ArrayLike, DeviceLike
 
 __all__ = ["from_dlpack", "load", "save"]
@@ -26,8 +26,14 @@ def to_numpy(x: Array) -> Any:
     return host
 
 
+def to_numpy_implicitly(x: Array) -> Any:
+    """For another library that asks for the elements, where the user may not mean to read them."""
+    private.refuse_if_differentiated(x, "passing it to NumPy or another library")
+    return to_numpy(x)
+
+
 def frozen_copy(x: Array) -> Any:
-    host = to_numpy(x)
+    host = to_numpy_implicitly(x)
     host.flags.writeable = False
     return host
 
@@ -72,14 +78,9 @@ def save(file: File, x: ArrayLike) -> None:
     if not isinstance(file, str | os.PathLike):
         numpy.save(file, host)
         return
-    path = Path(file if os.fspath(file).endswith(".npy") else f"{os.fspath(file)}.npy").resolve()
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    try:
-        with draft.open("wb") as stream:
-            numpy.save(stream, host)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    path = file if os.fspath(file).endswith(".npy") else f"{os.fspath(file)}.npy"
+    with replacing(path) as draft, draft.open("wb") as stream:
+        numpy.save(stream, host)
 
 
 def load(file: File, *, device: DeviceLike | None = None) -> Any:

@@ -91,11 +91,14 @@ def custom_gradient(function: Function) -> Function:
     """For a function that gives (result, rule). The decorated one gives just the result.
 
     The rule takes the result's gradient, and gives one for each positional argument: a tuple of
-    them, unless there is only one argument. None stands for zeros.
+    them, unless there is only one argument. None stands for zeros. It is an error if the result
+    depends on any other array that is being differentiated.
     """
 
     @functools.wraps(function)
     def with_rule(*args: Any, **kwargs: Any) -> Any:
+        if private.is_tracing():
+            args = tree.map(lambda x: private.traced_alias(x) if isinstance(x, Array) else x, args)
         pair = function(*args, **kwargs)
         if not (isinstance(pair, tuple) and len(pair) == 2 and callable(pair[1])):
             raise TypeError("custom_gradient: the function must give a pair (result, rule)")

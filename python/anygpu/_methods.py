@@ -71,7 +71,8 @@ def __array_namespace__(x: Array, *, api_version: str | None = None) -> ModuleTy
 def __array__(x: Array, dtype: Any = None, copy: bool | None = None) -> Any:
     if copy is False:
         raise ValueError("NumPy can only have a copy of an array on a device")
-    return numpy(x) if dtype is None else numpy(x).astype(dtype, copy=False)
+    host = _exchange.to_numpy_implicitly(x)
+    return host if dtype is None else host.astype(dtype, copy=False)
 
 
 def __dlpack__(x: Array, *, copy: bool | None = None, **options: Any) -> Any:
@@ -79,7 +80,7 @@ def __dlpack__(x: Array, *, copy: bool | None = None, **options: Any) -> Any:
         raise BufferError("DLPack can only have a copy of an array on a device")
     if options.pop("dl_device", None) not in (None, DLPACK_HOST):
         raise BufferError("anygpu gives DLPack its arrays on the host only")
-    return numpy(x).__dlpack__(**options)
+    return _exchange.to_numpy_implicitly(x).__dlpack__(**options)
 
 
 def __dlpack_device__(x: Array) -> tuple[int, int]:

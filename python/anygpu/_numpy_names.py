@@ -44,8 +44,9 @@ transpose = functions.permute_dims
 
 
 def ravel(x: ArrayLike) -> Array:
+    """As in NumPy, it is a view only if the elements lie one after the other."""
     x = asarray(x)
-    return private.reshape(x, x.size)
+    return private.reshape(x if private.is_contiguous(x) else functions.copy(x), x.size)
 
 
 def _with_axes(x: ArrayLike, least: int) -> Array:

@@ -4,6 +4,7 @@ import operator
 import os
 from typing import Self
 
+from anygpu._checks import check, verify
 from anygpu._core import Array, functions, private
 from anygpu._creation import arange, asarray
 from anygpu.typing import ArrayLike, DeviceLike, DTypeLike, Integers
@@ -16,6 +17,26 @@ def _shape(size: Size, *parameters: ArrayLike) -> Integers:
         return size
     arrays = [each for each in parameters if not isinstance(each, int | float)]
     return private.broadcast_arrays(arrays)[0].shape if arrays else ()
+
+
+def _checked(x: Array, holds: Array, argument: ArrayLike, message: str) -> Array:
+    """Raises at once if the argument is the host's, and else when the result is read."""
+    if not isinstance(argument, Array) and not private.is_tracing():
+        verify([check(holds, holds, message)])
+        return x
+    return check(x, holds, message)
+
+
+def _chances(p: ArrayLike, rows: Array, least_nonzero: int) -> Array:
+    chances = asarray(p, float, device=rows.device)
+    if chances.shape != rows.shape[:1]:
+        raise ValueError(f"choice: {len(rows)} rows need as many chances")
+    is_valid = functions.isfinite(chances) & (chances >= 0)
+    chances = _checked(chances, is_valid, p, "choice: a chance is negative, infinite or NaN")
+    are_enough = functions.count_nonzero(chances) >= least_nonzero
+    return _checked(
+        chances, are_enough, p, f"choice: needs at least {least_nonzero} nonzero among the chances"
+    )
 
 
 class Generator:
@@ -61,7 +82,11 @@ class Generator:
     def exponential(
         self, scale: ArrayLike = 1, size: Size = None, dtype: DTypeLike = float
     ) -> Array:
-        return -functions.log1p(-self.random(_shape(size, scale), dtype)) * scale
+        drawn = -functions.log1p(-self.random(_shape(size, scale), dtype)) * scale
+        if isinstance(scale, int | float) and not scale < 0:
+            return drawn
+        is_valid = ~(asarray(scale, device=drawn.device) < 0)
+        return _checked(drawn, is_valid, scale, "exponential: a scale is negative")
 
     def integers(
         self,
@@ -92,21 +117,25 @@ class Generator:
     ) -> Array:
         """Rows of `a`. Only the ratios of the chances `p` matter."""
         rows = self._population(a)
-        chances = None if p is None else asarray(p, float, device=rows.device)
-        if chances is not None and chances.shape != rows.shape[:1]:
-            raise ValueError(f"choice: {len(rows)} rows need as many chances")
         if not replace:
             places = functions.zeros(_shape(size), bool, rows.device)
             if places.size > len(rows):
                 raise ValueError(f"choice: cannot draw {places.size} different ones of {len(rows)}")
-            waits = self.exponential(size=len(rows)) / (1 if chances is None else chances)
-            return rows[
-                private.reshape(private.argsort(waits, 0, False)[: places.size], places.shape)
-            ]
-        if chances is None:
+            if p is None:
+                order = self.permutation(arange(len(rows), device=rows.device))
+            else:
+                waits = functions.log(self.exponential(size=len(rows)))
+                order = private.argsort(
+                    waits - functions.log(_chances(p, rows, places.size)), 0, False
+                )
+            return rows[private.reshape(order[: places.size], places.shape)]
+        if p is None:
             return rows[self.integers(len(rows), size=size)]
-        ends = functions.cumulative_sum(chances)
-        return rows[private.searchsorted(ends, self.uniform(0, ends[-1], _shape(size)), True)]
+        # Sums of integers are exact, so a row without a chance is never drawn.
+        chances = _chances(p, rows, 1)
+        shares = private.astype(chances / functions.max(chances) * (2.0**62 / len(rows)), int)
+        ends = functions.cumulative_sum(shares)
+        return rows[private.searchsorted(ends, self.integers(ends[-1], size=_shape(size)), True)]
 
     def _population(self, x: ArrayLike) -> Array:
         return (

@@ -1,6 +1,7 @@
 #include "conversions.h"
 
 #include "anygpu/creation.h"
+#include "arrays/core/operation.h"
 
 namespace ag::python {
 namespace {
@@ -65,6 +66,21 @@ Arrays from_python<Arrays>(nb::handle object) {
   Arrays arrays;
   for (const nb::handle item : object) arrays.push_back(to_array(item, nullptr));
   return arrays;
+}
+
+template <>
+Real from_python<Real>(nb::handle object) {
+  if (nb::isinstance<ArrayObject>(object)) {
+    refuse_if_differentiated(to_array(object, nullptr), "a parameter that takes a plain float");
+  }
+  const double value = PyFloat_AsDouble(object.ptr());
+  if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return {value};
+}
+
+template <>
+std::optional<Real> from_python<std::optional<Real>>(nb::handle object) {
+  return unless_none<Real>(object);
 }
 
 template <>

@@ -23,6 +23,23 @@ struct DeviceObject {
   Device device;
 };
 
+// A parameter that is a plain float. An array that is being differentiated is refused for it.
+struct Real {
+  double value;
+  operator double() const { return value; }  // NOLINT(google-explicit-constructor)
+};
+
+template <typename T>
+using WithReal = std::conditional_t<
+    std::is_same_v<T, double>, Real,
+    std::conditional_t<std::is_same_v<T, std::optional<double>>, std::optional<Real>, T>>;
+
+// The same function, with each double as a Real.
+template <typename Result, typename... Parameters>
+auto taking_reals(Result (*function)(Parameters...)) {
+  return [function](WithReal<Parameters>... arguments) { return function(arguments...); };
+}
+
 // A name in one of the package's own modules.
 nb::object package_item(const char* module, const char* name);
 
@@ -84,6 +101,8 @@ ANYGPU_CASTER(ag::Array, "anygpu.typing.ArrayLike", "anygpu._core.Array");
 ANYGPU_CASTER(std::optional<ag::Array>, "anygpu.typing.ArrayLike | None", "");
 ANYGPU_CASTER(ag::Arrays, "collections.abc.Iterable[anygpu.typing.ArrayLike]",
               "tuple[anygpu._core.Array, ...]");
+ANYGPU_CASTER(ag::python::Real, "float", "");
+ANYGPU_CASTER(std::optional<ag::python::Real>, "float | None", "");
 ANYGPU_CASTER(ag::DType, "anygpu.typing.DTypeLike", "anygpu._dtypes.DType");
 ANYGPU_CASTER(std::optional<ag::DType>, "anygpu.typing.DTypeLike | None", "");
 ANYGPU_CASTER(ag::Device, "anygpu.typing.DeviceLike", "anygpu._core.Device");

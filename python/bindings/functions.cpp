@@ -133,8 +133,8 @@ void bind_creation(nb::module_& m) {
     m.def(name, function, "shape"_a, dtype, device);
   }
   m.def("full", full, "shape"_a, "fill_value"_a, dtype, device);
-  m.def("linspace", linspace, "start"_a, "stop"_a, "num"_a = 50, "endpoint"_a = true, nb::kw_only(),
-        dtype, device);
+  m.def("linspace", taking_reals(linspace), "start"_a, "stop"_a, "num"_a = 50, "endpoint"_a = true,
+        nb::kw_only(), dtype, device);
 }
 
 }  // namespace

@@ -2,7 +2,9 @@
 
 #include "anygpu/anygpu.h"
 #include "arrays/core/operation.h"
+#include "arrays/core/trace.h"
 #include "arrays/functions/batching.h"
+#include "arrays/functions/checks.h"
 #include "arrays/functions/replicas.h"
 #include "bindings.h"
 #include "opencl/build_helpers.h"
@@ -92,6 +94,8 @@ void bind_transforms(nb::module_& m) {
   m.def("value_and_grad", [](const nb::callable& function, const Arrays& arguments) {
     return value_and_grad(function_of(function), arguments);
   });
+  m.def("is_tracing", Trace::is_active);
+  m.def("traced_alias", traced_alias);
   m.def("with_custom_gradient",
         [](const Arrays& results, const Arrays& arguments, const nb::callable& rule) {
           return with_custom_gradient(results, arguments, function_of(rule));
@@ -154,7 +158,7 @@ void bind_random(nb::module_& m) {
       .def("bernoulli", &Generator::bernoulli)
       .def("categorical", &Generator::categorical)
       .def("permutation", &Generator::permutation);
-  m.def("dropout", nn::dropout);
+  m.def("dropout", taking_reals(nn::dropout));
 }
 
 void bind_windows(nb::module_& m) {
@@ -166,12 +170,49 @@ void bind_windows(nb::module_& m) {
   m.def("avg_pool", nn::avg_pool);
 }
 
+// Python cannot say when an object ends.
+class OpenOriginScope {
+ public:
+  explicit OpenOriginScope(const std::string& origin) : scope_(std::in_place, origin) {}
+  void close() { scope_.reset(); }
+
+ private:
+  std::optional<anygpu::OriginScope> scope_;
+};
+
+void bind_checks(nb::module_& m) {
+  m.def("check", check, "value"_a, "holds"_a, "message"_a);
+  m.def("check_indices", [](const Array& indices, std::string_view operation, int64_t size,
+                            bool counts_from_end, std::string_view noun) {
+    return check_indices(indices, {operation, size, counts_from_end, noun});
+  });
+  m.def("verify", verify);
+  m.def(
+      "all_pass",
+      [](const Arrays& arrays) {
+        const std::optional<Array> passes = all_pass(arrays);
+        return passes ? to_python(*passes) : nb::none();
+      },
+      nb::sig("def all_pass(arrays: collections.abc.Iterable[anygpu.typing.ArrayLike], /) -> "
+              "anygpu._core.Array | None"));
+  nb::class_<PendingChecks>(m, "PendingChecks")
+      .def(nb::init<>())
+      .def("take", &PendingChecks::take)
+      .def("verify", &PendingChecks::verify);
+  nb::class_<OpenOriginScope>(m, "OriginScope")
+      .def(nb::init<std::string>())
+      .def("close", &OpenOriginScope::close);
+}
+
 void bind_exchange(nb::module_& m) {
   m.def("from_buffer", [](nb::handle buffer, const Shape& shape, DType dtype, const Where& device) {
     return from_bytes(Memory(buffer, PyBUF_SIMPLE).bytes(), shape, dtype, device);
   });
   m.def("read_into",
         [](const Array& x, nb::handle buffer) { x.read(Memory(buffer, PyBUF_WRITABLE).bytes()); });
+  m.def("refuse_if_differentiated", refuse_if_differentiated);
+  m.def("is_contiguous", [](const Array& x) { return view_of(x).is_contiguous(); });
+  m.def("was_assigned", [](const Array& x) { return Internals::of(x).cell->version() > 0; });
   m.def("is_number", [](const Array& x) { return Internals::of(x).is_weak; });
 }
 
@@ -183,6 +224,7 @@ void bind_private(nb::module_ m) {
   bind_kernels(m);
   bind_random(m);
   bind_windows(m);
+  bind_checks(m);
   bind_exchange(m);
   m.def("use_build_helper",
         [](const std::string& program) { anygpu::opencl::use_build_helper(program); });

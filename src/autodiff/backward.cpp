@@ -1,7 +1,7 @@
 #include "autodiff/backward.h"
 
 #include <algorithm>
-#include <set>
+#include <span>
 
 #include "autodiff/rules.h"
 #include "autodiff/scan_rule.h"
@@ -11,19 +11,24 @@
 namespace anygpu {
 namespace {
 
-// The nodes through which a gradient can reach a target.
+// The inputs that a node's gradient can reach.
+std::span<const Value> differentiable_inputs(const Value& node) {
+  const auto* map = node.as<op::Map>();
+  if (!is_float(node.dtype()) || (map != nullptr && row_of(map->op).derivative == nullptr))
+    return {};
+  return std::span(node.inputs()).subspan(node.is<op::CustomGradient>() ? 1 : 0);
+}
+
+}  // namespace
+
 std::set<Value> dependents_of(const std::vector<Value>& targets, const std::vector<Value>& nodes) {
   std::set<Value> dependents(targets.begin(), targets.end());
   const auto depends = [&](const Value& node) { return dependents.contains(node); };
   for (const Value& node : nodes) {
-    if (is_float(node.dtype()) && std::ranges::any_of(node.inputs(), depends)) {
-      dependents.insert(node);
-    }
+    if (std::ranges::any_of(differentiable_inputs(node), depends)) dependents.insert(node);
   }
   return dependents;
 }
-
-}  // namespace
 
 void GradientSums::add(const Value& node, const Value& gradient) {
   if (gradient.type() != node.type()) {

@@ -1,10 +1,14 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "graph/value.h"
 
 namespace anygpu {
+
+// The targets, and those of `nodes` through which a gradient can reach one. Nodes are oldest first.
+std::set<Value> dependents_of(const std::vector<Value>& targets, const std::vector<Value>& nodes);
 
 // The gradient of each node that has one.
 class GradientSums {

@@ -148,6 +148,11 @@ class Rules {
     return parts;
   }
 
+  // A gradient that is computed without the value is checked too.
+  Gradients operator()(const op::Check& op) const {
+    return {Value(op, {gradient_, node_.input(1)}, gradient_.type())};
+  }
+
  private:
   const Value& source() const { return node_.input(0); }
 

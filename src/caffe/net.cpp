@@ -6,6 +6,7 @@
 #include "caffe/layers/catalog.h"
 #include "caffe/net_definition.h"
 #include "caffe/parameter_pool.h"
+#include "graph/checks.h"
 #include "ops/arrays.h"
 #include "support/error.h"
 
@@ -113,14 +114,24 @@ class NetBuilder {
   std::map<std::string, Blob> weighted_;
 };
 
+CheckMessage message_of(const LabelRule& rule) {
+  return {
+      rule.place + ": the label ",
+      fmt::format(" is not one of its {} classes, 0 to {}; check the data, and num_output of the "
+                  "layer that makes the scores",
+                  rule.classes, rule.classes - 1)};
+}
+
 }  // namespace
 
 void LabelRule::check(double label) const {
   if ((label >= 0 && label < static_cast<double>(classes)) || label == ignored) return;
-  fail(
-      "{}: the label {} is not one of its {} classes, 0 to {}; check the data, and num_output of "
-      "the layer that makes the scores",
-      place, label, classes, classes - 1);
+  const CheckMessage message = message_of(*this);
+  fail("{}{}{}", message.start, label, message.end);
+}
+
+Value LabelRule::checked(const Value& labels) const {
+  return checked_indices(labels, {.end = classes, .ignored = ignored}, message_of(*this));
 }
 
 void Net::skip_data(int64_t count) {

@@ -31,6 +31,9 @@ class Feeder {
  public:
   virtual ~Feeder() = default;
   virtual std::vector<Feed> feeds() const = 0;
+
+  // Whether it applies the net's label rules to this blob, on the host.
+  virtual bool checks_labels_in(const Value& blob) const = 0;
   virtual void stage_next(Program& program, const Net& net) = 0;
 
   // At most once, and before any pass.
@@ -44,6 +47,9 @@ struct LabelRule {
   std::string place;  // of the layer
 
   void check(double label) const;
+
+  // The same labels, checked on the device.
+  Value checked(const Value& labels) const;
 };
 
 struct LayerBlob {

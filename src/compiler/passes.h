@@ -19,7 +19,8 @@ std::vector<Value> revise(const std::vector<Value>& outputs, const Rebuild& rebu
 // Whether they are the same op on the same inputs.
 bool are_twins(const Value& a, const Value& b);
 
-// Folds constants and identities, merges equal nodes, and removes gradient rules and empty tensors.
+// Folds constants and identities, merges equal nodes, and removes gradient rules, checks and empty
+// tensors.
 std::vector<Value> simplify(const std::vector<Value>& outputs);
 
 // Gives each loop only the parameters that its wanted results need, and pads the rows of its

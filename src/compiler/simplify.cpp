@@ -24,6 +24,20 @@ bool moves_only_unit_axes(const Axes& order, const Shape& shape) {
   return std::is_sorted(moved.begin(), moved.end());
 }
 
+// Of what tells apart the many nodes that may have the same inputs.
+uint64_t hash_of(const Op& op) {
+  uint64_t hash = op.index();
+  if (const auto* fill = std::get_if<op::Fill>(&op)) hash += std::hash<double>()(fill->value);
+  std::visit(
+      [&](const auto& kind) {
+        if constexpr (requires { kind.starts; }) {
+          for (const int64_t start : kind.starts) hash = hash * kHashFactor + start;
+        }
+      },
+      op);
+  return hash;
+}
+
 // What a node is when its first input has no elements.
 double value_over_nothing(const Value& node) {
   if (const auto* op = node.as<op::Reduce>()) return identity_of(op->reduction, node.dtype());
@@ -55,7 +69,7 @@ class Simplifier {
   }
 
   Value unique(const Value& node) {
-    uint64_t hash = node.size();
+    uint64_t hash = node.size() * kHashFactor + hash_of(node.op());
     for (const Value& input : node.inputs()) hash = hash * kHashFactor + input.id();
     const auto [first, last] = known_.equal_range(hash);
     const auto twin =
@@ -69,7 +83,7 @@ class Simplifier {
     if (node.inputs().empty() || node.is<op::Scan, op::Call>()) return {};
     if (node.is<op::Concat>()) return fold_concat(node);
     const Value& source = node.input(0);
-    if (node.is<op::CustomGradient>()) return source;
+    if (node.is<op::CustomGradient, op::Check>()) return source;
     if (source.size() == 0) return fill(value_over_nothing(node), node.type());
     if (node.is<op::Map>()) return fold_map(node);
     if (node.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice>()) return fold_view(node);

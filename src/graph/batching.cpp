@@ -29,6 +29,7 @@ struct Shift {
   Result operator()(const op::Map& same) const { return same; }
   Result operator()(const op::Reshape& same) const { return same; }
   Result operator()(const op::Broadcast& same) const { return same; }
+  Result operator()(const op::Check& same) const { return same; }
   Result operator()(const op::Flip& op) const { return op::Flip{shifted(op.axes)}; }
   Result operator()(const op::Concat& op) const { return op::Concat{op.axis + 1}; }
   Result operator()(const op::Gather& op) const { return op::Gather{op.axis + 1}; }

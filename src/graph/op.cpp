@@ -56,6 +56,7 @@ std::string_view name_of(const Op& op) {
           [](const op::Scan&) -> Name { return "scan"; },
           [](const op::Call& call) -> Name { return call.callee->name; },
           [](const op::CustomGradient&) -> Name { return "custom_gradient"; },
+          [](const op::Check&) -> Name { return "check"; },
       },
       op);
 }

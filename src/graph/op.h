@@ -40,6 +40,7 @@ using GradientRule =
 
 struct Loop;
 struct Callee;
+struct CheckMessage;
 
 // What a front end knows about an input. The engine only carries it.
 struct Content {
@@ -109,7 +110,8 @@ struct Concat {
   bool operator==(const Concat&) const = default;
 };
 
-// Inputs: values, and int32 positions along `axis`, which are clamped to its extent.
+// Inputs: values, and int32 positions along `axis`, which are clamped to its extent. That only
+// keeps the kernel within its buffer: a user's indices go through checked_indices() first.
 struct Gather {
   int axis;
   bool operator==(const Gather&) const = default;
@@ -208,12 +210,20 @@ struct CustomGradient {
   bool operator==(const CustomGradient&) const = default;
 };
 
+// The value of its first input. The check fails if the second, of unsigned integers, holds anything
+// but zeros. See checks.h.
+struct Check {
+  std::shared_ptr<const CheckMessage> message;
+  bool operator==(const Check&) const = default;
+};
+
 }  // namespace op
 
-using Op = std::variant<op::Input, op::Fill, op::Iota, op::Map, op::Reshape, op::Transpose,
-                        op::Broadcast, op::Slice, op::Flip, op::Pad, op::Concat, op::Gather,
-                        op::Scatter, op::Tally, op::Windows, op::OverlapAdd, op::Reduce,
-                        op::Product, op::TileTransform, op::Scan, op::Call, op::CustomGradient>;
+using Op =
+    std::variant<op::Input, op::Fill, op::Iota, op::Map, op::Reshape, op::Transpose, op::Broadcast,
+                 op::Slice, op::Flip, op::Pad, op::Concat, op::Gather, op::Scatter, op::Tally,
+                 op::Windows, op::OverlapAdd, op::Reduce, op::Product, op::TileTransform, op::Scan,
+                 op::Call, op::CustomGradient, op::Check>;
 
 std::string_view name_of(const Op& op);
 

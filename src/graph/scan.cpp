@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "graph/batching.h"
-#include "graph/primitives.h"
+#include "graph/checks.h"
+#include "graph/operators.h"
 #include "support/error.h"
 
 namespace anygpu {
@@ -82,16 +83,60 @@ Value as_guard(const Value& condition) {
   return reshape(condition, {});
 }
 
-Values results_after_guard(const LoopCall& call) {
-  Values results;
-  for (size_t i = 1; i < call.loop->next.size(); ++i) results.push_back(call.last(i));
-  return results;
-}
-
 std::vector<Value> joined(std::vector<Value> first, const std::vector<Value>& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
 }
+
+// A loop whose step may hold checks. Each gets a further carry, which takes its report out of the
+// loop, where it becomes a check on every result.
+class CheckedLoop {
+ public:
+  CheckedLoop(Loop loop, Values inputs, const Values& outputs = {}, const Values& repeated = {})
+      : own_carries_(loop.next.size()) {
+    std::set<Value> step = varying_nodes(loop, joined(outputs, loop.next));
+    for (const Value& parameter : loop.parameters) step.erase(parameter);
+    step.insert(repeated.begin(), repeated.end());
+    const Values checks = checks_among({step.begin(), step.end()});
+    for (const Value& check : checks) carry_report(check, loop, inputs);
+    call_ = call_loop(std::move(loop), std::move(inputs), outputs, repeated);
+    for (const Value& check : checks) {
+      reports_.emplace_back(check.op(), call_.last(own_carries_ + reports_.size()));
+    }
+  }
+
+  const LoopCall& call() const { return call_; }
+
+  Value last(size_t carry) const { return with_checks(call_.last(carry)); }
+  Value stacked(const Value& node) const { return with_checks(call_.stacked(node)); }
+
+  Values results_after_guard() const {
+    Values results;
+    for (size_t i = 1; i < own_carries_; ++i) results.push_back(last(i));
+    return results;
+  }
+
+ private:
+  static void carry_report(const Value& check, Loop& loop, Values& inputs) {
+    const Value report = report_of(check);
+    const Value earlier = input("report", report.type());
+    const auto place = std::ssize(loop.next);
+    loop.parameters.insert(loop.parameters.begin() + place, earlier);
+    inputs.insert(inputs.begin() + place, zeros_like(report));
+    loop.next.push_back(where(equal(earlier, 0), report, earlier));
+    // With wrong values a while_loop might never end.
+    if (loop.guarded) loop.next[0] = logical_and(loop.next[0], equal(report, 0));
+  }
+
+  Value with_checks(Value x) const {
+    for (const auto& [check, report] : reports_) x = Value(check, {x, report}, x.type());
+    return x;
+  }
+
+  size_t own_carries_;
+  LoopCall call_;
+  std::vector<std::pair<Op, Value>> reports_;
+};
 
 // A product of the slices with weights needs no carry. For all steps at once it is one large
 // product before the loop, whose result is a further sequence.
@@ -148,7 +193,7 @@ Scanned scan(const ScanStep& step, const std::vector<Value>& initial,
   Loop loop{steps, options.reverse, joined(carries, slices), result.carries, slices.size()};
   Values inputs = joined(initial, sequences);
   hoist_products(loop, inputs, joined(result.carries, result.outputs));
-  const LoopCall call = call_loop(std::move(loop), std::move(inputs), result.outputs);
+  const CheckedLoop call(std::move(loop), std::move(inputs), result.outputs);
   for (size_t i = 0; i < carries.size(); ++i) result.carries[i] = call.last(i);
   for (Value& output : result.outputs) output = call.stacked(output);
   return result;
@@ -164,7 +209,7 @@ Values while_loop(const std::function<Value(const Values&)>& goes_on,
                   .parameters = carries,
                   .next = joined({as_guard(goes_on(next))}, next),
                   .guarded = true};
-  return results_after_guard(call_loop(loop, starts, {}));
+  return CheckedLoop(loop, starts).results_after_guard();
 }
 
 Branch only_if(const Value& condition, const std::function<Values()>& make,
@@ -177,9 +222,10 @@ Branch only_if(const Value& condition, const std::function<Values()>& make,
                   .parameters = joined(guard, carries_like(results)),
                   .next = joined(guard, results),
                   .guarded = true};
-  const LoopCall call = call_loop(loop, starts, {}, repeated);
-  return {results_after_guard(call),
-          {call.inputs.begin() + std::ssize(starts), call.inputs.end()},
+  const CheckedLoop checked_loop(loop, starts, {}, repeated);
+  const LoopCall& call = checked_loop.call();
+  return {checked_loop.results_after_guard(),
+          {call.inputs.begin() + std::ssize(call.loop->next), call.inputs.end()},
           call.loop->nodes_for(results)};
 }
 

@@ -131,6 +131,10 @@ OriginScope::~OriginScope() {
   current_origin = std::move(outer_);
 }
 
+const std::string& OriginScope::current() {
+  return current_origin;
+}
+
 std::vector<Value> topological_order(const std::vector<Value>& outputs,
                                      const std::function<bool(const Value&)>& is_given) {
   // Newest first: all that read a node come before it, so its repeats come together.

@@ -68,6 +68,8 @@ class OriginScope {
   OriginScope& operator=(const OriginScope&) = delete;
   ~OriginScope();
 
+  static const std::string& current();
+
  private:
   std::string outer_;
 };

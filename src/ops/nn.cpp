@@ -17,18 +17,6 @@ Value reduce_taps(Reduction reduction, const Value& taps, int rank) {
                  {taps.shape().begin(), taps.shape().begin() + rank});
 }
 
-// A value near the mean that costs no pass over the data: the median of three elements.
-Value typical_value(const Value& x, const Axes& axes) {
-  const auto sample = [&](int64_t sixths) {
-    Value picked = x;
-    for (const int axis : axes) picked = narrow(picked, axis, x.extent(axis) * sixths / 6, 1);
-    return picked;
-  };
-  const Value first = sample(1);
-  const Value second = sample(3);
-  return maximum(minimum(first, second), minimum(maximum(first, second), sample(5)));
-}
-
 }  // namespace
 
 Value leaky_relu(const Value& x, double slope) {
@@ -101,10 +89,21 @@ Value with_standardizing_gradient(const Value& standard, const Value& x, const V
   });
 }
 
+Value typical_value(const Value& x, const Axes& axes) {
+  if (x.size() == 0) return full({}, 0, x.dtype());
+  const auto sample = [&](int64_t sixths) {
+    Value picked = x;
+    for (const int axis : axes) picked = narrow(picked, axis, x.extent(axis) * sixths / 6, 1);
+    return picked;
+  };
+  const Value first = sample(1);
+  const Value second = sample(3);
+  return stop_gradient(maximum(minimum(first, second), minimum(maximum(first, second), sample(5))));
+}
+
 Standardized standardize(const Value& x, const Axes& axes, double epsilon) {
   // Both sums share one pass. Measured from zero, a large mean would swamp the variance.
-  const Value origin =
-      x.size() > 0 ? stop_gradient(typical_value(x, axes)) : full({}, 0, x.dtype());
+  const Value origin = typical_value(x, axes);
   const Value offset = x - origin;
   const Value mean_offset = mean(offset, axes);
   const Value center = origin + mean_offset;

@@ -33,6 +33,10 @@ struct MaxPool {
 // Padding never wins.
 MaxPool max_pool(const Value& x, const Axes& axes, const std::vector<Window>& windows);
 
+// A value near the mean that costs no pass over the data: the median of three elements. It has no
+// gradient.
+Value typical_value(const Value& x, const Axes& axes);
+
 struct Standardized {
   Value value;     // (x - mean) / sqrt(variance + epsilon)
   Value mean;      // with the reduced axes kept

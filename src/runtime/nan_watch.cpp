@@ -79,7 +79,7 @@ void NanWatch::check() {
 NanWatch::Health NanWatch::health_of(const Value& node, const Findings& findings) {
   if (const auto found = findings.find(node); found != findings.end()) return found->second;
   if (makes_numbers(node)) return Health::finite;  // integers
-  if (node.is<op::CustomGradient>()) return health_of(node.input(0), findings);
+  if (node.is<op::CustomGradient, op::Check>()) return health_of(node.input(0), findings);
   Health worst = Health::finite;
   for (const Value& input : node.inputs()) worst = std::max(worst, health_of(input, findings));
   return worst;

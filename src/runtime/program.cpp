@@ -4,6 +4,7 @@
 #include <set>
 
 #include "device/debugging.h"
+#include "runtime/check_log.h"
 #include "runtime/checks.h"
 #include "support/error.h"
 #include "support/integers.h"
@@ -19,9 +20,11 @@ class Bindings {
     outputs.reserve(assignments.size());
     for (const Assignment& assignment : assignments) outputs.push_back(assignment.value);
     if (is_debugged(Debug::graph)) fmt::print(stderr, "{}\n", describe_graph(outputs));
-    for (const Value& node : topological_order(outputs)) {
+    const std::vector<Value> nodes = topological_order(outputs);
+    for (const Value& node : nodes) {
       if (node.is<op::Input>()) unbound_.insert(node);
     }
+    checks_ = checks_among(nodes);
     for (const Assignment& assignment : assignments) assign(assignment.tensor, assignment.value);
   }
 
@@ -34,12 +37,19 @@ class Bindings {
     if (unbound_.contains(input)) bind({input, {}}, address);
   }
 
+  void bind(const Port& port, const Address& address) {
+    unbound_.erase(port.input);
+    ports_.push_back(port);
+    addresses_.push_back(address);
+  }
+
   void check_complete() const {
     if (unbound_.empty()) return;
     fail("the program depends on {}, which is neither a feed nor one of its tensors",
          describe_input(*unbound_.begin()));
   }
 
+  const std::vector<Value>& checks() const { return checks_; }
   const std::vector<Port>& ports() const { return ports_; }
   const std::vector<Address>& addresses() const { return addresses_; }
 
@@ -55,12 +65,6 @@ class Bindings {
     bind({tensor.value(), value}, tensor.address());
   }
 
-  void bind(const Port& port, const Address& address) {
-    unbound_.erase(port.input);
-    ports_.push_back(port);
-    addresses_.push_back(address);
-  }
-
   void check_device(const Tensor& tensor) const {
     if (tensor.device().get() != &device_) {
       fail("{} lives on another device", describe_input(tensor.value()));
@@ -70,6 +74,7 @@ class Bindings {
   const Device& device_;
   std::set<Value> unbound_;
   std::set<Value> assigned_;
+  std::vector<Value> checks_;
   std::vector<Port> ports_;
   std::vector<Address> addresses_;
 };
@@ -85,6 +90,11 @@ Program::Program(std::shared_ptr<Device> device, const std::vector<Assignment>& 
   for (const Tensor& tensor : reads) bindings.offer(tensor);
   for (const Feed& feed : feeds) bindings.offer(feed, address_of(feed));
   bindings.check_complete();
+  if (!bindings.checks().empty()) {
+    check_log_ = std::make_shared<CheckLog>(device_, bindings.checks());
+    bindings.bind(logging_port(reports_of(bindings.checks())), check_log_->address());
+    for (const Assignment& assignment : assignments) assignment.tensor.depend_on(check_log_);
+  }
 
   if (backlog != nullptr) {
     loaded_ = backlog->add(*device_, plan_ports(*device_, bindings.ports(), precision),
@@ -153,6 +163,7 @@ void Program::send_feeds() {
 void Program::run() {
   send_feeds();
   if (nan_watch_) nan_watch_->check();
+  if (check_log_) check_log_->note_run();
   loaded_->executable->run();
 }
 

@@ -15,6 +15,7 @@ struct Assignment {
 };
 
 // A graph, compiled and bound to its memory. Running it allocates nothing and waits for nothing.
+// A check that fails is thrown when a tensor is next read.
 class Program {
  public:
   // Every input that the assigned values depend on is a feed, or the value() of an assigned tensor
@@ -65,6 +66,7 @@ class Program {
   bool staged_changed_ = false;
   std::vector<Transfer> transfers_;
   std::shared_ptr<const Loaded> loaded_;
+  std::shared_ptr<CheckLog> check_log_;  // only if the graph has checks
   std::unique_ptr<NanWatch> nan_watch_;  // only for ANYGPU_DEBUG=nan
 };
 

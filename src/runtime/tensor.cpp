@@ -4,6 +4,7 @@
 
 #include "device/debugging.h"
 #include "graph/primitives.h"
+#include "runtime/check_log.h"
 #include "runtime/checks.h"
 #include "support/error.h"
 #include "support/integers.h"
@@ -38,6 +39,7 @@ void Tensor::write(std::span<const std::byte> bytes) const {
 
 void Tensor::read(std::span<std::byte> bytes) const {
   check_byte_count(value_, bytes.size());
+  for (const auto& log : *check_logs_) log->verify();
   device_->read(address_, bytes);
 }
 
@@ -51,7 +53,9 @@ Tensor Arena::allocate(std::string name, TensorType type) {
   write_zeros(*device_, address, bytes);
   next_.offset += round_up(bytes, kTensorAlignment);
   used_bytes_ += bytes;
-  return {device_, address, std::move(name), std::move(type)};
+  Tensor tensor(device_, address, std::move(name), std::move(type));
+  tensor.check_logs_ = check_logs_;
+  return tensor;
 }
 
 // Blocks grow with the arena: a small model wastes little, and a large one needs few of them.

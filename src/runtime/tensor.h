@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <vector>
 
@@ -7,6 +8,8 @@
 #include "graph/value.h"
 
 namespace anygpu {
+
+class CheckLog;
 
 // A row-major array that lives on a device. Copies share the memory.
 class Tensor {
@@ -19,6 +22,9 @@ class Tensor {
   const TensorType& type() const { return value_.type(); }
   const Address& address() const { return address_; }
   const std::shared_ptr<Device>& device() const { return device_; }
+
+  // From now on, reading this tensor or any other of its arena throws the failures in `log`.
+  void depend_on(const std::shared_ptr<CheckLog>& log) const { check_logs_->insert(log); }
 
   // Both take exactly type().bytes() bytes.
   void write(std::span<const std::byte> bytes) const;
@@ -37,9 +43,13 @@ class Tensor {
   }
 
  private:
+  friend class Arena;
+  using CheckLogs = std::set<std::shared_ptr<CheckLog>>;
+
   std::shared_ptr<Device> device_;
   Address address_;
   Value value_;
+  std::shared_ptr<CheckLogs> check_logs_ = std::make_shared<CheckLogs>();
 };
 
 // Packs long-lived tensors into a few buffers, so that one launch can reach many of them.
@@ -62,6 +72,7 @@ class Arena {
   void start_block(const Value& first);
 
   std::shared_ptr<Device> device_;
+  std::shared_ptr<Tensor::CheckLogs> check_logs_ = std::make_shared<Tensor::CheckLogs>();
   Address next_;
   int64_t capacity_ = 0;
   int64_t used_bytes_ = 0;

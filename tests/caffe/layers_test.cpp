@@ -255,5 +255,24 @@ TEST(Layers, DummyDataRefillsItsRandomTops) {
   EXPECT_NE(test.output("noise"), noise);
 }
 
+TEST(Layers, LabelsThatTheDeviceComputesAreChecked) {
+  const std::string inputs = input_text("x", {2, 3}) + input_text("raw", {2}) + R"(
+    layer { name: "shift" type: "Power" bottom: "raw" top: "label" power_param { shift: 1 } }
+    layer { name: "user" top: "y" )";
+  for (const std::string layer : {
+           R"(type: "SoftmaxWithLoss" bottom: "x" bottom: "label")",
+           R"(type: "Accuracy" bottom: "x" bottom: "label")",
+           R"(type: "HingeLoss" bottom: "x" bottom: "label")",
+           R"(type: "BatchReindex" bottom: "x" bottom: "label")",
+           R"(type: "Embed" bottom: "label" embed_param { input_dim: 3 num_output: 1 })",
+       }) {
+    TestNet test(inputs + layer + "}");
+    test.set_input("raw", {-1, 0});
+    EXPECT_NO_THROW(test.output("y")) << layer;
+    test.set_input("raw", {0, 8});
+    expect_error([&] { test.output("y"); }, "layer \"user\": the label 9 is not one of its");
+  }
+}
+
 }  // namespace
 }  // namespace anygpu::caffe

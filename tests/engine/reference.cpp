@@ -100,6 +100,7 @@ class Primitives {
   Array operator()(const op::Fill& op) const { return filled(op.value); }
   Array operator()(const op::Reshape&) const { return content(0); }
   Array operator()(const op::CustomGradient&) const { return content(0); }
+  Array operator()(const op::Check&) const { return content(0); }
   Array operator()(const op::TileTransform&) const {
     throw std::logic_error("the reference takes graphs from before the compiler");
   }

@@ -2,6 +2,7 @@
 
 #include "engine/harness.h"
 #include "engine/poses.h"
+#include "graph/checks.h"
 #include "ops/arrays.h"
 #include "runtime/devices.h"
 
@@ -50,6 +51,22 @@ TEST_F(Runtime, AWriteLargerThanAllStagingMemoryArrivesWhole) {
   tensor.write(reused);
   std::fill(reused.begin(), reused.end(), 0);
   EXPECT_TRUE(tensor.read<int32_t>() == numbers);
+}
+
+TEST_F(Runtime, AFailedCheckIsThrownWhenAnyTensorOfTheArenaIsRead) {
+  const Tensor copy = arena_.allocate("copy", {{3}});
+  const Value label = checked_indices(step_, {.end = 3, .ignored = 255}, {"label ", " is wrong"});
+  Program program(device_, {{sum_, sum_.value() + label}}, {}, {step_});
+  const auto run_with = [&](std::initializer_list<float> labels) {
+    for (const float each : labels) {
+      program.set(step_, each);
+      program.run();
+    }
+  };
+  run_with({0, 2, 255});
+  EXPECT_EQ(sum_.read(), Floats(3, 257));
+  run_with({-1.5, 3, 1});
+  EXPECT_TRUE(fails_with([&] { copy.read(); }, {"label -1.5 is wrong"}));
 }
 
 TEST_F(Runtime, EachRunSeesItsOwnFeedsHoweverFarTheHostIsAhead) {

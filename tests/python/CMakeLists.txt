@@ -16,3 +16,6 @@ python_test(python_on_cpu cpu -m "not opencl")
 python_test(python_on_opencl opencl0:0 -m "opencl or sampled" --cases=1)
 python_test(python_sweep_on_opencl opencl0:0 -m "not opencl" --cases=3)
 set_tests_properties(python_sweep_on_opencl PROPERTIES LABELS full TIMEOUT 7200)
+
+python_test(python_fuzz cpu test_programs.py --fuzz-seconds=600)
+set_tests_properties(python_fuzz PROPERTIES LABELS full TIMEOUT 1200)

@@ -7,6 +7,7 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--cases", type=int, default=40, help="seeded cases for each property")
+    parser.addoption("--fuzz-seconds", type=float, default=0, help="go on with random programs")
 
 
 @pytest.fixture(autouse=True)

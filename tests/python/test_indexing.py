@@ -86,8 +86,23 @@ def test_wrong_indices_are_refused(key):
         x[key] = 1
 
 
-def test_positions_from_the_device_are_clamped_or_dropped():
-    x, positions = ag.arange(3), ag.asarray([-9, 0, 9]) + 1
-    assert x[positions].tolist() == [0, 1, 2]
-    x[positions] = 7
-    assert x.tolist() == [0, 7, 2]
+def test_a_reshape_is_a_view_where_it_is_in_numpy():
+    for reshaped in (
+        lambda x: x[:, ::2].reshape(-1),
+        lambda x: x.T.reshape(2, 2, 3)[1].reshape(2, 3, 1),
+        lambda x: x[::-1, ::-1].reshape(2, 6)[:, 1::3].reshape(-1),
+        lambda x: x[:, :3].reshape(-1),
+        lambda x: x[:, ::2].ravel(),
+    ):
+        host, x = np.arange(12).reshape(3, 4), ag.arange(12).reshape(3, 4)
+        reshaped(host)[1:], reshaped(x)[1:] = -1, -1
+        check(x, host)
+
+
+def test_diagonals_and_broadcasts_follow_their_array_until_they_are_assigned_to():
+    x = ag.zeros((2, 2))
+    diagonal, spread = ag.diagonal(x), ag.broadcast_to(x[0], (2, 2))
+    x += 1
+    diagonal[0] = 7
+    x += 1
+    assert (diagonal.tolist(), spread.tolist()) == ([7, 1], [[2, 2], [2, 2]])

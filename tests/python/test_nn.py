@@ -88,7 +88,6 @@ def test_activations_and_losses():
     x = ag.asarray([[1000.0, 0, -1000], [1, 1, 1]])
     check(ag.nn.cross_entropy(x, [1, 2]), [1000, math.log(3)], "float32")
     check(ag.nn.cross_entropy(x, ag.nn.one_hot([1, 2], 3)), [1000, math.log(3)], "float32")
-    assert ag.isnan(ag.nn.cross_entropy(x, [3, -1])).all()
     check(ag.nn.binary_cross_entropy(x[0], [0, 1, 0]), [1000, math.log(2), 0], "float32")
     check(ag.nn.huber_loss([0.5, 3.0], 0), [0.125, 2.5], "float32")
     check(ag.nn.gelu(x[:, 0]), [1000, 0.8413447], "float32")

@@ -5,6 +5,7 @@
 
 #include "anygpu/creation.h"
 #include "anygpu/shapes.h"
+#include "arrays/core/captures.h"
 #include "arrays/core/operation.h"
 
 namespace ag {
@@ -63,6 +64,7 @@ void Array::read(std::span<std::byte> bytes) const {
       eval({*this});
   }
   const Value value = operation.value(*this);
+  Captures::note_read(value);
   if (const auto* known = content_of<HostScalar>(value)) {
     std::copy_n(known->bytes.begin(), bytes.size(), bytes.begin());
   } else if (!bytes.empty()) {

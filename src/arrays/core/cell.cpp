@@ -15,6 +15,7 @@ Cell::Cell(Runner* runner, const Value& value, int depth)
 Cell::~Cell() {
   if (is_forked_child()) return;
   const Lock lock;
+  stop_following();
   let_go();
 }
 
@@ -32,10 +33,28 @@ void Cell::assign(const Value& value, int depth) {
         "a function that jit, scan, cond or while_loop traces cannot change an array from outside, "
         "since it is called only once. Return the new value instead");
   }
+  stop_following();
+  replace(value, depth);
+}
+
+void Cell::follow(const std::shared_ptr<Cell>& follower, std::shared_ptr<Cell> source,
+                  Derivation derivation) {
+  source->followers_[follower.get()] = std::move(derivation);
+  follower->source_ = std::move(source);
+}
+
+void Cell::replace(const Value& value, int depth) {
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it may be part of the old one
   const Value kept = value;
   let_go();
   hold(kept, depth);
+  ++version_;
+  for (const auto& [follower, derivation] : followers_)
+    follower->replace(derivation(kept), depth + 1);
+}
+
+void Cell::stop_following() {
+  if (source_) std::exchange(source_, nullptr)->followers_.erase(this);
 }
 
 void Cell::adopt(const Value& stored) {

@@ -17,6 +17,12 @@ class Cell {
   Runner* runner() const { return runner_; }
   const Value& value() const { return value_; }
 
+  // The Trace::scope() in which it was made.
+  uint64_t scope() const { return scope_; }
+
+  // Counts the assignments.
+  uint64_t version() const { return version_; }
+
   // How many operations in a row are waiting to be computed.
   int depth() const { return value_.is<anygpu::op::Input>() ? 0 : depth_; }
 
@@ -29,16 +35,27 @@ class Cell {
 
   void assign(const Value& value, int depth);
 
+  // From now on `follower` is computed anew from each value that this cell is assigned, until it is
+  // assigned to itself. That makes it a view where a View cannot describe it.
+  using Derivation = std::function<Value(const Value&)>;
+  static void follow(const std::shared_ptr<Cell>& follower, std::shared_ptr<Cell> source,
+                     Derivation derivation);
+
   // Takes the leaf that its value has been computed to.
   void adopt(const Value& stored);
 
  private:
+  void replace(const Value& value, int depth);
+  void stop_following();
   void hold(const Value& value, int depth);
   void let_go();
 
   Runner* runner_;
   uint64_t scope_;
   Value value_;
+  uint64_t version_ = 0;
+  std::shared_ptr<Cell> source_;
+  std::map<Cell*, Derivation> followers_;
   int depth_ = 0;
   bool was_traced_ = false;
   bool is_pending_ = false;

@@ -48,6 +48,11 @@ class KeyWriter {
     for (const auto& [role, type] : callee.parameters) write(role, type);
   }
 
+  void write_op(const op::Check& check) {
+    const auto& [start, end, index_type] = *check.message;
+    write(start, end, index_type.value_or(anygpu::DType::boolean));
+  }
+
   void write_op(const op::Scan& result) {
     const anygpu::Loop& loop = *result.loop;
     write(loop.steps, loop.reverse, loop.guarded, loop.slice_count, result.stacked != nullptr);

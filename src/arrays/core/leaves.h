@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "arrays/core/pool.h"
+#include "arrays/core/verdicts.h"
 #include "graph/scan.h"
 
 namespace ag {
@@ -16,8 +16,10 @@ struct Stored final : anygpu::Content {
 
   Pool::Lease lease;
 
-  // Of integers that came from the host, so that they can be checked as positions without waiting.
+  // Of integers that came from the host, so that they can be checked as indices without waiting.
   std::optional<std::pair<double, double>> extremes;
+
+  mutable Verdict verdict;
 };
 
 // One element that is still on the host. Plans take it as data, so its value is in no kernel's

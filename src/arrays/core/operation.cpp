@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "arrays/core/bounds.h"
+#include "arrays/core/captures.h"
 #include "arrays/core/trace.h"
 
 namespace ag {
@@ -13,6 +15,15 @@ constexpr int kLongestChain = 48;
 // A gradient of gathered elements costs more than that of a slice, and a traced view never moves.
 bool views_move(const Cell& cell) {
   return !cell.is_traced() && !Trace::is_within(Trace::Kind::loop);
+}
+
+Value checked_as_float32(const Value& integers, const anygpu::DeviceInfo& device) {
+  const Value floats = cast(integers, DType::float32);
+  return checked(
+      floats, equal(cast(floats, integers.dtype()), integers),
+      fmt::format("an integer has more digits than float32 holds, and {} has no float64. "
+                  "Compute with integers, convert with astype, or use the cpu device",
+                  describe(device)));
 }
 
 }  // namespace
@@ -57,7 +68,7 @@ Value Operation::value(const Array& x, std::optional<DType> dtype) {
   const Internals::State& state = Internals::of(x);
   const Cell& cell = *state.cell;
   depth_ = std::max(depth_, cell.depth() + 1);
-  const Value base = cell.has_left_its_trace() ? alias_of(cell.value()) : cell.value();
+  const Value base = Captures::value_of(state.cell);
   return cast(state.view ? state.view->read(base, views_move(cell)) : base, wanted);
 }
 
@@ -96,6 +107,7 @@ void Operation::assign(const Array& target, const Value& value) {
 }
 
 int32_t Operation::read(const Value& value) {
+  Captures::note_read(value);
   int32_t number = 0;
   runner_->download(runner_->evaluate({value})[0], std::as_writable_bytes(std::span(&number, 1)));
   return number;
@@ -121,6 +133,32 @@ Array apply(const Arrays& operands, const std::function<Value(const Values&)>& f
   return operation.result(function(operation.values(operands, dtype)));
 }
 
+Array derived_view(const Array& x, const Cell::Derivation& function) {
+  Operation operation({x});
+  Array result = operation.result(function(operation.value(x)));
+  const Internals::State& state = Internals::of(x);
+  if (state.is_weak) return result;
+  Cell::follow(Internals::of(result).cell, state.cell,
+               [function, view = state.view](const Value& base) {
+                 return function(view ? view->read(base, false) : base);
+               });
+  return result;
+}
+
+bool is_differentiated(const Array& x) {
+  const Lock lock;
+  const Cell& cell = *Internals::of(x).cell;
+  return cell.is_traced() && Trace::is_differentiated({cell.value()});
+}
+
+void refuse_if_differentiated(const Array& x, std::string_view use) {
+  if (!is_differentiated(x)) return;
+  fail<TypeError>(
+      "{} would lose the gradient of an array that is being differentiated. Compute with anygpu's "
+      "functions, or use stop_gradient, numpy() or item() if no gradient should flow",
+      use);
+}
+
 DType inexact(DType dtype) {
   return is_float(dtype) ? dtype : DType::float32;
 }
@@ -133,6 +171,31 @@ Array apply_to_floats(const Arrays& operands, const std::function<Value(const Va
   const DType dtype = inexact(result_type(operands));
   return apply(
       operands, [&](const Values& x) { return cast(function(x), dtype); }, at_least_float32(dtype));
+}
+
+Array apply_exactly(const Arrays& operands, const std::function<Value(const Values&)>& function) {
+  const DType dtype = inexact(result_type(operands));
+  Operation operation(operands);
+  const bool has_float64 = operation.runner().info().has_float64;
+  DType work = dtype;
+  Values values;
+  for (const Array& x : operands) {
+    values.emplace_back();
+    if (dtype != DType::float32 || !is_integer(x.dtype()) || Internals::of(x).is_weak) continue;
+    const Value integers = operation.value(x);
+    const Bounds bounds = bounds_of(integers);
+    if (std::max(-bounds.least, bounds.most) <= kLargestFloat32Integer) continue;
+    if (has_float64) {
+      work = DType::float64;
+    } else {
+      values.back() = checked_as_float32(integers, operation.runner().info());
+    }
+  }
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (!values[i]) values[i] = operation.value(operands[i], work);
+  }
+  const Value result = function(values);
+  return operation.result(is_float(result.dtype()) ? cast(result, dtype) : result);
 }
 
 int axis_of(int axis, int rank) {

@@ -77,6 +77,16 @@ class Operation {
 Array apply(const Arrays& operands, const std::function<Value(const Values&)>& function,
             std::optional<DType> dtype = {});
 
+// A function of `x` that goes on showing what is assigned to `x`, as a read-only view does in
+// NumPy.
+Array derived_view(const Array& x, const Cell::Derivation& function);
+
+// Whether a gradient that is being taken would flow through `x`.
+bool is_differentiated(const Array& x);
+
+// For a `use` that takes the value and not the graph, such as "converting it to NumPy".
+void refuse_if_differentiated(const Array& x, std::string_view use);
+
 // The same type if it is a float, else float32.
 DType inexact(DType dtype);
 
@@ -85,6 +95,13 @@ DType at_least_float32(DType dtype);
 
 // For a function of floats that rounds only its result to 16 bits.
 Array apply_to_floats(const Arrays& operands, const std::function<Value(const Values&)>& function);
+
+// Up to here float32 holds every integer.
+constexpr double kLargestFloat32Integer = 0x1p24;
+
+// For a function of floats that rounding a wide integer would spoil, such as a difference or a
+// comparison. It computes in float64 where that may happen, and rounds only the result.
+Array apply_exactly(const Arrays& operands, const std::function<Value(const Values&)>& function);
 
 // From 0 up, and all by default. Fails for an axis that does not exist, or one that is named twice.
 anygpu::Axes axes_of(const Axes& axes, int rank);

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "device/debugging.h"
+#include "runtime/check_log.h"
 
 namespace ag {
 namespace {
@@ -27,7 +28,7 @@ void print_times(const std::vector<anygpu::LaunchTime>& launches) {
 
 }  // namespace
 
-Recipe::Recipe(anygpu::Device& device, const Values& inputs, const Values& outputs,
+Recipe::Recipe(anygpu::Device& device, Pool& pool, const Values& inputs, const Values& outputs,
                anygpu::Precision precision) {
   if (is_debugged(anygpu::Debug::graph)) fmt::print(stderr, "{}\n", describe_graph(outputs));
   std::vector<anygpu::Port> ports;
@@ -35,6 +36,15 @@ Recipe::Recipe(anygpu::Device& device, const Values& inputs, const Values& outpu
   for (const Value& output : outputs) {
     ports.push_back({{}, output});
     output_types_.push_back(output.type());
+  }
+  const Values nodes = topological_order(outputs);
+  graph_ = std::make_shared<CheckedGraph>(inputs, nodes, outputs);
+  if (graph_->check_count() > 0) {
+    const Value reports = reports_of(checks_among(nodes));
+    ports.push_back({{}, reports});
+    ports.push_back(logging_port(reports));
+    const std::vector<std::byte> zeros(reports.type().bytes());
+    device.write({graph_->log.emplace(pool, std::ssize(zeros)).buffer(), 0}, zeros);
   }
   const anygpu::Plan plan = plan_ports(device, ports, precision);
 
@@ -56,12 +66,34 @@ Recipe::Recipe(anygpu::Device& device, const Values& inputs, const Values& outpu
   }
 }
 
-Values Recipe::run(Pool& pool, std::vector<anygpu::Buffer*> buffers) {
+// Null if no check is at stake.
+std::shared_ptr<CheckedRun> Recipe::start_run(const Values& inputs, Pool& pool) const {
+  const auto verdict_of = [](const Value& x) -> const Verdict& {
+    return content_of<Stored>(x)->verdict;
+  };
+  if (!graph_->log && std::ranges::all_of(inputs, &Verdict::has_passed, verdict_of)) return nullptr;
+  auto run = std::make_shared<CheckedRun>();
+  run->graph = graph_;
+  if (graph_->log) run->reports.emplace(pool, graph_->check_count() * sizeof(uint64_t));
+  std::ranges::transform(inputs, std::back_inserter(run->inputs), verdict_of);
+  return run;
+}
+
+Values Recipe::run(const Values& inputs, Pool& pool, OpenRuns& open_runs) {
+  const std::shared_ptr<CheckedRun> checked = start_run(inputs, pool);
+  std::vector<anygpu::Buffer*> buffers;
+  for (const Value& input : inputs) {
+    buffers.push_back(content_of<Stored>(input)->lease.buffer().get());
+  }
   Values results;
   for (const anygpu::TensorType& type : output_types_) {
     auto stored = std::make_shared<const Stored>(pool, type.bytes());
+    stored->verdict = {checked, results.size()};
     buffers.push_back(stored->lease.buffer().get());
     results.push_back(leaf(std::move(stored), type));
+  }
+  if (checked && checked->reports && graph_->log) {
+    buffers.insert(buffers.end(), {checked->reports->buffer().get(), graph_->log->buffer().get()});
   }
   std::vector<Pool::Lease> slabs;
   for (const int64_t bytes : slab_bytes_)
@@ -69,6 +101,7 @@ Values Recipe::run(Pool& pool, std::vector<anygpu::Buffer*> buffers) {
   loaded_.executable->rebind(buffers);
   if (std::exchange(is_to_be_timed_, false)) print_times(loaded_.profile());
   loaded_.executable->run();
+  if (checked) open_runs.add(checked);
   return results;
 }
 

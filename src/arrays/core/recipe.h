@@ -8,13 +8,16 @@ namespace ag {
 // A compiled graph that holds no memory. Each run takes its temporaries and results from a pool.
 class Recipe {
  public:
-  Recipe(anygpu::Device& device, const Values& inputs, const Values& outputs,
+  Recipe(anygpu::Device& device, Pool& pool, const Values& inputs, const Values& outputs,
          anygpu::Precision precision);
 
-  // Takes a buffer for each input, and gives a leaf for each output.
-  Values run(Pool& pool, std::vector<anygpu::Buffer*> buffers);
+  // Takes a stored leaf for each input, and gives one for each output.
+  Values run(const Values& inputs, Pool& pool, OpenRuns& open_runs);
 
  private:
+  std::shared_ptr<CheckedRun> start_run(const Values& inputs, Pool& pool) const;
+
+  std::shared_ptr<CheckedGraph> graph_;
   std::vector<anygpu::TensorType> output_types_;
   std::vector<int64_t> slab_bytes_;  // in the order of the executable's buffers
   anygpu::Loaded loaded_;

@@ -17,6 +17,7 @@ using anygpu::fail;
 
 constexpr uint64_t kMostPlans = 1024;
 constexpr size_t kMostOutputs = 256;
+constexpr size_t kMostOpenRuns = 128;
 constexpr int64_t kFreeGrowth = int64_t{128} << 20;
 
 std::list<Runner>& runners() {
@@ -132,12 +133,25 @@ Value Runner::upload(std::span<const std::byte> bytes, const anygpu::TensorType&
   return store(bytes, type);
 }
 
+void Runner::verify(const Verdict& verdict) {
+  if (verdict.is_open()) {
+    const Work work;
+    open_runs_.close_all(device());
+  }
+  throw_if_failed(verdict);
+}
+
 void Runner::download(const Value& stored, std::span<std::byte> bytes) {
+  verify(content_of<Stored>(stored)->verdict);
   const Work work;
   device().read({content_of<Stored>(stored)->lease.buffer(), 0}, bytes);
 }
 
 Values Runner::evaluate(const Values& outputs) {
+  if (open_runs_.size() >= kMostOpenRuns) {
+    const Work work;
+    open_runs_.close_all(device());
+  }
   Values results(outputs.size());
   Values wanted;
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -176,20 +190,16 @@ Values Runner::compute(Values outputs) {
   {
     const Work work;
     Plan& plan = plan_for(nodes, outputs);
-    std::vector<anygpu::Buffer*> buffers;
-    const auto add = [&](const Value& stored) {
-      buffers.push_back(content_of<Stored>(stored)->lease.buffer().get());
-    };
-    std::ranges::for_each(stored_among(nodes), add);
+    Values inputs = stored_among(nodes);
     for (const auto& [dtype, scalars] : scalars_among(nodes)) {
       std::vector<std::byte> bytes;
       for (const Value& scalar : scalars)
         std::ranges::copy(bytes_of(scalar), std::back_inserter(bytes));
       Feed& feed = plan.feeds[dtype];
       if (feed.bytes != bytes) feed = {bytes, store(bytes, {{std::ssize(scalars)}, dtype})};
-      add(feed.stored);
+      inputs.push_back(feed.stored);
     }
-    results = plan.recipe.run(*pool_, std::move(buffers));
+    results = run_within_work(plan.recipe, inputs);
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (pending_.erase(outputs[i]) > 0) outputs[i].settle(*results[i].as<anygpu::op::Input>());
@@ -219,9 +229,9 @@ Runner::Plan& Runner::plan_for(const Values& nodes, const Values& outputs) {
       }
       return Value(node.op(), std::move(operands), node.type());
     });
-    known =
-        plans_.emplace(std::move(key), Plan{{device(), inputs, rebuilt, anygpu::Precision::fp32}})
-            .first;
+    anygpu::Device& target = device();
+    Recipe recipe(target, *pool_, inputs, rebuilt, anygpu::Precision::fp32);
+    known = plans_.emplace(std::move(key), Plan{std::move(recipe)}).first;
   }
   known->second.last_use = ++runs_;
   return known->second;
@@ -229,7 +239,8 @@ Runner::Plan& Runner::plan_for(const Values& nodes, const Values& outputs) {
 
 Recipe Runner::compile(const Values& inputs, const Values& outputs, anygpu::Precision precision) {
   const Work work;
-  return {device(), inputs, outputs, precision};
+  anygpu::Device& target = device();
+  return {target, *pool_, inputs, outputs, precision};
 }
 
 Values Runner::run(Recipe& recipe, const Values& stored_inputs) {
@@ -244,10 +255,7 @@ void Runner::work_on_all(const std::function<void()>& work) {
 }
 
 Values Runner::run_within_work(Recipe& recipe, const Values& stored_inputs) {
-  std::vector<anygpu::Buffer*> buffers;
-  for (const Value& input : stored_inputs)
-    buffers.push_back(content_of<Stored>(input)->lease.buffer().get());
-  return recipe.run(*pool_, std::move(buffers));
+  return recipe.run(stored_inputs, *pool_, open_runs_);
 }
 
 void Runner::drop_pending(const Value& node) {

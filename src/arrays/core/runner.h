@@ -22,6 +22,9 @@ class Runner {
   void synchronize();
 
   Value upload(std::span<const std::byte> bytes, const anygpu::TensorType& type);
+
+  // Both throw if a check behind the value has failed.
+  void verify(const Verdict& verdict);
   void download(const Value& stored, std::span<std::byte> bytes);
 
   // Gives a leaf with the memory of each output. It also settles the pending nodes on the way.
@@ -63,6 +66,7 @@ class Runner {
   anygpu::DeviceInfo info_;
   std::shared_ptr<anygpu::Device> device_;
   std::unique_ptr<Pool> pool_;
+  OpenRuns open_runs_;
   std::map<Value, int> pending_;  // with the number of its arrays
   std::unordered_map<std::string, Plan> plans_;
   uint64_t runs_ = 0;

@@ -5,6 +5,7 @@
 
 #include "arrays/core/lock.h"
 #include "arrays/core/runner.h"
+#include "autodiff/backward.h"
 
 namespace ag {
 namespace {
@@ -39,6 +40,26 @@ bool Trace::is_within(Kind kind_or_later) {
 
 uint64_t Trace::scope() {
   return is_active() ? innermost->scope_ : 0;
+}
+
+bool Trace::is_differentiated(const Values& values, const Values& barriers) {
+  Values sources;
+  for (const Trace* trace = innermost; trace != nullptr; trace = trace->outer_) {
+    sources.insert(sources.end(), trace->targets_.begin(), trace->targets_.end());
+  }
+  if (sources.empty()) return false;
+  const Value oldest = std::ranges::min(sources);
+  const std::set<Value> given(barriers.begin(), barriers.end());
+  std::erase_if(sources, [&](const Value& target) { return given.contains(target); });
+  const Values nodes = topological_order(
+      values, [&](const Value& node) { return node < oldest || given.contains(node); });
+  // What the carries and slices of a loop depend on is not known before it is whole.
+  std::ranges::copy_if(nodes, std::back_inserter(sources), [](const Value& node) {
+    const auto* input = node.as<anygpu::op::Input>();
+    return input != nullptr && !input->content && is_float(node.dtype());
+  });
+  const std::set<Value> dependents = dependents_of(sources, nodes);
+  return std::ranges::any_of(values, [&](const Value& x) { return dependents.contains(x); });
 }
 
 Values captured_inputs(const Values& outputs, const Values& arguments) {

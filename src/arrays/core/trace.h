@@ -28,7 +28,15 @@ class Trace {
   // outside it must not change within it, since its function runs only once.
   static uint64_t scope();
 
+  // Names an argument whose gradient this trace takes.
+  void add_target(const anygpu::Value& target) { targets_.push_back(target); }
+
+  // Whether the gradient of an active trace may flow through `values`, without passing `barriers`.
+  static bool is_differentiated(const std::vector<anygpu::Value>& values,
+                                const std::vector<anygpu::Value>& barriers = {});
+
  private:
+  std::vector<anygpu::Value> targets_;
   const Trace* outer_;
   Kind strongest_;
   uint64_t scope_;

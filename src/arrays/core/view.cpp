@@ -111,6 +111,13 @@ Value replaced(const Value& whole, Value part, const std::vector<Range>& ranges,
   return mask ? where(mask, part, whole) : part;
 }
 
+Shape row_major_strides(const Shape& shape) {
+  const int rank = static_cast<int>(shape.size());
+  Shape strides;
+  for (int axis = 0; axis < rank; ++axis) strides.push_back(element_count(shape, axis + 1, rank));
+  return strides;
+}
+
 int axes_taken_by(const Index& index) {
   const auto* array = std::get_if<Array>(&index.part);
   if (array != nullptr && array->dtype() == DType::boolean) return array->ndim();
@@ -138,8 +145,14 @@ Indices completed(const Indices& indices, const Shape& shape) {
   return all;
 }
 
-View::View(int64_t first, const Shape& frame)
-    : first_(first), frame_(frame), axes_(anygpu::all_axes(static_cast<int>(frame.size()))) {
+View::View(const Shape& base) : View(nullptr, 0, base, row_major_strides(base)) {}
+
+View::View(std::shared_ptr<const View> outer, int64_t first, const Shape& frame, Shape strides)
+    : outer_(std::move(outer)),
+      first_(first),
+      frame_(frame),
+      strides_(std::move(strides)),
+      axes_(anygpu::all_axes(static_cast<int>(frame.size()))) {
   for (const int64_t extent : frame) ranges_.push_back({0, 1, extent});
 }
 
@@ -155,6 +168,7 @@ int View::add_unit_axis() {
     if (ranges_[axis].count == 1 && std::ranges::count(axes_, axis) == 0) return axis;
   }
   frame_.push_back(1);
+  strides_.push_back(1);
   ranges_.push_back({0, 1, 1});
   return static_cast<int>(frame_.size()) - 1;
 }
@@ -194,7 +208,7 @@ View View::permuted(const anygpu::Axes& order) const {
 }
 
 std::optional<View> View::reshaped(const Shape& shape) const {
-  if (element_count(shape) == 0) return View(0, shape);
+  if (element_count(shape) == 0) return View(shape);
   View view = *this;
   std::erase_if(view.axes_, [&](int axis) { return ranges_[axis].count == 1; });
   Shape extents = shape;
@@ -207,17 +221,76 @@ std::optional<View> View::reshaped(const Shape& shape) const {
     }
     return view;
   }
-  const int rank = static_cast<int>(frame_.size());
+  const std::optional<Shape> strides = view.strides_after_reshape(shape);
+  if (!strides) return std::nullopt;
+  if (follows(row_major_strides(frame_))) {
+    return View(outer_, first_and_last().first, shape, *strides);
+  }
+  return View(std::make_shared<const View>(*this), 0, shape, *strides);
+}
+
+// For a view without unit axes. An axis can be split, and two merge if the first steps over the
+// whole second.
+std::optional<Shape> View::strides_after_reshape(const Shape& shape) const {
+  Shape strides(shape.size());
+  auto next = axes_.rbegin();
   int64_t stride = 1;
-  for (size_t place = view.axes_.size(); place-- > 0;) {
-    const int axis = view.axes_[place];
-    if (ranges_[axis].step * element_count(frame_, axis + 1, rank) != stride) return std::nullopt;
+  int64_t left = 1;  // of the old axes that are taken so far, in steps of `stride`
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    for (; left % shape[axis] != 0; ++next) {
+      const int64_t own = ranges_[*next].step * strides_[*next];
+      if (left == 1) stride = own;
+      if (own != stride * left) return std::nullopt;
+      left *= ranges_[*next].count;
+    }
+    strides[axis] = stride;
+    stride *= shape[axis];
+    left /= shape[axis];
+  }
+  return strides;
+}
+
+// Whether its elements lie one after the other, if the frame's axes have these strides.
+bool View::follows(const Shape& frame_strides) const {
+  int64_t stride = 1;
+  for (size_t place = axes_.size(); place-- > 0;) {
+    const int axis = axes_[place];
+    if (ranges_[axis].count > 1 && ranges_[axis].step * frame_strides[axis] != stride) return false;
     stride *= ranges_[axis].count;
   }
-  int64_t first = first_;
-  for (int axis = 0; axis < rank; ++axis)
-    first += ranges_[axis].start * element_count(frame_, axis + 1, rank);
-  return View(first, shape);
+  return true;
+}
+
+bool View::is_contiguous() const {
+  return follows(strides_);
+}
+
+// The lowest and the highest index that it shows, within the outer view if there is one.
+std::pair<int64_t, int64_t> View::first_and_last() const {
+  const Shape strides = row_major_strides(frame_);
+  std::pair ends(first_, first_);
+  for (size_t axis = 0; axis < frame_.size(); ++axis) {
+    const auto& [start, step, count] = ranges_[axis];
+    ends.first += std::min(start, start + (count - 1) * step) * strides[axis];
+    ends.second += std::max(start, start + (count - 1) * step) * strides[axis];
+  }
+  return ends;
+}
+
+bool View::may_overlap(const View& other) const {
+  if (element_count(shape()) == 0 || element_count(other.shape()) == 0) return false;
+  if (outer_) return other.may_overlap(*outer_);
+  if (other.outer_) return may_overlap(*other.outer_);
+  const auto [first, last] = first_and_last();
+  const auto [others_first, others_last] = other.first_and_last();
+  return first <= others_last && others_first <= last;
+}
+
+bool View::operator==(const View& other) const {
+  const bool same_outer =
+      outer_ && other.outer_ ? *outer_ == *other.outer_ : outer_ == other.outer_;
+  return same_outer && first_ == other.first_ && frame_ == other.frame_ &&
+         ranges_ == other.ranges_ && axes_ == other.axes_;
 }
 
 anygpu::Axes View::frame_order() const {
@@ -240,7 +313,7 @@ Value View::frame_in(const Value& base, bool moves) const {
 
 Value View::read(const Value& base, bool moves) const {
   if (element_count(shape()) == 0) return anygpu::full(shape(), 0, base.dtype());
-  Value x = frame_in(base, moves);
+  Value x = frame_in(outer_ ? outer_->read(base, moves) : base, moves);
   for (int axis = 0; axis < x.rank(); ++axis)
     x = Cut(ranges_[axis], axis, frame_[axis], moves).taken_from(x);
   return reshape(transpose(x, frame_order()), shape());
@@ -248,6 +321,11 @@ Value View::read(const Value& base, bool moves) const {
 
 Value View::written(const Value& base, const Value& values, bool moves) const {
   if (values.size() == 0) return base;
+  if (!outer_) return written_within(base, values, moves);
+  return outer_->written(base, written_within(outer_->read(base, moves), values, moves), moves);
+}
+
+Value View::written_within(const Value& base, const Value& values, bool moves) const {
   Shape counts = shape();
   counts.resize(frame_.size(), 1);
   const Value part = transpose(reshape(values, counts), anygpu::inverse(frame_order()));

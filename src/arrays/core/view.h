@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "anygpu/array.h"
@@ -8,10 +9,11 @@
 namespace ag {
 
 // Which elements of a base an array shows: a stretch of them, as a frame, sliced and transposed. A
-// view of a view is again a view of the base.
+// view of a view is again a view of the base, but for the reshape of one that has gaps or another
+// order: that takes what the outer view shows as its base.
 class View {
  public:
-  explicit View(const Shape& base) : View(0, base) {}
+  explicit View(const Shape& base);
 
   Shape shape() const;
 
@@ -19,8 +21,14 @@ class View {
   View indexed(const Indices& indices) const;
   View permuted(const anygpu::Axes& order) const;
 
-  // Nothing where that needs a copy.
+  // Nothing where NumPy would copy.
   std::optional<View> reshaped(const Shape& shape) const;
+
+  // Whether it shows a stretch of the base in row-major order.
+  bool is_contiguous() const;
+
+  // For two views of one base. False only if they surely share no element.
+  bool may_overlap(const View& other) const;
 
   // With `moves`, its offsets are data, so that views which differ only in those share a plan.
   anygpu::Value read(const anygpu::Value& base, bool moves) const;
@@ -32,18 +40,30 @@ class View {
     int64_t start;
     int64_t step;
     int64_t count;
+    bool operator==(const Range&) const = default;
   };
 
+  bool operator==(const View& other) const;
+
  private:
-  View(int64_t first, const Shape& frame);
+  View(std::shared_ptr<const View> outer, int64_t first, const Shape& frame, Shape strides);
+
+  std::optional<Shape> strides_after_reshape(const Shape& shape) const;
+  bool follows(const Shape& frame_strides) const;
+  std::pair<int64_t, int64_t> first_and_last() const;
 
   int add_unit_axis();
   anygpu::Axes frame_order() const;
   Range stretch() const;
   anygpu::Value frame_in(const anygpu::Value& base, bool moves) const;
 
+  anygpu::Value written_within(const anygpu::Value& base, const anygpu::Value& values,
+                               bool moves) const;
+
+  std::shared_ptr<const View> outer_;
   int64_t first_;
   Shape frame_;
+  Shape strides_;              // of the frame's axes in the base, through all outer views
   std::vector<Range> ranges_;  // one per axis of the frame
   anygpu::Axes axes_;          // those that it shows; the others have a count of 1
 };

@@ -19,6 +19,7 @@ long double exactly(const Array& x) {
   if (const auto number = number_of(x)) {
     return std::visit([](auto value) { return static_cast<long double>(value); }, *number);
   }
+  refuse_if_differentiated(x, "arange");
   return is_float(x.dtype()) ? x.item<double>() : static_cast<long double>(x.item<int64_t>());
 }
 

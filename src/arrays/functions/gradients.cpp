@@ -12,7 +12,7 @@ namespace {
 // The graph of one call.
 struct Recording {
   Recording(const Function& function, const Arrays& arguments) {
-    const Trace trace(Trace::Kind::gradient);
+    Trace trace(Trace::Kind::gradient);
     Arrays traced;
     for (const Array& argument : arguments) {
       if (!is_float(argument.dtype())) {
@@ -21,6 +21,7 @@ struct Recording {
       }
       Operation operation({argument}, device_among(arguments));
       targets.push_back(alias_of(operation.value(argument)));
+      trace.add_target(targets.back());
       traced.push_back(operation.result(targets.back()));
     }
     const Arrays results = function(traced);
@@ -88,6 +89,11 @@ Array stop_gradient(const Array& x) {
   return apply({x}, [](const Values& v) { return stop_gradient(v[0]); });
 }
 
+Array traced_alias(const Array& x) {
+  if (!Trace::is_active() || Internals::of(x).is_weak) return x;
+  return apply({x}, [](const Values& v) { return alias_of(v[0]); });
+}
+
 Arrays with_custom_gradient(const Arrays& results, const Arrays& arguments, Function rule) {
   if (!Trace::is_active()) return results;
   Arrays all = arguments;
@@ -95,6 +101,14 @@ Arrays with_custom_gradient(const Arrays& results, const Arrays& arguments, Func
   Operation operation(all);
   const Device device = Internals::device(operation.runner());
   const Values inputs = operation.values(arguments);
+  Values barriers;
+  for (const Array& x : arguments) barriers.push_back(Internals::of(x).cell->value());
+  if (Trace::is_differentiated(operation.values(results), barriers)) {
+    fail<TypeError>(
+        "custom_gradient: the result depends on an array that is being differentiated, but that is "
+        "no positional argument, so the rule cannot give its gradient. Pass it by position, or "
+        "through stop_gradient");
+  }
   const auto on_values = [device, inputs, rule = std::move(rule)](const Values& gradients) {
     const Arrays given = rule(Operation({}, device).results(gradients));
     if (given.size() != inputs.size())

@@ -4,7 +4,7 @@
 #include "anygpu/math.h"
 #include "anygpu/shapes.h"
 #include "anygpu/sorting.h"
-#include "arrays/functions/positions.h"
+#include "arrays/functions/checks.h"
 #include "ops/scattering.h"
 
 namespace ag {
@@ -47,7 +47,8 @@ Value fitted(const Value& values, const Shape& shape) {
 // then count as one.
 class Picking {
  public:
-  Picking(const Array& x, const Indices& indices) : source_(x) {
+  Picking(std::string_view function, const Array& x, const Indices& indices)
+      : function_(function), source_(x) {
     Indices basic;
     std::vector<int> picked;
     int taken = 0;  // axes of x
@@ -85,7 +86,7 @@ class Picking {
 
   Array read() const {
     Operation operation(operands());
-    const Value positions = flat_positions(operation, false);
+    const Value positions = flat_positions(operation);
     const Shape shape = result_shape(positions.shape());
     if (element_count(shape) == 0) return operation.result(anygpu::full(shape, 0, source_.dtype()));
     const Value picked = gather(grid(operation), reshape(positions, {1, positions.size(), 1}), 1);
@@ -96,7 +97,7 @@ class Picking {
     Arrays all = operands();
     all.push_back(values);
     Operation operation(all);
-    const Value positions = flat_positions(operation, true);
+    const Value positions = flat_positions(operation);
     const Value given =
         fitted(operation.value(values, source_.dtype()), result_shape(positions.shape()));
     const Value base = grid(operation);
@@ -130,18 +131,15 @@ class Picking {
     return shape;
   }
 
-  // Those outside are clamped, or become -1.
-  Value flat_positions(Operation& operation, bool drops) const {
+  Value flat_positions(Operation& operation) const {
     check_broadcast();
     Value flat = anygpu::full({}, 0, DType::int32);
-    Value is_inside = anygpu::full({}, 1, DType::boolean);
     for (int axis = place_; axis < end(); ++axis) {
       const int64_t extent = source_.shape()[axis];
-      const Value positions = positions_in(operation, arrays_[axis - place_], extent);
-      flat = flat * real(extent) + minimum(maximum(positions, 0), real(extent - 1));
-      is_inside = logical_and(is_inside, is_within(positions, extent));
+      flat = flat * real(extent) +
+             normalized_indices(operation, arrays_[axis - place_], function_, extent);
     }
-    return drops ? where(is_inside, flat, -1) : flat;
+    return flat;
   }
 
   void check_broadcast() const {
@@ -154,6 +152,7 @@ class Picking {
     }
   }
 
+  std::string_view function_;
   Array source_;
   Arrays arrays_;
   int place_ = 0;
@@ -180,7 +179,7 @@ bool assigns_under_mask(const Array& x, const Indices& indices, const Array& val
 }  // namespace
 
 Array Array::at(const Indices& indices) const {
-  if (has_arrays(indices)) return Picking(*this, indices).read();
+  if (has_arrays(indices)) return Picking("indexing", *this, indices).read();
   const Array view = viewed(*this, view_of(*this).indexed(indices));
   const bool is_element = view.ndim() == 0 && std::ranges::none_of(indices, is<Ellipsis>);
   return is_element ? copy(view) : view;
@@ -189,17 +188,36 @@ Array Array::at(const Indices& indices) const {
 void Array::assign(const Indices& indices, const Array& values) const {
   if (state_->is_weak) fail<TypeError>("cannot assign to a plain number");
   if (assigns_under_mask(*this, indices, values)) return;
-  if (has_arrays(indices)) return Picking(*this, indices).write(values, std::nullopt);
+  if (has_arrays(indices)) return Picking("assignment", *this, indices).write(values, std::nullopt);
   const Array target = indices.empty() ? *this : viewed(*this, view_of(*this).indexed(indices));
   Operation operation({target, values});
   operation.assign(target, fitted(operation.value(values, dtype()), target.shape()));
+}
+
+Array take(const Array& x, const Array& indices, std::optional<int> axis) {
+  if (!axis) return take(reshape(x, {x.size()}), indices, 0);
+  if (indices.dtype() == DType::boolean) fail<IndexError>("take: indices are integers, not bool");
+  Indices all(axis_of(*axis, x.ndim()), Slice{});
+  all.emplace_back(indices);
+  return Picking("take", x, all).read();
+}
+
+Array take_along_axis(const Array& x, const Array& indices, int axis) {
+  axis = axis_of(axis, x.ndim());
+  if (indices.ndim() != x.ndim()) fail("take_along_axis: the indices need {} axes", x.ndim());
+  Operation operation({x, indices});
+  const Value positions =
+      normalized_indices(operation, indices, "take_along_axis", x.shape()[axis]);
+  if (x.shape()[axis] > 0) return operation.result(gather(operation.value(x), positions, axis));
+  const Shape others = anygpu::with_extent(x.shape(), axis, 1);
+  return zeros(broadcast_shapes({others, indices.shape()}), x.dtype(), x.device());
 }
 
 void Array::add_at(const Indices& indices, const Array& values) const {
   if (!has_arrays(indices)) return assign(indices, add(at(indices), values));
 
   if (dtype() == DType::boolean) fail<TypeError>("add_at: is not defined for bool");
-  Picking(*this, indices).write(values, anygpu::Reduction::sum);
+  Picking("add_at", *this, indices).write(values, anygpu::Reduction::sum);
 }
 
 }  // namespace ag

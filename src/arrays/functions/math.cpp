@@ -25,6 +25,15 @@ Array of_floats(ScalarOp op, const Arrays& x) {
   return plain(op, x, inexact(result_type(x)));
 }
 
+// For an operation that rounding a wide integer would spoil.
+Array exact(ScalarOp op, const Arrays& x) {
+  return apply_exactly(x, [op](const Values& v) { return map(op, v); });
+}
+
+Array exact_if_float(ScalarOp op, const Arrays& x, DType dtype) {
+  return is_float(dtype) ? exact(op, x) : plain(op, x, dtype);
+}
+
 // As in NumPy, bools count as int8 here.
 DType numeric_type(const Arrays& x) {
   const DType dtype = result_type(x);
@@ -40,7 +49,8 @@ Array of_common_type(ScalarOp op, const Arrays& x, std::optional<ScalarOp> for_b
   if (is_logic ? is_float(dtype) : dtype == DType::boolean) {
     fail<TypeError>("{}: is not defined for {}", row.name, name_of(dtype));
   }
-  return plain(op, x, dtype);
+  const bool may_cancel = op == ScalarOp::add || op == ScalarOp::subtract;
+  return may_cancel ? exact_if_float(op, x, dtype) : plain(op, x, dtype);
 }
 
 // Integers are whole already.
@@ -52,6 +62,7 @@ Array rounded(const Array& x, Formula formula) {
 Array compared(ScalarOp op, const Array& a, const Array& b) {
   Arrays x = {a, b};
   DType dtype = result_type(x);
+  if (is_float(dtype)) return exact(op, x);
   for (Array& side : x) {
     if (const auto number = number_of(side); number && !fits(*number, dtype)) {
       side = std::copysign(INFINITY, to_double(*number));
@@ -116,7 +127,7 @@ Array asin(const Array& x) { return of_floats(ScalarOp::asin, {x}); }
 Array asinh(const Array& x) { return of_floats(ScalarOp::asinh, {x}); }
 Array atan(const Array& x) { return of_floats(ScalarOp::atan, {x}); }
 Array atanh(const Array& x) { return of_floats(ScalarOp::atanh, {x}); }
-Array cos(const Array& x) { return of_floats(ScalarOp::cos, {x}); }
+Array cos(const Array& x) { return exact(ScalarOp::cos, {x}); }
 Array cosh(const Array& x) { return of_floats(ScalarOp::cosh, {x}); }
 Array erf(const Array& x) { return of_floats(ScalarOp::erf, {x}); }
 Array erfc(const Array& x) { return of_floats(ScalarOp::erfc, {x}); }
@@ -127,10 +138,10 @@ Array log10(const Array& x) { return of_floats(ScalarOp::log10, {x}); }
 Array log1p(const Array& x) { return of_floats(ScalarOp::log1p, {x}); }
 Array log2(const Array& x) { return of_floats(ScalarOp::log2, {x}); }
 Array rsqrt(const Array& x) { return of_floats(ScalarOp::rsqrt, {x}); }
-Array sin(const Array& x) { return of_floats(ScalarOp::sin, {x}); }
+Array sin(const Array& x) { return exact(ScalarOp::sin, {x}); }
 Array sinh(const Array& x) { return of_floats(ScalarOp::sinh, {x}); }
 Array sqrt(const Array& x) { return of_floats(ScalarOp::sqrt, {x}); }
-Array tan(const Array& x) { return of_floats(ScalarOp::tan, {x}); }
+Array tan(const Array& x) { return exact(ScalarOp::tan, {x}); }
 Array tanh(const Array& x) { return of_floats(ScalarOp::tanh, {x}); }
 Array atan2(const Array& a, const Array& b) { return of_floats(ScalarOp::atan2, {a, b}); }
 Array copysign(const Array& a, const Array& b) { return of_floats(ScalarOp::copysign, {a, b}); }
@@ -238,16 +249,19 @@ Array round(const Array& x, int decimals) {
 
 Array floor_divide(const Array& a, const Array& b) {
   const DType dtype = numeric_type({a, b});
-  return is_float(dtype) ? apply_to_floats({a, b}, floored_quotient)
+  if (is_16_bit_float(dtype)) return apply_to_floats({a, b}, floored_quotient);
+  return is_float(dtype) ? apply_exactly({a, b}, floored_quotient)
                          : apply({a, b}, floored_quotient, dtype);
 }
 
 Array remainder(const Array& a, const Array& b) {
-  return apply({a, b}, floored_remainder, numeric_type({a, b}));
+  const DType dtype = numeric_type({a, b});
+  return is_float(dtype) ? apply_exactly({a, b}, floored_remainder)
+                         : apply({a, b}, floored_remainder, dtype);
 }
 
 Array fmod(const Array& a, const Array& b) {
-  return plain(ScalarOp::remainder, {a, b}, numeric_type({a, b}));
+  return exact_if_float(ScalarOp::remainder, {a, b}, numeric_type({a, b}));
 }
 
 Array pow(const Array& a, const Array& b) {
@@ -297,7 +311,8 @@ Array isclose(const Array& a, const Array& b, double rtol, double atol, bool equ
     const Value is_close = logical_or(is_near, equal(v[0], v[1]));
     return equal_nan ? logical_or(is_close, logical_and(is_nan(v[0]), is_nan(v[1]))) : is_close;
   };
-  return apply({a, b}, formula, at_least_float32(result_type({a, b})));
+  return is_16_bit_float(result_type({a, b})) ? apply({a, b}, formula, DType::float32)
+                                              : apply_exactly({a, b}, formula);
 }
 
 }  // namespace ag

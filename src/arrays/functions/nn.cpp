@@ -8,7 +8,7 @@
 #include "anygpu/linalg.h"
 #include "anygpu/math.h"
 #include "anygpu/reductions.h"
-#include "arrays/core/operation.h"
+#include "arrays/functions/checks.h"
 #include "ops/activations.h"
 #include "ops/nn.h"
 
@@ -17,6 +17,13 @@ namespace {
 
 Array activated(const Array& x, const std::function<Value(const Value&)>& function) {
   return apply_to_floats({x}, [&](const Values& v) { return function(v[0]); });
+}
+
+Value as_bools(const Value& mask) {
+  if (mask.dtype() == DType::boolean) return mask;
+  return checked(not_equal(mask, 0), logical_or(equal(mask, 0), equal(mask, 1)),
+                 "attention: a mask of integers may hold only 0 and 1. To add it to the scores, "
+                 "convert it to floats");
 }
 
 }  // namespace
@@ -105,17 +112,20 @@ Array attention(const Array& queries, const Array& keys, const Array& values,
   Operation operation(operands);
   const DType dtype = operands[0].dtype();
   Value scores = operation.value(operands[0], at_least_float32(dtype));
-  if (mask && mask->dtype() == DType::boolean) {
-    scores = where(operation.value(*mask), scores, -INFINITY);
-  } else if (mask) {
+  if (mask && is_float(mask->dtype())) {
     scores = scores + operation.value(*mask, scores.dtype());
+  } else if (mask) {
+    scores = where(as_bools(operation.value(*mask)), scores, -INFINITY);
   }
-  if (causal)
-    scores = where(less(anygpu::iota(scores.shape(), -2), anygpu::iota(scores.shape(), -1)),
-                   -INFINITY, scores);
+  // The last query belongs to the last key, as when decoding with the earlier keys in a cache.
+  const int64_t earlier_keys = scores.extent(-1) - scores.extent(-2);
+  if (causal) {
+    const Value last_seen = anygpu::iota(scores.shape(), -2) + real(earlier_keys);
+    scores = where(less(last_seen, anygpu::iota(scores.shape(), -1)), -INFINITY, scores);
+  }
   // A query that sees no key gets zeros.
-  const Value is_blind =
-      mask ? equal(max(scores, {-1}), -INFINITY) : anygpu::full({}, 0, DType::boolean);
+  const Value is_blind = mask || (causal && earlier_keys < 0) ? equal(max(scores, {-1}), -INFINITY)
+                                                              : anygpu::full({}, 0, DType::boolean);
   const Value weights = where(is_blind, 0, anygpu::softmax(where(is_blind, 0, scores), -1));
   return matmul(operation.result(cast(weights, dtype)), values);
 }
@@ -123,9 +133,9 @@ Array attention(const Array& queries, const Array& keys, const Array& values,
 Array dropout(const Array& x, double rate, random::Generator& generator) {
   if (std::isnan(rate) || rate < 0 || rate > 1)
     fail("dropout: the rate {} is not from 0 to 1", rate);
-  // The chance is an array, so that the mask is drawn on x's device.
-  const Array chance = full({}, rate, DType::float32, x.device());
-  return where(generator.bernoulli(chance, x.shape()), 0, x * (rate < 1 ? 1 / (1 - rate) : 0));
+  // One bound is an array, so that the numbers are drawn on x's device.
+  const Array shares = generator.uniform(zeros({}, {}, x.device()), 1, x.shape());
+  return where(shares < rate, 0, x * (rate < 1 ? 1 / (1 - rate) : 0));
 }
 
 Array one_hot(const Array& labels, int64_t classes, DType dtype) {
@@ -155,9 +165,9 @@ Array cross_entropy(const Array& logits, const Array& targets, int axis) {
   const Value scores = operation.value(logits, at_least_float32(logits.dtype()));
   Value losses;
   if (are_classes) {
-    const Value labels = with_unit_axis(operation.value(targets, DType::int32), axis);
-    losses = where(is_within(labels, scores.extent(axis)),
-                   softmax_cross_entropy(scores, labels, axis), NAN);
+    const Value labels = checked_indices(operation.value(targets),
+                                         {"cross_entropy", scores.extent(axis), false, "label"});
+    losses = softmax_cross_entropy(scores, with_unit_axis(cast(labels, DType::int32), axis), axis);
   } else {
     const Value shares = operation.value(targets, scores.dtype());
     const Value logs = anygpu::log_softmax(scores, axis);

@@ -1,5 +1,6 @@
 #include "anygpu/random.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -23,6 +24,23 @@ Value long_bits(const RandomKey& key, const Shape& shape) {
   return half(0) * 0x1p32 + half(1);
 }
 
+// The upper half of the 128-bit product of two uint64.
+Value multiply_high(const Value& a, const Value& b) {
+  const auto high = [](const Value& x) { return map(ScalarOp::shift_right, x, 32); };
+  const auto low = [](const Value& x) { return map(ScalarOp::bit_and, x, UINT32_MAX); };
+  const Value middle = high(a) * low(b) + high(low(a) * low(b));
+  return high(a) * high(b) + high(middle) + high(low(a) * high(b) + low(middle));
+}
+
+// A remainder of 64 random bits would favour the start of a long span, so this scales a fraction of
+// 128 bits. A span of 0 stands for 2^64.
+Value integers_below(const Value& span, const RandomKey& key, const Shape& shape) {
+  const Value first = long_bits(key, shape);
+  const Value rest = span * first;
+  const Value carries = less(rest + multiply_high(span, long_bits(key.derive(2), shape)), rest);
+  return where(equal(span, 0), first, multiply_high(span, first) + cast(carries, DType::uint64));
+}
+
 // In [0, 1), as float32 or float64.
 Value fractions(const RandomKey& key, const Shape& shape, DType dtype) {
   if (!is_float(dtype)) fail<TypeError>("this distribution gives floats, not {}", name_of(dtype));
@@ -37,6 +55,15 @@ Value inverse_erf(const Value& target) {
     x = x - (map(ScalarOp::erf, {x}) - target) * exp(x * x) * (0.5 / std::numbers::inv_sqrtpi);
   }
   return x;
+}
+
+Array is_range_of(const Array& low, const Array& high, DType dtype) {
+  Array is_valid = less(low, high);
+  if (dtype != DType::int64) {
+    is_valid = logical_and(is_valid, greater_equal(low, static_cast<int64_t>(lowest_of(dtype))));
+  }
+  if (is_64_bit_integer(dtype)) return is_valid;
+  return logical_and(is_valid, less_equal(high, static_cast<int64_t>(highest_of(dtype)) + 1));
 }
 
 }  // namespace
@@ -104,7 +131,9 @@ Array Generator::normal(const Array& mean, const Array& deviation, const Shape& 
     const Values moments = operation.values({mean, deviation}, at_least_float32(dtype));
     const Value radius = sqrt(-2 * log(1 - fractions(key.derive(2), shape, dtype)));
     const Value angle = 2 * std::numbers::pi * fractions(key.derive(3), shape, dtype);
-    return cast(moments[0] + moments[1] * radius * cos(angle), dtype);
+    const Value drawn = cast(moments[0] + moments[1] * radius * cos(angle), dtype);
+    if (number_of(deviation)) return drawn;
+    return checked(drawn, logical_not(less(moments[1], 0)), "normal: a deviation is negative");
   });
 }
 
@@ -130,14 +159,26 @@ Array Generator::integers(const Array& low, const Array& high, const Shape& shap
   return stream_->draw({low, high}, shape, [&](Operation& operation, const RandomKey& key) {
     const Value start = cast(operation.value(low), DType::uint64);
     const Value span = cast(operation.value(high), DType::uint64) - start;
-    const Value bits = long_bits(key, shape);
-    return cast(start + where(equal(span, 0), bits, map(ScalarOp::remainder, bits, span)), dtype);
+    const bool is_short = first && end && to_double(*end) - to_double(*first) <= 0x1p32;
+    const Value drawn = start + (is_short ? map(ScalarOp::remainder, long_bits(key, shape), span)
+                                          : integers_below(span, key, shape));
+    if (first && end) return cast(drawn, dtype);
+    return checked(
+        cast(drawn, dtype), operation.value(is_range_of(low, high, dtype)),
+        fmt::format("integers: a range is empty, or does not fit into {}", name_of(dtype)));
   });
 }
 
 Array Generator::bernoulli(const Array& chance, const Shape& shape) {
+  constexpr const char* kNoChance = "bernoulli: a chance is not from 0 to 1";
+  const auto number = number_of(chance);
+  if (number && std::clamp(to_double(*number), 0.0, 1.0) != to_double(*number))
+    throw Error(kNoChance);
   return stream_->draw({chance}, shape, [&](Operation& operation, const RandomKey& key) {
-    return less(random_uniform(key, shape), operation.value(chance, DType::float32));
+    const Value share = operation.value(chance, DType::float32);
+    const Value drawn = less(random_uniform(key, shape), share);
+    const Value is_chance = logical_and(less_equal(0, share), less_equal(share, 1));
+    return number ? drawn : checked(drawn, is_chance, kNoChance);
   });
 }
 
@@ -145,7 +186,12 @@ Array Generator::bernoulli(const Array& chance, const Shape& shape) {
 Array Generator::categorical(const Array& logits) {
   const auto with_noise = [&](Operation& operation, const RandomKey& key) {
     const Value share = maximum(random_uniform(key, logits.shape()), 0x1p-25);
-    return operation.value(logits, DType::float32) - log(-log(share));
+    const Value scores = operation.value(logits, at_least_float32(logits.dtype()));
+    const Value largest = max(scores, {-1});
+    // Measured from zero, large logits would swamp the noise.
+    const Value gaps = where(equal(scores, largest), 0, scores - largest);
+    return checked(cast(gaps, DType::float32) - log(-log(share)), less(-INFINITY, largest),
+                   "categorical: the logits of a row hold a NaN, or are all -inf");
   };
   return argmax(stream_->draw({logits}, logits.shape(), with_noise), -1);
 }

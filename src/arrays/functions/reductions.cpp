@@ -7,6 +7,7 @@
 #include "anygpu/shapes.h"
 #include "arrays/core/operation.h"
 #include "ops/cumulative.h"
+#include "ops/nn.h"
 #include "ops/resizing.h"
 #include "ops/sorting.h"
 
@@ -40,6 +41,13 @@ class Over {
 
   Array on_floats(const std::function<Value(const Value&)>& function) const {
     return run(at_least_float32(x_.dtype()), inexact(x_.dtype()), function);
+  }
+
+  // As in NumPy, a statistic of wide integers is a float64: x - mean(x) needs those digits.
+  Array statistic(const std::function<Value(const Value&)>& function) const {
+    if (!is_integer(x_.dtype()) || size_of(x_.dtype()) < 4) return on_floats(function);
+    if (x_.device().has_float64()) return run(DType::float64, DType::float64, function);
+    return apply_exactly({x_}, [&](const Values& v) { return reshape(function(v[0]), shape_); });
   }
 
   // A row for each result.
@@ -102,9 +110,14 @@ Value count_of(const Value& truths, const Over& over) {
   return sum(cast(truths, DType::int32), over.axes());
 }
 
+// The deviations sum to the rounding error of the mean, which the second term takes out again.
 Value variance_of(const Value& x, const Over& over, double correction) {
-  const Value deviation = x - sum(x, over.axes()) / real(over.count());
-  return sum(deviation * deviation, over.axes()) / std::max(real(over.count()) - correction, 0.0);
+  const double count = real(over.count());
+  const Value origin = typical_value(x, over.axes());
+  const Value deviation = x - stop_gradient(origin + sum(x - origin, over.axes()) / count);
+  const Value drift = sum(deviation, over.axes());
+  const Value squares = sum(deviation * deviation, over.axes()) - drift * drift / count;
+  return maximum(squares, 0) / std::max(count - correction, 0.0);
 }
 
 Array running(const Array& x, std::optional<int> axis, std::optional<DType> dtype,
@@ -154,14 +167,14 @@ Array argmin(const Array& x, const Axes& axis, bool keepdims) {
 
 Array mean(const Array& x, const Axes& axis, bool keepdims) {
   const Over over(x, axis, keepdims);
-  return over.on_floats([&](const Value& v) { return sum(v, over.axes()) / real(over.count()); });
+  return over.statistic([&](const Value& v) { return sum(v, over.axes()) / real(over.count()); });
 }
 
 Array median(const Array& x, const Axes& axis, bool keepdims) {
   const Over over(x, axis, keepdims);
   const int64_t n = over.count();
   if (n == 0) return mean(x, axis, keepdims);
-  return over.on_floats([&](const Value& v) {
+  return over.statistic([&](const Value& v) {
     const Value sorted = sort(over.rows(v), 1).values;
     const auto at = [&](int64_t place) { return narrow(sorted, 1, place, 1); };
     return where(is_nan(at(n - 1)), NAN,
@@ -197,12 +210,12 @@ Array count_nonzero(const Array& x, const Axes& axis, bool keepdims) {
 
 Array var(const Array& x, const Axes& axis, bool keepdims, double correction) {
   const Over over(x, axis, keepdims);
-  return over.on_floats([&](const Value& v) { return variance_of(v, over, correction); });
+  return over.statistic([&](const Value& v) { return variance_of(v, over, correction); });
 }
 
 Array stddev(const Array& x, const Axes& axis, bool keepdims, double correction) {
   const Over over(x, axis, keepdims);
-  return over.on_floats([&](const Value& v) { return sqrt(variance_of(v, over, correction)); });
+  return over.statistic([&](const Value& v) { return sqrt(variance_of(v, over, correction)); });
 }
 
 Array cumulative_sum(const Array& x, std::optional<int> axis, std::optional<DType> dtype,

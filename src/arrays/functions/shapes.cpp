@@ -7,7 +7,7 @@
 #include "anygpu/math.h"
 #include "anygpu/reductions.h"
 #include "anygpu/sorting.h"
-#include "arrays/functions/positions.h"
+#include "arrays/core/operation.h"
 #include "ops/resizing.h"
 
 namespace ag {
@@ -39,16 +39,19 @@ Shape broadcast_shapes(const std::vector<Shape>& shapes) {
 }
 
 Array broadcast_to(const Array& x, const Shape& shape) {
-  return full(shape, x);
+  anygpu::element_count(shape);
+  return derived_view(x, [shape](const Value& v) { return broadcast_to(v, shape); });
 }
 
 Arrays broadcast_arrays(const Arrays& arrays) {
   Shape shape;
   for (const Array& x : arrays) shape = broadcast_shapes({shape, x.shape()});
-  Operation operation(arrays);
-  Values values = operation.values(arrays);
-  for (Value& value : values) value = broadcast_to(value, shape);
-  return operation.results(values);
+  const Where device = device_among(arrays);
+  Arrays results;
+  for (const Array& x : arrays) {
+    results.push_back(number_of(x) ? full(shape, x, {}, device) : broadcast_to(x, shape));
+  }
+  return results;
 }
 
 Array concat(const Arrays& arrays, std::optional<int> axis) {
@@ -113,24 +116,6 @@ Array repeat(const Array& x, const Array& repeats, std::optional<int> axis) {
   return take(x, searchsorted(cumulative_sum(counts), places, true), along);
 }
 
-Array take(const Array& x, const Array& indices, std::optional<int> axis) {
-  if (!axis) return take(flat(x), indices, 0);
-  if (indices.dtype() == DType::boolean) fail<IndexError>("take: positions are integers, not bool");
-  Indices all(axis_of(*axis, x.ndim()), Slice{});
-  all.emplace_back(indices);
-  return x.at(all);
-}
-
-Array take_along_axis(const Array& x, const Array& indices, int axis) {
-  axis = axis_of(axis, x.ndim());
-  if (indices.ndim() != x.ndim()) fail("take_along_axis: the positions need {} axes", x.ndim());
-  Operation operation({x, indices});
-  const Value positions = positions_in(operation, indices, x.shape()[axis]);
-  if (x.shape()[axis] > 0) return operation.result(gather(operation.value(x), positions, axis));
-  const Shape others = anygpu::with_extent(x.shape(), axis, 1);
-  return zeros(broadcast_shapes({others, indices.shape()}), x.dtype(), x.device());
-}
-
 Array tile(const Array& x, const Shape& repetitions) {
   const size_t rank = std::max(x.shape().size(), repetitions.size());
   const auto item = [&](const Shape& shape, size_t i) {
@@ -159,8 +144,10 @@ Array diagonal(const Array& x, int64_t offset) {
   const int64_t first = offset < 0 ? -offset * columns : offset;
   Shape lines(x.shape().begin(), x.shape().end() - 1);
   lines.back() = rows * columns;
-  return copy(
-      reshape(x, lines).at({Ellipsis{}, Slice{first, first + count * (columns + 1), columns + 1}}));
+  const Slice places{first, first + count * (columns + 1), columns + 1};
+  const View view = View(lines).indexed({Ellipsis{}, places});
+  return derived_view(
+      x, [lines, view](const Value& v) { return view.read(reshape(v, lines), false); });
 }
 
 Array pad(const Array& x, const Widths& widths, std::string_view mode, const Array& value) {

@@ -62,14 +62,16 @@ Array searchsorted(const Array& sorted, const Array& values, bool after_equals) 
     return reshape(cast(count_before(sort_key(v[0]), wanted, after_equals), DType::int64),
                    values.shape());
   };
-  return apply({sorted, values}, search, result_type({sorted, values}));
+  const DType dtype = result_type({sorted, values});
+  return is_float(dtype) ? apply_exactly({sorted, values}, search)
+                         : apply({sorted, values}, search, dtype);
 }
 
 Array isin(const Array& x, const Array& candidates) {
   if (candidates.size() == 0) return zeros(x.shape(), DType::boolean, candidates.device());
   if (candidates.ndim() == 0) return x == candidates;
   const Array ordered = sort(reshape(candidates, {-1}));
-  return take(ordered, searchsorted(ordered, x)) == x;
+  return take(ordered, minimum(searchsorted(ordered, x), ordered.size() - 1)) == x;
 }
 
 Arrays nonzero(const Array& x) {

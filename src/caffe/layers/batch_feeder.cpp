@@ -1,5 +1,6 @@
 #include "caffe/layers/batch_feeder.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -26,6 +27,10 @@ void check_labels(const LabelRule& rule, DType type, const std::vector<std::byte
 BatchFeeder::BatchFeeder(std::unique_ptr<BatchSource> source, std::string place)
     : source_(std::move(source)), place_(std::move(place)) {
   for (const Feed& feed : source_->feeds()) tops_.push_back(cast(feed, DType::float32));
+}
+
+bool BatchFeeder::checks_labels_in(const Value& blob) const {
+  return std::ranges::count(tops_, blob) > 0;
 }
 
 void BatchFeeder::stage_next(Program& program, const Net& net) {

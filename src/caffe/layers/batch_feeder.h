@@ -38,6 +38,7 @@ class BatchFeeder final : public Feeder {
   const std::vector<Value>& tops() const { return tops_; }
 
   std::vector<Feed> feeds() const override { return source_->feeds(); }
+  bool checks_labels_in(const Value& blob) const override;
   void stage_next(Program& program, const Net& net) override;
   void skip(int64_t passes) override;
 

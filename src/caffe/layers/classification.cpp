@@ -43,8 +43,8 @@ Predictions predictions_of(Layer& layer, const Value& scores, int axis, const Op
   }
   std::optional<int> ignored;
   if (options.has_ignore_label()) ignored = options.ignore_label();
-  layer.expect_labels(layer.bottom(1), scores.extent(axis), ignored);
-  const Value labels = cast(reshape(layer.bottom(1), shape), DType::int32);
+  const Value labels =
+      reshape(layer.checked_labels(layer.bottom(1), scores.extent(axis), ignored), shape);
   return {scores, axis, labels, ignored ? not_equal(labels, *ignored) : Value()};
 }
 

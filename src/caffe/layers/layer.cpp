@@ -74,10 +74,16 @@ RandomKey Layer::random_key() {
   return net_.random_key->derive(net_.layers.size());
 }
 
-void Layer::expect_labels(const Value& labels, int64_t classes, std::optional<int> ignored) {
+Value Layer::checked_labels(const Value& labels, int64_t classes, std::optional<int> ignored) {
   // propagate_down: false wraps a bottom.
   const Value& source = labels.is<op::CustomGradient>() ? labels.input(0) : labels;
-  net_.label_rules.emplace(source, LabelRule{classes, ignored, place()});
+  const LabelRule rule{classes, ignored, place()};
+  net_.label_rules.emplace(source, rule);
+  const bool is_on_host =
+      source.is<op::Fill>() || std::ranges::any_of(net_.feeders, [&](const auto& feeder) {
+        return feeder->checks_labels_in(source);
+      });
+  return cast(is_on_host ? labels : rule.checked(labels), DType::int32);
 }
 
 }  // namespace anygpu::caffe

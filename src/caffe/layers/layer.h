@@ -59,8 +59,8 @@ class Layer {
   // A stream of this layer's own, new in every pass.
   RandomKey random_key();
 
-  // Has the labels checked on the host, if that is where they come from.
-  void expect_labels(const Value& labels, int64_t classes, std::optional<int> ignored);
+  // The labels as int32. They are checked on the host if they come from there, else on the device.
+  Value checked_labels(const Value& labels, int64_t classes, std::optional<int> ignored);
 
  private:
   Net& net_;

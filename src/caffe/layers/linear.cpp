@@ -79,10 +79,9 @@ Tops embed_layer(Layer& layer) {
   if (options.num_output() == 0 || options.input_dim() == 0) {
     fail("embed_param needs a num_output and an input_dim of at least 1");
   }
-  layer.expect_labels(layer.bottom(), options.input_dim(), {});
   const Value table =
       layer.parameter({options.input_dim(), options.num_output()}, options.weight_filler());
-  const Value y = take_rows(table, cast(layer.bottom(), DType::int32));
+  const Value y = take_rows(table, layer.checked_labels(layer.bottom(), options.input_dim(), {}));
   return {options.bias_term() ? y + layer.parameter({options.num_output()}, options.bias_filler())
                               : y};
 }

@@ -160,8 +160,8 @@ Tops batch_reindex_layer(Layer& layer) {
   if (layer.bottom(1).rank() != 1) {
     fail("the positions {} must have one axis", layer.describe_bottom(1));
   }
-  layer.expect_labels(layer.bottom(1), layer.bottom().extent(0), {});
-  return {take_rows(layer.bottom(), cast(layer.bottom(1), DType::int32))};
+  const Value& x = layer.bottom();
+  return {take_rows(x, layer.checked_labels(layer.bottom(1), x.extent(0), {}))};
 }
 
 Tops split_layer(Layer& layer) {

@@ -2,15 +2,17 @@
 
 import functools
 import inspect
+import itertools
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar, overload
 
 from anygpu import tree
 from anygpu._core import Array, private
+from anygpu._creation import asarray
+from anygpu._jit.assignments import apply_changes, changes_since, containers_in, write_back
+from anygpu._jit.guards import Guards
 from anygpu._tracing import Frame, take_arrays
-
-__all__ = ["eval", "jit"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,21 +46,46 @@ def _revealed(argument: Any) -> Any:
 class Compiled:
     """A function for one signature."""
 
-    def __init__(self, precision: str) -> None:
+    def __init__(self, function: Callable[..., Any], precision: str) -> None:
+        self._function = function
         self._run = private.Jit(precision)
-        self._results: Frame
+        self._guards: Guards | None = None
+        self._results: Frame  # the function's, and its changes to containers
+        self._assigned: list[int]  # the arguments that had to be converted, and are assigned to
 
-    def __call__(self, function: Callable[..., Any], frame: Frame, arrays: list[Any]) -> Any:
-        def on_arrays(stand_ins: Sequence[Array]) -> list[Any]:
-            args, kwargs = frame.filled(stand_ins)
-            result = function(
-                *map(_revealed, args), **{key: _revealed(each) for key, each in kwargs.items()}
-            )
-            results, self._results = take_arrays(result)
-            return results
+    def is_stale(self) -> bool:
+        return self._guards is not None and not self._guards.hold()
 
-        results = self._run(on_arrays, arrays)
-        return self._results.filled(results)
+    def __call__(self, arguments: Any, frame: Frame, given: list[Any]) -> Any:
+        arrays = [x if isinstance(x, Array | float) else asarray(x) for x in given]
+        # Within another trace the function is called each time, and needs no guards.
+        trace = functools.partial(self._trace, frame, given, not private.is_tracing())
+        results = self._run(trace, arrays)
+        result, changes = self._results.filled(results)
+        apply_changes(arguments, changes)
+        for place in self._assigned:
+            write_back(given, place, asarray(arrays[place]))
+        return result
+
+    def _trace(
+        self, frame: Frame, given: list[Any], is_guarded: bool, tracers: Sequence[Array]
+    ) -> list[Any]:
+        args, kwargs = arguments = frame.filled(tracers)
+        containers = list(containers_in(arguments))
+        guards = Guards(self._function, *map(_revealed, frame.leaves)) if is_guarded else None
+        result = self._function(
+            *map(_revealed, args), **{key: _revealed(each) for key, each in kwargs.items()}
+        )
+        if guards:
+            guards.end_trace()
+            self._guards = guards
+        results, self._results = take_arrays((result, changes_since(containers)))
+        self._assigned = [
+            place
+            for place, tracer in enumerate(tracers)
+            if not isinstance(given[place], Array | float) and private.was_assigned(tracer)
+        ]
+        return results
 
 
 def _static_places(
@@ -106,6 +133,7 @@ def jit(
     """Calls `function` once for each signature, and afterwards replays its work.
 
     Arrays and floats are traced. Other arguments, and static ones, are part of the signature.
+    It traces again if the function would now find something else outside its arguments.
     Products multiply in `precision`: fp32, tf32, fp16 or bf16.
     """
     private.Jit(precision)  # refuses a wrong name now
@@ -115,6 +143,7 @@ def jit(
         )
     static = _static_places(function, static_argnums, static_argnames)
     known: dict[object, Compiled] = {}
+    traces = itertools.count(1)
 
     @functools.wraps(function)
     def compiled(*args: Any, **kwargs: Any) -> Any:
@@ -130,14 +159,15 @@ def jit(
             raise TypeError(
                 f"jit: an argument that is not traced must be hashable: {error}"
             ) from None
-        if entry is None:
-            entry = known.setdefault(signature, Compiled(precision))
-            if len(known) == TRACES_BEFORE_WARNING:
+        if entry is None or entry.is_stale():
+            entry = known[signature] = Compiled(function, precision)
+            if next(traces) == TRACES_BEFORE_WARNING:
                 warnings.warn(
-                    f"jit has compiled a function {len(known)} times. Each new shape or int "
-                    "does that; pass a number that changes as an array or a float",
+                    f"jit has compiled a function {TRACES_BEFORE_WARNING} times. Each new shape or "
+                    "int does that, and so does replacing something that the function finds "
+                    "outside its arguments; pass what changes as an array or a float",
                     stacklevel=2,
                 )
-        return entry(function, frame, arrays)
+        return entry((args, kwargs), frame, arrays)
 
     return compiled

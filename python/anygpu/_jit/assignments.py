@@ -1,0 +1,78 @@
+"""A traced function gets copies of its arguments. What it assigns there must reach the caller's."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from anygpu._core import Array
+
+# By the number of a container: what was assigned to it, and which keys were removed.
+Changes = dict[int, tuple[dict[Any, Any], list[Any]]]
+
+
+def _contents(container: Any) -> dict[Any, Any] | None:
+    if isinstance(container, tuple | list):
+        return dict(enumerate(container))
+    if isinstance(container, dict):
+        return dict(container)
+    if hasattr(type(container), "__dataclass_fields__"):
+        return {
+            field.name: getattr(container, field.name) for field in dataclasses.fields(container)
+        }
+    return None
+
+
+def containers_in(tree: Any) -> Iterator[tuple[Any, dict[Any, Any]]]:
+    """Each with what it holds now. Trees of one structure give theirs in the same order."""
+    contents = _contents(tree)
+    if contents is not None:
+        yield tree, contents
+        for key in sorted(contents, key=repr):
+            yield from containers_in(contents[key])
+
+
+def changes_since(containers: Sequence[tuple[Any, dict[Any, Any]]]) -> Changes:
+    changes = {}
+    for number, (container, before) in enumerate(containers):
+        now = _contents(container) or {}
+        assigned = {key: x for key, x in now.items() if key not in before or x is not before[key]}
+        removed = [key for key in before if key not in now]
+        if assigned or removed:
+            changes[number] = assigned, removed
+    return changes
+
+
+def apply_changes(tree: Any, changes: Changes) -> None:
+    containers = list(containers_in(tree)) if changes else []
+    for number, (assigned, removed) in changes.items():
+        container = containers[number][0]
+        for key in reversed(removed):
+            del container[key]
+        for key, value in assigned.items():
+            if isinstance(container, list):
+                container[key : key + 1] = [value]
+            elif isinstance(container, dict):
+                container[key] = value
+            else:
+                object.__setattr__(container, key, value)
+
+
+def write_back(given: Sequence[Any], place: int, array: Array) -> None:
+    """For an argument that was converted to `array`, which the function then assigned to."""
+    import numpy
+
+    host = given[place]
+    if isinstance(host, numpy.generic):  # it cannot change, so `+=` made a new one
+        return
+    if not isinstance(host, numpy.ndarray):
+        raise TypeError(
+            f"jit: the function assigns to an argument of type {type(host).__name__}. Pass an "
+            "array of anygpu or of NumPy"
+        )
+    others = [x for i, x in enumerate(given) if i != place and isinstance(x, numpy.ndarray)]
+    if any(numpy.shares_memory(host, other) for other in others):
+        raise TypeError(
+            "jit: the function assigns to a NumPy argument that overlaps another. Pass a copy, or "
+            "arrays of anygpu"
+        )
+    host[...] = numpy.asarray(array)

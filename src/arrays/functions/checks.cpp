@@ -1,0 +1,93 @@
+#include "arrays/functions/checks.h"
+
+#include <algorithm>
+
+#include "arrays/core/bounds.h"
+#include "graph/checks.h"
+
+namespace ag {
+namespace {
+
+std::string in_layer() {
+  const std::string& layer = anygpu::OriginScope::current();
+  return layer.empty() ? "" : fmt::format(", in layer \"{}\"", layer);
+}
+
+// Calls `visit` with the device and the verdict of each array, which it computes first.
+void visit_verdicts(const Arrays& arrays, const std::function<void(Runner&, Verdict&)>& visit) {
+  const Lock lock;
+  eval(arrays);
+  for (const Array& x : arrays) {
+    const Cell& cell = *Internals::of(x).cell;
+    if (cell.runner() == nullptr) continue;
+    const Value stored =
+        cell.is_traced() ? cell.runner()->evaluate({cell.value()})[0] : cell.value();
+    visit(*cell.runner(), content_of<Stored>(stored)->verdict);
+  }
+}
+
+}  // namespace
+
+Value checked_indices(const Value& indices, const IndexUse& use) {
+  if (indices.size() == 0) return indices;
+  const anygpu::IndexRange range{use.counts_from_end ? -use.size : 0, use.size};
+  const auto is_valid = [&](double index) {
+    return index >= real(range.first) && index < real(range.end);
+  };
+  const Bounds bounds = bounds_of(indices);
+  if (is_valid(bounds.least) && is_valid(bounds.most)) return indices;
+
+  anygpu::CheckMessage message{fmt::format("{}: {} ", use.operation, use.noun),
+                               fmt::format(" is out of range for size {}{}", use.size, in_layer())};
+  if (bounds.are_reached) {
+    const double worst = is_valid(bounds.most) ? bounds.least : bounds.most;
+    fail<IndexError>("{}{:.0f}{}", message.start, worst, message.end);
+  }
+  if (use.size == 0) fail<IndexError>("{}: every {}{}", use.operation, use.noun, message.end);
+  return anygpu::checked_indices(indices, range, std::move(message));
+}
+
+Array check_indices(const Array& indices, const IndexUse& use) {
+  return apply({indices}, [&](const Values& v) { return checked_indices(v[0], use); });
+}
+
+Value normalized_indices(Operation& operation, const Array& indices, std::string_view function,
+                         int64_t size) {
+  if (!is_integer(indices.dtype())) {
+    fail<IndexError>("{}: indices are integers, not {}", function, name_of(indices.dtype()));
+  }
+  const Value given = checked_indices(operation.value(indices), {function, size, true});
+  const Value index = cast(given, DType::int32);
+  return is_signed(given.dtype()) ? where(less(index, 0), index + real(size), index) : index;
+}
+
+Array check(const Array& value, const Array& holds, const std::string& message) {
+  Operation operation({value, holds});
+  const Value truths = operation.value(holds, DType::boolean);
+  return operation.result(checked(operation.value(value), truths, message + in_layer()));
+}
+
+void verify(const Arrays& arrays) {
+  visit_verdicts(arrays, [](Runner& runner, const Verdict& verdict) { runner.verify(verdict); });
+}
+
+std::optional<Array> all_pass(const Arrays& arrays) {
+  Operation operation(arrays);
+  const Values checks = checks_among(topological_order(operation.values(arrays)));
+  if (checks.empty()) return std::nullopt;
+  return operation.result(reshape(equal(max(reports_of(checks), {0}), 0), {}));
+}
+
+void PendingChecks::take(const Arrays& arrays) {
+  std::erase_if(verdicts_, [](const auto& entry) { return entry.second.has_passed(); });
+  visit_verdicts(arrays, [&](Runner& runner, Verdict& verdict) {
+    if (!verdict.has_passed()) verdicts_.emplace_back(&runner, std::exchange(verdict, {}));
+  });
+}
+
+void PendingChecks::verify() {
+  const Lock lock;
+  for (const auto& [runner, verdict] : std::exchange(verdicts_, {})) runner->verify(verdict);
+}
+
+}  // namespace ag

@@ -1,0 +1,149 @@
+"""A compiled function sees and makes the changes that the plain one would, or refuses."""
+
+import functools
+import types
+from dataclasses import dataclass
+
+import anygpu as ag
+import numpy as np
+import pytest
+
+SCALE = 1.0
+
+
+@pytest.mark.sampled
+@pytest.mark.parametrize("make", [ag.ones, lambda n: ag.asarray(np.ones(n, "float32"))])
+def test_a_captured_array_that_is_assigned_to(make):
+    w, traces = make(2), []
+    twin, view, spread = w.copy(), w[1:], ag.broadcast_to(w, (2, 2))
+    function = ag.jit(lambda x: traces.append(1) or x * w + twin + view + spread[0])
+    for step in range(1, 6):
+        assert function(ag.ones(2)).tolist() == [3 * step + 1] * 2
+        w[...] = step + 1
+    assert len(traces) <= 2
+
+
+def test_a_captured_array_whose_value_the_trace_has_used():
+    limit, indices = ag.asarray(np.array([1.0])), ag.asarray([0, 1])
+    function = ag.jit(lambda x: x[indices] * limit.item())
+    assert function(ag.arange(3.0)).tolist() == [0, 1]
+    limit += 1
+    assert function(ag.arange(3.0)).tolist() == [0, 2]
+    indices += 2
+    with pytest.raises(IndexError):
+        function(ag.arange(3.0)).numpy()
+
+
+class Model:
+    def __init__(self):
+        self.layers = [types.SimpleNamespace(w=ag.ones(1))]
+        self.history = []
+
+    def __call__(self, x):
+        return x * self.layers[0].w * self.factor()
+
+    def factor(self):
+        return SCALE
+
+
+@pytest.mark.parametrize(
+    "compiled",
+    [
+        ag.jit,
+        lambda model: ag.jit(model.__call__),
+        lambda model: ag.jit(lambda x: model(x) + 0),
+        lambda model: ag.jit(ag.grad(lambda x: model(x).sum())),
+        lambda model: functools.partial(ag.jit(lambda model, x: model(x)), model),
+        lambda model: functools.partial(ag.jit(Model.__call__, static_argnums=0), model),
+    ],
+)
+def test_what_is_replaced_in_an_object_or_a_global(compiled, monkeypatch):
+    model = Model()
+    function = compiled(model)
+    assert function(ag.ones(1)) == 1
+    model.layers[0].w += 1
+    assert function(ag.ones(1)) == 2
+    model.layers[0].w = model.layers[0].w + 1
+    assert function(ag.ones(1)) == 3
+    model.layers = [types.SimpleNamespace(w=ag.full(1, 4.0))]
+    assert function(ag.ones(1)) == 4
+    monkeypatch.setitem(globals(), "SCALE", 2.0)
+    assert function(ag.ones(1)) == 8
+
+
+def test_captured_variables_dicts_and_numpy_arrays():
+    bias, table, host = ag.zeros(1), {"w": ag.ones(1)}, np.ones(1, "float32")
+    function = ag.jit(lambda x: x * table["w"] * (host * 2) + bias)
+    assert function(1.0) == 2
+    bias = ag.ones(1)
+    assert function(1.0) == 3
+    table["w"] = ag.full(1, 2.0)
+    assert function(1.0) == 5
+    host[0] = 2
+    assert function(1.0) == 9
+
+
+def test_what_the_function_does_not_use_causes_no_trace():
+    model, traces = Model(), []
+    function = ag.jit(lambda x: traces.append(x.shape) or model(x))
+    for step in range(6):
+        model.history.append(function(ag.ones(1 + step % 2)))
+    assert traces == [(1,), (2,)]
+
+
+def test_replacing_an_array_outside_is_refused_and_loses_nothing():
+    def update(layer, x):
+        layer.w = layer.w - x
+
+    layer = type("Layer", (), {})()
+    layer.w = ag.ones(1)
+    with pytest.raises(TypeError, match="Return the new value"):
+        ag.jit(update)(layer, 1.0)
+    assert layer.w.tolist() == [1]
+
+
+def increase(a, b):
+    a += 1
+    b *= 10
+    return a + 0
+
+
+@pytest.mark.parametrize("rows", [(slice(0, 2), slice(1, 3)), (slice(None), slice(None))])
+def test_overlapping_arguments(rows):
+    function = ag.jit(increase)
+    for first, second in (rows, rows[::-1], (slice(0, 2), slice(2, 4))):
+        x, host = ag.arange(4.0), np.arange(4.0)
+        assert (
+            function(x[first], x[second]).tolist() == increase(host[first], host[second]).tolist()
+        )
+        assert x.tolist() == host.tolist()
+
+
+def test_other_overlaps_are_refused():
+    x, host = ag.zeros(2), np.zeros(3)
+    with pytest.raises(TypeError, match="another name"):
+        ag.jit(lambda a: increase(a, x * 1))(x)
+    with pytest.raises(TypeError, match="overlaps"):
+        ag.jit(increase)(host[:2], host[1:])
+    assert x.tolist() + host.tolist() == [0] * 5
+
+
+def test_assignments_reach_numpy_arrays_and_containers():
+    @dataclass
+    class State:
+        total: object
+
+    @ag.jit
+    def update(host, table, items, state):
+        host[1] += 1
+        table["inner"]["w"] = table["inner"]["w"] * 2
+        table["new"] = table.pop("old", 0.0) + 1
+        items[0] = items[0] + 1
+        state.total = state.total + host.sum()
+
+    host, inner, items, state = np.zeros(2), {"w": ag.ones(1)}, [ag.zeros(1), "same"], State(0.0)
+    table = {"inner": inner, "old": 5.0}
+    for _ in range(3):
+        update(host, table, items, state)
+    assert (host.tolist(), inner["w"], items, state.total) == ([0, 3], 8, [3, "same"], 6)
+    assert table == {"inner": inner, "new": 1}
