@@ -4,10 +4,9 @@ import contextlib
 import os
 from typing import Any
 
-import anygpu as ag
 from anygpu._front_ends import Names, chosen_from, defined_in
 from anygpu.tf1 import _files, _messages, _system
-from anygpu.tf1._graph import building, devices, dtypes, errors, graph, nodes, session, shapes
+from anygpu.tf1._graph import building, devices, dtypes, errors, graph, nest, nodes, session, shapes
 from anygpu.tf1._inputs import (
     datasets,
     decoding,
@@ -31,16 +30,24 @@ from anygpu.tf1._models import (
 )
 from anygpu.tf1._ops import (
     arranging,
+    candidates,
+    clipping,
     control_flow,
     creation,
+    diagonals,
     elementwise,
+    embeddings,
     gradients,
     host,
     image,
+    indexed_slices,
     indexing,
     nn,
     random,
     reductions,
+    resizing,
+    sampled_losses,
+    slicing,
     windows,
 )
 from anygpu.tf1._training import (
@@ -64,7 +71,7 @@ def _disabled() -> None:
 
 _TYPES = {name: each for name, each in vars(dtypes).items() if isinstance(each, dtypes.DType)}
 _TYPES |= chosen_from(dtypes, "DType as_dtype")
-_MATH = defined_in(elementwise, reductions) | chosen_from(
+_MATH = defined_in(elementwise, reductions, clipping) | chosen_from(
     indexing, "unsorted_segment_sum confusion_matrix"
 )
 _MATH |= chosen_from(
@@ -76,8 +83,10 @@ _INITIALIZERS = (
     "zeros ones constant random_uniform random_normal truncated_normal variance_scaling "
 )
 _INITIALIZERS += "glorot_uniform glorot_normal orthogonal uniform_unit_scaling"
-_NEST = {"flatten": ag.tree.leaves, "map_structure": ag.tree.map}
-_NEST |= {"pack_sequence_as": lambda model, items: ag.tree.flatten(model)[1].filled(items)}
+_SAMPLERS = (
+    "uniform_candidate_sampler log_uniform_candidate_sampler fixed_unigram_candidate_sampler"
+)
+_NEST = defined_in(nest)
 
 TABLE: dict[str, Names] = {
     "": {
@@ -86,9 +95,8 @@ TABLE: dict[str, Names] = {
         **_IO,
         **defined_in(graph, shapes, creation, arranging, indexing, control_flow, gradients, host),
         **defined_in(variables, scopes, queues),
-        **chosen_from(
-            indexing, "matrix_band_part=band_part matrix_diag=diag matrix_diag_part=diag_part"
-        ),
+        **defined_in(slicing, diagonals),
+        **chosen_from(indexed_slices, "IndexedSlices"),
         **chosen_from(reductions, "matrix_inverse=inv matrix_determinant=det matrix_solve=solve"),
         **chosen_from(random, "normal uniform shuffle", "random_{}"),
         **chosen_from(random, "truncated_normal multinomial random_crop"),
@@ -99,7 +107,7 @@ TABLE: dict[str, Names] = {
         **chosen_from(_messages, "RunMetadata Summary HistogramProto Event"),
         "AUTO_REUSE": scopes.AUTO_REUSE,
         "OpError": errors.OpError,
-        "_subscript": indexing._subscript,
+        "_subscript": slicing._subscript,
         "convert_to_tensor": building.convert_to_tensor,
         "get_logger": _system.get_logger,
         "newaxis": None,
@@ -135,7 +143,7 @@ TABLE: dict[str, Names] = {
     "examples.tutorials.mnist.input_data": defined_in(mnist),
     "flags": _system.FLAGS,
     "gfile": defined_in(_files),
-    "image": defined_in(image)
+    "image": defined_in(image, resizing)
     | chosen_from(random, "random_crop")
     | chosen_from(decoding, "decode_image decode_jpeg decode_png decode_bmp encode_png"),
     "initializers": defined_in(initializers)
@@ -146,10 +154,12 @@ TABLE: dict[str, Names] = {
     "io": _IO,
     "io.gfile": defined_in(_files),
     "layers": defined_in(layers) | chosen_from(layers, "flatten"),
-    "linalg": chosen_from(
-        reductions, "matmul norm tensordot einsum trace inv det cholesky solve global_norm"
+    "linalg": chosen_from(reductions, "matmul norm tensordot einsum trace inv det cholesky solve")
+    | chosen_from(clipping, "global_norm")
+    | chosen_from(
+        diagonals, "band_part=matrix_band_part diag=matrix_diag diag_part=matrix_diag_part"
     )
-    | chosen_from(indexing, "band_part diag diag_part")
+    | chosen_from(diagonals, "tensor_diag=diag tensor_diag_part=diag_part")
     | chosen_from(creation, "eye")
     | chosen_from(arranging, "matrix_transpose"),
     "logging": _system.LOGGING,
@@ -157,10 +167,10 @@ TABLE: dict[str, Names] = {
     "math": _MATH,
     "metrics": defined_in(metrics),
     "nest": _NEST,
-    "nn": defined_in(nn, windows, recurrent)
+    "nn": defined_in(nn, windows, recurrent, embeddings, sampled_losses)
+    | defined_in(candidates, but="Candidates AccidentalHits")
     | chosen_from(elementwise, "sigmoid tanh")
     | chosen_from(reductions, "top_k")
-    | chosen_from(indexing, "embedding_lookup")
     | chosen_from(random, "dropout"),
     "nn.rnn_cell": _CELLS,
     "python": {},
@@ -170,6 +180,7 @@ TABLE: dict[str, Names] = {
     "python.framework.dtypes": _TYPES,
     "python.framework.ops": defined_in(graph)
     | chosen_from(building, "convert_to_tensor")
+    | chosen_from(indexed_slices, "IndexedSlices IndexedSlicesValue")
     | chosen_from(nodes, "Tensor"),
     "python.ops": {},
     "python.ops.control_flow_ops": defined_in(control_flow),
@@ -184,6 +195,7 @@ TABLE: dict[str, Names] = {
     "python.util.nest": _NEST,
     "python_io": chosen_from(records, "TFRecordWriter tf_record_iterator"),
     "random": chosen_from(random, "normal uniform truncated_normal shuffle multinomial categorical")
+    | chosen_from(candidates, _SAMPLERS)
     | chosen_from(graph, "set_random_seed"),
     "strings": chosen_from(host, "join=string_join as_string to_number=string_to_number"),
     "summary": defined_in(summaries),

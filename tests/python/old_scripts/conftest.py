@@ -1,4 +1,5 @@
 import pytest
+from anygpu._programs import phases
 
 
 @pytest.fixture
@@ -15,3 +16,11 @@ def theano():
 
     anygpu.theano.config.floatX = "float32"
     return anygpu.theano
+
+
+@pytest.fixture
+def traces(monkeypatch):
+    """It gets an entry for each plan that is compiled."""
+    found, trace = [], phases.trace
+    monkeypatch.setattr(phases, "trace", lambda *given: found.append(1) or trace(*given))
+    return found

@@ -5,15 +5,7 @@ import struct
 
 import numpy as np
 import pytest
-from anygpu._programs import phases
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-
-
-@pytest.fixture
-def traces(monkeypatch):
-    found, trace = [], phases.trace
-    monkeypatch.setattr(phases, "trace", lambda *given: found.append(1) or trace(*given))
-    return found
 
 
 @pytest.mark.sampled

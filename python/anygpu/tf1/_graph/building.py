@@ -1,5 +1,8 @@
 """Turns Python's values into tensors, and functions of arrays into operations."""
 
+import contextlib
+import enum
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,12 +14,19 @@ from anygpu._programs.steps import running_on
 from anygpu.tf1._graph import dtypes, inference
 from anygpu.tf1._graph.dtypes import DType, as_dtype
 from anygpu.tf1._graph.graph import get_default_graph
-from anygpu.tf1._graph.nodes import Kernel, Operation, Tensor
+from anygpu.tf1._graph.nodes import Kernel, Operation, Tensor, TensorLike
 from anygpu.tf1._graph.shapes import Dimension, TensorShape
 
 Function = Callable[..., Any]
 Name = str | None
 INFER: Any = object()  # in the place of a shape
+
+
+class Takes(enum.Enum):
+    """The types that an operation is defined for, by NumPy's letters for their kinds."""
+
+    FLOATS, INTEGERS, NUMBERS, BOOLS = "f", "iu", "fiu", "b"
+    ANYTHING = "fiubO"
 
 
 def as_bytes(text: Any) -> bytes:
@@ -26,6 +36,8 @@ def as_bytes(text: Any) -> bytes:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, range):
+        return list(value)
     if isinstance(value, TensorShape | Dimension):
         return [int(each) for each in value] if isinstance(value, TensorShape) else int(value)
     if isinstance(value, list | tuple) and any(
@@ -41,16 +53,24 @@ def host_array(value: Any, dtype: DType | None = None) -> Any:
         raise ValueError("None cannot become a tensor")
     is_plain = not isinstance(value, np.ndarray | np.generic) and not hasattr(value, "__array__")
     host = np.asarray(_plain(value))
+    if host.dtype == object and any(each is None for each in host.flat):
+        raise TypeError(f"None cannot be an element of a tensor, as it is in {value!r}")
     if host.dtype == object and host.size and isinstance(host.flat[0], Dimension | int):
         host = host.astype(np.int64)
     if dtype is dtypes.string or (dtype is None and host.dtype.kind in "OSU"):
         # Fixed-width strings would lose their last zero bytes.
         return np.vectorize(as_bytes, [object])(np.array(value, object))
     if dtype is None:
-        fits = host.dtype.kind == "i" and (host.size == 0 or np.abs(host).max() < 1 << 31)
+        fits = host.dtype.kind == "i" and np.array_equal(host, host.astype(np.int32))
         narrow = np.int32 if fits else np.float32 if host.dtype.kind == "f" else host.dtype
         return host.astype(narrow if is_plain else host.dtype.newbyteorder("="))
-    if host.dtype.kind in "SU" or (is_plain and not dtype.is_floating and (host % 1 != 0).any()):
+    is_changed = (
+        is_plain
+        and not dtype.is_floating
+        and host.dtype.kind != "b"
+        and (np.any(host != host.astype(bool)) if dtype.is_bool else np.any(host % 1 != 0))
+    )
+    if host.dtype.kind in "SU" or is_changed:
         raise TypeError(f"expected {dtype.name}, not {value!r}")
     return host.astype(dtype.host)
 
@@ -59,33 +79,50 @@ def constant_of(host: Any, name: Name = None) -> Tensor:
     tensor = Tensor(Operation("Const", name), as_dtype(host.dtype), host.shape)
     tensor.constant = host
     if tensor.is_small:
-        tensor.examples = host, host
+        tensor.examples = host, host, host
     return tensor
 
 
-def first_tensor(nested: Any) -> Tensor | None:
+def first_tensor(nested: Any) -> TensorLike | None:
     if isinstance(nested, list | tuple):
-        found = (first_tensor(x) for x in nested if isinstance(x, list | tuple | Tensor))
+        found = (first_tensor(x) for x in nested if isinstance(x, list | tuple | TensorLike))
         return next((each for each in found if each is not None), None)
-    return nested if isinstance(nested, Tensor) else None
+    return nested if isinstance(nested, TensorLike) else None
 
 
 def convert_to_tensor(
-    value: Any, dtype: Any = None, name: Name = None, preferred_dtype: Any = None
+    value: Any,
+    dtype: Any = None,
+    name: Name = None,
+    preferred_dtype: Any = None,
+    dtype_hint: Any = None,
 ) -> Tensor:
     wanted = None if dtype is None else as_dtype(dtype)
-    if isinstance(value, Tensor):
+    if isinstance(value, TensorLike):
         if wanted not in (None, value.dtype):
             raise TypeError(f"expected {dtype}, but {value} is not; convert it with tf.cast")
-        return value
+        return value.to_tensor()
     if first_tensor(value) is not None:
         parts = alike("Pack", value, wanted)
         return apply("Pack", lambda *x: ag.stack(x), parts, name=name, moves=len(parts))
-    if wanted is None and preferred_dtype is not None:
-        wanted = as_dtype(preferred_dtype)
+    hint = one_of(preferred_dtype=preferred_dtype, dtype_hint=dtype_hint)
+    if wanted is None and hint is not None:
+        with contextlib.suppress(TypeError):
+            return convert_to_tensor(value, hint, name)
     if wanted is dtypes.bfloat16:
-        return apply("Cast", ag.asarray, [convert_to_tensor(value, "float32")], dtype=wanted)
+        return apply(
+            "Cast", ag.asarray, [convert_to_tensor(value, "float32")], dtype=wanted, name=name
+        )
     return constant_of(host_array(value, wanted), name)
+
+
+def typed(kind: str, value: Any, takes: Takes) -> Tensor:
+    """As a tensor, which must have one of those types."""
+    is_empty = takes is Takes.INTEGERS and isinstance(value, list | tuple) and not value
+    x = convert_to_tensor(value, dtypes.int32 if is_empty else None)
+    if x.dtype.host.kind not in takes.value:
+        raise TypeError(f"{kind} takes {takes.name.lower()}, not {x}; convert it with tf.cast")
+    return x
 
 
 def alike(kind: str, values: Sequence[Any], dtype: DType | None = None) -> list[Tensor]:
@@ -95,7 +132,7 @@ def alike(kind: str, values: Sequence[Any], dtype: DType | None = None) -> list[
         model = convert_to_tensor(values[0], dtype)
         values = [model, *values[1:]]
     for each in values:
-        if isinstance(each, Tensor) and each.dtype is not model.dtype:
+        if isinstance(each, TensorLike) and each.dtype is not model.dtype:
             raise TypeError(
                 f"{kind}: {model} and {each} have different types; convert one with tf.cast"
             )
@@ -215,11 +252,17 @@ def apply(
 
 
 def elementwise(
-    kind: str, function: Function, operands: Sequence[Any], name: Name = None, dtype: Any = None
+    kind: str,
+    function: Function,
+    operands: Sequence[Any],
+    name: Name = None,
+    dtype: Any = None,
+    takes: Takes = Takes.ANYTHING,
+    **flags: Any,
 ) -> Tensor:
-    inputs = alike(kind, operands)
+    inputs = [typed(kind, x, takes) for x in alike(kind, operands)]
     shape = inference.broadcast(kind, inputs)
-    return apply(kind, function, inputs, name=name, dtype=dtype, shape=shape)
+    return apply(kind, function, inputs, name=name, dtype=dtype, shape=shape, **flags)
 
 
 def on_the_host(
@@ -237,5 +280,28 @@ def on_the_host(
 
 
 def either(new: Any, old: Any) -> Any:
-    """For an argument that has two names."""
+    """The first that is not None."""
     return old if new is None else new
+
+
+def one_of(**names: Any) -> Any:
+    """For an argument that has two names."""
+    given = {name: value for name, value in names.items() if value is not None}
+    if len(given) > 1:
+        raise ValueError(f"{' and '.join(given)} are names of one argument; give only one of them")
+    return next(iter(given.values()), None)
+
+
+def require_rank(x: Any, role: str, *ranks: int) -> None:
+    """For an array, or a tensor whose rank may be unknown."""
+    rank = x.shape.rank if isinstance(x, Tensor) else x.ndim
+    if rank is not None and rank not in ranks:
+        wanted = " or ".join(map(str, ranks))
+        raise ValueError(f"{role} must have rank {wanted}, but has the shape {x.shape}")
+
+
+def axis_among(axis: Any, rank: int) -> int:
+    """Counted from the front."""
+    if not -rank <= operator.index(axis) < rank:
+        raise ValueError(f"there is no axis {axis} among {rank}")
+    return operator.index(axis) % rank

@@ -36,8 +36,8 @@ def absent_among(placements: Iterable[str], device: ag.Device) -> set[str]:
     }
 
 
-def list_local_devices(session_config: Any = None) -> list[Any]:
-    devices = {name_of(each): each for each in (ag.Device("cpu"), device_for(session_config))}
+def described(given: Iterable[ag.Device]) -> list[Any]:
+    devices = {name_of(each): each for each in given}
     return [
         DeviceAttributes(
             name=name,
@@ -49,12 +49,17 @@ def list_local_devices(session_config: Any = None) -> list[Any]:
     ]
 
 
+def list_local_devices(session_config: Any = None) -> list[Any]:
+    return described([ag.Device("cpu"), device_for(session_config)])
+
+
 def gpu_device_name() -> str:
     return "" if device_for().id == "cpu" else name_of(device_for())
 
 
 def is_gpu_available(cuda_only: bool = False, min_cuda_compute_capability: object = None) -> bool:
-    return bool(gpu_device_name())
+    """No device is a CUDA device, so as in TensorFlow the capability rules none out."""
+    return bool(gpu_device_name()) and not cuda_only
 
 
 def is_built_with_cuda() -> bool:

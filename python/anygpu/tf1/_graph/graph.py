@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from anygpu.tf1._graph.nodes import Operation
 
+_VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./-]*")
+
 
 class GraphKeys:
     GLOBAL_VARIABLES = VARIABLES = "variables"
@@ -96,9 +98,15 @@ class Graph:
 
     def unique_name(self, name: str) -> str:
         """One that ends in a slash is taken as it is."""
-        if name.endswith("/"):
+        is_whole = name.endswith("/")
+        stem = unique = f"{self.scopes.name}/{name}" if self.scopes.name and not is_whole else name
+        if not _VALID_NAME.fullmatch(stem):
+            raise ValueError(
+                f"{stem!r} is not a valid name: use letters, digits and _ . - /, and begin with a "
+                "letter, a digit or a dot"
+            )
+        if is_whole:
             return name[:-1]
-        stem = unique = f"{self.scopes.name}/{name}" if self.scopes.name else name
         while unique in self._name_counts:
             self._name_counts[stem] += 1
             unique = f"{stem}_{self._name_counts[stem]}"
@@ -180,6 +188,10 @@ def get_default_graph() -> Graph:
 
 
 def reset_default_graph() -> None:
+    if defaults.graphs:
+        raise AssertionError(
+            "reset_default_graph cannot clear the graph of a `with` block; leave the block first"
+        )
     _global_graph.cache_clear()
 
 
@@ -187,10 +199,18 @@ def get_default_session() -> Any:
     return defaults.sessions[-1] if defaults.sessions else None
 
 
+@contextlib.contextmanager
 def name_scope(
-    name: str | None, default_name: str | None = None, values: object = None
-) -> contextlib.AbstractContextManager[str]:
-    return get_default_graph().name_scope(default_name if name is None else name)
+    name: str | None, default_name: str | None = None, values: Iterable[Any] | None = None
+) -> Iterator[str]:
+    """Within it, the default graph is that of the `values`."""
+    graphs = (each.graph for each in values or () if hasattr(each, "graph"))
+    graph = next(graphs, None)
+    with (
+        contextlib.nullcontext() if graph is None else graph.as_default(),
+        get_default_graph().name_scope(default_name if name is None else name) as scope,
+    ):
+        yield scope
 
 
 def device(device_name_or_function: Any) -> contextlib.AbstractContextManager[None]:

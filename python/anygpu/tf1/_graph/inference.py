@@ -3,11 +3,14 @@
 A kernel is traced twice, with a different guess for all that is unknown. An extent on which the
 two agree is known. Small tensors of integers keep their value under each guess, their `examples`,
 so that shapes which are computed from shapes are known as well.
+
+Some arithmetic gives the same under both guesses only by chance, such as n % 2 or minimum(n, 5).
+So there is a third example, which is the first with such results changed.
 """
 
 import contextlib
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +21,19 @@ from anygpu._programs.steps import running_on
 from anygpu.tf1._graph.nodes import Kernel, Operation, Tensor
 from anygpu.tf1._graph.shapes import Extents
 
-GUESSES = 64, 96
-MISFITS = ValueError, TypeError, IndexError, ArithmeticError, ag.Error
+
+class Guess(NamedTuple):
+    size: int
+    example: int
+
+
+FIRST, SECOND, THIRD = Guess(64, 0), Guess(96, 1), Guess(64, 2)
+_MAY_AGREE_BY_CHANCE = {
+    *("Sub", "Div", "RealDiv", "FloorDiv", "FloorMod", "Floor", "Ceil", "Round", "Sign"),
+    *("Minimum", "Maximum", "Min", "Max"),
+    *("Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual"),
+}
+MISFITS = ValueError, TypeError, IndexError, ArithmeticError, MemoryError, ag.Error
 Shapes = list[tuple[int, ...]]
 Pins = dict[tuple[Tensor, int], int]  # extents of axes that take no guess
 
@@ -28,25 +42,25 @@ class _TracedError(Exception):
     """Ends a trace before it is compiled."""
 
 
-def _shape(x: Tensor, guess: int, pins: Pins) -> tuple[int, ...]:
+def _shape(x: Tensor, guess: Guess, pins: Pins) -> tuple[int, ...]:
     extents = enumerate(x.shape.as_list())
-    return tuple(pins.get((x, axis), guess) if n is None else n for axis, n in extents)
+    return tuple(pins.get((x, axis), guess.size) if n is None else n for axis, n in extents)
 
 
-def _value(x: Tensor, guess: int) -> Any:
+def _value(x: Tensor, guess: Guess) -> Any:
     if x.examples is not None:
-        return x.examples[guess == GUESSES[1]]
-    return np.full(_shape(x, guess, {}) if x.shape else (), guess, x.dtype.host)
+        return x.examples[guess.example]
+    return np.full(_shape(x, guess, {}) if x.shape else (), guess.size, x.dtype.host)
 
 
-def _stand_in(x: Tensor, need: Need, guess: int, pins: Pins) -> Any:
+def _stand_in(x: Tensor, need: Need, guess: Guess, pins: Pins) -> Any:
     if need is Need.HOST or (need is Need.EITHER and x.examples is not None):
         return _value(x, guess)
     dtype = "int32" if x.dtype.name == "string" else x.dtype.name
     return ag.zeros(_shape(x, guess, pins), dtype, "cpu")
 
 
-def _traced_shapes(kernel: Kernel, inputs: Sequence[Tensor], guess: int, pins: Pins) -> Shapes:
+def _traced_shapes(kernel: Kernel, inputs: Sequence[Tensor], guess: Guess, pins: Pins) -> Shapes:
     shapes: Shapes = []
 
     def trace(_: object) -> None:
@@ -60,8 +74,15 @@ def _traced_shapes(kernel: Kernel, inputs: Sequence[Tensor], guess: int, pins: P
     return shapes
 
 
+def _is_in_doubt(x: Tensor) -> bool:
+    return x.examples is not None and not np.array_equal(x.examples[0], x.examples[2])
+
+
 def _agreed_shapes(kernel: Kernel, inputs: Sequence[Tensor], pins: Pins) -> list[Extents]:
-    traced = [_traced_shapes(kernel, inputs, guess, pins) for guess in GUESSES]
+    traced = [_traced_shapes(kernel, inputs, guess, pins) for guess in (FIRST, SECOND)]
+    if any(map(_is_in_doubt, inputs)):
+        with contextlib.suppress(*MISFITS):
+            traced.append(_traced_shapes(kernel, inputs, THIRD, pins))
     return [common(each) for each in zip(*traced, strict=True)]
 
 
@@ -95,7 +116,14 @@ def common(shapes: Iterable[Extents]) -> Extents:
 
 
 def is_exact(x: Tensor) -> bool:
-    return x.examples is not None and np.array_equal(*x.examples)
+    return x.examples is not None and all(np.array_equal(x.examples[0], y) for y in x.examples)
+
+
+def known_value(value: Any) -> Any:
+    """As Python's value. It is None for a tensor whose value only a run can give."""
+    if not isinstance(value, Tensor):
+        return np.asarray(value).tolist()
+    return value.examples[0].tolist() if value.examples and is_exact(value) else None
 
 
 def known_elements(x: Tensor) -> Extents:
@@ -118,7 +146,7 @@ def shapes_of(
     )
     try:
         if is_certain:
-            return list(_traced_shapes(kernel, inputs, GUESSES[0], {}))
+            return list(_traced_shapes(kernel, inputs, FIRST, {}))
         return _agreed_shapes(kernel, inputs, {})
     except MISFITS as error:
         failure = error
@@ -160,7 +188,7 @@ def note_examples(op: Operation) -> None:
         elif x.examples is None:
             may_guess &= x.dtype.is_integer and x.shape.rank in (0, None)
 
-    def results(guess: int) -> list[Any]:
+    def results(guess: Guess) -> list[Any]:
         arguments = [
             _stand_in(x, need, guess, {}) if need is Need.SHAPE else _value(x, guess)
             for x, need in pairs
@@ -169,7 +197,17 @@ def note_examples(op: Operation) -> None:
             arguments[i] = on_device(arguments[i]) if need is Need.DEVICE else arguments[i]
         return [on_host(result) for result in kernel.function(*arguments)]
 
-    if may_guess:
-        with running_on(ag.Device("cpu")), contextlib.suppress(*MISFITS):
-            for output, *examples in zip(op.outputs, *map(results, GUESSES), strict=True):
-                output.examples = tuple(examples)
+    if not may_guess:
+        return
+    may_be_chance = op.type in _MAY_AGREE_BY_CHANCE and not all(map(is_exact, op.inputs))
+    with running_on(ag.Device("cpu")), contextlib.suppress(*MISFITS):
+        firsts, seconds = results(FIRST), results(SECOND)
+        thirds = firsts
+        if any(map(_is_in_doubt, op.inputs)):
+            with contextlib.suppress(*MISFITS):
+                thirds = results(THIRD)
+        for output, first, second, third in zip(op.outputs, firsts, seconds, thirds, strict=True):
+            if may_be_chance and np.shape(first) == np.shape(second) == np.shape(third):
+                other = ~first if output.dtype.is_bool else first + 1
+                third = np.where((first == second) & (first == third), other, third)
+            output.examples = first, second, third

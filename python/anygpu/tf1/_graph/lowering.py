@@ -8,15 +8,26 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from anygpu._programs import Key, Need, Program, Step
-from anygpu.tf1._graph.nodes import Operation, State, Tensor
+from anygpu.tf1._graph.nodes import Kernel, Operation, State, Tensor
 
 Writes = dict[Tensor, Tensor]  # for each state, the tensor that holds its value
+_PASS_ON = Kernel(lambda x: [x], [Need.DEVICE])
+
+
+def _sources(op: Operation, is_needed: Callable[[Any], bool]) -> Sequence[Tensor]:
+    stand_in = op.stand_in(is_needed)
+    return op.inputs if stand_in is None else [stand_in]
 
 
 def ancestors(
-    targets: Iterable[Tensor | Operation], is_given: Callable[[Any], bool]
+    targets: Iterable[Tensor | Operation],
+    is_given: Callable[[Any], bool],
+    is_needed: Callable[[Any], bool] | None = None,
 ) -> list[Operation]:
-    """Oldest first. It does not look behind the tensors and operations that are given."""
+    """Oldest first. It does not look behind the tensors and operations that are given.
+
+    It takes each shortcut that skips no tensor which is needed: by default, none that is given.
+    """
     found: set[Operation] = set()
     waiting = list(targets)
     while waiting:
@@ -24,7 +35,7 @@ def ancestors(
         op = each.op if isinstance(each, Tensor) else each
         if op not in found and not is_given(each):
             found.add(op)
-            waiting += [*op.inputs, *op.control_inputs]
+            waiting += [*_sources(op, is_needed or is_given), *op.control_inputs]
     return sorted(found, key=lambda op: op.number)
 
 
@@ -70,22 +81,24 @@ class Lowering:
         return x
 
     def _add(self, op: Operation) -> None:
-        earlier = [*(x.op for x in op.inputs), *op.control_inputs]
+        sources = _sources(op, self._is_given)
+        earlier = [*(x.op for x in sources), *op.control_inputs]
         seen = self._seen[op] = _latest([self._seen.get(each, {}) for each in earlier])
         effects = frozenset().union(*(self._effects.get(each, ()) for each in earlier))
         self._effects[op] = effects
-        kernel = op.kernel
+        kernel = op.kernel if sources is op.inputs else _PASS_ON
         if kernel is None:
             return
         inputs = [
             self.written.get(x, x)
             if i in kernel.writes
             else seen.get(x, self._initialized.get(x, x))
-            for i, x in enumerate(op.inputs)
+            for i, x in enumerate(sources)
         ]
         if kernel.mirrors in self._resolved:
             inputs[: len(kernel.mirrors.inputs)] = self._resolved[kernel.mirrors]
-        self._resolved[op] = inputs
+        if kernel is op.kernel:
+            self._resolved[op] = inputs
         # An assignment that ignores the old value does not need it to exist.
         needs = [
             None if i in kernel.writes and n is Need.SHAPE else n

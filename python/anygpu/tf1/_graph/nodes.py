@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import FrameType
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from anygpu._programs import Need
 from anygpu.tf1._graph.dtypes import DType
@@ -32,6 +32,13 @@ class Kernel:
     mirrors: "Operation | None" = None
     # A source of records gives so many at once, or fewer at its end.
     take: Callable[..., Sequence[Any]] | None = None
+
+
+class Shortcut(NamedTuple):
+    """A stabler way to an operation's result, which does without some of the tensors before it."""
+
+    result: "Tensor"
+    skipped: Sequence["Tensor"]
 
 
 def _callers_line() -> str:
@@ -67,6 +74,8 @@ class Operation:
         self.number = self.graph.next_number()
         self.line = _callers_line()
         self.outputs: list[Tensor] = []
+        self.attributes: dict[str, Any] = {}  # what its gradient or a shortcut must know of it
+        self.shortcut: Shortcut | None = None
         self.control_inputs = [*self.graph.scopes.control_inputs, *control_inputs]
         placement = self.graph.scopes.device
         self.device = ""
@@ -78,6 +87,12 @@ class Operation:
         kernel = self.kernel
         is_pure = kernel is not None and not (kernel.has_effect or kernel.writes)
         return is_pure and all(output.is_small for output in self.outputs)
+
+    def stand_in(self, is_needed: Callable[["Tensor"], bool]) -> "Tensor | None":
+        """The result of its shortcut, unless that would skip a tensor that is needed."""
+        if self.shortcut is None or any(map(is_needed, self.shortcut.skipped)):
+            return None
+        return self.shortcut.result
 
     def values(self) -> tuple["Tensor", ...]:
         return tuple(self.outputs)
@@ -103,9 +118,37 @@ def _binary(name: str, label: str | None = None) -> tuple[Callable[..., "Tensor"
     return _unary(name, label), lambda self, other: _function(name)(other, self, name=label)
 
 
-class Tensor:
-    __array_ufunc__ = None  # NumPy leaves `array * tensor` to us
+class TensorLike:
+    """A tensor, or something that is made of tensors and can become one."""
 
+    __array_ufunc__ = None  # NumPy leaves `array * tensor` to us
+    graph: Graph
+    dtype: DType
+
+    def to_tensor(self) -> "Tensor":
+        raise NotImplementedError
+
+    def fetches(self) -> Any:
+        """Its tensors, in the structure that a session gives for it."""
+        raise NotImplementedError
+
+    __add__, __radd__ = _binary("add", "add")
+    __sub__, __rsub__ = _binary("subtract", "sub")
+    __mul__, __rmul__ = _binary("multiply", "mul")
+    __truediv__, __rtruediv__ = _binary("truediv", "truediv")
+    __floordiv__, __rfloordiv__ = _binary("floordiv", "floordiv")
+    __mod__, __rmod__ = _binary("mod", "mod")
+    __pow__, __rpow__ = _binary("pow", "pow")
+    __matmul__, __rmatmul__ = _binary("matmul", "matmul")
+    __and__, __rand__ = _binary("logical_and", "and")
+    __or__, __ror__ = _binary("logical_or", "or")
+    __xor__, __rxor__ = _binary("logical_xor", "xor")
+    __lt__, __le__ = _unary("less"), _unary("less_equal")
+    __gt__, __ge__ = _unary("greater"), _unary("greater_equal")
+    __neg__, __abs__, __invert__ = _unary("negative"), _unary("abs"), _unary("logical_not")
+
+
+class Tensor(TensorLike):
     def __init__(self, op: Operation, dtype: DType, shape: Any) -> None:
         self.op, self.dtype, self.shape = op, dtype, TensorShape(shape)
         self.graph = op.graph
@@ -137,6 +180,12 @@ class Tensor:
         if count is None:
             return not self.dtype.is_floating and (self.shape.rank or 0) <= 1
         return count <= LARGEST_FOLDED
+
+    def to_tensor(self) -> "Tensor":
+        return self
+
+    def fetches(self) -> Any:
+        return self
 
     def get_shape(self) -> TensorShape:
         return self.shape
@@ -173,21 +222,6 @@ class Tensor:
     def __repr__(self) -> str:
         kind = type(self).__name__
         return f"<tf.{kind} '{self.name}' shape={self.shape} dtype={self.dtype.name}>"
-
-    __add__, __radd__ = _binary("add", "add")
-    __sub__, __rsub__ = _binary("subtract", "sub")
-    __mul__, __rmul__ = _binary("multiply", "mul")
-    __truediv__, __rtruediv__ = _binary("truediv", "truediv")
-    __floordiv__, __rfloordiv__ = _binary("floordiv", "floordiv")
-    __mod__, __rmod__ = _binary("mod", "mod")
-    __pow__, __rpow__ = _binary("pow", "pow")
-    __matmul__, __rmatmul__ = _binary("matmul", "matmul")
-    __and__, __rand__ = _binary("logical_and", "and")
-    __or__, __ror__ = _binary("logical_or", "or")
-    __xor__, __rxor__ = _binary("logical_xor", "xor")
-    __lt__, __le__ = _unary("less"), _unary("less_equal")
-    __gt__, __ge__ = _unary("greater"), _unary("greater_equal")
-    __neg__, __abs__, __invert__ = _unary("negative"), _unary("abs"), _unary("logical_not")
 
 
 class State(Tensor):

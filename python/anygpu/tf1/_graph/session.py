@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any, Self, TypeVar
@@ -9,16 +10,18 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 import anygpu as ag
+from anygpu._checks import verify
 from anygpu._front_ends import say_once
 from anygpu._programs import on_host
 from anygpu.tf1._graph import devices, dtypes, errors
 from anygpu.tf1._graph.building import host_array
 from anygpu.tf1._graph.graph import Graph, defaults, get_default_graph
 from anygpu.tf1._graph.lowering import Lowering
-from anygpu.tf1._graph.nodes import Operation, State, Tensor
+from anygpu.tf1._graph.nodes import Operation, State, Tensor, TensorLike
 
 Resource = TypeVar("Resource")
 _running: ContextVar["Session"] = ContextVar("session")
+_deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 
 
 def current_session() -> "Session":
@@ -26,8 +29,23 @@ def current_session() -> "Session":
     return _running.get()
 
 
+def seconds_left() -> float | None:
+    """How long an operation of this run may still wait. None means without end."""
+    deadline = _deadline.get()
+    return None if deadline is None else max(deadline - time.monotonic(), 0)
+
+
+@contextlib.contextmanager
+def _within(milliseconds: int) -> Iterator[None]:
+    token = _deadline.set(time.monotonic() + milliseconds / 1000 if milliseconds > 0 else None)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
 def _fed(tensor: Tensor, value: Any) -> Any:
-    if isinstance(value, Tensor):
+    if isinstance(value, TensorLike):
         raise TypeError(f"{tensor.name} can be fed numbers, strings or arrays, but not {value}")
     if tensor.dtype is dtypes.string:
         value = host_array(value, dtypes.string)
@@ -52,9 +70,7 @@ def _tensorflows_errors() -> Iterator[None]:
     try:
         yield
     except (ValueError, TypeError, IndexError) as error:
-        if not hasattr(error, "__notes__"):
-            raise
-        message = "\n".join([str(error), *error.__notes__])
+        message = "\n".join([str(error), *getattr(error, "__notes__", ())])
         raise errors.InvalidArgumentError(message=message) from error
 
 
@@ -68,6 +84,7 @@ class Plan:
         self.written = list(lowering.written)
         self.state = [x for x in lowering.inputs if isinstance(x, State) and x not in feeds]
         self.placements = {op.device for op in lowering.operations}
+        self.has_effects = any(op.kernel and op.kernel.has_effect for op in lowering.operations)
         for x in lowering.inputs:
             if x not in feeds and not isinstance(x, State):
                 raise errors.InvalidArgumentError(
@@ -87,6 +104,8 @@ class Session:
         self._plans: dict[object, Plan] = {}
         self._resources: dict[object, Any] = {}
         self._lock = threading.RLock()
+        self._update_lock = threading.Lock()
+        self._timeout_in_ms = 0 if config is None else config.operation_timeout_in_ms
         self._scopes = contextlib.ExitStack()
         say_once(f"{devices.name_of(self.device)} is {self.device.id}, {self.device.name}")
 
@@ -95,30 +114,43 @@ class Session:
         return self.graph.as_graph_def()
 
     def list_devices(self) -> list[Any]:
-        return devices.list_local_devices()
+        return devices.described([ag.Device("cpu"), self.device])
 
     def run(
         self,
         fetches: Any,
         feed_dict: Any = None,
-        options: object = None,
+        options: Any = None,
         run_metadata: object = None,
     ) -> Any:
         if self.is_closed:
             raise RuntimeError("Attempted to use a closed Session.")
         if fetches is None:
             raise TypeError("None cannot be fetched")
-        leaves, structure = ag.tree.flatten(fetches)
+        expanded = ag.tree.map(lambda x: x.fetches() if isinstance(x, TensorLike) else x, fetches)
+        leaves, structure = ag.tree.flatten(expanded)
         wanted = tuple(self._element(leaf) for leaf in leaves)
         feeds = self._feeds(feed_dict or {})
         plan = self.plan(wanted, frozenset(feeds))
-        with self.running(), _tensorflows_errors():
-            results = plan.program.run(self.values_of(plan.state) | feeds, self.device)
-        self.values.update(zip(plan.written, results[len(plan.tensors) :], strict=True))
-        rest = iter(results)
+        with _within((options and options.timeout_in_ms) or self._timeout_in_ms):
+            results = iter(self._execute(plan, feeds))
         return structure.filled(
-            [_fetched(next(rest)) if isinstance(each, Tensor) else None for each in wanted]
+            [_fetched(next(results)) if isinstance(each, Tensor) else None for each in wanted]
         )
+
+    def _execute(self, plan: Plan, feeds: dict[Any, Any]) -> list[Any]:
+        """Variables change only once the whole run is known to have succeeded."""
+        if plan.has_effects:  # a queue or an iterator may keep what the script will overwrite
+            feeds = {x: np.copy(v) if isinstance(v, np.ndarray) else v for x, v in feeds.items()}
+        # Threads take turns, so that none undoes another's update. One that may wait for a queue
+        # must not hold the others up.
+        takes_turns = plan.written and not plan.has_effects
+        with self._update_lock if takes_turns else contextlib.nullcontext():
+            with self.running(), _tensorflows_errors():
+                results = plan.program.run(self.values_of(plan.state) | feeds, self.device)
+                verify([x for x in results if isinstance(x, ag.Array)])
+            self.values.update(zip(plan.written, results[len(plan.tensors) :], strict=True))
+        return results
 
     def plan(self, fetches: tuple[Tensor | Operation, ...], feeds: frozenset[Tensor]) -> Plan:
         plan = self._plans.get((fetches, feeds))
@@ -201,6 +233,9 @@ class Session:
         for key, value in feed_dict.items():
             if isinstance(key, tuple):
                 feeds.update(self._feeds(dict(zip(key, value, strict=True))))
+            elif isinstance(key, TensorLike) and not isinstance(key, Tensor):
+                pairs = zip(key.fetches(), value, strict=False)
+                feeds.update(self._feeds({x: part for x, part in pairs if x is not None}))
             else:
                 tensor = self._element(key)
                 feeds[tensor] = _fed(tensor, value)

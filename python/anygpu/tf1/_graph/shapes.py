@@ -36,12 +36,14 @@ def _comparison(function: Callable[[int, int], bool]) -> Callable[..., Any]:
 class Dimension:
     def __init__(self, value: Any) -> None:
         self.value = dimension_value(value)
-        if self.value is not None and self.value < 0:
-            raise ValueError(f"an extent cannot be {self.value}; None stands for an unknown one")
+        if self.value is not None and (self.value < 0 or self.value != value):
+            raise ValueError(f"a dimension cannot be {value}; None stands for an unknown one")
 
     def __index__(self) -> int:
         if self.value is None:
-            raise TypeError("this extent is unknown until the graph runs; use tf.shape(x) for it")
+            raise TypeError(
+                "this dimension is unknown until the graph runs; use tf.shape(x) for it"
+            )
         return self.value
 
     def __hash__(self) -> int:

@@ -1,19 +1,28 @@
 """Functions that move elements about. They take strings too."""
 
 import math
+import operator
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
+
 import anygpu as ag
-from anygpu.tf1._graph import inference
+from anygpu._checks import check_indices
+from anygpu.tf1._graph import dtypes, inference
 from anygpu.tf1._graph.building import (
+    Function,
     Name,
+    Takes,
     alike,
     apply,
     apply_several,
     convert_to_tensor,
     either,
+    one_of,
+    require_rank,
+    typed,
 )
 from anygpu.tf1._graph.nodes import Tensor
 
@@ -26,7 +35,7 @@ def identity(input: Any, name: Name = None) -> Tensor:
 def stop_gradient(input: Any, name: Name = None) -> Tensor:
     x = convert_to_tensor(input)
     return apply(
-        "StopGradient", ag.stop_gradient, [x], name=name, shape=x.shape, has_gradient=False
+        "StopGradient", ag.stop_gradient, [x], name=name, shape=x.shape, moves=1, has_gradient=False
     )
 
 
@@ -35,8 +44,9 @@ def ensure_shape(x: Any, shape: Any, name: Name = None) -> Tensor:
         known.assert_is_compatible_with(array.shape)
         return array
 
-    known = convert_to_tensor(x).shape.merge_with(shape)
-    return apply("EnsureShape", checked, [x], name=name, shape=known, moves=1)
+    tensor = convert_to_tensor(x)
+    known = tensor.shape.merge_with(shape)
+    return apply("EnsureShape", checked, [tensor], name=name, shape=known, moves=1)
 
 
 def reshape(tensor: Any, shape: Any, name: Name = None) -> Tensor:
@@ -49,9 +59,13 @@ def reshape(tensor: Any, shape: Any, name: Name = None) -> Tensor:
 
 def flatten(inputs: Any, name: Name = None, data_format: str = "channels_last") -> Tensor:
     def as_rows(x: ag.Array) -> ag.Array:
-        x = ag.moveaxis(x, 1, -1) if data_format == "channels_first" else x
+        x = ag.moveaxis(x, 1, -1) if data_format == "channels_first" and x.ndim > 1 else x
         return x.reshape(len(x), math.prod(x.shape[1:]))
 
+    if data_format not in ("channels_first", "channels_last"):
+        raise ValueError(
+            f'flatten: data_format is "channels_first" or "channels_last", not {data_format!r}'
+        )
     return apply("Reshape", as_rows, [inputs], name=name or "flatten")
 
 
@@ -61,41 +75,62 @@ def transpose(
     return apply("Transpose", ag.permute_dims, [a], perm, name=name, moves=1)
 
 
-def matrix_transpose(a: Any, name: Name = None) -> Tensor:
+def matrix_transpose(a: Any, name: Name = "matrix_transpose", conjugate: bool = False) -> Tensor:
     return apply("Transpose", ag.matrix_transpose, [a], name=name, moves=1)
 
 
+def _given(kind: str, axis: Any) -> Any:
+    """The engine would take None for all axes."""
+    if axis is None:
+        raise ValueError(f"{kind}: needs an axis")
+    return axis
+
+
 def expand_dims(input: Any, axis: Any = None, name: Name = None, dim: Any = None) -> Tensor:
-    return apply("ExpandDims", ag.expand_dims, [input], either(axis, dim), name=name, moves=1)
+    def expanded(x: ag.Array, place: Any) -> ag.Array:
+        return ag.expand_dims(x, np.array(place).item())
+
+    place = _given("expand_dims", one_of(axis=axis, dim=dim))
+    return apply("ExpandDims", expanded, [input], place, name=name, moves=1)
 
 
 def squeeze(input: Any, axis: Any = None, name: Name = None, squeeze_dims: Any = None) -> Tensor:
-    x, axes = convert_to_tensor(input), either(axis, squeeze_dims)
-    if axes is None or axes == []:
-        return apply("Squeeze", ag.squeeze, [x], name=name, moves=1)
-    dropped = [axes] if isinstance(axes, int) else axes
+    x = convert_to_tensor(input)
+    axes = np.ravel(either(one_of(axis=axis, squeeze_dims=squeeze_dims), [])).tolist()
     shape = None
-    if x.shape:
-        gone = {each % len(x.shape) for each in dropped}
-        shape = [each for i, each in enumerate(x.shape.as_list()) if i not in gone]
-    return apply("Squeeze", ag.squeeze, [x], dropped, name=name, shape=shape, moves=1)
-
-
-def _parts(kind: str, values: Any) -> list[Tensor]:
-    return unstack(values) if isinstance(values, Tensor) else alike(kind, list(values))
+    if x.shape and axes:
+        sizes = x.shape.as_list()
+        if not all(-len(sizes) <= i < len(sizes) and sizes[i] in (1, None) for i in axes):
+            raise ValueError(f"squeeze: the axes {axes} of {x} must exist and have size 1")
+        axes = sorted({each % len(sizes) for each in axes})
+        shape = [each for i, each in enumerate(sizes) if i not in axes]
+    elif x.shape.is_fully_defined():
+        shape = [each for each in x.shape.as_list() if each != 1]
+    return apply("Squeeze", ag.squeeze, [x], axes or None, name=name, shape=shape, moves=1)
 
 
 def concat(values: Any, axis: Any, name: Name = "concat") -> Tensor:
     if isinstance(values, int):
         raise TypeError("concat: since TensorFlow 1.0 the values come first, and then the axis")
-    parts = [values] if isinstance(values, Tensor) else alike("Concat", list(values))
-    return apply(
-        "ConcatV2", lambda *x: ag.concat(x[:-1], x[-1]), parts, axis, name=name, moves=len(parts)
+    parts = alike("Concat", list(values) if isinstance(values, list | tuple) else [values])
+    if len(parts) == 1:
+        return identity(parts[0], name)
+    result = apply(
+        "ConcatV2",
+        lambda *x: ag.concat(x[:-1], x[-1]),
+        parts,
+        _given("concat", axis),
+        name=name,
+        moves=len(parts),
     )
+    result.op.attributes["axis"] = inference.known_value(axis)
+    return result
 
 
 def stack(values: Any, axis: int = 0, name: Name = "stack") -> Tensor:
-    parts = _parts("Pack", values)
+    if axis == 0 and (not isinstance(values, list | tuple) or not values):
+        return convert_to_tensor(values, name=name)
+    parts = unstack(values) if isinstance(values, Tensor) else alike("Pack", list(values))
     return apply("Pack", lambda *x: ag.stack(x, axis), parts, name=name, moves=len(parts))
 
 
@@ -105,13 +140,19 @@ def unstack(
     x = convert_to_tensor(value)
     count = either(num, x.shape[axis].value)
     if count is None:
-        raise ValueError(f"unstack: the extent of axis {axis} of {x} is unknown; pass num")
+        raise ValueError(f"unstack: the size of axis {axis} of {x} is unknown; pass num")
     shape = x.shape.as_list() if x.shape else None
     if shape:
         del shape[axis]
+
+    def parts(array: ag.Array) -> Any:
+        if array.shape[axis] != count:
+            raise ValueError(f"unstack: axis {axis} of {array.shape} does not have {count} parts")
+        return ag.unstack(array, axis)
+
     return apply_several(
         "Unpack",
-        lambda x: ag.unstack(x, axis),
+        parts,
         [x],
         name=name,
         dtypes_given=[x.dtype] * int(count),
@@ -127,15 +168,17 @@ def split(
         if isinstance(sizes, int):
             return ag.split(x, sizes, along)
         rest = x.shape[along] - sum(each for each in sizes if each != -1)
-        if rest < 0 or (rest and -1 not in sizes):
+        if rest < 0 or min(sizes) < -1 or sizes.count(-1) > 1 or (rest and -1 not in sizes):
             raise ValueError(f"split: the sizes {sizes} do not add up to {x.shape[along]}")
         return ag.split(x, list(accumulate(rest if n == -1 else n for n in sizes))[:-1], along)
 
     x, sizes = convert_to_tensor(value), num_or_size_splits
     if isinstance(sizes, Tensor):
-        count = either(num, sizes.shape[0].value)
+        require_rank(sizes, "split: a tensor of sizes", 1)
+        if (count := either(num, sizes.shape[0].value)) is None:
+            raise ValueError(f"split: the length of {sizes} is unknown; pass num")
     else:
-        count = len(sizes) if hasattr(sizes, "__len__") else int(sizes)
+        count = len(sizes) if hasattr(sizes, "__len__") else operator.index(sizes)
     parts = apply_several(
         "Split", cut, [x], sizes, axis, name=name, dtypes_given=[x.dtype] * count, moves=1
     )
@@ -148,7 +191,12 @@ def split(
 
 
 def tile(input: Any, multiples: Any, name: Name = None) -> Tensor:
-    return apply("Tile", ag.tile, [input], multiples, name=name, moves=1)
+    def tiled(x: ag.Array, counts: Any) -> ag.Array:
+        if np.shape(counts) != (x.ndim,):
+            raise ValueError(f"tile: {x.shape} needs one multiple for each axis, not {counts}")
+        return ag.tile(x, counts)
+
+    return apply("Tile", tiled, [input], multiples, name=name, moves=1)
 
 
 def broadcast_to(input: Any, shape: Any, name: Name = None) -> Tensor:
@@ -158,14 +206,32 @@ def broadcast_to(input: Any, shape: Any, name: Name = None) -> Tensor:
 def pad(
     tensor: Any, paddings: Any, mode: str = "CONSTANT", name: Name = None, constant_values: Any = 0
 ) -> Tensor:
-    def padded(x: ag.Array, widths: Any, value: Any) -> ag.Array:
-        return ag.pad(x, widths, mode.lower(), value)
+    def padded(x: ag.Array, value: ag.Array, widths: Any) -> ag.Array:
+        if np.shape(widths) != (x.ndim, 2):
+            raise ValueError(f"pad: {x.shape} needs a pair of widths for each axis, not {widths}")
+        if own == "constant":
+            return ag.pad(x, widths, own, value)
+        if any(max(pair) > n - (own == "reflect") for pair, n in zip(widths, x.shape, strict=True)):
+            raise ValueError(f"pad: {x.shape} is too small to be mirrored into {widths}")
+        return ag.pad(x, widths, own)
 
-    return apply("Pad", padded, [tensor], paddings, constant_values, name=name, moves=1)
+    if (own := mode.lower()) not in ("constant", "reflect", "symmetric"):
+        raise ValueError(f'pad: the mode is "CONSTANT", "REFLECT" or "SYMMETRIC", not {mode!r}')
+    x = convert_to_tensor(tensor)
+    is_default = x.dtype is dtypes.string and isinstance(constant_values, int)
+    value = convert_to_tensor("" if is_default else constant_values, x.dtype)
+    require_rank(value, "pad: constant_values", 0)
+    if isinstance(constant_values, Tensor):
+        value = stop_gradient(value)
+    return apply("Pad", padded, [x, value], paddings, name=name, moves=2)
 
 
 def reverse(tensor: Any, axis: Any, name: Name = None) -> Tensor:
-    return apply("ReverseV2", ag.flip, [tensor], axis, name=name, moves=1)
+    def flipped(x: ag.Array, axes: Any) -> ag.Array:
+        # Before TensorFlow 1.0 there was a bool for each axis. Now those count as 0 and 1.
+        return ag.flip(x, [int(each) for each in np.ravel(axes)]) if np.size(axes) else x
+
+    return apply("ReverseV2", flipped, [tensor], _given("reverse", axis), name=name, moves=1)
 
 
 def reverse_sequence(
@@ -177,25 +243,39 @@ def reverse_sequence(
     seq_dim: int | None = None,
     batch_dim: int | None = None,
 ) -> Tensor:
-    axes = either(batch_axis, batch_dim) or 0, either(seq_axis, seq_dim)
+    along = _given("reverse_sequence", one_of(seq_axis=seq_axis, seq_dim=seq_dim))
+    axes = one_of(batch_axis=batch_axis, batch_dim=batch_dim) or 0, along
 
     def turned(x: ag.Array, lengths: ag.Array) -> ag.Array:
         rows = ag.moveaxis(x, axes, (0, 1))
+        if lengths.shape != rows.shape[:1]:
+            raise ValueError(
+                f"reverse_sequence: {len(rows)} sequences need as many lengths, not {lengths.shape}"
+            )
+        lengths = check_indices(lengths, rows.shape[1] + 1, "reverse_sequence", noun="length")
         steps = ag.arange(rows.shape[1], dtype=lengths.dtype, device=x.device)
         sources = ag.where(steps < lengths[:, None], lengths[:, None] - 1 - steps, steps)
         sources = sources.reshape(*sources.shape, *[1] * (x.ndim - 2))
         return ag.moveaxis(ag.take_along_axis(rows, sources, 1), (0, 1), axes)
 
     x = convert_to_tensor(input)
-    return apply("ReverseSequence", turned, [x, seq_lengths], name=name, shape=x.shape, moves=1)
+    ends = typed("ReverseSequence", seq_lengths, Takes.INTEGERS)
+    return apply("ReverseSequence", turned, [x, ends], name=name, shape=x.shape, moves=1)
 
 
 def roll(input: Any, shift: Any, axis: Any, name: Name = None) -> Tensor:
-    return apply("Roll", ag.roll, [input], shift, axis, name=name, moves=1)
+    def rolled(x: ag.Array, shifts: Any, axes: Any) -> ag.Array:
+        if np.shape(shifts) != np.shape(axes):
+            raise ValueError(f"roll: the axes {axes} need as many shifts, not {shifts}")
+        return ag.roll(x, shifts, axes)
+
+    return apply("Roll", rolled, [input], shift, _given("roll", axis), name=name, moves=1)
 
 
 def meshgrid(*args: Any, indexing: str = "xy", name: Name = "meshgrid") -> list[Tensor]:
-    lines = alike("meshgrid", args)
+    if indexing not in ("xy", "ij"):
+        raise ValueError(f'meshgrid: indexing is "xy" or "ij", not {indexing!r}')
+    lines = [convert_to_tensor(each) for each in args]
     return apply_several(
         "meshgrid",
         lambda *x: ag.meshgrid(*x, indexing=indexing),
@@ -209,19 +289,30 @@ def _regrouped(x: ag.Array, parts: Sequence[int], result: Sequence[int]) -> ag.A
     return ag.swapaxes(x.reshape(len(x), *parts), 2, 3).reshape(len(x), *result)
 
 
-def depth_to_space(input: Any, block_size: int, name: Name = None) -> Tensor:
-    def spread(x: ag.Array) -> ag.Array:
-        _, height, width, depth = x.shape
-        n, channels = block_size, depth // block_size**2
-        return _regrouped(x, (height, width, n, n * channels), (height * n, width * n, channels))
+def _on_blocks(kind: str, function: Function) -> Function:
+    def op(input: Any, block_size: int, name: Name = None, data_format: str = "NHWC") -> Tensor:
+        if data_format not in ("NHWC", "NCHW"):
+            raise ValueError(f'{kind}: data_format is "NHWC" or "NCHW", not {data_format!r}')
+        axis = data_format.index("C")
 
-    return apply("DepthToSpace", spread, [input], name=name)
+        def moved(x: ag.Array) -> ag.Array:
+            return ag.moveaxis(function(ag.moveaxis(x, axis, -1), block_size), -1, axis)
+
+        return apply(kind, moved, [input], name=name)
+
+    return op
 
 
-def space_to_depth(input: Any, block_size: int, name: Name = None) -> Tensor:
-    def gathered(x: ag.Array) -> ag.Array:
-        n = block_size
-        height, width, channels = x.shape[1] // n, x.shape[2] // n, x.shape[3]
-        return _regrouped(x, (height, n, width, n * channels), (height, width, n * n * channels))
+def _spread(x: ag.Array, n: int) -> ag.Array:
+    _, height, width, depth = x.shape
+    channels = depth // n**2
+    return _regrouped(x, (height, width, n, n * channels), (height * n, width * n, channels))
 
-    return apply("SpaceToDepth", gathered, [input], name=name)
+
+def _gathered(x: ag.Array, n: int) -> ag.Array:
+    height, width, channels = x.shape[1] // n, x.shape[2] // n, x.shape[3]
+    return _regrouped(x, (height, n, width, n * channels), (height, width, n * n * channels))
+
+
+depth_to_space = _on_blocks("DepthToSpace", _spread)
+space_to_depth = _on_blocks("SpaceToDepth", _gathered)

@@ -1,7 +1,7 @@
 """The part of a graph that a loop or a branch runs."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from anygpu._programs import Need, on_device
 from anygpu.tf1._graph.building import Name, add_operation
@@ -32,7 +32,8 @@ class Body:
             return (each.op if isinstance(each, Tensor) else each).number < start
 
         lowering = Lowering(results, is_outside)
-        self.parameters = parameters
+        self.start, self.parameters = start, parameters
+        self.operations = lowering.operations
         self.results = [each for each in results if isinstance(each, Tensor)]
         self.written = list(lowering.written)
         self._program = lowering.program(self.results, lambda x: x not in parameters)
@@ -60,6 +61,36 @@ class Body:
         return arrays[:count], dict(zip(self.written, arrays[count:], strict=True))
 
 
+def stepper(body: Body, read: Values, state: Values) -> Callable[[Any, Any], Any]:
+    """From (carries, state) and slices to the next pair and the outputs."""
+
+    def step(carried: Any, slices: Any) -> Any:
+        carries, values = carried
+        now = dict(zip(state, values, strict=True))
+        results, written = body([*carries, *slices], read | now)
+        after = [(now | written)[x] for x in state]
+        return (results[: len(carries)], after), results[len(carries) :]
+
+    return step
+
+
+class Construct(NamedTuple):
+    """A loop or a branch. Its inputs are its operands, what it only reads, and what it writes."""
+
+    bodies: Sequence[Body]
+    operand_count: int
+    read: Sequence[Tensor]
+    written: Sequence[Tensor]
+
+    def split(self, inputs: Sequence[Any]) -> tuple[Sequence[Any], Values, Values]:
+        first, last = self.operand_count, self.operand_count + len(self.read)
+        return (
+            inputs[:first],
+            dict(zip(self.read, inputs[first:last], strict=True)),
+            dict(zip(self.written, inputs[last:], strict=True)),
+        )
+
+
 def add_construct(
     kind: str,
     function: Callable[[Sequence[Any], Values, Values], tuple[Sequence[Any], Values]],
@@ -75,20 +106,16 @@ def add_construct(
     written = list(dict.fromkeys(x for body in bodies for x in body.written))
     captured = dict.fromkeys(x for body in bodies for x in body.captured)
     read = [x for x in captured if x not in written]
-    first, last = len(operands), len(operands) + len(read)
+    construct, last = Construct(bodies, len(operands), read, written), len(operands) + len(read)
 
     def run(*values: Any) -> list[Any]:
-        results, state = function(
-            values[:first],
-            dict(zip(read, values[first:last], strict=True)),
-            dict(zip(written, values[last:], strict=True)),
-        )
+        results, state = function(*construct.split(values))
         return [*results, *(state[x] for x in written)]
 
     needs = [need for _, need in operands]
     needs += [Need.HOST if any(b.needs_on_host(x) for b in bodies) else Need.DEVICE for x in read]
     writes = {last + i: len(types) + i for i in range(len(written))}
-    return add_operation(
+    op = add_operation(
         kind,
         Kernel(run, needs + [Need.DEVICE] * len(written), writes=writes),
         [*(x for x, _ in operands), *read, *written],
@@ -96,3 +123,5 @@ def add_construct(
         name,
         [op for body in bodies for op in body.control_inputs],
     )
+    op.attributes["construct"] = construct
+    return op

@@ -1,18 +1,29 @@
 """Groups of operations, branches and loops."""
 
 import builtins
-from collections.abc import Callable, Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import anygpu as ag
+from anygpu._checks import check
 from anygpu._programs import Need
 from anygpu.tf1._graph import dtypes, inference
-from anygpu.tf1._graph.building import Function, Name, convert_to_tensor, either
-from anygpu.tf1._graph.graph import control_dependencies
+from anygpu.tf1._graph.building import (
+    Function,
+    Name,
+    Takes,
+    apply,
+    convert_to_tensor,
+    one_of,
+    typed,
+)
+from anygpu.tf1._graph.graph import control_dependencies, name_scope
 from anygpu.tf1._graph.nodes import Operation, Tensor
 from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._ops import arranging, elementwise
-from anygpu.tf1._ops.bodies import Body, Values, add_construct, parameter, start_body
+from anygpu.tf1._ops.bodies import Body, Values, add_construct, parameter, start_body, stepper
+from anygpu.tf1._ops.indexed_slices import IndexedSlices, mapped
 
 
 def group(*inputs: Any, name: Name = None) -> Operation:
@@ -26,7 +37,7 @@ def no_op(name: Name = None) -> Operation:
 
 def tuple(tensors: Sequence[Any], name: Name = None, control_inputs: Any = None) -> list[Any]:
     with control_dependencies([group(tensors, control_inputs, name=name)]):
-        return [None if each is None else arranging.identity(each) for each in tensors]
+        return [None if each is None else mapped(arranging.identity, each) for each in tensors]
 
 
 def _tensors(nested: Any, models: Sequence[Tensor] | None = None) -> list[Tensor]:
@@ -35,15 +46,44 @@ def _tensors(nested: Any, models: Sequence[Tensor] | None = None) -> list[Tensor
         raise ValueError(
             f"the loop carries {len(models)} tensors, but its step gives {len(leaves)}"
         )
+    if any(isinstance(leaf, IndexedSlices) for leaf in leaves):
+        raise NotImplementedError(
+            "a loop cannot carry IndexedSlices; make them dense with tf.convert_to_tensor"
+        )
     kinds = [None] * len(leaves) if models is None else [each.dtype for each in models]
     return [convert_to_tensor(leaf, kind) for leaf, kind in zip(leaves, kinds, strict=True)]
 
 
-def _branch(function: Callable[[], Any]) -> builtins.tuple[Body, list[Any], Any]:
-    start = start_body()
-    leaves, structure = ag.tree.flatten(function())
-    results = [each if isinstance(each, Operation) else convert_to_tensor(each) for each in leaves]
-    return Body(start, [], results), results, structure
+def _truth(kind: str, value: Any) -> Tensor:
+    truth = typed(kind, value, Takes.BOOLS)
+    if any(size not in (1, None) for size in truth.shape.extents or ()):
+        raise ValueError(f"{kind} must be one bool, not {truth}; use tf.where for many")
+    return truth
+
+
+def _branch(function: Callable[[], Any], strict: bool) -> builtins.tuple[Body, list[Any], Any]:
+    """Slices are taken apart, so that they stay sparse."""
+    start, given = start_body(), function()
+    if not strict and type(given) in (list, builtins.tuple) and len(given) == 1:
+        given = given[0]
+    whole = ag.tree.map(lambda x: x.fetches() if isinstance(x, IndexedSlices) else x, given)
+    results = [
+        x if isinstance(x, Operation) else convert_to_tensor(x) for x in ag.tree.leaves(whole)
+    ]
+    return Body(start, [], results), results, given
+
+
+def _filled_like(model: Any, leaves: Iterator[Any]) -> Any:
+    def take(x: Any) -> Any:
+        if isinstance(x, IndexedSlices):
+            return IndexedSlices(*ag.tree.map(lambda _: next(leaves), x.fetches()))
+        return next(leaves)
+
+    return ag.tree.map(take, model)
+
+
+def _keys_in(structure: Any) -> list[Any]:
+    return [*structure.keys, *(key for child in structure.children for key in _keys_in(child))]
 
 
 def cond(
@@ -55,12 +95,14 @@ def cond(
     fn1: Any = None,
     fn2: Any = None,
 ) -> Any:
-    truth = convert_to_tensor(pred)
-    (first, leaves, structure), (second, *_) = map(
-        _branch, (either(true_fn, fn1), either(false_fn, fn2))
-    )
-    if [x.dtype for x in first.results] != [x.dtype for x in second.results]:
-        raise ValueError(f"cond: its branches give {first.results} and {second.results}")
+    truth = _truth("cond: pred", pred)
+    functions = one_of(true_fn=true_fn, fn1=fn1), one_of(false_fn=false_fn, fn2=fn2)
+    if not all(map(callable, functions)):
+        raise TypeError("cond: true_fn and false_fn must both be functions")
+    (first, leaves, given), (second, _, other) = (_branch(each, strict) for each in functions)
+    keys = [_keys_in(ag.tree.flatten(each)[1]) for each in (given, other)]
+    if [x.dtype for x in first.results] != [x.dtype for x in second.results] or keys[0] != keys[1]:
+        raise ValueError(f"cond: its branches must give the same types, not {given} and {other}")
 
     def choose(operands: Sequence[Any], read: Values, state: Values) -> Any:
         def run(body: Body) -> Any:
@@ -81,12 +123,18 @@ def cond(
     operand = truth, Need.EITHER if truth.varies else Need.HOST
     op = add_construct("If", choose, [operand], [first, second], types, name or "cond")
     outputs = iter(op.outputs)
-    result = structure.filled([op if isinstance(x, Operation) else next(outputs) for x in leaves])
-    return (
-        result[0]
-        if not strict and isinstance(result, list | builtins.tuple) and len(result) == 1
-        else result
-    )
+    return _filled_like(given, (op if isinstance(x, Operation) else next(outputs) for x in leaves))
+
+
+def _guarded(x: Tensor, predicates: Sequence[Tensor], least: int, most: int) -> Tensor:
+    """The same, but it is an error unless so many predicates are true."""
+
+    def checked(value: ag.Array, *truths: ag.Array) -> ag.Array:
+        count = sum(ag.astype(each, "int32") for each in truths)
+        value = check(value, count >= least, "case: no predicate is true, and there is no default")
+        return check(value, count <= most, "case: it is exclusive, but several predicates are true")
+
+    return apply("CheckCases", checked, [x, *predicates], shape=x.shape)
 
 
 def case(
@@ -94,26 +142,30 @@ def case(
     default: Any = None,
     exclusive: bool = False,
     strict: bool = False,
-    name: Name = None,
+    name: Name = "case",
 ) -> Any:
+    def chosen(first: int) -> Any:
+        if first == len(branches) - 1:
+            return branches[first]()
+        return cond(predicates[first], branches[first], lambda: chosen(first + 1), strict)
+
     pairs = list(pred_fn_pairs.items() if isinstance(pred_fn_pairs, dict) else pred_fn_pairs)
-    if not pairs or (len(pairs) == 1 and default is None):
-        return (pairs[0][1] if pairs else default)()
-    condition, branch = pairs[0]
-    return cond(condition, branch, lambda: case(pairs[1:], default, strict=strict), strict, name)
-
-
-def _stepper(body: Body, read: Values, state: Values) -> Function:
-    """From (carries, state) and slices to the next pair and the outputs."""
-
-    def step(carried: Any, slices: Any) -> Any:
-        carries, values = carried
-        now = dict(zip(state, values, strict=True))
-        results, written = body([*carries, *slices], read | now)
-        after = [(now | written)[x] for x in state]
-        return (results[: len(carries)], after), results[len(carries) :]
-
-    return step
+    if isinstance(pred_fn_pairs, dict) and not isinstance(pred_fn_pairs, OrderedDict):
+        pairs.sort(key=lambda pair: pair[0].name)  # as in TensorFlow
+    predicates = [_truth("case: each predicate", each) for each, _ in pairs]
+    branches = [each for _, each in pairs] + ([] if default is None else [default])
+    limits = int(default is None), 1 if exclusive else len(pairs)
+    with name_scope(name, "case", predicates):
+        if len(branches) == 1:
+            return ag.tree.map(
+                lambda x: (
+                    _guarded(x, predicates, *limits) if isinstance(x, Tensor) and pairs else x
+                ),
+                chosen(0),
+            )
+        if limits != (0, len(pairs)):
+            predicates[0] = _guarded(predicates[0], predicates, *limits)
+        return chosen(0)
 
 
 def _add_scan(
@@ -129,7 +181,7 @@ def _add_scan(
         steps = None if length is None else int(operands[-1])
         slices = list(operands[count : count + len(sequences)])
         start = list(operands[:count]), list(state.values())
-        (last, after), stacks = ag.scan(_stepper(body, read, state), start, slices, steps, reverse)
+        (last, after), stacks = ag.scan(stepper(body, read, state), start, slices, steps, reverse)
         return [*last, *stacks], dict(zip(state, after, strict=True))
 
     operands = [(x, Need.DEVICE) for x in (*carries, *sequences)]
@@ -137,8 +189,9 @@ def _add_scan(
     steps = TensorShape([sequences[0].shape[0] if sequences else None])
     types = [(x.dtype, x.shape) for x in body.results[:count]]
     types += [(x.dtype, steps.concatenate(x.shape)) for x in body.results[count:]]
-    outputs = add_construct("Scan", run, operands, [body], types, None).outputs
-    return outputs[:count], outputs[count : len(types)]
+    op = add_construct("Scan", run, operands, [body], types, None)
+    op.attributes.update(carry_count=count, reverse=reverse)
+    return op.outputs[:count], op.outputs[count : len(types)]
 
 
 def _scan(
@@ -147,6 +200,8 @@ def _scan(
     """As anygpu.scan, for tensors."""
     carries, sequences = _tensors(initial), _tensors(elems)
     carried, sliced = ag.tree.flatten(initial)[1], ag.tree.flatten(elems)[1]
+    if any(x.shape.rank == 0 for x in sequences):
+        raise ValueError("elems must have an axis to go along; a list counts as several of them")
     start = start_body()
     inner = [parameter(x.dtype, x.shape) for x in carries]
     slices = [parameter(x.dtype, x.shape[1:]) for x in sequences]
@@ -171,32 +226,83 @@ def _fold(fn: Function, elems: Any, initializer: Any, reverse: bool) -> builtins
     return last, ag.tree.map(lambda x, y: arranging.concat([x[None], y][::order], 0), first, rest)
 
 
+def _finished(results: Any, back_prop: bool) -> Any:
+    return results if back_prop else ag.tree.map(arranging.stop_gradient, results)
+
+
+# Steps always run in turn and in the device's memory, and all have the same shapes. So
+# parallel_iterations, swap_memory and infer_shape cannot change a result.
 def scan(
-    fn: Function, elems: Any, initializer: Any = None, reverse: bool = False, **tuning: Any
+    fn: Function,
+    elems: Any,
+    initializer: Any = None,
+    parallel_iterations: int = 10,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    infer_shape: bool = True,
+    reverse: bool = False,
+    name: Name = None,
 ) -> Any:
-    return _fold(fn, elems, initializer, reverse)[1]
+    with name_scope(name, "scan", ag.tree.leaves(elems)):
+        return _finished(_fold(fn, elems, initializer, reverse)[1], back_prop)
 
 
-def foldl(fn: Function, elems: Any, initializer: Any = None, **tuning: Any) -> Any:
-    return _fold(fn, elems, initializer, False)[0]
+def _folding(default_name: str, reverse: bool) -> Function:
+    def op(
+        fn: Function,
+        elems: Any,
+        initializer: Any = None,
+        parallel_iterations: int = 10,
+        back_prop: bool = True,
+        swap_memory: bool = False,
+        name: Name = None,
+    ) -> Any:
+        with name_scope(name, default_name, ag.tree.leaves(elems)):
+            return _finished(_fold(fn, elems, initializer, reverse)[0], back_prop)
+
+    return op
 
 
-def foldr(fn: Function, elems: Any, initializer: Any = None, **tuning: Any) -> Any:
-    return _fold(fn, elems, initializer, True)[0]
+foldl, foldr = _folding("foldl", reverse=False), _folding("foldr", reverse=True)
 
 
-def map_fn(fn: Function, elems: Any, dtype: Any = None, **tuning: Any) -> Any:
-    return _scan(lambda _, element: ([], fn(element)), [], elems)[1]
+def map_fn(
+    fn: Function,
+    elems: Any,
+    dtype: Any = None,
+    parallel_iterations: int | None = None,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    infer_shape: bool = True,
+    name: Name = None,
+) -> Any:
+    def step(_: object, element: Any) -> Any:
+        result = fn(element)
+        if dtype is None:
+            return [], result
+        leaves, kinds = ag.tree.leaves(result), ag.tree.flatten(dtype)
+        if len(leaves) != len(kinds[0]):
+            raise ValueError(f"map_fn: dtype is {dtype}, but the function gives {result}")
+        return [], kinds[1].filled(map(convert_to_tensor, leaves, kinds[0]))
+
+    with name_scope(name, "map", ag.tree.leaves(elems)):
+        return _finished(_scan(step, [], elems)[1], back_prop)
 
 
 def _add_while(goes_on: Body, step: Body, carries: list[Tensor]) -> list[Tensor]:
     def run(operands: Sequence[Any], read: Values, state: Values) -> Any:
-        def holds(carried: Any) -> Any:
-            return goes_on(carried[0], read | dict(zip(state, carried[1], strict=True)))[0][0]
+        def tested(carries: Any, values: Any) -> Any:
+            """The condition may change state too, as a random draw does."""
+            now = dict(zip(state, values, strict=True))
+            (truth,), written = goes_on(carries, read | now)
+            return truth, (carries, [(now | written)[x] for x in state])
 
-        advance = _stepper(step, read, state)
-        start = list(operands), list(state.values())
-        last, after = ag.while_loop(holds, lambda carried: advance(carried, [])[0], start)
+        advance = stepper(step, read, state)
+        _, (last, after) = ag.while_loop(
+            lambda pair: pair[0],
+            lambda pair: tested(*advance(pair[1], [])[0]),
+            tested(list(operands), state.values()),
+        )
         return last, dict(zip(state, after, strict=True))
 
     operands = [(x, Need.DEVICE) for x in carries]
@@ -224,24 +330,11 @@ def _step_count(
     return _add_while(Body(start, own, [truth]), step, [convert_to_tensor(0), *firsts])[0]
 
 
-def while_loop(
-    cond: Function,
-    body: Function,
-    loop_vars: Any,
-    shape_invariants: object = None,
-    maximum_iterations: Any = None,
-    **tuning: Any,
-) -> Any:
-    if maximum_iterations is not None:
-        return while_loop(
-            lambda i, x: elementwise.logical_and(i < maximum_iterations, cond(*x)),
-            lambda i, x: (i + 1, body(*x)),
-            (0, loop_vars),
-        )[1][0 if len(loop_vars) == 1 else slice(None)]
+def _loop(cond: Function, body: Function, loop_vars: Any) -> Any:
     carries, structure = _tensors(loop_vars), ag.tree.flatten(loop_vars)[1]
     start = start_body()
     inner = [parameter(x.dtype, x.shape) for x in carries]
-    truth = convert_to_tensor(cond(*structure.filled(inner)))
+    truth = _truth("while_loop: the condition", cond(*structure.filled(inner)))
     after = _tensors(body(*structure.filled(inner)), carries)
     for before, x in zip(carries, after, strict=True):
         if not before.shape.is_compatible_with(x.shape):
@@ -252,4 +345,37 @@ def while_loop(
         last = _add_while(Body(start, inner, [truth]), step, carries)
     else:
         last = _add_scan(step, carries, [], False, count)[0]
-    return structure.filled(last)[0] if len(loop_vars) == 1 else structure.filled(last)
+    return structure.filled(last)
+
+
+def while_loop(
+    cond: Function,
+    body: Function,
+    loop_vars: Any,
+    shape_invariants: Any = None,
+    parallel_iterations: int = 10,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    name: Name = None,
+    maximum_iterations: Any = None,
+    return_same_structure: bool = False,
+) -> Any:
+    """No tensor may change its shape, even where shape_invariants allow that."""
+    if parallel_iterations < 1:
+        raise TypeError(f"while_loop: parallel_iterations cannot be {parallel_iterations}")
+    if shape_invariants is not None:
+        shapes = ag.tree.leaves(shape_invariants)
+        for x, shape in zip(_tensors(loop_vars), shapes, strict=True):
+            x.shape.assert_is_compatible_with(shape)
+    with name_scope(name, "while", ag.tree.leaves(loop_vars)):
+        if maximum_iterations is None:
+            results = _loop(cond, body, loop_vars)
+        else:
+            limit = convert_to_tensor(maximum_iterations)
+            _, results = _loop(
+                lambda i, x: elementwise.logical_and(i < limit, cond(*x)),
+                lambda i, x: (i + 1, body(*x)),
+                (convert_to_tensor(0, limit.dtype), loop_vars),
+            )
+        results = _finished(results, back_prop)
+    return results[0] if len(loop_vars) == 1 and not return_same_structure else results

@@ -10,13 +10,16 @@ from anygpu._programs import Need, current_device
 from anygpu.tf1._graph import dtypes
 from anygpu.tf1._graph.building import (
     Name,
+    Takes,
     alike,
     apply,
     constant_of,
     convert_to_tensor,
     host_array,
+    require_rank,
+    typed,
 )
-from anygpu.tf1._graph.nodes import Operation, Tensor
+from anygpu.tf1._graph.nodes import Operation, Tensor, TensorLike
 from anygpu.tf1._graph.shapes import TensorShape
 
 
@@ -33,11 +36,13 @@ def constant(
     missing = math.prod(extents) - host.size
     if missing < 0 or (verify_shape and host.shape != extents):
         raise ValueError(f"constant: a value of shape {host.shape} does not fit {extents}")
+    if missing and not host.size:
+        return zeros(extents, wanted or host.dtype, name)
     if missing and host.size == 1 and host.dtype != object:
         return fill(extents, convert_to_tensor(host.reshape(()), wanted), name)
     host = np.pad(host.ravel(), (0, missing), "edge") if missing else host
     if wanted is dtypes.bfloat16:
-        return convert_to_tensor(host.reshape(extents), wanted)
+        return convert_to_tensor(host.reshape(extents), wanted, name)
     return constant_of(host.reshape(extents), name)
 
 
@@ -46,15 +51,20 @@ def placeholder(dtype: Any, shape: Any = None, name: Name = None) -> Tensor:
 
 
 def placeholder_with_default(input: Any, shape: Any, name: Name = None) -> Tensor:
-    result = apply("PlaceholderWithDefault", ag.asarray, [input], name=name, shape=shape, moves=1)
+    x = convert_to_tensor(input)
+    x.shape.assert_is_compatible_with(shape)
+    result = apply("PlaceholderWithDefault", ag.asarray, [x], name=name, shape=shape, moves=1)
     result.examples = None
     return result
 
 
 def fill(dims: Any, value: Any, name: Name = None) -> Tensor:
     def repeated(x: ag.Array, extents: Any) -> ag.Array:
+        require_rank(x, "fill: the value", 0)
         return ag.broadcast_to(x, np.ravel(extents).astype(int).tolist())
 
+    if isinstance(dims, Tensor):
+        typed("Fill", dims, Takes.INTEGERS)
     return apply("Fill", repeated, [value], dims, name=name, moves=1)
 
 
@@ -71,6 +81,8 @@ def ones(shape: Any, dtype: Any = dtypes.float32, name: Name = None) -> Tensor:
 def _full_like(value: int, tensor: Any, dtype: Any, name: Name) -> Tensor:
     model = convert_to_tensor(tensor)
     own = dtypes.as_dtype(dtype or model.dtype)
+    if own is dtypes.string and value == 0:
+        return zeros(shape(model), own, name)
     return apply(
         "Fill",
         lambda x: ag.full(x.shape, value, own.name, current_device()),
@@ -98,24 +110,34 @@ def range(
         kinds = [convert_to_tensor(each).dtype for each in bounds]
         dtype = max(kinds, key=lambda each: (each.is_floating, each.size))
     own = dtypes.as_dtype(dtype)
-    return apply(
-        "Range",
-        lambda first, end, step: ag.arange(
-            first, end, step, dtype=own.name, device=current_device()
-        ),
-        [],
-        *bounds,
-        name=name,
-        dtype=own,
-    )
+    for each in bounds if own.is_integer else ():
+        typed("Range", convert_to_tensor(each, preferred_dtype=own), Takes.INTEGERS)
+
+    def steps(*given: Any) -> Any:
+        first, end, step = (np.array(each, own.host).item() for each in given)
+        if step == 0 or (first > end if step > 0 else first < end):
+            raise ValueError(f"range: cannot go from {first} to {end} by steps of {step}")
+        if own.is_integer:
+            return ag.arange(first, end, step, dtype=own.name, device=current_device())
+        # The rounding of this very type decides whether the last step counts.
+        count = math.ceil(own.host.type(end - first) / own.host.type(step))
+        return first + step * ag.arange(count, dtype=own.name, device=current_device())
+
+    for each in bounds:
+        if isinstance(each, Tensor):
+            require_rank(each, "range: each bound", 0)
+    return apply("Range", steps, [], *bounds, name=name, dtype=own)
 
 
 def linspace(start: Any, stop: Any, num: Any, name: Name = None) -> Tensor:
     def spread(first: ag.Array, last: ag.Array, count: int) -> ag.Array:
+        if first.ndim or last.ndim or count < 1:
+            raise ValueError("linspace: start and stop must be scalars, and num at least 1")
         shares = ag.linspace(0, 1, count, dtype=first.dtype, device=first.device)
         return first * (1 - shares) + last * shares
 
-    return apply("LinSpace", spread, alike("LinSpace", [start, stop]), num, name=name)
+    ends = [typed("LinSpace", x, Takes.FLOATS) for x in alike("LinSpace", [start, stop])]
+    return apply("LinSpace", spread, ends, num, name=name, has_gradient=False)
 
 
 def eye(
@@ -159,26 +181,39 @@ def one_hot(
     name: Name = None,
 ) -> Tensor:
     def marked(on: ag.Array, off: ag.Array, labels: ag.Array, classes: int) -> ag.Array:
+        require_rank(on, "one_hot: on_value", 0)
+        require_rank(off, "one_hot: off_value", 0)
         hits = ag.nn.one_hot(labels, classes, bool)
         return ag.where(ag.moveaxis(hits, -1, -1 if axis is None else axis), on, off)
 
     given = [convert_to_tensor(each, dtype) for each in (on_value, off_value) if each is not None]
     own = dtypes.as_dtype(dtype or (given[0].dtype if given else dtypes.float32))
     values = [1 if on_value is None else on_value, 0 if off_value is None else off_value]
-    operands = [*alike("OneHot", values, own), indices]
-    return apply("OneHot", marked, operands, depth, name=name or "one_hot")
+    if len({each.dtype for each in given}) > 1:
+        raise TypeError(f"one_hot: on_value and off_value differ in type: {given}")
+    operands = [*alike("OneHot", values, own), typed("OneHot", indices, Takes.INTEGERS)]
+    label = name or "one_hot"
+    return apply("OneHot", marked, operands, depth, name=label, moves=2, has_gradient=False)
 
 
 def sequence_mask(
     lengths: Any, maxlen: Any = None, dtype: Any = dtypes.bool, name: Name = None
 ) -> Tensor:
-    def within(ends: ag.Array, count: int) -> ag.Array:
-        return ag.arange(count, dtype="int32", device=ends.device) < ends[..., None]
+    def within(ends: ag.Array, longest: float) -> ag.Array:
+        if isinstance(longest, int) and ends.dtype.kind == "f":
+            ends = ag.trunc(ends)
+        if longest < 0:
+            raise ValueError(f"sequence_mask: maxlen cannot be {longest}")
+        own = ends.dtype if ends.dtype.itemsize >= 4 else "int32"
+        return ag.arange(math.ceil(longest), dtype=own, device=ends.device) < ends[..., None]
 
+    x = typed("SequenceMask", lengths, Takes.NUMBERS)
     if maxlen is None:
-        maxlen = apply("Max", ag.max, [lengths], shape=())
-    return apply("SequenceMask", within, [lengths], maxlen, name=name, dtype=dtype)
+        maxlen = apply("Max", lambda ends: ag.max(ag.pad(ends.reshape(-1), (0, 1))), [x], shape=())
+    require_rank(convert_to_tensor(maxlen), "sequence_mask: maxlen", 0)
+    own = dtype or dtypes.bool
+    return apply("SequenceMask", within, [x], maxlen, name=name, dtype=own, has_gradient=False)
 
 
 def is_tensor(x: Any) -> bool:
-    return isinstance(x, Tensor)
+    return isinstance(x, TensorLike)

@@ -1,7 +1,8 @@
-"""tf.gradients. The gradient of each operation is the engine's own for its kernel."""
+"""tf.gradients. A dense gradient of an operation is the engine's own for its kernel."""
 
+import enum
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import anygpu as ag
@@ -9,22 +10,50 @@ from anygpu._programs.steps import Need, pulled_back
 from anygpu.tf1._graph.building import add_operation, convert_to_tensor
 from anygpu.tf1._graph.lowering import ancestors
 from anygpu.tf1._graph.nodes import Kernel, Operation, Tensor
-from anygpu.tf1._ops import creation, elementwise
+from anygpu.tf1._ops import body_gradients, creation, sparse_gradients
+from anygpu.tf1._ops.bodies import Body
+from anygpu.tf1._ops.indexed_slices import IndexedSlices
+
+
+class UnconnectedGradients(enum.StrEnum):
+    NONE, ZERO = "none", "zero"
+
+
+class AggregationMethod:
+    """They all mean the same here."""
+
+    DEFAULT = ADD_N = 0
+    EXPERIMENTAL_TREE, EXPERIMENTAL_ACCUMULATE_N = 1, 2
 
 
 def _as_list(items: Any) -> list[Any]:
     return list(items) if isinstance(items, list | tuple) else [items]
 
 
-def _paths(op: Operation, reached: set[Tensor]) -> list[int]:
-    """The inputs through which a gradient passes."""
+def _paths(op: Operation) -> list[int]:
+    """The inputs through which a gradient can pass."""
     if op.kernel is None or not op.kernel.has_gradient:
         return []
     pairs = enumerate(zip(op.inputs, op.kernel.needs, strict=True))
-    return [i for i, (x, need) in pairs if x in reached and need in (Need.DEVICE, Need.EITHER)]
+    return [
+        i for i, (x, need) in pairs if x.dtype.is_floating and need in (Need.DEVICE, Need.EITHER)
+    ]
 
 
-def _backward(op: Operation, places: list[int], weights: dict[int, Tensor]) -> Sequence[Tensor]:
+def _behind(body: Body, outputs: Iterable[int], carry_count: int) -> set[Tensor]:
+    """The tensors of a body that get a gradient from those outputs, over any number of steps."""
+    next_values = dict(zip(body.parameters[:carry_count], body.results, strict=False))
+    found: set[Tensor] = set()
+    waiting = [body.results[i] for i in outputs]
+    while waiting:
+        if (x := waiting.pop()) not in found:
+            found.add(x)
+            waiting += [x.op.inputs[i] for i in _paths(x.op) if x.op.number >= body.start]
+            waiting += [next_values[x]] if x in next_values else []
+    return found
+
+
+def _dense(op: Operation, places: list[int], weights: dict[int, Tensor]) -> Sequence[Tensor]:
     forward = op.kernel
     assert forward is not None
     count = len(op.inputs)
@@ -44,6 +73,96 @@ def _backward(op: Operation, places: list[int], weights: dict[int, Tensor]) -> S
     return add_operation(f"{op.type}Grad", kernel, inputs, types, f"{op.name}_grad", [op]).outputs
 
 
+def _spread_slices(operations: Iterable[Operation], tables: set[Tensor]) -> bool:
+    """Adds the tensors from which slices would pass to `tables`. Tells if any is looked up in."""
+    is_looked_up = False
+    for op in operations:
+        if tables.isdisjoint(op.inputs):
+            continue
+        is_looked_up |= sparse_gradients.is_lookup(op) or _looks_up(op, tables)
+        if sparse_gradients.lets_slices_pass(op) or op.type == "If":
+            tables.update(op.outputs)
+    return is_looked_up
+
+
+def _looks_up(op: Operation, tables: set[Tensor]) -> bool:
+    """Whether it is a loop or a branch with a lookup in one of those."""
+    bodies = op.attributes["construct"].bodies if op.type in ("If", "Scan") else ()
+    return any(_spread_slices(body.operations, tables & set(body.captured)) for body in bodies)
+
+
+def _backward(
+    op: Operation, places: list[int], given: dict[int, Any], tables: set[Tensor]
+) -> list[tuple[int, Any]]:
+    """Gradients for the inputs at those places. An input may get several, or none."""
+    has_slices = any(isinstance(each, IndexedSlices) for each in given.values())
+    if construct := op.attributes.get("construct"):
+        given = {i: g for i, g in given.items() if i < len(op.outputs) - len(construct.written)}
+        count = len(op.outputs) if op.type == "While" else op.attributes.get("carry_count", 0)
+        live = _behind(construct.bodies[-1], given, count)
+        live |= _behind(construct.bodies[0], given, 0) if op.type == "If" else set()
+        places = [i for i in places if i < construct.operand_count or op.inputs[i] in live]
+        if op.type == "While" and places and given:
+            raise NotImplementedError(
+                f"the while_loop at {op.line} has no gradient, because computed values decide when "
+                "it ends. Let a counter end it, or pass back_prop=False"
+            )
+        if op.type == "If" and (has_slices or _looks_up(op, tables)):
+            return body_gradients.of_cond(op, places, given, _backpropagate)
+    found = []
+    if has_slices:
+        passed = {i: sparse_gradients.passed_through(op, given.get(0), i) for i in places}
+        found = [(i, each) for i, each in passed.items() if each is not None]
+        places = [i for i in places if passed[i] is None]
+    if not (places and given):
+        return found
+    weights = {i: convert_to_tensor(each) for i, each in given.items()}
+    if sparse_gradients.is_lookup(op):
+        return [(0, sparse_gradients.of_lookup(op, weights[0]))]
+    if _looks_up(op, tables):
+        return body_gradients.of_scan(op, places, weights, _backpropagate)
+    return [*found, *zip(places, _dense(op, places, weights), strict=True)]
+
+
+def _backpropagate(
+    results: Sequence[Tensor],
+    weights: Sequence[Any],
+    targets: Sequence[Tensor],
+    stops: Collection[Tensor],
+) -> list[Any]:
+    """A weight of None stands for ones."""
+    is_needed = {*targets, *stops}.__contains__
+    operations = ancestors(results, stops.__contains__, is_needed)
+    reached = {x for x in targets if x.dtype.is_floating}
+    tables = set(reached)
+    _spread_slices(operations, tables)
+    for op in operations:
+        stand_in = op.stand_in(is_needed)
+        sources = [op.inputs[i] for i in _paths(op)] if stand_in is None else [stand_in]
+        if not reached.isdisjoint(sources):
+            reached.update(x for x in op.outputs if x.dtype.is_floating and x not in stops)
+
+    parts: dict[Tensor, list[Any]] = defaultdict(list)
+
+    def total(x: Tensor) -> Any:
+        parts[x] = [sparse_gradients.total(parts[x], x)]
+        return parts[x][0]
+
+    for y, weight in zip(results, weights, strict=True):
+        if y in reached:
+            given = creation.ones_like(y) if weight is None else weight
+            is_sparse = isinstance(given, IndexedSlices)
+            parts[y].append(given if is_sparse else convert_to_tensor(given, y.dtype))
+    for op in reversed(operations):
+        sums = {i: total(x) for i, x in enumerate(op.outputs) if x in parts and x not in stops}
+        if sums and (stand_in := op.stand_in(is_needed)) is not None:
+            parts[stand_in].append(sums[0])
+        elif sums and (places := [i for i in _paths(op) if op.inputs[i] in reached]):
+            for place, part in _backward(op, places, sums, tables):
+                parts[op.inputs[place]].append(part)
+    return [total(x) if x in parts else None for x in targets]
+
+
 def gradients(
     ys: Any,
     xs: Any,
@@ -53,44 +172,20 @@ def gradients(
     gate_gradients: object = False,
     aggregation_method: object = None,
     stop_gradients: Any = None,
-    unconnected_gradients: str = "none",
+    unconnected_gradients: str = UnconnectedGradients.NONE,
 ) -> list[Any]:
+    """There is one device, and no gradient can see a variable's update, so none needs a gate."""
     results, targets = [convert_to_tensor(y) for y in _as_list(ys)], _as_list(xs)
-    stops = set(_as_list(stop_gradients))
-    operations = ancestors(results, stops.__contains__)
-    reached = {x for x in targets if x.dtype.is_floating}
-    for op in operations:
-        if _paths(op, reached):
-            reached.update(x for x in op.outputs if x.dtype.is_floating and x not in stops)
-
-    parts: dict[Tensor, list[Tensor]] = defaultdict(list)
-
-    def total(x: Tensor) -> Tensor:
-        if len(parts[x]) > 1:
-            parts[x] = [elementwise.add_n(parts[x])]
-        return parts[x][0]
-
+    weights = [None] * len(results) if grad_ys is None else _as_list(grad_ys)
+    if len(weights) != len(results):
+        raise ValueError(f"gradients: {len(results)} ys need as many grad_ys, not {len(weights)}")
+    if aggregation_method not in (None, 0, 1, 2):
+        raise ValueError(f"gradients: {aggregation_method!r} is no AggregationMethod")
+    gives_zeros = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
     with results[0].graph.as_default(), results[0].graph.name_scope(name):
-        weights = [None] * len(results) if grad_ys is None else _as_list(grad_ys)
-        for y, weight in zip(results, weights, strict=True):
-            if y in reached:
-                given = creation.ones_like(y) if weight is None else weight
-                parts[y].append(convert_to_tensor(given, y.dtype))
-        for op in reversed(operations):
-            sums = {i: total(x) for i, x in enumerate(op.outputs) if x in parts and x not in stops}
-            if sums and (places := _paths(op, reached)):
-                for place, part in zip(places, _backward(op, places, sums), strict=True):
-                    parts[op.inputs[place]].append(part)
-        absent = creation.zeros_like if unconnected_gradients == "zero" else lambda _: None
-        return [total(x) if x in parts else absent(x) for x in targets]
-
-
-class UnconnectedGradients:
-    NONE, ZERO = "none", "zero"
-
-
-class AggregationMethod:
-    """They all mean the same here."""
-
-    DEFAULT = ADD_N = 0
-    EXPERIMENTAL_TREE, EXPERIMENTAL_ACCUMULATE_N = 1, 2
+        targets = [convert_to_tensor(x) for x in targets]
+        found = _backpropagate(results, weights, targets, set(_as_list(stop_gradients)))
+        return [
+            creation.zeros_like(x) if gradient is None and gives_zeros else gradient
+            for x, gradient in zip(targets, found, strict=True)
+        ]

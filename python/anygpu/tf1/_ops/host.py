@@ -1,5 +1,6 @@
 """Operations that run on the host: Python's functions, printing, checks and strings."""
 
+import contextlib
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -7,15 +8,21 @@ from typing import Any
 import numpy as np
 
 import anygpu as ag
+from anygpu._checks import check
 from anygpu.tf1._graph import dtypes, errors, inference
 from anygpu.tf1._graph.building import (
     Function,
     Name,
+    Takes,
     alike,
     apply,
+    as_bytes,
     convert_to_tensor,
+    either,
     host_array,
     on_the_host,
+    one_of,
+    typed,
 )
 from anygpu.tf1._graph.graph import control_dependencies
 from anygpu.tf1._graph.nodes import Operation, Tensor
@@ -34,7 +41,12 @@ def py_func(
         except StopIteration as end:
             raise errors.OutOfRangeError(message="py_func has ended") from end
         is_packed = len(kinds) != 1 or (isinstance(given, list | tuple) and len(given) == 1)
-        results = (given or []) if is_packed else [given]
+        results = (() if given is None else given) if is_packed else [given]
+        if len(results) != len(kinds):
+            raise ValueError(f"py_func: Tout has {len(kinds)} types, for {len(results)} results")
+        for x, kind in zip(results, kinds, strict=True):
+            if np.asarray(x).dtype.kind == "f" and np.size(x) and not kind.is_floating:
+                raise TypeError(f"py_func: the function gave floats where Tout has {kind.name}")
         return [host_array(x, kind) for x, kind in zip(results, kinds, strict=True)]
 
     inputs = [convert_to_tensor(each) for each in inp]
@@ -77,29 +89,52 @@ def Print(
         if first_n is None or first_n < 0 or count <= first_n:
             sys.stderr.write(f"{message or ''}{_shown(values, summarize)}\n")
 
-    with control_dependencies([_effect("Print", show, data, name)]):
-        return arranging.identity(input_)
+    with control_dependencies([_effect("Print", show, data, "Show")]):
+        return arranging.identity(input_, name or "Print")
 
 
-def print(*inputs: Any, output_stream: Any = None, name: Name = None) -> Operation:
+class _Text(str):
+    """It has no quotes within a printed list."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def print(
+    *inputs: Any,
+    output_stream: Any = None,
+    summarize: int | None = 3,
+    sep: str = " ",
+    end: str = "\n",
+    name: Name = None,
+) -> Operation:
+    def text(x: Any) -> str:
+        if x.dtype == object and not x.ndim:
+            return str(x.item().decode(errors="replace"))
+        edge = x.size if summarize is not None and summarize < 0 else either(summarize, 3)
+        return np.array2string(x, threshold=0, edgeitems=edge)
+
     def show(*values: Any) -> None:
-        rest = iter(values)
-        words = [str(next(rest) if isinstance(each, Tensor) else each) for each in inputs]
-        (output_stream or sys.stderr).write(" ".join(words) + "\n")
+        rest = (_Text(text(np.asarray(x))) for x in values)
+        items = structure.filled(next(rest) if isinstance(x, Tensor) else x for x in leaves)
+        (output_stream or sys.stderr).write(sep.join(map(str, items)) + end)
 
-    return _effect("PrintV2", show, [each for each in inputs if isinstance(each, Tensor)], name)
+    if output_stream is not None and not hasattr(output_stream, "write"):
+        raise NotImplementedError("print: the output_stream must be sys.stdout or sys.stderr")
+    leaves, structure = ag.tree.flatten(inputs)
+    return _effect("PrintV2", show, [each for each in leaves if isinstance(each, Tensor)], name)
 
 
 def Assert(
     condition: Any, data: Sequence[Any], summarize: int | None = None, name: Name = None
 ) -> Operation:
-    def check(holds: Any, *values: Any) -> None:
+    def verify(holds: Any, *values: Any) -> None:
         if not holds:
             raise errors.InvalidArgumentError(
                 message=f"assertion failed: {_shown(values, summarize)}"
             )
 
-    return _effect("Assert", check, [reductions.reduce_all(condition), *data], name)
+    return _effect("Assert", verify, [reductions.reduce_all(condition), *data], name)
 
 
 def _assertion(relation: str, compare: Function) -> Function:
@@ -126,9 +161,17 @@ assert_greater_equal = _assertion(">=", elementwise.greater_equal)
 
 
 def check_numerics(tensor: Any, message: str, name: Name = None) -> Tensor:
-    is_finite = apply("IsFinite", ag.isfinite, [tensor], dtype=bool)
-    with control_dependencies([Assert(is_finite, [f"{message}: a value is NaN or infinite"])]):
-        return arranging.identity(tensor, name)
+    """The host checks the value, so that a control dependency on the result is enough."""
+
+    @ag.custom_gradient
+    def watched(x: ag.Array) -> Any:
+        problem = f"{message}: a gradient is NaN or infinite"
+        return x, lambda gradient: check(gradient, ag.isfinite(gradient), problem)
+
+    x = typed("check_numerics", tensor, Takes.FLOATS)
+    problem = [f"{message}: a value is NaN or infinite"]
+    with control_dependencies([Assert(elementwise.is_finite(x), problem)]):
+        return apply("CheckNumerics", watched, [x], name=name, shape=x.shape)
 
 
 def _each(
@@ -137,26 +180,55 @@ def _each(
     own = dtypes.as_dtype(dtype)
     on_all = np.frompyfunc(function, len(inputs), 1)
     types = [(own, inference.broadcast(kind, inputs))]
-    return on_the_host(
-        kind, lambda *x: [np.asarray(on_all(*x), own.host)], inputs, types, name
-    ).outputs[0]
+
+    def on_each(*values: Any) -> list[Any]:
+        if len(shapes := {np.shape(x) for x in values} - {()}) > 1:
+            raise ValueError(f"{kind}: the shapes {sorted(shapes)} differ")
+        return [np.asarray(on_all(*values), own.host)]
+
+    return on_the_host(kind, on_each, inputs, types, name).outputs[0]
 
 
 def string_join(inputs: Sequence[Any], separator: str = "", name: Name = None) -> Tensor:
     parts = alike("StringJoin", inputs, dtypes.string)
-    return _each("StringJoin", lambda *x: separator.encode().join(x), parts, dtypes.string, name)
+    return _each("StringJoin", lambda *x: as_bytes(separator).join(x), parts, dtypes.string, name)
 
 
-def as_string(input: Any, precision: int = -1, name: Name = None) -> Tensor:
-    def written(x: Any) -> bytes:
-        digits = 6 if precision < 0 else precision
-        return (f"{x:.{digits}f}" if isinstance(x, float) else str(x).lower()).encode()
+def as_string(
+    input: Any,
+    precision: int = -1,
+    scientific: bool = False,
+    shortest: bool = False,
+    width: int = -1,
+    fill: str = "",
+    name: Name = None,
+) -> Tensor:
+    x = convert_to_tensor(input)
+    if not x.dtype.is_floating and (precision >= 0 or scientific or shortest):
+        raise ValueError(f"as_string: precision, scientific and shortest are for floats, not {x}")
+    if (scientific and shortest) or fill not in ("", " ", "0", "+", "-", "#"):
+        raise ValueError('as_string: choose scientific or shortest, and " " or "0" as the fill')
+    pattern = "%" + (f"{fill}{width}" if width >= 0 else "")
+    pattern += f".{precision}" if precision >= 0 else ""
+    pattern += "g" if shortest else "e" if scientific else "f" if x.dtype.is_floating else "d"
 
-    return _each("AsString", written, [convert_to_tensor(input)], dtypes.string, name)
+    def written(number: Any) -> bytes:
+        return (str(number).lower() if x.dtype.is_bool else pattern % number).encode()
+
+    return _each("AsString", written, [x], dtypes.string, name)
 
 
 def string_to_number(
-    string_tensor: Any, out_type: Any = dtypes.float32, name: Name = None
+    string_tensor: Any = None, out_type: Any = dtypes.float32, name: Name = None, input: Any = None
 ) -> Tensor:
-    parse = float if dtypes.as_dtype(out_type).is_floating else int
-    return _each("StringToNumber", parse, [convert_to_tensor(string_tensor)], out_type, name)
+    own = dtypes.as_dtype(out_type)
+
+    def parsed(text: bytes) -> float:
+        with contextlib.suppress(ValueError):
+            number = float(text) if own.is_floating else int(text)
+            if b"_" not in text and (own.is_floating or own.min <= number <= own.max):
+                return number
+        raise ValueError(f"string_to_number: {text!r} is no {own.name}")
+
+    texts = convert_to_tensor(one_of(string_tensor=string_tensor, input=input), dtypes.string)
+    return _each("StringToNumber", parsed, [texts], own, name)

@@ -1,17 +1,34 @@
-"""Functions of one picture, [height, width, channels], or of a batch of them."""
+"""Functions of one image, [height, width, channels], or of a batch of them."""
 
 import math
 from typing import Any
 
 import anygpu as ag
 from anygpu.tf1._graph import dtypes
-from anygpu.tf1._graph.building import Function, Name, apply, convert_to_tensor, first_tensor
+from anygpu.tf1._graph.building import (
+    Function,
+    Name,
+    Takes,
+    apply,
+    convert_to_tensor,
+    require_rank,
+    typed,
+)
 from anygpu.tf1._graph.nodes import Tensor
-from anygpu.tf1._ops import arranging, creation, elementwise, indexing, random
+from anygpu.tf1._ops import arranging, creation, elementwise, random
 
 
-class ResizeMethod:
-    BILINEAR, NEAREST_NEIGHBOR, BICUBIC, AREA = range(4)
+def _images(kind: str, image: Any) -> Tensor:
+    x = convert_to_tensor(image)
+    if x.shape.rank is not None and x.shape.rank < 3:
+        raise ValueError(f"{kind}: an image is [height, width, channels], not {x.shape}")
+    return x
+
+
+def _with_channels(kind: str, x: Tensor, count: int) -> Tensor:
+    if x.shape[-1].value not in (count, None):
+        raise ValueError(f"{kind}: the last axis of {x} must have size {count}")
+    return arranging.ensure_shape(x, x.shape[:-1].concatenate([count]))
 
 
 def _keeping_shape(
@@ -25,14 +42,15 @@ def convert_image_dtype(
     image: Any, dtype: Any, saturate: bool = False, name: Name = None
 ) -> Tensor:
     x, own = convert_to_tensor(image), dtypes.as_dtype(dtype)
+    cast = elementwise.saturate_cast if saturate else elementwise.cast
     if x.dtype.is_integer and own.is_integer:
         if own.max < x.dtype.max:
-            return elementwise.cast(x // int((x.dtype.max + 1) // (own.max + 1)), own, name)
-        return elementwise.cast(x, own) * int((own.max + 1) // (x.dtype.max + 1))
+            return cast(x // int((x.dtype.max + 1) // (own.max + 1)), own, name)
+        return elementwise.multiply(cast(x, own), int((own.max + 1) // (x.dtype.max + 1)), name)
     if x.dtype.is_integer:
         return elementwise.multiply(elementwise.cast(x, own), 1 / x.dtype.max, name)
     if own.is_integer:
-        return elementwise.saturate_cast(x * (own.max + 0.5), own, name)
+        return cast(x * (own.max + 0.5), own, name)
     return elementwise.cast(x, own, name)
 
 
@@ -40,15 +58,15 @@ def _as_floats(kind: str, function: Function, image: Any, *numbers: Any) -> Tens
     x = convert_to_tensor(image)
     floats = x if x.dtype.is_floating else convert_image_dtype(x, "float32")
     others = [elementwise.cast(each, floats.dtype) for each in numbers]
-    return convert_image_dtype(apply(kind, function, [floats, *others]), x.dtype)
+    return convert_image_dtype(apply(kind, function, [floats, *others]), x.dtype, saturate=True)
 
 
 def flip_left_right(image: Any) -> Tensor:
-    return arranging.reverse(image, [-2])
+    return arranging.reverse(_images("flip_left_right", image), [-2])
 
 
 def flip_up_down(image: Any) -> Tensor:
-    return arranging.reverse(image, [-3])
+    return arranging.reverse(_images("flip_up_down", image), [-3])
 
 
 def _random_flip(axis: int) -> Function:
@@ -56,8 +74,9 @@ def _random_flip(axis: int) -> Function:
         return ag.where(draws[..., None, None, None] < 0.5, ag.flip(x, axis), x)
 
     def op(image: Any, seed: int | None = None) -> Tensor:
-        draws = random.uniform(creation.shape(image)[:-3], seed=seed)
-        return _keeping_shape("random_flip", flipped, image, draws)
+        x = _images("random_flip", image)
+        draws = random.uniform(creation.shape(x)[:-3], seed=seed)
+        return _keeping_shape("random_flip", flipped, x, draws)
 
     return op
 
@@ -65,8 +84,8 @@ def _random_flip(axis: int) -> Function:
 random_flip_left_right, random_flip_up_down = _random_flip(-2), _random_flip(-3)
 
 
-def transpose_image(image: Any) -> Tensor:
-    return apply("Transpose", lambda x: ag.swapaxes(x, -3, -2), [image])
+def transpose_image(image: Any, name: Name = None) -> Tensor:
+    return apply("Transpose", lambda x: ag.swapaxes(x, -3, -2), [image], name=name)
 
 
 def rot90(image: Any, k: Any = 1, name: Name = None) -> Tensor:
@@ -84,6 +103,7 @@ def adjust_brightness(image: Any, delta: Any) -> Tensor:
 
 def adjust_contrast(images: Any, contrast_factor: Any) -> Tensor:
     def stretched(x: ag.Array, factor: ag.Array) -> ag.Array:
+        require_rank(factor, "adjust_contrast: the factor", 0)
         means = ag.mean(x, (-3, -2), keepdims=True)
         return (x - means) * factor + means
 
@@ -103,23 +123,28 @@ def _to_hsv(x: ag.Array) -> ag.Array:
 
 def _from_hsv(x: ag.Array) -> ag.Array:
     hue, saturation, value = ag.unstack(x, -1)
-    places = [(start + hue * 6) % 6 for start in (5, 3, 1)]
-    shades = [1 - saturation * ag.clip(ag.minimum(each, 4 - each), 0, 1) for each in places]
+    sector = hue * 6
+    pure = abs(sector - 3) - 1, 2 - abs(sector - 2), 2 - abs(sector - 4)
+    shades = [1 - saturation * (1 - ag.clip(each, 0, 1)) for each in pure]
     return ag.stack(shades, -1) * value[..., None]
 
 
 def rgb_to_hsv(images: Any, name: Name = None) -> Tensor:
-    return _keeping_shape("RGBToHSV", _to_hsv, images, name=name)
+    x = _with_channels("rgb_to_hsv", typed("rgb_to_hsv", images, Takes.FLOATS), 3)
+    return _keeping_shape("RGBToHSV", _to_hsv, x, name=name, has_gradient=False)
 
 
 def hsv_to_rgb(images: Any, name: Name = None) -> Tensor:
-    return _keeping_shape("HSVToRGB", _from_hsv, images, name=name)
+    x = _with_channels("hsv_to_rgb", typed("hsv_to_rgb", images, Takes.FLOATS), 3)
+    return _keeping_shape("HSVToRGB", _from_hsv, x, name=name, has_gradient=False)
 
 
 def adjust_hue(image: Any, delta: Any, name: Name = None) -> Tensor:
     def turned(x: ag.Array, by: ag.Array) -> ag.Array:
-        hue, *others = ag.unstack(_to_hsv(x), -1)
-        return _from_hsv(ag.stack([(hue + by) % 1, *others], -1))
+        """It keeps the darkest and the brightest channel, even if those are negative."""
+        darkest = ag.min(x, -1, keepdims=True)
+        hue, *others = ag.unstack(_to_hsv(x - darkest), -1)
+        return _from_hsv(ag.stack([(hue + by) % 1, *others], -1)) + darkest
 
     return _as_floats(name or "adjust_hue", turned, image, delta)
 
@@ -132,32 +157,42 @@ def adjust_saturation(image: Any, saturation_factor: Any, name: Name = None) -> 
     return _as_floats(name or "adjust_saturation", scaled, image, saturation_factor)
 
 
-def _random_shift(adjust: Function) -> Function:
-    return lambda image, max_delta, seed=None: adjust(
-        image, random.uniform([], -max_delta, max_delta, seed=seed)
-    )
+def _random_shift(adjust: Function, most: float) -> Function:
+    def op(image: Any, max_delta: float, seed: int | None = None) -> Any:
+        if not 0 <= max_delta <= most:
+            raise ValueError(f"max_delta must be from 0 to {most}, not {max_delta}")
+        return adjust(image, random.uniform([], -max_delta, max_delta, seed=seed))
+
+    return op
 
 
 def _random_factor(adjust: Function) -> Function:
-    return lambda image, lower, upper, seed=None: adjust(
-        image, random.uniform([], lower, upper, seed=seed)
-    )
+    def op(image: Any, lower: float, upper: float, seed: int | None = None) -> Any:
+        if not 0 <= lower < upper:
+            raise ValueError(f"lower must be at least 0 and below upper, not {lower} and {upper}")
+        return adjust(image, random.uniform([], lower, upper, seed=seed))
+
+    return op
 
 
-random_brightness, random_hue = _random_shift(adjust_brightness), _random_shift(adjust_hue)
+random_brightness = _random_shift(adjust_brightness, math.inf)
+random_hue = _random_shift(adjust_hue, 0.5)
 random_contrast = _random_factor(adjust_contrast)
 random_saturation = _random_factor(adjust_saturation)
 
 
 def rgb_to_grayscale(images: Any, name: Name = None) -> Tensor:
     def grey(x: ag.Array) -> ag.Array:
+        if x.shape[-1] != 3:
+            raise ValueError(f"rgb_to_grayscale: the last axis of {x.shape} must have size 3")
         return 0.2989 * x[..., :1] + 0.587 * x[..., 1:2] + 0.114 * x[..., 2:]
 
     return _as_floats(name or "rgb_to_grayscale", grey, images)
 
 
 def grayscale_to_rgb(images: Any, name: Name = None) -> Tensor:
-    return arranging.concat([images] * 3, -1, name)
+    grey = _with_channels("grayscale_to_rgb", convert_to_tensor(images), 1)
+    return arranging.concat([grey] * 3, -1, name)
 
 
 def per_image_standardization(image: Any) -> Tensor:
@@ -167,102 +202,8 @@ def per_image_standardization(image: Any) -> Tensor:
         deviations = ag.maximum(ag.std(x, axes, keepdims=True), least)
         return (x - ag.mean(x, axes, keepdims=True)) / deviations
 
-    return _keeping_shape("per_image_standardization", standardized, elementwise.to_float(image))
-
-
-def _framed(kind: str, image: Any, corner: Function, size: Any, *settings: Any) -> Tensor:
-    """A window of that size whose corner may lie outside the picture, which is black there."""
-
-    def window(x: ag.Array, extents: Any, *others: Any) -> ag.Array:
-        widths = [(0, 0)] * x.ndim
-        starts = corner(x.shape[-3:-1], extents, *others)
-        for axis, start, extent in zip((-3, -2), starts, extents, strict=True):
-            widths[axis] = max(-start, 0), max(start + extent - x.shape[axis], 0)
-        (top, left), (height, width) = (max(each, 0) for each in starts), extents
-        return ag.pad(x, widths)[..., top : top + height, left : left + width, :]
-
-    return _sized(apply(kind, window, [image], size, *settings), size)
-
-
-def _sized(images: Tensor, size: Any) -> Tensor:
-    if first_tensor(size) is None:
-        images.set_shape([None] * ((images.shape.rank or 3) - 3) + [*size, None])
-    return images
-
-
-def resize_image_with_crop_or_pad(image: Any, target_height: Any, target_width: Any) -> Tensor:
-    def centred(extents: Any, targets: Any) -> list[int]:
-        return [int((own - target) / 2) for own, target in zip(extents, targets, strict=True)]
-
-    return _framed("crop_or_pad", image, centred, [target_height, target_width])
-
-
-def pad_to_bounding_box(
-    image: Any, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
-) -> Tensor:
-    size, offsets = [target_height, target_width], [offset_height, offset_width]
-    return _framed("pad_to_bounding_box", image, lambda _, __, at: [-at[0], -at[1]], size, offsets)
-
-
-def crop_to_bounding_box(
-    image: Any, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
-) -> Tensor:
-    x = convert_to_tensor(image)
-    more = (x.shape.rank or 3) - 3
-    begin = [0] * more + [offset_height, offset_width, 0]
-    return indexing.slice(x, begin, [-1] * more + [target_height, target_width, -1])
-
-
-def central_crop(image: Any, central_fraction: float) -> Tensor:
-    def middle(x: ag.Array) -> ag.Array:
-        top, left = (int((each - each * central_fraction) / 2) for each in x.shape[-3:-1])
-        return x[..., top : x.shape[-3] - top, left : x.shape[-2] - left, :]
-
-    return apply("central_crop", middle, [image])
-
-
-def _resampled(x: ag.Array, axis: int, count: int, is_nearest: bool, aligns: bool) -> ag.Array:
-    """TensorFlow 1 lays the corners of the first pixels on each other, not their centres."""
-    last = x.shape[axis] - 1
-    scale = last / (count - 1) if aligns and count > 1 else (last + 1) / count
-    places = ag.arange(count, dtype="float32", device=x.device) * scale
-    before = ag.minimum(ag.astype(places + 0.5 * (is_nearest and aligns), "int32"), last)
-    if is_nearest:
-        return ag.take(x, before, axis)
-    shares = (places - ag.floor(places)).reshape(-1, *[1] * (-axis - 1))
-    low, high = (ag.take(x, each, axis) for each in (before, ag.minimum(before + 1, last)))
-    return low + (high - low) * shares
-
-
-def resize_images(
-    images: Any, size: Any, method: int = 0, align_corners: bool = False, name: Name = None
-) -> Tensor:
-    if method not in (ResizeMethod.BILINEAR, ResizeMethod.NEAREST_NEIGHBOR):
-        raise NotImplementedError("resize_images: the methods are BILINEAR and NEAREST_NEIGHBOR")
-    is_nearest = method == ResizeMethod.NEAREST_NEIGHBOR
-
-    def resized(x: ag.Array, extents: Any) -> ag.Array:
-        for axis, count in zip((-3, -2), extents, strict=True):
-            x = _resampled(x, axis, count, is_nearest, align_corners)
-        return x
-
-    x = images if is_nearest else elementwise.to_float(images)
-    return _sized(apply("Resize", resized, [x], size, name=name), size)
-
-
-resize = resize_images
-
-
-def resize_bilinear(
-    images: Any, size: Any, align_corners: bool = False, name: Name = None
-) -> Tensor:
-    return resize_images(images, size, ResizeMethod.BILINEAR, align_corners, name)
-
-
-def resize_nearest_neighbor(
-    images: Any, size: Any, align_corners: bool = False, name: Name = None
-) -> Tensor:
-    return resize_images(images, size, ResizeMethod.NEAREST_NEIGHBOR, align_corners, name)
+    x = elementwise.to_float(_images("per_image_standardization", image))
+    return _keeping_shape("per_image_standardization", standardized, x)
 
 
 def total_variation(images: Any, name: Name = None) -> Tensor:

@@ -4,10 +4,12 @@ import math
 from typing import Any
 
 import anygpu as ag
-from anygpu.tf1._graph import dtypes
+from anygpu._checks import check_indices
+from anygpu.tf1._graph import inference
 from anygpu.tf1._graph.building import (
     Function,
     Name,
+    Takes,
     alike,
     apply,
     apply_several,
@@ -15,36 +17,55 @@ from anygpu.tf1._graph.building import (
     either,
     elementwise,
     first_tensor,
+    one_of,
+    require_rank,
+    typed,
 )
+from anygpu.tf1._graph.graph import name_scope
 from anygpu.tf1._graph.nodes import Tensor
-from anygpu.tf1._ops import arranging, indexing, random, reductions
+from anygpu.tf1._ops import arranging, reductions, windows
 from anygpu.tf1._ops import elementwise as arithmetic
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+_LEAST_FUSED_EPSILON = 1.001e-5
 
 
-def _activation(kind: str, function: Function) -> Function:
+def _activation(kind: str, function: Function, takes: Takes = Takes.FLOATS) -> Function:
     def op(features: Any, name: Name = None) -> Tensor:
-        return elementwise(kind, function, [features], name)
+        return elementwise(kind, function, [features], name, takes=takes)
 
     return op
 
 
-relu, elu = _activation("Relu", ag.nn.relu), _activation("Elu", ag.nn.elu)
-relu6 = _activation("Relu6", lambda x: ag.where(x >= 6, 6, ag.nn.relu(x)))
-selu = _activation("Selu", lambda x: _SELU_SCALE * ag.nn.elu(x, _SELU_ALPHA))
+relu, elu = _activation("Relu", ag.nn.relu, Takes.NUMBERS), _activation("Elu", ag.nn.elu)
+relu6 = _activation("Relu6", lambda x: ag.where(x >= 6, 6, ag.nn.relu(x)), Takes.NUMBERS)
+# At zero it has the slope of its positive side.
+selu = _activation("Selu", lambda x: _SELU_SCALE * ag.where(x < 0, ag.nn.elu(x, _SELU_ALPHA), x))
 softplus, swish = _activation("Softplus", ag.nn.softplus), _activation("Swish", ag.nn.silu)
 softsign = _activation("Softsign", lambda x: x / (1 + abs(x)))
 
 
 def leaky_relu(features: Any, alpha: Any = 0.2, name: Name = None) -> Tensor:
-    return elementwise("LeakyRelu", lambda x, a: ag.where(x > 0, x, a * x), [features, alpha], name)
+    def leaky(x: ag.Array, slope: ag.Array) -> ag.Array:
+        return ag.where(x > 0, x, slope * x)
+
+    def larger(x: ag.Array, slope: ag.Array) -> ag.Array:
+        """TensorFlow's differs from that for a slope above 1, but has the same gradient."""
+        usual = leaky(x, slope)
+        return usual + ag.stop_gradient(ag.where(slope > 1, (slope - 1) * abs(x), 0))
+
+    x = typed("LeakyRelu", features, Takes.NUMBERS)
+    function = larger if isinstance(alpha, Tensor) or alpha > 1 else leaky
+    floats = x if x.dtype.is_floating else arithmetic.to_float(x)
+    return elementwise("LeakyRelu", function, [floats, alpha], name)
 
 
 def _along_an_axis(kind: str, function: Function) -> Function:
     def op(logits: Any, axis: Any = None, name: Name = None, dim: Any = None) -> Tensor:
-        x = convert_to_tensor(logits)
-        return apply(kind, function, [x], either(either(axis, dim), -1), name=name, shape=x.shape)
+        x, along = typed(kind, logits, Takes.FLOATS), either(one_of(axis=axis, dim=dim), -1)
+        result = apply(kind, function, [x], along, name=name, shape=x.shape)
+        result.op.attributes["axis"] = inference.known_value(along)
+        return result
 
     return op
 
@@ -54,10 +75,19 @@ log_softmax = _along_an_axis("LogSoftmax", ag.nn.log_softmax)
 
 
 def bias_add(value: Any, bias: Any, data_format: str | None = None, name: Name = None) -> Tensor:
-    if not (data_format or "").startswith("NC"):
-        return elementwise("BiasAdd", ag.add, [value, bias], name)
-    pair = alike("BiasAdd", [value, bias])
-    return apply("BiasAdd", lambda x, b: x + b.reshape(-1, *[1] * (x.ndim - 2)), pair, name=name)
+    axis = windows._channel_axis(data_format)
+
+    def added(x: ag.Array, b: ag.Array) -> ag.Array:
+        if b.shape != (x.shape[axis],):
+            raise ValueError(f"bias_add: {x.shape} needs a bias for each channel, not {b.shape}")
+        return x + (b.reshape(len(b), *[1] * (x.ndim - 2)) if axis == 1 else b)
+
+    x, vector = alike("BiasAdd", [value, bias])
+    require_rank(vector, "bias_add: the bias", 1)
+    shape = x.shape.as_list() if x.shape else None
+    if shape:
+        shape[axis] = x.shape[axis:][:1].merge_with(vector.shape)[0]
+    return apply("BiasAdd", added, [x, vector], name=name, shape=shape)
 
 
 def xw_plus_b(x: Any, weights: Any, biases: Any, name: Name = None) -> Tensor:
@@ -69,34 +99,45 @@ def relu_layer(x: Any, weights: Any, biases: Any, name: Name = None) -> Any:
 
 
 def l2_loss(t: Any, name: Name = None) -> Tensor:
-    return apply("L2Loss", lambda x: ag.sum(x * x) / 2, [t], name=name, shape=())
+    x = typed("L2Loss", t, Takes.FLOATS)
+    return apply("L2Loss", lambda x: ag.sum(x * x) / 2, [x], name=name, shape=())
 
 
 def l2_normalize(
-    x: Any, axis: Any = None, epsilon: float = 1e-12, name: Name = None, dim: Any = None
+    x: Any, axis: Any = None, epsilon: Any = 1e-12, name: Name = None, dim: Any = None
 ) -> Tensor:
-    def normalized(array: ag.Array, along: Any) -> ag.Array:
-        return array * ag.rsqrt(ag.maximum(ag.sum(array * array, along, keepdims=True), epsilon))
+    def normalized(array: ag.Array, least: ag.Array, along: Any) -> Any:
+        squares = reductions._over_axes(ag.sum)(array * array, along, True)
+        return array * ag.rsqrt(ag.maximum(squares, least))
 
-    return apply("l2_normalize", normalized, [x], either(axis, dim), name=name)
+    pair = alike("l2_normalize", [typed("l2_normalize", x, Takes.FLOATS), epsilon])
+    axes = one_of(axis=axis, dim=dim)
+    return apply("l2_normalize", normalized, pair, axes, name=name, shape=pair[0].shape)
 
 
 def zero_fraction(value: Any, name: Name = None) -> Tensor:
-    return apply(
-        "zero_fraction", lambda x: ag.mean(x == 0), [value], name=name, dtype="float32", shape=()
-    )
+    def fraction(x: ag.Array) -> ag.Array:
+        return ag.astype(ag.count_nonzero(x == 0), "float32") / float(x.size)
+
+    options = {"dtype": "float32", "shape": (), "has_gradient": False}
+    return apply("zero_fraction", fraction, [value], name=name, **options)
 
 
 def moments(
-    x: Any, axes: Any, shift: object = None, name: Name = None, keep_dims: bool = False
-) -> tuple[Tensor, ...]:
-    def both(array: ag.Array, along: Any) -> list[ag.Array]:
-        return [ag.mean(array, along, keepdims=keep_dims), ag.var(array, along, keepdims=keep_dims)]
-
-    tensor = convert_to_tensor(x)
-    along = list(axes) if isinstance(axes, range) else axes
-    types = [tensor.dtype] * 2
-    return tuple(apply_several("moments", both, [tensor], along, name=name, dtypes_given=types))
+    x: Any,
+    axes: Any,
+    shift: object = None,
+    name: Name = None,
+    keep_dims: bool | None = None,
+    keepdims: bool | None = None,
+) -> tuple[Tensor, Tensor]:
+    """As in TensorFlow 1.14, no shift is needed or used."""
+    tensor, keeps = convert_to_tensor(x), one_of(keep_dims=keep_dims, keepdims=keepdims)
+    with name_scope(name, "moments", [tensor]):
+        return (
+            reductions.reduce_mean(tensor, axes, keeps, "mean"),
+            reductions.reduce_variance(tensor, axes, keeps, "variance"),
+        )
 
 
 def batch_normalization(
@@ -111,8 +152,17 @@ def batch_normalization(
     def normalized(x: Any, mean: Any, variance: Any, offset: Any, scale: Any, least: Any) -> Any:
         return (x - mean) * (ag.rsqrt(variance + least) * scale) + offset
 
-    operands = [x, mean, variance, either(offset, 0), either(scale, 1), variance_epsilon]
-    return elementwise("batchnorm", normalized, operands, name)
+    inputs = typed("batch_normalization", x, Takes.FLOATS)
+    others = _statistics(
+        [mean, variance, either(offset, 0), either(scale, 1), variance_epsilon], inputs
+    )
+    shape = inference.broadcast("batchnorm", [inputs, *others])
+    return apply("batchnorm", normalized, [inputs, *others], name=name, shape=shape)
+
+
+def _statistics(values: list[Any], x: Tensor) -> list[Tensor]:
+    """Tensors among them may have a wider type than x."""
+    return alike("batchnorm", values, None if first_tensor(values) is not None else x.dtype)
 
 
 def _normalized(
@@ -131,9 +181,7 @@ def _normalized(
         return [ag.moveaxis(result * gain + bias, -1, axis), *moments]
 
     images = convert_to_tensor(x)
-    vectors = alike(
-        "FusedBatchNorm", others, None if first_tensor(others) is not None else images.dtype
-    )
+    vectors = _statistics(others, images)
     return apply_several(
         "FusedBatchNorm",
         normalized,
@@ -155,10 +203,17 @@ def fused_batch_norm(
     is_training: bool = True,
     name: Name = None,
 ) -> tuple[Tensor, ...]:
-    others = [scale, offset, *([] if is_training else [mean, variance])]
-    return tuple(
-        _normalized(x, 1 if data_format.startswith("NC") else -1, others, epsilon, True, name)
-    )
+    """No gradient passes through the moments that it takes or gives."""
+    images, axis = typed("fused_batch_norm", x, Takes.FLOATS), windows._channel_axis(data_format)
+    require_rank(images, "fused_batch_norm: x", 4)
+    if [mean is None, variance is None] != [bool(is_training)] * 2:
+        raise ValueError("fused_batch_norm: give mean and variance if and only if not is_training")
+    vectors = _statistics([scale, offset, *([] if is_training else [mean, variance])], images)
+    vectors = [arranging.ensure_shape(each, [images.shape[axis]]) for each in vectors]
+    vectors[2:] = map(arranging.stop_gradient, vectors[2:])
+    least = max(epsilon, _LEAST_FUSED_EPSILON)
+    result, *found = _normalized(images, axis, vectors, least, True, name)
+    return result, *map(arranging.stop_gradient, found)
 
 
 def local_response_normalization(
@@ -175,7 +230,8 @@ def local_response_normalization(
         means = ag.nn.avg_pool(squares, width, 1).reshape(x.shape)
         return x * (bias + alpha * width * means) ** -beta
 
-    x = convert_to_tensor(input)
+    x = typed("LRN", input, Takes.FLOATS)
+    require_rank(x, "local_response_normalization: the input", 4)
     return apply("LRN", normalized, [x], name=name, shape=x.shape)
 
 
@@ -190,34 +246,56 @@ def _named_only(kind: str, sentinel: object, labels: Any, logits: Any) -> None:
 def softmax_cross_entropy_with_logits_v2(
     labels: Any, logits: Any, axis: int | None = None, name: Name = None, dim: int | None = None
 ) -> Tensor:
-    def losses(scores: ag.Array, shares: ag.Array) -> ag.Array:
-        return ag.nn.cross_entropy(scores, ag.broadcast_to(shares, scores.shape), along)
+    kind, along = "SoftmaxCrossEntropyWithLogits", either(one_of(axis=axis, dim=dim), -1)
 
-    along, x = either(either(axis, dim), -1), convert_to_tensor(logits)
-    shape = x.shape[:along].concatenate(x.shape[along:][1:])
-    operands = [x, arithmetic.cast(labels, x.dtype)]
-    return apply("SoftmaxCrossEntropyWithLogits", losses, operands, name=name, shape=shape)
+    @ag.custom_gradient
+    def losses(scores: ag.Array, shares: ag.Array) -> Any:
+        def rule(gradient: ag.Array) -> tuple[ag.Array, ag.Array]:
+            # The chain rule would agree only where the labels of a row add up to one.
+            weight = ag.expand_dims(gradient, along)
+            errors = ag.nn.softmax(scores, along) - shares
+            return weight * errors, -weight * ag.nn.log_softmax(scores, along)
+
+        return ag.nn.cross_entropy(scores, shares, along), rule
+
+    x = typed(kind, logits, Takes.FLOATS)
+    return apply(
+        kind,
+        lambda scores, shares: losses(scores, ag.broadcast_to(shares, scores.shape)),
+        [x, arithmetic.cast(convert_to_tensor(labels), x.dtype)],
+        name=name,
+        shape=x.shape[:along].concatenate(x.shape[along:][1:]),
+    )
 
 
 def softmax_cross_entropy_with_logits(
     _sentinel: object = None,
     labels: Any = None,
     logits: Any = None,
-    dim: int = -1,
+    dim: int | None = None,
     name: Name = None,
+    axis: int | None = None,
 ) -> Tensor:
     _named_only("softmax_cross_entropy_with_logits", _sentinel, labels, logits)
-    return softmax_cross_entropy_with_logits_v2(arranging.stop_gradient(labels), logits, dim, name)
+    fixed = arranging.stop_gradient(labels)
+    return softmax_cross_entropy_with_logits_v2(fixed, logits, axis, name, dim)
 
 
 def sparse_softmax_cross_entropy_with_logits(
     _sentinel: object = None, labels: Any = None, logits: Any = None, name: Name = None
 ) -> Tensor:
-    _named_only("sparse_softmax_cross_entropy_with_logits", _sentinel, labels, logits)
-    kind, x, classes = "SparseSoftmaxCrossEntropy", *map(convert_to_tensor, (logits, labels))
+    title = "sparse_softmax_cross_entropy_with_logits"
+
+    def losses(scores: ag.Array, ids: ag.Array) -> ag.Array:
+        return ag.nn.cross_entropy(
+            scores, check_indices(ids, scores.shape[-1], title, noun="label")
+        )
+
+    _named_only(title, _sentinel, labels, logits)
+    x, classes = typed(title, logits, Takes.FLOATS), convert_to_tensor(labels)
     if not classes.dtype.is_integer or not classes.shape.is_compatible_with(x.shape[:-1]):
-        raise ValueError(f"{kind}: {x} needs an integer for each row as its labels, not {classes}")
-    return apply(kind, ag.nn.cross_entropy, [x, classes], name=name, shape=x.shape[:-1])
+        raise ValueError(f"{title}: {x} needs an integer for each row as its labels, not {classes}")
+    return apply("SparseSoftmaxCrossEntropy", losses, [x, classes], name=name, shape=x.shape[:-1])
 
 
 def sigmoid_cross_entropy_with_logits(
@@ -226,7 +304,7 @@ def sigmoid_cross_entropy_with_logits(
     _named_only("sigmoid_cross_entropy_with_logits", _sentinel, labels, logits)
     pair = alike("logistic_loss", [logits, labels])
     pair[0].shape.assert_is_compatible_with(pair[1].shape)
-    return elementwise("logistic_loss", ag.nn.binary_cross_entropy, pair, name)
+    return elementwise("logistic_loss", ag.nn.binary_cross_entropy, pair, name, takes=Takes.FLOATS)
 
 
 def weighted_cross_entropy_with_logits(
@@ -237,69 +315,26 @@ def weighted_cross_entropy_with_logits(
     targets: Any = None,
 ) -> Tensor:
     def losses(x: Any, truth: Any, weight: Any) -> Any:
-        return weight * truth * ag.nn.softplus(-x) + (1 - truth) * ag.nn.softplus(x)
+        # Spelled as in TensorFlow, which decides the gradient at zero.
+        softplus_of_minus_x = ag.log1p(ag.exp(-abs(x))) + ag.nn.relu(-x)
+        return (1 - truth) * x + (1 + (weight - 1) * truth) * softplus_of_minus_x
 
-    return elementwise("logistic_loss", losses, [logits, either(labels, targets), pos_weight], name)
-
-
-def in_top_k(predictions: Any, targets: Any, k: int, name: Name = None) -> Tensor:
-    def is_among(scores: ag.Array, classes: ag.Array) -> ag.Array:
-        own = ag.take_along_axis(scores, classes[:, None], 1)
-        is_a_class = (classes >= 0) & (classes < scores.shape[1])
-        return (ag.sum(scores > own, 1) < k) & ag.all(ag.isfinite(scores), 1) & is_a_class
-
-    return apply("InTopK", is_among, [predictions, targets], name=name, dtype=bool, shape=[None])
+    operands = alike("logistic_loss", [logits, one_of(labels=labels, targets=targets), pos_weight])
+    operands[0].shape.assert_is_compatible_with(operands[1].shape)
+    return elementwise("logistic_loss", losses, operands, name, takes=Takes.FLOATS)
 
 
-def _sampled_logits(
-    weights: Any, biases: Any, labels: Any, inputs: Any, count: int, classes: int, seed: Any
-) -> tuple[Tensor, Tensor, Tensor]:
-    """For each row's class and for classes that are drawn log-uniformly, and where those agree."""
-    span = math.log(classes + 1)
-    draws = arithmetic.exp(random.uniform([count], seed=seed) * span)
-    drawn = arithmetic.minimum(arithmetic.cast(draws, dtypes.int64) - 1, classes - 1)
-    true = arranging.reshape(arithmetic.cast(labels, dtypes.int64), [-1])
+def in_top_k(predictions: Any, targets: Any, k: Any, name: Name = None) -> Tensor:
+    """As in TensorFlow, a target that is no class is a miss."""
 
-    def offsets(ids: Tensor) -> Tensor:
-        chances = arithmetic.log1p(1 / (arithmetic.cast(ids, "float32") + 1)) / span
-        return indexing.gather(biases, ids) - arithmetic.log(count * chances)
+    def is_among(scores: ag.Array, classes: ag.Array, count: ag.Array) -> ag.Array:
+        if scores.ndim != 2 or classes.shape != scores.shape[:1]:
+            raise ValueError(f"in_top_k: {scores.shape} needs a target for each row of a matrix")
+        nearest = ag.clip(classes, 0, scores.shape[1] - 1)
+        own = ag.take_along_axis(scores, nearest[:, None], 1)
+        is_valid = ag.all(ag.isfinite(scores), 1) & (nearest == classes)
+        return (ag.sum(scores > own, 1) < count) & is_valid
 
-    own = reductions.reduce_sum(inputs * indexing.embedding_lookup(weights, true), 1) + offsets(
-        true
-    )
-    rows = indexing.embedding_lookup(weights, drawn)
-    others = reductions.matmul(inputs, rows, transpose_b=True) + offsets(drawn)
-    return own, others, arithmetic.equal(true[:, None], drawn)
-
-
-def nce_loss(
-    weights: Any,
-    biases: Any,
-    labels: Any,
-    inputs: Any,
-    num_sampled: int,
-    num_classes: int,
-    name: Name = None,
-) -> Any:
-    own, others, _ = _sampled_logits(
-        weights, biases, labels, inputs, num_sampled, num_classes, None
-    )
-    return arithmetic.add(softplus(-own), reductions.reduce_sum(softplus(others), 1), name)
-
-
-def sampled_softmax_loss(
-    weights: Any,
-    biases: Any,
-    labels: Any,
-    inputs: Any,
-    num_sampled: int,
-    num_classes: int,
-    name: Name = None,
-    seed: int | None = None,
-) -> Tensor:
-    def losses(own: ag.Array, others: ag.Array, are_hits: ag.Array) -> ag.Array:
-        scores = ag.concat([own[:, None], ag.where(are_hits, -ag.inf, others)], 1)
-        return ag.logsumexp(scores, 1) - own
-
-    parts = _sampled_logits(weights, biases, labels, inputs, num_sampled, num_classes, seed)
-    return apply("sampled_softmax_loss", losses, parts, name=name)
+    x, classes = convert_to_tensor(predictions), typed("in_top_k", targets, Takes.INTEGERS)
+    shape = x.shape[:1].with_rank(1).merge_with(classes.shape)
+    return apply("InTopK", is_among, [x, classes, k], name=name, dtype=bool, shape=shape)

@@ -7,18 +7,27 @@ from typing import Any
 import numpy as np
 
 import anygpu as ag
+from anygpu._checks import check
+from anygpu._programs import Need, current_device
 from anygpu.tf1._graph import dtypes
 from anygpu.tf1._graph.building import (
     INFER,
     Function,
     Name,
+    Takes,
     alike,
+    apply,
     apply_several,
     convert_to_tensor,
+    either,
     first_tensor,
+    require_rank,
+    typed,
 )
-from anygpu.tf1._graph.graph import Graph, get_default_graph
+from anygpu.tf1._graph.graph import Graph, get_default_graph, name_scope
 from anygpu.tf1._graph.nodes import Operation, State, Tensor
+from anygpu.tf1._graph.shapes import TensorShape, dimension_value
+from anygpu.tf1._ops import elementwise
 
 Generator = ag.random.Generator
 
@@ -52,6 +61,7 @@ def _draw(
     name: Name,
     dtype: Any = None,
     shape: Any = INFER,
+    **flags: Any,
 ) -> Tensor:
     """apply(), for a function whose first argument is a Generator."""
 
@@ -71,10 +81,20 @@ def _draw(
         dtypes_given=[dtypes.as_dtype(dtype or inputs[1].dtype), dtypes.uint32],
         shapes=shape if shape is INFER else [shape, [2]],
         writes={0: 1},
+        **flags,
     )[0]
 
 
-def _scaled(kind: str, standard: Function) -> Function:
+def _noise(kind: str, method: Function, shape: Any, dtype: Any, seed: int | None) -> Tensor:
+    own = dtypes.as_dtype(dtype)
+    if not own.is_floating:
+        raise TypeError(f"{kind} gives floats, not {own.name}")
+    return _draw(
+        kind, lambda g, size: method(g, size, own.name), [], shape, seed=seed, name=None, dtype=own
+    )
+
+
+def _scaled(kind: str, default_name: str, standard: Function) -> Function:
     def op(
         shape: Any,
         mean: Any = 0.0,
@@ -83,25 +103,14 @@ def _scaled(kind: str, standard: Function) -> Function:
         seed: int | None = None,
         name: Name = None,
     ) -> Tensor:
-        own = dtypes.as_dtype(dtype)
-        label = name or kind
-        noise: Tensor = _draw(
-            kind,
-            lambda g, size: standard(g, size, own.name),
-            [],
-            shape,
-            seed=seed,
-            name=label,
-            dtype=own,
-        )
-        scaled: Tensor = noise * stddev + mean
-        return scaled
+        with name_scope(name, default_name, [shape, mean, stddev]) as scope:
+            return elementwise.add(_noise(kind, standard, shape, dtype, seed) * stddev, mean, scope)
 
     return op
 
 
-normal = _scaled("random_normal", Generator.standard_normal)
-truncated_normal = _scaled("truncated_normal", Generator.truncated_normal)
+normal = _scaled("RandomStandardNormal", "random_normal", Generator.standard_normal)
+truncated_normal = _scaled("TruncatedNormal", "truncated_normal", Generator.truncated_normal)
 
 
 def uniform(
@@ -113,22 +122,38 @@ def uniform(
     name: Name = None,
 ) -> Tensor:
     own = dtypes.as_dtype(dtype)
+
+    def integers(generator: Generator, low: ag.Array, high: ag.Array, size: Any) -> ag.Array:
+        high = check(high, low < high, "random_uniform: minval must be below maxval")
+        return generator.integers(low, high, size, own.name)
+
     if maxval is None and own.is_integer:
         raise ValueError("random_uniform: integers need a maxval")
-    method: Function = Generator.integers if own.is_integer else Generator.uniform
-    ends = alike("random_uniform", [minval, 1 if maxval is None else maxval], own)
-    return _draw(
-        "RandomUniform",
-        lambda g, low, high, size: method(g, low, high, size, own.name),
-        ends,
-        shape,
-        seed=seed,
-        name=name or "random_uniform",
-    )
+    with name_scope(name, "random_uniform", [shape, minval, maxval]) as scope:
+        low, high = alike("random_uniform", [minval, 1 if maxval is None else maxval], own)
+        if not own.is_integer:
+            noise = _noise("RandomUniform", Generator.random, shape, own, seed)
+            return elementwise.add(noise * (high - low), low, scope)
+        for end in low, high:
+            require_rank(end, "random_uniform: each bound for integers", 0)
+        return _draw("RandomUniformInt", integers, [low, high], shape, seed=seed, name=scope)
 
 
 def shuffle(value: Any, seed: int | None = None, name: Name = None) -> Tensor:
-    return _draw("RandomShuffle", Generator.permutation, [value], seed=seed, name=name)
+    def order(generator: Generator, x: ag.Array) -> ag.Array:
+        count = x.shape[0] if x.shape else 1
+        return generator.permutation(ag.arange(count, device=current_device()))
+
+    x, needs = convert_to_tensor(value), [Need.DEVICE, Need.SHAPE]
+    rows = _draw("RandomOrder", order, [x], seed=seed, name=None, dtype="int32", needs=needs)
+    return apply(
+        "RandomShuffle",
+        lambda x, rows: x[rows] if x.ndim else x,
+        [x, rows],
+        name=name,
+        shape=x.shape,
+        moves=1,
+    )
 
 
 def multinomial(
@@ -139,6 +164,8 @@ def multinomial(
     output_dtype: Any = None,
 ) -> Tensor:
     def classes(generator: Generator, x: ag.Array, count: int) -> ag.Array:
+        require_rank(x, "multinomial: the logits", 2)
+        x = ag.where(ag.isfinite(x), x, -ag.inf)  # TensorFlow never draws the others
         return generator.categorical(ag.broadcast_to(x[:, None], (len(x), count, x.shape[1])))
 
     dtype = output_dtype or dtypes.int64
@@ -175,19 +202,22 @@ def dropout(
 ) -> Tensor:
     def thinned(generator: Generator, values: ag.Array, kept: ag.Array, extents: Any) -> ag.Array:
         if extents is not None:
-            extents = [
-                either or own
-                for either, own in zip(extents[::-1], values.shape[::-1], strict=False)
-            ][::-1]
-        stays = generator.bernoulli(ag.astype(kept, "float32"), extents or values.shape)
-        return ag.where(stays, values * (1 / kept), 0)
+            sizes = values.shape[values.ndim - len(extents) :]
+            extents = [given or own for given, own in zip(extents, sizes, strict=True)]
+        stays = generator.bernoulli(ag.astype(kept, "float32"), either(extents, values.shape))
+        return values * (1 / kept) * ag.astype(stays, values.dtype)  # a NaN is never dropped
 
     if (keep_prob is None) == (rate is None):
         raise ValueError("dropout: give either keep_prob or rate")
     share = 1 - rate if keep_prob is None else keep_prob
+    require_rank(convert_to_tensor(share), "dropout: the rate", 0)
     if not isinstance(share, Tensor) and not 0 < share <= 1:
         raise ValueError(f"dropout: keep_prob must be above 0 and at most 1, not {share}")
-    pair = alike("dropout", [x, share])
+    pair = alike("dropout", [typed("dropout", x, Takes.FLOATS), share])
     if not isinstance(share, Tensor) and share == 1:
         return pair[0]
+    if isinstance(noise_shape, list | tuple | TensorShape):  # an unknown size is that of x
+        noise_shape = [
+            each if isinstance(each, Tensor) else dimension_value(each) or 0 for each in noise_shape
+        ]
     return _draw("dropout", thinned, pair, noise_shape, seed=seed, name=name, shape=pair[0].shape)

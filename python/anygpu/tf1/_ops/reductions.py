@@ -1,7 +1,10 @@
 """Sums and their like, norms, sorting and products of matrices."""
 
-from collections.abc import Callable, Iterable
+import operator
+from collections.abc import Callable
 from typing import Any, NamedTuple
+
+import numpy as np
 
 import anygpu as ag
 from anygpu.tf1._graph import dtypes
@@ -9,19 +12,36 @@ from anygpu.tf1._graph.building import (
     INFER,
     Function,
     Name,
+    Takes,
     alike,
     apply,
     apply_several,
+    axis_among,
     convert_to_tensor,
     either,
+    one_of,
+    require_rank,
+    typed,
 )
 from anygpu.tf1._graph.nodes import Tensor
-from anygpu.tf1._ops import elementwise
+from anygpu.tf1._ops import arranging, elementwise
 
 Op = Callable[..., Tensor]
 
 
-def _reduction(kind: str, function: Function, dtype: Any = None) -> Op:
+def _over_axes(function: Function) -> Function:
+    """TensorFlow lets axes repeat, and reduces nothing if there are none."""
+
+    def reduced(x: ag.Array, along: Any, keepdims: bool) -> Any:
+        if along is None:
+            return function(x, tuple(range(x.ndim)) or None, keepdims=keepdims)
+        axes = {axis_among(each, x.ndim) for each in np.array(along, object, ndmin=1)}
+        return function(x, tuple(axes), keepdims=keepdims) if axes else function(x[None], (0,))
+
+    return reduced
+
+
+def _reduction(kind: str, function: Function, takes: Takes = Takes.NUMBERS) -> Op:
     def op(
         input_tensor: Any,
         axis: Any = None,
@@ -30,40 +50,94 @@ def _reduction(kind: str, function: Function, dtype: Any = None) -> Op:
         reduction_indices: Any = None,
         keep_dims: bool | None = None,
     ) -> Tensor:
-        axes, keeps = either(axis, reduction_indices), bool(either(keepdims, keep_dims))
+        axes = one_of(axis=axis, reduction_indices=reduction_indices)
+        keeps = bool(one_of(keepdims=keepdims, keep_dims=keep_dims))
         return apply(
             kind,
-            lambda x, along: function(x, along, keepdims=keeps),
-            [input_tensor],
-            list(axes) if isinstance(axes, range) else axes,
+            lambda x, along: _over_axes(function)(x, along, keeps),
+            [typed(kind, input_tensor, takes)],
+            axes,
             name=name,
-            dtype=dtype,
             shape=() if axes is None and not keeps else INFER,
         )
 
     return op
 
 
-def _mean(x: ag.Array, axis: Any, keepdims: bool) -> ag.Array:
+def _mean(x: ag.Array, axis: Any, keepdims: bool = False) -> ag.Array:
+    """Integers are summed in their own type, and the quotient is rounded toward zero."""
     if x.dtype.kind == "f":
         return ag.mean(x, axis, keepdims=keepdims)
-    total = ag.sum(x, axis, keepdims=keepdims)
+    total = ag.astype(ag.sum(x, axis, keepdims=keepdims, dtype=x.dtype), "int64")
     return ag.sign(total) * (abs(total) // max(x.size // max(total.size, 1), 1))
 
 
+def _variance(x: ag.Array, axis: Any, keepdims: bool = False) -> ag.Array:
+    if x.dtype.kind == "f":
+        return ag.var(x, axis, keepdims=keepdims)
+    return _mean(ag.square(x - ag.astype(_mean(x, axis, True), x.dtype)), axis, keepdims)
+
+
+def _extreme(function: Function, is_maximum: bool) -> Function:
+    """Of no elements it is the value that every other would beat."""
+
+    def extreme(x: ag.Array, axis: Any, keepdims: bool = False) -> Any:
+        if x.size:
+            return function(x, axis, keepdims=keepdims)
+        ends = (
+            (-ag.inf, ag.inf)
+            if x.dtype.kind == "f"
+            else (ag.iinfo(x.dtype).min, ag.iinfo(x.dtype).max)
+        )
+        shape = ag.sum(x, axis, keepdims=keepdims).shape
+        return ag.full(shape, ends[not is_maximum], x.dtype, x.device)
+
+    return extreme
+
+
 reduce_sum, reduce_prod = _reduction("Sum", ag.sum), _reduction("Prod", ag.prod)
-reduce_mean, reduce_logsumexp = _reduction("Mean", _mean), _reduction("LogSumExp", ag.logsumexp)
-reduce_max, reduce_min = _reduction("Max", ag.max), _reduction("Min", ag.min)
-reduce_all, reduce_any = _reduction("All", ag.all), _reduction("Any", ag.any)
-reduce_variance, reduce_std = _reduction("Variance", ag.var), _reduction("Std", ag.std)
-_count_nonzero = _reduction("count_nonzero", ag.count_nonzero, "int64")
+reduce_mean = _reduction("Mean", _mean)
+reduce_logsumexp = _reduction("LogSumExp", ag.logsumexp, Takes.FLOATS)
+reduce_max = _reduction("Max", _extreme(ag.max, is_maximum=True))
+reduce_min = _reduction("Min", _extreme(ag.min, is_maximum=False))
+reduce_all = _reduction("All", ag.all, Takes.BOOLS)
+reduce_any = _reduction("Any", ag.any, Takes.BOOLS)
+reduce_variance = _reduction("Variance", _variance)
+reduce_std = _reduction("Std", ag.std, Takes.FLOATS)
 
 
-def count_nonzero(*arguments: Any, dtype: Any = dtypes.int64, **options: Any) -> Tensor:
-    return elementwise.cast(_count_nonzero(*arguments, **options), dtype)
+def count_nonzero(
+    input_tensor: Any = None,
+    axis: Any = None,
+    keepdims: bool | None = None,
+    dtype: Any = dtypes.int64,
+    name: Name = None,
+    reduction_indices: Any = None,
+    keep_dims: bool | None = None,
+    input: Any = None,
+) -> Tensor:
+    x = convert_to_tensor(one_of(input_tensor=input_tensor, input=input))
+    hits = elementwise.not_equal(x, "" if x.dtype is dtypes.string else 0)
+    counts = reduce_sum(
+        elementwise.to_int64(hits), axis, keepdims, name, reduction_indices, keep_dims
+    )
+    return elementwise.cast(counts, dtype)
 
 
-def _search(kind: str, function: Function) -> Op:
+def _search(kind: str, function: Function, loser: float) -> tuple[Op, Op]:
+    def found(x: ag.Array, along: int) -> Any:
+        """A NaN never wins."""
+        x = ag.where(ag.isnan(x), loser, x) if x.dtype.kind == "f" else x
+        return function(x, operator.index(along))
+
+    def plain(
+        input: Any, dimension: Any, output_type: Any = dtypes.int64, name: Name = None
+    ) -> Tensor:
+        if output_type not in (dtypes.int32, dtypes.int64):
+            raise TypeError(f"{kind}: output_type is int32 or int64, not {output_type}")
+        x = typed(kind, input, Takes.NUMBERS)
+        return apply(kind, found, [x], dimension, name=name, dtype=output_type)
+
     def op(
         input: Any,
         axis: Any = None,
@@ -71,14 +145,13 @@ def _search(kind: str, function: Function) -> Op:
         dimension: Any = None,
         output_type: Any = dtypes.int64,
     ) -> Tensor:
-        along = either(either(axis, dimension), 0)
-        return apply(kind, function, [input], along, name=name, dtype=output_type)
+        return plain(input, either(one_of(axis=axis, dimension=dimension), 0), output_type, name)
 
-    return op
+    return op, plain
 
 
-argmax = arg_max = _search("ArgMax", ag.argmax)
-argmin = arg_min = _search("ArgMin", ag.argmin)
+argmax, arg_max = _search("ArgMax", ag.argmax, -ag.inf)
+argmin, arg_min = _search("ArgMin", ag.argmin, ag.inf)
 
 
 def _cumulative(kind: str, function: Function) -> Op:
@@ -90,7 +163,7 @@ def _cumulative(kind: str, function: Function) -> Op:
             rows = function(rows, 0, include_initial=exclusive)[: len(rows)]
             return ag.moveaxis(rows[:: -1 if reverse else 1], 0, along)
 
-        return apply(kind, running, [x], axis, name=name)
+        return apply(kind, running, [typed(kind, x, Takes.NUMBERS)], axis, name=name)
 
     return op
 
@@ -106,38 +179,24 @@ def norm(
     name: Name = None,
     keep_dims: bool | None = None,
 ) -> Tensor:
-    if isinstance(axis, tuple | list) and len(axis) == 2 and ord not in ("euclidean", "fro"):
-        raise NotImplementedError("norm: of the norms of matrices there is only Frobenius's")
-    order, keeps = 2 if isinstance(ord, str) else ord, bool(either(keepdims, keep_dims))
-    return apply(
-        "norm",
-        lambda x: ag.linalg.vector_norm(x, axis=axis, keepdims=keeps, ord=order),
-        [tensor],
-        name=name,
-    )
+    keeps = bool(one_of(keepdims=keepdims, keep_dims=keep_dims))
+    is_of_matrices = isinstance(axis, tuple | list) and len(axis) == 2
+    if is_of_matrices and ord not in ("euclidean", "fro", 1, 2, ag.inf):
+        raise ValueError(f'norm: for matrices ord is "fro", 1, 2 or inf, not {ord!r}')
+    if not is_of_matrices and ord != "euclidean" and (isinstance(ord, str) or not ord > 0):
+        raise ValueError(f'norm: for vectors ord is "euclidean" or above 0, not {ord!r}')
 
+    def measured(x: ag.Array) -> ag.Array:
+        if isinstance(ord, str) or not is_of_matrices:
+            order = 2 if isinstance(ord, str) else ord
+            return ag.linalg.vector_norm(x, axis=axis, keepdims=keeps, ord=order)
+        norms = ag.linalg.matrix_norm(ag.moveaxis(x, axis, (-2, -1)), ord=ord, keepdims=keeps)
+        return ag.moveaxis(norms, (-2, -1), axis) if keeps else norms
 
-def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: Name = None) -> Tensor:
-    def clipped(x: ag.Array, limit: ag.Array) -> ag.Array:
-        squares = ag.sum(x * x, axes, keepdims=True)
-        return x * limit * ag.rsqrt(ag.maximum(squares, limit * limit))
-
-    pair = alike("clip_by_norm", [t, clip_norm])
-    return apply("clip_by_norm", clipped, pair, name=name, shape=pair[0].shape)
-
-
-def global_norm(t_list: Iterable[Any], name: Name = None) -> Tensor:
-    squares = [reduce_sum(elementwise.square(each)) for each in t_list if each is not None]
-    return elementwise.sqrt(elementwise.add_n(squares), name or "global_norm")
-
-
-def clip_by_global_norm(
-    t_list: Iterable[Any], clip_norm: Any, use_norm: Any = None, name: Name = None
-) -> tuple[list[Tensor | None], Tensor]:
-    tensors = list(t_list)
-    total = global_norm(tensors) if use_norm is None else use_norm
-    factor = clip_norm / elementwise.maximum(total, clip_norm)
-    return [None if each is None else each * factor for each in tensors], total
+    x = typed("norm", tensor, Takes.NUMBERS if ord in (1, ag.inf) else Takes.FLOATS)
+    if x.dtype.is_integer and not is_of_matrices:
+        return (reduce_sum if ord == 1 else reduce_max)(abs(x), axis, keeps, name)
+    return apply("norm", measured, [typed("norm", x, Takes.FLOATS)], name=name)
 
 
 class TopK(NamedTuple):
@@ -146,26 +205,37 @@ class TopK(NamedTuple):
 
 
 def top_k(input: Any, k: Any = 1, sorted: bool = True, name: Name = None) -> TopK:
-    x = convert_to_tensor(input)
+    """They are always sorted, which is one of the orders that sorted=False allows."""
+    x = typed("TopKV2", input, Takes.NUMBERS)
     types = [x.dtype, dtypes.int32]
     return TopK(*apply_several("TopKV2", ag.top_k, [x], k, name=name, dtypes_given=types))
 
 
-def _sorter(function: Function, dtype: Any) -> Op:
-    def op(values: Any, axis: int = -1, direction: str = "ASCENDING", name: Name = None) -> Tensor:
-        descending = direction == "DESCENDING"
-        return apply(
-            "sort",
-            lambda x: function(x, axis, descending=descending),
-            [values],
-            name=name,
-            dtype=dtype,
-        )
-
-    return op
+def _sorted(function: Function, values: Any, axis: Any, direction: str, **options: Any) -> Tensor:
+    if direction not in ("ASCENDING", "DESCENDING"):
+        raise ValueError(f'sort: the direction is "ASCENDING" or "DESCENDING", not {direction!r}')
+    return apply(
+        "sort",
+        lambda x, along: function(x, operator.index(along), descending=direction == "DESCENDING"),
+        [typed("sort", values, Takes.NUMBERS)],
+        axis,
+        **options,
+    )
 
 
-sort, argsort = _sorter(ag.sort, None), _sorter(ag.argsort, "int32")
+def sort(values: Any, axis: Any = -1, direction: str = "ASCENDING", name: Name = None) -> Tensor:
+    return _sorted(ag.sort, values, axis, direction, name=name)
+
+
+def argsort(
+    values: Any,
+    axis: Any = -1,
+    direction: str = "ASCENDING",
+    stable: bool = False,
+    name: Name = None,
+) -> Tensor:
+    """It is always stable."""
+    return _sorted(ag.argsort, values, axis, direction, name=name, dtype="int32")
 
 
 def matmul(
@@ -184,14 +254,18 @@ def matmul(
             raise ValueError("both must be matrices")
         return (x.mT if transpose_a or adjoint_a else x) @ (y.mT if transpose_b or adjoint_b else y)
 
-    pair = alike("MatMul", [a, b])
-    for unknown, known in (pair, pair[::-1]):
-        if not unknown.shape and known.shape.rank == 2:
-            unknown.set_shape([None, None])
+    if (transpose_a and adjoint_a) or (transpose_b and adjoint_b):
+        raise ValueError("matmul: an operand can be transposed or adjoint, but not both")
+    pair = [typed("MatMul", x, Takes.NUMBERS) for x in alike("MatMul", [a, b])]
+    if {x.shape.rank for x in pair} == {None, 2}:
+        # Scripts of that time count on a matrix here, as TensorFlow before 1.14 did.
+        pair = [x if x.shape else arranging.ensure_shape(x, [None, None]) for x in pair]
     return apply("MatMul", product, pair, name=name, is_strict=True)
 
 
 def tensordot(a: Any, b: Any, axes: Any, name: Name = None) -> Tensor:
+    if isinstance(axes, int) and axes < 0:
+        raise ValueError(f"tensordot: axes must be at least 0, not {axes}")
     return apply("Tensordot", ag.tensordot, alike("Tensordot", [a, b]), axes, name=name)
 
 
@@ -204,21 +278,24 @@ def trace(x: Any, name: Name = None) -> Tensor:
 
 
 def inv(input: Any, adjoint: bool = False, name: Name = None) -> Tensor:
-    return apply(
-        "MatrixInverse", lambda x: ag.linalg.inv(x.mT if adjoint else x), [input], name=name
-    )
+    x = typed("MatrixInverse", input, Takes.FLOATS)
+    return apply("MatrixInverse", lambda x: ag.linalg.inv(x.mT if adjoint else x), [x], name=name)
 
 
 def det(input: Any, name: Name = None) -> Tensor:
-    return apply("MatrixDeterminant", ag.linalg.det, [input], name=name)
+    x = typed("MatrixDeterminant", input, Takes.FLOATS)
+    return apply("MatrixDeterminant", ag.linalg.det, [x], name=name)
 
 
 def cholesky(input: Any, name: Name = None) -> Tensor:
-    return apply("Cholesky", ag.linalg.cholesky, [input], name=name)
+    x = typed("Cholesky", input, Takes.FLOATS)
+    return apply("Cholesky", ag.linalg.cholesky, [x], name=name)
 
 
 def solve(matrix: Any, rhs: Any, adjoint: bool = False, name: Name = None) -> Tensor:
     def solution(a: ag.Array, b: ag.Array) -> ag.Array:
+        require_rank(b, "matrix_solve: rhs", a.ndim)
         return ag.linalg.solve(a.mT if adjoint else a, b)
 
-    return apply("MatrixSolve", solution, alike("MatrixSolve", [matrix, rhs]), name=name)
+    pair = [typed("MatrixSolve", x, Takes.FLOATS) for x in alike("MatrixSolve", [matrix, rhs])]
+    return apply("MatrixSolve", solution, pair, name=name)

@@ -1,45 +1,81 @@
 """Convolution and pooling."""
 
+import operator
+import re
 from typing import Any
 
 import anygpu as ag
-from anygpu.tf1._graph.building import Function, Name, alike, apply, either
+from anygpu._core import private
+from anygpu.tf1._graph import inference
+from anygpu.tf1._graph.building import (
+    INFER,
+    Function,
+    Name,
+    alike,
+    apply,
+    convert_to_tensor,
+    one_of,
+    require_rank,
+)
 from anygpu.tf1._graph.nodes import Tensor
+
+
+def _channel_axis(data_format: str | None) -> int:
+    if data_format is not None and not re.fullmatch(r"N(C[DHW]*|[DHW]*C)?", data_format):
+        raise ValueError(f'data_format is "NHWC", "NCHW" or their like, not {data_format!r}')
+    return 1 if (data_format or "").startswith("NC") else -1
 
 
 class _Layout:
     def __init__(self, data_format: str | None) -> None:
-        self.axis = 1 if (data_format or "").startswith("NC") else -1
+        self.axis = _channel_axis(data_format)
 
-    def space(self, values: Any, x: ag.Array) -> Any:
-        """Of a list that may have an entry for the batch and one for the channels."""
-        if values is None or isinstance(values, int):
-            return values or 1
-        if len(values) != x.ndim:
-            return list(values)
+    def without_batch_and_channels(self, values: Any) -> list[Any]:
         return list(values[2:] if self.axis == 1 else values[1:-1])
 
-    def padding(self, padding: Any, x: ag.Array) -> Any:
-        if isinstance(padding, str):
-            return padding.lower()
-        return [tuple(pair) for pair in self.space(padding, x)]
+    def space(self, role: str, values: Any, x: ag.Array) -> list[int]:
+        """Of one number, one for each axis of space, or one for each axis."""
+        items = values if hasattr(values, "__len__") else [1 if values is None else values]
+        numbers = [operator.index(each) for each in items]
+        if len(numbers) not in (1, x.ndim - 2, x.ndim) or min(numbers) < 1:
+            raise ValueError(f"{role} needs 1, {x.ndim - 2} or {x.ndim} positive numbers: {values}")
+        if len(numbers) < x.ndim:
+            return numbers * (x.ndim - 2) if len(numbers) == 1 else numbers
+        if numbers[0] != 1 or numbers[self.axis] != 1:
+            raise ValueError(f"{role} must be 1 for the batch and the channels, but is {values}")
+        return self.without_batch_and_channels(numbers)
 
-    def around(self, function: Function) -> Function:
+    def sliding(
+        self, strides: Any, padding: Any, dilations: Any, x: ag.Array
+    ) -> tuple[Any, Any, Any]:
+        """As the engine takes them."""
+        if isinstance(padding, str) and padding.upper() in ("SAME", "VALID"):
+            widths: Any = padding.lower()
+        elif isinstance(padding, list | tuple) and len(padding) == x.ndim:
+            if any(padding[0]) or any(padding[self.axis]):
+                raise ValueError(f"the padding {padding} must be 0 for the batch and the channels")
+            widths = [tuple(pair) for pair in self.without_batch_and_channels(padding)]
+        else:
+            raise ValueError(f'padding is "SAME", "VALID" or a pair for each axis, not {padding!r}')
+        return self.space("strides", strides, x), widths, self.space("dilations", dilations, x)
+
+    def around(self, function: Function, rank: int | None = None) -> Function:
         """The engine's images have their channels last."""
-        return lambda x, *others: ag.moveaxis(
-            function(ag.moveaxis(x, self.axis, -1), *others), -1, self.axis
-        )
+
+        def on_images(x: ag.Array, *others: Any) -> ag.Array:
+            require_rank(x, "the input", *((3, 4, 5) if rank is None else (rank,)))
+            return ag.moveaxis(function(ag.moveaxis(x, self.axis, -1), *others), -1, self.axis)
+
+        return on_images
 
 
-def convolution(
+def _convolve(
     input: Any,
-    filter: Any = None,
-    padding: Any = "VALID",
-    strides: Any = None,
-    dilation_rate: Any = None,
-    name: Name = None,
-    data_format: str | None = None,
-    filters: Any = None,
+    filters: Any,
+    sliding: tuple[Any, Any, Any],
+    data_format: str | None,
+    name: Name,
+    rank: int | None = None,
     is_depthwise: bool = False,
 ) -> Tensor:
     layout = _Layout(data_format)
@@ -51,28 +87,42 @@ def convolution(
             )
         if is_depthwise:
             kernel = kernel.reshape(*kernel.shape[:-2], 1, -1)
-        sliding = (
-            layout.space(strides, x),
-            layout.padding(padding, x),
-            layout.space(dilation_rate, x),
-        )
-        return ag.nn.conv(x, kernel, *sliding, x.shape[-1] if is_depthwise else 1)
+        groups = x.shape[-1] if is_depthwise else 1
+        return ag.nn.conv(x, kernel, *layout.sliding(*sliding, x), groups=groups)
 
-    pair = alike("Conv", [input, either(filter, filters)])
+    pair = alike("Conv", [input, filters])
     kind = "DepthwiseConv2dNative" if is_depthwise else f"Conv{(pair[1].shape.rank or 4) - 2}D"
-    return apply(kind, layout.around(convolve), pair, name=name, is_strict=True)
+    return apply(kind, layout.around(convolve, rank), pair, name=name, is_strict=True)
+
+
+def convolution(
+    input: Any,
+    filter: Any = None,
+    padding: Any = None,
+    strides: Any = None,
+    dilation_rate: Any = None,
+    name: Name = None,
+    data_format: str | None = None,
+    filters: Any = None,
+    dilations: Any = None,
+) -> Tensor:
+    sliding = strides, padding, one_of(dilation_rate=dilation_rate, dilations=dilations)
+    return _convolve(input, one_of(filter=filter, filters=filters), sliding, data_format, name)
 
 
 def conv1d(
-    value: Any,
-    filters: Any,
-    stride: Any,
-    padding: str,
+    value: Any = None,
+    filters: Any = None,
+    stride: Any = None,
+    padding: Any = None,
     use_cudnn_on_gpu: object = None,
     data_format: str | None = None,
     name: Name = None,
+    input: Any = None,
+    dilations: Any = None,
 ) -> Tensor:
-    return convolution(value, filters, padding, stride, None, name, data_format)
+    x = one_of(value=value, input=input)
+    return _convolve(x, filters, (stride, padding, dilations), data_format, name, 3)
 
 
 def conv2d(
@@ -86,23 +136,26 @@ def conv2d(
     name: Name = None,
     filters: Any = None,
 ) -> Tensor:
-    return convolution(input, filter, padding, strides, dilations, name, data_format, filters)
+    kernel = one_of(filter=filter, filters=filters)
+    return _convolve(input, kernel, (strides, padding, dilations), data_format, name, 4)
 
 
 def conv3d(
     input: Any,
-    filter: Any,
-    strides: Any,
-    padding: str,
+    filter: Any = None,
+    strides: Any = None,
+    padding: Any = None,
     data_format: str = "NDHWC",
     dilations: Any = None,
     name: Name = None,
+    filters: Any = None,
 ) -> Tensor:
-    return convolution(input, filter, padding, strides, dilations, name, data_format)
+    kernel = one_of(filter=filter, filters=filters)
+    return _convolve(input, kernel, (strides, padding, dilations), data_format, name, 5)
 
 
 def atrous_conv2d(value: Any, filters: Any, rate: int, padding: str, name: Name = None) -> Tensor:
-    return convolution(value, filters, padding, None, rate, name)
+    return _convolve(value, filters, (1, padding, rate), None, name, 4)
 
 
 def depthwise_conv2d(
@@ -113,8 +166,10 @@ def depthwise_conv2d(
     rate: Any = None,
     name: Name = None,
     data_format: str | None = None,
+    dilations: Any = None,
 ) -> Tensor:
-    return convolution(input, filter, padding, strides, rate, name, data_format, is_depthwise=True)
+    sliding = strides, padding, one_of(rate=rate, dilations=dilations)
+    return _convolve(input, filter, sliding, data_format, name, is_depthwise=True)
 
 
 def separable_conv2d(
@@ -126,77 +181,110 @@ def separable_conv2d(
     rate: Any = None,
     name: Name = None,
     data_format: str | None = None,
+    dilations: Any = None,
 ) -> Tensor:
-    planes = depthwise_conv2d(input, depthwise_filter, strides, padding, rate, None, data_format)
-    return convolution(planes, pointwise_filter, name=name, data_format=data_format)
+    planes = depthwise_conv2d(
+        input, depthwise_filter, strides, padding, rate, None, data_format, dilations
+    )
+    mixing = convert_to_tensor(pointwise_filter, planes.dtype)
+    if mixing.shape and not set(mixing.shape.as_list()[:-2]) <= {1, None}:
+        raise ValueError(f"separable_conv2d: the pointwise filter {mixing} must be 1x1")
+    return _convolve(planes, mixing, (1, "VALID", 1), data_format, name)
 
 
 def conv2d_transpose(
-    value: Any,
-    filter: Any,
-    output_shape: Any,
-    strides: Any,
+    value: Any = None,
+    filter: Any = None,
+    output_shape: Any = None,
+    strides: Any = None,
     padding: str = "SAME",
-    data_format: str = "NHWC",
+    data_format: str | None = None,
     name: Name = None,
+    input: Any = None,
+    filters: Any = None,
+    dilations: Any = None,
 ) -> Tensor:
     layout = _Layout(data_format)
 
-    def spread(x: ag.Array, kernel: ag.Array, extents: Any) -> ag.Array:
+    def spread(x: ag.Array, kernel: ag.Array, sizes: Any) -> ag.Array:
         def convolve(images: ag.Array) -> ag.Array:
-            return ag.nn.conv(images, kernel, layout.space(strides, x), layout.padding(padding, x))
+            return ag.nn.conv(images, kernel, *layout.sliding(strides, padding, dilations, x))
 
-        shape = len(x), *layout.space(extents, x), kernel.shape[-2]
+        space = sizes
+        if len(sizes) == x.ndim:
+            if sizes[0] not in (len(x), -1) or sizes[layout.axis] != kernel.shape[-2]:
+                raise ValueError(
+                    f"the output_shape {sizes} must have the input's batch of {len(x)} and the "
+                    f"filter's {kernel.shape[-2]} channels"
+                )
+            space = layout.without_batch_and_channels(sizes)
+        shape = len(x), *space, kernel.shape[-2]
         result, adjoint = ag.vjp(convolve, ag.zeros(shape, x.dtype, x.device))
         if result.shape != x.shape:
-            raise ValueError(f"an output_shape of {extents} needs an input of {result.shape}")
+            raise ValueError(f"an output_shape of {sizes} needs an input of {result.shape}")
         images: ag.Array = adjoint(x)[0]
         return images
 
-    pair = alike("conv2d_transpose", [value, filter])
-    return apply("Conv2DBackpropInput", layout.around(spread), pair, output_shape, name=name)
+    pair = alike(
+        "conv2d_transpose",
+        [one_of(value=value, input=input), one_of(filter=filter, filters=filters)],
+    )
+    known, shape = inference.known_elements(convert_to_tensor(output_shape)), INFER
+    if known is not None and len(known) == pair[1].shape.rank:
+        shape = [None if each == -1 else each for each in known]
+        shape[layout.axis] = pair[1].shape[-2]
+    return apply(
+        "Conv2DBackpropInput", layout.around(spread), pair, output_shape, name=name, shape=shape
+    )
 
 
 conv3d_transpose = conv2d_transpose
 
 
-def _pooling(kind: str, function: Function) -> Function:
+def _pool(
+    kind: str,
+    input: Any,
+    window: Any,
+    sliding: tuple[Any, Any, Any],
+    data_format: str | None,
+    name: Name,
+    rank: int | None,
+) -> Tensor:
+    layout, (strides, padding, dilations) = _Layout(data_format), sliding
+    function = private.max_pool if kind == "MaxPool" else private.avg_pool
+
+    def pooled(x: ag.Array, sizes: Any, steps: Any) -> Any:
+        windows = private.Sliding(*layout.sliding(steps, padding, dilations, x))
+        return function(x, layout.space("ksize", sizes, x), windows)
+
+    if not isinstance(padding, str):
+        raise ValueError(f'{kind}: the padding is "SAME" or "VALID", not {padding!r}')
+    on_images = layout.around(pooled, rank)
+    return apply(kind, on_images, [input], window, strides, name=name, is_strict=True)
+
+
+def _pooling(kind: str) -> Function:
+    """For one to three axes of space."""
+
     def op(
         value: Any = None,
         ksize: Any = None,
         strides: Any = None,
-        padding: str = "VALID",
+        padding: Any = None,
         data_format: str | None = None,
         name: Name = None,
         input: Any = None,
     ) -> Tensor:
-        layout = _Layout(data_format)
-
-        def pooled(x: ag.Array, window: Any, steps: Any) -> Any:
-            for each in (window, steps):
-                if (
-                    isinstance(each, list)
-                    and len(each) == x.ndim
-                    and each[0] * each[layout.axis] > 1
-                ):
-                    raise ValueError("pooling cannot span the batch or the channels")
-            return function(x, layout.space(window, x), layout.space(steps, x), padding.lower())
-
-        settings = (list(each) if isinstance(each, tuple) else each for each in (ksize, strides))
-        return apply(
-            kind,
-            layout.around(pooled),
-            [either(value, input)],
-            *settings,
-            name=name,
-            is_strict=True,
-        )
+        if ksize is None or strides is None:
+            raise TypeError(f"{kind}: needs ksize and strides")
+        x = one_of(value=value, input=input)
+        return _pool(kind, x, ksize, (strides, padding, 1), data_format, name, None)
 
     return op
 
 
-max_pool = max_pool2d = max_pool3d = _pooling("MaxPool", ag.nn.max_pool)
-avg_pool = avg_pool2d = avg_pool3d = _pooling("AvgPool", ag.nn.avg_pool)
+max_pool = max_pool2d = max_pool3d = _pooling("MaxPool")
+avg_pool = avg_pool2d = avg_pool3d = _pooling("AvgPool")
 
 
 def pool(
@@ -204,9 +292,16 @@ def pool(
     window_shape: Any,
     pooling_type: str,
     padding: str,
+    dilation_rate: Any = None,
     strides: Any = None,
     name: Name = None,
     data_format: str | None = None,
-) -> Any:
-    function = {"MAX": max_pool, "AVG": avg_pool}[pooling_type]
-    return function(input, window_shape, strides, padding, data_format, name)
+    dilations: Any = None,
+) -> Tensor:
+    if pooling_type not in ("MAX", "AVG"):
+        raise ValueError(f'pool: pooling_type is "MAX" or "AVG", not {pooling_type!r}')
+    rates = one_of(dilation_rate=dilation_rate, dilations=dilations)
+    if padding == "SAME" and rates is not None and max(rates) > 1:
+        raise ValueError('pool: a dilation_rate above 1 needs the padding "VALID"')
+    kind, sliding = f"{pooling_type.title()}Pool", (strides, padding, rates)
+    return _pool(kind, input, window_shape, sliding, data_format, name, len(window_shape) + 2)

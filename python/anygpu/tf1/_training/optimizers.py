@@ -4,12 +4,17 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import anygpu as ag
-from anygpu.tf1._graph.building import Name, convert_to_tensor
+from anygpu.tf1._graph.building import Name, convert_to_tensor, require_rank
 from anygpu.tf1._graph.graph import GraphKeys, control_dependencies
 from anygpu.tf1._graph.nodes import Operation, Tensor
 from anygpu.tf1._models.variables import Variable, _update, assign, assign_add
 from anygpu.tf1._ops import control_flow, creation, elementwise
 from anygpu.tf1._ops.gradients import gradients
+from anygpu.tf1._ops.indexed_slices import IndexedSlices, Rows, along_rows, are_named, summed
+
+# TensorFlow calls these methods of a subclass.
+_HOOKS = {"_create_slots", "_prepare", "_finish", "_apply_dense", "_apply_sparse"}
+_HOOKS |= {"_resource_apply_dense", "_resource_apply_sparse"}
 
 
 def _beside(variable: Tensor, name: str, value: Any) -> Variable:
@@ -22,10 +27,19 @@ class Optimizer:
     """A subclass gives the first value of each slot, its settings, and _step()."""
 
     GATE_NONE, GATE_OP, GATE_GRAPH = range(3)
+    _moves_all_rows = False  # or only those that a sparse gradient names
+
+    def __init_subclass__(cls) -> None:
+        if hooks := _HOOKS.intersection(vars(cls)):
+            raise NotImplementedError(
+                f"{cls.__name__}: anygpu would never call {', '.join(sorted(hooks))}; override "
+                "apply_gradients, and change the variables with tf.assign"
+            )
 
     def __init__(self, name: str, settings: Sequence[Any], slots: dict[str, float]) -> None:
         self._name, self._settings, self._first_values = name, list(settings), slots
         self._slots: dict[Tensor, dict[str, Variable]] = {}
+        self._slot_names: dict[str, Name] = {}  # for those that are not named after the optimizer
         self._learning_rate = self._lr = settings[0]
 
     def get_name(self) -> str:
@@ -38,16 +52,29 @@ class Optimizer:
         return self._slots.get(var, {}).get(name)
 
     def variables(self) -> list[Variable]:
-        return [slot for slots in self._slots.values() for slot in slots.values()]
+        found = [slot for slots in self._slots.values() for slot in slots.values()]
+        return sorted(found, key=lambda each: each.name)
 
     def compute_gradients(
-        self, loss: Tensor, var_list: Any = None, grad_loss: Any = None, **tuning: Any
+        self,
+        loss: Any,
+        var_list: Any = None,
+        gate_gradients: int = GATE_OP,
+        aggregation_method: object = None,
+        colocate_gradients_with_ops: bool = False,
+        grad_loss: Any = None,
     ) -> list[tuple[Any, Variable]]:
-        trainable = loss.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
+        if gate_gradients not in (self.GATE_NONE, self.GATE_OP, self.GATE_GRAPH):
+            raise ValueError(f"gate_gradients is GATE_NONE, _OP or _GRAPH, not {gate_gradients!r}")
+        value = loss() if callable(loss) else loss
+        if not value.dtype.is_floating:
+            raise ValueError(f"a loss must have floats, unlike {value}")
+        trainable = value.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
         chosen = trainable if var_list is None else ag.tree.leaves(var_list)
         if not chosen:
             raise ValueError("there are no variables to optimize")
-        return list(zip(gradients(loss, chosen, grad_loss), chosen, strict=True))
+        found = gradients(value, chosen, grad_loss, aggregation_method=aggregation_method)
+        return list(zip(found, chosen, strict=True))
 
     def apply_gradients(
         self,
@@ -63,7 +90,9 @@ class Optimizer:
         graph = pairs[0][1].graph
         with graph.as_default(), graph.name_scope(name or self._name) as scope:
             given = [each() if callable(each) else each for each in self._settings]
-            settings, updates = self._prepare(given)
+            for each in given:
+                require_rank(convert_to_tensor(each), f"each setting of {self._name}", 0)
+            settings, updates = self._derive(given)
             converted = {
                 kind: [
                     elementwise.cast(x, kind)
@@ -85,36 +114,64 @@ class Optimizer:
 
     def minimize(
         self,
-        loss: Tensor,
+        loss: Any,
         global_step: Any = None,
         var_list: Any = None,
+        gate_gradients: int = GATE_OP,
+        aggregation_method: object = None,
+        colocate_gradients_with_ops: bool = False,
         name: Name = None,
-        **options: Any,
+        grad_loss: Any = None,
     ) -> Operation:
-        return self.apply_gradients(
-            self.compute_gradients(loss, var_list, **options), global_step, name
+        pairs = self.compute_gradients(
+            loss,
+            var_list=var_list,
+            gate_gradients=gate_gradients,
+            aggregation_method=aggregation_method,
+            colocate_gradients_with_ops=colocate_gradients_with_ops,
+            grad_loss=grad_loss,
         )
+        return self.apply_gradients(pairs, global_step=global_step, name=name)
 
-    def _apply(self, gradient: Any, variable: Variable, settings: list[Tensor]) -> Operation:
+    def _state_of(self, variable: Variable) -> list[Variable]:
+        """The variable and its slots."""
         if variable not in self._slots:
             self._slots[variable] = {
                 name: _beside(
                     variable,
-                    self._name,
+                    self._slot_names.get(name) or self._name,
                     lambda x=first: creation.constant(x, variable.dtype, variable.shape),
                 )
                 for name, first in self._first_values.items()
             }
-        state = [variable, *self._slots[variable].values()]
-        operands = [convert_to_tensor(gradient, variable.dtype), *settings]
-        update = _update(
-            f"Apply{type(self).__name__.removesuffix('Optimizer')}", self._step, state, operands
-        )
+        return [variable, *self._slots[variable].values()]
+
+    def _apply(self, gradient: Any, variable: Variable, settings: list[Tensor]) -> Operation:
+        kind = f"Apply{type(self).__name__.removesuffix('Optimizer')}"
+        is_sparse, state = isinstance(gradient, IndexedSlices), self._state_of(variable)
+        if is_sparse and variable.constraint is not None:
+            raise RuntimeError(
+                f"{variable.name} has a constraint, so its gradient cannot be sparse"
+            )
+        parts = gradient.parts if is_sparse else [Rows(convert_to_tensor(gradient, variable.dtype))]
+        for part in parts:
+            convert_to_tensor(part.values, variable.dtype)
+        leaves, structure = ag.tree.flatten((parts, settings))
+
+        def step(*arrays: ag.Array) -> Sequence[Any]:
+            old, (rows, numbers) = arrays[: len(state)], structure.filled(arrays[len(state) :])
+            new = self._step(*old, summed(rows, old[0].shape, kind), *numbers)
+            if not is_sparse or self._moves_all_rows:
+                return new
+            moves = along_rows(are_named(rows, len(old[0])), old[0])
+            return [ag.where(moves, after, before) for after, before in zip(new, old, strict=True)]
+
+        update = _update(kind, step, state, leaves)
         if variable.constraint is None:
             return update
         return assign(variable, variable.constraint(update.outputs[0])).op
 
-    def _prepare(self, settings: list[Any]) -> tuple[list[Any], list[Any]]:
+    def _derive(self, settings: list[Any]) -> tuple[list[Any], list[Any]]:
         """The settings for _step(), and further updates."""
         return settings, []
 
@@ -124,6 +181,8 @@ class Optimizer:
 
 
 class GradientDescentOptimizer(Optimizer):
+    _moves_all_rows = True  # by zero
+
     def __init__(
         self, learning_rate: Any, use_locking: bool = False, name: str = "GradientDescent"
     ) -> None:
@@ -160,6 +219,10 @@ class AdagradOptimizer(Optimizer):
         use_locking: bool = False,
         name: str = "Adagrad",
     ) -> None:
+        if initial_accumulator_value <= 0:
+            raise ValueError(
+                f"initial_accumulator_value must be above 0: {initial_accumulator_value}"
+            )
         super().__init__(name, [learning_rate], {"accumulator": initial_accumulator_value})
 
     def _step(self, *arguments: Any) -> Sequence[Any]:
@@ -210,6 +273,8 @@ class RMSPropOptimizer(Optimizer):
 
 
 class AdamOptimizer(Optimizer):
+    _moves_all_rows = True  # their moments decay, and go on moving them
+
     def __init__(
         self,
         learning_rate: Any = 0.001,
@@ -223,9 +288,9 @@ class AdamOptimizer(Optimizer):
         self._powers: list[Variable] = []
 
     def variables(self) -> list[Variable]:
-        return self._powers + super().variables()
+        return sorted(self._powers + super().variables(), key=lambda each: each.name)
 
-    def _prepare(self, settings: list[Any]) -> tuple[list[Any], list[Any]]:
+    def _derive(self, settings: list[Any]) -> tuple[list[Any], list[Any]]:
         rate, *betas = map(elementwise.to_float, settings[:3])
         if not self._powers or self._powers[0].graph is not rate.graph:
             with rate.graph.scoped(name=""):
@@ -253,21 +318,29 @@ class FtrlOptimizer(Optimizer):
         l2_regularization_strength: Any = 0.0,
         use_locking: bool = False,
         name: str = "Ftrl",
+        accum_name: Name = None,
+        linear_name: Name = None,
+        l2_shrinkage_regularization_strength: float = 0.0,
     ) -> None:
-        settings = [
-            learning_rate,
-            -learning_rate_power,
+        strengths = [
             l1_regularization_strength,
             l2_regularization_strength,
+            l2_shrinkage_regularization_strength,
         ]
-        super().__init__(name, settings, {"accum": initial_accumulator_value, "linear": 0})
+        numbers = [each for each in strengths if not isinstance(each, Tensor)]
+        if min(-learning_rate_power, initial_accumulator_value, *numbers) < 0:
+            raise ValueError(
+                "Ftrl: learning_rate_power cannot be positive, nor a strength or "
+                "initial_accumulator_value negative"
+            )
+        slots = {"accum": initial_accumulator_value, "linear": 0}
+        super().__init__(name, [learning_rate, -learning_rate_power, *strengths], slots)
+        self._slot_names = {"accum": accum_name, "linear": linear_name}
 
     def _step(self, *arguments: Any) -> Sequence[Any]:
-        x, before, linear, gradient, rate, power, l1, l2 = arguments
+        x, before, linear, gradient, rate, power, l1, l2, shrinkage = arguments
         squares = before + gradient * gradient
-        linear = linear + gradient - (squares**power - before**power) / rate * x
-        return (
-            (ag.clip(linear, -l1, l1) - linear) / (squares**power / rate + 2 * l2),
-            squares,
-            linear,
-        )
+        shrunk = gradient + 2 * shrinkage * x
+        linear = linear + shrunk - (squares**power - before**power) / rate * x
+        quotient = (ag.clip(linear, -l1, l1) - linear) / (squares**power / rate + 2 * l2)
+        return ag.where(abs(linear) <= l1, 0, quotient), squares, linear

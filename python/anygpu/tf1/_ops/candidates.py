@@ -1,0 +1,236 @@
+"""Draws the candidate classes that sampled losses compare the true ones with."""
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import anygpu as ag
+from anygpu._checks import check_indices
+from anygpu._programs import on_device
+from anygpu.tf1._graph import dtypes
+from anygpu.tf1._graph.building import Name, Takes, apply_several, typed
+from anygpu.tf1._ops.random import Generator, RandomKey
+
+_BITS_OF_A_BLOCK = 10  # the leading bits of a class that float32 can be trusted with
+_DRAWS_FOR_EACH_UNIQUE = 4  # enough that one round is usual
+
+
+class _Distribution(NamedTuple):
+    size: int
+    possible: int  # how many classes can be drawn
+    draw: Callable[[Generator, int], ag.Array]
+    probability: Callable[[ag.Array], ag.Array]
+
+
+class Candidates(NamedTuple):
+    sampled_candidates: Any
+    true_expected_count: Any
+    sampled_expected_count: Any
+
+
+class AccidentalHits(NamedTuple):
+    indices: Any
+    ids: Any
+    weights: Any
+
+
+def _is_first(classes: ag.Array) -> ag.Array:
+    """Whether each is the first of its class. -1 stands for none."""
+    order = ag.argsort(classes)
+    is_first = ag.zeros(len(classes), bool, classes.device)
+    is_first[order] = ag.diff(classes[order], prepend=-1) != 0
+    return is_first
+
+
+def _distinct(distribution: _Distribution, key: ag.Array, count: int) -> tuple[ag.Array, ag.Array]:
+    """Draws until `count` classes have come up. Gives those, and how many draws that took."""
+
+    def draw_more(state: tuple[ag.Array, ...]) -> tuple[ag.Array, ...]:
+        found, tries, key = state
+        generator = Generator.from_key(key)
+        drawn = ag.concat([found, distribution.draw(generator, _DRAWS_FOR_EACH_UNIQUE * count)])
+        is_first = _is_first(drawn)
+        totals = ag.cumsum(ag.astype(is_first, "int32"))
+        is_needed = totals - ag.astype(is_first, "int32") < count
+        kept = ag.full(count + 1, -1, "int64", key.device)  # the last takes all the others
+        kept[ag.where(is_first & is_needed, totals - 1, count)] = drawn
+        return kept[:count], tries + ag.sum(is_needed[count:]), generator.key()
+
+    start = ag.full(count, -1, "int64", key.device), ag.zeros((), "int64", key.device), key
+    found, tries, _ = ag.while_loop(lambda state: state[0][-1] < 0, draw_more, start)
+    return found, tries
+
+
+def _sample(
+    kind: str,
+    distribution: _Distribution,
+    true_classes: Any,
+    num_true: int,
+    count: int,
+    unique: bool,
+    seed: int | None,
+    name: Name,
+) -> Candidates:
+    def sampled(key: ag.Array, labels: ag.Array) -> list[ag.Array]:
+        if labels.shape[1:] != (num_true,):
+            raise ValueError(f"{kind}: the labels must be [batch, {num_true}], not {labels.shape}")
+        generator = Generator.from_key(key)
+        if unique:
+            classes, tries = _distinct(distribution, generator.key(), count)
+        else:
+            classes, tries = distribution.draw(generator, count), on_device(count)
+
+        def expected_count(ids: ag.Array) -> ag.Array:
+            chance = distribution.probability(ids)
+            at_least_once = -ag.expm1(ag.astype(tries, "float32") * ag.log1p(-chance))
+            # TensorFlow counts as if with replacement whenever no draw was a repetition.
+            return ag.where(tries == count, chance * count, at_least_once)
+
+        labels = check_indices(labels, distribution.size, kind, noun="label")
+        return [classes, expected_count(labels), expected_count(classes), generator.key()]
+
+    if count < 1 or distribution.possible < (count if unique else 1):
+        raise ValueError(f"{kind}: cannot draw {count} of {distribution.possible} classes")
+    labels = typed(kind, true_classes, Takes.INTEGERS)
+    rows = labels.shape.merge_with([None, num_true])
+    with labels.graph.as_default():
+        outputs = apply_several(
+            kind,
+            sampled,
+            [RandomKey(seed), labels],
+            name=name,
+            dtypes_given=[dtypes.int64, dtypes.float32, dtypes.float32, dtypes.uint32],
+            shapes=[[count], rows, [count], [2]],
+            writes={0: 3},
+        )
+    return Candidates(*outputs[:3])
+
+
+def uniform_candidate_sampler(
+    true_classes: Any,
+    num_true: int,
+    num_sampled: int,
+    unique: bool,
+    range_max: int,
+    seed: int | None = None,
+    name: Name = None,
+) -> Candidates:
+    distribution = _Distribution(
+        range_max,
+        range_max,
+        lambda generator, count: generator.integers(range_max, size=count),
+        lambda ids: ag.full(ids.shape, 1 / range_max, "float32", ids.device),
+    )
+    kind = "uniform_candidate_sampler"
+    return _sample(kind, distribution, true_classes, num_true, num_sampled, unique, seed, name)
+
+
+def log_uniform_candidate_sampler(
+    true_classes: Any,
+    num_true: int,
+    num_sampled: int,
+    unique: bool,
+    range_max: int,
+    seed: int | None = None,
+    name: Name = None,
+) -> Candidates:
+    span = math.log(range_max + 1)
+
+    def draw(generator: Generator, count: int) -> ag.Array:
+        """Floats choose a block of nearly equally likely classes, and integers one of those."""
+        logarithms = generator.random(count) * span
+        ranks = ag.clip(ag.astype(ag.exp(logarithms), "int64"), 1, range_max)
+        low_bits = ag.maximum(ag.astype(logarithms / math.log(2), "int64") - _BITS_OF_A_BLOCK, 0)
+        first = ranks >> low_bits << low_bits
+        return generator.integers(first, ag.minimum(first + (1 << low_bits), range_max + 1)) - 1
+
+    def probability(ids: ag.Array) -> ag.Array:
+        return ag.log1p(1 / (ag.astype(ids, "float32") + 1)) / span
+
+    distribution = _Distribution(range_max, range_max, draw, probability)
+    kind = "log_uniform_candidate_sampler"
+    return _sample(kind, distribution, true_classes, num_true, num_sampled, unique, seed, name)
+
+
+def fixed_unigram_candidate_sampler(
+    true_classes: Any,
+    num_true: int,
+    num_sampled: int,
+    unique: bool,
+    range_max: int,
+    vocab_file: str = "",
+    distortion: float = 1.0,
+    num_reserved_ids: int = 0,
+    num_shards: int = 1,
+    shard: int = 0,
+    unigrams: Sequence[float] = (),
+    seed: int | None = None,
+    name: Name = None,
+) -> Candidates:
+    kind = "fixed_unigram_candidate_sampler"
+    if (num_shards, shard) != (1, 0):
+        raise NotImplementedError(f"{kind}: there is one process, so there is one shard")
+    if bool(vocab_file) == bool(len(unigrams)):
+        raise ValueError(f"{kind}: give either vocab_file or unigrams")
+    if vocab_file:
+        lines = filter(None, Path(vocab_file).read_bytes().splitlines())
+        unigrams = [float(line.rpartition(b",")[2]) for line in lines]
+    weights = np.pad(np.asarray(unigrams, float) ** distortion, (num_reserved_ids, 0))
+    if len(weights) != range_max or not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
+        raise ValueError(
+            f"{kind}: range_max is {range_max}, so with the reserved ids there must be as many "
+            "counts, none negative and not all zero"
+        )
+    chances = weights / weights.sum()
+    # As integers, which unlike float32 give a rare class its share.
+    widths = np.round(chances * 2**60).astype(np.int64)
+    ends = np.cumsum(widths)
+
+    def draw(generator: Generator, count: int) -> ag.Array:
+        return ag.searchsorted(
+            on_device(ends), generator.integers(int(ends[-1]), size=count), "right"
+        )
+
+    distribution = _Distribution(
+        range_max,
+        int(np.count_nonzero(widths)),
+        draw,
+        lambda ids: on_device(chances.astype(np.float32))[ids],
+    )
+    return _sample(kind, distribution, true_classes, num_true, num_sampled, unique, seed, name)
+
+
+def _matches(labels: ag.Array, candidates: ag.Array) -> ag.Array:
+    """As [batch, true class, candidate]. In TensorFlow only a class's last candidate matches."""
+    return ag.equal(labels[:, :, None], candidates) & _is_first(candidates[::-1])[::-1]
+
+
+def compute_accidental_hits(
+    true_classes: Any,
+    sampled_candidates: Any,
+    num_true: int,
+    seed: int | None = None,
+    name: Name = None,
+) -> AccidentalHits:
+    """It draws nothing, so the seed changes nothing."""
+    kind = "compute_accidental_hits"
+
+    def hits(labels: ag.Array, candidates: ag.Array) -> list[ag.Array]:
+        if labels.shape[1:] != (num_true,):
+            raise ValueError(f"{kind}: the labels must be [batch, {num_true}], not {labels.shape}")
+        rows, _, columns = ag.nonzero(_matches(labels, candidates))
+        return [rows, columns, ag.full(rows.shape, dtypes.float32.min, "float32", rows.device)]
+
+    outputs = apply_several(
+        kind,
+        hits,
+        [typed(kind, each, Takes.INTEGERS) for each in (true_classes, sampled_candidates)],
+        name=name,
+        dtypes_given=[dtypes.int32, dtypes.int64, dtypes.float32],
+        shapes=[[None]] * 3,
+        is_compiled=False,
+    )
+    return AccidentalHits(*outputs)

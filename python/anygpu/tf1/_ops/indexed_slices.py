@@ -1,0 +1,184 @@
+"""Gradients that concern only some rows of a table, such as those of an embedding."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import anygpu as ag
+from anygpu._checks import check_indices
+from anygpu.tf1._graph import dtypes, inference
+from anygpu.tf1._graph.building import Takes, apply, apply_several, convert_to_tensor, typed
+from anygpu.tf1._graph.nodes import Operation, Tensor, TensorLike
+from anygpu.tf1._graph.shapes import TensorShape
+
+
+class Rows(NamedTuple):
+    """One part of an IndexedSlices, as tensors or as arrays.
+
+    TensorFlow drops the rows that do not count. Here they stay, marked and with values of zero,
+    so that shapes do not depend on data and a step of training remains one plan.
+    """
+
+    values: Any
+    indices: Any = None  # None stands for every row of the table, in order
+    counts: Any = None  # a bool for each row, or one for all. None stands for true
+
+
+class IndexedSlicesValue(NamedTuple):
+    values: Any
+    indices: Any
+    dense_shape: Any
+
+
+def along_rows(flags: ag.Array, x: ag.Array) -> ag.Array:
+    """Makes a flag for each row broadcast against x."""
+    return flags.reshape(*flags.shape, *[1] * (x.ndim - flags.ndim))
+
+
+def joined(parts: Sequence[Rows], index_type: str) -> Rows:
+    """All in one part, in which nothing is None."""
+
+    def spelled_out(part: Rows) -> Rows:
+        size, device = len(part.values), part.values.device
+        indices = ag.arange(size, device=device) if part.indices is None else part.indices
+        counts = ag.ones((), bool, device) if part.counts is None else part.counts
+        return Rows(part.values, ag.astype(indices, index_type), ag.broadcast_to(counts, [size]))
+
+    return Rows(*(ag.concat(each) for each in zip(*map(spelled_out, parts), strict=True)))
+
+
+def summed(parts: Sequence[Rows], shape: Sequence[int], operation: str) -> ag.Array:
+    """The dense tensor, in which the values for one row are added up."""
+    for values, indices, _ in parts:
+        wanted = tuple(shape) if indices is None else (*indices.shape, *shape[1:])
+        if values.shape != wanted:
+            raise ValueError(f"{operation}: the values need the shape {wanted}, not {values.shape}")
+    terms: list[ag.Array] = [part.values for part in parts if part.indices is None]
+    if some := [part for part in parts if part.indices is not None]:
+        terms.append(ag.zeros(shape, parts[0].values.dtype, parts[0].values.device))
+        for values, indices, _ in some:
+            terms[-1].add_at(check_indices(indices, shape[0], operation), values)
+    return functools.reduce(ag.add, terms)
+
+
+def are_named(parts: Sequence[Rows], size: int) -> ag.Array:
+    """For each row of the table, whether a part has values for it, even if those are zero."""
+    device = parts[0].values.device
+    hits = ag.zeros(size, "float32", device)
+    for _, indices, counts in parts:
+        weights = ag.ones((), "float32", device) if counts is None else ag.astype(counts, "float32")
+        if indices is None:
+            hits = hits + weights
+        else:
+            hits.add_at(indices, weights)
+    return hits > 0
+
+
+def _zeroed(values: ag.Array, counts: ag.Array) -> ag.Array:
+    return ag.where(along_rows(counts, values), values, 0)
+
+
+class IndexedSlices(TensorLike):
+    """Row indices[i] of a tensor of dense_shape gets values[i]. An index may be repeated."""
+
+    def __init__(self, values: Any, indices: Any, dense_shape: Any = None) -> None:
+        self.values = convert_to_tensor(values)
+        self.indices = typed("IndexedSlices", indices, Takes.INTEGERS)
+        self.dense_shape = None if dense_shape is None else convert_to_tensor(dense_shape)
+        self.graph, self.dtype = self.values.graph, self.values.dtype
+        self.parts = [Rows(self.values, self.indices)]
+
+    @classmethod
+    def of(cls, parts: Sequence[Rows], dense_shape: Tensor | None) -> "IndexedSlices":
+        """Our own functions read the parts. Only a script that asks for them pays for the rest."""
+        first = parts[0]
+        is_plain = len(parts) == 1 and first.indices is not None and first.counts is None
+        values, indices = first[:2] if is_plain else _values_and_indices(parts)
+        slices = cls(values, indices, dense_shape)
+        slices.parts = list(parts)
+        return slices
+
+    @property
+    def name(self) -> str:
+        return self.values.name
+
+    @property
+    def op(self) -> Operation:
+        return self.values.op
+
+    @property
+    def device(self) -> str:
+        return self.values.device
+
+    def with_values(self, values: Sequence[Tensor]) -> "IndexedSlices":
+        """The same rows, with new values for each part."""
+        parts = [
+            part._replace(
+                values=x
+                if part.counts is None
+                else apply("Select", _zeroed, [x, part.counts], shape=x.shape)
+            )
+            for part, x in zip(self.parts, values, strict=True)
+        ]
+        return self.of(parts, self.dense_shape)
+
+    def mapped(self, function: Callable[[Tensor], Tensor]) -> "IndexedSlices":
+        return self.with_values([function(part.values) for part in self.parts])
+
+    def to_tensor(self) -> Tensor:
+        if self.dense_shape is None:
+            raise ValueError(f"{self} cannot become a tensor, because it has no dense_shape")
+        leaves, structure = ag.tree.flatten(self.parts)
+
+        def dense(*arguments: Any) -> ag.Array:
+            return summed(structure.filled(arguments[:-1]), arguments[-1], "IndexedSlices")
+
+        shape = inference.known_elements(self.dense_shape)
+        return apply("UnsortedSegmentSum", dense, leaves, self.dense_shape, shape=shape)
+
+    def fetches(self) -> Any:
+        return IndexedSlicesValue(self.values, self.indices, self.dense_shape)
+
+    def __neg__(self) -> "IndexedSlices":  # type: ignore[override]
+        return self.mapped(lambda values: -values)
+
+    def __repr__(self) -> str:
+        return f"IndexedSlices(indices={self.indices}, values={self.values})"
+
+
+def index_type(parts: Sequence[Rows]) -> dtypes.DType:
+    is_wide = any(part.indices is not None and part.indices.dtype is dtypes.int64 for part in parts)
+    return dtypes.int64 if is_wide else dtypes.int32
+
+
+def _values_and_indices(parts: Sequence[Rows]) -> list[Tensor]:
+    leaves, structure = ag.tree.flatten(list(parts))
+    may_drop, indices = any(part.counts is not None for part in parts), index_type(parts)
+
+    def kept(*arrays: ag.Array) -> list[ag.Array]:
+        whole = joined(structure.filled(arrays), indices.name)
+        return [x[whole.counts] if may_drop else x for x in whole[:2]]
+
+    row = functools.reduce(TensorShape.merge_with, (part.values.shape[1:] for part in parts))
+    return apply_several(
+        "ConcatV2Slices",
+        kept,
+        leaves,
+        dtypes_given=[parts[0].values.dtype, indices],
+        shapes=[TensorShape([None]).concatenate(row), [None]],
+        is_compiled=not may_drop,
+    )
+
+
+def values_of(x: Any) -> list[Tensor]:
+    """Of each part, or a tensor itself."""
+    return (
+        [part.values for part in x.parts]
+        if isinstance(x, IndexedSlices)
+        else [convert_to_tensor(x)]
+    )
+
+
+def mapped(function: Callable[[Tensor], Tensor], x: Any) -> Any:
+    """For the functions that leave slices sparse."""
+    return x.mapped(function) if isinstance(x, IndexedSlices) else function(convert_to_tensor(x))

@@ -1,0 +1,174 @@
+"""Crops, pads and resizes one image, [height, width, channels], or a batch of them."""
+
+from typing import Any
+
+import numpy as np
+
+import anygpu as ag
+from anygpu._programs import Need, on_device
+from anygpu.tf1._graph import inference
+from anygpu.tf1._graph.building import Function, Name, apply, convert_to_tensor, require_rank
+from anygpu.tf1._graph.nodes import Tensor
+from anygpu.tf1._graph.shapes import TensorShape
+from anygpu.tf1._ops import elementwise
+
+
+class ResizeMethod:
+    BILINEAR, NEAREST_NEIGHBOR, BICUBIC, AREA = range(4)
+
+
+def _to_size(
+    kind: str, function: Function, image: Any, size: Any, *settings: Any, name: Name = None
+) -> Tensor:
+    """`function` takes the images, the height and width that it gives them, and the settings."""
+
+    def checked(x: ag.Array, sizes: Any, *others: Any) -> Any:
+        require_rank(x, f"{kind}: the image", 3, 4)
+        if np.shape(sizes) != (2,) or not all(isinstance(n, int) and n > 0 for n in sizes):
+            raise ValueError(f"{kind}: height and width must be positive integers, not {sizes}")
+        return function(x, sizes, *others)
+
+    x = convert_to_tensor(image)
+    require_rank(x, f"{kind}: the image", 3, 4)
+    result = apply(kind, checked, [x], size, *settings, name=name)
+    known = inference.known_elements(convert_to_tensor(size)) or (None, None)
+    result.set_shape([*x.shape[:-3], *known, x.shape[-1]] if x.shape else [*known, None])
+    return result
+
+
+def _window(x: ag.Array, sizes: Any, corner: Any) -> ag.Array:
+    """Its corner may lie outside the image, which is black there."""
+    widths = [(0, 0)] * x.ndim
+    for axis, start, size in zip((-3, -2), corner, sizes, strict=True):
+        widths[axis] = max(-start, 0), max(start + size - x.shape[axis], 0)
+    (top, left), (height, width) = (max(each, 0) for each in corner), sizes
+    return ag.pad(x, widths)[..., top : top + height, left : left + width, :]
+
+
+def _require_within(kind: str, offsets: Any, inner: Any, outer: Any) -> None:
+    if not all(0 <= at <= end - n for at, n, end in zip(offsets, inner, outer, strict=True)):
+        raise ValueError(f"{kind}: {tuple(inner)} at {offsets} does not lie within {tuple(outer)}")
+
+
+def resize_image_with_crop_or_pad(image: Any, target_height: Any, target_width: Any) -> Tensor:
+    def centred(x: ag.Array, sizes: Any) -> ag.Array:
+        pairs = zip(x.shape[-3:-1], sizes, strict=True)
+        return _window(x, sizes, [int((own - target) / 2) for own, target in pairs])
+
+    return _to_size("crop_or_pad", centred, image, [target_height, target_width])
+
+
+def pad_to_bounding_box(
+    image: Any, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
+) -> Tensor:
+    def padded(x: ag.Array, sizes: Any, offsets: Any) -> ag.Array:
+        _require_within("pad_to_bounding_box", offsets, x.shape[-3:-1], sizes)
+        return _window(x, sizes, [-each for each in offsets])
+
+    size, corner = [target_height, target_width], [offset_height, offset_width]
+    return _to_size("pad_to_bounding_box", padded, image, size, corner)
+
+
+def crop_to_bounding_box(
+    image: Any, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
+) -> Tensor:
+    def cropped(x: ag.Array, sizes: Any, offsets: Any) -> ag.Array:
+        _require_within("crop_to_bounding_box", offsets, sizes, x.shape[-3:-1])
+        return _window(x, sizes, offsets)
+
+    size, corner = [target_height, target_width], [offset_height, offset_width]
+    return _to_size("crop_to_bounding_box", cropped, image, size, corner)
+
+
+def central_crop(image: Any, central_fraction: float) -> Tensor:
+    def middle(x: ag.Array) -> ag.Array:
+        top, left = (int((each - each * central_fraction) / 2) for each in x.shape[-3:-1])
+        return x[..., top : x.shape[-3] - top, left : x.shape[-2] - left, :]
+
+    if not 0 < central_fraction <= 1:
+        raise ValueError(f"central_crop: the fraction is above 0 and at most 1: {central_fraction}")
+    x = convert_to_tensor(image)
+    result = apply("central_crop", middle, [x])
+    if x.shape and result.shape:  # a small fraction of both guesses may round to the same size
+        pairs = zip(x.shape.as_list(), result.shape.as_list(), strict=True)
+        result.shape = TensorShape(None if before is None else n for before, n in pairs)
+    return result
+
+
+def _resampled(
+    x: ag.Array, axis: int, count: int, is_nearest: bool, aligns: bool, centres: bool
+) -> ag.Array:
+    """By default TensorFlow 1 lays the corners of the first pixels on each other."""
+    last, half = x.shape[axis] - 1, np.float32(0.5 * centres)
+    ratio = (last, count - 1) if aligns and count > 1 else (last + 1, count)
+    # In float32 as there, since its rounding decides which pixel is the nearest.
+    places = (np.arange(count, dtype=np.float32) + half) * np.divide(*ratio, dtype=np.float32)
+
+    def pixels(indices: Any) -> ag.Array:
+        return ag.take(x, on_device(np.clip(indices, 0, last).astype(np.int32)), axis)
+
+    if is_nearest:
+        return pixels(np.floor(places.astype(float) + 0.5 * aligns))
+    places -= half
+    low, high = pixels(np.floor(places)), pixels(np.floor(places) + 1)
+    return low + (high - low) * on_device(places % 1).reshape(-1, *[1] * (-axis - 1))
+
+
+def _resize(is_nearest: bool) -> Function:
+    def op(
+        images: Any,
+        size: Any,
+        align_corners: bool = False,
+        name: Name = None,
+        half_pixel_centers: bool = False,
+    ) -> Tensor:
+        def resized(x: ag.Array, sizes: Any) -> ag.Array:
+            for axis, count in zip((-3, -2), sizes, strict=True):
+                x = _resampled(x, axis, count, is_nearest, align_corners, half_pixel_centers)
+            return x
+
+        if align_corners and half_pixel_centers:
+            raise ValueError("resize: choose align_corners or half_pixel_centers, not both")
+        x = images if is_nearest else elementwise.to_float(images)
+        return _to_size("Resize", resized, x, size, name=name)
+
+    return op
+
+
+resize_bilinear, resize_nearest_neighbor = _resize(is_nearest=False), _resize(is_nearest=True)
+
+
+def _largest_within(size: Any, x: Tensor) -> Tensor:
+    """The size of x, scaled until it meets one side of `size`."""
+
+    def scaled(images: Any, sizes: Any) -> Any:
+        own = np.array(images.shape[-3:-1], np.float32)
+        return np.round(own * (np.array(sizes, np.float32) / own).min())
+
+    return apply("FitSize", scaled, [x], size, dtype="int32", shape=[2], needs=[Need.SHAPE])
+
+
+def resize_images(
+    images: Any,
+    size: Any,
+    method: Any = ResizeMethod.BILINEAR,
+    align_corners: bool = False,
+    preserve_aspect_ratio: bool = False,
+    name: Name = None,
+) -> Any:
+    if method in (ResizeMethod.BICUBIC, ResizeMethod.AREA, "bicubic", "area"):
+        raise NotImplementedError("resize_images: the methods are BILINEAR and NEAREST_NEIGHBOR")
+    is_nearest = method in (ResizeMethod.NEAREST_NEIGHBOR, "nearest")
+    if not is_nearest and method not in (ResizeMethod.BILINEAR, "bilinear"):
+        raise ValueError(f"resize_images: {method!r} is no ResizeMethod")
+    x = convert_to_tensor(images)
+    if preserve_aspect_ratio:
+        size = _largest_within(size, x)
+    own = x.shape[-3:-1]
+    if own.is_fully_defined() and own.extents == inference.known_elements(convert_to_tensor(size)):
+        return x  # even its type stays
+    function = resize_nearest_neighbor if is_nearest else resize_bilinear
+    return function(x, size, align_corners, name)
+
+
+resize = resize_images
