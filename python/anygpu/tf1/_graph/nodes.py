@@ -35,7 +35,7 @@ class Kernel:
 
 
 class Shortcut(NamedTuple):
-    """A stabler way to an operation's result, which does without some of the tensors before it."""
+    """A better way to an operation's result, which does without some of the tensors before it."""
 
     result: "Tensor"
     skipped: Sequence["Tensor"]
@@ -130,6 +130,10 @@ class TensorLike:
 
     def fetches(self) -> Any:
         """Its tensors, in the structure that a session gives for it."""
+        raise NotImplementedError
+
+    def feeds(self, value: Any) -> dict["Tensor", Any]:
+        """For a value in that structure, the arrays that its tensors get."""
         raise NotImplementedError
 
     __add__, __radd__ = _binary("add", "add")

@@ -234,10 +234,11 @@ class Session:
             if isinstance(key, tuple):
                 feeds.update(self._feeds(dict(zip(key, value, strict=True))))
             elif isinstance(key, TensorLike) and not isinstance(key, Tensor):
-                pairs = zip(key.fetches(), value, strict=False)
-                feeds.update(self._feeds({x: part for x, part in pairs if x is not None}))
+                feeds.update(key.feeds(value))
             else:
                 tensor = self._element(key)
+                if tensor.op.attributes.get("is_copy_of_parts"):
+                    raise ValueError(f"{tensor.name} cannot be fed alone; feed its IndexedSlices")
                 feeds[tensor] = _fed(tensor, value)
         return feeds
 

@@ -126,7 +126,9 @@ def range(
     for each in bounds:
         if isinstance(each, Tensor):
             require_rank(each, "range: each bound", 0)
-    return apply("Range", steps, [], *bounds, name=name, dtype=own)
+    result = apply("Range", steps, [], *bounds, name=name, dtype=own)
+    result.set_shape([None])
+    return result
 
 
 def linspace(start: Any, stop: Any, num: Any, name: Name = None) -> Tensor:

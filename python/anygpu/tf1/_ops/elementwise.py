@@ -74,6 +74,25 @@ def _quotient_or_zero(x: ag.Array, y: ag.Array) -> ag.Array:
     return ag.where(y == 0, 0, x / ag.where(y == 0, 1, y))
 
 
+def _keeping_zeros(function: Function, slope: Function) -> Function:
+    """As in TensorFlow a gradient of zero stays zero, even where the slope is not finite.
+
+    Scripts count on that when they mask a root's result. `slope` takes the result.
+    """
+
+    @ag.custom_gradient
+    def with_rule(x: ag.Array) -> Any:
+        y = function(x)
+
+        def rule(gradient: ag.Array) -> Any:
+            is_masked = (gradient == 0) & ~ag.isfinite(slope(y))
+            return gradient * slope(ag.where(is_masked, 1, y))
+
+        return y, rule
+
+    return with_rule
+
+
 def _extreme(keeps_first: Function) -> Function:
     """At a tie the whole gradient goes to the first."""
     return lambda x, y: ag.where(keeps_first(x, y) | ag.isnan(x), x, y)
@@ -81,8 +100,10 @@ def _extreme(keeps_first: Function) -> Function:
 
 abs, negative = _unary("Abs", ag.abs, _NUMBERS), _unary("Neg", ag.negative, _NUMBERS)
 sign = _unary("Sign", lambda x: ag.where(ag.isnan(x), 0, ag.sign(x)), _NUMBERS)
-square, reciprocal = _unary("Square", ag.square, _NUMBERS), _unary("Reciprocal", ag.reciprocal)
-sqrt, rsqrt = _unary("Sqrt", ag.sqrt), _unary("Rsqrt", ag.rsqrt)
+square = _unary("Square", ag.square, _NUMBERS)
+reciprocal = _unary("Reciprocal", _keeping_zeros(ag.reciprocal, lambda y: -y * y))
+sqrt = _unary("Sqrt", _keeping_zeros(ag.sqrt, lambda y: 0.5 / y))
+rsqrt = _unary("Rsqrt", _keeping_zeros(ag.rsqrt, lambda y: -0.5 * y * y * y))
 exp, expm1, log1p = _unary("Exp", ag.exp), _unary("Expm1", ag.expm1), _unary("Log1p", ag.log1p)
 sin, cos, tan = _unary("Sin", ag.sin), _unary("Cos", ag.cos), _unary("Tan", ag.tan)
 asin, acos, atan = _unary("Asin", ag.asin), _unary("Acos", ag.acos), _unary("Atan", ag.atan)
@@ -173,14 +194,21 @@ def cast(x: Any, dtype: Any, name: Name = None) -> Tensor:
     tensor, own = convert_to_tensor(x), dtypes.as_dtype(dtype)
     if tensor.dtype is own:
         return tensor
+    shortcut = None
     if tensor.constant is not None and tensor.dtype is dtypes.float64 and own is dtypes.float32:
-        return convert_to_tensor(tensor.constant, own, name)  # not every device has float64
+        # Not every device has float64, so the host converts it, unless it is fed or differentiated.
+        if tensor is not x:
+            return convert_to_tensor(tensor.constant, own, name)
+        with tensor.graph.as_default():
+            shortcut = Shortcut(convert_to_tensor(tensor.constant, own), [tensor])
     if own is dtypes.string:
         raise TypeError(f"cast cannot make strings of {tensor}; use tf.as_string")
     # A float that is too large for a short integer wraps around, as on TensorFlow's CPU.
     wraps = tensor.dtype.is_floating and own.is_integer and own.size < 4
     function = (lambda y: ag.astype(y, "int32")) if wraps else ag.asarray
-    return apply("Cast", function, [tensor], name=name, dtype=own, shape=tensor.shape)
+    result = apply("Cast", function, [tensor], name=name, dtype=own, shape=tensor.shape)
+    result.op.shortcut = shortcut
+    return result
 
 
 def _caster(dtype: dtypes.DType, default_name: str) -> Op:

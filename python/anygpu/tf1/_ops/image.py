@@ -198,8 +198,8 @@ def grayscale_to_rgb(images: Any, name: Name = None) -> Tensor:
 def per_image_standardization(image: Any) -> Tensor:
     def standardized(x: ag.Array) -> ag.Array:
         axes = -3, -2, -1
-        least = math.prod(x.shape[-3:]) ** -0.5
-        deviations = ag.maximum(ag.std(x, axes, keepdims=True), least)
+        least = 1 / math.prod(x.shape[-3:])
+        deviations = ag.sqrt(ag.maximum(ag.var(x, axes, keepdims=True), least))
         return (x - ag.mean(x, axes, keepdims=True)) / deviations
 
     x = elementwise.to_float(_images("per_image_standardization", image))

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 import anygpu as ag
 from anygpu._checks import check_indices
 from anygpu.tf1._graph import dtypes, inference
@@ -139,6 +141,20 @@ class IndexedSlices(TensorLike):
     def fetches(self) -> Any:
         return IndexedSlicesValue(self.values, self.indices, self.dense_shape)
 
+    def feeds(self, value: Any) -> dict[Tensor, Any]:
+        """The first part that has indices gets all the rows, and the others get none."""
+        given = np.asarray(value[0], self.dtype.host), np.asarray(value[1])
+        found = {self.values: given[0], self.indices: given[1]}
+        if self.dense_shape is not None:
+            found[self.dense_shape] = np.asarray(value[2])
+        for values, indices, counts in self.parts:
+            if indices is None:
+                found |= {values: np.zeros(value[2]), counts: np.array(False)}
+            else:
+                found |= {values: given[0], indices: given[1], counts: np.ones(len(given[1]), bool)}
+                given = given[0][:0], given[1][:0]
+        return {x: array.astype(x.dtype.host) for x, array in found.items() if x is not None}
+
     def __neg__(self) -> "IndexedSlices":  # type: ignore[override]
         return self.mapped(lambda values: -values)
 
@@ -160,14 +176,16 @@ def _values_and_indices(parts: Sequence[Rows]) -> list[Tensor]:
         return [x[whole.counts] if may_drop else x for x in whole[:2]]
 
     row = functools.reduce(TensorShape.merge_with, (part.values.shape[1:] for part in parts))
-    return apply_several(
-        "ConcatV2Slices",
+    outputs = apply_several(
+        "JoinSlices",
         kept,
         leaves,
         dtypes_given=[parts[0].values.dtype, indices],
         shapes=[TensorShape([None]).concatenate(row), [None]],
         is_compiled=not may_drop,
     )
+    outputs[0].op.attributes["is_copy_of_parts"] = True
+    return outputs
 
 
 def values_of(x: Any) -> list[Tensor]:

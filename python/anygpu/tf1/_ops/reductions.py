@@ -103,7 +103,12 @@ reduce_min = _reduction("Min", _extreme(ag.min, is_maximum=False))
 reduce_all = _reduction("All", ag.all, Takes.BOOLS)
 reduce_any = _reduction("Any", ag.any, Takes.BOOLS)
 reduce_variance = _reduction("Variance", _variance)
-reduce_std = _reduction("Std", ag.std, Takes.FLOATS)
+
+
+def reduce_std(
+    input_tensor: Any, axis: Any = None, keepdims: bool = False, name: Name = None
+) -> Tensor:
+    return elementwise.sqrt(reduce_variance(input_tensor, axis, keepdims), name)
 
 
 def count_nonzero(

@@ -10,7 +10,7 @@ import numpy as np
 import anygpu as ag
 from anygpu._checks import check_indices
 from anygpu._programs import Need
-from anygpu.tf1._graph import dtypes
+from anygpu.tf1._graph import dtypes, inference
 from anygpu.tf1._graph.building import Name, Takes, apply, convert_to_tensor, require_rank, typed
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.shapes import TensorShape
@@ -100,7 +100,11 @@ def slice(input_: Any, begin: Any, size: Any, name: Name = None) -> Tensor:
     starts, sizes = (typed("Slice", each, Takes.INTEGERS) for each in (begin, size))
     may_move = sizes.examples is not None and (sizes.examples[0] >= 0).all()
     needs = [Need.DEVICE, Need.EITHER if may_move else Need.HOST]
-    return apply("Slice", part, [input_, starts], sizes, name=name, needs=needs, moves=1)
+    x = convert_to_tensor(input_)
+    result = apply("Slice", part, [x, starts], sizes, name=name, needs=needs, moves=1)
+    if (known := inference.known_elements(sizes)) is not None:  # even if it fits no guess
+        result.set_shape([None if each == -1 else each for each in known])
+    return result
 
 
 def strided_slice(

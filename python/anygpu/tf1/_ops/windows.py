@@ -11,11 +11,13 @@ from anygpu.tf1._graph.building import (
     INFER,
     Function,
     Name,
+    Takes,
     alike,
     apply,
     convert_to_tensor,
     one_of,
     require_rank,
+    typed,
 )
 from anygpu.tf1._graph.nodes import Tensor
 
@@ -90,7 +92,7 @@ def _convolve(
         groups = x.shape[-1] if is_depthwise else 1
         return ag.nn.conv(x, kernel, *layout.sliding(*sliding, x), groups=groups)
 
-    pair = alike("Conv", [input, filters])
+    pair = [typed("A convolution", x, Takes.FLOATS) for x in alike("Conv", [input, filters])]
     kind = "DepthwiseConv2dNative" if is_depthwise else f"Conv{(pair[1].shape.rank or 4) - 2}D"
     return apply(kind, layout.around(convolve, rank), pair, name=name, is_strict=True)
 
@@ -229,6 +231,7 @@ def conv2d_transpose(
         "conv2d_transpose",
         [one_of(value=value, input=input), one_of(filter=filter, filters=filters)],
     )
+    typed("conv2d_transpose", pair[0], Takes.FLOATS)
     known, shape = inference.known_elements(convert_to_tensor(output_shape)), INFER
     if known is not None and len(known) == pair[1].shape.rank:
         shape = [None if each == -1 else each for each in known]
@@ -259,8 +262,8 @@ def _pool(
 
     if not isinstance(padding, str):
         raise ValueError(f'{kind}: the padding is "SAME" or "VALID", not {padding!r}')
-    on_images = layout.around(pooled, rank)
-    return apply(kind, on_images, [input], window, strides, name=name, is_strict=True)
+    x = typed(kind, input, Takes.NUMBERS if kind == "MaxPool" else Takes.FLOATS)
+    return apply(kind, layout.around(pooled, rank), [x], window, strides, name=name, is_strict=True)
 
 
 def _pooling(kind: str) -> Function:
