@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import anygpu as ag
+from anygpu._printable import printable
 
 BUCKETS = 30
 
@@ -65,7 +66,7 @@ def _message(*values: Any) -> bytes:
 
 def summary(tag: str, content: bytes) -> bytes:
     """Summaries are merged by joining them."""
-    return field(1, field(1, tag) + content)
+    return field(1, field(1, printable(tag)) + content)
 
 
 def scalar(value: Any) -> bytes:
@@ -94,8 +95,8 @@ def histogram(least: Any, total: Any, squares: Any, limits: Any, below: Any) -> 
     return field(5, _message(*moments, limits.tobytes(), np.diff(below, prepend=0).tobytes()))
 
 
-def png(pixels: Any) -> bytes:
-    """Of bytes, as [height, width, channels]."""
+def png(pixels: Any, compression: int = -1) -> bytes:
+    """Of uint8 or uint16, as [height, width, channels]."""
 
     def chunk(kind: bytes, data: bytes) -> bytes:
         return (
@@ -103,8 +104,12 @@ def png(pixels: Any) -> bytes:
         )
 
     height, width, channels = pixels.shape
-    header = struct.pack(">IIBBBBB", width, height, 8, {1: 0, 3: 2, 4: 6}[channels], 0, 0, 0)
-    rows = zlib.compress(b"".join(b"\0" + row.tobytes() for row in pixels))
+    if not 1 <= channels <= 4:
+        raise ValueError(f"a PNG has 1 to 4 channels, not {channels}")
+    colour_type = (0, 4, 2, 6)[channels - 1]
+    header = struct.pack(">IIBBBBB", width, height, 8 * pixels.itemsize, colour_type, 0, 0, 0)
+    samples = np.asarray(pixels, f">u{pixels.itemsize}")
+    rows = zlib.compress(b"".join(b"\0" + row.tobytes() for row in samples), compression)
     return (
         b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
     )
@@ -114,11 +119,14 @@ def image(pixels: Any) -> bytes:
     return field(4, _message(*pixels.shape, png(pixels)))
 
 
-def text(plugin: str, content: str | bytes, settings: bytes = b"") -> bytes:
-    """A string tensor for one of TensorBoard's pages."""
-    return field(9, field(1, _message(plugin, settings))) + field(
-        8, field(1, 7) + field(8, content)
-    )
+def text(plugin: str, content: Any, settings: bytes = b"") -> bytes:
+    """A string, or an array of them, for one of TensorBoard's pages. Those read only UTF-8."""
+    strings = np.asarray(content, object)
+    tensor = field(1, 7) + field(2, b"".join(field(2, field(1, size)) for size in strings.shape))
+    for each in strings.flat:
+        data = each.encode(errors="backslashreplace") if isinstance(each, str) else each
+        tensor += field(8, data.decode(errors="backslashreplace"))
+    return field(9, field(1, _message(plugin, settings))) + field(8, tensor)
 
 
 class EventFile:
@@ -127,7 +135,9 @@ class EventFile:
     def __init__(self, folder: str | os.PathLike[str], suffix: str = "") -> None:
         Path(folder).mkdir(parents=True, exist_ok=True)
         writer = f"{socket.gethostname()}.{os.getpid()}.{time.time_ns()}"
-        self._path = Path(folder, f"events.out.tfevents.{int(time.time())}.{writer}{suffix}")
+        name = printable(f"events.out.tfevents.{int(time.time())}.{writer}{suffix}")
+        # A backslash parts folders on Windows, and the script may change its working folder.
+        self._path = Path(folder, name.replace("\\", "_")).absolute()
         self.write(field(3, "brain.Event:2"))
 
     def write(self, fields: bytes) -> None:
