@@ -10,6 +10,8 @@ from anygpu.tf1._graph import building, devices, dtypes, errors, graph, nest, no
 from anygpu.tf1._inputs import (
     datasets,
     decoding,
+    file_datasets,
+    images,
     iterators,
     mnist,
     producers,
@@ -18,15 +20,21 @@ from anygpu.tf1._inputs import (
     threads,
 )
 from anygpu.tf1._models import (
+    base_layer,
+    cell_wrappers,
     cells,
     contrib_layers,
+    contrib_weights,
     initializers,
     layers,
     losses,
     metrics,
+    moving_averages,
+    normalization,
     recurrent,
     scopes,
     variables,
+    window_layers,
 )
 from anygpu.tf1._ops import (
     arranging,
@@ -77,8 +85,10 @@ _MATH = defined_in(elementwise, reductions, clipping) | chosen_from(
 _MATH |= chosen_from(
     nn, "in_top_k l2_normalize zero_fraction softmax log_softmax softplus softsign"
 )
-_IO = defined_in(decoding, records)
-_CELLS = defined_in(cells)
+_DECODERS = defined_in(images)
+_IO = defined_in(decoding, records) | _DECODERS
+_GFILE = defined_in(_files) | _files.OLD_NAMES
+_CELLS = defined_in(cells, cell_wrappers)
 _INITIALIZERS = (
     "zeros ones constant random_uniform random_normal truncated_normal variance_scaling "
 )
@@ -129,10 +139,10 @@ TABLE: dict[str, Names] = {
     },
     "contrib": {},
     "contrib.framework": chosen_from(schedules, "get_or_create_global_step get_global_step"),
-    "contrib.layers": defined_in(contrib_layers),
+    "contrib.layers": defined_in(contrib_layers, contrib_weights),
     "contrib.rnn": _CELLS | chosen_from(recurrent, "static_rnn static_bidirectional_rnn"),
     "contrib.seq2seq": chosen_from(losses, "sequence_loss"),
-    "data": defined_in(datasets) | chosen_from(iterators, "Iterator"),
+    "data": defined_in(datasets, file_datasets) | chosen_from(iterators, "Iterator"),
     "data.experimental": chosen_from(datasets, "AUTOTUNE"),
     "debugging": chosen_from(host, "Assert assert_equal assert_less assert_greater check_numerics"),
     "dtypes": _TYPES | chosen_from(elementwise, "cast saturate_cast"),
@@ -142,18 +152,16 @@ TABLE: dict[str, Names] = {
     "examples.tutorials.mnist": {},
     "examples.tutorials.mnist.input_data": defined_in(mnist),
     "flags": _system.FLAGS,
-    "gfile": defined_in(_files),
-    "image": defined_in(image, resizing)
-    | chosen_from(random, "random_crop")
-    | chosen_from(decoding, "decode_image decode_jpeg decode_png decode_bmp encode_png"),
+    "gfile": _GFILE,
+    "image": defined_in(image, resizing) | chosen_from(random, "random_crop") | _DECODERS,
     "initializers": defined_in(initializers)
     | chosen_from(
         variables,
         "global_variables=global_variables_initializer local_variables=local_variables_initializer",
     ),
     "io": _IO,
-    "io.gfile": defined_in(_files),
-    "layers": defined_in(layers) | chosen_from(layers, "flatten"),
+    "io.gfile": _GFILE,
+    "layers": defined_in(layers, window_layers, normalization) | chosen_from(base_layer, "Layer"),
     "linalg": chosen_from(reductions, "matmul norm tensordot einsum trace inv det cholesky solve")
     | chosen_from(clipping, "global_norm")
     | chosen_from(
@@ -188,9 +196,9 @@ TABLE: dict[str, Names] = {
     "python.ops.rnn_cell": _CELLS,
     "python.platform": {},
     "python.platform.flags": _system.FLAGS,
-    "python.platform.gfile": defined_in(_files),
+    "python.platform.gfile": _GFILE,
     "python.training": {},
-    "python.training.moving_averages": chosen_from(schedules, "assign_moving_average"),
+    "python.training.moving_averages": defined_in(moving_averages),
     "python.util": {},
     "python.util.nest": _NEST,
     "python_io": chosen_from(records, "TFRecordWriter tf_record_iterator"),
@@ -201,6 +209,7 @@ TABLE: dict[str, Names] = {
     "summary": defined_in(summaries),
     "test": chosen_from(devices, "is_gpu_available gpu_device_name is_built_with_cuda"),
     "train": defined_in(optimizers, schedules, checkpoints, saver, hooks, monitored, producers)
+    | defined_in(moving_averages)
     | defined_in(threads, but="Prefetcher")
     | chosen_from(records, "match_filenames_once summary_iterator")
     | chosen_from(

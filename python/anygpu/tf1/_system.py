@@ -7,6 +7,8 @@ from typing import Any, NoReturn
 
 from absl import flags as absl_flags
 
+from anygpu._printable import printable
+
 log = logging.getLogger("tensorflow")
 log.propagate = False
 log.addHandler(logging.StreamHandler())
@@ -55,7 +57,7 @@ def _parse(argv: list[str]) -> list[str]:
     try:
         rest: list[str] = absl_flags.FLAGS(argv, known_only=True)
     except absl_flags.Error as error:
-        print(f"error: {error}\nPass --help to see the flags.", file=sys.stderr)
+        print(f"error: {printable(error)}\nPass --help to see the flags.", file=sys.stderr)
         sys.exit(2)
     return rest
 

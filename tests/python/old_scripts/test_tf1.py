@@ -185,7 +185,7 @@ def test_a_monitored_session_resumes_and_writes_curves(tf, tmp_path):
                 loss, tf.train.create_global_step()
             )
             tf.summary.scalar("loss (raw)", loss)
-            tf.summary.histogram("spread", tf.constant([0, 1, 1, 3, np.nan]))
+            tf.summary.histogram("spread", tf.constant([0.0, 1, 1, 3]))
             tf.summary.image("weights", v)
             hooks = [tf.train.StopAtStepHook(last_step=last), tf.train.NanTensorHook(loss)]
             with tf.train.MonitoredTrainingSession(

@@ -292,6 +292,16 @@ def run(tf, function):
         return function(tf, session)
 
 
+def outcome(tf, function):
+    """The result, or the kind of error. A mistake may show when the graph is built, or when run."""
+    try:
+        return run(tf, function)
+    except (ValueError, TypeError, tf.errors.InvalidArgumentError):
+        return np.array("a mistake")
+    except (RuntimeError, tf.errors.OpError) as error:
+        return np.array(type(error).__name__)
+
+
 if __name__ == "__main__":
     import tensorflow
 

@@ -1,30 +1,35 @@
 """tf.data. A dataset is a recipe for an iterator over rows, on the host."""
 
+import contextlib
 import itertools
 import math
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import anygpu as ag
+from anygpu._printable import printable
+from anygpu._programs import on_host
 from anygpu.tf1 import _files
-from anygpu.tf1._graph import dtypes, errors
+from anygpu.tf1._graph import dtypes, errors, inference
 from anygpu.tf1._graph.building import Function, convert_to_tensor, host_array
 from anygpu.tf1._graph.graph import get_default_graph
 from anygpu.tf1._graph.nodes import Tensor
-from anygpu.tf1._graph.session import current_session
 from anygpu.tf1._graph.shapes import TensorShape
-from anygpu.tf1._inputs import iterators, records, streams
+from anygpu.tf1._inputs import iterators, streams
 from anygpu.tf1._inputs.streams import Row
 from anygpu.tf1._inputs.threads import Prefetcher
 from anygpu.tf1._ops import bodies
 from anygpu.tf1._ops.random import seeds_for
 
 AUTOTUNE = -1
-Values = dict[Any, Any]  # of the tensors that it needs, from when its iterator was initialized
+Values = dict[Any, Any]  # made when an iterator is initialized: of tensors, and then of caches
 Start = Callable[[Values], Iterator[Row]]
 _MAPPED_ROWS, _MAPPED_BYTES = 256, 4 << 20
+_FAILURES = errors.OpError, ValueError, IndexError, ArithmeticError
 
 
 def _flat(nested: Any, convert: Function = convert_to_tensor) -> tuple[list[Any], Any]:
@@ -42,22 +47,69 @@ def _flat(nested: Any, convert: Function = convert_to_tensor) -> tuple[list[Any]
     return ag.tree.flatten(converted(nested))
 
 
+def _computed(rows: list[Row], compute: streams.ForEach, values: Values) -> list[Row]:
+    columns = compute(streams.columns_of(rows), len(rows), values)
+    unwrapped = [[each[()] for each in x] if isinstance(x, list) else x for x in columns]
+    return list(streams.rows_of(unwrapped))
+
+
+def _mapped_in_turn(rows: Iterable[Row], compute: streams.ForEach, values: Values) -> Iterator[Row]:
+    with contextlib.suppress(errors.OutOfRangeError):  # by which a py_func ends the dataset
+        for row in rows:
+            yield from _computed([row], compute, values)
+
+
 def _mapped(rows: Iterator[Row], compute: streams.ForEach, values: Values) -> Iterator[Row]:
+    """It reads ahead, but an error still comes only after the rows before it."""
     for first in rows:
         size = sum(len(x) if isinstance(x, bytes) else x.nbytes for x in first) + 1
         # A power of two, so that few plans are compiled.
         count = 1 << int(math.log2(min(max(_MAPPED_BYTES // size, 1), _MAPPED_ROWS)))
-        chunk = [first, *itertools.islice(rows, count - 1)]
-        columns = compute(streams.columns_of(chunk), len(chunk), values)
-        yield from streams.rows_of(
-            [[each[()] for each in x] if isinstance(x, list) else x for x in columns]
+        chunk, failure = [first], None
+        try:
+            chunk.extend(itertools.islice(rows, count - 1))
+        except _FAILURES as error:
+            failure = error
+        try:
+            results: Iterable[Row] = _computed(chunk, compute, values)
+        except _FAILURES:
+            results = _mapped_in_turn(chunk, compute, values)
+        yield from results
+        if failure is not None:
+            raise failure
+
+
+def _positive(number: int, role: str) -> int:
+    if number < 1:
+        raise errors.InvalidArgumentError(message=f"{role} must be positive, not {number}")
+    return number
+
+
+def _copied(value: Any, dtype: dtypes.DType, shape: TensorShape) -> Any:
+    """A generator may refill the array that it has yielded."""
+    array = host_array(value, dtype) if dtype is dtypes.string else np.array(value, dtype.host)
+    if not shape.is_compatible_with(array.shape):
+        raise errors.InvalidArgumentError(
+            message=f"the generator gave the shape {array.shape}, but output_shapes has {shape}"
         )
+    return array[()]
 
 
 class Dataset:
-    def __init__(self, start: Start, types: Any, shapes: Any, needs: Sequence[Tensor]) -> None:
+    """One that `is_live` runs Python or reads variables, so only prefetch() may read it ahead."""
+
+    def __init__(
+        self, start: Start, types: Any, shapes: Any, needs: Sequence[Tensor], is_live: bool = False
+    ) -> None:
         self.start, self.output_types, self.output_shapes = start, types, shapes
-        self.needs = list(dict.fromkeys(needs))
+        self.needs, self.is_live = list(dict.fromkeys(needs)), is_live
+
+    def _branch(self) -> Start:
+        """Starts it with a shuffling and caches of its own, should another branch have it too."""
+        owner = object()
+        return lambda values: self.start(
+            values.setdefault(owner, {x: values[x] for x in self.needs})
+        )
 
     @staticmethod
     def from_tensors(tensors: Any) -> "Dataset":
@@ -72,7 +124,7 @@ class Dataset:
     @staticmethod
     def from_tensor_slices(tensors: Any) -> "Dataset":
         whole = Dataset.from_tensors(tensors)
-        if len({x.shape[0].value for x in whole.needs} - {None}) > 1:
+        if len({x.shape.with_rank_at_least(1)[0].value for x in whole.needs} - {None}) > 1:
             raise ValueError(
                 f"from_tensor_slices: the shapes {whole.output_shapes} differ in length"
             )
@@ -80,19 +132,22 @@ class Dataset:
 
     @staticmethod
     def from_generator(
-        generator: Function, output_types: Any, output_shapes: Any = None, args: Sequence[Any] = ()
+        generator: Function, output_types: Any, output_shapes: Any = None, args: Any = None
     ) -> "Dataset":
         kinds, structure = _flat(output_types, dtypes.as_dtype)
-        inputs = [convert_to_tensor(each) for each in args]
+        inputs = [convert_to_tensor(each) for each in args or ()]
+        shapes = iterators.shapes_for(output_shapes, structure)
 
         def rows(values: Values) -> Iterator[Row]:
-            for element in generator(*(values[x][()] for x in inputs)):
+            for element in generator(*(np.array(values[x])[()] for x in inputs)):
                 parts = iterators.parts_of(element, structure)
-                yield tuple(host_array(x, kind)[()] for x, kind in zip(parts, kinds, strict=True))
+                yield tuple(map(_copied, parts, kinds, ag.tree.leaves(shapes)))
 
-        return Dataset(
-            rows, structure.filled(kinds), iterators.shapes_for(output_shapes, structure), inputs
-        )
+        if not callable(generator):
+            raise TypeError(
+                "from_generator takes a function that gives a generator; do not call it"
+            )
+        return Dataset(rows, structure.filled(kinds), shapes, inputs, is_live=True)
 
     @staticmethod
     def range(*args: Any) -> "Dataset":
@@ -106,13 +161,15 @@ class Dataset:
     @staticmethod
     def zip(datasets: Any) -> "Dataset":
         parts, structure = ag.tree.flatten(datasets)
+        starts = [each._branch() for each in parts]
         return Dataset(
             lambda values: (
-                sum(rows, ()) for rows in zip(*(x.start(values) for x in parts), strict=False)
+                sum(rows, ()) for rows in zip(*(start(values) for start in starts), strict=False)
             ),
             structure.filled([each.output_types for each in parts]),
             structure.filled([each.output_shapes for each in parts]),
             [x for each in parts for x in each.needs],
+            any(each.is_live for each in parts),
         )
 
     @staticmethod
@@ -120,9 +177,14 @@ class Dataset:
         file_pattern: Any, shuffle: bool | None = None, seed: int | None = None
     ) -> "Dataset":
         if not (names := _files.glob(file_pattern)):
-            raise errors.NotFoundError(message=f"no file matches {file_pattern}")
-        files = Dataset.from_tensor_slices(names)
+            raise errors.NotFoundError(message=f"no file matches {printable(file_pattern)}")
+        files = Dataset.from_tensor_slices([os.fsencode(name) for name in names])
         return files if shuffle is False else files.shuffle(len(names), seed)
+
+    def _with(self, start: Start, *needs: Tensor) -> "Dataset":
+        """Other rows of the same types and shapes."""
+        types, shapes = self.output_types, self.output_shapes
+        return Dataset(start, types, shapes, [*self.needs, *needs], self.is_live)
 
     def _then(self, change: Function, *settings: Any, shapes: Any = None) -> "Dataset":
         """`change` takes a function that starts this dataset's rows, and the settings' values."""
@@ -138,6 +200,7 @@ class Dataset:
             self.output_types,
             self.output_shapes if shapes is None else shapes,
             self.needs + tensors,
+            self.is_live,
         )
 
     def take(self, count: Any) -> "Dataset":
@@ -149,9 +212,14 @@ class Dataset:
         )
 
     def shard(self, num_shards: Any, index: Any) -> "Dataset":
-        return self._then(
-            lambda start, n, i: itertools.islice(start(), i, None, n), num_shards, index
-        )
+        def own_part(start: Function, count: int, place: int) -> Iterator[Row]:
+            if not 0 <= place < count:
+                raise errors.InvalidArgumentError(
+                    message=f"shard: index {place} is out of range for {count} shards"
+                )
+            return itertools.islice(start(), place, None, count)
+
+        return self._then(own_part, num_shards, index)
 
     def repeat(self, count: Any = None) -> "Dataset":
         def repeated(start: Function, times: int) -> Iterator[Row]:
@@ -170,31 +238,33 @@ class Dataset:
         seed: int | None = None,
         reshuffle_each_iteration: bool | None = None,
     ) -> "Dataset":
-        entropy, owner = np.random.SeedSequence(seeds_for(get_default_graph(), seed)), object()
+        seeds, owner = seeds_for(get_default_graph(), seed), object()
+        size = convert_to_tensor(buffer_size, preferred_dtype="int64")
 
-        def mixed(start: Function, size: int) -> Iterator[Row]:
-            fresh = np.random.default_rng(entropy)
-            generator = (
-                fresh
-                if reshuffle_each_iteration is False
-                else current_session().resource(owner, lambda: fresh)
-            )
-            return streams.shuffled(start(), size, generator)
+        def rows(values: Values) -> Iterator[Row]:
+            entropy = values.setdefault(owner, np.random.SeedSequence(seeds))
+            epoch = entropy if reshuffle_each_iteration is False else entropy.spawn(1)[0]
+            count = _positive(int(values[size]), "shuffle: buffer_size")
+            return streams.shuffled(self.start(values), count, np.random.default_rng(epoch))
 
-        return self._then(mixed, buffer_size)
+        return self._with(rows, size)
 
     def prefetch(self, buffer_size: Any) -> "Dataset":
         def ahead(start: Function, size: int) -> Iterator[Row]:
-            rows = Prefetcher(start(), max(size, 2))
+            rows = Prefetcher(start(), 2 if size == AUTOTUNE else _positive(size, "buffer_size"))
             try:
                 yield from rows
             finally:
                 rows.close()
 
-        return self._then(ahead, AUTOTUNE if buffer_size is None else buffer_size)
+        size = AUTOTUNE if buffer_size is None else buffer_size
+        return self._then(lambda start, n: ahead(start, n) if n else start(), size)
 
     def cache(self, filename: str = "") -> "Dataset":
-        """In memory, whatever the filename."""
+        if filename:
+            with _files._local(filename):
+                path, width = Path(f"{filename}.rows"), len(ag.tree.leaves(self.output_types))
+            return self._then(lambda start: streams.cached_in(path, start, width))
         owner = object()
 
         def rows(values: Values) -> Iterator[Row]:
@@ -207,25 +277,29 @@ class Dataset:
                 yield row
             values[owner] = seen
 
-        return Dataset(rows, self.output_types, self.output_shapes, self.needs)
+        return self._with(rows)
 
     def concatenate(self, dataset: "Dataset") -> "Dataset":
         def rows(values: Values) -> Iterator[Row]:
-            yield from self.start(values)
-            yield from dataset.start(values)
+            yield from starts[0](values)
+            yield from starts[1](values)
 
+        if self.output_types != dataset.output_types:
+            raise TypeError(f"cannot concatenate {self.output_types} and {dataset.output_types}")
+        starts = self._branch(), dataset._branch()
         shapes = ag.tree.map(
-            lambda a, b: a if a == b else TensorShape(None),
+            lambda a, b: TensorShape(inference.common([a.extents, b.extents])),
             self.output_shapes,
             dataset.output_shapes,
         )
-        return Dataset(rows, self.output_types, shapes, self.needs + dataset.needs)
+        is_live = self.is_live or dataset.is_live
+        return Dataset(rows, self.output_types, shapes, self.needs + dataset.needs, is_live)
 
     def _batched(self, stack: Function, size: Any, drops: bool, shapes: Any) -> "Dataset":
         def batches(start: Function, count: int) -> Iterator[Row]:
             return (
                 tuple(stack(x))
-                for x in streams.chunks(start(), count)
+                for x in streams.chunks(start(), _positive(count, "batch_size"))
                 if len(x) == count or not drops
             )
 
@@ -276,28 +350,35 @@ class Dataset:
             shapes=shapes,
         )
 
-    def _traced(self, function: Function) -> tuple[list[Tensor], Any]:
+    def _traced(self, function: Function) -> tuple[list[Tensor], Any, int]:
+        """Its arguments, its result, and the number of its first operation."""
+        start = bodies.start_body()
         element = ag.tree.map(bodies.parameter, self.output_types, self.output_shapes)
-        return ag.tree.leaves(element), function(*element) if type(element) is tuple else function(
-            element
-        )
+        result = function(*element) if type(element) is tuple else function(element)
+        return ag.tree.leaves(element), result, start
 
     def map(self, map_func: Function, num_parallel_calls: object = None) -> "Dataset":
-        arguments, result = self._traced(map_func)
+        arguments, result, start = self._traced(map_func)
         leaves, structure = _flat(tuple(result) if isinstance(result, list) else result)
-        compute = streams.ForEach(arguments, leaves)
+        compute = streams.ForEach(arguments, leaves, start)
+        is_live = self.is_live or compute.has_effects or bool(compute.state)
+        mapped = _mapped_in_turn if is_live else _mapped
         return Dataset(
-            lambda values: _mapped(
+            lambda values: mapped(
                 self.start(values), compute, {x: values[x] for x in compute.placeholders}
             ),
             structure.filled([x.dtype for x in leaves]),
             structure.filled([x.shape for x in leaves]),
             self.needs + compute.placeholders,
+            is_live,
         )
 
     def filter(self, predicate: Function) -> "Dataset":
         def judged(*parts: Any) -> Any:
-            return predicate(*parts), parts if type(self.output_types) is tuple else parts[0]
+            verdict = convert_to_tensor(predicate(*parts))
+            if verdict.dtype is not dtypes.bool or not verdict.shape.is_compatible_with([]):
+                raise ValueError(f"filter: the predicate must give one bool, not {verdict}")
+            return verdict, parts if type(self.output_types) is tuple else parts[0]
 
         marked = self.map(judged)
         return Dataset(
@@ -305,6 +386,7 @@ class Dataset:
             self.output_types,
             self.output_shapes,
             marked.needs,
+            marked.is_live,
         )
 
     def interleave(
@@ -314,27 +396,24 @@ class Dataset:
         block_length: int = 1,
         num_parallel_calls: object = None,
     ) -> "Dataset":
-        arguments, inner = self._traced(map_func)
-        compute = streams.ForEach(arguments, inner.needs)
+        arguments, inner, start = self._traced(map_func)
+        if not isinstance(inner, Dataset):
+            raise TypeError(f"the function must give a Dataset, not {inner}")
+        compute = streams.ForEach(arguments, inner.needs, start)
+        lengths = _positive(cycle_length, "cycle_length"), _positive(block_length, "block_length")
 
         def rows(values: Values) -> Iterator[Row]:
             feeds = {x: values[x] for x in compute.placeholders}
-            settings = (next(_mapped(iter([row]), compute, feeds)) for row in self.start(values))
-            waiting = (
-                inner.start(dict(zip(inner.needs, streams.arrays_of(x), strict=True)))
-                for x in settings
+            settings = (compute(streams.columns_of([row]), 1, feeds) for row in self.start(values))
+            parts = (
+                inner.start({x: on_host(y)[0, ...] for x, y in zip(inner.needs, each, strict=True)})
+                for each in settings
             )
-            cycle = list(itertools.islice(waiting, cycle_length))
-            while cycle:
-                block = list(itertools.islice(cycle[0], block_length))
-                yield from block
-                cycle = cycle[1:] + (
-                    cycle[:1] if len(block) == block_length else list(itertools.islice(waiting, 1))
-                )
+            return streams.interleaved(parts, *lengths)
 
-        return Dataset(
-            rows, inner.output_types, inner.output_shapes, self.needs + compute.placeholders
-        )
+        is_live = self.is_live or inner.is_live or compute.has_effects or bool(compute.state)
+        needs = self.needs + compute.placeholders
+        return Dataset(rows, inner.output_types, inner.output_shapes, needs, is_live)
 
     def flat_map(self, map_func: Function) -> "Dataset":
         return self.interleave(map_func, 1)
@@ -342,8 +421,10 @@ class Dataset:
     def apply(self, transformation_func: Function) -> Any:
         return transformation_func(self)
 
-    def make_initializable_iterator(self, shared_name: object = None) -> iterators.Iterator:
-        iterator = iterators.Iterator.from_structure(self.output_types, self.output_shapes)
+    def make_initializable_iterator(self, shared_name: str | None = None) -> iterators.Iterator:
+        iterator = iterators.Iterator.from_structure(
+            self.output_types, self.output_shapes, shared_name
+        )
         iterator.initializer = iterator.make_initializer(self)
         return iterator
 
@@ -353,49 +434,11 @@ class Dataset:
         return iterator
 
 
-def _of_files(filenames: Any, read: records.Records) -> Dataset:
-    files = (
-        filenames
-        if isinstance(filenames, Dataset)
-        else Dataset.from_tensors(convert_to_tensor(filenames, dtypes.string))
-    )
-
-    def rows(values: Values) -> Iterator[Row]:
-        paths = (path for row in files.start(values) for path in streams.arrays_of(row)[0].flat)
-        return ((record,) for path in paths for record in read(path))
-
-    return Dataset(rows, dtypes.string, TensorShape([]), files.needs)
+def make_one_shot_iterator(dataset: Dataset) -> iterators.Iterator:
+    return dataset.make_one_shot_iterator()
 
 
-def TextLineDataset(
-    filenames: Any, compression_type: Any = None, buffer_size: object = None
-) -> Dataset:
-    return _of_files(filenames, lambda path: records._lines(path, compression_type))
-
-
-def TFRecordDataset(
-    filenames: Any,
-    compression_type: Any = None,
-    buffer_size: object = None,
-    num_parallel_reads: object = None,
-) -> Dataset:
-    return _of_files(filenames, lambda path: records.tf_record_iterator(path, compression_type))
-
-
-def FixedLengthRecordDataset(
-    filenames: Any,
-    record_bytes: int,
-    header_bytes: int | None = None,
-    footer_bytes: int | None = None,
-    buffer_size: object = None,
-) -> Dataset:
-    return _of_files(
-        filenames,
-        lambda path: records._fixed_length(
-            path, record_bytes, header_bytes or 0, footer_bytes or 0
-        ),
-    )
-
-
-make_one_shot_iterator = Dataset.make_one_shot_iterator
-make_initializable_iterator = Dataset.make_initializable_iterator
+def make_initializable_iterator(
+    dataset: Dataset, shared_name: str | None = None
+) -> iterators.Iterator:
+    return dataset.make_initializable_iterator(shared_name)

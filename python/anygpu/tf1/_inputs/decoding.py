@@ -1,19 +1,23 @@
 """From records to numbers."""
 
-import csv
-import io
+import contextlib
+import itertools
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from anygpu import _events
+from anygpu._printable import printable
 from anygpu.tf1._graph import dtypes, errors
-from anygpu.tf1._graph.building import Name, convert_to_tensor, host_array, on_the_host
+from anygpu.tf1._graph.building import Name, as_bytes, convert_to_tensor, host_array, on_the_host
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._messages import Example
+
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_CSV_TYPES = dtypes.float32, dtypes.float64, dtypes.int32, dtypes.int64, dtypes.string
 
 
 def _refused(reason: str) -> errors.InvalidArgumentError:
@@ -31,6 +35,9 @@ def decode_raw(
         convert_to_tensor(bytes if input_bytes is None else input_bytes),
         dtypes.as_dtype(out_type),
     )
+
+    if kind in (dtypes.string, dtypes.bfloat16):
+        raise TypeError(f"decode_raw cannot give {kind.name}")
 
     def numbers(strings: Any) -> list[Any]:
         items = strings.ravel().tolist()
@@ -50,6 +57,34 @@ def decode_raw(
     return on_the_host("DecodeRaw", numbers, [records], types, name, takes_batches=fits).outputs[0]
 
 
+def _fields(record: bytes, delimiter: bytes, has_quotes: bool) -> list[bytes]:
+    line = record.rstrip(b"\r\n")
+    if not has_quotes or b'"' not in line:
+        return line.split(delimiter) if line else []
+    if line.startswith(_BYTE_ORDER_MARK + b'"'):
+        line = line.removeprefix(_BYTE_ORDER_MARK)
+    pattern = re.compile(rb'(?:"((?:[^"]|"")*)"|([^"%b]*))(%b|\Z)' % ((re.escape(delimiter),) * 2))
+    fields, start = [], 0
+    while match := pattern.match(line, start):
+        quoted, plain, end = match.groups()
+        fields.append(plain if quoted is None else quoted.replace(b'""', b'"'))
+        if not end:
+            return fields
+        start = match.end()
+    raise _refused(f"decode_csv: a quote is out of place in {record!r}")
+
+
+def _number(field: bytes, dtype: dtypes.DType) -> Any:
+    digits = field.removeprefix(_BYTE_ORDER_MARK)  # with which spreadsheets start a file
+    if b"_" not in digits:
+        with contextlib.suppress(ValueError):
+            if dtype.is_floating:
+                return float(digits)
+            if int(digits).bit_length() < 8 * dtype.host.itemsize or int(digits) == dtype.min:
+                return int(digits)
+    raise _refused(f"decode_csv: the field {field!r} is no {dtype.name}")
+
+
 def decode_csv(
     records: Any,
     record_defaults: Sequence[Any],
@@ -57,41 +92,52 @@ def decode_csv(
     use_quote_delim: bool = True,
     name: Name = None,
     na_value: str = "",
+    select_cols: Sequence[int] | None = None,
 ) -> list[Tensor]:
-    lines, defaults = (
-        convert_to_tensor(records),
-        [convert_to_tensor(each) for each in record_defaults],
-    )
-    quoting: Any = csv.QUOTE_MINIMAL if use_quote_delim else csv.QUOTE_NONE
+    lines = convert_to_tensor(records, dtypes.string)
+    defaults = [convert_to_tensor(each) for each in record_defaults]
+    delimiter, absent = as_bytes(field_delim), (b"", as_bytes(na_value))
 
-    def value(field: str, default: Any, line: Any) -> Any:
-        if field in ("", na_value):
-            if default.size == 0:
-                raise _refused(f"decode_csv: a required field is missing in {line}")
-            return default.item()
-        return {"O": lambda x: x.encode("latin-1"), "f": float}.get(default.dtype.kind, int)(field)
+    def chosen_fields(record: bytes) -> list[bytes]:
+        fields = _fields(record, delimiter, use_quote_delim)
+        if select_cols is not None:
+            fields = [fields[i] for i in select_cols if i < len(fields)]
+        if len(fields) != len(defaults):
+            raise _refused(
+                f"decode_csv: expected {len(defaults)} fields, but {record!r} has {len(fields)}"
+            )
+        return fields
+
+    def value(row: list[bytes], column: int) -> Any:
+        field, default = row[column], defaults[column]
+        if field not in absent:
+            return field if default.dtype is dtypes.string else _number(field, default.dtype)
+        if default.constant.size == 0:
+            raise _refused(f"decode_csv: field {column} is required, but missing in {row}")
+        return default.constant.item()
 
     def columns(strings: Any) -> list[Any]:
-        texts = (each.decode("latin-1") for each in strings.flat)
-        rows = [row or [""] for row in csv.reader(texts, delimiter=field_delim, quoting=quoting)]
-        for row in rows:
-            if len(row) != len(defaults):
-                raise _refused(
-                    f"decode_csv: expected {len(defaults)} fields, but {row} has {len(row)}"
-                )
+        rows = [chosen_fields(record) for record in strings.flat]
         return [
-            np.array([value(row[i], x.constant, row) for row in rows], x.dtype.host).reshape(
-                strings.shape
-            )
+            np.array([value(row, i) for row in rows], x.dtype.host).reshape(strings.shape)
             for i, x in enumerate(defaults)
         ]
 
-    if any(x.constant is None for x in defaults):
-        raise NotImplementedError("decode_csv: the defaults must be constants")
+    if len(delimiter) != 1:
+        raise ValueError(f"decode_csv: field_delim is one character, not {field_delim!r}")
+    if select_cols is not None and (
+        len(select_cols) != len(defaults)
+        or any(a >= b for a, b in itertools.pairwise([-1, *select_cols]))
+    ):
+        raise ValueError("decode_csv: select_cols needs an increasing index for each default")
+    for x in defaults:
+        if x.constant is None:
+            raise NotImplementedError("decode_csv: the defaults must be constants")
+        if x.constant.size > 1 or x.dtype not in _CSV_TYPES:
+            raise ValueError(f"decode_csv: a default is at most one number or string, unlike {x}")
     types = [(x.dtype, lines.shape) for x in defaults]
-    return on_the_host(
-        "DecodeCSV", columns, [lines], types, name, takes_batches=lambda _: True
-    ).outputs
+    op = on_the_host("DecodeCSV", columns, [lines], types, name, takes_batches=lambda _: True)
+    return list(op.outputs)
 
 
 class FixedLenFeature(NamedTuple):
@@ -105,64 +151,61 @@ _LISTS = {dtypes.string: "bytes_list", dtypes.float32: "float_list", dtypes.int6
 
 def _feature(example: Any, name: str, spec: FixedLenFeature) -> Any:
     kind, shape = dtypes.as_dtype(spec.dtype), TensorShape(spec.shape)
-    values = getattr(example.features.feature[name], _LISTS[kind]).value[:]
-    if not values and spec.default_value is not None:
+    feature = example.features.feature[name]
+    if not any(map(feature.HasField, _LISTS.values())) and spec.default_value is not None:
         return host_array(spec.default_value, kind).reshape(shape.as_list())
+    values = getattr(feature, _LISTS[kind]).value[:]
     if len(values) != shape.num_elements():
         raise _refused(
-            f'the feature "{name}" should be {kind.name} of shape {shape}, '
+            f'the feature "{printable(name)}" should be {kind.name} of shape {shape}, '
             f"but has {len(values)} such values"
         )
     return np.array(values, kind.host).reshape(shape.as_list())
 
 
-def parse_example(
-    serialized: Any, features: dict[str, FixedLenFeature], name: Name = None
+def _parsed(
+    serialized: Any, rank: int, features: dict[str, FixedLenFeature], name: Name
 ) -> dict[str, Tensor]:
     def columns(strings: Any) -> list[Any]:
         try:
             examples = [Example.FromString(each) for each in strings.flat]
         except DecodeError as error:
             raise _refused(f"a record is no tf.train.Example: {error}") from None
-        stacks = (np.stack([_feature(x, *each) for x in examples]) for each in features.items())
-        return [stack.reshape(strings.shape + stack.shape[1:]) for stack in stacks]
+        return [
+            np.array([_feature(x, *each)[()] for x in examples], kind.host).reshape(
+                strings.shape + tuple(shape[rank:].as_list())
+            )
+            for each, (kind, shape) in zip(features.items(), types, strict=True)
+        ]
 
-    records = convert_to_tensor(serialized)
-    types = [
-        (dtypes.as_dtype(x.dtype), records.shape.concatenate(x.shape)) for x in features.values()
-    ]
+    for key, spec in features.items():
+        if dtypes.as_dtype(spec.dtype) not in _LISTS:
+            raise TypeError(f"the feature {key!r} must be float32, int64 or string")
+        if not TensorShape(spec.shape).is_fully_defined():
+            raise ValueError(f"the feature {key!r} needs a shape that is known, not {spec.shape}")
+    records = convert_to_tensor(serialized, dtypes.string)
+    outer = records.shape.with_rank(rank)
+    types = [(dtypes.as_dtype(x.dtype), outer.concatenate(x.shape)) for x in features.values()]
     op = on_the_host("ParseExample", columns, [records], types, name, takes_batches=lambda _: True)
     return dict(zip(features, op.outputs, strict=True))
 
 
-parse_single_example = parse_example
+def parse_example(
+    serialized: Any,
+    features: dict[str, FixedLenFeature],
+    name: Name = None,
+    example_names: object = None,
+) -> dict[str, Tensor]:
+    return _parsed(serialized, 1, features, name)
 
 
-def decode_image(
-    contents: Any, channels: int | None = None, name: Name = None, **tuning: Any
-) -> Tensor:
-    """JPEG, PNG, BMP and others, by Pillow."""
-    from PIL import Image
-
-    def pixels(data: Any) -> list[Any]:
-        try:
-            picture = Image.open(io.BytesIO(data.item()))
-            own = {"L": 1, "1": 1, "LA": 2, "RGBA": 4}.get(picture.mode, 3)
-            mode = ("L", "LA", "RGB", "RGBA")[(channels or own) - 1]
-            return [np.atleast_3d(np.asarray(picture.convert(mode)))]
-        except OSError as error:
-            raise _refused(f"cannot decode a picture: {error}") from None
-
-    types = [(dtypes.uint8, [None, None, channels or None])]
-    return on_the_host("DecodeImage", pixels, [convert_to_tensor(contents)], types, name).outputs[0]
-
-
-decode_jpeg = decode_png = decode_bmp = decode_image
-
-
-def encode_png(image: Any, name: Name = None) -> Tensor:
-    def encoded(pixels: Any) -> list[Any]:
-        return [np.array(_events.png(pixels), object)]
-
-    inputs = [convert_to_tensor(image, dtypes.uint8)]
-    return on_the_host("EncodePng", encoded, inputs, [(dtypes.string, ())], name).outputs[0]
+def parse_single_example(
+    serialized: Any,
+    features: dict[str, FixedLenFeature],
+    name: Name = None,
+    example_names: object = None,
+) -> dict[str, Tensor]:
+    record = convert_to_tensor(serialized, dtypes.string)
+    if record.shape.extents == (1,):
+        record = record[0]
+    return _parsed(record, 0, features, name)

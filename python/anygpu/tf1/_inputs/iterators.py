@@ -8,7 +8,7 @@ import numpy as np
 
 import anygpu as ag
 from anygpu.tf1._graph import dtypes, errors
-from anygpu.tf1._graph.building import Name, on_the_host
+from anygpu.tf1._graph.building import Name, convert_to_tensor, on_the_host
 from anygpu.tf1._graph.nodes import Operation, Tensor
 from anygpu.tf1._graph.session import current_session
 from anygpu.tf1._graph.shapes import TensorShape
@@ -33,10 +33,10 @@ def shapes_for(given: Any, structure: ag.tree.Structure) -> Any:
     return structure.filled(map(TensorShape, shapes))
 
 
-class _Position:
+class _Slot:
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self.rows: Any = None
+        self.position: streams.Position | None = None
 
 
 class Iterator:
@@ -53,15 +53,22 @@ class Iterator:
 
     @staticmethod
     def from_structure(
-        output_types: Any, output_shapes: Any = None, shared_name: Name = None
+        output_types: Any,
+        output_shapes: Any = None,
+        shared_name: Name = None,
+        output_classes: object = None,  # all are tensors
     ) -> "Iterator":
+        streams.claim(shared_name)
         return Iterator(output_types, output_shapes)
 
     @staticmethod
     def from_string_handle(
-        string_handle: Tensor, output_types: Any, output_shapes: Any = None
+        string_handle: Tensor,
+        output_types: Any,
+        output_shapes: Any = None,
+        output_classes: object = None,
     ) -> "Iterator":
-        return Iterator(output_types, output_shapes, string_handle)
+        return Iterator(output_types, output_shapes, convert_to_tensor(string_handle, "string"))
 
     def string_handle(self, name: Name = None) -> Tensor:
         handle = b"iterator %d" % id(self)
@@ -69,8 +76,7 @@ class Iterator:
         return creation.constant(handle, name=name)
 
     def make_initializer(self, dataset: Any, name: Name = None) -> Operation:
-        if ag.tree.leaves(dataset.output_types) != ag.tree.leaves(self.output_types):
-            raise TypeError(f"the iterator gives {self.output_types}, not {dataset.output_types}")
+        self._check_source(dataset)
 
         def start(*values: Any) -> list[Any]:
             # A script may change the arrays that it has fed.
@@ -78,14 +84,21 @@ class Iterator:
                 x: value if x.constant is not None else np.array(value)
                 for x, value in zip(dataset.needs, values, strict=True)
             }
-            current_session().resource(self, _Position).rows = dataset.start(kept)
+            current_session().resource(self, _Slot).position = streams.Position(dataset.start(kept))
             return []
 
         return on_the_host("MakeIterator", start, dataset.needs, [], name, has_effect=True)
 
     def get_next(self, name: Name = None) -> Any:
         def take(count: int, *handle: Any) -> list[streams.Row]:
-            return (self._by_handle[handle[0].item()] if handle else self)._take(count)
+            if not handle:
+                return self._take(count)
+            if (chosen := self._by_handle.get(handle[0].item())) is None:
+                raise errors.InvalidArgumentError(
+                    message="that is no iterator's handle; feed what its string_handle() gives"
+                )
+            self._check_source(chosen)
+            return chosen._take(count)
 
         kinds, structure = ag.tree.flatten(self.output_types)
         types = list(zip(kinds, ag.tree.leaves(self.output_shapes), strict=True))
@@ -94,13 +107,22 @@ class Iterator:
             streams.source("IteratorGetNext", take, inputs, types, name).outputs
         )
 
+    def _check_source(self, source: Any) -> None:
+        """`source` is a dataset or another iterator."""
+        ours, theirs = ag.tree.flatten(self.output_types), ag.tree.flatten(source.output_types)
+        if ours[0] != theirs[0] or ours[1].keys != theirs[1].keys:
+            raise TypeError(f"the iterator gives {self.output_types}, not {source.output_types}")
+        shapes = ag.tree.leaves(self.output_shapes), ag.tree.leaves(source.output_shapes)
+        if not all(map(TensorShape.is_compatible_with, *shapes)):
+            raise TypeError(f"the iterator gives the shapes {shapes[0]}, not {shapes[1]}")
+
     def _take(self, count: int) -> list[streams.Row]:
-        position = current_session().resource(self, _Position)
-        with position.lock:
-            if position.rows is None and self.starts_itself:
+        slot = current_session().resource(self, _Slot)
+        with slot.lock:
+            if slot.position is None and self.starts_itself:
                 current_session().run(self.initializer)
-            if position.rows is None:
-                raise errors.FailedPreconditionError(
-                    message="the iterator has not been initialized; run its initializer"
-                )
-            return list(itertools.islice(position.rows, count))
+        if slot.position is None:
+            raise errors.FailedPreconditionError(
+                message="the iterator has not been initialized; run its initializer"
+            )
+        return slot.position.take(count)

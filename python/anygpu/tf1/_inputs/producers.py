@@ -1,7 +1,7 @@
 """The producers and batchers of tf.train. Each starts when it is first read."""
 
+import contextlib
 import itertools
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -20,7 +20,7 @@ from anygpu.tf1._inputs import streams
 from anygpu.tf1._inputs.queues import _Queue
 from anygpu.tf1._inputs.streams import Row
 from anygpu.tf1._inputs.threads import Prefetcher
-from anygpu.tf1._ops import creation
+from anygpu.tf1._ops import creation, indexing
 from anygpu.tf1._ops.random import seeds_for
 
 BATCHES_AHEAD = 4
@@ -30,9 +30,8 @@ def _taker(owner: object, start: Callable[[], Iterator[Any]]) -> Callable[[int],
     """Each session has an iterator of its own, which its threads share."""
 
     def take(count: int) -> list[Any]:
-        lock, items = current_session().resource(owner, lambda: (threading.Lock(), start()))
-        with lock:
-            return list(itertools.islice(items, count))
+        position = current_session().resource(owner, lambda: streams.Position(start()))
+        return position.take(count)
 
     return take
 
@@ -46,47 +45,76 @@ class _Producer(_Queue):
         epochs: int | None,
         shuffle: bool,
         seed: int | None,
-        name: str,
+        shared_name: Name,
+        name: Name,
     ) -> None:
-        super().__init__([x.dtype for x in tensors], [x.shape[1:] for x in tensors], name)
+        shapes = [x.shape.with_rank_at_least(1)[1:] for x in tensors]
+        super().__init__([x.dtype for x in tensors], shapes, name or "input_producer")
+        if epochs is not None and epochs < 1:
+            raise ValueError(f"num_epochs must be positive or None, not {epochs}")
+        streams.claim(shared_name)
         seeds = seeds_for(get_default_graph(), seed)
 
         def rows() -> Iterator[Row]:
             generator = np.random.default_rng(seeds)
-            all_rows = list(streams.rows_of(current_session().run(list(tensors))))
-            if not all_rows:
-                raise errors.InvalidArgumentError(message=f"{self.name} has nothing to produce")
+            all_rows: list[Row] = []
             for _ in itertools.count() if epochs is None else range(epochs):
+                if not all_rows or any(x.varies for x in tensors):
+                    all_rows = list(streams.rows_of(current_session().run(list(tensors))))
+                if not all_rows:
+                    raise errors.InvalidArgumentError(message=f"{self.name} has nothing to produce")
                 order = generator.permutation(len(all_rows)) if shuffle else range(len(all_rows))
                 yield from (all_rows[i] for i in order)
 
         self._take = _taker(self, rows)
 
-    def take(self, count: int) -> list[Row]:
+    def take(self, count: int, needs_all: bool = False) -> list[Row]:
         return self._take(count)
 
 
 def input_producer(
     input_tensor: Any,
+    element_shape: Any = None,
     num_epochs: int | None = None,
     shuffle: bool = True,
     seed: int | None = None,
     capacity: int = 32,
+    shared_name: Name = None,
+    *,
     name: Name = None,
 ) -> _Queue:
-    return _Producer(
-        [convert_to_tensor(input_tensor)], num_epochs, shuffle, seed, name or "input_producer"
-    )
+    x = convert_to_tensor(input_tensor)
+    producer = _Producer([x], num_epochs, shuffle, seed, shared_name, name)
+    producer.shapes = [producer.shapes[0].merge_with(element_shape)]
+    return producer
 
 
-def string_input_producer(string_tensor: Any, *arguments: Any, **options: Any) -> _Queue:
+def string_input_producer(
+    string_tensor: Any,
+    num_epochs: int | None = None,
+    shuffle: bool = True,
+    seed: int | None = None,
+    capacity: int = 32,
+    shared_name: Name = None,
+    name: Name = None,
+) -> _Queue:
     if isinstance(string_tensor, list | tuple) and not string_tensor:
         raise ValueError("string_input_producer: the list is empty; were no files found?")
-    return input_producer(convert_to_tensor(string_tensor, dtypes.string), *arguments, **options)
+    strings = convert_to_tensor(string_tensor, dtypes.string)
+    strings.shape.assert_has_rank(1)
+    return _Producer([strings], num_epochs, shuffle, seed, shared_name, name)
 
 
-def range_input_producer(limit: Any, *arguments: Any, **options: Any) -> _Queue:
-    return input_producer(creation.range(limit), *arguments, **options)
+def range_input_producer(
+    limit: Any,
+    num_epochs: int | None = None,
+    shuffle: bool = True,
+    seed: int | None = None,
+    capacity: int = 32,
+    shared_name: Name = None,
+    name: Name = None,
+) -> _Queue:
+    return _Producer([creation.range(limit)], num_epochs, shuffle, seed, shared_name, name)
 
 
 def slice_input_producer(
@@ -95,12 +123,21 @@ def slice_input_producer(
     shuffle: bool = True,
     seed: int | None = None,
     capacity: int = 32,
+    shared_name: Name = None,
     name: Name = None,
 ) -> list[Tensor]:
     tensors = [convert_to_tensor(each) for each in tensor_list]
-    return ag.tree.leaves(
-        _Producer(tensors, num_epochs, shuffle, seed, name or "input_producer").dequeue()
-    )
+    if not tensors:
+        raise ValueError("slice_input_producer needs at least one tensor")
+    settings = num_epochs, shuffle, seed, shared_name, name
+    operations = ancestors(tensors, lambda _: False)
+    inputs = [x for op in operations if op.kernel is None for x in op.outputs]
+    if all(x.constant is not None for x in inputs):
+        return ag.tree.leaves(_Producer(tensors, *settings).dequeue())
+    # Each slice comes from the value that a variable, a feed or a random tensor has by then.
+    count = tensors[0].shape[0].value or creation.shape(tensors[0])[0]
+    index = _Producer([creation.range(count)], *settings).dequeue()
+    return [indexing.gather(x, index) for x in tensors]
 
 
 class _Pipeline:
@@ -114,6 +151,7 @@ class _Pipeline:
         seed: int | None,
         are_batches: bool,
         pads: bool,
+        allows_fewer: bool,
     ) -> None:
         self._sources = [
             op for op in ancestors(tensors, lambda _: False) if op.kernel and op.kernel.take
@@ -122,27 +160,31 @@ class _Pipeline:
         for x in self._compute.placeholders:
             raise ValueError(f"a batch is made by a thread, which cannot be fed {x}")
         self._size, self._buffer, self._are_batches, self._pads = size, buffer, are_batches, pads
-        self._seeds = seeds_for(get_default_graph(), seed)
+        self._allows_fewer, self._seeds = allows_fewer, seeds_for(get_default_graph(), seed)
 
     def batches(self) -> Iterator[list[Any]]:
-        if self._are_batches:
-            computed = (self._computed([record]) for record in self._records(1))
-            rows = (
-                row
-                for columns in computed
-                for row in streams.rows_of([on_host(x)[0] for x in columns])
-            )
-            batches = map(streams.columns_of, streams.chunks(self._mixed(rows), self._size))
-        else:
-            batches = map(
-                self._computed, streams.chunks(self._mixed(self._records(self._size)), self._size)
-            )
+        if self._are_batches or self._compute.has_effects:
+            batches = map(streams.columns_of, streams.chunks(self._mixed(self._rows()), self._size))
+        else:  # the records alone decide the results, and are cheaper to mix
+            batches = map(self._computed, streams.chunks(self._mixed(self._records()), self._size))
         for columns in batches:
             yield streams.whole(
                 [streams.padded(x) if self._pads and isinstance(x, list) else x for x in columns]
             )
 
-    def _records(self, count: int) -> Iterator[Row]:
+    def _rows(self) -> Iterator[Row]:
+        # An operation that ends the input takes with it what is computed at the same time.
+        count = 1 if self._are_batches or self._allows_fewer else self._size
+        with contextlib.suppress(errors.OutOfRangeError):
+            for records in streams.chunks(self._records(), count):
+                columns = self._computed(records)
+                if self._are_batches:
+                    columns = [on_host(x)[0] for x in columns]
+                yield from streams.rows_of(columns)
+
+    def _records(self) -> Iterator[Row]:
+        # Several operations may read from one queue, and then get neighbouring records.
+        count = 1 if self._are_batches or len(self._sources) > 1 else self._size
         while True:
             parts = [op.kernel.take(count) for op in self._sources if op.kernel and op.kernel.take]
             rows = (
@@ -176,9 +218,13 @@ def _batch(
     allows_fewer: bool,
     name: str,
 ) -> Any:
-    keys = list(tensors) if isinstance(tensors, dict) else None
-    leaves = [convert_to_tensor(x) for x in (tensors.values() if keys else tensors)]
-    pipeline = _Pipeline(leaves, size, buffer, seed, are_batches, pads)
+    if isinstance(size, Tensor):
+        raise NotImplementedError(f"{name}: batch_size must be an integer, not a tensor")
+    if size < 1:
+        raise ValueError(f"{name}: batch_size must be positive, not {size}")
+    keys = sorted(tensors, key=str) if isinstance(tensors, dict) else None
+    leaves = [convert_to_tensor(x) for x in (map(tensors.get, keys) if keys else tensors)]
+    pipeline = _Pipeline(leaves, size, buffer, seed, are_batches, pads, allows_fewer)
 
     def next_batch() -> list[Any]:
         ready = current_session().resource(
@@ -187,13 +233,17 @@ def _batch(
         columns: list[Any] | None = next(ready, None)
         if columns is None or (len(columns[0]) < size and not allows_fewer):
             raise errors.OutOfRangeError(message=f"{op.name} is closed, and has too few elements")
+        for column, x in zip(columns, op.outputs, strict=True):
+            x.shape.assert_is_compatible_with(column.shape)
         return columns
 
     first = TensorShape([None if allows_fewer else size])
     known = shapes or [x.shape[1:] if are_batches else x.shape for x in leaves]
     types = [(x.dtype, first.concatenate(shape)) for x, shape in zip(leaves, known, strict=True)]
     op = on_the_host("QueueDequeueMany", next_batch, [], types, name, has_effect=True)
-    return dict(zip(keys, op.outputs, strict=True)) if keys else _Queue._packed(op.outputs)
+    if keys:
+        return dict(zip(keys, op.outputs, strict=True))
+    return op.outputs[0] if len(leaves) == 1 else list(op.outputs)
 
 
 def batch(
@@ -205,8 +255,10 @@ def batch(
     shapes: Any = None,
     dynamic_pad: bool = False,
     allow_smaller_final_batch: bool = False,
+    shared_name: Name = None,
     name: Name = None,
 ) -> Any:
+    streams.claim(shared_name)
     return _batch(
         tensors,
         batch_size,
@@ -230,8 +282,10 @@ def shuffle_batch(
     enqueue_many: bool = False,
     shapes: Any = None,
     allow_smaller_final_batch: bool = False,
+    shared_name: Name = None,
     name: Name = None,
 ) -> Any:
+    streams.claim(shared_name)
     buffer = max(capacity, min_after_dequeue + 1)
     return _batch(
         tensors,

@@ -1,17 +1,18 @@
 """Queues that a script fills itself."""
 
 import collections
+import contextlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from anygpu.tf1._graph import dtypes, errors
-from anygpu.tf1._graph.building import Function, Name, convert_to_tensor, on_the_host
+from anygpu.tf1._graph.building import Name, convert_to_tensor, on_the_host
 from anygpu.tf1._graph.graph import get_default_graph
 from anygpu.tf1._graph.nodes import Operation, Tensor
-from anygpu.tf1._graph.session import current_session
+from anygpu.tf1._graph.session import current_session, seconds_left
 from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._inputs import streams
 from anygpu.tf1._inputs.streams import Row
@@ -22,42 +23,83 @@ class _Contents:
     def __init__(self, capacity: int, least: int, generator: np.random.Generator | None) -> None:
         self.rows: collections.deque[Row] = collections.deque()
         self._capacity, self._least, self._generator = capacity, least, generator
-        self._changed, self._is_closed = threading.Condition(), False
+        self._changed = threading.Condition()
+        self._is_closed = self._is_cancelled = False
+        # The calls in progress, oldest first. Each waits for its turn, so its rows stay together.
+        self._writers: list[object] = []
+        self._readers: list[object] = []
 
     def put(self, rows: Sequence[Row]) -> None:
         with self._changed:
-            for row in rows:
-                self._changed.wait_for(lambda: self._is_closed or len(self.rows) != self._capacity)
-                if self._is_closed:
-                    raise errors.CancelledError(message="the queue is closed")
-                self.rows.append(row)
-                self._changed.notify_all()
+            if self._is_closed:
+                raise errors.CancelledError(message="the queue is closed")
+            with self._turn(self._writers):
+                for row in rows:
+                    self._wait(
+                        lambda: self._is_cancelled or not 0 <= self._capacity <= len(self.rows)
+                    )
+                    if self._is_cancelled:
+                        raise errors.CancelledError(message="the queue is closed")
+                    self.rows.append(row)
+                    self._changed.notify_all()
 
-    def take(self, count: int) -> list[Row]:
+    def take(self, count: int, needs_all: bool = False) -> list[Row]:
+        """If it fails, or the queue ends before all that it needs, the rows stay in the queue."""
+
+        def is_ready() -> bool:
+            if self._is_closed:
+                return bool(self.rows) or not self._writers
+            return len(self.rows) > self._least
+
         taken: list[Row] = []
-        with self._changed:
-            while len(taken) < count:
-                self._changed.wait_for(lambda: self._is_closed or len(self.rows) > self._least)
-                if not self.rows:
-                    break
-                if self._generator is not None:
-                    place = int(self._generator.integers(len(self.rows)))
-                    self.rows[0], self.rows[place] = self.rows[place], self.rows[0]
-                taken.append(self.rows.popleft())
-                self._changed.notify_all()
-        return taken
+        with self._changed, self._turn(self._readers):
+            try:
+                while len(taken) < count:
+                    self._wait(is_ready)
+                    if not self.rows:
+                        break
+                    taken.append(self._pop())
+                if len(taken) == count or not needs_all:
+                    given, taken = taken, []
+                    return given
+                return []
+            finally:
+                self.rows.extendleft(reversed(taken))
 
-    def close(self) -> None:
+    def close(self, cancels_writers: bool = True) -> None:
         with self._changed:
             self._is_closed = True
+            self._is_cancelled |= cancels_writers
+            self._changed.notify_all()
+
+    def _pop(self) -> Row:
+        if self._generator is not None:
+            place = int(self._generator.integers(len(self.rows)))
+            self.rows[0], self.rows[place] = self.rows[place], self.rows[0]
+        self._changed.notify_all()
+        return self.rows.popleft()
+
+    def _wait(self, condition: Callable[[], bool]) -> None:
+        if not self._changed.wait_for(condition, seconds_left()):
+            raise errors.DeadlineExceededError(message="timed out waiting for the queue")
+
+    @contextlib.contextmanager
+    def _turn(self, line: list[object]) -> Iterator[None]:
+        line.append(call := object())
+        try:
+            self._wait(lambda: line[0] is call)
+            yield
+        finally:
+            line.remove(call)
             self._changed.notify_all()
 
 
 class _Queue:
     """What can be read of a queue or a producer."""
 
-    def __init__(self, kinds: Any, shapes: Any, name: str) -> None:
+    def __init__(self, kinds: Any, shapes: Any, name: str, names: Any = None) -> None:
         self.name = get_default_graph().unique_name(name)
+        self.names = [names] if isinstance(names, str) else names
         self.dtypes = [
             dtypes.as_dtype(x) for x in (kinds if isinstance(kinds, list | tuple) else [kinds])
         ]
@@ -66,8 +108,10 @@ class _Queue:
         ):
             shapes = [shapes]
         self.shapes = [TensorShape(each) for each in shapes or [None] * len(self.dtypes)]
+        if any(len(each) != len(self.dtypes) for each in (self.shapes, self.names or self.dtypes)):
+            raise ValueError("a queue needs as many shapes and names as it has dtypes")
 
-    def take(self, count: int) -> list[Row]:
+    def take(self, count: int, needs_all: bool = False) -> list[Row]:
         raise NotImplementedError
 
     def dequeue(self, name: Name = None) -> Any:
@@ -82,7 +126,11 @@ class _Queue:
 
     def _dequeue_batch(self, n: Any, allows_fewer: bool, name: Name) -> Any:
         def batch(count: Any) -> list[Any]:
-            rows = self.take(int(count))
+            if count < 0:
+                raise errors.InvalidArgumentError(message=f"cannot dequeue {count} elements")
+            if count == 0:
+                return [np.empty((0, *x.shape[1:].as_list()), x.dtype.host) for x in op.outputs]
+            rows = self.take(int(count), not allows_fewer)
             if not rows or (len(rows) < count and not allows_fewer):
                 raise errors.OutOfRangeError(
                     message=f"{self.name} is closed, and has too few elements"
@@ -94,17 +142,16 @@ class _Queue:
             (kind, first.concatenate(shape))
             for kind, shape in zip(self.dtypes, self.shapes, strict=True)
         ]
-        return self._packed(
-            on_the_host(
-                "QueueDequeueMany", batch, [convert_to_tensor(n)], types, name, has_effect=True
-            ).outputs
-        )
+        inputs = [convert_to_tensor(n)]
+        op = on_the_host("QueueDequeueMany", batch, inputs, types, name, has_effect=True)
+        return self._packed(op.outputs)
 
     def _stacked(self, rows: list[Row]) -> list[Any]:
         return streams.whole(streams.columns_of(rows))
 
-    @staticmethod
-    def _packed(tensors: list[Tensor]) -> Any:
+    def _packed(self, tensors: list[Tensor]) -> Any:
+        if self.names:
+            return dict(zip(self.names, tensors, strict=True))
         return tensors[0] if len(tensors) == 1 else list(tensors)
 
 
@@ -114,30 +161,30 @@ class FIFOQueue(_Queue):
         capacity: int,
         dtypes: Any,
         shapes: Any = None,
+        names: Any = None,
         shared_name: Name = None,
         name: str = "fifo_queue",
     ) -> None:
-        super().__init__(dtypes, shapes, name)
+        super().__init__(dtypes, shapes, name, names)
+        streams.claim(shared_name)
         self._make = lambda: _Contents(capacity, 0, None)
 
     def contents(self, session: Any = None) -> _Contents:
         found: _Contents = (session or current_session()).resource(self, self._make)
         return found
 
-    def take(self, count: int) -> list[Row]:
-        return self.contents().take(count)
+    def take(self, count: int, needs_all: bool = False) -> list[Row]:
+        return self.contents().take(count, needs_all)
 
     def enqueue(self, vals: Any, name: Name = None) -> Operation:
-        return self._enqueue(vals, lambda *values: [tuple(np.array(x)[()] for x in values)], name)
+        return self._enqueue(vals, False, name)
 
     def enqueue_many(self, vals: Any, name: Name = None) -> Operation:
-        return self._enqueue(
-            vals, lambda *values: list(streams.rows_of([np.array(x) for x in values])), name
-        )
+        return self._enqueue(vals, True, name)
 
     def close(self, cancel_pending_enqueues: bool = False, name: Name = None) -> Operation:
         def close() -> list[Any]:
-            self.contents().close()
+            self.contents().close(cancel_pending_enqueues)
             return []
 
         return on_the_host("QueueClose", close, [], [], name, has_effect=True)
@@ -150,13 +197,29 @@ class FIFOQueue(_Queue):
             "QueueSize", count, [], [(dtypes.int32, ())], name, has_effect=True
         ).outputs[0]
 
-    def _enqueue(self, values: Any, rows_of: Function, name: Name) -> Operation:
+    def _enqueue(self, values: Any, are_batches: bool, name: Name) -> Operation:
+        def check_shapes(parts: Sequence[Any]) -> None:
+            for part, shape in zip(parts, self.shapes, strict=True):
+                shape.assert_is_compatible_with(part.shape[1:] if are_batches else part.shape)
+
         def put(*arrays: Any) -> list[Any]:
-            self.contents().put(rows_of(*arrays))
+            check_shapes(arrays)
+            # Copies, since a script may refill the arrays that it has fed.
+            columns = [np.array(x) if are_batches else np.array(x)[None] for x in arrays]
+            self.contents().put(list(streams.rows_of(columns)))
             return []
 
+        if set(values if isinstance(values, dict) else ()) != set(self.names or ()):
+            raise ValueError(
+                f"a queue takes a dict if it has names, here {self.names}, as its keys"
+            )
+        if self.names:
+            values = [values[key] for key in self.names]
         given = values if isinstance(values, list | tuple) else [values]
-        inputs = [convert_to_tensor(x, kind) for x, kind in zip(given, self.dtypes, strict=True)]
+        if len(given) != len(self.dtypes):
+            raise ValueError(f"{self.name} takes {len(self.dtypes)} tensors, not {len(given)}")
+        inputs = list(map(convert_to_tensor, given, self.dtypes))
+        check_shapes(inputs)
         return on_the_host("QueueEnqueue", put, inputs, [], name, has_effect=True)
 
 
@@ -172,10 +235,13 @@ class RandomShuffleQueue(FIFOQueue):
         min_after_dequeue: int,
         dtypes: Any,
         shapes: Any = None,
+        names: Any = None,
         seed: int | None = None,
         shared_name: Name = None,
         name: str = "random_shuffle_queue",
     ) -> None:
-        super().__init__(capacity, dtypes, shapes, name=name)
+        super().__init__(capacity, dtypes, shapes, names, shared_name, name)
+        if not 0 <= min_after_dequeue < (capacity if capacity >= 0 else np.inf):
+            raise ValueError(f"min_after_dequeue must lie below the capacity of {capacity}")
         seeds = seeds_for(get_default_graph(), seed)
         self._make = lambda: _Contents(capacity, min_after_dequeue, np.random.default_rng(seeds))

@@ -1,9 +1,13 @@
 """The records of files, and the readers that take file names from a queue."""
 
+import collections
+import contextlib
 import gzip
 import itertools
 import os
 import struct
+import threading
+import zlib
 from collections.abc import Callable, Iterator
 from typing import IO, Any, Self
 
@@ -11,17 +15,20 @@ import google_crc32c
 import numpy as np
 
 from anygpu import _events
+from anygpu._printable import printable
 from anygpu.tf1 import _files
 from anygpu.tf1._graph import dtypes, errors
 from anygpu.tf1._graph.building import Name, as_bytes, convert_to_tensor, on_the_host
 from anygpu.tf1._graph.nodes import Tensor
+from anygpu.tf1._graph.session import current_session
 from anygpu.tf1._inputs import streams
-from anygpu.tf1._inputs.producers import _taker
 from anygpu.tf1._inputs.queues import _Queue
 from anygpu.tf1._messages import Event
 
 Records = Callable[[Any], Iterator[bytes]]
 _BLOCK_BYTES = 1 << 20
+_FRAME_BYTES = 16  # around a TFRecord: its length, and two checksums
+_MOST_EMPTY_ROUNDS = 100  # an endless queue of empty files would keep a reader busy for ever
 
 
 def _opened(path: Any, compression: Any = None, mode: str = "rb") -> Any:
@@ -31,32 +38,63 @@ def _opened(path: Any, compression: Any = None, mode: str = "rb") -> Any:
         return gzip.open(local, mode) if compression else local.open(mode)
 
 
-def _fixed_length(path: Any, size: int, header: int = 0, footer: int = 0) -> Iterator[bytes]:
-    with _opened(path) as file:
-        left = max(file.seek(0, os.SEEK_END) - header - footer, 0) // size
-        file.seek(header)
-        while count := min(left, _BLOCK_BYTES // size + 1):
-            block, left = file.read(count * size), left - count
-            yield from [block[start : start + size] for start in range(0, len(block), size)]
+@contextlib.contextmanager
+def _reading(path: Any, compression: Any = None) -> Iterator[Any]:
+    try:
+        with _opened(path, compression) as file:
+            yield file
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise errors.DataLossError(message=f"{printable(path)} is damaged: {error}") from None
+
+
+class _FixedLength:
+    """Records of one size between a header and a footer. Each starts a `hop` after the last."""
+
+    def __init__(
+        self, size: int, header: int | None, footer: int | None, hop: int | None, compression: Any
+    ) -> None:
+        self._size, self._hop, self._compression = size, hop or size, compression
+        self._header, self._footer = header or 0, footer or 0
+        if min(size, self._hop) < 1 or min(self._header, self._footer) < 0:
+            raise ValueError("record_bytes must be positive, and the other sizes not negative")
+
+    def records(self, path: Any, must_fit: bool = False) -> Iterator[bytes]:
+        size, hop = self._size, self._hop
+        with _reading(path, self._compression) as file:
+            body = file.seek(0, os.SEEK_END) - self._header - self._footer
+            if must_fit and (body < 0 or body % size):
+                raise errors.InvalidArgumentError(
+                    message=f"{printable(path)} has {body} bytes between its header and its "
+                    f"footer, which is no multiple of record_bytes, {size}"
+                )
+            starts = range(self._header, self._header + body - size + 1, hop)
+            for chunk in streams.chunks(iter(starts), _BLOCK_BYTES // hop + 1):
+                first = file.seek(chunk[0])
+                block = file.read(chunk[-1] + size - first)
+                yield from [block[start - first : start - first + size] for start in chunk]
+
+    def whole_records(self, path: Any) -> Iterator[bytes]:
+        return self.records(path, must_fit=True)
 
 
 def _lines(path: Any, compression: Any = None) -> Iterator[bytes]:
-    with _opened(path, compression) as file:
-        for number, line in enumerate(file):
-            yield (line if number else line.removeprefix(b"\xef\xbb\xbf")).rstrip(b"\r\n")
+    with _reading(path, compression) as file:
+        for line in file:
+            if kept := line.replace(b"\r", b""):
+                yield kept.removesuffix(b"\n")
 
 
 def _checked(file: IO[bytes], size: int, path: Any) -> bytes:
     data, given = file.read(size), file.read(4)
     if len(data) != size or given != _events.checksum(data, google_crc32c.value):
         raise errors.DataLossError(
-            message=f"{os.fsdecode(path)} is cut off, damaged or no TFRecord file"
+            message=f"{printable(path)} is cut off, damaged or no TFRecord file"
         )
     return data
 
 
 def tf_record_iterator(path: Any, options: Any = None) -> Iterator[bytes]:
-    with _opened(path, options) as file:
+    with _reading(path, options) as file:
         while file.peek(1):
             (size,) = struct.unpack("<Q", _checked(file, 8, path))
             yield _checked(file, size, path)
@@ -81,40 +119,53 @@ class TFRecordWriter:
         self.close()
 
 
+class _OpenFile:
+    """What a reader has left of its file, in one session."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.rows = streams.Position(iter(()))
+
+
 class _Reader:
-    def __init__(self, records: Records, first_number: int | None = 0) -> None:
-        self._records, self._first = records, first_number
+    """`keyed` gives the keys and records of a file. It is read to its end, whatever the queue."""
+
+    def __init__(self, keyed: Callable[[bytes], Iterator[streams.Row]]) -> None:
+        self._keyed = keyed
 
     def read(self, queue: _Queue, name: Name = None) -> tuple[Tensor, ...]:
-        types = [(dtypes.string, ())] * 2
-        return streams.source("ReaderRead", self._taker(queue), [], types, name).values()
+        def take(count: int) -> list[streams.Row]:
+            rows: list[streams.Row] = []
+            while len(rows) < count and (more := self._take_of_a_file(queue, count - len(rows))):
+                rows += more
+            return rows
+
+        return streams.source("ReaderRead", take, [], [(dtypes.string, ())] * 2, name).values()
 
     def read_up_to(self, queue: _Queue, num_records: Any, name: Name = None) -> tuple[Tensor, ...]:
-        take = self._taker(queue)
-
         def several(count: Any) -> list[Any]:
-            if not (rows := take(int(count))):
+            if not (rows := self._take_of_a_file(queue, int(count))):
                 raise errors.OutOfRangeError(message=f"{queue.name} has no files left")
             return streams.columns_of(rows)
 
         inputs, types = [convert_to_tensor(num_records)], [(dtypes.string, [None])] * 2
         return on_the_host("ReaderReadUpTo", several, inputs, types, name, has_effect=True).values()
 
-    def _taker(self, queue: _Queue) -> Callable[[int], list[Any]]:
-        def keyed() -> Iterator[streams.Row]:
-            empty: set[bytes] = set()
-            while files := queue.take(1):
-                path, count = files[0][0], 0
-                for count, record in enumerate(self._records(path), 1):
-                    yield (
-                        path if self._first is None else b"%s:%d" % (path, self._first + count - 1),
-                        record,
-                    )
-                if count == 0 and path in empty:
-                    raise errors.OutOfRangeError(message=f"{os.fsdecode(path)} holds no record")
-                empty = set() if count else empty | {path}
+    def _take_of_a_file(self, queue: _Queue, count: int) -> list[streams.Row]:
+        current = current_session().resource(self, _OpenFile)
+        empty_files: collections.Counter[bytes] = collections.Counter()
+        with current.lock:
+            while not (rows := current.rows.take(count)) and (files := queue.take(1)):
+                path = files[0][0]
+                empty_files[path] += 1
+                if empty_files[path] > _MOST_EMPTY_ROUNDS:
+                    raise errors.InvalidArgumentError(message=f"{printable(path)} holds no record")
+                current.rows = streams.Position(self._keyed(path))
+            return rows
 
-        return _taker(self, keyed)
+
+def _numbered(path: bytes, records: Iterator[bytes], first: int) -> Iterator[streams.Row]:
+    return ((b"%s:%d" % (path, number), record) for number, record in enumerate(records, first))
 
 
 class FixedLengthRecordReader(_Reader):
@@ -123,24 +174,30 @@ class FixedLengthRecordReader(_Reader):
         record_bytes: int,
         header_bytes: int | None = None,
         footer_bytes: int | None = None,
+        hop_bytes: int | None = None,
         name: Name = None,
+        encoding: str | None = None,
     ) -> None:
-        super().__init__(
-            lambda path: _fixed_length(path, record_bytes, header_bytes or 0, footer_bytes or 0)
-        )
+        layout = _FixedLength(record_bytes, header_bytes, footer_bytes, hop_bytes, encoding)
+        super().__init__(lambda path: _numbered(path, layout.records(path), 0))
 
 
 class TextLineReader(_Reader):
     def __init__(self, skip_header_lines: int | None = None, name: Name = None) -> None:
         super().__init__(
-            lambda path: itertools.islice(_lines(path), skip_header_lines, None),
-            (skip_header_lines or 0) + 1,
+            lambda path: itertools.islice(_numbered(path, _lines(path), 1), skip_header_lines, None)
         )
 
 
 class TFRecordReader(_Reader):
     def __init__(self, name: Name = None, options: Any = None) -> None:
-        super().__init__(lambda path: tf_record_iterator(path, options))
+        def keyed(path: bytes) -> Iterator[streams.Row]:
+            offset = 0
+            for record in tf_record_iterator(path, options):
+                yield b"%s:%d" % (path, offset), record
+                offset += len(record) + _FRAME_BYTES
+
+        super().__init__(keyed)
 
 
 def _content(path: Any) -> bytes:
@@ -150,7 +207,7 @@ def _content(path: Any) -> bytes:
 
 class WholeFileReader(_Reader):
     def __init__(self, name: Name = None) -> None:
-        super().__init__(lambda path: iter([_content(path)]), None)
+        super().__init__(lambda path: iter([(path, _content(path))]))
 
 
 def read_file(filename: Any, name: Name = None) -> Tensor:
@@ -163,16 +220,22 @@ def read_file(filename: Any, name: Name = None) -> Tensor:
     ).outputs[0]
 
 
+def _matches(patterns: Any) -> Any:
+    return np.array(sorted(map(os.fsencode, _files.glob(list(np.ravel(patterns))))), object)
+
+
+def _file_names(find: Callable[[Any], Any], pattern: Any, name: Name) -> Tensor:
+    inputs, types = [convert_to_tensor(pattern, dtypes.string)], [(dtypes.string, [None])]
+    op = on_the_host("MatchingFiles", lambda x: [find(x)], inputs, types, name, has_effect=True)
+    return op.outputs[0]
+
+
 def matching_files(pattern: Any, name: Name = None) -> Tensor:
-    def find(patterns: Any) -> list[Any]:
-        return [
-            np.array([os.fsencode(each) for each in _files.glob(list(np.ravel(patterns)))], object)
-        ]
-
-    inputs = [convert_to_tensor(pattern, dtypes.string)]
-    return on_the_host(
-        "MatchingFiles", find, inputs, [(dtypes.string, [None])], name, has_effect=True
-    ).outputs[0]
+    return _file_names(_matches, pattern, name)
 
 
-match_filenames_once = matching_files
+def match_filenames_once(pattern: Any, name: Name = None) -> Tensor:
+    def find_once(patterns: Any) -> Any:
+        return current_session().resource(find_once, lambda: _matches(patterns))
+
+    return _file_names(find_once, pattern, name)

@@ -1,16 +1,21 @@
 """Examples as columns: for each of their tensors, the values of many examples in one array."""
 
 import itertools
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from anygpu._programs import on_host
+from anygpu._replacing import replacing
+from anygpu.tf1 import _stored
 from anygpu.tf1._graph import errors
 from anygpu.tf1._graph.building import Name, on_the_host
 from anygpu.tf1._graph.dtypes import DType
-from anygpu.tf1._graph.lowering import Lowering
+from anygpu.tf1._graph.graph import get_default_graph
+from anygpu.tf1._graph.lowering import Lowering, ancestors
 from anygpu.tf1._graph.nodes import Operation, State, Tensor
 from anygpu.tf1._graph.session import current_session
 from anygpu.tf1._ops.random import RandomKey
@@ -55,6 +60,9 @@ def padded(values: Sequence[Any], least: Any = None, filler: Any = None) -> Any:
         own if fixed in (None, -1) else fixed
         for own, fixed in zip(extents, least or extents, strict=True)
     ]
+    for x in arrays:
+        if any(own > most for own, most in zip(x.shape, extents, strict=True)):
+            raise errors.DataLossError(message=f"the shape {x.shape} cannot be padded to {least}")
     filler = (b"" if arrays[0].dtype == object else 0) if filler is None else filler
     batch = np.full((len(arrays), *extents), filler, arrays[0].dtype)
     for i, x in enumerate(arrays):
@@ -79,6 +87,76 @@ def shuffled(items: Iterator[Any], size: int, generator: np.random.Generator) ->
     yield from (buffer[place] for place in generator.permutation(len(buffer)))
 
 
+def interleaved(
+    parts: Iterator[Iterator[Any]], cycle_length: int, block_length: int
+) -> Iterator[Any]:
+    """So many parts take turns. One that has ended leaves its place to the next."""
+    places: list[Iterator[Any] | None] = [None] * cycle_length
+    has_more = True
+    while has_more or any(part is not None for part in places):
+        for i, part in enumerate(places):
+            if part is None and has_more:
+                places[i] = next(parts, None)
+                has_more = places[i] is not None
+            count = 0
+            for count, item in enumerate(itertools.islice(places[i] or (), block_length), 1):  # noqa: B007
+                yield item
+            if count < block_length:
+                places[i] = None
+
+
+def cached_in(path: Path, start: Callable[[], Iterator[Row]], width: int) -> Iterator[Row]:
+    """The file appears when the rows have been read to their end, and stands for them from then."""
+    if path.exists():
+        with path.open("rb") as stored:
+            while stored.peek(1):
+                yield tuple(_stored.read_array(stored)[()] for _ in range(width))
+        return
+    with replacing(path) as draft, draft.open("wb") as file:
+        for row in start():
+            for array in arrays_of(row):
+                _stored.write_array(file, array)
+            yield row
+
+
+def has_effects(results: Sequence[Tensor], is_given: Callable[[Any], bool]) -> bool:
+    """Whether it matters when they are computed. For files and checks it does not."""
+    return any(
+        op.kernel and op.kernel.has_effect and op.type not in ("ReadFile", "Assert")
+        for op in ancestors(results, is_given)
+    )
+
+
+class Position:
+    """How far a session has read some rows. Its threads share it."""
+
+    def __init__(self, rows: Iterator[Row]) -> None:
+        self._rows, self._lock = rows, threading.RLock()
+        self._failure: BaseException | None = None
+
+    def take(self, count: int) -> list[Row]:
+        with self._lock:
+            # A generator ends with its error, and that must not pass for the end of the data.
+            if self._failure is not None:
+                raise errors.FailedPreconditionError(
+                    message=f"the input cannot go on after this error: {self._failure!r}"
+                ) from self._failure
+            try:
+                return list(itertools.islice(self._rows, count))
+            except BaseException as error:
+                self._failure = error
+                raise
+
+
+def claim(shared_name: Name) -> None:
+    """A shared name matters only to a second queue or iterator that has it."""
+    if shared_name:
+        claimed = get_default_graph().get_collection_ref("_shared_names")
+        if shared_name in claimed:
+            raise NotImplementedError(f"shared_name {shared_name!r} is taken; share the object")
+        claimed.append(shared_name)
+
+
 def source(
     kind: str,
     take: Callable[..., list[Row]],
@@ -100,12 +178,25 @@ def source(
 
 
 class ForEach:
-    """Computes `results` for many values of `arguments` at once."""
+    """Computes `results` for many values of `arguments` at once.
 
-    def __init__(self, arguments: Sequence[Tensor], results: Sequence[Tensor]) -> None:
+    Of the tensors numbered below `start`, those that vary are inputs too, as placeholders are.
+    """
+
+    def __init__(
+        self, arguments: Sequence[Tensor], results: Sequence[Tensor], start: int = 0
+    ) -> None:
+        def is_given(x: Any) -> bool:
+            is_outside = isinstance(x, Tensor) and not isinstance(x, State) and x.op.number < start
+            return x in given or (is_outside and x.varies)
+
         self._arguments, given = arguments, set(arguments)
-        lowering = Lowering(results, given.__contains__)
+        lowering = Lowering(results, is_given)
+        for x in lowering.written:
+            if not isinstance(x, RandomKey):
+                raise NotImplementedError(f"an input pipeline cannot assign to {x.name}")
         self._program = lowering.program(results, given.__contains__)
+        self.has_effects = has_effects(results, is_given)
         self._count = len(results)
         self._keys = [x for x in lowering.inputs if isinstance(x, RandomKey)]
         self.state = [x for x in lowering.inputs if isinstance(x, State) and x not in self._keys]

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from anygpu.tf1._graph import errors
+from anygpu.tf1._graph.building import either
 from anygpu.tf1._graph.graph import GraphKeys, add_to_collection, get_default_session
-from anygpu.tf1._graph.session import current_session
+from anygpu.tf1._graph.session import current_session, seconds_left
 
 _ENDS = errors.OutOfRangeError, errors.CancelledError
 _END = object()
@@ -31,7 +32,10 @@ class Prefetcher:
         return self
 
     def __next__(self) -> Any:
-        item = self._ready.get()
+        try:
+            item = self._ready.get(timeout=seconds_left())
+        except queue.Empty:
+            raise errors.DeadlineExceededError(message="timed out waiting for input") from None
         if item is not _END:
             return item
         self._ready.put(_END)
@@ -63,7 +67,7 @@ class Prefetcher:
 
 class Coordinator:
     def __init__(self, clean_stop_exception_types: Sequence[type] | None = None) -> None:
-        self._clean = tuple(clean_stop_exception_types or [errors.OutOfRangeError])
+        self._clean = tuple(either(clean_stop_exception_types, [errors.OutOfRangeError]))
         self._stop = threading.Event()
         self._error: BaseException | None = None
         self._threads: set[threading.Thread] = set()
@@ -117,19 +121,36 @@ class Coordinator:
 
 
 class QueueRunner:
-    def __init__(self, queue: Any, enqueue_ops: Sequence[Any]) -> None:
+    def __init__(
+        self,
+        queue: Any,
+        enqueue_ops: Sequence[Any],
+        close_op: Any = None,
+        cancel_op: Any = None,
+        queue_closed_exception_types: Sequence[type[Exception]] | None = None,
+    ) -> None:
+        if not enqueue_ops:
+            raise ValueError("a QueueRunner needs at least one enqueue operation")
         self.queue, self.enqueue_ops, self.name = queue, enqueue_ops, queue.name
+        self.close_op, self.cancel_op = close_op, cancel_op
+        self.queue_closed_exception_types = tuple(queue_closed_exception_types or _ENDS)
 
     def create_threads(
         self, sess: Any, coord: Any = None, daemon: bool = False, start: bool = False
     ) -> list[threading.Thread]:
         contents, running = self.queue.contents(sess), list(self.enqueue_ops)
 
+        def close(op: Any, cancels: bool) -> None:
+            if op is None or sess.is_closed:
+                contents.close(cancels)
+            else:
+                sess.run(op)
+
         def fill(op: Any) -> None:
             try:
                 while not (sess.is_closed or (coord and coord.should_stop())):
                     sess.run(op)
-            except _ENDS:
+            except self.queue_closed_exception_types:
                 pass
             except Exception as error:
                 if coord is None and not sess.is_closed:
@@ -139,11 +160,11 @@ class QueueRunner:
             finally:
                 running.pop()
                 if not running:
-                    contents.close()
+                    close(self.close_op, False)
 
         def close_on_request() -> None:
             coord.wait_for_stop()
-            contents.close()
+            close(self.cancel_op, True)
 
         threads = [threading.Thread(target=fill, args=(op,), daemon=daemon) for op in running]
         if coord is not None:

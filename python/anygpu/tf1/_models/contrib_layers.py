@@ -1,78 +1,63 @@
 """The common part of tf.contrib.layers, under its names for arguments and variables."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from typing import Any
 
 import anygpu as ag
 from anygpu.tf1._graph import dtypes
-from anygpu.tf1._graph.building import Function, Name, apply, convert_to_tensor
-from anygpu.tf1._graph.graph import (
-    GraphKeys,
-    add_to_collection,
-    control_dependencies,
-    get_collection,
-    get_collection_ref,
-)
+from anygpu.tf1._graph.building import Function, Name, apply, convert_to_tensor, either
+from anygpu.tf1._graph.graph import GraphKeys, add_to_collections, control_dependencies, name_scope
 from anygpu.tf1._graph.nodes import Tensor
-from anygpu.tf1._models import initializers, layers, scopes
-from anygpu.tf1._ops import arranging, elementwise, nn, reductions
+from anygpu.tf1._models import initializers, layers, normalization, scopes, window_layers
+from anygpu.tf1._models.base_layer import when
+from anygpu.tf1._models.moving_averages import assign_moving_average
+from anygpu.tf1._ops import arranging, creation, nn, reductions
 
-
-def variance_scaling_initializer(
-    factor: float = 2.0,
-    mode: str = "FAN_IN",
-    uniform: bool = False,
-    seed: Any = None,
-    dtype: Any = dtypes.float32,
-) -> initializers.Initializer:
-    if uniform:
-        return initializers.variance_scaling(factor, mode, "uniform", seed, dtype)
-    scale = 1.3 * factor * initializers._TRUNCATED_DEVIATION**2
-    return initializers.variance_scaling(scale, mode, "truncated_normal", seed, dtype)
-
-
-def xavier_initializer(
-    uniform: bool = True, seed: Any = None, dtype: Any = dtypes.float32
-) -> initializers.Initializer:
-    return variance_scaling_initializer(1.0, "FAN_AVG", uniform, seed, dtype)
-
-
-xavier_initializer_conv2d = xavier_initializer
-
-
-def l1_regularizer(scale: Any, scope: Name = None) -> Function:
-    return lambda weights: scale * reductions.reduce_sum(abs(convert_to_tensor(weights)))
-
-
-def l2_regularizer(scale: Any, scope: Name = None) -> Function:
-    return lambda weights: scale * nn.l2_loss(weights)
-
-
-def apply_regularization(regularizer: Function, weights_list: Any = None) -> Tensor:
-    penalty = elementwise.add_n(
-        [regularizer(x) for x in weights_list or get_collection(GraphKeys.WEIGHTS)]
-    )
-    add_to_collection(GraphKeys.REGULARIZATION_LOSSES, penalty)
-    return penalty
+_ROLES = {"kernel": "weights", "bias": "biases"}
 
 
 @contextlib.contextmanager
-def _scope(scope: Any, default: str, reuse: Any) -> Iterator[Any]:
-    outer = scopes.get_variable_scope().custom_getter
+def _scope(scope: Any, default: str, x: Tensor, reuse: Any, collections: Any) -> Iterator[Any]:
+    """Its variables get contrib's names, and join the model's variables and `collections`."""
 
-    def renamed(getter: Function, name: str, **options: Any) -> Any:
+    def model_variable(getter: Function, name: str, **options: Any) -> Any:
         folder, _, role = name.rpartition("/")
-        name = f"{folder}/{ {'kernel': 'weights', 'bias': 'biases'}.get(role, role) }"
-        return outer(getter, name, **options) if outer else getter(name, **options)
+        role = _ROLES.get(role, role)
+        keys = [GraphKeys.GLOBAL_VARIABLES, GraphKeys.MODEL_VARIABLES]
+        options["collections"] = [*(options.get("collections") or ()), *keys]
+        variable = getter(name=f"{folder}/{role}", **options)
+        wanted = collections.get(role) if isinstance(collections, dict) else collections
+        for key in (wanted or ()) if folder == opened.name else ():
+            if variable not in x.graph.get_collection_ref(key):
+                x.graph.add_to_collection(key, variable)
+        return variable
 
-    with scopes.variable_scope(scope, default, reuse=reuse, custom_getter=renamed) as opened:
+    with scopes.variable_scope(
+        scope, default, [x], reuse=reuse, custom_getter=model_variable
+    ) as opened:
         yield opened
+
+
+def _finished(x: Any, activation_fn: Any, outputs_collections: Any) -> Any:
+    x = x if activation_fn is None else activation_fn(x)
+    if outputs_collections:
+        add_to_collections(outputs_collections, x)
+    return x
+
+
+def _layout(data_format: str | None) -> str:
+    if data_format not in (None, "NHWC", "NCHW"):
+        raise ValueError(f'data_format is "NHWC" or "NCHW", not {data_format!r}')
+    return "channels_first" if data_format == "NCHW" else "channels_last"
 
 
 def _weighted(
     layer: Function,
     default: str,
+    inputs: Any,
+    /,
     activation_fn: Any = nn.relu,
     normalizer_fn: Any = None,
     normalizer_params: Any = None,
@@ -81,10 +66,14 @@ def _weighted(
     biases_initializer: Any = initializers.zeros,
     biases_regularizer: Any = None,
     reuse: Any = None,
+    variables_collections: Any = None,
+    outputs_collections: Any = None,
     trainable: bool = True,
     scope: Any = None,
 ) -> Any:
-    with _scope(scope, default, reuse) as opened:
+    """After `inputs` come the last arguments of each layer with weights, in their order."""
+    x = convert_to_tensor(inputs)
+    with _scope(scope, default, x, reuse, variables_collections) as opened:
         x = layer(
             use_bias=normalizer_fn is None and biases_initializer is not None,
             kernel_initializer=weights_initializer,
@@ -92,65 +81,81 @@ def _weighted(
             bias_initializer=biases_initializer,
             bias_regularizer=biases_regularizer,
             trainable=trainable,
-            name=opened,
-        )
+            _scope=opened,
+        )(x)
         x = x if normalizer_fn is None else normalizer_fn(x, **normalizer_params or {})
-        return x if activation_fn is None else activation_fn(x)
+        return _finished(x, activation_fn, outputs_collections)
 
 
-def fully_connected(
-    inputs: Any, num_outputs: int, activation_fn: Any = nn.relu, **options: Any
-) -> Any:
-    return _weighted(
-        lambda **own: layers.dense(inputs, num_outputs, **own),
-        "fully_connected",
-        activation_fn,
-        **options,
-    )
+def fully_connected(inputs: Any, num_outputs: int, *arguments: Any, **options: Any) -> Any:
+    layer = functools.partial(layers.Dense, num_outputs)
+    return _weighted(layer, "fully_connected", inputs, *arguments, **options)
 
 
 def linear(inputs: Any, num_outputs: int, **options: Any) -> Any:
-    return fully_connected(inputs, num_outputs, None, **options)
+    return fully_connected(inputs, num_outputs, **{"activation_fn": None, **options})
 
 
-def _convolution(layer: Function, default: str) -> Function:
+def conv2d(
+    inputs: Any,
+    num_outputs: int,
+    kernel_size: Any,
+    stride: Any = 1,
+    padding: str = "SAME",
+    data_format: str | None = None,
+    rate: Any = 1,
+    *arguments: Any,
+    **options: Any,
+) -> Any:
+    window = kernel_size, stride, padding, _layout(data_format), rate
+    layer = functools.partial(window_layers.Conv2D, num_outputs, *window)
+    return _weighted(layer, "Conv", inputs, *arguments, **options)
+
+
+def conv2d_transpose(
+    inputs: Any,
+    num_outputs: int,
+    kernel_size: Any,
+    stride: Any = 1,
+    padding: str = "SAME",
+    data_format: str = "NHWC",
+    *arguments: Any,
+    **options: Any,
+) -> Any:
+    window = kernel_size, stride, padding, _layout(data_format)
+    layer = functools.partial(window_layers.Conv2DTranspose, num_outputs, *window)
+    return _weighted(layer, "Conv2d_transpose", inputs, *arguments, **options)
+
+
+convolution2d, convolution2d_transpose = conv2d, conv2d_transpose
+
+
+def _pooling(layer: Function, default: str) -> Function:
     def op(
         inputs: Any,
-        num_outputs: int,
         kernel_size: Any,
-        stride: Any = 1,
-        padding: str = "SAME",
-        **options: Any,
+        stride: Any = 2,
+        padding: str = "VALID",
+        data_format: str = "NHWC",
+        outputs_collections: Any = None,
+        scope: Name = None,
     ) -> Any:
-        sliding = {"dilation_rate": options.pop("rate")} if "rate" in options else {}
-        return _weighted(
-            lambda **own: layer(
-                inputs, num_outputs, kernel_size, stride, padding, **sliding, **own
-            ),
-            default,
-            **options,
-        )
+        with name_scope(scope, default):
+            x = layer(kernel_size, stride, padding, _layout(data_format)).call(
+                convert_to_tensor(inputs)
+            )
+        return _finished(x, None, outputs_collections)
 
     return op
 
 
-conv2d = convolution2d = _convolution(layers.conv2d, "Conv")
-conv2d_transpose = convolution2d_transpose = _convolution(
-    layers.conv2d_transpose, "Conv2d_transpose"
-)
+max_pool2d = _pooling(window_layers.MaxPooling2D, "MaxPool2D")
+avg_pool2d = _pooling(window_layers.AveragePooling2D, "AvgPool2D")
 
 
-def _pooling(layer: Function) -> Function:
-    return lambda inputs, kernel_size, stride=2, padding="VALID", scope=None: layer(
-        inputs, kernel_size, stride, padding, name=scope
-    )
-
-
-max_pool2d, avg_pool2d = _pooling(layers.max_pooling2d), _pooling(layers.average_pooling2d)
-
-
-def flatten(inputs: Any, scope: Name = None) -> Tensor:
-    return arranging.flatten(inputs, scope)
+def flatten(inputs: Any, outputs_collections: Any = None, scope: Name = None) -> Any:
+    with name_scope(scope, "Flatten"):
+        return _finished(layers.flatten(inputs), None, outputs_collections)
 
 
 def dropout(
@@ -158,49 +163,144 @@ def dropout(
     keep_prob: Any = 0.5,
     noise_shape: Any = None,
     is_training: Any = True,
-    scope: Name = None,
+    outputs_collections: Any = None,
+    scope: Any = None,
     seed: Any = None,
 ) -> Any:
-    return layers.dropout(inputs, 1 - keep_prob, noise_shape, seed, is_training, scope)
+    x = convert_to_tensor(inputs)
+    with scopes.variable_scope(scope, "Dropout", [x]):
+        x = layers.Dropout(1 - keep_prob, noise_shape, seed).call(x, is_training)
+    return _finished(x, None, outputs_collections)
+
+
+def _by_weighted_moments(
+    x: Tensor, axis: int, variables: list[Any], training: Any, epsilon: float, weights: Any
+) -> Any:
+    """As normalization._normalized(), with a weight for each example."""
+    rank = len(x.shape)
+    others = [each for each in range(rank) if each != axis % rank]
+    factors = arranging.reshape(convert_to_tensor(weights, x.dtype), [-1, *[1] * (rank - 1)])
+    factors = factors * creation.ones_like(x)
+
+    def spread(vector: Any) -> Any:
+        shape = [1 if each in others else -1 for each in range(rank)]
+        return None if vector is None else arranging.reshape(vector, shape)
+
+    def average(values: Tensor) -> Any:
+        total = reductions.reduce_sum(values * factors, others)
+        return total / reductions.reduce_sum(factors, others)
+
+    def batch_moments() -> list[Any]:
+        mean = average(x)
+        return [mean, average((x - spread(mean)) ** 2)]
+
+    gamma, beta, *moving = variables
+    mean, variance = when(training, batch_moments, lambda: moving)
+    result = nn.batch_normalization(
+        x, spread(mean), spread(variance), spread(beta), spread(gamma), epsilon
+    )
+    return result, mean, variance
 
 
 def batch_norm(
     inputs: Any,
-    decay: float = 0.999,
+    decay: Any = 0.999,
     center: bool = True,
     scale: bool = False,
     epsilon: float = 0.001,
     activation_fn: Any = None,
+    param_initializers: dict[str, Any] | None = None,
+    param_regularizers: dict[str, Any] | None = None,
     updates_collections: Any = GraphKeys.UPDATE_OPS,
     is_training: Any = True,
     reuse: Any = None,
+    variables_collections: Any = None,
+    outputs_collections: Any = None,
     trainable: bool = True,
+    batch_weights: Any = None,
     fused: bool | None = None,
     data_format: str = "NHWC",
+    zero_debias_moving_mean: bool = False,
     scope: Any = None,
+    renorm: bool = False,
+    renorm_clipping: dict[str, Any] | None = None,
+    renorm_decay: Any = 0.99,
+    adjustment: Any = None,
 ) -> Any:
-    collected = get_collection_ref(GraphKeys.UPDATE_OPS)
-    count, axis = len(collected), 1 if data_format == "NCHW" else -1
-    with scopes.variable_scope(scope, "BatchNorm", reuse=reuse) as opened:
-        x = layers.batch_normalization(
-            inputs,
-            axis,
-            decay,
-            epsilon,
-            center,
-            scale,
-            is_training,
-            opened,
-            None,
-            fused,
-            trainable=trainable,
+    x, axis = convert_to_tensor(inputs), 1 if _layout(data_format) == "channels_first" else -1
+    first = dict.fromkeys(["beta", "moving_mean"], initializers.zeros)
+    first |= dict.fromkeys(["gamma", "moving_variance"], initializers.ones)
+    first |= {role: each for role, each in (param_initializers or {}).items() if role in first}
+    penalties = param_regularizers or {}
+    is_fused = either(fused, True) and x.shape.rank in (2, 4)
+    is_fused &= batch_weights is None and not renorm and adjustment is None
+    # Only then does TensorFlow use the layer of tf.layers. Its own code for the other cases also
+    # fuses matrices, makes beta first, and updates the moments of a layer that is not trainable.
+    is_layer = updates_collections == GraphKeys.UPDATE_OPS and not zero_debias_moving_mean
+    is_layer &= batch_weights is None and not (is_fused and x.shape.rank == 2)
+    if not is_layer and (renorm or adjustment is not None):
+        raise ValueError(
+            "batch_norm: renorm and adjustment need the default updates_collections, and take "
+            "neither batch_weights nor zero_debias_moving_mean"
         )
-    updates, collected[count:] = collected[count:], []
-    for update in updates:
-        x.graph.add_to_collections(updates_collections, update)
-    with control_dependencies(updates if updates_collections is None else []):
-        x = arranging.identity(x)
-    return x if activation_fn is None else activation_fn(x)
+
+    def variable(role: str, is_learned: bool) -> Any:
+        dtype = dtypes.float32 if is_fused else x.dtype
+        penalty = penalties.get(role) if is_fused and is_learned else None
+        shape = [x.shape[axis]]
+        return scopes.get_variable(
+            role, shape, dtype, first[role], penalty, is_learned and trainable
+        )
+
+    outer_getter = scopes.get_variable_scope().custom_getter
+    with _scope(scope, "BatchNorm", x, reuse, variables_collections) as opened:
+        if is_layer:
+            layer = normalization.BatchNormalization(
+                axis,
+                decay,
+                epsilon,
+                center,
+                scale,
+                beta_initializer=first["beta"],
+                gamma_initializer=first["gamma"],
+                moving_mean_initializer=first["moving_mean"],
+                moving_variance_initializer=first["moving_variance"],
+                beta_regularizer=penalties.get("beta"),
+                gamma_regularizer=penalties.get("gamma"),
+                renorm=renorm,
+                renorm_clipping=renorm_clipping,
+                renorm_momentum=renorm_decay,
+                fused=fused,
+                trainable=trainable,
+                adjustment=adjustment,
+                _scope=opened,
+            )
+            return _finished(layer(x, training=is_training), activation_fn, outputs_collections)
+
+        beta = variable("beta", True) if center else None
+        gamma = variable("gamma", True) if scale else None
+        moving = [variable("moving_mean", False), variable("moving_variance", False)]
+        common = x, axis, [gamma, beta, *moving], is_training, epsilon
+        if batch_weights is None:
+            y, mean, variance = normalization._normalized(*common, is_fused)
+        else:
+            y, mean, variance = _by_weighted_moments(*common, batch_weights)
+
+        def averaged() -> list[Tensor]:
+            return [
+                assign_moving_average(moving[0], mean, decay, zero_debias_moving_mean),
+                assign_moving_average(moving[1], variance, decay, False),
+            ]
+
+        if is_fused:  # what debiasing adds is then no variable of the model
+            opened.custom_getter = outer_getter
+        if normalization._may_train(is_training):
+            updates = when(is_training, averaged, lambda: moving)
+            with control_dependencies(updates if updates_collections is None else []):
+                y = arranging.identity(y)
+            for update in updates if updates_collections else ():
+                add_to_collections(updates_collections, update)
+        return _finished(y, activation_fn, outputs_collections)
 
 
 def layer_norm(
@@ -209,22 +309,27 @@ def layer_norm(
     scale: bool = True,
     activation_fn: Any = None,
     reuse: Any = None,
+    variables_collections: Any = None,
+    outputs_collections: Any = None,
     trainable: bool = True,
     begin_norm_axis: int = 1,
+    begin_params_axis: int = -1,
     scope: Any = None,
 ) -> Any:
-    def normalized(array: ag.Array) -> ag.Array:
-        return ag.nn.layer_norm(array, tuple(range(array.ndim))[begin_norm_axis:], 1e-12)
+    x = convert_to_tensor(inputs)
+    rank, epsilon = len(x.shape), 1e-3 if x.dtype is dtypes.float16 else 1e-12
+    if max(begin_norm_axis, begin_params_axis) >= rank:
+        raise ValueError(f"layer_norm: begin_norm_axis or begin_params_axis is no axis of {x}")
 
-    x = apply("LayerNorm", normalized, [inputs])
-    with scopes.variable_scope(scope, "LayerNorm", reuse=reuse, dtype=x.dtype):
-        beta, gamma = (
-            scopes.get_variable(name, x.shape[-1:], None, first, trainable=trainable)
-            if is_used
-            else neutral
-            for name, first, is_used, neutral in (
-                ("beta", initializers.zeros, center, 0),
-                ("gamma", initializers.ones, scale, 1),
-            )
-        )
-    return (activation_fn or convert_to_tensor)(x * gamma + beta)
+    def variable(role: str, first: Any) -> Any:
+        shape = x.shape[begin_params_axis:]
+        return scopes.get_variable(role, shape, x.dtype, first, trainable=trainable)
+
+    def normalized(array: ag.Array) -> ag.Array:
+        return ag.nn.layer_norm(array, tuple(range(rank))[begin_norm_axis:], epsilon)
+
+    with _scope(scope, "LayerNorm", x, reuse, variables_collections):
+        beta = variable("beta", initializers.zeros) if center else 0
+        gamma = variable("gamma", initializers.ones) if scale else 1
+        y = apply("LayerNorm", normalized, [x], shape=x.shape) * gamma + beta
+        return _finished(y, activation_fn, outputs_collections)

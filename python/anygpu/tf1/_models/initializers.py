@@ -11,6 +11,8 @@ from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._ops import creation, random
 
 _TRUNCATED_DEVIATION = 0.87962566103423978  # of a standard normal, within two deviations
+_MODES = "fan_in", "fan_out", "fan_avg"
+_DISTRIBUTIONS = "truncated_normal", "normal", "untruncated_normal", "uniform"
 
 
 class Initializer:
@@ -24,7 +26,12 @@ class Initializer:
 def constant(
     value: Any = 0, dtype: Any = dtypes.float32, verify_shape: bool = False
 ) -> Initializer:
-    return Initializer(lambda shape, kind: creation.constant(value, kind, shape), dtype)
+    def make(shape: list[int], kind: Any) -> Tensor:
+        return creation.constant(value, kind, shape, verify_shape=verify_shape)
+
+    if isinstance(value, Tensor):
+        raise TypeError("constant_initializer takes numbers; pass a tensor as initializer= itself")
+    return Initializer(make, dtype)
 
 
 def zeros(dtype: Any = dtypes.float32) -> Initializer:
@@ -67,9 +74,7 @@ def variance_scaling(
     def make(shape: list[int], kind: Any) -> Any:
         extents = shape if len(shape) > 1 else (shape or [1]) * 2
         fan_in, fan_out = (math.prod(extents[:-2]) * each for each in extents[-2:])
-        fan = {"fan_in": fan_in, "fan_out": fan_out, "fan_avg": (fan_in + fan_out) / 2}[
-            mode.lower()
-        ]
+        fan = {"fan_in": fan_in, "fan_out": fan_out, "fan_avg": (fan_in + fan_out) / 2}[mode]
         deviation = math.sqrt(scale / max(fan, 1))
         if distribution == "uniform":
             return random.uniform(shape, -deviation * 3**0.5, deviation * 3**0.5, kind, seed)
@@ -77,6 +82,12 @@ def variance_scaling(
             return random.normal(shape, 0, deviation, kind, seed)
         return random.truncated_normal(shape, 0, deviation / _TRUNCATED_DEVIATION, kind, seed)
 
+    distribution = distribution.lower()
+    if scale <= 0 or mode not in _MODES or distribution not in _DISTRIBUTIONS:
+        raise ValueError(
+            f"variance_scaling takes a positive scale, a mode of {_MODES} and a distribution of "
+            f"{_DISTRIBUTIONS}, not {scale}, {mode!r} and {distribution!r}"
+        )
     return Initializer(make, dtype)
 
 
@@ -94,7 +105,11 @@ lecun_uniform, lecun_normal = _scaled(1, "fan_in", "uniform"), _scaled(1, "fan_i
 def uniform_unit_scaling(
     factor: float = 1.0, seed: int | None = None, dtype: Any = dtypes.float32
 ) -> Initializer:
-    return variance_scaling(factor**2, "fan_in", "uniform", seed, dtype)
+    def make(shape: list[int], kind: Any) -> Tensor:
+        limit = factor * math.sqrt(3 / max(math.prod(shape[:-1]), 1))
+        return random.uniform(shape, -limit, limit, kind, seed)
+
+    return Initializer(make, dtype)
 
 
 def orthogonal(
@@ -106,6 +121,8 @@ def orthogonal(
             q = q * ag.sign(ag.diagonal(r))
             return gain * (q.mT if rows < columns else q).reshape(shape)
 
+        if len(shape) < 2:
+            raise ValueError(f"an orthogonal initializer needs at least two axes, not {shape}")
         rows, columns = math.prod(shape[:-1]), shape[-1]
         noise = random.normal([max(rows, columns), min(rows, columns)], dtype=kind, seed=seed)
         return apply("Qr", orthogonalized, [noise])
@@ -114,6 +131,9 @@ def orthogonal(
 
 
 def identity(gain: float = 1.0, dtype: Any = dtypes.float32) -> Initializer:
-    return Initializer(
-        lambda shape, kind: gain * creation.eye(shape[0], shape[1], dtype=kind), dtype
-    )
+    def make(shape: list[int], kind: Any) -> Any:
+        if len(shape) != 2:
+            raise ValueError(f"an identity initializer needs two axes, not {shape}")
+        return gain * creation.eye(shape[0], shape[1], dtype=kind)
+
+    return Initializer(make, dtype)

@@ -1,208 +1,130 @@
-"""tf.layers. Each layer is a function, and a class whose calls share their variables."""
+"""The dense, dropout and flattening layers of tf.layers."""
 
-import contextlib
-import inspect
-import re
-from collections.abc import Iterator
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import anygpu as ag
-from anygpu.tf1._graph.building import Function, Name, apply, convert_to_tensor, either
-from anygpu.tf1._graph.graph import GraphKeys, add_to_collection, get_collection, name_scope
+from anygpu.tf1._graph import dtypes
+from anygpu.tf1._graph.building import Name, apply, convert_to_tensor
 from anygpu.tf1._graph.nodes import Tensor
-from anygpu.tf1._models import initializers, scopes, variables
-from anygpu.tf1._ops import arranging, control_flow, creation, nn, random, reductions, windows
+from anygpu.tf1._graph.shapes import TensorShape
+from anygpu.tf1._models import aliases, initializers
+from anygpu.tf1._models.base_layer import Layer, as_function, known_size, when
+from anygpu.tf1._ops import arranging, elementwise, nn, random, reductions
 
-flatten = arranging.flatten
 
+class _Weight(NamedTuple):
+    """How a layer makes one of its variables."""
 
-class _Weights:
-    """Makes a layer's variables from options such as kernel_initializer and bias_regularizer."""
+    initializer: Any
+    regularizer: Any
+    constraint: Any
 
-    _COMMON = frozenset({"trainable", "activity_regularizer", "activation", "use_bias"})
-
-    def __init__(self, x: Tensor, options: dict[str, Any]) -> None:
-        self._x, self._options = x, options
-        for key in options.keys() - self._COMMON:
-            if not key.endswith(("_initializer", "_regularizer", "_constraint")):
-                raise TypeError(f"this layer has no option {key}")
-
-    def channels(self, axis: int) -> int:
-        if (count := self._x.shape[axis].value) is None:
-            raise ValueError(
-                f"a layer must know the extent of axis {axis} of {self._x}; use set_shape"
-            )
-        return int(count)
-
-    def make(
-        self, role: str, shape: list[Any], default: Any = None, is_trained: bool = True
-    ) -> Any:
-        stem = role.removesuffix("_kernel")
-        return scopes.get_variable(
-            role,
-            shape,
-            self._x.dtype,
-            either(self._options.get(f"{stem}_initializer"), default),
-            self._options.get(f"{stem}_regularizer"),
-            is_trained and self._options.get("trainable", True),
-            constraint=self._options.get(f"{stem}_constraint"),
+    def add_to(self, layer: Layer, name: str, shape: list[Any]) -> Any:
+        return layer.add_weight(
+            name, shape, None, self.initializer, self.regularizer, True, self.constraint
         )
 
-    def finish(self, result: Tensor, count: int, data_format: str | None = None) -> Any:
-        if self._options.get("use_bias", True):
-            result = nn.bias_add(
-                result, self.make("bias", [count], initializers.zeros), data_format
-            )
-        result = (self._options.get("activation") or convert_to_tensor)(result)
-        if penalty := self._options.get("activity_regularizer"):
-            rows = apply("Cast", ag.asarray, [creation.shape(result)[0]], dtype=result.dtype)
-            add_to_collection(GraphKeys.REGULARIZATION_LOSSES, penalty(result) / rows)
-        return result
+
+class _BiasedLayer(Layer):
+    """It ends with a bias and an activation, if it has them."""
+
+    def __init__(self, activation: Any, use_bias: Any, bias: _Weight, **options: Any) -> None:
+        super().__init__(**options)
+        self.activation, self.use_bias = aliases.activation(activation), bool(use_bias)
+        self._bias = bias
+
+    def _add_bias(self, count: int) -> None:
+        if not dtypes.as_dtype(self.dtype or dtypes.float32).is_floating:
+            raise TypeError(f"{type(self).__name__} takes floats, not {self.dtype}; use tf.cast")
+        self.bias = self._bias.add_to(self, "bias", [count]) if self.use_bias else None
+        self.built = True
+
+    def _biased(self, x: Tensor) -> Tensor:
+        return x if self.bias is None else nn.bias_add(x, self.bias)
+
+    def _activated(self, x: Tensor) -> Any:
+        return x if self.activation is None else self.activation(x)
 
 
-@contextlib.contextmanager
-def _layer(
-    x: Tensor, name: Any, default: str, reuse: Any, options: dict[str, Any]
-) -> Iterator[_Weights]:
-    with scopes.variable_scope(name or (default if reuse else None), default, reuse=reuse):
-        yield _Weights(x, options)
+def _channels_are_first(data_format: str | None) -> bool:
+    layout = (data_format or "channels_last").lower()
+    if layout not in ("channels_first", "channels_last"):
+        raise ValueError(f'data_format is "channels_last" or "channels_first", not {data_format!r}')
+    return layout == "channels_first"
 
 
-def _for_each_axis(value: Any, count: int) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value] * count
+class Dense(_BiasedLayer):
+    def __init__(
+        self,
+        units: int,
+        activation: Any = None,
+        use_bias: bool = True,
+        kernel_initializer: Any = None,
+        bias_initializer: Any = initializers.zeros,
+        kernel_regularizer: Any = None,
+        bias_regularizer: Any = None,
+        activity_regularizer: Any = None,
+        kernel_constraint: Any = None,
+        bias_constraint: Any = None,
+        trainable: bool = True,
+        name: Name = None,
+        **options: Any,
+    ) -> None:
+        bias = _Weight(bias_initializer, bias_regularizer, bias_constraint)
+        options.update(activity_regularizer=activity_regularizer, trainable=trainable, name=name)
+        super().__init__(activation, use_bias, bias, **options)
+        self.units = int(units)
+        self._kernel = _Weight(kernel_initializer, kernel_regularizer, kernel_constraint)
+
+    def build(self, input_shape: Any) -> None:
+        features = known_size(TensorShape(input_shape).with_rank_at_least(2), -1, self)
+        self.kernel = self._kernel.add_to(self, "kernel", [features, self.units])
+        self._add_bias(self.units)
+
+    def call(self, inputs: Tensor) -> Any:
+        if inputs.shape.rank == 2:
+            product = reductions.matmul(elementwise.cast(inputs, self.kernel.dtype), self.kernel)
+        else:
+            product = reductions.tensordot(inputs, self.kernel, 1)
+        return self._activated(self._biased(product))
 
 
-def _format(data_format: str) -> tuple[str, int]:
-    return ("NC", 1) if data_format == "channels_first" else ("N", -1)
+class Dropout(Layer):
+    def __init__(
+        self,
+        rate: Any = 0.5,
+        noise_shape: Any = None,
+        seed: int | None = None,
+        name: Name = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(name=name, **options)
+        self.rate, self.noise_shape, self.seed = rate, noise_shape, seed
 
-
-def dense(
-    inputs: Any,
-    units: int,
-    activation: Any = None,
-    use_bias: bool = True,
-    kernel_initializer: Any = None,
-    name: Name = None,
-    reuse: Any = None,
-    **options: Any,
-) -> Any:
-    x = convert_to_tensor(inputs)
-    options |= {
-        "activation": activation,
-        "use_bias": use_bias,
-        "kernel_initializer": kernel_initializer,
-    }
-    with _layer(x, name, "dense", reuse, options) as weights:
-        kernel = weights.make("kernel", [weights.channels(-1), units])
-        product = (
-            reductions.matmul(x, kernel)
-            if x.shape.rank == 2
-            else reductions.tensordot(x, kernel, 1)
+    def call(self, inputs: Tensor, training: Any = False) -> Any:
+        return when(
+            training,
+            lambda: random.dropout(inputs, None, self.noise_shape, self.seed, rate=self.rate),
+            lambda: arranging.identity(inputs),
         )
-        return weights.finish(product, units)
 
 
-def _convolution(rank: int, is_separable: bool = False) -> Function:
-    def layer(
-        inputs: Any,
-        filters: int,
-        kernel_size: Any,
-        strides: Any = 1,
-        padding: str = "valid",
-        data_format: str = "channels_last",
-        dilation_rate: Any = 1,
-        activation: Any = None,
-        depth_multiplier: int = 1,
-        name: Name = None,
-        reuse: Any = None,
-        **options: Any,
-    ) -> Any:
-        x, (layout, axis) = convert_to_tensor(inputs), _format(data_format)
-        default = f"{'separable_' * is_separable}conv{rank}d"
-        with _layer(x, name, default, reuse, options | {"activation": activation}) as weights:
-            taps, channels = _for_each_axis(kernel_size, rank), weights.channels(axis)
-            if is_separable:
-                planes = weights.make("depthwise_kernel", [*taps, channels, depth_multiplier])
-                mixing = weights.make(
-                    "pointwise_kernel", [*[1] * rank, channels * depth_multiplier, filters]
-                )
-                x = windows.separable_conv2d(
-                    x, planes, mixing, strides, padding, dilation_rate, None, layout
-                )
-            else:
-                kernel = weights.make("kernel", [*taps, channels, filters])
-                x = windows.convolution(x, kernel, padding, strides, dilation_rate, None, layout)
-            return weights.finish(x, filters, layout)
+class Flatten(Layer):
+    def __init__(self, data_format: str | None = None, **options: Any) -> None:
+        super().__init__(**options)
+        self._moves_channels = _channels_are_first(data_format)
 
-    return layer
+    def call(self, inputs: Tensor) -> Tensor:
+        def as_rows(x: ag.Array) -> ag.Array:
+            x = ag.moveaxis(x, 1, -1) if self._moves_channels and x.ndim > 1 else x
+            return x.reshape(len(x), math.prod(x.shape[1:]))
+
+        shape = [inputs.shape[0], inputs.shape[1:].num_elements()]
+        return apply("Reshape", as_rows, [inputs], shape=shape, moves=1)
 
 
-conv1d, conv2d, conv3d = _convolution(1), _convolution(2), _convolution(3)
-separable_conv1d, separable_conv2d = _convolution(1, True), _convolution(2, True)
-
-
-def _transposed_convolution(rank: int) -> Function:
-    def layer(
-        inputs: Any,
-        filters: int,
-        kernel_size: Any,
-        strides: Any = 1,
-        padding: str = "valid",
-        data_format: str = "channels_last",
-        activation: Any = None,
-        name: Name = None,
-        reuse: Any = None,
-        **options: Any,
-    ) -> Any:
-        x, (layout, axis) = convert_to_tensor(inputs), _format(data_format)
-        taps, steps = _for_each_axis(kernel_size, rank), _for_each_axis(strides, rank)
-        with _layer(
-            x, name, f"conv{rank}d_transpose", reuse, options | {"activation": activation}
-        ) as weights:
-            kernel = weights.make("kernel", [*taps, filters, weights.channels(axis)])
-            extents, first = creation.shape(x), 2 if axis == 1 else 1
-            space = [
-                extents[first + i] * steps[i]
-                + (padding.lower() == "valid") * max(taps[i] - steps[i], 0)
-                for i in range(rank)
-            ]
-            return weights.finish(
-                windows.conv2d_transpose(x, kernel, space, steps, padding, layout), filters, layout
-            )
-
-    return layer
-
-
-conv2d_transpose, conv3d_transpose = _transposed_convolution(2), _transposed_convolution(3)
-
-
-def _pooling(function: Function, default: str) -> Function:
-    def layer(
-        inputs: Any,
-        pool_size: Any,
-        strides: Any,
-        padding: str = "valid",
-        data_format: str = "channels_last",
-        name: Name = None,
-    ) -> Any:
-        with name_scope(name, default):
-            return function(
-                inputs, pool_size, either(strides, pool_size), padding, _format(data_format)[0]
-            )
-
-    return layer
-
-
-max_pooling1d = max_pooling2d = max_pooling3d = _pooling(windows.max_pool, "max_pooling")
-average_pooling1d = average_pooling2d = average_pooling3d = _pooling(
-    windows.avg_pool, "average_pooling"
-)
-
-
-def _when(condition: Any, if_true: Function, if_false: Function) -> Any:
-    if isinstance(condition, Tensor):
-        return control_flow.cond(condition, if_true, if_false)
-    return if_true() if condition else if_false()
+dense = as_function(Dense)
 
 
 def dropout(
@@ -213,133 +135,8 @@ def dropout(
     training: Any = False,
     name: Name = None,
 ) -> Any:
-    x = convert_to_tensor(inputs)
-    with name_scope(name, "dropout"):
-        return _when(
-            training,
-            lambda: random.dropout(x, None, noise_shape, seed, rate=rate),
-            lambda: arranging.identity(x),
-        )
+    return Dropout(rate, noise_shape, seed, name)(convert_to_tensor(inputs), training=training)
 
 
-def batch_normalization(
-    inputs: Any,
-    axis: int = -1,
-    momentum: float = 0.99,
-    epsilon: float = 1e-3,
-    center: bool = True,
-    scale: bool = True,
-    training: Any = False,
-    name: Name | scopes.VariableScope = None,
-    reuse: Any = None,
-    fused: bool | None = None,
-    **options: Any,
-) -> Any:
-    x = convert_to_tensor(inputs)
-    # TensorFlow's kernel for images, unlike its others, averages the unbiased variance.
-    is_unbiased = fused is not False and x.shape.rank == 4 and axis in (1, 3, -1)
-
-    def average(old: ag.Array, new: ag.Array) -> list[ag.Array]:
-        return [old - (old - new) * (1 - momentum)]
-
-    with _layer(x, name, "batch_normalization", reuse, options) as weights:
-        shape = [weights.channels(axis)]
-        gamma = weights.make("gamma", shape, initializers.ones) if scale else 1
-        beta = weights.make("beta", shape, initializers.zeros) if center else 0
-        moving = (
-            weights.make("moving_mean", shape, initializers.zeros, is_trained=False),
-            weights.make("moving_variance", shape, initializers.ones, is_trained=False),
-        )
-        result, *moments = _when(
-            training,
-            lambda: nn._normalized(x, axis, [gamma, beta], epsilon, is_unbiased),
-            lambda: nn._normalized(x, axis, [gamma, beta, *moving], epsilon, is_unbiased),
-        )
-        if training is not False and options.get("trainable", True):
-            for old, new in zip(moving, moments, strict=True):
-                update = variables._update("AssignMovingAvg", average, [old], [new])
-                add_to_collection(GraphKeys.UPDATE_OPS, update.outputs[0])
-        return result
-
-
-class Layer:
-    """A subclass has call(), and may have build()."""
-
-    def __init__(
-        self, trainable: bool = True, name: Name = None, dtype: Any = None, _reuse: Any = None
-    ) -> None:
-        self.trainable, self.dtype, self.built = trainable, dtype, False
-        self._name, self._reuse = name, _reuse
-
-    @property
-    def name(self) -> str:
-        return vars(self).get("_name") or self._default_name()
-
-    @property
-    def variables(self) -> list[Any]:
-        scope = vars(self).get("_scope")
-        return get_collection(GraphKeys.GLOBAL_VARIABLES, scope.name + "/") if scope else []
-
-    @property
-    def trainable_variables(self) -> list[Any]:
-        return [each for each in self.variables if each.trainable]
-
-    weights, trainable_weights = variables, trainable_variables
-
-    def add_variable(
-        self, name: str, shape: Any, dtype: Any = None, initializer: Any = None, **options: Any
-    ) -> Any:
-        return scopes.get_variable(name, shape, either(dtype, self.dtype), initializer, **options)
-
-    add_weight = add_variable
-
-    def build(self, input_shape: Any) -> None:
-        return None
-
-    def call(self, *arguments: Any, **options: Any) -> Any:
-        raise NotImplementedError(f"{type(self).__name__} must define call()")
-
-    def __call__(self, inputs: Any, *arguments: Any, scope: Any = None, **options: Any) -> Any:
-        own = vars(self)  # a subclass may not have called our constructor
-        reuse = True if "_scope" in own else own.get("_reuse")
-        where = own.get("_scope") or scope or (self.name if reuse else None)
-        with scopes.variable_scope(where, self.name, reuse=reuse) as self._scope:
-            if not own.get("built"):
-                self.build(ag.tree.map(lambda x: convert_to_tensor(x).shape, inputs))
-                self.built = True
-            return self.call(inputs, *arguments, **options)
-
-    apply = __call__
-
-    def _default_name(self) -> str:
-        return re.sub(
-            r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", type(self).__name__
-        ).lower()
-
-
-def _class_of(name: str, function: Function) -> type:
-    has_variables = "reuse" in inspect.signature(function).parameters
-
-    def configure(
-        self: Any, *arguments: Any, name: Name = None, _reuse: Any = None, **options: Any
-    ) -> None:
-        Layer.__init__(self, name=name, _reuse=_reuse)
-        self._settings = arguments, options
-
-    def call(self: Any, inputs: Any, **options: Any) -> Any:
-        where = {"name": scopes.get_variable_scope()} if has_variables else {}
-        return function(inputs, *self._settings[0], **self._settings[1], **options, **where)
-
-    return type(name, (Layer,), {"__init__": configure, "call": call, "__module__": __name__})
-
-
-Dense, Dropout = _class_of("Dense", dense), _class_of("Dropout", dropout)
-Conv1D, Conv2D, Conv3D = (_class_of(f"Conv{n}D", _convolution(n)) for n in (1, 2, 3))
-Conv2DTranspose = _class_of("Conv2DTranspose", conv2d_transpose)
-SeparableConv2D = _class_of("SeparableConv2D", separable_conv2d)
-MaxPooling1D = MaxPooling2D = MaxPooling3D = _class_of("MaxPooling", max_pooling2d)
-AveragePooling1D = AveragePooling2D = AveragePooling3D = _class_of(
-    "AveragePooling", average_pooling2d
-)
-BatchNormalization = _class_of("BatchNormalization", batch_normalization)
-Flatten = _class_of("Flatten", flatten)
+def flatten(inputs: Any, name: Name = None, data_format: str = "channels_last") -> Any:
+    return Flatten(data_format, name=name)(convert_to_tensor(inputs))

@@ -4,8 +4,9 @@ from typing import Any
 
 import anygpu as ag
 from anygpu.tf1._graph.building import Function, Name, apply, convert_to_tensor, elementwise
-from anygpu.tf1._graph.graph import GraphKeys, get_collection
+from anygpu.tf1._graph.graph import GraphKeys, get_collection, name_scope
 from anygpu.tf1._graph.nodes import Tensor
+from anygpu.tf1._models import weighting
 from anygpu.tf1._ops import arranging, creation, nn
 from anygpu.tf1._ops.elementwise import add_n, cast, to_float
 
@@ -35,58 +36,97 @@ def compute_weighted_loss(
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
 ) -> Tensor:
     def reduced(values: ag.Array, factors: ag.Array) -> ag.Array:
-        factors = ag.broadcast_to(factors, values.shape)
         if reduction == Reduction.NONE:
             return values * factors
         total = ag.sum(values * factors)
         return total if reduction == Reduction.SUM else _ratio(total, _DIVISORS[reduction](factors))
 
+    if reduction not in (Reduction.NONE, Reduction.SUM, *_DIVISORS):
+        raise ValueError(f"reduction is one of tf.losses.Reduction, not {reduction!r}")
     x = convert_to_tensor(losses)
     shape = x.shape if reduction == Reduction.NONE else ()
-    loss = apply("weighted_loss", reduced, [x, cast(weights, x.dtype)], name=scope, shape=shape)
-    loss.graph.add_to_collections(loss_collection, loss)
+    with x.graph.as_default(), name_scope(scope, "weighted_loss"):
+        operands = [to_float(x), weighting.broadcast_weights(weights, x)]
+        loss = apply("WeightedLoss", reduced, operands, name="value", dtype=x.dtype, shape=shape)
+    add_loss(loss, loss_collection)
     return loss
 
 
-def _of_pairs(kind: str, function: Function, labels: Any, predictions: Any) -> Tensor:
+def _of_pairs(kind: str, function: Function, labels: Any, predictions: Any, *more: Any) -> Tensor:
     pair = to_float(labels), to_float(predictions)
     pair[0].shape.assert_is_compatible_with(pair[1].shape)
-    return elementwise(kind, function, pair)
+    return elementwise(kind, function, [*pair, *more])
 
 
-def mean_squared_error(labels: Any, predictions: Any, weights: Any = 1.0, **options: Any) -> Tensor:
+def mean_squared_error(
+    labels: Any,
+    predictions: Any,
+    weights: Any = 1.0,
+    scope: Name = None,
+    loss_collection: str | None = GraphKeys.LOSSES,
+    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
+) -> Tensor:
     losses = _of_pairs("SquaredDifference", ag.nn.squared_error, labels, predictions)
-    return compute_weighted_loss(losses, weights, **options)
+    return compute_weighted_loss(
+        losses, weights, scope or "mean_squared_error", loss_collection, reduction
+    )
 
 
 def absolute_difference(
-    labels: Any, predictions: Any, weights: Any = 1.0, **options: Any
+    labels: Any,
+    predictions: Any,
+    weights: Any = 1.0,
+    scope: Name = None,
+    loss_collection: str | None = GraphKeys.LOSSES,
+    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
 ) -> Tensor:
     losses = _of_pairs("AbsoluteDifference", lambda y, x: abs(x - y), labels, predictions)
-    return compute_weighted_loss(losses, weights, **options)
+    return compute_weighted_loss(
+        losses, weights, scope or "absolute_difference", loss_collection, reduction
+    )
 
 
 def huber_loss(
-    labels: Any, predictions: Any, weights: Any = 1.0, delta: float = 1.0, **options: Any
+    labels: Any,
+    predictions: Any,
+    weights: Any = 1.0,
+    delta: Any = 1.0,
+    scope: Name = None,
+    loss_collection: str | None = GraphKeys.LOSSES,
+    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
 ) -> Tensor:
-    losses = _of_pairs("Huber", lambda y, x: ag.nn.huber_loss(x, y, delta), labels, predictions)
-    return compute_weighted_loss(losses, weights, **options)
+    losses = _of_pairs(
+        "Huber", lambda y, x, d: ag.nn.huber_loss(x, y, d), labels, predictions, delta
+    )
+    return compute_weighted_loss(losses, weights, scope or "huber_loss", loss_collection, reduction)
 
 
-def hinge_loss(labels: Any, logits: Any, weights: Any = 1.0, **options: Any) -> Tensor:
+def hinge_loss(
+    labels: Any,
+    logits: Any,
+    weights: Any = 1.0,
+    scope: Name = None,
+    loss_collection: str | None = GraphKeys.LOSSES,
+    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
+) -> Tensor:
     losses = _of_pairs("Hinge", lambda y, x: ag.nn.relu(1 - (2 * y - 1) * x), labels, logits)
-    return compute_weighted_loss(losses, weights, **options)
+    return compute_weighted_loss(losses, weights, scope or "hinge_loss", loss_collection, reduction)
 
 
 def log_loss(
-    labels: Any, predictions: Any, weights: Any = 1.0, epsilon: float = 1e-7, **options: Any
+    labels: Any,
+    predictions: Any,
+    weights: Any = 1.0,
+    epsilon: Any = 1e-7,
+    scope: Name = None,
+    loss_collection: str | None = GraphKeys.LOSSES,
+    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
 ) -> Tensor:
-    def surprise(y: ag.Array, p: ag.Array) -> ag.Array:
-        return -y * ag.log(p + epsilon) - (1 - y) * ag.log(1 - p + epsilon)
+    def surprise(y: ag.Array, p: ag.Array, least: ag.Array) -> ag.Array:
+        return -y * ag.log(p + least) - (1 - y) * ag.log(1 - p + least)
 
-    return compute_weighted_loss(
-        _of_pairs("LogLoss", surprise, labels, predictions), weights, **options
-    )
+    losses = _of_pairs("LogLoss", surprise, labels, predictions, epsilon)
+    return compute_weighted_loss(losses, weights, scope or "log_loss", loss_collection, reduction)
 
 
 def sigmoid_cross_entropy(
@@ -94,41 +134,61 @@ def sigmoid_cross_entropy(
     logits: Any,
     weights: Any = 1.0,
     label_smoothing: float = 0,
-    **options: Any,
+    scope: Name = None,
+    loss_collection: str | None = GraphKeys.LOSSES,
+    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
 ) -> Tensor:
     x = convert_to_tensor(logits)
-    labels = cast(multi_class_labels, x.dtype) * (1 - label_smoothing) + label_smoothing / 2
+    labels = cast(multi_class_labels, x.dtype)
+    if label_smoothing > 0:
+        labels = labels * (1 - label_smoothing) + label_smoothing / 2
+    losses = nn.sigmoid_cross_entropy_with_logits(labels=labels, logits=x)
     return compute_weighted_loss(
-        nn.sigmoid_cross_entropy_with_logits(labels=labels, logits=x), weights, **options
+        losses, weights, scope or "sigmoid_cross_entropy_loss", loss_collection, reduction
     )
 
 
 def softmax_cross_entropy(
-    onehot_labels: Any, logits: Any, weights: Any = 1.0, label_smoothing: float = 0, **options: Any
+    onehot_labels: Any,
+    logits: Any,
+    weights: Any = 1.0,
+    label_smoothing: float = 0,
+    scope: Name = None,
+    loss_collection: str | None = GraphKeys.LOSSES,
+    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
 ) -> Tensor:
     x = convert_to_tensor(logits)
     labels = cast(onehot_labels, x.dtype)
-    if label_smoothing:
-        labels = labels * (1 - label_smoothing) + label_smoothing / cast(
-            creation.shape(x)[-1], x.dtype
-        )
+    x.shape.assert_is_compatible_with(labels.shape)
+    if label_smoothing > 0:
+        classes = cast(creation.shape(labels)[-1], x.dtype)
+        labels = labels * (1 - label_smoothing) + label_smoothing / classes
+    losses = nn.softmax_cross_entropy_with_logits(labels=labels, logits=x)
     return compute_weighted_loss(
-        nn.softmax_cross_entropy_with_logits(labels=labels, logits=x), weights, **options
+        losses, weights, scope or "softmax_cross_entropy_loss", loss_collection, reduction
     )
 
 
 def sparse_softmax_cross_entropy(
-    labels: Any, logits: Any, weights: Any = 1.0, **options: Any
+    labels: Any,
+    logits: Any,
+    weights: Any = 1.0,
+    scope: Name = None,
+    loss_collection: str | None = GraphKeys.LOSSES,
+    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
 ) -> Tensor:
     x, classes = convert_to_tensor(logits), convert_to_tensor(labels)
-    if x.shape and classes.shape.rank == x.shape.rank:
-        classes = arranging.squeeze(classes, [-1])
+    x, classes = weighting.squeezed(x, classes, 2), weighting.squeezed(classes, x, 0)
+    weights = weighting.squeezed(convert_to_tensor(weights), classes)
     losses = nn.sparse_softmax_cross_entropy_with_logits(labels=classes, logits=x)
-    return compute_weighted_loss(losses, weights, **options)
+    return compute_weighted_loss(
+        losses, weights, scope or "sparse_softmax_cross_entropy_loss", loss_collection, reduction
+    )
 
 
 def add_loss(loss: Tensor, loss_collection: str | None = GraphKeys.LOSSES) -> None:
-    loss.graph.add_to_collections(loss_collection, loss)
+    if loss_collection:
+        loss.graph.add_to_collection(loss_collection, loss)
 
 
 def get_losses(scope: Name = None, loss_collection: str = GraphKeys.LOSSES) -> list[Any]:
@@ -155,16 +215,31 @@ def sequence_loss(
     weights: Any,
     average_across_timesteps: bool = True,
     average_across_batch: bool = True,
+    sum_over_timesteps: bool = False,
+    sum_over_batch: bool = False,
+    softmax_loss_function: Function | None = None,
     name: Name = None,
 ) -> Tensor:
-    axes = [
-        axis
-        for axis, is_averaged in enumerate((average_across_batch, average_across_timesteps))
-        if is_averaged
-    ]
+    averages = average_across_batch, average_across_timesteps
+    sums = sum_over_batch, sum_over_timesteps
+    if any(a and b for a, b in zip(averages, sums, strict=True)):
+        raise ValueError("sequence_loss: to sum over an axis, set its average_across_ to False")
+    # Where one axis is to be averaged and the other summed, TensorFlow only averages.
+    axes = [axis for axis in (0, 1) if (averages if any(averages) else sums)[axis]]
 
-    def averaged(scores: ag.Array, classes: ag.Array, factors: ag.Array) -> ag.Array:
-        losses = ag.nn.cross_entropy(scores, classes) * factors
-        return _ratio(ag.sum(losses, axes), ag.sum(factors, axes)) if axes else losses
+    def reduced(losses: ag.Array, factors: ag.Array) -> ag.Array:
+        losses = losses.reshape(factors.shape) * factors
+        counts = factors if any(averages) else ag.astype(factors != 0, factors.dtype)
+        return _ratio(ag.sum(losses, axes), ag.sum(counts, axes)) if axes else losses
 
-    return apply("sequence_loss", averaged, [logits, targets, weights], name=name)
+    x, classes = convert_to_tensor(logits), convert_to_tensor(targets)
+    factors = convert_to_tensor(weights, x.dtype)
+    for each in classes, factors:
+        each.shape.assert_is_compatible_with(x.shape.with_rank(3)[:2])
+    with name_scope(name, "sequence_loss"):
+        losses = (softmax_loss_function or nn.sparse_softmax_cross_entropy_with_logits)(
+            labels=arranging.reshape(classes, [-1]),
+            logits=arranging.reshape(x, [-1, x.shape[2].value or creation.shape(x)[2]]),
+        )
+        shape = [x.shape[axis] for axis in (0, 1) if axis not in axes]
+        return apply("SequenceLoss", reduced, [losses, factors], shape=shape)

@@ -1,11 +1,14 @@
 """Each gives a metric's value so far, and a tensor that counts a batch and gives the new value."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import anygpu as ag
-from anygpu.tf1._graph.building import Name, apply, convert_to_tensor, either
-from anygpu.tf1._graph.graph import GraphKeys, name_scope
+from anygpu.tf1._graph.building import Function, Name, convert_to_tensor, either
+from anygpu.tf1._graph.graph import GraphKeys
 from anygpu.tf1._graph.nodes import Tensor
+from anygpu.tf1._models import weighting
+from anygpu.tf1._models.scopes import variable_scope
 from anygpu.tf1._models.variables import Variable, _update
 from anygpu.tf1._ops import elementwise
 
@@ -13,59 +16,106 @@ Pair = tuple[Tensor, Tensor]
 _COLLECTIONS = GraphKeys.LOCAL_VARIABLES, GraphKeys.METRIC_VARIABLES
 
 
-def mean(values: Any, weights: Any = None, name: Name = None) -> Pair:
-    def counted(total: ag.Array, count: ag.Array, x: ag.Array, factors: ag.Array) -> list[ag.Array]:
-        factors = ag.broadcast_to(factors, x.shape)
-        return [total + ag.sum(x * factors), count + ag.sum(factors)]
-
-    with name_scope(name, "mean"):
-        sums = [Variable(0.0, False, _COLLECTIONS, name=each) for each in ("total", "count")]
-        operands = [elementwise.to_float(each) for each in (values, either(weights, 1.0))]
-        after = _update("AssignAdd", counted, sums, operands).outputs
-        return elementwise.div_no_nan(*sums, "value"), elementwise.div_no_nan(*after, "update_op")
+def _total(name: str) -> Variable:
+    return Variable(0.0, False, _COLLECTIONS, name=name)
 
 
-def _compared(function: Any, labels: Any, predictions: Any) -> Tensor:
-    """One of them may have a last axis of one more."""
-    truth = convert_to_tensor(labels)
-    pair = [truth, elementwise.cast(predictions, truth.dtype)]
-    return apply("Compare", lambda y, x: function(y, x.reshape(y.shape)), pair, dtype="float32")
+def _added(totals: Sequence[Variable], terms: Sequence[Tensor]) -> list[Tensor]:
+    def add(*arrays: ag.Array) -> list[ag.Array]:
+        return [x + ag.sum(y) for x, y in zip(arrays, arrays[len(totals) :], strict=False)]
+
+    return _update("AssignAdd", add, totals, terms).outputs
 
 
-def accuracy(labels: Any, predictions: Any, weights: Any = None, name: Name = None) -> Pair:
-    return mean(_compared(ag.equal, labels, predictions), weights, name or "accuracy")
+def _factors(weights: Any, values: Tensor) -> Tensor:
+    """The weights may have a last axis more than the values, or one fewer."""
+    given = convert_to_tensor(either(weights, 1.0))
+    if given.shape.rank != 0:
+        given = weighting.expanded(weighting.squeezed(given, values), values)
+    return weighting.broadcast_weights(given, values)
 
 
-def mean_squared_error(
-    labels: Any, predictions: Any, weights: Any = None, name: Name = None
+def _matched(labels: Any, predictions: Any) -> Pair:
+    """One of them may have a last axis more."""
+    truth, guess = convert_to_tensor(labels), convert_to_tensor(predictions)
+    truth, guess = weighting.squeezed(truth, guess), weighting.squeezed(guess, truth)
+    truth.shape.assert_is_compatible_with(guess.shape)
+    return truth, guess
+
+
+def _collected(pair: Pair, *collections: Any) -> Pair:
+    for tensor, keys in zip(pair, collections, strict=True):
+        if keys:
+            tensor.graph.add_to_collections(keys, tensor)
+    return pair
+
+
+def mean(
+    values: Any,
+    weights: Any = None,
+    metrics_collections: Any = None,
+    updates_collections: Any = None,
+    name: Name = None,
 ) -> Pair:
-    errors = _compared(ag.nn.squared_error, elementwise.to_float(labels), predictions)
-    return mean(errors, weights, name or "mean_squared_error")
+    def ratio(total: Tensor, count: Tensor, label: str) -> Tensor:
+        return elementwise.div_no_nan(total, elementwise.maximum(count, 0.0), label)
+
+    x = elementwise.to_float(values)
+    with variable_scope(name, "mean", [x]):
+        totals, factors = [_total("total"), _total("count")], _factors(weights, x)
+        after = _added(totals, [x * factors, factors])
+        pair = ratio(totals[0], totals[1], "value"), ratio(after[0], after[1], "update_op")
+    return _collected(pair, metrics_collections, updates_collections)
 
 
-def mean_absolute_error(
-    labels: Any, predictions: Any, weights: Any = None, name: Name = None
-) -> Pair:
-    errors = _compared(lambda y, x: abs(x - y), elementwise.to_float(labels), predictions)
-    return mean(errors, weights, name or "mean_absolute_error")
+def _metric(default: str, compute: Function) -> Function:
+    """`compute` takes the matched labels and predictions, the weights, a name and the default."""
+
+    def metric(
+        labels: Any,
+        predictions: Any,
+        weights: Any = None,
+        metrics_collections: Any = None,
+        updates_collections: Any = None,
+        name: Name = None,
+    ) -> Pair:
+        pair = compute(*_matched(labels, predictions), weights, name, default)
+        return _collected(pair, metrics_collections, updates_collections)
+
+    return metric
 
 
-def root_mean_squared_error(
-    labels: Any, predictions: Any, weights: Any = None, name: Name = None
-) -> Pair:
-    value, update = mean_squared_error(labels, predictions, weights, name)
-    return elementwise.sqrt(value), elementwise.sqrt(update)
+def _mean_of(compare: Function, finish: Function = convert_to_tensor) -> Function:
+    def compute(truth: Tensor, guess: Tensor, weights: Any, name: Name, default: str) -> Pair:
+        value, update = mean(compare(truth, guess), weights, name=name or default)
+        return finish(value), finish(update)
+
+    return compute
 
 
-def _share(hits: Any, among: Any, weights: Any, name: str) -> Pair:
-    truths = [elementwise.cast(each, bool) for each in (among, hits)]
-    chosen = elementwise.to_float(truths[0]) * elementwise.to_float(either(weights, 1.0))
-    return mean(_compared(ag.equal, *truths), chosen, name)
+def _precision_or_recall(mistakes: str) -> Function:
+    def compute(truth: Tensor, guess: Tensor, weights: Any, name: Name, default: str) -> Pair:
+        def share(hits: Tensor, misses: Tensor, label: str) -> Tensor:
+            return elementwise.div_no_nan(hits, elementwise.maximum(hits + misses, 0.0), label)
+
+        with variable_scope(name, default, [truth]):
+            truth, guess = elementwise.cast(truth, bool), elementwise.cast(guess, bool)
+            wrong = guess & ~truth if mistakes == "false_positives" else truth & ~guess
+            terms = [elementwise.to_float(x) * _factors(weights, x) for x in (truth & guess, wrong)]
+            totals = [_total("true_positives/count"), _total(f"{mistakes}/count")]
+            after = _added(totals, terms)
+            return share(totals[0], totals[1], "value"), share(after[0], after[1], "update_op")
+
+    return compute
 
 
-def precision(labels: Any, predictions: Any, weights: Any = None, name: Name = None) -> Pair:
-    return _share(labels, predictions, weights, name or "precision")
-
-
-def recall(labels: Any, predictions: Any, weights: Any = None, name: Name = None) -> Pair:
-    return _share(predictions, labels, weights, name or "recall")
+accuracy = _metric(
+    "accuracy", _mean_of(lambda y, x: elementwise.equal(y, elementwise.cast(x, y.dtype)))
+)
+mean_absolute_error = _metric("mean_absolute_error", _mean_of(lambda y, x: abs(x - y)))
+mean_squared_error = _metric("mean_squared_error", _mean_of(elementwise.squared_difference))
+root_mean_squared_error = _metric(
+    "root_mean_squared_error", _mean_of(elementwise.squared_difference, elementwise.sqrt)
+)
+precision = _metric("precision", _precision_or_recall("false_positives"))
+recall = _metric("recall", _precision_or_recall("false_negatives"))

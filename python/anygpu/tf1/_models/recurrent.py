@@ -15,20 +15,43 @@ def _first_state(cell: Any, given: Any, x: Tensor, batch_axis: int, dtype: Any) 
         return given
     if dtype is None:
         raise ValueError("a recurrent net needs an initial_state or a dtype")
-    return cell.zero_state(creation.shape(x)[batch_axis], dtype)
+    batch_size = x.shape[batch_axis].value or creation.shape(x)[batch_axis]
+    if hasattr(cell, "get_initial_state"):
+        return cell.get_initial_state(inputs=None, batch_size=batch_size, dtype=dtype)
+    return cell.zero_state(batch_size, dtype)
 
 
-def _step(cell: Any, x: Any, state: Any, time: Any, lengths: Any) -> tuple[Any, Any]:
+def _lengths(sequence_length: Any) -> Tensor | None:
+    if sequence_length is None:
+        return None
+    lengths = elementwise.to_int32(sequence_length)
+    if lengths.shape.rank not in (None, 1):
+        raise ValueError(f"sequence_length has a length for each sequence, unlike {lengths}")
+    return arranging.ensure_shape(lengths, [None])
+
+
+def _step(cell: Any, x: Any, state: Any, time: Any, lengths: Tensor | None) -> tuple[Any, Any]:
     """After its end a sequence keeps its state, and gives zeros."""
     output, after = cell(x, state)
     if lengths is None:
         return after, output
-    goes_on = elementwise.less(time, elementwise.to_int32(lengths))
+    goes_on = elementwise.less(time, lengths)
+
+    def chosen(new: Tensor, old: Any) -> Tensor:
+        return new if new.shape.rank == 0 else indexing.where(goes_on, new, old)
+
     pairs = zip(ag.tree.leaves(after), ag.tree.leaves(state), strict=True)
     return (
-        ag.tree.flatten(after)[1].filled(indexing.where(goes_on, *pair) for pair in pairs),
-        ag.tree.map(lambda y: indexing.where(goes_on, y, creation.zeros_like(y)), output),
+        ag.tree.flatten(after)[1].filled(chosen(*pair) for pair in pairs),
+        ag.tree.map(lambda y: chosen(y, creation.zeros_like(y)), output),
     )
+
+
+def _check_steps(inputs: Any) -> None:
+    if not isinstance(inputs, list | tuple):
+        raise TypeError("a static RNN takes a list with a tensor for each step; use tf.unstack")
+    if not inputs:
+        raise ValueError("a static RNN needs at least one step")
 
 
 def static_rnn(
@@ -39,13 +62,13 @@ def static_rnn(
     sequence_length: Any = None,
     scope: Any = None,
 ) -> tuple[list[Any], Any]:
+    _check_steps(inputs)
     with scopes.variable_scope(scope or "rnn") as opened:
-        state, outputs = (
-            _first_state(cell, initial_state, convert_to_tensor(inputs[0]), 0, dtype),
-            [],
-        )
+        first = convert_to_tensor(ag.tree.leaves(inputs)[0])
+        state, outputs = _first_state(cell, initial_state, first, 0, dtype), []
+        lengths = _lengths(sequence_length)
         for time, x in enumerate(inputs):
-            state, output = _step(cell, x, state, time, sequence_length)
+            state, output = _step(cell, x, state, time, lengths)
             outputs.append(output)
             opened.reuse_variables()
         return outputs, state
@@ -70,9 +93,9 @@ def dynamic_rnn(
     turn = convert_to_tensor if time_major else _swapped
     with scopes.variable_scope(scope or "rnn"):
         steps = ag.tree.map(turn, inputs)
-        first = ag.tree.leaves(steps)[0]
+        first, lengths = ag.tree.leaves(steps)[0], _lengths(sequence_length)
         state, outputs = control_flow._scan(
-            lambda state, now: _step(cell, now[0], state, now[1], sequence_length),
+            lambda state, now: _step(cell, now[0], state, now[1], lengths),
             _first_state(cell, initial_state, first, 1, dtype),
             (steps, creation.range(creation.shape(first)[0])),
         )
@@ -103,8 +126,8 @@ def bidirectional_dynamic_rnn(
             cell, x, sequence_length, state, dtype, time_major=time_major, scope=name
         )
 
-    def turned(x: Any) -> Tensor:
-        return _reversed(x, sequence_length, 0 if time_major else 1)
+    def turned(nested: Any) -> Any:
+        return ag.tree.map(lambda x: _reversed(x, sequence_length, 0 if time_major else 1), nested)
 
     with scopes.variable_scope(scope or "bidirectional_rnn"):
         forward, first = run(cell_fw, inputs, initial_state_fw, "fw")
@@ -122,6 +145,7 @@ def static_bidirectional_rnn(
     sequence_length: Any = None,
     scope: Any = None,
 ) -> tuple[Any, Any, Any]:
+    _check_steps(inputs)
     outputs, states = bidirectional_dynamic_rnn(
         cell_fw,
         cell_bw,

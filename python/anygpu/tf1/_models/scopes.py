@@ -8,15 +8,10 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+import anygpu as ag
 from anygpu.tf1._graph import dtypes
-from anygpu.tf1._graph.building import Function, convert_to_tensor, either
-from anygpu.tf1._graph.graph import (
-    Graph,
-    GraphKeys,
-    add_to_collection,
-    get_collection,
-    get_default_graph,
-)
+from anygpu.tf1._graph.building import Function, convert_to_tensor, either, first_tensor
+from anygpu.tf1._graph.graph import Graph, GraphKeys, get_collection, get_default_graph
 from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._models import initializers
 from anygpu.tf1._models.variables import Variable
@@ -30,8 +25,10 @@ class VariableScope:
     name: str = ""
     initializer: Any = None
     regularizer: Any = None
+    _: dataclasses.KW_ONLY
     custom_getter: Any = None
     dtype: Any = dtypes.float32
+    constraint: Any = None
     original_name_scope: str = ""
 
     def reuse_variables(self) -> None:
@@ -63,55 +60,78 @@ def get_variable_scope() -> VariableScope:
     return scope
 
 
+def _refuse_partitioner(partitioner: Any) -> None:
+    if partitioner is not None:
+        raise NotImplementedError("anygpu keeps each variable whole; leave out the partitioner")
+
+
 def _unused_name(graph: Graph, outer: VariableScope, stem: str) -> str:
     names = itertools.chain([stem], (f"{stem}_{i}" for i in itertools.count(1)))
     return next(name for name in names if outer._child(name) not in graph.opened_variable_scopes)
+
+
+def _chained(inner: Any, outer: Any) -> Any:
+    """The getter that an inner custom getter receives passes through the outer one."""
+    if inner is None or outer is None:
+        return either(inner, outer)
+    return lambda getter, *given, **named: inner(functools.partial(outer, getter), *given, **named)
 
 
 @contextlib.contextmanager
 def variable_scope(
     name_or_scope: Any,
     default_name: str | None = None,
-    values: object = None,
+    values: Any = None,
     initializer: Any = None,
     regularizer: Any = None,
     caching_device: object = None,
+    partitioner: Any = None,
     custom_getter: Any = None,
     reuse: Any = None,
     dtype: Any = None,
     use_resource: object = None,
+    constraint: Any = None,
     auxiliary_name_scope: bool = True,
 ) -> Iterator[VariableScope]:
-    graph, outer = get_default_graph(), get_variable_scope()
-    opened = graph.opened_variable_scopes
+    _refuse_partitioner(partitioner)
+    if not any(reuse is each for each in (None, False, True, AUTO_REUSE)):
+        raise ValueError(f"reuse is True, False, None or tf.AUTO_REUSE, not {reuse!r}")
+    model = first_tensor(ag.tree.leaves(values))
+    with (get_default_graph() if model is None else model.graph).as_default() as graph:
+        outer = get_variable_scope()
     is_entered_again = isinstance(name_or_scope, VariableScope)
     if is_entered_again:
         scope, label = dataclasses.replace(name_or_scope), name_or_scope.name.rpartition("/")[2]
-    elif name_or_scope is None and default_name is None:
+    elif name_or_scope is not None:
+        scope, label = dataclasses.replace(outer, name=outer._child(name_or_scope)), name_or_scope
+    elif default_name is None:
         raise TypeError("variable_scope needs a name or a default_name")
+    elif reuse:
+        raise ValueError(f'to reuse the variables of a "{default_name}", name its scope')
     else:
-        label = (
-            name_or_scope
-            if name_or_scope is not None
-            else _unused_name(graph, outer, str(default_name))
-        )
-        scope = dataclasses.replace(outer, name=outer._child(label))
-    given = {"initializer": initializer, "regularizer": regularizer, "custom_getter": custom_getter}
-    vars(scope).update({k: v for k, v in (given | {"dtype": dtype}).items() if v is not None})
+        name = outer._child(_unused_name(graph, outer, default_name))
+        scope, label = dataclasses.replace(outer, name=name), default_name
+    scope.initializer = either(initializer, scope.initializer)
+    scope.regularizer = either(regularizer, scope.regularizer)
+    scope.custom_getter = _chained(custom_getter, scope.custom_getter)
+    scope.dtype = either(dtype, scope.dtype)
     scope.reuse = reuse or scope.reuse
-    before = set(opened)
+    scope.constraint = constraint  # the one setting that TensorFlow's scopes do not inherit
+
+    opened = graph.opened_variable_scopes
     opened.add(scope.name)
-    names = (
-        graph.name_scope(label) if label and auxiliary_name_scope else contextlib.nullcontext("")
-    )
-    try:
-        with graph.scoped(variables=scope), names as prefix:
-            scope.original_name_scope = scope.original_name_scope if is_entered_again else prefix
+    before = set(opened)
+    with graph.as_default(), graph.scoped(variables=scope), contextlib.ExitStack() as stack:
+        if label and auxiliary_name_scope:
+            stack.enter_context(graph.name_scope(label))
+        if not is_entered_again:
+            scope.original_name_scope = graph.get_name_scope() and f"{graph.get_name_scope()}/"
+        try:
             yield scope
-    finally:
-        # So the layers within get the same default names when it is opened again.
-        inner = {each for each in opened if each.startswith(scope.name + "/")}
-        opened -= opened - before if is_entered_again else inner
+        finally:
+            # So the layers within get the same default names when it is opened again.
+            inner = {each for each in opened if each.startswith(scope.name + "/")}
+            opened -= opened - before if is_entered_again else inner
 
 
 def _first_value(initializer: Any, shape: TensorShape, dtype: dtypes.DType, name: str) -> Any:
@@ -119,29 +139,41 @@ def _first_value(initializer: Any, shape: TensorShape, dtype: dtypes.DType, name
         initializer = initializers.glorot_uniform if dtype.is_floating else initializers.zeros
     if not callable(initializer):
         return initializer
-    if "shape" not in (given := inspect.signature(initializer).parameters) and all(
-        each.default is not each.empty for each in given.values()
-    ):
-        initializer = initializer()  # as in initializer=tf.zeros_initializer
+    parameters = inspect.signature(initializer).parameters
+    is_factory = "shape" not in parameters and all(
+        each.default is not each.empty for each in parameters.values()
+    )
+    if is_factory or inspect.isclass(initializer):  # as in initializer=tf.zeros_initializer
+        initializer = initializer()
         if not callable(initializer):
             return initializer
+        parameters = inspect.signature(initializer).parameters
     if not shape.is_fully_defined():
         raise ValueError(f"the shape of the new variable {name} must be known, but is {shape}")
-    return lambda: convert_to_tensor(initializer(shape.as_list(), dtype=dtype), dtype)
+    whole = {"partition_info": None} if "partition_info" in parameters else {}
+    return lambda: convert_to_tensor(initializer(shape.as_list(), dtype=dtype, **whole), dtype)
 
 
 def _shared(
     name: str,
-    shape: Any,
-    dtype: Any,
-    initializer: Any,
-    regularizer: Any,
-    reuse: Any,
+    shape: Any = None,
+    dtype: Any = dtypes.float32,
+    initializer: Any = None,
+    regularizer: Any = None,
+    reuse: Any = None,
+    trainable: bool | None = None,
+    collections: Any = None,
+    caching_device: object = None,
+    partitioner: Any = None,
     **options: Any,
 ) -> Variable:
-    known = get_default_graph().variables_by_name
-    if name in known:
-        found: Variable = known[name]
+    """The getter that a custom getter receives. The options are those of a Variable."""
+    _refuse_partitioner(partitioner)
+    graph, dtype = get_default_graph(), dtypes.as_dtype(dtype)
+    if shape is not None and initializer is not None and not callable(initializer):
+        raise ValueError(f"{name}: an initializer that is a value has a shape; leave out shape=")
+    if name in graph.variables_by_name:
+        found: Variable = graph.variables_by_name[name]
         if not reuse:
             raise ValueError(
                 f"Variable {name} already exists, from {found.op.line}. To share it, give its "
@@ -149,18 +181,22 @@ def _shared(
             )
         if not found.shape.is_compatible_with(shape):
             raise ValueError(f"the shared variable {name} has the shape {found.shape}, not {shape}")
+        if found.dtype is not dtype:
+            raise ValueError(f"the shared variable {name} is {found.dtype.name}, not {dtype.name}")
         return found
     if reuse is True:
         raise ValueError(
             f"Variable {name} does not exist, or was not made by get_variable, but its "
             "variable_scope has reuse=True"
         )
-    first = _first_value(initializer, TensorShape(shape), dtypes.as_dtype(dtype), name)
-    with get_default_graph().scoped(name=""):
-        made = known[name] = Variable(first, name=name, **options)
-    with get_default_graph().control_dependencies(None):
-        if regularizer is not None and (penalty := regularizer(made)) is not None:
-            add_to_collection(GraphKeys.REGULARIZATION_LOSSES, penalty)
+    first = _first_value(initializer, TensorShape(shape), dtype, name)
+    with graph.name_scope(None):
+        made = Variable(first, trainable, collections, name=name, **options)
+    graph.variables_by_name[name] = made
+    if regularizer is not None:
+        with graph.control_dependencies(None), graph.name_scope(f"{made.op.name}/Regularizer/"):
+            if (penalty := regularizer(made)) is not None:
+                graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, penalty)
     return made
 
 
@@ -173,34 +209,74 @@ def get_variable(
     trainable: bool | None = None,
     collections: Any = None,
     caching_device: object = None,
+    partitioner: Any = None,
     validate_shape: bool = True,
     use_resource: object = None,
     custom_getter: Any = None,
     constraint: Any = None,
 ) -> Any:
     scope = get_variable_scope()
+    if dtype is not None and initializer is not None and not callable(initializer):
+        initializer = convert_to_tensor(initializer)
+        if initializer.dtype != dtype:
+            raise ValueError(f"{name}: the initializer is {initializer.dtype.name}, not {dtype!r}")
     getter = either(custom_getter, scope.custom_getter)
+    constraint = either(constraint, scope.constraint)
     return (_shared if getter is None else functools.partial(getter, _shared))(
-        scope._child(name),
+        name=scope._child(name),
         shape=shape,
-        dtype=either(dtype, scope.dtype),
+        dtype=dtypes.as_dtype(either(dtype, scope.dtype)),
         initializer=either(initializer, scope.initializer),
         regularizer=either(regularizer, scope.regularizer),
         reuse=scope.reuse,
-        trainable=trainable,
+        trainable=either(trainable, True),
         collections=collections,
+        caching_device=caching_device,
+        partitioner=partitioner,
         validate_shape=validate_shape,
-        constraint=constraint,
+        use_resource=use_resource,
+        **({} if constraint is None else {"constraint": constraint}),
     )
 
 
-def make_template(name_: str, func_: Function, **kwargs: Any) -> Function:
+class _Template:
     """Its first call makes the variables, and later ones share them."""
-    scopes: list[VariableScope] = []
 
-    def call(*arguments: Any, **options: Any) -> Any:
-        with variable_scope(scopes[0] if scopes else None, name_, reuse=bool(scopes)) as scope:
-            scopes.append(scope)
-            return func_(*arguments, **kwargs, **options)
+    def __init__(self, function: Function, name: str, open_scope: Function) -> None:
+        self.func, self.name, self._open_scope = function, name, open_scope
+        self.variable_scope: VariableScope | None = None
+        self._was_called = False
 
-    return call
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        trainable = get_default_graph().get_collection_ref(GraphKeys.TRAINABLE_VARIABLES)
+        count = len(trainable)
+        if self.variable_scope is None:
+            opened = self._open_scope()
+        else:
+            opened = variable_scope(self.variable_scope, reuse=self._was_called)
+        with opened as scope:
+            self.variable_scope = self.variable_scope or scope
+            result = self.func(*arguments, **options)
+        if self._was_called and len(trainable) > count:
+            raise ValueError(
+                f'the template "{self.name}" made {trainable[count].name} in a later call; '
+                "use tf.get_variable for the variables that its calls share"
+            )
+        self._was_called = True
+        return result
+
+
+def make_template(
+    name_: str,
+    func_: Function,
+    create_scope_now_: bool = False,
+    unique_name_: str | None = None,
+    custom_getter_: Any = None,
+    **kwargs: Any,
+) -> Function:
+    scope = functools.partial(variable_scope, unique_name_, name_, custom_getter=custom_getter_)
+    template = _Template(functools.partial(func_, **kwargs), name_, scope)
+    if create_scope_now_:
+        with scope(auxiliary_name_scope=False) as template.variable_scope:
+            pass
+    return template

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import anygpu as ag
+from anygpu._checks import check_indices
 from anygpu._programs import Need
 from anygpu.tf1._graph import dtypes
 from anygpu.tf1._graph.building import (
@@ -23,6 +24,7 @@ from anygpu.tf1._graph.graph import (
 )
 from anygpu.tf1._graph.nodes import Kernel, Operation, State, Tensor
 from anygpu.tf1._graph.session import current_session
+from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._ops import arranging, control_flow
 
 
@@ -73,11 +75,15 @@ def assign(
 
 
 def _compound(kind: str, function: Function) -> Function:
+    def changed(x: ag.Array, change: ag.Array) -> list[ag.Array]:
+        TensorShape(x.shape).assert_is_compatible_with(change.shape)
+        return [function(x, change)]
+
     def op(ref: Any, value: Any, use_locking: object = None, name: Name = None) -> Tensor:
         with _checked(ref).graph.as_default():
             change = convert_to_tensor(value, ref.dtype)
         ref.shape.assert_is_compatible_with(change.shape)
-        return _update(kind, lambda x, y: [function(x, y)], [ref], [change], name).outputs[0]
+        return _update(kind, changed, [ref], [change], name).outputs[0]
 
     return op
 
@@ -86,16 +92,26 @@ assign_add, assign_sub = _compound("AssignAdd", ag.add), _compound("AssignSub", 
 
 
 def _scatter(kind: str, change: Function) -> Function:
+    def check_shapes(table: Any, rows: Any, values: Any) -> None:
+        expected = TensorShape(rows).concatenate(TensorShape(table)[1:])
+        if TensorShape(values).rank != 0 and not expected.is_compatible_with(values):
+            raise ValueError(f"{kind}: the updates need the shape {expected}, not {values}")
+
     def changed(x: ag.Array, rows: ag.Array, values: ag.Array) -> list[ag.Array]:
+        check_shapes(x.shape, rows.shape, values.shape)
         x = ag.copy(x)
-        change(x, rows, values)
+        change(x, check_indices(rows, len(x), kind), values)
         return [x]
 
     def op(
         ref: Any, indices: Any, updates: Any, use_locking: object = None, name: Name = None
     ) -> Tensor:
-        operands = [convert_to_tensor(indices), convert_to_tensor(updates, ref.dtype)]
-        return _update(kind, changed, [ref], operands, name).outputs[0]
+        with _checked(ref).graph.as_default():
+            rows, values = convert_to_tensor(indices), convert_to_tensor(updates, ref.dtype)
+        if not rows.dtype.is_integer:
+            raise TypeError(f"{kind}: the indices must be integers, not {rows.dtype.name}")
+        check_shapes(ref.shape, rows.shape, values.shape)
+        return _update(kind, changed, [ref], [rows, values], name).outputs[0]
 
     return op
 
@@ -107,6 +123,8 @@ scatter_sub = _scatter("ScatterSub", lambda x, rows, values: x.add_at(rows, -val
 
 class Variable(State):
     initializer: Operation
+    # Checkpoints of format 1 may hold a moving average without the scope in which it was made.
+    former_name: str | None = None
 
     def __init__(
         self,
@@ -116,10 +134,19 @@ class Variable(State):
         validate_shape: bool = True,
         caching_device: object = None,
         name: Name = None,
+        variable_def: object = None,
         dtype: Any = None,
+        expected_shape: object = None,  # TensorFlow does not check it either
+        import_scope: object = None,
         constraint: Function | None = None,
         use_resource: object = None,
+        *,
+        shape: Any = None,
     ) -> None:
+        if variable_def is not None or import_scope is not None:
+            raise NotImplementedError("anygpu imports no graph, so it takes no variable_def")
+        if isinstance(collections, str):
+            raise ValueError(f"collections is a list of keys, such as [{collections!r}]")
         if initial_value is None:
             raise ValueError("a variable needs an initial_value")
         graph = initial_value.graph if isinstance(initial_value, Tensor) else get_default_graph()
@@ -127,12 +154,13 @@ class Variable(State):
         with graph.as_default(), graph.control_dependencies(None), names as scope:
             first = initial_value() if callable(initial_value) else initial_value
             self.initial_value = convert_to_tensor(first, dtype, "initial_value")
-            shape = self.initial_value.shape if validate_shape else None
-            if shape is not None and not shape.is_fully_defined():
-                raise ValueError(f"a variable's shape must be known, but is {shape}")
+            if validate_shape and not self.initial_value.shape.is_fully_defined():
+                raise ValueError(f"a variable's shape must be known, unlike {self.initial_value}")
+            if shape is None and validate_shape:
+                shape = self.initial_value.shape
             super().__init__(Operation("VariableV2", scope), self.initial_value.dtype, shape)
             self.initializer = assign(self, self.initial_value).op
-        self.trainable, self.constraint = trainable is not False, constraint
+        self.trainable, self.constraint = trainable is None or bool(trainable), constraint
         keys = {GraphKeys.GLOBAL_VARIABLES} if collections is None else set(collections)
         graph.add_to_collections(
             keys | ({GraphKeys.TRAINABLE_VARIABLES} if self.trainable else set()), self
@@ -147,12 +175,27 @@ class Variable(State):
         return arranging.identity(self, "read")
 
     def load(self, value: Any, session: Any = None) -> None:
-        (session or get_default_session()).store(self, value)
+        if not (session := session or get_default_session()):
+            raise ValueError("load: there is no default session; pass session=")
+        session.store(self, value)
 
-    def assign(self, value: Any, use_locking: object = False, name: Name = None) -> Tensor:
-        return assign(self, value, name=name)
+    def assign(
+        self, value: Any, use_locking: object = False, name: Name = None, read_value: bool = True
+    ) -> Any:
+        new = assign(self, value, name=name)
+        return new if read_value else new.op
 
-    assign_add, assign_sub = assign_add, assign_sub
+    def assign_add(
+        self, delta: Any, use_locking: object = False, name: Name = None, read_value: bool = True
+    ) -> Any:
+        new = assign_add(self, delta, name=name)
+        return new if read_value else new.op
+
+    def assign_sub(
+        self, delta: Any, use_locking: object = False, name: Name = None, read_value: bool = True
+    ) -> Any:
+        new = assign_sub(self, delta, name=name)
+        return new if read_value else new.op
 
     def __str__(self) -> str:
         return repr(self)
@@ -182,8 +225,8 @@ def local_variables_initializer() -> Operation:
 
 
 def tables_initializer(name: str = "init_all_tables") -> Operation:
-    """There are no lookup tables."""
-    return control_flow.no_op(name)
+    """There are no lookup tables, but scripts add the initializers of their iterators."""
+    return control_flow.group(get_collection(GraphKeys.TABLE_INITIALIZERS), name=name)
 
 
 initialize_variables = variables_initializer

@@ -1,15 +1,16 @@
 """What a monitored session does around each run."""
 
 import time
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from anygpu import _events
-from anygpu.tf1._graph.graph import get_default_graph
+from anygpu._printable import printable
+from anygpu.tf1._graph.graph import GraphKeys, get_collection, get_default_graph
 from anygpu.tf1._system import log
-from anygpu.tf1._training.saver import Saver
+from anygpu.tf1._training import checkpoints
 from anygpu.tf1._training.schedules import get_global_step
 from anygpu.tf1._training.summaries import FileWriter
 
@@ -58,6 +59,9 @@ class SecondOrStepTimer:
         self._seconds, self._steps = every_secs, every_steps
         self._last: tuple[float, int] | None = None
 
+    def reset(self) -> None:
+        self._last = None
+
     def should_trigger_for_step(self, step: int) -> bool:
         if self._last is None or self._last[1] == step:
             return self._last is None
@@ -103,14 +107,15 @@ class StopAtStepHook(_StepHook):
     def __init__(self, num_steps: int | None = None, last_step: int | None = None) -> None:
         if (num_steps is None) == (last_step is None):
             raise ValueError("StopAtStepHook: give either num_steps or last_step")
-        self._count, self._last = num_steps or 0, last_step or 0
+        self._count, self._last = num_steps, last_step
 
     def after_create_session(self, session: Any, coord: Any) -> None:
         super().after_create_session(session, coord)
-        self._last = self._last or self._step + self._count
+        if self._count is not None and self._last is None:
+            self._last = self._step + self._count
 
     def _after_step(self, context: SessionRunContext, results: Any) -> None:
-        if self._step >= self._last:
+        if self._last is not None and self._step >= self._last:
             context.request_stop()
 
 
@@ -146,7 +151,9 @@ class SummarySaverHook(_StepHook):
         summary_op: Any = None,
     ) -> None:
         self._timer = SecondOrStepTimer(save_secs, save_steps)
-        self._writer = summary_writer or FileWriter(output_dir)
+        if (scaffold is None) == (summary_op is None):
+            raise ValueError("SummarySaverHook: give either a scaffold or a summary_op")
+        self._writer = summary_writer or (output_dir and FileWriter(output_dir))
         self._scaffold, self._summaries = scaffold, summary_op
 
     def _fetches(self) -> Any:
@@ -155,9 +162,24 @@ class SummarySaverHook(_StepHook):
         return (given if isinstance(given, list) else [given]) if is_due else []
 
     def _after_step(self, context: SessionRunContext, results: Any) -> None:
-        for summary in results:
+        for summary in results if self._writer else ():
             self._timer.update_last_triggered_step(self._step)
             self._writer.add_summary(summary, self._step)
+
+
+class CheckpointSaverListener:
+    def begin(self) -> None:
+        return None
+
+    def before_save(self, session: Any, global_step_value: int) -> None:
+        return None
+
+    def after_save(self, session: Any, global_step_value: int) -> bool | None:
+        """True stops the training."""
+        return None
+
+    def end(self, session: Any, global_step_value: int) -> None:
+        return None
 
 
 class CheckpointSaverHook(_StepHook):
@@ -169,32 +191,49 @@ class CheckpointSaverHook(_StepHook):
         saver: Any = None,
         checkpoint_basename: str = "model.ckpt",
         scaffold: Any = None,
+        listeners: Sequence[CheckpointSaverListener] | None = None,
     ) -> None:
+        if saver is not None and scaffold is not None:
+            raise ValueError("CheckpointSaverHook: give a saver or a scaffold, not both")
         self._timer = SecondOrStepTimer(save_secs, save_steps)
-        self._path = str(Path(checkpoint_dir, checkpoint_basename))
-        self._saver, self._scaffold = saver, scaffold
+        self._path = checkpoints._joined(checkpoint_dir, checkpoint_basename)
+        self._saver, self._scaffold, self._listeners = saver, scaffold, listeners or ()
 
     def begin(self) -> None:
         super().begin()
-        self._saver = self._saver or (None if self._scaffold else Saver())
+        for listener in self._listeners:
+            listener.begin()
 
     def after_create_session(self, session: Any, coord: Any) -> None:
         super().after_create_session(session, coord)
+        self._saver = self._saver or (self._scaffold and self._scaffold.saver)
+        if self._saver is None:  # that of the session, which knows the earlier checkpoints
+            savers = get_collection(GraphKeys.SAVERS)
+            if len(savers) != 1:
+                raise RuntimeError(f"CheckpointSaverHook finds {len(savers)} savers; pass saver=")
+            self._saver = savers[0]
         self._save(session)
 
     def end(self, session: Any) -> None:
         self._step = int(session.run(self._counter))
         if self._step != self._timer.last_triggered_step():
             self._save(session)
+        for listener in self._listeners:
+            listener.end(session, self._step)
 
     def _after_step(self, context: SessionRunContext, results: Any) -> None:
-        if self._timer.should_trigger_for_step(self._step):
-            self._save(context.session)
+        if self._timer.should_trigger_for_step(self._step) and self._save(context.session):
+            context.request_stop()
 
-    def _save(self, session: Any) -> None:
+    def _save(self, session: Any) -> bool:
+        """Tells whether a listener asks to stop."""
         self._timer.update_last_triggered_step(self._step)
-        log.info("Saving checkpoints for %d into %s.", self._step, self._path)
-        (self._saver or self._scaffold.saver).save(session, self._path, self._step)
+        log.info("Saving checkpoints for %d into %s.", self._step, printable(self._path))
+        for listener in self._listeners:
+            listener.before_save(session, self._step)
+        self._saver.save(session, self._path, global_step=self._step)
+        answers = [listener.after_save(session, self._step) for listener in self._listeners]
+        return any(answers)
 
 
 class NanLossDuringTrainingError(RuntimeError): ...
@@ -221,30 +260,44 @@ class LoggingTensorHook(SessionRunHook):
         tensors: Any,
         every_n_iter: int | None = None,
         every_n_secs: float | None = None,
+        at_end: bool = False,
         formatter: Any = None,
     ) -> None:
-        self._tensors = tensors if isinstance(tensors, dict) else {each: each for each in tensors}
-        self._timer, self._formatter = SecondOrStepTimer(every_n_secs, every_n_iter), formatter
-        self._runs = 0
+        if every_n_iter is not None and every_n_iter < 1:
+            raise ValueError(f"every_n_iter must be positive, not {every_n_iter}")
+        is_only_at_end = at_end and every_n_iter is None and every_n_secs is None
+        self._timer = None if is_only_at_end else SecondOrStepTimer(every_n_secs, every_n_iter)
+        self._tensors = {each: each for each in tensors}
+        if isinstance(tensors, dict):
+            self._tensors = {key: tensors[key] for key in sorted(tensors)}
+        self._logs_at_end, self._formatter = at_end, formatter
 
     def begin(self) -> None:
-        self._tensors = {
-            k: get_default_graph().as_graph_element(x) for k, x in self._tensors.items()
-        }
+        graph, self._runs = get_default_graph(), 0
+        self._fetches = {key: graph.as_graph_element(x) for key, x in self._tensors.items()}
+        if self._timer:
+            self._timer.reset()
 
     def before_run(self, run_context: SessionRunContext) -> SessionRunArgs | None:
-        return (
-            SessionRunArgs(self._tensors)
-            if self._timer.should_trigger_for_step(self._runs)
-            else None
-        )
+        is_due = self._timer and self._timer.should_trigger_for_step(self._runs)
+        return SessionRunArgs(self._fetches) if is_due else None
 
     def after_run(self, run_context: SessionRunContext, run_values: SessionRunValues) -> None:
-        if values := run_values.results:
-            self._timer.update_last_triggered_step(self._runs)
-            plain = ", ".join(f"{getattr(name, 'name', name)} = {x}" for name, x in values.items())
-            log.info("%s", self._formatter(values) if self._formatter else plain)
+        if self._timer and run_values.results is not None:
+            self._log(run_values.results, self._timer.update_last_triggered_step(self._runs)[0])
         self._runs += 1
+
+    def end(self, session: Any) -> None:
+        if self._logs_at_end:
+            self._log(session.run(self._fetches), None)
+
+    def _log(self, values: dict[Any, Any], seconds: float | None) -> None:
+        with np.printoptions(suppress=True):
+            if self._formatter:
+                log.info("%s", self._formatter(values))
+                return
+            parts = (f"{printable(key)} = {values[key]!s}" for key in self._fetches)
+            log.info("%s%s", ", ".join(parts), "" if seconds is None else f" ({seconds:.3f} sec)")
 
 
 class FinalOpsHook(SessionRunHook):
@@ -253,7 +306,8 @@ class FinalOpsHook(SessionRunHook):
         self.final_ops_values = None
 
     def end(self, session: Any) -> None:
-        self.final_ops_values = session.run(*self._arguments)
+        if self._arguments[0] is not None:
+            self.final_ops_values = session.run(*self._arguments)
 
 
 class FeedFnHook(SessionRunHook):

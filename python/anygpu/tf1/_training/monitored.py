@@ -4,11 +4,14 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, Self
 
+from anygpu._printable import printable
 from anygpu.tf1._graph import errors
+from anygpu.tf1._graph.graph import GraphKeys, add_to_collection, get_collection
 from anygpu.tf1._graph.session import Session
 from anygpu.tf1._inputs.threads import Coordinator, start_queue_runners
+from anygpu.tf1._messages import RunMetadata, RunOptions
 from anygpu.tf1._models import variables
-from anygpu.tf1._system import log
+from anygpu.tf1._ops import control_flow
 from anygpu.tf1._training import checkpoints, summaries
 from anygpu.tf1._training.hooks import (
     CheckpointSaverHook,
@@ -23,25 +26,54 @@ from anygpu.tf1._training.saver import Saver
 _DEFAULT: Any = object()
 
 
+def _local_initializer() -> Any:
+    local = variables.local_variables_initializer(), variables.tables_initializer()
+    return control_flow.group(*local)
+
+
+def _check_ready(session: Session, report: Any, stage: str) -> None:
+    """`report` gives the names of the variables that are not initialized."""
+    names = None if report is None else session.run(report)
+    if names is not None and names.dtype == object and names.size:
+        raise RuntimeError(f"{stage}, these are not initialized: {printable(b', '.join(names))}")
+
+
 @dataclasses.dataclass
 class Scaffold:
     init_op: Any = None
     init_feed_dict: Any = None
     init_fn: Any = None
+    ready_op: Any = None
+    ready_for_local_init_op: Any = None
     local_init_op: Any = None
     summary_op: Any = None
     saver: Any = None
+    copy_from_scaffold: Any = None
+
+    def __post_init__(self) -> None:
+        for name, part in vars(self.copy_from_scaffold).items() if self.copy_from_scaffold else ():
+            if getattr(self, name) is None:
+                setattr(self, name, part)
 
     def finalize(self) -> Self:
-        defaults: dict[str, Any] = {
-            "init_op": variables.global_variables_initializer,
-            "local_init_op": variables.local_variables_initializer,
-            "summary_op": summaries.merge_all,
-            "saver": lambda: Saver(allow_empty=True),
-        }
-        vars(self).update(
-            {name: make() for name, make in defaults.items() if getattr(self, name) is None}
-        )
+        """A part that is missing comes from its collection, or else is made and put there."""
+        defaults: list[tuple[str, str, Any]] = [
+            ("init_op", GraphKeys.INIT_OP, variables.global_variables_initializer),
+            ("ready_op", GraphKeys.READY_OP, variables.report_uninitialized_variables),
+            ("local_init_op", GraphKeys.LOCAL_INIT_OP, _local_initializer),
+            ("summary_op", GraphKeys.SUMMARY_OP, summaries.merge_all),
+            ("saver", GraphKeys.SAVERS, lambda: Saver(allow_empty=True)),
+        ]
+        for name, key, make in defaults:
+            if getattr(self, name) is None:
+                found = get_collection(key)
+                if len(found) > 1:
+                    raise RuntimeError(
+                        f'the collection "{key}" has several; pass Scaffold({name}=)'
+                    )
+                if not found and (made := make()) is not None:
+                    add_to_collection(key, made)
+                setattr(self, name, next(iter(get_collection(key)), None))
         return self
 
 
@@ -54,11 +86,12 @@ class ChiefSessionCreator:
     checkpoint_filename_with_path: Any = None
 
     def create_session(self) -> Session:
+        if self.checkpoint_dir and self.checkpoint_filename_with_path:
+            raise ValueError("give a checkpoint_dir or a checkpoint_filename_with_path, not both")
         scaffold = (self.scaffold or Scaffold()).finalize()
         session = Session(self.master, config=self.config)
         state = self.checkpoint_dir and checkpoints.get_checkpoint_state(self.checkpoint_dir)
         if path := self.checkpoint_filename_with_path or (state and state.model_checkpoint_path):
-            log.info("Restoring parameters from %s", path)
             scaffold.saver.restore(session, path)
             scaffold.saver.recover_last_checkpoints(
                 state.all_model_checkpoint_paths if state else []
@@ -67,7 +100,9 @@ class ChiefSessionCreator:
             session.run(scaffold.init_op, scaffold.init_feed_dict)
             if scaffold.init_fn:
                 scaffold.init_fn(scaffold, session)
+        _check_ready(session, scaffold.ready_for_local_init_op, "before the local initializers")
         session.run(scaffold.local_init_op)
+        _check_ready(session, scaffold.ready_op, "after all initializers")
         return session
 
 
@@ -85,7 +120,7 @@ class MonitoredSession:
             hook.begin()
         self._session = (session_creator or ChiefSessionCreator()).create_session()
         self.graph = self._session.graph
-        self._coordinator, self._is_done = Coordinator(), False
+        self._coordinator, self._is_done = Coordinator([]), False
         start_queue_runners(self._session, self._coordinator)
         for hook in self._hooks:
             hook.after_create_session(self._session, self._coordinator)
@@ -93,15 +128,20 @@ class MonitoredSession:
     def raw_session(self) -> Any:
         return self._session
 
+    def store(self, variable: Any, value: Any) -> None:
+        self._session.store(variable, value)
+
     def should_stop(self) -> bool:
+        if not self._session.is_closed:
+            self._coordinator.raise_requested_exception()
         return self._is_done or self._session.is_closed or self._coordinator.should_stop()
 
     def run(
         self,
         fetches: Any,
         feed_dict: Any = None,
-        options: object = None,
-        run_metadata: object = None,
+        options: Any = None,
+        run_metadata: Any = None,
     ) -> Any:
         if self._is_done:
             raise RuntimeError(
@@ -109,12 +149,22 @@ class MonitoredSession:
             )
         context = SessionRunContext(SessionRunArgs(fetches, feed_dict), self._session)
         requests = [hook.before_run(context) or SessionRunArgs(None) for hook in self._hooks]
-        feeds = dict(feed_dict or {})
+        feeds, merged = dict(feed_dict or {}), RunOptions()
         for request in requests:
+            if twice := feeds.keys() & (request.feed_dict or {}).keys():
+                raise RuntimeError(f"a hook feeds what is fed already: {twice}")
             feeds.update(request.feed_dict or {})
-        result, for_hooks = self._session.run([fetches, [each.fetches for each in requests]], feeds)
+        for each in filter(None, [options, *(request.options for request in requests)]):
+            merged.timeout_in_ms = max(merged.timeout_in_ms, each.timeout_in_ms)
+            merged.trace_level = max(merged.trace_level, each.trace_level)
+        wanted, metadata = [fetches, [x.fetches for x in requests]], run_metadata or RunMetadata()
+        try:
+            result, for_hooks = self._session.run(wanted, feeds, merged, metadata)
+        except errors.OpError:
+            self._coordinator.raise_requested_exception()  # a thread's error has closed the queue
+            raise
         for hook, values in zip(self._hooks, for_hooks, strict=True):
-            hook.after_run(context, SessionRunValues(values))
+            hook.after_run(context, SessionRunValues(values, merged, metadata))
         self._is_done = context.stop_requested
         return result
 
@@ -138,13 +188,32 @@ class MonitoredSession:
         finally:
             self._coordinator.request_stop()
             try:
-                self._coordinator.join(stop_grace_period_secs=self._patience)
+                self._coordinator.join(None, self._patience, ignore_live_threads=True)
             finally:
                 self._session.close()
 
 
-def SingularMonitoredSession(hooks: Any = None, **options: Any) -> MonitoredSession:
-    return MonitoredSession(ChiefSessionCreator(**options), hooks)
+def SingularMonitoredSession(
+    hooks: Any = None,
+    scaffold: Any = None,
+    master: str = "",
+    config: Any = None,
+    checkpoint_dir: Any = None,
+    stop_grace_period_secs: float = 120,
+    checkpoint_filename_with_path: Any = None,
+) -> MonitoredSession:
+    creator = ChiefSessionCreator(
+        scaffold, master, config, checkpoint_dir, checkpoint_filename_with_path
+    )
+    return MonitoredSession(creator, hooks, stop_grace_period_secs)
+
+
+def _period(seconds: Any, steps: Any, default: tuple[Any, Any]) -> tuple[Any, Any]:
+    """The default holds only if neither is given. One that is not positive becomes None."""
+    if seconds is _DEFAULT and steps is _DEFAULT:
+        return default
+    seconds, steps = (x if x is not _DEFAULT and (x or 0) > 0 else None for x in (seconds, steps))
+    return seconds, steps
 
 
 def MonitoredTrainingSession(
@@ -156,40 +225,28 @@ def MonitoredTrainingSession(
     chief_only_hooks: Sequence[Any] | None = None,
     save_checkpoint_secs: Any = _DEFAULT,
     save_summaries_steps: Any = _DEFAULT,
-    save_summaries_secs: Any = None,
+    save_summaries_secs: Any = _DEFAULT,
     config: Any = None,
     stop_grace_period_secs: float = 120,
     log_step_count_steps: int | None = 100,
-    save_checkpoint_steps: Any = None,
+    max_wait_secs: float = 7200,  # for a chief in another process
+    save_checkpoint_steps: Any = _DEFAULT,
     summary_dir: Any = None,
 ) -> MonitoredSession:
     if not is_chief:
         raise NotImplementedError(
             "anygpu runs TensorFlow's scripts in one process, which is the chief"
         )
-    if save_checkpoint_secs is _DEFAULT:
-        save_checkpoint_secs = None if save_checkpoint_steps else 600
-    if save_summaries_steps is _DEFAULT:
-        save_summaries_steps = None if save_summaries_secs else 100
+    saving = _period(save_checkpoint_secs, save_checkpoint_steps, (600, None))
+    summarizing = _period(save_summaries_secs, save_summaries_steps, (None, 100))
     scaffold, own = scaffold or Scaffold(), list(chief_only_hooks or ())
     writer = (summary_dir or checkpoint_dir) and summaries.FileWriter(summary_dir or checkpoint_dir)
-    if writer and log_step_count_steps:
+    if writer and (log_step_count_steps or 0) > 0:
         own.append(StepCounterHook(log_step_count_steps, summary_writer=writer))
-    if writer and (save_summaries_steps or save_summaries_secs):
-        own.append(
-            SummarySaverHook(
-                save_summaries_steps or None, save_summaries_secs or None, None, writer, scaffold
-            )
-        )
-    if checkpoint_dir and (save_checkpoint_secs or save_checkpoint_steps):
-        own.append(
-            CheckpointSaverHook(
-                checkpoint_dir,
-                save_checkpoint_secs or None,
-                save_checkpoint_steps or None,
-                scaffold=scaffold,
-            )
-        )
+    if writer and any(summarizing):
+        own.append(SummarySaverHook(summarizing[1], summarizing[0], None, writer, scaffold))
+    if checkpoint_dir and any(saving):
+        own.append(CheckpointSaverHook(checkpoint_dir, *saving, scaffold=scaffold))
     creator = ChiefSessionCreator(scaffold, master, config, checkpoint_dir)
     session = MonitoredSession(creator, [*own, *(hooks or ())], stop_grace_period_secs)
     if writer:

@@ -2,15 +2,26 @@
 
 import os
 import time
-from pathlib import Path
 from typing import Any
 
-from anygpu._programs import on_host
+from anygpu._printable import printable
 from anygpu.tf1._graph import dtypes, errors
 from anygpu.tf1._graph.building import host_array
 from anygpu.tf1._graph.nodes import Tensor
-from anygpu.tf1._models.variables import global_variables
+from anygpu.tf1._models.variables import Variable, global_variables
+from anygpu.tf1._system import log
 from anygpu.tf1._training import checkpoints
+
+
+def _by_name(var_list: Any) -> dict[str, Variable]:
+    for x in var_list.values() if isinstance(var_list, dict) else var_list:
+        if not isinstance(x, Variable):
+            raise TypeError(f"a Saver takes variables, not {x!r}")
+    return dict(var_list) if isinstance(var_list, dict) else {x.op.name: x for x in var_list}
+
+
+def _real_file(prefix: str) -> str:
+    return os.path.realpath(checkpoints._file_of(prefix))
 
 
 class Saver:
@@ -22,16 +33,19 @@ class Saver:
         max_to_keep: int | None = 5,
         keep_checkpoint_every_n_hours: float = 10000.0,
         name: str | None = None,
+        restore_sequentially: bool = False,
+        *,
         allow_empty: bool = False,
         write_version: object = None,
         pad_step_number: bool = False,
         save_relative_paths: bool = False,
     ) -> None:
-        chosen = global_variables() if var_list is None else var_list
-        self._variables = chosen if isinstance(chosen, dict) else {x.op.name: x for x in chosen}
+        self._variables = _by_name(global_variables() if var_list is None else var_list)
         if not self._variables and not allow_empty:
             raise ValueError("No variables to save; make the Saver after the variables")
         self._reshapes, self._most, self._digits = reshape, max_to_keep, 8 * pad_step_number
+        if (max_to_keep or 0) < 0:
+            raise ValueError(f"max_to_keep is {max_to_keep}; None or 0 keeps all checkpoints")
         self._period = 3600 * keep_checkpoint_every_n_hours
         self._next_kept = time.time() + self._period
         self._saved: dict[str, float] = {}
@@ -41,7 +55,10 @@ class Saver:
         return list(self._saved)
 
     def recover_last_checkpoints(self, checkpoint_paths: Any) -> None:
-        self._saved = dict.fromkeys(filter(checkpoints.checkpoint_exists, checkpoint_paths), 0.0)
+        self._saved = {
+            each: checkpoints._file_of(each).stat().st_mtime
+            for each in filter(checkpoints.checkpoint_exists, checkpoint_paths)
+        }
 
     def save(
         self,
@@ -49,52 +66,83 @@ class Saver:
         save_path: Any,
         global_step: Any = None,
         latest_filename: str | None = None,
+        meta_graph_suffix: str = "meta",
         write_meta_graph: bool = True,
         write_state: bool = True,
-    ) -> str:
-        prefix: str = os.fspath(save_path)
+        strip_default_attrs: bool = False,
+        save_debug_info: bool = False,
+    ) -> str | None:
+        """It saves no graph, so the options for that have nothing to change."""
+        if os.path.split(latest_filename or "")[0]:
+            raise ValueError(f"latest_filename is a name without a folder, not {latest_filename!r}")
+        if not self._variables:
+            return None
+        prefix = os.fsdecode(save_path)
         if global_step is not None:
-            step = sess.run(global_step) if isinstance(global_step, Tensor) else global_step
+            step = sess.run(global_step) if isinstance(global_step, Tensor | str) else global_step
             prefix += "-" + str(int(step)).zfill(self._digits)
         values = sess.run(self._variables)
         checkpoints._write(
             prefix, {k: host_array(values[k], x.dtype) for k, x in self._variables.items()}
         )
-        self._saved.pop(prefix, None)
-        self._saved[prefix] = time.time()
-        old = {
-            each: self._saved.pop(each)
-            for each in list(self._saved)[: -(self._most or len(self._saved))]
-        }
         if write_state:
-            folder = Path(prefix).parent
+            oldest = self._record(prefix)
             checkpoints.update_checkpoint_state(
-                folder, prefix, self.last_checkpoints, latest_filename
+                os.path.split(prefix)[0], prefix, self.last_checkpoints, latest_filename
             )
-        for each, moment in old.items():
-            if moment > self._next_kept:
-                self._next_kept += self._period
-            else:
-                checkpoints.remove_checkpoint(each)
+            if oldest is not None:
+                self._retire(*oldest)
         return prefix
 
     def restore(self, sess: Any, save_path: Any) -> None:
         """It changes no variable unless all of them fit."""
+        if not self._variables:
+            return
         if save_path is None:
             raise ValueError("there is no checkpoint to restore: save_path is None")
-        reader = checkpoints.CheckpointReader(save_path)
-        values = {
-            x: self._fitted(name, reader.get_tensor(name), x) for name, x in self._variables.items()
-        }
+        if not checkpoints.checkpoint_exists(save_path) and not checkpoints._is_tensorflows(
+            save_path
+        ):
+            raise ValueError(
+                f"there is no {printable(checkpoints._file_of(save_path))}; pass what save() or "
+                "tf.train.latest_checkpoint(folder) gives"
+            )
+        log.info("Restoring parameters from %s", printable(save_path))
+        reader, values = checkpoints.CheckpointReader(save_path), {}
+        for name, x in self._variables.items():
+            is_former = name == x.op.name and not reader.has_tensor(name)
+            key = x.former_name if is_former and x.former_name else name
+            values[x] = self._fitted(name, reader.get_tensor(key), x)
         for variable, value in values.items():
-            sess.store(variable, on_host(value))
+            sess.store(variable, value)
+
+    def _record(self, prefix: str) -> tuple[str, float] | None:
+        """Gives the checkpoint that is now one too many, and its time. A save drops at most one."""
+        if not self._most:
+            return None
+        # A script may spell one path in several ways.
+        file = _real_file(prefix)
+        self._saved = {each: at for each, at in self._saved.items() if _real_file(each) != file}
+        self._saved[prefix] = time.time()
+        oldest = next(iter(self._saved))
+        return (oldest, self._saved.pop(oldest)) if len(self._saved) > self._most else None
+
+    def _retire(self, prefix: str, moment: float) -> None:
+        if moment > self._next_kept:
+            self._next_kept += self._period
+            return
+        try:
+            checkpoints.remove_checkpoint(prefix)
+        except OSError as error:
+            log.warning("An old checkpoint stays: %s", error)
 
     def _fitted(self, name: str, value: Any, variable: Tensor) -> Any:
         if self._reshapes and value.size == variable.shape.num_elements():
             value = value.reshape(variable.shape.as_list())
         if not variable.shape.is_compatible_with(value.shape) or value.dtype != variable.dtype.host:
             raise errors.InvalidArgumentError(
-                message=f"the checkpoint's {name} is {dtypes.as_dtype(value.dtype).name} of shape "
-                f"{value.shape}, which does not fit {variable}"
+                message=f"the checkpoint's {printable(name)} is "
+                f"{dtypes.as_dtype(value.dtype).name} of shape {value.shape}, which "
+                f"does not fit {variable}"
             )
         return value

@@ -1,27 +1,36 @@
-"""The global step, learning rates that follow it, and moving averages."""
+"""The global step, and learning rates that follow it."""
 
-import functools
+import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import anygpu as ag
 from anygpu.tf1._graph.building import Function, Name, convert_to_tensor, elementwise
 from anygpu.tf1._graph.graph import Graph, GraphKeys, get_default_graph
-from anygpu.tf1._graph.nodes import Operation, Tensor
-from anygpu.tf1._models import initializers, scopes, variables
-from anygpu.tf1._ops import control_flow, creation, indexing
-from anygpu.tf1._ops.elementwise import cast, minimum, to_float
-from anygpu.tf1._training.optimizers import _beside
+from anygpu.tf1._graph.nodes import Tensor
+from anygpu.tf1._models import initializers, scopes
+from anygpu.tf1._ops import indexing
+from anygpu.tf1._ops.elementwise import cast
 
 
 def get_global_step(graph: Graph | None = None) -> Any:
     graph = graph or get_default_graph()
-    named = graph.get_collection(GraphKeys.GLOBAL_VARIABLES, "global_step:0")
-    return next(iter(graph.get_collection(GraphKeys.GLOBAL_STEP) + named), None)
+    found = graph.get_collection(GraphKeys.GLOBAL_STEP)
+    if len(found) > 1:
+        raise ValueError(f"the graph has several global steps: {found}")
+    try:
+        step = found[0] if found else graph.get_tensor_by_name("global_step:0")
+    except KeyError:
+        return None
+    if not step.dtype.is_integer or not step.shape.is_compatible_with([]):
+        raise TypeError(f"the global step must be an integer scalar, unlike {step}")
+    return step
 
 
 def create_global_step(graph: Graph | None = None) -> Any:
+    if get_global_step(graph) is not None:
+        raise ValueError("the graph has a global step already; use get_or_create_global_step")
     keys = [GraphKeys.GLOBAL_VARIABLES, GraphKeys.GLOBAL_STEP]
     with (graph or get_default_graph()).as_default():
         return scopes.get_variable(
@@ -55,7 +64,7 @@ def _decay(kind: str, factor: Function) -> Function:
         name: Name = None,
     ) -> Tensor:
         def decayed(rate: ag.Array, step: ag.Array, period: ag.Array, decay: ag.Array) -> Any:
-            return rate * factor(step // period if staircase else step / period, decay)
+            return rate * factor(ag.floor(step / period) if staircase else step / period, decay)
 
         return _schedule(kind, decayed, learning_rate, [global_step, decay_steps, decay_rate], name)
 
@@ -99,6 +108,9 @@ def piecewise_constant(
 ) -> Tensor:
     if len(values) != len(boundaries) + 1:
         raise ValueError(f"{len(boundaries)} boundaries need {len(boundaries) + 1} values")
+    known = [each for each in boundaries if not isinstance(each, Tensor)]
+    if any(a > b for a, b in itertools.pairwise(known)):
+        raise ValueError(f"piecewise_constant: the boundaries {known} do not increase")
     step = convert_to_tensor(x)
     passed = sum(
         (cast(step > cast(each, step.dtype), "int32") for each in boundaries), convert_to_tensor(0)
@@ -107,74 +119,3 @@ def piecewise_constant(
 
 
 piecewise_constant_decay = piecewise_constant
-
-
-def assign_moving_average(
-    variable: Any, value: Any, decay: Any, zero_debias: bool = True, name: Name = None
-) -> Tensor:
-    def moved(old: ag.Array, new: ag.Array, kept: ag.Array) -> list[ag.Array]:
-        return [old - (old - new) * (1 - kept)]
-
-    def debiased(
-        _: ag.Array, biased: ag.Array, count: ag.Array, new: ag.Array, kept: ag.Array
-    ) -> list[ag.Array]:
-        biased = moved(biased, new, kept)[0]
-        return [biased / (1 - kept ** (count + 1)), biased, count + 1]
-
-    state = [variable]
-    if zero_debias:
-        state += [
-            _beside(variable, role, functools.partial(creation.zeros, shape, variable.dtype))
-            for role, shape in (("biased", variable.shape), ("local_step", []))
-        ]
-    operands = [convert_to_tensor(value, variable.dtype), cast(decay, variable.dtype)]
-    return variables._update(
-        "AssignMovingAvg", debiased if zero_debias else moved, state, operands, name
-    ).outputs[0]
-
-
-class ExponentialMovingAverage:
-    def __init__(
-        self,
-        decay: Any,
-        num_updates: Any = None,
-        zero_debias: bool = False,
-        name: str = "ExponentialMovingAverage",
-    ) -> None:
-        self._decay, self._count, self._debiases, self.name = decay, num_updates, zero_debias, name
-        self._averages: dict[Tensor, variables.Variable] = {}
-
-    def apply(self, var_list: Iterable[Tensor] | None = None) -> Operation:
-        decay, updates = to_float(self._decay), []
-        if self._count is not None:
-            decay = minimum(decay, (1 + to_float(self._count)) / (10 + to_float(self._count)))
-        for x in variables.trainable_variables() if var_list is None else var_list:
-            is_variable = isinstance(x, variables.Variable)
-            if x not in self._averages:
-                first = x if is_variable else lambda x=x: creation.zeros(x.shape, x.dtype)
-                self._averages[x] = _beside(x, self.name, first)
-                x.graph.add_to_collections(
-                    GraphKeys.MOVING_AVERAGE_VARIABLES if is_variable else (), x
-                )
-            updates.append(
-                assign_moving_average(
-                    self._averages[x], x, decay, self._debiases and not is_variable
-                )
-            )
-        return control_flow.group(updates, name=self.name)
-
-    def average(self, var: Tensor) -> variables.Variable | None:
-        return self._averages.get(var)
-
-    def average_name(self, var: Tensor) -> str:
-        return (
-            self._averages[var].op.name if var in self._averages else f"{var.op.name}/{self.name}"
-        )
-
-    def variables_to_restore(self, moving_avg_variables: Any = None) -> dict[str, Any]:
-        averaged = (
-            moving_avg_variables
-            or variables.trainable_variables() + variables.moving_average_variables()
-        )
-        others = {x.op.name: x for x in variables.global_variables() if x not in averaged}
-        return others | {self.average_name(x): x for x in averaged}

@@ -1,6 +1,7 @@
 """tf.summary."""
 
 import re
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,21 +9,36 @@ import numpy as np
 
 import anygpu as ag
 from anygpu import _events
-from anygpu.tf1._graph import dtypes
+from anygpu._printable import printable
+from anygpu.tf1 import _files
+from anygpu.tf1._graph import dtypes, errors
 from anygpu.tf1._graph.building import (
     Function,
     Name,
     apply,
-    apply_several,
     convert_to_tensor,
     on_the_host,
 )
 from anygpu.tf1._graph.graph import GraphKeys, get_collection, get_default_graph
 from anygpu.tf1._graph.nodes import Tensor
+from anygpu.tf1._messages import Event, HistogramProto, Summary
+
+# TensorFlow's buckets grow by a tenth, from 1e-12 to 1e20 on either side of zero.
+_POSITIVE_LIMITS = np.append(np.cumprod([1e-12, *[1.1] * 773]), sys.float_info.max)
+_BUCKET_LIMITS = np.concatenate([-_POSITIVE_LIMITS[::-1], [0], _POSITIVE_LIMITS])
+
+
+def _cleaned(name: str) -> str:
+    return re.sub(r"[^-/\w.]", "_", name, flags=re.ASCII).lstrip("/")
 
 
 def _summary(
-    kind: str, name: str, encode: Function, inputs: Sequence[Tensor], collections: Any
+    kind: str,
+    name: str,
+    encode: Function,
+    inputs: Sequence[Tensor],
+    collections: Any,
+    family: Name = None,
 ) -> Tensor:
     """`encode` takes the tag and the inputs' values."""
 
@@ -30,38 +46,68 @@ def _summary(
         return [np.array(encode(tag, *values), object)]
 
     graph = inputs[0].graph if inputs else get_default_graph()
-    tag = graph.unique_name(re.sub(r"[^-/\w.]", "_", name).strip("/"))
-    result = on_the_host(kind, encoded, inputs, [(dtypes.string, ())], tag + "/").outputs[0]
+    group = "" if family is None else f"{_cleaned(family)}/"
+    scope = graph.unique_name(group + _cleaned(name).rstrip("/"))
+    tag = group + scope
+    result = on_the_host(kind, encoded, inputs, [(dtypes.string, ())], scope + "/").outputs[0]
     graph.add_to_collections([GraphKeys.SUMMARIES] if collections is None else collections, result)
     return result
 
 
-def scalar(name: str, tensor: Any, collections: Any = None) -> Tensor:
+def scalar(name: str, tensor: Any, collections: Any = None, family: Name = None) -> Tensor:
     def encode(tag: str, value: Any) -> bytes:
+        if np.size(value) != 1:
+            raise errors.InvalidArgumentError(
+                message=f"the summary {tag} takes a scalar, not the shape {value.shape}"
+            )
         return _events.summary(tag, _events.scalar(value))
 
-    return _summary("ScalarSummary", name, encode, [convert_to_tensor(tensor)], collections)
+    return _summary("ScalarSummary", name, encode, [convert_to_tensor(tensor)], collections, family)
 
 
-def histogram(name: str, values: Any, collections: Any = None) -> Tensor:
-    def encode(tag: str, *tally: Any) -> bytes:
-        return _events.summary(tag, _events.histogram(*tally))
+def histogram(name: str, values: Any, collections: Any = None, family: Name = None) -> Tensor:
+    def encode(tag: str, given: Any) -> bytes:
+        x = np.ravel(given).astype(float)
+        if not np.isfinite(x).all():
+            culprit = "Nan" if np.isnan(x).any() else "Infinity"
+            raise errors.InvalidArgumentError(message=f"{culprit} in summary histogram for: {tag}")
+        counts = np.histogram(x, [-np.inf, *_BUCKET_LIMITS])[0]
+        is_kept = (counts > 0) | np.append(counts[1:] > 0, True)  # empty neighbours are merged
+        result = Summary()
+        result.value.add(tag=tag).histo.MergeFrom(
+            HistogramProto(
+                min=x.min(initial=sys.float_info.max),
+                max=x.max(initial=-sys.float_info.max),
+                num=x.size,
+                sum=x.sum(),
+                sum_squares=x @ x,
+                bucket_limit=_BUCKET_LIMITS[is_kept],
+                bucket=counts[is_kept],
+            )
+        )
+        return bytes(result.SerializeToString())
 
-    types, shapes = [dtypes.float32] * 4 + [dtypes.int32], [(), (), (), *[[_events.BUCKETS]] * 2]
-    tally = apply_several("Tally", _events.tally, [values], dtypes_given=types, shapes=shapes)
-    return _summary("HistogramSummary", name, encode, tally, collections)
+    inputs = [convert_to_tensor(values)]
+    return _summary("HistogramSummary", name, encode, inputs, collections, family)
 
 
-def image(name: str, tensor: Any, max_outputs: int = 3, collections: Any = None) -> Tensor:
+def image(
+    name: str, tensor: Any, max_outputs: int = 3, collections: Any = None, family: Name = None
+) -> Tensor:
     def as_bytes(x: ag.Array) -> ag.Array:
-        """Each picture is scaled by itself. If it has negative values, zero is grey."""
+        """Each image is scaled by itself. With negative values zero is grey, and NaN is red."""
+        if x.ndim != 4 or x.shape[3] not in (1, 3, 4):
+            raise ValueError(f"images need four axes and 1, 3 or 4 channels, unlike {x.shape}")
         x = x[:max_outputs]
         if x.dtype == ag.uint8:
             return x
-        x = ag.nan_to_num(ag.astype(x, "float32"), 0, 0, 0)
+        is_finite = ag.all(ag.isfinite(x), 3, keepdims=True)
+        x = ag.where(is_finite, ag.astype(x, "float32"), 0)
         is_signed = ag.any(x < 0, (1, 2, 3), keepdims=True)
-        shares = x / ag.maximum(ag.max(abs(x), (1, 2, 3), keepdims=True), 1e-6)
-        return ag.where(is_signed, shares * 127 + 128, shares * 255)
+        most = ag.max(abs(x), (1, 2, 3), keepdims=True)
+        scale = ag.where(most < 1e-6, 0, ag.where(is_signed, 127.0, 255.0) / most)
+        red = ag.asarray([255, 0, 0, 255][: x.shape[3]], "float32", device=x.device)
+        return ag.where(is_finite, x * scale + ag.where(is_signed, 128.0, 0.0), red)
 
     def encode(tag: str, pictures: Any) -> bytes:
         return b"".join(
@@ -69,18 +115,18 @@ def image(name: str, tensor: Any, max_outputs: int = 3, collections: Any = None)
             for i, each in enumerate(pictures)
         )
 
-    return _summary(
-        "ImageSummary",
-        name,
-        encode,
-        [apply("Pixels", as_bytes, [tensor], dtype="uint8")],
-        collections,
-    )
+    images = convert_to_tensor(tensor)
+    if not images.dtype.is_floating and images.dtype is not dtypes.uint8:
+        raise TypeError(f"summary.image takes floats or uint8, not {images}")
+    if max_outputs < 1:
+        raise ValueError(f"summary.image: max_outputs must be positive, not {max_outputs}")
+    pixels = apply("Pixels", as_bytes, [images], dtype="uint8")
+    return _summary("ImageSummary", name, encode, [pixels], collections, family)
 
 
 def text(name: str, tensor: Any, collections: Any = None) -> Tensor:
     def encode(tag: str, value: Any) -> bytes:
-        return _events.summary(tag, _events.text("text", b"\n\n".join(np.ravel(value))))
+        return _events.summary(tag, _events.text("text", value))
 
     return _summary(
         "TensorSummaryV2", name, encode, [convert_to_tensor(tensor, "string")], collections
@@ -103,6 +149,11 @@ def merge_all(
     return merge(parts, name=name) if parts else None
 
 
+def _escape_tags(summary: Any) -> None:
+    for value in summary.value:
+        value.tag = printable(value.tag)
+
+
 class FileWriter:
     """Each event is in the file when its call returns."""
 
@@ -115,7 +166,8 @@ class FileWriter:
         graph_def: Any = None,
         filename_suffix: str | None = None,
     ) -> None:
-        self._folder, self._file = logdir, _events.EventFile(logdir, filename_suffix or "")
+        with _files._local(logdir or ".") as folder:
+            self._folder, self._file = logdir, _events.EventFile(folder, filename_suffix or "")
         if (given := graph or graph_def) is not None:
             self.add_graph(given)
 
@@ -126,19 +178,25 @@ class FileWriter:
         if not isinstance(summary, bytes) and not hasattr(summary, "SerializeToString"):
             raise TypeError(f"add_summary takes what running a summary gives, not {summary!r}")
         data = summary if isinstance(summary, bytes) else summary.SerializeToString()
-        self._file.write_summary(data, global_step or 0)
+        parsed = Summary.FromString(data)
+        _escape_tags(parsed)
+        self._file.write_summary(parsed.SerializeToString(), global_step or 0)
 
-    def add_graph(self, graph: Any, global_step: Any = None) -> None:
-        definition = graph.as_graph_def() if hasattr(graph, "as_graph_def") else graph
+    def add_graph(self, graph: Any, global_step: Any = None, graph_def: Any = None) -> None:
+        given = graph_def if graph is None else graph
+        definition = given.as_graph_def() if hasattr(given, "as_graph_def") else given
         self._file.write(_events.field(4, definition.SerializeToString()))
 
     def add_event(self, event: Any) -> None:
-        self._file.write(event.SerializeToString())
+        copy = Event.FromString(event.SerializeToString())
+        _escape_tags(copy.summary)
+        self._file.write(copy.SerializeToString())
 
     def add_run_metadata(self, run_metadata: Any, tag: str, global_step: Any = None) -> None:
         """A run records none, so the event has only its tag."""
         self._file.write(
-            _events.field(2, int(global_step or 0)) + _events.field(8, _events.field(1, tag))
+            _events.field(2, int(global_step or 0))
+            + _events.field(8, _events.field(1, printable(tag)))
         )
 
     def flush(self) -> None:

@@ -1,0 +1,64 @@
+"""The datasets that read the records of files."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from anygpu.tf1._graph import dtypes
+from anygpu.tf1._graph.building import convert_to_tensor, either
+from anygpu.tf1._graph.shapes import TensorShape
+from anygpu.tf1._inputs import records, streams
+from anygpu.tf1._inputs.datasets import Dataset, Values
+from anygpu.tf1._inputs.streams import Row
+
+
+def _of_files(filenames: Any, read: records.Records, num_parallel_reads: int | None) -> Dataset:
+    """Files that are read in parallel take turns, a record at a time."""
+
+    def rows(values: Values) -> Iterator[Row]:
+        paths = (path for row in files.start(values) for path in streams.arrays_of(row)[0].flat)
+        return ((record,) for record in streams.interleaved(map(read, paths), cycle_length, 1))
+
+    cycle_length = either(num_parallel_reads, 1)
+    if not isinstance(cycle_length, int) or cycle_length < 1:
+        raise ValueError(f"num_parallel_reads must be a positive integer, not {cycle_length}")
+    files = filenames
+    if not isinstance(files, Dataset):
+        files = Dataset.from_tensors(convert_to_tensor(filenames, dtypes.string))
+    return Dataset(rows, dtypes.string, TensorShape([]), files.needs, files.is_live)
+
+
+def TextLineDataset(
+    filenames: Any,
+    compression_type: Any = None,
+    buffer_size: object = None,
+    num_parallel_reads: int | None = None,
+) -> Dataset:
+    return _of_files(
+        filenames, lambda path: records._lines(path, compression_type), num_parallel_reads
+    )
+
+
+def TFRecordDataset(
+    filenames: Any,
+    compression_type: Any = None,
+    buffer_size: object = None,
+    num_parallel_reads: int | None = None,
+) -> Dataset:
+    return _of_files(
+        filenames,
+        lambda path: records.tf_record_iterator(path, compression_type),
+        num_parallel_reads,
+    )
+
+
+def FixedLengthRecordDataset(
+    filenames: Any,
+    record_bytes: int,
+    header_bytes: int | None = None,
+    footer_bytes: int | None = None,
+    buffer_size: object = None,
+    compression_type: Any = None,
+    num_parallel_reads: int | None = None,
+) -> Dataset:
+    layout = records._FixedLength(record_bytes, header_bytes, footer_bytes, None, compression_type)
+    return _of_files(filenames, layout.whole_records, num_parallel_reads)

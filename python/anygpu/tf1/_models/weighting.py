@@ -1,0 +1,60 @@
+"""How losses and metrics match the shapes of labels, predictions and weights."""
+
+from typing import Any
+
+import anygpu as ag
+from anygpu._programs import Need
+from anygpu.tf1._graph.building import apply, convert_to_tensor
+from anygpu.tf1._graph.nodes import Tensor
+from anygpu.tf1._graph.shapes import TensorShape
+from anygpu.tf1._ops import arranging
+from anygpu.tf1._ops.elementwise import to_float
+
+
+def _by_ranks(kind: str, function: Any, x: Tensor, other: Tensor) -> Tensor:
+    return apply(kind, function, [x, other], shape=None, needs=[Need.DEVICE, Need.SHAPE], moves=1)
+
+
+def squeezed(x: Tensor, other: Tensor, excess: int = 1) -> Tensor:
+    """Without its last axis, which must have size 1, if it has `excess` more axes than `other`."""
+    if x.shape and other.shape:
+        return arranging.squeeze(x, [-1]) if len(x.shape) - len(other.shape) == excess else x
+    if x.shape.rank == 0 or not x.shape[-1].is_compatible_with(1):
+        return x
+    return _by_ranks(
+        "Squeeze", lambda a, b: ag.squeeze(a, -1) if a.ndim - b.ndim == excess else a, x, other
+    )
+
+
+def expanded(weights: Tensor, values: Tensor) -> Tensor:
+    """With a last axis of size 1, if they have axes, but one fewer than the values."""
+    if weights.shape and values.shape:
+        return weights[..., None] if 0 < len(weights.shape) == len(values.shape) - 1 else weights
+    return _by_ranks(
+        "ExpandDims", lambda a, b: a[..., None] if 0 < a.ndim == b.ndim - 1 else a, weights, values
+    )
+
+
+def _check(weights: TensorShape, values: TensorShape) -> None:
+    if weights.rank in (0, None) or not values:
+        return
+    pairs = zip(weights.as_list(), values.as_list(), strict=False)
+    if weights.rank != values.rank or any(a not in (1, b, None) and b for a, b in pairs):
+        raise ValueError(
+            f"weights of shape {weights} do not fit values of shape {values}: they must be a "
+            "scalar, or have as many axes, each of the same size or of size 1"
+        )
+
+
+def broadcast_weights(weights: Any, values: Tensor) -> Tensor:
+    """As float32, in the shape of the values. NumPy's rule would match the wrong axes."""
+
+    def spread(factors: ag.Array, x: ag.Array) -> ag.Array:
+        _check(TensorShape(factors.shape), TensorShape(x.shape))
+        return ag.broadcast_to(factors, x.shape)
+
+    with values.graph.as_default():
+        given = to_float(convert_to_tensor(weights))
+    _check(given.shape, values.shape)
+    needs = [Need.DEVICE, Need.SHAPE]
+    return apply("BroadcastWeights", spread, [given, values], shape=values.shape, needs=needs)
