@@ -61,9 +61,10 @@ def test_what_is_fed_or_sliced_is_copied(tf, session):
         for each in (x, buffer)
     ]
     session.run([queue.enqueue(x), *(each.initializer for each in iterators)], {x: buffer})
+    (v := tf.Variable([0, 0])).load(buffer)
     buffer[:] = 0
-    found = session.run([queue.dequeue(), *(each.get_next() for each in iterators)])
-    assert np.ravel(found).tolist() == [1, 2] * 3
+    found = session.run([v, queue.dequeue(), *(each.get_next() for each in iterators)])
+    assert np.ravel(found).tolist() == [1, 2] * 4
 
 
 def test_an_error_does_not_pass_for_the_end_of_an_epoch(tf, session):

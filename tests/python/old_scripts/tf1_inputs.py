@@ -94,6 +94,10 @@ for _name, _build in {
     "padding to less": lambda tf, data: data.from_generator(
         lambda: [[1, 2]], tf.int32, [None]
     ).padded_batch(1, [1]),
+    "padding to another rank": lambda tf, data: data.from_tensors([1]).padded_batch(1, []),
+    "a captured element": lambda tf, data: data.range(2).flat_map(
+        lambda i: data.range(2).map(lambda j: i * 10 + j)
+    ),
     "lines": lambda tf, _: tf.data.TextLineDataset(
         written("a", b"\xef\xbb\xbfa\r\nb\rc\r\r\n\n\xe9")
     ),
@@ -217,6 +221,11 @@ def a_closed_queue_keeps_what_is_too_few(tf, session):
 
 
 @case
+def an_empty_batch_of_a_queue(tf, session):
+    return session.run(tf.FIFOQueue(5, tf.int32, [2]).dequeue_many(0))
+
+
+@case
 def a_queue_checks_shapes(tf, session):
     x = tf.placeholder(tf.int32)
     session.run(tf.FIFOQueue(5, tf.int32, [2]).enqueue(x), {x: [1]})
@@ -315,6 +324,7 @@ for _name, _build in {
     ],
     "JPEG in CMYK": lambda tf: [jpeg(tf, "cmyk.jpg")],
     "JPEG at half its size": lambda tf: [jpeg(tf, "colour.jpg", 3, 2)],
+    "JPEG without smoothing": lambda tf: [tf.image.decode_jpeg(image("colour.jpg"), 3, 1, False)],
     "JPEG with 4 channels": lambda tf: [jpeg(tf, "colour.jpg", 4)],
     "JPEG that is cut off": lambda tf: [tf.image.decode_jpeg(image("colour.jpg")[:-30])],
     "BMP": lambda tf: [tf.image.decode_bmp(image(name)) for name in ("colour.bmp", "alpha.bmp")],

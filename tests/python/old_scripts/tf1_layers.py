@@ -118,6 +118,15 @@ model(
     ],
 )
 model(
+    "volumes",
+    (2, 3, 2, 3, 2),
+    lambda tf, x, _: [
+        tf.layers.max_pooling3d(tf.layers.conv3d(x, 2, (2, 1, 2), padding="same"), 2, 1),
+        tf.layers.average_pooling3d(tf.layers.conv3d_transpose(x, 1, 2, (1, 2, 1)), 2, 2, "same"),
+        tf.layers.batch_normalization(x, training=True),
+    ],
+)
+model(
     "contrib in TensorFlow's order",
     IMAGES,
     lambda tf, x, _: [
@@ -279,6 +288,16 @@ for _name, _build in {
     "flatten": lambda tf, _: [
         tf.layers.flatten(numbers(2, 2, 3), None, "channels_first"),
         tf.layers.flatten(W),
+    ],
+    "channels first": lambda tf, _: [
+        layer(tf.ones([1, 2, 5, 4]), 3, 2, 2, data_format="channels_first").shape.as_list()
+        for layer in (tf.layers.conv2d, tf.layers.conv2d_transpose, tf.layers.separable_conv2d)
+    ],
+    "initializers of other types": lambda tf, _: [
+        tf.get_variable("a", [2], initializer=tf.constant_initializer(np.float64([1.5, 2]))),
+        tf.get_variable("b", [2], tf.bool),
+        tf.get_variable("c", [1], initializer=lambda shape, dtype, partition_info: tf.ones(shape)),
+        tf.get_variable("d", initializer=np.int64([3])),
     ],
     "unknown data_format": lambda tf, _: tf.layers.conv2d(tf.ones(IMAGES), 1, 1, 1, "same", "NCHW"),
     "convolution of the wrong rank": lambda tf, _: tf.layers.conv2d(tf.ones(STEPS), 1, 1),

@@ -326,6 +326,9 @@ class Dataset:
             [None if n == -1 else n for n in (x.as_list() if isinstance(x, TensorShape) else x)]
             for x in iterators.parts_of(padded_shapes, structure)
         ]
+        for shape, padded in zip(ag.tree.leaves(self.output_shapes), extents, strict=True):
+            if shape.rank not in (None, len(padded)):
+                raise ValueError(f"padded_batch cannot pad the shape {shape} to {padded}")
         given = (
             [None] * len(kinds)
             if padding_values is None

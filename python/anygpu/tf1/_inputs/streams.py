@@ -58,7 +58,7 @@ def padded(values: Sequence[Any], least: Any = None, filler: Any = None) -> Any:
     extents = np.max([x.shape for x in arrays], 0).astype(int).tolist()
     extents = [
         own if fixed in (None, -1) else fixed
-        for own, fixed in zip(extents, least or extents, strict=True)
+        for own, fixed in zip(extents, extents if least is None else least, strict=True)
     ]
     for x in arrays:
         if any(own > most for own, most in zip(x.shape, extents, strict=True)):

@@ -74,8 +74,10 @@ class Layer:
 
     @property
     def trainable_variables(self) -> list[Any]:
-        trainable = set(get_default_graph().get_collection(GraphKeys.TRAINABLE_VARIABLES))
-        return [x for x in self._all_variables() if self.trainable and x in trainable]
+        key = GraphKeys.TRAINABLE_VARIABLES
+        return [
+            x for x in self._all_variables() if self.trainable and x in x.graph.get_collection(key)
+        ]
 
     @property
     def non_trainable_variables(self) -> list[Any]:

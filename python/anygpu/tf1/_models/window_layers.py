@@ -84,7 +84,7 @@ class _Convolution(_BiasedLayer):
         bias = _Weight(bias_initializer, bias_regularizer, bias_constraint)
         options.update(activity_regularizer=activity_regularizer, trainable=trainable, name=name)
         super().__init__(activation, use_bias, bias, **options)
-        self.filters = filters
+        self.filters = int(filters)
         self._window = _Window(self.rank, kernel_size, strides, padding, data_format, dilation_rate)
         self._kernel = _Weight(kernel_initializer, kernel_regularizer, kernel_constraint)
 

@@ -14,10 +14,11 @@ from anygpu.tf1._training import checkpoints
 
 
 def _by_name(var_list: Any) -> dict[str, Variable]:
-    for x in var_list.values() if isinstance(var_list, dict) else var_list:
+    chosen = list(var_list.values() if isinstance(var_list, dict) else var_list)
+    for x in chosen:
         if not isinstance(x, Variable):
             raise TypeError(f"a Saver takes variables, not {x!r}")
-    return dict(var_list) if isinstance(var_list, dict) else {x.op.name: x for x in var_list}
+    return dict(var_list) if isinstance(var_list, dict) else {x.op.name: x for x in chosen}
 
 
 def _real_file(prefix: str) -> str:
