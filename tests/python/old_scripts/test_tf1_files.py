@@ -145,6 +145,18 @@ def test_an_average_that_format_1_stored_without_its_scope(tf, session):
     assert (average.average_name(v), session.run(average.average(v))) == ("s/s/v/a", 2)
 
 
+def test_averages_of_tensors_that_format_1_named_otherwise(tf, session):
+    x, average = tf.ones([2]), tf.train.ExponentialMovingAverage(0.5, name="a")
+    followed = [*tf.nn.moments(x, [0]), tf.losses.huber_loss(x, x)]
+    average.apply(followed)
+    stored = dict(
+        zip(["moments/a", "moments/a_1", "weighted_loss/a"], np.float32([1, 2, 3]), strict=True)
+    )
+    np.savez("old", __anygpu_format__=1, **stored)
+    tf.train.Saver().restore(session, "old")
+    assert session.run([average.average(each) for each in followed]) == [1, 2, 3]
+
+
 def test_gfile_destroys_nothing_by_mistake(tf, session):
     Path("a").write_text("kept")
     tf.gfile.Copy("a", "a", overwrite=True)

@@ -123,7 +123,7 @@ scatter_sub = _scatter("ScatterSub", lambda x, rows, values: x.add_at(rows, -val
 
 class Variable(State):
     initializer: Operation
-    # Checkpoints of format 1 may hold a moving average without the scope in which it was made.
+    # Of a moving average; see _training/former_names.py.
     former_name: str | None = None
 
     def __init__(

@@ -10,7 +10,7 @@ from anygpu.tf1._graph.building import host_array
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._models.variables import Variable, global_variables
 from anygpu.tf1._system import log
-from anygpu.tf1._training import checkpoints
+from anygpu.tf1._training import checkpoints, former_names
 
 
 def _by_name(var_list: Any) -> dict[str, Variable]:
@@ -109,11 +109,12 @@ class Saver:
                 "tf.train.latest_checkpoint(folder) gives"
             )
         log.info("Restoring parameters from %s", printable(save_path))
-        reader, values = checkpoints.CheckpointReader(save_path), {}
-        for name, x in self._variables.items():
-            is_former = name == x.op.name and not reader.has_tensor(name)
-            key = x.former_name if is_former and x.former_name else name
-            values[x] = self._fitted(name, reader.get_tensor(key), x)
+        reader = checkpoints.CheckpointReader(save_path)
+        keys = former_names.stored_names(self._variables, reader.get_variable_to_shape_map())
+        values = {
+            x: self._fitted(name, reader.get_tensor(keys[name]), x)
+            for name, x in self._variables.items()
+        }
         for variable, value in values.items():
             sess.store(variable, value)
 

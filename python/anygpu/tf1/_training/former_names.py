@@ -1,0 +1,35 @@
+"""Finds moving averages in the first checkpoints of format 1, which name them otherwise.
+
+An average is named after the tensor that it follows. Those files leave out the scope in which it
+was made, and have other names for the tensors of moments, losses and regularizers.
+"""
+
+import re
+from collections.abc import Collection
+
+from anygpu.tf1._models.variables import Variable
+
+_OF_A_RENAMED_TENSOR = re.compile(
+    r"(.*/)?(moments|weighted_loss|mul)(_\d+)?/[^/]+(/biased|/local_step)?"
+)
+
+
+def _role(name: str) -> tuple[bool, bool]:
+    return name.endswith("/biased"), name.endswith("/local_step")
+
+
+def stored_names(variables: dict[str, Variable], stored: Collection[str]) -> dict[str, str]:
+    """For each name, the one to look for. `stored` is in the order in which it was saved."""
+    names = {name: name for name in variables}
+    missing = []
+    for name, x in variables.items():
+        if name not in stored and name == x.op.name and x.former_name:
+            if x.former_name in stored:
+                names[name] = x.former_name
+            else:
+                missing.append(name)
+    taken = set(names.values())
+    spare = [key for key in stored if key not in taken and _OF_A_RENAMED_TENSOR.fullmatch(key)]
+    if len(spare) == len(missing):
+        names.update(zip(sorted(missing, key=_role), sorted(spare, key=_role), strict=True))
+    return names
