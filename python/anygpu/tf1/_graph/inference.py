@@ -28,6 +28,7 @@ class Guess(NamedTuple):
 
 
 FIRST, SECOND, THIRD = Guess(64, 0), Guess(96, 1), Guess(64, 2)
+_LARGEST_EXAMPLE = 1 << 16
 _MAY_AGREE_BY_CHANCE = {
     *("Sub", "Div", "RealDiv", "FloorDiv", "FloorMod", "Floor", "Ceil", "Round", "Sign"),
     *("Minimum", "Maximum", "Min", "Max"),
@@ -195,7 +196,10 @@ def note_examples(op: Operation) -> None:
         ]
         for i, need in enumerate(kernel.needs):
             arguments[i] = on_device(arguments[i]) if need is Need.DEVICE else arguments[i]
-        return [on_host(result) for result in kernel.function(*arguments)]
+        found = kernel.function(*arguments)
+        if any(each.size > _LARGEST_EXAMPLE for each in found):
+            raise MemoryError("too large to be a shape")
+        return [on_host(each) for each in found]
 
     if not may_guess:
         return

@@ -327,7 +327,7 @@ def weighted_cross_entropy_with_logits(
 def in_top_k(predictions: Any, targets: Any, k: Any, name: Name = None) -> Tensor:
     """As in TensorFlow, a target that is no class is a miss."""
 
-    def is_among(scores: ag.Array, classes: ag.Array, count: ag.Array) -> ag.Array:
+    def is_among(scores: ag.Array, classes: ag.Array, count: ag.Array) -> Any:
         if scores.ndim != 2 or classes.shape != scores.shape[:1]:
             raise ValueError(f"in_top_k: {scores.shape} needs a target for each row of a matrix")
         nearest = ag.clip(classes, 0, scores.shape[1] - 1)
