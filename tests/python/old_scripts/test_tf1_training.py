@@ -28,7 +28,6 @@ def test_a_clipped_sparse_step_is_one_plan_for_any_ids(tf, traces):
     np.testing.assert_allclose(session.run(table)[:, 0], [0.5, 1, 1 - 0.125**0.5, 1, 1], 1e-6)
 
 
-@pytest.mark.sampled
 def test_a_lookup_in_a_loop_has_one_dropout_mask_for_both_passes(tf):
     table = tf.ones([4, 50])
     rows = tf.map_fn(lambda i: tf.nn.dropout(tf.gather(table, i), 0.5), tf.range(1, 4))
@@ -56,7 +55,6 @@ def test_a_bad_id_is_named_and_the_session_goes_on(tf):
     assert session.run(table).ravel().tolist() == [1, 1, 1, 1, 0.5]
 
 
-@pytest.mark.sampled
 def test_unique_candidates_come_as_often_as_their_counts_expect(tf):
     labels = np.arange(8)[None]
     draws, counts = tf.Session().run(

@@ -47,6 +47,13 @@ def _plain(value: Any) -> Any:
     return value
 
 
+def snapshot(settings: Any) -> Any:
+    """A copy as Python's values, since a script may change its lists before the kernel runs."""
+    if isinstance(settings, list | tuple):
+        return [snapshot(each) for each in settings]
+    return settings.tolist() if hasattr(settings, "tolist") else _plain(settings)
+
+
 def host_array(value: Any, dtype: DType | None = None) -> Any:
     """Python's numbers are float32 or int32 by default. Strings are objects of bytes."""
     if value is None:
@@ -199,7 +206,7 @@ def apply_several(
         places = [i for i, each in enumerate(settings) if first_tensor(each) is not None]
         inputs += [convert_to_tensor(settings[i]) for i in places]
     count = len(operands)
-    fixed = [each.tolist() if hasattr(each, "tolist") else _plain(each) for each in settings]
+    fixed = snapshot(settings)
     engine_types = ["int32" if each is dtypes.string else each.name for each in dtypes_given]
 
     def run(*arguments: Any) -> list[Any]:
@@ -224,7 +231,7 @@ def apply_several(
         on_strings = _on_strings(run, moves, kernel.needs)
         kernel = Kernel(on_strings, [Need.HOST] * len(inputs), is_compiled=False)
     types = list(zip(dtypes_given, shapes, strict=True))
-    return add_operation(kind, kernel, inputs, types, name).outputs
+    return list(add_operation(kind, kernel, inputs, types, name).outputs)
 
 
 def apply(

@@ -148,9 +148,11 @@ class TensorShape:
         return self.extents is not None
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, TensorShape | list | tuple) and (
-            self.extents == TensorShape(other).extents
-        )
+        """As in TensorFlow, two unknown dimensions do not count as equal."""
+        if not isinstance(other, TensorShape | list | tuple):
+            return False
+        is_certain = self is other or None not in (self.extents or ())
+        return is_certain and self.extents == TensorShape(other).extents
 
     def __hash__(self) -> int:
         return hash(self.extents)

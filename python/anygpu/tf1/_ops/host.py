@@ -53,7 +53,7 @@ def py_func(
     op = on_the_host(
         "PyFunc", call, inputs, [(kind, None) for kind in kinds], name, has_effect=True
     )
-    return (op.outputs if is_several else op.outputs[0]) if kinds else op
+    return (list(op.outputs) if is_several else op.outputs[0]) if kinds else op
 
 
 def _shown(values: Sequence[Any], most: int | None) -> str:

@@ -21,6 +21,7 @@ from anygpu.tf1._graph.building import (
     either,
     one_of,
     require_rank,
+    snapshot,
     typed,
 )
 from anygpu.tf1._graph.nodes import Tensor
@@ -185,7 +186,8 @@ def norm(
     keep_dims: bool | None = None,
 ) -> Tensor:
     keeps = bool(one_of(keepdims=keepdims, keep_dims=keep_dims))
-    is_of_matrices = isinstance(axis, tuple | list) and len(axis) == 2
+    axis = snapshot(axis)
+    is_of_matrices = isinstance(axis, list) and len(axis) == 2
     if is_of_matrices and ord not in ("euclidean", "fro", 1, 2, ag.inf):
         raise ValueError(f'norm: for matrices ord is "fro", 1, 2 or inf, not {ord!r}')
     if not is_of_matrices and ord != "euclidean" and (isinstance(ord, str) or not ord > 0):

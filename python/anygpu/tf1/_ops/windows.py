@@ -17,13 +17,14 @@ from anygpu.tf1._graph.building import (
     convert_to_tensor,
     one_of,
     require_rank,
+    snapshot,
     typed,
 )
 from anygpu.tf1._graph.nodes import Tensor
 
 
 def _channel_axis(data_format: str | None) -> int:
-    if data_format is not None and not re.fullmatch(r"N(C[DHW]*|[DHW]*C)?", data_format):
+    if data_format is not None and not re.fullmatch(r"NC[DHW]*|N[DHW]*C", data_format):
         raise ValueError(f'data_format is "NHWC", "NCHW" or their like, not {data_format!r}')
     return 1 if (data_format or "").startswith("NC") else -1
 
@@ -80,7 +81,7 @@ def _convolve(
     rank: int | None = None,
     is_depthwise: bool = False,
 ) -> Tensor:
-    layout = _Layout(data_format)
+    layout, (strides, padding, dilations) = _Layout(data_format), snapshot(sliding)
 
     def convolve(x: ag.Array, kernel: ag.Array) -> ag.Array:
         if kernel.shape[-2] != x.shape[-1]:
@@ -90,7 +91,7 @@ def _convolve(
         if is_depthwise:
             kernel = kernel.reshape(*kernel.shape[:-2], 1, -1)
         groups = x.shape[-1] if is_depthwise else 1
-        return ag.nn.conv(x, kernel, *layout.sliding(*sliding, x), groups=groups)
+        return ag.nn.conv(x, kernel, *layout.sliding(strides, padding, dilations, x), groups=groups)
 
     pair = [typed("A convolution", x, Takes.FLOATS) for x in alike("Conv", [input, filters])]
     kind = "DepthwiseConv2dNative" if is_depthwise else f"Conv{(pair[1].shape.rank or 4) - 2}D"
@@ -207,20 +208,22 @@ def conv2d_transpose(
     dilations: Any = None,
 ) -> Tensor:
     layout = _Layout(data_format)
+    strides, padding, dilations = snapshot([strides, padding, dilations])
 
     def spread(x: ag.Array, kernel: ag.Array, sizes: Any) -> ag.Array:
         def convolve(images: ag.Array) -> ag.Array:
             return ag.nn.conv(images, kernel, *layout.sliding(strides, padding, dilations, x))
 
-        space = sizes
-        if len(sizes) == x.ndim:
-            if sizes[0] not in (len(x), -1) or sizes[layout.axis] != kernel.shape[-2]:
-                raise ValueError(
-                    f"the output_shape {sizes} must have the input's batch of {len(x)} and the "
-                    f"filter's {kernel.shape[-2]} channels"
-                )
-            space = layout.without_batch_and_channels(sizes)
-        shape = len(x), *space, kernel.shape[-2]
+        if (
+            len(sizes) != x.ndim
+            or sizes[0] not in (len(x), -1)
+            or sizes[layout.axis] != kernel.shape[-2]
+        ):
+            raise ValueError(
+                f"the output_shape {sizes} must have {x.ndim} sizes, with the input's batch of "
+                f"{len(x)} and the filter's {kernel.shape[-2]} channels"
+            )
+        shape = len(x), *layout.without_batch_and_channels(sizes), kernel.shape[-2]
         result, adjoint = ag.vjp(convolve, ag.zeros(shape, x.dtype, x.device))
         if result.shape != x.shape:
             raise ValueError(f"an output_shape of {sizes} needs an input of {result.shape}")
@@ -253,7 +256,7 @@ def _pool(
     name: Name,
     rank: int | None,
 ) -> Tensor:
-    layout, (strides, padding, dilations) = _Layout(data_format), sliding
+    layout, (strides, padding, dilations) = _Layout(data_format), snapshot(sliding)
     function = private.max_pool if kind == "MaxPool" else private.avg_pool
 
     def pooled(x: ag.Array, sizes: Any, steps: Any) -> Any:

@@ -291,13 +291,15 @@ class AdamOptimizer(Optimizer):
         return sorted(self._powers + super().variables(), key=lambda each: each.name)
 
     def _derive(self, settings: list[Any]) -> tuple[list[Any], list[Any]]:
-        rate, *betas = map(elementwise.to_float, settings[:3])
+        rate = elementwise.to_float(settings[0])
         if not self._powers or self._powers[0].graph is not rate.graph:
             with rate.graph.scoped(name=""):
                 self._powers = [Variable(settings[i], False, name=f"beta{i}_power") for i in (1, 2)]
-        corrected = rate * elementwise.sqrt(1 - self._powers[1]) / (1 - self._powers[0])
+        first, second = map(elementwise.to_float, self._powers)
+        corrected = rate * elementwise.sqrt(1 - second) / (1 - first)
         updates = [
-            assign(power, power * beta) for power, beta in zip(self._powers, betas, strict=True)
+            assign(power, power * beta)
+            for power, beta in zip(self._powers, settings[1:3], strict=True)
         ]
         return [corrected, *settings[1:]], updates
 
