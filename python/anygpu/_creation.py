@@ -81,6 +81,21 @@ def array(obj: Any, /, dtype: DTypeLike | None = None, *, device: Where = None) 
     return asarray(obj, dtype, device=device, copy=True)
 
 
+def as_operand(obj: Any, device: Device | None, is_wide: bool) -> Array:
+    """A list's floats keep their digits beside an array that makes the result float64 anyway."""
+    if (
+        is_wide
+        and device
+        and device.has_float64
+        and isinstance(obj, list | tuple)
+        and not _holds_arrays(obj)
+    ):
+        import numpy
+
+        obj = numpy.asarray(obj)
+    return asarray(obj, device=device)
+
+
 def as_index(key: Any, device: Device) -> Array | int:
     """For a part of an index that is neither an int, a slice nor an Array."""
     import numpy

@@ -17,6 +17,7 @@ class Structure:
     keys: tuple[Any, ...] = ()
     children: tuple["Structure", ...] = ()
     make: Callable[[Any], Any] = dataclasses.field(default=tuple, compare=False)
+    orders: tuple[Any, ...] = dataclasses.field(default=(), compare=False)  # of the dicts within it
 
     def filled(self, leaves: Iterable[Any]) -> Any:
         return self._take(iter(leaves))
@@ -79,7 +80,11 @@ def _collect(tree: Any, found: list[Any]) -> Structure:
     else:
         found.append(tree)
         return LEAF
-    return Structure(kind, keys, tuple([_collect(item, found) for item in items]), make)
+    children = tuple([_collect(item, found) for item in items])
+    orders = [child.orders for child in children if child.orders]
+    return Structure(
+        kind, keys, children, make, (*orders, *(tree if isinstance(tree, dict) else ()))
+    )
 
 
 def flatten(tree: Any) -> tuple[list[Any], Structure]:

@@ -131,7 +131,13 @@ void bind_operators(Class& type) {
 
 void bind_numbers(Class& type) {
   type.def("item", item, nb::sig("def item(self) -> typing.Any"))
-      .def("__float__", [](Self self) { return nb::float_(item(self)); })
+      .def("__float__",
+           [](Self self) {
+             if (is_differentiated(self.array)) {
+               package_item("_implicit_floats", "refuse_implicit_float")(self.array);
+             }
+             return nb::float_(item(self));
+           })
       .def("__int__", [](Self self) { return nb::int_(item(self)); })
       .def("__complex__", [](Self self) { return nb::builtins()["complex"](item(self)); })
       .def("__bool__",

@@ -46,9 +46,9 @@ Array to_array(nb::handle object, const Array* beside) {
   if (PyBool_Check(object.ptr())) return object.is(Py_True);
   if (PyLong_Check(object.ptr())) return integer_number(object);
   const nb::object device = beside != nullptr ? to_python(beside->device()) : nb::none();
-  return to_array(
-      package_item("_creation", "asarray")(object, nb::none(), nb::arg("device") = device),
-      nullptr);
+  const bool is_wide =
+      beside != nullptr && promote_types(beside->dtype(), DType::float32) == DType::float64;
+  return to_array(package_item("_creation", "as_operand")(object, device, is_wide), nullptr);
 }
 
 template <>

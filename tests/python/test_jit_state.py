@@ -102,6 +102,12 @@ def test_replacing_an_array_outside_is_refused_and_loses_nothing():
     assert layer.w.tolist() == [1]
 
 
+def test_the_order_of_a_dict_counts():
+    joined = ag.jit(lambda parts: ag.stack(list(parts.values())))
+    assert joined({"a": 1.0, "b": 2.0}).tolist() == [1, 2]
+    assert joined({"b": 2.0, "a": 1.0}).tolist() == [2, 1]
+
+
 def increase(a, b):
     a += 1
     b *= 10

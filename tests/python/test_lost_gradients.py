@@ -1,12 +1,24 @@
 """An array that is being differentiated gets its gradient, or there is an error."""
 
 import collections
+import math
+from concurrent.futures import ThreadPoolExecutor
 
 import anygpu as ag
 import numpy as np
 import pytest
 
+
+def stored(x):
+    host = np.zeros(2)
+    host[0] = x[0]
+    return host
+
+
 LOSSY = {
+    "math": lambda x: math.exp(x[0]),
+    "scalar": lambda x: np.float64(x[0]),
+    "element": stored,
     "ufunc": np.exp,
     "asarray": np.asarray,
     "list": lambda x: np.array([1.0, x[0]]),
@@ -25,8 +37,9 @@ LOSSY = {
 @pytest.mark.parametrize("name", LOSSY)
 def test_taking_the_value_implicitly_is_refused(name):
     LOSSY[name](ag.ones(2))
-    with pytest.raises(TypeError, match="lose the gradient"):
+    with pytest.raises((TypeError, ValueError)) as error:
         ag.grad(lambda x: (x * LOSSY[name](x)).sum())(ag.ones(2))
+    assert "lose the gradient" in str(error.value.__cause__ or error.value)
 
 
 def test_an_outer_gradient_counts_too():
@@ -39,12 +52,30 @@ def test_what_has_no_gradient_or_is_read_on_purpose_is_allowed(capsys):
 
     def loss(x):
         print(x)
-        constants = [x.numpy(), x.tolist(), x[0].item(), float(x[0]), np.asarray(outside * 1)]
+        constants = [
+            x.numpy(),
+            x.tolist(),
+            x[0].item(),
+            math.fabs(float(x[0])),
+            np.asarray(outside * 1),
+        ]
         constants += [np.asarray(each) for each in (ag.stop_gradient(x), x > 0, ag.floor(x))]
         return sum((x * each).sum() for each in constants)
 
     assert ag.grad(loss)(ag.ones(2)).tolist() == [8, 8]
     assert capsys.readouterr().out == "[1. 1.]\n"
+
+
+def test_work_on_another_thread_keeps_its_gradient():
+    def long_chain(x):
+        for _ in range(100):
+            x = x + x.item() * 0
+        return ag.jit(ag.square)(x)
+
+    with ThreadPoolExecutor(1) as pool:
+        assert ag.grad(lambda x: pool.submit(long_chain, x).result())(3.0) == 6
+        with pytest.raises(TypeError, match="lose the gradient"):
+            ag.grad(lambda x: x * pool.submit(np.exp, x).result())(3.0)
 
 
 def test_an_array_anywhere_in_a_list():

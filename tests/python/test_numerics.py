@@ -35,6 +35,8 @@ def test_variance_with_a_large_mean(mean):
         lambda xp, t: t - 1.7e9,
         lambda xp, t: -1700000000.5 + t,
         lambda xp, t: t % 7.0,
+        lambda xp, t: t - [1700000001.0],
+        lambda xp, t: t - xp.linspace(1700000001, 1700000003, 3, dtype="int64"),
         lambda xp, t: t - t.mean(),
         lambda xp, t: t - xp.median(t),
         lambda xp, t: t.std(),
@@ -46,6 +48,12 @@ def test_variance_with_a_large_mean(mean):
 def test_wide_integers_keep_their_digits(function, dtype):
     host = STAMPS.astype(dtype)
     np.testing.assert_allclose(function(ag, ag.asarray(host)).numpy() * 1, function(np, host), 1e-6)
+
+
+def test_signed_and_unsigned_integers_compare_exactly():
+    signed, unsigned = ag.asarray([2**53, -1, -1]), ag.asarray([2**53 + 1, 0, 2**64 - 1], "uint64")
+    assert ag.all(signed < unsigned)
+    assert not ag.any((unsigned <= signed) | (unsigned == signed))
 
 
 def test_a_large_float_keeps_its_digits_in_jit():

@@ -152,7 +152,7 @@ def jit(
             kwargs = {key: Static(each) if key in static else each for key, each in kwargs.items()}
         arrays, frame = take_arrays((args, kwargs))
         types = [(getattr(x, "shape", None), getattr(x, "dtype", None)) for x in arrays]
-        signature = frame, tuple(map(type, frame.leaves)), tuple(types)
+        signature = frame, frame.structure.orders, tuple(map(type, frame.leaves)), tuple(types)
         try:
             entry = known.get(signature)
         except TypeError as error:

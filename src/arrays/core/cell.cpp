@@ -2,14 +2,13 @@
 
 #include "anygpu/array.h"
 #include "arrays/core/lock.h"
-#include "arrays/core/trace.h"
 #include "support/error.h"
 
 namespace ag {
 
-Cell::Cell(Runner* runner, const Value& value, int depth)
+Cell::Cell(Runner* runner, const Value& value, int depth, const Trace::Lifetime& trace)
     : runner_(runner), scope_(Trace::scope()) {
-  hold(value, depth);
+  hold(value, depth, trace);
 }
 
 Cell::~Cell() {
@@ -19,22 +18,14 @@ Cell::~Cell() {
   let_go();
 }
 
-bool Cell::is_traced() const {
-  return was_traced_ && Trace::is_active();
-}
-
-bool Cell::has_left_its_trace() const {
-  return was_traced_ && !Trace::is_active();
-}
-
-void Cell::assign(const Value& value, int depth) {
+void Cell::assign(const Value& value, int depth, const Trace::Lifetime& trace) {
   if (Trace::scope() != 0 && Trace::scope() != scope_) {
     anygpu::fail<TypeError>(
         "a function that jit, scan, cond or while_loop traces cannot change an array from outside, "
         "since it is called only once. Return the new value instead");
   }
   stop_following();
-  replace(value, depth);
+  replace(value, depth, trace);
 }
 
 void Cell::follow(const std::shared_ptr<Cell>& follower, std::shared_ptr<Cell> source,
@@ -43,14 +34,14 @@ void Cell::follow(const std::shared_ptr<Cell>& follower, std::shared_ptr<Cell> s
   follower->source_ = std::move(source);
 }
 
-void Cell::replace(const Value& value, int depth) {
+void Cell::replace(const Value& value, int depth, const Trace::Lifetime& trace) {
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it may be part of the old one
   const Value kept = value;
   let_go();
-  hold(kept, depth);
+  hold(kept, depth, trace);
   ++version_;
   for (const auto& [follower, derivation] : followers_)
-    follower->replace(derivation(kept), depth + 1);
+    follower->replace(derivation(kept), depth + 1, trace);
 }
 
 void Cell::stop_following() {
@@ -64,11 +55,12 @@ void Cell::adopt(const Value& stored) {
   was_traced_ = false;
 }
 
-void Cell::hold(const Value& value, int depth) {
+void Cell::hold(const Value& value, int depth, const Trace::Lifetime& trace) {
   namespace op = anygpu::op;
   value_ = value;
   depth_ = depth;
-  was_traced_ = Trace::is_active();
+  trace_ = trace;
+  was_traced_ = is_traced();
   // The last three cost less to compute again than to store.
   is_pending_ = !was_traced_ && !value.is<op::Input, op::Fill, op::Iota, op::Broadcast>();
   if (is_pending_) runner_->add_pending(value_);

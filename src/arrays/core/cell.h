@@ -1,6 +1,7 @@
 #pragma once
 
 #include "arrays/core/runner.h"
+#include "arrays/core/trace.h"
 
 namespace ag {
 
@@ -8,8 +9,9 @@ namespace ag {
 // needs the Lock.
 class Cell {
  public:
-  // Without a runner it is a plain number.
-  Cell(Runner* runner, const Value& value, int depth);
+  // Without a runner it is a plain number. `trace` is the one that needs the value's graph, if any.
+  Cell(Runner* runner, const Value& value, int depth,
+       const Trace::Lifetime& trace = Trace::lifetime());
   Cell(const Cell&) = delete;
   Cell& operator=(const Cell&) = delete;
   ~Cell();
@@ -27,13 +29,14 @@ class Cell {
   int depth() const { return value_.is<anygpu::op::Input>() ? 0 : depth_; }
 
   // Whether a gradient or a compiled function may still need its graph.
-  bool is_traced() const;
+  bool is_traced() const { return !trace_.expired(); }
+  const Trace::Lifetime& trace() const { return trace_; }
 
   // Whether it was made in a trace that has ended. Its node must not settle, as vjp may need it
   // yet.
-  bool has_left_its_trace() const;
+  bool has_left_its_trace() const { return was_traced_ && !is_traced(); }
 
-  void assign(const Value& value, int depth);
+  void assign(const Value& value, int depth, const Trace::Lifetime& trace);
 
   // From now on `follower` is computed anew from each value that this cell is assigned, until it is
   // assigned to itself. That makes it a view where a View cannot describe it.
@@ -45,9 +48,9 @@ class Cell {
   void adopt(const Value& stored);
 
  private:
-  void replace(const Value& value, int depth);
+  void replace(const Value& value, int depth, const Trace::Lifetime& trace);
   void stop_following();
-  void hold(const Value& value, int depth);
+  void hold(const Value& value, int depth, const Trace::Lifetime& trace);
   void let_go();
 
   Runner* runner_;
@@ -57,6 +60,7 @@ class Cell {
   std::shared_ptr<Cell> source_;
   std::map<Cell*, Derivation> followers_;
   int depth_ = 0;
+  Trace::Lifetime trace_;
   bool was_traced_ = false;
   bool is_pending_ = false;
 };

@@ -52,6 +52,7 @@ Operation::Operation(const Arrays& operands, const Where& device) {
   if (device) runner_ = &Internals::runner(*device);
   for (const Array& operand : operands) {
     Runner* const own = Internals::of(operand).cell->runner();
+    if (trace_.expired()) trace_ = Internals::of(operand).cell->trace();
     if (runner_ == nullptr) runner_ = own;
     if (own != nullptr && own != runner_) {
       fail("the arrays are on different devices, {} and {}; move one with to_device",
@@ -81,7 +82,7 @@ Values Operation::values(const Arrays& arrays, std::optional<DType> dtype) {
 
 Array Operation::result(const Value& value) {
   check(value.dtype());
-  auto cell = std::make_shared<Cell>(runner_, value, depth_);
+  auto cell = std::make_shared<Cell>(runner_, value, depth_, trace_);
   limit_depth(*cell);
   return Internals::array({std::move(cell), std::nullopt, value.type()});
 }
@@ -93,7 +94,7 @@ Arrays Operation::results(const Values& values) {
 }
 
 Arrays Operation::finished(const Values& values) {
-  return results(Trace::is_active() ? values : runner_->evaluate(values));
+  return results(trace_.expired() ? runner_->evaluate(values) : values);
 }
 
 void Operation::assign(const Array& target, const Value& value) {
@@ -102,7 +103,7 @@ void Operation::assign(const Array& target, const Value& value) {
   Cell& cell = *state.cell;
   depth_ = std::max(depth_, cell.depth() + 1);
   const bool moves = views_move(cell) && !Trace::is_active();
-  cell.assign(state.view ? state.view->written(cell.value(), value, moves) : value, depth_);
+  cell.assign(state.view ? state.view->written(cell.value(), value, moves) : value, depth_, trace_);
   limit_depth(cell);
 }
 
@@ -123,7 +124,7 @@ void Operation::check(DType dtype) const {
 }
 
 void Operation::limit_depth(Cell& cell) {
-  if (cell.depth() >= kLongestChain && !Trace::is_active())
+  if (cell.depth() >= kLongestChain && !cell.is_traced())
     cell.adopt(runner_->evaluate({cell.value()})[0]);
 }
 
@@ -148,7 +149,9 @@ Array derived_view(const Array& x, const Cell::Derivation& function) {
 bool is_differentiated(const Array& x) {
   const Lock lock;
   const Cell& cell = *Internals::of(x).cell;
-  return cell.is_traced() && Trace::is_differentiated({cell.value()});
+  if (!cell.is_traced()) return false;
+  // Another thread's trace does not show its targets, so any of its floats may have a gradient.
+  return Trace::is_active() ? Trace::is_differentiated({cell.value()}) : is_float(x.dtype());
 }
 
 void refuse_if_differentiated(const Array& x, std::string_view use) {

@@ -71,6 +71,8 @@ class Operation {
   Lock lock_;
   Runner* runner_ = nullptr;
   int depth_ = 1;
+  // This thread's, or else that of an operand which another thread is tracing.
+  Trace::Lifetime trace_ = Trace::lifetime();
 };
 
 // A whole operation with one result. With `dtype`, the operands are converted to that.

@@ -19,6 +19,7 @@ Trace::Trace(Kind kind)
     : outer_(innermost), strongest_(outer_ != nullptr ? std::max(kind, outer_->strongest_) : kind) {
   const Lock lock;
   scope_ = kind == Kind::gradient ? scope() : ++scopes;
+  lifetime_ = outer_ != nullptr ? outer_->lifetime_ : std::make_shared<char>();
   // Otherwise their work would become part of the trace.
   if (outer_ == nullptr) {
     for (const Runner& runner : Runner::all()) Runner::of(runner.info()).settle_pending();
@@ -36,6 +37,10 @@ bool Trace::is_active() {
 
 bool Trace::is_within(Kind kind_or_later) {
   return is_active() && innermost->strongest_ >= kind_or_later;
+}
+
+Trace::Lifetime Trace::lifetime() {
+  return is_active() ? innermost->lifetime_ : nullptr;
 }
 
 uint64_t Trace::scope() {

@@ -28,6 +28,10 @@ class Trace {
   // outside it must not change within it, since its function runs only once.
   static uint64_t scope();
 
+  // Expires when this thread's outermost trace ends.
+  using Lifetime = std::weak_ptr<const void>;
+  static Lifetime lifetime();
+
   // Names an argument whose gradient this trace takes.
   void add_target(const anygpu::Value& target) { targets_.push_back(target); }
 
@@ -38,6 +42,7 @@ class Trace {
  private:
   std::vector<anygpu::Value> targets_;
   const Trace* outer_;
+  std::shared_ptr<const void> lifetime_;
   Kind strongest_;
   uint64_t scope_;
 };

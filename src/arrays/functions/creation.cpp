@@ -36,6 +36,15 @@ Value word(long double value) {
   return scalar(bits, DType::uint64);
 }
 
+// The floats in which numbers of `dtype` up to this size are computed.
+DType working_type(const Operation& operation, DType dtype, long double largest) {
+  if (!is_integer(dtype)) return at_least_float32(dtype);
+  if (operation.runner().info().has_float64) return DType::float64;
+  if (largest <= kLargestFloat32Integer) return DType::float32;
+  fail<TypeError>("{} has no float64, which integers up to {} need here. Use arange with integers",
+                  describe(operation.runner().info()), largest);
+}
+
 // How far each element lies above the diagonal `k`.
 Value height_above(const Shape& shape, int64_t k) {
   const int64_t reach = std::clamp(k, -shape[shape.size() - 2], shape.back());
@@ -105,7 +114,8 @@ Array arange(const Array& start, const Array& stop, const Array& step, std::opti
     const Value places = anygpu::iota(shape, 0, DType::uint64);
     return operation.result(cast(word(first) + places * word(shape[0] > 1 ? stride : 0), wanted));
   }
-  const DType wide = at_least_float32(wanted);
+  const DType wide =
+      working_type(operation, wanted, std::max(std::abs(first), std::abs(first + span)));
   const Value offsets =
       anygpu::iota(shape, 0, wide) * scalar(static_cast<double>(shape[0] > 1 ? stride : 0), wide);
   return operation.result(cast(scalar(static_cast<double>(first), wide) + offsets, wanted));
@@ -116,10 +126,10 @@ Array linspace(double start, double stop, int64_t count, bool endpoint, std::opt
                const Where& device) {
   if (count < 0) fail("linspace: cannot give {} numbers", count);
   const DType wanted = dtype.value_or(DType::float32);
-  const DType wide = at_least_float32(wanted);
   const double gaps = real(std::max<int64_t>(endpoint ? count - 1 : count, 1));
-  const double limit = wide == DType::float64 ? DBL_MAX : FLT_MAX;
   Operation operation({}, device);
+  const DType wide = working_type(operation, wanted, std::max(std::abs(start), std::abs(stop)));
+  const double limit = wide == DType::float64 ? DBL_MAX : FLT_MAX;
   const Value step = scalar(std::clamp(stop / gaps - start / gaps, -limit, limit), wide);
   const Value place = anygpu::iota({count}, 0, wide);
   const Value line = where(less_equal(place, gaps / 2), scalar(start, wide) + place * step,

@@ -188,6 +188,9 @@ class Cache {
   Arrays operator()(const Arrays& arguments) {
     if (Trace::is_active()) return function_(arguments);
     const Lock lock;
+    const auto is_traced = [](const Array& x) { return Internals::of(x).cell->is_traced(); };
+    if (std::ranges::any_of(arguments, is_traced))
+      return function_(arguments);  // by another thread
     Entry& entry = (*entries_)[{&Operation(arguments).runner(), signature_of(arguments)}];
     if (!entry.plain || entry.plain->is_stale()) {
       entry.plain = std::make_shared<Compiled>(function_, arguments, precision_);

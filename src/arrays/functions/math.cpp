@@ -58,10 +58,23 @@ Array rounded(const Array& x, Formula formula) {
   return is_float(x.dtype()) ? promoted({x}, formula) : copy(x);
 }
 
+// For a uint64 and a signed integer, which no one type holds.
+Array compared_across_signs(ScalarOp op, const Array& a, const Array& b) {
+  return apply({a, b}, [op](const Values& v) {
+    const auto sign_of = [](const Value& x) { return cast(sign(x), DType::int32); };
+    const Value is_negative = less(is_signed(v[0].dtype()) ? v[0] : v[1], 0);
+    return where(is_negative, map(op, sign_of(v[0]), sign_of(v[1])),
+                 map(op, cast(v[0], DType::uint64), cast(v[1], DType::uint64)));
+  });
+}
+
 // A plain number that the other's type cannot hold lies beyond all its values.
 Array compared(ScalarOp op, const Array& a, const Array& b) {
   Arrays x = {a, b};
   DType dtype = result_type(x);
+  if (is_float(dtype) && is_integer(a.dtype()) && is_integer(b.dtype())) {
+    return compared_across_signs(op, a, b);
+  }
   if (is_float(dtype)) return exact(op, x);
   for (Array& side : x) {
     if (const auto number = number_of(side); number && !fits(*number, dtype)) {
