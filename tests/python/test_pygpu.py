@@ -1,5 +1,8 @@
+import json
+
 import anygpu as ag
 import numpy as np
+import pygpu_cases
 import pytest
 from anygpu import pygpu
 from anygpu.pygpu import blas, gpuarray
@@ -52,3 +55,17 @@ def test_kernels(context):
         context, "float32", "0", "a + b", [False, True], "a[i] * b[i]", "float *a, float *b"
     )
     assert np.asarray(dots(y, x)).tolist() == [36, 54]
+
+
+@pytest.mark.parametrize(
+    "line",
+    pygpu_cases.ARRAYS.strip().splitlines()
+    + [pytest.param(x, marks=pytest.mark.opencl) for x in pygpu_cases.KERNELS.strip().splitlines()],
+)
+def test_it_gives_what_libgpuarray_gave(context, line):
+    expected = json.loads(pygpu_cases.RECORD.read_text())[line]
+    if isinstance(expected, str):
+        with pytest.raises((IndexError, TypeError, ValueError)):
+            pygpu_cases.evaluated(pygpu, context, line)
+    else:
+        assert pygpu_cases.evaluated(pygpu, context, line) == expected

@@ -39,9 +39,16 @@ _default: GpuContext | None = None
 
 
 def init(
-    dev: str, sched: str = "default", single_stream: bool = False, **cache_sizes: object
+    dev: str,
+    sched: str = "default",
+    single_stream: bool = False,
+    kernel_cache_path: str | None = None,
+    max_cache_size: int | None = None,
+    initial_cache_size: int = 0,
 ) -> GpuContext:
-    """Takes any of anygpu's names for a device. The other arguments have no effect."""
+    """Takes any of anygpu's names for a device. The other arguments cannot change a result."""
+    if sched not in ("default", "single", "multi"):
+        raise TypeError(f'sched is "default", "single" or "multi", not {sched!r}')
     return GpuContext(ag.Device("cuda0" if dev == "cuda" else dev))
 
 

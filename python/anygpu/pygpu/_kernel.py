@@ -8,19 +8,14 @@ from typing import Any
 import numpy
 
 import anygpu as ag
+from anygpu.pygpu._arithmetic import scalar
 from anygpu.pygpu._array import GpuArray
 from anygpu.pygpu._context import GpuContext, device_of
 
 GROUP = 64  # unless the call says otherwise
 
 _QUERIES = {"LID": "local_id", "LDIM": "local_size", "GID": "group_id", "GDIM": "num_groups"}
-_MACROS = {
-    "KERNEL": "kernel",
-    "WITHIN_KERNEL": "",
-    "GLOBAL_MEM": "global",
-    "LOCAL_MEM": "local",
-    "LOCAL_MEM_ARG": "local",
-    "local_barrier()": "barrier(CLK_LOCAL_MEM_FENCE)",
+C_TYPES = {
     "ga_bool": "uchar",
     "ga_byte": "char",
     "ga_ubyte": "uchar",
@@ -30,6 +25,15 @@ _MACROS = {
         f"ga_{name}": name
         for name in ("short", "ushort", "int", "uint", "long", "ulong", "float", "double")
     },
+}
+_MACROS = {
+    "KERNEL": "kernel",
+    "WITHIN_KERNEL": "",
+    "GLOBAL_MEM": "global",
+    "LOCAL_MEM": "local",
+    "LOCAL_MEM_ARG": "local",
+    "local_barrier()": "barrier(CLK_LOCAL_MEM_FENCE)",
+    **C_TYPES,
     **{
         f"{name}_{axis}": f"get_{query}({axis})"
         for name, query in _QUERIES.items()
@@ -49,6 +53,12 @@ def with_macros(text: str | bytes, name: str) -> str:
     )
 
 
+def checked_array(given: Any) -> GpuArray:
+    if not isinstance(given, GpuArray):
+        raise TypeError(f"the kernel expects a GpuArray, not {type(given).__name__}")
+    return given
+
+
 def _extents(given: int | Sequence[int]) -> tuple[int, ...]:
     return tuple(int(each) for each in numpy.atleast_1d(given))
 
@@ -56,12 +66,20 @@ def _extents(given: int | Sequence[int]) -> tuple[int, ...]:
 class GpuKernel:
     def __init__(
         self,
-        source: str,
+        source: str | bytes,
         name: str,
         types: Sequence[Any],
         context: GpuContext | None = None,
-        **features: bool,
+        have_double: bool = False,
+        have_small: bool = False,
+        have_complex: bool = False,
+        have_half: bool = False,
+        cuda: bool = False,
+        opencl: bool = False,
     ) -> None:
+        """A kernel may use whichever types the device has, with or without saying so."""
+        if have_complex or (cuda and not opencl):
+            raise NotImplementedError("a kernel must be OpenCL C, and without complex types")
         self._kernel = ag.Kernel(with_macros(source, name), name)
         self._types = list(types)
         self.context = GpuContext(device_of(context))
@@ -82,12 +100,15 @@ class GpuKernel:
             raise ValueError("declare local memory in the kernel's body, with LOCAL_MEM")
         if gs is None and n is None:
             raise ValueError("the call needs n, or gs and ls")
-        group = _extents(GROUP if ls is None else ls)
+        if ls is None:  # with both n and gs, the groups grow to hold n
+            wanted = 0 if gs is None or n is None else math.ceil(n / _extents(gs)[0] / GROUP)
+            ls = GROUP * min(max(wanted, 1), 8)
+        group = _extents(ls)
         groups = _extents(math.ceil((n or 0) / group[0]) if gs is None else gs)
         arguments = [
-            given.array
+            checked_array(given).memory
             if kind is GpuArray
-            else ag.asarray(given, numpy.dtype(kind), device=self.context.device)
+            else scalar(given, kind, self.context.device)
             for given, kind in zip(args, self._types, strict=True)
         ]
         self._kernel(

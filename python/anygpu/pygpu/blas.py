@@ -7,6 +7,8 @@ from anygpu.pygpu._array import GpuArray
 def _operand(x: GpuArray, rank: int, transposed: bool = False) -> ag.Array:
     if x.ndim != rank:
         raise TypeError(f"expected an array of {rank} axes, not the shape {x.shape}")
+    if x.dtype.kind != "f":
+        raise ValueError(f"BLAS takes floats, not {x.dtype}")
     return x.array.mT if transposed else x.array
 
 
@@ -21,10 +23,9 @@ def _accumulated(
     if into.shape != product.shape:
         raise ValueError(f"the result has the shape {product.shape}, not {into.shape}")
     result = product + beta * into.array if beta != 0 else product
-    if not overwrite:
-        return GpuArray(result)
-    into.array[...] = result
-    return into
+    target = into if overwrite else into.copy()
+    target.array[...] = result
+    return target
 
 
 def dot(X: GpuArray, Y: GpuArray, Z: GpuArray | None = None, overwrite_z: bool = False) -> GpuArray:
@@ -76,6 +77,8 @@ def gemmBatch_3d(
     trans_b: bool = False,
     overwrite_c: bool = False,
 ) -> GpuArray:
+    if A.shape[:1] != B.shape[:1]:
+        raise ValueError(f"the batches {A.shape} and {B.shape} differ in length")
     return _accumulated(
         alpha * (_operand(A, 3, trans_a) @ _operand(B, 3, trans_b)), beta, C, overwrite_c
     )
