@@ -1,11 +1,16 @@
 """Theano: PyTensor with a linker for anygpu, and the parts that it has dropped."""
 
-from anygpu import _front_ends
-from anygpu.theano import _flags
+import logging
 
-with _front_ends.needing("theano"), _flags.passed_to_pytensor():
-    from anygpu.theano import _linker, _names
+from anygpu import _front_ends
+
+# This logger warns of a missing C++ compiler, and none is needed here.
+logging.getLogger("pytensor.configdefaults").setLevel(logging.ERROR)
+
+with _front_ends.needing("theano"):
+    from anygpu.theano import _config, _gradient, _linker, _names, _shared, _stability, _tensor
 
 __version__ = "1.0.5"  # the one whose behaviour it has
-mode = _linker.install()
+for _part in _linker, _shared, _stability, _gradient, _tensor, _config:
+    _part.install()
 _front_ends.add_modules(__name__, _names.TABLE, _names.look_up)

@@ -1,23 +1,27 @@
-"""The mode and the linker that run PyTensor's functions, and shared variables on the device."""
+"""The linker that runs PyTensor's functions."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import pytensor
-from pytensor.compile import mode as modes
+from pytensor.compile import Function, optdb
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
 from pytensor.graph.rewriting.basic import GraphRewriter
-from pytensor.graph.rewriting.db import RewriteDatabaseQuery
-from pytensor.link.basic import Container, JITLinker
+from pytensor.link.basic import JITLinker
 from pytensor.tensor import TensorType
 from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.shape import Shape, Shape_i
 
 import anygpu as ag
+from anygpu import _checks
 from anygpu._front_ends import say_once
-from anygpu.theano import _flags
-from anygpu.theano._lowering import narrowed, program_of, widened
+from anygpu._programs import Program
+from anygpu.theano import _flags, _shared
+from anygpu.theano._lowering import as_host_value, is_missing, program_of
 from anygpu.theano._native import is_left_on_device
 
 # The engine fuses, and places its buffers itself.
@@ -27,10 +31,19 @@ _LEFT_OUT = (
     "fusion",
     "inplace",
     "introduce_lazy_ifelse",
+    "local_pow_to_nested_squaring",
     "local_uint_constant_indices",
     "reuse_decomposition_multiple_solves",
     "scan_inner_graph",
     "scan_split_non_sequence_decomposition_and_solve",
+)
+# These give other results than Theano does.
+_UNSAFE = (
+    "local_elemwise_alloc",  # lets any size of 1 broadcast
+    "local_join_subtensors",  # wrong where the first slice is empty
+    "local_log_prod_to_sum_log",  # NaN for negative factors
+    "local_mul_pow_to_pow_add",
+    "local_sqrt_sqr",  # NaN for sqrt(x**2) where x is negative, in PyTensor 2.38
 )
 
 
@@ -63,33 +76,97 @@ class _ShowPlacement(GraphRewriter):
 
 
 def _is_resident(variable: Any) -> bool:
-    is_numeric = isinstance(variable.type, TensorType) and not variable.dtype.startswith("complex")
-    return is_numeric and isinstance(variable, SharedVariable)
+    if not (isinstance(variable, SharedVariable) and isinstance(variable.type, TensorType)):
+        return False
+    return not variable.dtype.startswith("complex") and not is_missing(variable.dtype)
+
+
+def _refuse_missing_float64(inputs: Sequence[Any]) -> None:
+    """With floatX=float32, a float64 scalar such as shared(0.) is left to the host."""
+    for x in inputs:
+        if is_missing(getattr(x.type, "dtype", "")) and (
+            x.type.ndim or pytensor.config.floatX == "float64"
+        ):
+            raise TypeError(
+                f"the variable {x} is float64, and {_flags.device().id} has no such type. "
+                "Set THEANO_FLAGS=floatX=float32 and give the variable that type, "
+                "or choose another device, such as cpu"
+            )
+
+
+def _is_only_indexed(fgraph: Any, variable: Any) -> bool:
+    readers = "Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1", "Shape", "Shape_i"
+    return all(
+        place == 0 and type(node.op).__name__ in readers for node, place in fgraph.clients[variable]
+    )
+
+
+class _Call:
+    """Runs a graph on what its cells hold. PyTensor stores the updates, if it returns."""
+
+    def __init__(self, fgraph: Any, storage: Sequence[_shared.Cell]) -> None:
+        self._fgraph, self._device = fgraph, _flags.device()
+        self._cells = dict(zip(fgraph.inputs, storage, strict=True))
+        self._resident = set(filter(_is_resident, fgraph.inputs))
+        self._tables = [x for x in self._resident if _is_only_indexed(fgraph, x)]
+        self._updates = {
+            i
+            for i, place in (fgraph.update_mapping or {}).items()
+            if fgraph.inputs[place] in self._resident
+        }
+        self._staying = self._updates | {
+            i for i, x in enumerate(fgraph.outputs) if is_left_on_device(x)
+        }
+        self._program_for = functools.lru_cache(8)(self._lowered)
+        self._program_for(frozenset())
+
+    def _lowered(self, on_host: frozenset[Any]) -> Program:
+        """The host takes the parts of the tables in `on_host`."""
+        fgraph = self._fgraph
+        return program_of(
+            fgraph.inputs,
+            fgraph.outputs,
+            [x for x in fgraph.inputs if x not in self._resident],
+            {
+                node
+                for x in on_host
+                for node, _ in fgraph.clients[x]
+                if not isinstance(node.op, Shape | Shape_i)
+            },
+        )
+
+    def __call__(self) -> Sequence[Any] | None:
+        # Sending a minibatch of a borrowed data set costs less than checking all of it for changes.
+        on_host = frozenset(
+            x
+            for x in self._tables
+            if _shared.is_borrowed(self._cells[x]) and self._cells[x][0].nbytes >= _shared.LARGE
+        )
+        given = {
+            x: _shared.resident(cell, self._device)
+            if x in self._resident and x not in on_host
+            else cell[0]
+            for x, cell in self._cells.items()
+        }
+        results = self._program_for(on_host).run(given, self._device)
+        _checks.verify([x for x in results if isinstance(x, ag.Array)])
+        return [self._handed_over(i, x) for i, x in enumerate(results)] or None
+
+    def _handed_over(self, i: int, result: Any) -> Any:
+        if i in self._staying:
+            return ag.asarray(result, device=self._device)
+        host = as_host_value(result, self._fgraph.outputs[i].type)
+        # A value from the host may be an argument, or a constant of the program.
+        return host.copy() if isinstance(result, np.ndarray) else host
 
 
 class Linker(JITLinker):
     required_rewrites = ("minimum_compile", "anygpu")
-    incompatible_rewrites = _LEFT_OUT
+    incompatible_rewrites = _LEFT_OUT + _UNSAFE
 
     def fgraph_convert(self, fgraph: Any, input_storage: Any, **others: Any) -> Callable[..., Any]:
-        device, inputs = _flags.device(), fgraph.inputs
-        program = program_of(inputs, fgraph.outputs, [x for x in inputs if not _is_resident(x)])
-        cells = [(x, cell, _is_resident(x)) for x, cell in zip(inputs, input_storage, strict=True)]
-        updates = {i for i, place in (fgraph.update_mapping or {}).items() if cells[place][2]}
-        types = [
-            None if i in updates or is_left_on_device(x) else x.type
-            for i, x in enumerate(fgraph.outputs)
-        ]
-
-        def run() -> Sequence[Any] | None:
-            for _, cell, is_resident in cells:
-                if is_resident and not isinstance(cell[0], ag.Array):
-                    cell[0] = ag.asarray(narrowed(cell[0]), device=device)
-            results = program.run({x: narrowed(cell[0]) for x, cell, _ in cells}, device)
-            pairs = zip(results, types, strict=True)
-            return [x if kind is None else widened(x, kind) for x, kind in pairs] or None
-
-        return run
+        _refuse_missing_float64([x for x in fgraph.inputs if fgraph.clients[x]])
+        return _Call(fgraph, input_storage)
 
     def create_thunk_inputs(self, storage_map: Any) -> list[Any]:
         return []
@@ -98,34 +175,15 @@ class Linker(JITLinker):
         return fn
 
 
-def _teach_containers() -> None:
-    """Whoever else looks into a shared variable finds NumPy's array."""
-    copy = Container.__deepcopy__
+def install() -> None:
+    optdb.register("anygpu_placement", _ShowPlacement(), "anygpu", position=1000)
+    call = Function.__call__
 
-    def value(container: Any) -> Any:
-        stored = container.storage[0]
-        return widened(stored, container.type) if isinstance(stored, ag.Array) else stored
+    def with_values_in_place(function: Any, *arguments: Any, **options: Any) -> Any:
+        if not isinstance(function.maker.linker, Linker):
+            say_once(f"PyTensor runs functions in {type(function.maker.mode).__name__} on the host")
+            for container in function.input_storage:
+                _shared.fetch(container.storage)
+        return call(function, *arguments, **options)
 
-    def fetched(container: Any) -> Any:
-        container.storage[0] = value(container)
-        return container
-
-    Container.value = Container.data = property(value, Container.__set__)
-    Container.__getstate__ = lambda self: vars(fetched(self))
-    Container.__deepcopy__ = lambda self, memo: copy(fetched(self), memo)
-
-
-def mode_named(name: Any) -> Any:
-    if name is None or not isinstance(name, str):
-        return name
-    if name.upper() not in ("FAST_RUN", "FAST_COMPILE", "MODE"):
-        say_once(f"there is no mode {name}, so functions run as in FAST_RUN")
-    steps = "fast_compile" if name.upper() == "FAST_COMPILE" else "fast_run"
-    return modes.Mode(Linker(), RewriteDatabaseQuery(include=[steps]))
-
-
-def install() -> Any:
-    modes.optdb.register("anygpu_placement", _ShowPlacement(), "anygpu", position=1000)
-    _teach_containers()
-    pytensor.config.mode = mode_named(_flags.flags().get("mode", "FAST_RUN"))
-    return pytensor.config.mode
+    Function.__call__ = with_values_in_place

@@ -105,9 +105,8 @@ def _gradients(
     )
 
 
-def like(x: Any, dtype: str | None = None) -> Any:
-    """The type of a tensor of the same rank."""
-    return pt.TensorType(dtype or x.dtype, shape=(None,) * x.ndim)
+def tensor_type(dtype: str, broadcastable: Sequence[bool]) -> Any:
+    return pt.TensorType(dtype, shape=[1 if each else None for each in broadcastable])
 
 
 def _same(x: ag.Array) -> list[ag.Array]:
@@ -116,8 +115,8 @@ def _same(x: ag.Array) -> list[ag.Array]:
 
 def with_pattern(x: Any, pattern: Sequence[bool]) -> Any:
     """The axes that are marked have one element, and broadcast."""
-    kind = pt.TensorType(x.dtype, shape=[1 if each else None for each in pattern])
-    return Native(_same, (), [Need.DEVICE], [kind])(x)
+    checked = pt.specify_broadcastable(x, *(axis for axis, each in enumerate(pattern) if each))
+    return Native(_same, (), [Need.DEVICE], [tensor_type(x.dtype, pattern)])(checked)
 
 
 def _stay(x: ag.Array) -> list[ag.Array]:
@@ -126,6 +125,7 @@ def _stay(x: ag.Array) -> list[ag.Array]:
 
 def gpu_from_host(x: Any) -> Any:
     """A function that gives this leaves it on the device."""
+    x = pt.as_tensor_variable(x)
     return Native(_stay, (), [Need.DEVICE], [x.type])(x)
 
 

@@ -10,12 +10,30 @@ from pytensor.tensor import special
 import anygpu as ag
 from anygpu._programs import Need
 from anygpu._programs.steps import pulled_back
-from anygpu.theano._native import Native, like
+from anygpu.theano._native import Native, tensor_type
+from anygpu.theano._stability import checked_labels
+
+_HINTS = {
+    "unroll_batch",
+    "unroll_kern",
+    "unroll_patch",
+    "version",
+    "verbose",
+    "openmp",
+    "direction_hint",
+}
 
 
 def _as_rows(x: Any) -> Any:
     tensor = pt.as_tensor_variable(x)
+    if not tensor.dtype.startswith("float"):
+        raise ValueError(f"softmax takes floats, so cast the {tensor.dtype} tensor first")
     return pt.shape_padleft(tensor) if tensor.ndim == 1 else tensor
+
+
+def _as_floats(x: Any) -> Any:
+    """In the type that Theano's functions give for it."""
+    return pt.cast(x, pt.sigmoid(x).dtype)
 
 
 def softmax(c: Any) -> Any:
@@ -28,7 +46,7 @@ def logsoftmax(c: Any) -> Any:
 
 def relu(x: Any, alpha: Any = 0) -> Any:
     """Its slope at zero is the mean of the two, as Theano's is."""
-    tensor, slope = pt.as_tensor_variable(x), pt.as_tensor_variable(alpha)
+    tensor, slope = _as_floats(x), pt.as_tensor_variable(alpha)
     return 0.5 * (1 + slope) * tensor + 0.5 * (1 - slope) * abs(tensor)
 
 
@@ -41,39 +59,49 @@ def selu(x: Any) -> Any:
 
 
 def softsign(x: Any) -> Any:
+    x = _as_floats(x)
     return x / (1 + abs(x))
 
 
 def hard_sigmoid(x: Any) -> Any:
-    return pt.clip(x / 5 + 0.5, 0, 1)
+    return pt.clip(_as_floats(x) / 5 + 0.5, 0, 1)
+
+
+def ultra_fast_sigmoid(x: Any) -> Any:
+    """Theano's approximation of tanh(x / 2) in three pieces."""
+    x = _as_floats(x)
+    half, top = abs(x) / 2, 0.99505475368673
+    line = 0.935409070603099 + 0.0458812946797165 * (half - 1.7)
+    height = pt.switch(half < 1.7, 1.5 * half / (1 + half), pt.switch(half < 3, line, top))
+    return ((1 + pt.sign(x) * height) / 2).astype(x.dtype)
 
 
 def binary_crossentropy(output: Any, target: Any) -> Any:
-    return -(target * pt.log(output) + (1 - target) * pt.log(1 - output))
+    return -(target * pt.log(output) + (1.0 - target) * pt.log(1.0 - output))
 
 
 def categorical_crossentropy(coding_dist: Any, true_dist: Any) -> Any:
     logs, truth = pt.log(coding_dist), pt.as_tensor_variable(true_dist)
     if truth.ndim == logs.ndim:
         return -pt.sum(truth * logs, axis=-1)
-    if (logs.ndim, truth.ndim) != (2, 1):
+    if (logs.ndim, truth.ndim) != (2, 1) or "int" not in truth.dtype:
         raise TypeError(
-            "categorical_crossentropy: the truth is distributions, or a vector of classes"
+            "categorical_crossentropy: the truth is distributions, or a vector of integers"
         )
-    return -logs[pt.arange(truth.shape[0]), truth]
+    return -logs[pt.arange(truth.shape[0]), checked_labels(truth, logs)]
 
 
 def batch_normalization(
     inputs: Any, gamma: Any, beta: Any, mean: Any, std: Any, mode: str = "low_mem"
 ) -> Any:
+    if mode not in ("low_mem", "high_mem"):
+        raise ValueError(f'batch_normalization: the mode is "low_mem" or "high_mem", not "{mode}"')
     return (inputs - mean) * (gamma / std) + beta
 
 
 def _padding(mode: Any, spans: Sequence[int]) -> Any:
     if mode in ("valid", "half", "full"):
         return [{"valid": 0, "half": span // 2, "full": span - 1}[mode] for span in spans]
-    if isinstance(mode, str):
-        raise ValueError(f'the border_mode is "valid", "half", "full" or numbers, not "{mode}"')
     return mode
 
 
@@ -101,6 +129,12 @@ def _spread(
 ) -> Sequence[ag.Array]:
     shape = len(x), filters.shape[1] * settings[-1], *extents.tolist()
     images = ag.zeros(shape, x.dtype, x.device)
+    [convolved] = _convolve(*settings, images, filters)
+    if convolved.shape != x.shape:
+        raise ValueError(
+            f"conv2d_transpose: the output_shape {shape} needs an input of shape "
+            f"{convolved.shape}, not {x.shape}"
+        )
     return pulled_back(lambda *pair: _convolve(*settings, *pair), [images, filters], [0], {0: x})
 
 
@@ -113,14 +147,26 @@ def _operands(x: Any, filters: Any, rank: int) -> list[Any]:
     return [each.astype(upcast(pair[0].dtype, pair[1].dtype)) for each in pair]
 
 
-def _settings(border: Any, stride: Any, flips: bool, dilation: Any, groups: int) -> tuple[Any, ...]:
-    return (
-        tuple(border) if isinstance(border, list) else border,
-        tuple(stride),
-        flips,
-        tuple(dilation),
-        groups,
-    )
+def _settings(
+    rank: int, border: Any, stride: Any, flips: bool, dilation: Any, groups: int
+) -> tuple[Any, ...]:
+    if len(stride) != rank or len(dilation) != rank:
+        raise ValueError(f"conv{rank}d takes {rank} strides and {rank} dilations")
+    if isinstance(border, str) and border not in ("valid", "half", "full"):
+        raise ValueError(f'the border_mode is "valid", "half", "full" or numbers, not "{border}"')
+    border = tuple(border) if isinstance(border, list) else border
+    return border, tuple(stride), flips, tuple(dilation), groups
+
+
+def _convolution(rank: int, x: Any, filters: Any, *settings: Any) -> Any:
+    x, filters = _operands(x, filters, rank)
+    kind = tensor_type(x.dtype, [x.broadcastable[0], filters.broadcastable[0], *[False] * rank])
+    return Native(_convolve, _settings(rank, *settings), [Need.DEVICE] * 2, [kind])(x, filters)
+
+
+def _refuse_unshared(unshared: bool) -> None:
+    if unshared:
+        raise NotImplementedError("anygpu has no convolution with unshared=True")
 
 
 def conv2d(
@@ -134,10 +180,15 @@ def conv2d(
     image_shape: object = None,
     filter_dilation: Sequence[int] = (1, 1),
     num_groups: int = 1,
+    unshared: bool = False,
+    **hints: object,
 ) -> Any:
-    pair = _operands(input, filters, len(subsample))
-    settings = _settings(border_mode, subsample, filter_flip, filter_dilation, num_groups)
-    return Native(_convolve, settings, [Need.DEVICE] * 2, [like(pair[0])])(*pair)
+    """The shapes and the `hints` only helped Theano to choose its code."""
+    _refuse_unshared(unshared)
+    for name in hints.keys() - _HINTS:
+        raise ValueError(f"conv2d has no argument {name}")
+    settings = border_mode, subsample, filter_flip, filter_dilation, num_groups
+    return _convolution(2, input, filters, *settings)
 
 
 def conv3d(
@@ -151,18 +202,8 @@ def conv3d(
     filter_dilation: Sequence[int] = (1, 1, 1),
     num_groups: int = 1,
 ) -> Any:
-    return conv2d(
-        input,
-        filters,
-        None,
-        None,
-        border_mode,
-        subsample,
-        filter_flip,
-        None,
-        filter_dilation,
-        num_groups,
-    )
+    settings = border_mode, subsample, filter_flip, filter_dilation, num_groups
+    return _convolution(3, input, filters, *settings)
 
 
 def conv2d_transpose(
@@ -175,8 +216,12 @@ def conv2d_transpose(
     filter_flip: bool = True,
     filter_dilation: Sequence[int] = (1, 1),
     num_groups: int = 1,
+    unshared: bool = False,
 ) -> Any:
-    pair = _operands(input, filters, 2)
-    settings = _settings(border_mode, input_dilation, filter_flip, filter_dilation, num_groups)
-    op = Native(_spread, (settings,), [Need.DEVICE, Need.DEVICE, Need.HOST], [like(pair[0])])
-    return op(*pair, pt.stack([output_shape[-2], output_shape[-1]]))
+    _refuse_unshared(unshared)
+    x, filters = _operands(input, filters, 2)
+    settings = _settings(2, border_mode, input_dilation, filter_flip, filter_dilation, num_groups)
+    has_one_channel = filters.broadcastable[1] and num_groups == 1
+    kind = tensor_type(x.dtype, [x.broadcastable[0], has_one_channel, False, False])
+    op = Native(_spread, (settings,), [Need.DEVICE, Need.DEVICE, Need.HOST], [kind])
+    return op(x, filters, pt.stack([output_shape[-2], output_shape[-1]]))

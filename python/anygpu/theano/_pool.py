@@ -1,14 +1,17 @@
 """theano.tensor.signal.pool."""
 
+import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pytensor.tensor as pt
 
 import anygpu as ag
 from anygpu._programs import Need
-from anygpu.theano._native import Native, like
+from anygpu.theano._native import Native, tensor_type
 
 _MODES = "max", "sum", "average_inc_pad", "average_exc_pad"
 
@@ -17,6 +20,50 @@ def _overhang(extent: int, size: int, stride: int) -> int:
     """Of the last window, where the border is not ignored."""
     reach = extent - 1 if stride >= size else max(extent - 1 - size + stride, 0)
     return max(reach // stride * stride + size - extent, 0)
+
+
+def _windows_over(extent: int, count: int, size: int, stride: int, pad: int) -> list[Any]:
+    """Lists that give each pixel of an axis one of the `count` windows that hold it, or -1."""
+    pixels = np.arange(extent, dtype=np.int32) + pad
+    last = np.minimum(pixels // stride, count - 1)
+    candidates = (last - back for back in range(min(math.ceil(size / stride), count)))
+    return [
+        np.where((each >= 0) & (pixels < each * stride + size), each, -1) for each in candidates
+    ]
+
+
+def _max_pool(images: ag.Array, sizes: Any, strides: Any, widths: Any) -> ag.Array:
+    """Each of a window's equal maxima gets its whole gradient. The engine gives it to the first."""
+
+    def per_pixel(x: ag.Array, windows: Sequence[Any]) -> ag.Array:
+        x = ag.pad(x, [(0, 0), *[(1, 0)] * len(windows), (0, 0)])  # zeros for the window -1
+        for axis, chosen in enumerate(windows, 1):
+            x = ag.take(x, ag.asarray(chosen + 1, device=x.device), axis)
+        return x
+
+    def with_rule(x: ag.Array) -> tuple[ag.Array, Any]:
+        maxima = ag.nn.max_pool(x, sizes, strides, widths)
+        pads = [before for before, _ in widths]
+        axes = list(map(_windows_over, x.shape[1:-1], maxima.shape[1:-1], sizes, strides, pads))
+        return maxima, lambda gradient: functools.reduce(
+            ag.add,
+            (
+                ag.where(x == per_pixel(maxima, windows), per_pixel(gradient, windows), 0)
+                for windows in itertools.product(*axes)
+            ),
+        )
+
+    return ag.custom_gradient(with_rule)(images)  # type: ignore[no-any-return]
+
+
+def _sum_pool(images: ag.Array, sizes: Any, strides: Any, widths: Any) -> ag.Array:
+    """One axis at a time, and in the images' own type, which may be an integer."""
+    total = ag.pad(images, [(0, 0), *widths, (0, 0)])
+    for axis, (size, stride) in enumerate(zip(sizes, strides, strict=True), 1):
+        rows = ag.moveaxis(total, axis, 0)
+        taps = (rows[tap : len(rows) - size + 1 + tap : stride] for tap in range(size))
+        total = ag.moveaxis(functools.reduce(ag.add, taps), 0, axis)
+    return total
 
 
 def _pooled(
@@ -29,38 +76,73 @@ def _pooled(
         (pad, pad if ignores_border else _overhang(*each))
         for pad, *each in zip(pads, space, sizes, strides, strict=True)
     ]
-    if mode == "sum" or (mode == "average_inc_pad" and ignores_border):
+    counts = [
+        max((extent + sum(width) - size) // stride + 1, 0)
+        for extent, width, size, stride in zip(space, widths, sizes, strides, strict=True)
+    ]
+    if 0 in counts:
+        return [ag.zeros([*outer, *counts], x.dtype, x.device)]
+    if mode == "max":
+        result = _max_pool(images, sizes, strides, widths)
+    elif mode == "sum":
+        result = _sum_pool(images, sizes, strides, widths)
+    elif mode == "average_inc_pad" and ignores_border:
         result = ag.nn.avg_pool(ag.pad(images, [(0, 0), *widths, (0, 0)]), sizes, strides)
-        result = result * math.prod(sizes) if mode == "sum" else result
     else:
-        result = (ag.nn.max_pool if mode == "max" else ag.nn.avg_pool)(
-            images, sizes, strides, widths
-        )
-    return [ag.moveaxis(result, -1, 1).reshape(*outer, *result.shape[1:-1])]
+        result = ag.nn.avg_pool(images, sizes, strides, widths)
+    return [ag.moveaxis(result, -1, 1).reshape(*outer, *counts)]
 
 
-def pool_2d(
+def _checked_and_pooled(
+    rank: int, ignores_border: bool, mode: str, x: ag.Array, *window: Any
+) -> list[ag.Array]:
+    sizes, strides, pads = (each.tolist() for each in window)
+    if {len(sizes), len(strides), len(pads)} != {rank}:
+        raise ValueError(f"pool_{rank}d takes {rank} numbers each in ws, stride and pad")
+    if any(pads) and not ignores_border:
+        raise ValueError("pooling with padding needs ignore_border=True")
+    if any(pad >= size for pad, size in zip(pads, sizes, strict=True)):
+        raise ValueError(f"the padding {pads} must be less than the window {sizes}")
+    return _pooled(sizes, strides, pads, ignores_border, mode, x)
+
+
+def _either(name: str, value: Any, old_name: str, old_value: Any) -> Any:
+    if value is not None and old_value is not None:
+        raise ValueError(f"pooling takes {name}, or {old_name} as its older name, but not both")
+    return old_value if value is None else value
+
+
+def _pool(
+    rank: int,
     input: Any,
     ws: Any = None,
     ignore_border: bool | None = None,
     stride: Any = None,
-    pad: Sequence[int] = (0, 0),
+    pad: Any = None,
     mode: str = "max",
     ds: Any = None,
     st: Any = None,
     padding: Any = None,
 ) -> Any:
-    x, sizes = pt.as_tensor_variable(input), tuple(ds if ws is None else ws)
-    pads = tuple(padding or pad) if any(padding or pad) else (0,) * len(sizes)
+    x, mode = pt.as_tensor_variable(input), "max" if mode == "max_deterministic" else mode
     if mode not in _MODES:
         raise ValueError(f"the modes of pooling are {', '.join(_MODES)}, not {mode}")
-    if any(pads) and not ignore_border:
-        raise ValueError("pooling with padding needs ignore_border=True")
-    settings = sizes, tuple(stride or st or sizes), pads, bool(ignore_border), mode
-    return Native(_pooled, settings, [Need.DEVICE], [like(x)])(x)
+    if x.ndim < rank:
+        raise TypeError(f"pool_{rank}d takes a tensor of at least {rank} axes, not {x.ndim}")
+    if mode.startswith("average") and not x.dtype.startswith("float"):
+        raise TypeError(f"pooling averages floats, so cast the {x.dtype} images first")
+    if (sizes := _either("ws", ws, "ds", ds)) is None:
+        raise ValueError("pooling needs ws, the size of its window")
+    strides = _either("stride", stride, "st", st)
+    pads = _either("pad", None if pad == (0,) * rank else pad, "padding", padding)
+    kind = tensor_type(x.dtype, [*x.broadcastable[:-rank], *[False] * rank])
+    settings, needs = (rank, bool(ignore_border), mode), [Need.DEVICE, *[Need.HOST] * 3]
+    return Native(_checked_and_pooled, settings, needs, [kind])(
+        x, sizes, sizes if strides is None else strides, (0,) * rank if pads is None else pads
+    )
 
 
-pool_3d = pool_2d
+pool_2d, pool_3d = functools.partial(_pool, 2), functools.partial(_pool, 3)
 
 
 def max_pool_2d(

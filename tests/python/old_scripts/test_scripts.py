@@ -29,7 +29,7 @@ def run(*words, status=0, **settings):
 
 
 def test_theanos_settings_come_from_its_file_and_its_flags(tmp_path):
-    text = "[global]\r\n  floatX = float32\r\ndevice = opencl9:9\r\n[nvcc]\r\nfastmath = True"
+    text = "[global]\r\n  floatx = float32\r\nDevice = opencl9:9\r\n[nvcc]\r\nflags = -a\r\n  -b"
     (tmp_path / "rc").write_text(text, "utf-16")
     output = run("-c", WHERE, THEANORC=str(tmp_path / "rc"), THEANO_FLAGS="device=cpu,lib.cnmem=1")
     assert output.startswith("cpu cpu ndarray float32 2.718\ncpu cpu Array float32 2.718\n")
@@ -43,12 +43,30 @@ def test_theano_shows_that_it_runs_on_opencl():
 
 
 @pytest.mark.opencl
-def test_theano_says_once_that_a_device_has_no_float64():
-    output = run(
-        "-c", WHERE, OCL_ICD_VENDORS=str(FAKE_DRIVER), FAKE_OPENCL="m1", OCL_ICD_FILENAMES=""
-    )
-    assert "gpu ndarray float64 2.718" in output
-    assert output.count("is computed in float32") == 1
+def test_theano_on_a_device_without_float64():
+    code = """
+import theano, theano.tensor as T
+x, n = T.fvector(), T.lvector()
+print(*theano.function([x, n], [(x * 2).sum(), n.mean() + x[0]])([1, 2], [2**40, 2]), flush=True)
+wide = T.dvector("wide")
+theano.function([wide], wide + 1)
+"""
+    fake = {"OCL_ICD_VENDORS": str(FAKE_DRIVER), "FAKE_OPENCL": "m1", "OCL_ICD_FILENAMES": ""}
+    output = run("-c", code, status=1, THEANO_FLAGS="floatX=float32", **fake)
+    assert output.startswith(f"6.0 {2**39 + 2}.0\n")
+    assert output.count("so the cpu computes") == 1
+    assert re.search("wide is float64.*floatX=float32", output)
+
+
+def test_theano_leaves_the_environment_alone():
+    code = """
+import sys
+sys.addaudithook(lambda event, names: event in ("os.putenv", "os.unsetenv") and print(names))
+import theano
+print(theano.config.floatX, theano.config.optimizer)
+"""
+    output = run("--device=cpu", "-c", code, THEANO_FLAGS="floatX='float32',optimizer=None")
+    assert output == "float32 None\n"
 
 
 @pytest.mark.opencl

@@ -7,6 +7,7 @@ import anygpu as ag
 import numpy as np
 import pytest
 from anygpu._programs import phases
+from theano_expressions import evaluated
 
 
 @pytest.mark.sampled
@@ -90,3 +91,148 @@ def test_mistakes_name_their_cause(theano):
         AttributeError, match=r"no theano\.tensor\.nnet\.h_softmax.*docs/theano\.md"
     ):
         theano.tensor.nnet.h_softmax()
+
+
+def test_a_failed_call_changes_no_shared_variable(theano):
+    tt = theano.tensor
+    table, calls = theano.shared(np.ones((3, 2), "float32")), theano.shared(0)
+    ids = tt.lvector()
+    updates = {table: tt.inc_subtensor(table[ids], 1), calls: calls + 1}
+    step = theano.function([ids], [], updates=updates)
+    with pytest.raises(IndexError, match=r"900 is out of range for size 3"):
+        step([0, 900])
+    step([1])
+    assert (table.get_value()[:, 0].tolist(), calls.get_value()) == ([1, 2, 1], 1)
+
+
+def test_a_parameter_of_one_row_keeps_its_shape(theano):
+    x, bias = theano.tensor.matrix(), theano.shared(np.ones((1, 2), "float32"))
+    step = theano.function([x], updates={bias: bias - theano.grad((x * bias).sum(), bias)})
+    with pytest.raises(ValueError, match="broadcast"):
+        step(np.ones((3, 2), "float32"))
+    assert bias.get_value().tolist() == [[1, 1]]
+
+
+# Theano's own gradients are NaN in these, or fail.
+@pytest.mark.parametrize(
+    ("line", "gradient"),
+    [
+        ("ifelse(s > 0, T.sqrt(s), s * 3)", 3),
+        ("ifelse(s > 0, T.log(s), ifelse(s < -9, T.sqrt(s), s * s))", -4),
+        ("ifelse(k < 3, v[k], v[0])", [1, 0, 0]),
+        ("scan(lambda r: ifelse(r > 0, T.sqrt(r * 2), r), v)[0]", [1, 2, 1.5]),
+        ("T.cumprod(zeros, 1)", [[1, 22, 0], [24, 0, 0]]),
+        ("zeros[0].cumprod()", [[1, 22, 0], [0, 0, 0]]),
+        ("-T.log(N.softmax(far)[rows, y])", [[-1, 0, 1], [2, -2, 0]]),
+        ("N.binary_crossentropy(N.sigmoid(far)[:, 0], 1 - y)", [[-1, 0, 0], [2, 0, 0]]),
+        ("T.log(T.exp(far[0]) + T.exp(far[1]))", [[0, 2, 3], [1, 0, 0]]),
+    ],
+)
+def test_gradients_that_exist_are_finite(theano, line, gradient):
+    np.testing.assert_allclose(evaluated(theano, f"grad {line}")[-1], gradient, atol=1e-6)
+
+
+def test_a_stabilized_gradient_keeps_the_scripts_variables(theano):
+    tt = theano.tensor
+    x, other = tt.matrix(), tt.matrix()
+    chances = tt.nnet.softmax(x)
+    scaled = tt.log(chances) * 2
+    cost, zeros = (scaled**2).sum(), np.zeros((1, 2), "float32")
+    by_chances, by_scaled = theano.grad(cost, chances), theano.grad(cost, scaled)
+    np.testing.assert_allclose(by_chances.eval({x: zeros}), np.full((1, 2), 16 * np.log(0.5)), 1e-6)
+    replaced = theano.function([other], by_scaled, givens={scaled: other})
+    assert replaced(zeros + 3).tolist() == [[6, 6]]
+
+
+def test_the_branches_of_a_chain_of_ifelses_share_what_is_before_them(theano):
+    x = y = theano.tensor.vector()
+    for _ in range(24):
+        y = theano.ifelse.ifelse(x[0] > 0, y + 1, y[::-1])
+    assert theano.function([x], y, "FAST_COMPILE")([1, 2]).tolist() == [25, 26]
+
+
+def test_changes_to_a_borrowed_array_are_seen(theano):
+    host = np.ones(3, "float32")
+    borrowed, copied = theano.shared(host, borrow=True), theano.shared(host)
+    totals = theano.function([], [borrowed.sum(), copied.sum()])
+    assert totals() == [3, 3]
+    host[0] = 5
+    assert totals() == [7, 3]
+    copied.get_value(borrow=True)[1:] = 0
+    copied.get_value()[0] = 9
+    host[1] = 2
+    del host
+    assert totals() == [8, 1]
+    assert all(isinstance(x.container.storage[0], ag.Array) for x in (borrowed, copied))
+
+
+def test_only_a_minibatch_of_a_large_borrowed_array_goes_to_the_device(theano, capsys):
+    host = np.zeros((2048, 1024), "float32")
+    data, i = theano.shared(host, borrow=True), theano.tensor.lscalar()
+    total = theano.function([i], data[i * 2 : (i + 1) * 2].sum() + data.shape[0].astype("float32"))
+    assert total(1) == 2048
+    host[3, 5] = 1
+    assert (total(0), total(1)) == (2048, 2049)
+    assert "borrowed" not in capsys.readouterr().err
+
+
+def test_a_result_is_the_scripts_own(theano):
+    x = theano.tensor.vector()
+    function, given = theano.function([x], [x, x.shape]), np.ones(2, "float32")
+    for result in function(given):
+        result[0] = 7
+    assert [each.tolist() for each in function(given)] == [[1, 1], [2]]
+
+
+def test_random_integers_have_all_their_bits(theano):
+    streams = theano.tensor.shared_randomstreams.RandomStreams(0)
+    draws = [streams.random_integers((999,), 0, 2**40), streams.uniform((999,), dtype="float64")]
+    integers, fractions = theano.function([], draws)()
+    assert 0.4 < (integers % 2).mean() < 0.6
+    assert integers.max() > 2**39
+    assert (fractions != fractions.astype("float32")).mean() > 0.9
+
+
+def test_seeding_again_repeats_the_draws(theano):
+    streams = theano.tensor.shared_randomstreams.RandomStreams(3)
+    draw = theano.function([], [streams.normal((9,)), streams.poisson((9,), 50)])
+    first = draw()
+    assert not np.array_equal(first[1], draw()[1])
+    streams.seed()
+    np.testing.assert_array_equal(first, draw())
+
+
+@pytest.mark.parametrize("mode", ["NanGuardMode", "DebugMode"])
+def test_modes_that_guard_against_nan(theano, mode):
+    weight = theano.shared(np.float32([1]))
+    negate = theano.function([], updates={weight: -weight})
+    root = theano.function([], theano.tensor.sqrt(weight), mode)
+    negate()
+    with pytest.raises(AssertionError, match="NaN"), np.errstate(invalid="ignore"):
+        root()
+    negate()
+    assert root() == 1
+
+
+def test_an_op_of_the_script_is_not_taken_for_its_namesake(theano):
+    class Dot(theano.Op):
+        itypes = otypes = (theano.tensor.fvector,)
+
+        def perform(self, node, inputs, outputs):
+            outputs[0][0] = inputs[0] + 1
+
+    x = theano.tensor.vector()
+    assert Dot()(x).eval({x: [1]}) == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("n // n", "division by zero"),
+        ("T.alloc(one_row, i + 1, 3)", "shape"),
+        ("N.conv2d_transpose(flat, flat[:, :, :2, :2], (1, 1, 5, 5))", "needs an input of shape"),
+    ],
+)
+def test_mistakes_that_theano_without_a_compiler_lets_pass(theano, line, message):
+    with pytest.raises(ValueError, match=message):
+        evaluated(theano, line)

@@ -1,6 +1,6 @@
 """From PyTensor's nodes to steps. Rules go by the names of classes, which outlast their modules."""
 
 from anygpu.theano._lowering import indexing, loops, scalars, tensors  # noqa: F401
-from anygpu.theano._lowering.rules import narrowed as narrowed
-from anygpu.theano._lowering.rules import program_of as program_of
-from anygpu.theano._lowering.rules import widened as widened
+from anygpu.theano._lowering.graphs import program_of as program_of
+from anygpu.theano._lowering.rules import as_host_value as as_host_value
+from anygpu.theano._lowering.rules import is_missing as is_missing

@@ -142,6 +142,9 @@ def _subtensor(node: Any, op: Any) -> Any:
     key = _Key(node, entries, is_basic)
     adding = _add_once if is_basic or getattr(op, "ignore_duplicates", False) else _add_each
     change = _set if getattr(op, "set_instead_of_inc", False) else adding
+    is_fraction = "float" in operands[-1].dtype and "float" not in operands[0].dtype
+    if is_basic and change is adding and is_fraction:
+        raise TypeError(f"inc_subtensor cannot add floats to {operands[0].dtype}; cast one of them")
     function: Function = (lambda *x: key.changed(change, *x)) if "Inc" in name else key.read
     inputs, needs = zip(*((x, Need.DEVICE) for x in operands), *key.pairs, strict=True)
     has_mask = any(getattr(x, "dtype", None) == "bool" for x in entries)

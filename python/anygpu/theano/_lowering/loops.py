@@ -7,11 +7,11 @@ from typing import Any
 import pytensor
 from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.replace import clone_replace
-from pytensor.graph.traversal import toposort
 
 import anygpu as ag
 from anygpu._programs import Need, Step, current_device, on_device, on_host
-from anygpu.theano._lowering.rules import Function, program_of, rule, step_for, steps_of
+from anygpu.theano._lowering.graphs import program_of, steps_between
+from anygpu.theano._lowering.rules import Function, rule, step_for
 
 
 def _cloned(op: Any, inputs: Sequence[Any]) -> list[Any]:
@@ -26,7 +26,7 @@ def _cloned(op: Any, inputs: Sequence[Any]) -> list[Any]:
 @rule("OpFromGraph")
 def _inlined(node: Any, op: Any) -> Any:
     outputs = _cloned(op, node.inputs)
-    steps = [step for inner in toposort(outputs, blockers=node.inputs) for step in steps_of(inner)]
+    steps = steps_between(node.inputs, outputs)
     return steps + step_for(node, lambda *x: list(x), inputs=outputs)
 
 
@@ -49,7 +49,7 @@ class _Scan:
         graph = FunctionGraph(self._inputs, _cloned(op, self._inputs), clone=False)
         pytensor.compile.get_default_mode().optimizer.rewrite(graph)
         self.others = self._inputs[len(self._inputs) - info.n_non_seqs :]
-        self.program = program_of(self._inputs, graph.outputs, self.others)
+        self.program = program_of(self._inputs, graph.outputs, self.others, is_in_loop=True)
         self.is_compiled = not info.as_while and not self.program.obstacles_to_tracing()
 
         # For each buffer, the rows of its window that a step reads, and those that it writes.

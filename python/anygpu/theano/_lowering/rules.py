@@ -1,22 +1,28 @@
 """The table of rules, and what they share."""
 
+import copy
+import dataclasses
+import itertools
 import math
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from pytensor.graph.basic import Constant
-from pytensor.graph.traversal import toposort
 
 import anygpu as ag
 from anygpu._front_ends import say_once
-from anygpu._programs import Need, Program, Step, on_host
+from anygpu._programs import Need, Step, on_host
 from anygpu.theano import _flags
 
 Function = Callable[..., Any]
 # It takes a node and its Op, and gives None for a case that it does not cover.
 Rule = Callable[[Any, Any], Iterable[Step] | None]
 _RULES: dict[str, Rule] = {}
+
+BROADCASTING = (
+    "Theano broadcasts only an axis that is declared so: "
+    "by dimshuffle, addbroadcast, or shared(..., broadcastable=...)"
+)
 
 
 def rule(*names: str) -> Callable[[Rule], Rule]:
@@ -27,31 +33,30 @@ def rule(*names: str) -> Callable[[Rule], Rule]:
     return register
 
 
-def stored(dtype: str) -> str:
-    """The type in which the device holds it."""
-    if dtype != "float64" or _flags.device().has_float64:
-        return dtype
-    say_once(f"{_flags.device().id} has no float64, so Theano's float64 is computed in float32")
-    return "float32"
+def is_missing(dtype: str) -> bool:
+    """Whether the device lacks the type."""
+    return dtype == "float64" and not _flags.device().has_float64
 
 
-def narrowed(value: Any) -> Any:
-    is_wide = isinstance(value, np.ndarray | np.generic) and value.dtype == np.float64
-    return value.astype(stored("float64"), copy=False) if is_wide else value
-
-
-def widened(value: Any, kind: Any) -> Any:
-    """A copy on the host, as PyTensor's type wants it."""
+def as_host_value(value: Any, kind: Any) -> Any:
+    """As PyTensor's type wants it."""
     if not isinstance(value, ag.Array | np.ndarray | np.generic) or not hasattr(kind, "dtype"):
         return value
-    host = (
-        value.numpy().astype(kind.dtype, copy=False)
-        if isinstance(value, ag.Array)
-        else np.array(value, kind.dtype)
-    )
-    return (
-        host if hasattr(kind, "broadcastable") and type(kind).__name__ != "ScalarType" else host[()]
-    )
+    host = np.asarray(on_host(value), kind.dtype)
+    return host[()] if type(kind).__name__ == "ScalarType" else host
+
+
+def _dtype_of(key: Any) -> str:
+    return getattr(getattr(key, "type", None), "dtype", "")
+
+
+def check_broadcast(node: Any, values: Sequence[ag.Array], axes: int) -> None:
+    """Among the first `axes`, only one that is declared broadcastable may differ in size."""
+    for axis in range(axes):
+        pairs = zip(node.inputs, values, strict=True)
+        if len({value.shape[axis] for x, value in pairs if not x.broadcastable[axis]}) > 1:
+            shapes = " and ".join(str(value.shape) for value in values)
+            raise ValueError(f"the shapes {shapes} differ in axis {axis}. {BROADCASTING}")
 
 
 def _is_small(variable: Any) -> bool:
@@ -75,12 +80,13 @@ def step_for(
     needs: Sequence[Need] = (),
     inputs: Sequence[Any] | None = None,
     is_compiled: bool = True,
+    works_in: str = "",
 ) -> list[Step]:
-    """`function` gives an array, or a list of them. The last of `needs` holds for the rest."""
-    keys, dtypes = (
-        node.inputs if inputs is None else inputs,
-        [stored(x.dtype) for x in node.outputs],
-    )
+    """`function` gives an array, or a list of them. The last of `needs` holds for the rest.
+
+    `works_in` is a type that the function uses, if neither an input nor an output has it.
+    """
+    keys, dtypes = node.inputs if inputs is None else inputs, [x.dtype for x in node.outputs]
     needs = [*needs, *[needs[-1] if needs else Need.DEVICE] * len(keys)][: len(keys)]
 
     def typed(*values: Any) -> list[Any]:
@@ -93,42 +99,53 @@ def step_for(
         ]
 
     may_fold = all(map(_is_small, node.outputs))
-    return [Step(name_of(node), typed, keys, needs, node.outputs, is_compiled, may_fold)]
+    step = Step(name_of(node), typed, keys, needs, node.outputs, is_compiled, may_fold)
+    used = [works_in, *dtypes, *map(_dtype_of, step.reads)]
+    return [_on_cpu(step) if any(map(is_missing, used)) else step]
 
 
-def _performed(node: Any) -> list[Step]:
+def _on_cpu(step: Step) -> Step:
+    """For the float64 that promotion brings into a float32 graph, as in the mean of integers."""
+
+    def run(*given: Any) -> list[Any]:
+        say_once(f"{_flags.device().id} has no float64, so the cpu computes what has that type")
+        values = dict(zip(step.inputs, given, strict=True))
+        step.fold(values)
+        return [values[key] for key in step.outputs]
+
+    needs = [need if need is Need.SHAPE else Need.HOST for need in step.needs]
+    return dataclasses.replace(step, function=run, needs=needs, is_compiled=False)
+
+
+def performed(node: Any) -> list[Step]:
     """By the Op's own Python."""
 
     def perform(*values: Any) -> list[Any]:
         cells: list[list[Any]] = [[None] for _ in node.outputs]
-        given = [
-            widened(on_host(value), x.type) for value, x in zip(values, node.inputs, strict=True)
-        ]
-        if type(node.op).__name__ != "Print":
-            say_once(f"{node.op} has no kernel, so PyTensor runs it on the host")
+        given = [as_host_value(value, x.type) for value, x in zip(values, node.inputs, strict=True)]
+        for place in itertools.chain(*node.op.destroy_map.values()):
+            given[place] = copy.copy(given[place])
         node.op.perform(node, given, cells)
-        return [narrowed(cell[0]) for cell in cells]
+        return [cell[0] for cell in cells]
 
-    return [
-        Step(
-            name_of(node), perform, node.inputs, [Need.HOST] * len(node.inputs), node.outputs, False
-        )
-    ]
+    needs = [Need.HOST] * len(node.inputs)
+    return [Step(name_of(node), perform, node.inputs, needs, node.outputs, False)]
+
+
+def kind_of(op: Any) -> Iterator[str]:
+    """The names of its class and the bases, or none if a script has given it its own meaning."""
+    for kind in type(op).__mro__:
+        if kind.__module__.startswith(("pytensor.", "anygpu.")):
+            yield kind.__name__
+        elif {"perform", "impl"} & vars(kind).keys():
+            return
 
 
 def steps_of(node: Any) -> Iterable[Step]:
-    is_complex = any(
-        "complex" in getattr(x.type, "dtype", "") for x in (*node.inputs, *node.outputs)
-    )
-    found = (_RULES.get(kind.__name__) for kind in type(node.op).__mro__)
-    own = None if is_complex else next(filter(None, found), None)
-    return (own and own(node, node.op)) or _performed(node)
-
-
-def program_of(
-    inputs: Sequence[Any], outputs: Sequence[Any], host_inputs: Collection[Any]
-) -> Program:
-    steps = [step for node in toposort(outputs, blockers=inputs) for step in steps_of(node)]
-    used = [*outputs, *(key for step in steps for key in step.inputs)]
-    constants = {x: narrowed(x.data) for x in used if isinstance(x, Constant)}
-    return Program(steps, outputs, constants, host_inputs)
+    is_complex = any("complex" in _dtype_of(x) for x in (*node.inputs, *node.outputs))
+    own = None if is_complex else next(filter(None, map(_RULES.get, kind_of(node.op))), None)
+    if steps := own and own(node, node.op):
+        return steps
+    if type(node.op).__name__ != "Print":
+        say_once(f"{node.op} has no kernel, so PyTensor runs it on the host")
+    return performed(node)

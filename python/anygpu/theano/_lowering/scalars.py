@@ -4,10 +4,19 @@ import functools
 import math
 from typing import Any
 
+from pytensor.graph.basic import Constant
 from pytensor.scalar import upcast
 
 import anygpu as ag
-from anygpu.theano._lowering.rules import Function, rule, step_for, stored
+from anygpu import _checks
+from anygpu.theano._lowering.rules import (
+    Function,
+    check_broadcast,
+    is_missing,
+    kind_of,
+    rule,
+    step_for,
+)
 
 
 def _folded(function: Function) -> Function:
@@ -43,7 +52,9 @@ _ARITHMETIC: dict[str, Function] = {
     "Clip": lambda x, low, high: ag.where(x < low, low, ag.where(x > high, high, x)),
     "Second": lambda x, y: ag.broadcast_arrays(x, y)[1],
     "RoundHalfToEven": ag.round,
-    "RoundHalfAwayFromZero": lambda x: ag.trunc(x) + ag.trunc(2 * (x - ag.trunc(x))),
+    "RoundHalfAwayFromZero": lambda x: ag.where(
+        abs(x - ag.trunc(x)) >= 0.5, ag.trunc(x) + ag.sign(x), ag.trunc(x)
+    ),
     "Deg2Rad": lambda x: x * (math.pi / 180),
     "Rad2Deg": lambda x: x * (180 / math.pi),
     "Sigmoid": ag.nn.sigmoid,
@@ -75,7 +86,7 @@ _REDUCTIONS: dict[str, Function] = {
 
 @rule("Elemwise", "GpuElemwise", "ScalarOp")
 def _elementwise(node: Any, op: Any) -> Any:
-    name = type(getattr(op, "scalar_op", op)).__name__
+    name = next(kind_of(getattr(op, "scalar_op", op)), "")
     dtypes = [node.outputs[0].dtype] * len(node.inputs)
     if name == "Switch":
         function, dtypes[0] = ag.where, "bool"
@@ -85,17 +96,32 @@ def _elementwise(node: Any, op: Any) -> Any:
         function = _ARITHMETIC[name]
     else:
         return None
-    dtypes = [stored(each) for each in dtypes]
-    return step_for(
-        node, lambda *x: function(*map(functools.partial(ag.astype, copy=False), x, dtypes))
+
+    divisor = node.inputs[-1]
+    may_divide_by_zero = (
+        name in ("IntDiv", "Mod")
+        and "int" in dtypes[0]
+        and not (isinstance(divisor, Constant) and divisor.data.all())
     )
+
+    def applied(*values: ag.Array) -> Any:
+        check_broadcast(node, values, values[0].ndim)
+        result = function(*map(functools.partial(ag.astype, copy=False), values, dtypes))
+        if may_divide_by_zero:
+            return _checks.check(result, values[1] != 0, "integer division by zero")
+        return result
+
+    return step_for(node, applied, works_in=dtypes[-1])
 
 
 @rule("CAReduce")
 def _reduction(node: Any, op: Any) -> Any:
-    """Floats are summed in their own type, where Theano takes float64."""
-    function = _REDUCTIONS.get(type(op.scalar_op).__name__)
-    dtype = stored(node.outputs[0].dtype)
+    function = _REDUCTIONS.get(next(kind_of(op.scalar_op), ""))
+    dtype = getattr(op, "acc_dtype", None) or node.outputs[0].dtype
+    if is_missing(dtype):  # Theano's default for float32, which only refines the rounding
+        dtype = upcast(node.inputs[0].dtype, node.outputs[0].dtype)
     if function is None or (function in (ag.all, ag.any) and dtype != "bool"):
         return None
-    return step_for(node, lambda x: function(ag.astype(x, dtype, copy=False), op.axis))
+    return step_for(
+        node, lambda x: function(ag.astype(x, dtype, copy=False), op.axis), works_in=dtype
+    )

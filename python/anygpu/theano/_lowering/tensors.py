@@ -4,18 +4,24 @@ import itertools
 import math
 from typing import Any
 
+import numpy as np
 from pytensor.graph.basic import Constant
 
 import anygpu as ag
+from anygpu import _checks
 from anygpu._programs import Need, current_device, on_device
-from anygpu.theano._lowering.rules import Function, rule, step_for, stored
+from anygpu.theano._lowering.rules import BROADCASTING, Function, check_broadcast, rule, step_for
 
 DEVICE, HOST = Need.DEVICE, Need.HOST
 
 
+class FailedAssertion(AssertionError, ValueError):
+    """PyTensor asserts much about shapes for which Theano raised ValueError."""
+
+
 def _typed(node: Any, function: Function) -> Function:
     """Its operands get the result's type."""
-    dtype = stored(node.outputs[0].dtype)
+    dtype = node.outputs[0].dtype
     return lambda *x: function(*(ag.astype(each, dtype, copy=False) for each in x))
 
 
@@ -46,7 +52,8 @@ def _specify_shape(node: Any, op: Any) -> Any:
         if any(
             each is not None and each != own for each, own in zip(extents, x.shape, strict=True)
         ):
-            raise AssertionError(f"SpecifyShape: expected {extents}, not {x.shape}")
+            wanted = tuple(each if each is None else int(each) for each in extents)
+            raise FailedAssertion(f"the shape must be {wanted}, not {x.shape}")
         return x
 
     return step_for(node, checked, [DEVICE, HOST])
@@ -55,11 +62,15 @@ def _specify_shape(node: Any, op: Any) -> Any:
 @rule("CheckAndRaise")
 def _check(node: Any, op: Any) -> Any:
     def checked(x: ag.Array, *conditions: Any) -> ag.Array:
-        if not all(each.all() for each in conditions):
-            raise op.exc_type(op.msg)
+        for holds in conditions:
+            if isinstance(holds, ag.Array):
+                x = _checks.check(x, holds != 0, op.msg)
+            elif not holds.all():
+                raise (FailedAssertion if op.exc_type is AssertionError else op.exc_type)(op.msg)
         return x
 
-    return step_for(node, checked, [DEVICE, HOST])
+    # The device's own checks need no wait, but they raise ValueError.
+    return step_for(node, checked, [DEVICE, Need.EITHER if op.exc_type is ValueError else HOST])
 
 
 @rule("Shape", "Shape_i")
@@ -85,26 +96,43 @@ def _dimshuffle(node: Any, op: Any) -> Any:
 
 @rule("Alloc")
 def _alloc(node: Any, op: Any) -> Any:
-    return step_for(
-        node, lambda x, *shape: ag.broadcast_to(x, list(map(int, shape))), [DEVICE, HOST]
-    )
+    def filled(x: ag.Array, *sizes: Any) -> ag.Array:
+        shape = tuple(map(int, sizes))
+        axes = zip(node.inputs[0].broadcastable[::-1], x.shape[::-1], shape[::-1], strict=False)
+        if any(size != wanted and not broadcasts for broadcasts, size, wanted in axes):
+            raise ValueError(f"alloc: the shape {x.shape} cannot become {shape}. {BROADCASTING}")
+        return ag.broadcast_to(x, shape)
+
+    return step_for(node, filled, [DEVICE, HOST])
 
 
 @rule("AllocEmpty")
 def _alloc_empty(node: Any, op: Any) -> Any:
     return step_for(
         node,
-        lambda *shape: ag.zeros(list(map(int, shape)), stored(op.dtype), current_device()),
+        lambda *shape: ag.zeros(list(map(int, shape)), op.dtype, current_device()),
         [HOST],
     )
 
 
-@rule("ARange", "Eye")
-def _counting(node: Any, op: Any) -> Any:
-    make: Function = ag.arange if type(op).__name__ == "ARange" else ag.eye
+@rule("ARange")
+def _arange(node: Any, op: Any) -> Any:
+    def counted(*bounds: Any) -> ag.Array:
+        numbers = [each.item() for each in bounds]
+        if all(isinstance(each, int) for each in numbers):
+            return ag.arange(*numbers, op.dtype, device=current_device())  # type: ignore[call-arg, arg-type]
+        return on_device(
+            np.arange(*numbers, dtype=op.dtype)
+        )  # NumPy's steps round in their own way
+
+    return step_for(node, counted, [HOST])
+
+
+@rule("Eye")
+def _eye(node: Any, op: Any) -> Any:
     return step_for(
         node,
-        lambda *x: make(*(each.item() for each in x), stored(op.dtype), device=current_device()),
+        lambda n, m, k: ag.eye(int(n), int(m), int(k), op.dtype, device=current_device()),
         [HOST],
     )
 
@@ -129,8 +157,8 @@ def _join(node: Any, op: Any) -> Any:
 @rule("Split")
 def _split(node: Any, op: Any) -> Any:
     def cut(x: ag.Array, sizes: Any) -> list[ag.Array]:
-        if sum(sizes) != x.shape[axis]:
-            raise ValueError(f"Split: the sizes {sizes} do not add up to {x.shape[axis]}")
+        if sum(sizes) != x.shape[axis] or (sizes < 0).any():
+            raise ValueError(f"Split: the sizes {sizes} are no parts of {x.shape[axis]}")
         return ag.split(x, list(itertools.accumulate(sizes.tolist()))[:-1], axis)
 
     axis, inputs = _axis_and_rest(node, op, 1)
@@ -165,8 +193,8 @@ def _cumulative(node: Any, op: Any) -> Any:
 @rule("Repeat")
 def _repeat(node: Any, op: Any) -> Any:
     def repeated(x: ag.Array, counts: Any) -> ag.Array:
-        sources = [i for i, count in enumerate(counts.tolist()) for _ in range(count)]
-        return ag.take(x, ag.asarray(sources, "int32", device=x.device), op.axis)
+        sources = np.arange(x.shape[op.axis], dtype="int32").repeat(counts.astype("int64"))
+        return ag.take(x, ag.asarray(sources, device=x.device), op.axis)
 
     return (
         step_for(node, repeated, [DEVICE, HOST]) if node.inputs[1].type.shape == (None,) else None
@@ -227,18 +255,12 @@ def _linear_algebra(node: Any, op: Any) -> Any:
             ag.linalg.solve(a, b) if core.b_ndim == 2 else ag.linalg.solve(a, b[..., None])[..., 0]
         ),
     }
-    return step_for(node, _typed(node, functions[name])) if name in functions else None
+    if name not in functions:
+        return None
+    batch_axes = int(name == "BatchedDot") if core is op else op.batch_ndim(node)
 
+    def checked(*x: ag.Array) -> ag.Array:
+        check_broadcast(node, x, batch_axes)
+        return functions[name](*x)  # type: ignore[no-any-return]
 
-@rule("IfElse")
-def _if_else(node: Any, op: Any) -> Any:
-    """Both branches are computed."""
-
-    def chosen(condition: Any, *x: ag.Array) -> list[ag.Array]:
-        pairs = zip(x[: op.n_outs], x[op.n_outs :], strict=True)
-        if not isinstance(condition, ag.Array):
-            return [a if condition else b for a, b in pairs]
-        return [ag.where(on_device(condition) != 0, a, b) for a, b in pairs]
-
-    are_alike = all(None not in x.type.shape for x in node.outputs)
-    return step_for(node, chosen, [Need.EITHER if are_alike else HOST, DEVICE])
+    return step_for(node, _typed(node, checked))

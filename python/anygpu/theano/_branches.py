@@ -1,0 +1,47 @@
+"""Which parts of a graph only a branch of an ifelse needs."""
+
+import functools
+import operator
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from pytensor.graph.basic import Constant
+from pytensor.graph.traversal import toposort
+from pytensor.ifelse import IfElse
+
+
+def is_ifelse(node: Any) -> bool:
+    return isinstance(node.op, IfElse)
+
+
+def branches(node: Any) -> tuple[list[Any], list[Any]]:
+    """An ifelse's results if its condition is true, and if it is false."""
+    count = len(node.outputs)
+    return list(node.inputs[1 : 1 + count]), list(node.inputs[1 + count :])
+
+
+def always_run(outputs: Sequence[Any], inputs: Collection[Any]) -> list[Any]:
+    """The nodes that the outputs need whatever the conditions are, in an order that can run."""
+    nodes = list(toposort(outputs, blockers=inputs))
+    if not any(map(is_ifelse, nodes)):
+        return nodes
+    needs: dict[Any, int] = {}  # for each node, a bit for each node that it always needs
+
+    def needed_by(variables: Iterable[Any]) -> int:
+        return functools.reduce(operator.or_, (needs.get(x.owner, 0) for x in variables), 0)
+
+    for i, node in enumerate(nodes):
+        if is_ifelse(node):
+            if_true, if_false = map(needed_by, branches(node))
+            needs[node] = 1 << i | needed_by(node.inputs[:1]) | if_true & if_false
+        else:
+            needs[node] = 1 << i | needed_by(node.inputs)
+    bits = needed_by(outputs)
+    return [node for i, node in enumerate(nodes) if bits >> i & 1]
+
+
+def inputs_of(outputs: Sequence[Any], known: Collection[Any]) -> list[Any]:
+    """Where a branch begins: at the `known` variables that it uses, and at the graph's inputs."""
+    nodes = toposort(outputs, blockers=known)
+    used = dict.fromkeys([*outputs, *(x for node in nodes for x in node.inputs)])
+    return [x for x in used if (x in known or x.owner is None) and not isinstance(x, Constant)]

@@ -1,0 +1,115 @@
+"""Functions of theano.tensor that PyTensor has dropped, or whose arguments or meaning differ."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pytensor.tensor as pt
+from pytensor.tensor import extra_ops
+from pytensor.tensor.variable import _tensor_py_operators as methods
+
+import anygpu as ag
+from anygpu._programs import Need
+from anygpu.theano._native import Native, with_pattern
+
+
+def _cumprod(axis: int, x: ag.Array) -> list[ag.Array]:
+    return [ag.cumprod(x, axis)]
+
+
+def cumprod(x: Any, axis: int | None = None) -> Any:
+    """With the engine's gradient. PyTensor's divides by the factors, which may be zero."""
+    x = pt.as_tensor_variable(x).ravel() if axis is None else pt.as_tensor_variable(x)
+    return Native(_cumprod, (axis or 0,), [Need.DEVICE], [x.type])(x)
+
+
+def mean(
+    input: Any,
+    axis: Any = None,
+    dtype: str | None = None,
+    op: bool = False,
+    keepdims: bool = False,
+    acc_dtype: str | None = None,
+) -> Any:
+    """With `op`, the result is float64."""
+    if op and {dtype, acc_dtype} - {None, "float64"}:
+        raise NotImplementedError("mean: with op=True, dtype and acc_dtype can only be float64")
+    return pt.mean(input, axis, "float64" if op else dtype, keepdims, acc_dtype)
+
+
+def stack(*arguments: Any, tensors: Any = None, axis: int = 0) -> Any:
+    """It takes a list and an axis, or the tensors one by one."""
+    if tensors is not None:
+        return pt.stack(*arguments, tensors=tensors, axis=axis)
+    if isinstance(arguments[0], list | tuple):
+        return pt.stack(arguments[0], *arguments[1:] or [axis])
+    return pt.stack(arguments, axis)
+
+
+def flatten(x: Any, ndim: int | None = None, outdim: int | None = None) -> Any:
+    counts = [each for each in (ndim, outdim) if each is not None]
+    if len(counts) > 1:
+        raise ValueError("flatten takes ndim, or outdim as its older name, but not both")
+    return pt.flatten(x, *counts)
+
+
+def reshape(x: Any, newshape: Any, ndim: int | None = None) -> Any:
+    return pt.reshape(x, newshape, ndim=ndim)
+
+
+def split(x: Any, splits_size: Any, n_splits: int, axis: Any = 0) -> Any:
+    return pt.split(x, splits_size, n_splits=n_splits, axis=axis)
+
+
+def tile(x: Any, reps: Any, ndim: int | None = None) -> Any:
+    if ndim is None:
+        return pt.tile(x, reps)
+    x, counts = pt.as_tensor_variable(x), pt.atleast_1d(pt.as_tensor_variable(reps))
+    if ndim < x.ndim:
+        raise ValueError(f"tile: ndim is {ndim}, but the tensor has {x.ndim} axes")
+    counts = pt.concatenate([pt.ones(ndim - counts.shape[0], counts.dtype), counts])
+    return pt.tile(x, [counts[axis] for axis in range(ndim)])
+
+
+def choose(a: Any, choices: Any, out: None = None, mode: str = "raise") -> Any:
+    if out is not None:
+        raise NotImplementedError("choose cannot write into out; use its result")
+    return pt.choose(a, choices, mode)
+
+
+def take(a: Any, indices: Any, axis: int | None = None, mode: str = "raise") -> Any:
+    """Without an axis, PyTensor's forgets the mode."""
+    a = pt.as_tensor_variable(a)
+    return pt.take(a.ravel() if axis is None else a, indices, axis or 0, mode)
+
+
+def patternbroadcast(x: Any, broadcastable: Sequence[bool]) -> Any:
+    x = pt.as_tensor_variable(x)
+    return with_pattern(x, [*broadcastable, *x.broadcastable[len(broadcastable) :]])
+
+
+def unbroadcast(x: Any, *axes: int) -> Any:
+    pattern = list(pt.as_tensor_variable(x).broadcastable)
+    for axis in axes:
+        pattern[axis] = False
+    return patternbroadcast(x, pattern)
+
+
+def batched_dot(a: Any, b: Any) -> Any:
+    a, b = pt.as_tensor_variable(a), pt.as_tensor_variable(b)
+    if not (a.ndim and b.ndim):
+        raise TypeError("batched_dot needs a first axis of examples in both tensors")
+    if 1 in (a.ndim, b.ndim):
+        rank = max(a.ndim, b.ndim)
+        return pt.shape_padright(a, rank - a.ndim) * pt.shape_padright(b, rank - b.ndim)
+    b = pt.moveaxis(b, max(b.ndim - 2, 1), 1)
+    rows = a if a.ndim == 3 else a.reshape([a.shape[0], pt.prod(a.shape[1:-1]), a.shape[-1]])
+    columns = b if b.ndim == 3 else b.reshape([b.shape[0], b.shape[1], pt.prod(b.shape[2:])])
+    product = pt.matmul(rows, columns)
+    return product if a.ndim == b.ndim == 3 else product.reshape([*a.shape[:-1], *b.shape[2:]])
+
+
+def install() -> None:
+    """The methods of tensors, too."""
+    extra_ops.cumprod = cumprod
+    methods.choose, methods.take = choose, take
+    methods.reshape = lambda self, shape, ndim=None: reshape(self, shape, ndim)
