@@ -60,7 +60,7 @@ theano.function([wide], wide + 1)
 
 def test_theano_leaves_the_environment_alone():
     code = """
-import sys
+import sys, numpy
 sys.addaudithook(lambda event, names: event in ("os.putenv", "os.unsetenv") and print(names))
 import theano
 print(theano.config.floatX, theano.config.optimizer)
