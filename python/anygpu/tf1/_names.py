@@ -42,6 +42,7 @@ from anygpu.tf1._ops import (
     clipping,
     control_flow,
     creation,
+    cross_entropy,
     diagonals,
     elementwise,
     embeddings,
@@ -50,6 +51,8 @@ from anygpu.tf1._ops import (
     image,
     indexed_slices,
     indexing,
+    loops,
+    matrices,
     nn,
     random,
     reductions,
@@ -79,7 +82,7 @@ def _disabled() -> None:
 
 _TYPES = {name: each for name, each in vars(dtypes).items() if isinstance(each, dtypes.DType)}
 _TYPES |= chosen_from(dtypes, "DType as_dtype")
-_MATH = defined_in(elementwise, reductions, clipping) | chosen_from(
+_MATH = defined_in(elementwise, reductions, matrices, clipping) | chosen_from(
     indexing, "unsorted_segment_sum confusion_matrix"
 )
 _MATH |= chosen_from(
@@ -105,9 +108,9 @@ TABLE: dict[str, Names] = {
         **_IO,
         **defined_in(graph, shapes, creation, arranging, indexing, control_flow, gradients, host),
         **defined_in(variables, scopes, queues),
-        **defined_in(slicing, diagonals),
+        **defined_in(slicing, diagonals, loops),
         **chosen_from(indexed_slices, "IndexedSlices"),
-        **chosen_from(reductions, "matrix_inverse=inv matrix_determinant=det matrix_solve=solve"),
+        **chosen_from(matrices, "matrix_inverse=inv matrix_determinant=det matrix_solve=solve"),
         **chosen_from(random, "normal uniform shuffle", "random_{}"),
         **chosen_from(random, "truncated_normal multinomial random_crop"),
         **chosen_from(initializers, _INITIALIZERS, "{}_initializer"),
@@ -162,7 +165,8 @@ TABLE: dict[str, Names] = {
     "io": _IO,
     "io.gfile": _GFILE,
     "layers": defined_in(layers, window_layers, normalization) | chosen_from(base_layer, "Layer"),
-    "linalg": chosen_from(reductions, "matmul norm tensordot einsum trace inv det cholesky solve")
+    "linalg": defined_in(matrices)
+    | chosen_from(reductions, "norm")
     | chosen_from(clipping, "global_norm")
     | chosen_from(
         diagonals, "band_part=matrix_band_part diag=matrix_diag diag_part=matrix_diag_part"
@@ -175,7 +179,7 @@ TABLE: dict[str, Names] = {
     "math": _MATH,
     "metrics": defined_in(metrics),
     "nest": _NEST,
-    "nn": defined_in(nn, windows, recurrent, embeddings, sampled_losses)
+    "nn": defined_in(nn, cross_entropy, windows, recurrent, embeddings, sampled_losses)
     | defined_in(candidates, but="Candidates AccidentalHits")
     | chosen_from(elementwise, "sigmoid tanh")
     | chosen_from(reductions, "top_k")
@@ -191,7 +195,7 @@ TABLE: dict[str, Names] = {
     | chosen_from(indexed_slices, "IndexedSlices IndexedSlicesValue")
     | chosen_from(nodes, "Tensor"),
     "python.ops": {},
-    "python.ops.control_flow_ops": defined_in(control_flow),
+    "python.ops.control_flow_ops": defined_in(control_flow, loops),
     "python.ops.rnn": defined_in(recurrent),
     "python.ops.rnn_cell": _CELLS,
     "python.platform": {},

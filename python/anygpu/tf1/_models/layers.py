@@ -10,7 +10,7 @@ from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._models import aliases, initializers
 from anygpu.tf1._models.base_layer import Layer, as_function, known_size, when
-from anygpu.tf1._ops import arranging, elementwise, nn, random, reductions
+from anygpu.tf1._ops import arranging, elementwise, matrices, nn, random
 
 
 class _Weight(NamedTuple):
@@ -84,9 +84,9 @@ class Dense(_BiasedLayer):
 
     def call(self, inputs: Tensor) -> Any:
         if inputs.shape.rank == 2:
-            product = reductions.matmul(elementwise.cast(inputs, self.kernel.dtype), self.kernel)
+            product = matrices.matmul(elementwise.cast(inputs, self.kernel.dtype), self.kernel)
         else:
-            product = reductions.tensordot(inputs, self.kernel, 1)
+            product = matrices.tensordot(inputs, self.kernel, 1)
         return self._activated(self._biased(product))
 
 

@@ -7,7 +7,7 @@ from anygpu.tf1._graph.building import Function, Name, apply, convert_to_tensor,
 from anygpu.tf1._graph.graph import GraphKeys, get_collection, name_scope
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._models import weighting
-from anygpu.tf1._ops import arranging, creation, nn
+from anygpu.tf1._ops import arranging, creation, cross_entropy
 from anygpu.tf1._ops.elementwise import add_n, cast, to_float
 
 
@@ -142,7 +142,7 @@ def sigmoid_cross_entropy(
     labels = cast(multi_class_labels, x.dtype)
     if label_smoothing > 0:
         labels = labels * (1 - label_smoothing) + label_smoothing / 2
-    losses = nn.sigmoid_cross_entropy_with_logits(labels=labels, logits=x)
+    losses = cross_entropy.sigmoid_cross_entropy_with_logits(labels=labels, logits=x)
     return compute_weighted_loss(
         losses, weights, scope or "sigmoid_cross_entropy_loss", loss_collection, reduction
     )
@@ -163,7 +163,7 @@ def softmax_cross_entropy(
     if label_smoothing > 0:
         classes = cast(creation.shape(labels)[-1], x.dtype)
         labels = labels * (1 - label_smoothing) + label_smoothing / classes
-    losses = nn.softmax_cross_entropy_with_logits(labels=labels, logits=x)
+    losses = cross_entropy.softmax_cross_entropy_with_logits(labels=labels, logits=x)
     return compute_weighted_loss(
         losses, weights, scope or "softmax_cross_entropy_loss", loss_collection, reduction
     )
@@ -180,7 +180,7 @@ def sparse_softmax_cross_entropy(
     x, classes = convert_to_tensor(logits), convert_to_tensor(labels)
     x, classes = weighting.squeezed(x, classes, 2), weighting.squeezed(classes, x, 0)
     weights = weighting.squeezed(convert_to_tensor(weights), classes)
-    losses = nn.sparse_softmax_cross_entropy_with_logits(labels=classes, logits=x)
+    losses = cross_entropy.sparse_softmax_cross_entropy_with_logits(labels=classes, logits=x)
     return compute_weighted_loss(
         losses, weights, scope or "sparse_softmax_cross_entropy_loss", loss_collection, reduction
     )
@@ -237,7 +237,7 @@ def sequence_loss(
     for each in classes, factors:
         each.shape.assert_is_compatible_with(x.shape.with_rank(3)[:2])
     with name_scope(name, "sequence_loss"):
-        losses = (softmax_loss_function or nn.sparse_softmax_cross_entropy_with_logits)(
+        losses = (softmax_loss_function or cross_entropy.sparse_softmax_cross_entropy_with_logits)(
             labels=arranging.reshape(classes, [-1]),
             logits=arranging.reshape(x, [-1, x.shape[2].value or creation.shape(x)[2]]),
         )

@@ -7,7 +7,7 @@ import anygpu as ag
 from anygpu.tf1._graph.building import convert_to_tensor
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._models import scopes
-from anygpu.tf1._ops import arranging, control_flow, creation, elementwise, indexing
+from anygpu.tf1._ops import arranging, creation, elementwise, indexing, loops
 
 
 def _first_state(cell: Any, given: Any, x: Tensor, batch_axis: int, dtype: Any) -> Any:
@@ -94,7 +94,7 @@ def dynamic_rnn(
     with scopes.variable_scope(scope or "rnn"):
         steps = ag.tree.map(turn, inputs)
         first, lengths = ag.tree.leaves(steps)[0], _lengths(sequence_length)
-        state, outputs = control_flow._scan(
+        state, outputs = loops._scan(
             lambda state, now: _step(cell, now[0], state, now[1], lengths),
             _first_state(cell, initial_state, first, 1, dtype),
             (steps, creation.range(creation.shape(first)[0])),

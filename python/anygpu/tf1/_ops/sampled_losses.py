@@ -6,7 +6,7 @@ import anygpu as ag
 from anygpu.tf1._graph.building import Name, Takes, apply, require_rank, typed
 from anygpu.tf1._graph.graph import name_scope
 from anygpu.tf1._graph.nodes import Tensor
-from anygpu.tf1._ops import arranging, candidates, elementwise, nn, reductions
+from anygpu.tf1._ops import arranging, candidates, cross_entropy, elementwise, reductions
 from anygpu.tf1._ops.embeddings import embedding_lookup
 
 
@@ -76,7 +76,7 @@ def nce_loss(
         logits, shares = _logits_and_labels(
             weights, biases, labels, inputs, *sampling, partition_strategy
         )
-        losses = nn.sigmoid_cross_entropy_with_logits(labels=shares, logits=logits)
+        losses = cross_entropy.sigmoid_cross_entropy_with_logits(labels=shares, logits=logits)
         return reductions.reduce_sum(losses, 1, name=scope)
 
 
@@ -99,4 +99,4 @@ def sampled_softmax_loss(
         logits, shares = _logits_and_labels(
             weights, biases, labels, inputs, *sampling, partition_strategy, seed
         )
-        return nn.softmax_cross_entropy_with_logits_v2(shares, logits, name=scope)
+        return cross_entropy.softmax_cross_entropy_with_logits_v2(shares, logits, name=scope)

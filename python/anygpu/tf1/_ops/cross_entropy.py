@@ -1,0 +1,106 @@
+"""The cross entropies of tf.nn."""
+
+from typing import Any
+
+import anygpu as ag
+from anygpu._checks import check_indices
+from anygpu.tf1._graph.building import (
+    Name,
+    Takes,
+    alike,
+    apply,
+    convert_to_tensor,
+    either,
+    elementwise,
+    one_of,
+    typed,
+)
+from anygpu.tf1._graph.nodes import Tensor
+from anygpu.tf1._ops import arranging
+from anygpu.tf1._ops import elementwise as arithmetic
+
+
+def _named_only(kind: str, sentinel: object, labels: Any, logits: Any) -> None:
+    if sentinel is not None or labels is None or logits is None:
+        raise ValueError(f"call {kind} with named arguments: labels=..., logits=...")
+
+
+def softmax_cross_entropy_with_logits_v2(
+    labels: Any, logits: Any, axis: int | None = None, name: Name = None, dim: int | None = None
+) -> Tensor:
+    kind, along = "SoftmaxCrossEntropyWithLogits", either(one_of(axis=axis, dim=dim), -1)
+
+    @ag.custom_gradient
+    def losses(scores: ag.Array, shares: ag.Array) -> Any:
+        def rule(gradient: ag.Array) -> tuple[ag.Array, ag.Array]:
+            # The chain rule would agree only where the labels of a row add up to one.
+            weight = ag.expand_dims(gradient, along)
+            errors = ag.nn.softmax(scores, along) - shares
+            return weight * errors, -weight * ag.nn.log_softmax(scores, along)
+
+        return ag.nn.cross_entropy(scores, shares, along), rule
+
+    x = typed(kind, logits, Takes.FLOATS)
+    return apply(
+        kind,
+        lambda scores, shares: losses(scores, ag.broadcast_to(shares, scores.shape)),
+        [x, arithmetic.cast(convert_to_tensor(labels), x.dtype)],
+        name=name,
+        shape=x.shape[:along].concatenate(x.shape[along:][1:]),
+    )
+
+
+def softmax_cross_entropy_with_logits(
+    _sentinel: object = None,
+    labels: Any = None,
+    logits: Any = None,
+    dim: int | None = None,
+    name: Name = None,
+    axis: int | None = None,
+) -> Tensor:
+    _named_only("softmax_cross_entropy_with_logits", _sentinel, labels, logits)
+    fixed = arranging.stop_gradient(labels)
+    return softmax_cross_entropy_with_logits_v2(fixed, logits, axis, name, dim)
+
+
+def sparse_softmax_cross_entropy_with_logits(
+    _sentinel: object = None, labels: Any = None, logits: Any = None, name: Name = None
+) -> Tensor:
+    title = "sparse_softmax_cross_entropy_with_logits"
+
+    def losses(scores: ag.Array, ids: ag.Array) -> ag.Array:
+        return ag.nn.cross_entropy(
+            scores, check_indices(ids, scores.shape[-1], title, noun="label")
+        )
+
+    _named_only(title, _sentinel, labels, logits)
+    x, classes = typed(title, logits, Takes.FLOATS), convert_to_tensor(labels)
+    if not classes.dtype.is_integer or not classes.shape.is_compatible_with(x.shape[:-1]):
+        raise ValueError(f"{title}: {x} needs an integer for each row as its labels, not {classes}")
+    return apply("SparseSoftmaxCrossEntropy", losses, [x, classes], name=name, shape=x.shape[:-1])
+
+
+def sigmoid_cross_entropy_with_logits(
+    _sentinel: object = None, labels: Any = None, logits: Any = None, name: Name = None
+) -> Tensor:
+    _named_only("sigmoid_cross_entropy_with_logits", _sentinel, labels, logits)
+    pair = alike("logistic_loss", [logits, labels])
+    pair[0].shape.assert_is_compatible_with(pair[1].shape)
+    return elementwise("logistic_loss", ag.nn.binary_cross_entropy, pair, name, takes=Takes.FLOATS)
+
+
+def weighted_cross_entropy_with_logits(
+    labels: Any = None,
+    logits: Any = None,
+    pos_weight: Any = None,
+    name: Name = None,
+    targets: Any = None,
+) -> Tensor:
+    def losses(x: Any, truth: Any, weight: Any) -> Any:
+        # Spelled as in TensorFlow, which decides the gradient at zero.
+        softplus_of_minus_x = ag.log1p(ag.exp(-abs(x))) + ag.nn.relu(-x)
+        return (1 - truth) * x + (1 + (weight - 1) * truth) * softplus_of_minus_x
+
+    operands = alike("logistic_loss", [logits, one_of(labels=labels, targets=targets), pos_weight])
+    operands[0].shape.assert_is_compatible_with(operands[1].shape)
+    return elementwise("logistic_loss", losses, operands, name, takes=Takes.FLOATS)
