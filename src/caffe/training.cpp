@@ -17,6 +17,7 @@
 #include "device/debugging.h"
 #include "os/system_files.h"
 #include "support/error.h"
+#include "support/interruption.h"
 #include "support/text.h"
 #include "support/warning.h"
 #include "team/courier.h"
@@ -270,22 +271,12 @@ class TrainingRun {
     check_loss();
     before_test_ = {iteration(), continuation()};
     const TestedStatistics untested(test_nets_);
-    const auto goes_on = [&] {
-      const TrainingRequest request = observer_.on_test_batch();
-      if (request.snapshot) {
-        const TestedStatistics tested(test_nets_);
-        untested.restore();
-        snapshot();
-        tested.restore();
-      }
-      if (request.stop) untested.restore();
-      return !request.stop;
-    };
     for (int index = 0; index < solver_.test_iter_size(); ++index) {
       if (solver_.test_iter(index) == 0) continue;
       observer_.on_test_start(iteration(), index);
-      std::optional<Evaluation> score = scorers_[index].score(solver_.test_iter(index), goes_on);
+      std::optional<Evaluation> score = score_unless_stopped(index, untested);
       if (!score) {
+        untested.restore();
         observer_.on_note("Test interrupted.");
         return false;
       }
@@ -294,6 +285,42 @@ class TrainingRun {
       observer_.on_test(report);
     }
     return true;
+  }
+
+  // A stop does not wait for the end of a batch, which may be long, or be the one for which a
+  // driver compiles.
+  std::optional<Evaluation> score_unless_stopped(int index, const TestedStatistics& untested) {
+    struct Stopped {};
+    bool wants_snapshot = false;
+    const auto listen = [&] {
+      const TrainingRequest request = observer_.on_test_batch();
+      wants_snapshot = wants_snapshot || request.snapshot;
+      if (request.stop) throw Stopped();
+    };
+    std::optional<ScopedInterruptionCheck> check(std::in_place, listen);
+    const auto after_batch = [&] {
+      listen();
+      if (!std::exchange(wants_snapshot, false)) return true;
+      check.reset();
+      snapshot_with(untested);
+      check.emplace(listen);
+      return true;
+    };
+    std::optional<Evaluation> score;
+    try {
+      score = scorers_[index].score(solver_.test_iter(index), after_batch);
+    } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch): the missing score tells
+    }
+    check.reset();
+    if (wants_snapshot) snapshot_with(untested);
+    return score;
+  }
+
+  void snapshot_with(const TestedStatistics& statistics) {
+    const TestedStatistics current(test_nets_);
+    statistics.restore();
+    snapshot();
+    current.restore();
   }
 
   void snapshot() {

@@ -98,7 +98,7 @@ class TrainingObserver {
   // After each iteration is enqueued; the device may be a little behind. Must be cheap.
   virtual TrainingRequest on_iteration(int /*iterations_done*/) { return {}; }
 
-  // After each batch of a test, likewise. Stopping leaves the test without a report.
+  // During and after each batch of a test, likewise. Stopping leaves the test without a report.
   virtual TrainingRequest on_test_batch() { return {}; }
 
   // Whether a stop would now have something to save: true once the device has ended the first

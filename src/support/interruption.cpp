@@ -6,6 +6,7 @@ namespace anygpu {
 namespace {
 
 void (*front_end_check)() = nullptr;
+thread_local const std::function<void()>* scoped_check = nullptr;
 thread_local int interruptions = 0;
 
 }  // namespace
@@ -14,8 +15,17 @@ void set_interruption_check(void (*check)()) {
   front_end_check = check;
 }
 
+ScopedInterruptionCheck::ScopedInterruptionCheck(std::function<void()> check)
+    : check_(std::move(check)) {
+  scoped_check = &check_;
+}
+
+ScopedInterruptionCheck::~ScopedInterruptionCheck() {
+  scoped_check = nullptr;
+}
+
 bool is_interruptible() {
-  return front_end_check != nullptr;
+  return front_end_check != nullptr || scoped_check != nullptr;
 }
 
 void allow_interruption() {
@@ -25,7 +35,8 @@ void allow_interruption() {
   if (now < next) return;
   next = now + std::chrono::milliseconds(50);
   try {
-    front_end_check();
+    if (front_end_check != nullptr) front_end_check();
+    if (scoped_check != nullptr) (*scoped_check)();
   } catch (...) {
     ++interruptions;
     throw;

@@ -1,10 +1,24 @@
 // Lets a front end stop work that takes long, as Python does for Ctrl-C.
 #pragma once
 
+#include <functional>
+
 namespace anygpu {
 
 // `check` throws to stop the work. It is called on the thread that asked for the work.
 void set_interruption_check(void (*check)());
+
+// Another such check, for this thread alone and while this exists. They do not nest.
+class ScopedInterruptionCheck {
+ public:
+  explicit ScopedInterruptionCheck(std::function<void()> check);
+  ScopedInterruptionCheck(const ScopedInterruptionCheck&) = delete;
+  ScopedInterruptionCheck& operator=(const ScopedInterruptionCheck&) = delete;
+  ~ScopedInterruptionCheck();
+
+ private:
+  std::function<void()> check_;
+};
 
 bool is_interruptible();
 
