@@ -25,6 +25,13 @@ void check_signals() {
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
+// After a KeyboardInterrupt that a script did not catch, Python kills itself with the signal, and
+// so runs none of the drivers' exit handlers.
+bool ends_by_interrupt() {
+  const bool is_interactive = PySys_GetObject("ps1") != nullptr;
+  return !is_interactive && PySys_GetObject("last_type") == PyExc_KeyboardInterrupt;
+}
+
 // Drivers crash if they are at work while the process ends. The lock is never given back, so that
 // no daemon thread starts more.
 void stop_work() {
@@ -32,7 +39,7 @@ void stop_work() {
   static const auto* const kLock = new Lock;
   static_cast<void>(kLock);
   anygpu::set_interruption_check(nullptr);
-  finish_all_work();
+  if (!ends_by_interrupt()) finish_all_work();
 }
 
 }  // namespace

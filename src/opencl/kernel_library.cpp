@@ -54,6 +54,18 @@ size_t build_threads_for(const DeviceInfo& device) {
   return device.compute_units > 1 ? os::usable_processors() : 1;
 }
 
+// On Ctrl-C, LLVM removes the files that a compile is writing, even if the process goes on.
+Handle<cl_program> build_despite_signals(const Queue& queue, const std::string& source) {
+  constexpr int kAttempts = 10;
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return build_from_source(queue, source);
+    } catch (const Error& error) {
+      if (attempt == kAttempts || !mentions(error.what(), "unable to rename temporary")) throw;
+    }
+  }
+}
+
 }  // namespace
 
 KernelLibrary::KernelLibrary(const Queue& queue, const DeviceInfo& device)
@@ -175,9 +187,9 @@ void KernelLibrary::compile(const Batch& batch) {
   for (const Launch* launch : batch) source += launch->source;
   std::string binary;
   try {
-    Handle<cl_program> program = build_from_source(queue_, source);
+    Handle<cl_program> program = build_despite_signals(queue_, source);
     // Some drivers compile a second time to give a binary.
-    if (cache_.can_store()) binary = binary_of(program.get());
+    if (cache_.can_store() && !is_abandoned_) binary = binary_of(program.get());
     adopt(std::move(program), batch);
   } catch (const Error& error) {
     if (batch.size() == 1) {

@@ -189,9 +189,16 @@ void LaunchSequence::run_kernels(size_t first, size_t end) {
     if (const cl_int status = try_enqueue(steps_[position]); status != CL_SUCCESS) {
       replace(position, status);
     } else {
-      ++position;
+      await_linker(steps_[position++]);
     }
   }
+}
+
+// PoCL aborts if the environment changes while it starts its linker, so the caller does not get
+// control back before that. It also keeps what an interruption leaves behind to one kernel.
+void LaunchSequence::await_linker(Step& step) {
+  if (std::exchange(step.has_been_launched, true)) return;
+  if (step.kernel && queue_->links_at_first_launch()) queue_->finish();
 }
 
 void LaunchSequence::replace(size_t position, cl_int refusal) {

@@ -23,6 +23,7 @@ class LaunchSequence final : public Executable {
   struct Step : ReadyLaunch {
     size_t first_kernel = 0;  // of the plan's
     Handle<cl_mem> table = nullptr;
+    bool has_been_launched = false;
   };
 
   size_t insert(size_t position, size_t first_kernel, std::vector<ReadyLaunch> launches);
@@ -34,6 +35,7 @@ class LaunchSequence final : public Executable {
   void run_on_host(const Launch& launch) const;
   void enqueue_call(const Step& step);
   void run_kernels(size_t first, size_t end);
+  void await_linker(Step& step);
   void replace(size_t position, cl_int refusal);
   cl_int try_enqueue(const Step& step);
   cl_int try_enqueue_part(const Step& step, int64_t first_group);

@@ -55,7 +55,10 @@ class OpenClDevice final : public Device {
     queue_->read(memory_of(*from.buffer), from.offset, bytes);
   }
 
-  void finish() override { queue_->finish(); }
+  void finish() override {
+    library_->finish();
+    queue_->finish();
+  }
 
   std::unique_ptr<Shuttle> make_shuttle(int64_t bytes) override {
     if (!side_queue_)

@@ -7,6 +7,7 @@
 #include "support/error.h"
 #include "support/interruption.h"
 #include "support/patience.h"
+#include "support/text.h"
 
 namespace anygpu::opencl {
 namespace {
@@ -50,6 +51,7 @@ bool has_ended(cl_event event) {
 Queue::Queue(const FoundDevice& device)
     : device_(device.handle),
       device_name_(device.info.name),
+      links_at_first_launch_(mentions(device.info.platform, "portable computing")),
       context_(create_context(device)),
       queue_(create_queue()) {}
 

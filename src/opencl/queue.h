@@ -23,6 +23,10 @@ class Queue {
   cl_context context() const { return context_.get(); }
   cl_command_queue handle() const { return queue_.get(); }
 
+  // PoCL compiles a kernel once more at its first launch, and starts a linker for that on a thread
+  // of its own.
+  bool links_at_first_launch() const { return links_at_first_launch_; }
+
   Handle<cl_command_queue> create_queue() const;
   Handle<cl_mem> create_buffer(cl_mem_flags flags, size_t bytes, void* content = nullptr) const;
 
@@ -56,6 +60,7 @@ class Queue {
 
   cl_device_id device_;
   std::string device_name_;
+  bool links_at_first_launch_;
   Handle<cl_context> context_;
   Handle<cl_command_queue> queue_;
   int launches_since_milestone_ = 0;

@@ -71,6 +71,53 @@ def test_another_thread_runs_during_a_wait_and_interrupts_it(work):
     assert output == "interrupted 3\n"
 
 
+@pytest.mark.opencl
+def test_ctrl_c_during_a_compile_leaves_the_device_usable(tmp_path):
+    code = """if True:
+        import anygpu as ag, os, signal, threading, time
+        from pathlib import Path
+
+        def interrupt_once_a_program_is_built():
+            while len(list(kernels.iterdir())) == known:
+                time.sleep(0.001)
+            os.kill(os.getpid(), signal.SIGINT)
+
+        def many_kernels(x):
+            for _ in range(250):
+                x = (x - x.max(0))[1:]
+            return x
+
+        ag.ones(1).item()
+        kernels = Path(os.environ["ANYGPU_CACHE_DIR"], "kernels")
+        known = len(list(kernels.iterdir()))
+        threading.Thread(target=interrupt_once_a_program_is_built).start()
+        try:
+            ag.jit(many_kernels)(ag.ones((300, 3)))
+        except KeyboardInterrupt:
+            print(ag.arange(4).sum(), len(list(kernels.iterdir())) < 200)
+    """
+    caches = {"ANYGPU_CACHE_DIR": str(tmp_path / "ours"), "POCL_CACHE_DIR": str(tmp_path / "pocl")}
+    assert run_python("-c", code, env=os.environ | caches) == "6 True\n"
+
+
+@pytest.mark.opencl
+def test_no_link_goes_on_behind_the_callers_back(tmp_path):
+    code = """if True:
+        import anygpu as ag, os
+        from pathlib import Path
+
+        def linked():
+            return set(Path(os.environ["POCL_CACHE_DIR"]).rglob("*.so"))
+
+        x = ag.sin(ag.arange(11.0))
+        ag.eval(x)
+        before = linked()
+        ag.default_device().synchronize()
+        print(linked() == before)
+    """
+    assert run_python("-c", code, env=os.environ | {"POCL_CACHE_DIR": str(tmp_path)}) == "True\n"
+
+
 def test_a_forked_child_gets_an_error():
     output = run("""
         x = ag.ones(3) + 1
