@@ -1,11 +1,13 @@
 """keras.distribution.DataParallel, on the default device and one of another kind."""
 
+import contextlib
+
 import anygpu as ag
 import anygpu.keras
 import keras
 import numpy as np
 import pytest
-from keras import layers
+from keras import layers, ops
 
 pytestmark = pytest.mark.opencl
 
@@ -100,3 +102,85 @@ def test_what_cannot_be_shared_is_said(parallel, data):
     ):
         make_model().fit(*data, verbose=0)
     assert keras.distribution.list_devices("cpu") == ["cpu:0"]
+
+
+class Counting(keras.Metric):
+    def __init__(self):
+        super().__init__(name="counting")
+        self.total, self.samples, self.batches = (self.add_weight((), "zeros") for _ in range(3))
+
+    def update_state(self, y_true, y_pred, sample_weight=None):
+        self.total.assign_add(ops.sum(y_pred))
+        self.samples.assign_add(ops.shape(y_pred)[0])
+        self.batches.assign_add(1)
+
+    def result(self):
+        return self.total + self.samples + self.batches
+
+
+def assert_trains_like_one(parallel, data, middle=tuple, loss="mse", metrics=tuple):
+    outcomes = []
+    for scope in (contextlib.nullcontext(), parallel.scope()):
+        with keras.device("cpu"), scope:
+            keras.utils.set_random_seed(2)
+            model = keras.Sequential(
+                [keras.Input((4,)), layers.Dense(3), *middle(), layers.Dense(1)]
+            )
+            model.compile(keras.optimizers.SGD(0.05), loss, metrics=list(metrics()))
+            weights = np.arange(16, dtype="float32") / 16
+            history = model.fit(
+                data[0][:16], data[1][:16], 8, sample_weight=weights, shuffle=False, verbose=0
+            ).history
+        outcomes.append([*model.get_weights(), *history.values()])
+    for a, b in zip(*outcomes, strict=True):
+        np.testing.assert_allclose(a, b, 1e-4, 1e-5)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {
+            "middle": lambda: [
+                layers.BatchNormalization(momentum=0.5),
+                layers.ActivityRegularization(0.1),
+            ]
+        },
+        {"middle": lambda: [layers.ReLU(), layers.Masking()], "loss": keras.losses.Huber()},
+        {"loss": keras.losses.Huber(reduction="sum"), "metrics": lambda: [Counting(), "auc"]},
+        {"loss": keras.losses.Huber(reduction="mean_with_sample_weight")},
+        {"loss": lambda y, x: ops.sqrt(ops.mean((x - y) ** 2)) + ops.sum(x) / len(x)},
+    ],
+)
+def test_sums_and_means_cover_the_whole_batch(parallel, data, options):
+    assert_trains_like_one(parallel, data, **options)
+
+
+@pytest.mark.parametrize(
+    "mixing",
+    [
+        lambda x: x @ x.T @ x / 9,
+        lambda x: ops.softmax(x, 0),
+        lambda x: x[::-1],
+        lambda x: x - ops.max(x),
+    ],
+)
+def test_one_device_takes_a_step_that_mixes_samples_otherwise(parallel, data, mixing):
+    with pytest.warns(UserWarning, match="one trains alone: .* needs the whole batch"):
+        assert_trains_like_one(parallel, data, lambda: [layers.Lambda(mixing)])
+
+
+@keras.device("cpu")
+def test_an_id_out_of_range_on_one_device_stops_all(parallel):
+    ids, models = np.arange(12) % 5, []
+    for _ in range(2):
+        keras.utils.set_random_seed(2)
+        models.append(keras.Sequential([keras.Input((), dtype="int32"), layers.Embedding(5, 1)]))
+        models[-1].compile("sgd", "mse")
+    options = {"batch_size": 4, "shuffle": False, "verbose": 0}
+    models[0].fit(np.r_[ids[:4], ids], np.r_[ids[:4], ids], **options)
+    with parallel.scope():
+        with pytest.raises(IndexError, match="900"):
+            models[1].fit(np.where(np.arange(12) == 7, 900, ids), ids, **options)
+        models[1].fit(ids, ids, **options)
+    np.testing.assert_allclose(*(each.get_weights()[0] for each in models), atol=1e-6)

@@ -8,13 +8,14 @@ from keras.src import tree
 from keras.src.backend.common.backend_utils import slice_along_axis
 
 import anygpu as ag
-from anygpu.keras.backend.tensor import Function, Like, Tensor, array, known
+from anygpu.keras.backend.tensor import Function, Like, Tensor, array, known, op
 from anygpu.keras.backend.variables import (
     Frame,
+    Retrace,
     Variable,
     assign,
     require_listed,
-    until_all_are_listed,
+    until_traced,
     values_of,
 )
 
@@ -30,6 +31,9 @@ __all__ = [
 ]
 
 
+_RANKS = {"b": 0, "u": 1, "i": 1, "f": 2}
+
+
 def to_arrays(nested: Any) -> Any:
     return ag.tree.map(array, nested)
 
@@ -38,11 +42,38 @@ def to_tensors(nested: Any) -> Any:
     return ag.tree.map(Tensor, nested)
 
 
+@op
+def along(x: Like, axis: int) -> ag.Array:
+    """Shows DataParallel that a loop carries something along this axis."""
+    return array(x)
+
+
 def _like(model: Any, nested: Any) -> Any:
-    """A loop's next carries may come as a list for a tuple, or as Python's numbers."""
+    """The next carries may come as a list for a tuple, or as Python's numbers."""
     leaves, structure = ag.tree.flatten(model)
     pairs = zip(leaves, ag.tree.leaves(nested), strict=True)
     return structure.filled([array(new, old.dtype) for old, new in pairs])
+
+
+def _widened(model: Any, nested: Any) -> Any:
+    """`model`, with floats where it has integers and `nested` floats, and so on."""
+    leaves, structure = ag.tree.flatten(model)
+    pairs = zip(leaves, builtins.map(array, ag.tree.leaves(nested)), strict=True)
+    return structure.filled(
+        [
+            old.astype(new.dtype) if _RANKS[new.dtype.kind] > _RANKS[old.dtype.kind] else old
+            for old, new in pairs
+        ]
+    )
+
+
+def _carried(current: Any, following: Any, start: list[ag.Array]) -> Any:
+    """A sum that starts from Python's 0 must not drop fractions, so `start` is widened to fit."""
+    wider = ag.tree.leaves(_widened(start, following))
+    if any(new is not old for new, old in zip(wider, start, strict=True)):
+        start[:] = wider
+        raise Retrace
+    return _like(current, following)
 
 
 def cond(pred: Like, true_fn: Callable[[], Any], false_fn: Callable[[], Any]) -> Any:
@@ -53,25 +84,32 @@ def cond(pred: Like, true_fn: Callable[[], Any], false_fn: Callable[[], Any]) ->
         first = to_arrays(true_fn())
     with Frame() as no:
         second = to_arrays(false_fn())
-    written = (yes.written | no.written).values()
-    if not written:
-        return to_tensors(
-            ag.cond(condition, lambda: to_arrays(true_fn()), lambda: _like(first, false_fn()))
-        )
-    # Optimizers branch like this. Computing both sides keeps their step in one plan.
-    pairs = zip(yes.arrays(written), no.arrays(written), strict=True)
-    assign(written, [ag.where(condition, *pair) for pair in pairs])
-    if len(ag.tree.leaves(first)) != len(ag.tree.leaves(second)):
+    written = list((yes.written | no.written).values())
+    if written and getattr(true_fn, "__module__", "").startswith("keras.src.optimizers"):
+        # These branches are plain arithmetic. Computing both spares the step a wait.
+        pairs = zip(yes.arrays(written), no.arrays(written), strict=True)
+        assign(written, [ag.where(condition, *pair) for pair in pairs])
         return None
-    return to_tensors(
-        ag.tree.map(lambda a, b: ag.where(condition, a, b), first, _like(first, second))
-    )
+    has_results = len(ag.tree.leaves(first)) == len(ag.tree.leaves(second))
+    if not has_results and not written:
+        raise TypeError("cond: both branches must give the same number of tensors")
+    model = _widened(first, second) if has_results else None
+
+    def branch(function: Callable[[], Any]) -> Any:
+        with Frame() as frame:
+            result = function()
+        return _like(model, result) if has_results else None, frame.arrays(written)
+
+    result, values = ag.cond(condition, lambda: branch(true_fn), lambda: branch(false_fn))
+    assign(written, values)
+    return to_tensors(result)
 
 
 def switch(index: Like, branches: Sequence[Function], *operands: Like) -> Any:
+    """As Keras defines it, an index out of range takes the nearest branch."""
     if len(branches) == 1:
         return branches[0](*operands)
-    place = array(index, "int32")
+    place = array(index)
     return cond(
         place <= 0,
         lambda: branches[0](*operands),
@@ -87,11 +125,13 @@ def carrying_scan(step: Function, init: Any, xs: Any, length: int | None, revers
         with Frame(carried, carry[1]) as frame:
             following, y = step(to_tensors(carry[0]), to_tensors(x))
         require_listed(carried, frame.written)
-        return (_like(carry[0], following), frame.arrays(carried)), to_arrays(y)
+        return (_carried(carry[0], following, start), frame.arrays(carried)), to_arrays(y)
 
-    start, sequences = to_arrays(init), to_arrays(xs)
-    (last, values), ys = until_all_are_listed(
-        lambda: ag.scan(on_arrays, (start, values_of(carried)), sequences, length, reverse)
+    (start, structure), sequences = ag.tree.flatten(to_arrays(init)), to_arrays(xs)
+    (last, values), ys = until_traced(
+        lambda: ag.scan(
+            on_arrays, (structure.filled(start), values_of(carried)), sequences, length, reverse
+        )
     )
     assign(carried, values)
     return to_tensors(last), to_tensors(ys)
@@ -111,7 +151,7 @@ def scan(
         raise ValueError(f"`unroll` must be an positive integer or boolean, not {unroll}")
     if xs is None and length is None:
         raise ValueError("Got no `xs` to scan over and `length` not provided.")
-    return carrying_scan(f, init, xs, length, reverse)
+    return carrying_scan(f, init, ag.tree.map(lambda x: along(x, axis=0), xs), length, reverse)
 
 
 def map(f: Function, xs: Any) -> Any:
@@ -125,7 +165,7 @@ def while_loop(
     cond: Function, body: Function, loop_vars: Any, maximum_iterations: Like = None
 ) -> Any:
     is_several = isinstance(loop_vars, tuple | list)
-    start = to_arrays(tuple(loop_vars) if is_several else (loop_vars,))
+    start, structure = ag.tree.flatten(to_arrays(tuple(loop_vars) if is_several else (loop_vars,)))
     carried: list[Variable] = []
 
     def goes_on(state: Any) -> ag.Array:
@@ -139,10 +179,12 @@ def while_loop(
         with Frame(carried, values) as frame:
             following = body(*to_tensors(own))
         require_listed(carried, frame.written)
-        return count + 1, _like(own, following), frame.arrays(carried)
+        return count + 1, _carried(own, following, start), frame.arrays(carried)
 
-    _, last, values = until_all_are_listed(
-        lambda: ag.while_loop(goes_on, step, (array(0), start, values_of(carried)))
+    _, last, values = until_traced(
+        lambda: ag.while_loop(
+            goes_on, step, (array(0), structure.filled(start), values_of(carried))
+        )
     )
     assign(carried, values)
     return to_tensors(last if is_several else last[0])
@@ -164,7 +206,10 @@ def associative_scan(f: Function, elems: Any, reverse: bool = False, axis: int =
     """Each round joins every element with the one that lies twice as far before it."""
     if not callable(f):
         raise TypeError(f"`f` should be a callable, not {f}")
-    parts = [ag.flip(array(each), axis if reverse else ()) for each in tree.flatten(elems)]
+    parts = [
+        ag.flip(array(along(each, axis=axis)), axis if reverse else ())
+        for each in tree.flatten(elems)
+    ]
     if len({each.shape[axis] for each in parts}) > 1:
         raise ValueError("Array inputs to associative_scan must have the same first dimension")
 

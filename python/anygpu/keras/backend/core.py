@@ -15,15 +15,19 @@ import anygpu as ag
 from anygpu.keras.backend import control_flow
 from anygpu.keras.backend.control_flow import *
 from anygpu.keras.backend.control_flow import to_arrays, to_tensors
+from anygpu.keras.backend.indices import checked, integer_array, requiring
 from anygpu.keras.backend.tensor import (
     Function,
     Like,
     Tensor,
     array,
+    convert,
+    holds_tensors,
     integers,
     known,
     op,
     placement,
+    standardize_dtype,
     tensor,
 )
 from anygpu.keras.backend.variables import Variable as Variable
@@ -50,6 +54,10 @@ __all__ += control_flow.__all__
 TRIAL_EXTENTS = (83, 89)
 
 
+def _has_64_bits(x: Like) -> bool:
+    return getattr(getattr(x, "dtype", None), "name", None) in ("int64", "uint64")
+
+
 def convert_to_tensor(
     x: Like, dtype: Any = None, sparse: bool | None = None, ragged: bool | None = None
 ) -> Tensor:
@@ -57,13 +65,23 @@ def convert_to_tensor(
         raise ValueError(
             f"`{'sparse' if sparse else 'ragged'}=True` is not supported with the anygpu backend"
         )
-    return tensor(x, dtype)
+    if dtype is not None and standardize_dtype(dtype) == "int32" and _has_64_bits(x):
+        wide = array(x)
+        narrow = wide.astype(ag.int32)
+        message = "convert_to_tensor: an integer does not fit in int32. Use the dtype int64"
+        x = requiring(narrow, narrow.astype(wide.dtype) == wide, message)
+    converted: Tensor = convert(x, dtype)
+    return converted
 
 
-cast = tensor
+cast = convert
 
 
 def convert_to_numpy(x: Like) -> Any:
+    if isinstance(x, Tensor | Variable | ag.Array):
+        return x.numpy()
+    if isinstance(x, list | tuple) and holds_tensors(x):
+        return np.array([convert_to_numpy(each) for each in x])
     return np.array(x.to_list() if hasattr(x, "to_list") and hasattr(x, "row_splits") else x)
 
 
@@ -72,7 +90,9 @@ def is_tensor(x: object) -> bool:
 
 
 def shape(x: Like) -> tuple[int, ...]:
-    return tuple(x.shape) if hasattr(x, "shape") else np.shape(x)
+    if hasattr(x, "shape"):
+        return tuple(x.shape)
+    return array(x).shape if holds_tensors(x) else np.shape(x)
 
 
 def device_named(device_name: str) -> ag.Device:
@@ -124,31 +144,19 @@ def compute_output_spec(fn: Function, *args: Any, **kwargs: Any) -> Any:
         return tree.map_structure(spec, *builtins.map(trial, TRIAL_EXTENTS[: 1 + is_open]))
 
 
-def _key_of(indices: Like) -> tuple[ag.Array, ...]:
-    return ag.unstack(array(indices, "int32"), -1)
-
-
-@op
-def scatter(indices: Like, values: Like, shape: Sequence[int]) -> ag.Array:
-    own = array(values)
-    return array(
-        scatter_update(
-            ag.zeros(integers(shape), own.dtype, own.device),
-            indices,
-            own,
-            "max" if own.dtype is ag.bool else "add",
-        )
-    )
-
-
-@op
-def scatter_update(
-    inputs: Like, indices: Like, updates: Like, reduction: str | None = None
+def _scattered(
+    base: ag.Array, indices: Like, updates: Like, reduction: str | None, operation: str
 ) -> ag.Array:
     if reduction not in (None, "add", "max", "min", "mul"):
         raise ValueError(f"Unsupported reduction: {reduction}")
-    result, key = array(inputs).copy(), _key_of(indices)
-    values = array(updates, result.dtype)
+    columns = ag.unstack(array(indices), -1)
+    if len(columns) > base.ndim:
+        raise IndexError(f"{operation}: {len(columns)} indices are too many for {base.shape}")
+    key = tuple(
+        checked(column, size, operation, negative=True)
+        for column, size in zip(columns, base.shape, strict=False)
+    )
+    result, values = base.copy(), array(updates, base.dtype)
     if reduction is None:
         result[key] = values
     elif reduction == "add":
@@ -156,6 +164,20 @@ def scatter_update(
     else:
         result = _join_at(result, key, values, reduction)
     return result
+
+
+@op
+def scatter(indices: Like, values: Like, shape: Sequence[int]) -> ag.Array:
+    own = array(values)
+    zeros = ag.zeros(integers(shape), own.dtype, own.device)
+    return _scattered(zeros, indices, own, "max" if own.dtype is ag.bool else "add", "scatter")
+
+
+@op
+def scatter_update(
+    inputs: Like, indices: Like, updates: Like, reduction: str | None = None
+) -> ag.Array:
+    return _scattered(array(inputs), indices, updates, reduction, "scatter_update")
 
 
 def _join_at(
@@ -181,42 +203,63 @@ def _join_at(
     return rows.reshape(base.shape)
 
 
-def _block(x: ag.Array, starts: Like, extents: Sequence[int]) -> tuple[Any, ...]:
-    if len(starts) != len(extents):
+def _span(start: Like, length: int, size: int, operation: str) -> Any:
+    """A slice, or the indices where the start is computed. A length of -1 reaches the end."""
+    if not isinstance(start, int) and length != -1:
+        first = integer_array(start).reshape(())
+        first = first + size * (first < 0).astype(first.dtype) if first.dtype.kind == "i" else first
+        use = f"{operation} of {length} from {size} elements"
+        first = checked(first, max(size - length + 1, 0), use, "start")
+        return first + ag.arange(length, dtype=ag.int32, device=first.device)
+    begin = int(start) + size * (int(start) < 0)
+    end = size if length == -1 else begin + length
+    if not 0 <= begin <= end <= size:
+        raise IndexError(
+            f"{operation}: start {int(start)} with length {length} is out of range for size {size}"
+        )
+    return builtins.slice(begin, end)
+
+
+def _block(x: ag.Array, starts: Like, lengths: Sequence[int], operation: str) -> tuple[Any, ...]:
+    if len(starts) != len(lengths) or len(lengths) > x.ndim:
         raise ValueError(
             f"Length of `start_indices` must match length of `shape`, not {len(starts)} "
-            f"and {len(extents)}"
+            f"and {len(lengths)}"
         )
-    firsts = [known(start) for start in starts]
-    if None not in firsts:
-        return tuple(
-            builtins.slice(first, None if n == -1 else first + n)
-            for first, n in zip(firsts, extents, strict=True)
-        )
+    values = [start if (value := known(start)) is None else value for start in starts]
+    spans = [_span(*each, operation) for each in zip(values, lengths, x.shape, strict=False)]
+    if all(isinstance(each, builtins.slice) for each in spans):
+        return tuple(spans)
+    lines = [
+        ag.arange(each.start, each.stop, dtype=ag.int32, device=x.device)
+        if isinstance(each, builtins.slice)
+        else each
+        for each in spans
+    ]
     return tuple(
-        (array(start) + ag.arange(n, dtype=ag.int32, device=x.device)).reshape(
-            -1, *[1] * (len(extents) - 1 - axis)
-        )
-        for axis, (start, n) in enumerate(zip(starts, extents, strict=True))
+        line.reshape(-1, *[1] * (len(lines) - 1 - axis)) for axis, line in enumerate(lines)
     )
 
 
 @op
 def slice(inputs: Like, start_indices: Like, shape: Sequence[int]) -> ag.Array:
     x = array(inputs)
-    return x[_block(x, start_indices, integers(shape))]
+    return x[_block(x, start_indices, integers(shape), "slice")]
 
 
 @op
 def slice_update(inputs: Like, start_indices: Like, updates: Like) -> ag.Array:
     result, values = array(inputs).copy(), array(updates)
-    result[_block(result, start_indices, values.shape)] = values
+    result[_block(result, start_indices, values.shape, "slice_update")] = values
     return result
 
 
 @op
 def unstack(x: Like, num: int | None = None, axis: int = 0) -> list[ag.Array]:
-    return list(ag.unstack(array(x), axis))
+    parts = list(ag.unstack(array(x), axis))
+    if num not in (None, len(parts)):
+        raise ValueError(f"unstack: `num` is {num}, but axis {axis} has the size {len(parts)}")
+    return parts
 
 
 @op
@@ -244,28 +287,33 @@ def grad(f: Function, argnums: int | Sequence[int] = 0) -> Function:
     return gradient
 
 
+def _with_each(kind: Any, change: Function, nested: Any) -> Any:
+    return ag.tree.map(lambda each: change(each) if isinstance(each, kind) else each, nested)
+
+
+def _has_floats(nested: Any) -> bool:
+    return any(isinstance(x, ag.Array) and x.dtype.kind == "f" for x in ag.tree.leaves(nested))
+
+
 def custom_gradient(fun: Function) -> Function:
-    """A rule may take the result's gradient alone, or the arguments and then `upstream`."""
+    """The rule takes the result's gradient, and gives one for each positional argument."""
+
+    @ag.custom_gradient
+    def on_arrays(*args: Any, **kwargs: Any) -> tuple[Any, Function]:
+        result, rule = fun(*_with_each(ag.Array, Tensor, args), **kwargs)
+
+        def gradients(upstream: Any) -> Any:
+            given = to_arrays(rule(to_tensors(upstream)))
+            if len(args) == 1 and not isinstance(args[0], ag.Array):
+                return given[0] if isinstance(given, tuple) and len(given) == 1 else given
+            parts = tuple(given) if isinstance(given, tuple | list) else (given,)
+            rest = args[len(parts) :]  # options, such as an axis, need no entry
+            return parts if _has_floats(rest) else parts + (None,) * len(rest)
+
+        return to_arrays(result), gradients
 
     def with_rule(*args: Any, **kwargs: Any) -> Any:
-        places = [i for i, each in enumerate(args) if isinstance(each, Tensor | Variable)]
-
-        @ag.custom_gradient
-        def on_arrays(_: list[ag.Array]) -> tuple[Any, Function]:
-            result, rule = fun(
-                *[tensor(each) if i in places else each for i, each in enumerate(args)], **kwargs
-            )
-
-            def parts_for(upstream: Any) -> list[Any]:
-                parts = rule(to_tensors(upstream))
-                parts = parts if isinstance(parts, tuple | list) else (parts,)
-                return [
-                    0 if i >= len(parts) or parts[i] is None else array(parts[i]) for i in places
-                ]
-
-            return to_arrays(result), parts_for
-
-        return to_tensors(on_arrays([array(args[i]) for i in places]))
+        return to_tensors(on_arrays(*_with_each(Tensor | Variable, array, args), **kwargs))
 
     return with_rule
 

@@ -1,18 +1,42 @@
-"""Batches for the trainer, and its reports to callbacks."""
+"""Batches for the trainer. A source may refill one buffer, so what is read ahead is copied."""
 
-import time
+import inspect
+import itertools
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from keras.src import callbacks as keras_callbacks
+import numpy as np
 from keras.src.trainers import epoch_iterator
 from keras.src.trainers.data_adapters.array_data_adapter import ArrayDataAdapter
+from keras.src.trainers.data_adapters.data_adapter_utils import NUM_BATCHES_FOR_TENSOR_SPEC
 from keras.src.trainers.data_adapters.py_dataset_adapter import PyDatasetAdapter
-from keras.src.utils.python_utils import is_default
 
-PROGRESS_SECONDS = 0.1
+import anygpu as ag
+from anygpu.keras.backend.tensor import Tensor
+
 _END = object()
+
+
+def _may_change(part: Any) -> bool:
+    return hasattr(part, "__array__") and not isinstance(part, Tensor)
+
+
+def _copied(batch: Any) -> Any:
+    return ag.tree.map(lambda part: np.asarray(part).copy() if _may_change(part) else part, batch)
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    pairs = zip(ag.tree.leaves(first), ag.tree.leaves(second), strict=False)
+    return all(np.asarray(a).tobytes() == np.asarray(b).tobytes() for a, b in pairs)
+
+
+def _with_first_copied(batches: Iterator[Any]) -> Iterator[Any]:
+    """Keras peeks at a generator's first batches, and keeps them for later."""
+    yield from map(_copied, itertools.islice(batches, NUM_BATCHES_FOR_TENSOR_SPEC))
+    for batch in batches:  # noqa: UP028, since `yield from` would close the user's generator
+        yield batch
 
 
 def _one_ahead(batches: Iterator[Any]) -> Iterator[Any]:
@@ -23,40 +47,59 @@ def _one_ahead(batches: Iterator[Any]) -> Iterator[Any]:
             yield batch
 
 
+class _SharedByThreads:
+    """A PyDataset's workers take turns, until a new batch has left the one before it intact."""
+
+    def __init__(self, dataset: Any) -> None:
+        self._dataset = dataset
+        self._turn = threading.Lock()
+        self._has_own_buffers = False
+        self._last: tuple[Any, Any] | None = None  # a batch, and its copy
+
+    @property
+    def num_batches(self) -> Any:
+        return self._dataset.num_batches
+
+    def __getitem__(self, index: int) -> Any:
+        with self._turn:
+            if not self._has_own_buffers:
+                batch = self._dataset[index]
+                copy = _copied(batch)
+                if self._last and not _are_equal(copy, self._last[1]):
+                    self._has_own_buffers = _are_equal(*self._last)
+                self._last = batch, copy
+                return copy
+        return _copied(self._dataset[index])
+
+
 class EpochIterator(epoch_iterator.EpochIterator):
+    def __init__(self, x: Any, **options: Any) -> None:
+        if getattr(x, "orders_its_batches", False):
+            options["shuffle"] = False
+        super().__init__(_with_first_copied(x) if inspect.isgenerator(x) else x, **options)
+        self._workers = getattr(self.data_adapter, "enqueuer", None)
+        if self._workers and not x.use_multiprocessing:  # processes send copies
+            self._workers.py_dataset = _SharedByThreads(x)
+
+    def peek(self) -> Iterator[Any]:
+        """Gives the batch that a model is built from, and reads no other."""
+        self.data_adapter.on_epoch_begin()
+        for batch in self.data_adapter.get_numpy_iterator():
+            yield 0, 0, [batch]
+
+    def reset(self) -> None:
+        super().reset()
+        if self._workers and self.data_adapter.num_batches:
+            # What they have read after a peek would take the place of the epoch's last batches.
+            self._workers.ready_queue.queue.clear()
+
     def _get_iterator(self) -> Any:
-        batches = self.data_adapter.get_numpy_iterator()
-        return _one_ahead(iter(batches)) if self._may_read_ahead() else batches
-
-    def _may_read_ahead(self) -> bool:
-        """Pipelines prefetch by themselves, and a generator would lose the batch that is ahead."""
-        if isinstance(self.data_adapter, PyDatasetAdapter):
-            # Its on_epoch_end must not meet a batch in the making.
-            return not self.steps_per_epoch
-        return isinstance(self.data_adapter, ArrayDataAdapter)
-
-
-class BatchReports:
-    """Keras reads a batch's logs, which waits for the device. A progress bar needs only some."""
-
-    def __init__(self, callbacks: Any, phase: str) -> None:
-        self._report = getattr(callbacks, f"on_{phase}_batch_end")
-        hooks = [f"on_{phase}_batch_end"] + ["on_batch_end"] * (phase == "train")
-        others = [
-            each for each in callbacks.callbacks if type(each) is not keras_callbacks.ProgbarLogger
-        ]
-        self._needs_all = type(callbacks) is not keras_callbacks.CallbackList or not all(
-            is_default(getattr(each, hook)) for each in others for hook in hooks
-        )
-        self._due = 0.0
-        self._held: tuple[int, Any] | None = None
-
-    def add(self, step: int, logs: Any) -> None:
-        self._held = step, logs
-        if self._needs_all or time.monotonic() >= self._due:
-            self.flush()
-
-    def flush(self) -> None:
-        if self._held:
-            self._report(*self._held)
-        self._held, self._due = None, time.monotonic() + PROGRESS_SECONDS
+        batches = iter(self.data_adapter.get_numpy_iterator())
+        if isinstance(self.data_adapter, ArrayDataAdapter):
+            return _one_ahead(batches)
+        # Pipelines prefetch by themselves, and a generator would lose the batch that is ahead.
+        # With steps_per_epoch, a PyDataset's on_epoch_end would meet a batch in the making.
+        reads_ahead = isinstance(self.data_adapter, PyDatasetAdapter) and not self.steps_per_epoch
+        if (reads_ahead or self.steps_per_execution > 1) and not self._workers:
+            batches = map(_copied, batches)
+        return _one_ahead(batches) if reads_ahead else batches

@@ -8,10 +8,14 @@ from anygpu.keras.backend.control_flow import to_arrays, to_tensors
 from anygpu.keras.backend.tensor import Function, Like, floats, op
 
 det, inv = op(lambda a: ag.linalg.det(floats(a))), op(lambda a: ag.linalg.inv(floats(a)))
-eigh = op(lambda x: ag.linalg.eigh(floats(x)))
-cholesky = op(lambda a, upper=False: ag.linalg.cholesky(floats(a), upper))
+eigh = op(lambda x: ag.linalg.eigh(_symmetric(floats(x))))
+cholesky = op(lambda a, upper=False: ag.linalg.cholesky(_symmetric(floats(a)), upper))
 solve = op(lambda a, b: _solve(*t.arrays(a, b, at_least=float)))
 matrix_power = op(lambda a, n: ag.linalg.matrix_power(t.array(a), n))
+
+
+def _symmetric(a: ag.Array) -> ag.Array:
+    return (a + a.mT) / 2
 
 
 def _solve(a: ag.Array, b: ag.Array) -> ag.Array:
@@ -92,13 +96,21 @@ def svd(x: Like, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     return ag.linalg.svd(floats(x), full_matrices) if compute_uv else ag.linalg.svdvals(floats(x))
 
 
-pinv = op(lambda x, rcond=None: ag.linalg.pinv(floats(x), rcond))
+def _rounding_error(a: ag.Array) -> float:
+    return max(a.shape[-2:]) * float(ag.finfo(a).eps)
+
+
+@op
+def pinv(x: Like, rcond: float | None = None) -> ag.Array:
+    own = floats(x)
+    return ag.linalg.pinv(own, 10 * _rounding_error(own) if rcond is None else rcond)
 
 
 @op
 def lstsq(a: Like, b: Like, rcond: float | None = None) -> ag.Array:
     matrix, right = t.arrays(a, b, at_least=float)
-    return ag.linalg.pinv(matrix, rcond) @ right
+    cutoff = _rounding_error(matrix) if rcond is None else rcond
+    return ag.linalg.pinv(matrix, cutoff if cutoff >= 0 else ag.finfo(matrix).eps) @ right
 
 
 @op

@@ -6,6 +6,7 @@ from typing import Any
 import anygpu as ag
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.core import scatter_update
+from anygpu.keras.backend.indices import checked, integer_array
 from anygpu.keras.backend.tensor import Axes, Function, Like, floats, op
 
 Pair = tuple[Like, Like]
@@ -73,25 +74,29 @@ def logsumexp(x: Like, axis: Axes = None, keepdims: bool = False) -> ag.Array:
     return ag.logsumexp(floats(x), axis, keepdims=keepdims)
 
 
-def _by_segment(reduction: str, start: float) -> Function:
+def _by_segment(operation: str, reduction: str, start: float) -> Function:
+    @op
     def reduce(
         data: Like, segment_ids: Like, num_segments: int | None = None, sorted: bool = False
     ) -> Any:
-        values, ids = t.array(data), t.array(segment_ids, "int32")
+        values, ids = t.array(data), integer_array(segment_ids)
         count = int(ids.max()) + 1 if num_segments is None else int(num_segments)
         neutral = start
         if math.isinf(start) and values.dtype.kind != "f":
             neutral = ag.iinfo(values).max if start > 0 else ag.iinfo(values).min
-        # A last row takes what belongs to no segment.
+        # A last row takes the negative ids, which belong to no segment.
         rows = ag.full((count + 1, *values.shape[ids.ndim :]), neutral, values.dtype, values.device)
-        places = ag.where((ids < 0) | (ids > count), count, ids)
+        valid = checked(ag.maximum(ids, 0), count, operation, "segment id") if count else 0
+        places = ag.where(ids < 0, count, valid)
         return scatter_update(rows, places[..., None], values, reduction)[:count]
 
     return reduce
 
 
-segment_sum, segment_prod = _by_segment("add", 0), _by_segment("mul", 1)
-segment_max, segment_min = _by_segment("max", -math.inf), _by_segment("min", math.inf)
+segment_sum = _by_segment("segment_sum", "add", 0)
+segment_prod = _by_segment("segment_prod", "mul", 1)
+segment_max = _by_segment("segment_max", "max", -math.inf)
+segment_min = _by_segment("segment_min", "min", math.inf)
 
 
 @op
@@ -105,7 +110,8 @@ def top_k(
 @op
 def in_top_k(targets: Like, predictions: Like, k: int) -> ag.Array:
     scores = t.array(predictions)
-    own = ag.take_along_axis(scores, t.array(targets, "int32")[..., None])
+    labels = checked(targets, scores.shape[-1], "in_top_k", "label")
+    own = ag.take_along_axis(scores, labels[..., None])
     return (ag.count_nonzero(scores > own, -1) < k) & ~ag.isnan(own[..., 0])
 
 
@@ -217,18 +223,18 @@ def istft(
     frames = ag.fourier.irfft(_complex(x), fft_length)
     if frames.ndim < 2:
         raise ValueError(f"Input `x` must have at least 2 dimensions, not {frames.ndim}")
-    if window is not None:
-        weights = _window(window, sequence_length, fft_length, frames)
-        # Each weight is divided by the squares of all that overlap it.
-        phases = ag.arange(fft_length, device=frames.device) % sequence_stride
-        power = ag.zeros(sequence_stride, frames.dtype, frames.device)
-        power.add_at(phases, weights**2)
-        frames = frames * (weights / ag.where(power == 0, 1, power)[phases])
+    weights = _window(window, sequence_length, fft_length, frames)
     total = fft_length + sequence_stride * (frames.shape[-2] - 1)
-    signal = ag.zeros((*frames.shape[:-2], total), frames.dtype, frames.device)
-    signal.add_at(
-        (..., _frame_positions(frames.shape[-2], fft_length, sequence_stride, frames.device)),
-        frames,
-    )
+    positions = _frame_positions(frames.shape[-2], fft_length, sequence_stride, frames.device)
+
+    def overlapped(parts: ag.Array) -> ag.Array:
+        sums = ag.zeros((*parts.shape[:-2], total), parts.dtype, parts.device)
+        sums.add_at((..., positions), parts)
+        return sums
+
+    power = overlapped(ag.broadcast_to(weights**2, positions.shape))
+    signal = overlapped(frames * weights) / ag.where(power > 1e-10, power, 1)
+    if window is None:
+        signal = signal * (fft_length / sequence_stride)
     start = fft_length // 2 if center else 0
     return signal[..., start : total - start if length is None else start + length]

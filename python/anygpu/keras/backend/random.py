@@ -10,8 +10,8 @@ from keras.src.random.seed_generator import make_default_seed as make_default_se
 
 import anygpu as ag
 from anygpu.keras.backend import tensor as t
+from anygpu.keras.backend.exchanges import replica
 from anygpu.keras.backend.tensor import Like, integers, op
-from anygpu.keras.backend.variables import replica_index
 from anygpu.random import Generator
 
 GAMMA_TRIES = 10  # each is accepted with a chance above 0.95
@@ -24,7 +24,7 @@ def seed_dtype() -> str:
 
 def _generator(seed: Any) -> Generator:
     key = t.array(seed if isinstance(seed, t.Tensor) else draw_seed(seed), "uint32")
-    index = replica_index()
+    index = replica.index
     return Generator.from_key(key if index is None else key + index * REPLICA_STRIDE)
 
 
@@ -91,8 +91,13 @@ def dropout(
         if noise_shape is None
         else [x.shape[i] if each is None else each for i, each in enumerate(integers(noise_shape))]
     )
+    if ag.broadcast_arrays(x, ag.zeros(shape, bool, x.device))[0].shape != x.shape:
+        raise ValueError(f"dropout: the noise's shape {shape} does not fit inputs of {x.shape}")
     stays = 1 - t.array(rate, "float32")
-    return ag.where(_generator(seed).bernoulli(stays, shape), x * t.array(1 / stays, x.dtype), 0)
+    own = t.floats(x)
+    return ag.where(
+        _generator(seed).bernoulli(stays, shape), own * t.array(1 / stays, own.dtype), 0
+    )
 
 
 @op

@@ -1,19 +1,21 @@
 """keras.distribution.DataParallel: each device trains on its part of every batch."""
 
+import contextlib
 import functools
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from keras.src.distribution import distribution_lib
 
 import anygpu as ag
 from anygpu._core import private
-from anygpu.keras.backend import variables
+from anygpu.keras.backend import batch_axis, exchanges, failures, variables
 from anygpu.keras.backend.core import device_named
-from anygpu.keras.backend.tensor import Function, Tensor, array, placement
-from anygpu.keras.backend.variables import CompiledStep, Trace, Variable, assign, values_of
+from anygpu.keras.backend.steps import CompiledStep, Trace, TraceCache
+from anygpu.keras.backend.tensor import Function, Tensor, array, interception, narrowed, placement
+from anygpu.keras.backend.variables import Variable, assign, values_of
 
 
 def chosen_devices() -> list[ag.Device]:
@@ -55,7 +57,7 @@ class _Mirror:
 
 
 class ReplicatedStep:
-    """A model's train_step. A batch that the devices cannot share evenly goes to the leader."""
+    """A model's train_step. The leader takes a batch that the devices cannot share."""
 
     def __init__(
         self,
@@ -69,88 +71,115 @@ class ReplicatedStep:
         self._replicas = private.Replicas(devices)
         self._mirror = _Mirror(devices)
         self._indices = [ag.asarray(i, ag.uint32, device=each) for i, each in enumerate(devices)]
-        self._traces: dict[object, tuple[Trace, private.ReplicatedStep]] = {}
+        self._traces: TraceCache[private.ReplicatedStep | None] = TraceCache()
+        self._has_shared = False
 
     def __call__(self, data: Any) -> Any:
         leaves, structure = ag.tree.flatten(data)
         batch = list(map(np.asarray, leaves))
-        if any(each.ndim == 0 or len(each) % len(self._devices) for each in batch):
-            if not self._traces:
+        sizes = {each.shape[:1] for each in batch}
+        if len(sizes) > 1 or () in sizes or len(batch[0]) % len(self._devices):
+            if not self._has_shared:
                 warnings.warn(
                     f"{len(self._devices)} devices cannot share this batch evenly, so one trains "
                     "alone. Choose a batch size that is a multiple of that",
                     stacklevel=2,
                 )
             return self._alone(data)
-        inputs = [self._part_of(batch, index) for index in range(len(self._devices))]
-        signature = structure, tuple((each.shape, each.dtype) for each in inputs[0])
-        if signature not in self._traces:
-            self._traces[signature] = self._compiled(structure, inputs[0])
-        trace, run = self._traces[signature]
+        self._has_shared = True
+        inputs = self._parts_of(batch)
+        trace, run = self._traces.get(
+            structure, inputs[0], lambda: self._compiled(structure, inputs[0])
+        )
+        if run is None:
+            return self._alone(data)
         for variable in trace.listed:
             for own, copy in zip(inputs, self._mirror.copies_of(variable), strict=True):
                 own.append(copy)
-        outputs = run(inputs)
-        for variable, *copies in zip(trace.written, *outputs, strict=False):
-            self._mirror.store(variable, copies)
+        with failures.of_this_pass() as found:
+            outputs = run([[found.has_passed(own[0].device), *own] for own in inputs])
+            for own in outputs if trace.has_checks else ():
+                found.add(own)
+            for variable, *copies in zip(trace.written, *outputs, strict=False):
+                self._mirror.store(variable, copies)
         return trace.result(outputs[0])
 
-    def _part_of(self, batch: list[Any], index: int) -> list[ag.Array]:
-        """The replica's number comes first."""
-        with placement.on(self._devices[index]):
-            parts = [array(np.split(each, len(self._devices))[index]) for each in batch]
-        return [self._indices[index], *parts]
+    def _parts_of(self, batch: list[Any]) -> list[list[ag.Array]]:
+        """For each replica, its number and its samples."""
+        parts = [np.split(narrowed(each), len(self._devices)) for each in batch]
+        inputs = []
+        for index, device, *own in zip(self._indices, self._devices, *parts, strict=True):
+            with placement.on(device):
+                inputs.append([index, *(array(each, each.dtype) for each in own)])
+        return inputs
 
     def _compiled(
         self, structure: Any, inputs: list[ag.Array]
-    ) -> tuple[Trace, private.ReplicatedStep]:
+    ) -> tuple[Trace, private.ReplicatedStep | None]:
         trace = Trace(self._state())
 
-        def step(given: Sequence[ag.Array]) -> Any:
-            return self._merged_step(structure.filled(map(Tensor, given[1:])), given[0])
+        def step(given: Sequence[ag.Array], interceptor: Function) -> Any:
+            with interception.by(interceptor):
+                return self._step(structure.filled(map(Tensor, given)))
+
+        def replicated(given: Sequence[ag.Array]) -> Any:
+            logs = step(given[1:], batch_axis.Adjusting(adjustments))
+            self._equalize_state()
+            return logs
+
+        def on_arrays(stand_ins: Sequence[ag.Array]) -> list[ag.Array]:
+            with exchanges.as_replica(stand_ins[1], len(self._devices)):
+                return trace.follow(replicated, len(inputs), stand_ins)
 
         def attempt() -> private.ReplicatedStep:
-            on_arrays = functools.partial(trace.follow, step, len(inputs))
-            return self._replicas.compile(on_arrays, inputs + values_of(trace.listed))
+            given = [ag.ones(1, bool, self._devices[0]), *inputs]
+            return self._replicas.compile(on_arrays, given + values_of(trace.listed))
 
-        return trace, variables.until_all_are_listed(attempt)
+        try:
+            adjustments = batch_axis.adjustments(functools.partial(_trial, trace, step, inputs[1:]))
+            return trace, variables.until_traced(attempt)
+        except (batch_axis.Indivisible, ValueError, ag.Error) as reason:
+            # If the model is at fault, the leader meets the same error.
+            warnings.warn(
+                f"The devices cannot share this model's step, so one trains alone: {reason}",
+                stacklevel=2,
+            )
+            return trace, None
 
-    def _merged_step(self, data: Any, index: ag.Array) -> Any:
-        """value_and_grad has shared the gradients. This makes the rest of the state equal again."""
-        metrics = self._model.metrics_variables
-        before = values_of(metrics)
-        with variables.as_replica(index, len(self._devices)):
-            logs = self._step(data)
+    def _equalize_state(self) -> None:
+        """Random numbers differ between replicas, and unlike devices round differently."""
         written = variables.written_so_far()
-        counted = set(map(id, metrics))
         statistics = [
             each
             for each in self._model.non_trainable_variables
-            if id(each) in written and id(each) not in counted and "float" in each.dtype
+            if id(each) in written and "float" in each.dtype
         ]
-        entries, structure = ag.tree.flatten(logs)
-        gains = [now - old for now, old in zip(values_of(metrics), before, strict=True)]
-        averaged = values_of(statistics) + list(map(array, entries))
-        sums = iter(
-            private.sum_over_replicas([each.astype(ag.float32) for each in gains + averaged])
-        )
-        assign(metrics, [old + next(sums).astype(old.dtype) for old in before])
-        means = ((next(sums) / len(self._devices)).astype(each.dtype) for each in averaged)
-        assign(statistics, [next(means) for _ in statistics])
-        logs = structure.filled(map(Tensor, means))
+        assign(statistics, exchanges.means(values_of(statistics)))
         if self._replicas.are_unlike:
             weights = [each for each in written.values() if each.trainable]
             assign(weights, private.of_leader(values_of(weights)))
-        return _with_results(logs, self._model.metrics)
 
 
-def _with_results(logs: Any, metrics: Iterable[Any]) -> Any:
-    """The mean of a metric's results is not always its result for all."""
-    if not isinstance(logs, dict):
-        return logs
-    results: dict[str, Any] = {}
-    for metric in metrics:
-        if getattr(metric, "built", True):
-            result = metric.result()
-            results |= result if isinstance(result, dict) else {metric.name: result}
-    return {name: results.get(name, value) for name, value in logs.items()}
+class _Traced(Exception):
+    """Ends a trial before it is compiled."""
+
+
+def _trial(
+    trace: Trace, step: Function, batch: list[ag.Array], size: int
+) -> tuple[batch_axis.Recording, Any]:
+    """The step's operations and results for a batch of that size."""
+    found = []
+
+    def follow(stand_ins: Sequence[ag.Array]) -> NoReturn:
+        recording = batch_axis.Recording()
+        outputs = trace.follow(lambda given: step(given, recording), len(batch), stand_ins)
+        found.append((recording, outputs))
+        raise _Traced
+
+    inputs = [ag.ones(1, bool, batch[0].device)]
+    inputs += [ag.zeros((size, *each.shape[1:]), each.dtype, each.device) for each in batch]
+    with contextlib.suppress(_Traced):
+        variables.until_traced(
+            lambda: private.Jit("fp32")(follow, inputs + values_of(trace.listed))
+        )
+    return found[0]

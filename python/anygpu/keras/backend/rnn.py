@@ -79,7 +79,7 @@ def rnn(
     if mask is not None:
         keeps = in_order(array(mask, "bool"))
         if not zero_output_for_mask:
-            previous = _output_before_the_first(call, sequences, states)
+            previous = _output_before_the_first(call, sequences, states, unroll)
     xs = sequences, keeps
     start = states, previous
     (states, _), outputs = (
@@ -92,8 +92,11 @@ def rnn(
     return last, outputs, states
 
 
-def _output_before_the_first(call: Function, sequences: Any, states: Any) -> Any:
-    """Zeros, which a masked first step repeats."""
+def _output_before_the_first(call: Function, sequences: Any, states: Any, unroll: bool) -> Any:
+    """What a masked first step repeats. Keras's loops take the first state, if that fits."""
     with Frame():
         output, _ = call(tree.map_structure(lambda each: each[0], sequences), states)
+    first = states[-1][0] if states and tree.is_nested(states[0]) else next(iter(states), None)
+    if not unroll and isinstance(first, Tensor) and first.shape == getattr(output, "shape", None):
+        return tensor(first, output.dtype)
     return tree.map_structure(lambda each: Tensor(ag.zeros_like(array(each))), output)

@@ -17,10 +17,13 @@ from keras.src.backend.common.variables import standardize_dtype as standardize_
 from keras.src.backend.config import floatx
 
 import anygpu as ag
+from anygpu.keras.backend import failures
 
 Like = Any  # a tensor, a variable, an array of ours or NumPy's, a list or a number
 Axes = int | tuple[int, ...] | list[int] | None
 Function = Callable[..., Any]
+
+_NUMBER_TYPES = {bool: "bool", int: "int32"}
 
 
 class _Placement(threading.local):
@@ -36,6 +39,44 @@ class _Placement(threading.local):
 
 
 placement = _Placement()
+
+
+class _Interception(threading.local):
+    """An interceptor is given each operation and its arguments, and runs it."""
+
+    interceptor: Function | None = None
+
+    @contextlib.contextmanager
+    def by(self, interceptor: Function | None) -> Iterator[None]:
+        outer, self.interceptor = self.interceptor, interceptor
+        try:
+            yield
+        finally:
+            self.interceptor = outer
+
+
+interception = _Interception()
+
+
+def wrapped(result: Any) -> Any:
+    if isinstance(result, ag.Array):
+        return Tensor(result)
+    if isinstance(result, tuple | list):
+        return (list if isinstance(result, list) else tuple)(map(wrapped, result))
+    return result
+
+
+def op(function: Function) -> Function:
+    """The arrays that it gives become tensors."""
+
+    @functools.wraps(function)
+    def giving_tensors(*args: Any, **kwargs: Any) -> Any:
+        if (interceptor := interception.interceptor) is None:
+            return wrapped(function(*args, **kwargs))
+        with interception.by(None):
+            return wrapped(interceptor(function, args, kwargs))
+
+    return giving_tensors
 
 
 class Tensor:
@@ -61,24 +102,23 @@ class Tensor:
     T = property(lambda self: Tensor(self.array.T))
 
     def numpy(self) -> Any:
+        failures.raise_if_any()
         host = self.array.numpy()
         return host.astype(ml_dtypes.bfloat16) if self.array.dtype is ag.bfloat16 else host
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        return self.numpy() if dtype is None else self.numpy().astype(dtype)
+        """Unlike numpy(), this refuses a tensor whose gradient NumPy would lose."""
+        failures.raise_if_any()
+        own = ml_dtypes.bfloat16 if self.dtype is ag.bfloat16 else self.dtype.name
+        return self.array.__array__().astype(own if dtype is None else dtype, copy=False)
 
-    def __getitem__(self, key: Any) -> "Tensor":
+    @op
+    def __getitem__(self, key: Any) -> Any:
         parts = key if isinstance(key, tuple) else (key,)
-        return Tensor(
-            self.array[
-                tuple(
-                    array(each) if isinstance(each, Tensor | Variable) else each for each in parts
-                )
-            ]
-        )
+        return self.array[tuple(array(each) if holds_tensors(each) else each for each in parts)]
 
     def __iter__(self) -> Iterator["Tensor"]:
-        return map(Tensor, self.array)
+        return map(self.__getitem__, range(len(self.array)))
 
     def __repr__(self) -> str:
         return repr(self.array)
@@ -154,12 +194,14 @@ class Float8Tensor(Tensor):
     def __init__(self, wide: ag.Array, name: str) -> None:
         self._dtype = np.dtype(getattr(ml_dtypes, name))
         info = ml_dtypes.finfo(self._dtype)
-        size = ag.stop_gradient(ag.abs(wide))
+        size = ag.abs(ag.stop_gradient(wide))
         spacing = 2.0 ** (
             ag.floor(ag.log2(ag.clip(size, float(info.smallest_normal), float(info.max))))
             - info.nmant
         )
-        rounded = ag.round(wide / spacing) * spacing
+        fixed = ag.stop_gradient(wide)
+        # As for any cast between floats, the gradient passes through.
+        rounded = ag.round(fixed / spacing) * spacing + ag.where(size < ag.inf, wide - fixed, 0)
         beyond = wide * ag.inf if name == "float8_e5m2" else ag.nan
         super().__init__(ag.where(ag.abs(rounded) > float(info.max), beyond, rounded))
 
@@ -175,10 +217,23 @@ def is_number(x: Like) -> bool:
     return type(x) in (bool, int, float)
 
 
+def holds_tensors(x: Like) -> bool:
+    items = tree.flatten(x) if isinstance(x, list | tuple) else (x,)
+    return any(isinstance(each, Tensor | Variable | ag.Array) for each in items)
+
+
+def narrowed(host: Any) -> Any:
+    """In 32 bits, unless integers need more or floatx asks for more."""
+    if host.dtype.itemsize < 8 or (host.dtype.kind == "f" and floatx() == "float64"):
+        return host
+    if host.dtype.kind == "c":
+        raise TypeError("anygpu has no complex numbers")
+    narrow = host.astype(f"{host.dtype.kind}4")
+    return narrow if host.dtype.kind == "f" or (narrow == host).all() else host
+
+
 def _from_host(x: Like, dtype: str | None) -> ag.Array:
-    if isinstance(x, list | tuple) and any(
-        isinstance(each, Tensor | Variable | ag.Array) for each in tree.flatten(x)
-    ):
+    if holds_tensors(x):
         parts = [array(each, dtype) for each in x]
         return ag.stack(promoted(*parts))
     host = np.asarray(x)
@@ -186,7 +241,8 @@ def _from_host(x: Like, dtype: str | None) -> ag.Array:
         raise TypeError(f"cannot make a tensor of numbers from {x!r}")
     if dtype is None:
         is_plain = not hasattr(x, "dtype") and host.dtype == np.float64
-        dtype = floatx() if is_plain else dtypes.result_type(standardize_dtype(host.dtype))
+        host = narrowed(host)
+        dtype = floatx() if is_plain else standardize_dtype(host.dtype)
     own = "float32" if dtype == "bfloat16" else dtype
     return ag.astype(
         ag.asarray(host.astype(own, copy=False), device=placement.device), dtype, copy=False
@@ -194,7 +250,6 @@ def _from_host(x: Like, dtype: str | None) -> ag.Array:
 
 
 def array(x: Like, dtype: Any = None) -> ag.Array:
-    """Data from the host gets at most 32 bits, unless `dtype` asks for more."""
     if isinstance(x, Variable):
         x = x.value
     if isinstance(x, Tensor):
@@ -203,8 +258,15 @@ def array(x: Like, dtype: Any = None) -> ag.Array:
     if isinstance(x, ag.Array):
         return x if name is None or name == x.dtype.name else ag.astype(x, name)
     if type(x) in (bool, float) or (type(x) is int and 0 <= x < 128):
-        return ag.full((), x, name or dtypes.result_type(type(x)), placement.device)
+        return ag.full((), x, name or _NUMBER_TYPES.get(type(x)) or floatx(), placement.device)
     return _from_host(x, name)
+
+
+def _saturated(x: ag.Array, dtype: str) -> ag.Array:
+    limits = ag.iinfo(dtype)
+    wide = x.astype(ag.result_type(x, ag.float32), copy=False)
+    inside = ag.maximum(wide, float(limits.min)).astype(dtype)
+    return ag.where(wide >= float(limits.max), limits.max, inside)
 
 
 def tensor(x: Like, dtype: Any = None) -> Tensor:
@@ -217,27 +279,19 @@ def tensor(x: Like, dtype: Any = None) -> Tensor:
     )
     if isinstance(x, Tensor) and name == x.dtype.name:
         return x
+    if isinstance(x, ag.Array):
+        x = x.copy()  # its owner may assign to it
     if name in dtypes.FLOAT8_TYPES:
         return Float8Tensor(array(x, "float32"), name)
+    if isinstance(x, Tensor) and x.array.dtype.kind == "f" and "int" in name:
+        return Tensor(_saturated(x.array, name))
     return Tensor(array(x, dtype))
 
 
-def wrapped(result: Any) -> Any:
-    if isinstance(result, ag.Array):
-        return Tensor(result)
-    if isinstance(result, tuple | list):
-        return (list if isinstance(result, list) else tuple)(map(wrapped, result))
-    return result
-
-
-def op(function: Function) -> Function:
-    """The arrays that it gives become tensors."""
-
-    @functools.wraps(function)
-    def giving_tensors(*args: Any, **kwargs: Any) -> Any:
-        return wrapped(function(*args, **kwargs))
-
-    return giving_tensors
+@op
+def convert(x: Like, dtype: Any = None) -> Tensor:
+    """tensor(), as an operation of Keras."""
+    return tensor(x, dtype)
 
 
 def common_type(*kinds: Any) -> str:
@@ -249,6 +303,8 @@ def common_type(*kinds: Any) -> str:
 
 def promoted(*operands: Like, at_least: Any = bool) -> list[Any]:
     """As arrays of one type. Python's numbers stay as they are beside an array."""
+    if any(isinstance(each, Float8Tensor) for each in operands):
+        raise TypeError("anygpu does not compute in float8. Cast to another type first")
     has_array = not all(map(is_number, operands))
     items = [each if has_array and is_number(each) else array(each) for each in operands]
     kinds = [each.dtype.name if isinstance(each, ag.Array) else type(each) for each in items]
@@ -271,6 +327,8 @@ def integers(given: Any) -> Any:
     """A shape or axes as Python's ints, whatever holds them."""
     if isinstance(given, list | tuple):
         return tuple(None if each is None else int(each) for each in given)
+    if isinstance(given, Tensor | Variable | ag.Array):
+        given = given.numpy()
     return None if given is None else np.asarray(given).astype(int).tolist()
 
 

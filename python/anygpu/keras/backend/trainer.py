@@ -1,7 +1,8 @@
 """fit, evaluate and predict. A step is one plan, and all state stays on the device."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,13 @@ from keras.src.utils.python_utils import pythonify_logs
 from keras.src.utils.traceback_utils import filter_traceback
 
 import anygpu as ag
-from anygpu.keras.backend.feeding import BatchReports, EpochIterator
+from anygpu.keras.backend import failures
+from anygpu.keras.backend.feeding import EpochIterator
 from anygpu.keras.backend.replicas import ReplicatedStep, chosen_devices
+from anygpu.keras.backend.reports import BatchReports
+from anygpu.keras.backend.steps import CompiledStep, RunsUsersCode, run_eagerly
 from anygpu.keras.backend.tensor import Function, Like, Tensor, array, tensor
-from anygpu.keras.backend.variables import CompiledStep, value_and_grad
+from anygpu.keras.backend.variables import value_and_grad
 
 READS_VALUES = (
     "This model reads a tensor's value during its step, so it runs eagerly, which is slower. "
@@ -91,7 +95,7 @@ class Trainer(_Base):
             compiled = (
                 ReplicatedStep(self, step, state, devices)
                 if len(devices) > 1
-                else CompiledStep(step, state)
+                else CompiledStep(step, state, may_run_users_code=self.jit_compile)
             )
         elif len(devices) > 1:
             raise ValueError(NEEDS_COMPILING)
@@ -101,6 +105,8 @@ class Trainer(_Base):
             try:
                 if compiled:
                     return compiled(batch)
+            except RunsUsersCode:
+                compiled = None
             except TypeError as error:
                 if "has no value" not in str(error):
                     raise
@@ -108,7 +114,7 @@ class Trainer(_Base):
                     raise ValueError(NEEDS_COMPILING) from error
                 warnings.warn(READS_VALUES, stacklevel=2)
                 compiled = None
-            return step(ag.tree.map(_tensor_if_numbers, batch))
+            return run_eagerly(step, ag.tree.map(_tensor_if_numbers, batch))
 
         return lambda batches: list(map(run, batches))
 
@@ -152,24 +158,26 @@ class Trainer(_Base):
             callbacks, steps=batches.num_batches, model=self, **options
         )
 
-    def _steps(self, phase: str, batches: EpochIterator, callbacks: Any) -> Iterator[Any]:
-        """One pass, which gives the result of each execution."""
+    def _run_pass(
+        self, phase: str, batches: EpochIterator, callbacks: Any, keep: Callable[[Any], None]
+    ) -> None:
+        """`keep` is given the result of each execution."""
         reports = BatchReports(callbacks, phase)
         stops = {"train": "stop_training", "test": "stop_evaluating", "predict": "stop_predicting"}
-        for first, last, data in batches:
-            getattr(callbacks, f"on_{phase}_batch_begin")(first)
-            result = getattr(self, f"{phase}_function")(data)
-            reports.add(last, {"outputs": result} if phase == "predict" else result)
-            yield result
-            if getattr(self, stops[phase]):
-                break
-        reports.flush()
+        with failures.deferred():
+            for first, last, data in batches:
+                getattr(callbacks, f"on_{phase}_batch_begin")(first)
+                result = getattr(self, f"{phase}_function")(data)
+                reports.add(last, {"outputs": result} if phase == "predict" else result)
+                keep(result)
+                if getattr(self, stops[phase]):
+                    break
+            reports.flush()
 
     def _logs_of_pass(self, phase: str, batches: EpochIterator, callbacks: Any) -> dict[str, Any]:
-        logs = {}
-        for result in self._steps(phase, batches, callbacks):
-            logs = result
-        return dict(self._get_metrics_result_or_logs(logs))
+        last: deque[Any] = deque([{}], maxlen=1)
+        self._run_pass(phase, batches, callbacks, last.append)
+        return dict(self._get_metrics_result_or_logs(last[0]))
 
     @filter_traceback
     def fit(
@@ -208,7 +216,7 @@ class Trainer(_Base):
             shuffle=shuffle,
             class_weight=class_weight,
         )
-        self._symbolic_build(iterator=batches)
+        self._symbolic_build(iterator=batches.peek())
         batches.reset()
         callbacks = self._callback_list(
             callbacks, verbose, batches, add_history=True, epochs=epochs
@@ -277,7 +285,7 @@ class Trainer(_Base):
             batches = self._batches(
                 x=x, y=y, sample_weight=sample_weight, batch_size=batch_size, steps_per_epoch=steps
             )
-        self._symbolic_build(iterator=batches)
+        self._symbolic_build(iterator=batches.peek())
         batches.reset()
         callbacks = self._callback_list(callbacks, verbose, batches)
         self.stop_evaluating = False
@@ -302,7 +310,8 @@ class Trainer(_Base):
         self.stop_predicting = False
         self.make_predict_function()
         callbacks.on_predict_begin()
-        outputs = [_to_numpy(each) for each in self._steps("predict", batches, callbacks)]
+        outputs: list[Any] = []
+        self._run_pass("predict", batches, callbacks, lambda each: outputs.append(_to_numpy(each)))
         callbacks.on_predict_end()
         if not outputs:
             raise ValueError("predict: the input has no samples")
@@ -313,7 +322,9 @@ class Trainer(_Base):
         self._symbolic_build(data_batch=data)
         getattr(self, f"make_{phase}_function")()
         self.reset_metrics()
-        logs = pythonify_logs(getattr(self, f"{phase}_function")([data]))
+        with failures.deferred():
+            logs = getattr(self, f"{phase}_function")([data])
+        logs = pythonify_logs(logs)
         return logs if return_dict else self._flatten_metrics_in_order(logs)
 
     def train_on_batch(

@@ -1,40 +1,42 @@
 """Keras assigns to variables, while anygpu traces pure functions. Frames lie between the two."""
 
 import contextlib
-import functools
+import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TypeVar
 
 from keras.src import tree
 from keras.src.backend.common import variables as common
 
 import anygpu as ag
-from anygpu._core import private
-from anygpu.keras.backend.tensor import Function, Like, Tensor, array, tensor
+from anygpu import _checks
+from anygpu.keras.backend import exchanges
+from anygpu.keras.backend.tensor import Like, Tensor, array, convert
 
 Result = TypeVar("Result")
 
 
 class _Innermost(threading.local):
     frame: "Frame | None" = None
-    replica: tuple[ag.Array, int] | None = None  # its number, and how many there are
 
 
 _innermost = _Innermost()
 
 
 class Variable(common.Variable):
+    _stored: Tensor | None = None
+
     @property
     def _value(self) -> Tensor | None:
         return _innermost.frame.read(self) if _innermost.frame else self._stored
 
     @_value.setter
     def _value(self, value: Tensor | None) -> None:
-        if _innermost.frame and value is not None and getattr(self, "_stored", None) is not None:
+        if _innermost.frame and value is not None and self._stored is not None:
             _innermost.frame.write(self, value)
         else:
-            self._stored: Tensor | None = value
+            self._stored = value
 
     def _initialize(self, value: Like) -> None:
         self._value = Tensor(ag.stop_gradient(array(value, self._dtype)))
@@ -43,10 +45,13 @@ class Variable(common.Variable):
         self._value = Tensor(value.array)  # a new one, without the mask of the other
 
     def _convert_to_tensor(self, value: Like, dtype: Any = None) -> Tensor:
-        return tensor(value, dtype)
+        return convert(value, dtype)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return self.value.__array__(dtype)
+
+    def numpy(self) -> Any:
+        return self.value.numpy()
 
 
 class Frame:
@@ -84,7 +89,9 @@ class Frame:
 
 
 def values_of(variables: Iterable[Variable]) -> list[ag.Array]:
-    return [array(each._value) for each in variables]
+    if _innermost.frame:
+        return _innermost.frame.arrays(variables)
+    return [each._stored.array if each._stored is not None else array(each) for each in variables]
 
 
 def assign(variables: Iterable[Variable], values: Iterable[ag.Array]) -> None:
@@ -96,43 +103,28 @@ def written_so_far() -> dict[int, Variable]:
     return dict(_innermost.frame.written) if _innermost.frame else {}
 
 
-@contextlib.contextmanager
-def as_replica(index: ag.Array, count: int) -> Iterator[None]:
-    """Gradients are then the means of all replicas', and random numbers differ from theirs."""
-    _innermost.replica = index, count
-    try:
-        yield
-    finally:
-        _innermost.replica = None
-
-
-def replica_index() -> ag.Array | None:
-    return _innermost.replica[0] if _innermost.replica else None
-
-
-class Unlisted(Exception):
-    """Ends a trace that has met variables which are not among its arguments."""
+class Retrace(Exception):
+    """Ends a trace that must start again, with more variables as arguments or wider types."""
 
 
 def require_listed(listed: list[Variable], met: dict[int, Variable]) -> None:
     new = met.keys() - set(map(id, listed))
     if new:
         listed += [variable for key, variable in met.items() if key in new]
-        raise Unlisted
+        raise Retrace
 
 
-def until_all_are_listed(attempt: Callable[[], Result]) -> Result:
+def until_traced(attempt: Callable[[], Result]) -> Result:
     while True:
         try:
             return attempt()
-        except Unlisted:
+        except Retrace:
             continue
 
 
-def _means_of(gradients: list[ag.Array], replicas: int) -> list[ag.Array]:
-    wide = [each.astype(ag.result_type(each, ag.float32), copy=False) for each in gradients]
-    pairs = zip(private.sum_over_replicas(wide), gradients, strict=True)
-    return [(total / replicas).astype(own.dtype, copy=False) for total, own in pairs]
+def _total(loss: Like) -> ag.Array:
+    """Through Keras's operation, which knows how to add the samples of several replicas."""
+    return array(sys.modules["anygpu.keras.backend.numpy"].sum(loss))
 
 
 def value_and_grad(
@@ -146,59 +138,18 @@ def value_and_grad(
         assigned = [frame.read(each) for each in frame.written.values()]
         tensors = [each for each in tree.flatten(result) + assigned if isinstance(each, Tensor)]
         found.update(frame=frame, result=result, tensors=tensors)
-        return ag.sum(array(result[0] if has_aux else result)), [each.array for each in tensors]
+        return _total(result[0] if has_aux else result), [each.array for each in tensors]
 
     gradients, computed = ag.grad(loss_of, has_aux=True)([array(each.value) for each in variables])
     # The tensors themselves stay, since masks hang on them.
     for each, value in zip(found["tensors"], computed, strict=True):
         each.array = value
+    if _innermost.frame is None:
+        # In a loop of the user's own, an index out of range must not reach the weights.
+        with contextlib.suppress(TypeError):  # within jit there are no values yet
+            _checks.verify(gradients + computed)
     written = found["frame"].written.values()
     assign(written, found["frame"].arrays(written))
-    if _innermost.replica and gradients:
-        gradients = _means_of(gradients, _innermost.replica[1])
+    if exchanges.replica.count > 1:
+        gradients = exchanges.means(gradients)
     return found["result"], list(map(Tensor, gradients))
-
-
-class CompiledStep:
-    """A function of one batch. The variables that it meets become further arguments and results."""
-
-    def __init__(self, function: Function, expected: Callable[[], Iterable[Variable]]) -> None:
-        self._function = function
-        self._expected = expected
-        self._traces: dict[object, tuple[Trace, private.Jit]] = {}
-
-    def __call__(self, data: Any) -> Any:
-        leaves, structure = ag.tree.flatten(data)
-        inputs = list(map(array, leaves))
-        signature = structure, tuple((each.shape, each.dtype) for each in inputs)
-        if signature not in self._traces:
-            self._traces[signature] = Trace(self._expected()), private.Jit("fp32")
-        trace, run = self._traces[signature]
-        on_arrays = functools.partial(
-            trace.follow,
-            lambda given: self._function(structure.filled(map(Tensor, given))),
-            len(inputs),
-        )
-        outputs = until_all_are_listed(lambda: run(on_arrays, inputs + values_of(trace.listed)))
-        assign(trace.written, outputs[: len(trace.written)])
-        return trace.result(outputs)
-
-
-class Trace:
-    """A step as a pure function: from its inputs and `listed`, to `written` and its result."""
-
-    def __init__(self, expected: Iterable[Variable]) -> None:
-        self.listed = list({id(each): each for each in expected}.values())
-        self.written: list[Variable] = []
-        self._structure = ag.tree.LEAF
-
-    def follow(self, step: Function, inputs: int, stand_ins: Sequence[ag.Array]) -> list[ag.Array]:
-        with Frame(self.listed, stand_ins[inputs:]) as frame:
-            results, self._structure = ag.tree.flatten(step(stand_ins[:inputs]))
-            outputs = list(map(array, results))
-        require_listed(self.listed, frame.missed)
-        self.written = list(frame.written.values())
-        return frame.arrays(self.written) + outputs
-
-    def result(self, outputs: Sequence[ag.Array]) -> Any:
-        return self._structure.filled(map(Tensor, outputs[len(self.written) :]))

@@ -1,5 +1,7 @@
 from collections.abc import Sequence
 
+from keras.src.version import __version__
+
 import anygpu as ag
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.image.batches import Batch
@@ -28,7 +30,8 @@ def gaussian_blur(
         distances = ag.arange(size, dtype=ag.float32, device=batch.pixels.device) - (size - 1) / 2
         return ag.nn.softmax(-0.5 * (distances / t.array(sigma[axis], "float32")) ** 2)
 
-    return batch.restored(_filtered(batch.floats, bell(1), bell(0)))
+    down, across = (1, 0) if __version__.startswith("3.15.") else (0, 1)  # Keras has swapped them
+    return batch.restored(_filtered(batch.floats, bell(down), bell(across)))
 
 
 @op

@@ -1,29 +1,49 @@
+from typing import Any
+
 import anygpu as ag
 from anygpu.keras.backend import tensor as t
+from anygpu.keras.backend.numpy import elementwise
 from anygpu.keras.backend.tensor import Axes, Function, Like, floats, op
 
 
-def _activation(function: Function) -> Function:
-    return op(lambda x, *args, **kwargs: function(floats(x), *args, **kwargs))
+def _activation(function: Function, convert: Function = floats) -> Function:
+    """A parameter may be a tensor, and then gets its gradient."""
+
+    def activation(x: Like, *args: Any, **kwargs: Any) -> Any:
+        own = convert(x)
+        positional, named = ag.tree.map(
+            lambda each: each if t.is_number(each) else t.array(each, floats(own).dtype),
+            (args, kwargs),
+        )
+        return function(own, *positional, **named)
+
+    return op(activation)
+
+
+def _clipped(x: ag.Array, low: int, high: int) -> ag.Array:
+    """NaN passes. At the bounds the gradient is 0, as relu's is."""
+    return ag.where(x >= high, high, ag.where(x <= low, low, x))
 
 
 def _hard_sigmoid(x: ag.Array) -> ag.Array:
-    return ag.clip(x + 3, 0, 6) / 6
+    return _clipped(x + 3, 0, 6) / 6
 
 
 def _elu(x: ag.Array, alpha: Like = 1.0) -> ag.Array:
-    return ag.where(x > 0, x, t.array(alpha, x.dtype) * ag.expm1(ag.minimum(x, 0)))
+    return ag.where(x > 0, x, t.array(alpha, x.dtype) * ag.expm1(ag.where(x > 0, 0, x)))
 
 
 relu = op(lambda x: ag.nn.relu(t.array(x)))
 sigmoid, tanh = _activation(ag.nn.sigmoid), _activation(ag.tanh)
 softplus, silu, elu = _activation(ag.nn.softplus), _activation(ag.nn.silu), _activation(_elu)
-relu6 = _activation(lambda x: ag.where(x < 6, ag.nn.relu(x), 6))
-sparse_sigmoid = _activation(lambda x: ag.clip(x + 1, 0, 2) / 2)
+relu6 = _activation(lambda x: _clipped(x, 0, 6))
+sparse_sigmoid = _activation(lambda x: t.array(elementwise.clip(x + 1, 0, 2)) / 2)
 tanh_shrink = _activation(lambda x: x - ag.tanh(x))
 softsign = _activation(lambda x: x / (1 + abs(x)))
-soft_shrink = _activation(lambda x, threshold=0.5: x - ag.clip(x, -threshold, threshold))
-hard_shrink = _activation(lambda x, threshold=0.5: ag.where(abs(x) > threshold, x, 0))
+soft_shrink = _activation(
+    lambda x, threshold=0.5: ag.where(abs(x) <= threshold, 0, x - ag.sign(x) * threshold)
+)
+hard_shrink = _activation(lambda x, threshold=0.5: ag.where(abs(x) <= threshold, 0, x))
 sparse_plus = _activation(lambda x: ag.where(x >= 1, x, ag.nn.relu(x + 1) ** 2 / 4))
 squareplus = _activation(lambda x, b=4: (x + ag.sqrt(x * x + b)) / 2)
 log_sigmoid = _activation(lambda x: -ag.nn.softplus(-x))
@@ -32,13 +52,15 @@ leaky_relu = _activation(
 )
 hard_sigmoid = _activation(_hard_sigmoid)
 hard_silu = _activation(lambda x: x * _hard_sigmoid(x))
-hard_tanh = _activation(lambda x: ag.clip(x, -1, 1))
+hard_tanh = _activation(lambda x: ag.where(x > 1, 1, ag.where(x < -1, -1, x)), t.array)
 selu = _activation(lambda x: 1.0507009873554805 * _elu(x, 1.6732632423543772))
 celu = _activation(lambda x, alpha=1.0: alpha * _elu(x / alpha))
 gelu = _activation(lambda x, approximate=True: ag.nn.gelu(x, bool(approximate)))
-threshold = _activation(
-    lambda x, threshold, default_value: ag.where(x > threshold, x, default_value)
-)
+
+
+@op
+def threshold(x: Like, threshold: Like, default_value: Like) -> ag.Array:
+    return ag.where(ag.less_equal(*t.promoted(x, threshold)), *t.arrays(default_value, x))
 
 
 @op

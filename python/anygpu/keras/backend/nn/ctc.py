@@ -1,12 +1,13 @@
 """Connectionist temporal classification."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 import anygpu as ag
 from anygpu.keras.backend import tensor as t
+from anygpu.keras.backend.indices import checked, requiring
 from anygpu.keras.backend.tensor import Like, op
 
 IMPOSSIBLE = -1e5  # as a logarithm. Infinity would make gradients NaN.
@@ -16,22 +17,37 @@ def _scores(x: Like) -> ag.Array:
     return t.arrays(x, at_least="float32")[0]
 
 
+def _blank(mask_index: int, scores: ag.Array, operation: str) -> int:
+    classes = scores.shape[-1]
+    if not -classes <= mask_index < classes:
+        raise IndexError(f"{operation}: mask_index {mask_index} is out of range for size {classes}")
+    return mask_index % classes
+
+
+def _lengths(given: Like, most: int, role: str) -> ag.Array:
+    own = t.array(given).ravel()
+    valid = requiring(own, (own >= 0) & (own <= most), f"{role} must be from 0 to {most}")
+    return ag.clip(valid.astype(ag.int32), 0, most)
+
+
 @op
 def ctc_loss(
     target: Like, output: Like, target_length: Like, output_length: Like, mask_index: int = 0
 ) -> ag.Array:
     """Graves's forward pass, over the labels with a blank around each."""
-    logs, labels = ag.nn.log_softmax(_scores(output)), t.array(target, "int32")
-    states = ag.full(
-        (len(labels), 2 * labels.shape[1] + 1), mask_index % logs.shape[-1], ag.int32, logs.device
-    )
+    logs, labels = ag.nn.log_softmax(_scores(output)), t.array(target)
+    blank = _blank(mask_index, logs, "ctc_loss")
+    lengths = _lengths(target_length, labels.shape[1], "ctc_loss: `target_length`")[:, None]
+    frames = _lengths(output_length, logs.shape[1], "ctc_loss: `output_length`")[:, None]
+    is_padding = ag.arange(labels.shape[1], dtype=ag.int32, device=logs.device) >= lengths
+    labels = checked(ag.where(is_padding, 0, labels), logs.shape[-1], "ctc_loss", "label")
+    states = ag.full((len(labels), 2 * labels.shape[1] + 1), blank, ag.int32, logs.device)
     states[:, 1::2] = labels
 
     def earlier(x: ag.Array, distance: int, padding: float) -> ag.Array:
         return ag.pad(x, [(0, 0), (distance, 0)], constant_values=padding)[:, : x.shape[1]]
 
     may_skip = states != earlier(states, 2, -1)
-    frames = t.array(output_length, "int32").reshape(-1, 1)
 
     def step(paths: ag.Array, frame: tuple[ag.Array, ag.Array]) -> tuple[ag.Array, None]:
         time, emitted = frame
@@ -44,7 +60,12 @@ def ctc_loss(
     emissions = ag.take_along_axis(logs, states[:, None] + 0).swapaxes(0, 1)
     paths, _ = ag.scan(step, start, (ag.arange(len(emissions), device=logs.device), emissions))
     ends = ag.logaddexp(paths, earlier(paths, 1, IMPOSSIBLE))
-    return -ag.take_along_axis(ends, 2 * t.array(target_length, "int32").reshape(-1, 1))[:, 0]
+    loss = -ag.take_along_axis(ends, 2 * lengths)[:, 0]
+    # Keras takes a blank among the labels, though paths then count twice. Otherwise only rounding
+    # can make the loss negative.
+    has_blank = ag.any((labels == blank) & ~is_padding, 1)
+    message = f"ctc_loss: the loss is negative, because a label is the blank, {blank}"
+    return requiring(ag.where(loss < 0, 0, loss), ~(has_blank & (loss < 0)), message)
 
 
 def _greedy(
@@ -79,6 +100,14 @@ def _best_prefixes(logs: Any, width: int, blank: int) -> list[tuple[tuple[int, .
     return [(prefix, np.logaddexp(*scores)) for prefix, scores in beam.items()]
 
 
+@ag.custom_gradient
+def _without_gradient(scores: ag.Array, totals: ag.Array) -> Any:
+    def refuse(gradient: ag.Array) -> NoReturn:
+        raise NotImplementedError("ctc_decode: the beam search has no gradient. Use ctc_loss")
+
+    return totals, refuse
+
+
 @op
 def ctc_decode(
     inputs: Like,
@@ -92,8 +121,9 @@ def ctc_decode(
     """The beam search runs on the host."""
     if strategy not in ("greedy", "beam_search"):
         raise ValueError(f"Invalid strategy {strategy}. It is 'greedy' or 'beam_search'")
-    scores, lengths = _scores(inputs), t.array(sequence_lengths, "int32")
-    blank = (-1 if mask_index is None else mask_index) % scores.shape[-1]
+    scores = _scores(inputs)
+    lengths = _lengths(sequence_lengths, scores.shape[1], "ctc_decode: `sequence_lengths`")
+    blank = _blank(-1 if mask_index is None else mask_index, scores, "ctc_decode")
     if strategy == "greedy":
         return _greedy(scores, lengths, merge_repeated, blank)
     labels = np.full((top_paths, *scores.shape[:2]), -1)
@@ -105,4 +135,4 @@ def ctc_decode(
             _best_prefixes(logs[:length], beam_width, blank)[:top_paths]
         ):
             labels[rank, i, : len(prefix)], totals[i, rank] = prefix, total
-    return t.array(labels), t.array(totals, scores.dtype)
+    return t.array(labels), _without_gradient(scores, totals=t.array(totals, scores.dtype))

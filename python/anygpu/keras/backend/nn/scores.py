@@ -7,6 +7,7 @@ from keras.src.backend import config
 
 import anygpu as ag
 from anygpu.keras.backend import tensor as t
+from anygpu.keras.backend.indices import checked, integer_array
 from anygpu.keras.backend.tensor import Like, floats, op
 
 
@@ -16,7 +17,7 @@ def one_hot(
 ) -> ag.Array:
     if sparse:
         raise ValueError("Unsupported value `sparse=True` with the anygpu backend")
-    hits = ag.nn.one_hot(t.array(x, "int32"), int(num_classes), t.standardize_dtype(dtype))
+    hits = ag.nn.one_hot(integer_array(x), int(num_classes), t.standardize_dtype(dtype))
     return ag.moveaxis(hits, -1, axis)
 
 
@@ -56,7 +57,7 @@ def categorical_crossentropy(
 def sparse_categorical_crossentropy(
     target: Like, output: Like, from_logits: bool = False, axis: int = -1
 ) -> Any:
-    labels, scores = t.array(target, "int32"), floats(output)
+    labels, scores = t.array(target), floats(output)
     if scores.ndim < 1:
         raise ValueError("Argument `output` must be at least rank 1")
     if labels.ndim == scores.ndim and labels.shape[axis] == 1:
@@ -66,6 +67,7 @@ def sparse_categorical_crossentropy(
             "Arguments `target` and `output` must have the same shape up until the last "
             f"dimension, not {labels.shape} and {scores.shape}"
         )
+    labels = checked(labels, scores.shape[axis], "sparse_categorical_crossentropy", "label")
     return categorical_crossentropy(
         one_hot(labels, scores.shape[axis], axis, scores.dtype), scores, from_logits, axis
     )
@@ -132,12 +134,12 @@ def dot_product_attention(
     value: Like,
     bias: Like = None,
     mask: Like = None,
-    scale: float | None = None,
+    scale: Like = None,
     is_causal: bool = False,
     flash_attention: bool | None = None,
     attn_logits_soft_cap: float | None = None,
 ) -> ag.Array:
-    """`flash_attention` has no effect: the scores are always stored."""
+    """`is_causal` aligns the first query with the first key. `flash_attention` is only a hint."""
     parts = t.arrays(query, key, value)
     if any(each.ndim != 4 for each in parts):
         raise ValueError(
@@ -146,16 +148,15 @@ def dot_product_attention(
     q, k, v = (
         ag.swapaxes(ag.repeat(each, parts[0].shape[2] // each.shape[2], 2), 1, 2) for each in parts
     )
-    scores = (q @ k.mT).astype(ag.result_type(q, ag.float32)) * float(
-        q.shape[-1] ** -0.5 if scale is None else scale
-    )
+    scores = (q @ k.mT).astype(ag.result_type(q, ag.float32))
+    scores = scores * t.array(q.shape[-1] ** -0.5 if scale is None else scale, scores.dtype)
     if attn_logits_soft_cap is not None:
         scores = attn_logits_soft_cap * ag.tanh(scores / attn_logits_soft_cap)
     if bias is not None:
         scores = scores + t.array(bias, scores.dtype)
     hidden = ag.finfo(scores).min * 0.7  # finite, so that a query which sees no key gives no NaN
     if mask is not None:
-        scores = ag.where(t.array(mask), scores, hidden)
+        scores = ag.where(t.array(mask, "bool"), scores, hidden)
     if is_causal:
         scores = ag.where(ag.tril(ag.ones(scores.shape[-2:], bool, q.device)), scores, hidden)
     return ag.swapaxes(ag.nn.softmax(scores).astype(v.dtype) @ v, 1, 2)

@@ -68,8 +68,8 @@ adaptive_max_pool, adaptive_average_pool = _adaptive_pool(ag.max), _adaptive_poo
 
 
 def _operands(inputs: Like, kernel: Like) -> tuple[ag.Array, ag.Array]:
-    images = floats(inputs)
-    return images, t.array(kernel, images.dtype)
+    images, filters = t.arrays(inputs, kernel, at_least=float)
+    return images, filters
 
 
 def _format_of(data_format: str | None) -> str:

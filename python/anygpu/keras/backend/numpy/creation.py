@@ -6,6 +6,7 @@ from keras.src.backend.config import floatx
 
 import anygpu as ag
 from anygpu.keras.backend import tensor as t
+from anygpu.keras.backend.indices import checked
 from anygpu.keras.backend.numpy.elementwise import i0
 from anygpu.keras.backend.tensor import Function, Like, Tensor, integers, op
 
@@ -60,6 +61,8 @@ def arange(start: Like, stop: Like = None, step: Like = None, dtype: Any = None)
     bounds.append(1 if step is None else step)
     own = dtype or t.arrays(*bounds)[0].dtype
     first, end, stride = (each if t.is_number(each) else t.array(each).item() for each in bounds)
+    if "int" in t.standardize_dtype(own) and (first % 1 or stride % 1):
+        raise ValueError(f"arange: integers cannot start at {first} with a step of {stride}")
     return ag.arange(first, end, stride, t.standardize_dtype(own), device=t.placement.device)
 
 
@@ -165,7 +168,7 @@ def unravel_index(indices: Like, shape: Sequence[int]) -> tuple[ag.Array, ...]:
     if None in shape:
         raise ValueError(f"`shape` argument cannot contain `None`: {shape}")
     flat, extents = t.array(indices), integers(shape)
-    wide = flat.astype(ag.int32) if flat.itemsize < 4 else flat
+    wide = checked(flat, math.prod(extents), "unravel_index", negative=True)
     return tuple(
         (wide // math.prod(extents[i + 1 :]) % extent).astype(flat.dtype)
         for i, extent in enumerate(extents)

@@ -3,6 +3,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import anygpu as ag
+from anygpu._core import private
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.tensor import Function, Like, floats, op, promoted
 
@@ -51,6 +52,21 @@ def _sinc(x: ag.Array) -> ag.Array:
     return ag.where(x == 0, 1, ag.sin(angle) / angle)
 
 
+def _sharing_ties(extreme: Function) -> Function:
+    """Equal operands get half of the gradient each."""
+
+    def sharing(a: Any, b: Any) -> Any:
+        result = extreme(a, b)
+        if result.dtype.kind != "f" or not private.is_tracing():
+            return result
+        return ag.where(a == b, a * 0.5 + b * 0.5, result)
+
+    return sharing
+
+
+_maximum, _minimum = _sharing_ties(ag.maximum), _sharing_ties(ag.minimum)
+
+
 def _ignoring_nan(function: Function) -> Function:
     return _binary(lambda a, b: function(ag.where(ag.isnan(a), b, a), ag.where(ag.isnan(b), a, b)))
 
@@ -85,7 +101,7 @@ add, subtract, multiply = _binary(ag.add), _binary(ag.subtract), _binary(ag.mult
 divide = true_divide = _binary(ag.divide, float)
 floor_divide, power = _binary(ag.floor_divide, int), _binary(ag.pow, int)
 mod, fmod = _binary(ag.remainder, int), _binary(ag.fmod, int)
-maximum, minimum = _binary(ag.maximum), _binary(ag.minimum)
+maximum, minimum = _binary(_maximum), _binary(_minimum)
 fmax, fmin = _ignoring_nan(ag.maximum), _ignoring_nan(ag.minimum)
 equal, not_equal = _binary(ag.equal), _binary(ag.not_equal)
 less, less_equal = _binary(ag.less), _binary(ag.less_equal)
@@ -121,7 +137,8 @@ def ldexp(x1: Like, x2: Like) -> ag.Array:
     if t.array(x2).dtype.kind == "f":
         raise TypeError(f"ldexp exponent must be an integer type, not {t.array(x2).dtype}")
     a, b = t.arrays(x1, x2, at_least=float)
-    return a * 2.0**b
+    half = ag.floor(b / 2)  # the whole power may lie beyond the type's range
+    return ag.where((a == 0) | ag.isinf(a), a, a * 2.0**half * 2.0 ** (b - half))
 
 
 @op
@@ -131,12 +148,13 @@ def round(x: Like, decimals: int = 0) -> ag.Array:
 
 @op
 def clip(x: Like, x_min: Like, x_max: Like) -> ag.Array:
-    (own,) = promoted(x, at_least=int)
-    low, high = (
-        each if each is None or (type(each) is int) else t.array(each, own.dtype)
-        for each in (x_min, x_max)
-    )
-    return ag.clip(own, low, high)
+    bounds = [each for each in (x_min, x_max) if each is not None]
+    own, *rest = promoted(t.array(x), *bounds, at_least=int)
+    low, high = None if x_min is None else rest[0], None if x_max is None else rest[-1]
+    if own.dtype.kind != "f":
+        return ag.clip(own, low, high)
+    raised = own if low is None else _maximum(own, low)
+    return ag.asarray(raised if high is None else _minimum(raised, high))
 
 
 @op

@@ -6,6 +6,7 @@ from typing import Any
 
 import anygpu as ag
 from anygpu.keras.backend import tensor as t
+from anygpu.keras.backend.indices import checked, requiring
 from anygpu.keras.backend.tensor import Axes, Like, floats, op
 
 
@@ -32,8 +33,13 @@ def searchsorted(sorted_sequence: Like, values: Like, side: str = "left") -> ag.
     return ag.searchsorted(ordered, wanted, side).astype(ag.int32)
 
 
-def digitize(x: Like, bins: Like) -> Any:
-    return searchsorted(bins, x, "right")
+@op
+def digitize(x: Like, bins: Like) -> ag.Array:
+    """The bins may also decrease."""
+    edges = t.array(bins)
+    rises = ag.all(edges[-1:] >= edges[:1])
+    below = t.array(searchsorted(ag.where(rises, edges, edges[::-1]), x, "right"))
+    return ag.where(rises, below, len(edges) - below)
 
 
 @op
@@ -62,7 +68,7 @@ def bincount(x: Like, weights: Like = None, minlength: int = 0, sparse: bool = F
         places.device,
     )
     rows = (ag.arange(len(places), device=places.device)[:, None],) if places.ndim == 2 else ()
-    counts.add_at((*rows, places), terms)
+    counts.add_at((*rows, checked(places, counts.shape[-1], "bincount", "value")), terms)
     return counts
 
 
@@ -104,10 +110,11 @@ def _quantiles(
         .astype(wide)
     )
     shares = t.array(q, wide)
+    shares = requiring(shares, (shares >= 0) & (shares <= 1), "quantile: `q` is out of range")
     place = (ag.sum(~ag.isnan(rows), -1, keepdims=True, dtype=wide) - 1) * shares.ravel()
     low, high, nearest = (
         ag.take_along_axis(rows, each(place).astype(ag.int32))
-        for each in (ag.floor, ag.ceil, ag.round)
+        for each in (ag.floor, ag.ceil, lambda x: ag.ceil(x - 0.5))
     )
     between = low + (high - low) * (0.5 if method == "midpoint" else place - ag.floor(place))
     result = {"lower": low, "higher": high, "nearest": nearest}.get(
@@ -157,7 +164,7 @@ def unique(
         missing = builtins.max(size - len(values), 0)
         filler = t.array(0 if fill_value is None else fill_value, own.dtype)
         values = ag.concat([values[:size], ag.broadcast_to(filler, (missing, *values.shape[1:]))])
-        firsts = ag.pad(firsts[:size], (0, missing), constant_values=1)
+        firsts = ag.concat([firsts[:size], ag.repeat(firsts[:1], missing)])
         counts = ag.pad(counts[:size], (0, missing))
     values, inverse = (
         (values, inverse.reshape(own.shape))

@@ -27,6 +27,9 @@ slogdet = op(lambda x: ag.linalg.slogdet(floats(x)))
 
 @op
 def einsum(subscripts: str, *operands: Like, **options: Any) -> ag.Array:
+    # Keras decides the result's type, and the others are hints for speed.
+    if unknown := options.keys() - {"optimize", "precision", "preferred_element_type"}:
+        raise TypeError(f"einsum: anygpu has no option `{min(unknown)}`")
     return ag.einsum(subscripts, *_factors(*operands))
 
 

@@ -8,6 +8,7 @@ from keras.src.backend.common.backend_utils import vectorize_impl
 import anygpu as ag
 from anygpu.keras.backend import control_flow
 from anygpu.keras.backend import tensor as t
+from anygpu.keras.backend.indices import checked, is_in_embedding
 from anygpu.keras.backend.tensor import Axes, Function, Like, integers, op
 
 
@@ -143,29 +144,27 @@ def pad(x: Like, pad_width: Any, mode: str = "constant", constant_values: Like =
     )
 
 
-def _positions(indices: Like) -> ag.Array:
-    own = t.array(indices)
-    return own if own.dtype.kind in "iu" else own.astype(ag.int32)
-
-
 @op
 def take(x: Like, indices: Like, axis: int | None = None) -> ag.Array:
-    return ag.take(t.array(x), _positions(indices), axis)
+    own = t.array(x)
+    size = own.size if axis is None else own.shape[axis]
+    operation = "embedding" if is_in_embedding() else "take"
+    return ag.take(own, checked(indices, size, operation, negative=True), axis)
 
 
 @op
 def take_along_axis(x: Like, indices: Like, axis: int | None = None) -> ag.Array:
-    own, positions = t.array(x), _positions(indices)
-    if axis is None:
-        return ag.take(own, positions.ravel())
-    return ag.take_along_axis(own, positions, axis)
+    own = t.array(x)
+    size = own.size if axis is None else own.shape[axis]
+    valid = checked(indices, size, "take_along_axis", negative=True)
+    return ag.take(own, valid.ravel()) if axis is None else ag.take_along_axis(own, valid, axis)
 
 
 def view(x: Like, dtype: Any = None) -> t.Tensor:
     """It reads the bytes on the host."""
     own = t.tensor(x)
     name = own.dtype.name if dtype is None else t.standardize_dtype(dtype)
-    return t.tensor(own.numpy().view(name), name)
+    return own if name == own.dtype.name else t.tensor(own.numpy().view(name), name)
 
 
 def vectorize(pyfunc: Function, *, excluded: Any = None, signature: str | None = None) -> Any:

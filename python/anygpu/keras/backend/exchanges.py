@@ -1,0 +1,69 @@
+"""What the replicas of a step share while DataParallel traces it."""
+
+import contextlib
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import anygpu as ag
+from anygpu._core import private
+
+
+class _Replica(threading.local):
+    index: ag.Array | None = None
+    count = 1
+
+
+replica = _Replica()
+
+
+@contextlib.contextmanager
+def as_replica(index: ag.Array, count: int) -> Iterator[None]:
+    """Gradients are then the means of all replicas', and random numbers differ from theirs."""
+    replica.index, replica.count = index, count
+    try:
+        yield
+    finally:
+        replica.index, replica.count = None, 1
+
+
+def _float_sums(arrays: Sequence[ag.Array]) -> list[ag.Array]:
+    wide = [ag.stop_gradient(x).astype(ag.result_type(x, ag.float32), copy=False) for x in arrays]
+    return list(private.sum_over_replicas(wide))
+
+
+def means(arrays: Sequence[ag.Array]) -> list[ag.Array]:
+    """Of floats, in one exchange. They have no gradient."""
+    pairs = zip(_float_sums(arrays), arrays, strict=True) if arrays else ()
+    return [(total / replica.count).astype(own.dtype, copy=False) for total, own in pairs]
+
+
+@ag.custom_gradient
+def _float_sum(x: ag.Array) -> Any:
+    return _float_sums([x])[0], lambda gradient: _float_sums([gradient])[0]
+
+
+def total(x: ag.Array) -> ag.Array:
+    """Replicas add float32, so integers travel in pieces of 16 bits."""
+    if x.dtype.kind == "f":
+        return ag.astype(_float_sum(x), x.dtype)
+    shifts = range(0, 8 * x.itemsize, 16)
+    wide = x.astype(ag.int64)
+    pieces = _float_sums([(wide >> shift & 0xFFFF).astype(ag.float32) for shift in shifts])
+    parts = [piece.astype(ag.int64) << shift for piece, shift in zip(pieces, shifts, strict=True)]
+    return ag.sum(ag.stack(parts), 0).astype(x.dtype)
+
+
+def mean(x: ag.Array) -> ag.Array:
+    return ag.astype(_float_sum(x) / replica.count, x.dtype)
+
+
+def moments(own: tuple[ag.Array, ag.Array]) -> tuple[ag.Array, ag.Array]:
+    """Each replica learns the mean and variance of all, since sums of squares would lose digits."""
+    pair = ag.stack(own)
+    rows = ag.arange(replica.count, dtype=ag.uint32, device=pair.device) == replica.index
+    all_means, variances = ag.unstack(
+        _float_sum(ag.where(rows.reshape(-1, *[1] * pair.ndim), pair, 0)), 1
+    )
+    variance = variances.mean(0) + all_means.var(0)
+    return all_means.mean(0).astype(pair.dtype), variance.astype(pair.dtype)

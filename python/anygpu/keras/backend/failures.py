@@ -1,0 +1,66 @@
+"""The failed range checks of compiled steps, which are raised later so that no step waits."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+
+import anygpu as ag
+from anygpu import _checks
+
+
+class Failures:
+    """Those of one pass over the batches."""
+
+    def __init__(self) -> None:
+        self._pending = _checks.Pending()
+        self._error: Exception | None = None
+        # For each device, whether all steps so far have passed. Later steps then change nothing.
+        self._has_passed: dict[ag.Device, ag.Array] = {}
+
+    def has_passed(self, device: ag.Device) -> ag.Array:
+        if device not in self._has_passed:
+            self._has_passed[device] = ag.asarray([True], device=device)
+        return self._has_passed[device]
+
+    def add(self, outputs: list[ag.Array]) -> None:
+        """The last output of a step with checks is its new has_passed. All become readable."""
+        self._pending.take(outputs)
+        self._has_passed[outputs[-1].device] = outputs[-1]
+
+    def raise_if_any(self) -> None:
+        """It raises each time, in case that somebody has caught the error."""
+        try:
+            self._pending.verify()
+        except (IndexError, ValueError) as error:
+            self._error = self._error or error
+        if self._error:
+            raise self._error
+
+
+class _Current(threading.local):
+    failures: Failures | None = None
+
+
+_current = _Current()
+
+
+@contextlib.contextmanager
+def deferred() -> Iterator[Failures]:
+    """For one pass. It raises at its end at the latest."""
+    raise_if_any()
+    outer, _current.failures = _current.failures, Failures()
+    try:
+        yield _current.failures
+        raise_if_any()
+    finally:
+        _current.failures = outer
+
+
+def of_this_pass() -> contextlib.AbstractContextManager[Failures]:
+    """A step outside any pass is one by itself."""
+    return contextlib.nullcontext(_current.failures) if _current.failures else deferred()
+
+
+def raise_if_any() -> None:
+    if _current.failures:
+        _current.failures.raise_if_any()

@@ -1,0 +1,138 @@
+"""A model's step, traced as a pure function and compiled."""
+
+import functools
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+import anygpu as ag
+from anygpu import _checks
+from anygpu._core import private
+from anygpu.keras.backend import exchanges, failures
+from anygpu.keras.backend.attributes import Snapshot, noting_reads
+from anygpu.keras.backend.tensor import Function, Tensor, array
+from anygpu.keras.backend.variables import (
+    Frame,
+    Variable,
+    assign,
+    require_listed,
+    until_traced,
+    values_of,
+)
+
+Plan = TypeVar("Plan")
+
+KEPT_TRACES = 8  # for one shape of batch
+TRACES_BEFORE_WARNING = 32
+
+
+class RunsUsersCode(Exception):
+    """Ends the trace of a step whose Python code must run for every batch."""
+
+
+class Trace:
+    """A step as a pure function, from its inputs and `listed` to `written` and its result.
+
+    Its first argument says whether the earlier steps have passed their range checks. If it has
+    checks of its own, its last output says so for the next step.
+    """
+
+    def __init__(self, expected: Iterable[Variable], may_run_users_code: bool = True) -> None:
+        self.listed = list({id(each): each for each in expected}.values())
+        self.written: list[Variable] = []
+        self.attributes = Snapshot([])
+        self.has_checks = False
+        self._may_run_users_code = may_run_users_code
+        self._structure = ag.tree.LEAF
+
+    def follow(self, step: Function, inputs: int, stand_ins: Sequence[ag.Array]) -> list[ag.Array]:
+        has_passed, *arguments = stand_ins
+        with Frame(self.listed, arguments[inputs:]) as frame, noting_reads() as reads:
+            results, self._structure = ag.tree.flatten(step(arguments[:inputs]))
+            outputs = list(map(array, results))
+        if not self._may_run_users_code and reads.met_users_code():
+            raise RunsUsersCode
+        self.written = list(frame.written.values())
+        values = frame.arrays(self.written)
+        passes = _checks.all_pass(values + outputs) if values or outputs else None
+        self.has_checks = passes is not None
+        require_listed(self.listed, frame.missed | (frame.written if self.has_checks else {}))
+        self.attributes = reads.snapshot()
+        if passes is None:
+            return values + outputs
+        has_passed = has_passed & passes
+        if exchanges.replica.count > 1:
+            has_passed = exchanges.total((~has_passed).astype(ag.float32)) == 0
+        before = Frame(self.listed, arguments[inputs:]).arrays(self.written)
+        kept = [ag.where(has_passed[0], *pair) for pair in zip(values, before, strict=True)]
+        return [*kept, *outputs, has_passed]
+
+    def result(self, outputs: Sequence[ag.Array]) -> Any:
+        return self._structure.filled(map(Tensor, outputs[len(self.written) :]))
+
+
+class TraceCache(Generic[Plan]):
+    """Finds a trace by its batch's types, and by the attributes that it has read."""
+
+    def __init__(self) -> None:
+        self._entries: dict[object, list[tuple[Trace, Plan]]] = {}
+        self._changes = 0
+
+    def get(
+        self, structure: Any, inputs: list[ag.Array], make: Callable[[], tuple[Trace, Plan]]
+    ) -> tuple[Trace, Plan]:
+        signature = structure, tuple((each.shape, each.dtype) for each in inputs)
+        entries = self._entries.setdefault(signature, [])
+        for entry in entries:
+            if entry[0].attributes.still_holds():
+                return entry
+        self._changes += bool(entries)
+        if entries and self._changes == TRACES_BEFORE_WARNING:
+            warnings.warn(
+                f"This model's step was compiled {self._changes} times, because an attribute that "
+                "it reads keeps changing. Keep such a number in a keras.Variable",
+                stacklevel=2,
+            )
+        entries[:] = [make(), *entries[: KEPT_TRACES - 1]]
+        return entries[0]
+
+
+class CompiledStep:
+    """A function of one batch. The variables that it meets become further arguments and results."""
+
+    def __init__(
+        self,
+        function: Function,
+        expected: Callable[[], Iterable[Variable]],
+        may_run_users_code: bool = True,
+    ) -> None:
+        self._function = function
+        self._new_trace = lambda: (Trace(expected(), may_run_users_code), private.Jit("fp32"))
+        self._traces: TraceCache[private.Jit] = TraceCache()
+
+    def __call__(self, data: Any) -> Any:
+        leaves, structure = ag.tree.flatten(data)
+        inputs = list(map(array, leaves))
+        trace, run = self._traces.get(structure, inputs, self._new_trace)
+        on_arrays = functools.partial(
+            trace.follow,
+            lambda given: self._function(structure.filled(map(Tensor, given))),
+            len(inputs),
+        )
+        with failures.of_this_pass() as found:
+            given = [found.has_passed(inputs[0].device if inputs else ag.default_device()), *inputs]
+            outputs = until_traced(lambda: run(on_arrays, given + values_of(trace.listed)))
+            if trace.has_checks:
+                found.add(outputs)
+            assign(trace.written, outputs[: len(trace.written)])
+        return trace.result(outputs)
+
+
+def run_eagerly(step: Function, data: Any) -> Any:
+    """Its assignments count only once its range checks have passed."""
+    with Frame() as frame:
+        result = step(data)
+    values = frame.arrays(frame.written.values())
+    _checks.verify(values + [x.array for x in ag.tree.leaves(result) if isinstance(x, Tensor)])
+    assign(frame.written.values(), values)
+    return result
