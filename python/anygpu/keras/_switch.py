@@ -4,7 +4,7 @@ Keras 3.16 looks for a backend it knows by name in the package keras_NAME. Keras
 hook, so ours stands in for a built-in one during the import, and gets its own name afterwards.
 """
 
-import contextlib
+import collections
 import functools
 import importlib
 import importlib.machinery
@@ -12,7 +12,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
@@ -75,7 +75,10 @@ def _version_beside(init_file: str) -> tuple[int, ...]:
     found = version_file.exists() and re.search(
         r'__version__ = "(\d+)\.(\d+)', version_file.read_text()
     )
-    version = tuple(map(int, found.groups())) if found else (2,)
+    return tuple(map(int, found.groups())) if found else (2,)
+
+
+def _check_version(version: tuple[int, ...]) -> None:
     advice = (
         f"anygpu is tested with Keras 3.15 and 3.16, and this is {'.'.join(map(str, version))}. "
         "To get one of those: pip install 'anygpu[keras]'"
@@ -84,39 +87,39 @@ def _version_beside(init_file: str) -> tuple[int, ...]:
         raise ImportError(advice)
     if version not in TESTED:
         warnings.warn(advice, stacklevel=2)
-    return version
 
 
-@contextlib.contextmanager
-def _environment(**settings: str) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in settings}
-    os.environ.update(settings)
+def _has_hook() -> bool:
+    return _version_beside(str(sys.modules["keras"].__file__)) > TESTED[0]
+
+
+def _import_config(run: Callable[[Any], None], config: Any) -> None:
+    """Keras reads its backend's name from the environment, so it is shown one with ours.
+
+    Changing the real one for a moment would abort PoCL, if that is starting its linker.
+    """
+    has_hook, real = _has_hook(), os.environ
+    changes = {"KERAS_BACKEND": NAME if has_hook else "openvino"}
+    vars(os)["environ"] = collections.ChainMap(changes, real)
     try:
-        yield
+        run(config)
     finally:
-        for name, value in before.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value
+        vars(os)["environ"] = real
+    real.update({name: value for name, value in changes.items() if name != "KERAS_BACKEND"})
+    if has_hook:
+        config.PLUGGABLE_BACKENDS |= {NAME}
 
 
 def _import_keras(run: Callable[[Any], None], keras: Any) -> None:
-    has_hook = _version_beside(keras.__file__) > TESTED[0]
-    with _environment(
-        KERAS_BACKEND=NAME if has_hook else "openvino", KERAS_ALLOW_UNOFFICIAL_BACKEND="1"
-    ):
-        run(keras)
-    config = sys.modules["keras.src.backend.config"]
-    if has_hook:
-        vars(config)["PLUGGABLE_BACKENDS"] |= {NAME}
-    else:
-        vars(config)["_BACKEND"] = NAME
+    _check_version(_version_beside(keras.__file__))
+    run(keras)
+    if not _has_hook():
+        vars(sys.modules["keras.src.backend.config"])["_BACKEND"] = NAME
         for user in ("keras.src.backend", "keras.src.distribution.distribution_lib"):
             vars(sys.modules[user])["distribution_lib"] = sys.modules[_OURS].distribution_lib
         _teach_dynamic_backend(sys.modules["keras.src.utils.backend_utils"].DynamicBackend)
-    importlib.import_module("anygpu.keras._tensorboard").install()
-    importlib.import_module("anygpu.keras._pictures").install()
+    for part in ("_image_dataset", "_saving", "_tensorboard"):
+        importlib.import_module(f"anygpu.keras.{part}").install()
 
 
 def _teach_dynamic_backend(kind: Any) -> None:
@@ -143,7 +146,10 @@ def _without_tensorflow(run: Callable[[Any], None], module: Any) -> None:
 
 
 # These take over running a module.
-_WRAPPERS: dict[str, Callable[..., None]] = {"keras": _import_keras}
+_WRAPPERS: dict[str, Callable[..., None]] = {
+    "keras": _import_keras,
+    "keras.src.backend.config": _import_config,
+}
 
 
 class _Finder:

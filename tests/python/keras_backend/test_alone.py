@@ -74,7 +74,7 @@ def test_tensorboard_reads_the_callbacks_files(tmp_path):
 @pytest.mark.skipif(
     bool(importlib.util.find_spec("tensorflow")), reason="Keras then uses TensorFlow"
 )
-def test_pictures_from_folders(tmp_path):
+def test_images_from_folders(tmp_path):
     for number in range(20):
         folder = tmp_path / ["dark", "light"][number % 2]
         folder.mkdir(exist_ok=True)
@@ -97,6 +97,15 @@ def test_pictures_from_folders(tmp_path):
     scaled = [each.map(lambda x, y: (x / 100 - 1, y)).cache().prefetch(2) for each in (train, test)]
     model.fit(scaled[0], epochs=3, verbose=0)
     assert model.evaluate(scaled[1], verbose=0)[1] == 1
-    (folder / "1.png").write_text("no picture")
+    (folder / "1.png").write_text("no image")
     with pytest.raises(ValueError, match=r"1\.png"):
         shades([*train, *test])
+
+
+def test_the_switch_leaves_the_environment_alone():
+    """A change at the wrong moment aborts PoCL."""
+    code = (
+        "import sys; sys.addaudithook(lambda e, a: e.endswith('env') and print(e, a[0]))\n"
+        "import anygpu.keras, keras"
+    )
+    assert "KERAS" not in run_python("-c", code)
