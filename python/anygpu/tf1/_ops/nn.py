@@ -132,10 +132,12 @@ def moments(
 ) -> tuple[Tensor, Tensor]:
     """As in TensorFlow 1.14, no shift is needed or used."""
     tensor, keeps = convert_to_tensor(x), one_of(keep_dims=keep_dims, keepdims=keepdims)
+    # Checkpoints hold the moving averages of these tensors under TensorFlow's names for them.
+    names = ("mean", "variance") if keeps else ("Squeeze", "Squeeze")
     with name_scope(name, "moments", [tensor]):
         return (
-            reductions.reduce_mean(tensor, axes, keeps, "mean"),
-            reductions.reduce_variance(tensor, axes, keeps, "variance"),
+            reductions.reduce_mean(tensor, axes, keeps, names[0]),
+            reductions.reduce_variance(tensor, axes, keeps, names[1]),
         )
 
 
