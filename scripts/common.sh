@@ -9,8 +9,8 @@ python_tools=$tools_cache/python
 # Debian's and Ubuntu's names.
 build_packages=(
   g++ cmake ninja-build opencl-c-headers libfmt-dev libprotobuf-dev
-  protobuf-compiler liblmdb-dev zlib1g-dev libcli11-dev nlohmann-json3-dev libgtest-dev python3
-  libjpeg-dev libpng-dev libleveldb-dev libhdf5-dev libeigen3-dev
+  protobuf-compiler zlib1g-dev libcli11-dev nlohmann-json3-dev libgtest-dev python3
+  libjpeg-dev libpng-dev libtiff-dev libwebp-dev libleveldb-dev libhdf5-dev libeigen3-dev
 )
 
 say() { printf '%s\n' "$*" >&2; }

@@ -1,12 +1,16 @@
 find_package(ZLIB REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
-find_path(LMDB_INCLUDE_DIR lmdb.h REQUIRED)
-find_library(LMDB_LIBRARY lmdb REQUIRED)
+find_package(TIFF REQUIRED)
+# Not every system has libwebp's CMake package.
+find_path(WEBP_INCLUDE_DIR webp/demux.h REQUIRED)
+find_library(WEBP_LIBRARY webp REQUIRED)
+find_library(WEBP_DEMUX_LIBRARY webpdemux REQUIRED)
 
 anygpu_library(data anygpu_os Threads::Threads)
-target_include_directories(anygpu_data SYSTEM PRIVATE ${LMDB_INCLUDE_DIR})
-target_link_libraries(anygpu_data PRIVATE ${LMDB_LIBRARY} ZLIB::ZLIB JPEG::JPEG PNG::PNG)
+target_include_directories(anygpu_data SYSTEM PRIVATE ${WEBP_INCLUDE_DIR})
+target_link_libraries(anygpu_data PRIVATE ZLIB::ZLIB JPEG::JPEG PNG::PNG TIFF::TIFF
+                      ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY})
 
 # optional_library(FOLDER HEADER LIBRARY_NAME...) builds the folder's sources if their library is
 # wanted and found. Otherwise left_out.cpp stands in.

@@ -6,6 +6,7 @@
 
 namespace anygpu::data {
 
+// Reads the formats of LMDB 0.9 and 1.0.
 class LmdbReader final : public DatabaseReader {
  public:
   explicit LmdbReader(const std::filesystem::path& folder);
@@ -21,6 +22,7 @@ class LmdbReader final : public DatabaseReader {
   std::unique_ptr<Tree> tree_;
 };
 
+// Writes the format of LMDB 0.9, which Caffe reads. Keys may come in any order.
 class LmdbWriter final : public DatabaseWriter {
  public:
   explicit LmdbWriter(const std::filesystem::path& folder);
@@ -30,8 +32,8 @@ class LmdbWriter final : public DatabaseWriter {
   void commit() override;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  class Sorter;
+  std::unique_ptr<Sorter> sorter_;
 };
 
 }  // namespace anygpu::data

@@ -1,5 +1,8 @@
 #include "data/lmdb.h"
 
+#include <cstring>
+#include <map>
+
 #include <fmt/core.h>
 
 #include "samples.h"
@@ -44,7 +47,7 @@ TEST_F(Lmdb, ReadsInKeyOrderAndRewinds) {
   }
 }
 
-TEST_F(Lmdb, GrowsBeyondItsFirstMap) {
+TEST_F(Lmdb, HoldsMoreThanItsWriterKeepsInMemory) {
   constexpr int kCount = 6000;
   make(kCount);
   LmdbReader reader(database());
@@ -72,6 +75,79 @@ TEST_F(Lmdb, ReadsADeepTreeThatWasFilledOutOfOrder) {
   EXPECT_FALSE(reader.skip());
 }
 
+TEST_F(Lmdb, MergesSortedRunsAndKeepsTheLastValueOfAKey) {
+  std::map<std::string, char> expected;
+  LmdbWriter writer(database());
+  for (int step = 0; step < 40; ++step) {
+    const std::string key = std::to_string(step * 7 % 25);
+    expected[key] = static_cast<char>(step);
+    writer.put(key, std::string(1 << 20, expected[key]));
+  }
+  writer.commit();
+  EXPECT_EQ(names_in("db"), Names({"data.mdb"}));
+  LmdbReader reader(database());
+  for (const auto& [key, filling] : expected) {
+    const Entry entry = reader.next().value();
+    ASSERT_EQ(entry.key, key);
+    ASSERT_TRUE(entry.value == std::string(1 << 20, filling)) << key;
+  }
+  EXPECT_FALSE(reader.next());
+}
+
+// LMDB's library aborts at a branch with one child.
+TEST_F(Lmdb, WritesWhatLmdb09Accepts) {
+  for (int count = 0; count < 70; ++count) {
+    const os::ScopedRemoval removal(database());
+    LmdbWriter writer(database());
+    for (int i = 0; i < count; ++i) writer.put(fmt::format("{:0511}", i), std::string(1500, 'x'));
+    writer.commit();
+    ASSERT_EQ(LmdbReader(database()).size(), count);
+    const std::string file = os::read_file(database() / "data.mdb");
+    const auto number_at = [&](size_t at) {
+      uint16_t number = 0;
+      std::memcpy(&number, &file[at], sizeof number);
+      return number;
+    };
+    ASSERT_EQ(file.substr(16, 5), "\xde\xc0\xef\xbe\1");
+    for (size_t page = 0; page < file.size(); page += 4096) {
+      const bool is_branch = number_at(page + 10) == 1;
+      const int children = (number_at(page + 12) - 16) / 2;
+      ASSERT_TRUE(!is_branch || children >= 2) << count;
+    }
+  }
+}
+
+TEST_F(Lmdb, RefusesKeysThatLmdbCannotHold) {
+  LmdbWriter writer(database());
+  EXPECT_TRUE(fails_with("has 512 bytes", [&] { writer.put(std::string(512, 'k'), "v"); }));
+  EXPECT_TRUE(fails_with("has 0 bytes", [&] { writer.put("", "v"); }));
+}
+
+TEST_F(Lmdb, ReadsTheFormatOfLmdb10) {
+  std::vector<std::pair<std::string, std::string>> entries;
+  for (int i = 1; i <= 20; ++i) {
+    entries.emplace_back(std::string(i, 'k'), fmt::format("<{:{}}>", i, 9 * i * i * i));
+  }
+  for (const size_t page_bytes : {512, 4096, 16384, 65536}) {
+    write("db/data.mdb", lmdb_1_0_file(page_bytes, entries));
+    LmdbReader reader(database());
+    for (const auto& [key, value] : entries) {
+      const Entry entry = reader.next().value();
+      ASSERT_EQ(entry.key, key);
+      ASSERT_EQ(entry.value, value);
+    }
+    EXPECT_FALSE(reader.next());
+  }
+}
+
+TEST_F(Lmdb, NamesOtherVersionsAndEncryption) {
+  const std::string file = lmdb_1_0_file(4096, {{"key", "value"}});
+  write("db/data.mdb", std::string(file).replace(28, 1, "\2"));
+  EXPECT_TRUE(fails_with("has the version 2", [&] { open(); }));
+  write("db/data.mdb", std::string(file).replace(4096 + 53, 1, "\x20"));
+  EXPECT_TRUE(fails_with("it is encrypted", [&] { open(); }));
+}
+
 TEST_F(Lmdb, RefusesDamagedPages) {
   make(100);
   std::string bytes = os::read_file(database() / "data.mdb");
@@ -85,7 +161,6 @@ TEST_F(Lmdb, RefusesDamagedPages) {
 
 TEST_F(Lmdb, ReadersAreIndependentAndWriteNothing) {
   make(2);
-  fs::remove(database() / "lock.mdb");
   LmdbReader first(database());
   LmdbReader second(database());
   first.next();

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -20,6 +21,21 @@ std::string idx_file(const std::vector<uint32_t>& shape, const std::string& elem
 std::string cifar_batch(const std::vector<char>& labels);
 
 std::string tar_archive(const std::vector<std::pair<std::string, std::string>>& files);
+
+// A data.mdb in the format of LMDB 1.0, with one entry in each leaf and two children in each
+// branch.
+std::string lmdb_1_0_file(size_t page_bytes,
+                          const std::vector<std::pair<std::string, std::string>>& entries);
+
+// One strip or tile. `tags` are added to those of 8-bit grey, or replace them.
+std::string tiff_file(uint16_t height, uint16_t width, const std::string& samples,
+                      std::map<uint16_t, uint16_t> tags = {});
+
+// Two lossless pixels side by side, whose RGBA samples count from 1 to 8.
+std::string transparent_webp_file(const std::string& exif = "");
+
+// Exif data that hold only that.
+std::string exif_with_orientation(char orientation);
 
 // Whether `action` raises an Error whose text contains `part`.
 ::testing::AssertionResult fails_with(const std::string& part, const std::function<void()>& action);

@@ -21,10 +21,11 @@ ROOT = Path(__file__).resolve().parents[2]
 LINUX_ONLY = (ROOT / "tests/drivers", ROOT / "python")
 # Only these are lent, so that a POSIX header stays missing.
 LIBRARY_HEADERS = (
-    *("jconfig.h", "jmorecfg.h", "jpeglib.h", "lmdb.h"),
+    *("jconfig.h", "jmorecfg.h", "jerror.h", "jpeglib.h"),
+    *("tiff.h", "tiffconf.h", "tiffio.h", "tiffvers.h"),
     *("png.h", "pngconf.h", "pnglibconf.h", "zconf.h", "zlib.h"),
 )
-LIBRARY_FOLDERS = ("CL", "CLI", "absl", "fmt", "google", "gtest", "leveldb", "nlohmann")
+LIBRARY_FOLDERS = ("CL", "CLI", "absl", "fmt", "google", "gtest", "leveldb", "nlohmann", "webp")
 FLAGS_WITH_A_VALUE = ("-isystem", "-include")
 PORTABLE_FLAGS = ("-I", "-D", "-std=", "-W")
 # They make a header declare its functions as those of a DLL.

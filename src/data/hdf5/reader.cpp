@@ -3,6 +3,7 @@
 #include "data/hdf5.h"
 #include "data/hdf5/calls.h"
 #include "os/machine.h"
+#include "os/outputs.h"
 #include "support/error.h"
 
 namespace anygpu::data {
@@ -109,6 +110,7 @@ std::unique_ptr<Hdf5Reader> read_hdf5(const std::filesystem::path& path) {
     fail("cannot read the HDF5 file \"{}\": {}", path.string(),
          error ? error.message() : "it does not exist");
   }
+  os::check_input(path);
   const auto turn = take_turn();
   return std::make_unique<Reader>(path.string());
 }

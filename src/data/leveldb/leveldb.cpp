@@ -7,6 +7,8 @@
 
 #include "data/database_folder.h"
 #include "data/leveldb/overlay.h"
+#include "os/outputs.h"
+#include "os/system_files.h"
 
 namespace anygpu::data {
 namespace {
@@ -40,9 +42,19 @@ std::string_view as_text(const leveldb::Slice& slice) {
   return {slice.data(), slice.size()};
 }
 
+// Users keep other files there too, such as the mean.
+bool is_part_of_database(const fs::path& file) {
+  const std::string name = file.filename().string();
+  return name == "CURRENT" || name.starts_with("MANIFEST-") || name.ends_with(".ldb") ||
+         name.ends_with(".sst") || name.ends_with(".log");
+}
+
 class Reader final : public DatabaseReader {
  public:
   explicit Reader(const fs::path& folder) : task_("read", folder) {
+    for (const fs::path& file : os::entries_of(folder)) {
+      if (is_part_of_database(file)) os::check_input(file);
+    }
     leveldb::Options options = common_options();
     options.env = overlay_.get();
     database_ = open(folder, options, task_);

@@ -6,62 +6,19 @@
 #include <string>
 #include <vector>
 
+#include <fmt/core.h>
+
 #include "data/database_folder.h"
 #include "data/lmdb.h"
+#include "data/lmdb/format.h"
+#include "os/outputs.h"
 
 namespace anygpu::data {
 namespace {
 
 namespace fs = std::filesystem;
+using namespace lmdb;
 
-// The file has the byte order and the word of the machine that wrote it.
-using Word = size_t;
-
-struct PageHeader {
-  Word number;
-  uint16_t unused;
-  uint16_t flags;
-  uint16_t offsets_end;  // of the list of the nodes' offsets, which follows the header
-  uint16_t nodes_start;
-};
-
-struct TableHeader {
-  uint32_t page_bytes;  // in the table of free pages
-  uint16_t flags;
-  uint16_t depth;
-  Word branch_pages;
-  Word leaf_pages;
-  Word overflow_pages;
-  Word entries;
-  Word root;
-};
-
-// The first two pages. The one with the later transaction counts.
-struct MetaPage {
-  PageHeader page;
-  uint32_t magic;
-  uint32_t version;
-  Word address;
-  Word map_bytes;
-  TableHeader free_pages;
-  TableHeader table;
-  Word last_page;
-  Word transaction;
-};
-
-// The key follows, and then a leaf's value or the number of the page where that starts.
-struct NodeHeader {
-  uint32_t number;  // in a leaf, the value's size; in a branch, the low half of a page's number
-  uint16_t flags;   // in a branch, the high half
-  uint16_t key_bytes;
-};
-
-constexpr uint32_t kMagic = 0xbeefc0de;
-constexpr uint16_t kBranchPage = 1;
-constexpr uint16_t kLeafPage = 2;
-constexpr uint16_t kOverflowPage = 4;
-constexpr uint16_t kValueOverflows = 1;
-constexpr uint16_t kKeysRepeat = 4;
 constexpr size_t kMostDepth = 32;
 constexpr size_t kMostPageBytes = size_t{1} << 16;
 
@@ -74,6 +31,7 @@ class DataFile {
     size_ = fs::file_size(folder / "data.mdb", error);
     if (error) task.refuse("an LMDB is a folder that holds data.mdb, and this is not one");
     if (size_ == 0) task.refuse("its data.mdb is empty; make the database again");
+    os::check_input(folder / "data.mdb");
     stream_.open(folder / "data.mdb", std::ios::binary);
     if (!stream_) task.refuse("its data.mdb cannot be opened; check its permissions");
   }
@@ -112,15 +70,19 @@ class DataFile {
 class LmdbReader::Tree {
  public:
   explicit Tree(const fs::path& folder) : task_("read", folder), file_(folder, task_) {
+    if (take<Meta>(file_.read(version_.header_bytes, sizeof(Meta))).magic != kMagic) {
+      version_ = kLmdb10;
+    }
     meta_ = meta_page(0);
     page_bytes_ = meta_.free_pages.page_bytes;
-    require(page_bytes_ >= sizeof(MetaPage) && page_bytes_ <= kMostPageBytes);
-    if (const MetaPage second = meta_page(page_bytes_); second.transaction > meta_.transaction) {
+    require(page_bytes_ >= version_.header_bytes + sizeof(Meta) && page_bytes_ <= kMostPageBytes);
+    if (const Meta second = meta_page(page_bytes_); second.transaction > meta_.transaction) {
       meta_ = second;
     }
     require(meta_.table.entries <= file_.size() / sizeof(NodeHeader));
     if (meta_.last_page >= file_.size() / page_bytes_) file_.refuse_as_short();
     if ((meta_.table.flags & kKeysRepeat) != 0) task_.refuse("its keys have several values each");
+    if ((meta_.free_pages.flags & kIsEncrypted) != 0) task_.refuse("it is encrypted");
   }
 
   int64_t size() const { return static_cast<int64_t>(meta_.table.entries); }
@@ -137,14 +99,14 @@ class LmdbReader::Tree {
     while (true) {
       require(!path_.empty());
       Level& level = path_.back();
-      if (level.next_offset >= level.header.offsets_end) {
+      if (level.next_offset >= version_.offsets_base + level.fields.offsets_end) {
         path_.pop_back();
         continue;
       }
-      node_at_ = take<uint16_t>(level.page, level.next_offset);
+      node_at_ = version_.offsets_base + take<uint16_t>(level.page, level.next_offset);
       level.next_offset += sizeof(uint16_t);
       node_ = take<NodeHeader>(level.page, node_at_);
-      if ((level.header.flags & kLeafPage) != 0) return true;
+      if ((level.fields.flags & kLeafPage) != 0) return true;
       descend(node_.number | uint64_t{node_.flags} << 32);
     }
   }
@@ -152,19 +114,20 @@ class LmdbReader::Tree {
   Entry entry() {
     const std::string_view page = path_.back().page;
     const size_t key_at = node_at_ + sizeof(NodeHeader);
-    const size_t value_at = key_at + node_.key_bytes;
+    const size_t value_at =
+        key_at + node_.key_bytes + (version_.pads_keys ? node_.key_bytes % 2 : 0);
     const std::string_view key = part(page, key_at, node_.key_bytes);
     if ((node_.flags & kValueOverflows) == 0) return {key, part(page, value_at, node_.number)};
     const std::string_view pages = read_page(take<Word>(page, value_at), kOverflowPage,
-                                             sizeof(PageHeader) + uint64_t{node_.number});
-    return {key, pages.substr(sizeof(PageHeader))};
+                                             version_.header_bytes + uint64_t{node_.number});
+    return {key, pages.substr(version_.header_bytes)};
   }
 
  private:
   struct Level {
     std::string page;
-    PageHeader header;
-    size_t next_offset = sizeof(PageHeader);
+    PageFields fields;
+    size_t next_offset = 0;
   };
 
   void require(bool is_sound) const {
@@ -183,12 +146,22 @@ class LmdbReader::Tree {
     return fields;
   }
 
-  MetaPage meta_page(uint64_t at) {
-    const auto meta = take<MetaPage>(file_.read(at, sizeof(MetaPage)));
-    if (meta.magic != kMagic || meta.version != 1) {
+  PageFields fields_of(std::string_view page) const {
+    return take<PageFields>(page, version_.header_bytes - sizeof(PageFields));
+  }
+
+  Meta meta_page(uint64_t at) {
+    const auto meta = take<Meta>(file_.read(at + version_.header_bytes, sizeof(Meta)));
+    if (meta.magic != kMagic) {
       task_.refuse(
           "its data.mdb is damaged, is not an LMDB file, or comes from another kind of processor; "
           "copy or make the database again");
+    }
+    if (meta.version != version_.number) {
+      task_.refuse(fmt::format(
+          "its format has the version {}, which is that of neither LMDB 0.9 nor 1.0; move it to "
+          "one of those with mdb_dump and mdb_load",
+          meta.version));
     }
     return meta;
   }
@@ -196,26 +169,27 @@ class LmdbReader::Tree {
   std::string_view read_page(uint64_t number, uint16_t kinds, uint64_t bytes) {
     require(number <= meta_.last_page && bytes <= (meta_.last_page + 1 - number) * page_bytes_);
     const std::string_view page = file_.read(number * page_bytes_, bytes);
-    const auto header = take<PageHeader>(page);
-    require(header.number == number && (header.flags & kinds) != 0);
+    require(take<Word>(page) == number && (fields_of(page).flags & kinds) != 0);
     return page;
   }
 
   // No page is empty, so even in a damaged tree a few of these lead to an entry or an error.
   void descend(uint64_t number) {
     const std::string_view page = read_page(number, kBranchPage | kLeafPage, page_bytes_);
-    const auto header = take<PageHeader>(page);
-    require(path_.size() < kMostDepth && header.offsets_end > sizeof(PageHeader));
-    path_.push_back({std::string(page), header});
+    const PageFields fields = fields_of(page);
+    require(path_.size() < kMostDepth);
+    require(version_.offsets_base + fields.offsets_end > version_.header_bytes);
+    path_.push_back({std::string(page), fields, version_.header_bytes});
   }
 
   DatabaseTask task_;
   DataFile file_;
-  MetaPage meta_{};
+  Version version_ = kLmdb09;
+  Meta meta_;
   uint64_t page_bytes_ = 0;
   std::vector<Level> path_;  // from the root to the leaf
   int64_t visited_ = 0;
-  NodeHeader node_{};
+  NodeHeader node_;
   size_t node_at_ = 0;
 };
 
