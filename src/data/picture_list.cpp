@@ -1,45 +1,110 @@
 #include "data/picture_list.h"
 
+#include <algorithm>
 #include <charconv>
+#include <optional>
 
 #include "data/user_files.h"
 #include "support/error.h"
+#include "support/printable.h"
 #include "support/text.h"
 #include "support/warning.h"
 
 namespace anygpu::data {
+namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<ListedPicture> read_picture_list(const fs::path& list, std::string root) {
-  std::vector<ListedPicture> pictures;
-  std::string first_unlabelled;
-  for (const std::string& line : split(read_text_file(list, kMostFileBytes), '\n')) {
-    const size_t gap = line.find_last_of(" \t");
-    ListedPicture& picture = pictures.emplace_back();
-    picture.name = trimmed(line.substr(0, gap));
-    const char* end = line.data() + line.size();
-    const char* label = gap == std::string::npos ? end : &line[gap + 1];
-    const bool has_label = std::from_chars(label, end, picture.label).ec == std::errc();
-    if (!has_label && first_unlabelled.empty()) first_unlabelled = line;
-  }
-  if (pictures.empty()) fail("the list \"{}\" names no picture", list.string());
-  if (!first_unlabelled.empty()) {
-    warn(fmt::format(R"(in "{}", lines that end in no number get the label 0, such as "{}")",
-                     list.string(), first_unlabelled));
-  }
+struct Line {
+  int64_t number = 0;
+  std::string name;  // the whole line, if it has no label
+  std::optional<int> label;
+};
 
-  // A root may end within a file's name, but more often a folder lacks its slash.
+// Also takes "+2", and "2.0" or "2.000e+00" as spreadsheets and NumPy write it.
+std::optional<int> parse_label(std::string_view word) {
+  const auto skip = [&](std::string_view start) {
+    const bool is_there = word.starts_with(start);
+    if (is_there) word.remove_prefix(start.size());
+    return is_there;
+  };
+  int label = 0;
+  if (!word.starts_with("+-")) skip("+");
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), label);
+  word.remove_prefix(end - word.data());
+  if (skip(".")) word.remove_prefix(std::min(word.find_first_not_of('0'), word.size()));
+  const bool is_whole = word.empty() || lowercase(word) == "e+00";
+  return error == std::errc() && is_whole ? std::optional(label) : std::nullopt;
+}
+
+std::string_view last_word(std::string_view line) {
+  const size_t gap = line.find_last_of(" \t");
+  return gap == std::string_view::npos ? "" : line.substr(gap + 1);
+}
+
+// Without the blank ones.
+std::vector<Line> lines_of(std::string_view text) {
+  std::vector<Line> lines;
+  for (int64_t number = 1; !text.empty(); ++number) {
+    const size_t end = std::min(text.find('\n'), text.size() - 1) + 1;
+    const std::string line = trimmed(text.substr(0, end));
+    text.remove_prefix(end);
+    if (line.empty()) continue;
+    const std::string_view word = last_word(line);
+    const std::optional<int> label = parse_label(word);
+    lines.push_back(
+        {number, label ? trimmed(line.substr(0, line.size() - word.size())) : line, label});
+  }
+  return lines;
+}
+
+// A root may end within a file's name, but more often a folder lacks its slash.
+std::string completed_root(const std::string& root, const std::string& first_name) {
   std::error_code ignored;
-  if (fs::is_directory(root, ignored) && !fs::exists(root + pictures[0].name, ignored)) {
-    root = (fs::path(root) / "").string();
+  const bool lacks_slash =
+      fs::is_directory(root, ignored) && !fs::exists(root + first_name, ignored);
+  return lacks_slash ? (fs::path(root) / "").string() : root;
+}
+
+// A name may hold spaces, so only the disk tells whether a line ends in a bad label or has none.
+void check_unlabelled(const Line& line, const fs::path& path, bool others_have_labels) {
+  std::error_code ignored;
+  const std::string_view word = last_word(line.name);
+  if (!word.empty() && !fs::exists(path, ignored)) {
+    fail(R"(the label "{}" is not a whole number of 32 bits; write a name, a space and the )"
+         "number of a class",
+         word);
   }
+  if (others_have_labels) {
+    fail(R"("{}" has no label, though other lines have one; add a space and its class's number)",
+         line.name);
+  }
+}
+
+}  // namespace
+
+std::vector<ListedPicture> read_picture_list(const fs::path& list, std::string root) {
+  std::vector<Line> lines = lines_of(read_text_file(list, kMostFileBytes));
+  if (lines.empty()) fail("the list \"{}\" names no picture", list.string());
+  const bool has_labels =
+      std::ranges::any_of(lines, [](const Line& line) { return line.label.has_value(); });
+  root = completed_root(root, lines[0].name);
+
   // Lists are long, so one whose first picture is in place is not searched for the others.
-  const bool is_in_place = fs::exists(root + pictures[0].name, ignored);
-  for (ListedPicture& picture : pictures) {
-    const std::string path = root + picture.name;
-    picture.path = is_in_place && path.find('\\') == std::string::npos ? path : located(path, list);
+  std::error_code ignored;
+  const bool is_in_place = fs::exists(root + lines[0].name, ignored);
+  std::vector<ListedPicture> pictures;
+  pictures.reserve(lines.size());
+  for (Line& line : lines) {
+    std::string path = root + line.name;
+    if (!is_in_place || path.find('\\') != std::string::npos) path = located(path, list);
+    if (!line.label) {
+      with_context(fmt::format("{}:{}", printable(list.string()), line.number),
+                   [&] { check_unlabelled(line, path, has_labels); });
+    }
+    pictures.push_back({std::move(line.name), path, line.label.value_or(0)});
   }
+  if (!has_labels) warn(fmt::format("\"{}\" has no labels, so all are 0", list.string()));
   return pictures;
 }
 

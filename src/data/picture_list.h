@@ -14,7 +14,8 @@ struct ListedPicture {
 };
 
 // The label is a line's last word, so names may hold spaces. `root` is put in front of each name.
-// Fails if the list is empty.
+// Either every line has a label, which is a whole number, or none has and all are 0. Fails if the
+// list is empty.
 std::vector<ListedPicture> read_picture_list(const std::filesystem::path& list, std::string root);
 
 }  // namespace anygpu::data
