@@ -9,6 +9,7 @@
 #include "graph/checks.h"
 #include "ops/arrays.h"
 #include "support/error.h"
+#include "support/printable.h"
 
 namespace anygpu::caffe {
 namespace {
@@ -30,7 +31,7 @@ class NetBuilder {
 
     const LayerType& type = find_layer_type(options->type());
     type.check_connections(*options);
-    const OriginScope origin(options->name());
+    const OriginScope origin(printable(options->name()));
     Layer layer(net_, workspace_, parameters_, take_bottoms(*options));
     const Tops tops = type.build(layer);
     parameters_.check_all_used();

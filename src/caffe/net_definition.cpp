@@ -6,6 +6,7 @@
 #include "caffe/upgrade.h"
 #include "data/user_files.h"
 #include "support/error.h"
+#include "support/printable.h"
 
 namespace anygpu::caffe {
 namespace {
@@ -59,14 +60,15 @@ bool meets(const proto::NetState& state, const proto::NetStateRule& rule) {
 }  // namespace
 
 NetDefinition define_net(const proto::NetParameter& net, const TextPlaces& places) {
-  NetDefinition definition{net.name(), places.file(), net.state(), {}};
+  NetDefinition definition{net.name(), printable(places.file()), net.state(), {}};
   if (!net.input().empty()) definition.layers.push_back(legacy_input_layer(net, places));
   const auto add = [&](const proto::LayerParameter& layer, const std::string& place) {
-    definition.layers.push_back({layer, fmt::format("{}: layer \"{}\"", place, layer.name())});
+    definition.layers.push_back(
+        {layer, fmt::format("{}: layer \"{}\"", place, printable(layer.name()))});
     locate_files(definition.layers.back().options, places.file());
   };
   for (const auto& [layer, index] :
-       with_context(places.file(), [&] { return upgraded_layers(net); })) {
+       with_context(definition.file, [&] { return upgraded_layers(net); })) {
     add(layer, places.of("layers", index));
   }
   for (int i = 0; i < net.layer_size(); ++i) add(net.layer(i), places.of("layer", i));

@@ -10,6 +10,7 @@
 #include "data/user_files.h"
 #include "os/files.h"
 #include "support/error.h"
+#include "support/printable.h"
 #include "support/spelling.h"
 #include "support/text.h"
 
@@ -108,15 +109,15 @@ TextPlaces::TextPlaces(const std::string& text, std::string file, pb::Message& m
 
   const proto::LayerParameter* layer = unfinished_layer(message, *root_);
   const bool is_named = layer != nullptr && layer->has_name();
-  fail("{}:{}: {}{}", file_, error.line,
-       is_named ? fmt::format("layer \"{}\": ", layer->name()) : "",
-       explained(error.text, line_of(text, error.line)));
+  fail("{}:{}: {}{}", printable(file_), error.line,
+       is_named ? fmt::format("layer \"{}\": ", printable(layer->name())) : "",
+       explained(printable(error.text), line_of(text, error.line)));
 }
 
 std::string TextPlaces::of(const std::string& field, int index) const {
   const pb::FieldDescriptor* found = type_->FindFieldByName(field);
   const int line = tree_->GetLocation(found, tree_index(found, index)).line;
-  return line < 0 ? file_ : fmt::format("{}:{}", file_, line + 1);
+  return printable(line < 0 ? file_ : fmt::format("{}:{}", file_, line + 1));
 }
 
 TextPlaces TextPlaces::inside(const std::string& field, int index) const {

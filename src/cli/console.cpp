@@ -10,6 +10,7 @@
 #include "cli/log_file.h"
 #include "os/process.h"
 #include "support/error.h"
+#include "support/printable.h"
 
 namespace anygpu::cli {
 namespace {
@@ -49,7 +50,8 @@ std::string glog_prefix(char severity, const std::source_location& origin) {
 
 void keep(char severity, std::string_view text,
           std::source_location origin = std::source_location::current()) {
-  if (log_file) log_file->append(fmt::format("{}{}\n", glog_prefix(severity, origin), text));
+  if (log_file)
+    log_file->append(fmt::format("{}{}\n", glog_prefix(severity, origin), printable(text)));
 }
 
 }  // namespace
@@ -66,14 +68,15 @@ void configure_log(LogOptions new_options) {
 }
 
 void print_result(std::string_view text) {
-  if (!write(stdout, fmt::format("{}{}", text, text.ends_with('\n') ? "" : "\n"))) {
+  if (!write(stdout,
+             fmt::format("{}{}", printable_lines(text), text.ends_with('\n') ? "" : "\n"))) {
     fail("cannot write to standard output: {}", std::generic_category().message(errno));
   }
 }
 
 void say(std::string_view text) {
   const std::scoped_lock lock(mutex);
-  write_above_status(fmt::format("{}\n", text));
+  write_above_status(printable(text) + '\n');
   show_waiting_warnings();
 }
 
@@ -93,7 +96,7 @@ void log_progress(std::string_view text, std::source_location origin) {
 void warn_once_started(std::string_view text) {
   const std::scoped_lock lock(mutex);
   if (!options.shows_warnings) return;
-  waiting_warnings += fmt::format("warning: {}\n", text);
+  waiting_warnings += fmt::format("warning: {}\n", printable_message(text));
   if (has_started) show_waiting_warnings();
   keep('W', text);
 }
@@ -107,7 +110,8 @@ void show_waiting_warnings() {
 void print_error(std::string_view text) {
   const std::scoped_lock lock(mutex);
   show_status("");
-  write_above_status(fmt::format("error: {}{}", text, text.ends_with('\n') ? "" : "\n"));
+  write_above_status(
+      fmt::format("error: {}{}", printable_message(text), text.ends_with('\n') ? "" : "\n"));
   keep('E', text);
 }
 

@@ -1,4 +1,5 @@
 // All that the program prints. Results go to standard output, the rest to standard error.
+// Control characters and bytes that are not UTF-8 are escaped.
 #pragma once
 
 #include <filesystem>
@@ -18,7 +19,8 @@ struct LogOptions {
 
 void configure_log(LogOptions options);
 
-// Ends the text with a line break if it has none. Fails if it cannot be written.
+// Ends the text with a line break if it has none. Fails if it cannot be written. Line breaks
+// stay, so a name within the text needs printable().
 void print_result(std::string_view text);
 
 // A line for a person to read.

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "support/error.h"
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace anygpu::cli {
@@ -132,8 +133,8 @@ Call read_call(const std::vector<std::string>& words, const Grammar& grammar) {
 }
 
 void reject_call(std::string_view command, std::string_view problem) {
-  throw UsageError(
-      fmt::format("{}\nSee \"anygpu {}{}--help\".", problem, command, command.empty() ? "" : " "));
+  throw UsageError(fmt::format("{}\nSee \"anygpu {}{}--help\".", printable(problem), command,
+                               command.empty() ? "" : " "));
 }
 
 int parse_number(std::string_view flag, std::string_view text, int least) {

@@ -7,6 +7,7 @@
 #include "cli/console.h"
 #include "runtime/devices.h"
 #include "support/error.h"
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace anygpu::cli {
@@ -34,7 +35,7 @@ Files files_by_blob(const std::vector<std::string>& words, const std::vector<std
     std::error_code ignored;
     if (word.find('=') != std::string::npos && !std::filesystem::exists(word, ignored)) {
       fail<UsageError>("\"{}\" is no file, and names none of the net's inputs: {}", word,
-                       join(blobs, ", "));
+                       printable(join(blobs, ", ")));
     }
     files[pairs_up ? *blob++ : *blob].push_back(word);
   }
@@ -83,12 +84,12 @@ class Inferrer {
   void read_files(const std::vector<std::string>& names) {
     if (names.empty() && !request_.inputs.empty()) {
       fail("{} has no Input layer to put the files in; use the model's deploy.prototxt",
-           request_.model.path.string());
+           printable(request_.model.path.string()));
     }
     files_ = files_by_blob(request_.inputs, names);
     for (const std::string& name : names) {
       if (!files_.contains(name)) {
-        fail<UsageError>("the input \"{0}\" needs a file; add --input {0}=FILE", name);
+        fail<UsageError>("the input \"{0}\" needs a file; add --input {0}=FILE", printable(name));
       }
       inputs_.emplace_back(name, declared_.at(name), files_.at(name),
                            inputs_.empty() ? request_.steps : data::Preprocessing());

@@ -9,6 +9,7 @@
 #include "cli/console.h"
 #include "cli/flag_syntax.h"
 #include "cli/json_results.h"
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace anygpu::cli {
@@ -37,11 +38,11 @@ std::string shape_text(const std::optional<Shape>& shape) {
 // A row for each top.
 void add_rows(const LayerSummary& layer, std::vector<Row>& rows) {
   const auto unless_zero = [](int64_t count) { return count == 0 ? "" : count_text(count); };
-  rows.push_back({layer.name, layer.type, "", "", unless_zero(layer.parameters),
+  rows.push_back({printable(layer.name), layer.type, "", "", unless_zero(layer.parameters),
                   unless_zero(layer.multiply_adds)});
   for (size_t top = 0; top < layer.tops.size(); ++top) {
     if (top > 0) rows.emplace_back();
-    rows.back()[2] = layer.tops[top].name;
+    rows.back()[2] = printable(layer.tops[top].name);
     rows.back()[3] = shape_text(layer.tops[top].shape);
   }
 }

@@ -5,6 +5,7 @@
 #include "os/files.h"
 #include "os/machine.h"
 #include "os/process.h"
+#include "support/printable.h"
 
 namespace anygpu::cli {
 
@@ -12,14 +13,14 @@ namespace fs = std::filesystem;
 
 os::GrowingFile open_log_file(const fs::path& folder, const std::string& program) {
   const std::string name =
-      fmt::format("{}.{}.{}.log.INFO.{:%Y%m%d-%H%M%S}.{}", program, os::host_name(),
-                  os::environment("USER").value_or("invalid-user"),
-                  os::local_time(std::time(nullptr)), os::process_id());
+      printable(fmt::format("{}.{}.{}.log.INFO.{:%Y%m%d-%H%M%S}.{}", program, os::host_name(),
+                            os::environment("USER").value_or("invalid-user"),
+                            os::local_time(std::time(nullptr)), os::process_id()));
   os::create_folders(folder);
   os::GrowingFile file(folder / name);
 
   // Not every system or file system has links, and the log does without.
-  const fs::path link = folder / (program + ".INFO");
+  const fs::path link = folder / (printable(program) + ".INFO");
   std::error_code ignored;
   if (fs::is_symlink(link, ignored)) fs::remove(link, ignored);
   fs::create_symlink(name, link, ignored);

@@ -2,6 +2,7 @@
 
 #include "data/gzip.h"
 #include "support/error.h"
+#include "support/printable.h"
 
 namespace anygpu::data {
 namespace {
@@ -19,7 +20,7 @@ std::vector<Record> read_cifar(const std::vector<std::filesystem::path>& batches
     const std::string bytes = read_unpacked(path);
     if (bytes.empty() || bytes.size() % kRecordBytes != 0) {
       fail("{}: it is cut short or not a binary CIFAR-10 batch: it has {} bytes, and a record {}",
-           path.string(), bytes.size(), kRecordBytes);
+           printable(path.string()), bytes.size(), kRecordBytes);
     }
     for (size_t start = 0; start < bytes.size(); start += kRecordBytes) {
       records.push_back({.channels = kChannels,

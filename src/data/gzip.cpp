@@ -9,6 +9,7 @@
 
 #include "data/user_files.h"
 #include "support/error.h"
+#include "support/printable.h"
 
 namespace anygpu::data {
 namespace {
@@ -75,7 +76,7 @@ std::string unpacked(std::string bytes) {
 
 std::string read_unpacked(const fs::path& path) {
   std::string bytes = read_user_file(path, INT64_MAX);
-  return with_context(path.string(), [&] { return unpacked(std::move(bytes)); });
+  return with_context(printable(path.string()), [&] { return unpacked(std::move(bytes)); });
 }
 
 std::optional<fs::path> find_plain_or_gzipped(const fs::path& path) {

@@ -4,6 +4,7 @@
 
 #include "data/gzip.h"
 #include "support/error.h"
+#include "support/printable.h"
 
 namespace anygpu::data {
 namespace {
@@ -28,14 +29,14 @@ ByteArray read_array(const std::filesystem::path& path, size_t rank, std::string
   std::string bytes = read_unpacked(path);
   const size_t header_bytes = (1 + rank) * kWordBytes;
   if (bytes.size() < header_bytes || big_endian_word(bytes, 0) != kUnsignedBytesMagic + rank) {
-    fail("{}: this is not an IDX file of {}", path.string(), content);
+    fail("{}: this is not an IDX file of {}", printable(path.string()), content);
   }
   std::vector<int> shape;
   double promised = 1;  // A double, because the extents of a damaged file overflow an integer.
   for (size_t axis = 0; axis < rank; ++axis) {
     const uint32_t extent = big_endian_word(bytes, 1 + axis);
     if (extent == 0 || extent > std::numeric_limits<int>::max()) {
-      fail("{}: its header gives a dimension of {}", path.string(), extent);
+      fail("{}: its header gives a dimension of {}", printable(path.string()), extent);
     }
     shape.push_back(static_cast<int>(extent));
     promised *= extent;
@@ -43,7 +44,7 @@ ByteArray read_array(const std::filesystem::path& path, size_t rank, std::string
   bytes.erase(0, header_bytes);
   if (promised > static_cast<double>(bytes.size())) {
     fail("{}: the file is cut short: its header promises {:.0f} bytes of {}, and it holds {}",
-         path.string(), promised, content, bytes.size());
+         printable(path.string()), promised, content, bytes.size());
   }
   return {std::move(shape), std::move(bytes)};
 }

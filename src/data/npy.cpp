@@ -9,6 +9,7 @@
 #include "data/user_files.h"
 #include "os/files.h"
 #include "support/error.h"
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace anygpu::data {
@@ -168,7 +169,7 @@ Array decode_npy(std::string_view bytes) {
 
 Array read_npy(const std::filesystem::path& path) {
   const std::string bytes = read_user_file(path, INT64_MAX);
-  return with_context(path.string(), [&] { return decode_npy(bytes); });
+  return with_context(printable(path.string()), [&] { return decode_npy(bytes); });
 }
 
 std::string encode_npy(const Array& array) {

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "graph/scan.h"
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace anygpu {
@@ -43,7 +44,7 @@ class GraphPrinter {
   }
 
   std::string arguments_of(const Value& node) {
-    if (const auto* input = node.as<op::Input>()) return input->name;
+    if (const auto* input = node.as<op::Input>()) return printable(input->name);
     if (const auto* fill = node.as<op::Fill>()) return fmt::format("{}", fill->value);
     const auto* result = node.as<op::Scan>();
     if (result == nullptr) return names(node.inputs());

@@ -4,6 +4,7 @@
 
 #include "opencl/properties.h"
 #include "support/error.h"
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace anygpu::opencl {
@@ -81,7 +82,7 @@ void scan_platform(cl_platform_id platform, int index, DriverReport& report) {
   for (int i = 0; i < std::ssize(devices); ++i) {
     noting_problems(report, fmt::format("{}, device {}", name, i), [&] {
       report.devices.push_back({info_of(devices[i]), pci_address_of(devices[i]), index, i});
-      report.devices.back().info.platform = name;
+      report.devices.back().info.platform = printable(name);
     });
   }
 }

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "support/error.h"
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace anygpu::opencl {
@@ -41,7 +42,7 @@ Answer property(cl_device_id device, cl_device_info name) {
 }
 
 std::string text_property(cl_device_id device, cl_device_info name) {
-  return trimmed(query_all<std::string>(api().clGetDeviceInfo, device, name));
+  return printable(trimmed(query_all<std::string>(api().clGetDeviceInfo, device, name)));
 }
 
 template <typename Answer>

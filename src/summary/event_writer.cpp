@@ -12,6 +12,7 @@
 #include "os/process.h"
 #include "summary/event.pb.h"
 #include "summary/records.h"
+#include "support/printable.h"
 
 namespace anygpu::summary {
 namespace {
@@ -26,7 +27,7 @@ double seconds_since_epoch() {
 std::filesystem::path new_file_in(const std::filesystem::path& folder) {
   os::create_folders(folder);
   return folder / fmt::format("events.out.tfevents.{:.6f}.{}.{}", seconds_since_epoch(),
-                              os::host_name(), os::process_id());
+                              printable(os::host_name()), os::process_id());
 }
 
 // Buckets of equal width, from the least value to the greatest.
@@ -67,7 +68,7 @@ proto::Histogram histogram_of(std::span<const float> values) {
 
 proto::Measurement& add_measurement(proto::Event& event, const std::string& tag) {
   proto::Measurement& measurement = *event.mutable_summary()->add_measurements();
-  measurement.set_tag(tag);
+  measurement.set_tag(printable(tag));
   return measurement;
 }
 
