@@ -7,6 +7,8 @@
 #include "caffe/proto_files.h"
 #include "data/workshop.h"
 #include "support/error.h"
+#include "support/printable.h"
+#include "support/warning.h"
 
 namespace anygpu::caffe {
 namespace {
@@ -27,23 +29,39 @@ class Decoder {
   // Uses the room that `record` has. Returns whether the entry is an encoded picture.
   bool decode(const data::Entry& entry, data::Record& record) const {
     try {
-      return parse(entry.value, record);
+      return parse(entry, record);
     } catch (const Error& error) {
-      fail(R"(record "{}" of the database "{}": {})", entry.key, name_, error.what());
+      fail("{}: {}", place_of(entry), error.what());
     }
   }
 
   [[noreturn]] void refuse_as_empty() const { fail("the database \"{}\" is empty", name_); }
 
  private:
-  bool parse(std::string_view bytes, data::Record& record) const {
+  std::string place_of(const data::Entry& entry) const {
+    return fmt::format(R"(record "{}" of the database "{}")", printable(entry.key), name_);
+  }
+
+  data::Picture picture_in(const data::Entry& entry, std::string_view file) const {
+    data::Picture picture = data::decode_picture(file, colors_);
+    // Caffe fills a file's missing rows with grey, but a record's with what its decoder held last.
+    if (picture.is_cut_short) fail("its JPEG is cut short; make the database again");
+    if (!picture.flaw.empty()) {
+      warn(fmt::format("{} is damaged ({}); using what could be read", place_of(entry),
+                       picture.flaw));
+    }
+    return picture;
+  }
+
+  bool parse(const data::Entry& entry, data::Record& record) const {
+    const std::string_view bytes = entry.value;
     thread_local proto::Datum datum;
     if (bytes.size() > INT_MAX ||
         !datum.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
       fail("it is not a Caffe Datum");
     }
     if (datum.encoded()) {
-      record = data::to_record(data::decode_picture(datum.data(), colors_), datum.label());
+      record = data::to_record(picture_in(entry, datum.data()), datum.label());
       return true;
     }
     record.channels = datum.channels();

@@ -28,7 +28,10 @@ std::string encoded(const data::Picture& picture, const data::ListedPicture& lis
                     const ImagesetOptions& options) {
   const std::string own = format_named(listed.name);
   const std::string wanted = options.encoding.empty() ? own : format_named(options.encoding);
-  if (wanted == own && options.height == 0) return os::read_file(listed.path);
+  if (wanted == own && options.height == 0) {
+    // With its end marker, a JPEG that is cut short gives the same pixels as it does from a file.
+    return os::read_file(listed.path) + (picture.is_cut_short ? "\xff\xd9" : "");
+  }
   return wanted == "jpg" ? data::encode_jpeg(picture) : data::encode_png(picture);
 }
 
@@ -67,6 +70,8 @@ int write_imageset(const std::vector<data::ListedPicture>& pictures, const Image
     Converted picture;
     try {
       picture = workshop.next();
+    } catch (const data::UnsupportedPicture&) {
+      throw;  // Caffe's database would have it.
     } catch (const Error& error) {
       last_failure = error.what();
       warn(last_failure + "; skipping it");

@@ -6,6 +6,7 @@
 #include "data/picture.h"
 #include "data/user_files.h"
 #include "support/error.h"
+#include "support/printable.h"
 
 namespace anygpu::cli {
 namespace {
@@ -58,7 +59,7 @@ InputFiles::InputFiles(std::string blob, const Shape& declared,
 void InputFiles::add_file(const std::string& path, const Shape& declared) {
   const std::string bytes = data::read_user_file(path, INT64_MAX);
   File& file = files_.emplace_back(File{path, {}});
-  with_context(path, [&] {
+  with_context(printable(path), [&] {
     Shape shape;
     if (data::is_npy(bytes)) {
       data::Array array = data::decode_npy(bytes);
@@ -67,7 +68,7 @@ void InputFiles::add_file(const std::string& path, const Shape& declared) {
     } else if (data::is_picture(bytes)) {
       shape = picture_shape(declared);
     } else {
-      fail("this is neither a .npy array nor a JPEG, PNG, BMP, PGM or PPM picture");
+      fail("this is neither a .npy array nor a JPEG, PNG, TIFF, WebP, BMP, PGM or PPM image");
     }
     if (files_.size() > 1 && (shape.empty() || of_one_example(shape) != of_one_example(shape_))) {
       fail("its shape {} cannot follow the {} of \"{}\"", to_string(shape), to_string(shape_),

@@ -13,6 +13,7 @@
 #include "os/files.h"
 #include "os/outputs.h"
 #include "support/error.h"
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace anygpu::cli {
@@ -50,7 +51,7 @@ data::Preprocessing steps_of(const PredictArguments& arguments) {
 
 // A slash in a blob's name makes a folder, but the name must not lead out of `folder`.
 fs::path file_of(const fs::path& folder, const std::string& blob) {
-  const fs::path name = blob + ".npy";
+  const fs::path name = printable(blob) + ".npy";
   fs::path path = folder;
   for (const fs::path& part : name.relative_path()) path /= part == ".." ? "__" : part;
   return path;
@@ -87,7 +88,7 @@ void write_arrays(const Inference& inference, const fs::path& folder) {
 std::string rankings_text(const std::vector<Ranking>& rankings, bool names_blobs) {
   std::string text;
   for (const auto& [example, blob, classes] : rankings) {
-    text += names_blobs ? fmt::format("{}: {}\n", example, blob) : example + '\n';
+    text += printable(names_blobs ? fmt::format("{}: {}", example, blob) : example) + '\n';
     for (const auto& [index, label, score] : classes) {
       text += fmt::format("{:10.4f}  {}{}{}\n", score, index, label.empty() ? "" : "  ", label);
     }
@@ -100,10 +101,10 @@ std::string other_blobs_text(const Inference& inference) {
   for (size_t i = 0; i < inference.blobs.size(); ++i) {
     const data::Array& array = inference.arrays[i];
     if (holds_scores(array, inference)) continue;
-    text += array.values.size() == 1
-                ? fmt::format("{} = {:g}\n", inference.blobs[i], array.values[0])
-                : fmt::format("{} has the shape {}; --output DIR saves it\n", inference.blobs[i],
-                              to_string(array.shape));
+    const std::string name = printable(inference.blobs[i]);
+    text += array.values.size() == 1 ? fmt::format("{} = {:g}\n", name, array.values[0])
+                                     : fmt::format("{} has the shape {}; --output DIR saves it\n",
+                                                   name, to_string(array.shape));
   }
   return text;
 }
@@ -137,11 +138,13 @@ void run_predict(const PredictArguments& arguments) {
 void run_classification(const ClassificationArguments& arguments) {
   InferenceRequest request = {model_of(arguments), {arguments.picture}, {}};
   request.steps.mean = data::channel_means(caffe::read_blob_file(arguments.mean));
+  request.steps.turns_upright = false;  // Caffe's example reads the image as it is stored.
   const std::vector<std::string> labels = read_labels(arguments.labels);
   const DeviceChoice choice = choose_device(arguments.device);
   log(choice.announcement);
 
-  std::string text = fmt::format("---------- Prediction for {} ----------\n", arguments.picture);
+  std::string text =
+      fmt::format("---------- Prediction for {} ----------\n", printable(arguments.picture));
   for (const Ranking& ranking : rank_classes(infer(request, choice.device), labels, kDefaultTop)) {
     for (const RankedClass& each : ranking.classes) {
       if (!each.label.empty()) text += fmt::format("{:.4f} - \"{}\"\n", each.score, each.label);

@@ -11,53 +11,101 @@
 namespace anygpu::data {
 namespace {
 
-constexpr int64_t kMostPixels = int64_t{1} << 28;
+using namespace std::string_view_literals;
 
-struct Format {
+struct Decoder {
   std::string_view signature;
   Picture (*decode)(std::string_view bytes, Colors colors);
 };
 
-constexpr std::array<Format, 7> kFormats = {{
+// In a signature, a question mark stands for any byte.
+constexpr auto kDecoders = std::to_array<Decoder>({
     {"\xff\xd8\xff", decode_jpeg},
     {"\x89PNG\r\n\x1a\n", decode_png},
+    {"II*\0"sv, decode_tiff},
+    {"MM\0*"sv, decode_tiff},
+    {"II+\0"sv, decode_tiff},
+    {"MM\0+"sv, decode_tiff},
+    {"RIFF????WEBP", decode_webp},
     {"BM", decode_bmp},
     {"P2", decode_netpbm},
     {"P3", decode_netpbm},
     {"P5", decode_netpbm},
     {"P6", decode_netpbm},
-}};
+});
 
-const Format* format_of(std::string_view bytes) {
-  const auto found = std::ranges::find_if(
-      kFormats, [&](const Format& format) { return bytes.starts_with(format.signature); });
-  return found == kFormats.end() ? nullptr : &*found;
+struct OtherFormat {
+  std::string_view signature;
+  std::string_view name;
+  bool is_read_by_caffe;
+};
+
+constexpr auto kOtherFormats = std::to_array<OtherFormat>({
+    {"\0\0\0\x0cjP  "sv, "JPEG 2000", true},
+    {"\xff\x4f\xff\x51", "JPEG 2000", true},
+    {"\x76\x2f\x31\x01", "OpenEXR", true},
+    {"#?RADIANCE", "Radiance HDR", true},
+    {"#?RGBE", "Radiance HDR", true},
+    {"\x59\xa6\x6a\x95", "Sun raster", true},
+    {"P1", "PBM", true},
+    {"P4", "PBM", true},
+    {"P7", "PAM", true},
+    {"PF", "PFM", true},
+    {"Pf", "PFM", true},
+    {"GIF8", "GIF", false},
+    {"????ftypavi", "AVIF", false},
+    {"????ftyphei", "HEIC", false},
+    {"\0\0\0\x0cJXL "sv, "JPEG XL", false},
+    {"\xff\x0a", "JPEG XL", false},
+});
+
+template <typename Row, size_t kCount>
+const Row* find_by_signature(const std::array<Row, kCount>& rows, std::string_view bytes) {
+  const auto found = std::ranges::find_if(rows, [&](const Row& row) {
+    return std::ranges::equal(
+        row.signature, bytes.substr(0, row.signature.size()),
+        [](char wanted, char byte) { return wanted == '?' || wanted == byte; });
+  });
+  return found == rows.end() ? nullptr : &*found;
+}
+
+[[noreturn]] void refuse_format(std::string_view bytes) {
+  constexpr std::string_view kRefusal = "it is not a JPEG, PNG, TIFF, WebP, BMP, PGM or PPM image";
+  const OtherFormat* format = find_by_signature(kOtherFormats, bytes);
+  if (format == nullptr) fail("{}", kRefusal);
+  const std::string message = fmt::format("{}, but {}; convert it to PNG", kRefusal, format->name);
+  if (format->is_read_by_caffe) throw UnsupportedPicture(message);
+  throw Error(message);
 }
 
 // ITU-R 601's weights, in OpenCV's fixed point.
-uint8_t brightness(const uint8_t* bgr) {
+uint8_t brightness(const uint8_t* bgr, GreyRounding rounding) {
+  if (rounding == GreyRounding::cvt_color) {
+    return static_cast<uint8_t>((3735 * bgr[0] + 19235 * bgr[1] + 9798 * bgr[2] + (1 << 14)) >> 15);
+  }
   return static_cast<uint8_t>((1868 * bgr[0] + 9617 * bgr[1] + 4899 * bgr[2] + (1 << 13)) >> 14);
 }
 
-Picture with_channels(Picture picture, int channels) {
+}  // namespace
+
+Picture with_channels(Picture picture, int channels, GreyRounding rounding) {
   if (picture.channels == channels) return picture;
-  Picture result = black_picture(channels, picture.height, picture.width);
-  result.flaw = picture.flaw;
+  std::vector<uint8_t> pixels(picture.pixels.size() / picture.channels * channels);
   const uint8_t* from = picture.pixels.data();
-  for (auto to = result.pixels.begin(); to != result.pixels.end(); to += channels) {
+  for (auto to = pixels.begin(); to != pixels.end(); to += channels) {
     if (picture.channels == 1) {
       std::fill_n(to, channels, *from);
     } else if (channels == 1) {
-      *to = brightness(from);
+      *to = brightness(from, rounding);
     } else {
       std::copy_n(from, channels, to);
     }
     from += picture.channels;
   }
-  return result;
+  picture.channels = channels;
+  picture.pixels = std::move(pixels);
+  return picture;
 }
-
-}  // namespace
 
 Picture black_picture(int channels, int64_t height, int64_t width) {
   if (height < 1 || width < 1 || height > kMostPixels / width) {
@@ -72,21 +120,28 @@ Picture black_picture(int channels, int64_t height, int64_t width) {
 }
 
 bool is_picture(std::string_view bytes) {
-  return format_of(bytes) != nullptr;
+  return find_by_signature(kDecoders, bytes) != nullptr ||
+         find_by_signature(kOtherFormats, bytes) != nullptr;
 }
 
 Picture decode_picture(std::string_view bytes, Colors colors) {
-  const Format* format = format_of(bytes);
-  if (format == nullptr) fail("it is not a JPEG, PNG, BMP, PGM or PPM picture");
-  Picture picture = format->decode(bytes, colors);
+  const Decoder* decoder = find_by_signature(kDecoders, bytes);
+  if (decoder == nullptr) refuse_format(bytes);
+  Picture picture = decoder->decode(bytes, colors);
   if (colors == Colors::as_stored) return picture;
   return with_channels(std::move(picture), colors == Colors::grey ? 1 : 3);
 }
 
 Picture read_picture(const std::filesystem::path& path, Colors colors) {
   const std::string bytes = read_user_file(path);
-  Picture picture = with_context(fmt::format("cannot read \"{}\"", path.string()),
-                                 [&] { return decode_picture(bytes, colors); });
+  Picture picture;
+  try {
+    picture = decode_picture(bytes, colors);
+  } catch (const UnsupportedPicture& error) {
+    fail<UnsupportedPicture>("cannot read \"{}\": {}", path.string(), error.what());
+  } catch (const Error& error) {
+    fail("cannot read \"{}\": {}", path.string(), error.what());
+  }
   if (!picture.flaw.empty()) {
     warn(fmt::format("\"{}\" is damaged ({}); using what could be read", path.string(),
                      picture.flaw));

@@ -75,8 +75,11 @@ Preprocessor::Preprocessor(Preprocessing steps, std::vector<int64_t> shape)
 
 std::vector<float> Preprocessor::from_picture(const std::filesystem::path& path) const {
   const Extents size = resized_shape(steps_, shape_);
-  Picture picture = resized(read_picture(path, size[0] == 1 ? Colors::grey : Colors::bgr),
-                            static_cast<int>(size[1]), static_cast<int>(size[2]));
+  const auto channels = static_cast<int>(size[0]);
+  const Colors colors = channels == 1 ? Colors::grey : Colors::bgr;
+  Picture picture = read_picture(path, steps_.turns_upright ? colors : Colors::as_stored);
+  picture = with_channels(std::move(picture), channels, GreyRounding::cvt_color);
+  picture = resized(picture, size[1], size[2]);
   if (steps_.rgb) {
     for (auto pixel = picture.pixels.begin(); pixel != picture.pixels.end(); pixel += size[0]) {
       std::reverse(pixel, pixel + size[0]);

@@ -15,6 +15,7 @@ struct Preprocessing {
   bool rgb = false;             // else BGR
   std::optional<Array> mean;    // one value, one for each channel, or a whole example
   float scale = 1;
+  bool turns_upright = true;  // a photo whose Exif data say how, before all other steps
 };
 
 // The mean of each channel of an array whose last two axes are rows and columns.

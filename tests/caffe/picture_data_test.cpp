@@ -118,6 +118,12 @@ TEST_F(Pictures, AMissingOneFailsOnlyItsOwnBatch) {
   expect_error([&] { TestNet(image_data("grey.png 0", "new_width: 3")); }, "or neither");
 }
 
+TEST_F(Pictures, AnEncodedJpegThatIsCutShortIsAnError) {
+  const std::string whole = data::encode_jpeg(data::black_picture(1, 256, 256));
+  store({whole.substr(0, whole.size() - 100)});
+  expect_error([&] { open_database(scratch_ / "db")->next(); }, "its JPEG is cut short");
+}
+
 TEST_F(Pictures, EncodedOnesKeepTheirChannelsUnlessForced) {
   store({data::encode_png(kGrey), data::encode_png(kColored)});
   expect_near(TestNet(data("force_gray: true")).output("x"), {7, 9, 21, 51, 7, 9});

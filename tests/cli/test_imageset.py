@@ -56,6 +56,20 @@ class Imageset(ProgramTest):
         self.assertRegex(log, 'warning: cannot read "in/second.ppm": .*skipping it')
         self.assertEqual(self.means("db"), [0, 40, 100])
 
+    def test_a_format_that_only_caffe_reads_is_not_skipped(self):
+        self.write("in/second.ppm", b"\0\0\0\x0cjP  \r\n\x87\n")
+        self.assert_fails(1, "but JPEG 2000; convert it", "convert_imageset", "in", "list", "db")
+        self.assertEqual(self.files("db*"), [])
+
+    def test_a_jpeg_that_is_cut_short_gives_the_same_pixels_when_encoded(self):
+        stored = self.convert("jpg", "-resize_height=64", "-resize_width=64", "-encode_type=jpg")
+        start = stored.index(b"\xff\xd8\xff")
+        self.write("in/cut.jpg", stored[start : stored.index(b"\xff\xd9", start) - 20])
+        self.write("list", "cut.jpg 0\n")
+        self.convert("raw")
+        self.convert("encoded", "-encoded")
+        self.assertEqual(self.means("encoded"), self.means("raw"))
+
     def test_mistakes_are_explained_and_leave_nothing(self):
         for status, message, words in [
             (1, "[3, 3, 3] and the first picture has [3, 2, 4]", ["-check_size", "in/", "list"]),

@@ -110,6 +110,91 @@ TEST(Png, TransparencyIsKeptOnlyAsStored) {
             (Pixels{1, 1, 1, 2, 3, 3, 3, 4}));
 }
 
+TEST(Png, APhotoIsTurnedUpright) {
+  const std::string exif = png_chunk("eXIf", exif_with_orientation(8));
+  const std::string plain = png_file(8, 0, "\1\2");
+  for (const std::string& file :
+       {png_file(8, 0, "\1\2", exif), std::string(plain).insert(plain.size() - 12, exif)}) {
+    EXPECT_EQ(pixels_of(file, Colors::grey), (Pixels{2, 1}));
+    EXPECT_EQ(decode_picture(file, Colors::bgr).height, 2);
+    EXPECT_EQ(pixels_of(file, Colors::as_stored), (Pixels{1, 2}));
+  }
+}
+
+enum TiffTag : uint16_t {
+  kBits = 258,
+  kCompression = 259,
+  kPhotometric = 262,
+  kOrientation = 274,
+  kSamples = 277,
+  kTileWidth = 322,
+  kTileHeight = 323,
+  kExtraSample = 338,
+};
+
+TEST(Tiff, EveryKindOfSampleBecomesBytes) {
+  const auto stored = [](const std::string& samples, const std::map<uint16_t, uint16_t>& tags) {
+    return pixels_of(tiff_file(1, 2, samples, tags), Colors::as_stored);
+  };
+  EXPECT_EQ(stored("\1\2", {}), (Pixels{1, 2}));
+  EXPECT_EQ(stored("\1\2", {{kPhotometric, 0}}), (Pixels{254, 253}));
+  EXPECT_EQ(stored("\x40", {{kBits, 1}}), (Pixels{0, 255}));
+  EXPECT_EQ(stored("\xff\1\1\2", {{kBits, 16}}), (Pixels{1, 2}));
+  EXPECT_EQ(stored("\1\2\3\4\5\6", {{kPhotometric, 2}, {kSamples, 3}}), (Pixels{3, 2, 1, 6, 5, 4}));
+  EXPECT_EQ(stored("\1\1\2\2\3\3\4\4\5\5\6\6", {{kPhotometric, 2}, {kSamples, 3}, {kBits, 16}}),
+            (Pixels{3, 2, 1, 6, 5, 4}));
+  EXPECT_EQ(stored("\xff\7", {{kCompression, 32773}}), (Pixels{7, 7}));
+  EXPECT_EQ(pixels_of(tiff_file(1, 1, "\7")), (Pixels{7, 7, 7}));
+}
+
+TEST(Tiff, ATileMayReachBeyondTheEdges) {
+  std::string tile;
+  for (int i = 0; i < 256; ++i) tile += {'\0', static_cast<char>(i)};
+  EXPECT_EQ(pixels_of(tiff_file(2, 3, tile, {{kBits, 16}, {kTileWidth, 16}, {kTileHeight, 16}}),
+                      Colors::grey),
+            (Pixels{0, 1, 2, 16, 17, 18}));
+}
+
+TEST(Tiff, OpacityDarkensAsInOpenCv) {
+  const std::string file =
+      tiff_file(1, 1, "\x14\x28\x3c\x80", {{kPhotometric, 2}, {kSamples, 4}, {kExtraSample, 2}});
+  EXPECT_EQ(pixels_of(file), (Pixels{30, 20, 10}));
+  EXPECT_EQ(pixels_of(file, Colors::as_stored), (Pixels{30, 20, 10, 128}));
+}
+
+TEST(Tiff, IsAlwaysTurnedUpright) {
+  const std::vector<Pixels> upright = {{1, 2, 3, 4, 5, 6}, {3, 2, 1, 6, 5, 4}, {6, 5, 4, 3, 2, 1},
+                                       {4, 5, 6, 1, 2, 3}, {1, 4, 2, 5, 3, 6}, {4, 1, 5, 2, 6, 3},
+                                       {6, 3, 5, 2, 4, 1}, {3, 6, 2, 5, 1, 4}};
+  for (uint16_t orientation = 1; orientation <= 8; ++orientation) {
+    const std::string file = tiff_file(2, 3, "\1\2\3\4\5\6", {{kOrientation, orientation}});
+    EXPECT_EQ(pixels_of(file, Colors::grey), upright[orientation - 1]);
+    EXPECT_EQ(pixels_of(file, Colors::as_stored), upright[orientation - 1]);
+  }
+}
+
+TEST(WebP, TransparencyIsKeptOnlyAsStored) {
+  EXPECT_EQ(pixels_of(transparent_webp_file()), (Pixels{3, 2, 1, 7, 6, 5}));
+  EXPECT_EQ(pixels_of(transparent_webp_file(), Colors::grey), (Pixels{2, 6}));
+  EXPECT_EQ(pixels_of(transparent_webp_file(), Colors::as_stored),
+            (Pixels{3, 2, 1, 4, 7, 6, 5, 8}));
+}
+
+TEST(WebP, ALossyOneGivesOpenCvsValues) {
+  const std::string file =
+      "RIFF\x40\0\0\0WEBPVP8 \x34\0\0\0\x30\x02\x00\x9d\x01\x2a\x02\x00\x01\x00\x00\xc0\x12\x25\xa0"
+      "\x02\x74\xba\x01\xf8\x01\xfa\x00\x04\xa1\x00\x00\xfe\xe3\x35\xff\x67\xff\x4d\x93\xc5\x5e\x33"
+      "\xff\xa8\xd9\xff\xe2\x40\x7d\x58\xeb\xff\x84\x08\x00\x00"s;
+  EXPECT_EQ(pixels_of(file, Colors::as_stored), (Pixels{4, 106, 196, 4, 106, 196}));
+}
+
+TEST(WebP, APhotoIsTurnedUpright) {
+  const std::string file = transparent_webp_file(exif_with_orientation(8));
+  EXPECT_EQ(pixels_of(file, Colors::grey), (Pixels{6, 2}));
+  EXPECT_EQ(decode_picture(file, Colors::bgr).height, 2);
+  EXPECT_EQ(decode_picture(file, Colors::as_stored).height, 1);
+}
+
 TEST(Encoding, PngIsExactAndJpegIsClose) {
   for (const int channels : {1, 3}) {
     const Picture picture = gradient(channels, 21, 34);
@@ -150,6 +235,8 @@ TEST(Jpeg, AMissingEndIsAFlaw) {
   EXPECT_EQ(decode_picture(file, Colors::bgr).flaw, "");
   EXPECT_EQ(decode_picture(file.substr(0, file.size() - 40), Colors::bgr).flaw,
             "Premature end of JPEG file");
+  EXPECT_TRUE(decode_picture(file.substr(0, file.size() - 40), Colors::bgr).is_cut_short);
+  EXPECT_FALSE(decode_picture(file.substr(0, file.size() - 2), Colors::bgr).is_cut_short);
 }
 
 TEST(Jpeg, TooManyPixelsAreRefused) {
@@ -195,6 +282,13 @@ TEST_F(PictureFile, DamageIsAnErrorThatNamesTheFile) {
   const std::string png = encode_png(gradient(3, 8, 8));
   for (const auto& [bytes, reason] : std::vector<std::pair<std::string, std::string>>{
            {"GIF89a", "it is not a JPEG, PNG"},
+           {"\x76\x2f\x31\x01",
+            "it is not a JPEG, PNG, TIFF, WebP, BMP, PGM or PPM image, but OpenEXR"},
+           {"II*\0\x08\0\0\0"s, "TIFF: it is damaged or cut short"},
+           {tiff_file(2, 2, "abc"), "TIFF: it is damaged or cut short"},
+           {tiff_file(1, 1, "abcd", {{kBits, 32}}), "TIFF: "},
+           {tiff_file(60000, 60000, "a", {{kCompression, 32773}}), "a picture must have between"},
+           {transparent_webp_file().substr(0, 40), "WebP: it is damaged or cut short"},
            {png.substr(0, 50), "PNG: it is cut short"},
            {"\xff\xd8\xff\xd9", "JPEG: "},
            {bmp_file(24, 2, "", "short"), "BMP: it is cut short"},

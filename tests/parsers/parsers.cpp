@@ -101,6 +101,12 @@ Samples picture_samples() {
           bmp_file(24, "", "abcdefgh"),
           bmp_file(1, "abcdefgh", "@..."),
           data::encode_png({3, 1, 2, {1, 2, 3, 4, 5, 6}, {}}),
+          data::tiff_file(1, 2, "abcdef", {{262, 2}, {274, 6}, {277, 3}}),
+          data::tiff_file(2, 2,
+                          "\xfd"
+                          "a",
+                          {{259, 32773}}),
+          data::transparent_webp_file(data::exif_with_orientation(6)),
           "Exif\0\0MM\0*\0\0\0\x08\0\1\1\x12\0\3\0\0\0\1\0\6\0\0"s};
 }
 
@@ -117,6 +123,10 @@ Samples lmdb_samples() {
     caffe::write_database(std::vector(count, record), database.path(), 2);
     samples.push_back(os::read_file(database.path() / "data.mdb"));
   }
+  const auto datum = [](int label) {
+    return caffe::datum_of({1, 1, 160, std::string(160, 'x'), {}, label});
+  };
+  samples.push_back(data::lmdb_1_0_file(256, {{"a", datum(0)}, {"bb", datum(1)}}));
   return samples;
 }
 

@@ -51,7 +51,8 @@ void require_supported(std::string_view bytes, uint32_t bits) {
   const bool is_plain =
       compression == kPlain && (bits == 1 || bits == 4 || bits == 8 || bits == 24 || bits == 32);
   if (number(bytes, 14) < 40 || !(is_plain || is_bgra)) {
-    fail("BMP: only uncompressed ones of 1, 4, 8, 24 or 32 bits are supported; convert it to PNG");
+    fail<UnsupportedPicture>(
+        "BMP: only uncompressed ones of 1, 4, 8, 24 or 32 bits are supported; convert it to PNG");
   }
 }
 

@@ -10,10 +10,11 @@ constexpr size_t kEntryBytes = 12;
 
 // 1 if it is upright or does not say, and else up to 8.
 uint32_t orientation_in(std::string_view exif) {
+  // A JPEG has this name in front, and some programs copy it to other formats.
   constexpr std::string_view kName("Exif\0\0", 6);
-  if (!exif.starts_with(kName)) return 1;
-  const std::string_view tiff = exif.substr(kName.size());
+  const std::string_view tiff = exif.substr(exif.starts_with(kName) ? kName.size() : 0);
   const bool is_big_endian = tiff.starts_with("MM");
+  if (!is_big_endian && !tiff.starts_with("II")) return 1;
   const auto number = [&](size_t at, size_t bytes) {
     uint32_t value = 0;
     if (at + bytes > tiff.size()) return value;
@@ -32,8 +33,7 @@ uint32_t orientation_in(std::string_view exif) {
 
 }  // namespace
 
-Picture upright(Picture picture, std::string_view exif) {
-  const uint32_t orientation = orientation_in(exif);
+Picture turned(Picture picture, uint32_t orientation) {
   if (orientation < 2 || orientation > 8) return picture;
   const bool transposes = orientation >= 5;
   const bool mirrors = orientation % 4 == 2 || orientation % 4 == 3;
@@ -42,6 +42,7 @@ Picture upright(Picture picture, std::string_view exif) {
   Picture result = transposes ? black_picture(channels, picture.width, picture.height)
                               : black_picture(channels, picture.height, picture.width);
   result.flaw = picture.flaw;
+  result.is_cut_short = picture.is_cut_short;
   for (int y = 0; y < result.height; ++y) {
     for (int x = 0; x < result.width; ++x) {
       int row = flips ? result.height - 1 - y : y;
@@ -51,6 +52,10 @@ Picture upright(Picture picture, std::string_view exif) {
     }
   }
   return result;
+}
+
+Picture upright(Picture picture, std::string_view exif) {
+  return turned(std::move(picture), orientation_in(exif));
 }
 
 }  // namespace anygpu::data

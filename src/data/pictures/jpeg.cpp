@@ -4,6 +4,8 @@
 #include <cstdio>
 
 #include <jpeglib.h>
+// It needs the one above.
+#include <jerror.h>
 
 #include "data/pictures/formats.h"
 #include "support/error.h"
@@ -24,6 +26,9 @@ class Codec {
     errors_.output_message = [](j_common_ptr common) {
       common->err->format_message(common, of(common).message_.data());
     };
+    errors_.emit_message = [](j_common_ptr common, int level) {
+      if (level < 0) of(common).note_warning(common);
+    };
     errors_.error_exit = [](j_common_ptr common) {
       common->err->output_message(common);
       std::longjmp(of(common).return_point_, 1);
@@ -42,14 +47,25 @@ class Codec {
 
   std::string warning() const { return message_.data(); }
 
+  // A file that lacks only its last marker still has all its pixels.
+  bool is_cut_short() const { return has_met_end_ && lacks_pixels_; }
+
   State state{};
 
  private:
   static Codec& of(j_common_ptr common) { return *static_cast<Codec*>(common->client_data); }
 
+  void note_warning(j_common_ptr common) {
+    if (errors_.num_warnings++ == 0) errors_.output_message(common);
+    has_met_end_ |= errors_.msg_code == JWRN_JPEG_EOF;
+    lacks_pixels_ |= errors_.msg_code == JWRN_HIT_MARKER;
+  }
+
   jpeg_error_mgr errors_{};
   std::jmp_buf return_point_{};
   std::array<char, JMSG_LENGTH_MAX> message_{};
+  bool has_met_end_ = false;
+  bool lacks_pixels_ = false;
 };
 
 void swap_red_and_blue(Picture& picture) {
@@ -96,6 +112,7 @@ Picture decode_jpeg(std::string_view bytes, Colors colors) {
   if (jpeg.out_color_space == JCS_CMYK) picture = rgb_of_inks(picture);
   swap_red_and_blue(picture);
   picture.flaw = codec.warning();
+  picture.is_cut_short = codec.is_cut_short();
   const jpeg_marker_struct* exif = jpeg.marker_list;
   if (colors == Colors::as_stored || exif == nullptr) return picture;
   return upright(std::move(picture),

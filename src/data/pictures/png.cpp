@@ -102,7 +102,17 @@ Picture decode_png(std::string_view bytes, Colors colors) {
       for (int y = 0; y < picture.height; ++y) png_read_row(png, picture.row(y), nullptr);
     }
   });
-  return picture;
+  if (colors == Colors::as_stored) return picture;
+  // The Exif data may follow the pixels, which are whole whatever comes after them.
+  try {
+    codec.run([&] { png_read_end(png, info); });
+  } catch (const Error& error) {
+    picture.flaw = error.what();
+  }
+  png_bytep exif = nullptr;
+  png_uint_32 exif_bytes = 0;
+  png_get_eXIf_1(png, info, &exif_bytes, &exif);
+  return upright(std::move(picture), {reinterpret_cast<const char*>(exif), exif_bytes});
 }
 
 std::string encode_png(const Picture& picture) {
