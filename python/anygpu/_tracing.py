@@ -10,7 +10,7 @@ TRACED = object()  # stands in the place of an array
 
 
 def is_array(leaf: object) -> bool:
-    return isinstance(leaf, Array | float) or (
+    return isinstance(leaf, (Array, float)) or (
         hasattr(leaf, "__array__") and not isinstance(leaf, type)
     )
 

@@ -17,7 +17,8 @@ class Structure:
     keys: tuple[Any, ...] = ()
     children: tuple["Structure", ...] = ()
     make: Callable[[Any], Any] = dataclasses.field(default=tuple, compare=False)
-    orders: tuple[Any, ...] = dataclasses.field(default=(), compare=False)  # of the dicts within it
+    # Also tells the orders of dicts apart. As plain tuples it is quick to hash and to compare.
+    signature: tuple[Any, ...] = dataclasses.field(default=(), compare=False)
 
     def filled(self, leaves: Iterable[Any]) -> Any:
         return self._take(iter(leaves))
@@ -38,7 +39,7 @@ class Structure:
 
 
 LEAF = Structure()
-NOTHING = Structure(type(None), make=lambda _: None)
+NOTHING = Structure(type(None), make=lambda _: None, signature=(None,))
 
 
 def _dict_maker(model: dict[Any, Any], keys: tuple[Any, ...]) -> Callable[[Any], Any]:
@@ -67,7 +68,7 @@ def _collect(tree: Any, found: list[Any]) -> Structure:
     kind = type(tree)
     keys: tuple[Any, ...] = ()
     make: Callable[[Any], Any]
-    if isinstance(tree, tuple | list):
+    if isinstance(tree, (tuple, list)):
         items, make = tree, getattr(kind, "_make", kind)
     elif isinstance(tree, dict):
         keys = tuple(sorted(tree, key=repr))
@@ -81,9 +82,9 @@ def _collect(tree: Any, found: list[Any]) -> Structure:
         found.append(tree)
         return LEAF
     children = tuple([_collect(item, found) for item in items])
-    orders = [child.orders for child in children if child.orders]
+    order = tuple(tree) if isinstance(tree, dict) else ()
     return Structure(
-        kind, keys, children, make, (*orders, *(tree if isinstance(tree, dict) else ()))
+        kind, keys, children, make, (kind, order, *[each.signature for each in children])
     )
 
 

@@ -17,6 +17,7 @@ from anygpu._tracing import Frame, take_arrays
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 TRACES_BEFORE_WARNING = 32
+TRACED_AS_THEY_ARE = Array, float
 
 
 def eval(*trees: Any) -> None:
@@ -57,7 +58,7 @@ class Compiled:
         return self._guards is not None and not self._guards.hold()
 
     def __call__(self, arguments: Any, frame: Frame, given: list[Any]) -> Any:
-        arrays = [x if isinstance(x, Array | float) else asarray(x) for x in given]
+        arrays = [x if isinstance(x, TRACED_AS_THEY_ARE) else asarray(x) for x in given]
         # Within another trace the function is called each time, and needs no guards.
         trace = functools.partial(self._trace, frame, given, not private.is_tracing())
         results = self._run(trace, arrays)
@@ -83,7 +84,7 @@ class Compiled:
         self._assigned = [
             place
             for place, tracer in enumerate(tracers)
-            if not isinstance(given[place], Array | float) and private.was_assigned(tracer)
+            if not isinstance(given[place], TRACED_AS_THEY_ARE) and private.was_assigned(tracer)
         ]
         return results
 
@@ -152,7 +153,12 @@ def jit(
             kwargs = {key: Static(each) if key in static else each for key, each in kwargs.items()}
         arrays, frame = take_arrays((args, kwargs))
         types = [(getattr(x, "shape", None), getattr(x, "dtype", None)) for x in arrays]
-        signature = frame, frame.structure.orders, tuple(map(type, frame.leaves)), tuple(types)
+        signature = (
+            frame.structure.signature,
+            frame.leaves,
+            tuple(map(type, frame.leaves)),
+            tuple(types),
+        )
         try:
             entry = known.get(signature)
         except TypeError as error:
