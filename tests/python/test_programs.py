@@ -25,6 +25,14 @@ def draw_function(rng, arguments):
     return function
 
 
+def is_chaotic(rng, function, arguments):
+    """Whether it amplifies rounding errors, as long loops of sines may."""
+    moved = [x + 1e-30j * rng.normal(size=x.shape) for x in arguments]
+    with np.errstate(all="ignore"):
+        results = [*function(np, *moved), *function(np, *moved)]
+    return not all(np.all(abs(x.imag) < 1e-26) for x in results)
+
+
 def assert_close(found, expected):
     for ours, theirs in zip(found, expected, strict=True):
         assert ours.shape == theirs.shape
@@ -62,6 +70,8 @@ def test_random_programs(request):
         transform = ag.jit if seed % 2 else lambda plain: plain
         try:
             function = draw_function(rng, arguments)
+            while is_chaotic(rng, function, arguments):
+                function = draw_function(rng, arguments)
             if seed % 4 < 2:
                 check_values(function, arguments, transform)
             else:
