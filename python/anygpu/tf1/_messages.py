@@ -13,7 +13,11 @@ _SCHEMA = {
     "Summary": "1 value []Value",
     "Event": "1 wall_time double, 2 step int64, 3 file_version string, 4 graph_def bytes, "
     "5 summary Summary",
-    "NodeDef": "1 name string, 2 op string, 3 input []string, 4 device string",
+    "Dim": "1 size int64",
+    "TensorShapeProto": "2 dim []Dim, 3 unknown_rank bool",
+    "ListValue": "7 shape []TensorShapeProto",
+    "AttrValue": "1 list ListValue",
+    "NodeDef": "1 name string, 2 op string, 3 input []string, 4 device string, 5 attr {}AttrValue",
     "GraphDef": "1 node []NodeDef",
     "BytesList": "1 value []bytes",
     "FloatList": "1 value []float",

@@ -21,6 +21,13 @@ def test_fetches_compile_once_for_each_shape(tf, traces):
     assert len(traces) == 2
 
 
+def test_a_graph_def_with_shapes(tf):
+    tf.placeholder(tf.float32, [None, 28]), tf.placeholder(tf.float32)
+    nodes = tf.get_default_graph().as_graph_def(add_shapes=True).node
+    known, unknown = (node.attr["_output_shapes"].list.shape[0] for node in nodes)
+    assert ([each.size for each in known.dim], unknown.unknown_rank) == ([-1, 28], True)
+
+
 def test_shapes_that_are_unknown_stay_so(tf):
     x = tf.placeholder(tf.float32, [None, 28])
     square = tf.ones([28, 28])

@@ -92,14 +92,21 @@ class Graph:
         return self.get_tensor_by_name(obj) if ":" in obj else self.get_operation_by_name(obj)
 
     def as_graph_def(self, add_shapes: bool = False) -> Any:
-        """Only names and edges, for TensorBoard's picture."""
+        """Only names, edges and shapes, for TensorBoard's picture."""
         from anygpu.tf1._messages import GraphDef
 
         definition = GraphDef()
         for op in self._operations.values():
             edges = [x.name.removesuffix(":0") for x in op.inputs]
             edges += [f"^{each.name}" for each in op.control_inputs]
-            definition.node.add(name=op.name, op=op.type, input=edges, device=op.device)
+            node = definition.node.add(name=op.name, op=op.type, input=edges, device=op.device)
+            for x in op.outputs if add_shapes else ():
+                shape = node.attr["_output_shapes"].list.shape.add()
+                if x.shape.ndims is None:
+                    shape.unknown_rank = True
+                else:
+                    for size in x.shape.as_list():
+                        shape.dim.add(size=-1 if size is None else size)
         return definition
 
     def unique_name(self, name: str) -> str:

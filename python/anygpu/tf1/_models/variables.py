@@ -123,7 +123,7 @@ scatter_sub = _scatter("ScatterSub", lambda x, rows, values: x.add_at(rows, -val
 
 class Variable(State):
     initializer: Operation
-    # Of a moving average; see _training/former_names.py.
+    # Of a moving average; see _training/migration.py.
     former_name: str | None = None
 
     def __init__(

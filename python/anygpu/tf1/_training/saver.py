@@ -10,7 +10,7 @@ from anygpu.tf1._graph.building import host_array
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._models.variables import Variable, global_variables
 from anygpu.tf1._system import log
-from anygpu.tf1._training import checkpoints, former_names
+from anygpu.tf1._training import checkpoints, migration
 
 
 def _by_name(var_list: Any) -> dict[str, Variable]:
@@ -110,7 +110,7 @@ class Saver:
             )
         log.info("Restoring parameters from %s", printable(save_path))
         reader = checkpoints.CheckpointReader(save_path)
-        keys = former_names.stored_names(self._variables, reader.get_variable_to_shape_map())
+        keys = migration.stored_names(self._variables, reader.get_variable_to_shape_map())
         values = {
             x: self._fitted(name, reader.get_tensor(keys[name]), x)
             for name, x in self._variables.items()
@@ -141,6 +141,7 @@ class Saver:
     def _fitted(self, name: str, value: Any, variable: Tensor) -> Any:
         if self._reshapes and value.size == variable.shape.num_elements():
             value = value.reshape(variable.shape.as_list())
+        value = migration.with_present_type(name, value, variable)
         if not variable.shape.is_compatible_with(value.shape) or value.dtype != variable.dtype.host:
             raise errors.InvalidArgumentError(
                 message=f"the checkpoint's {printable(name)} is "

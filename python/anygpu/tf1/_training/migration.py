@@ -1,17 +1,21 @@
-"""Finds moving averages in the first checkpoints of format 1, which name them otherwise.
+"""Reads the first checkpoints of format 1, in which some variables have other names or types.
 
-An average is named after the tensor that it follows. Those files leave out the scope in which it
-was made, and have other names for the tensors of moments, losses and regularizers.
+A moving average is named after the tensor that it follows. Those files leave out the scope in which
+it was made, and have other names for the tensors of moments, losses and regularizers.
 """
 
 import re
 from collections.abc import Collection
+from typing import Any
 
+from anygpu.tf1._graph import dtypes
+from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._models.variables import Variable
 
 _OF_A_RENAMED_TENSOR = re.compile(
     r"(.*/)?(moments|weighted_loss|mul)(_\d+)?/[^/]+(/biased|/local_step)?"
 )
+_OF_BATCH_NORM = re.compile(r"(.*/)?(gamma|beta|moving_mean|moving_variance)(/.*)?")
 
 
 def _role(name: str) -> tuple[bool, bool]:
@@ -33,3 +37,9 @@ def stored_names(variables: dict[str, Variable], stored: Collection[str]) -> dic
     if len(spare) == len(missing):
         names.update(zip(sorted(missing, key=_role), sorted(spare, key=_role), strict=True))
     return names
+
+
+def with_present_type(name: str, value: Any, variable: Tensor) -> Any:
+    """The batch normalisation of float16 tensors had float16 variables."""
+    is_widened = value.dtype == "float16" and variable.dtype is dtypes.float32
+    return value.astype("float32") if is_widened and _OF_BATCH_NORM.fullmatch(name) else value

@@ -1,0 +1,53 @@
+"""What commit 00fb205 stored still opens whole. Run with that release, this file stores it again."""
+
+import pickle
+from pathlib import Path
+
+import anygpu as ag
+import numpy as np
+
+FOLDER = Path(__file__).parent
+DTYPES = ("bool", "int8", "uint64", "float16", "bfloat16", "float32", "float64")
+
+
+def arrays():
+    return {name: ag.arange(6).reshape(2, 3).T.astype(name) for name in DTYPES}
+
+
+def make_graph(tf):
+    """Some of its moving averages have had other names, and its batch norm another type."""
+    x = tf.constant(np.arange(12, dtype="float32").reshape(4, 3))
+    with tf.variable_scope("block"):
+        y = tf.layers.dense(x, 2)
+        average = tf.train.ExponentialMovingAverage(0.5)
+        average.apply([*tf.nn.moments(y, [0]), *tf.trainable_variables()])
+    half = tf.layers.batch_normalization(tf.cast(y, tf.float16), training=True)
+    loss = tf.losses.mean_squared_error(tf.ones([4, 2]), tf.cast(half, tf.float32))
+    tf.train.ExponentialMovingAverage(0.9).apply([loss])
+    tf.train.MomentumOptimizer(0.1, 0.9).minimize(loss, tf.train.get_or_create_global_step())
+    return tf.global_variables()
+
+
+def test_a_pickle():
+    stored = pickle.loads((FOLDER / "arrays.pickle").read_bytes())
+    for name, x in arrays().items():
+        assert (stored[name].dtype, stored[name].tolist()) == (x.dtype, x.tolist())
+
+
+def test_a_tensorflow_checkpoint():
+    import anygpu.tf1 as tf
+
+    with tf.Graph().as_default(), tf.Session() as session:
+        variables = make_graph(tf)
+        tf.train.Saver().restore(session, FOLDER / "model")
+        assert [np.unique(x).item() for x in session.run(variables)] == list(range(len(variables)))
+
+
+if __name__ == "__main__":
+    import anygpu.tf1 as tf
+
+    (FOLDER / "arrays.pickle").write_bytes(pickle.dumps(arrays()))
+    with tf.Session() as session:
+        for number, variable in enumerate(make_graph(tf)):
+            variable.load(np.full(variable.shape.as_list(), number), session)
+        tf.train.Saver().save(session, str(FOLDER / "model"), write_state=False)
