@@ -130,9 +130,7 @@ class Dataset(PyDataset):
         if filename:
             raise ValueError("without TensorFlow the cache is in memory: call cache() with no file")
         cached = Dataset(functools.cache(self._with().__getitem__), len(self))
-        # class_names and file_paths
-        vars(cached).update({key: each for key, each in vars(self).items() if key[0] != "_"})
-        return cached
+        return cached._with(**{key: each for key, each in vars(self).items() if key[0] != "_"})
 
     def cardinality(self) -> int:
         return len(self)

@@ -71,6 +71,15 @@ def test_tensorboard_reads_the_callbacks_files(tmp_path):
     assert b'"only"' in train.Tensors("keras")[0].tensor_proto.string_val[0]
 
 
+def test_tensorboard_gets_printable_names(tmp_path):
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, name="caf\udce9\x1b[2J")])
+    model.compile("sgd", "mse")
+    callback = keras.callbacks.TensorBoard(tmp_path, histogram_freq=1)
+    model.fit(np.ones((1, 1)), np.ones(1), verbose=0, callbacks=[callback])
+    tags = EventAccumulator(os.fspath(tmp_path / "train")).Reload().Tags()["histograms"]
+    assert tags and all(r"caf\xe9\x1b[2J" in tag for tag in tags)
+
+
 @pytest.mark.skipif(
     bool(importlib.util.find_spec("tensorflow")), reason="Keras then uses TensorFlow"
 )

@@ -43,6 +43,16 @@ def test_numpy_refuses_what_is_differentiated(function):
         gradient(function)
 
 
+def test_other_ways_to_lose_a_gradient_are_errors():
+    with pytest.raises(TypeError, match="arange"):
+        gradient(lambda v: ops.arange(v[0], 5.0))
+    with pytest.raises(NotImplementedError, match="beam search"):
+        gradient(lambda v: ops.ctc_decode(v[None, None], [1], "beam_search")[1])
+    variable = keras.Variable(1.0)
+    with keras.StatelessScope([(variable, 2.0)]), pytest.raises(ValueError, match="StatelessScope"):
+        anygpu.keras.value_and_grad(lambda: variable * 2, [variable])
+
+
 def test_reading_on_purpose_is_allowed(capsys):
     def reading(v):
         print(v, v * 2)

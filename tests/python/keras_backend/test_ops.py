@@ -2,6 +2,7 @@
 
 import math
 
+import anygpu as ag
 import keras
 import numpy as np
 import pytest
@@ -82,3 +83,39 @@ def test_signals_and_images_come_back(rng):
 def test_distributions(name, parameters, mean, variance):
     numbers = getattr(keras.random, name)((20_000,), *parameters, seed=1).numpy()
     assert (numbers.mean(), numbers.var()) == pytest.approx((mean, variance), 0.06)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [ops.hard_shrink, ops.soft_shrink, lambda x: ops.threshold(x, 1.0, 0.0)],
+)
+def test_nan_passes_through_thresholds(function):
+    assert np.isnan(function(X)).tolist() == np.isnan(X).tolist()
+
+
+def test_wide_integers_keep_their_bits():
+    assert ops.add(np.array([2**40]), 1).tolist() == [2**40 + 1]
+    assert len(set((keras.random.randint((99,), 0, 2**31 - 1, seed=1) % 4).tolist())) == 4
+
+
+def test_a_tensor_does_not_follow_the_array_that_it_came_from():
+    source = ag.zeros(2)
+    tensor = ops.convert_to_tensor(source)
+    source[0] = 1
+    assert tensor.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda: ops.unstack(X, 3), "num"),
+        (lambda: ops.einsum("ij->i", X, order="F"), "order"),
+        (lambda: ops.quantile(X, -0.5).numpy(), "out of range"),
+        (lambda: ops.arange(0.5, 4, 1.5, "int32"), "integers cannot start"),
+        (lambda: ops.cast(X, "float8_e5m2") * 2, "float8"),
+        (lambda: keras.random.dropout(X, 0.5, (4, 2, 3)), "does not fit"),
+    ],
+)
+def test_what_is_refused(function, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        function()

@@ -52,6 +52,23 @@ def _are_same(first: Any, second: Any) -> bool:
     )
 
 
+class _Undisturbed(threading.local):
+    holding: "set[Snapshot] | None" = None
+
+
+_undisturbed = _Undisturbed()
+
+
+@contextlib.contextmanager
+def undisturbed() -> Iterator[None]:
+    """No callback runs between the steps within it, so a snapshot is compared only once."""
+    outer, _undisturbed.holding = _undisturbed.holding, set()
+    try:
+        yield
+    finally:
+        _undisturbed.holding = outer
+
+
 class Snapshot:
     """Attributes, and the items of their lists and dicts. It is laid out for quick comparing."""
 
@@ -70,8 +87,14 @@ class Snapshot:
     def _bytes_now(self) -> list[bytes]:
         return [each.tobytes() for each in self._arrays]
 
-    def still_holds(self) -> bool:
+    def is_unchanged(self) -> bool:
         return _are_same(self._items_now(), self._items) and self._bytes_now() == self._bytes
+
+    def still_holds(self) -> bool:
+        holding = set() if _undisturbed.holding is None else _undisturbed.holding
+        if self not in holding and self.is_unchanged():
+            holding.add(self)
+        return self in holding
 
 
 class Reads:
@@ -91,7 +114,7 @@ class Reads:
         return [
             (vars(owner), name)
             for (_, name), (owner, snapshot) in self._first.items()
-            if snapshot and snapshot.still_holds()
+            if snapshot and snapshot.is_unchanged()
         ]
 
     def snapshot(self) -> Snapshot:

@@ -85,7 +85,7 @@ def cond(pred: Like, true_fn: Callable[[], Any], false_fn: Callable[[], Any]) ->
     with Frame() as no:
         second = to_arrays(false_fn())
     written = list((yes.written | no.written).values())
-    if written and getattr(true_fn, "__module__", "").startswith("keras.src.optimizers"):
+    if written and str(getattr(true_fn, "__module__", "")).startswith("keras.src.optimizers"):
         # These branches are plain arithmetic. Computing both spares the step a wait.
         pairs = zip(yes.arrays(written), no.arrays(written), strict=True)
         assign(written, [ag.where(condition, *pair) for pair in pairs])

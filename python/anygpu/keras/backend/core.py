@@ -119,9 +119,8 @@ def compute_output_spec(fn: Function, *args: Any, **kwargs: Any) -> Any:
         def stand_in(x: Any) -> Any:
             if not isinstance(x, KerasTensor):
                 return x
-            return tensor(
-                ag.ones([extent if each is None else each for each in x.shape], bool), x.dtype
-            )
+            sizes = [extent if each is None else each for each in x.shape]
+            return tensor(ag.ones(sizes, bool, placement.device), x.dtype)
 
         def call() -> Any:
             positional, named = tree.map_structure(stand_in, (args, kwargs))

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import anygpu as ag
 from anygpu import _checks
@@ -22,7 +22,7 @@ class Failures:
             self._has_passed[device] = ag.asarray([True], device=device)
         return self._has_passed[device]
 
-    def add(self, outputs: list[ag.Array]) -> None:
+    def add(self, outputs: Sequence[ag.Array]) -> None:
         """The last output of a step with checks is its new has_passed. All become readable."""
         self._pending.take(outputs)
         self._has_passed[outputs[-1].device] = outputs[-1]

@@ -98,8 +98,8 @@ class ReplicatedStep:
                 own.append(copy)
         with failures.of_this_pass() as found:
             outputs = run([[found.has_passed(own[0].device), *own] for own in inputs])
-            for own in outputs if trace.has_checks else ():
-                found.add(own)
+            for results in outputs if trace.has_checks else ():
+                found.add(results)
             for variable, *copies in zip(trace.written, *outputs, strict=False):
                 self._mirror.store(variable, copies)
         return trace.result(outputs[0])

@@ -11,18 +11,23 @@ from anygpu.keras.backend import failures
 PROGRESS_SECONDS = 0.1
 
 
+def have_batch_hook(callbacks: Any, phase: str, moment: str) -> bool:
+    """Whether any but the progress bar runs at a batch's "begin" or "end"."""
+    if type(callbacks) is not keras_callbacks.CallbackList:
+        return True
+    hooks = [f"on_{phase}_batch_{moment}"] + [f"on_batch_{moment}"] * (phase == "train")
+    others = [
+        each for each in callbacks.callbacks if type(each) is not keras_callbacks.ProgbarLogger
+    ]
+    return not all(is_default(getattr(each, hook)) for each in others for hook in hooks)
+
+
 class BatchReports:
     """Keras reads a batch's logs, which waits for the device. A progress bar needs only some."""
 
     def __init__(self, callbacks: Any, phase: str) -> None:
         self._report = getattr(callbacks, f"on_{phase}_batch_end")
-        hooks = [f"on_{phase}_batch_end"] + ["on_batch_end"] * (phase == "train")
-        others = [
-            each for each in callbacks.callbacks if type(each) is not keras_callbacks.ProgbarLogger
-        ]
-        self._needs_all = type(callbacks) is not keras_callbacks.CallbackList or not all(
-            is_default(getattr(each, hook)) for each in others for hook in hooks
-        )
+        self._needs_all = have_batch_hook(callbacks, phase, "end")
         self._due = 0.0
         self._held: tuple[int, Any] | None = None
 

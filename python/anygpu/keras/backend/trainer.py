@@ -1,5 +1,6 @@
 """fit, evaluate and predict. A step is one plan, and all state stays on the device."""
 
+import contextlib
 import warnings
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -16,9 +17,10 @@ from keras.src.utils.traceback_utils import filter_traceback
 
 import anygpu as ag
 from anygpu.keras.backend import failures
+from anygpu.keras.backend.attributes import undisturbed
 from anygpu.keras.backend.feeding import EpochIterator
 from anygpu.keras.backend.replicas import ReplicatedStep, chosen_devices
-from anygpu.keras.backend.reports import BatchReports
+from anygpu.keras.backend.reports import BatchReports, have_batch_hook
 from anygpu.keras.backend.steps import CompiledStep, RunsUsersCode, run_eagerly
 from anygpu.keras.backend.tensor import Function, Like, Tensor, array, tensor
 from anygpu.keras.backend.variables import value_and_grad
@@ -164,7 +166,8 @@ class Trainer(_Base):
         """`keep` is given the result of each execution."""
         reports = BatchReports(callbacks, phase)
         stops = {"train": "stop_training", "test": "stop_evaluating", "predict": "stop_predicting"}
-        with failures.deferred():
+        has_hooks = any(have_batch_hook(callbacks, phase, each) for each in ("begin", "end"))
+        with failures.deferred(), contextlib.nullcontext() if has_hooks else undisturbed():
             for first, last, data in batches:
                 getattr(callbacks, f"on_{phase}_batch_begin")(first)
                 result = getattr(self, f"{phase}_function")(data)

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 
 from keras.src import tree
 from keras.src.backend.common import variables as common
+from keras.src.backend.common.stateless_scope import get_stateless_scope
 
 import anygpu as ag
 from anygpu import _checks
@@ -44,7 +45,7 @@ class Variable(common.Variable):
     def _direct_assign(self, value: Tensor) -> None:
         self._value = Tensor(value.array)  # a new one, without the mask of the other
 
-    def _convert_to_tensor(self, value: Like, dtype: Any = None) -> Tensor:
+    def _convert_to_tensor(self, value: Like, dtype: Any = None) -> Any:
         return convert(value, dtype)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
@@ -95,8 +96,13 @@ def values_of(variables: Iterable[Variable]) -> list[ag.Array]:
 
 
 def assign(variables: Iterable[Variable], values: Iterable[ag.Array]) -> None:
-    for variable, value in zip(variables, values, strict=True):
-        variable._value = Tensor(value)
+    pairs = zip(variables, map(Tensor, values), strict=True)
+    if _innermost.frame:
+        for variable, value in pairs:
+            variable._value = value
+    else:  # every step comes here, and the property would triple the time
+        for variable, value in pairs:
+            variable._stored = value
 
 
 def written_so_far() -> dict[int, Variable]:
@@ -130,6 +136,10 @@ def _total(loss: Like) -> ag.Array:
 def value_and_grad(
     function: Callable[[], Any], variables: Sequence[Variable], has_aux: bool
 ) -> tuple[Any, list[Tensor]]:
+    if (scope := get_stateless_scope()) and any(id(x) in scope.state_mapping for x in variables):
+        raise ValueError(
+            "value_and_grad: a StatelessScope has replaced these variables. Use keras.ops.grad"
+        )
     found: dict[str, Any] = {}
 
     def loss_of(values: list[ag.Array]) -> tuple[ag.Array, list[ag.Array]]:

@@ -5,6 +5,7 @@ from typing import Any
 from keras.src.backend.config import floatx
 
 import anygpu as ag
+from anygpu._core import private
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.indices import checked
 from anygpu.keras.backend.numpy.elementwise import i0
@@ -60,6 +61,8 @@ def arange(start: Like, stop: Like = None, step: Like = None, dtype: Any = None)
     bounds = [0, start] if stop is None else [start, stop]
     bounds.append(1 if step is None else step)
     own = dtype or t.arrays(*bounds)[0].dtype
+    for each in bounds[::2]:
+        private.refuse_if_differentiated(t.array(each), "arange, which reads its start and step")
     first, end, stride = (each if t.is_number(each) else t.array(each).item() for each in bounds)
     if "int" in t.standardize_dtype(own) and (first % 1 or stride % 1):
         raise ValueError(f"arange: integers cannot start at {first} with a step of {stride}")
