@@ -108,7 +108,7 @@ def test_a_callback_changes_a_loss_between_epochs():
 def test_a_callback_changes_a_layer_between_batches():
     scaling = Scaling()
     doubling = keras.callbacks.LambdaCallback(
-        on_predict_batch_begin=lambda step, _: setattr(scaling, "factor", 2.0**step)
+        on_predict_batch_begin=lambda step, logs: setattr(scaling, "factor", 2.0**step)
     )
     outputs = make_model(scaling).predict(np.ones((3, 2)), 1, verbose=0, callbacks=[doubling])
     assert outputs[:, 0].tolist() == [1, 2, 4]

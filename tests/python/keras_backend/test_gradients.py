@@ -1,5 +1,7 @@
 """A gradient arrives, or there is an error."""
 
+import math
+
 import anygpu.keras
 import keras
 import numpy as np
@@ -41,6 +43,14 @@ def test_numpy_within_a_model_is_an_error(place, run_eagerly):
 def test_numpy_refuses_what_is_differentiated(function):
     with pytest.raises(TypeError, match="gradient"):
         gradient(function)
+
+
+def test_math_refuses_what_is_differentiated():
+    variable = keras.Variable(1.0)
+    for function in (lambda: math.exp(variable), lambda: math.exp(variable * 2)):
+        with pytest.raises(TypeError, match="gradient"):
+            anygpu.keras.value_and_grad(function, [variable])
+    assert anygpu.keras.value_and_grad(lambda: variable * float(variable), [variable])[1] == [1]
 
 
 def test_other_ways_to_lose_a_gradient_are_errors():

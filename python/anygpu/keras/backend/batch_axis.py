@@ -169,4 +169,4 @@ class Adjusting:
                 leaves[place] *= exchanges.replica.count
             args, kwargs = structure.filled(leaves)
         result = function(*args, **kwargs)
-        return adjustment.exchange(result) if adjustment.exchange else result
+        return adjustment.exchange(ag.tree.map(t.array, result)) if adjustment.exchange else result

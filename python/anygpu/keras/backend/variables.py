@@ -51,6 +51,10 @@ class Variable(common.Variable):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return self.value.__array__(dtype)
 
+    def __float__(self) -> float:
+        """Without Keras's frame in between, the array can tell float(x) from math.exp(x)."""
+        return float(self.value)
+
     def numpy(self) -> Any:
         return self.value.numpy()
 
