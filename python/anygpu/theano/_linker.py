@@ -45,6 +45,7 @@ _UNSAFE = (
     "local_mul_pow_to_pow_add",
     "local_sqrt_sqr",  # NaN for sqrt(x**2) where x is negative, in PyTensor 2.38
     "local_useless_alloc",  # keeps a size of 1 where a larger one was asked for
+    "scan_reduce_nsteps",  # in PyTensor 3, gives a row for an index past a scan's last
 )
 
 

@@ -1,5 +1,6 @@
 """theano.tensor.nnet. Images are [batch, channels, space...]."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -129,13 +130,14 @@ def _spread(
 ) -> Sequence[ag.Array]:
     shape = len(x), filters.shape[1] * settings[-1], *extents.tolist()
     images = ag.zeros(shape, x.dtype, x.device)
-    [convolved] = _convolve(*settings, images, filters)
+    convolve = functools.partial(_convolve, *settings)
+    [convolved] = convolve(images, filters)
     if convolved.shape != x.shape:
         raise ValueError(
             f"conv2d_transpose: the output_shape {shape} needs an input of shape "
             f"{convolved.shape}, not {x.shape}"
         )
-    return pulled_back(lambda *pair: _convolve(*settings, *pair), [images, filters], [0], {0: x})
+    return pulled_back(convolve, [images, filters], [0], {0: x})
 
 
 def _operands(x: Any, filters: Any, rank: int) -> list[Any]:

@@ -1,5 +1,6 @@
 """Formulas that Theano replaces by others, which neither overflow nor round to zero."""
 
+import functools
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -134,6 +135,17 @@ class _Matcher:
         found = self.operands(x, "Neg")
         return self.log_of_one_minus(found[0]) if found else None
 
+    def quotient(self, numerator: Any, denominator: Any) -> Any:
+        """With a softmax in place of exp(z) / sum(exp(z)), whatever other factors there are."""
+        factors = list(self.operands(numerator, "Mul") or [numerator])
+        for i, factor in enumerate(factors):
+            if self.operands(factor, "Exp") and (
+                softmax := self.softmax_logits(factor / denominator)
+            ):
+                factors[i] = special.softmax(softmax[0], axis=softmax[1])
+                return functools.reduce(pt.mul, factors)
+        return None
+
     def ordered_like(self, x: Any, axes: Any) -> Any:
         """What `x` is an increasing function of, along the axes. Rounding makes no ties there."""
         if softmax := self.softmax_logits(x):
@@ -164,8 +176,8 @@ def stable_form(node: Any, opaque: Collection[Any] = ()) -> Any:
         case "AdvancedSubtensor", [x, rows, labels] if matcher.labelled(x, rows, labels):
             # Theano makes this a cross-entropy, where a negative label is an error.
             found = x[rows, checked_labels(labels, x)]
-        case "TrueDiv", _ if softmax := matcher.softmax_logits(node.outputs[0]):
-            found = special.softmax(softmax[0], axis=softmax[1])
+        case "TrueDiv", [numerator, denominator]:
+            found = matcher.quotient(numerator, denominator)
         case "Argmax", [x] if (before := matcher.ordered_like(x, node.op.axis)) is not None:
             found = node.op(before)
     if found is None or found.type.ndim != node.outputs[0].type.ndim:
@@ -180,5 +192,6 @@ def install() -> None:
         return None if found is None else [found]
 
     # Before PyTensor's own rewrites, which leave many spellings of each formula.
-    tags = "anygpu", "fast_run", "fast_compile"
+    # The last tag keeps it out of the formula that PyTensor 3 has within a softmax.
+    tags = "anygpu", "fast_run", "fast_compile", "symbolic_op_recognition"
     optdb.register("anygpu_stabilize", in2out(anygpu_stabilize), *tags, position=0.05)

@@ -118,12 +118,11 @@ def _alloc_empty(node: Any, op: Any) -> Any:
 @rule("ARange")
 def _arange(node: Any, op: Any) -> Any:
     def counted(*bounds: Any) -> ag.Array:
-        numbers = [each.item() for each in bounds]
-        if all(isinstance(each, int) for each in numbers):
-            return ag.arange(*numbers, op.dtype, device=current_device())  # type: ignore[call-arg, arg-type]
-        return on_device(
-            np.arange(*numbers, dtype=op.dtype)
-        )  # NumPy's steps round in their own way
+        start, stop, step = (each.item() for each in bounds)
+        if all(isinstance(each, int) for each in (start, stop, step)):
+            return ag.arange(start, stop, step, op.dtype, device=current_device())
+        # NumPy rounds a fractional step in its own way.
+        return on_device(np.arange(start, stop, step, dtype=op.dtype))
 
     return step_for(node, counted, [HOST])
 
