@@ -1,6 +1,5 @@
 """theano.tensor.nnet. Images are [batch, channels, space...]."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -130,7 +129,10 @@ def _spread(
 ) -> Sequence[ag.Array]:
     shape = len(x), filters.shape[1] * settings[-1], *extents.tolist()
     images = ag.zeros(shape, x.dtype, x.device)
-    convolve = functools.partial(_convolve, *settings)
+
+    def convolve(*pair: ag.Array) -> list[ag.Array]:
+        return _convolve(*settings, *pair)
+
     [convolved] = convolve(images, filters)
     if convolved.shape != x.shape:
         raise ValueError(

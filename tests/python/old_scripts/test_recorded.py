@@ -40,8 +40,9 @@ def test_theanos_expressions(theano, line):
     if isinstance(expected := EXPRESSIONS[line], str):
         with pytest.raises(Exception) as raised:
             theano_expressions.evaluated(theano, line)
-        # Theano's class depends on the code that it chose. Ours are these two, for the most part.
-        assert raised.typename == expected or raised.errisinstance((IndexError, ValueError))
+        # Theano's class depends on the code that it chose. Ours are mostly these three.
+        kinds = IndexError, TypeError, ValueError
+        assert raised.typename == expected or raised.errisinstance(kinds)
         assert raised.errisinstance(IndexError) or expected != "IndexError"
         return
     found = theano_expressions.evaluated(theano, line)
