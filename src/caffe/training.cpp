@@ -143,6 +143,7 @@ class TrainingRun {
   void join_team() {
     require_same_shapes(team_, net_);
     start_like_leader(team_, net_, trainer_->optimizer(), progress_);
+    hand_out_other_states(team_, net_, other_states_);
   }
 
   TrainingResult run() {
@@ -156,6 +157,7 @@ class TrainingRun {
     TrainingRequest request;
     while (iteration() < solver_.max_iter() && !request.stop) {
       if (is_due(solver_.test_interval()) && (iteration() > 0 || solver_.test_initialization())) {
+        other_states_ = gather_other_states(team_, net_);
         request.stop = any(team_, team_.leads() && !test());
         copy_statistics_from_leader(team_, net_);
         if (request.stop) break;
@@ -167,8 +169,7 @@ class TrainingRun {
       request = joint_request(team_, observer_.on_iteration(iteration()));
       if (request.snapshot || is_due(solver_.snapshot())) snapshot_together();
     }
-    if (team_.leads()) check_loss();
-    require_same_weights(team_, net_);
+    prepare_snapshot();
     if (team_.leads()) finish(request.stop);
     workspace_.device->finish();
     return {iteration(), request.stop};
@@ -196,17 +197,24 @@ class TrainingRun {
         iteration()));
   }
 
-  void snapshot_together() {
+  // The part of a snapshot that needs all replicas.
+  void prepare_snapshot() {
     if (team_.leads()) check_loss();
     require_same_weights(team_, net_);
+    other_states_ = gather_other_states(team_, net_);
+  }
+
+  void snapshot_together() {
+    prepare_snapshot();
     if (team_.leads()) snapshot();
   }
 
   // Without one the data start again, as in Caffe, but the random numbers do not.
   void go_on_from(const proto::Continuation& saved) {
     net_.passes = static_cast<uint32_t>(iteration()) * solver_.iter_size();
-    for (int i = 0; i < saved.net_size() && i <= std::ssize(test_nets_); ++i) {
-      restore_position(saved.net(i), i == 0 ? net_ : test_nets_[i - 1]);
+    if (!saved.net().empty()) other_states_ = restore_position(saved.net(0), net_);
+    for (int i = 1; i < saved.net_size() && i <= std::ssize(test_nets_); ++i) {
+      restore_position(saved.net(i), test_nets_[i - 1]);
     }
     trainer_->losses().restore({saved.recent_loss().begin(), saved.recent_loss().end()});
   }
@@ -215,6 +223,7 @@ class TrainingRun {
     proto::Continuation saved;
     saved.set_seed(workspace_.seed);
     *saved.add_net() = position_of(net_);
+    for (const proto::BlobProto& state : other_states_) *saved.mutable_net(0)->add_state() = state;
     for (const Net& net : test_nets_) *saved.add_net() = position_of(net);
     for (const float loss : trainer_->losses().recent()) saved.add_recent_loss(loss);
     return saved;
@@ -350,6 +359,7 @@ class TrainingRun {
   std::unique_ptr<Trainer> trainer_;
   std::deque<Scorer> scorers_;
   Progress progress_;
+  std::vector<proto::BlobProto> other_states_;  // of the other replicas' recurrent layers
   std::optional<int> last_snapshot_;
   // A run that resumes at the iteration of a test repeats all of that test.
   std::pair<int, proto::Continuation> before_test_ = {-1, {}};

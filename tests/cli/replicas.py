@@ -26,6 +26,10 @@ layer { name: "loss" type: "SoftmaxWithLoss" bottom: "scores" bottom: "label" to
 RESTLESS_LAYERS = """
 layer { name: "norm" type: "BatchNorm" bottom: "y" top: "y" }
 layer { name: "drop" type: "Dropout" bottom: "y" top: "y" }
+layer { name: "goes_on" type: "DummyData" top: "goes_on"
+        dummy_data_param { shape { dim: [3, 4] } data_filler { value: 1 } } }
+layer { name: "rnn" type: "RNN" bottom: "y" bottom: "goes_on" top: "h" loss_weight: 0.1
+        recurrent_param { num_output: 2 weight_filler { type: "xavier" } } }
 """
 TRAIN = ("train", "-solver", "solver.prototxt")
 

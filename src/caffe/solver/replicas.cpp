@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "caffe/blobs.h"
 #include "support/sha1.h"
 #include "team/team.h"
 
@@ -99,6 +100,36 @@ void start_like_leader(team::Team& team, Net& net, const Optimizer& optimizer, P
   }
   const int64_t data_passes = leaders(team, net.skipped_passes);
   if (!team.leads()) net.skip_data(data_passes);
+}
+
+std::vector<proto::BlobProto> gather_other_states(team::Team& team, const Net& net) {
+  std::vector<proto::BlobProto> states;
+  for (int member = 1; member < team.size(); ++member) {
+    for (const Tensor& state : net.states) {
+      const Shape& shape = state.type().shape;
+      std::vector<float> values =
+          member == team.index() ? state.read() : std::vector<float>(element_count(shape));
+      team.sum(values);
+      states.push_back(make_blob(shape, values));
+    }
+  }
+  return states;
+}
+
+void hand_out_other_states(team::Team& team, const Net& net,
+                           const std::vector<proto::BlobProto>& states) {
+  size_t next = 0;
+  for (int member = 1; member < team.size(); ++member) {
+    for (const Tensor& state : net.states) {
+      const Shape& shape = state.type().shape;
+      const bool is_saved = next < states.size() && shape_of(states[next]) == shape;
+      std::vector<float> values =
+          is_saved ? values_of(states[next], shape) : std::vector<float>(element_count(shape));
+      ++next;
+      team.copy_from_leader(std::as_writable_bytes(std::span(values)));
+      if (member == team.index()) state.write(values);
+    }
+  }
 }
 
 void copy_statistics_from_leader(team::Team& team, const Net& net) {

@@ -1,6 +1,7 @@
 // What the replicas of a training run settle on the host. Every member of the team makes each call.
 #pragma once
 
+#include "caffe/schema/blobs.pb.h"
 #include "caffe/solver/definition.h"
 #include "caffe/solver/learning_rate.h"
 #include "caffe/solver/optimizer.h"
@@ -17,6 +18,13 @@ void require_same_shapes(team::Team& team, const Net& net);
 
 // Only the leader has read weights or a snapshot. This comes before the first pass.
 void start_like_leader(team::Team& team, Net& net, const Optimizer& optimizer, Progress& progress);
+
+// What the recurrent layers carry in each replica but the leader, for one replica after another.
+std::vector<proto::BlobProto> gather_other_states(team::Team& team, const Net& net);
+
+// Gives each replica its part of what the leader has read. One that has none starts from zeros.
+void hand_out_other_states(team::Team& team, const Net& net,
+                           const std::vector<proto::BlobProto>& states);
 
 // A test, which only the leader runs, may change BatchNorm's statistics.
 void copy_statistics_from_leader(team::Team& team, const Net& net);

@@ -67,16 +67,18 @@ proto::NetPosition position_of(const Net& net) {
   return position;
 }
 
-void restore_position(const proto::NetPosition& position, Net& net) {
+std::vector<proto::BlobProto> restore_position(const proto::NetPosition& position, Net& net) {
   net.passes = position.passes();
   net.skip_data(net.passes);
   // Caffe lets a run go on with another batch size. Its recurrent layers then start from zeros.
-  if (position.state_size() != std::ssize(net.states)) return;
-  for (int i = 0; i < position.state_size(); ++i) {
+  const int count = static_cast<int>(net.states.size());
+  if (count == 0 || position.state().empty() || position.state_size() % count != 0) return {};
+  for (int i = 0; i < count; ++i) {
     const Shape& shape = net.states[i].type().shape;
     if (shape_of(position.state(i)) != shape) continue;
     net.states[i].write(values_of(position.state(i), shape));
   }
+  return {position.state().begin() + count, position.state().end()};
 }
 
 }  // namespace anygpu::caffe

@@ -15,7 +15,7 @@ void restore_optimizer(const proto::SolverState& state, const Net& net, const Op
 
 proto::NetPosition position_of(const Net& net);
 
-// Before the net's first pass.
-void restore_position(const proto::NetPosition& position, Net& net);
+// Before the net's first pass. Returns the recurrent states that belong to other replicas.
+std::vector<proto::BlobProto> restore_position(const proto::NetPosition& position, Net& net);
 
 }  // namespace anygpu::caffe
