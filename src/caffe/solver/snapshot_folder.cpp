@@ -10,6 +10,7 @@
 #include "os/outputs.h"
 #include "os/permissions.h"
 #include "support/error.h"
+#include "support/sha1.h"
 #include "support/text.h"
 #include "support/warning.h"
 
@@ -181,9 +182,11 @@ void SnapshotFolder::add(proto::SolverState state,
   update_record(record);
 }
 
+// Named by the prefix's hash, so that no pattern that a script has for its snapshots matches it.
 fs::path SnapshotFolder::own_file(std::string_view kind) const {
   const fs::path prefix = prefix_;
-  return prefix.parent_path() / fmt::format(".{}.anygpu-{}", prefix.filename().string(), kind);
+  const std::string hash = sha1(prefix.filename().string()).substr(0, 12);
+  return prefix.parent_path() / fmt::format(".anygpu-{}.{}", hash, kind);
 }
 
 std::vector<SnapshotFolder::State> SnapshotFolder::states_newest_first() const {
