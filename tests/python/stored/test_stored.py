@@ -1,4 +1,4 @@
-"""What commit 00fb205 stored still opens whole. Run with that release, this file stores it again."""
+"""What commit 00fb205 stored still opens whole. Run under that release, this stores it again."""
 
 import pickle
 from pathlib import Path
