@@ -3,6 +3,17 @@ function(anygpu_set_warnings target)
                          $<$<BOOL:${ANYGPU_WERROR}>:-Werror>)
 endfunction()
 
+# anygpu_unite(TARGET SOURCE...) compiles each folder of these as one file, so that the headers are
+# parsed once. CMake leaves out the sources that have flags of their own.
+function(anygpu_unite target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${ANYGPU_UNITY} UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # anygpu_library(NAME DEPENDENCY...) makes the target anygpu_NAME from this folder's sources.
 function(anygpu_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
@@ -14,6 +25,7 @@ function(anygpu_library name)
   # Otherwise position-independent code would cost the inlining within each file.
   target_compile_options(anygpu_${name} PRIVATE $<$<PLATFORM_ID:Linux>:-fno-semantic-interposition>)
   anygpu_set_warnings(anygpu_${name})
+  anygpu_unite(anygpu_${name} ${sources})
 endfunction()
 
 # anygpu_schema(NAME FILE...) makes the target anygpu_NAME_schema from this folder's .proto files.
@@ -43,4 +55,6 @@ function(anygpu_schema name)
   add_library(anygpu_${name}_schema STATIC ${generated})
   target_include_directories(anygpu_${name}_schema SYSTEM PUBLIC ${folder})
   target_link_libraries(anygpu_${name}_schema PUBLIC protobuf::libprotobuf)
+  # Reading a model takes no time, and optimising this code does.
+  target_compile_options(anygpu_${name}_schema PRIVATE -O1)
 endfunction()

@@ -21,6 +21,7 @@ target_link_options(_core PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,A
 target_compile_definitions(_core PRIVATE ANYGPU_VERSION="${PROJECT_VERSION}")
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 anygpu_set_warnings(_core)
+anygpu_unite(_core ${sources})
 
 list(TRANSFORM modules PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 nanobind_add_stub(stubs MODULE anygpu._core RECURSIVE OUTPUT_PATH ${package} OUTPUT ${package}/_core/__init__.pyi

@@ -29,6 +29,14 @@ handle_help() {
   esac
 }
 
+# timed PHASE COMMAND...
+timed() {
+  local start=$SECONDS status=0
+  "${@:2}" || status=$?
+  say "== $1 took $((SECONDS - start)) s"
+  return $status
+}
+
 has() { command -v "$1" >/dev/null; }
 
 has_apt() { has apt-get && has dpkg-query; }

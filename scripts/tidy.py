@@ -2,6 +2,7 @@
 
 Usage: tidy.py CLANG_TIDY BUILD_FOLDER CACHE_FOLDER, after a build.
 
+In a unity build it takes each folder's sources together, as the compiler does.
 A pass is remembered under a hash of the tool, its settings, the compile command and the content of
 every file that the source includes. Other checkouts share it.
 """
@@ -44,13 +45,16 @@ def fingerprints(tool: str, build: Path) -> dict[Path, str]:
     hashes = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"]).resolve()
-        if source.is_relative_to(build) or not source.is_relative_to(ROOT):
+        is_unity = source.parent.name == "Unity"
+        if not source.is_relative_to(ROOT) or (source.is_relative_to(build) and not is_unity):
             continue
         words = shlex.split(entry["command"])
         object_file = words[words.index("-o") + 1]
         if object_file not in inputs:
             sys.exit(f"error: {source} has not been compiled; scripts/lint builds it first")
-        contents = sorted(content_hash(file) for file in inputs[object_file])
+        # A unity file only lists its sources, by paths that differ between checkouts.
+        files = [file for file in inputs[object_file] if file.parent.name != "Unity"]
+        contents = sorted(map(content_hash, files))
         command = [word.replace(str(ROOT), "") for word in words if word != "-Werror"]
         hashes[source] = hashlib.sha256("\n".join(setup + command + contents).encode()).hexdigest()
     return hashes
@@ -59,6 +63,8 @@ def fingerprints(tool: str, build: Path) -> dict[Path, str]:
 def passes(tool: str, build: Path, source: Path, stamp: Path) -> bool:
     # Warnings are the compiler's business; clang's differ from those of the one in use.
     command = [tool, "--quiet", f"-p={build}", "--extra-arg=-w", str(source)]
+    if source.parent.name == "Unity":
+        command.append("--checks=-bugprone-suspicious-include")
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)

@@ -1,9 +1,10 @@
 # Tests never touch the user's caches, and stay warm from one run to the next. Their kernels do not
 # depend on what was measured.
+set(ANYGPU_POCL_CACHE ${PROJECT_BINARY_DIR}/test-cache/pocl CACHE PATH "Where PoCL keeps the tests' kernels")
 set(ANYGPU_TEST_ENVIRONMENT
     ANYGPU_TUNING=off
     ANYGPU_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache/anygpu
-    POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache/pocl)
+    POCL_CACHE_DIR=${ANYGPU_POCL_CACHE})
 
 # anygpu_add_test(NAME COMMAND...) is one ctest entry that runs from the root of the checkout.
 function(anygpu_add_test name)
@@ -19,6 +20,7 @@ function(anygpu_test_program name)
   # GoogleTest's macros take long to optimise, and gain nothing from it.
   target_compile_options(${name}_tests PRIVATE -O1)
   anygpu_set_warnings(${name}_tests)
+  anygpu_unite(${name}_tests ${sources})
 endfunction()
 
 # anygpu_test(NAME LIBRARY...) also makes the program one ctest entry, so that its cases share a

@@ -18,7 +18,7 @@ namespace {
 constexpr std::string_view kEraseLine = "\r\033[K";
 
 std::recursive_mutex mutex;  // for all that follows
-LogOptions options;
+LogOptions log_options;
 std::optional<os::GrowingFile> log_file;
 std::string status;
 std::string waiting_warnings;
@@ -36,7 +36,7 @@ void write_above_status(std::string_view lines) {
 
 // "I0210 13:39:22.381027 25210 train.cpp:204] ", as glog writes it.
 std::string glog_prefix(char severity, const std::source_location& origin) {
-  if (!options.has_prefix) return {};
+  if (!log_options.has_prefix) return {};
   using Clock = std::chrono::system_clock;
   const auto now = Clock::now();
   const auto second = std::chrono::floor<std::chrono::seconds>(now);
@@ -56,12 +56,12 @@ void keep(char severity, std::string_view text,
 
 }  // namespace
 
-void configure_log(LogOptions new_options) {
+void configure_log(LogOptions options) {
   const std::scoped_lock lock(mutex);
-  options = std::move(new_options);
-  if (options.folder.empty()) return;
+  log_options = std::move(options);
+  if (log_options.folder.empty()) return;
   try {
-    log_file = open_log_file(options.folder, options.program);
+    log_file = open_log_file(log_options.folder, log_options.program);
   } catch (const Error& error) {
     warn_once_started(fmt::format("there will be no log file: {}", error.what()));
   }
@@ -82,7 +82,7 @@ void say(std::string_view text) {
 
 void log(std::string_view text, std::source_location origin) {
   const std::scoped_lock lock(mutex);
-  if (!options.shows_log) return show_waiting_warnings();
+  if (!log_options.shows_log) return show_waiting_warnings();
   say(fmt::format("{}{}", os::standard_error_is_terminal() ? "" : glog_prefix('I', origin), text));
   keep('I', text, origin);
 }
@@ -90,12 +90,12 @@ void log(std::string_view text, std::source_location origin) {
 void log_progress(std::string_view text, std::source_location origin) {
   if (!os::standard_error_is_terminal()) return log(text, origin);
   const std::scoped_lock lock(mutex);
-  if (options.shows_log) keep('I', text, origin);
+  if (log_options.shows_log) keep('I', text, origin);
 }
 
 void warn_once_started(std::string_view text) {
   const std::scoped_lock lock(mutex);
-  if (!options.shows_warnings) return;
+  if (!log_options.shows_warnings) return;
   waiting_warnings += fmt::format("warning: {}\n", printable_message(text));
   if (has_started) show_waiting_warnings();
   keep('W', text);

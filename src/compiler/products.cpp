@@ -5,7 +5,7 @@
 namespace anygpu {
 namespace {
 
-using Kind = op::Product::Kind;
+using ProductKind = op::Product::Kind;
 
 template <typename Item>
 std::vector<Item> joined(std::initializer_list<std::vector<Item>> parts) {
@@ -57,7 +57,7 @@ Mapping map_matmul(const Shape& left, const Shape& right) {
 // Outputs of a convolution are pixels times filters, summed over patches. The gradient of the
 // filters is patches times filters, summed over pixels.
 Mapping map_patches(const op::Product& op, const Shape& filters, const Shape& outputs) {
-  const bool forward = op.kind == Kind::convolution;
+  const bool forward = op.kind == ProductKind::convolution;
   const int64_t group_inputs = filters[filters.size() - 2];
   const Dimension group(variable::kBatch, {op.groups});
   const Dimension pixel(forward ? variable::kRow : variable::kDepth, without_ends(outputs, 0, 1));
@@ -139,9 +139,9 @@ Mapping map_input_gradient(const op::Product& op, const Shape& filters, const Sh
 Mapping mapping_of(const Value& node) {
   const auto& op = *node.as<op::Product>();
   const Shape& second = node.input(1).shape();
-  if (op.kind == Kind::matmul) return map_matmul(node.input(0).shape(), second);
-  if (op.kind == Kind::convolution) return map_patches(op, second, result_shape(node));
-  if (op.kind == Kind::filter_gradient) return map_patches(op, result_shape(node), second);
+  if (op.kind == ProductKind::matmul) return map_matmul(node.input(0).shape(), second);
+  if (op.kind == ProductKind::convolution) return map_patches(op, second, result_shape(node));
+  if (op.kind == ProductKind::filter_gradient) return map_patches(op, result_shape(node), second);
   return map_input_gradient(op, second, result_shape(node));
 }
 

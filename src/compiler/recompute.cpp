@@ -13,13 +13,13 @@ constexpr int64_t kWorthRecomputing = int64_t{1} << 24;
 // Nor is one whose reader comes so soon.
 constexpr size_t kShortestWait = 16;  // stages
 
-constexpr size_t kMaxInstructions = 24;
+constexpr size_t kMaxCheapInstructions = 24;
 
 bool is_cheap(const Kernel& kernel) {
   const bool maps = std::holds_alternative<MapWork>(kernel.work) ||
                     std::holds_alternative<TransformWork>(kernel.work);
   return maps && kernel.outputs.size() == 1 &&
-         kernel.epilogue.instructions.size() <= kMaxInstructions;
+         kernel.epilogue.instructions.size() <= kMaxCheapInstructions;
 }
 
 void rename_reads(Kernel& kernel, int slot, int new_slot) {

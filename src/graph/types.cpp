@@ -22,7 +22,7 @@ struct DTypeRow {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 const DTypeRow& row_of(DType dtype) {
-  static constexpr std::array<DTypeRow, 13> kRows = {{
+  static constexpr std::array<DTypeRow, 13> kTypes = {{
       {"bool", 1, 0, 1},
       {"int8", 1, INT8_MIN, INT8_MAX},
       {"int16", 2, INT16_MIN, INT16_MAX},
@@ -37,7 +37,7 @@ const DTypeRow& row_of(DType dtype) {
       {"float32", 4, -kInfinity, kInfinity},
       {"float64", 8, -kInfinity, kInfinity},
   }};
-  return kRows[static_cast<size_t>(dtype)];
+  return kTypes[static_cast<size_t>(dtype)];
 }
 
 // To the nearest number of a binary format, and ties to even.

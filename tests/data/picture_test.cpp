@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include <jpeglib.h>
+#define ZLIB_CONST
 #include <zlib.h>
 
 #include "samples.h"

@@ -9,7 +9,7 @@
 namespace anygpu::testing {
 namespace {
 
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr double kNotANumber = std::numeric_limits<double>::quiet_NaN();
 
 // Two's complement, in which sums and products wrap around as they do on a device.
 uint64_t bits_of(double integer) {
@@ -65,14 +65,14 @@ double unrounded(ScalarOp op, DType dtype, double a, double b, double c) {
     case ScalarOp::cos: return std::cos(a);
     case ScalarOp::tanh: return std::tanh(a);
     case ScalarOp::sigmoid: return (1 + std::tanh(a / 2)) / 2;
-    case ScalarOp::relu: return std::isnan(a) ? kNan : std::max(a, 0.0);
+    case ScalarOp::relu: return std::isnan(a) ? kNotANumber : std::max(a, 0.0);
     case ScalarOp::add: return converted(dtype, a + b);
     case ScalarOp::subtract: return converted(dtype, a - b);
     case ScalarOp::multiply: return real ? a * b : wrapped(dtype, bits_of(a) * bits_of(b));
     case ScalarOp::divide: return a / b;
     case ScalarOp::power: return real ? std::pow(a, b) : integer_power(dtype, bits_of(a), bits_of(b));
-    case ScalarOp::maximum: return std::isunordered(a, b) ? kNan : std::max(a, b);
-    case ScalarOp::minimum: return std::isunordered(a, b) ? kNan : std::min(a, b);
+    case ScalarOp::maximum: return std::isunordered(a, b) ? kNotANumber : std::max(a, b);
+    case ScalarOp::minimum: return std::isunordered(a, b) ? kNotANumber : std::min(a, b);
     case ScalarOp::less: return a < b ? 1 : 0;
     case ScalarOp::less_equal: return a <= b ? 1 : 0;
     case ScalarOp::equal: return a == b ? 1 : 0;
@@ -152,7 +152,7 @@ uint16_t encoded(DType dtype, double x) {
 double decoded(DType dtype, uint16_t bits) {
   const Format format(dtype);
   const int code = bits % kSignBit;
-  if (code > format.infinity) return kNan;
+  if (code > format.infinity) return kNotANumber;
   const double size = code == format.infinity ? HUGE_VAL : format.size_of(code);
   return bits < kSignBit ? size : -size;
 }

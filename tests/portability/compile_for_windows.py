@@ -8,6 +8,7 @@ headers serve any system.
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -32,9 +33,20 @@ PORTABLE_FLAGS = ("-I", "-D", "-std=", "-W")
 SHARED_LIBRARY_FLAGS = ("-DFMT_SHARED", "-DPROTOBUF_USE_DLLS")
 
 
+def sources_in(file: Path) -> list[Path]:
+    """Each is compiled alone, which also shows that it includes all that it needs."""
+    if file.parent.name != "Unity":
+        return [file]
+    return list(map(Path, re.findall(r'#include "(.*)"', file.read_text())))
+
+
 def commands_of(build: Path) -> dict[Path, list[str]]:
     entries = json.loads((build / "compile_commands.json").read_text())
-    return {Path(entry["file"]): shlex.split(entry["command"]) for entry in entries}
+    return {
+        source: shlex.split(entry["command"])
+        for entry in entries
+        for source in sources_in(Path(entry["file"]))
+    }
 
 
 def lend_headers(folder: Path) -> None:

@@ -37,7 +37,7 @@ Value word(long double value) {
 }
 
 // The floats in which numbers of `dtype` up to this size are computed.
-DType working_type(const Operation& operation, DType dtype, long double largest) {
+DType type_of_steps(const Operation& operation, DType dtype, long double largest) {
   if (!is_integer(dtype)) return at_least_float32(dtype);
   if (operation.runner().info().has_float64) return DType::float64;
   if (largest <= kLargestFloat32Integer) return DType::float32;
@@ -115,7 +115,7 @@ Array arange(const Array& start, const Array& stop, const Array& step, std::opti
     return operation.result(cast(word(first) + places * word(shape[0] > 1 ? stride : 0), wanted));
   }
   const DType wide =
-      working_type(operation, wanted, std::max(std::abs(first), std::abs(first + span)));
+      type_of_steps(operation, wanted, std::max(std::abs(first), std::abs(first + span)));
   const Value offsets =
       anygpu::iota(shape, 0, wide) * scalar(static_cast<double>(shape[0] > 1 ? stride : 0), wide);
   return operation.result(cast(scalar(static_cast<double>(first), wide) + offsets, wanted));
@@ -128,7 +128,7 @@ Array linspace(double start, double stop, int64_t count, bool endpoint, std::opt
   const DType wanted = dtype.value_or(DType::float32);
   const double gaps = real(std::max<int64_t>(endpoint ? count - 1 : count, 1));
   Operation operation({}, device);
-  const DType wide = working_type(operation, wanted, std::max(std::abs(start), std::abs(stop)));
+  const DType wide = type_of_steps(operation, wanted, std::max(std::abs(start), std::abs(stop)));
   const double limit = wide == DType::float64 ? DBL_MAX : FLT_MAX;
   const Value step = scalar(std::clamp(stop / gaps - start / gaps, -limit, limit), wide);
   const Value place = anygpu::iota({count}, 0, wide);

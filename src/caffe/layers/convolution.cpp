@@ -6,13 +6,13 @@
 namespace anygpu::caffe {
 namespace {
 
-using Options = proto::ConvolutionParameter;
+using ConvolutionOptions = proto::ConvolutionParameter;
 
 Shape listed(const google::protobuf::RepeatedField<uint32_t>& values) {
   return {values.begin(), values.end()};
 }
 
-std::vector<Window> windows_of(const Options& o, int axes) {
+std::vector<Window> windows_of(const ConvolutionOptions& o, int axes) {
   const Shape sizes =
       WindowOption{"kernel_size", listed(o.kernel_size()), if_given(o.has_kernel_h(), o.kernel_h()),
                    if_given(o.has_kernel_w(), o.kernel_w())}
@@ -35,7 +35,7 @@ std::vector<Window> windows_of(const Options& o, int axes) {
 // Caffe's filters are [outputs, inputs per group, taps...], and the device's are
 // [taps..., inputs per group, outputs].
 // A deconvolution has the filters of the convolution that goes the other way.
-Value filters_of(Layer& layer, const Options& options, int64_t channels,
+Value filters_of(Layer& layer, const ConvolutionOptions& options, int64_t channels,
                  const std::vector<Window>& windows, bool reversed) {
   const int64_t outputs = options.num_output();
   const int64_t groups = options.group();
@@ -94,7 +94,7 @@ struct Images {
 
 // Gives each bottom, channels last, to `convolve`, and adds the bias.
 template <typename Convolve>
-Tops convolved(Layer& layer, const Options& options, const Images& images,
+Tops convolved(Layer& layer, const ConvolutionOptions& options, const Images& images,
                const Convolve& convolve) {
   if (layer.options().top_size() != layer.options().bottom_size()) {
     fail("{} takes one top per bottom", layer.options().type());
@@ -113,7 +113,7 @@ Tops convolved(Layer& layer, const Options& options, const Images& images,
   return tops;
 }
 
-Tops convolution_with(Layer& layer, const Options& options) {
+Tops convolution_with(Layer& layer, const ConvolutionOptions& options) {
   const Images images(layer);
   images.check_windows_fit(layer);
   const Value filters =
@@ -131,14 +131,14 @@ Tops convolution_layer(Layer& layer) {
 
 // One filter per channel, whatever num_output and group say.
 Tops convolution_depthwise_layer(Layer& layer) {
-  Options options = layer.options().convolution_param();
+  ConvolutionOptions options = layer.options().convolution_param();
   options.set_group(static_cast<uint32_t>(layer.bottom().extent(options.axis())));
   options.set_num_output(options.group());
   return convolution_with(layer, options);
 }
 
 Tops deconvolution_layer(Layer& layer) {
-  const Options& options = layer.options().convolution_param();
+  const ConvolutionOptions& options = layer.options().convolution_param();
   const Images images(layer);
   Shape result = {element_count(images.batch)};
   for (size_t i = 0; i < images.space.size(); ++i) {

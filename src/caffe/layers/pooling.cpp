@@ -12,7 +12,7 @@
 namespace anygpu::caffe {
 namespace {
 
-using Options = proto::PoolingParameter;
+using PoolOptions = proto::PoolingParameter;
 using Windows = std::vector<Window>;
 
 Axes image_axes() {
@@ -24,11 +24,11 @@ Shape listed(bool is_given, uint32_t value) {
 }
 
 // Caffe rounds the number of positions up, so the last window may overhang the padding.
-Windows rounded_windows(const Layer& layer, const Options& options) {
+Windows rounded_windows(const Layer& layer, const PoolOptions& options) {
   const Shape space = {layer.images().extent(2), layer.images().extent(3)};
   Windows windows = stated_windows(options, space);
   const bool is_padded = windows[0].before > 0 || windows[1].before > 0;
-  const bool rounds_up = options.round_mode() == Options::CEIL && options.ceil_mode();
+  const bool rounds_up = options.round_mode() == PoolOptions::CEIL && options.ceil_mode();
   const auto divide = rounds_up ? ceil_div : floor_div;
   for (size_t i = 0; i < windows.size(); ++i) {
     Window& window = windows[i];
@@ -104,7 +104,7 @@ Value weighted_pool(const Value& x, const Windows& windows) {
   return sum_pool(x * x, image_axes(), windows) / (sum_pool(x, image_axes(), windows) + FLT_MIN);
 }
 
-Tops pooled(Layer& layer, const Options& options) {
+Tops pooled(Layer& layer, const PoolOptions& options) {
   const Value& x = layer.images();
   const Windows windows = rounded_windows(layer, options);
   if (options.pool() == proto::MAX) return maxima_and_mask(x, windows);
@@ -117,8 +117,8 @@ Tops pooled(Layer& layer, const Options& options) {
 }
 
 // Windows that cut each axis of `x` into `bins`.
-Options binning(const Value& x, int64_t bins, proto::PoolMethod method) {
-  Options options;
+PoolOptions binning(const Value& x, int64_t bins, proto::PoolMethod method) {
+  PoolOptions options;
   options.set_pool(method);
   const auto size = [&](int axis) { return static_cast<uint32_t>(ceil_div(x.extent(axis), bins)); };
   const auto pad = [&](int axis) {
@@ -139,7 +139,7 @@ Options binning(const Value& x, int64_t bins, proto::PoolMethod method) {
 
 }  // namespace
 
-Windows stated_windows(const Options& options, const Shape& space) {
+Windows stated_windows(const PoolOptions& options, const Shape& space) {
   const WindowOption kernel = {"kernel_size",
                                listed(options.has_kernel_size(), options.kernel_size()),
                                if_given(options.has_kernel_h(), options.kernel_h()),

@@ -8,13 +8,13 @@
 namespace anygpu::caffe {
 namespace {
 
-using Options = proto::TransformationParameter;
+using TransformOptions = proto::TransformationParameter;
 
 // The part of each image that a pass sees.
 class Cutout {
  public:
   Cutout(Layer& layer, const Shape& images) {
-    const Options& options = layer.options().transform_param();
+    const TransformOptions& options = layer.options().transform_param();
     const int64_t crop = options.crop_size();
     if (crop > images[2] || crop > images[3]) {
       fail("crop_size {} is larger than its {}x{} images", crop, images[2], images[3]);
@@ -84,7 +84,7 @@ Value channel_means(Layer& layer, int64_t channels) {
 }  // namespace
 
 Value transform_images(Layer& layer, const Value& images) {
-  const Options& options = layer.options().transform_param();
+  const TransformOptions& options = layer.options().transform_param();
   if (options.has_mean_file() && !options.mean_value().empty()) {
     fail("give mean_file or mean_value, not both");
   }

@@ -14,7 +14,6 @@
 #include "os/outputs.h"
 
 namespace anygpu::data {
-namespace {
 
 namespace fs = std::filesystem;
 using namespace lmdb;
@@ -64,8 +63,6 @@ class DataFile {
   uint64_t start_ = 0;
   std::string window_;
 };
-
-}  // namespace
 
 class LmdbReader::Tree {
  public:

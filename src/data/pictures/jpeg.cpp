@@ -18,9 +18,9 @@ constexpr int kQuality = 95;
 
 // Owns one of libjpeg's two kinds of state, and turns its errors into exceptions.
 template <typename State>
-class Codec {
+class JpegCodec {
  public:
-  Codec() {
+  JpegCodec() {
     state.err = jpeg_std_error(&errors_);
     state.client_data = this;
     errors_.output_message = [](j_common_ptr common) {
@@ -34,9 +34,9 @@ class Codec {
       std::longjmp(of(common).return_point_, 1);
     };
   }
-  Codec(const Codec&) = delete;
-  Codec& operator=(const Codec&) = delete;
-  ~Codec() { jpeg_destroy(reinterpret_cast<j_common_ptr>(&state)); }
+  JpegCodec(const JpegCodec&) = delete;
+  JpegCodec& operator=(const JpegCodec&) = delete;
+  ~JpegCodec() { jpeg_destroy(reinterpret_cast<j_common_ptr>(&state)); }
 
   // An error jumps out of `calls`, which must therefore hold nothing with a destructor.
   template <typename Calls>
@@ -53,7 +53,9 @@ class Codec {
   State state{};
 
  private:
-  static Codec& of(j_common_ptr common) { return *static_cast<Codec*>(common->client_data); }
+  static JpegCodec& of(j_common_ptr common) {
+    return *static_cast<JpegCodec*>(common->client_data);
+  }
 
   void note_warning(j_common_ptr common) {
     if (errors_.num_warnings++ == 0) errors_.output_message(common);
@@ -90,7 +92,7 @@ Picture rgb_of_inks(const Picture& cmyk) {
 }  // namespace
 
 Picture decode_jpeg(std::string_view bytes, Colors colors) {
-  Codec<jpeg_decompress_struct> codec;
+  JpegCodec<jpeg_decompress_struct> codec;
   jpeg_decompress_struct& jpeg = codec.state;
   codec.run([&] {
     jpeg_create_decompress(&jpeg);
@@ -122,7 +124,7 @@ Picture decode_jpeg(std::string_view bytes, Colors colors) {
 std::string encode_jpeg(const Picture& picture) {
   Picture rgb = picture;
   swap_red_and_blue(rgb);
-  Codec<jpeg_compress_struct> codec;
+  JpegCodec<jpeg_compress_struct> codec;
   jpeg_compress_struct& jpeg = codec.state;
 
   // With room for the worst case, libjpeg allocates no other buffer.

@@ -12,19 +12,19 @@ namespace anygpu::data {
 namespace {
 
 // Owns libpng's state for reading or for writing, and turns its errors into exceptions.
-class Codec {
+class PngCodec {
  public:
   enum class Job : bool { read, write };
 
-  explicit Codec(Job job)
+  explicit PngCodec(Job job)
       : png((job == Job::read ? png_create_read_struct : png_create_write_struct)(
             PNG_LIBPNG_VER_STRING, this, on_error, on_warning)),
         info(png_create_info_struct(png)),
         job_(job) {}
-  Codec(const Codec&) = delete;
-  Codec& operator=(const Codec&) = delete;
+  PngCodec(const PngCodec&) = delete;
+  PngCodec& operator=(const PngCodec&) = delete;
 
-  ~Codec() {
+  ~PngCodec() {
     if (job_ == Job::read) png_destroy_read_struct(&png, &info, nullptr);
     if (job_ == Job::write) png_destroy_write_struct(&png, &info);
   }
@@ -42,7 +42,7 @@ class Codec {
 
  private:
   static void on_error(png_structp png, const char* text) {
-    auto& message = static_cast<Codec*>(png_get_error_ptr(png))->message_;
+    auto& message = static_cast<PngCodec*>(png_get_error_ptr(png))->message_;
     std::string_view(text).copy(message.data(), message.size() - 1);
     png_longjmp(png, 1);
   }
@@ -84,7 +84,7 @@ void choose_conversions(png_structp png, png_infop info, Colors colors) {
 }  // namespace
 
 Picture decode_png(std::string_view bytes, Colors colors) {
-  Codec codec(Codec::Job::read);
+  PngCodec codec(PngCodec::Job::read);
   png_structp png = codec.png;
   png_infop info = codec.info;
   int passes = 0;
@@ -116,7 +116,7 @@ Picture decode_png(std::string_view bytes, Colors colors) {
 }
 
 std::string encode_png(const Picture& picture) {
-  Codec codec(Codec::Job::write);
+  PngCodec codec(PngCodec::Job::write);
   png_structp png = codec.png;
   std::string bytes;
   codec.run([&] {
