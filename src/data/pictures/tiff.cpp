@@ -99,10 +99,9 @@ Picture pixels_of(TIFFRGBAImage& image) {
   Picture picture = black_picture(4, image.height, image.width);
   // libtiff can mirror an image but not turn it, so it is told to do neither.
   image.req_orientation = image.orientation;
-  // It garbles some kinds of grey tile where the right edge cuts them, so it is asked for whole
-  // ones.
+  // It garbles some grey tiles that the right edge cuts, so it is asked for whole tiles.
   const int64_t width = round_up(image.width, tile_width(image.tif));
-  if (width * image.height > 2 * kMostPixels) fail("TIFF: its tiles are too wide");
+  if (width * image.height > kMostPixels) fail("TIFF: its tiles have too many pixels");
   image.width = static_cast<uint32_t>(width);
   std::vector<uint32_t> words(width * image.height);
   if (TIFFRGBAImageGet(&image, words.data(), image.width, image.height) == 0 ||
