@@ -63,10 +63,11 @@ std::vector<const NetLayer*> layers_leading_to(const Net& net,
   std::set<std::string> needed(blobs.begin(), blobs.end());
   const auto is_needed = [&](const std::string& top) { return needed.contains(top); };
   std::vector<const NetLayer*> layers;
-  for (auto layer = net.layers.rbegin(); layer != net.layers.rend(); ++layer) {
+  for (size_t i = net.layers.size(); i-- > 0;) {
+    const NetLayer* layer = &net.layers[i];
     if (!blobs.empty() && std::ranges::none_of(layer->options->top(), is_needed)) continue;
     needed.insert(layer->options->bottom().begin(), layer->options->bottom().end());
-    layers.push_back(&*layer);
+    layers.push_back(layer);
   }
   std::ranges::reverse(layers);
   return layers;
