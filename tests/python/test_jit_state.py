@@ -2,6 +2,7 @@
 
 import functools
 import types
+from collections import UserDict, deque
 from dataclasses import dataclass
 
 import anygpu as ag
@@ -153,3 +154,143 @@ def test_assignments_reach_numpy_arrays_and_containers():
         update(host, table, items, state)
     assert (host.tolist(), inner["w"], items, state.total) == ([0, 3], 8, [3, "same"], 6)
     assert table == {"inner": inner, "new": 1}
+
+
+class Trainer:
+    def __init__(self):
+        self.weights, self.options, self.traces = ag.zeros(1), {"rate": 1, "epoch": 0}, []
+        self.samples = np.zeros((2, 3))
+
+    def rate(self):
+        return self.options["rate"] / len(self.samples) * self.samples.shape[0]
+
+    def step(self, weights):
+        self.traces.append(1)
+        return weights + self.rate()
+
+
+@pytest.mark.parametrize(
+    "compiled",
+    [
+        lambda trainer: ag.jit(trainer.step),
+        lambda trainer: ag.jit(lambda weights: trainer.step(weights)),
+        lambda trainer: functools.partial(ag.jit(Trainer.step), trainer),
+    ],
+)
+def test_a_trainer_that_keeps_its_weights_is_traced_once(compiled):
+    trainer = Trainer()
+    step = compiled(trainer)
+    for _ in range(3):
+        trainer.weights = step(trainer.weights)
+        trainer.options["epoch"] += 1
+        trainer.samples += 1
+    assert (trainer.weights, len(trainer.traces)) == (3, 1)
+    trainer.options["rate"] = 10
+    assert step(trainer.weights) == 13
+
+
+@dataclass
+class Layers:
+    items: list
+
+    def first(self):
+        return self.items[0] * SCALE
+
+
+class Scaled:
+    scale = 1
+
+    def __mul__(self, x):
+        return x * self.scale
+
+
+@pytest.mark.parametrize(
+    ("make", "read", "change"),
+    [
+        (lambda: deque([1]), lambda s: s[0], lambda s: s.appendleft(2)),
+        (lambda: UserDict(a=1), lambda s: s["a"], lambda s: s.update(a=2)),
+        (lambda: {0}, lambda s: len(s), lambda s: s.add(1)),
+        (lambda: {"a": 1}.get, lambda s: s("a"), lambda s: s.__self__.update(a=2)),
+        (Scaled, lambda s: s * 1, lambda s: setattr(s, "scale", 2)),
+        (lambda: np.broadcast_to(np.ones(1), 2), lambda s: s[0], lambda s: s.base.fill(2)),
+        (
+            lambda: Layers([ag.ones(())]),
+            lambda s: ag.tree.leaves(s)[0],
+            lambda s: s.items.insert(0, ag.full((), 2.0)),
+        ),
+        (
+            lambda: types.SimpleNamespace(w1=[ag.ones(())]),
+            lambda s: getattr(s, f"w{len(s.__dict__)}")[0],
+            lambda s: s.w1.insert(0, ag.full((), 2.0)),
+        ),
+    ],
+)
+def test_other_ways_to_hold_and_read_state(make, read, change):
+    state = make()
+    function = ag.jit(lambda x: x * read(state))
+    assert function(ag.ones(1)) == 1
+    change(state)
+    assert function(ag.ones(1)) == 2
+
+
+def test_a_global_that_a_method_of_an_argument_reads(monkeypatch):
+    function, layers = ag.jit(lambda layers: layers.first()), Layers([ag.ones(1)])
+    assert function(layers) == 1
+    monkeypatch.setitem(globals(), "SCALE", 2.0)
+    assert function(layers) == 2
+
+
+def test_replacing_a_dict_of_arrays_outside_is_refused_and_loses_nothing():
+    model = types.SimpleNamespace(weights={"w": ag.ones(1)})
+
+    def update(x):
+        model.weights = ag.tree.map(lambda w: w - x, model.weights)
+
+    with pytest.raises(TypeError, match="Return the new value"):
+        ag.jit(update)(1.0)
+    assert model.weights["w"].tolist() == [1]
+
+
+def test_state_that_the_function_starts_by_itself_is_not_stale():
+    totals = {}
+
+    @ag.jit
+    def accumulate(x):
+        totals["sum"] = totals.get("sum", 0) + x
+        return totals["sum"]
+
+    assert accumulate(ag.ones(1)) == 1
+    with pytest.raises(TypeError):
+        accumulate(ag.ones(1))
+
+
+def test_the_function_may_keep_a_constant_or_its_last_input():
+    layer, traces = types.SimpleNamespace(table=None), []
+
+    @ag.jit
+    def call(x):
+        traces.append(1)
+        if layer.table is None:
+            layer.table = ag.arange(2.0)
+        layer.last = x
+        return x + layer.table
+
+    for step in range(5):
+        assert call(ag.full(2, step)).tolist() == [step, step + 1]
+    assert len(traces) == 2
+    assert call(ag.ones(1)).tolist() == [1, 2]
+
+
+def test_an_argument_that_is_assigned_to_and_has_another_name_is_refused():
+    def replace(first, second):
+        first["w"] = first["w"] + 1
+        return second["w"]
+
+    table, host = {"w": ag.zeros(1)}, np.zeros(1)
+    with pytest.raises(TypeError, match="another name"):
+        ag.jit(replace)(table, table)
+    with pytest.raises(TypeError, match="another name"):
+        ag.jit(lambda first: replace(first, table))(table)
+    with pytest.raises(TypeError, match="overlaps"):
+        ag.jit(lambda first: increase(first, host * 1))(host)
+    assert table["w"].tolist() + host.tolist() == [0, 0]

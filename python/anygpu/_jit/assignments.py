@@ -1,10 +1,12 @@
 """A traced function gets copies of its arguments. What it assigns there must reach the caller's."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from anygpu._core import Array
+from anygpu._jit.guards import Guards
 
 # By the number of a container: what was assigned to it, and which keys were removed.
 Changes = dict[int, tuple[dict[Any, Any], list[Any]]]
@@ -42,10 +44,17 @@ def changes_since(containers: Sequence[tuple[Any, dict[Any, Any]]]) -> Changes:
     return changes
 
 
-def apply_changes(tree: Any, changes: Changes) -> None:
-    containers = list(containers_in(tree)) if changes else []
+def apply_changes(tree: Any, changes: Changes, guards: Guards) -> None:
+    containers = [each for each, _ in containers_in(tree)] if changes else []
+    counts = Counter(map(id, containers))
+    for container in map(containers.__getitem__, changes):
+        if counts[id(container)] > 1 or guards.watch(container):
+            raise TypeError(
+                f"jit: the function assigns to a {type(container).__name__} that it also has by "
+                "another name. Use only one argument for it, or pass a copy"
+            )
     for number, (assigned, removed) in changes.items():
-        container = containers[number][0]
+        container = containers[number]
         for key in reversed(removed):
             del container[key]
         for key, value in assigned.items():
@@ -57,7 +66,7 @@ def apply_changes(tree: Any, changes: Changes) -> None:
                 object.__setattr__(container, key, value)
 
 
-def write_back(given: Sequence[Any], place: int, array: Array) -> None:
+def write_back(given: Sequence[Any], place: int, array: Array, guards: Guards) -> None:
     """For an argument that was converted to `array`, which the function then assigned to."""
     import numpy
 
@@ -70,9 +79,9 @@ def write_back(given: Sequence[Any], place: int, array: Array) -> None:
             "array of anygpu or of NumPy"
         )
     others = [x for i, x in enumerate(given) if i != place and isinstance(x, numpy.ndarray)]
-    if any(numpy.shares_memory(host, other) for other in others):
+    if guards.watch(host) or any(numpy.shares_memory(host, other) for other in others):
         raise TypeError(
-            "jit: the function assigns to a NumPy argument that overlaps another. Pass a copy, or "
-            "arrays of anygpu"
+            "jit: the function assigns to a NumPy argument that overlaps another array that it "
+            "uses. Pass a copy, or arrays of anygpu"
         )
     host[...] = numpy.asarray(array)

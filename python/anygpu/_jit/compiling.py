@@ -12,6 +12,7 @@ from anygpu._core import Array, private
 from anygpu._creation import asarray
 from anygpu._jit.assignments import apply_changes, changes_since, containers_in, write_back
 from anygpu._jit.guards import Guards
+from anygpu._jit.search import guards_for
 from anygpu._tracing import Frame, take_arrays
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -44,18 +45,26 @@ def _revealed(argument: Any) -> Any:
     return argument.value if isinstance(argument, Static) else argument
 
 
+def _guards_of_call(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Guards:
+    """For the objects among the arguments. Their arrays and containers are in the signature."""
+    objects = [_revealed(x) if tree.flatten(x)[1] is tree.LEAF else None for x in args]
+    nested = [x for x, own in zip(args, objects, strict=True) if own is None]
+    classes = [type(each) for each, _ in containers_in((nested, kwargs))]
+    return guards_for(function, objects, [*map(_revealed, tree.leaves((nested, kwargs))), *classes])
+
+
 class Compiled:
     """A function for one signature."""
 
     def __init__(self, function: Callable[..., Any], precision: str) -> None:
         self._function = function
         self._run = private.Jit(precision)
-        self._guards: Guards | None = None
+        self._guards = Guards([])
         self._results: Frame  # the function's, and its changes to containers
         self._assigned: list[int]  # the arguments that had to be converted, and are assigned to
 
     def is_stale(self) -> bool:
-        return self._guards is not None and not self._guards.hold()
+        return not self._guards.hold()
 
     def __call__(self, arguments: Any, frame: Frame, given: list[Any]) -> Any:
         arrays = [x if isinstance(x, TRACED_AS_THEY_ARE) else asarray(x) for x in given]
@@ -63,9 +72,9 @@ class Compiled:
         trace = functools.partial(self._trace, frame, given, not private.is_tracing())
         results = self._run(trace, arrays)
         result, changes = self._results.filled(results)
-        apply_changes(arguments, changes)
+        apply_changes(arguments, changes, self._guards)
         for place in self._assigned:
-            write_back(given, place, asarray(arrays[place]))
+            write_back(given, place, asarray(arrays[place]), self._guards)
         return result
 
     def _trace(
@@ -73,7 +82,7 @@ class Compiled:
     ) -> list[Any]:
         args, kwargs = arguments = frame.filled(tracers)
         containers = list(containers_in(arguments))
-        guards = Guards(self._function, *map(_revealed, frame.leaves)) if is_guarded else None
+        guards = _guards_of_call(self._function, args, kwargs) if is_guarded else None
         result = self._function(
             *map(_revealed, args), **{key: _revealed(each) for key, each in kwargs.items()}
         )
