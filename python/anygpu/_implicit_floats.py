@@ -13,9 +13,10 @@ NUMERIC_PACKAGES = ("cmath", "math", "numpy", "scipy")
 
 
 def _is_numeric(callee: object) -> bool:
-    module = (
-        callee.__name__ if isinstance(callee, ModuleType) else getattr(callee, "__module__", "")
-    )
+    if isinstance(callee, ModuleType):
+        module = callee.__name__
+    else:
+        module = getattr(callee, "__module__", type(callee).__module__)
     return str(module).partition(".")[0] in NUMERIC_PACKAGES
 
 

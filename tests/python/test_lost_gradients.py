@@ -8,6 +8,8 @@ import anygpu as ag
 import numpy as np
 import pytest
 
+HOST = np.zeros(2)
+
 
 def stored(x):
     host = np.zeros(2)
@@ -19,6 +21,7 @@ LOSSY = {
     "math": lambda x: math.exp(x[0]),
     "scalar": lambda x: np.float64(x[0]),
     "element": stored,
+    "method": lambda x: HOST.fill(x[0]) or 1,
     "ufunc": np.exp,
     "asarray": np.asarray,
     "list": lambda x: np.array([1.0, x[0]]),
