@@ -4,8 +4,11 @@ Python calls __float__ for all of them, so only the calling instruction shows wh
 """
 
 import dis
+import functools
+import itertools
 import sys
-from types import FrameType, ModuleType
+from collections import ChainMap
+from types import CodeType, FrameType, ModuleType
 
 from anygpu._core import Array, private
 
@@ -20,24 +23,33 @@ def _is_numeric(callee: object) -> bool:
     return str(module).partition(".")[0] in NUMERIC_PACKAGES
 
 
-def _converts_implicitly(frame: FrameType) -> bool:
-    steps = [each for each in dis.get_instructions(frame.f_code) if each.offset <= frame.f_lasti]
+@functools.lru_cache(maxsize=256)
+def _callees(code: CodeType, offset: int) -> list[str] | None:
+    """The variables through which an instruction finds its function. None if it stores an item."""
+    steps = [each for each in dis.get_instructions(code) if each.offset <= offset]
     current = steps[-1]
     if current.opname in ("STORE_SUBSCR", "STORE_SLICE"):
-        return True
-    if "CALL" not in current.opname or current.positions is None:
-        return False
+        return None
+    loads = [x for x in steps if x.opname.startswith("LOAD_") and isinstance(x.argval, str)]
     # A call's text starts with the name through which its function is found.
-    start = current.positions.lineno, current.positions.col_offset
-    names = {**frame.f_globals, **frame.f_locals}
-    return any(
-        _is_numeric(names.get(each.argval))
-        for each in steps
-        if each.opname.startswith("LOAD_")
-        and isinstance(each.argval, str)
-        and each.positions is not None
-        and (each.positions.lineno, each.positions.col_offset) == start
-    )
+    own = [each for each in loads if _start(each) == _start(current) and "CALL" in current.opname]
+    mapped = [
+        second
+        for first, second in itertools.pairwise(loads)
+        if first.argval == "map" and _start(first) >= _start(current)
+    ]
+    return [each.argval for each in own + mapped]
+
+
+def _start(step: dis.Instruction) -> tuple[int, int]:
+    place = step.positions or dis.Positions()
+    return place.lineno or 0, place.col_offset or 0
+
+
+def _converts_implicitly(frame: FrameType) -> bool:
+    callees = _callees(frame.f_code, frame.f_lasti)
+    variables = ChainMap(frame.f_locals, frame.f_globals)
+    return callees is None or any(_is_numeric(variables.get(name)) for name in callees)
 
 
 def refuse_implicit_float(x: Array) -> None:

@@ -19,6 +19,7 @@ def stored(x):
 
 LOSSY = {
     "math": lambda x: math.exp(x[0]),
+    "map": lambda x: sum(map(math.exp, x)),
     "scalar": lambda x: np.float64(x[0]),
     "element": stored,
     "method": lambda x: HOST.fill(x[0]) or 1,
