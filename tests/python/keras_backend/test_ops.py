@@ -119,3 +119,12 @@ def test_a_tensor_does_not_follow_the_array_that_it_came_from():
 def test_what_is_refused(function, message):
     with pytest.raises((TypeError, ValueError), match=message):
         function()
+
+
+def test_a_small_spread_around_a_large_mean():
+    x = (1e6 + np.arange(30000) % 3).astype("float32")
+    mean, variance = map(float, ops.moments(x, [0]))
+    assert (mean, variance) == (1000001, pytest.approx(2 / 3, rel=1e-3))
+    assert float(ops.nanvar(x)) == pytest.approx(2 / 3, rel=1e-3)
+    times = ops.std(np.array([1700000001, 1700000003, 1700000005], "int32"))
+    assert (times.dtype, float(times)) == (ag.float32, pytest.approx(math.sqrt(8 / 3)))

@@ -44,6 +44,10 @@ def computed(values, dtype="int32"):
             "crossentropy: label 9 .* size 3",
         ),
         (lambda i: keras.losses.sparse_categorical_crossentropy(-i, SCORES), "label -9 .* size 3"),
+        (
+            lambda i: keras.losses.CategoricalGeneralizedCrossEntropy()(i, SCORES),
+            "label 9 .* size 3",
+        ),
         (lambda i: ops.ctc_loss(i[None], SCORES[None], [2], [2]), "ctc_loss: label 9 .* size 3"),
         (
             lambda i: layers.Embedding(5, 2, name="tokens")(i),
@@ -157,3 +161,34 @@ def test_a_branch_that_is_not_taken_is_not_checked():
 
     found = ops.map(lambda i: ops.cond(i < 3, lambda: look_up(i), lambda: -1), ops.array([2, 9]))
     assert (found.tolist(), int(count)) == ([2, -1], 2)
+
+
+@pytest.mark.parametrize("marker", ["mask", "weight", "ignore_class"])
+@pytest.mark.parametrize(("padding", "dtype"), [(-100, "int32"), (255, "uint8")])
+def test_padding_that_does_not_count_may_have_any_label(marker, padding, dtype):
+    ids = np.array([[1, 2, 0], [3, 0, 0]])
+    embedding = layers.Embedding(4, 3, mask_zero=marker == "mask")
+    model = keras.Sequential([keras.Input((3,), dtype="int32"), embedding])
+    embedding.set_weights([np.log([[1, 1, 1], [1, 2, 1], [1, 2, 1], [2, 1, 1]])])
+    loss = keras.losses.SparseCategoricalCrossentropy(
+        from_logits=True, ignore_class=padding if marker == "ignore_class" else None
+    )
+    model.compile("sgd", loss, weighted_metrics=[keras.metrics.SparseTopKCategoricalAccuracy(1)])
+    weights = (ids > 0) * 2.0 if marker == "weight" else None
+    labels = np.array([[1, 1, padding], [0, padding, padding]], dtype)
+    # As on JAX, the metric counts an ignored class as a miss.
+    expected = [np.log(2), 0.5 if marker == "ignore_class" else 1]
+    np.testing.assert_allclose(model.train_on_batch(ids, labels, weights), expected, rtol=1e-5)
+    labels[0, 0] = 9
+    with pytest.raises(IndexError, match="label 9"):
+        model.train_on_batch(ids, labels, weights)
+
+
+def test_the_focal_loss():
+    if not hasattr(keras.losses, "SparseCategoricalFocalCrossentropy"):
+        pytest.skip("it came with Keras 3.16")
+    loss = keras.losses.SparseCategoricalFocalCrossentropy(alpha=1, gamma=0, ignore_class=-1)
+    chances = np.full((2, 4), 0.25, "float32")
+    assert float(loss(np.array([3, -1]), chances)) == pytest.approx(np.log(4))
+    with pytest.raises(IndexError, match=r"label 4 .* size 4"):
+        float(loss(np.array([4, -1]), chances))

@@ -7,6 +7,7 @@ import anygpu as ag
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.core import scatter_update
 from anygpu.keras.backend.indices import checked, integer_array
+from anygpu.keras.backend.labels import checked_labels
 from anygpu.keras.backend.tensor import Axes, Function, Like, floats, op
 
 Pair = tuple[Like, Like]
@@ -110,9 +111,12 @@ def top_k(
 @op
 def in_top_k(targets: Like, predictions: Like, k: int) -> ag.Array:
     scores = t.array(predictions)
-    labels = checked(targets, scores.shape[-1], "in_top_k", "label")
-    own = ag.take_along_axis(scores, labels[..., None])
-    return (ag.count_nonzero(scores > own, -1) < k) & ~ag.isnan(own[..., 0])
+    classes = scores.shape[-1]
+    labels = checked_labels(targets, classes, "in_top_k")
+    inside = ag.clip(labels, -classes, classes - 1)
+    own = ag.take_along_axis(scores, inside[..., None])
+    is_valid = ~ag.isnan(own[..., 0]) & ag.equal(labels, inside)
+    return (ag.count_nonzero(scores > own, -1) < k) & is_valid
 
 
 @op

@@ -19,6 +19,7 @@ import anygpu as ag
 from anygpu.keras.backend import failures
 from anygpu.keras.backend.attributes import undisturbed
 from anygpu.keras.backend.feeding import EpochIterator
+from anygpu.keras.backend.labels import ignoring_classes_of
 from anygpu.keras.backend.replicas import ReplicatedStep, chosen_devices
 from anygpu.keras.backend.reports import BatchReports, have_batch_hook
 from anygpu.keras.backend.steps import CompiledStep, RunsUsersCode, run_eagerly
@@ -66,6 +67,11 @@ class Trainer(_Base):
         )
         self._loss_tracker.update_state(loss, sample_weight=ag.tree.leaves(x)[0].shape[0])
         return loss, y_pred
+
+    def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+        """Most metrics have no option for the class that the loss ignores."""
+        with ignoring_classes_of(getattr(self, "loss", None)):
+            return super().compute_metrics(x, y, y_pred, sample_weight)
 
     def train_step(self, data: Any) -> Any:
         def scaled_loss() -> tuple[Tensor, Any]:

@@ -7,7 +7,8 @@ from keras.src.backend import config
 
 import anygpu as ag
 from anygpu.keras.backend import tensor as t
-from anygpu.keras.backend.indices import checked, integer_array
+from anygpu.keras.backend.indices import integer_array
+from anygpu.keras.backend.labels import checked_labels
 from anygpu.keras.backend.tensor import Like, floats, op
 
 
@@ -67,7 +68,7 @@ def sparse_categorical_crossentropy(
             "Arguments `target` and `output` must have the same shape up until the last "
             f"dimension, not {labels.shape} and {scores.shape}"
         )
-    labels = checked(labels, scores.shape[axis], "sparse_categorical_crossentropy", "label")
+    labels = checked_labels(labels, scores.shape[axis], "sparse_categorical_crossentropy")
     return categorical_crossentropy(
         one_hot(labels, scores.shape[axis], axis, scores.dtype), scores, from_logits, axis
     )
@@ -91,6 +92,16 @@ def psnr(x1: Like, x2: Like, max_val: Like) -> ag.Array:
     return 20 * ag.log10(t.array(max_val, a.dtype)) - 10 * ag.log10(ag.mean((a - b) ** 2))
 
 
+def _accurate_mean(x: ag.Array, axes: Sequence[int], keepdims: bool) -> ag.Array:
+    """Measured from zero, its rounding could exceed the spread that a normalization divides by."""
+    if x.size == 0:
+        return x.mean(axes, keepdims=keepdims)
+    corner = tuple(slice(size) for size in x.mean(axes, keepdims=True).shape)
+    origin = ag.stop_gradient(ag.where(ag.isfinite(x[corner]), x[corner], 0))
+    distance = (x - origin).mean(axes, keepdims=keepdims)
+    return origin.reshape(distance.shape) + distance
+
+
 @op
 def moments(
     x: Like, axes: Sequence[int], keepdims: bool = False, synchronized: bool = False
@@ -99,7 +110,7 @@ def moments(
         raise NotImplementedError("synchronized=True is not supported with the anygpu backend")
     own = floats(x)
     wide = own.astype(ag.result_type(own, ag.float32))
-    parts = wide.mean(axes, keepdims=keepdims), wide.var(axes, keepdims=keepdims)
+    parts = _accurate_mean(wide, axes, keepdims), wide.var(axes, keepdims=keepdims)
     limit = ag.finfo(own).max
     return (
         parts

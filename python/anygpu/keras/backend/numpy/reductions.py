@@ -57,7 +57,18 @@ def _nan_mean(x: ag.Array, axis: Axes, keepdims: bool) -> ag.Array:
 
 
 def _nan_var(x: ag.Array, axis: Axes, keepdims: bool) -> ag.Array:
-    return _nan_mean(ag.square(x - _nan_mean(x, axis, True)), axis, keepdims)
+    deviations = x - _nan_mean(x, axis, True)
+    deviations = deviations - _nan_mean(deviations, axis, True)  # the first mean's rounding error
+    return _nan_mean(ag.square(deviations), axis, keepdims)
+
+
+def _spread(function: Function) -> Function:
+    """Integers become floats only afterwards, since rounding could erase their differences."""
+
+    def spread(x: ag.Array, axis: Axes, keepdims: bool) -> Any:
+        return function(x, axis, keepdims=keepdims).astype(floats(x).dtype, copy=False)
+
+    return _reduction(spread)
 
 
 def _running(function: Function, nan: float | None = None) -> Function:
@@ -69,7 +80,7 @@ def _running(function: Function, nan: float | None = None) -> Function:
 
 
 all, any = _reduction(ag.all), _reduction(ag.any)
-mean, std, var = (_reduction(each, floats) for each in (ag.mean, ag.std, ag.var))
+mean, std, var = _reduction(ag.mean, floats), _spread(ag.std), _spread(ag.var)
 argmax, argmin, count_nonzero = _place(ag.argmax), _place(ag.argmin), _place(ag.count_nonzero)
 max = amax = _extreme(ag.max, ag.maximum)
 min = amin = _extreme(ag.min, ag.minimum)
