@@ -16,12 +16,14 @@ std::string in_layer() {
 // Calls `visit` with the device and the verdict of each array, which it computes first.
 void visit_verdicts(const Arrays& arrays, const std::function<void(Runner&, Verdict&)>& visit) {
   const Lock lock;
-  eval(arrays);
+  const auto is_stored = [](const Array& x) {
+    return content_of<Stored>(Internals::of(x).cell->value()) != nullptr;
+  };
+  if (!std::ranges::all_of(arrays, is_stored)) eval(arrays);
   for (const Array& x : arrays) {
     const Cell& cell = *Internals::of(x).cell;
     if (cell.runner() == nullptr) continue;
-    const Value stored =
-        cell.is_traced() ? cell.runner()->evaluate({cell.value()})[0] : cell.value();
+    const Value stored = is_stored(x) ? cell.value() : cell.runner()->evaluate({cell.value()})[0];
     visit(*cell.runner(), content_of<Stored>(stored)->verdict);
   }
 }
@@ -79,7 +81,7 @@ std::optional<Array> all_pass(const Arrays& arrays) {
 }
 
 void PendingChecks::take(const Arrays& arrays) {
-  std::erase_if(verdicts_, [](const auto& entry) { return entry.second.has_passed(); });
+  while (!verdicts_.empty() && verdicts_.front().second.has_passed()) verdicts_.pop_front();
   visit_verdicts(arrays, [&](Runner& runner, Verdict& verdict) {
     if (!verdict.has_passed()) verdicts_.emplace_back(&runner, std::exchange(verdict, {}));
   });

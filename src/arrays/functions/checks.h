@@ -41,7 +41,7 @@ class PendingChecks {
   void verify();
 
  private:
-  std::vector<std::pair<Runner*, Verdict>> verdicts_;
+  std::deque<std::pair<Runner*, Verdict>> verdicts_;
 };
 
 }  // namespace ag
