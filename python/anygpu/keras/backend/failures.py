@@ -14,18 +14,18 @@ class Failures:
     def __init__(self) -> None:
         self._pending = _checks.Pending()
         self._error: Exception | None = None
-        # For each device, whether all steps so far have passed. Later steps then change nothing.
-        self._has_passed: dict[ag.Device, ag.Array] = {}
+        # For each device, whether any step so far has failed. Later steps then change nothing.
+        self._has_failed: dict[ag.Device, ag.Array] = {}
 
-    def has_passed(self, device: ag.Device) -> ag.Array:
-        if device not in self._has_passed:
-            self._has_passed[device] = ag.asarray([True], device=device)
-        return self._has_passed[device]
+    def has_failed(self, device: ag.Device) -> ag.Array:
+        if device not in self._has_failed:
+            self._has_failed[device] = ag.asarray([False], device=device)
+        return self._has_failed[device]
 
     def add(self, outputs: Sequence[ag.Array]) -> None:
-        """The last output of a step with checks is its new has_passed. All become readable."""
+        """The last output of a step with checks is its new has_failed. All become readable."""
         self._pending.take(outputs)
-        self._has_passed[outputs[-1].device] = outputs[-1]
+        self._has_failed[outputs[-1].device] = outputs[-1]
 
     def raise_if_any(self) -> None:
         """It raises each time, in case that somebody has caught the error."""

@@ -97,7 +97,7 @@ class ReplicatedStep:
             for own, copy in zip(inputs, self._mirror.copies_of(variable), strict=True):
                 own.append(copy)
         with failures.of_this_pass() as found:
-            outputs = run([[found.has_passed(own[0].device), *own] for own in inputs])
+            outputs = run([[found.has_failed(own[0].device), *own] for own in inputs])
             for results in outputs if trace.has_checks else ():
                 found.add(results)
             for variable, *copies in zip(trace.written, *outputs, strict=False):

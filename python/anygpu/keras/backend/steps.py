@@ -33,7 +33,7 @@ class RunsUsersCode(Exception):
 class Trace:
     """A step as a pure function, from its inputs and `listed` to `written` and its result.
 
-    Its first argument says whether the earlier steps have passed their range checks. If it has
+    Its first argument says whether the earlier steps have failed a range check. If it has
     checks of its own, its last output says so for the next step.
     """
 
@@ -46,7 +46,7 @@ class Trace:
         self._structure = ag.tree.LEAF
 
     def follow(self, step: Function, inputs: int, stand_ins: Sequence[ag.Array]) -> list[ag.Array]:
-        has_passed, *arguments = stand_ins
+        has_failed, *arguments = stand_ins
         with Frame(self.listed, arguments[inputs:]) as frame, noting_reads() as reads:
             results, self._structure = ag.tree.flatten(step(arguments[:inputs]))
             outputs = list(map(array, results))
@@ -60,12 +60,13 @@ class Trace:
         self.attributes = reads.snapshot()
         if passes is None:
             return values + outputs
-        has_passed = has_passed & passes
+        has_passed = ~has_failed & passes
         if exchanges.replica.count > 1:
             has_passed = exchanges.total((~has_passed).astype(ag.float32)) == 0
         before = Frame(self.listed, arguments[inputs:]).arrays(self.written)
         kept = [ag.where(has_passed[0], *pair) for pair in zip(values, before, strict=True)]
-        return [*kept, *outputs, has_passed]
+        # As an output itself, the flag would be one more buffer to bind in every update's launch.
+        return [*kept, *outputs, ~has_passed]
 
     def result(self, outputs: Sequence[ag.Array]) -> Any:
         return self._structure.filled(map(Tensor, outputs[len(self.written) :]))
@@ -120,7 +121,7 @@ class CompiledStep:
             len(inputs),
         )
         with failures.of_this_pass() as found:
-            given = [found.has_passed(inputs[0].device if inputs else ag.default_device()), *inputs]
+            given = [found.has_failed(inputs[0].device if inputs else ag.default_device()), *inputs]
             outputs = until_traced(lambda: run(on_arrays, given + values_of(trace.listed)))
             if trace.has_checks:
                 found.add(outputs)

@@ -232,6 +232,11 @@ def narrowed(host: Any) -> Any:
     return narrow if host.dtype.kind == "f" or (narrow == host).all() else host
 
 
+@functools.cache  # NumPy takes microseconds to spell a name, and each batch needs one
+def _name_of(dtype: np.dtype[Any]) -> str:
+    return str(standardize_dtype(dtype))
+
+
 def _from_host(x: Like, dtype: str | None) -> ag.Array:
     if holds_tensors(x):
         parts = [array(each, dtype) for each in x]
@@ -242,7 +247,7 @@ def _from_host(x: Like, dtype: str | None) -> ag.Array:
     if dtype is None:
         is_plain = not hasattr(x, "dtype") and host.dtype == np.float64
         host = narrowed(host)
-        dtype = floatx() if is_plain else standardize_dtype(host.dtype)
+        dtype = floatx() if is_plain else _name_of(host.dtype)
     own = "float32" if dtype == "bfloat16" else dtype
     return ag.astype(
         ag.asarray(host.astype(own, copy=False), device=placement.device), dtype, copy=False
