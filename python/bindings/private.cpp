@@ -187,6 +187,7 @@ void bind_checks(nb::module_& m) {
     return check_indices(indices, {operation, size, counts_from_end, noun});
   });
   m.def("verify", verify);
+  m.def("argument_behind", argument_behind);
   m.def(
       "all_pass",
       [](const Arrays& arrays) {

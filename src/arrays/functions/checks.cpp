@@ -80,6 +80,21 @@ std::optional<Array> all_pass(const Arrays& arrays) {
   return operation.result(reshape(equal(max(reports_of(checks), {0}), 0), {}));
 }
 
+std::optional<size_t> argument_behind(const Array& x, const Arrays& arguments) {
+  namespace op = anygpu::op;
+  const auto keeps_elements = [](const Value& node) {
+    return node.is<op::Reshape, op::Transpose>() ||
+           (node.op() == anygpu::Op(op::Map{ScalarOp::cast}) && size_of(node.dtype()) >= 4);
+  };
+  Value source = Operation({x}).value(x);
+  while (keeps_elements(source)) source = Value(source.input(0));
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Cell& cell = *Internals::of(arguments[i]).cell;
+    if (cell.value() == source && cell.scope() == Trace::scope()) return i;
+  }
+  return std::nullopt;
+}
+
 void PendingChecks::take(const Arrays& arrays) {
   while (!verdicts_.empty() && verdicts_.front().second.has_passed()) verdicts_.pop_front();
   visit_verdicts(arrays, [&](Runner& runner, Verdict& verdict) {

@@ -31,6 +31,10 @@ void verify(const Arrays& arrays);
 // Within a trace: a bool that says whether the checks behind the arrays pass, if there are any.
 std::optional<Array> all_pass(const Arrays& arrays);
 
+// Within a trace: the place of the argument whose elements are those of `x`, in any shape and in a
+// type of at least 32 bits. Within a loop or a branch of that trace there is none.
+std::optional<size_t> argument_behind(const Array& x, const Arrays& arguments);
+
 // Lets a training loop keep the state that it has guarded with all_pass(), and raise later.
 class PendingChecks {
  public:

@@ -83,11 +83,13 @@ def test_ctc_refuses_what_would_give_a_wrong_loss(arguments, message):
         ops.ctc_loss(arguments[0], scores, *arguments[1:]).numpy()
 
 
-def make_model(**options):
+def make_model(computes_ids=False, **options):
+    """The host checks ids that come straight from it, and the device those that it computes."""
     keras.utils.set_random_seed(3)
     model = keras.Sequential(
         [
             keras.Input((2,), dtype="int32"),
+            layers.Lambda(lambda ids: ids // 1 if computes_ids else ids),
             layers.Embedding(5, 3, name="tokens"),
             layers.BatchNormalization(),
             layers.Flatten(),
@@ -110,8 +112,9 @@ def spoiled(values):
 
 @pytest.mark.parametrize("options", [{}, {"run_eagerly": True}, {"steps_per_execution": 3}])
 @pytest.mark.parametrize("data", [(spoiled(IDS), LABELS), (IDS, spoiled(LABELS))])
-def test_fit_stops_as_if_before_the_bad_batch(data, options):
-    model, other = make_model(**options), make_model(**options)
+@pytest.mark.parametrize("computes_ids", [False, True])
+def test_fit_stops_as_if_before_the_bad_batch(data, options, computes_ids):
+    model, other = make_model(computes_ids, **options), make_model(computes_ids, **options)
     with pytest.raises(IndexError, match="900 is out of range"):
         model.fit(*data, batch_size=4, shuffle=False, verbose=0)
     other.fit(IDS[:4], LABELS[:4], shuffle=False, verbose=0)
@@ -124,20 +127,24 @@ def test_fit_stops_as_if_before_the_bad_batch(data, options):
 @pytest.mark.parametrize(
     "method", ["evaluate", "predict", "train_on_batch", "test_on_batch", "predict_on_batch"]
 )
-def test_every_way_of_running_raises(method):
-    model = make_model()
+@pytest.mark.parametrize("computes_ids", [False, True])
+def test_every_way_of_running_raises(method, computes_ids):
+    model = make_model(computes_ids)
     run, labels = getattr(model, method), [] if "predict" in method else [LABELS]
     with pytest.raises(IndexError, match=r'index 900 .* size 5, in layer "tokens"'):
         run(spoiled(IDS), *labels)
+    with pytest.raises(IndexError, match="index 900"):
+        run(computed(spoiled(IDS)), *labels)
     assert np.isfinite(run(IDS, *labels)).all()
 
 
 @pytest.mark.parametrize("hook", ["on_train_batch_begin", "on_train_batch_end"])
-def test_a_callback_saves_nothing_after_the_bad_batch(tmp_path, hook):
+@pytest.mark.parametrize("computes_ids", [False, True])
+def test_a_callback_saves_nothing_after_the_bad_batch(tmp_path, hook, computes_ids):
     def save(step, logs):
         model.save_weights(tmp_path / f"{step + hook.endswith('end')}.weights.h5")
 
-    model, callback = make_model(), keras.callbacks.LambdaCallback(**{hook: save})
+    model, callback = make_model(computes_ids), keras.callbacks.LambdaCallback(**{hook: save})
     with pytest.raises(IndexError, match="900"):
         model.fit(spoiled(IDS), LABELS, 4, shuffle=False, verbose=0, callbacks=[callback])
     assert max(tmp_path.iterdir()).name == "1.weights.h5"

@@ -2,19 +2,50 @@
 
 import contextlib
 import threading
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 from keras.src.backend.common import name_scope as common
 from keras.src.backend.common.symbolic_scope import in_symbolic_scope
 
 import anygpu as ag
 from anygpu import _checks
+from anygpu._core import private
 from anygpu._printable import printable
 from anygpu.keras.backend.tensor import Like, array
 
 
+class HostCheck(NamedTuple):
+    """The range check of a compiled step's input, which the host makes while the device works."""
+
+    place: int
+    dtype: Any  # in which the step uses the input
+    size: int
+    operation: str
+    noun: str
+    negative: bool
+    layer: str
+
+    def run(self, inputs: Sequence[Any]) -> None:
+        given = inputs[self.place]
+        least = -self.size if self.negative else 0
+        if isinstance(given, np.ndarray) and least <= given.min() and given.max() < self.size:
+            return
+        with _checks.origin(self.layer):
+            own = array(given).astype(self.dtype)
+            _checks.verify(
+                [
+                    _checks.check_indices(
+                        own, self.size, self.operation, noun=self.noun, negative=self.negative
+                    )
+                ]
+            )
+
+
 class _Innermost(threading.local):
     layer: Any = None
+    host_inputs: tuple[dict[int, ag.Array], list[HostCheck]] | None = None
 
 
 _innermost = _Innermost()
@@ -37,6 +68,17 @@ class name_scope(common.name_scope):
         super().__exit__(*error)
 
 
+@contextlib.contextmanager
+def leaving_to_host(inputs: dict[int, ag.Array]) -> Iterator[list[HostCheck]]:
+    """For a trace, some of whose inputs come from the host. It collects the checks of those."""
+    checks: list[HostCheck] = []
+    outer, _innermost.host_inputs = _innermost.host_inputs, (inputs, checks)
+    try:
+        yield checks
+    finally:
+        _innermost.host_inputs = outer
+
+
 def is_in_embedding() -> bool:
     return hasattr(type(_innermost.layer), "embeddings")
 
@@ -55,6 +97,14 @@ def checked(
     own = own.astype(ag.int32) if own.dtype is ag.bool else own
     if in_symbolic_scope():  # the values mean nothing there
         return ag.zeros_like(own, ag.int32)
+    if _innermost.host_inputs and own.size > 0 and size > 0:
+        inputs, checks = _innermost.host_inputs
+        if (found := private.argument_behind(own, inputs.values())) is not None:
+            layer = printable(getattr(_innermost.layer, "name", ""))
+            place = list(inputs)[found]
+            checks.append(HostCheck(place, own.dtype, size, operation, noun, negative, layer))
+            # Clipping changes nothing, but proves to later operations that they need no check.
+            return ag.clip(own.astype(ag.int32), -size if negative else 0, size - 1)
     valid = _checks.check_indices(own, size, operation, noun=noun, negative=negative)
     return valid.astype(ag.int32, copy=False)
 

@@ -5,11 +5,14 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 import anygpu as ag
 from anygpu import _checks
 from anygpu._core import private
 from anygpu.keras.backend import exchanges, failures
 from anygpu.keras.backend.attributes import Snapshot, noting_reads
+from anygpu.keras.backend.indices import HostCheck, leaving_to_host
 from anygpu.keras.backend.tensor import Function, Tensor, array
 from anygpu.keras.backend.variables import (
     Frame,
@@ -42,6 +45,7 @@ class Trace:
         self.written: list[Variable] = []
         self.attributes = Snapshot([])
         self.has_checks = False
+        self.host_checks: list[HostCheck] = []
         self._may_run_users_code = may_run_users_code
         self._structure = ag.tree.LEAF
 
@@ -115,16 +119,20 @@ class CompiledStep:
         leaves, structure = ag.tree.flatten(data)
         inputs = list(map(array, leaves))
         trace, run = self._traces.get(structure, inputs, self._new_trace)
-        on_arrays = functools.partial(
-            trace.follow,
-            lambda given: self._function(structure.filled(map(Tensor, given))),
-            len(inputs),
-        )
+
+        def step(given: Sequence[ag.Array]) -> Any:
+            from_host = {i: x for i, x in enumerate(given) if isinstance(leaves[i], np.ndarray)}
+            with leaving_to_host(from_host) as trace.host_checks:
+                return self._function(structure.filled(map(Tensor, given)))
+
+        on_arrays = functools.partial(trace.follow, step, len(inputs))
         with failures.of_this_pass() as found:
             given = [found.has_failed(inputs[0].device if inputs else ag.default_device()), *inputs]
             outputs = until_traced(lambda: run(on_arrays, given + values_of(trace.listed)))
             if trace.has_checks:
                 found.add(outputs)
+            for check in trace.host_checks:
+                check.run(leaves)
             assign(trace.written, outputs[: len(trace.written)])
         return trace.result(outputs)
 
