@@ -121,6 +121,33 @@ def test_threads_lose_no_update(tf):
     assert sorted(found) == list(range(1, 201))
 
 
+def test_clipping_beside_a_step_of_training_does_not_undo_it(tf):
+    weights = tf.Variable([3.0, 0.5])
+    step = tf.train.GradientDescentOptimizer(0.25).minimize(tf.reduce_sum(weights))
+    clip = weights.assign(tf.clip_by_value(weights, -1, 1))
+    with tf.control_dependencies([step]):
+        clip_afterwards = weights.assign(tf.clip_by_value(weights, 0.5, 1))
+    with tf.control_dependencies([step, clip]):
+        after_both = tf.identity(weights)
+    session = started(tf)
+    assert session.run(after_both).tolist() == [0.75, 0.25]
+    session.run([step, clip])
+    assert session.run(weights).tolist() == [0.5, 0]
+    session.run(clip_afterwards)
+    assert session.run(weights).tolist() == [0.5, 0.5]
+
+
+def test_gradients_that_tensorflow_makes_nan_at_zero(tf):
+    x = tf.constant([2.0, 0, 3])
+    zeros = tf.zeros([2])
+    found = [
+        tf.gradients(tf.norm(zeros), zeros)[0],
+        tf.gradients(zeros**0, zeros)[0],
+        tf.gradients(tf.cumprod(x), x)[0],
+    ]
+    assert [each.tolist() for each in tf.Session().run(found)] == [[0, 0], [0, 0], [1, 8, 0]]
+
+
 def test_a_queue_keeps_what_was_fed(tf):
     x, queue = tf.placeholder(tf.float32, [1]), tf.FIFOQueue(2, [tf.float32])
     session, buffer = tf.Session(), np.ones(1, "float32")

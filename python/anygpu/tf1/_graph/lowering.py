@@ -1,7 +1,8 @@
 """From operations that change variables to steps that change nothing.
 
 An operation reads the value that a variable had when the run began, unless it depends on an
-assignment to that variable. Assignments follow each other in the order in which they were built.
+assignment to that variable. Assignments follow each other in the order in which they were built,
+unless that would lose an update.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -39,22 +40,49 @@ def ancestors(
     return sorted(found, key=lambda op: op.number)
 
 
-def _latest(candidates: list[Writes]) -> Writes:
+def _updated_by(op: Operation) -> list[Tensor]:
+    """The variables whose new values it computes from their old ones, as an optimizer does."""
+    if op.kernel is None or op.type == "Assign":
+        return []
+    return [op.inputs[i] for i in op.kernel.writes]
+
+
+def _without_lost_updates(
+    operations: list[Operation], is_given: Callable[[Any], bool]
+) -> list[Operation]:
+    """x = clip(x) would undo an update of x that it does not wait for, so it goes first."""
+    updated: set[Tensor] = set()
+    after_updates: set[Operation] = set()
+    early: list[Operation] = []
+    for op in operations:
+        earlier = [*(x.op for x in op.inputs), *op.control_inputs]
+        if _updated_by(op) or not after_updates.isdisjoint(earlier):
+            updated.update(_updated_by(op))
+            after_updates.add(op)
+        elif op.type == "Assign" and op.inputs[0] in updated:
+            variable, value = op.inputs
+            if any(variable in each.inputs for each in ancestors([value], is_given)):
+                early.append(op)
+    return list(dict.fromkeys([*ancestors(early, is_given), *operations]))
+
+
+def _latest(candidates: list[Writes], places: dict[Operation, int]) -> Writes:
     distinct = list({id(each): each for each in candidates if each}.values())
     if len(distinct) == 1:
         return distinct[0]
     pairs = [pair for each in distinct for pair in each.items()]
-    return dict(sorted(pairs, key=lambda pair: pair[1].op.number))
+    return dict(sorted(pairs, key=lambda pair: places[pair[1].op]))
 
 
 class Lowering:
     def __init__(
         self, targets: Sequence[Tensor | Operation], is_given: Callable[[Any], bool]
     ) -> None:
-        self.operations = ancestors(targets, is_given)
+        self.operations = _without_lost_updates(ancestors(targets, is_given), is_given)
         self.inputs: dict[Tensor, None] = {}  # feeds, placeholders and state, in order
         self.written: Writes = {}
         self._is_given = is_given
+        self._places = {op: place for place, op in enumerate(self.operations)}
         self._steps: list[Step] = []
         self._constants: dict[Key, Any] = {}
         self._initialized: Writes = {}
@@ -83,7 +111,9 @@ class Lowering:
     def _add(self, op: Operation) -> None:
         sources = _sources(op, self._is_given)
         earlier = [*(x.op for x in sources), *op.control_inputs]
-        seen = self._seen[op] = _latest([self._seen.get(each, {}) for each in earlier])
+        seen = self._seen[op] = _latest(
+            [self._seen.get(each, {}) for each in earlier], self._places
+        )
         effects = frozenset().union(*(self._effects.get(each, ()) for each in earlier))
         self._effects[op] = effects
         kernel = op.kernel if sources is op.inputs else _PASS_ON
