@@ -1,5 +1,6 @@
 """The cross entropies of tf.nn."""
 
+import math
 from typing import Any
 
 import anygpu as ag
@@ -34,16 +35,24 @@ def softmax_cross_entropy_with_logits_v2(
     def losses(scores: ag.Array, shares: ag.Array) -> Any:
         def rule(gradient: ag.Array) -> tuple[ag.Array, ag.Array]:
             # The chain rule would agree only where the labels of a row add up to one.
-            weight = ag.expand_dims(gradient, along)
-            errors = ag.nn.softmax(scores, along) - shares
-            return weight * errors, -weight * ag.nn.log_softmax(scores, along)
+            weight, errors = gradient[:, None], ag.nn.softmax(scores) - shares
+            return weight * errors, -weight * ag.nn.log_softmax(scores)
 
-        return ag.nn.cross_entropy(scores, shares, along), rule
+        return ag.nn.cross_entropy(scores, shares), rule
+
+    def by_rows(*pair: ag.Array) -> ag.Array:
+        """TensorFlow pairs the rows of two matrices, whatever other axes they were made of."""
+        scores, shares = (ag.moveaxis(each, along, -1) for each in pair)
+        rows = (
+            each.reshape(math.prod(each.shape[:-1]), each.shape[-1]) for each in (scores, shares)
+        )
+        result: ag.Array = losses(*ag.broadcast_arrays(*rows))
+        return result.reshape(scores.shape[:-1])
 
     x = typed(kind, logits, Takes.FLOATS)
     return apply(
         kind,
-        lambda scores, shares: losses(scores, ag.broadcast_to(shares, scores.shape)),
+        by_rows,
         [x, arithmetic.cast(convert_to_tensor(labels), x.dtype)],
         name=name,
         shape=x.shape[:along].concatenate(x.shape[along:][1:]),

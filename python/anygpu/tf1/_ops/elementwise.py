@@ -94,8 +94,14 @@ def _keeping_zeros(function: Function, slope: Function) -> Function:
 
 
 def _extreme(keeps_first: Function) -> Function:
-    """At a tie the whole gradient goes to the first."""
-    return lambda x, y: ag.where(keeps_first(x, y) | ag.isnan(x), x, y)
+    """At a tie the whole gradient goes to the first, and at NaN to the second."""
+
+    def chosen(x: ag.Array, y: ag.Array) -> ag.Array:
+        if x.dtype.kind == "f":
+            y = ag.where(ag.isnan(x), y + ag.nan, y)
+        return ag.where(keeps_first(x, y), x, y)
+
+    return chosen
 
 
 abs, negative = _unary("Abs", ag.abs, _NUMBERS), _unary("Neg", ag.negative, _NUMBERS)
