@@ -43,6 +43,33 @@ def _clone(output: Any, replace: Any = None, strict: bool = True, share_inputs: 
     return clone_replace(output, replace, rebuild_strict=strict, copy_inputs_over=share_inputs)
 
 
+@functools.wraps(pytensor.scan)
+def _scan(*arguments: Any, **options: Any) -> Any:
+    """The axis of the steps never broadcasts, even if there is only one."""
+
+    def stacked(x: Any) -> Any:
+        if isinstance(x, list | tuple):
+            return type(x)(map(stacked, x))
+        return _tensor.unbroadcast(x, 0) if getattr(x, "broadcastable", ())[:1] == (True,) else x
+
+    return stacked(pytensor.scan(*arguments, **options))
+
+
+def _param(
+    variable: Any,
+    default: Any = None,
+    name: str | None = None,
+    mutable: bool = False,
+    strict: bool = False,
+    allow_downcast: bool | None = None,
+    implicit: bool | None = None,
+    borrow: bool | None = None,
+) -> Any:
+    """The older name of In."""
+    options = {"allow_downcast": allow_downcast, "implicit": implicit, "borrow": borrow}
+    return pytensor.In(variable, name, default, mutable=mutable, strict=strict, **options)
+
+
 _GRAPH = (
     chosen_from(basic, "Apply Variable Constant")
     | chosen_from(op, "Op")
@@ -51,20 +78,22 @@ _GRAPH = (
 _NNET = defined_in(_nnet) | chosen_from(pt, "sigmoid softplus")
 _MOVES = {"gpu_from_host": _native.gpu_from_host, "host_from_gpu": pt.as_tensor_variable}
 _MOVES["gpu_contiguous"] = pt.as_tensor_variable
-_LINALG = "matrix_inverse=inv det cholesky solve svd pinv matrix_power"
+_LINALG = "solve svd matrix_power"
 _POOL = chosen_from(_pool, "pool_2d pool_3d max_pool_2d")
 _GRAD = {"grad": _quiet(_gradient.grad)}
 
 TABLE: dict[str, Names] = {
     "": _GRAPH
-    | {name: _quiet(getattr(pytensor, name)) for name in ("function", "scan", "shared")}
+    | {name: _quiet(getattr(pytensor, name)) for name in ("function", "shared")}
     | {name: _quiet(getattr(views, name)) for name in ("map", "reduce", "foldl", "foldr")}
     | chosen_from(printing, "pp pprint")
     | _GRAD
     | {
         "config": _config.Config(),
         "Mode": _config.new_mode,
+        "Param": _param,
         "clone": _clone,
+        "scan": _quiet(_scan),
         "dot": pt.dot,
         "OrderedUpdates": dict,
     },
@@ -84,6 +113,7 @@ TABLE: dict[str, Names] = {
     | chosen_from(gradient, "Rop Lop verify_grad")
     | chosen_from(pt, "abs_=abs inv=reciprocal sgn=sign addbroadcast=specify_broadcastable")
     | defined_in(_tensor, but="install")
+    | _tensor.EXTREMES
     | _GRAD,
     "tensor.nlinalg": chosen_from(pt.linalg, _LINALG)
     | chosen_from(pt, "diag trace")
@@ -97,7 +127,7 @@ TABLE: dict[str, Names] = {
     "tensor.signal": {},
     "tensor.signal.downsample": _POOL,
     "tensor.signal.pool": _POOL,
-    "tensor.slinalg": chosen_from(pt.linalg, "cholesky solve expm kron"),
+    "tensor.slinalg": chosen_from(pt.linalg, "solve expm kron") | chosen_from(_linalg, "cholesky"),
 }
 
 

@@ -1,15 +1,17 @@
 """Functions of theano.tensor that PyTensor has dropped, or whose arguments or meaning differ."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pytensor.tensor as pt
+from pytensor.scalar import GE, GT, LE, LT
 from pytensor.tensor import extra_ops
 from pytensor.tensor.variable import _tensor_py_operators as methods
 
 import anygpu as ag
 from anygpu._programs import Need
 from anygpu.theano._native import Native, with_pattern
+from anygpu.theano._patterns import declared_pattern
 
 
 def _cumprod(axis: int, x: ag.Array) -> list[ag.Array]:
@@ -94,6 +96,14 @@ def unbroadcast(x: Any, *axes: int) -> Any:
     return patternbroadcast(x, pattern)
 
 
+def squeeze(x: Any, axis: Any = None) -> Any:
+    """By default it drops the axes that are declared broadcastable, and no other of size 1."""
+    x = pt.as_tensor_variable(x)
+    if axis is None:
+        axis = [i for i, is_declared in enumerate(declared_pattern(x)) if is_declared]
+    return pt.squeeze(x, axis)
+
+
 def batched_dot(a: Any, b: Any) -> Any:
     a, b = pt.as_tensor_variable(a), pt.as_tensor_variable(b)
     if not (a.ndim and b.ndim):
@@ -108,8 +118,37 @@ def batched_dot(a: Any, b: Any) -> Any:
     return product if a.ndim == b.ndim == 3 else product.reshape([*a.shape[:-1], *b.shape[2:]])
 
 
+def _extreme(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For these, unlike for a sum, an empty list of axes means all of them."""
+
+    def reduced(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+        is_empty = isinstance(axis, list | tuple) and not axis
+        return function(x, None if is_empty else axis, keepdims)
+
+    return reduced
+
+
+EXTREMES = {
+    name: _extreme(getattr(pt, name))
+    for name in ("max", "min", "argmax", "argmin", "max_and_argmax")
+}
+
+
+def _truth(x: Any) -> bool:
+    """Scripts write `if not W:` to learn whether a tensor was given."""
+    operation = getattr(x.owner and x.owner.op, "scalar_op", None)
+    if isinstance(operation, LT | LE | GT | GE):
+        raise TypeError(
+            "a comparison of tensors has no value until a function runs; use switch or ifelse"
+        )
+    return True
+
+
 def install() -> None:
     """The methods of tensors, too."""
-    extra_ops.cumprod = cumprod
+    methods.__bool__, methods.squeeze = _truth, squeeze
+    for name in "max", "min", "argmax", "argmin":
+        setattr(methods, name, EXTREMES[name])
+    extra_ops.cumprod, extra_ops.squeeze = cumprod, squeeze
     methods.choose, methods.take = choose, take
     methods.reshape = lambda self, shape, ndim=None: reshape(self, shape, ndim)

@@ -236,3 +236,15 @@ def test_an_op_of_the_script_is_not_taken_for_its_namesake(theano):
 def test_mistakes_that_theano_without_a_compiler_lets_pass(theano, line, message):
     with pytest.raises(ValueError, match=message):
         evaluated(theano, line)
+
+
+@pytest.mark.parametrize("name", ["nlinalg.matrix_inverse", "nlinalg.det", "slinalg.cholesky"])
+def test_linear_algebra_that_theano_would_cut_off_to_integers(theano, name):
+    with pytest.raises(TypeError, match="cast the matrix to floats"):
+        evaluated(theano, f"T.{name}(square.astype('int32'))")
+
+
+def test_a_parameter_has_a_default(theano):
+    x, rate = theano.tensor.scalars("x", "rate")
+    scaled = theano.function([x, theano.Param(rate, 0.5, name="by")], x * rate)
+    assert [scaled(4), scaled(4, by=2)] == [2, 8]
