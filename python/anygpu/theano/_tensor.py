@@ -121,9 +121,9 @@ def batched_dot(a: Any, b: Any) -> Any:
 def _extreme(function: Callable[..., Any]) -> Callable[..., Any]:
     """For these, unlike for a sum, an empty list of axes means all of them."""
 
-    def reduced(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+    def reduced(x: Any, axis: Any = None, *rest: Any, **options: Any) -> Any:
         is_empty = isinstance(axis, list | tuple) and not axis
-        return function(x, None if is_empty else axis, keepdims)
+        return function(x, None if is_empty else axis, *rest, **options)
 
     return reduced
 
