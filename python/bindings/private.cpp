@@ -241,8 +241,8 @@ void bind_private(nb::module_ m) {
   m.def("pad", pad);
   m.def("shares_memory", shares_memory);
   m.def("broadcast_arrays", broadcast_arrays);
-  m.def("var", var, "x"_a, "axis"_a.none(), "keepdims"_a, "correction"_a);
-  m.def("std", stddev, "x"_a, "axis"_a.none(), "keepdims"_a, "correction"_a);
+  m.def("var", taking_reals(var), "x"_a, "axis"_a.none(), "keepdims"_a, "correction"_a);
+  m.def("std", taking_reals(stddev), "x"_a, "axis"_a.none(), "keepdims"_a, "correction"_a);
   m.def("clip", clip);
   m.def("diff", diff);
   m.def("sort", sort);

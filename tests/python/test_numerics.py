@@ -23,6 +23,7 @@ def test_variance_with_a_large_mean(mean):
     host = (mean + np.arange(300_000).reshape(-1, 2) % 3).astype("float32")
     x = ag.asarray(host)
     check(ag.var(x), 2 / 3, "float32", 1e-4)
+    assert ag.mean(x).item() == mean + 1
     check(ag.std(x, axis=0, ddof=1), host.astype(float).std(0, ddof=1), "float32", 1e-4)
 
 

@@ -133,6 +133,7 @@ def test_loops_branches_and_their_gradients(function):
 
 def test_a_branch_that_is_not_taken_checks_nothing():
     assert ag.jit(in_branch)(ag.arange(5.0) + 1, computed([9, 9])).item() == 1
+    assert ag.jit(lambda x: in_branch(x, ag.asarray([9])))(ag.arange(5.0) + 1).item() == 1
 
 
 def test_a_while_loop_ends_at_a_failed_check():

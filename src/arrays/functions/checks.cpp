@@ -41,7 +41,8 @@ Value checked_indices(const Value& indices, const IndexUse& use) {
 
   anygpu::CheckMessage message{fmt::format("{}: {} ", use.operation, use.noun),
                                fmt::format(" is out of range for size {}{}", use.size, in_layer())};
-  if (bounds.are_reached) {
+  // What is traced may be a branch that is never taken.
+  if (bounds.are_reached && !Trace::is_within(Trace::Kind::loop)) {
     const double worst = is_valid(bounds.most) ? bounds.least : bounds.most;
     fail<IndexError>("{}{:.0f}{}", message.start, worst, message.end);
   }

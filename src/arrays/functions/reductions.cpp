@@ -110,6 +110,21 @@ Value count_of(const Value& truths, const Over& over) {
   return sum(cast(truths, DType::int32), over.axes());
 }
 
+// A long sum of similar numbers drifts by many ulps, which shows in x - mean(x). So the same pass
+// also sums their distances from the first, and that result counts if the first is near the mean.
+// As in NumPy, only a mean along the last axis is this accurate.
+Value mean_of(const Value& x, const Over& over) {
+  constexpr int64_t kShortSum = 128;
+  const double count = real(over.count());
+  Value plain = sum(x, over.axes()) / count;
+  if (over.count() <= kShortSum || over.axes().back() != x.rank() - 1) return plain;
+  Value first = x;
+  for (const int axis : over.axes()) first = narrow(first, axis, 0, 1);
+  const Value distance = sum(x - first, over.axes()) / count;
+  const Value is_near = less(abs(distance) * 16, abs(first));
+  return plain + stop_gradient(where(is_near, first + distance - plain, 0));
+}
+
 // The deviations sum to the rounding error of the mean, which the second term takes out again.
 Value variance_of(const Value& x, const Over& over, double correction) {
   const double count = real(over.count());
@@ -167,7 +182,7 @@ Array argmin(const Array& x, const Axes& axis, bool keepdims) {
 
 Array mean(const Array& x, const Axes& axis, bool keepdims) {
   const Over over(x, axis, keepdims);
-  return over.statistic([&](const Value& v) { return sum(v, over.axes()) / real(over.count()); });
+  return over.statistic([&](const Value& v) { return mean_of(v, over); });
 }
 
 Array median(const Array& x, const Axes& axis, bool keepdims) {
