@@ -1,4 +1,5 @@
 #include "engine/cases.h"
+#include "graph/checks.h"
 #include "ops/arrays.h"
 
 namespace anygpu::testing {
@@ -48,6 +49,8 @@ Cases view_cases() {
     {"concat_of_many", {floats({3, 7})}, many_parts},
     {"gather", {block, integers({3, 4, 5}, -2, 9)}, OUTPUTS(gather(x[0], x[1], 1))},
     {"gather_rows", {floats({9, 8}), integers({12, 1}, 0, 8)}, OUTPUTS(gather(exp(x[0]), x[1], 0))},
+    {"gather_of_checked_indices", {floats({9, 8}), integers({12, 1}, 0, 8)},
+     OUTPUTS(gather(x[0], checked_indices(x[1], {.end = 9}, {"index "}), 0))},
     {"gather_twice", {integers({3, 7, 5}, 0, 255, DType::uint8), integers({1, 4, 1}, 0, 6),
                       integers({3, 1, 2}, INT32_MIN, INT32_MAX)},
      OUTPUTS(gather(gather(x[0], x[1], 1), x[2], 2)), none},

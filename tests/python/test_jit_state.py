@@ -1,6 +1,7 @@
 """A compiled function sees and makes the changes that the plain one would, or refuses."""
 
 import functools
+import random
 import types
 from collections import UserDict, deque
 from dataclasses import dataclass
@@ -101,6 +102,36 @@ def test_replacing_an_array_outside_is_refused_and_loses_nothing():
     with pytest.raises(TypeError, match="Return the new value"):
         ag.jit(update)(layer, 1.0)
     assert layer.w.tolist() == [1]
+
+
+def test_a_counter_costs_traces_only_if_the_result_depends_on_it():
+    state, calls, steps = types.SimpleNamespace(step=0), {"count": 0}, 0
+
+    def by_attribute(x):
+        state.step += 1
+        return x * state.step
+
+    def by_closure(x):
+        nonlocal steps
+        steps = steps + 1
+        return x * steps
+
+    def counting(x):
+        calls["count"] += 1
+        return x
+
+    for function in map(ag.jit, [by_attribute, by_closure]):
+        assert [function(1.0).item() for _ in range(3)] == [1, 2, 3]
+    function = ag.jit(counting)
+    assert [function(1.0).item() for _ in range(3)] == [calls["count"]] * 3
+
+
+def test_the_hosts_random_numbers_are_drawn_in_every_call():
+    rng = np.random.default_rng(0)
+    draws = [lambda: rng.normal(0, 1), lambda: np.random.normal(0, 1), lambda: random.gauss(0, 1)]
+    for draw in [*draws, random.random, np.random.rand, rng.random]:
+        function = ag.jit(lambda x, draw=draw: x + draw())
+        assert len({function(0.0).item() for _ in range(3)}) == 3
 
 
 def test_the_order_of_a_dict_counts():

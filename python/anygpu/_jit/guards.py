@@ -1,8 +1,10 @@
 """Notices when something is replaced that a traced function found outside its arguments."""
 
 import collections
+import pickle
+import random
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
 from anygpu import tree
@@ -40,6 +42,16 @@ def read_bytes(host: Any, _: None) -> bytes:
     return bytes(host.tobytes())
 
 
+def is_random_generator(x: Any) -> bool:
+    numpys = sys.modules.get("numpy.random")
+    kinds = (random.Random, *([numpys.Generator, numpys.RandomState] if numpys else []))
+    return isinstance(x, kinds) and not isinstance(x, random.SystemRandom)
+
+
+def read_random_state(generator: Any, _: None) -> bytes:
+    return pickle.dumps(generator)
+
+
 def arrays_in(value: Any) -> list[Array]:
     return [leaf for leaf in tree.leaves(value) if isinstance(leaf, Array)]
 
@@ -60,6 +72,7 @@ class Guard(NamedTuple):
     owner: Any
     key: Any
     value: Any
+    name: Any = None  # by which the code reads it
 
     def holds(self) -> bool:
         now = self.read(self.owner, self.key)
@@ -88,13 +101,19 @@ class Guard(NamedTuple):
 class Guards:
     """Made before a trace."""
 
-    def __init__(self, guards: Iterable[Guard]) -> None:
+    def __init__(self, guards: Iterable[Guard], consumed: Collection[str] = ()) -> None:
         self._guards = list(guards)
+        self._consumed = consumed
+
+    def _affects_next_call(self, changed: Guard) -> bool:
+        is_counter = isinstance(changed.value, int | float) and changed.name in self._consumed
+        return is_counter or changed.read is read_random_state or changed.has_first_array()
 
     def end_trace(self) -> None:
         """What the function itself changes, such as a count of its calls, is no reason to trace.
 
-        But where it has put a first array, the next call must show whether it reads that one.
+        But it is traced again if it computes with such a count, if it has drawn random numbers on
+        the host, or if it has stored a first array, which the next call may read.
         """
         changed = [guard for guard in self._guards if not guard.holds()]
         if any(map(Guard.has_lost_elements, changed)):
@@ -106,8 +125,12 @@ class Guards:
                 "object, but it is called only once. Return the new value, or pass the arrays in a "
                 "dict, a list or a dataclass"
             )
-        dropped = {id(guard) for guard in changed if not guard.has_first_array()}
-        self._guards = [guard for guard in self._guards if id(guard) not in dropped]
+        is_kept = {id(guard): self._affects_next_call(guard) for guard in changed}
+        self._guards = [
+            guard
+            for guard in self._guards
+            if is_kept.get(id(guard), guard.read is not read_random_state)
+        ]
 
     def hold(self) -> bool:
         return all(map(Guard.holds, self._guards))

@@ -23,11 +23,13 @@ from anygpu._jit.guards import (
     Guards,
     Reader,
     arrays_in,
+    is_random_generator,
     read_attribute,
     read_bytes,
     read_item,
     read_length,
     read_members,
+    read_random_state,
 )
 from anygpu._jit.uses import Path, Step, uses_of
 
@@ -61,6 +63,7 @@ class _Search:
     def __init__(self, names: frozenset[str], own_package: str) -> None:
         self.guards: dict[object, Guard] = {}
         self.names = names
+        self.consumed: set[str] = set()
         self._own_package = own_package
 
     def run(self, uses: Iterable[Use]) -> None:
@@ -89,8 +92,8 @@ class _Search:
     def _is_in_library(self, function: types.FunctionType) -> bool:
         return self._is_library(function.__globals__.get("__name__"))
 
-    def _guard(self, read: Reader, owner: Any, key: Any = None) -> Any:
-        guard = Guard(read, owner, key, read(owner, key))
+    def _guard(self, read: Reader, owner: Any, key: Any = None, name: str = "") -> Any:
+        guard = Guard(read, owner, key, read(owner, key), name or key)
         return self.guards.setdefault((read, id(owner), key), guard).value
 
     def _along(self, x: Any, path: Path) -> Iterator[Use]:
@@ -98,7 +101,9 @@ class _Search:
         is_list, is_dict = type(x) is list, type(x) is dict
         if _is_numpy(x) and step in LAYOUT_STEPS:
             return
-        if step.kind == "length" and (is_list or is_dict):
+        if is_random_generator(x):
+            yield x, ()
+        elif step.kind == "length" and (is_list or is_dict):
             self._guard(read_length, x)
         elif step.kind == "item" and (is_dict or (is_list and isinstance(step.key, int))):
             yield self._guard(read_item, x, step.key), rest
@@ -112,6 +117,10 @@ class _Search:
         inherited = inspect.getattr_static(type(x), name, MISSING)
         method = inherited.fget if isinstance(inherited, property) else inherited
         if isinstance(x, types.ModuleType) and self._is_library(x.__name__):
+            if x.__name__ == "numpy" and name == "random":
+                yield x.random, rest
+            elif x.__name__ in ("random", "numpy.random"):
+                yield x.random.__self__, ()  # the generator behind the module's functions
             return
         if name in own and not inspect.isdatadescriptor(inherited):
             yield self._guard(read_item, own, name), rest
@@ -137,6 +146,10 @@ class _Search:
         if _is_numpy(x):
             self._guard_elements(x)
             yield from _whole(x.flat if x.dtype.hasobject else ())
+        elif is_random_generator(x):
+            self._guard(read_random_state, x)
+        elif is_random_generator(getattr(x, "__self__", None) if inspect.isroutine(x) else None):
+            yield x.__self__, ()
         elif isinstance(x, types.FunctionType):
             yield from self._parts_of_function(x)
         elif isinstance(x, types.MethodType):
@@ -174,9 +187,12 @@ class _Search:
             return
         uses = uses_of(function.__code__)
         self.names |= uses.names | (uses.globals & REFLECTION)
+        self.consumed |= uses.consumed
         found = {name: self._guard(read_item, function.__globals__, name) for name in uses.globals}
         cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-        found |= {name: self._guard(read_attribute, cell, "cell_contents") for name, cell in cells}
+        found |= {
+            name: self._guard(read_attribute, cell, "cell_contents", name) for name, cell in cells
+        }
         for name, value in found.items():
             yield from ((value, path) for path in uses.paths.get(name, ()))
         yield from _whole([function.__defaults__, function.__kwdefaults__])
@@ -221,5 +237,5 @@ def guards_for(function: Any, args: Sequence[Any], others: Sequence[Any]) -> Gua
         search = _Search(names, own_package)
         search.run([*search.call(function, args), *_whole(others)])
         if search.names == names:
-            return Guards(search.guards.values())
+            return Guards(search.guards.values(), search.consumed)
         names = search.names

@@ -5,6 +5,7 @@
 
 import dis
 import functools
+import itertools
 import types
 from collections import defaultdict
 from collections.abc import Sequence
@@ -25,6 +26,7 @@ class Uses(NamedTuple):
     paths: dict[str, set[Path]]  # by variable
     globals: set[str]
     names: set[str]  # of attributes, and the strings that getattr() might get
+    consumed: set[str]  # variables, attributes and keys that are read, and not just updated
 
 
 def _is_subscript(instruction: dis.Instruction) -> bool:
@@ -48,11 +50,28 @@ def _path_after(code: Sequence[dis.Instruction], load: int) -> Path:
     return tuple(steps)
 
 
+def _consumed(code: Sequence[dis.Instruction]) -> set[str]:
+    """It tells a counter that only counts, by `calls += 1`, from one that the result depends on."""
+    names: set[str] = set()
+    for _, group in itertools.groupby(code, lambda each: each.positions and each.positions.lineno):
+        line = list(group)
+        stores = [each for each in line if each.opname.startswith("STORE_")]
+        stores_item = any(each.opname == "STORE_SUBSCR" for each in stores)
+        loaded = {
+            each.argval
+            for each in line
+            if each.opname.startswith("LOAD_") and isinstance(each.argval, str)
+            if not (stores_item and each.opname == "LOAD_CONST")
+        }
+        names |= loaded - {each.argval for each in stores}
+    return names
+
+
 @functools.lru_cache(maxsize=1024)
 def uses_of(code: types.CodeType) -> Uses:
     """Also those of the functions within it."""
-    uses = Uses(defaultdict(set), set(), set())
     instructions = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
+    uses = Uses(defaultdict(set), set(), set(), _consumed(instructions))
     for at, each in enumerate(instructions):
         if each.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
             uses.globals.add(each.argval)
@@ -73,6 +92,7 @@ def uses_of(code: types.CodeType) -> Uses:
             inner = uses_of(constant)
             uses.globals.update(inner.globals)
             uses.names.update(inner.names)
+            uses.consumed.update(inner.consumed)
             for name, paths in inner.paths.items():
                 uses.paths[name] |= paths
     return uses
