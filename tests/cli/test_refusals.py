@@ -37,8 +37,8 @@ class OwnInputs(Refusals):
         for name in "net.prototxt", WEIGHTS[1], "flags", "db/data.mdb":
             words = "time", "-model", "net.prototxt", *WEIGHTS, "-flagfile", "flags"
             self.assert_kept(name, *words, "--trace", name)
-        words = "train", "-solver", "solver.prototxt", "--device", "cpu,cpu"
-        self.assert_kept("net.prototxt", *words, "--trace", "net.prototxt")
+        training = "train", "-solver", "solver.prototxt", "--device", "cpu,cpu"
+        self.assert_kept("net.prototxt", *training, "--trace", "net.prototxt")
 
     def test_a_mean_may_lie_in_its_database_but_not_replace_it(self):
         self.assert_kept("db/data.mdb", "compute_image_mean", "db", "db/data.mdb")

@@ -131,7 +131,7 @@ Array Generator::normal(const Array& mean, const Array& deviation, const Shape& 
     const Values moments = operation.values({mean, deviation}, at_least_float32(dtype));
     const Value radius = sqrt(-2 * log(1 - fractions(key.derive(2), shape, dtype)));
     const Value angle = 2 * std::numbers::pi * fractions(key.derive(3), shape, dtype);
-    const Value drawn = cast(moments[0] + moments[1] * radius * cos(angle), dtype);
+    Value drawn = cast(moments[0] + moments[1] * radius * cos(angle), dtype);
     if (number_of(deviation)) return drawn;
     return checked(drawn, logical_not(less(moments[1], 0)), "normal: a deviation is negative");
   });
