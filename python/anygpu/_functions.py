@@ -44,7 +44,8 @@ def imag(x: ArrayLike, /) -> Array:
 
 
 def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = None) -> Array:
-    return private.clip(x, min, max)
+    x, *bounds = private.operands(each for each in (x, min, max) if each is not None)
+    return private.clip(x, None if min is None else bounds[0], None if max is None else bounds[-1])
 
 
 def reshape(x: ArrayLike, /, shape: Integers, *, copy: bool | None = None) -> Array:
@@ -196,4 +197,4 @@ def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: Any = 2) -> Array:
 
 def einsum(subscripts: str, /, *operands: ArrayLike, optimize: object = True) -> Array:
     """It always chooses an order of products, whatever `optimize` says."""
-    return private.einsum(subscripts, operands)
+    return private.einsum(subscripts, private.operands(operands))

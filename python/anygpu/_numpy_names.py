@@ -55,11 +55,11 @@ def _with_axes(x: ArrayLike, least: int) -> Array:
 
 
 def vstack(arrays: Iterable[ArrayLike]) -> Array:
-    return concatenate([_with_axes(x, 2) for x in arrays])
+    return concatenate([_with_axes(x, 2) for x in private.operands(arrays)])
 
 
 def hstack(arrays: Iterable[ArrayLike]) -> Array:
-    parts = [_with_axes(x, 1) for x in arrays]
+    parts = [_with_axes(x, 1) for x in private.operands(arrays)]
     return concatenate(parts, 1 if parts and parts[0].ndim > 1 else 0)
 
 
@@ -114,5 +114,5 @@ def allclose(
 
 
 def array_equal(a: ArrayLike, b: ArrayLike) -> bool:
-    a, b = asarray(a), asarray(b)
+    a, b = private.operands((a, b))
     return a.shape == b.shape and bool(functions.all(a == b))

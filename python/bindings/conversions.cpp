@@ -29,6 +29,15 @@ int64_t to_integer(nb::handle object) {
   return number;
 }
 
+bool is_list(nb::handle object) {
+  return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr());
+}
+
+// Whether float32 would be promoted to float64 beside it.
+bool is_wide(const Array& x) {
+  return promote_types(x.dtype(), DType::float32) == DType::float64;
+}
+
 template <typename T>
 std::optional<T> unless_none(nb::handle object) {
   return object.is_none() ? std::nullopt : std::optional(from_python<T>(object));
@@ -46,9 +55,37 @@ Array to_array(nb::handle object, const Array* beside) {
   if (PyBool_Check(object.ptr())) return object.is(Py_True);
   if (PyLong_Check(object.ptr())) return integer_number(object);
   const nb::object device = beside != nullptr ? to_python(beside->device()) : nb::none();
-  const bool is_wide =
-      beside != nullptr && promote_types(beside->dtype(), DType::float32) == DType::float64;
-  return to_array(package_item("_creation", "as_operand")(object, device, is_wide), nullptr);
+  const bool widens = beside != nullptr && is_wide(*beside);
+  return to_array(package_item("_creation", "as_operand")(object, device, widens), nullptr);
+}
+
+Arrays to_arrays(const std::vector<Operand>& operands) {
+  Arrays arrays;
+  std::optional<Array> widest;
+  for (const auto& [object] : operands) {
+    if (is_list(object)) continue;
+    const Array& x = arrays.emplace_back(to_array(object, nullptr));
+    if (!Internals::of(x).is_weak && (!widest || is_wide(x))) widest = x;
+  }
+  for (std::ptrdiff_t i = 0; const auto& [object] : operands) {
+    if (is_list(object))
+      arrays.insert(arrays.begin() + i, to_array(object, widest ? &*widest : nullptr));
+    ++i;
+  }
+  return arrays;
+}
+
+template <>
+Operand from_python<Operand>(nb::handle object) {
+  return {object};
+}
+
+template <>
+Operands from_python<Operands>(nb::handle object) {
+  const nb::list items(object);  // Keeps alive what an iterator makes.
+  std::vector<Operand> operands;
+  for (const nb::handle item : items) operands.push_back({item});
+  return {to_arrays(operands)};
 }
 
 template <>

@@ -46,6 +46,28 @@ nb::object package_item(const char* module, const char* name);
 // Lists and NumPy's arrays go to the device of `beside`, or else to the default one.
 Array to_array(nb::handle object, const Array* beside);
 
+// An argument that is converted together with the others of its operation.
+struct Operand {
+  nb::handle object;
+};
+
+// Each list is converted beside the other operands, as it is for an operator.
+Arrays to_arrays(const std::vector<Operand>& operands);
+
+// The same function, with its first two arrays as operands.
+template <typename... Rest>
+auto taking_operands(Array (*function)(const Array&, const Array&, Rest...)) {
+  return [function](Operand a, Operand b, Rest... rest) {
+    const Arrays x = to_arrays({a, b});
+    return function(x[0], x[1], rest...);
+  };
+}
+
+// Any number of operands, converted.
+struct Operands {
+  Arrays arrays;
+};
+
 template <typename T>
 T from_python(nb::handle object);
 
@@ -101,6 +123,8 @@ ANYGPU_CASTER(ag::Array, "anygpu.typing.ArrayLike", "anygpu._core.Array");
 ANYGPU_CASTER(std::optional<ag::Array>, "anygpu.typing.ArrayLike | None", "");
 ANYGPU_CASTER(ag::Arrays, "collections.abc.Iterable[anygpu.typing.ArrayLike]",
               "tuple[anygpu._core.Array, ...]");
+ANYGPU_CASTER(ag::python::Operand, "anygpu.typing.ArrayLike", "");
+ANYGPU_CASTER(ag::python::Operands, "collections.abc.Iterable[anygpu.typing.ArrayLike]", "");
 ANYGPU_CASTER(ag::python::Real, "float", "");
 ANYGPU_CASTER(std::optional<ag::python::Real>, "float | None", "");
 ANYGPU_CASTER(ag::DType, "anygpu.typing.DTypeLike", "anygpu._dtypes.DType");

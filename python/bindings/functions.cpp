@@ -77,12 +77,19 @@ void bind_math(nb::module_& m) {
                                                 NAMED(subtract),     NAMED(matmul),
                                                 NAMED(dot),          NAMED(outer),
                                                 NAMED(isin)}) {
-    m.def(name, function, "x1"_a, "x2"_a);
+    m.def(name, taking_operands(function), "x1"_a, "x2"_a);
   }
   m.def("round", ag::round, "x"_a, "decimals"_a = 0);
-  m.def("where", where, "condition"_a, "x1"_a, "x2"_a);
-  m.def("isclose", isclose, "a"_a, "b"_a, "rtol"_a = 1e-5, "atol"_a = 1e-8, "equal_nan"_a = false);
-  m.def("vecdot", vecdot, "x1"_a, "x2"_a, "axis"_a = -1);
+  m.def(
+      "where",
+      [](const Array& condition, Operand yes, Operand no) {
+        const Arrays x = to_arrays({yes, no});
+        return where(condition, x[0], x[1]);
+      },
+      "condition"_a, "x1"_a, "x2"_a);
+  m.def("isclose", taking_operands(isclose), "a"_a, "b"_a, "rtol"_a = 1e-5, "atol"_a = 1e-8,
+        "equal_nan"_a = false);
+  m.def("vecdot", taking_operands(vecdot), "x1"_a, "x2"_a, "axis"_a = -1);
 }
 
 void bind_reductions(nb::module_& m) {
@@ -114,8 +121,12 @@ void bind_shapes(nb::module_& m) {
   m.def("flip", flip, "x"_a, "axis"_a = nb::none());
   m.def("unstack", unstack, "x"_a, "axis"_a = 0);
   m.def("broadcast_to", broadcast_to, "x"_a, "shape"_a);
-  m.def("concat", concat, "arrays"_a, "axis"_a = 0);
-  m.def("stack", stack, "arrays"_a, "axis"_a = 0);
+  m.def(
+      "concat", [](const Operands& x, std::optional<int> axis) { return concat(x.arrays, axis); },
+      "arrays"_a, "axis"_a = 0);
+  m.def(
+      "stack", [](const Operands& x, int axis) { return stack(x.arrays, axis); }, "arrays"_a,
+      "axis"_a = 0);
   m.def("roll", roll, "x"_a, "shift"_a, "axis"_a = nb::none());
   m.def("repeat", repeat, "x"_a, "repeats"_a, "axis"_a = nb::none());
   m.def("take", take, "x"_a, "indices"_a, "axis"_a = nb::none());

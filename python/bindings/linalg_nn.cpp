@@ -9,7 +9,7 @@ namespace ag::python {
 
 void bind_linalg(nb::module_ m) {
   using namespace linalg;
-  m.def("cross", cross, "x1"_a, "x2"_a, "axis"_a = -1);
+  m.def("cross", taking_operands(cross), "x1"_a, "x2"_a, "axis"_a = -1);
   m.def("diagonal", diagonal, "x"_a, "offset"_a = 0);
   m.def("trace", trace, "x"_a, "offset"_a = 0, "dtype"_a = nb::none());
   m.def("matrix_power", matrix_power, "x"_a, "n"_a);
@@ -17,7 +17,7 @@ void bind_linalg(nb::module_ m) {
         "keepdims"_a = false, "ord"_a = 2);
   m.def("matrix_norm", matrix_norm, "x"_a, nb::kw_only(), "ord"_a = "fro", "keepdims"_a = false);
   m.def("cholesky", cholesky, "x"_a, "upper"_a = false);
-  m.def("solve", solve, "x1"_a, "x2"_a);
+  m.def("solve", taking_operands(solve), "x1"_a, "x2"_a);
   m.def("inv", inv, "x"_a);
   m.def("det", det, "x"_a);
   m.def("svdvals", svdvals, "x"_a);

@@ -243,16 +243,17 @@ void bind_private(nb::module_ m) {
   m.def("broadcast_arrays", broadcast_arrays);
   m.def("var", taking_reals(var), "x"_a, "axis"_a.none(), "keepdims"_a, "correction"_a);
   m.def("std", taking_reals(stddev), "x"_a, "axis"_a.none(), "keepdims"_a, "correction"_a);
+  m.def("operands", [](const Operands& x) { return x.arrays; });
   m.def("clip", clip);
   m.def("diff", diff);
   m.def("sort", sort);
   m.def("argsort", argsort);
-  m.def("searchsorted", searchsorted);
+  m.def("searchsorted", taking_operands(searchsorted));
   m.def("unique_all", [](const Array& x) {
     const auto [values, indices, inverse, counts] = unique_all(x);
     return Arrays{values, indices, inverse, counts};
   });
-  m.def("tensordot", tensordot);
+  m.def("tensordot", taking_operands(tensordot));
   m.def("einsum", einsum);
   m.def("slogdet", linalg::slogdet);
   m.def("eigh", linalg::eigh);

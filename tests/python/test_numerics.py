@@ -51,6 +51,27 @@ def test_wide_integers_keep_their_digits(function, dtype):
     np.testing.assert_allclose(function(ag, ag.asarray(host)).numpy() * 1, function(np, host), 1e-6)
 
 
+@pytest.mark.parametrize("dtype", ["int64", "float64"])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda xp, t, other: xp.subtract(other, t),
+        lambda xp, t, other: xp.isin(t, other),
+        lambda xp, t, other: xp.searchsorted(other, t),
+        lambda xp, t, other: xp.array_equal(t, other),
+        lambda xp, t, other: xp.where(t < 0, t, other),
+        lambda xp, t, other: xp.clip(t * 2, None, other),
+        lambda xp, t, other: xp.concatenate([other, t, other]),
+        lambda xp, t, other: xp.vstack([t, other]),
+        lambda xp, t, other: xp.diff(t, prepend=other),
+        lambda xp, t, other: xp.einsum("i,i", t % 2, other),
+    ],
+)
+def test_a_list_keeps_its_digits_beside_a_wide_array(function, dtype):
+    host, other = STAMPS.astype(dtype), STAMPS.astype(float).tolist()
+    np.testing.assert_array_equal(function(ag, ag.asarray(host), other), function(np, host, other))
+
+
 def test_signed_and_unsigned_integers_compare_exactly():
     signed, unsigned = ag.asarray([2**53, -1, -1]), ag.asarray([2**53 + 1, 0, 2**64 - 1], "uint64")
     assert ag.all(signed < unsigned)
