@@ -23,9 +23,10 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # In dependency order: a folder uses only those before it.
-set(folders support os graph ops autodiff compiler device opencl tuner cpu runtime team)
+set(folders support os graph ops autodiff compiler device codegen backends/opencl tuner
+    backends/cpu runtime distributed)
 if(NOT ANYGPU_ENGINE_ONLY)
-  list(APPEND folders linalg arrays doctor data summary mpi caffe cli)
+  list(APPEND folders linalg arrays doctor data summary distributed/mpi caffe cli)
 endif()
 foreach(folder IN LISTS folders)
   add_subdirectory(src/${folder})

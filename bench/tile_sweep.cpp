@@ -1,13 +1,13 @@
-// Times every tile and split on a set of products. The cost model in src/opencl/kernels/tiles.cpp
+// Times every tile and split on a set of products. The cost model in src/codegen/tiles.cpp
 // is fitted to its output.
 #include <optional>
 
 #include <CLI/CLI.hpp>
 
+#include "backends/opencl/opencl_device.h"
 #include "bench/harness.h"
-#include "compiler/products.h"
-#include "opencl/kernels/tiles.h"
-#include "opencl/opencl_device.h"
+#include "codegen/tiles.h"
+#include "compiler/fusion/products.h"
 #include "ops/arrays.h"
 #include "runtime/devices.h"
 #include "support/error.h"
@@ -138,7 +138,7 @@ class Sweep {
   }
 
   const Options& options_;
-  opencl::Tuning tuning_;
+  opencl::GpuTarget tuning_;
   std::optional<Tiling> trial_;
   std::shared_ptr<Device> device_;
   std::vector<Tile> tiles_;

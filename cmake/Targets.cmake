@@ -15,9 +15,16 @@ function(anygpu_unite target)
 endfunction()
 
 # anygpu_library(NAME DEPENDENCY...) makes the target anygpu_NAME from this folder's sources.
+# A subfolder with a CMakeLists.txt of its own is left out.
 function(anygpu_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  file(GLOB subprojects */CMakeLists.txt)
+  foreach(subproject IN LISTS subprojects)
+    cmake_path(GET subproject PARENT_PATH folder)
+    file(GLOB_RECURSE theirs ${folder}/*)
+    list(REMOVE_ITEM sources ${theirs})
+  endforeach()
   add_library(anygpu_${name} STATIC ${sources})
   set_target_properties(anygpu_${name} PROPERTIES LINKER_LANGUAGE CXX)
   target_include_directories(anygpu_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)

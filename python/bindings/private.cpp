@@ -6,8 +6,8 @@
 #include "arrays/functions/batching.h"
 #include "arrays/functions/checks.h"
 #include "arrays/functions/replicas.h"
+#include "backends/opencl/build_helpers.h"
 #include "bindings.h"
-#include "opencl/build_helpers.h"
 
 namespace ag::python {
 namespace {

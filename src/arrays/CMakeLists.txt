@@ -1,1 +1,1 @@
-anygpu_library(arrays anygpu_autodiff anygpu_linalg anygpu_runtime anygpu_team)
+anygpu_library(arrays anygpu_autodiff anygpu_linalg anygpu_runtime anygpu_distributed)

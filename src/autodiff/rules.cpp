@@ -28,7 +28,7 @@ class Rules {
   Gradients operator()(const op::Input&) const { return {}; }
   Gradients operator()(const op::Fill&) const { return {}; }
   Gradients operator()(const op::Iota&) const { return {}; }
-  Gradients operator()(const op::Tally&) const { return {}; }
+  Gradients operator()(const op::RadixHistogram&) const { return {}; }
 
   Gradients operator()(const op::Call&) const {
     fail("gradient: {} has none; give it one with custom_gradient", name_of(node_.op()));

@@ -1,6 +1,6 @@
 #include "caffe/dry_run.h"
 
-#include "compiler/target.h"
+#include "compiler/ir/target.h"
 #include "device/dry_device.h"
 
 namespace anygpu::caffe {

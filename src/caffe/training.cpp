@@ -15,13 +15,13 @@
 #include "caffe/solver/trainer.h"
 #include "data/user_files.h"
 #include "device/debugging.h"
+#include "distributed/gradient_reducer.h"
+#include "distributed/threads.h"
 #include "os/system_files.h"
 #include "support/error.h"
 #include "support/interruption.h"
 #include "support/text.h"
 #include "support/warning.h"
-#include "team/courier.h"
-#include "team/threads.h"
 
 namespace anygpu::caffe {
 namespace {
@@ -102,7 +102,7 @@ class TestedStatistics {
 class TrainingRun {
  public:
   TrainingRun(Workspace& workspace, const SolverDefinition& solver, const TrainingOptions& options,
-              TrainingObserver& observer, team::Team& team, bool are_devices_unlike)
+              TrainingObserver& observer, distributed::Communicator& team, bool are_devices_unlike)
       : solver_(solver.options),
         team_(team),
         workspace_(workspace),
@@ -350,7 +350,7 @@ class TrainingRun {
   }
 
   const proto::SolverParameter& solver_;
-  team::Team& team_;
+  distributed::Communicator& team_;
   Workspace& workspace_;
   TrainingObserver& observer_;
   std::shared_ptr<SnapshotFolder> snapshots_;  // only the leader has it
@@ -395,15 +395,16 @@ int64_t seed_of(const proto::SolverParameter& solver, const std::optional<Snapsh
 }
 
 // Equal devices then find the leader's kernels in the cache.
-void load_programs(team::Team& team, Workspace& workspace, bool are_devices_unlike) {
+void load_programs(distributed::Communicator& team, Workspace& workspace, bool are_devices_unlike) {
   const bool goes_first = team.leads() || are_devices_unlike;
   if (goes_first) workspace.load_programs();
   team.meet();
   if (!goes_first) workspace.load_programs();
 }
 
-TrainingResult train_in(team::Team& team, const Solver& file, const std::shared_ptr<Device>& device,
-                        TrainingOptions options, TrainingObserver& observer) {
+TrainingResult train_in(distributed::Communicator& team, const Solver& file,
+                        const std::shared_ptr<Device>& device, TrainingOptions options,
+                        TrainingObserver& observer) {
   const SolverDefinition& solver = file.definition();
   if (team.size() > 1 && is_debugged(Debug::nan)) {
     throw UsageError("ANYGPU_DEBUG=nan works on one device; resume there from the last snapshot");
@@ -418,7 +419,7 @@ TrainingResult train_in(team::Team& team, const Solver& file, const std::shared_
   workspace.precision = options.precision;
   workspace.open_source = options.open_source;
   if (team.leads()) workspace.on_note = [&](const std::string& text) { observer.on_note(text); };
-  const bool are_devices_unlike = !dissenters(team, team::kind_of(device->info())).empty();
+  const bool are_devices_unlike = !dissenters(team, distributed::kind_of(device->info())).empty();
   const auto run = plan_job<TrainingRun>(workspace, options.memory_limit, solver, options, observer,
                                          team, are_devices_unlike);
   if (resumed) {
@@ -429,8 +430,8 @@ TrainingResult train_in(team::Team& team, const Solver& file, const std::shared_
   }
   run->join_team();
   load_programs(team, workspace, are_devices_unlike);
-  team::Courier courier(*device, team, options.timeline);
-  const team::Courier::Duty duty(courier);
+  distributed::GradientReducer courier(*device, team, options.timeline);
+  const distributed::GradientReducer::Scope duty(courier);
   return run->run();
 }
 
@@ -473,7 +474,7 @@ TrainingResult train(const Solver& solver, const std::shared_ptr<Device>& device
     throw UsageError("give a snapshot to resume from or weights to start from, not both");
   }
   if (options.team != nullptr) return train_in(*options.team, solver, device, options, observer);
-  const team::Members alone = team::make_local_team({device->info().id});
+  const distributed::Members alone = distributed::make_local_team({device->info().id});
   return train_in(*alone[0], solver, device, options, observer);
 }
 

@@ -16,10 +16,10 @@ namespace anygpu {
 class Device;
 }
 
-namespace anygpu::team {
-class Team;
+namespace anygpu::distributed {
+class Communicator;
 class Timeline;
-}  // namespace anygpu::team
+}  // namespace anygpu::distributed
 
 namespace anygpu::caffe {
 
@@ -132,8 +132,8 @@ struct TrainingOptions {
   // With a team, each member calls train(). The leader alone reads weights and snapshots, tests,
   // reports and writes snapshots. The others' observers hear only of each iteration, and of
   // unsaved work.
-  team::Team* team = nullptr;
-  team::Timeline* timeline = nullptr;  // for what the exchange of gradients does
+  distributed::Communicator* team = nullptr;
+  distributed::Timeline* timeline = nullptr;  // for what the exchange of gradients does
 };
 
 struct TrainingResult {

@@ -221,12 +221,12 @@ std::string trace_json(const DeviceInfo& device, const KernelReport& kernels) {
   return text_of({{"traceEvents", events}});
 }
 
-std::string trace_json(const team::Timeline& timeline) {
+std::string trace_json(const distributed::Timeline& timeline) {
   Json events = Json::array();
   std::map<std::pair<int, std::string>, size_t> lanes;
-  const std::vector<team::Timeline::Span> spans = timeline.spans();
+  const std::vector<distributed::Timeline::Span> spans = timeline.spans();
   // Whole microseconds, so that rounding makes no two overlap.
-  const auto microsecond = [](team::Timeline::Clock::time_point time) {
+  const auto microsecond = [](distributed::Timeline::Clock::time_point time) {
     return std::chrono::floor<std::chrono::microseconds>(time.time_since_epoch()).count();
   };
   for (const auto& [member, lane, name, start, end] : spans) {

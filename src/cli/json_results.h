@@ -10,7 +10,7 @@
 #include "cli/kernel_report.h"
 #include "cli/ranking.h"
 #include "device/device_info.h"
-#include "team/timeline.h"
+#include "distributed/timeline.h"
 
 namespace anygpu::doctor {
 struct Report;
@@ -33,6 +33,6 @@ std::string timing_json(const DeviceInfo& device, const caffe::Timing& timing,
 std::string trace_json(const DeviceInfo& device, const KernelReport& kernels);
 
 // Likewise, with a process for each replica.
-std::string trace_json(const team::Timeline& timeline);
+std::string trace_json(const distributed::Timeline& timeline);
 
 }  // namespace anygpu::cli

@@ -3,11 +3,11 @@
 #include <exception>
 #include <new>
 
+#include "backends/opencl/build_helpers.h"
+#include "backends/opencl/drivers.h"
 #include "cli/command_line.h"
 #include "cli/console.h"
 #include "cli/stopping.h"
-#include "opencl/build_helpers.h"
-#include "opencl/drivers.h"
 #include "os/process.h"
 #include "support/error.h"
 #include "support/warning.h"

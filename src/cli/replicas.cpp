@@ -5,9 +5,9 @@
 
 #include "cli/console.h"
 #include "device/choice.h"
-#include "mpi/ranks.h"
+#include "distributed/mpi/ranks.h"
+#include "distributed/threads.h"
 #include "runtime/devices.h"
-#include "team/threads.h"
 
 namespace anygpu::cli {
 namespace {
@@ -36,7 +36,7 @@ void on_threads(const std::vector<DeviceChoice>& choices, const std::string& mor
   }
   log(more);
   const auto devices = open_all(choices);
-  work_together(team::make_local_team(names), [&](team::Team& team) {
+  work_together(distributed::make_local_team(names), [&](distributed::Communicator& team) {
     work({team, devices[team.index()], team.leads()});
   });
 }
@@ -51,7 +51,7 @@ void on_threads(const std::vector<DeviceChoice>& choices, const std::string& mor
 void as_rank(const mpi::Launch& launch, const DeviceChoice& choice, const std::string& more,
              const Work& work) {
   const std::shared_ptr<Device> device = open_device(choice.device);
-  const auto with_the_others = [&](team::Team& team) {
+  const auto with_the_others = [&](distributed::Communicator& team) {
     const std::vector<std::string> announcements = team.gather(choice.announcement);
     if (team.leads()) {
       for (int rank = 0; rank < team.size(); ++rank) {

@@ -6,12 +6,12 @@
 
 #include "cli/device_choice.h"
 #include "device/device.h"
-#include "team/team.h"
+#include "distributed/communicator.h"
 
 namespace anygpu::cli {
 
 struct Replica {
-  team::Team& team;
+  distributed::Communicator& team;
   std::shared_ptr<Device> device;
   bool hears_signals;  // one in each process does
 };

@@ -9,7 +9,7 @@
 #include "cli/replicas.h"
 #include "cli/stopping.h"
 #include "cli/training_board.h"
-#include "mpi/launch.h"
+#include "distributed/mpi/launch.h"
 #include "os/files.h"
 #include "os/process.h"
 #include "support/error.h"
@@ -164,7 +164,7 @@ void run_train(const TrainArguments& arguments) {
   TrainingLog leaders_log(arguments);
   SignalWatch signals;
   caffe::TrainingObserver nobody;
-  team::Timeline timeline;
+  distributed::Timeline timeline;
   std::optional<caffe::TrainingResult> leaders_result;
   const auto train = [&](const Replica& replica) {
     if (!arguments.trace.empty() && replica.team.size() == 1) {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "compiler/fusion.h"
-#include "compiler/lone_kernels.h"
-#include "compiler/loops.h"
-#include "compiler/memory.h"
-#include "compiler/passes.h"
-#include "compiler/recompute.h"
-#include "compiler/schedule.h"
+#include "compiler/fusion/fusion.h"
+#include "compiler/fusion/unfused_kernels.h"
+#include "compiler/passes/passes.h"
+#include "compiler/schedule/loops.h"
+#include "compiler/schedule/memory.h"
+#include "compiler/schedule/recompute.h"
+#include "compiler/schedule/schedule.h"
 #include "support/error.h"
 #include "support/interruption.h"
 #include "support/text.h"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/plan.h"
-#include "compiler/target.h"
+#include "compiler/ir/plan.h"
+#include "compiler/ir/target.h"
 #include "graph/value.h"
 
 namespace anygpu {

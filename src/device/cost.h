@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "compiler/plan.h"
+#include "compiler/ir/plan.h"
 
 namespace anygpu {
 

@@ -6,14 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "compiler/plan.h"
-#include "compiler/target.h"
+#include "compiler/ir/plan.h"
+#include "compiler/ir/target.h"
 #include "device/cost.h"
 #include "device/device_info.h"
 
 namespace anygpu {
 
-class Shuttle;
+class StagingBuffer;
 
 // A block of a device's memory.
 class Buffer {
@@ -86,7 +86,7 @@ class Device {
   virtual void read(const Address& from, std::span<std::byte> bytes) = 0;
   virtual void finish() = 0;
 
-  virtual std::unique_ptr<Shuttle> make_shuttle(int64_t bytes) = 0;
+  virtual std::unique_ptr<StagingBuffer> make_staging_buffer(int64_t bytes) = 0;
 
   // addresses[i] is where the plan's slot i lives.
   virtual std::unique_ptr<Executable> load(const Plan& plan,

@@ -1,6 +1,6 @@
 #include "device/dry_device.h"
 
-#include "device/shuttle.h"
+#include "device/staging_buffer.h"
 
 namespace anygpu {
 namespace {
@@ -24,7 +24,7 @@ class DryDevice final : public Device {
   void write(const Address&, std::span<const std::byte>) override {}
   void read(const Address&, std::span<std::byte>) override {}
   void finish() override {}
-  std::unique_ptr<Shuttle> make_shuttle(int64_t) override { return nullptr; }
+  std::unique_ptr<StagingBuffer> make_staging_buffer(int64_t) override { return nullptr; }
 
   std::unique_ptr<Executable> load(const Plan& plan,
                                    const std::vector<Address>& addresses) override {

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cpu/cpu_device.h"
+#include "backends/cpu/cpu_device.h"
+#include "backends/opencl/opencl_device.h"
 #include "device/choice.h"
 #include "doctor/cards.h"
 #include "doctor/report.h"
-#include "opencl/opencl_device.h"
 #include "os/files.h"
 #include "os/library.h"
 #include "os/process.h"

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "backends/opencl/discovery.h"
 #include "doctor/distribution.h"
-#include "opencl/discovery.h"
 #include "os/graphics_cards.h"
 #include "runtime/devices.h"
 

@@ -37,7 +37,7 @@ struct Callee {
   // Either this, which gets the row-major memory of each parameter,
   std::function<void(const std::vector<std::span<std::byte>>&)> on_host = {};
 
-  // or this, which neither waits for the device nor touches its memory but through a Shuttle,
+  // or this, which neither waits for the device nor touches its memory but through a StagingBuffer,
   std::function<void(std::span<const Region>)> on_regions = {};
 
   // or OpenCL C that defines the kernel `name`, and its work-items in up to three dimensions.

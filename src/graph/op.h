@@ -126,10 +126,10 @@ struct Scatter {
 
 // One step of a radix sort, on each row of a matrix of bytes. Gives as uint16 how many equal bytes
 // come before each, and then how often the row holds each of the kDigits bytes.
-struct Tally {
+struct RadixHistogram {
   static constexpr int64_t kDigits = 256;
   static constexpr int64_t kLongestRow = 4096;  // and each is a multiple of kDigits long
-  bool operator==(const Tally&) const = default;
+  bool operator==(const RadixHistogram&) const = default;
 };
 
 // Each of `axes` becomes its window's positions, and one axis of taps per window is appended.
@@ -221,9 +221,9 @@ struct Check {
 
 using Op =
     std::variant<op::Input, op::Fill, op::Iota, op::Map, op::Reshape, op::Transpose, op::Broadcast,
-                 op::Slice, op::Flip, op::Pad, op::Concat, op::Gather, op::Scatter, op::Tally,
-                 op::Windows, op::OverlapAdd, op::Reduce, op::Product, op::TileTransform, op::Scan,
-                 op::Call, op::CustomGradient, op::Check>;
+                 op::Slice, op::Flip, op::Pad, op::Concat, op::Gather, op::Scatter,
+                 op::RadixHistogram, op::Windows, op::OverlapAdd, op::Reduce, op::Product,
+                 op::TileTransform, op::Scan, op::Call, op::CustomGradient, op::Check>;
 
 std::string_view name_of(const Op& op);
 

@@ -276,13 +276,15 @@ Value scatter(const Value& positions, const Value& values, const Value& base) {
 }
 
 Value tally(const Value& digits) {
-  using op::Tally;
+  using op::RadixHistogram;
   if (digits.dtype() != DType::uint8 || digits.rank() != 2 ||
-      digits.extent(1) % Tally::kDigits != 0 || digits.extent(1) > Tally::kLongestRow) {
+      digits.extent(1) % RadixHistogram::kDigits != 0 ||
+      digits.extent(1) > RadixHistogram::kLongestRow) {
     fail("tally: cannot count {}", to_string(digits.type()));
   }
-  return {
-      Tally{}, {digits}, {{digits.extent(0), digits.extent(1) + Tally::kDigits}, DType::uint16}};
+  return {RadixHistogram{},
+          {digits},
+          {{digits.extent(0), digits.extent(1) + RadixHistogram::kDigits}, DType::uint16}};
 }
 
 Value sliding_windows(const Value& x, const Axes& axes, const std::vector<Window>& windows,

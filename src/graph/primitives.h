@@ -46,7 +46,7 @@ Value gather(const Value& x, const Value& positions, int axis);
 // See op::Scatter. Without a base, `positions` name each element of a result shaped like `values`.
 Value scatter(const Value& positions, const Value& values, const Value& base = {});
 
-// See op::Tally.
+// See op::RadixHistogram.
 Value tally(const Value& digits);
 
 // See op::Windows and op::OverlapAdd.

@@ -12,7 +12,7 @@
 namespace anygpu {
 namespace {
 
-constexpr int64_t kDigits = op::Tally::kDigits;
+constexpr int64_t kDigits = op::RadixHistogram::kDigits;
 
 // Up to this length, comparing all pairs is less work than counting digits.
 constexpr int64_t kShortRow = 96;
@@ -29,7 +29,7 @@ Value places_by_comparing(const Value& keys) {
 Value places_by_counting(const Value& digits) {
   const int64_t rows = digits.extent(0);
   const int64_t length = digits.extent(1);
-  const int64_t tile = std::min(round_up(length, kDigits), op::Tally::kLongestRow);
+  const int64_t tile = std::min(round_up(length, kDigits), op::RadixHistogram::kLongestRow);
   const int64_t tiles = ceil_div(length, tile);
   // The padding has the last digit, and so stays at the end.
   const Value padded = shifted(digits, 1, 0, tiles * tile, kDigits - 1);

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "cpu/cpu_device.h"
+#include "backends/cpu/cpu_device.h"
+#include "backends/opencl/discovery.h"
+#include "backends/opencl/opencl_device.h"
 #include "device/choice.h"
 #include "device/debugging.h"
-#include "opencl/discovery.h"
-#include "opencl/opencl_device.h"
 #include "runtime/known_answer.h"
 #include "support/error.h"
 #include "support/text.h"

@@ -4,12 +4,12 @@
 #include <map>
 #include <mutex>
 
+#include "backends/opencl/discovery.h"
+#include "backends/opencl/disk_cache.h"
+#include "backends/opencl/opencl_device.h"
+#include "backends/opencl/probe_cache.h"
 #include "device/debugging.h"
 #include "graph/operators.h"
-#include "opencl/discovery.h"
-#include "opencl/disk_cache.h"
-#include "opencl/opencl_device.h"
-#include "opencl/probe_cache.h"
 #include "runtime/program.h"
 #include "support/error.h"
 

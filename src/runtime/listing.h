@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "compiler/plan.h"
+#include "compiler/ir/plan.h"
 
 namespace anygpu {
 

@@ -84,7 +84,7 @@ Loaded load_plan(Device& device, const Plan& plan, std::vector<Address> addresse
   for (const int64_t bytes : plan.slab_bytes) slabs.push_back(device.allocate(bytes));
   add_temporaries(addresses, plan, slabs);
   return {device.load(plan, addresses), peak_bytes(plan), kernel_costs(plan),
-          Itinerary(plan.repetitions)};
+          LoopSchedule(plan.repetitions)};
 }
 
 Loaded load_ports(Device& device, const std::vector<Port>& ports, std::vector<Address> addresses,

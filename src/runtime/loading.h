@@ -9,7 +9,7 @@ struct Loaded {
   std::unique_ptr<Executable> executable;
   int64_t peak_bytes = 0;  // of the ports' tensors and the temporaries
   std::vector<Cost> kernel_costs = {};
-  Itinerary itinerary = Itinerary();
+  LoopSchedule itinerary = LoopSchedule();
 
   // A launch within a loop counts for all of its steps. Leaves the outputs undefined.
   std::vector<LaunchTime> profile() const;

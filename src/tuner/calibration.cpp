@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "compiler/products.h"
+#include "backends/opencl/drivers.h"
+#include "codegen/tiles.h"
+#include "compiler/fusion/products.h"
 #include "graph/primitives.h"
-#include "opencl/drivers.h"
-#include "opencl/kernels/tiles.h"
 #include "os/process.h"
 #include "support/error.h"
 #include "support/warning.h"
@@ -65,7 +65,7 @@ void calibrate_once(const DeviceInfo& device, Choices& choices) {
   choices.keep_tile_set(succeeded ? outcome.text : sets[0].name);
 }
 
-opencl::Tuning::Override measured_tilings(const DeviceInfo& device) {
+opencl::GpuTarget::Override measured_tilings(const DeviceInfo& device) {
   if (is_switched_off()) return {};
   const auto choices = std::make_shared<Choices>(device);
   calibrate_once(device, *choices);

@@ -17,6 +17,6 @@ void calibrate_once(const DeviceInfo& device, Choices& choices);
 
 // The tilings that have been measured on the device, after calibrate_once(). With
 // ANYGPU_TUNING=off, the shipped ones.
-opencl::Tuning::Override measured_tilings(const DeviceInfo& device);
+opencl::GpuTarget::Override measured_tilings(const DeviceInfo& device);
 
 }  // namespace anygpu::tuner

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "opencl/kernels/tiles.h"
+#include "codegen/tiles.h"
 
 namespace anygpu::tuner {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "opencl/disk_cache.h"
-#include "opencl/kernels/families.h"
+#include "backends/opencl/disk_cache.h"
+#include "codegen/families.h"
 
 namespace anygpu::tuner {
 
@@ -35,7 +35,7 @@ class Choices {
   void use_tile_set(std::string_view name);
 
   DeviceInfo device_;
-  opencl::Tuning shipped_;
+  opencl::GpuTarget shipped_;
   opencl::DiskCache cache_;
   std::vector<TileSet> sets_;
   bool has_chosen_set_ = false;

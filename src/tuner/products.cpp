@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "compiler/products.h"
-#include "compiler/roots.h"
+#include "codegen/gpu_target.h"
+#include "compiler/fusion/materialization.h"
+#include "compiler/fusion/products.h"
 #include "device/dry_device.h"
 #include "graph/primitives.h"
-#include "opencl/kernels/tuning.h"
 
 namespace anygpu::tuner {
 namespace {
@@ -39,7 +39,7 @@ std::vector<Product> find_products(
     const std::function<void(const std::shared_ptr<Device>&)>& make_programs) {
   std::vector<Product> products;
   const auto collect = [&](const Plan& plan, const std::vector<Address>& /*addresses*/) {
-    const std::set<Value> stored = choose_roots(plan.products);
+    const std::set<Value> stored = choose_materialized(plan.products);
     for (const Value& node : plan.products) {
       const ProductShape shape = product_shape(node);
       if (const auto known = std::ranges::find(products, shape, &Product::shape);
@@ -50,7 +50,7 @@ std::vector<Product> find_products(
       }
     }
   };
-  const opencl::Tuning tuning(device);
+  const opencl::GpuTarget tuning(device);
   make_programs(open_dry_device(device, tuning, collect));
   std::ranges::stable_sort(products, std::greater(), work_of);
   return products;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "opencl/kernels/tiles.h"
+#include "codegen/tiles.h"
 #include "support/error.h"
 #include "tuner/choices.h"
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <limits>
 
+#include "backends/opencl/buffer.h"
+#include "backends/opencl/launch_sequence.h"
 #include "compiler/compile.h"
-#include "compiler/products.h"
-#include "opencl/buffer.h"
-#include "opencl/launch_sequence.h"
+#include "compiler/fusion/products.h"
 #include "support/error.h"
 #include "tuner/operands.h"
 
@@ -67,7 +67,7 @@ void time_in_turns(std::vector<Trial>& trials,
 }  // namespace
 
 struct Workbench::Variant {
-  opencl::Tuning tuning;
+  opencl::GpuTarget tuning;
   Plan plan;
   std::vector<Place> places;
 
@@ -137,7 +137,7 @@ std::vector<Trial> Workbench::run(const Experiment& experiment, Clock::time_poin
 }
 
 Workbench::Variant Workbench::plan(const Value& product, const opencl::Tiling& tiling) const {
-  opencl::Tuning tuning(device_, [tiling](const ProductShape&) { return tiling; });
+  opencl::GpuTarget tuning(device_, [tiling](const ProductShape&) { return tiling; });
   const ProductShape shape = product_shape(product);
   Plan plan =
       compile({{source_of(product.input(0)), {}}, {source_of(product.input(1)), {}}, {{}, product}},

@@ -3,9 +3,9 @@
 
 #include <chrono>
 
+#include "backends/opencl/kernel_library.h"
+#include "backends/opencl/uploader.h"
 #include "device/device.h"
-#include "opencl/kernel_library.h"
-#include "opencl/uploader.h"
 
 namespace anygpu::tuner {
 

@@ -1,7 +1,7 @@
 // ANYGPU_DEBUG, on an OpenCL device and on the cpu device.
 #include <cmath>
 
-#include "cpu/cpu_device.h"
+#include "backends/cpu/cpu_device.h"
 #include "drivers/rig.h"
 #include "os/variables.h"
 #include "support/error.h"

@@ -1,8 +1,8 @@
 // The fake driver must refuse what real ones do, or the tests of the faults prove nothing.
 #include <csignal>
 
+#include "backends/opencl/programs.h"
 #include "drivers/rig.h"
-#include "opencl/programs.h"
 #include "support/error.h"
 
 namespace anygpu::testing {

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <chrono>
 
+#include "backends/opencl/opencl_device.h"
 #include "drivers/rig.h"
 #include "graph/scan.h"
-#include "opencl/opencl_device.h"
 #include "os/files.h"
 #include "os/variables.h"
 #include "tuner/choices.h"

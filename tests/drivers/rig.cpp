@@ -6,9 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cpu/cpu_device.h"
-#include "opencl/discovery.h"
-#include "opencl/opencl_device.h"
+#include "backends/cpu/cpu_device.h"
+#include "backends/opencl/discovery.h"
+#include "backends/opencl/opencl_device.h"
 #include "os/files.h"
 #include "os/variables.h"
 #include "support/error.h"

@@ -1,6 +1,6 @@
 // The parts of the tuner. test_tune.py has the command and the first use.
+#include "codegen/tiles.h"
 #include "drivers/rig.h"
-#include "opencl/kernels/tiles.h"
 #include "tuner/calibration.h"
 #include "tuner/tune.h"
 

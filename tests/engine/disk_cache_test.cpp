@@ -1,4 +1,4 @@
-#include "opencl/disk_cache.h"
+#include "backends/opencl/disk_cache.h"
 
 #include <atomic>
 

@@ -1,10 +1,10 @@
 // Quotients and roots are rounded correctly, also where the driver's own are some ulps off.
 #include <cmath>
 
+#include "codegen/functions.h"
 #include "engine/harness.h"
 #include "engine/poses.h"
 #include "graph/call.h"
-#include "opencl/kernels/functions.h"
 
 namespace anygpu::testing {
 namespace {

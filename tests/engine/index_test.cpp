@@ -1,5 +1,5 @@
 // The arithmetic of addresses.
-#include "compiler/index.h"
+#include "compiler/ir/index.h"
 
 #include <gtest/gtest.h>
 

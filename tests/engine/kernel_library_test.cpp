@@ -1,11 +1,11 @@
-#include "opencl/kernel_library.h"
+#include "backends/opencl/kernel_library.h"
 
 #include <numeric>
 
+#include "backends/opencl/buffer.h"
+#include "backends/opencl/launch_sequence.h"
 #include "engine/harness.h"
 #include "engine/poses.h"
-#include "opencl/buffer.h"
-#include "opencl/launch_sequence.h"
 #include "os/files.h"
 #include "os/process.h"
 #include "os/variables.h"

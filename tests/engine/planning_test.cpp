@@ -4,8 +4,8 @@
 
 #include <gtest/gtest.h>
 
-#include "compiler/groups.h"
-#include "compiler/occupancy.h"
+#include "compiler/fusion/groups.h"
+#include "compiler/schedule/occupancy.h"
 
 namespace anygpu::testing {
 namespace {

@@ -10,8 +10,8 @@
 //   simulated_ptx  one of 9.0, on a device that builds with simulated_ptx.cl
 #pragma once
 
-#include "device/shuttle.h"
-#include "opencl/opencl_device.h"
+#include "backends/opencl/opencl_device.h"
+#include "device/staging_buffer.h"
 
 namespace anygpu::testing {
 
@@ -28,8 +28,8 @@ class ForwardingDevice : public Device {
   }
   void read(const Address& from, std::span<std::byte> bytes) override { inner_->read(from, bytes); }
   void finish() override { inner_->finish(); }
-  std::unique_ptr<Shuttle> make_shuttle(int64_t bytes) override {
-    return inner_->make_shuttle(bytes);
+  std::unique_ptr<StagingBuffer> make_staging_buffer(int64_t bytes) override {
+    return inner_->make_staging_buffer(bytes);
   }
   std::unique_ptr<Executable> load(const Plan& plan,
                                    const std::vector<Address>& addresses) override {
@@ -46,7 +46,7 @@ bool tests_opencl();
 DeviceInfo posed_info();
 
 // Its new buffers are full of NaNs, so that reading what nothing wrote shows.
-std::shared_ptr<Device> open_posed_device(opencl::Tuning::Override override = {});
+std::shared_ptr<Device> open_posed_device(opencl::GpuTarget::Override override = {});
 
 // One such device, which the tests share.
 std::shared_ptr<Device> posed_device();

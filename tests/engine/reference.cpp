@@ -177,7 +177,7 @@ class Primitives {
     return result;
   }
 
-  Array operator()(const op::Tally&) const {
+  Array operator()(const op::RadixHistogram&) const {
     const int64_t length = shape(0)[1];
     return tabulated([&](const Position& at) {
       const auto row = content(0).begin() + at[0] * length;

@@ -174,7 +174,7 @@ TEST(Scan, MultipliesItsInputsAndSumsItsBiasOutsideTheLoop) {
 
 TEST(Scan, NarrowsItsWeightsBeforeTheLoop) {
   const Recurrent layer(10, Precision::bf16);
-  const Itinerary itinerary(layer.plan.repetitions);
+  const LoopSchedule itinerary(layer.plan.repetitions);
   size_t number = 0;
   for (const Stage& stage : layer.plan.stages) {
     for (const Kernel& kernel : stage) {

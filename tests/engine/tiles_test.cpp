@@ -25,7 +25,7 @@ Value draw_exact(const Shape& shape, Random& random, Contents& inputs) {
 }
 
 std::vector<Tile> tiles_to_check(Precision precision) {
-  std::vector<Tile> tiles = opencl::Tuning(posed_info()).tiles(precision);
+  std::vector<Tile> tiles = opencl::GpuTarget(posed_info()).tiles(precision);
   if (tiles.at(0).core != opencl::Core::tensor) {
     return precision == Precision::fp32 ? tiles : std::vector<Tile>{};
   }

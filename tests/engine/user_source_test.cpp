@@ -1,11 +1,11 @@
-#include "opencl/kernels/user_source.h"
+#include "codegen/user_source.h"
 
 #include <algorithm>
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "opencl/kernels/launches.h"
+#include "codegen/launches.h"
 
 namespace anygpu::testing {
 namespace {

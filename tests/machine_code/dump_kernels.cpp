@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "caffe/timing.h"
+#include "codegen/families.h"
+#include "codegen/launches.h"
 #include "device/dry_device.h"
 #include "graph/primitives.h"
-#include "opencl/kernels/families.h"
-#include "opencl/kernels/launches.h"
 #include "os/files.h"
 #include "runtime/devices.h"
 #include "runtime/program.h"
@@ -19,7 +19,7 @@ namespace {
 
 using Launches = std::vector<opencl::Launch>;
 
-std::shared_ptr<Device> recording_device(const DeviceInfo& info, const opencl::Tuning& tuning,
+std::shared_ptr<Device> recording_device(const DeviceInfo& info, const opencl::GpuTarget& tuning,
                                          Launches& launches) {
   const auto record = [&](const Plan& plan, const std::vector<Address>& addresses) {
     const std::vector<Place> places = placement_of(plan, addresses).places;
@@ -40,7 +40,8 @@ void load_product(const std::shared_ptr<Device>& device, const Shape& left, cons
 void record_every_tile(const DeviceInfo& info, Launches& launches) {
   for (const opencl::TileSet& set : opencl::guessed_tile_sets(info)) {
     for (const opencl::Tile& tile : set.tiles) {
-      const opencl::Tuning forced(info, [&](const ProductShape&) { return opencl::Tiling{tile}; });
+      const opencl::GpuTarget forced(info,
+                                     [&](const ProductShape&) { return opencl::Tiling{tile}; });
       load_product(recording_device(info, forced, launches), {16, 28, 28, 128}, {3, 3, 128, 128},
                    [](const Value& images, const Value& filters) {
                      return convolution(images, filters, std::vector<Window>(2, {3, 1, 1, 1}));
@@ -51,7 +52,7 @@ void record_every_tile(const DeviceInfo& info, Launches& launches) {
 
 void dump(const std::filesystem::path& folder, const std::vector<std::string>& models) {
   const DeviceInfo info = find_device("gpu");
-  const opencl::Tuning tuning(info);
+  const opencl::GpuTarget tuning(info);
   Launches launches;
   const auto device = recording_device(info, tuning, launches);
   for (const std::string& model : models) {

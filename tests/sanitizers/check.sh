@@ -20,18 +20,18 @@ export OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd
 
 case ${1-} in
   memory)
-    compile_sanitized sanitize anygpu fake_opencl {os,data,parsers,caffe,engine,team}_tests
+    compile_sanitized sanitize anygpu fake_opencl {os,data,parsers,caffe,engine,distributed}_tests
     # The sanitizer holds freed memory back, and Open MPI leaks.
     ctest --test-dir build/sanitize --output-on-failure --parallel 2 --label-exclude full \
-      -R '^(os|data|parsers|caffe|engine_on_cpu|team|cli_.*)$' -E 'cli_(host_memory|ranks)'
+      -R '^(os|data|parsers|caffe|engine_on_cpu|distributed|cli_.*)$' -E 'cli_(host_memory|ranks)'
     ANYGPU_DEVICE=opencl0:0 ANYGPU_TEST_POSE=gpu build/sanitize/engine_tests --gtest_brief=1 \
       --gtest_filter='-TileSweep.*:Large/*:Thorough/*:Scans/*'
     ;;
   threads)
-    compile_sanitized sanitize-threads {data,caffe,engine,team}_tests anygpu
+    compile_sanitized sanitize-threads {data,caffe,engine,distributed}_tests anygpu
     build/sanitize-threads/data_tests --gtest_brief=1
     build/sanitize-threads/caffe_tests --gtest_brief=1
-    build/sanitize-threads/team_tests --gtest_brief=1
+    build/sanitize-threads/distributed_tests --gtest_brief=1
     # The other tests of that file need OpenCL drivers.
     ANYGPU_PROGRAM=build/sanitize-threads/anygpu python3 -B -m unittest discover -s tests/cli \
       -p test_devices.py -k copies -k clipped -k statistics -k ctrl_c -k trace

@@ -62,7 +62,7 @@ Recipe::Recipe(anygpu::Device& device, Pool& pool, const Values& inputs, const V
   is_to_be_timed_ = is_debugged(anygpu::Debug::times);
   if (is_to_be_timed_) {
     loaded_.kernel_costs = kernel_costs(plan);
-    loaded_.itinerary = anygpu::Itinerary(plan.repetitions);
+    loaded_.itinerary = anygpu::LoopSchedule(plan.repetitions);
   }
 }
 

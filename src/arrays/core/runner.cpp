@@ -5,7 +5,7 @@
 #include "anygpu/array.h"
 #include "arrays/core/graph_key.h"
 #include "arrays/core/lock.h"
-#include "compiler/passes.h"
+#include "compiler/passes/passes.h"
 #include "ops/arrays.h"
 #include "runtime/devices.h"
 #include "support/error.h"

@@ -4,9 +4,9 @@
 
 #include "anygpu/shapes.h"
 #include "arrays/core/operation.h"
+#include "codegen/code.h"
+#include "codegen/user_source.h"
 #include "graph/call.h"
-#include "opencl/kernels/code.h"
-#include "opencl/kernels/user_source.h"
 #include "support/integers.h"
 #include "support/text.h"
 

@@ -6,14 +6,14 @@
 #include "arrays/core/operation.h"
 #include "arrays/core/trace.h"
 #include "device/debugging.h"
-#include "team/courier.h"
-#include "team/exchanges.h"
-#include "team/threads.h"
+#include "distributed/exchanges.h"
+#include "distributed/gradient_reducer.h"
+#include "distributed/threads.h"
 
 namespace ag {
 namespace {
 
-namespace team = anygpu::team;
+namespace distributed = anygpu::distributed;
 
 // While one lives, this thread traces a function for replicas.
 class Tracing {
@@ -23,7 +23,7 @@ class Tracing {
   Tracing& operator=(const Tracing&) = delete;
   ~Tracing() { innermost = nullptr; }
 
-  static team::Exchanges& exchanges() {
+  static distributed::Exchanges& exchanges() {
     if (innermost == nullptr || innermost->scope_ != Trace::scope()) {
       fail("replicas cannot exchange arrays within a loop or a branch");
     }
@@ -34,7 +34,7 @@ class Tracing {
   static inline thread_local Tracing* innermost = nullptr;
   Trace trace_{Trace::Kind::compiled};
   uint64_t scope_ = Trace::scope();
-  team::Exchanges exchanges_;
+  distributed::Exchanges exchanges_;
 };
 
 struct Graph {
@@ -86,9 +86,9 @@ class Replicas::Crew {
     if (members_.empty()) assemble();
     try {
       Runner::work_on_all([&] {
-        work_together(members_, [&](team::Team& member) {
+        work_together(members_, [&](distributed::Communicator& member) {
           const int i = member.index();
-          const team::Courier::Duty duty(*couriers_[i]);
+          const distributed::GradientReducer::Scope duty(*couriers_[i]);
           values[i] = Internals::runner(devices[i]).run_within_work(plans[i].recipe, values[i]);
         });
       });
@@ -110,15 +110,15 @@ class Replicas::Crew {
     std::vector<std::string> names;
     names.reserve(devices.size());
     for (const Device& device : devices) names.push_back(device.id() + " " + device.name());
-    members_ = team::make_local_team(names);
+    members_ = distributed::make_local_team(names);
     for (size_t i = 0; i < devices.size(); ++i) {
-      couriers_.push_back(
-          std::make_unique<team::Courier>(Internals::runner(devices[i]).device(), *members_[i]));
+      couriers_.push_back(std::make_unique<distributed::GradientReducer>(
+          Internals::runner(devices[i]).device(), *members_[i]));
     }
   }
 
-  team::Members members_;
-  std::vector<std::unique_ptr<team::Courier>> couriers_;
+  distributed::Members members_;
+  std::vector<std::unique_ptr<distributed::GradientReducer>> couriers_;
 };
 
 Replicas::Replicas(std::vector<Device> devices) {
@@ -131,7 +131,7 @@ Replicas::Replicas(std::vector<Device> devices) {
 
 bool Replicas::are_unlike() const {
   const auto kind = [](const Device& device) {
-    return team::kind_of(Internals::runner(device).info());
+    return distributed::kind_of(Internals::runner(device).info());
   };
   const std::vector<Device>& devices = crew_->devices;
   return std::ranges::count(devices, kind(devices.at(0)), kind) != std::ssize(devices);

@@ -3,8 +3,8 @@
 #include <array>
 
 #include "caffe/blobs.h"
+#include "distributed/communicator.h"
 #include "support/sha1.h"
-#include "team/team.h"
 
 namespace anygpu::caffe {
 namespace {
@@ -47,7 +47,7 @@ std::string essence_of(proto::SolverParameter solver) {
   return solver.SerializeAsString();
 }
 
-void require_same(team::Team& team, std::string_view what, const std::string& text) {
+void require_same(distributed::Communicator& team, std::string_view what, const std::string& text) {
   const std::string others = dissenters(team, text);
   if (others.empty()) return;
   fail("{} of {} and of {} differ; give every rank the same files and flags", what, team.name_of(0),
@@ -58,7 +58,7 @@ std::vector<std::byte> bytes_of(const Tensor& tensor) {
   return tensor.read<std::byte>();
 }
 
-void copy_from_leader(team::Team& team, const Tensor& tensor) {
+void copy_from_leader(distributed::Communicator& team, const Tensor& tensor) {
   std::vector<std::byte> bytes = bytes_of(tensor);
   team.copy_from_leader(bytes);
   if (!team.leads()) tensor.write(bytes);
@@ -66,7 +66,7 @@ void copy_from_leader(team::Team& team, const Tensor& tensor) {
 
 }  // namespace
 
-void require_same_model(team::Team& team, const SolverDefinition& solver,
+void require_same_model(distributed::Communicator& team, const SolverDefinition& solver,
                         const TrainingOptions& options) {
   if (team.size() == 1) return;
   require_same(team, "the solvers", essence_of(solver.options));
@@ -76,14 +76,15 @@ void require_same_model(team::Team& team, const SolverDefinition& solver,
   require_same(team, "the precisions, levels or stages", flags);
 }
 
-void require_same_shapes(team::Team& team, const Net& net) {
+void require_same_shapes(distributed::Communicator& team, const Net& net) {
   if (team.size() == 1) return;
   std::string shapes;
   for (const auto& [name, blob] : net.blobs) shapes += to_string(blob.value.shape());
   require_same(team, "the shapes of the data", shapes);
 }
 
-void start_like_leader(team::Team& team, Net& net, const Optimizer& optimizer, Progress& progress) {
+void start_like_leader(distributed::Communicator& team, Net& net, const Optimizer& optimizer,
+                       Progress& progress) {
   if (team.size() == 1) return;
   progress = leaders(team, progress);
   net.passes = leaders(team, net.passes);
@@ -102,7 +103,7 @@ void start_like_leader(team::Team& team, Net& net, const Optimizer& optimizer, P
   if (!team.leads()) net.skip_data(data_passes);
 }
 
-std::vector<proto::BlobProto> gather_other_states(team::Team& team, const Net& net) {
+std::vector<proto::BlobProto> gather_other_states(distributed::Communicator& team, const Net& net) {
   std::vector<proto::BlobProto> states;
   for (int member = 1; member < team.size(); ++member) {
     for (const Tensor& state : net.states) {
@@ -116,7 +117,7 @@ std::vector<proto::BlobProto> gather_other_states(team::Team& team, const Net& n
   return states;
 }
 
-void hand_out_other_states(team::Team& team, const Net& net,
+void hand_out_other_states(distributed::Communicator& team, const Net& net,
                            const std::vector<proto::BlobProto>& states) {
   size_t next = 0;
   for (int member = 1; member < team.size(); ++member) {
@@ -132,14 +133,14 @@ void hand_out_other_states(team::Team& team, const Net& net,
   }
 }
 
-void copy_statistics_from_leader(team::Team& team, const Net& net) {
+void copy_statistics_from_leader(distributed::Communicator& team, const Net& net) {
   if (team.size() == 1) return;
   for (const auto& parameter : net.parameters) {
     if (parameter->is_statistic) copy_from_leader(team, parameter->tensor);
   }
 }
 
-void require_same_weights(team::Team& team, const Net& net) {
+void require_same_weights(distributed::Communicator& team, const Net& net) {
   if (team.size() == 1) return;
   std::string hashes;
   for (const auto& parameter : net.parameters) {
@@ -155,7 +156,7 @@ void require_same_weights(team::Team& team, const Net& net) {
       team.name_of(0), others);
 }
 
-TrainingRequest joint_request(team::Team& team, TrainingRequest own) {
+TrainingRequest joint_request(distributed::Communicator& team, TrainingRequest own) {
   std::array votes = {own.snapshot ? 1.0F : 0.0F, own.stop ? 1.0F : 0.0F};
   team.sum(votes);
   return {.snapshot = votes[0] > 0, .stop = votes[1] > 0, .loss = own.loss};

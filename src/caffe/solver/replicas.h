@@ -10,29 +10,30 @@
 namespace anygpu::caffe {
 
 // Files may lie elsewhere on each machine, so their names do not count.
-void require_same_model(team::Team& team, const SolverDefinition& solver,
+void require_same_model(distributed::Communicator& team, const SolverDefinition& solver,
                         const TrainingOptions& options);
 
 // Equal definitions still give other shapes for other data.
-void require_same_shapes(team::Team& team, const Net& net);
+void require_same_shapes(distributed::Communicator& team, const Net& net);
 
 // Only the leader has read weights or a snapshot. This comes before the first pass.
-void start_like_leader(team::Team& team, Net& net, const Optimizer& optimizer, Progress& progress);
+void start_like_leader(distributed::Communicator& team, Net& net, const Optimizer& optimizer,
+                       Progress& progress);
 
 // What the recurrent layers carry in each replica but the leader, for one replica after another.
-std::vector<proto::BlobProto> gather_other_states(team::Team& team, const Net& net);
+std::vector<proto::BlobProto> gather_other_states(distributed::Communicator& team, const Net& net);
 
 // Gives each replica its part of what the leader has read. One that has none starts from zeros.
-void hand_out_other_states(team::Team& team, const Net& net,
+void hand_out_other_states(distributed::Communicator& team, const Net& net,
                            const std::vector<proto::BlobProto>& states);
 
 // A test, which only the leader runs, may change BatchNorm's statistics.
-void copy_statistics_from_leader(team::Team& team, const Net& net);
+void copy_statistics_from_leader(distributed::Communicator& team, const Net& net);
 
 // A card that computes wrongly shows here.
-void require_same_weights(team::Team& team, const Net& net);
+void require_same_weights(distributed::Communicator& team, const Net& net);
 
 // What any member asks for.
-TrainingRequest joint_request(team::Team& team, TrainingRequest own);
+TrainingRequest joint_request(distributed::Communicator& team, TrainingRequest own);
 
 }  // namespace anygpu::caffe

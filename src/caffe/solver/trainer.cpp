@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "distributed/exchanges.h"
 #include "graph/operators.h"
-#include "team/exchanges.h"
 
 namespace anygpu::caffe {
 namespace {
 
-void follow_leader(Work& update, const Net& net, team::Exchanges& exchanges) {
+void follow_leader(Work& update, const Net& net, distributed::Exchanges& exchanges) {
   std::set<Value> weights;
   for (const auto& parameter : net.parameters) weights.insert(parameter->tensor.value());
   Values own;
@@ -64,7 +64,7 @@ Work Trainer::update(const std::vector<Value>& gradients, const Value& loss) con
   Values shared = gradients;
   for (const Assignment& statistic : statistics) shared.push_back(statistic.value);
   shared.push_back(loss);
-  team::Exchanges exchanges(net_.share.count);
+  distributed::Exchanges exchanges(net_.share.count);
   const Values means = exchanges.mean(shared);
   auto next = means.begin() + std::ssize(gradients);
   Work work = own_update({means.begin(), next}, means.back());

@@ -13,8 +13,8 @@ namespace anygpu::caffe {
 // and one that applies them.
 class Trainer {
  public:
-  // The net has a loss. If it has replicas, a step needs a Courier on duty. Where their devices
-  // are unlike, each update ends with a copy of the leader's weights.
+  // The net has a loss. If it has replicas, a step needs a GradientReducer on duty. Where their
+  // devices are unlike, each update ends with a copy of the leader's weights.
   Trainer(const proto::SolverParameter& options, Net& net, Workspace& workspace,
           bool are_devices_unlike = false);
 

@@ -1,5 +1,5 @@
 // Discovery against made-up drivers, with the faults that real ones have.
-#include "opencl/discovery.h"
+#include "backends/opencl/discovery.h"
 
 #include <cstring>
 #include <map>

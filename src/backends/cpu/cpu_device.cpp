@@ -1,0 +1,295 @@
+#include "backends/cpu/cpu_device.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+
+#include "backends/cpu/passes.h"
+#include "backends/cpu/staging_buffer.h"
+#include "os/machine.h"
+#include "os/process.h"
+#include "support/error.h"
+#include "support/integers.h"
+#include "support/text.h"
+
+namespace anygpu::cpu {
+namespace {
+
+std::vector<const Routines*> runnable_routines() {
+  std::vector<const Routines*> sets;
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
+    sets.push_back(&avx512::routines());
+  }
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    sets.push_back(&avx2::routines());
+#endif
+  sets.push_back(&baseline::routines());
+  return sets;
+}
+
+const Routines& routines_named(std::string_view name) {
+  for (const Routines* routines : runnable_routines()) {
+    if (name == routines->name) return *routines;
+  }
+  fail("this processor has no instruction set \"{}\"; set ANYGPU_CPU_INSTRUCTIONS to one of: {}",
+       name, join(instruction_sets(), ", "));
+}
+
+int thread_count() {
+  constexpr int kMaxThreads = 1024;
+  const auto text = os::environment("ANYGPU_CPU_THREADS");
+  if (!text) return os::usable_processors();
+  const int threads = parse_count(*text).value_or(0);
+  if (threads < 1 || threads > kMaxThreads) {
+    fail("ANYGPU_CPU_THREADS is \"{}\"; set it to a number from 1 to {}", *text, kMaxThreads);
+  }
+  return threads;
+}
+
+struct HostBuffer final : Buffer {
+  explicit HostBuffer(int64_t bytes) : memory(bytes) {}
+  Memory memory;
+};
+
+std::byte* start_of(Buffer* buffer) {
+  return buffer != nullptr ? static_cast<HostBuffer*>(buffer)->memory.data() : nullptr;
+}
+
+std::byte* pointer_to(const Address& address) {
+  return start_of(address.buffer.get()) + address.offset;
+}
+
+// A kernel, ready to run.
+class Task {
+ public:
+  Task(const Kernel& kernel, const Slots& slots, Workshop& workshop)
+      : label{kernel.name, kernel.origins}, workshop_(workshop) {
+    if (const auto* scatter = std::get_if<ScatterWork>(&kernel.work)) {
+      passes_ = {scatter_pass(*scatter, kernel.outputs[0], slots, workshop)};
+    } else if (const auto* tally = std::get_if<RadixHistogramWork>(&kernel.work)) {
+      passes_ = {tally_pass(*tally, kernel.outputs[0], slots, workshop)};
+    } else if (std::holds_alternative<CallWork>(kernel.work)) {
+      passes_ = {call_pass(kernel, slots)};
+    } else {
+      add_work(kernel, slots);
+      add_epilogue(kernel, slots);
+    }
+  }
+
+  void run() {
+    // The shared memory moves when a later program needs more of it.
+    for (int64_t i = 0; i < std::ssize(work_results_); ++i) {
+      work_results_[i] =
+          output_ != nullptr ? output_->data() : workshop_.work_results.data() + i * result_bytes_;
+    }
+    for (const Pass& pass : passes_) pass(work_results_);
+  }
+
+  LaunchTime label;
+
+ private:
+  void add_work(const Kernel& kernel, const Slots& slots) {
+    if (const auto* reduce = std::get_if<ReduceWork>(&kernel.work)) {
+      passes_.push_back(reduce_pass(*reduce, slots, workshop_));
+      work_results_.resize(reduce->reductions.size());
+    } else if (const auto* product = std::get_if<ProductWork>(&kernel.work)) {
+      passes_.push_back(product_pass(*product, kernel.elements, slots, workshop_));
+      work_results_.resize(1);
+    }
+  }
+
+  void add_epilogue(const Kernel& kernel, const Slots& slots) {
+    const Body& epilogue = kernel.epilogue;
+    if (epilogue.instructions.size() == 1 && work_results_.size() == 1 &&
+        kernel.outputs.size() == 1 && size_of(epilogue.dtype_of_result(0)) >= 4) {
+      output_ = &slots[kernel.outputs[0]];
+      return;
+    }
+    for (const Instruction& step : epilogue.instructions) {
+      if (step.kind != Instruction::Kind::result) continue;
+      result_bytes_ = std::max(result_bytes_, kernel.elements * register_size_of(step.dtype));
+    }
+    passes_.push_back(epilogue_pass(kernel, slots, workshop_));
+    workshop_.work_results.reserve(std::ssize(work_results_) * result_bytes_);
+  }
+
+  Workshop& workshop_;
+  std::vector<Pass> passes_;
+  std::vector<void*> work_results_;
+  int64_t result_bytes_ = 0;
+  const std::span<std::byte>* output_ = nullptr;  // where the work's result needs no epilogue
+};
+
+class TaskSequence final : public Executable {
+ public:
+  TaskSequence(const Plan& plan, Placement placement, std::shared_ptr<Workshop> workshop)
+      : workshop_(std::move(workshop)),
+        placement_(std::move(placement)),
+        itinerary_(plan.repetitions) {
+    for (const auto& buffer : placement_.buffers) starts_.push_back(start_of(buffer.get()));
+    for (const Slot& slot : plan.slots) sizes_.push_back(slot.bytes);
+    // Tasks read the sizes now, and the places only when they run.
+    for (const int64_t size : sizes_) slots_.emplace_back(static_cast<std::byte*>(nullptr), size);
+    for (const Stage& stage : plan.stages) {
+      for (const Kernel& kernel : stage) {
+        tasks_.emplace_back(kernel, slots_, *workshop_);
+        accesses_.push_back(kernel.accesses());
+      }
+    }
+  }
+
+  void run() override {
+    const auto run_tasks = [this](size_t first, size_t end) {
+      for (size_t task = first; task < end; ++task) run_task(task);
+    };
+    itinerary_.follow(tasks_.size(), run_tasks,
+                      [this](int guard) { return *locate(guard) != std::byte{0}; });
+  }
+
+  void rebind(std::span<Buffer* const> buffers) override {
+    std::ranges::transform(buffers, starts_.begin(), start_of);
+  }
+
+  int launch_count() const override {
+    int64_t count = 0;
+    for (size_t task = 0; task < tasks_.size(); ++task) count += itinerary_.visits(task);
+    return static_cast<int>(count);
+  }
+
+  // In their order, so that each finds the caches as it would in a real run.
+  std::vector<LaunchTime> profile() override {
+    constexpr int kRounds = 5;
+    std::vector<LaunchTime> times;
+    times.reserve(tasks_.size());
+    for (const Task& task : tasks_) times.push_back(task.label);
+    for (int round = 0; round < kRounds; ++round) {
+      for (size_t i = 0; i < tasks_.size(); ++i) {
+        const auto start = std::chrono::steady_clock::now();
+        run_task(i);
+        const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+        if (round == 0 || time.count() < times[i].seconds) times[i].seconds = time.count();
+      }
+    }
+    return times;
+  }
+
+ private:
+  std::byte* locate(int slot) const {
+    const auto& [buffer, offset, motion] = placement_.places[slot];
+    return starts_[buffer] + offset + itinerary_.distance(motion);
+  }
+
+  void run_task(size_t task) {
+    for (const Access& access : accesses_[task]) {
+      slots_[access.slot] = {locate(access.slot), sizes_[access.slot]};
+    }
+    tasks_[task].run();
+  }
+
+  std::shared_ptr<Workshop> workshop_;
+  Placement placement_;
+  LoopSchedule itinerary_;
+  std::vector<std::byte*> starts_;  // of the buffers
+  std::vector<size_t> sizes_;       // of the slots
+  Slots slots_;
+  std::vector<Task> tasks_;
+  std::vector<std::vector<Access>> accesses_;  // by task
+};
+
+class CpuDevice final : public Device, private Target {
+ public:
+  explicit CpuDevice(DeviceInfo info)
+      : info_(std::move(info)),
+        workshop_(std::make_shared<Workshop>(routines_named(info_.version), info_.compute_units)) {}
+
+  const DeviceInfo& info() const override { return info_; }
+  const Target& target() const override { return *this; }
+
+  std::shared_ptr<Buffer> allocate(int64_t bytes) override {
+    try {
+      return std::make_shared<HostBuffer>(bytes);
+    } catch (const std::bad_alloc&) {
+      fail<TooLarge>("out of memory: no room for another {}; use a smaller batch",
+                     format_bytes(bytes));
+    }
+  }
+
+  void write(const Address& to, std::span<const std::byte> bytes) override {
+    std::copy(bytes.begin(), bytes.end(), pointer_to(to));
+  }
+
+  void read(const Address& from, std::span<std::byte> bytes) override {
+    std::copy_n(pointer_to(from), bytes.size(), bytes.begin());
+  }
+
+  void finish() override {}
+
+  std::unique_ptr<StagingBuffer> make_staging_buffer(int64_t /*bytes*/) override {
+    return std::make_unique<HostShuttle>();
+  }
+
+  std::unique_ptr<Executable> load(const Plan& plan,
+                                   const std::vector<Address>& addresses) override {
+    return std::make_unique<TaskSequence>(plan, placement_of(plan, addresses), workshop_);
+  }
+
+ private:
+  int64_t max_buffer_bytes() const override { return info_.max_buffer_bytes; }
+  bool pads_convolutions() const override { return true; }
+
+  int64_t splits(const ProductShape& shape) const override {
+    constexpr int64_t kShortestDepth = 512;
+    const int64_t wanted =
+        int64_t{4} * info_.compute_units / product_tasks(shape, workshop_->routines);
+    return std::max<int64_t>(1, std::min(wanted, shape.depth / kShortestDepth));
+  }
+
+  // Short sums are more accurate, and give every thread a task. Equal shares keep the runs long.
+  int64_t splits(const ReduceShape& shape) const override {
+    constexpr int64_t kLongestSum = 2048;
+    const int64_t least = ceil_div(shape.terms, kLongestSum);
+    for (int64_t even = least; even < 2 * least; ++even) {
+      if (shape.terms % even == 0) return even;
+    }
+    return least;
+  }
+
+  DeviceInfo info_;
+  std::shared_ptr<Workshop> workshop_;
+};
+
+}  // namespace
+
+std::vector<std::string> instruction_sets() {
+  std::vector<std::string> names;
+  for (const Routines* routines : runnable_routines()) names.emplace_back(routines->name);
+  return names;
+}
+
+DeviceInfo device_info() {
+  const std::string name =
+      os::environment("ANYGPU_CPU_INSTRUCTIONS").value_or(instruction_sets()[0]);
+  const Routines& routines = routines_named(name);
+  DeviceInfo info;
+  info.id = "cpu";
+  info.name = os::processor_name();
+  info.platform = "anygpu";
+  info.version = routines.name;
+  info.driver = "built in";
+  info.kind = DeviceKind::cpu;
+  info.shares_host_memory = true;
+  info.has_float64 = true;
+  info.memory_bytes = os::memory_bytes();
+  info.max_buffer_bytes = info.memory_bytes;
+  info.compute_units = thread_count();
+  info.vector_width = routines.width;
+  return info;
+}
+
+std::shared_ptr<Device> open_device(const DeviceInfo& info) {
+  return std::make_shared<CpuDevice>(info);
+}
+
+}  // namespace anygpu::cpu

@@ -1,0 +1,152 @@
+#include <algorithm>
+
+#include "backends/cpu/passes.h"
+#include "support/error.h"
+#include "support/integers.h"
+
+namespace anygpu::cpu {
+namespace {
+
+struct Output {
+  int slot;
+  int64_t element_bytes;
+  Store store;
+};
+
+// Positions run over terms, and within a term over the neighbouring outputs that form a run.
+Evaluator::Space column_space(const ReduceShape& shape, int width) {
+  return {shape.outputs * shape.terms, width, [=](const Index& position) -> Index::Bindings {
+            return {{variable::kElement, position / width / shape.terms * width + position % width},
+                    {variable::kTerm, position / width % shape.terms}};
+          }};
+}
+
+Evaluator::Space row_space(const ReduceShape& shape, int run_length) {
+  Evaluator::Space space = column_space(shape, 1);
+  space.run_length = run_length;
+  return space;
+}
+
+class Reducer {
+ public:
+  Reducer(const ReduceWork& work, const Slots& slots, Workshop& workshop)
+      : workshop_(workshop),
+        shape_(work.shape),
+        evaluator_(work.terms,
+                   Evaluator::with_longest_runs(
+                       work.terms, shape_.terms_adjacent ? shape_.terms : shape_.outputs,
+                       [&](int length) {
+                         return (shape_.terms_adjacent ? row_space : column_space)(shape_, length);
+                       }),
+                   slots, workshop.routines),
+        width_(shape_.terms_adjacent ? 1 : evaluator_.run_length()) {
+    if (shape_.outputs * shape_.terms / evaluator_.run_length() > kMaxElements) {
+      fail("a reduction over {} values is too large for the cpu device; use a smaller batch",
+           shape_.outputs * shape_.terms);
+    }
+    workshop.reserve(evaluator_);
+    for (size_t i = 0; i < work.reductions.size(); ++i) {
+      const DType dtype = work.terms.dtype_of_result(i);
+      folds_.push_back(workshop.routines.fold(combiner_of(work.reductions[i]), dtype));
+      identities_.emplace_back(identity_of(work.reductions[i], dtype), dtype);
+    }
+  }
+
+  void operator()(std::span<void* const> results) const {
+    const int64_t rows = shape_.outputs / width_;
+    const int64_t per_task = ceil_div(int64_t{kBlock} * kBlocksPerTask, shape_.terms * width_);
+    workshop_.pool.run(ceil_div(rows, per_task), [&](int64_t task, int worker) {
+      reduce_rows(task * per_task, std::min(rows, (task + 1) * per_task), results,
+                  workshop_.benches[worker].frame);
+    });
+  }
+
+ private:
+  // A row is `width_` outputs, and a line is one term of a row.
+  void reduce_rows(int64_t first_row, int64_t end_row, std::span<void* const> results,
+                   Evaluator::Frame& frame) const {
+    const auto sums = [&](size_t result, int64_t row) {
+      return static_cast<std::byte*>(results[result]) + row * width_ * identities_[result].bytes;
+    };
+    for (size_t i = 0; i < folds_.size(); ++i) {
+      identities_[i].fill(sums(i, first_row), (end_row - first_row) * width_);
+    }
+    const auto fold = [&](int64_t position, int count) {
+      const int64_t first = position / width_;
+      const int64_t last = first + count / width_;
+      for (int64_t line = first; line < last;) {
+        const int64_t row = line / shape_.terms;
+        const int64_t lines = std::min(last, (row + 1) * shape_.terms) - line;
+        for (size_t i = 0; i < folds_.size(); ++i) {
+          const auto* values = static_cast<const std::byte*>(evaluator_.result(frame, i));
+          folds_[i](sums(i, row), values + (line - first) * width_ * identities_[i].bytes,
+                    static_cast<int>(lines), width_);
+        }
+        line += lines;
+      }
+    };
+    const int64_t per_row = shape_.terms * width_;
+    evaluator_.evaluate(frame, first_row * per_row, end_row * per_row, {}, std::cref(fold));
+  }
+
+  Workshop& workshop_;
+  ReduceShape shape_;
+  Evaluator evaluator_;
+  int width_;
+  std::vector<Routines::Fold> folds_;
+  std::vector<Constant> identities_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Evaluator> element_evaluator(const Body& body, int64_t elements,
+                                                   const Slots& slots, Workshop& workshop,
+                                                   int64_t row) {
+  const auto space = Evaluator::with_longest_runs(body, row > 0 ? row : elements, [=](int length) {
+    return Evaluator::Space{elements, length, [](const Index& position) -> Index::Bindings {
+                              return {{variable::kElement, position}};
+                            }};
+  });
+  auto evaluator = std::make_shared<const Evaluator>(body, space, slots, workshop.routines);
+  workshop.reserve(*evaluator);
+  return evaluator;
+}
+
+void for_each_block(const Evaluator& evaluator, int64_t elements,
+                    std::span<void* const> work_results, Workshop& workshop,
+                    const BlockConsumer& consume) {
+  const int64_t per_task = int64_t{evaluator.block()} * kBlocksPerTask;
+  const auto work = [&](int64_t task, int worker) {
+    Evaluator::Frame& frame = workshop.benches[worker].frame;
+    evaluator.evaluate(frame, task * per_task, std::min(elements, (task + 1) * per_task),
+                       work_results,
+                       [&](int64_t first, int count) { consume(frame, first, count); });
+  };
+  workshop.pool.run(ceil_div(elements, per_task), std::cref(work));
+}
+
+Pass epilogue_pass(const Kernel& kernel, const Slots& slots, Workshop& workshop) {
+  const auto evaluator = element_evaluator(kernel.epilogue, kernel.elements, slots, workshop);
+  std::vector<Output> outputs;
+  for (size_t i = 0; i < kernel.outputs.size(); ++i) {
+    const DType dtype = kernel.epilogue.dtype_of_result(i);
+    outputs.push_back({kernel.outputs[i], size_of(dtype), workshop.routines.store(dtype)});
+  }
+  return [=, elements = kernel.elements, &slots, &workshop](std::span<void* const> work_results) {
+    const auto store = [&](const Evaluator::Frame& frame, int64_t first, int count) {
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        const Output& output = outputs[i];
+        output.store(slots[output.slot].data() + first * output.element_bytes,
+                     evaluator->result(frame, i), count);
+      }
+    };
+    for_each_block(*evaluator, elements, work_results, workshop, std::cref(store));
+  };
+}
+
+Pass reduce_pass(const ReduceWork& work, const Slots& slots, Workshop& workshop) {
+  return [reducer = std::make_shared<Reducer>(work, slots, workshop)](
+             std::span<void* const> results) { (*reducer)(results); };
+}
+
+}  // namespace anygpu::cpu

@@ -1,0 +1,145 @@
+// The files of this folder are built once per instruction set. They must call no inline function
+// that has external linkage: the linker would keep a single copy of it, perhaps one with
+// instructions that the processor lacks.
+#pragma once
+
+#include "backends/cpu/routines.h"
+
+#ifndef ANYGPU_INSTRUCTIONS
+#define ANYGPU_INSTRUCTIONS baseline
+#endif
+
+namespace anygpu::cpu::ANYGPU_INSTRUCTIONS {
+
+Routine scalar_op(ScalarOp op, DType from, DType to);
+Routines::Fold choose_fold(ScalarOp op, DType dtype);
+
+extern const ProductRoutines<float> kFloatProducts;
+extern const ProductRoutines<double> kDoubleProducts;
+
+// NOLINTBEGIN(misc-definitions-in-headers)
+namespace {
+
+#if defined(__AVX512F__)
+constexpr const char* kName = "avx512";
+constexpr int kWidth = 16;
+constexpr int kRegisters = 32;
+#elif defined(__AVX2__)
+constexpr const char* kName = "avx2";
+constexpr int kWidth = 8;
+constexpr int kRegisters = 16;
+#elif defined(__aarch64__)
+constexpr const char* kName = "neon";
+constexpr int kWidth = 4;
+constexpr int kRegisters = 32;
+#else
+constexpr const char* kName = "sse2";
+constexpr int kWidth = 4;
+constexpr int kRegisters = 16;
+#endif
+
+// Clang ignores a lower alignment that stands after the type.
+using Words [[gnu::vector_size(kWidth * 4), gnu::aligned(4), gnu::may_alias]] = uint32_t;
+using Word [[gnu::may_alias]] = uint32_t;
+static_assert(alignof(Words) == 4);
+
+inline Words lane_numbers() {
+  Words numbers{};
+  for (int lane = 0; lane < kWidth; ++lane) numbers[lane] = lane;
+  return numbers;
+}
+
+template <typename In, auto function>
+void apply(void* out, const void* const* in, int count, int32_t constant) {
+  auto* __restrict results = static_cast<decltype(function(In(), In(), 0))*>(out);
+  const auto* __restrict a = static_cast<const In*>(in[0]);
+  const auto* __restrict b = static_cast<const In*>(in[1]);
+  for (int i = 0; i < count; ++i) results[i] = function(a[i], b[i], constant);
+}
+
+template <typename T>
+T sum_of(T a, T b) {
+  return a + b;
+}
+
+// NOLINTBEGIN(misc-redundant-expression): a != a finds a NaN
+template <typename T>
+T larger(T a, T b) {
+  return ((a > b) | (a != a)) ? a : b;
+}
+
+template <typename T>
+T smaller(T a, T b) {
+  return ((a < b) | (a != a)) ? a : b;
+}
+// NOLINTEND(misc-redundant-expression)
+
+inline uint32_t as_bits(float x) {
+  return __builtin_bit_cast(uint32_t, x);
+}
+
+inline float as_float(uint32_t bits) {
+  return __builtin_bit_cast(float, bits);
+}
+
+// How each type lies in memory. These are free of branches, so that they vectorise.
+template <typename Element>
+struct Unchanged {
+  using Stored = Element;
+  static uint32_t widen(uint32_t stored) { return stored; }  // a signed one has its sign already
+  static Stored narrow(uint32_t word) { return static_cast<Stored>(word); }
+};
+
+constexpr uint32_t kSignBit = 0x80000000U;
+constexpr uint32_t kExponentBits = 0x7F800000U;
+constexpr uint32_t kQuietBit = 0x00400000U;
+
+struct Bfloat16 {
+  using Stored = uint16_t;
+  static uint32_t widen(uint32_t stored) { return stored << 16U; }
+  static Stored narrow(uint32_t word) { return static_cast<Stored>(word >> 16U); }
+
+  static float round(float x) {
+    const uint32_t bits = as_bits(x);
+    const uint32_t nearest = bits + 0x7FFFU + ((bits >> 16U) & 1U);
+    return as_float(((bits & ~kSignBit) > kExponentBits ? bits | kQuietBit : nearest) & ~0xFFFFU);
+  }
+};
+
+struct Float16 {
+  using Stored = uint16_t;
+  static constexpr uint32_t kLostDigits = 13;
+  static constexpr uint32_t kExponentGap = (127U - 15U) << 23U;
+  static constexpr float kLeastNormal = 0x1p-14F;
+  static constexpr float kLeast = 0x1p-24F;
+  static constexpr float kTooLarge = 0x1p16F;
+
+  static uint32_t widen(uint32_t stored) {
+    const uint32_t size = stored & 0x7FFFU;
+    const uint32_t subnormal = as_bits(static_cast<float>(static_cast<int32_t>(size)) * kLeast);
+    const uint32_t normal = (size << kLostDigits) + (size < 0x7C00U ? 1 : 2) * kExponentGap;
+    return (size < 0x400U ? subnormal : normal) | ((stored ^ size) << 16U);
+  }
+
+  static Stored narrow(uint32_t word) {
+    const uint32_t bits = word & ~kSignBit;
+    const float size = as_float(bits);
+    const uint32_t subnormal = as_bits(size + 0x1p23F * kLeast) & 0x3FFU;
+    const uint32_t normal = (bits - (size < kTooLarge ? 1 : 2) * kExponentGap) >> kLostDigits;
+    return static_cast<Stored>((size < kLeastNormal ? subnormal : normal) | ((word ^ bits) >> 16U));
+  }
+
+  // A sum with a large enough power of two has no room for the digits that are to go.
+  static float round(float x) {
+    const float size = __builtin_fabsf(x);
+    const float power =
+        smaller(larger(as_float(as_bits(x) & kExponentBits), kLeastNormal), kTooLarge);
+    const float large = as_float(as_bits(power) + (kLostDigits << 23U));
+    const float nearest = size + large - large;
+    return __builtin_copysignf(nearest >= kTooLarge ? __builtin_inff() : nearest, x);
+  }
+};
+
+}  // namespace
+// NOLINTEND(misc-definitions-in-headers)
+}  // namespace anygpu::cpu::ANYGPU_INSTRUCTIONS

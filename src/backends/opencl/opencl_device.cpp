@@ -1,0 +1,95 @@
+#include "backends/opencl/opencl_device.h"
+
+#include <algorithm>
+
+#include "backends/opencl/buffer.h"
+#include "backends/opencl/kernel_library.h"
+#include "backends/opencl/launch_sequence.h"
+#include "backends/opencl/staging_buffer.h"
+#include "backends/opencl/uploader.h"
+#include "backends/opencl/variants.h"
+#include "device/debugging.h"
+#include "device/staging_buffer.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace anygpu::opencl {
+namespace {
+
+class OpenClDevice final : public Device {
+ public:
+  OpenClDevice(const FoundDevice& found, const DeviceInfo& info, GpuTarget::Override override)
+      : info_(info),
+        tuning_(info, std::move(override)),
+        queue_(std::make_shared<Queue>(found)),
+        uploader_(*queue_, found.info.max_buffer_bytes),
+        library_(std::make_shared<KernelLibrary>(*queue_, found.info)) {
+    report_milestone("opened the device");
+  }
+
+  const DeviceInfo& info() const override { return info_; }
+  const Target& target() const override { return tuning_; }
+
+  // Drivers allocate lazily and would fail much later, so the limits are checked here.
+  std::shared_ptr<Buffer> allocate(int64_t bytes) override {
+    if (bytes > info_.max_buffer_bytes) {
+      fail<TooLarge>("cannot allocate {}: {} allows at most {} in one buffer", format_bytes(bytes),
+                     info_.name, format_bytes(info_.max_buffer_bytes));
+    }
+    if (*bytes_in_use_ + bytes > memory_budget(info_)) {
+      fail<TooLarge>(
+          "cannot allocate {}: {} has {}, of which {} are for tensors, and {} are in use. Try a "
+          "smaller batch",
+          format_bytes(bytes), info_.name, format_bytes(info_.memory_bytes),
+          format_bytes(memory_budget(info_)), format_bytes(*bytes_in_use_));
+    }
+    return std::make_shared<DeviceBuffer>(*queue_, bytes, bytes_in_use_);
+  }
+
+  void write(const Address& to, std::span<const std::byte> bytes) override {
+    uploader_.write(memory_of(*to.buffer), to.offset, bytes);
+  }
+
+  void read(const Address& from, std::span<std::byte> bytes) override {
+    if (bytes.empty()) return finish();
+    queue_->read(memory_of(*from.buffer), from.offset, bytes);
+  }
+
+  void finish() override {
+    library_->finish();
+    queue_->finish();
+  }
+
+  std::unique_ptr<StagingBuffer> make_staging_buffer(int64_t bytes) override {
+    if (!side_queue_)
+      side_queue_ = std::make_shared<Handle<cl_command_queue>>(queue_->create_queue());
+    return opencl::make_staging_buffer(queue_, side_queue_, allocate(bytes), bytes);
+  }
+
+  std::unique_ptr<Executable> load(const Plan& plan,
+                                   const std::vector<Address>& addresses) override {
+    Placement placement = placement_of(plan, addresses);
+    std::vector<ReadyLaunch> launches = build_launches(library_, plan, placement.places, tuning_);
+    return std::make_unique<LaunchSequence>(queue_, std::move(launches), std::move(placement),
+                                            plan.repetitions);
+  }
+
+ private:
+  DeviceInfo info_;
+  GpuTarget tuning_;
+  std::shared_ptr<Queue> queue_;
+  std::shared_ptr<Handle<cl_command_queue>> side_queue_;
+  Uploader uploader_;
+  std::shared_ptr<KernelLibrary> library_;
+  std::shared_ptr<int64_t> bytes_in_use_ = std::make_shared<int64_t>(0);
+};
+
+}  // namespace
+
+std::shared_ptr<Device> open_device(const DeviceInfo& device, GpuTarget::Override override) {
+  return with_context("cannot open " + describe(device), [&] {
+    return std::make_shared<OpenClDevice>(find_by_id(device.id), device, std::move(override));
+  });
+}
+
+}  // namespace anygpu::opencl

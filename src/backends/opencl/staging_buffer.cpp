@@ -1,0 +1,95 @@
+// Two queues must not work on one buffer at the same time. So the main queue copies the tensors
+// into a buffer of the shuttle's own, and a second one moves that to pinned memory and back.
+#include "backends/opencl/staging_buffer.h"
+
+#include "backends/opencl/buffer.h"
+#include "backends/opencl/pinned.h"
+#include "device/staging_buffer.h"
+#include "support/spin_wait.h"
+
+namespace anygpu::opencl {
+namespace {
+
+class PinnedShuttle final : public StagingBuffer {
+ public:
+  PinnedShuttle(std::shared_ptr<Queue> queue, std::shared_ptr<Handle<cl_command_queue>> side,
+                std::shared_ptr<Buffer> cargo, int64_t bytes)
+      : queue_(std::move(queue)),
+        side_(std::move(side)),
+        cargo_(std::move(cargo)),
+        host_(*queue_, CL_MEM_READ_WRITE, bytes) {}
+
+  void load(std::span<const Region> tensors) override {
+    loaded_bytes_ = 0;
+    for (const auto& [memory, offset, bytes] : tensors) {
+      copy(static_cast<cl_mem>(memory), offset, memory_of(*cargo_), loaded_bytes_, bytes);
+      loaded_bytes_ += bytes;
+    }
+    cl_event marker = nullptr;
+    queue_->check_command(api().clEnqueueMarker.unchecked(queue_->handle(), &marker),
+                          "clEnqueueMarker");
+    loading_.reset(marker);
+    queue_->flush();
+  }
+
+  void unload(std::span<const Region> tensors) override {
+    size_t done = 0;
+    for (const auto& [memory, offset, bytes] : tensors) {
+      copy(memory_of(*cargo_), done, static_cast<cl_mem>(memory), offset, bytes);
+      done += bytes;
+    }
+  }
+
+  void await_loading() const override { await(loading_.get()); }
+
+  std::span<std::byte> to_host() override {
+    await_loading();
+    transfer(api().clEnqueueReadBuffer, "clEnqueueReadBuffer");
+    return {host_.data(), loaded_bytes_};
+  }
+
+  void to_device() override { transfer(api().clEnqueueWriteBuffer, "clEnqueueWriteBuffer"); }
+
+ private:
+  void copy(cl_mem from, size_t from_offset, cl_mem to, size_t to_offset, size_t bytes) const {
+    queue_->check_command(
+        api().clEnqueueCopyBuffer.unchecked(queue_->handle(), from, to, from_offset, to_offset,
+                                            bytes, 0, nullptr, nullptr),
+        "clEnqueueCopyBuffer");
+  }
+
+  template <typename Enqueue>
+  void transfer(const Enqueue& enqueue, std::string_view call) const {
+    cl_event arrival = nullptr;
+    queue_->check_command(enqueue.unchecked(side_->get(), memory_of(*cargo_), CL_FALSE, 0,
+                                            loaded_bytes_, host_.data(), 0, nullptr, &arrival),
+                          call);
+    const Handle<cl_event> owner(arrival);
+    queue_->check_command(api().clFlush.unchecked(side_->get()), "clFlush");
+    await(arrival);
+  }
+
+  // A driver's own waiting may spin, on a core that the device's thread needs.
+  void await(cl_event event) const {
+    spin_wait([&] { return has_ended(event); });
+    queue_->check_command(api().clWaitForEvents.unchecked(1, &event), "clWaitForEvents");
+  }
+
+  std::shared_ptr<Queue> queue_;
+  std::shared_ptr<Handle<cl_command_queue>> side_;
+  std::shared_ptr<Buffer> cargo_;
+  PinnedMemory host_;
+  size_t loaded_bytes_ = 0;
+  Handle<cl_event> loading_;
+};
+
+}  // namespace
+
+std::unique_ptr<StagingBuffer> make_staging_buffer(std::shared_ptr<Queue> queue,
+                                                   std::shared_ptr<Handle<cl_command_queue>> side,
+                                                   std::shared_ptr<Buffer> cargo, int64_t bytes) {
+  return std::make_unique<PinnedShuttle>(std::move(queue), std::move(side), std::move(cargo),
+                                         bytes);
+}
+
+}  // namespace anygpu::opencl

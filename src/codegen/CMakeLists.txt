@@ -1,0 +1,1 @@
+anygpu_library(codegen anygpu_device anygpu_os)

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <set>
+
+#include "codegen/code.h"
+#include "compiler/ir/kernel.h"
+
+namespace anygpu::opencl {
+
+// One C expression per lane.
+using Lanes = std::vector<std::string>;
+
+// The pointer through which a kernel reaches its nth access.
+std::string tensor_name(size_t access);
+
+std::string scalar_op_text(ScalarOp op, DType dtype, const std::vector<std::string>& arguments);
+
+// Where a load would read, and the condition under which it may.
+struct Source {
+  std::string address;
+  std::string exists;
+};
+
+// Writes a kernel's bodies for several neighbouring elements at once, with vector loads and stores
+// wherever the addresses allow.
+class BodyWriter {
+ public:
+  BodyWriter(const Kernel& kernel, Code& code);
+
+  // Lane n has `bindings`, with n added to the variable `along`. Returns the body's results.
+  std::vector<Lanes> evaluate(const Body& body, const Index::Bindings& bindings,
+                              const std::string& along, int lanes,
+                              const std::vector<Lanes>& work_results = {});
+
+  // The same for lanes with any bindings. Lane n reads nothing unless guards[n] hold, if given.
+  std::vector<Lanes> evaluate(const Body& body, std::vector<Index::Bindings> lanes,
+                              const std::vector<Lanes>& work_results,
+                              const std::vector<Bounds>& guards = {});
+
+  // Runs the epilogue and stores its results, for one element per lane.
+  void finish_elements(const std::vector<Index>& elements, const std::vector<Lanes>& work_results,
+                       const std::vector<Bounds>& guards = {});
+
+  // Stores one element, without the epilogue.
+  void store(size_t output, const Index& element, const std::string& value);
+
+  Source source_of(const Instruction& load, const Index::Bindings& bindings);
+
+  // How many loads and stores have been written.
+  int memory_operations() const { return stores_ + static_cast<int>(loads_.size()); }
+
+ private:
+  std::string compute(const Instruction& step, const std::vector<std::string>& arguments,
+                      const Index::Bindings& bindings);
+  Lanes load(const Instruction& step, const std::vector<Index::Bindings>& lanes,
+             const std::vector<Bounds>& guards);
+  std::string rounded(const std::string& value, DType dtype);
+  std::string packed(const Lanes& values, DType dtype);
+  std::string unpacked(const std::string& vector, int lane, int lanes, DType dtype);
+  std::string location(int slot, DType dtype, const Index& index, int width, bool written);
+
+  const Kernel& kernel_;
+  Code& code_;
+  std::map<int, std::string> pointers_;
+  std::map<std::string, std::string> unrounded_;  // by the name of a 16-bit value
+  std::set<std::string> loads_;
+  int stores_ = 0;
+};
+
+// first, first + 1, ...
+std::vector<Index> consecutive(const Index& first, int count);
+
+// The widest vector, up to `limit`, in which every load of `body` can follow the variable `along`.
+int vector_width(const Body& body, const std::string& along, int64_t extent, int limit);
+
+}  // namespace anygpu::opencl

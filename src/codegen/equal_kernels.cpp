@@ -1,0 +1,50 @@
+#include "codegen/equal_kernels.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace anygpu::opencl {
+namespace {
+
+// Code knows a tensor only by its place among the kernel's accesses.
+void anonymise(Kernel& kernel) {
+  const std::vector<Access> accesses = kernel.accesses();
+  const auto renumber = [&](int& slot) {
+    slot = static_cast<int>(std::ranges::find(accesses, slot, &Access::slot) - accesses.begin());
+  };
+  for (Body* body : kernel.bodies()) {
+    for (Instruction& step : body->instructions) {
+      if (step.kind == Instruction::Kind::load) renumber(step.source);
+    }
+  }
+  std::ranges::for_each(kernel.outputs, renumber);
+  kernel.origins.clear();
+}
+
+// Leaves few kernels to compare in full. It also tells 0 from -0, which compare equal.
+std::vector<int64_t> outline_of(const Kernel& kernel) {
+  std::vector<int64_t> outline = {kernel.elements};
+  for (const Body* body : kernel.bodies()) {
+    for (const Instruction& step : body->instructions) {
+      outline.push_back(std::bit_cast<int64_t>(step.value));
+    }
+  }
+  return outline;
+}
+
+}  // namespace
+
+std::vector<size_t> first_equals(std::vector<Kernel> kernels) {
+  std::map<std::vector<int64_t>, std::vector<size_t>> distinct_by_outline;
+  std::vector<size_t> firsts;
+  for (Kernel& kernel : kernels) {
+    anonymise(kernel);
+    std::vector<size_t>& similar = distinct_by_outline[outline_of(kernel)];
+    const auto equal =
+        std::ranges::find_if(similar, [&](size_t i) { return kernels[i] == kernel; });
+    firsts.push_back(equal != similar.end() ? *equal : similar.emplace_back(firsts.size()));
+  }
+  return firsts;
+}
+
+}  // namespace anygpu::opencl

@@ -1,0 +1,11 @@
+// Nets repeat their blocks, so most kernels differ from an earlier one only in their tensors.
+#pragma once
+
+#include "compiler/ir/kernel.h"
+
+namespace anygpu::opencl {
+
+// For each kernel, the position of the first one that gets the same code.
+std::vector<size_t> first_equals(std::vector<Kernel> kernels);
+
+}  // namespace anygpu::opencl

@@ -1,0 +1,143 @@
+#include "codegen/gpu_target.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "codegen/tiles.h"
+#include "support/integers.h"
+
+namespace anygpu::opencl {
+namespace {
+
+constexpr int kMaxGroupSize = 256;
+constexpr int kCpuGroupSize = 32;
+
+// Work-items per compute unit that hide the latency of memory.
+constexpr int64_t kBusyItems = 512;
+
+// Neighbouring work-items whose vectors fill a line of the cache.
+constexpr int64_t kCoalescedItems = 8;
+
+// Longer serial sums lose accuracy.
+constexpr int64_t kMaxSerialTerms = 2048;
+
+// Sums down columns hold many registers, and need several rounds of groups to load units evenly.
+int64_t reduction_items(const ReduceShape& shape, const DeviceInfo& device) {
+  return device.compute_units * kBusyItems * (shape.terms_adjacent ? 1 : 4);
+}
+
+int64_t power_of_two_below(int64_t value) {
+  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(value, 1))));
+}
+
+}  // namespace
+
+GpuTarget::GpuTarget(DeviceInfo device, Override override)
+    : device_(std::move(device)), override_(std::move(override)), tiles_(tiles_for(device_)) {}
+
+std::optional<GpuTarget> GpuTarget::simpler() const {
+  if (is_plain()) return device_.max_group_size > 1 ? std::optional(limited_to(1)) : std::nullopt;
+  DeviceInfo plain = device_;
+  plain.local_memory_bytes = 0;
+  plain.compute_capability = 0;
+  return GpuTarget(plain);
+}
+
+GpuTarget GpuTarget::limited_to(int group_size) const {
+  DeviceInfo limited = device_;
+  limited.max_group_size = std::min(limited.max_group_size, group_size);
+  return GpuTarget(limited);
+}
+
+Tiling GpuTarget::tiling(const ProductShape& shape) const {
+  const bool is_measured = override_ && shape.precision != Precision::fp64;
+  return is_measured ? override_(shape) : fastest_tiling(shape, tiles(shape.precision), device_);
+}
+
+std::vector<Tile> GpuTarget::tiles(Precision precision) const {
+  if (precision == Precision::fp64) return float64_tiles_for(device_);
+  std::vector<Tile> tiles = tensor_tiles_for(device_, precision);
+  return tiles.empty() ? tiles_ : tiles;
+}
+
+int64_t GpuTarget::channel_multiple(Precision precision) const {
+  constexpr int64_t kCopyBytes = 16;
+  const Tile tile = tiles(precision)[0];
+  if (tile.core == Core::tensor) return kCopyBytes / size_of(storage_of(precision));
+  // A deep tile does enough between its loads to hide the addresses of single elements.
+  return tile.pipelined() && tile.depth < 16 ? 4 : 1;
+}
+
+// In multiply-adds. Tensor cores are too fast for the transforms to pay.
+bool GpuTarget::prefers_winograd(const ProductShape& direct, const ProductShape& products) const {
+  constexpr int64_t kPerFloatMoved = 32;
+  constexpr int64_t kLaunchesPerUnit = 2'400'000;
+  if (!is_wide() || tiles(direct.precision)[0].core == Core::tensor) return false;
+  const auto multiply_adds = [](const ProductShape& shape) {
+    return shape.batch * shape.rows * shape.columns * shape.depth;
+  };
+  const int64_t values = products.batch * products.rows * (products.columns + products.depth);
+  const int64_t filter_values = products.batch * products.columns * products.depth;
+  // They are larger than the images, and must not be what makes a net too large.
+  const int64_t room = std::min(device_.max_buffer_bytes / 2, kMaxElements);
+  if ((values + filter_values) * size_of(DType::float32) > room) return false;
+  return multiply_adds(products) * 8 / 7 + 2 * (values + filter_values) * kPerFloatMoved +
+             kLaunchesPerUnit * device_.compute_units <
+         multiply_adds(direct);
+}
+
+bool GpuTarget::takes_blocks(int64_t items) const {
+  return is_wide() && items >= 2 * kBusyItems * device_.compute_units;
+}
+
+int GpuTarget::group_size() const {
+  const int wanted = device_.kind == DeviceKind::cpu ? kCpuGroupSize : kMaxGroupSize;
+  return static_cast<int>(power_of_two_below(std::min(device_.max_group_size, wanted)));
+}
+
+int GpuTarget::lanes(int64_t elements) const {
+  if (is_plain()) return 1;
+  if (!is_wide()) return 8;
+  // A small kernel needs work-items more than it needs wide loads.
+  return static_cast<int>(
+      std::clamp<int64_t>(elements / (device_.compute_units * int64_t{64}), 1, 4));
+}
+
+int GpuTarget::team_size(const ReduceShape& shape, int lanes) const {
+  if (!is_wide()) return 1;
+  const int64_t steps = shape.terms / (shape.terms_adjacent ? lanes : 1);
+  const int64_t teams = shape.outputs / (shape.terms_adjacent ? 1 : lanes);
+  int64_t size = std::max(reduction_items(shape, device_) / teams, shape.terms / kMaxSerialTerms);
+  if (shape.terms_adjacent) {
+    size = std::max(size, 4 * kCoalescedItems);
+  } else {
+    size = std::min(size, group_size() / std::min(teams, kCoalescedItems));
+  }
+  return static_cast<int>(power_of_two_below(std::min({size, steps / 2, int64_t{group_size()}})));
+}
+
+int64_t GpuTarget::splits(const ReduceShape& shape) const {
+  constexpr int kLanes = 4;
+  constexpr int64_t kWorthASecondPass = 32;  // steps per work-item
+  constexpr int64_t kShortestShare = 8;
+  const int64_t team =
+      team_size(shape, shape.terms_adjacent || shape.outputs >= kLanes ? kLanes : 1);
+  const int64_t steps = shape.terms / team / (shape.terms_adjacent ? kLanes : 1);
+  // The terms may not lie so that the kernel can take them as vectors.
+  int64_t splits = ceil_div(shape.terms / team, kMaxSerialTerms);
+  if (is_wide() && steps > kWorthASecondPass) {
+    const int64_t items = ceil_div(shape.outputs, shape.terms_adjacent ? 1 : kLanes) * team;
+    splits =
+        std::max(splits, std::min(reduction_items(shape, device_) / items, steps / kShortestShare));
+  }
+  // Equal shares need no bounds checks, and halving tends to keep rows and images whole.
+  const int64_t halved = power_of_two_below(splits * 2 - 1);
+  if (splits > 1 && shape.terms % (halved * (shape.terms_adjacent ? kLanes : 1)) == 0)
+    return halved;
+  for (int64_t even = splits; even > 1 && even * 4 > splits * 3; --even) {
+    if (shape.terms % (even * (shape.terms_adjacent ? kLanes : 1)) == 0) return even;
+  }
+  return std::max<int64_t>(splits, 1);
+}
+
+}  // namespace anygpu::opencl

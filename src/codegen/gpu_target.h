@@ -1,0 +1,103 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "compiler/ir/target.h"
+#include "device/device_info.h"
+
+namespace anygpu::opencl {
+
+constexpr int kWarp = 32;
+
+enum class Core : uint8_t {
+  pipelined,  // local tiles, of which the next is fetched while one is multiplied
+  local_tiles,
+  registers,  // no local memory and no barrier
+  tensor,     // NVIDIA's tensor cores; a warp holds 8 * item_rows by 4 * item_columns results
+};
+
+// How a work-group computes its part of a product.
+struct Tile {
+  int rows = 64;
+  int columns = 64;
+  int depth = 8;
+  int item_rows = 4;  // results per work-item
+  int item_columns = 4;
+  int width = 4;  // floats per vector of sums
+  Core core = Core::pipelined;
+  int stages = 2;  // slices in local memory, for tensor cores
+
+  int items() const { return rows / item_rows * (columns / item_columns); }
+  bool pipelined() const { return core == Core::pipelined; }
+  int64_t local_bytes(Precision precision) const;
+};
+
+// "128x64x16/8x8", and what else tells it from the device's other tiles.
+std::string to_string(const Tile& tile);
+
+struct Tiling {
+  Tile tile;
+  int64_t splits = 1;
+};
+
+// Chooses kernel variants from a device's capabilities, never from its name.
+class GpuTarget final : public Target {
+ public:
+  using Override = std::function<Tiling(const ProductShape&)>;
+
+  // `override` replaces the cost model, for measuring and testing tiles.
+  explicit GpuTarget(DeviceInfo device, Override override = {});
+
+  // The next plainer variants, for a driver that fails on these: first without shared launches,
+  // local memory or wide vectors, then with one work-item per group. Empty after that. Long sums
+  // stay split as they were, so a plan remains valid.
+  std::optional<GpuTarget> simpler() const;
+
+  // The same, with at most this many work-items per group.
+  GpuTarget limited_to(int group_size) const;
+
+  int64_t max_buffer_bytes() const override { return device_.max_buffer_bytes; }
+  int64_t splits(const ProductShape& shape) const override { return tiling(shape).splits; }
+  int64_t splits(const ReduceShape& shape) const override;
+
+  int64_t channel_multiple(Precision precision) const override;
+  bool prefers_winograd(const ProductShape& direct, const ProductShape& products) const override;
+
+  // Which of NVIDIA's PTX instructions kernels may use for 16-bit floats and tensor cores.
+  int compute_capability() const { return device_.compute_capability; }
+
+  // The shipped tiles that fit this device.
+  std::vector<Tile> tiles(Precision precision = Precision::fp32) const;
+  Tiling tiling(const ProductShape& shape) const;
+
+  // Work-items per group, and elements per work-item, of maps and reductions.
+  int group_size() const;
+  int lanes(int64_t elements) const;
+
+  // Whether so many work-items would still fill the device if each did the work of several.
+  bool takes_blocks(int64_t items) const;
+
+  // How many of a body's instructions a work-item may have under way at once, within its registers.
+  int64_t instructions_in_flight() const { return device_.warp_size == kWarp ? 2600 : 600; }
+
+  // How many work-items share one output of a reduction, and the local memory that they may use.
+  int team_size(const ReduceShape& shape, int lanes) const;
+  int64_t scratch_bytes() const { return device_.local_memory_bytes / 2; }
+
+  // Whether work-items share a reduction, and small kernels a launch. Both pay on GPUs alone.
+  bool is_wide() const { return device_.kind != DeviceKind::cpu && !is_plain(); }
+
+  // The multiply-adds that one enqueue may take: well under a second on a slow card.
+  int64_t work_per_enqueue() const { return int64_t{device_.compute_units} << 30; }
+
+ private:
+  bool is_plain() const { return device_.local_memory_bytes == 0; }
+
+  DeviceInfo device_;
+  Override override_;
+  std::vector<Tile> tiles_;
+};
+
+}  // namespace anygpu::opencl

@@ -1,0 +1,30 @@
+#include "codegen/body_writer.h"
+#include "codegen/generators.h"
+#include "support/integers.h"
+
+namespace anygpu::opencl {
+
+// One value for each work-item, so that neighbours which stay together are written together.
+KernelCode generate_scatter(const Kernel& kernel, const GpuTarget& tuning) {
+  const auto& work = std::get<ScatterWork>(kernel.work);
+  const int group_size = tuning.group_size();
+  Code code(tuning.compute_capability());
+  BodyWriter writer(kernel, code);
+  code.line("const int i = group * {} + item;", group_size);
+  code.block("if (i < count)", [&] {
+    const Index::Bindings at = {{variable::kElement, Index::variable("i", work.count)}};
+    const std::vector<Lanes> placement = writer.evaluate(work.placements, {at}, {});
+    code.line("const int position = {};", placement[0][0]);
+    code.block(fmt::format("if ((uint)position < {}u)", kernel.elements), [&] {
+      writer.store(0, Index::variable("position", kernel.elements), placement[1][0]);
+    });
+  });
+  return {.text = code.text(),
+          .groups = ceil_div(work.count, group_size),
+          .group_size = group_size,
+          .count = work.count,
+          .work_per_group =
+              kWorkPerInstruction * std::ssize(work.placements.instructions) * group_size};
+}
+
+}  // namespace anygpu::opencl

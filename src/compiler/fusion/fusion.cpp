@@ -1,0 +1,283 @@
+#include "compiler/fusion/fusion.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "compiler/fusion/materialization.h"
+#include "compiler/fusion/products.h"
+#include "compiler/fusion/transforms.h"
+#include "compiler/fusion/unfused_kernels.h"
+#include "support/interruption.h"
+
+namespace anygpu {
+namespace {
+
+constexpr size_t kMaxTensors = 24;
+constexpr size_t kMaxInstructions = 800;
+// A product's epilogue is repeated for each result that a work-item holds.
+constexpr size_t kMaxProductInstructions = 48;
+
+class Fuser {
+ public:
+  explicit Fuser(const std::vector<Value>& outputs) {
+    const std::set<Value> roots = choose_materialized(outputs);
+    for (const Value& node : topological_order(outputs)) {
+      if (!node.is<op::Input>() && !roots.contains(node)) continue;
+      slots_[node] = static_cast<int>(by_slot_.size());
+      by_slot_.push_back(node);
+    }
+    find_live_roots(outputs);
+  }
+
+  std::vector<Group> fuse() && {
+    for (auto& [root, group] : live_roots_) {
+      allow_interruption();
+      if (root.is<op::Scan>()) {
+        add_to_loop(root);
+        continue;
+      }
+      if (root.is<op::Call>()) {
+        add_to_call(root);
+        continue;
+      }
+      for (const auto& [source, elementwise] : group.reads) {
+        if (!source.is<op::Input>()) group.after.insert(owners_.at(source));
+      }
+      const std::optional<int> host = is_anchor(root) ? find_sibling(group) : find_producer(group);
+      if (host) merge(*host, group);
+      const int owner = owners_[root] = host ? *host : add_group(groups_, group);
+      for (const auto& [source, elementwise] : group.reads) {
+        if (groups_[owner].reads.contains(source)) readers_[source].insert(owner);
+      }
+    }
+    return std::move(groups_);
+  }
+
+ private:
+  // A root is dead if its readers only take parts of a concat or a pad that lie beside it.
+  void find_live_roots(const std::vector<Value>& outputs) {
+    const auto keep = [&](const Value& node) {
+      if (!node.is<op::Input>()) live_roots_.try_emplace(node);
+    };
+    std::ranges::for_each(outputs, keep);
+    for (auto entry = live_roots_.end(); entry != live_roots_.begin();) {
+      allow_interruption();
+      auto& [root, group] = *--entry;
+      if (root.is<op::Scan, op::Call>()) {
+        std::ranges::for_each(root.inputs(), keep);
+        continue;
+      }
+      group = group_of_one(root);
+      for (const auto& [source, elementwise] : group.reads) keep(source);
+    }
+  }
+
+  void add_to_loop(const Value& result) {
+    const auto [loop, is_new] = loops_.emplace(result.as<op::Scan>()->loop.get(), groups_.size());
+    if (is_new) add_group(groups_, {});
+    groups_[owners_[result] = loop->second].members.push_back(result);
+    read_whole_inputs(result);
+  }
+
+  // A call writes all its results, also those that nothing reads.
+  void add_to_call(const Value& result) {
+    const op::Call& op = *result.as<op::Call>();
+    const auto [call, is_new] =
+        calls_.emplace(std::pair(op.callee.get(), result.inputs()), groups_.size());
+    if (is_new) add_group(groups_, {all_results_of(result), {}, {}});
+    for (Value& member : groups_[owners_[result] = call->second].members) {
+      if (member.op() == result.op()) member = result;
+    }
+    read_whole_inputs(result);
+  }
+
+  void read_whole_inputs(const Value& result) {
+    const int owner = owners_.at(result);
+    std::set<int> writers;
+    for (const Value& source : result.inputs()) {
+      groups_[owner].reads[source] = false;
+      if (!source.is<op::Input>()) writers.insert(owners_.at(source));
+    }
+    make_wait(groups_, owner, writers);
+  }
+
+  Group group_of_one(const Value& root) const {
+    const Kernel kernel = build_kernel({root}, slots_);
+    const Index own_element = Index::variable(variable::kElement, root.size());
+    Group group{{root}, {}, {}};
+    const std::vector<Kernel> preparations = build_preparations({root}, slots_);
+    std::vector<const Body*> bodies = kernel.bodies();
+    for (const Kernel& preparation : preparations) bodies.push_back(&preparation.epilogue);
+    for (const Body* body : bodies) {
+      if (!root.is<op::TileTransform>()) group.instructions += body->instructions.size();
+      for (const Instruction& step : body->instructions) {
+        if (step.kind != Instruction::Kind::load) continue;
+        const Value& source = by_slot_[step.source];
+        group.reads.emplace(source, true).first->second &=
+            body == &kernel.epilogue && source.size() == root.size() && step.index == own_element;
+      }
+    }
+    return group;
+  }
+
+  // The latest kernel whose results the newcomer reads only element by element.
+  std::optional<int> find_producer(const Group& newcomer) const {
+    for (auto host = newcomer.after.rbegin(); host != newcomer.after.rend(); ++host) {
+      if (can_join(*host, newcomer)) return *host;
+    }
+    return find_neighbour(newcomer);
+  }
+
+  // A map of the same shape over another part of the same result, as the gates of a cell are.
+  std::optional<int> find_neighbour(const Group& newcomer) const {
+    if (newcomer.after.size() != 1) return std::nullopt;
+    const Value& root = newcomer.members[0];
+    for (const int host : sharing_larger_data(newcomer)) {
+      const Group& group = groups_[host];
+      if (host > *newcomer.after.begin() && group.members[0].is<op::Map>() && root.is<op::Map>() &&
+          group.members[0].shape() == root.shape() && group.after == newcomer.after &&
+          can_join(host, newcomer)) {
+        return host;
+      }
+    }
+    return std::nullopt;
+  }
+
+  void add_readers(const Value& source, std::set<int>& found) const {
+    const auto readers = readers_.find(source);
+    if (readers != readers_.end()) found.insert(readers->second.begin(), readers->second.end());
+  }
+
+  std::set<int> sharing_larger_data(const Group& newcomer) const {
+    std::set<int> found;
+    for (const auto& [source, elementwise] : newcomer.reads) {
+      if (source.size() > newcomer.members[0].size()) add_readers(source, found);
+    }
+    return found;
+  }
+
+  // A reduction of the same shape over some of the same data, or over one kernel's partial results.
+  std::optional<int> find_sibling(const Group& newcomer) const {
+    const Value& root = newcomer.members[0];
+    if (!is_reduction(root)) return std::nullopt;
+    std::set<int> hosts = sharing_larger_data(newcomer);
+    if (newcomer.after.size() == 1) {
+      const std::vector<Value>& produced = groups_[*newcomer.after.begin()].members;
+      if (is_reduction(produced[0])) {
+        for (const Value& result : produced) add_readers(result, hosts);
+      }
+    }
+    for (const int host : std::vector(hosts.rbegin(), hosts.rend())) {
+      const Value& anchor = groups_[host].members[0];
+      if (is_anchor(anchor) && is_reduction(anchor) && reduce_shape(anchor) == reduce_shape(root) &&
+          can_join(host, newcomer)) {
+        return host;
+      }
+    }
+    return std::nullopt;
+  }
+
+  bool can_join(int host, const Group& newcomer) const {
+    const Group& group = groups_[host];
+    if (stands_alone(group.members[0])) return false;
+    size_t tensors = group.members.size() + group.reads.size() + 1;
+    for (const auto& [source, elementwise] : newcomer.reads) {
+      const bool inside = !source.is<op::Input>() && owners_.at(source) == host;
+      if (inside && !elementwise) return false;
+      if (!inside && !group.reads.contains(source)) ++tensors;
+    }
+    const size_t limit = group.members[0].is<op::Product, op::TileTransform>()
+                             ? kMaxProductInstructions
+                             : kMaxInstructions;
+    return tensors <= kMaxTensors && group.instructions + newcomer.instructions <= limit &&
+           std::none_of(newcomer.after.begin(), newcomer.after.end(),
+                        [&](int other) { return waits_for(groups_, other, host); });
+  }
+
+  void merge(int host, const Group& newcomer) {
+    Group& group = groups_[host];
+    group.members.push_back(newcomer.members[0]);
+    group.instructions += newcomer.instructions;
+    for (const auto& [source, elementwise] : newcomer.reads) {
+      if (!source.is<op::Input>() && owners_.at(source) == host) continue;
+      group.reads.emplace(source, true).first->second &= elementwise;
+    }
+    make_wait(groups_, host, newcomer.after);
+  }
+
+  std::map<Value, Group> live_roots_;  // each with the group that it would form alone
+  SlotMap slots_;                      // as if every root were stored
+  std::vector<Value> by_slot_;
+  std::map<Value, int> owners_;
+  std::map<Value, std::set<int>> readers_;  // but for scans and calls, which nothing joins
+  std::map<const Loop*, int> loops_;
+  std::map<std::pair<const Callee*, std::vector<Value>>, int> calls_;
+  std::vector<Group> groups_;
+};
+
+ReduceWork lower_reductions(const std::vector<Value>& anchors, const SlotMap& slots) {
+  BodyBuilder builder(slots);
+  ReduceWork work{reduce_shape(anchors[0]), {}, {}};
+  std::vector<int> terms;
+  for (const Value& anchor : anchors) {
+    work.reductions.push_back(reduction_of(anchor));
+    terms.push_back(builder.term(anchor));
+  }
+  work.terms = builder.finish(terms);
+  return work;
+}
+
+// Views, identities and casts say little about a kernel.
+std::string_view kernel_name(Value root) {
+  while ((root.is<op::Reshape>() || is_cast(root)) && !root.input(0).is<op::Input>()) {
+    root = Value(root.input(0));
+  }
+  return name_of(root.op());
+}
+
+}  // namespace
+
+std::vector<Group> fuse(const std::vector<Value>& outputs) {
+  return Fuser(outputs).fuse();
+}
+
+Kernel build_kernel(const std::vector<Value>& members, const SlotMap& slots) {
+  if (stands_alone(members[0])) return build_unfused_kernel(members, slots);
+  Kernel kernel;
+  kernel.name = kernel_name(members[0]);
+  kernel.elements = members[0].size();
+  const bool reduces = is_anchor(members[0]) && is_reduction(members[0]);
+  kernel.shape = reduces ? term_shape(members[0]) : members[0].shape();
+  while (kernel.shape.size() > 1 && kernel.shape.back() == 1) kernel.shape.pop_back();
+
+  BodyBuilder epilogue(slots);
+  std::vector<Value> anchors;
+  std::vector<int> results;
+  for (const Value& member : members) {
+    const int value = is_anchor(member)
+                          ? epilogue.define_as_result(member, static_cast<int>(anchors.size()))
+                          : epilogue.define(member);
+    if (is_anchor(member)) anchors.push_back(member);
+    if (slots.contains(member)) {
+      results.push_back(value);
+      kernel.outputs.push_back(slots.at(member));
+    }
+    std::vector<std::string>& origins = kernel.origins;
+    if (!member.origin().empty() &&
+        std::count(origins.begin(), origins.end(), member.origin()) == 0) {
+      origins.push_back(member.origin());
+    }
+  }
+  kernel.epilogue = epilogue.finish(results);
+
+  if (members[0].is<op::Product>()) {
+    kernel.work = lower_product(members[0], slots);
+  } else if (members[0].is<op::TileTransform>()) {
+    kernel.work = lower_transform(members[0], slots);
+  } else if (!anchors.empty()) {
+    kernel.work = lower_reductions(anchors, slots);
+  }
+  return kernel;
+}
+
+}  // namespace anygpu

@@ -1,0 +1,70 @@
+// Turns the nodes of a graph into straight-line code for one element.
+#pragma once
+
+#include <map>
+
+#include "compiler/ir/kernel.h"
+#include "graph/value.h"
+
+namespace anygpu {
+
+// The nodes that lie in memory. All others are computed where they are used.
+using SlotMap = std::map<Value, int>;
+
+// Reduce and OverlapAdd are both reductions.
+bool is_reduction(const Value& node);
+Reduction reduction_of(const Value& node);
+ReduceShape reduce_shape(const Value& node);
+
+// The axes that one element of a reduction runs over, before any split.
+Shape term_shape(const Value& node);
+
+// The work that a kernel is built around, such as a product or a reduction too long to unroll.
+bool is_anchor(const Value& node);
+
+class BodyBuilder {
+ public:
+  explicit BodyBuilder(const SlotMap& slots) : slots_(slots) {}
+
+  // Each returns the number of the instruction that holds the answer.
+
+  // An element of `node`, or 0 where it would lie outside the node's shape or `bounds`.
+  int padded_element(const Value& node, const Coordinates& at, const Bounds& bounds = {});
+
+  // Element kElement of `node`.
+  int own_element(const Value& node);
+
+  // Computes element kElement of `node`. Later reads of the node, all of which must be of that same
+  // element, get the answer without a load.
+  int define(const Value& node);
+  int define_as_result(const Value& anchor, int result);
+
+  // Term kTerm of element kElement of a reduction.
+  int term(const Value& reduction);
+
+  Body finish(const std::vector<int>& results) const;
+
+ private:
+  friend class ElementRules;
+
+  // `guards` hold wherever the element is used. Elsewhere `at` may lie outside the node.
+  int element(const Value& node, const Coordinates& at, const Bounds& guards);
+  int compute(const Value& node, const Coordinates& at, const Bounds& guards);
+  int element_or(int otherwise, const Value& node, const Coordinates& at, const Bounds& guards,
+                 Bounds bounds);
+  int term(const Value& reduction, const Coordinates& at, const Index& number,
+           const Bounds& guards);
+  int unrolled(const Value& reduction, const Coordinates& at, const Bounds& guards);
+  bool is_zero_outside(int value, const Bounds& bounds) const;
+
+  int literal(double value, DType dtype);
+  int add(Instruction instruction);
+
+  const SlotMap& slots_;
+  std::vector<Instruction> instructions_;
+  std::map<std::string, int> by_text_;
+  std::map<std::pair<Value, std::string>, int> elements_;
+  std::map<Value, int> defined_;
+};
+
+}  // namespace anygpu

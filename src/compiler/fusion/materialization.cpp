@@ -1,0 +1,185 @@
+#include "compiler/fusion/materialization.h"
+
+#include <algorithm>
+
+#include "compiler/fusion/lowering.h"
+
+namespace anygpu {
+namespace {
+
+// Work up to this is done again in place of storing its result.
+constexpr int64_t kCheapWork = 6;
+constexpr int64_t kCostlyOpWork = 8;
+
+// For a tiny tensor, much more work is still cheaper than another launch.
+constexpr int64_t kTinyElements = 16384;
+constexpr int64_t kCheapWorkWhenTiny = 16;
+
+// Not so if each of its elements is read this often, as a channel's statistics are.
+constexpr int64_t kManyRepeats = 256;
+
+// Some drivers' compilers fail on large kernels or on many arguments.
+constexpr int64_t kMaxNodes = 600;
+constexpr size_t kMaxLeaves = 12;
+constexpr size_t kMaxViews = 9;  // in a row, within a tree that is too large
+
+// Widening a float is part of loading it.
+bool is_view(const Value& node) {
+  return node.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::Flip, op::Pad,
+                 op::Windows>() ||
+         (is_cast(node) && node.dtype() == DType::float32 &&
+          is_16_bit_float(node.input(0).dtype()));
+}
+
+// Whether `node` reads elements of its first input more than once.
+bool repeats_input(const Value& node) {
+  if (const auto* op = node.as<op::Windows>()) {
+    return std::any_of(op->windows.begin(), op->windows.end(),
+                       [](const Window& window) { return window.span() > window.stride; });
+  }
+  return node.is<op::Broadcast, op::Gather>();
+}
+
+// The node that must lie in memory for a product to read `operand` efficiently.
+Value stored_form(Value operand, const op::Product& product) {
+  const auto keeps_rows_whole = [](const Value& view) {
+    const auto* transpose = view.as<op::Transpose>();
+    return view.is<op::Broadcast, op::Slice>() ||
+           (transpose != nullptr && transpose->order[view.rank() - 2] == view.rank() - 1) ||
+           (transpose != nullptr && transpose->order.back() == view.rank() - 1);
+  };
+  while (product.kind == op::Product::Kind::matmul && keeps_rows_whole(operand)) {
+    operand = Value(operand.input(0));
+  }
+  return operand.is<op::Reshape>() ? operand.input(0) : operand;
+}
+
+// What it takes to compute one element of a node inline.
+struct Tree {
+  int64_t work = 0;
+  int64_t nodes = 1;
+  std::set<Value> leaves = {};
+};
+
+class RootChooser {
+ public:
+  explicit RootChooser(const std::vector<Value>& outputs)
+      : nodes_(topological_order(outputs)), roots_(outputs.begin(), outputs.end()) {}
+
+  std::set<Value> choose() && {
+    for (const Value& node : nodes_) add_required_roots(node);
+    find_shared_nodes();
+    for (const Value& node : nodes_) {
+      if (!node.is<op::Input>()) decide(node);
+    }
+    return std::move(roots_);
+  }
+
+ private:
+  void add_required_roots(const Value& node) {
+    // A value is narrowed in order to be stored.
+    if (is_anchor(node) || (is_cast(node) && is_16_bit_float(node.dtype()))) roots_.insert(node);
+    if (const auto* product = node.as<op::Product>()) {
+      for (const Value& operand : node.inputs()) make_root(stored_form(operand, *product));
+    }
+    if (node.is<op::Scan, op::Call>()) {
+      roots_.insert(node);
+      for (const Value& operand : node.inputs()) make_root(operand);
+    }
+  }
+
+  void make_root(const Value& node) {
+    if (!node.is<op::Input>()) roots_.insert(node);
+  }
+
+  // A node is shared when its elements are wanted more than once, also through views.
+  void find_shared_nodes() {
+    std::set<Value> used;
+    for (size_t position = nodes_.size(); position-- > 0;) {
+      const Value& node = nodes_[position];
+      for (const Value& input : std::set(node.inputs().begin(), node.inputs().end())) {
+        if (!used.insert(input).second) shared_.insert(input);
+      }
+      const bool passes_on = is_view(node) && shared_.contains(node) && !roots_.contains(node);
+      if (passes_on || repeats_input(node)) shared_.insert(node.input(0));
+      if (is_view(node) &&
+          (much_repeated_.contains(node) || node.size() >= kManyRepeats * node.input(0).size())) {
+        much_repeated_.insert(node.input(0));
+      }
+    }
+  }
+
+  void decide(const Value& node) {
+    Tree tree = tree_of(node);
+    if (tree.nodes > kMaxNodes || tree.leaves.size() > kMaxLeaves) {
+      for (const Value& input : node.inputs()) store_behind_views(input);
+      tree = tree_of(node);
+    }
+    if (!is_view(node) && shared_.contains(node) && !is_cheap(node, tree)) roots_.insert(node);
+    trees_[node] = std::move(tree);
+  }
+
+  // Views often multiply the size, so what they show is stored, unless they are the burden.
+  void store_behind_views(const Value& node) {
+    std::vector<Value> views;
+    Value source = node;
+    for (; is_view(source) && !roots_.contains(source); source = views.back().input(0)) {
+      views.push_back(source);
+    }
+    if (!source.inputs().empty()) roots_.insert(source);
+    std::reverse(views.begin(), views.end());
+    for (const Value& view : views) trees_[view] = tree_of(view);
+    if (views.size() > kMaxViews) roots_.insert(node);
+  }
+
+  Tree tree_of(const Value& node) const {
+    Tree tree;
+    for (const Value& input : std::set(node.inputs().begin(), node.inputs().end())) {
+      if (input.is<op::Input>() || roots_.contains(input)) {
+        tree.leaves.insert(input);
+        tree.nodes += 1;
+      } else {
+        const Tree& part = trees_.at(input);
+        tree.work += part.work;
+        tree.nodes += part.nodes;
+        tree.leaves.insert(part.leaves.begin(), part.leaves.end());
+      }
+    }
+    if (const auto* map = node.as<op::Map>(); map != nullptr && !is_view(node)) {
+      tree.work += row_of(map->op).costly ? kCostlyOpWork : 1;
+    }
+    if (is_reduction(node) && !is_anchor(node)) {
+      const int64_t terms = reduce_shape(node).terms;
+      tree.work = (tree.work + kCostlyOpWork) * terms;
+      tree.nodes *= terms;
+    }
+    return tree;
+  }
+
+  // Recomputing must not read more memory than loading the result would.
+  bool is_cheap(const Value& node, const Tree& tree) const {
+    // The kernel of such a leaf computes the node too, so storing it takes no launch.
+    const auto can_host = [&](const Value& leaf) {
+      return leaf.size() == node.size() && !leaf.is<op::Input>() && !stands_alone(leaf);
+    };
+    if (much_repeated_.contains(node) && std::ranges::any_of(tree.leaves, can_host)) return false;
+    if (node.size() <= kTinyElements && tree.work <= kCheapWorkWhenTiny) return true;
+    const auto is_large = [&](const Value& leaf) { return leaf.size() * 4 > node.size(); };
+    return tree.work <= kCheapWork &&
+           std::count_if(tree.leaves.begin(), tree.leaves.end(), is_large) <= 1;
+  }
+
+  std::vector<Value> nodes_;
+  std::set<Value> roots_;
+  std::set<Value> shared_;
+  std::set<Value> much_repeated_;
+  std::map<Value, Tree> trees_;
+};
+
+}  // namespace
+
+std::set<Value> choose_materialized(const std::vector<Value>& outputs) {
+  return RootChooser(outputs).choose();
+}
+
+}  // namespace anygpu

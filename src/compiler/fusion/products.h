@@ -1,0 +1,11 @@
+// Describes matmul and the three directions of convolution as batches of matrix products.
+#pragma once
+
+#include "compiler/fusion/lowering.h"
+
+namespace anygpu {
+
+ProductShape product_shape(const Value& node);
+ProductWork lower_product(const Value& node, const SlotMap& slots);
+
+}  // namespace anygpu

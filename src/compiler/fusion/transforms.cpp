@@ -1,0 +1,38 @@
+#include "compiler/fusion/transforms.h"
+
+namespace anygpu {
+
+TransformWork lower_transform(const Value& node, const SlotMap& slots) {
+  const auto& op = *node.as<op::TileTransform>();
+  const Value& source = node.input(0);
+  const Shape grid(source.shape().begin(), source.shape().end() - 2);
+  TransformWork work{.tiles = element_count(grid), .matrix = op.matrix};
+  const Coordinates tile = unflatten(Index::variable(variable::kTile, work.tiles), grid);
+
+  BodyBuilder builder(slots);
+  std::vector<int> elements;
+  const int64_t size = source.extent(-1);
+  for (int64_t element = 0; element < size * size; ++element) {
+    Coordinates at = tile;
+    at.insert(at.end(), {element / size, element % size});
+    elements.push_back(builder.padded_element(source, at));
+  }
+  work.elements = builder.finish(elements);
+
+  const int64_t side = std::ssize(op.matrix);
+  for (int64_t result = 0; result < side * side; ++result) {
+    Coordinates at = tile;
+    Bounds& exists = work.bounds.emplace_back();
+    if (op.forms_images) {
+      at[1] = at[1] * side + result / side;
+      at[2] = at[2] * side + result % side;
+      for (const int axis : {1, 2}) add_bound(exists, at[axis], node.extent(axis));
+    } else {
+      at.insert(at.begin(), {result / side, result % side});
+    }
+    work.positions.push_back(flatten(at, node.shape()));
+  }
+  return work;
+}
+
+}  // namespace anygpu

@@ -1,0 +1,169 @@
+// What a device is asked to run. Nothing here is specific to one kind of device.
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compiler/ir/index.h"
+#include "compiler/ir/target.h"
+#include "graph/op.h"
+
+namespace anygpu {
+
+// The variables that bodies are written in.
+namespace variable {
+inline constexpr const char* kElement = "i";  // the position in the kernel's outputs
+inline constexpr const char* kTerm = "r";
+inline constexpr const char* kBatch = "batch";
+inline constexpr const char* kRow = "row";
+inline constexpr const char* kColumn = "column";
+inline constexpr const char* kDepth = "k";
+inline constexpr const char* kTile = "tile";
+
+// The variable that a `coordinate` instruction defines.
+inline std::string of_instruction(size_t instruction) {
+  return "at" + std::to_string(instruction);
+}
+}  // namespace variable
+
+struct Instruction {
+  enum class Kind : uint8_t {
+    literal,     // `value`
+    index,       // `index`, as a number
+    load,        // element `index` of slot `source` if `bounds` hold, else 0
+    choose,      // the first argument if `bounds` hold, else the second
+    map,         // `op` of the arguments
+    coordinate,  // the argument clamped to [0, value), which also becomes a variable
+    result,      // result number `source` of the kernel's reduction or product
+  };
+
+  Kind kind;
+  DType dtype;
+  std::vector<int> arguments = {};  // earlier instructions
+  ScalarOp op = ScalarOp::cast;
+  double value = 0;
+  int source = 0;
+  Index index = {};
+  Bounds bounds = {};
+
+  bool operator==(const Instruction&) const = default;
+};
+
+// Straight-line code for one element.
+struct Body {
+  std::vector<Instruction> instructions;
+  std::vector<int> results;
+
+  DType dtype_of_result(size_t result) const { return instructions[results[result]].dtype; }
+  bool operator==(const Body&) const = default;
+};
+
+struct MapWork {
+  bool operator==(const MapWork&) const = default;
+};
+
+// Result n is reductions[n] over result n of `terms`, a body in kElement and kTerm.
+struct ReduceWork {
+  ReduceShape shape;
+  std::vector<Reduction> reductions;
+  Body terms;
+
+  bool operator==(const ReduceWork&) const = default;
+};
+
+// The result is the sum over kDepth of left times right. Matrix products and all directions of
+// convolution differ only in these bodies and in where a result goes. Each body gives the value of
+// one load, or the literal 0 where it would read nothing but padding.
+struct ProductWork {
+  ProductShape shape;
+  int64_t splits = 1;  // partial sum s goes to position + s * elements / splits
+
+  Body left;       // in kBatch, kRow and kDepth
+  Body right;      // in kBatch, kColumn and kDepth
+  Index position;  // in kBatch, kRow and kColumn
+  Bounds bounds;   // results outside them are dropped
+  // The depth of a strided input gradient is `taps` equal runs, and most batches meet only some of
+  // them. The others are all zeros, and a device may skip them. Empty where all meet all.
+  int64_t taps = 1;
+  std::vector<std::vector<int>> live_taps = {};  // by phase, each an equal run of the batch
+
+  bool operator==(const ProductWork&) const = default;
+};
+
+// An op::TileTransform. Only a target that asks for Winograd's method gets one.
+struct TransformWork {
+  int64_t tiles = 1;
+  op::TileTransform::Matrix matrix;
+  Body elements = {};                 // of the tile kTile, row by row
+  std::vector<Index> positions = {};  // of its results, likewise
+  std::vector<Bounds> bounds = {};    // a result outside its own is dropped
+
+  bool operator==(const TransformWork&) const = default;
+};
+
+// An op::Scatter. It has one output, and no other epilogue than storing.
+struct ScatterWork {
+  int64_t count = 1;
+  Body placements;  // in kElement, which runs up to `count`: a position and its value
+
+  bool operator==(const ScatterWork&) const = default;
+};
+
+// An op::RadixHistogram.
+struct RadixHistogramWork {
+  int64_t rows = 1;
+  int64_t length = 1;
+  Body digits;  // in kElement, which runs through all rows
+
+  bool operator==(const RadixHistogramWork&) const = default;
+};
+
+// An op::Call. Instruction n of the epilogue stands for parameter n: a load, or one of the results.
+struct CallWork {
+  std::shared_ptr<const Callee> callee;
+
+  bool operator==(const CallWork&) const = default;
+};
+
+// Stands in for a scan within the compiler. No device gets one.
+struct PlannedLoop;
+struct LoopWork {
+  std::shared_ptr<const PlannedLoop> loop;
+
+  bool operator==(const LoopWork&) const = default;
+};
+
+// A tensor that a kernel touches.
+struct Access {
+  int slot;
+  DType dtype;
+  bool written;
+};
+
+// Does its work, then runs the epilogue for each element and stores the epilogue's results.
+struct Kernel {
+  std::string name;
+  std::vector<std::string> origins;
+  int64_t elements = 0;
+  // Of the elements, or of a reduction's terms. It hints at which of them read the same memory.
+  Shape shape;
+  std::variant<MapWork, ReduceWork, ProductWork, TransformWork, ScatterWork, RadixHistogramWork,
+               CallWork, LoopWork>
+      work;
+  Body epilogue;
+  std::vector<int> outputs;  // one slot per result of the epilogue
+
+  std::vector<const Body*> bodies() const;
+  std::vector<Body*> bodies();
+
+  // Each slot once, in order of first use.
+  std::vector<Access> accesses() const;
+
+  // For each parameter of a CallWork.
+  std::vector<int> parameter_slots() const;
+
+  bool operator==(const Kernel&) const = default;
+};
+
+}  // namespace anygpu

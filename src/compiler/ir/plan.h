@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/ir/kernel.h"
+#include "compiler/ir/loop_schedule.h"
+#include "graph/value.h"
+
+namespace anygpu {
+
+constexpr int64_t kTensorAlignment = 256;
+
+// The memory of one tensor.
+struct Slot {
+  int64_t bytes = 0;
+  int slab = -1;  // -1 for the caller's own tensors, and for views
+  int64_t offset = 0;
+
+  // A view is a part of the earlier slot `within`. In each step of `repetition` it lies `stride`
+  // bytes further on.
+  int within = -1;
+  int repetition = 0;
+  int64_t stride = 0;
+};
+
+// Kernels that do not depend on each other, so that a device may launch them as one.
+using Stage = std::vector<Kernel>;
+
+struct Plan {
+  std::vector<Slot> slots;  // the caller's tensors in their order, then temporaries, then views
+  std::vector<int64_t> slab_bytes;
+  std::vector<Stage> stages;
+  std::vector<Value> products =
+      {};  // the nodes that the kernels of products come from, for a tuner
+  std::vector<Repetition> repetitions = {};
+};
+
+// Empty for a slot that stays where it is.
+Motion motion_of(const Plan& plan, int slot);
+
+std::string describe(const Plan& plan);
+
+}  // namespace anygpu

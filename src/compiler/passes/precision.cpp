@@ -1,0 +1,165 @@
+// A value that is to be stored in 16 bits is rounded for all of its readers alike, so that it is
+// stored once, and so that results do not depend on which kernels are fused.
+#include <algorithm>
+
+#include "compiler/fusion/lowering.h"
+#include "compiler/fusion/materialization.h"
+#include "compiler/passes/passes.h"
+#include "graph/primitives.h"
+#include "graph/scan.h"
+
+namespace anygpu {
+namespace {
+
+// Smaller tensors cost little, and are often ones that need their digits, such as probabilities.
+constexpr int64_t kWorthRounding = int64_t{1} << 17;
+
+// Whether each element of `node` is one of its first input's, unchanged.
+bool selects(const Value& node) {
+  const auto* reduce = node.as<op::Reduce>();
+  return node.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::Windows>() ||
+         (reduce != nullptr && reduce->reduction != Reduction::sum);
+}
+
+bool is_lowered(const Value& node) {
+  const auto* product = node.as<op::Product>();
+  return product != nullptr && product->precision == Precision::fp32;
+}
+
+bool is_filter_gradient(const Value& node) {
+  const auto* product = node.as<op::Product>();
+  return product != nullptr && product->kind == op::Product::Kind::filter_gradient;
+}
+
+// Chooses the values that are rounded.
+class Rounding {
+ public:
+  explicit Rounding(const std::vector<Value>& outputs) {
+    const std::vector<Value> nodes = topological_order(outputs);
+    std::set<Value> stored = choose_materialized(outputs);
+    for (const Value& output : outputs) stored.erase(output);
+    const std::set<Value> activations = between_products(nodes);
+    for (const Value& node : nodes) {
+      if (is_lowered(node)) {
+        for (const Value& operand : node.inputs()) round(operand);
+      }
+      const bool is_large = node.is<op::Product>() || node.size() >= kWorthRounding;
+      if (is_large && stored.contains(node) && activations.contains(node)) round(node);
+    }
+  }
+
+  bool applies_to(const Value& node) const { return rounded_.contains(node); }
+
+ private:
+  // Activations and their gradients. Statistics, losses and updates are sums of those, or lead to
+  // no other product.
+  static std::set<Value> between_products(const std::vector<Value>& nodes) {
+    std::set<Value> after;
+    for (const Value& node : nodes) {
+      const auto carries = [&](const Value& input) { return after.contains(input); };
+      const bool is_summary = is_anchor(node) && node.size() < kWorthRounding;
+      const bool goes_on = !is_summary && std::ranges::any_of(node.inputs(), carries);
+      if (node.is<op::Product>() ? !is_filter_gradient(node) : goes_on) after.insert(node);
+    }
+    std::set<Value> before;
+    std::set<Value> between;
+    for (size_t position = nodes.size(); position-- > 0;) {
+      const Value& node = nodes[position];
+      if (!node.is<op::Product>() && !before.contains(node)) continue;
+      before.insert(node.inputs().begin(), node.inputs().end());
+      if (after.contains(node) && before.contains(node)) between.insert(node);
+    }
+    return between;
+  }
+
+  // Rounding a maximum alone would make it equal none of its candidates, so those are rounded too.
+  // The caller's tensors stay exact for every reader but a product.
+  void round(Value node) {
+    std::vector<Value> chain;
+    for (; selects(node); node = Value(node.input(0))) {
+      if (node.is<op::Reduce>()) chain.push_back(node);
+    }
+    if (node.dtype() != DType::float32 || node.is<op::Input>()) return;
+    rounded_.insert(node);
+    rounded_.insert(chain.begin(), chain.end());
+  }
+
+  std::set<Value> rounded_;
+};
+
+bool is_plain_view(const Value& node) {
+  return node.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice>();
+}
+
+// Casts behind the views, where a rounded value has its 16 bits already.
+Value narrowed(const Value& x, DType dtype) {
+  if (is_plain_view(x)) {
+    return {x.op(), {narrowed(x.input(0), dtype)}, {x.shape(), dtype}};
+  }
+  const bool is_widened = is_cast(x) && x.input(0).dtype() == dtype;
+  return is_widened ? x.input(0) : cast(x, dtype);
+}
+
+// The type that holds all of its digits.
+DType dtype_before_widening(Value x) {
+  while (is_plain_view(x)) x = Value(x.input(0));
+  return is_cast(x) ? x.input(0).dtype() : x.dtype();
+}
+
+// For each loop, the nodes of its step that something other than a product reads.
+std::map<const Loop*, std::set<Value>> read_exactly(const std::vector<Value>& outputs) {
+  std::map<const Loop*, std::set<Value>> all;
+  for (const auto& [loop, results] : step_results(topological_order(outputs))) {
+    std::set<Value>& exact = all[loop] = {results.begin(), results.end()};
+    const std::vector<Value> nodes = loop->nodes_for(results);
+    for (size_t position = nodes.size(); position-- > 0;) {
+      const Value& node = nodes[position];
+      if (is_lowered(node) || (is_plain_view(node) && !exact.contains(node))) continue;
+      exact.insert(node.inputs().begin(), node.inputs().end());
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+std::vector<Value> narrow_products(const std::vector<Value>& outputs) {
+  return revise(outputs, [](const Value& old, std::vector<Value> inputs) -> Value {
+    Op op = old.op();
+    if (is_lowered(old)) {
+      const DType dtype = dtype_before_widening(inputs[0]);
+      if (is_16_bit_float(dtype) && dtype_before_widening(inputs[1]) == dtype) {
+        std::get<op::Product>(op).precision =
+            dtype == DType::float16 ? Precision::fp16 : Precision::bf16;
+        for (Value& operand : inputs) operand = narrowed(operand, dtype);
+      }
+    }
+    return {op, std::move(inputs), old.type()};
+  });
+}
+
+std::vector<Value> lower_precision(const std::vector<Value>& outputs, Precision precision) {
+  const DType dtype = storage_of(precision);
+  const Rounding rounding(dtype == DType::float32 ? std::vector<Value>{} : outputs);
+  const auto exact = read_exactly(outputs);
+  return rewrite(outputs, [&](const Value& old, std::vector<Value> inputs) {
+    Op op = old.op();
+    if (const auto* result = old.as<op::Scan>()) {
+      // A loop's weights are narrowed once, and not in every step.
+      const Loop& loop = *result->loop;
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        if (loop.is_captured(i) && !exact.at(&loop).contains(loop.parameters[i])) {
+          inputs[i] = cast(inputs[i], dtype);
+        }
+      }
+    }
+    if (is_lowered(old)) {
+      std::get<op::Product>(op).precision = precision;
+      for (Value& operand : inputs) operand = narrowed(operand, dtype);
+    }
+    const Value node(op, std::move(inputs), old.type());
+    return rounding.applies_to(old) ? cast(cast(node, dtype), DType::float32) : node;
+  });
+}
+
+}  // namespace anygpu

@@ -1,0 +1,100 @@
+#include "compiler/schedule/schedule.h"
+
+#include <numeric>
+#include <utility>
+
+#include "graph/call.h"
+
+namespace anygpu {
+namespace {
+
+// Beyond this many values, the cost of a launch no longer matters.
+constexpr int64_t kSmallKernelValues = int64_t{1} << 22;
+
+bool is_small(const Kernel& kernel) {
+  const auto* reduce = std::get_if<ReduceWork>(&kernel.work);
+  const int64_t values = kernel.elements * (reduce != nullptr ? reduce->shape.terms : 1);
+  return (reduce != nullptr || std::holds_alternative<MapWork>(kernel.work)) &&
+         values <= kSmallKernelValues;
+}
+
+// Kernels take turns in their order. An urgent one shares the turn of the last that it waits for.
+std::vector<int> turns_of(const std::vector<Kernel>& kernels,
+                          const std::vector<std::set<int>>& after) {
+  std::vector<int> turns(kernels.size());
+  std::iota(turns.begin(), turns.end(), 0);
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    const auto* call = std::get_if<CallWork>(&kernels[i].work);
+    if (call == nullptr || !call->callee->is_urgent) continue;
+    turns[i] = 0;
+    for (const int before : after[i]) turns[i] = std::max(turns[i], turns[before]);
+  }
+  return turns;
+}
+
+// What is left to run, and what holds it back.
+class Backlog {
+ public:
+  Backlog(const std::vector<Kernel>& kernels, std::vector<std::set<int>> after)
+      : turns_(turns_of(kernels, after)), blockers_(std::move(after)), followers_(kernels.size()) {
+    for (int i = 0; i < std::ssize(kernels); ++i) {
+      waiting_.insert(i);
+      if (!is_small(kernels[i])) large_.emplace(turns_[i], i);
+      for (const int before : blockers_[i]) followers_[before].push_back(i);
+      note_if_ready(i);
+    }
+  }
+
+  bool empty() const { return waiting_.empty(); }
+
+  // One large kernel, or all the small ones that are ready.
+  std::set<int> take_stage() {
+    const int next = most_urgent();
+    std::set<int> chosen =
+        large_.erase({turns_[next], next}) > 0 ? std::set{next} : std::exchange(ready_small_, {});
+    for (const int kernel : chosen) {
+      waiting_.erase(kernel);
+      for (const int follower : followers_[kernel]) {
+        blockers_[follower].erase(kernel);
+        note_if_ready(follower);
+      }
+    }
+    return chosen;
+  }
+
+ private:
+  void note_if_ready(int kernel) {
+    if (blockers_[kernel].empty() && !large_.contains({turns_[kernel], kernel}))
+      ready_small_.insert(kernel);
+  }
+
+  // The first large kernel, or the first that it waits for, and so on.
+  int most_urgent() {
+    while (!chain_.empty() && !waiting_.contains(chain_.back())) chain_.pop_back();
+    if (chain_.empty())
+      chain_.push_back(large_.empty() ? *waiting_.begin() : large_.begin()->second);
+    while (!blockers_[chain_.back()].empty()) chain_.push_back(*blockers_[chain_.back()].begin());
+    return chain_.back();
+  }
+
+  std::vector<int> turns_;
+  std::vector<std::set<int>> blockers_;
+  std::vector<std::vector<int>> followers_;
+  std::set<int> waiting_;
+  std::set<std::pair<int, int>> large_;  // each after its turn
+  std::set<int> ready_small_;
+  std::vector<int> chain_;  // each waits for the next
+};
+
+}  // namespace
+
+std::vector<Stage> schedule(std::vector<Kernel> kernels, std::vector<std::set<int>> after) {
+  std::vector<Stage> stages;
+  for (Backlog backlog(kernels, std::move(after)); !backlog.empty();) {
+    Stage& stage = stages.emplace_back();
+    for (const int kernel : backlog.take_stage()) stage.push_back(std::move(kernels[kernel]));
+  }
+  return stages;
+}
+
+}  // namespace anygpu

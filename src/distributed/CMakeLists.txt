@@ -1,0 +1,1 @@
+anygpu_library(distributed anygpu_device)

@@ -1,0 +1,23 @@
+#include "distributed/communicator.h"
+
+#include "support/sha1.h"
+#include "support/text.h"
+
+namespace anygpu::distributed {
+
+std::string dissenters(Communicator& team, const std::string& text) {
+  const std::vector<std::string> hashes = team.gather(sha1(text));
+  std::vector<std::string> names;
+  for (int member = 1; member < team.size(); ++member) {
+    if (hashes[member] != hashes[0]) names.push_back(team.name_of(member));
+  }
+  return join(names, ", ");
+}
+
+bool any(Communicator& team, bool own) {
+  float votes = own ? 1 : 0;
+  team.sum({&votes, 1});
+  return votes > 0;
+}
+
+}  // namespace anygpu::distributed

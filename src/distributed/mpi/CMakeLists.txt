@@ -1,0 +1,13 @@
+anygpu_library(mpi anygpu_distributed anygpu_os)
+
+option(ANYGPU_MPI "Train on several machines, if MPI is installed" ON)
+if(ANYGPU_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI COMPONENTS CXX QUIET)
+endif()
+if(ANYGPU_MPI AND MPI_CXX_FOUND)
+  target_link_libraries(anygpu_mpi PRIVATE MPI::MPI_CXX)
+  set_source_files_properties(left_out.cpp PROPERTIES HEADER_FILE_ONLY ON)
+else()
+  set_source_files_properties(ranks.cpp heartbeat.cpp PROPERTIES HEADER_FILE_ONLY ON)
+endif()

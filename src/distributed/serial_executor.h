@@ -1,0 +1,38 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+namespace anygpu::distributed {
+
+// A thread that does jobs in their order. After one has failed, it drops the rest.
+class SerialExecutor {
+ public:
+  SerialExecutor() : thread_([this] { serve(); }) {}
+  SerialExecutor(const SerialExecutor&) = delete;
+  SerialExecutor& operator=(const SerialExecutor&) = delete;
+  ~SerialExecutor();
+
+  void add(std::function<void()> job);
+
+  // Waits for all jobs, and passes on the failure of one.
+  void finish();
+
+  bool is_idle() const;
+
+ private:
+  void serve();
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::function<void()>> jobs_;  // the first stays until it is done
+  std::exception_ptr failure_;
+  bool is_closing_ = false;
+  std::thread thread_;  // last, so that it starts when the rest is ready
+};
+
+}  // namespace anygpu::distributed

@@ -1,1 +1,0 @@
-anygpu_library(team anygpu_device)

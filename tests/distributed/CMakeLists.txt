@@ -1,0 +1,1 @@
+anygpu_test(distributed anygpu_distributed anygpu_runtime anygpu_autodiff)

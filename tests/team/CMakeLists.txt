@@ -1,1 +1,0 @@
-anygpu_test(team anygpu_team anygpu_runtime anygpu_autodiff)
