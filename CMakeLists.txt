@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(anygpu VERSION 0.1.0 LANGUAGES CXX)
 
 option(ANYGPU_BUILD_TESTS "Build the tests and benchmarks" ON)
-option(ANYGPU_ENGINE_ONLY "Build only the engine, which needs just fmt and the OpenCL headers" OFF)
+option(ANYGPU_ENGINE_ONLY "Build only the engine, which needs only header-only libraries" OFF)
 option(ANYGPU_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(ANYGPU_UNITY "Compile the sources of each folder together, which is several times faster" ON)
 option(ANYGPU_WERROR "Treat compiler warnings as errors" OFF)

@@ -1,21 +1,26 @@
 # What the engine and its tests need: threads, the OpenCL headers, fmt and GoogleTest. The other
 # folders find their own. A cross build makes what its target lacks from this machine's sources.
 
-# Makes a target of one folder of headers, such as /usr/include/CL. It is reached through a link,
-# because its neighbours may be the headers of another system.
-function(anygpu_header_folder target folder header)
-  find_path(${target}_PARENT ${folder}/${header} PATHS /usr/include /usr/local/include
+# anygpu_header_only(TARGET HEADER) makes a target of a header-only library. A cross build may
+# borrow this machine's copy. It does so through a link to the header or its folder, because their
+# neighbours are the headers of another system.
+function(anygpu_header_only target header)
+  find_path(${target}_PARENT ${header} PATHS /usr/include /usr/local/include
             CMAKE_FIND_ROOT_PATH_BOTH REQUIRED)
-  set(links ${PROJECT_BINARY_DIR}/borrowed)
-  file(MAKE_DIRECTORY ${links})
-  file(CREATE_LINK ${${target}_PARENT}/${folder} ${links}/${folder} SYMBOLIC)
+  set(parent ${${target}_PARENT})
+  if(CMAKE_CROSSCOMPILING)
+    string(REGEX REPLACE "/.*" "" name ${header})
+    set(parent ${PROJECT_BINARY_DIR}/borrowed)
+    file(MAKE_DIRECTORY ${parent})
+    file(CREATE_LINK ${${target}_PARENT}/${name} ${parent}/${name} SYMBOLIC)
+  endif()
   add_library(${target} INTERFACE)
-  target_include_directories(${target} SYSTEM INTERFACE ${links})
+  target_include_directories(${target} SYSTEM INTERFACE ${parent})
 endfunction()
 
 # fmt's headers hold all its code. Compiling that once, and not in every file, halves the build.
 function(anygpu_build_fmt)
-  anygpu_header_folder(fmt_headers fmt format.h)
+  anygpu_header_only(fmt_headers fmt/format.h)
   file(CONFIGURE OUTPUT fmt.cpp CONTENT "#include <fmt/format.h>\n")
   add_library(fmt STATIC ${PROJECT_BINARY_DIR}/fmt.cpp)
   target_compile_definitions(fmt PRIVATE FMT_HEADER_ONLY)
@@ -36,9 +41,9 @@ function(anygpu_build_googletest)
 endfunction()
 
 find_package(Threads REQUIRED)
+anygpu_header_only(anygpu_opencl_headers CL/cl.h)
 
 if(CMAKE_CROSSCOMPILING)
-  anygpu_header_folder(anygpu_opencl_headers CL cl.h)
   find_package(fmt QUIET)
   if(NOT fmt_FOUND AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     anygpu_build_fmt()
@@ -49,10 +54,6 @@ if(CMAKE_CROSSCOMPILING)
       anygpu_build_googletest()
     endif()
   endif()
-else()
-  find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
-  add_library(anygpu_opencl_headers INTERFACE)
-  target_include_directories(anygpu_opencl_headers SYSTEM INTERFACE ${OPENCL_INCLUDE_DIR})
 endif()
 
 if(NOT TARGET fmt::fmt)

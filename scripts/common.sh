@@ -11,6 +11,7 @@ build_packages=(
   g++ cmake ninja-build opencl-c-headers libfmt-dev libprotobuf-dev
   protobuf-compiler zlib1g-dev libcli11-dev nlohmann-json3-dev libgtest-dev python3
   libjpeg-dev libpng-dev libtiff-dev libwebp-dev libleveldb-dev libhdf5-dev libeigen3-dev
+  libxxhash-dev rapidjson-dev libarchive-dev libcurl4-openssl-dev libssl-dev libexif-dev
 )
 
 say() { printf '%s\n' "$*" >&2; }

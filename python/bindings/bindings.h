@@ -13,6 +13,7 @@ void bind_array(nb::module_& module);
 void bind_functions(nb::module_ module);
 void bind_linalg(nb::module_ module);
 void bind_nn(nb::module_ module);
+void bind_text(nb::module_ module);
 
 // What only the package's own Python code calls.
 void bind_private(nb::module_ module);

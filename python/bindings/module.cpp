@@ -55,5 +55,6 @@ NB_MODULE(_core, module) {
   bind_functions(module.def_submodule("functions"));
   bind_linalg(module.def_submodule("linalg"));
   bind_nn(module.def_submodule("nn"));
+  bind_text(module.def_submodule("text"));
   bind_private(module.def_submodule("private"));
 }

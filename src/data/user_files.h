@@ -14,11 +14,8 @@ inline constexpr int64_t kMostFileBytes = INT32_MAX;
 // Refuses what often stands in a file's place: a Git LFS pointer, or a web page.
 std::string read_user_file(const std::filesystem::path& path, int64_t most_bytes = kMostFileBytes);
 
-// That, as plain_text().
+// Reads such a file and decodes it with decode_text().
 std::string read_text_file(const std::filesystem::path& path, int64_t most_bytes = kMostTextBytes);
-
-// UTF-16 becomes UTF-8, a byte-order mark goes, and every line ends in "\n" alone.
-std::string plain_text(std::string bytes);
 
 // Where the path `named` leads, which stands in the file `namer`. It is tried from the working
 // folder and then beside `namer`, and with backslashes as separators. If nothing is there, `named`.
