@@ -25,7 +25,8 @@ anygpu_unite(_core ${sources})
 
 list(TRANSFORM modules PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 nanobind_add_stub(stubs MODULE anygpu._core RECURSIVE OUTPUT_PATH ${package} OUTPUT ${package}/_core/__init__.pyi
-                  PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} DEPENDS _core)
+                  PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt
+                  DEPENDS _core ${modules})
 
 if(SKBUILD)
   install(TARGETS _core DESTINATION anygpu COMPONENT python)

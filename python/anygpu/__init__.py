@@ -1,4 +1,13 @@
-"""Arrays and gradients on any GPU, after the Python array API standard and NumPy."""
+"""Arrays and gradients on any GPU, following the Python array API standard and NumPy.
+
+Arrays are lazy: work starts when a result is read, or when `eval` asks for it. Element-wise
+functions broadcast and promote their operands as NumPy does, except that Python's floats, and
+functions of integers that need floats, are float32.
+
+An `axis` of None stands for all axes, or for the flattened array. With `keepdims` a reduction keeps
+its axes, with size 1. A `device` of None is the default device. Diagonal 0 is the main one, and
+positive diagonals lie above it.
+"""
 
 from math import e as e
 from math import inf as inf
@@ -6,6 +15,7 @@ from math import nan as nan
 from math import pi as pi
 from pathlib import Path as _Path
 
+from anygpu import _methods, _signatures
 from anygpu import fourier as fourier
 from anygpu import linalg as linalg
 from anygpu import nn as nn
@@ -36,6 +46,13 @@ newaxis = None
 __version__ = _VERSION
 __array_api_version__ = _API_VERSION
 __array_namespace_info__ = _Info
+
+Error.__doc__ = """The ValueError that anygpu raises for a wrong argument or a failed device."""
+_signatures.add_signatures(globals())
+_methods.add_methods(globals())
+# help() lists the functions of private modules only if they are in __all__. Type checkers must not
+# see this assignment, because they would take the list to be empty.
+globals()["__all__"] = [name for name in globals() if not name.startswith("_")]
 
 _PROGRAM = _Path(__file__).with_name("bin") / "anygpu"
 _private.use_build_helper(str(_PROGRAM))

@@ -1,4 +1,4 @@
-"""Checks for the front ends. They add no wait: the error comes when a result is read."""
+"""Run-time checks for the front ends. They do not wait: the error comes when a result is read."""
 
 import contextlib
 from collections.abc import Iterator
@@ -15,13 +15,13 @@ verify = private.verify
 def check_indices(
     indices: ArrayLike, size: int, operation: str, *, noun: str = "index", negative: bool = False
 ) -> Array:
-    """The same values, which must lie below `size`, and from 0 up or with `negative` from -size."""
+    """Returns the indices, checked to lie in [0, size), or with `negative` in [-size, size)."""
     return private.check_indices(indices, operation, size, negative, noun)
 
 
 @contextlib.contextmanager
 def origin(layer: str) -> Iterator[None]:
-    """The checks that are made within it name this layer."""
+    """Makes the checks created in this context name `layer` in their errors."""
     scope = private.OriginScope(layer)
     try:
         yield

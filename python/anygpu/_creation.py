@@ -1,4 +1,6 @@
-"""Arrays from Python's and NumPy's data, and from nothing."""
+"""Functions that create arrays."""
+
+from __future__ import annotations
 
 import operator
 from typing import Any
@@ -6,7 +8,7 @@ from typing import Any
 from anygpu import _dtypes
 from anygpu._core import Array, Device, functions, private
 from anygpu._dtypes import DType
-from anygpu.typing import ArrayLike, DeviceLike, DTypeLike, Integers
+from anygpu.typing import ArrayLike, DeviceLike, DTypeLike
 
 __all__ = [
     "arange",
@@ -20,17 +22,15 @@ __all__ = [
     "zeros_like",
 ]
 
-Where = DeviceLike | None
-
 
 def _holds_arrays(items: Any) -> bool:
     if isinstance(items, list | tuple):
-        # Lists of numbers can be long, and this passes over them at the speed of C.
+        # The set of types rules out a long list of numbers without a Python loop.
         return not set(map(type, items)) <= {int, float, bool} and any(map(_holds_arrays, items))
     return isinstance(items, Array)
 
 
-def _stacked(items: Any, dtype: DType | None, device: Where) -> Array:
+def _stack(items: Any, dtype: DType | None, device: DeviceLike | None) -> Array:
     parts = [
         each if isinstance(each, int | float) else asarray(each, dtype, device=device)
         for each in items
@@ -38,30 +38,40 @@ def _stacked(items: Any, dtype: DType | None, device: Where) -> Array:
     return asarray(functions.stack(parts), dtype)
 
 
-def _uploaded(data: Any, dtype: DType | None, device: Where) -> Array:
+def _upload(data: Any, dtype: DType | None, device: DeviceLike | None) -> Array:
     import numpy
 
-    is_plain = isinstance(data, list | tuple | range | int | float) and not isinstance(
+    is_python_data = isinstance(data, list | tuple | range | int | float) and not isinstance(
         data, numpy.generic
     )
     if dtype is _dtypes.bfloat16:
-        return private.astype(_uploaded(data, _dtypes.float32, device), dtype)
+        return private.astype(_upload(data, _dtypes.float32, device), dtype)
     host = numpy.asarray(data, dtype and dtype.name)
-    if dtype is None and is_plain and host.dtype == numpy.float64:
+    if dtype is None and is_python_data and host.dtype == numpy.float64:
         host = host.astype(numpy.float32)
     if host.dtype.kind in "OUS":
         raise TypeError(f"cannot make an array of numbers from this {type(data).__name__}")
-    own = _dtypes.dtype(host.dtype)
+    host_dtype = _dtypes.dtype(host.dtype)
     memory = (
         numpy.ascontiguousarray(host, host.dtype.newbyteorder("=")).reshape(-1).view(numpy.uint8)
     )
-    return private.from_buffer(memory, host.shape, own, device)
+    return private.from_buffer(memory, host.shape, host_dtype, device)
 
 
 def asarray(
-    obj: Any, /, dtype: DTypeLike | None = None, *, device: Where = None, copy: bool | None = None
+    obj: Any,
+    /,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike | None = None,
+    copy: bool | None = None,
 ) -> Array:
-    """Python's floats become float32. NumPy's arrays keep their type."""
+    """Converts a number, a nested list, a NumPy array or an Array to an Array.
+
+    Without a `dtype`, Python's floats become float32 and its ints int64, and arrays keep their
+    type. An Array that already has the right type and device is returned as it is. `copy=True`
+    always copies, and `copy=False` raises a ValueError if a copy is needed.
+    """
     wanted = None if dtype is None else _dtypes.dtype(dtype)
     if isinstance(obj, Array):
         is_same = wanted in (None, obj.dtype) and (device is None or Device(device) == obj.device)
@@ -73,23 +83,20 @@ def asarray(
         return _dtypes.astype(obj, wanted or obj.dtype, device=device)
     if type(obj) in (bool, float) or (type(obj) is int and obj.bit_length() < 64):
         return functions.full((), obj, wanted, device)
-    return (_stacked if _holds_arrays(obj) else _uploaded)(obj, wanted, device)
+    return (_stack if _holds_arrays(obj) else _upload)(obj, wanted, device)
 
 
-def array(obj: Any, /, dtype: DTypeLike | None = None, *, device: Where = None) -> Array:
-    """asarray(), with a copy."""
+def array(
+    obj: Any, /, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
+) -> Array:
+    """Converts `obj` as `asarray` does, but always copies it."""
     return asarray(obj, dtype, device=device, copy=True)
 
 
-def as_operand(obj: Any, device: Device | None, is_wide: bool) -> Array:
-    """A list's floats keep their digits beside an array that makes the result float64 anyway."""
-    if (
-        is_wide
-        and device
-        and device.has_float64
-        and isinstance(obj, list | tuple)
-        and not _holds_arrays(obj)
-    ):
+def as_operand(obj: Any, device: Device | None, is_float64_result: bool) -> Array:
+    """Converts an operand for the extension. A list's floats stay float64 if the result will be."""
+    keeps_float64 = is_float64_result and device and device.has_float64
+    if keeps_float64 and isinstance(obj, list | tuple) and not _holds_arrays(obj):
         import numpy
 
         obj = numpy.asarray(obj)
@@ -97,7 +104,7 @@ def as_operand(obj: Any, device: Device | None, is_wide: bool) -> Array:
 
 
 def as_index(key: Any, device: Device) -> Array | int:
-    """For a part of an index that is neither an int, a slice nor an Array."""
+    """Converts a part of an index that is not an int, a slice or an Array, for the extension."""
     import numpy
 
     if _holds_arrays(key):
@@ -119,8 +126,12 @@ def arange(
     step: ArrayLike = 1,
     dtype: DTypeLike | None = None,
     *,
-    device: Where = None,
+    device: DeviceLike | None = None,
 ) -> Array:
+    """Returns the values from `start` up to but not including `stop`, in steps of `step`.
+
+    With one argument, they go from 0 up to that.
+    """
     if stop is None:
         start, stop = 0, start
     return private.arange(start, stop, step, dtype, device)
@@ -133,45 +144,57 @@ def eye(
     k: int = 0,
     dtype: DTypeLike | None = None,
     *,
-    device: Where = None,
+    device: DeviceLike | None = None,
 ) -> Array:
+    """Returns a matrix, by default square, with ones on diagonal `k` and zeros elsewhere."""
     columns = n_rows if n_cols is None else n_cols
     return private.eye(n_rows, columns, max(-n_rows, min(k, columns)), dtype, device)
 
 
-def _like(
-    x: ArrayLike, dtype: DTypeLike | None, device: Where
-) -> tuple[Integers, DTypeLike, Where]:
-    x = asarray(x)
-    return x.shape, x.dtype if dtype is None else dtype, device or x.device
+def zeros_like(
+    x: ArrayLike, /, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
+) -> Array:
+    """Returns zeros with the shape of `x`, and by default its dtype and device."""
+    return full_like(x, 0, dtype, device=device)
 
 
-def zeros_like(x: ArrayLike, /, dtype: DTypeLike | None = None, *, device: Where = None) -> Array:
-    return functions.zeros(*_like(x, dtype, device))
-
-
-def ones_like(x: ArrayLike, /, dtype: DTypeLike | None = None, *, device: Where = None) -> Array:
-    return functions.ones(*_like(x, dtype, device))
+def ones_like(
+    x: ArrayLike, /, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
+) -> Array:
+    """Returns ones with the shape of `x`, and by default its dtype and device."""
+    return full_like(x, 1, dtype, device=device)
 
 
 empty_like = zeros_like
 
 
 def full_like(
-    x: ArrayLike, /, fill_value: ArrayLike, dtype: DTypeLike | None = None, *, device: Where = None
+    x: ArrayLike,
+    /,
+    fill_value: ArrayLike,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike | None = None,
 ) -> Array:
-    shape, dtype, device = _like(x, dtype, device)
-    return functions.full(shape, fill_value, dtype, device)
+    """Returns `fill_value` with the shape of `x`, and by default its dtype and device."""
+    x = asarray(x)
+    return functions.full(
+        x.shape, fill_value, x.dtype if dtype is None else dtype, device or x.device
+    )
 
 
 def meshgrid(*arrays: ArrayLike, indexing: str = "xy") -> list[Array]:
+    """Returns a grid of coordinates for each of the vectors.
+
+    With `indexing="ij"` vector i varies along axis i. With `"xy"` the first two axes are swapped.
+    """
     if indexing not in ("xy", "ij"):
         raise ValueError(f'meshgrid: indexing is "xy" or "ij", not {indexing!r}')
     axes = list(range(len(arrays)))
     if indexing == "xy" and len(axes) > 1:
         axes[:2] = 1, 0
-    lines = [
+    vectors = [
         private.reshape(x, [asarray(x).size if each == axis else 1 for each in range(len(axes))])
         for x, axis in zip(arrays, axes, strict=True)
     ]
-    return list(private.broadcast_arrays(lines))
+    return list(private.broadcast_arrays(vectors))

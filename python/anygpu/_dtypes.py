@@ -1,4 +1,6 @@
-"""The types of elements."""
+"""Data types, and the functions that inspect and convert them."""
+
+from __future__ import annotations
 
 import builtins
 import functools
@@ -33,7 +35,11 @@ __all__ = [
 
 
 class DType:
-    """It equals its name, and NumPy's type of that name."""
+    """An element type, such as `float32`. It compares equal to its name and to NumPy's dtype.
+
+    It has a `name`, an `itemsize` in bytes, and a `kind`: b, i, u or f, as in NumPy. Use `dtype` to
+    look one up.
+    """
 
     def __init__(self, name: str, kind: str, itemsize: int) -> None:
         self.name = name
@@ -42,7 +48,7 @@ class DType:
 
     @property
     def dtype(self) -> Any:
-        """NumPy looks for this."""
+        """NumPy's dtype of the same name. NumPy accepts a DType through this attribute."""
         import numpy
 
         return numpy.dtype(self.name)
@@ -74,21 +80,8 @@ float16, float32, float64 = (DType(f"float{8 * size}", "f", size) for size in (2
 bfloat16 = DType("bfloat16", "f", 2)
 
 # In the order of the engine's enum.
-ALL = (
-    bool,
-    int8,
-    int16,
-    int32,
-    int64,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-    float16,
-    bfloat16,
-    float32,
-    float64,
-)
+INTEGERS = (int8, int16, int32, int64, uint8, uint16, uint32, uint64)
+ALL = (bool, *INTEGERS, float16, bfloat16, float32, float64)
 BY_NAME = {each.name: each for each in ALL}
 BY_PYTHON_TYPE: dict[type, DType] = {builtins.bool: bool, int: int64, float: float32}
 KINDS = {
@@ -103,7 +96,10 @@ KINDS = {
 
 
 def dtype(given: DTypeLike) -> DType:
-    """Ours for a name, NumPy's type, or Python's bool, int or float."""
+    """Returns the DType for a name, a NumPy type, or Python's bool, int or float.
+
+    Python's int means int64, and its float means float32.
+    """
     if isinstance(given, DType):
         return given
     if isinstance(given, str) and given in BY_NAME:
@@ -112,11 +108,11 @@ def dtype(given: DTypeLike) -> DType:
         return BY_PYTHON_TYPE[given]
     import numpy
 
-    return _for_numpys(numpy.dtype(given))
+    return _from_numpy(numpy.dtype(given))
 
 
-@functools.cache  # NumPy takes microseconds to spell a name
-def _for_numpys(given: Any) -> DType:
+@functools.cache  # numpy.dtype.name takes microseconds
+def _from_numpy(given: Any) -> DType:
     name = given.name
     if name not in BY_NAME:
         hint = "; anygpu.fourier takes (real, imaginary) pairs" if "complex" in name else ""
@@ -129,6 +125,8 @@ def _dtype_of(given: Any) -> DType:
 
 
 class FloatInfo(NamedTuple):
+    """The limits of a floating-point type."""
+
     bits: int
     eps: float
     max: float
@@ -138,6 +136,8 @@ class FloatInfo(NamedTuple):
 
 
 class IntegerInfo(NamedTuple):
+    """The limits of an integer type."""
+
     bits: int
     max: int
     min: int
@@ -145,6 +145,7 @@ class IntegerInfo(NamedTuple):
 
 
 def finfo(type: DTypeLike, /) -> FloatInfo:
+    """Returns the `bits`, `eps`, `max`, `min` and `smallest_normal` of a floating-point type."""
     own = _dtype_of(type)
     if own.kind != "f":
         raise ValueError(f"finfo: {own} is not a float")
@@ -159,15 +160,21 @@ def finfo(type: DTypeLike, /) -> FloatInfo:
 
 
 def iinfo(type: DTypeLike, /) -> IntegerInfo:
+    """Returns the `bits`, `max` and `min` of an integer type."""
     own = _dtype_of(type)
     if own.kind not in "iu":
         raise ValueError(f"iinfo: {own} is not an integer")
     bits = 8 * own.itemsize
-    least = -(1 << bits - 1) if own.kind == "i" else 0
-    return IntegerInfo(bits, least + (1 << bits) - 1, least, own)
+    lowest = -(1 << bits - 1) if own.kind == "i" else 0
+    return IntegerInfo(bits, lowest + (1 << bits) - 1, lowest, own)
 
 
 def isdtype(dtype: DTypeLike, kind: Any) -> builtins.bool:
+    """Tests whether `dtype` is of a kind, which is a name, a dtype or a tuple of those.
+
+    The names are "bool", "signed integer", "unsigned integer", "integral", "real floating",
+    "complex floating" and "numeric".
+    """
     own = _dtype_of(dtype)
     if isinstance(kind, tuple):
         return any(isdtype(own, each) for each in kind)
@@ -179,7 +186,10 @@ def isdtype(dtype: DTypeLike, kind: Any) -> builtins.bool:
 
 
 def result_type(*arrays_and_dtypes: Any) -> DType:
-    """NumPy's rules. Python's numbers count only if they are of a higher kind."""
+    """Returns the type that the arguments are promoted to, by NumPy's rules.
+
+    A Python number counts only if it is of a higher kind, such as a float among integers.
+    """
     if not arrays_and_dtypes:
         raise ValueError("result_type: needs an array or a type")
     return private.result_type(
@@ -191,6 +201,7 @@ def result_type(*arrays_and_dtypes: Any) -> DType:
 
 
 def can_cast(from_: DTypeLike, to: DTypeLike, /) -> builtins.bool:
+    """Tests whether type promotion allows a cast from `from_` to `to`."""
     return private.promote_types(_dtype_of(from_), to) is dtype(to)
 
 
@@ -202,11 +213,15 @@ def astype(
     copy: builtins.bool = True,
     device: DeviceLike | None = None,
 ) -> Array:
+    """Converts `x` to `dtype`, and moves it to `device` if one is given.
+
+    With `copy=False` an array that needs no change is returned as it is.
+    """
     if not copy and isinstance(x, Array) and x.dtype == dtype:
         return x if device is None else private.to_device(x, device)
     if device is None:
         return private.astype(x, dtype)
-    # Only one of the devices may have float64.
+    # One of the two devices may lack float64, so convert on the side that needs it.
     if _dtype_of(dtype) is float64:
         return private.astype(private.to_device(x, device), dtype)
     return private.to_device(private.astype(x, dtype), device)

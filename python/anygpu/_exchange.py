@@ -1,4 +1,6 @@
-"""To and from NumPy, DLPack, pickles and files."""
+"""Conversions to and from NumPy, DLPack, pickles and .npy files."""
+
+from __future__ import annotations
 
 import os
 import warnings
@@ -16,7 +18,7 @@ File = str | os.PathLike[str] | IO[bytes]
 
 
 def to_numpy(x: Array) -> Any:
-    """A copy. NumPy has no bfloat16, so that becomes float32."""
+    """Waits for the array, and returns a NumPy copy of it. bfloat16 becomes float32."""
     import numpy
 
     if x.dtype is _dtypes.bfloat16:
@@ -27,19 +29,20 @@ def to_numpy(x: Array) -> Any:
 
 
 def to_numpy_implicitly(x: Array) -> Any:
-    """For another library that asks for the elements, where the user may not mean to read them."""
+    """For conversions that another library asks for. It refuses one that would lose a gradient."""
     private.refuse_if_differentiated(x, "passing it to NumPy or another library")
     return to_numpy(x)
 
 
-def frozen_copy(x: Array) -> Any:
+def read_only_copy(x: Array) -> Any:
+    """The memory behind the buffer protocol. A write to it would not reach the array."""
     host = to_numpy_implicitly(x)
     host.flags.writeable = False
     return host
 
 
 def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | None = None) -> Array:
-    """Copies an array whose library can show it to the host."""
+    """Copies another library's array, which DLPack must be able to export in host memory."""
     import numpy
 
     if isinstance(x, Array):
@@ -49,12 +52,6 @@ def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | Non
             "from_dlpack: anygpu keeps arrays in its own memory, so this needs a copy"
         )
     return asarray(numpy.from_dlpack(x), device=device)
-
-
-def pickled(x: Array) -> tuple[Any, ...]:
-    data = bytearray(x.nbytes)
-    private.read_into(x, data)
-    return unpickled, (bytes(data), x.shape, x.dtype.name, x.device.id)
 
 
 def unpickled(data: bytes, shape: tuple[int, ...], dtype: str, device_id: str) -> Array:
@@ -71,7 +68,10 @@ def unpickled(data: bytes, shape: tuple[int, ...], dtype: str, device_id: str) -
 
 
 def save(file: File, x: ArrayLike) -> None:
-    """Writes a .npy file, with bfloat16 as float32. An older file stays whole if that fails."""
+    """Writes `x` to a .npy file, and adds that suffix to a path that lacks it.
+
+    bfloat16 is stored as float32. If writing fails, an existing file stays intact.
+    """
     import numpy
 
     host = to_numpy(asarray(x))
@@ -79,12 +79,12 @@ def save(file: File, x: ArrayLike) -> None:
         numpy.save(file, host)
         return
     path = file if os.fspath(file).endswith(".npy") else f"{os.fspath(file)}.npy"
-    with replacing(path) as draft, draft.open("wb") as stream:
+    with replacing(path) as temporary, temporary.open("wb") as stream:
         numpy.save(stream, host)
 
 
 def load(file: File, *, device: DeviceLike | None = None) -> Any:
-    """An array from a .npy file, or a dict of them from a .npz file."""
+    """Reads an array from a .npy file, or a dict of arrays from a .npz file."""
     import numpy
 
     try:

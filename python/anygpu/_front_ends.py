@@ -1,4 +1,4 @@
-"""What the front ends for other libraries' scripts share."""
+"""Helpers that the Keras, Theano and TensorFlow front ends share."""
 
 import contextlib
 import functools
@@ -13,6 +13,7 @@ Names = dict[str, Any]
 
 @contextlib.contextmanager
 def needing(extra: str) -> Iterator[None]:
+    """Turns a missing module into an error that names the pip extra to install."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -25,7 +26,7 @@ def say_once(message: str) -> None:
 
 
 def defined_in(*modules: ModuleType, but: str = "") -> Names:
-    """Their public functions and classes."""
+    """Returns the modules' own public functions and classes, except those named in `but`."""
     return {
         name: each
         for module in modules
@@ -37,13 +38,16 @@ def defined_in(*modules: ModuleType, but: str = "") -> Names:
 
 
 def chosen_from(module: ModuleType, names: str, pattern: str = "{}") -> Names:
-    """An entry is a name, or theirs=ours."""
+    """Returns the named items of a module. Each word in `names` is NAME or NEW_NAME=NAME."""
     pairs = (each.partition("=") for each in names.split())
     return {pattern.format(theirs): getattr(module, ours or theirs) for theirs, _, ours in pairs}
 
 
 def add_modules(root: str, table: dict[str, Names], look_up: Callable[[str], Any]) -> None:
-    """Makes a module under `root` for each path. `look_up` gets the paths of other names."""
+    """Creates a module under `root` for each path in the table.
+
+    For a name that the table lacks, the module calls `look_up` with its dotted path.
+    """
     for path, names in table.items():
         module = sys.modules[root]
         if path:

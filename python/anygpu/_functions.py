@@ -1,4 +1,6 @@
-"""The standard's functions whose arguments or results take a Python form."""
+"""Array functions whose arguments or results need some Python around the extension."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -32,6 +34,7 @@ __all__ = [
 
 
 def real(x: ArrayLike, /) -> Array:
+    """Returns `x` itself, because there are no complex types."""
     return asarray(x)
 
 
@@ -39,16 +42,23 @@ conj = functions.copy
 
 
 def imag(x: ArrayLike, /) -> Array:
+    """Returns zeros like `x`, because there are no complex types."""
     x = asarray(x)
     return functions.zeros(x.shape, x.dtype, x.device)
 
 
 def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = None) -> Array:
+    """Limits each element to the range from `min` to `max`. Either bound may be None."""
     x, *bounds = private.operands(each for each in (x, min, max) if each is not None)
     return private.clip(x, None if min is None else bounds[0], None if max is None else bounds[-1])
 
 
 def reshape(x: ArrayLike, /, shape: Integers, *, copy: bool | None = None) -> Array:
+    """Returns the elements in a new shape, of which one dimension may be -1.
+
+    The result is a view where the layout allows it. `copy=True` always copies, and `copy=False`
+    raises a ValueError if a copy is needed.
+    """
     result = private.reshape(x, shape)
     if copy is False and not private.shares_memory(result, x):
         raise ValueError("reshape: this needs a copy")
@@ -56,23 +66,27 @@ def reshape(x: ArrayLike, /, shape: Integers, *, copy: bool | None = None) -> Ar
 
 
 def broadcast_arrays(*arrays: ArrayLike) -> list[Array]:
+    """Returns views of the arrays, broadcast to their common shape."""
     return list(private.broadcast_arrays(arrays))
 
 
 def split(x: ArrayLike, indices_or_sections: int | Sequence[int], axis: int = 0) -> list[Array]:
-    """Into that many equal views, or at those positions."""
+    """Splits `x` along `axis` into views: that many of equal size, or at the given indices."""
     if not isinstance(indices_or_sections, int):
         return list(private.split(x, indices_or_sections, axis))
-    extent, count = len(functions.moveaxis(x, axis, 0)), indices_or_sections
-    if count < 1 or extent % count:
-        raise ValueError(f"split: an axis of {extent} has no {count} equal parts")
-    return list(private.split(x, [i * extent // count for i in range(1, count)], axis))
+    size, count = len(functions.moveaxis(x, axis, 0)), indices_or_sections
+    if count < 1 or size % count:
+        raise ValueError(f"split: an axis of {size} has no {count} equal parts")
+    return list(private.split(x, [i * size // count for i in range(1, count)], axis))
 
 
 def pad(
     x: ArrayLike, pad_width: Any, mode: str = "constant", constant_values: ArrayLike = 0
 ) -> Array:
-    """The modes are constant, edge, reflect, symmetric and wrap."""
+    """Pads each axis by `pad_width`: one width, a (before, after) pair, or a pair for each axis.
+
+    The modes are constant, edge, reflect, symmetric and wrap, as in NumPy.
+    """
     import numpy
 
     x = asarray(x)
@@ -90,6 +104,10 @@ def var(
     keepdims: bool = False,
     ddof: float = 0,
 ) -> Array:
+    """Returns the variance along `axis`.
+
+    The sum of squares is divided by the count minus `correction`, which NumPy calls `ddof`.
+    """
     return private.var(x, axis, keepdims, correction or ddof)
 
 
@@ -102,6 +120,7 @@ def std(
     keepdims: bool = False,
     ddof: float = 0,
 ) -> Array:
+    """Returns the standard deviation along `axis`, which is the square root of `var`."""
     return private.std(x, axis, keepdims, correction or ddof)
 
 
@@ -113,39 +132,52 @@ def diff(
     prepend: ArrayLike | None = None,
     append: ArrayLike | None = None,
 ) -> Array:
+    """Returns the differences between neighbours along `axis`, taken `n` times.
+
+    `prepend` and `append` are joined to `x` first.
+    """
     x = asarray(x)
 
-    def beside(end: ArrayLike) -> ArrayLike:
+    def as_slice(end: ArrayLike) -> ArrayLike:
         if asarray(end).ndim > 0:
             return end
         shape = list(x.shape)
         shape[axis] = 1
         return functions.full(shape, end, private.result_type([x, end]), x.device)
 
-    parts = [beside(part) for part in (prepend, x, append) if part is not None]
+    parts = [as_slice(part) for part in (prepend, x, append) if part is not None]
     return private.diff(functions.concat(parts, axis) if n else x, n, axis)
 
 
-def _along(x: ArrayLike, axis: int | None) -> tuple[ArrayLike, int]:
+def _flatten_without_axis(x: ArrayLike, axis: int | None) -> tuple[ArrayLike, int]:
     return (private.reshape(x, asarray(x).size), 0) if axis is None else (x, axis)
 
 
 def sort(
     x: ArrayLike, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
 ) -> Array:
-    """Always stable. NaN counts as larger than any number."""
-    return private.sort(*_along(x, axis), descending)
+    """Returns the elements sorted along `axis`.
+
+    The sort is always stable, and NaN counts as larger than any number.
+    """
+    return private.sort(*_flatten_without_axis(x, axis), descending)
 
 
 def argsort(
     x: ArrayLike, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
 ) -> Array:
-    return private.argsort(*_along(x, axis), descending)
+    """Returns the indices that sort `x` along `axis`, in the order that `sort` gives."""
+    return private.argsort(*_flatten_without_axis(x, axis), descending)
 
 
 def searchsorted(
     x1: ArrayLike, x2: ArrayLike, /, side: str = "left", sorter: ArrayLike | None = None
 ) -> Array:
+    """Returns the index at which each element of `x2` belongs in the sorted vector `x1`.
+
+    That is before equal elements, or after them with `side="right"`. If `x1` is not sorted,
+    `sorter` gives the indices that sort it.
+    """
     if side not in ("left", "right"):
         raise ValueError(f'searchsorted: the side is "left" or "right", not {side!r}')
     return private.searchsorted(
@@ -171,24 +203,37 @@ class UniqueInverseResult(NamedTuple):
 
 
 def unique_all(x: ArrayLike, /) -> UniqueAllResult:
+    """Returns the sorted distinct `values`, with `indices`, `inverse_indices` and `counts`.
+
+    `indices` are the first occurrences in the flattened array, and `values[inverse_indices]` is
+    `x`. Each NaN counts as distinct. The size of the result depends on the data, so `jit` cannot
+    trace this or the other `unique` functions.
+    """
     return UniqueAllResult(*private.unique_all(x))
 
 
 def unique_counts(x: ArrayLike, /) -> UniqueCountsResult:
+    """Returns the `values` and `counts` of `unique_all`."""
     found = unique_all(x)
     return UniqueCountsResult(found.values, found.counts)
 
 
 def unique_inverse(x: ArrayLike, /) -> UniqueInverseResult:
+    """Returns the `values` and `inverse_indices` of `unique_all`."""
     found = unique_all(x)
     return UniqueInverseResult(found.values, found.inverse_indices)
 
 
 def unique_values(x: ArrayLike, /) -> Array:
+    """Returns the sorted distinct values."""
     return unique_all(x).values
 
 
 def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: Any = 2) -> Array:
+    """Sums products over the last `axes` axes of `x1` and the first `axes` axes of `x2`.
+
+    `axes` may also be a pair that lists the axes of each operand.
+    """
     if isinstance(axes, int):
         axes = range(-axes, 0), range(axes)
     first, second = ([side] if isinstance(side, int) else list(side) for side in axes)
@@ -196,5 +241,8 @@ def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: Any = 2) -> Array:
 
 
 def einsum(subscripts: str, /, *operands: ArrayLike, optimize: object = True) -> Array:
-    """It always chooses an order of products, whatever `optimize` says."""
+    """Evaluates an Einstein summation, such as `"bij,bjk->bik"`.
+
+    It always optimizes the order of the products, whatever `optimize` says.
+    """
     return private.einsum(subscripts, private.operands(operands))

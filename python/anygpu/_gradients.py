@@ -1,4 +1,6 @@
-"""Reverse-mode gradients, over nested containers."""
+"""Reverse-mode gradients of functions whose arguments and results are trees of arrays."""
+
+from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
@@ -16,31 +18,35 @@ Function = Callable[..., Any]
 def value_and_grad(
     function: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Function:
-    """Gives a function's one float, and its gradient for the arguments at `argnums`.
+    """Returns a function that computes `(value, gradient)` of a function with a scalar result.
 
-    With `has_aux` the function gives a pair, of which only the first is differentiated.
+    The gradient is taken with respect to the positional argument `argnums`, which may be a tree of
+    arrays, and has its structure. A sequence of `argnums` gives a tuple of gradients. With
+    `has_aux`, `function` returns `(loss, aux)`, and only the loss is differentiated.
     """
-    places = [argnums] if isinstance(argnums, int) else list(argnums)
+    indices = [argnums] if isinstance(argnums, int) else list(argnums)
 
     @functools.wraps(function)
     def with_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        if not all(-len(args) <= place < len(args) for place in places):
+        if not all(-len(args) <= index < len(args) for index in indices):
             raise TypeError(
                 f"grad: argnums is {argnums}, but the call has {len(args)} positional arguments"
             )
-        leaves, structure = tree.flatten(tuple(args[place] for place in places))
+        leaves, structure = tree.flatten(tuple(args[index] for index in indices))
         frames: list[Frame] = []
 
-        def on_arrays(stand_ins: Sequence[Array]) -> list[Any]:
+        def on_arrays(tracers: Sequence[Array]) -> list[Any]:
             given = list(args)
-            for place, argument in zip(places, structure.filled(stand_ins), strict=True):
-                given[place] = argument
+            for index, argument in zip(indices, structure.filled(tracers), strict=True):
+                given[index] = argument
             result = function(*given, **kwargs)
             if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
-                raise TypeError("grad: with has_aux the function must give a pair (loss, anything)")
+                raise TypeError(
+                    "grad: with has_aux the function must return a pair (loss, anything)"
+                )
             if not isinstance(result[0] if has_aux else result, Array | float):
                 raise TypeError(
-                    "grad: the function must give one float; for more, use has_aux or vjp"
+                    "grad: the function must return one float; for more, use has_aux or vjp"
                 )
             results, frame = take_arrays(result)
             frames.append(frame)
@@ -54,7 +60,10 @@ def value_and_grad(
 
 
 def grad(function: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Function:
-    """value_and_grad() without the value. With `has_aux` it gives (gradient, anything)."""
+    """Returns a function that computes the gradient of a function with a scalar result.
+
+    The parameters are those of `value_and_grad`. With `has_aux` the result is `(gradient, aux)`.
+    """
     both = value_and_grad(function, argnums, has_aux)
 
     @functools.wraps(function)
@@ -66,21 +75,25 @@ def grad(function: Function, argnums: int | Sequence[int] = 0, has_aux: bool = F
 
 
 def vjp(function: Function, *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
-    """The result, and a function from weights in its structure to a gradient for each argument."""
+    """Calls `function(*primals)`, and returns the result and its vector-Jacobian product.
+
+    The latter is a function. It takes cotangents with the structure of the result, and returns a
+    tuple with a gradient for each primal.
+    """
     leaves, structure = tree.flatten(primals)
     structures: list[tree.Structure] = []
 
-    def on_arrays(stand_ins: Sequence[Array]) -> list[Any]:
-        results, result_structure = tree.flatten(function(*structure.filled(stand_ins)))
+    def on_arrays(tracers: Sequence[Array]) -> list[Any]:
+        results, result_structure = tree.flatten(function(*structure.filled(tracers)))
         structures.append(result_structure)
         return results
 
     results, pullback = private.vjp(on_arrays, leaves)
 
-    def gradients(weights: Any) -> tuple[Any, ...]:
+    def gradients(cotangents: Any) -> tuple[Any, ...]:
         return tuple(
             structure.filled(
-                pullback(tree.flatten_like(weights, structures[0], "vjp: the weights"))
+                pullback(tree.flatten_like(cotangents, structures[0], "vjp: the cotangents"))
             )
         )
 
@@ -88,11 +101,11 @@ def vjp(function: Function, *primals: Any) -> tuple[Any, Callable[[Any], tuple[A
 
 
 def custom_gradient(function: Function) -> Function:
-    """For a function that gives (result, rule). The decorated one gives just the result.
+    """Decorates a function that returns `(result, rule)`, so that it returns only the result.
 
-    The rule takes the result's gradient, and gives one for each positional argument: a tuple of
-    them, unless there is only one argument. None stands for zeros. It is an error if the result
-    depends on any other array that is being differentiated.
+    The rule takes the gradient of the result. It returns a tuple with a gradient for each
+    positional argument, or the gradient alone if there is one argument. None stands for zeros. It
+    is an error if the result depends on any other array that is being differentiated.
     """
 
     @functools.wraps(function)
@@ -101,7 +114,7 @@ def custom_gradient(function: Function) -> Function:
             args = tree.map(lambda x: private.traced_alias(x) if isinstance(x, Array) else x, args)
         pair = function(*args, **kwargs)
         if not (isinstance(pair, tuple) and len(pair) == 2 and callable(pair[1])):
-            raise TypeError("custom_gradient: the function must give a pair (result, rule)")
+            raise TypeError("custom_gradient: the function must return a pair (result, rule)")
         results, frame = take_arrays(pair[0])
         rule = pair[1]
         flat = [tree.flatten(argument) for argument in args]
@@ -113,7 +126,7 @@ def custom_gradient(function: Function) -> Function:
             )
             given = (given,) if is_bare else given
             if not isinstance(given, tuple | list) or len(given) != len(args):
-                raise TypeError(f"custom_gradient: the rule must give {len(args)} gradients")
+                raise TypeError(f"custom_gradient: the rule must return {len(args)} gradients")
             parts = []
             for part, (leaves, structure) in zip(given, flat, strict=True):
                 own = (

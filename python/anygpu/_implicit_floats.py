@@ -1,6 +1,7 @@
-"""Tells `math.exp(x)` and `host[i] = x`, which would lose a gradient, from `float(x)`.
+"""Distinguishes an explicit `float(x)` from conversions that would silently lose a gradient.
 
-Python calls __float__ for all of them, so only the calling instruction shows which it is.
+Python calls __float__ for `math.exp(x)` and `host[i] = x` too, so only the calling instruction
+shows which it is.
 """
 
 import dis
@@ -25,13 +26,13 @@ def _is_numeric(callee: object) -> bool:
 
 @functools.lru_cache(maxsize=256)
 def _callees(code: CodeType, offset: int) -> list[str] | None:
-    """The variables through which an instruction finds its function. None if it stores an item."""
-    steps = [each for each in dis.get_instructions(code) if each.offset <= offset]
-    current = steps[-1]
+    """Returns the variables that name what an instruction calls, or None if it stores an item."""
+    instructions = [each for each in dis.get_instructions(code) if each.offset <= offset]
+    current = instructions[-1]
     if current.opname in ("STORE_SUBSCR", "STORE_SLICE"):
         return None
-    loads = [x for x in steps if x.opname.startswith("LOAD_") and isinstance(x.argval, str)]
-    # A call's text starts with the name through which its function is found.
+    loads = [x for x in instructions if x.opname.startswith("LOAD_") and isinstance(x.argval, str)]
+    # A call's source text starts with the name of its function, or of that function's module.
     own = [each for each in loads if _start(each) == _start(current) and "CALL" in current.opname]
     mapped = [
         second
@@ -41,9 +42,9 @@ def _callees(code: CodeType, offset: int) -> list[str] | None:
     return [each.argval for each in own + mapped]
 
 
-def _start(step: dis.Instruction) -> tuple[int, int]:
-    place = step.positions or dis.Positions()
-    return place.lineno or 0, place.col_offset or 0
+def _start(instruction: dis.Instruction) -> tuple[int, int]:
+    position = instruction.positions or dis.Positions()
+    return position.lineno or 0, position.col_offset or 0
 
 
 def _converts_implicitly(frame: FrameType) -> bool:
@@ -53,7 +54,7 @@ def _converts_implicitly(frame: FrameType) -> bool:
 
 
 def refuse_implicit_float(x: Array) -> None:
-    """For __float__ of an array that is being differentiated, or of a front end's tensor."""
+    """Called by __float__ of an array that is being differentiated, or of a front end's tensor."""
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "anygpu":
         frame = frame.f_back

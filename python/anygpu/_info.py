@@ -1,4 +1,6 @@
-"""The standard's way to ask what a library can do."""
+"""The array API standard's inspection interface."""
+
+from __future__ import annotations
 
 from typing import Any
 
@@ -11,16 +13,22 @@ API_VERSION = "2024.12"
 
 
 class Info:
+    """Describes anygpu's capabilities, devices and dtypes, as the array API standard asks."""
+
     def capabilities(self) -> dict[str, Any]:
+        """Returns which optional features of the standard are supported."""
         return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": None}
 
     def default_device(self) -> Device:
+        """Returns the device for new arrays."""
         return _core.default_device()
 
     def devices(self) -> list[Device]:
+        """Lists the devices of this machine."""
         return list(_core.devices())
 
     def default_dtypes(self, *, device: DeviceLike | None = None) -> dict[str, DType]:
+        """Returns the default dtype of each kind, which is the same on every device."""
         return {
             "real floating": _dtypes.float32,
             "integral": _dtypes.int64,
@@ -28,7 +36,7 @@ class Info:
         }
 
     def dtypes(self, *, device: DeviceLike | None = None, kind: Any = None) -> dict[str, DType]:
-        """The standard leaves the 16-bit floats out of this."""
+        """Returns the device's dtypes of a kind, by name. The standard omits 16-bit floats."""
         left_out = [_dtypes.float16, _dtypes.bfloat16]
         if not Device(device or self.default_device()).has_float64:
             left_out.append(_dtypes.float64)

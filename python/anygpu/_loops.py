@@ -1,4 +1,6 @@
-"""Loops and branches that jit can compile, over nested containers."""
+"""Loops and branches that jit can compile. Their operands are trees of arrays."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,9 +19,11 @@ def scan(
     length: int | None = None,
     reverse: bool = False,
 ) -> tuple[Any, Any]:
-    """Runs `carry, y = step(carry, x)` along the first axis of `xs`.
+    """Runs `carry, y = step(carry, x)` for each `x` along the first axis of `xs`.
 
-    Gives the last carry, and the stacked y. `step` is called once, whatever the length.
+    It starts from `init`, and returns the last carry and the stacked `y`. Without `xs`, `length`
+    gives the number of steps. With `reverse` it runs from the last `x` to the first. `step` is
+    traced once, whatever the length.
     """
     carries, carried = tree.flatten(init)
     sequences, sliced = tree.flatten(xs)
@@ -29,7 +33,7 @@ def scan(
         pair = step(carried.filled(carry), sliced.filled(slices))
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise TypeError(
-                "scan: the step must give a pair (carry, output); the output may be None"
+                "scan: the step must return a pair (carry, output); the output may be None"
             )
         outputs, structure = tree.flatten(pair[1])
         stacked.append(structure)
@@ -40,7 +44,10 @@ def scan(
 
 
 def while_loop(goes_on: Callable[[Any], ArrayLike], step: Callable[[Any], Any], init: Any) -> Any:
-    """Runs `carry = step(carry)` while `goes_on(carry)`. Within jit or scan it has no gradient."""
+    """Runs `carry = step(carry)` while `goes_on(carry)` is true, and returns the last carry.
+
+    It starts from `init`. Within `jit` or `scan` it has no gradient.
+    """
     carries, carried = tree.flatten(init)
 
     def on_arrays(carry: Sequence[Array]) -> list[Any]:
@@ -54,7 +61,10 @@ def while_loop(goes_on: Callable[[Any], ArrayLike], step: Callable[[Any], Any], 
 def cond(
     condition: ArrayLike, if_true: Callable[..., Any], if_false: Callable[..., Any], *operands: Any
 ) -> Any:
-    """Runs only one of the two on the operands. Within jit both must give the same types."""
+    """Returns `if_true(*operands)` or `if_false(*operands)`, and computes only that branch.
+
+    Within `jit` both branches are traced, and must return the same shapes and dtypes.
+    """
     structures: list[tree.Structure] = []
 
     def results_of(branch: Callable[..., Any]) -> list[Any]:

@@ -1,101 +1,149 @@
-"""The methods of Array, which the extension looks up here by name."""
+"""The methods of Array that are written in Python: every function here that takes `self`."""
 
+from __future__ import annotations
+
+import functools
+import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
 from anygpu import _exchange, _functions
-from anygpu._core import Array, functions, private
+from anygpu._core import Array, Device, functions, private
 from anygpu._info import API_VERSION
+from anygpu._signatures import NativeFunction
 from anygpu.typing import DeviceLike
 
 DLPACK_HOST = (1, 0)
 
-numpy = _exchange.to_numpy
-__reduce__ = _exchange.pickled
-__copy__ = functions.copy
+# The package's functions that are also methods, with the array as their first argument.
+FUNCTIONS = (
+    "all any argmax argmin argsort astype clip copy cumprod cumsum dot max mean min prod ravel "
+    "repeat round squeeze std sum swapaxes take var"
+)
 
 
-def __getattr__(name: str) -> Any:
-    """Most are the package's functions. NumPy's functions call them with its own defaults."""
-    function = getattr(sys.modules["anygpu"], name)
+def add_methods(package: dict[str, Any]) -> None:
+    """Completes the classes Array and Device. `package` has the globals of anygpu."""
+    for name in FUNCTIONS.split():
+        _add(Array, name, _forwarding(package[name]))
+    for owner, names in (Array, ("item", "add_at")), (Device, ("__init__", "synchronize")):
+        for name in names:
+            _add(owner, name, _forwarding(NativeFunction(vars(owner)[name])))
+    for name, each in globals().items():
+        if inspect.isfunction(each) and each.__code__.co_varnames[:1] == ("self",):
+            _add(Array, name, each)
+    Array.__signature__ = inspect.Signature()  # it has no constructor
 
+
+def _add(owner: type, name: str, method: Callable[..., Any]) -> None:
+    # Pickle and the stub generator go by these names.
+    method.__module__, method.__name__ = owner.__module__, name
+    method.__qualname__ = f"{owner.__name__}.{name}"
+    setattr(owner, name, method)
+
+
+def _forwarding(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Drops keywords that are None, since numpy.sum(x) calls x.sum(axis=None, out=None)."""
+
+    @functools.wraps(function)
     def method(*args: Any, **kwargs: Any) -> Any:
-        return function(
-            *args,
-            **{key: value for key, value in kwargs.items() if value is not None or key == "axis"},
-        )
+        kept = {k: v for k, v in kwargs.items() if v is not None or k in ("axis", "key")}
+        return function(*args, **kept)
 
     return method
 
 
-def reshape(x: Array, *shape: Any, order: str = "C") -> Array:
+def numpy(self: Array) -> Any:
+    """Waits for the array, and returns a NumPy copy of it. bfloat16 becomes float32."""
+    return _exchange.to_numpy(self)
+
+
+def __reduce__(self: Array) -> tuple[Any, ...]:
+    data = bytearray(self.nbytes)
+    private.read_into(self, data)
+    return _exchange.unpickled, (bytes(data), self.shape, self.dtype.name, self.device.id)
+
+
+def __copy__(self: Array) -> Array:
+    return functions.copy(self)
+
+
+def reshape(self: Array, *shape: Any, order: str = "C") -> Array:
+    """Returns the elements in a new shape, given as a tuple or as separate integers.
+
+    It is a view where the layout allows it. The only `order` is "C".
+    """
     if order != "C":
         raise ValueError('reshape: the only order is "C"')
-    return _functions.reshape(x, shape[0] if len(shape) == 1 else shape)
+    return _functions.reshape(self, shape[0] if len(shape) == 1 else shape)
 
 
-def transpose(x: Array, *axes: Any) -> Array:
-    return functions.permute_dims(x, axes[0] if len(axes) == 1 else axes or None)
+def transpose(self: Array, *axes: Any) -> Array:
+    """Returns a view with the axes in the given order, or by default in reverse."""
+    return functions.permute_dims(self, axes[0] if len(axes) == 1 else axes or None)
 
 
-def flatten(x: Array) -> Array:
-    return functions.copy(private.reshape(x, x.size))
+def flatten(self: Array) -> Array:
+    """Returns a copy of the elements as a vector."""
+    return functions.copy(private.reshape(self, self.size))
 
 
-def to_device(x: Array, device: DeviceLike, /, *, stream: None = None) -> Array:
+def to_device(self: Array, device: DeviceLike, /, *, stream: None = None) -> Array:
+    """Returns the array on `device`. There are no streams, so `stream` must be None."""
     if stream is not None:
         raise ValueError("to_device: anygpu has no streams")
-    return private.to_device(x, device)
+    return private.to_device(self, device)
 
 
-def tolist(x: Array) -> Any:
-    return numpy(x).tolist()
+def tolist(self: Array) -> Any:
+    """Waits for the array, and returns its elements as nested Python lists."""
+    return numpy(self).tolist()
 
 
-def __deepcopy__(x: Array, memo: object) -> Array:
-    return functions.copy(x)
+def __deepcopy__(self: Array, memo: object) -> Array:
+    return functions.copy(self)
 
 
-def __iter__(x: Array) -> Iterator[Array]:
-    return (x[i] for i in range(len(x)))
+def __iter__(self: Array) -> Iterator[Array]:
+    return (self[i] for i in range(len(self)))
 
 
-def __array_namespace__(x: Array, *, api_version: str | None = None) -> ModuleType:
+def __array_namespace__(self: Array, *, api_version: str | None = None) -> ModuleType:
     if api_version not in (None, "2021.12", "2022.12", "2023.12", API_VERSION):
         raise ValueError(f"anygpu follows the standard up to {API_VERSION}, not {api_version}")
     return sys.modules["anygpu"]
 
 
-def __array__(x: Array, dtype: Any = None, copy: bool | None = None) -> Any:
+def __array__(self: Array, dtype: Any = None, copy: bool | None = None) -> Any:
     if copy is False:
         raise ValueError("NumPy can only have a copy of an array on a device")
-    host = _exchange.to_numpy_implicitly(x)
+    host = _exchange.to_numpy_implicitly(self)
     return host if dtype is None else host.astype(dtype, copy=False)
 
 
-def __dlpack__(x: Array, *, copy: bool | None = None, **options: Any) -> Any:
+def __dlpack__(self: Array, *, copy: bool | None = None, **options: Any) -> Any:
     if copy is False:
         raise BufferError("DLPack can only have a copy of an array on a device")
     if options.pop("dl_device", None) not in (None, DLPACK_HOST):
-        raise BufferError("anygpu gives DLPack its arrays on the host only")
-    return _exchange.to_numpy_implicitly(x).__dlpack__(**options)
+        raise BufferError("anygpu exports arrays to DLPack on the host only")
+    return _exchange.to_numpy_implicitly(self).__dlpack__(**options)
 
 
-def __dlpack_device__(x: Array) -> tuple[int, int]:
+def __dlpack_device__(self: Array) -> tuple[int, int]:
     return DLPACK_HOST
 
 
-def _text(x: Array, separator: str, prefix: str) -> str:
-    """Reads only the elements that NumPy would show."""
+def _format_elements(x: Array, separator: str, prefix: str) -> str:
+    """Formats the elements as NumPy does, and reads only those that it shows."""
     import numpy as np
 
     options = np.get_printoptions()
     edge, is_long = options["edgeitems"], x.size > options["threshold"]
     private.eval([x])
-    for axis, extent in enumerate(x.shape if is_long else ()):
-        if extent > 2 * edge + 1:
+    for axis, size in enumerate(x.shape if is_long else ()):
+        if size > 2 * edge + 1:
             x = functions.take(x, private.arange(-edge - 1, edge, 1, None, x.device), axis)
             x = functions.roll(x, edge, axis)
     return np.array2string(
@@ -103,21 +151,21 @@ def _text(x: Array, separator: str, prefix: str) -> str:
     )
 
 
-def __repr__(x: Array) -> str:
+def __repr__(self: Array) -> str:
     try:
-        elements = _text(x, ", ", "Array(")
+        elements = _format_elements(self, ", ", "Array(")
     except TypeError:
-        return f"Array(traced, shape={x.shape}, dtype={x.dtype}, device='{x.device}')"
-    shape = f"shape={x.shape}, " if "..." in elements or x.size == 0 else ""
-    return f"Array({elements}, {shape}dtype={x.dtype}, device='{x.device}')"
+        return f"Array(traced, shape={self.shape}, dtype={self.dtype}, device='{self.device}')"
+    shape = f"shape={self.shape}, " if "..." in elements or self.size == 0 else ""
+    return f"Array({elements}, {shape}dtype={self.dtype}, device='{self.device}')"
 
 
-def __str__(x: Array) -> str:
+def __str__(self: Array) -> str:
     try:
-        return _text(x, " ", "") if x.ndim else str(numpy(x))
+        return _format_elements(self, " ", "") if self.ndim else str(numpy(self))
     except TypeError:
-        return __repr__(x)
+        return __repr__(self)
 
 
-def __format__(x: Array, specification: str) -> str:
-    return format(x.item(), specification) if specification else __str__(x)
+def __format__(self: Array, specification: str) -> str:
+    return format(self.item(), specification) if specification else __str__(self)

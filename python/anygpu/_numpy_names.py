@@ -1,4 +1,6 @@
-"""Common functions of NumPy that the standard lacks or has renamed."""
+"""Common NumPy functions that the array API standard lacks or has renamed."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable
 from typing import Any
@@ -44,36 +46,41 @@ transpose = functions.permute_dims
 
 
 def ravel(x: ArrayLike) -> Array:
-    """As in NumPy, it is a view only if the elements lie one after the other."""
+    """Returns the elements as a vector, which is a view if `x` is contiguous."""
     x = asarray(x)
     return private.reshape(x if private.is_contiguous(x) else functions.copy(x), x.size)
 
 
-def _with_axes(x: ArrayLike, least: int) -> Array:
+def _at_least(x: ArrayLike, ndim: int) -> Array:
     x = asarray(x)
-    return private.reshape(x, (1,) * (least - x.ndim) + x.shape)
+    return private.reshape(x, (1,) * (ndim - x.ndim) + x.shape)
 
 
 def vstack(arrays: Iterable[ArrayLike]) -> Array:
-    return concatenate([_with_axes(x, 2) for x in private.operands(arrays)])
+    """Joins arrays along the first axis. A vector counts as one row."""
+    return concatenate([_at_least(x, 2) for x in private.operands(arrays)])
 
 
 def hstack(arrays: Iterable[ArrayLike]) -> Array:
-    parts = [_with_axes(x, 1) for x in private.operands(arrays)]
+    """Joins arrays along the second axis, or vectors end to end."""
+    parts = [_at_least(x, 1) for x in private.operands(arrays)]
     return concatenate(parts, 1 if parts and parts[0].ndim > 1 else 0)
 
 
 def diagonal(x: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+    """Returns diagonal `offset` of the matrices in `axis1` and `axis2`, as a new last axis."""
     return linalg.diagonal(functions.moveaxis(x, (axis1, axis2), (-2, -1)), offset)
 
 
 def trace(
     x: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None
 ) -> Array:
+    """Returns the sum of diagonal `offset` of the matrices in `axis1` and `axis2`."""
     return functions.sum(diagonal(x, offset, axis1, axis2), -1, dtype=dtype)
 
 
 def diag(x: ArrayLike, k: int = 0) -> Array:
+    """Returns diagonal `k` of a matrix, or for a vector the matrix that has it as diagonal `k`."""
     x = asarray(x)
     if x.ndim not in (1, 2):
         raise ValueError(f"diag: takes a vector or a matrix, not the shape {x.shape}")
@@ -89,7 +96,10 @@ def unique(
     return_inverse: bool = False,
     return_counts: bool = False,
 ) -> Any:
-    """Each NaN counts as different, as in the standard."""
+    """Returns the sorted distinct values, or a tuple of them and the chosen parts of `unique_all`.
+
+    Each NaN counts as distinct, as in the array API standard.
+    """
     wanted = True, return_index, return_inverse, return_counts
     parts = tuple(part for part, is_wanted in zip(unique_all(x), wanted, strict=True) if is_wanted)
     return parts if len(parts) > 1 else parts[0]
@@ -98,6 +108,10 @@ def unique(
 def nan_to_num(
     x: ArrayLike, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Array:
+    """Replaces NaN by `nan`, and the infinities by `posinf` and `neginf`.
+
+    Those two default to the largest and the lowest finite value.
+    """
     x = asarray(x)
     if x.dtype.kind != "f":
         return functions.copy(x)
@@ -110,9 +124,11 @@ def nan_to_num(
 def allclose(
     a: ArrayLike, b: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> bool:
+    """Waits for the arrays, and returns whether `isclose` holds for all their elements."""
     return bool(functions.all(functions.isclose(a, b, rtol, atol, equal_nan)))
 
 
 def array_equal(a: ArrayLike, b: ArrayLike) -> bool:
+    """Waits for the arrays, and returns whether they have the same shape and elements."""
     a, b = private.operands((a, b))
     return a.shape == b.shape and bool(functions.all(a == b))

@@ -1,4 +1,7 @@
-"""After importing this, Keras, Theano, TensorFlow 1 and pygpu compute with anygpu."""
+"""Importing this module makes Keras, Theano, TensorFlow 1 and pygpu compute with anygpu.
+
+Import it before any of them. It does for a notebook what `anygpu run` does for a script.
+"""
 
 import contextlib
 import functools
@@ -11,13 +14,13 @@ import warnings
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-# For each prefix, the modules that may stand for it. The first that exists does.
-_OURS = {
+# Each prefix is redirected to the first of its packages that has the module.
+_REDIRECTS = {
     r"pygpu": ["anygpu.pygpu"],
     r"theano": ["anygpu.theano", "pytensor"],
     r"tensorflow(\.compat\.v1|\.python)?\.keras": ["keras"],
     r"tensorflow(\.compat\.v1)?": ["anygpu.tf1"],
-    # TensorBoard does without TensorFlow if there is such a module.
+    # TensorBoard does not import TensorFlow if this module exists.
     r"tensorboard\.compat\.notf": [__name__],
 }
 
@@ -30,7 +33,7 @@ def _exists(name: str) -> bool:
 
 @functools.cache
 def _restore_old_names() -> None:
-    """Scripts of that age use these, which Python and NumPy have since dropped."""
+    """Restores names that old scripts use, and that Python and NumPy have since removed."""
     import numpy as np
 
     old: dict[str, object] = {"float": float, "int": int, "object": object, "str": str}
@@ -42,31 +45,33 @@ def _restore_old_names() -> None:
     vars(time).setdefault("clock", time.process_time)
 
 
-def _not_built(name: str) -> ImportError:
+def _unsupported(name: str) -> ImportError:
     manual = f"docs/{name.partition('.')[0]}.md"
     return ImportError(f"anygpu has no {name}; the table in its {manual} lists what there is")
 
 
 class _Redirection:
+    """An import hook that resolves the names in _REDIRECTS."""
+
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        # `from tensorflow import x` asks under our name, and only for an x that is missing.
+        # `from tensorflow import x` looks for anygpu.tf1.x, and only if x is missing.
         if found := re.match(r"anygpu\.tf1(?=\.[^_])", name):
-            raise _not_built("tensorflow" + name[found.end() :])
-        for prefix, packages in _OURS.items():
+            raise _unsupported("tensorflow" + name[found.end() :])
+        for prefix, packages in _REDIRECTS.items():
             if found := re.match(prefix + r"(?=\.|$)", name):
-                ours = next(
+                module = next(
                     filter(_exists, (each + name[found.end() :] for each in packages)), None
                 )
-                if ours is None and name.startswith(("tensorflow.", "theano.")):
-                    raise _not_built(name)
-                return ModuleSpec(name, self, origin=ours) if ours else None  # type: ignore[arg-type]
+                if module is None and name.startswith(("tensorflow.", "theano.")):
+                    raise _unsupported(name)
+                return ModuleSpec(name, self, origin=module) if module else None  # type: ignore[arg-type]
         return None
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        """Both names then stand for one module."""
+        """Registers the target module under the imported name too."""
         sys.modules[module.__name__] = importlib.import_module(str(vars(module)["__spec__"].origin))
         if module.__name__ in ("tensorflow", "theano"):
             _restore_old_names()

@@ -1,4 +1,9 @@
-"""Fourier transforms of any length. A complex array is a (real, imaginary) pair."""
+"""Discrete Fourier transforms of any length, with NumPy's signs and scaling.
+
+There are no complex types, so a complex array is a `(real, imaginary)` tuple.
+"""
+
+from __future__ import annotations
 
 from anygpu._core import Array, private
 from anygpu.typing import ArrayLike, Integers
@@ -13,18 +18,23 @@ def _parts(x: Pair) -> Pair:
 
 
 def fft(x: Pair, /, axis: Integers = -1) -> tuple[Array, Array]:
-    """Along one axis, or several."""
+    """Returns the Fourier transform along one axis or several."""
     return private.fft(*_parts(x), axis)
 
 
 def ifft(x: Pair, /, axis: Integers = -1) -> tuple[Array, Array]:
+    """Returns the inverse of `fft`."""
     return private.ifft(*_parts(x), axis)
 
 
 def rfft(x: ArrayLike, /, axis: int = -1) -> tuple[Array, Array]:
-    """The first n // 2 + 1 frequencies of a real signal."""
+    """Returns the first `n // 2 + 1` frequencies of a real signal of length `n`."""
     return private.rfft(x, axis)
 
 
 def irfft(x: Pair, /, n: int | None = None, axis: int = -1) -> Array:
+    """Returns the real signal of length `n` whose `rfft` is `x`.
+
+    For m frequencies, `n` defaults to `2 * (m - 1)`.
+    """
     return private.irfft(*_parts(x), n, axis)

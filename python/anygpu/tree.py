@@ -1,4 +1,9 @@
-"""Nested tuples, lists, dicts and dataclasses. All else is a leaf, and None holds nothing."""
+"""Trees, which are nested tuples, lists, dicts and dataclasses.
+
+None is an empty tree, and any other object is a leaf.
+"""
+
+from __future__ import annotations
 
 import dataclasses
 from collections import defaultdict
@@ -11,16 +16,17 @@ __all__ = ["leaves", "map"]
 
 @dataclasses.dataclass(slots=True, unsafe_hash=True)
 class Structure:
-    """Two dicts are alike if they have the same keys, in whatever order."""
+    """A tree without its leaves. Dicts with the same keys in any order have equal structures."""
 
     kind: type | None = None  # None for a leaf
     keys: tuple[Any, ...] = ()
-    children: tuple["Structure", ...] = ()
+    children: tuple[Structure, ...] = ()
     make: Callable[[Any], Any] = dataclasses.field(default=tuple, compare=False)
-    # Also tells the orders of dicts apart. As plain tuples it is quick to hash and to compare.
+    # A cache key that also holds the order of each dict. Plain tuples hash and compare quickly.
     signature: tuple[Any, ...] = dataclasses.field(default=(), compare=False)
 
     def filled(self, leaves: Iterable[Any]) -> Any:
+        """Returns a tree of this structure with the given leaves."""
         return self._take(iter(leaves))
 
     def _take(self, leaves: Iterator[Any]) -> Any:
@@ -42,12 +48,12 @@ LEAF = Structure()
 NOTHING = Structure(type(None), make=lambda _: None, signature=(None,))
 
 
-def _dict_maker(model: dict[Any, Any], keys: tuple[Any, ...]) -> Callable[[Any], Any]:
-    order = tuple(model)
+def _dict_maker(original: dict[Any, Any], keys: tuple[Any, ...]) -> Callable[[Any], Any]:
+    order = tuple(original)
     kind: Callable[[Any], Any] = (
-        partial(defaultdict, model.default_factory)
-        if isinstance(model, defaultdict)
-        else type(model)
+        partial(defaultdict, original.default_factory)
+        if isinstance(original, defaultdict)
+        else type(original)
     )
 
     def make(values: Any) -> Any:
@@ -89,11 +95,13 @@ def _collect(tree: Any, found: list[Any]) -> Structure:
 
 
 def flatten(tree: Any) -> tuple[list[Any], Structure]:
+    """Returns the leaves and the Structure, whose method `filled` rebuilds the tree."""
     found: list[Any] = []
     return found, _collect(tree, found)
 
 
 def flatten_like(tree: Any, expected: Structure, role: str) -> list[Any]:
+    """Returns the leaves, or raises a TypeError about `role` if the structure is not `expected`."""
     found, structure = flatten(tree)
     if structure != expected:
         raise TypeError(f"{role} must have the structure {expected}, not {structure}")
@@ -101,11 +109,15 @@ def flatten_like(tree: Any, expected: Structure, role: str) -> list[Any]:
 
 
 def leaves(tree: Any) -> list[Any]:
+    """Returns the leaves, depth first. Those of a dict are sorted by the `repr` of their keys."""
     return flatten(tree)[0]
 
 
 def map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
-    """The same structure, with `function` of the leaves that the trees have at each place."""
+    """Returns a tree of the same structure, with `function` applied to each leaf.
+
+    The `others` must have that structure too. Their leaves are the function's further arguments.
+    """
     first, structure = flatten(tree)
     rest = [flatten_like(other, structure, "each tree") for other in others]
     return structure.filled([function(*group) for group in zip(first, *rest, strict=True)])

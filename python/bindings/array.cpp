@@ -1,4 +1,6 @@
-// The class Array.
+// The class Array: its properties, indexing and operators. _methods.py adds its other methods.
+#include <functional>
+
 #include "anygpu/creation.h"
 #include "anygpu/linalg.h"
 #include "anygpu/math.h"
@@ -53,10 +55,8 @@ bool is_operand(nb::handle other) {
          PyList_Check(object) || PyTuple_Check(object) || nb::hasattr(other, "__array__");
 }
 
-// As in NumPy, the result may be narrowed, but not to a lesser kind of number.
-Array update(Self self, const Array& result) {
-  const Array& x = self.array;
-  if (Internals::of(x).is_weak) return result;
+// As with NumPy's same_kind casting, float64 may be stored in float32, but not in an integer.
+void store_in_place(const Array& x, const Array& result) {
   const bool fits_kind = is_float(x.dtype()) || result.dtype() == x.dtype() ||
                          (is_integer(x.dtype()) && is_integer(result.dtype()));
   if (!fits_kind)
@@ -67,7 +67,6 @@ Array update(Self self, const Array& result) {
          anygpu::to_string(result.shape()), anygpu::to_string(x.shape()));
   }
   x.assign({}, result);
-  return x;
 }
 
 enum class Form : uint8_t { plain, reflected, in_place };
@@ -78,10 +77,10 @@ void bind_operator(Class& type, const std::string& name, Binary function, Form f
                                          : form == Form::reflected ? "r"
                                                                    : "i",
                                          name);
-  const bool overrides = name == "eq" || name == "ne";
+  const bool is_equality = name == "eq" || name == "ne";
   const std::string signature = fmt::format("def {}(self, other: {}, /) -> {}", method,
-                                            overrides ? "object" : "anygpu.typing.ArrayLike",
-                                            overrides ? "typing.Any" : "Array");
+                                            is_equality ? "object" : "anygpu.typing.ArrayLike",
+                                            is_equality ? "typing.Any" : "Array");
   const auto call = [function, form](nb::pointer_and_handle<ArrayObject> self,
                                      nb::handle other) -> nb::object {
     if (!is_operand(other)) return nb::not_implemented();
@@ -89,7 +88,7 @@ void bind_operator(Class& type, const std::string& name, Binary function, Form f
     const Array y = to_array(other, &x);
     const Array result = form == Form::reflected ? function(y, x) : function(x, y);
     if (form != Form::in_place || Internals::of(x).is_weak) return to_python(result);
-    update(*self.p, result);
+    store_in_place(x, result);
     return nb::borrow(self.h);
   };
   type.def(method.c_str(), call, nb::is_operator(), nb::sig(signature.c_str()));
@@ -126,11 +125,12 @@ void bind_operators(Class& type) {
       .def("__abs__", [](Self self) { return abs(self.array); })
       .def("__invert__", [](Self self) { return bitwise_invert(self.array); });
   type.attr("__hash__") = nb::none();
-  type.attr("__array_priority__") = 100;  // NumPy's operators then leave mixed operands to ours
+  type.attr("__array_priority__") = 100;  // makes NumPy's operators defer to ours
 }
 
 void bind_numbers(Class& type) {
-  type.def("item", item, nb::sig("def item(self) -> typing.Any"))
+  type.def("item", item, nb::sig("def item(self) -> typing.Any"),
+           "Waits for the array's only element, and returns it as a Python bool, int or float.")
       .def("__float__",
            [](Self self) {
              if (is_differentiated(self.array)) {
@@ -154,45 +154,32 @@ void bind_numbers(Class& type) {
       });
 }
 
-// The method is a function of the package, with the array as its first argument.
-void bind_forwarded(Class& type, const char* method, const char* module, const char* function,
-                    const char* result) {
-  const std::string signature =
-      fmt::format("def {}(self, *args: typing.Any, **kwargs: typing.Any) -> {}", method, result);
-  const auto call = [module, function](nb::handle self, const nb::args& args,
-                                       const nb::kwargs& kwargs) {
-    return package_item(module, function)(self, *args, **kwargs);
+void bind_properties(Class& type) {
+  const auto property = [&](const char* name, auto getter, const char* doc) {
+    type.def_prop_ro(
+        name, [getter](Self self) { return std::invoke(getter, self.array); }, doc);
   };
-  type.def(method, call, nb::sig(signature.c_str()));
+  const auto itemsize = [](const Array& x) { return size_of(x.dtype()); };
+  const auto nbytes = [](const Array& x) { return x.size() * size_of(x.dtype()); };
+  const auto transpose = [](const Array& x) { return permute_dims(x); };
+  property("shape", &Array::shape, "The size of each axis.");
+  property("dtype", &Array::dtype, "The type of the elements.");
+  property("device", &Array::device, "The device that holds the elements.");
+  property("ndim", &Array::ndim, "The number of axes.");
+  property("size", &Array::size, "The number of elements.");
+  property("itemsize", itemsize, "The number of bytes in one element.");
+  property("nbytes", nbytes, "The number of bytes in all elements.");
+  property("T", transpose, "A view with the axes in reverse order.");
+  property("mT", matrix_transpose, "A view with the last two axes swapped.");
 }
 
-void bind_methods(Class& type) {
-  for (const char* name :
-       {"all",     "any",    "argmax",  "argmin", "argsort", "astype",   "clip", "copy",
-        "cumprod", "cumsum", "dot",     "max",    "mean",    "min",      "prod", "ravel",
-        "repeat",  "round",  "squeeze", "std",    "sum",     "swapaxes", "take", "var"}) {
-    bind_forwarded(type, name, "_methods", name, "Array");
-  }
-  for (const char* name :
-       {"flatten", "reshape", "transpose", "to_device", "__copy__", "__deepcopy__"}) {
-    bind_forwarded(type, name, "_methods", name, "Array");
-  }
-  for (const char* name : {"numpy", "tolist", "__array__", "__array_namespace__", "__dlpack__",
-                           "__dlpack_device__", "__reduce__"}) {
-    bind_forwarded(type, name, "_methods", name, "typing.Any");
-  }
-  for (const char* name : {"__repr__", "__str__", "__format__"})
-    bind_forwarded(type, name, "_methods", name, "str");
-  bind_forwarded(type, "__iter__", "_methods", "__iter__", "collections.abc.Iterator[Array]");
-}
-
-// A read-only copy on the host.
+// The buffer protocol exports a read-only copy on the host.
 int get_buffer(PyObject* self, Py_buffer* view, int flags) noexcept {
   try {
-    return PyObject_GetBuffer(package_item("_exchange", "frozen_copy")(nb::handle(self)).ptr(),
+    return PyObject_GetBuffer(package_item("_exchange", "read_only_copy")(nb::handle(self)).ptr(),
                               view, flags);
   } catch (nb::python_error& error) {
-    // NumPy ignores every failure here, and asks in another way.
+    // NumPy swallows any error here and tries __array__, so Ctrl-C must be raised again.
     if (error.matches(PyExc_KeyboardInterrupt)) PyErr_SetInterrupt();
     error.restore();
     view->obj = nullptr;
@@ -206,18 +193,9 @@ void bind_array(nb::module_& module) {
   static const std::array<PyType_Slot, 2> kSlots = {
       {{Py_bf_getbuffer, reinterpret_cast<void*>(get_buffer)}, {}}};
   Class type(module, "Array", nb::type_slots(kSlots.data()), nb::is_weak_referenceable(),
-             "Elements of one type, on one device.");
-  type.def_prop_ro("shape", [](Self self) { return self.array.shape(); })
-      .def_prop_ro("dtype", [](Self self) { return self.array.dtype(); })
-      .def_prop_ro("device", [](Self self) { return self.array.device(); })
-      .def_prop_ro("ndim", [](Self self) { return self.array.ndim(); })
-      .def_prop_ro("size", [](Self self) { return self.array.size(); })
-      .def_prop_ro("itemsize", [](Self self) { return size_of(self.array.dtype()); })
-      .def_prop_ro("nbytes",
-                   [](Self self) { return self.array.size() * size_of(self.array.dtype()); })
-      .def_prop_ro("T", [](Self self) { return permute_dims(self.array); })
-      .def_prop_ro("mT", [](Self self) { return matrix_transpose(self.array); })
-      .def("__len__",
+             "An n-dimensional array of one dtype on one device, with NumPy's indexing and "
+             "operators. It has no constructor: use `asarray`, `zeros` and the like.");
+  type.def("__len__",
            [](Self self) {
              if (self.array.ndim() == 0) fail<TypeError>("an array without axes has no length");
              return self.array.shape()[0];
@@ -238,10 +216,10 @@ void bind_array(nb::module_& module) {
             self.array.add_at(to_indices(key, self.array), to_array(values, &self.array));
           },
           "key"_a.none(), "values"_a,
-          "Like x[key] += values, but a position may count several times.");
+          "Adds in place like `x[key] += values`, but a repeated index adds each of its values.");
   bind_operators(type);
   bind_numbers(type);
-  bind_methods(type);
+  bind_properties(type);
 }
 
 }  // namespace ag::python

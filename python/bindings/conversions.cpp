@@ -33,8 +33,8 @@ bool is_list(nb::handle object) {
   return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr());
 }
 
-// Whether float32 would be promoted to float64 beside it.
-bool is_wide(const Array& x) {
+// Whether an operation on `x` and a float32 array has a float64 result.
+bool promotes_to_float64(const Array& x) {
   return promote_types(x.dtype(), DType::float32) == DType::float64;
 }
 
@@ -49,13 +49,13 @@ nb::object package_item(const char* module, const char* name) {
   return nb::module_::import_((std::string("anygpu.") + module).c_str()).attr(name);
 }
 
-Array to_array(nb::handle object, const Array* beside) {
+Array to_array(nb::handle object, const Array* other) {
   if (nb::isinstance<ArrayObject>(object)) return nb::inst_ptr<ArrayObject>(object)->array;
   if (PyFloat_Check(object.ptr())) return PyFloat_AsDouble(object.ptr());
   if (PyBool_Check(object.ptr())) return object.is(Py_True);
   if (PyLong_Check(object.ptr())) return integer_number(object);
-  const nb::object device = beside != nullptr ? to_python(beside->device()) : nb::none();
-  const bool widens = beside != nullptr && is_wide(*beside);
+  const nb::object device = other != nullptr ? to_python(other->device()) : nb::none();
+  const bool widens = other != nullptr && promotes_to_float64(*other);
   return to_array(package_item("_creation", "as_operand")(object, device, widens), nullptr);
 }
 
@@ -65,7 +65,7 @@ Arrays to_arrays(const std::vector<Operand>& operands) {
   for (const auto& [object] : operands) {
     if (is_list(object)) continue;
     const Array& x = arrays.emplace_back(to_array(object, nullptr));
-    if (!Internals::of(x).is_weak && (!widest || is_wide(x))) widest = x;
+    if (!Internals::of(x).is_weak && (!widest || promotes_to_float64(x))) widest = x;
   }
   for (std::ptrdiff_t i = 0; const auto& [object] : operands) {
     if (is_list(object))
@@ -82,7 +82,7 @@ Operand from_python<Operand>(nb::handle object) {
 
 template <>
 Operands from_python<Operands>(nb::handle object) {
-  const nb::list items(object);  // Keeps alive what an iterator makes.
+  const nb::list items(object);  // keeps the items of a generator alive
   std::vector<Operand> operands;
   for (const nb::handle item : items) operands.push_back({item});
   return {to_arrays(operands)};
@@ -181,7 +181,7 @@ nb::object to_python(const Arrays& arrays) {
 
 nb::object to_python(const Shape& shape) {
   nb::list items;
-  for (const int64_t extent : shape) items.append(extent);
+  for (const int64_t size : shape) items.append(size);
   return nb::tuple(items);
 }
 

@@ -1,4 +1,4 @@
-// Between Python's objects and the types of include/anygpu.
+// Conversions between Python's objects and the types of include/anygpu.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -15,7 +15,8 @@ namespace ag::python {
 
 namespace nb = nanobind;
 
-// Python's classes. They are apart from the C++ ones, since arguments may be many other things.
+// The bound classes. They wrap Array and Device, because those have type casters that also accept
+// lists, numbers and names.
 struct ArrayObject {
   Array array;
 };
@@ -23,7 +24,8 @@ struct DeviceObject {
   Device device;
 };
 
-// A parameter that is a plain float. An array that is being differentiated is refused for it.
+// A float parameter. It refuses an array that is being differentiated, whose gradient it would
+// lose.
 struct Real {
   double value;
   operator double() const { return value; }  // NOLINT(google-explicit-constructor)
@@ -34,27 +36,27 @@ using WithReal = std::conditional_t<
     std::is_same_v<T, double>, Real,
     std::conditional_t<std::is_same_v<T, std::optional<double>>, std::optional<Real>, T>>;
 
-// The same function, with each double as a Real.
+// Wraps a function so that each double parameter is a Real.
 template <typename Result, typename... Parameters>
 auto taking_reals(Result (*function)(Parameters...)) {
   return [function](WithReal<Parameters>... arguments) { return function(arguments...); };
 }
 
-// A name in one of the package's own modules.
+// Returns anygpu.MODULE.NAME.
 nb::object package_item(const char* module, const char* name);
 
-// Lists and NumPy's arrays go to the device of `beside`, or else to the default one.
-Array to_array(nb::handle object, const Array* beside);
+// Lists and NumPy's arrays go to the device of the `other` operand, or without one to the default.
+Array to_array(nb::handle object, const Array* other);
 
 // An argument that is converted together with the others of its operation.
 struct Operand {
   nb::handle object;
 };
 
-// Each list is converted beside the other operands, as it is for an operator.
+// Lists take their device and precision from the other operands, as they do in an operator.
 Arrays to_arrays(const std::vector<Operand>& operands);
 
-// The same function, with its first two arrays as operands.
+// Wraps a function so that its first two arrays are converted together.
 template <typename... Rest>
 auto taking_operands(Array (*function)(const Array&, const Array&, Rest...)) {
   return [function](Operand a, Operand b, Rest... rest) {
@@ -63,7 +65,7 @@ auto taking_operands(Array (*function)(const Array&, const Array&, Rest...)) {
   };
 }
 
-// Any number of operands, converted.
+// A sequence of arguments that are converted together.
 struct Operands {
   Arrays arrays;
 };
@@ -77,7 +79,8 @@ nb::object to_python(const Shape& shape);
 nb::object to_python(const Device& device);
 nb::object to_python(DType dtype);
 
-// It converts only once the function is chosen, so that a failure can say what is wrong.
+// Accepts any object, and converts it just before the call. A failure can then throw a specific
+// error in place of nanobind's "incompatible function arguments".
 template <typename T>
 struct LateCaster {
   using Value = T;

@@ -10,18 +10,20 @@ auto of_device() {
 
 void bind_device(nb::module_& module) {
   nb::class_<DeviceObject>(module, "Device",
-                           "auto, cpu, gpu, gpu:N, openclP:D, cudaN, or part of a name.")
+                           "An OpenCL device or the CPU. `name` is auto, cpu, gpu, gpu:N, "
+                           "openclP:D, cudaN, or part of a device's name.")
       .def(
           "__init__", [](DeviceObject* self, const Device& name) { new (self) DeviceObject{name}; },
           "name"_a)
-      .def_prop_ro("id", of_device<&Device::id>())
-      .def_prop_ro("name", of_device<&Device::name>())
-      .def_prop_ro("is_gpu", of_device<&Device::is_gpu>())
-      .def_prop_ro("has_float64", of_device<&Device::has_float64>())
-      .def_prop_ro("memory_bytes", of_device<&Device::memory_bytes>())
-      .def_prop_ro("bytes_in_use", of_device<&Device::bytes_in_use>())
+      .def_prop_ro("id", of_device<&Device::id>(), "The canonical name, such as `opencl0:0`.")
+      .def_prop_ro("name", of_device<&Device::name>(), "The name of the hardware.")
+      .def_prop_ro("is_gpu", of_device<&Device::is_gpu>(), "Whether it is a GPU.")
+      .def_prop_ro("has_float64", of_device<&Device::has_float64>(), "Whether it supports float64.")
+      .def_prop_ro("memory_bytes", of_device<&Device::memory_bytes>(), "The size of its memory.")
+      .def_prop_ro("bytes_in_use", of_device<&Device::bytes_in_use>(),
+                   "The memory that computed arrays occupy.")
       .def("synchronize", of_device<&Device::synchronize>(),
-           "Waits for the work that has been started.")
+           "Waits for all work that has been started on this device.")
       .def("__str__", of_device<&Device::id>())
       .def("__repr__",
            [](const DeviceObject& self) { return "Device('" + self.device.id() + "')"; })
@@ -37,9 +39,11 @@ void bind_device(nb::module_& module) {
       .def("__reduce__", [](const DeviceObject& self) -> nb::object {
         return nb::make_tuple(nb::type<DeviceObject>(), nb::make_tuple(self.device.id()));
       });
-  module.def("devices", devices);
-  module.def("default_device", default_device);
-  module.def("set_default_device", set_default_device, "device"_a);
+  module.def("devices", devices, "Lists the devices of this machine.");
+  module.def("default_device", default_device,
+             "Returns the device for new arrays: at first that in ANYGPU_DEVICE, or the best GPU.");
+  module.def("set_default_device", set_default_device, "device"_a,
+             "Chooses the device for new arrays.");
 }
 
 }  // namespace

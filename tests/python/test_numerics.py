@@ -96,12 +96,12 @@ def test_gradients_of_products_with_a_zero():
 
 @pytest.mark.parametrize("place", [list, ag.asarray])
 @pytest.mark.parametrize(
-    ("chances", "replace"),
+    ("probabilities", "replace"),
     [([np.nan, 1, 1], True), ([1, -1, 1], True), ([0, 0, 0], True), ([1, 1, 0], False)],
 )
-def test_impossible_chances_are_refused(chances, replace, place):
-    with pytest.raises(ValueError, match="chance"):
-        ag.random.default_rng(0).choice(3, 3, replace, place(chances)).numpy()
+def test_impossible_probabilities_are_refused(probabilities, replace, place):
+    with pytest.raises(ValueError, match="probabilit"):
+        ag.random.default_rng(0).choice(3, 3, replace, place(probabilities)).numpy()
 
 
 @pytest.mark.parametrize(
