@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Trains cifar_quick with several seeds in each precision, and compares the test accuracies.
 
-Fails if a precision's mean is more than a point from fp32's, or if a repeated run gives other
-weights. Run scripts/build first.
+Fails if a precision's mean is more than a point from fp32's, or if a repeated run gives
+different weights. Run scripts/build first.
 """
 
 import argparse
@@ -32,7 +32,7 @@ UNPACKERS: dict[str, Callable[[bytes], bytes]] = {
 }
 ALLOWED_POINTS = 1.0
 
-# A rate that falls to zero leaves little to chance in the last steps.
+# The learning rate decays to zero, so that the last steps add little noise.
 SOLVER = """net: "{net}" random_seed: {seed} snapshot_prefix: "{prefix}"
 base_lr: 0.01 lr_policy: "poly" power: 1 momentum: 0.9 weight_decay: 0.004
 max_iter: {iterations} test_interval: {iterations} test_iter: {test_batches}
@@ -53,7 +53,7 @@ class Outcome:
 
 
 def unpacked(folder: Path, name: str) -> bytes:
-    """Empty if there is no such file."""
+    """Returns the file's decompressed content, or no bytes if it is missing."""
     for suffix, unpack in UNPACKERS.items():
         if (path := folder / f"{name}{suffix}").is_file():
             return unpack(path.read_bytes())
@@ -79,7 +79,7 @@ class Experiment:
                 f"{data} must hold CIFAR-10's data_batch_1.bin and test_batch.bin, plain or as "
                 f".gz or .xz, with at least {BATCH} images each"
             )
-        # The converter wants all five files, however few images there are.
+        # The converter needs all five files, however few images there are.
         for part, name in enumerate(TRAINING_FILES):
             first, end = (count * at // len(TRAINING_FILES) for at in (part, part + 1))
             (self.folder / name).write_bytes(training[first * RECORD_BYTES : end * RECORD_BYTES])
@@ -111,7 +111,7 @@ class Experiment:
         return Outcome(percent, (folder / f"net_iter_{self.iterations}.caffemodel").read_bytes())
 
     def _net(self) -> str:
-        """The timed net, with data in place of its first layer."""
+        """Returns the benchmark's cifar_quick, with data layers in place of its input layer."""
         timed = (BENCH / "nets/cifar_quick.prototxt").read_text()
         _name, _input, *layers = re.split(r"^(?=layer )", timed, flags=re.MULTILINE)
         accuracy = layer_text(
@@ -136,7 +136,7 @@ class Experiment:
 
 
 def report(runs: Sequence[Run], outcomes: Sequence[Outcome]) -> list[str]:
-    """Prints a row for each precision, and returns what is amiss."""
+    """Prints a row for each precision, and returns the failures."""
     first_outcomes: dict[Run, Outcome] = {}
     faults = []
     for run, outcome in zip(runs, outcomes, strict=True):

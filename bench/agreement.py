@@ -26,15 +26,16 @@ from torch_nets import make_module
 
 TIMES_PYTORCHS_ERROR = 2
 
-# Relative errors on top of that. At a batch of two, one flip that PyTorch is spared can move a
-# layer's gradient by 2%.
+# Further relative error that is allowed. At a batch of two, one ReLU that flips here and not in
+# PyTorch can change a layer's gradient by 2%.
 LOSS_ALLOWANCE = {"fp32": 5e-5, "tf32": 1e-3, "fp16": 1e-3, "bf16": 1e-2}
 GRADIENT_ALLOWANCE = {"fp32": 0.03, "tf32": 0.05, "fp16": 0.05, "bf16": 0.05}
 
 # However noisy PyTorch is, a gradient of zeros must not pass.
 LARGEST_GRADIENT_ERROR = 0.9
 
-# The gradients are read off one step. At this rate, rounding the weights hides none of their bits.
+# The gradients are recovered from one update. With so high a rate, rounding the new weights loses
+# none of their bits.
 LEARNING_RATE = 2.0**16
 
 Tensors = dict[str, list[torch.Tensor]]  # by the name of the Caffe layer
@@ -47,7 +48,7 @@ class Outcome:
 
 
 def without_dropout(net: Net) -> Net:
-    """The two sides have different random numbers."""
+    """Turns dropout off, because the two sides draw different random numbers."""
     layers = [
         replace(layer, operation=Dropout(0)) if isinstance(layer.operation, Dropout) else layer
         for layer in net.layers
@@ -65,8 +66,10 @@ def parameters_of(net: Net, module: nn.Module) -> Tensors:
 
 
 def initialize(module: nn.Module) -> None:
-    """From the usual start, a deep net's gradients in 16 bits are mostly noise, which would hide a
-    fault. Positive biases leave fewer ReLUs on the edge."""
+    """Uses positive biases, which leave fewer inputs of ReLUs near zero.
+
+    With the usual initialization, a deep net's 16-bit gradients are mostly noise that hides faults.
+    """
     for part in module.modules():
         if isinstance(part, nn.BatchNorm2d):
             nn.init.uniform_(part.weight, 0.5, 1)
@@ -76,7 +79,7 @@ def initialize(module: nn.Module) -> None:
 
 
 def stored_data_layer(top: str, shape: torch.Size) -> str:
-    """Gives a blob from the weights file, as ones times a scale that does not learn."""
+    """Returns layers that read a blob from the weights file, as ones times a frozen scale."""
     ones = f"{top}_ones"
     filled = f"dummy_data_param {{ shape {{ dim: {list(shape)} }} data_filler {{ value: 1 }} }}"
     stored = "param { lr_mult: 0 } scale_param { axis: 0 num_axes: -1 }"
@@ -148,22 +151,22 @@ class Problem:
 
 
 def gradient_errors(outcome: Outcome, exact: Outcome) -> dict[str, float]:
-    """Relative to each gradient's size, and infinite for a NaN."""
+    """Returns each gradient's relative error, which is infinite for a NaN."""
 
     def size(x: torch.Tensor) -> float:
         return float(x.norm().nan_to_num(math.inf)) / math.sqrt(x.numel())
 
     errors = {}
     for name, wanted in exact.gradients.items():
-        # A bias that only a batch norm sees has no gradient, so the layer's scale stands in.
-        least_size = size(wanted[0])
+        # A bias before a batch norm has a zero gradient, so use the size of the layer's first.
+        min_size = size(wanted[0])
         for index, (got, want) in enumerate(zip(outcome.gradients[name], wanted, strict=True)):
-            errors[f"{name}[{index}]"] = size(got - want) / max(size(want), least_size)
+            errors[f"{name}[{index}]"] = size(got - want) / max(size(want), min_size)
     return errors
 
 
 def verdict(precision: str, ours: Outcome, theirs: Outcome, exact: Outcome) -> dict[str, Any]:
-    """Its errors are the loss's, and those of the gradient that comes closest to its limit."""
+    """Reports the errors of the loss, and of the gradient that comes closest to its limit."""
     our_loss, their_loss = (abs(side.loss / exact.loss - 1) for side in (ours, theirs))
     loss_limit = LOSS_ALLOWANCE[precision] + TIMES_PYTORCHS_ERROR * their_loss
 

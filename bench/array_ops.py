@@ -14,7 +14,7 @@ from typing import Any
 
 BLOCKS = 5
 BLOCK_SECONDS = 0.1
-SORTED_SHARE = 4  # sorts and running sums take this share of the elements
+SORT_DIVISOR = 4  # sorts and running sums take a quarter of the elements
 
 
 @dataclass(frozen=True)
@@ -74,10 +74,10 @@ def peers() -> list[Side]:
 
 
 def measure(side: Side, elements: int) -> dict[str, tuple[float, int]]:
-    """For each operation its seconds, and the bytes that it must at least move."""
+    """Returns each operation's time in seconds, and the fewest bytes that it must move."""
     xp = side.xp
     x: Any = side.random(elements)
-    part: Any = side.random(elements // SORTED_SHARE)
+    part: Any = side.random(elements // SORT_DIVISOR)
     small: Any = side.random(100)
     side.start([x, part, small])
     matrix = x.reshape(-1, 1 << elements.bit_length() // 2)

@@ -6,7 +6,7 @@ PRECISIONS = ("fp32", "tf32", "bf16", "fp16")
 MODES = ("eager", "graph", "compiled")
 LAYOUTS = ("NCHW", "channels-last")
 
-# The update of `anygpu time`.
+# The SGD settings of `anygpu time`.
 MOMENTUM = 0.9
 WEIGHT_DECAY = 5e-4
 
@@ -44,4 +44,4 @@ class Case:
 
 
 class BenchmarkError(Exception):
-    """A figure cannot be had, or would not be fair to compare."""
+    """A measurement failed, or would not be a fair comparison."""

@@ -30,7 +30,7 @@ def net_text(block: list[str], layers: int) -> str:
 
 
 def seconds_to_first_step(program: Path, device: str, text: str) -> float:
-    """The best of three, so that the driver's own compiler does not count."""
+    """Returns the best of three runs, so that the driver's compiler does not count."""
     times = []
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "net").write_text(text)

@@ -1,4 +1,4 @@
-"""Runs programs side by side, and leaves none behind."""
+"""Runs programs in parallel, and ends them when the benchmark stops."""
 
 import subprocess
 import tempfile
@@ -10,20 +10,20 @@ from cases import BenchmarkError
 
 Job = Callable[[], None]
 
-LINES_OF_AN_ERROR = 20
+ERROR_LINES = 20
 
 _running: set[subprocess.Popen[str]] = set()
-_starting = threading.Lock()
+_start_lock = threading.Lock()
 
 
 def output_lines(
     words: Sequence[object], environment: Mapping[str, str] | None = None, *, log: bool = False
 ) -> Iterator[str]:
-    """A program's standard output as it comes; with `log`, its standard error too."""
+    """Yields a program's standard output line by line, and with `log` its standard error too."""
     command = [str(word) for word in words]
-    last_lines: deque[str] = deque(maxlen=LINES_OF_AN_ERROR)
+    last_lines: deque[str] = deque(maxlen=ERROR_LINES)
     with tempfile.TemporaryFile("w+") as errors:
-        with _starting:
+        with _start_lock:
             process = subprocess.Popen(
                 command,
                 stdout=subprocess.PIPE,
@@ -47,19 +47,19 @@ def output_lines(
 
 
 def stop_programs() -> None:
-    """Ends those that output_lines() has started. It starts none after this."""
-    _starting.acquire()
+    """Kills the programs that output_lines() has started, and keeps it from starting more."""
+    _start_lock.acquire()
     for process in _running.copy():
         process.kill()
 
 
-class Lane:
-    """Starts jobs in their order, `width` at a time."""
+class JobPool:
+    """Runs jobs in order on `width` threads."""
 
     def __init__(self, jobs: Iterable[Job], width: int) -> None:
         self._waiting = list(jobs)
         self._width = width
-        self._taking = threading.Lock()
+        self._lock = threading.Lock()
         self._threads: list[threading.Thread] = []
 
     def start(self) -> None:
@@ -74,7 +74,7 @@ class Lane:
             thread.join()
 
     def _take(self) -> Job | None:
-        with self._taking:
+        with self._lock:
             return self._waiting.pop(0) if self._waiting else None
 
     def _work(self) -> None:

@@ -15,13 +15,13 @@ import tempfile
 from pathlib import Path
 
 from cases import BenchmarkError
-from jobs import Lane, output_lines
+from jobs import JobPool, output_lines
 from keras_worker import MODELS
 
 BACKENDS = ("anygpu", "torch", "jax")
 WORKER = Path(__file__).resolve().with_name("keras_worker.py")
 
-# Both peers would otherwise multiply float32 as TF32, and JAX would take most of the card.
+# Both peers would otherwise multiply float32 as TF32, and JAX would reserve most of the memory.
 PEER_SETTINGS = {
     "NVIDIA_TF32_OVERRIDE": "0",
     "JAX_DEFAULT_MATMUL_PRECISION": "highest",
@@ -57,7 +57,7 @@ def main() -> None:
         print(f"{model} on {backend}: {figures}", flush=True)
 
     with tempfile.TemporaryDirectory() as folder:
-        Lane([functools.partial(measure, *case, folder) for case in cases], len(cases)).finish()
+        JobPool([functools.partial(measure, *case, folder) for case in cases], len(cases)).finish()
     for model in arguments.models:
         if ours := seconds.get((model, "anygpu")):
             peers = [peer for peer in BACKENDS[1:] if (model, peer) in seconds]

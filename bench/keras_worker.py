@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from card import Card
+from device_lock import DeviceLock
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples/keras"
 TIMED_EPOCHS = 3
@@ -41,7 +41,7 @@ class Workload:
     classes: int
 
     def data(self) -> tuple[Any, Any]:
-        """In the host's memory, as users have it. No word is 0, which would be masked."""
+        """Returns samples and labels in host memory. No token is 0, which would be masked."""
         random = np.random.default_rng(0)
         count = self.batch * self.steps
         end = 10_000 if self.dtype == "int32" else 256
@@ -60,7 +60,7 @@ MODELS = {
 
 
 def switch_to(backend: str) -> str:
-    """Gives the name of its device."""
+    """Selects a Keras backend, and returns the name of its device."""
     if backend == "anygpu":
         importlib.import_module("anygpu.keras")
         return str(importlib.import_module("anygpu").default_device().name)
@@ -75,8 +75,8 @@ def switch_to(backend: str) -> str:
 
 def main(name: str, backend: str, policy: str, folder: str) -> None:
     workload = MODELS[name]
-    card = Card(Path(folder))
-    with card.shared():
+    lock = DeviceLock(Path(folder))
+    with lock.shared():
         device = switch_to(backend)
         importlib.import_module("keras").config.set_dtype_policy(policy)
         model, data = workload.make_model(), workload.data()
@@ -88,7 +88,7 @@ def main(name: str, backend: str, policy: str, folder: str) -> None:
         history = model.fit(*data, batch_size=workload.batch, verbose=0).history
         return time.perf_counter() - start, history["loss"][-1]
 
-    with card.alone():
+    with lock.exclusive():
         times, losses = zip(*(epoch() for _ in range(TIMED_EPOCHS)), strict=True)
     print(json.dumps({"device": device, "seconds": statistics.median(times), "loss": losses[-1]}))
 

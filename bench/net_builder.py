@@ -7,7 +7,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Blob:
-    """One sample's share of a tensor: `channels` squares of `side` by `side`."""
+    """A tensor's name and the shape of one sample, which is `channels` x `side` x `side`."""
 
     name: str
     channels: int
@@ -31,7 +31,7 @@ class Dense:
 
 @dataclass(frozen=True)
 class BatchNorm:
-    """With a learned scale and bias."""
+    """Batch normalization with a learned scale and bias."""
 
     epsilon: float
 
@@ -118,7 +118,7 @@ class Net:
         return self._append("Concat", top, *parts)
 
     def apply(self, name: str, operation: Operation, *bottoms: Blob) -> Blob:
-        """For the operations that keep the shape."""
+        """Appends an operation that keeps the shape."""
         return self._append(operation, Blob(name, bottoms[0].channels, bottoms[0].side), *bottoms)
 
     def _append(self, operation: Operation, top: Blob, *bottoms: Blob) -> Blob:

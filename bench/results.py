@@ -1,4 +1,4 @@
-"""Prints the benchmark's figures as they come, keeps them in a file, and sums them up."""
+"""Prints the benchmark's figures as they come, keeps them in a file, and summarizes them."""
 
 import json
 import statistics
@@ -23,7 +23,7 @@ def subject_of(figure: Figure) -> str:
     return str(figure["shape"] if figure["kind"] == "matmul" else case_of(figure))
 
 
-def way_of(figure: Figure) -> str:
+def variant_of(figure: Figure) -> str:
     return " ".join(figure[key] for key in ("mode", "layout") if key in figure)
 
 
@@ -44,12 +44,12 @@ def line_of(figure: Figure) -> str:
         case "startup":
             text = f"{figure['seconds']:.2f} s to the end of the first step, {figure['caches']}"
         case _:
-            text = f"{figure['ms']:.3f} ms, {figure['side']} {way_of(figure)}".rstrip()
+            text = f"{figure['ms']:.3f} ms, {figure['side']} {variant_of(figure)}".rstrip()
     return f"{subject_of(figure)}: {text}"
 
 
 def comparisons(figures: list[Figure], kind: str, key: str) -> Iterator[Figure]:
-    """Our figure under `key` against the least of PyTorch's, wherever both sides have one."""
+    """Compares our figure under `key` with PyTorch's lowest, wherever both sides have one."""
     theirs = defaultdict(list)
     figures = [figure for figure in figures if figure["kind"] == kind and key in figure]
     for figure in figures:
@@ -63,7 +63,7 @@ def comparisons(figures: list[Figure], kind: str, key: str) -> Iterator[Figure]:
                 "anygpu": ours[key],
                 "pytorch": peers[0][key],
                 "ratio": ours[key] / peers[0][key],
-                "ways": {way_of(peer): peer[key] for peer in peers if way_of(peer)},
+                "ways": {variant_of(peer): peer[key] for peer in peers if variant_of(peer)},
             }
 
 
@@ -77,18 +77,18 @@ def table(title: str, rows: list[Figure], text_of: Callable[[float], str]) -> li
 
 
 class Results:
-    """Any thread may add to them. The file is whole and current at all times."""
+    """The figures so far. Any thread may add one, and the file is replaced atomically each time."""
 
     def __init__(self, device: str, path: Path | None) -> None:
         self._devices = {"anygpu": device}
         self._path = path
         self._figures: list[Figure] = []
         self._start = time.monotonic()
-        self._adding = threading.Lock()
+        self._lock = threading.Lock()
         self._save()
 
     def add(self, figure: Figure) -> None:
-        with self._adding:
+        with self._lock:
             if "pytorch" in figure:
                 self._devices["pytorch"] = figure.pop("pytorch")
             self._figures.append(figure)
@@ -100,7 +100,7 @@ class Results:
 
     def finish(self) -> bool:
         """Prints the summary, and returns whether all went well. Nothing is added after this."""
-        self._adding.acquire()
+        self._lock.acquire()
         ratios = self._ratios()
         lines = ["", *(f"{side}: {device}" for side, device in self._devices.items())]
         lines += table("step, ms", ratios["step_ms"], "{:.3f}".format)
@@ -131,6 +131,6 @@ class Results:
         if self._path is None:
             return
         content = {"devices": self._devices, "ratios": self._ratios(), "figures": self._figures}
-        draft = self._path.with_name(f"{self._path.name}.partial")
-        draft.write_text(json.dumps(content, indent=1))
-        draft.replace(self._path)
+        temporary = self._path.with_name(f"{self._path.name}.partial")
+        temporary.write_text(json.dumps(content, indent=1))
+        temporary.replace(self._path)

@@ -1,7 +1,7 @@
 """The order in which the benchmark's work runs.
 
-All that is not timed runs side by side: the checks, building our kernels, and torch.compile. All
-that is timed has the device to itself. On a GPU, timing goes on while PyTorch still compiles.
+Untimed work runs in parallel: the checks, building our kernels, and torch.compile. Timed work has
+the device to itself. On a GPU, timing goes on while PyTorch is still compiling.
 """
 
 import json
@@ -14,15 +14,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from card import Card
 from cases import BLOCK_SECONDS, LAYOUTS, MATMUL_SHAPES, BenchmarkError, Case
-from jobs import Job, Lane, output_lines
+from device_lock import DeviceLock
+from jobs import Job, JobPool, output_lines
 from our_side import Anygpu
 from results import Figure, Results
 
 WORKER = Path(__file__).resolve().with_name("torch_worker.py")
 STARTUP_CASE = Case("resnet50", 64, "fp32")
-LEAST_STEPS_PER_BLOCK = 2
+MIN_STEPS_PER_BLOCK = 2
 CORES = os.cpu_count() or 1
 
 # How many run at once. Each check and each build needs a whole net's memory on the device.
@@ -36,7 +36,7 @@ BYTES_PER_COMPILING_WORKER = 12 << 30  # on the device, for as long as it compil
 @dataclass(frozen=True)
 class Request:
     parts: Sequence[str]
-    modes: Mapping[Case, Sequence[str]]  # the cases, and the ways in which PyTorch runs each
+    modes: Mapping[Case, Sequence[str]]  # the cases, and PyTorch's modes for each
     layouts: Sequence[str] | None
     check_batch: int | None
 
@@ -55,36 +55,36 @@ class Schedule:
         self.gpu_name = gpu.name if gpu else None
         room = gpu.memory_bytes // BYTES_PER_COMPILING_WORKER if gpu else 1
         self.compiling_workers = max(min(room, CORES), 1)
-        self.crowded_out: list[Job] = []
+        self.retries: list[Job] = []
         self.results = results
         self.rough_ms: dict[Case, float] = {}
 
     def run(self) -> None:
-        def lane(jobs: Iterable[Job], width: int) -> Lane:
-            return Lane(jobs, width if self.gpu_name else 1)
+        def pool(jobs: Iterable[Job], width: int) -> JobPool:
+            return JobPool(jobs, width if self.gpu_name else 1)
 
         peers = [
-            lane(self.compiled_jobs(), self.compiling_workers),
-            lane(self.eager_jobs(), EAGER_WORKERS),
+            pool(self.compiled_jobs(), self.compiling_workers),
+            pool(self.eager_jobs(), EAGER_WORKERS),
         ]
-        card = Card(self.anygpu.folder)
-        with card.shared():
+        lock = DeviceLock(self.anygpu.folder)
+        with lock.shared():
             for peer in peers if self.gpu_name else ():
                 peer.start()
-            lane(self.check_jobs(), CHECKS).finish()
-            lane(self.build_jobs(), BUILDS).finish()
-        with card.alone():  # in one turn, since each wait for the card can take minutes
-            lane(self.our_jobs(), 1).finish()
+            pool(self.check_jobs(), CHECKS).finish()
+            pool(self.build_jobs(), BUILDS).finish()
+        with lock.exclusive():  # all at once, since each wait for the lock can take minutes
+            pool(self.our_jobs(), 1).finish()
         for peer in reversed(peers):
             peer.finish()
-        lane(self.crowded_out, 1).finish()
+        pool(self.retries, 1).finish()
         if "startup" in self.request.parts:  # last, because it needs the host to itself
             self.job("startup", self.startups)()
 
     def job(self, name: str, work: Callable[..., Iterable[Figure]], *arguments: object) -> Job:
-        """A job's failure is reported, and costs no other job its figures.
+        """Makes a job whose failure is reported and does not stop the others.
 
-        One that finds no memory beside the others gets a second try alone.
+        A job that runs out of memory is retried alone at the end.
         """
 
         def run(*, is_alone: bool = False) -> None:
@@ -93,7 +93,7 @@ class Schedule:
                     self.results.add(figure)
             except BenchmarkError as error:
                 if "out of memory" in str(error).lower() and not is_alone:
-                    self.crowded_out.append(lambda: run(is_alone=True))
+                    self.retries.append(lambda: run(is_alone=True))
                 else:
                     self.results.add_failure(name, str(error))
             except Exception as error:
@@ -126,7 +126,7 @@ class Schedule:
             yield self.job(f"the check of {net}", self.in_pytorch, "check", task)
 
     def build_jobs(self) -> Iterator[Job]:
-        """They fill the kernel caches, so that the device does not idle through our turns."""
+        """These fill the kernel caches, so that no timed job holds the lock while it compiles."""
 
         def build_step(case: Case) -> list[Figure]:
             self.rough_ms[case] = self.anygpu.time(case, 1)["step_ms"]
@@ -143,9 +143,9 @@ class Schedule:
 
     def our_jobs(self) -> Iterator[Job]:
         def time_step(case: Case) -> Iterator[Figure]:
-            # A build that found no memory beside the others may still succeed alone.
+            # A build that ran out of memory beside the others may still succeed alone.
             rough_ms = self.rough_ms.get(case, math.inf)
-            steps = max(math.ceil(BLOCK_SECONDS * 1e3 / rough_ms), LEAST_STEPS_PER_BLOCK)
+            steps = max(math.ceil(BLOCK_SECONDS * 1e3 / rough_ms), MIN_STEPS_PER_BLOCK)
             timing = self.anygpu.time(case, steps)
             yield {"kind": "step", "side": "anygpu", **asdict(case), "ms": timing["step_ms"]} | {
                 key: timing[key] for key in ("launches", "peak_bytes")
@@ -165,7 +165,7 @@ class Schedule:
         return self.job(f"PyTorch {case} {' '.join(modes)}", self.in_pytorch, "step", task)
 
     def layouts(self, case: Case, *, compiled: bool) -> Sequence[str]:
-        """Tensor cores want channels last. In fp32 either may win, but the compiler chooses."""
+        """Tensor cores need channels last. In fp32 either may win, and the compiler chooses."""
         if self.request.layouts:
             return self.request.layouts
         if case.precision != "fp32":
@@ -179,7 +179,7 @@ class Schedule:
                     yield self.step_job(case, ["compiled"], [layout])
 
     def eager_jobs(self) -> Iterator[Job]:
-        """The graph shares their process, and so cuDNN's search for kernels."""
+        """Eager and graph modes share a process, so that cuDNN searches for kernels only once."""
         if "matmul" in self.request.parts:
             yield self.job("PyTorch matmul", self.in_pytorch, "matmul", {"shapes": MATMUL_SHAPES})
         for case in self.cases:

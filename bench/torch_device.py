@@ -54,7 +54,7 @@ def uniform(device: torch.device, *shape: int) -> torch.Tensor:
 
 
 def check_float32(device: torch.device) -> None:
-    """The environment can turn TF32 on behind the settings, so look at real results."""
+    """Checks real results, because environment variables can turn TF32 on despite the settings."""
     cases: list[tuple[Callable[..., torch.Tensor], torch.Tensor, torch.Tensor]] = [
         (torch.matmul, uniform(device, 256, 256), uniform(device, 256, 256)),
         # 1x1, because Winograd's transforms lose digits even in float32.

@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
-from card import Card
 from cases import BLOCK_SECONDS, MOMENTUM, WEIGHT_DECAY, Case
+from device_lock import DeviceLock
 from nets import make_net
 from torch import nn
 from torch_device import LOSS_SCALE, autocast, uniform
@@ -115,35 +115,37 @@ def time_graph(device: torch.device, case: Case, layout: str) -> dict[str, Any]:
 
 
 @contextmanager
-def lent_while_compiling(card: Card) -> Iterator[None]:
-    """Compiling takes minutes and needs only the host, so others may be timed meanwhile."""
+def released_while_compiling(lock: DeviceLock) -> Iterator[None]:
+    """Compiling takes minutes and needs only the host, so other work may be timed meanwhile."""
     from torch._dynamo.callback import CallbackArgs, CallbackTrigger, callback_handler
 
-    loan = ExitStack()
+    release = ExitStack()
 
-    def lend(event: CallbackArgs) -> None:
+    def on_start(event: CallbackArgs) -> None:
         if event.callback_trigger in (CallbackTrigger.DYNAMO, CallbackTrigger.LAZY_BACKWARD):
-            loan.enter_context(card.lent())
+            release.enter_context(lock.released())
 
-    callback_handler.register_start_callback(lend)
-    callback_handler.register_end_callback(lambda _: loan.close())
+    callback_handler.register_start_callback(on_start)
+    callback_handler.register_end_callback(lambda _: release.close())
     yield
     callback_handler.clear()
 
 
-def time_compiled(device: torch.device, case: Case, layout: str, card: Card) -> dict[str, Any]:
+def time_compiled(
+    device: torch.device, case: Case, layout: str, lock: DeviceLock
+) -> dict[str, Any]:
     step = training_step(device, case, layout, compiled=True)
-    with card.shared(), lent_while_compiling(card):
+    with lock.shared(), released_while_compiling(lock):
         seconds_per_run(device, step, COMPILED_WARM_UP_STEPS)
-    with card.alone():
+    with lock.exclusive():
         return {"ms": median_ms(device, step)}
 
 
 def time_matmul(device: torch.device, shape: str) -> float:
     batch, rows, columns, depth = map(int, shape.split("x"))
     left, right, out = (
-        uniform(device, batch, *extents).squeeze(0)
-        for extents in ((rows, depth), (depth, columns), (rows, columns))
+        uniform(device, batch, *sizes).squeeze(0)
+        for sizes in ((rows, depth), (depth, columns), (rows, columns))
     )
     runs = MATMULS_PER_GRAPH if device.type == "cuda" else 1
 

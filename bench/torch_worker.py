@@ -12,8 +12,8 @@ from typing import Any
 import torch
 import torch_peer
 from agreement import Problem, verdict
-from card import Card
 from cases import BenchmarkError, Case
+from device_lock import DeviceLock
 from our_side import Anygpu
 from torch_device import describe, open_device, set_precision
 
@@ -21,11 +21,11 @@ Task = dict[str, Any]
 Figures = Iterator[dict[str, Any]]
 
 
-def check(device: torch.device, card: Card, task: Task) -> Figures:
+def check(device: torch.device, lock: DeviceLock, task: Task) -> Figures:
     anygpu = Anygpu(Path(task["build"]), task["device"], Path(task["folder"]))
     problem = Problem(task["net"], task["batch"], anygpu.folder)
     precisions = task["precisions"]
-    with card.shared(), ThreadPoolExecutor() as pool:
+    with lock.shared(), ThreadPoolExecutor() as pool:
         ours = [pool.submit(problem.solve_in_anygpu, anygpu, each) for each in precisions]
         exact = problem.solve_in_pytorch(device, "fp64")
         for precision, our_outcome in zip(precisions, ours, strict=True):
@@ -37,30 +37,30 @@ def check(device: torch.device, card: Card, task: Task) -> Figures:
                 yield {"kind": "failure", "job": f"the check of {case}", "error": str(error)}
 
 
-def steps(device: torch.device, card: Card, task: Task) -> Figures:
+def steps(device: torch.device, lock: DeviceLock, task: Task) -> Figures:
     case = Case(**task["case"])
     set_precision(device, case.precision)
     torch.backends.cudnn.benchmark = True
     for layout in task["layouts"]:
         for mode in task["modes"]:
             if mode == "compiled":
-                figures = torch_peer.time_compiled(device, case, layout, card)
+                figures = torch_peer.time_compiled(device, case, layout, lock)
             else:
                 time = torch_peer.time_eager if mode == "eager" else torch_peer.time_graph
-                with card.alone():
+                with lock.exclusive():
                     figures = time(device, case, layout)
                     torch_peer.release_memory()
             yield asdict(case) | {"side": "pytorch", "mode": mode, "layout": layout} | figures
 
 
-def matmuls(device: torch.device, card: Card, task: Task) -> Figures:
+def matmuls(device: torch.device, lock: DeviceLock, task: Task) -> Figures:
     set_precision(device, "fp32")
-    with card.alone():
+    with lock.exclusive():
         for shape in task["shapes"]:
             yield {"shape": shape, "side": "pytorch", "ms": torch_peer.time_matmul(device, shape)}
 
 
-KINDS: dict[str, Callable[[torch.device, Card, Task], Figures]] = {
+KINDS: dict[str, Callable[[torch.device, DeviceLock, Task], Figures]] = {
     "check": check,
     "step": steps,
     "matmul": matmuls,
@@ -73,7 +73,7 @@ def main() -> None:
     results = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     device = open_device(task["gpu_name"])
-    for figure in KINDS[task["kind"]](device, Card(Path(task["folder"])), task):
+    for figure in KINDS[task["kind"]](device, DeviceLock(Path(task["folder"])), task):
         figure = {"kind": task["kind"], **figure, "pytorch": describe(device)}
         print(json.dumps(figure), file=results, flush=True)
 

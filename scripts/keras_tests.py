@@ -28,7 +28,7 @@ OUR_TRAINER = "from anygpu.keras.backend.trainer import Trainer"
 outcomes: dict[str, str] = {}
 
 
-# In the process of the tests, this file is their conftest.py.
+# run() copies this file as the tests' conftest.py, so pytest calls the following functions.
 def skip_if_backend(backend: str, reason: str) -> Any:
     is_chosen = backend == os.environ.get("KERAS_BACKEND")
     return importlib.import_module("pytest").mark.skipif(is_chosen, reason=reason)
@@ -99,15 +99,16 @@ def run(arguments: argparse.Namespace) -> None:
 
 def compare(arguments: argparse.Namespace) -> None:
     ours, theirs = (json.loads(path.read_text()) for path in (arguments.ours, arguments.theirs))
-    due = [
+    expected = [
         name
         for name, outcome in theirs.items()
         if outcome == "passed" and (name in ours or not arguments.sampled)
     ]
-    missed = [name for name in due if ours.get(name) != "passed"]
+    missed = [name for name in expected if ours.get(name) != "passed"]
     for name in missed:
         print(f"{name}: {ours.get(name, 'not collected')[:300]}")
-    print(f"{len(due) - len(missed)} of {len(due)} pass: {1 - len(missed) / len(due):.2%}")
+    passed = len(expected) - len(missed)
+    print(f"{passed} of {len(expected)} pass: {passed / len(expected):.2%}")
 
 
 def main() -> None:
@@ -118,9 +119,9 @@ def main() -> None:
     runner = commands.add_parser("run")
     runner.add_argument("results", type=Path)
     runner.add_argument("paths", nargs="*", help="within keras/src")
-    runner.add_argument("--backend", help="another than ours")
+    runner.add_argument("--backend", help="a backend other than anygpu")
     runner.add_argument(
-        "--sample", type=int, default=0, help="only so many, chosen by a fixed seed"
+        "--sample", type=int, default=0, help="run only this many, chosen by a fixed seed"
     )
     runner.add_argument("-k", default="", help="as for pytest")
     runner.set_defaults(action=run)

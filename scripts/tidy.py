@@ -39,7 +39,7 @@ def recorded_inputs(build: Path) -> dict[str, list[Path]]:
 
 
 def fingerprints(tool: str, build: Path) -> dict[Path, str]:
-    """For each of the project's sources, a hash of all that the verdict on it depends on."""
+    """For each source, a hash of everything that the result of clang-tidy depends on."""
     setup = [output_of(tool, "--version"), content_hash(ROOT / ".clang-tidy")]
     inputs = recorded_inputs(build)
     hashes = {}
@@ -61,7 +61,7 @@ def fingerprints(tool: str, build: Path) -> dict[Path, str]:
 
 
 def passes(tool: str, build: Path, source: Path, stamp: Path) -> bool:
-    # Warnings are the compiler's business; clang's differ from those of the one in use.
+    # Compiler warnings are left to the build, whose compiler may not be clang.
     command = [tool, "--quiet", f"-p={build}", "--extra-arg=-w", str(source)]
     if source.parent.name == "Unity":
         command.append("--checks=-bugprone-suspicious-include")
@@ -76,10 +76,13 @@ def passes(tool: str, build: Path, source: Path, stamp: Path) -> bool:
 def main(tool: str, build: Path, cache: Path) -> int:
     cache.mkdir(parents=True, exist_ok=True)
     stamps = {source: cache / name for source, name in fingerprints(tool, build).items()}
-    due = [source for source, stamp in stamps.items() if not stamp.exists()]
-    print(f"Checking {len(due)} of {len(stamps)} files; the others have passed before", flush=True)
+    todo = [source for source, stamp in stamps.items() if not stamp.exists()]
+    print(
+        f"Checking {len(todo)} of {len(stamps)} files; the others have passed before",
+        flush=True,
+    )
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        verdicts = list(pool.map(lambda source: passes(tool, build, source, stamps[source]), due))
+        verdicts = list(pool.map(lambda source: passes(tool, build, source, stamps[source]), todo))
     return 0 if all(verdicts) else 1
 
 

@@ -27,7 +27,7 @@ Array scores(const Arrays& parameters, Array x) {
   return x;
 }
 
-// From a batch and the parameters, to the next parameters.
+// Takes a batch and the parameters, and returns the updated parameters.
 Arrays descend(const Arrays& arguments) {
   Arrays parameters(arguments.begin() + 2, arguments.end());
   const auto loss = [&](const Arrays& each) {

@@ -28,7 +28,7 @@ def loss(layers: Layers, points: ag.Array, labels: ag.Array) -> ag.Array:
 @ag.jit
 def step(layers: Layers, points: ag.Array, labels: ag.Array) -> tuple[Layers, ag.Array]:
     value, gradients = ag.value_and_grad(loss)(layers, points, labels)
-    return ag.tree.map(lambda each, slope: each - 0.3 * slope, layers, gradients), value
+    return ag.tree.map(lambda weight, grad: weight - 0.3 * grad, layers, gradients), value
 
 
 def main() -> None:

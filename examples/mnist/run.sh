@@ -17,6 +17,6 @@ anygpu train -solver solver.prototxt --logdir runs/first
 
 anygpu test -model train_test.prototxt -weights "$weights" -iterations "$test_batches" --json
 
-python3 "$examples/save_pictures.py" mnist "$(idx t10k-images-idx3)" pictures
+python3 "$examples/save_images.py" mnist "$(idx t10k-images-idx3)" pictures
 anygpu predict -model deploy.prototxt -weights "$weights" --input pictures/*.pgm \
   --scale 0.00390625 --labels labels.txt --top 2

@@ -1,4 +1,4 @@
-"""A convnet learns whether a noisy line lies or stands. Start it by `anygpu run`."""
+"""A convnet tells horizontal from vertical lines in noise. Run it with `anygpu run`."""
 
 import tempfile
 from typing import Any
@@ -11,7 +11,7 @@ tf.app.flags.DEFINE_string("folder", None, "for checkpoints and TensorBoard; by 
 FLAGS = tf.app.flags.FLAGS
 
 
-def picture(label: Any) -> tuple[Any, Any]:
+def make_image(label: Any) -> tuple[Any, Any]:
     line = tf.one_hot(tf.random_uniform([], 0, 12, tf.int32), 12)
     pixels = tf.where(label > 0, line[:, None] * tf.ones([12]), line * tf.ones([12, 1]))
     return pixels[..., None] + tf.random_normal([12, 12, 1], stddev=0.3), label
@@ -19,7 +19,7 @@ def picture(label: Any) -> tuple[Any, Any]:
 
 def main(_: list[str]) -> None:
     tf.set_random_seed(0)
-    data = tf.data.Dataset.range(2).repeat().map(picture).batch(64).prefetch(2)
+    data = tf.data.Dataset.range(2).repeat().map(make_image).batch(64).prefetch(2)
     images, labels = data.make_one_shot_iterator().get_next()
 
     features = tf.layers.conv2d(images, 8, 5, activation=tf.nn.relu)

@@ -1,4 +1,4 @@
-"""A recurrent net learns whether a sequence has more ones than zeros. Start it by `anygpu run`."""
+"""A recurrent net learns whether a sequence has more ones than zeros. Run it with `anygpu run`."""
 
 from typing import Any
 
@@ -24,11 +24,11 @@ into, around, out = parameters = weights(UNITS), weights(UNITS, UNITS), weights(
 
 x, batch, rate = tt.matrix("x"), tt.lscalar("batch"), tt.scalar("rate")
 states, _ = theano.scan(advance, x, tt.zeros((x.shape[1], UNITS)))
-chance, truth = tt.nnet.sigmoid(states[-1].dot(out)), x.mean(0) > 0.5
-loss = tt.nnet.binary_crossentropy(chance, truth).mean()
+probability, truth = tt.nnet.sigmoid(states[-1].dot(out)), x.mean(0) > 0.5
+loss = tt.nnet.binary_crossentropy(probability, truth).mean()
 train = theano.function(
     [batch, rate],
-    tt.eq(chance > 0.5, truth).mean(),
+    tt.eq(probability > 0.5, truth).mean(),
     updates=[(each, each - rate * theano.grad(loss, each)) for each in parameters],
     givens={x: bits[:, batch * BATCH : (batch + 1) * BATCH]},
 )

@@ -6,13 +6,13 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 
-class Card:
-    """One thread's claim on the device, as a lock on a file. A process that dies releases it."""
+class DeviceLock:
+    """A reader-writer lock on a file, for one thread. A process that dies releases it."""
 
     def __init__(self, folder: Path) -> None:
-        self._file = (folder / "card.lock").open("w")
+        self._file = (folder / "device.lock").open("w")
 
-    def alone(self) -> AbstractContextManager[None]:
+    def exclusive(self) -> AbstractContextManager[None]:
         """For work that is timed."""
         return self._locked(fcntl.LOCK_EX, afterwards=fcntl.LOCK_UN)
 
@@ -20,8 +20,8 @@ class Card:
         """For work that is not timed, but would disturb work that is."""
         return self._locked(fcntl.LOCK_SH, afterwards=fcntl.LOCK_UN)
 
-    def lent(self) -> AbstractContextManager[None]:
-        """Within shared(), for work that needs only the host."""
+    def released(self) -> AbstractContextManager[None]:
+        """Releases a shared lock during work that needs only the host."""
         return self._locked(fcntl.LOCK_UN, afterwards=fcntl.LOCK_SH)
 
     @contextmanager
