@@ -151,18 +151,23 @@ def eye(
     return private.eye(n_rows, columns, max(-n_rows, min(k, columns)), dtype, device)
 
 
+def _like(x: ArrayLike, dtype: DTypeLike | None, device: DeviceLike | None) -> tuple[Any, Any, Any]:
+    x = asarray(x)
+    return x.shape, x.dtype if dtype is None else dtype, device or x.device
+
+
 def zeros_like(
     x: ArrayLike, /, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
 ) -> Array:
     """Returns zeros with the shape of `x`, and by default its dtype and device."""
-    return full_like(x, 0, dtype, device=device)
+    return functions.zeros(*_like(x, dtype, device))
 
 
 def ones_like(
     x: ArrayLike, /, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
 ) -> Array:
     """Returns ones with the shape of `x`, and by default its dtype and device."""
-    return full_like(x, 1, dtype, device=device)
+    return functions.ones(*_like(x, dtype, device))
 
 
 empty_like = zeros_like
@@ -177,10 +182,8 @@ def full_like(
     device: DeviceLike | None = None,
 ) -> Array:
     """Returns `fill_value` with the shape of `x`, and by default its dtype and device."""
-    x = asarray(x)
-    return functions.full(
-        x.shape, fill_value, x.dtype if dtype is None else dtype, device or x.device
-    )
+    shape, dtype, device = _like(x, dtype, device)
+    return functions.full(shape, fill_value, dtype, device)
 
 
 def meshgrid(*arrays: ArrayLike, indexing: str = "xy") -> list[Array]:
