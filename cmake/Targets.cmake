@@ -35,14 +35,17 @@ function(anygpu_library name)
   anygpu_unite(anygpu_${name} ${sources})
 endfunction()
 
-# anygpu_schema(NAME FILE...) makes the target anygpu_NAME_schema from this folder's .proto files.
-function(anygpu_schema name)
-  # Protobuf's own package knows about its dependency on Abseil. Older versions have no package.
+# Protobuf's own package knows about its dependency on Abseil. Older versions have no package.
+function(anygpu_find_protobuf)
   find_package(Protobuf CONFIG QUIET)
   if(NOT Protobuf_FOUND)
     find_package(Protobuf REQUIRED)
   endif()
+endfunction()
 
+# anygpu_schema(NAME FILE...) makes the target anygpu_NAME_schema from this folder's .proto files.
+function(anygpu_schema name)
+  anygpu_find_protobuf()
   set(folder ${PROJECT_BINARY_DIR}/generated)
   list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE schemas)
   set(generated)

@@ -14,22 +14,44 @@ endforeach()
 file(MAKE_DIRECTORY ${package}/bin)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/anygpu ${package}/bin/anygpu SYMBOLIC RESULT ignored)
 
+# extension_module(NAME LIBRARY SOURCE...)
+function(extension_module name library)
+  nanobind_add_module(${name} STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS ${ARGN})
+  target_link_libraries(${name} PRIVATE ${library})
+  target_link_options(${name} PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  anygpu_set_warnings(${name})
+endfunction()
+
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
-nanobind_add_module(_core STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(_core PRIVATE anygpu_arrays)
-target_link_options(_core PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+list(FILTER sources EXCLUDE REGEX "/summary\\.cpp$")
+extension_module(_core anygpu_arrays ${sources})
 target_compile_definitions(_core PRIVATE ANYGPU_VERSION="${PROJECT_VERSION}")
-set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
-anygpu_set_warnings(_core)
 anygpu_unite(_core ${sources})
+extension_module(_summary anygpu_summary bindings/summary.cpp)
+
+# The descriptors from which _messages.py makes its classes.
+anygpu_find_protobuf()
+set(schema ${CMAKE_CURRENT_SOURCE_DIR}/anygpu/tf1/messages.proto)
+add_custom_command(OUTPUT ${package}/messages.binpb
+                   COMMAND protobuf::protoc -I${PROJECT_SOURCE_DIR}/src -I${CMAKE_CURRENT_SOURCE_DIR}
+                           --include_imports --descriptor_set_out=${package}/messages.binpb ${schema}
+                   DEPENDS ${schema} ${PROJECT_SOURCE_DIR}/src/summary/event.proto VERBATIM)
+target_sources(_summary PRIVATE ${package}/messages.binpb)
+# Building _core then builds the whole package.
+add_dependencies(_core _summary)
 
 list(TRANSFORM modules PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 nanobind_add_stub(stubs MODULE anygpu._core RECURSIVE OUTPUT_PATH ${package} OUTPUT ${package}/_core/__init__.pyi
                   PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt
                   DEPENDS _core ${modules})
+nanobind_add_stub(summary_stub MODULE anygpu._summary OUTPUT ${package}/_summary.pyi
+                  PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} DEPENDS _core _summary)
+add_dependencies(stubs summary_stub)
 
 if(SKBUILD)
-  install(TARGETS _core DESTINATION anygpu COMPONENT python)
+  install(TARGETS _core _summary DESTINATION anygpu COMPONENT python)
   install(TARGETS anygpu DESTINATION anygpu/bin COMPONENT python)
+  install(FILES ${package}/_summary.pyi ${package}/messages.binpb DESTINATION anygpu COMPONENT python)
   install(DIRECTORY ${package}/_core DESTINATION anygpu COMPONENT python)
 endif()

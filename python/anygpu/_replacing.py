@@ -1,4 +1,4 @@
-"""Writing a file so that a failure or a crash leaves the old one whole."""
+"""Atomic file replacement: a failure or a crash leaves the old file intact."""
 
 import contextlib
 import errno
@@ -19,7 +19,7 @@ def drafts_beside(target: Path) -> tempfile.TemporaryDirectory[str]:
 
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Gives a path of the same name to write to. That file then replaces `path` in one step.
+    """Yields a temporary path with the same file name. That file then replaces `path` atomically.
 
     It follows symbolic links, and keeps the old file's permissions.
     """
@@ -42,7 +42,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 def _copy_permissions(old: Path, new: Path) -> None:
     status = old.stat()
     if (status.st_uid, status.st_gid) != (new.stat().st_uid, new.stat().st_gid):
-        # Anyone may choose among their own groups, but only root may give a file away.
+        # Anyone may choose among their own groups, but only root may change the owner.
         with contextlib.suppress(PermissionError):
             os.chown(new, -1, status.st_gid)
             os.chown(new, status.st_uid, -1)

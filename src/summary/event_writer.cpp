@@ -1,9 +1,10 @@
 #include "summary/event_writer.h"
 
 #include <algorithm>
-#include <array>
+#include <atomic>
 #include <chrono>
 #include <cmath>
+#include <vector>
 
 #include <fmt/core.h>
 
@@ -11,7 +12,7 @@
 #include "os/machine.h"
 #include "os/process.h"
 #include "summary/event.pb.h"
-#include "summary/records.h"
+#include "summary/tfrecord.h"
 #include "support/printable.h"
 
 namespace anygpu::summary {
@@ -23,86 +24,97 @@ double seconds_since_epoch() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
-// TensorBoard reads the files whose names hold "tfevents", in the order of those names.
-std::filesystem::path new_file_in(const std::filesystem::path& folder) {
+// TensorBoard reads the files whose names contain "tfevents", in the order of their names. The
+// counter separates files that are created within one tick of the clock.
+std::filesystem::path new_file_in(const std::filesystem::path& folder, const std::string& suffix) {
+  static std::atomic<int> counter = 0;
   os::create_folders(folder);
-  return folder / fmt::format("events.out.tfevents.{:.6f}.{}.{}", seconds_since_epoch(),
-                              printable(os::host_name()), os::process_id());
+  std::string name =
+      printable(fmt::format("events.out.tfevents.{:.6f}.{}.{}.{}{}", seconds_since_epoch(),
+                            os::host_name(), os::process_id(), counter++, suffix));
+  // Escapes contain backslashes, which separate folders on Windows.
+  std::ranges::replace(name, '\\', '_');
+  return folder / name;
 }
 
-// Buckets of equal width, from the least value to the greatest.
-proto::Histogram histogram_of(std::span<const float> values) {
-  float least = INFINITY;
-  float greatest = -INFINITY;
-  for (const float value : values) {
-    if (!std::isfinite(value)) continue;
-    least = std::min(least, value);
-    greatest = std::max(greatest, value);
-  }
-  proto::Histogram histogram;
-  if (least > greatest) return histogram;
-
-  const double range = double{greatest} - least;
-  const int buckets = range > 0 ? kBuckets : 1;
-  const double density = range > 0 ? buckets / range : 0;
-  std::array<int64_t, kBuckets> counts = {};
-  double sum = 0;
-  double sum_of_squares = 0;
-  for (const double value : values) {
-    if (!std::isfinite(value)) continue;
-    ++counts[std::min(static_cast<int>((value - least) * density), buckets - 1)];
-    sum += value;
-    sum_of_squares += value * value;
-  }
-  histogram.set_min(least);
-  histogram.set_max(greatest);
-  histogram.set_sum(sum);
-  histogram.set_sum_of_squares(sum_of_squares);
-  for (int i = 0; i < buckets; ++i) {
-    histogram.add_upper_edges(std::lerp(double{least}, double{greatest}, (i + 1.0) / buckets));
-    histogram.add_counts(static_cast<double>(counts[i]));
-    histogram.set_count(histogram.count() + histogram.counts(i));
-  }
-  return histogram;
-}
-
-proto::Measurement& add_measurement(proto::Event& event, const std::string& tag) {
-  proto::Measurement& measurement = *event.mutable_summary()->add_measurements();
-  measurement.set_tag(printable(tag));
-  return measurement;
+proto::Summary::Value& add_value(proto::Event& event, const std::string& tag, int64_t step) {
+  event.set_step(step);
+  proto::Summary::Value& value = *event.mutable_summary()->add_value();
+  value.set_tag(tag);
+  return value;
 }
 
 }  // namespace
 
-EventWriter::EventWriter(const std::filesystem::path& folder, int64_t first_step)
-    : file_(new_file_in(folder)) {
+proto::HistogramProto histogram_of(std::span<const float> values, int most_buckets) {
+  float min = INFINITY;
+  float max = -INFINITY;
+  for (const float value : values) {
+    if (!std::isfinite(value)) continue;
+    min = std::min(min, value);
+    max = std::max(max, value);
+  }
+  proto::HistogramProto histogram;
+  if (min > max) return histogram;
+
+  const double range = double{max} - min;
+  const int buckets = range > 0 ? most_buckets : 1;
+  const double density = range > 0 ? buckets / range : 0;
+  std::vector<int64_t> counts(buckets);
+  double sum = 0;
+  double sum_squares = 0;
+  for (const double value : values) {
+    if (!std::isfinite(value)) continue;
+    ++counts[std::min(static_cast<int>((value - min) * density), buckets - 1)];
+    sum += value;
+    sum_squares += value * value;
+  }
+  histogram.set_min(min);
+  histogram.set_max(max);
+  histogram.set_sum(sum);
+  histogram.set_sum_squares(sum_squares);
+  for (int i = 0; i < buckets; ++i) {
+    histogram.add_bucket_limit(std::lerp(double{min}, double{max}, (i + 1.0) / buckets));
+    histogram.add_bucket(static_cast<double>(counts[i]));
+    histogram.set_num(histogram.num() + histogram.bucket(i));
+  }
+  return histogram;
+}
+
+EventWriter::EventWriter(const std::filesystem::path& folder, std::optional<int64_t> first_step,
+                         const std::string& name_suffix)
+    : file_(new_file_in(folder, name_suffix)) {
   proto::Event version;
   version.set_file_version("brain.Event:2");
-  write(std::move(version), 0);
+  write(std::move(version));
+  if (!first_step) return;
   proto::Event start;
+  start.set_step(*first_step);
   start.mutable_session_log()->set_status(proto::SessionLog::START);
-  write(std::move(start), first_step);
+  write(std::move(start));
 }
 
 void EventWriter::add_scalar(const std::string& tag, int64_t step, float value) {
   proto::Event event;
-  add_measurement(event, tag).set_scalar(value);
-  write(std::move(event), step);
+  add_value(event, tag, step).set_simple_value(value);
+  write(std::move(event));
 }
 
 void EventWriter::add_histogram(const std::string& tag, int64_t step,
                                 std::span<const float> values) {
-  proto::Histogram histogram = histogram_of(values);
-  if (histogram.counts().empty()) return;
   proto::Event event;
-  *add_measurement(event, tag).mutable_histogram() = std::move(histogram);
-  write(std::move(event), step);
+  proto::HistogramProto& histogram = *add_value(event, tag, step).mutable_histo();
+  histogram = histogram_of(values, kBuckets);
+  if (histogram.num() > 0) write(std::move(event));
 }
 
-void EventWriter::write(proto::Event event, int64_t step) {
-  event.set_wall_time(seconds_since_epoch());
-  event.set_step(step);
-  file_.append(framed(event.SerializeAsString()));
+void EventWriter::write(proto::Event event) {
+  if (!event.has_wall_time()) event.set_wall_time(seconds_since_epoch());
+  for (int i = 0; i < event.summary().value_size(); ++i) {
+    proto::Summary::Value& value = *event.mutable_summary()->mutable_value(i);
+    value.set_tag(printable(value.tag()));
+  }
+  file_.append(tfrecord(event.SerializeAsString()));
 }
 
 }  // namespace anygpu::summary

@@ -1,11 +1,10 @@
-"""Lets image_dataset_from_directory give its default format where TensorFlow is not installed.
+"""Makes image_dataset_from_directory work in its default format without TensorFlow.
 
-Keras still finds, labels and splits the files. Only the pipeline that it builds of them is ours.
+Keras still finds, labels and splits the files. This replaces only the tf.data pipeline.
 """
 
 import copy
 import functools
-import importlib.util
 import math
 import os
 import sys
@@ -18,22 +17,22 @@ import numpy as np
 from keras.src.trainers.data_adapters.py_dataset_adapter import PyDataset
 
 import anygpu as ag
-from anygpu.keras._image_loading import Loader
+from anygpu._front_ends import needing
 
 
 class Batch(np.ndarray[Any, Any]):
     def numpy(self) -> Any:
-        """As TensorFlow's tensors have it."""
+        """Scripts call this on what they take for a TensorFlow tensor."""
         return np.asarray(self)[()]
 
 
 class Dataset(PyDataset):
     """Has the methods of tf.data.Dataset that scripts commonly call on it.
 
-    The arguments that it does not use are hints for speed, and names.
+    The arguments that it ignores are only names and performance hints.
     """
 
-    orders_its_batches = True  # so fit's `shuffle` leaves it alone, as it does a tf.data.Dataset
+    orders_its_batches = True  # fit ignores `shuffle` for it, as for a tf.data.Dataset
 
     def __init__(self, load: Callable[[int], Any], count: int, seed: int | None = None) -> None:
         super().__init__()
@@ -73,7 +72,7 @@ class Dataset(PyDataset):
         self.on_epoch_end()
 
     def on_epoch_end(self) -> None:
-        # A part keeps its images, so that take() and skip() split a data set for good.
+        # Shuffle only within the range, so that the results of take() and skip() never overlap.
         if self._random:
             size, batches = self._batch_size or 1, self._batches()
             self._order = self._order.copy()
@@ -122,11 +121,11 @@ class Dataset(PyDataset):
         return shuffled
 
     def prefetch(self, buffer_size: object = None, name: str | None = None) -> Self:
-        """The trainer does that."""
+        """Does nothing, because the trainer already loads batches ahead."""
         return self
 
     def cache(self, filename: str = "", name: str | None = None) -> "Dataset":
-        """Every pass then gives what the first gave, in the same order."""
+        """Later passes repeat the batches of the first, in the same order."""
         if filename:
             raise ValueError("without TensorFlow the cache is in memory: call cache() with no file")
         cached = Dataset(functools.cache(self._with().__getitem__), len(self))
@@ -138,11 +137,11 @@ class Dataset(PyDataset):
     as_numpy_iterator = __iter__
 
 
-def _encoded(labels: Any, label_mode: str, num_classes: int) -> Any:
+def _encoded_labels(labels: Any, label_mode: str, num_classes: int) -> Any:
     given = np.asarray(labels)
     if label_mode == "binary":
         return given[:, None].astype(np.float32)
-    if label_mode == "int":  # lists get TensorFlow's types, and may hold any numbers
+    if label_mode == "int":  # the labels may be any numbers, and get TensorFlow's 32-bit types
         narrow = given.astype({"i": np.int32, "f": np.float32}.get(given.dtype.kind, given.dtype))
         return narrow if given.dtype.kind == "f" or np.array_equal(narrow, given) else given
     if given.dtype.kind not in "iu":
@@ -170,8 +169,8 @@ def _dataset_of(
     shuffle_buffer_size: int | None = None,
     seed: int | None = None,
 ) -> Dataset:
-    if importlib.util.find_spec("PIL") is None:
-        raise ImportError("reading images needs Pillow: pip install pillow")
+    with needing("keras"):  # imported here, because Keras itself works without Pillow
+        from anygpu.keras._image_loading import Loader
     load = Loader(
         image_size,
         num_channels,
@@ -180,7 +179,7 @@ def _dataset_of(
         crop_to_aspect_ratio,
         pad_to_aspect_ratio,
     )
-    targets = _encoded(labels, label_mode, num_classes) if label_mode else None
+    targets = _encoded_labels(labels, label_mode, num_classes) if label_mode else None
 
     def element(index: int) -> Any:
         image = load(image_paths[index])

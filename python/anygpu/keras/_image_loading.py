@@ -1,60 +1,37 @@
-"""Decodes and resizes an image as TensorFlow does. Like it, this leaves EXIF rotation alone."""
+"""Decodes and resizes an image as TensorFlow does. Both ignore EXIF rotation."""
 
 import dataclasses
+import io
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image, UnidentifiedImageError
+
+from anygpu import _images
 
 FORMATS = ("BMP", "GIF", "JPEG", "PNG", "WEBP")
-GRAY_WEIGHTS = np.array([9797, 19234, 3737])  # libpng's, which add up to 2**15
-SRGB_GAMMA = 0.45455
 
 
-def decode(path: str, channels: int) -> Any:
-    """Gives bytes, as [height, width, channels]."""
-    from PIL import Image
-
-    try:
-        with Image.open(path, formats=FORMATS) as image:
-            if channels == 1:
-                image.draft("L", None)  # a JPEG holds its brightness as a plane
-            if image.mode == {1: "L", 3: "RGB", 4: "RGBA"}[channels] and image.format != "GIF":
-                return np.atleast_3d(np.asarray(image))
-            pixels = _rgba(image)
-    except (OSError, SyntaxError) as error:
-        raise ValueError(f"cannot read the image {path!r}: {error}") from error
-    if image.format == "GIF":
-        pixels = pixels * (pixels[..., 3:] > 0)  # it is drawn on black
+def _decode(data: bytes, channels: int) -> Any:
+    """Returns uint8, as [height, width, channels]."""
+    image = Image.open(io.BytesIO(data), formats=FORMATS)
+    if image.format == "PNG":
+        pixels = _images.decode_png(data, image, channels)
+        return pixels if pixels.dtype == np.uint8 else (pixels >> 8).astype(np.uint8)
     if channels == 1:
-        gamma = SRGB_GAMMA if "srgb" in image.info else image.info.get("gamma")
-        return _gray(pixels[..., :3], gamma)[..., None]
-    return pixels[..., :channels]
-
-
-def _rgba(image: Any) -> Any:
-    if not image.mode.startswith("I"):
-        return np.asarray(image.convert("RGBA"))
-    # Pillow takes the high byte of 16-bit colours, but would clip 16-bit gray to white.
-    values = np.asarray(image)
-    alpha = np.where(values == image.info.get("transparency", -1), 0, 255)
-    return np.dstack([values >> 8] * 3 + [alpha]).astype(np.uint8)
-
-
-def _gray(colours: Any, gamma: float | None) -> Any:
-    """Where a file states its gamma, the colours are mixed as linear light."""
-    if not gamma:
-        return (colours @ GRAY_WEIGHTS >> 15).astype(np.uint8)
-    levels = np.arange(256) / 255
-    to_linear, from_linear = (
-        np.round(255 * levels**power).astype(np.uint8) for power in (1 / gamma, gamma)
-    )
-    mixed = from_linear[to_linear[colours] @ GRAY_WEIGHTS + (1 << 14) >> 15]
-    return np.where(np.ptp(colours, -1) == 0, colours[..., 0], mixed)
+        image.draft("L", None)  # a JPEG stores its brightness as a plane of its own
+    if image.mode == {1: "L", 3: "RGB", 4: "RGBA"}[channels] and image.format != "GIF":
+        return np.atleast_3d(np.asarray(image))
+    pixels = np.asarray(image.convert("RGBA"))
+    if image.format == "GIF":
+        pixels = pixels * (pixels[..., 3:] > 0)  # transparent pixels become black
+    return _images.to_gray(pixels[..., :3]) if channels == 1 else pixels[..., :channels]
 
 
 def _resized(pixels: Any, size: Sequence[int], interpolation: str) -> Any:
-    """Without antialiasing."""
+    """Without antialiasing. ag.nn.resize would compile a plan for every image's size."""
     for axis, new in enumerate(size):
         old = pixels.shape[axis]
         centres = (np.arange(new, dtype=np.float32) + 0.5) * np.float32(old / new)
@@ -89,7 +66,12 @@ class Loader:
             raise ValueError("set only one of `crop_to_aspect_ratio` and `pad_to_aspect_ratio`")
 
     def __call__(self, path: str) -> Any:
-        pixels = decode(path, self.channels)
+        try:
+            pixels = _decode(Path(path).read_bytes(), self.channels)
+        except UnidentifiedImageError:
+            raise ValueError(f"cannot read the image {path!r}: its format is unknown") from None
+        except (OSError, SyntaxError, ValueError) as error:
+            raise ValueError(f"cannot read the image {path!r}: {error}") from error
         if self.pads:
             pixels = self._padded(pixels)
         else:
@@ -104,7 +86,7 @@ class Loader:
         return pixels[(height - rows) // 2 :, (width - columns) // 2 :][:rows, :columns]
 
     def _padded(self, pixels: Any) -> Any:
-        """The sizes are rounded in float32, which decides where the image lies."""
+        """Computes the sizes in float32, as TensorFlow does, since rounding can shift the image."""
         own, full = (np.array(each, np.float32) for each in (pixels.shape[:2], self.size))
         exact = own / max(own / full)
         fitted = np.maximum(exact.astype(int), 1)

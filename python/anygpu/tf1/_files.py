@@ -23,13 +23,13 @@ _ERRORS: dict[type[OSError], type[errors.OpError]] = {
 
 @contextlib.contextmanager
 def _local(name: Any) -> Iterator[Path]:
-    """Within it, the system's errors become TensorFlow's."""
+    """Requires a local path, and turns the block's OSErrors into TensorFlow's errors."""
     path = os.fsdecode(name)
     if "://" in path:
         raise errors.UnimplementedError(
             message=f"{printable(path)} is not a local file, and anygpu reaches no others"
         )
-    if not path:  # which Path takes for the current folder
+    if not path:  # Path would take it for the current folder
         raise errors.NotFoundError(message="the name of the file is empty")
     try:
         yield Path(path)
@@ -58,7 +58,7 @@ class GFile:
         return list(self)
 
     def write(self, file_content: Any) -> None:
-        """Either kind of string, in either mode."""
+        """Accepts str and bytes, in both text and binary mode."""
         if self._access in ("r", "r+"):  # with "r+" TensorFlow would empty the file
             raise errors.PermissionDeniedError(
                 message=f'to write to {printable(self.name)}, open it with the mode "w" or "a"'
@@ -202,7 +202,7 @@ def walk(top: Any, topdown: bool = True, onerror: Any = None) -> Iterator[Any]:
 
 
 Open = FastGFile = GFile
-# The older names have other keywords.
+# The older names have different parameter names.
 OLD_NAMES = {
     "Exists": lambda filename: exists(filename),
     "IsDirectory": lambda dirname: isdir(dirname),

@@ -1,6 +1,5 @@
-"""THEANO_FLAGS and .theanorc."""
+"""Reads Theano's settings from .theanorc and THEANO_FLAGS."""
 
-import codecs
 import configparser
 import functools
 import os
@@ -9,20 +8,19 @@ import shlex
 from pathlib import Path
 
 import anygpu as ag
+from anygpu._core import text
 from anygpu._front_ends import say_once
 
 
 def _from_file(path: Path) -> dict[str, str]:
-    data = path.read_bytes()
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    lines = data.decode("utf-16" if is_wide else "utf-8-sig", "replace").splitlines()
-    # Without their indents, the further lines of a compiler's flags are names with no value.
+    # Lines are stripped, so the continuation lines of a long value are parsed as names without one.
     parser = configparser.RawConfigParser(
         strict=False, allow_no_value=True, inline_comment_prefixes=("#", ";")
     )
     try:
+        lines = text.decode(path.read_bytes()).splitlines()
         parser.read_string("\n".join(line.strip() for line in lines), str(path))
-    except configparser.Error as error:
+    except (configparser.Error, ag.Error) as error:
         raise ValueError(f"{path} is not a file of [global] and name = value: {error}") from None
     return {
         f"{section.strip().lower()}.{name}".removeprefix("global."): value
@@ -32,8 +30,8 @@ def _from_file(path: Path) -> dict[str, str]:
     }
 
 
-def _from_variable(text: str) -> dict[str, str]:
-    words = shlex.shlex(text, posix=True)
+def _from_variable(flags: str) -> dict[str, str]:
+    words = shlex.shlex(flags, posix=True)
     words.whitespace, words.whitespace_split = ",", True
     try:
         pairs = [word.partition("=") for word in words]
@@ -54,7 +52,7 @@ def _flags() -> dict[str, str]:
 
 
 def flag(name: str, default: str = "") -> str:
-    """Its value, in whatever letter case its name was written."""
+    """The value of a setting. Names are not case-sensitive."""
     return _flags().get(name.lower(), default)
 
 

@@ -35,6 +35,22 @@ def test_16_bit_gray_gives_its_high_byte(tmp_path, mode, first):
     assert (image[0, 0].tolist(), image[0, 1, 0]) == (first, 0)
 
 
+@pytest.mark.parametrize(
+    ("depth", "values", "options", "alpha"),
+    [
+        (4, [3, 9], {"greyscale": True, "transparent": 3}, [0, 255]),
+        (16, [1, 2, 3, 1, 2, 4], {"greyscale": False, "transparent": (1, 2, 3)}, [0, 255]),
+        (2, [0, 3], {"greyscale": True}, [3, 3]),
+    ],
+)
+def test_alpha_at_other_depths_than_8_bits(tmp_path, depth, values, options, alpha):
+    import png
+
+    with (tmp_path / "a.png").open("wb") as file:
+        png.Writer(2, 1, bitdepth=depth, **options).write(file, [values])
+    assert dataset(tmp_path, color_mode="rgba")[0][0, 0, :, 3].tolist() == alpha
+
+
 def test_exif_rotation_is_left_alone(tmp_path):
     exif = Image.Exif()
     exif[0x112] = 3

@@ -1,1 +1,1 @@
-"""Readers, queues and datasets. They work on host threads, many examples at a time."""
+"""Readers, queues and datasets. They run on host threads, and process many examples at once."""

@@ -1,4 +1,4 @@
-"""tf.data. A dataset is a recipe for an iterator over rows, on the host."""
+"""tf.data. A dataset holds a function that starts an iterator over its rows, on the host."""
 
 import contextlib
 import itertools
@@ -26,14 +26,15 @@ from anygpu.tf1._ops import bodies
 from anygpu.tf1._ops.random import seeds_for
 
 AUTOTUNE = -1
-Values = dict[Any, Any]  # made when an iterator is initialized: of tensors, and then of caches
+# The state of an initialized iterator: the values of the dataset's tensors, its caches and seeds.
+Values = dict[Any, Any]
 Start = Callable[[Values], Iterator[Row]]
 _MAPPED_ROWS, _MAPPED_BYTES = 256, 4 << 20
 _FAILURES = errors.OpError, ValueError, IndexError, ArithmeticError
 
 
 def _flat(nested: Any, convert: Function = convert_to_tensor) -> tuple[list[Any], Any]:
-    """Tuples and dicts nest. A list is one tensor."""
+    """Flattens tuples and dicts. As in TensorFlow, a list counts as one tensor."""
 
     def converted(x: Any) -> Any:
         if isinstance(x, dict):
@@ -53,14 +54,14 @@ def _computed(rows: list[Row], compute: streams.ForEach, values: Values) -> list
     return list(streams.rows_of(unwrapped))
 
 
-def _mapped_in_turn(rows: Iterable[Row], compute: streams.ForEach, values: Values) -> Iterator[Row]:
-    with contextlib.suppress(errors.OutOfRangeError):  # by which a py_func ends the dataset
+def _mapped_singly(rows: Iterable[Row], compute: streams.ForEach, values: Values) -> Iterator[Row]:
+    with contextlib.suppress(errors.OutOfRangeError):  # a py_func raises it to end the dataset
         for row in rows:
             yield from _computed([row], compute, values)
 
 
 def _mapped(rows: Iterator[Row], compute: streams.ForEach, values: Values) -> Iterator[Row]:
-    """It reads ahead, but an error still comes only after the rows before it."""
+    """Maps many rows at once. An error is raised only after the rows before it were yielded."""
     for first in rows:
         size = sum(len(x) if isinstance(x, bytes) else x.nbytes for x in first) + 1
         # A power of two, so that few plans are compiled.
@@ -73,7 +74,7 @@ def _mapped(rows: Iterator[Row], compute: streams.ForEach, values: Values) -> It
         try:
             results: Iterable[Row] = _computed(chunk, compute, values)
         except _FAILURES:
-            results = _mapped_in_turn(chunk, compute, values)
+            results = _mapped_singly(chunk, compute, values)
         yield from results
         if failure is not None:
             raise failure
@@ -86,7 +87,7 @@ def _positive(number: int, role: str) -> int:
 
 
 def _copied(value: Any, dtype: dtypes.DType, shape: TensorShape) -> Any:
-    """A generator may refill the array that it has yielded."""
+    """Copies the value, because a generator may reuse the array that it has yielded."""
     array = host_array(value, dtype) if dtype is dtypes.string else np.array(value, dtype.host)
     if not shape.is_compatible_with(array.shape):
         raise errors.InvalidArgumentError(
@@ -96,16 +97,21 @@ def _copied(value: Any, dtype: dtypes.DType, shape: TensorShape) -> Any:
 
 
 class Dataset:
-    """One that `is_live` runs Python or reads variables, so only prefetch() may read it ahead."""
+    """A stateful dataset runs Python or reads variables, so only prefetch() may read it ahead."""
 
     def __init__(
-        self, start: Start, types: Any, shapes: Any, needs: Sequence[Tensor], is_live: bool = False
+        self,
+        start: Start,
+        types: Any,
+        shapes: Any,
+        needs: Sequence[Tensor],
+        is_stateful: bool = False,
     ) -> None:
         self.start, self.output_types, self.output_shapes = start, types, shapes
-        self.needs, self.is_live = list(dict.fromkeys(needs)), is_live
+        self.needs, self.is_stateful = list(dict.fromkeys(needs)), is_stateful
 
     def _branch(self) -> Start:
-        """Starts it with a shuffling and caches of its own, should another branch have it too."""
+        """Like `start`, but with separate seeds and caches, in case the dataset is used twice."""
         owner = object()
         return lambda values: self.start(
             values.setdefault(owner, {x: values[x] for x in self.needs})
@@ -140,14 +146,14 @@ class Dataset:
 
         def rows(values: Values) -> Iterator[Row]:
             for element in generator(*(np.array(values[x])[()] for x in inputs)):
-                parts = iterators.parts_of(element, structure)
+                parts = iterators.flatten_up_to(element, structure)
                 yield tuple(map(_copied, parts, kinds, ag.tree.leaves(shapes)))
 
         if not callable(generator):
             raise TypeError(
                 "from_generator takes a function that gives a generator; do not call it"
             )
-        return Dataset(rows, structure.filled(kinds), shapes, inputs, is_live=True)
+        return Dataset(rows, structure.filled(kinds), shapes, inputs, is_stateful=True)
 
     @staticmethod
     def range(*args: Any) -> "Dataset":
@@ -169,7 +175,7 @@ class Dataset:
             structure.filled([each.output_types for each in parts]),
             structure.filled([each.output_shapes for each in parts]),
             [x for each in parts for x in each.needs],
-            any(each.is_live for each in parts),
+            any(each.is_stateful for each in parts),
         )
 
     @staticmethod
@@ -182,17 +188,17 @@ class Dataset:
         return files if shuffle is False else files.shuffle(len(names), seed)
 
     def _with(self, start: Start, *needs: Tensor) -> "Dataset":
-        """Other rows of the same types and shapes."""
+        """A dataset with the same types and shapes, whose rows come from `start`."""
         types, shapes = self.output_types, self.output_shapes
-        return Dataset(start, types, shapes, [*self.needs, *needs], self.is_live)
+        return Dataset(start, types, shapes, [*self.needs, *needs], self.is_stateful)
 
-    def _then(self, change: Function, *settings: Any, shapes: Any = None) -> "Dataset":
+    def _derived(self, change: Function, *settings: Any, shapes: Any = None) -> "Dataset":
         """`change` takes a function that starts this dataset's rows, and the settings' values."""
         tensors = [convert_to_tensor(each) for each in settings]
 
         def rows(values: Values) -> Iterator[Row]:
-            settled = (values[x].tolist() for x in tensors)
-            changed: Iterable[Row] = change(lambda: self.start(values), *settled)
+            arguments = (values[x].tolist() for x in tensors)
+            changed: Iterable[Row] = change(lambda: self.start(values), *arguments)
             return iter(changed)
 
         return Dataset(
@@ -200,26 +206,28 @@ class Dataset:
             self.output_types,
             self.output_shapes if shapes is None else shapes,
             self.needs + tensors,
-            self.is_live,
+            self.is_stateful,
         )
 
     def take(self, count: Any) -> "Dataset":
-        return self._then(lambda start, n: itertools.islice(start(), None if n < 0 else n), count)
+        return self._derived(
+            lambda start, n: itertools.islice(start(), None if n < 0 else n), count
+        )
 
     def skip(self, count: Any) -> "Dataset":
-        return self._then(
+        return self._derived(
             lambda start, n: itertools.islice(start(), n, None) if n >= 0 else (), count
         )
 
     def shard(self, num_shards: Any, index: Any) -> "Dataset":
-        def own_part(start: Function, count: int, place: int) -> Iterator[Row]:
-            if not 0 <= place < count:
+        def shard_rows(start: Function, count: int, index: int) -> Iterator[Row]:
+            if not 0 <= index < count:
                 raise errors.InvalidArgumentError(
-                    message=f"shard: index {place} is out of range for {count} shards"
+                    message=f"shard: index {index} is out of range for {count} shards"
                 )
-            return itertools.islice(start(), place, None, count)
+            return itertools.islice(start(), index, None, count)
 
-        return self._then(own_part, num_shards, index)
+        return self._derived(shard_rows, num_shards, index)
 
     def repeat(self, count: Any = None) -> "Dataset":
         def repeated(start: Function, times: int) -> Iterator[Row]:
@@ -230,7 +238,7 @@ class Dataset:
                 yield first
                 yield from rows
 
-        return self._then(repeated, -1 if count is None else count)
+        return self._derived(repeated, -1 if count is None else count)
 
     def shuffle(
         self,
@@ -258,13 +266,13 @@ class Dataset:
                 rows.close()
 
         size = AUTOTUNE if buffer_size is None else buffer_size
-        return self._then(lambda start, n: ahead(start, n) if n else start(), size)
+        return self._derived(lambda start, n: ahead(start, n) if n else start(), size)
 
     def cache(self, filename: str = "") -> "Dataset":
         if filename:
             with _files._local(filename):
                 path, width = Path(f"{filename}.rows"), len(ag.tree.leaves(self.output_types))
-            return self._then(lambda start: streams.cached_in(path, start, width))
+            return self._derived(lambda start: streams.cached_in(path, start, width))
         owner = object()
 
         def rows(values: Values) -> Iterator[Row]:
@@ -292,8 +300,8 @@ class Dataset:
             self.output_shapes,
             dataset.output_shapes,
         )
-        is_live = self.is_live or dataset.is_live
-        return Dataset(rows, self.output_types, shapes, self.needs + dataset.needs, is_live)
+        is_stateful = self.is_stateful or dataset.is_stateful
+        return Dataset(rows, self.output_types, shapes, self.needs + dataset.needs, is_stateful)
 
     def _batched(self, stack: Function, size: Any, drops: bool, shapes: Any) -> "Dataset":
         def batches(start: Function, count: int) -> Iterator[Row]:
@@ -304,11 +312,11 @@ class Dataset:
             )
 
         first = TensorShape([size if drops and not isinstance(size, Tensor) else None])
-        return self._then(batches, size, shapes=ag.tree.map(first.concatenate, shapes))
+        return self._derived(batches, size, shapes=ag.tree.map(first.concatenate, shapes))
 
     def batch(self, batch_size: Any, drop_remainder: bool = False) -> "Dataset":
         return self._batched(
-            lambda rows: streams.whole(streams.columns_of(rows)),
+            lambda rows: streams.require_stacked(streams.columns_of(rows)),
             batch_size,
             drop_remainder,
             self.output_shapes,
@@ -322,39 +330,39 @@ class Dataset:
         drop_remainder: bool = False,
     ) -> "Dataset":
         kinds, structure = ag.tree.flatten(self.output_types)
-        extents = [
+        sizes = [
             [None if n == -1 else n for n in (x.as_list() if isinstance(x, TensorShape) else x)]
-            for x in iterators.parts_of(padded_shapes, structure)
+            for x in iterators.flatten_up_to(padded_shapes, structure)
         ]
-        for shape, padded in zip(ag.tree.leaves(self.output_shapes), extents, strict=True):
+        for shape, padded in zip(ag.tree.leaves(self.output_shapes), sizes, strict=True):
             if shape.rank not in (None, len(padded)):
                 raise ValueError(f"padded_batch cannot pad the shape {shape} to {padded}")
         given = (
             [None] * len(kinds)
             if padding_values is None
-            else iterators.parts_of(padding_values, structure)
+            else iterators.flatten_up_to(padding_values, structure)
         )
-        fillers = [
+        paddings = [
             x if x is None else convert_to_tensor(x, kind).constant.item()
             for x, kind in zip(given, kinds, strict=True)
         ]
 
         def stack(rows: list[Row]) -> Iterator[Any]:
-            return map(streams.padded, zip(*rows, strict=True), extents, fillers)
+            return map(streams.padded, zip(*rows, strict=True), sizes, paddings)
 
         return self._batched(
-            stack, batch_size, drop_remainder, structure.filled(map(TensorShape, extents))
+            stack, batch_size, drop_remainder, structure.filled(map(TensorShape, sizes))
         )
 
     def unbatch(self) -> "Dataset":
         shapes = ag.tree.map(lambda shape: shape[1:], self.output_shapes)
-        return self._then(
+        return self._derived(
             lambda start: itertools.chain.from_iterable(map(streams.rows_of, start())),
             shapes=shapes,
         )
 
     def _traced(self, function: Function) -> tuple[list[Tensor], Any, int]:
-        """Its arguments, its result, and the number of its first operation."""
+        """Returns the arguments, the result and the number of the first operation of the trace."""
         start = bodies.start_body()
         element = ag.tree.map(bodies.parameter, self.output_types, self.output_shapes)
         result = function(*element) if type(element) is tuple else function(element)
@@ -364,8 +372,8 @@ class Dataset:
         arguments, result, start = self._traced(map_func)
         leaves, structure = _flat(tuple(result) if isinstance(result, list) else result)
         compute = streams.ForEach(arguments, leaves, start)
-        is_live = self.is_live or compute.has_effects or bool(compute.state)
-        mapped = _mapped_in_turn if is_live else _mapped
+        is_stateful = self.is_stateful or compute.has_effects or bool(compute.state)
+        mapped = _mapped_singly if is_stateful else _mapped
         return Dataset(
             lambda values: mapped(
                 self.start(values), compute, {x: values[x] for x in compute.placeholders}
@@ -373,23 +381,23 @@ class Dataset:
             structure.filled([x.dtype for x in leaves]),
             structure.filled([x.shape for x in leaves]),
             self.needs + compute.placeholders,
-            is_live,
+            is_stateful,
         )
 
     def filter(self, predicate: Function) -> "Dataset":
-        def judged(*parts: Any) -> Any:
-            verdict = convert_to_tensor(predicate(*parts))
-            if verdict.dtype is not dtypes.bool or not verdict.shape.is_compatible_with([]):
-                raise ValueError(f"filter: the predicate must give one bool, not {verdict}")
-            return verdict, parts if type(self.output_types) is tuple else parts[0]
+        def with_predicate(*parts: Any) -> Any:
+            keep = convert_to_tensor(predicate(*parts))
+            if keep.dtype is not dtypes.bool or not keep.shape.is_compatible_with([]):
+                raise ValueError(f"filter: the predicate must give one bool, not {keep}")
+            return keep, parts if type(self.output_types) is tuple else parts[0]
 
-        marked = self.map(judged)
+        marked = self.map(with_predicate)
         return Dataset(
             lambda values: (row[1:] for row in marked.start(values) if row[0]),
             self.output_types,
             self.output_shapes,
             marked.needs,
-            marked.is_live,
+            marked.is_stateful,
         )
 
     def interleave(
@@ -414,9 +422,11 @@ class Dataset:
             )
             return streams.interleaved(parts, *lengths)
 
-        is_live = self.is_live or inner.is_live or compute.has_effects or bool(compute.state)
+        is_stateful = (
+            self.is_stateful or inner.is_stateful or compute.has_effects or bool(compute.state)
+        )
         needs = self.needs + compute.placeholders
-        return Dataset(rows, inner.output_types, inner.output_shapes, needs, is_live)
+        return Dataset(rows, inner.output_types, inner.output_shapes, needs, is_stateful)
 
     def flat_map(self, map_func: Function) -> "Dataset":
         return self.interleave(map_func, 1)
@@ -433,7 +443,7 @@ class Dataset:
 
     def make_one_shot_iterator(self) -> iterators.Iterator:
         iterator = self.make_initializable_iterator()
-        iterator.starts_itself = True
+        iterator.is_one_shot = True
         return iterator
 
 

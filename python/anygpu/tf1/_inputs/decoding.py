@@ -1,4 +1,4 @@
-"""From records to numbers."""
+"""Parses records: raw bytes, CSV lines and tf.train.Example messages."""
 
 import contextlib
 import itertools
@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from google.protobuf.message import DecodeError
 
+from anygpu._messages import Example
 from anygpu._printable import printable
 from anygpu.tf1._graph import dtypes, errors
 from anygpu.tf1._graph.building import Name, as_bytes, convert_to_tensor, host_array, on_the_host
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.shapes import TensorShape
-from anygpu.tf1._messages import Example
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _CSV_TYPES = dtypes.float32, dtypes.float64, dtypes.int32, dtypes.int64, dtypes.string
 
 
-def _refused(reason: str) -> errors.InvalidArgumentError:
+def _invalid(reason: str) -> errors.InvalidArgumentError:
     return errors.InvalidArgumentError(message=reason)
 
 
@@ -42,7 +42,7 @@ def decode_raw(
     def numbers(strings: Any) -> list[Any]:
         items = strings.ravel().tolist()
         if len(set(map(len, items))) > 1:
-            raise _refused("decode_raw: the strings differ in length")
+            raise _invalid("decode_raw: the strings differ in length")
         flat = np.frombuffer(b"".join(items), kind.host.newbyteorder("<" if little_endian else ">"))
         return [
             flat.astype(kind.host, copy=False).reshape(
@@ -71,18 +71,18 @@ def _fields(record: bytes, delimiter: bytes, has_quotes: bool) -> list[bytes]:
         if not end:
             return fields
         start = match.end()
-    raise _refused(f"decode_csv: a quote is out of place in {record!r}")
+    raise _invalid(f"decode_csv: a quote is out of place in {record!r}")
 
 
 def _number(field: bytes, dtype: dtypes.DType) -> Any:
-    digits = field.removeprefix(_BYTE_ORDER_MARK)  # with which spreadsheets start a file
+    digits = field.removeprefix(_BYTE_ORDER_MARK)  # spreadsheets start their files with one
     if b"_" not in digits:
         with contextlib.suppress(ValueError):
             if dtype.is_floating:
                 return float(digits)
             if int(digits).bit_length() < 8 * dtype.host.itemsize or int(digits) == dtype.min:
                 return int(digits)
-    raise _refused(f"decode_csv: the field {field!r} is no {dtype.name}")
+    raise _invalid(f"decode_csv: the field {field!r} is no {dtype.name}")
 
 
 def decode_csv(
@@ -103,7 +103,7 @@ def decode_csv(
         if select_cols is not None:
             fields = [fields[i] for i in select_cols if i < len(fields)]
         if len(fields) != len(defaults):
-            raise _refused(
+            raise _invalid(
                 f"decode_csv: expected {len(defaults)} fields, but {record!r} has {len(fields)}"
             )
         return fields
@@ -113,7 +113,7 @@ def decode_csv(
         if field not in absent:
             return field if default.dtype is dtypes.string else _number(field, default.dtype)
         if default.constant.size == 0:
-            raise _refused(f"decode_csv: field {column} is required, but missing in {row}")
+            raise _invalid(f"decode_csv: field {column} is required, but missing in {row}")
         return default.constant.item()
 
     def columns(strings: Any) -> list[Any]:
@@ -156,7 +156,7 @@ def _feature(example: Any, name: str, spec: FixedLenFeature) -> Any:
         return host_array(spec.default_value, kind).reshape(shape.as_list())
     values = getattr(feature, _LISTS[kind]).value[:]
     if len(values) != shape.num_elements():
-        raise _refused(
+        raise _invalid(
             f'the feature "{printable(name)}" should be {kind.name} of shape {shape}, '
             f"but has {len(values)} such values"
         )
@@ -170,7 +170,7 @@ def _parsed(
         try:
             examples = [Example.FromString(each) for each in strings.flat]
         except DecodeError as error:
-            raise _refused(f"a record is no tf.train.Example: {error}") from None
+            raise _invalid(f"a record is not a tf.train.Example: {error}") from None
         return [
             np.array([_feature(x, *each)[()] for x in examples], kind.host).reshape(
                 strings.shape + tuple(shape[rank:].as_list())

@@ -12,7 +12,7 @@ from anygpu.tf1._inputs.streams import Row
 
 
 def _of_files(filenames: Any, read: records.Records, num_parallel_reads: int | None) -> Dataset:
-    """Files that are read in parallel take turns, a record at a time."""
+    """With parallel reads, the records of the files are interleaved one by one."""
 
     def rows(values: Values) -> Iterator[Row]:
         paths = (path for row in files.start(values) for path in streams.arrays_of(row)[0].flat)
@@ -24,7 +24,7 @@ def _of_files(filenames: Any, read: records.Records, num_parallel_reads: int | N
     files = filenames
     if not isinstance(files, Dataset):
         files = Dataset.from_tensors(convert_to_tensor(filenames, dtypes.string))
-    return Dataset(rows, dtypes.string, TensorShape([]), files.needs, files.is_live)
+    return Dataset(rows, dtypes.string, TensorShape([]), files.needs, files.is_stateful)
 
 
 def TextLineDataset(

@@ -1,4 +1,4 @@
-"""Where a dataset meets the graph."""
+"""tf.data.Iterator, which feeds a dataset's elements into the graph."""
 
 import itertools
 import threading
@@ -16,27 +16,27 @@ from anygpu.tf1._inputs import streams
 from anygpu.tf1._ops import creation
 
 
-def parts_of(nested: Any, structure: ag.tree.Structure) -> list[Any]:
-    """Its items at the structure's leaves, which may be lists themselves."""
+def flatten_up_to(nested: Any, structure: ag.tree.Structure) -> list[Any]:
+    """Flattens `nested` only as deep as `structure` goes, so a leaf may be a list."""
     if structure.kind is None:
         return [nested]
     items = [nested[key] for key in structure.keys] if structure.keys else nested
     return [
         x
         for item, child in zip(items, structure.children, strict=True)
-        for x in parts_of(item, child)
+        for x in flatten_up_to(item, child)
     ]
 
 
 def shapes_for(given: Any, structure: ag.tree.Structure) -> Any:
-    shapes = itertools.repeat(None) if given is None else parts_of(given, structure)
+    shapes = itertools.repeat(None) if given is None else flatten_up_to(given, structure)
     return structure.filled(map(TensorShape, shapes))
 
 
-class _Slot:
+class _SessionState:
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self.position: streams.Position | None = None
+        self.rows: streams.SharedIterator | None = None
 
 
 class Iterator:
@@ -48,7 +48,7 @@ class Iterator:
         self.output_types = ag.tree.map(dtypes.as_dtype, output_types)
         self.output_shapes = shapes_for(output_shapes, ag.tree.flatten(self.output_types)[1])
         self.initializer: Operation | None = None
-        self.starts_itself = False
+        self.is_one_shot = False
         self._handle = handle
 
     @staticmethod
@@ -56,9 +56,9 @@ class Iterator:
         output_types: Any,
         output_shapes: Any = None,
         shared_name: Name = None,
-        output_classes: object = None,  # all are tensors
+        output_classes: object = None,  # elements are always dense tensors
     ) -> "Iterator":
-        streams.claim(shared_name)
+        streams.claim_shared_name(shared_name)
         return Iterator(output_types, output_shapes)
 
     @staticmethod
@@ -79,12 +79,14 @@ class Iterator:
         self._check_source(dataset)
 
         def start(*values: Any) -> list[Any]:
-            # A script may change the arrays that it has fed.
+            # Copy what was fed, because the script may change it later.
             kept = {
                 x: value if x.constant is not None else np.array(value)
                 for x, value in zip(dataset.needs, values, strict=True)
             }
-            current_session().resource(self, _Slot).position = streams.Position(dataset.start(kept))
+            current_session().resource(self, _SessionState).rows = streams.SharedIterator(
+                dataset.start(kept)
+            )
             return []
 
         return on_the_host("MakeIterator", start, dataset.needs, [], name, has_effect=True)
@@ -95,7 +97,7 @@ class Iterator:
                 return self._take(count)
             if (chosen := self._by_handle.get(handle[0].item())) is None:
                 raise errors.InvalidArgumentError(
-                    message="that is no iterator's handle; feed what its string_handle() gives"
+                    message="that is not an iterator's handle; feed what its string_handle() gives"
                 )
             self._check_source(chosen)
             return chosen._take(count)
@@ -117,12 +119,12 @@ class Iterator:
             raise TypeError(f"the iterator gives the shapes {shapes[0]}, not {shapes[1]}")
 
     def _take(self, count: int) -> list[streams.Row]:
-        slot = current_session().resource(self, _Slot)
-        with slot.lock:
-            if slot.position is None and self.starts_itself:
+        state = current_session().resource(self, _SessionState)
+        with state.lock:
+            if state.rows is None and self.is_one_shot:
                 current_session().run(self.initializer)
-        if slot.position is None:
+        if state.rows is None:
             raise errors.FailedPreconditionError(
                 message="the iterator has not been initialized; run its initializer"
             )
-        return slot.position.take(count)
+        return state.rows.take(count)

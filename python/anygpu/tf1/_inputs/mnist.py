@@ -68,12 +68,12 @@ class Datasets(NamedTuple):
     test: DataSet
 
 
-def _idx(path: Path, source_url: str) -> Any:
+def _read_idx(path: Path, source_url: str) -> Any:
     if not path.exists():
         print(f"Downloading {source_url}{path.name}", file=sys.stderr)
         try:
-            with urllib.request.urlopen(source_url + path.name, timeout=60) as answer:
-                data = answer.read()
+            with urllib.request.urlopen(source_url + path.name, timeout=60) as response:
+                data = response.read()
         except OSError as error:
             raise OSError(
                 f"cannot download MNIST ({error}); put its four files into {printable(path.parent)}"
@@ -87,7 +87,9 @@ def _idx(path: Path, source_url: str) -> Any:
         shape = struct.unpack_from(f">{data[3]}I", data, 4)
         return np.frombuffer(data, np.uint8, offset=4 + 4 * len(shape)).reshape(shape)
     except (OSError, EOFError, ValueError, IndexError, struct.error) as error:
-        raise ValueError(f"{printable(path)} is no whole MNIST file ({error}); delete it") from None
+        raise ValueError(
+            f"{printable(path)} is not a complete MNIST file ({error}); delete it"
+        ) from None
 
 
 def read_data_sets(
@@ -101,8 +103,8 @@ def read_data_sets(
     source_url: str = DEFAULT_SOURCE_URL,
 ) -> Datasets:
     def part(name: str) -> tuple[Any, Any]:
-        images = _idx(Path(train_dir, f"{name}-images-idx3-ubyte.gz"), source_url)
-        labels = _idx(Path(train_dir, f"{name}-labels-idx1-ubyte.gz"), source_url)
+        images = _read_idx(Path(train_dir, f"{name}-images-idx3-ubyte.gz"), source_url)
+        labels = _read_idx(Path(train_dir, f"{name}-labels-idx1-ubyte.gz"), source_url)
         return images[..., None], np.eye(10)[labels] if one_hot else labels
 
     _refuse_fake_data(fake_data)

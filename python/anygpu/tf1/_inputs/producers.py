@@ -30,14 +30,14 @@ def _taker(owner: object, start: Callable[[], Iterator[Any]]) -> Callable[[int],
     """Each session has an iterator of its own, which its threads share."""
 
     def take(count: int) -> list[Any]:
-        position = current_session().resource(owner, lambda: streams.Position(start()))
-        return position.take(count)
+        iterator = current_session().resource(owner, lambda: streams.SharedIterator(start()))
+        return iterator.take(count)
 
     return take
 
 
 class _Producer(_Queue):
-    """Gives the slices of some tensors, over and over."""
+    """Yields the slices of some tensors, epoch after epoch."""
 
     def __init__(
         self,
@@ -52,7 +52,7 @@ class _Producer(_Queue):
         super().__init__([x.dtype for x in tensors], shapes, name or "input_producer")
         if epochs is not None and epochs < 1:
             raise ValueError(f"num_epochs must be positive or None, not {epochs}")
-        streams.claim(shared_name)
+        streams.claim_shared_name(shared_name)
         seeds = seeds_for(get_default_graph(), seed)
 
         def rows() -> Iterator[Row]:
@@ -134,14 +134,14 @@ def slice_input_producer(
     inputs = [x for op in operations if op.kernel is None for x in op.outputs]
     if all(x.constant is not None for x in inputs):
         return ag.tree.leaves(_Producer(tensors, *settings).dequeue())
-    # Each slice comes from the value that a variable, a feed or a random tensor has by then.
+    # Variables, feeds and random tensors change, so each slice is taken from their current value.
     count = tensors[0].shape[0].value or creation.shape(tensors[0])[0]
     index = _Producer([creation.range(count)], *settings).dequeue()
     return [indexing.gather(x, index) for x in tensors]
 
 
 class _Pipeline:
-    """Reads records, mixes them, and computes the tensors for a whole batch of them at once."""
+    """Reads records, shuffles them, and computes the tensors for a whole batch of them at once."""
 
     def __init__(
         self,
@@ -149,7 +149,7 @@ class _Pipeline:
         size: int,
         buffer: int,
         seed: int | None,
-        are_batches: bool,
+        enqueue_many: bool,
         pads: bool,
         allows_fewer: bool,
     ) -> None:
@@ -159,32 +159,36 @@ class _Pipeline:
         self._compute = streams.ForEach([x for op in self._sources for x in op.outputs], tensors)
         for x in self._compute.placeholders:
             raise ValueError(f"a batch is made by a thread, which cannot be fed {x}")
-        self._size, self._buffer, self._are_batches, self._pads = size, buffer, are_batches, pads
+        self._size, self._buffer, self._enqueue_many, self._pads = size, buffer, enqueue_many, pads
         self._allows_fewer, self._seeds = allows_fewer, seeds_for(get_default_graph(), seed)
 
     def batches(self) -> Iterator[list[Any]]:
-        if self._are_batches or self._compute.has_effects:
-            batches = map(streams.columns_of, streams.chunks(self._mixed(self._rows()), self._size))
-        else:  # the records alone decide the results, and are cheaper to mix
-            batches = map(self._computed, streams.chunks(self._mixed(self._records()), self._size))
+        if self._enqueue_many or self._compute.has_effects:
+            batches = map(
+                streams.columns_of, streams.chunks(self._shuffled(self._rows()), self._size)
+            )
+        else:  # the results depend only on the records, which are cheaper to shuffle
+            batches = map(
+                self._computed, streams.chunks(self._shuffled(self._records()), self._size)
+            )
         for columns in batches:
-            yield streams.whole(
+            yield streams.require_stacked(
                 [streams.padded(x) if self._pads and isinstance(x, list) else x for x in columns]
             )
 
     def _rows(self) -> Iterator[Row]:
-        # An operation that ends the input takes with it what is computed at the same time.
-        count = 1 if self._are_batches or self._allows_fewer else self._size
+        # If an operation ends the input, all rows that were computed in the same call are lost.
+        count = 1 if self._enqueue_many or self._allows_fewer else self._size
         with contextlib.suppress(errors.OutOfRangeError):
             for records in streams.chunks(self._records(), count):
                 columns = self._computed(records)
-                if self._are_batches:
+                if self._enqueue_many:
                     columns = [on_host(x)[0] for x in columns]
                 yield from streams.rows_of(columns)
 
     def _records(self) -> Iterator[Row]:
-        # Several operations may read from one queue, and then get neighbouring records.
-        count = 1 if self._are_batches or len(self._sources) > 1 else self._size
+        # Operations that read from the same queue must get consecutive records.
+        count = 1 if self._enqueue_many or len(self._sources) > 1 else self._size
         while True:
             parts = [op.kernel.take(count) for op in self._sources if op.kernel and op.kernel.take]
             rows = (
@@ -196,7 +200,7 @@ class _Pipeline:
             if parts and len(rows) < count:
                 return
 
-    def _mixed(self, rows: Iterator[Row]) -> Iterator[Row]:
+    def _shuffled(self, rows: Iterator[Row]) -> Iterator[Row]:
         return (
             streams.shuffled(rows, self._buffer, np.random.default_rng(self._seeds))
             if self._buffer
@@ -212,7 +216,7 @@ def _batch(
     size: int,
     buffer: int,
     seed: Any,
-    are_batches: bool,
+    enqueue_many: bool,
     shapes: Any,
     pads: bool,
     allows_fewer: bool,
@@ -224,7 +228,7 @@ def _batch(
         raise ValueError(f"{name}: batch_size must be positive, not {size}")
     keys = sorted(tensors, key=str) if isinstance(tensors, dict) else None
     leaves = [convert_to_tensor(x) for x in (map(tensors.get, keys) if keys else tensors)]
-    pipeline = _Pipeline(leaves, size, buffer, seed, are_batches, pads, allows_fewer)
+    pipeline = _Pipeline(leaves, size, buffer, seed, enqueue_many, pads, allows_fewer)
 
     def next_batch() -> list[Any]:
         ready = current_session().resource(
@@ -238,7 +242,7 @@ def _batch(
         return columns
 
     first = TensorShape([None if allows_fewer else size])
-    known = shapes or [x.shape[1:] if are_batches else x.shape for x in leaves]
+    known = shapes or [x.shape[1:] if enqueue_many else x.shape for x in leaves]
     types = [(x.dtype, first.concatenate(shape)) for x, shape in zip(leaves, known, strict=True)]
     op = on_the_host("QueueDequeueMany", next_batch, [], types, name, has_effect=True)
     if keys:
@@ -258,7 +262,7 @@ def batch(
     shared_name: Name = None,
     name: Name = None,
 ) -> Any:
-    streams.claim(shared_name)
+    streams.claim_shared_name(shared_name)
     return _batch(
         tensors,
         batch_size,
@@ -285,7 +289,7 @@ def shuffle_batch(
     shared_name: Name = None,
     name: Name = None,
 ) -> Any:
-    streams.claim(shared_name)
+    streams.claim_shared_name(shared_name)
     buffer = max(capacity, min_after_dequeue + 1)
     return _batch(
         tensors,

@@ -20,9 +20,12 @@ from anygpu.tf1._ops.random import seeds_for
 
 
 class _Contents:
-    def __init__(self, capacity: int, least: int, generator: np.random.Generator | None) -> None:
+    def __init__(
+        self, capacity: int, min_after_dequeue: int, generator: np.random.Generator | None
+    ) -> None:
         self.rows: collections.deque[Row] = collections.deque()
-        self._capacity, self._least, self._generator = capacity, least, generator
+        self._capacity, self._generator = capacity, generator
+        self._min_after_dequeue = min_after_dequeue
         self._changed = threading.Condition()
         self._is_closed = self._is_cancelled = False
         # The calls in progress, oldest first. Each waits for its turn, so its rows stay together.
@@ -44,12 +47,12 @@ class _Contents:
                     self._changed.notify_all()
 
     def take(self, count: int, needs_all: bool = False) -> list[Row]:
-        """If it fails, or the queue ends before all that it needs, the rows stay in the queue."""
+        """Puts the rows back on an error, or if `needs_all` and the queue ends too early."""
 
         def is_ready() -> bool:
             if self._is_closed:
                 return bool(self.rows) or not self._writers
-            return len(self.rows) > self._least
+            return len(self.rows) > self._min_after_dequeue
 
         taken: list[Row] = []
         with self._changed, self._turn(self._readers):
@@ -74,8 +77,8 @@ class _Contents:
 
     def _pop(self) -> Row:
         if self._generator is not None:
-            place = int(self._generator.integers(len(self.rows)))
-            self.rows[0], self.rows[place] = self.rows[place], self.rows[0]
+            index = int(self._generator.integers(len(self.rows)))
+            self.rows[0], self.rows[index] = self.rows[index], self.rows[0]
         self._changed.notify_all()
         return self.rows.popleft()
 
@@ -84,18 +87,18 @@ class _Contents:
             raise errors.DeadlineExceededError(message="timed out waiting for the queue")
 
     @contextlib.contextmanager
-    def _turn(self, line: list[object]) -> Iterator[None]:
-        line.append(call := object())
+    def _turn(self, waiting: list[object]) -> Iterator[None]:
+        waiting.append(call := object())
         try:
-            self._wait(lambda: line[0] is call)
+            self._wait(lambda: waiting[0] is call)
             yield
         finally:
-            line.remove(call)
+            waiting.remove(call)
             self._changed.notify_all()
 
 
 class _Queue:
-    """What can be read of a queue or a producer."""
+    """The dequeue operations, which queues and producers share."""
 
     def __init__(self, kinds: Any, shapes: Any, name: str, names: Any = None) -> None:
         self.name = get_default_graph().unique_name(name)
@@ -147,7 +150,7 @@ class _Queue:
         return self._packed(op.outputs)
 
     def _stacked(self, rows: list[Row]) -> list[Any]:
-        return streams.whole(streams.columns_of(rows))
+        return streams.require_stacked(streams.columns_of(rows))
 
     def _packed(self, tensors: list[Tensor]) -> Any:
         if self.names:
@@ -166,7 +169,7 @@ class FIFOQueue(_Queue):
         name: str = "fifo_queue",
     ) -> None:
         super().__init__(dtypes, shapes, name, names)
-        streams.claim(shared_name)
+        streams.claim_shared_name(shared_name)
         self._make = lambda: _Contents(capacity, 0, None)
 
     def contents(self, session: Any = None) -> _Contents:
@@ -197,15 +200,15 @@ class FIFOQueue(_Queue):
             "QueueSize", count, [], [(dtypes.int32, ())], name, has_effect=True
         ).outputs[0]
 
-    def _enqueue(self, values: Any, are_batches: bool, name: Name) -> Operation:
+    def _enqueue(self, values: Any, is_batch: bool, name: Name) -> Operation:
         def check_shapes(parts: Sequence[Any]) -> None:
             for part, shape in zip(parts, self.shapes, strict=True):
-                shape.assert_is_compatible_with(part.shape[1:] if are_batches else part.shape)
+                shape.assert_is_compatible_with(part.shape[1:] if is_batch else part.shape)
 
         def put(*arrays: Any) -> list[Any]:
             check_shapes(arrays)
-            # Copies, since a script may refill the arrays that it has fed.
-            columns = [np.array(x) if are_batches else np.array(x)[None] for x in arrays]
+            # Copy what was fed, because the script may change it later.
+            columns = [np.array(x) if is_batch else np.array(x)[None] for x in arrays]
             self.contents().put(list(streams.rows_of(columns)))
             return []
 

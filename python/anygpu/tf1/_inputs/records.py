@@ -1,4 +1,4 @@
-"""The records of files, and the readers that take file names from a queue."""
+"""Reads records from files. The readers take their file names from a queue."""
 
 import collections
 import contextlib
@@ -14,7 +14,7 @@ from typing import IO, Any, Self
 import google_crc32c
 import numpy as np
 
-from anygpu import _events
+from anygpu._messages import Event
 from anygpu._printable import printable
 from anygpu.tf1 import _files
 from anygpu.tf1._graph import dtypes, errors
@@ -23,12 +23,11 @@ from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.session import current_session
 from anygpu.tf1._inputs import streams
 from anygpu.tf1._inputs.queues import _Queue
-from anygpu.tf1._messages import Event
 
 Records = Callable[[Any], Iterator[bytes]]
 _BLOCK_BYTES = 1 << 20
-_FRAME_BYTES = 16  # around a TFRecord: its length, and two checksums
-_MOST_EMPTY_ROUNDS = 100  # an endless queue of empty files would keep a reader busy for ever
+_FRAME_BYTES = 16  # a TFRecord's length and its two checksums
+_MOST_EMPTY_ROUNDS = 100  # or a reader would loop forever on an endless queue of empty files
 
 
 def _opened(path: Any, compression: Any = None, mode: str = "rb") -> Any:
@@ -48,7 +47,7 @@ def _reading(path: Any, compression: Any = None) -> Iterator[Any]:
 
 
 class _FixedLength:
-    """Records of one size between a header and a footer. Each starts a `hop` after the last."""
+    """Records of one size between a header and a footer. They start `hop` bytes apart."""
 
     def __init__(
         self, size: int, header: int | None, footer: int | None, hop: int | None, compression: Any
@@ -65,7 +64,7 @@ class _FixedLength:
             if must_fit and (body < 0 or body % size):
                 raise errors.InvalidArgumentError(
                     message=f"{printable(path)} has {body} bytes between its header and its "
-                    f"footer, which is no multiple of record_bytes, {size}"
+                    f"footer, which is not a multiple of record_bytes, {size}"
                 )
             starts = range(self._header, self._header + body - size + 1, hop)
             for chunk in streams.chunks(iter(starts), _BLOCK_BYTES // hop + 1):
@@ -84,11 +83,17 @@ def _lines(path: Any, compression: Any = None) -> Iterator[bytes]:
                 yield kept.removesuffix(b"\n")
 
 
-def _checked(file: IO[bytes], size: int, path: Any) -> bytes:
+def _checksum(data: bytes) -> bytes:
+    """The CRC-32C, rotated and offset as the TFRecord format requires."""
+    crc = google_crc32c.value(data)
+    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+
+
+def _read_checked(file: IO[bytes], size: int, path: Any) -> bytes:
     data, given = file.read(size), file.read(4)
-    if len(data) != size or given != _events.checksum(data, google_crc32c.value):
+    if len(data) != size or given != _checksum(data):
         raise errors.DataLossError(
-            message=f"{printable(path)} is cut off, damaged or no TFRecord file"
+            message=f"{printable(path)} is truncated, damaged or not a TFRecord file"
         )
     return data
 
@@ -96,8 +101,8 @@ def _checked(file: IO[bytes], size: int, path: Any) -> bytes:
 def tf_record_iterator(path: Any, options: Any = None) -> Iterator[bytes]:
     with _reading(path, options) as file:
         while file.peek(1):
-            (size,) = struct.unpack("<Q", _checked(file, 8, path))
-            yield _checked(file, size, path)
+            (size,) = struct.unpack("<Q", _read_checked(file, 8, path))
+            yield _read_checked(file, size, path)
 
 
 def summary_iterator(path: Any) -> Iterator[Any]:
@@ -110,7 +115,9 @@ class TFRecordWriter:
         self.flush, self.close = self._file.flush, self._file.close
 
     def write(self, record: Any) -> None:
-        self._file.write(_events.record(as_bytes(record), google_crc32c.value))
+        data = as_bytes(record)
+        length = struct.pack("<Q", len(data))
+        self._file.write(length + _checksum(length) + data + _checksum(data))
 
     def __enter__(self) -> Self:
         return self
@@ -120,15 +127,15 @@ class TFRecordWriter:
 
 
 class _OpenFile:
-    """What a reader has left of its file, in one session."""
+    """The records that a reader has yet to read from its current file, in one session."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.rows = streams.Position(iter(()))
+        self.rows = streams.SharedIterator(iter(()))
 
 
 class _Reader:
-    """`keyed` gives the keys and records of a file. It is read to its end, whatever the queue."""
+    """`keyed` yields a file's keys and records. Each file is read to its end."""
 
     def __init__(self, keyed: Callable[[bytes], Iterator[streams.Row]]) -> None:
         self._keyed = keyed
@@ -136,7 +143,7 @@ class _Reader:
     def read(self, queue: _Queue, name: Name = None) -> tuple[Tensor, ...]:
         def take(count: int) -> list[streams.Row]:
             rows: list[streams.Row] = []
-            while len(rows) < count and (more := self._take_of_a_file(queue, count - len(rows))):
+            while len(rows) < count and (more := self._take_from_file(queue, count - len(rows))):
                 rows += more
             return rows
 
@@ -144,14 +151,14 @@ class _Reader:
 
     def read_up_to(self, queue: _Queue, num_records: Any, name: Name = None) -> tuple[Tensor, ...]:
         def several(count: Any) -> list[Any]:
-            if not (rows := self._take_of_a_file(queue, int(count))):
+            if not (rows := self._take_from_file(queue, int(count))):
                 raise errors.OutOfRangeError(message=f"{queue.name} has no files left")
             return streams.columns_of(rows)
 
         inputs, types = [convert_to_tensor(num_records)], [(dtypes.string, [None])] * 2
         return on_the_host("ReaderReadUpTo", several, inputs, types, name, has_effect=True).values()
 
-    def _take_of_a_file(self, queue: _Queue, count: int) -> list[streams.Row]:
+    def _take_from_file(self, queue: _Queue, count: int) -> list[streams.Row]:
         current = current_session().resource(self, _OpenFile)
         empty_files: collections.Counter[bytes] = collections.Counter()
         with current.lock:
@@ -160,7 +167,7 @@ class _Reader:
                 empty_files[path] += 1
                 if empty_files[path] > _MOST_EMPTY_ROUNDS:
                     raise errors.InvalidArgumentError(message=f"{printable(path)} holds no record")
-                current.rows = streams.Position(self._keyed(path))
+                current.rows = streams.SharedIterator(self._keyed(path))
             return rows
 
 

@@ -1,4 +1,7 @@
-"""Examples as columns: for each of their tensors, the values of many examples in one array."""
+"""What datasets, queues and readers share.
+
+A row holds the tensors of one example. A column holds one of those tensors for many examples.
+"""
 
 import itertools
 import threading
@@ -20,11 +23,11 @@ from anygpu.tf1._graph.nodes import Operation, State, Tensor
 from anygpu.tf1._graph.session import current_session
 from anygpu.tf1._ops.random import RandomKey
 
-Row = tuple[Any, ...]  # strings are bytes, and other scalars NumPy's
+Row = tuple[Any, ...]  # strings are bytes, and other scalars are NumPy scalars
 
 
 def column_of(values: Sequence[Any]) -> Any:
-    """It stays a list if their shapes differ."""
+    """Stacks the values, or returns a list if their shapes differ."""
     if isinstance(values[0], bytes):
         return np.array(values, object)
     return np.array(values) if len({each.shape for each in values}) == 1 else list(values)
@@ -42,7 +45,7 @@ def arrays_of(row: Row) -> list[Any]:
     return [np.array(x, object) if isinstance(x, bytes) else np.asarray(x) for x in row]
 
 
-def whole(columns: list[Any]) -> list[Any]:
+def require_stacked(columns: list[Any]) -> list[Any]:
     for column in columns:
         if isinstance(column, list):
             shapes = " and ".join(map(str, list({each.shape for each in column})[:2]))
@@ -52,22 +55,22 @@ def whole(columns: list[Any]) -> list[Any]:
     return columns
 
 
-def padded(values: Sequence[Any], least: Any = None, filler: Any = None) -> Any:
-    """To the longest, or to the extents in `least` that are known."""
+def padded(values: Sequence[Any], shape: Any = None, padding: Any = None) -> Any:
+    """Pads each dimension to its size in `shape`, or to the largest value where that is unknown."""
     arrays = arrays_of(tuple(values))
-    extents = np.max([x.shape for x in arrays], 0).astype(int).tolist()
-    extents = [
+    sizes = np.max([x.shape for x in arrays], 0).astype(int).tolist()
+    sizes = [
         own if fixed in (None, -1) else fixed
-        for own, fixed in zip(extents, extents if least is None else least, strict=True)
+        for own, fixed in zip(sizes, sizes if shape is None else shape, strict=True)
     ]
     for x in arrays:
-        if any(own > most for own, most in zip(x.shape, extents, strict=True)):
-            raise errors.DataLossError(message=f"the shape {x.shape} cannot be padded to {least}")
-    filler = (b"" if arrays[0].dtype == object else 0) if filler is None else filler
-    batch = np.full((len(arrays), *extents), filler, arrays[0].dtype)
+        if any(own > most for own, most in zip(x.shape, sizes, strict=True)):
+            raise errors.DataLossError(message=f"the shape {x.shape} cannot be padded to {shape}")
+    padding = (b"" if arrays[0].dtype == object else 0) if padding is None else padding
+    batch = np.full((len(arrays), *sizes), padding, arrays[0].dtype)
     for i, x in enumerate(arrays):
-        place: list[Any] = [i, *map(slice, x.shape)]
-        batch[tuple(place)] = x if x.ndim else x.item()
+        region: list[Any] = [i, *map(slice, x.shape)]
+        batch[tuple(region)] = x if x.ndim else x.item()
     return batch
 
 
@@ -76,37 +79,37 @@ def chunks(items: Iterator[Any], size: int) -> Iterator[list[Any]]:
 
 
 def shuffled(items: Iterator[Any], size: int, generator: np.random.Generator) -> Iterator[Any]:
-    """Each comes from a buffer of the next `size`."""
+    """Draws each item at random from a buffer of the next `size` items."""
     buffer = list(itertools.islice(items, size))
-    places = itertools.chain.from_iterable(
+    indices = itertools.chain.from_iterable(
         generator.integers(size, size=1024).tolist() for _ in itertools.count()
     )
-    for item, place in zip(items, places, strict=False):
-        yield buffer[place]
-        buffer[place] = item
-    yield from (buffer[place] for place in generator.permutation(len(buffer)))
+    for item, index in zip(items, indices, strict=False):
+        yield buffer[index]
+        buffer[index] = item
+    yield from (buffer[index] for index in generator.permutation(len(buffer)))
 
 
 def interleaved(
     parts: Iterator[Iterator[Any]], cycle_length: int, block_length: int
 ) -> Iterator[Any]:
-    """So many parts take turns. One that has ended leaves its place to the next."""
-    places: list[Iterator[Any] | None] = [None] * cycle_length
+    """Cycles through `cycle_length` parts. A part that ends is replaced by the next one."""
+    active: list[Iterator[Any] | None] = [None] * cycle_length
     has_more = True
-    while has_more or any(part is not None for part in places):
-        for i, part in enumerate(places):
+    while has_more or any(part is not None for part in active):
+        for i, part in enumerate(active):
             if part is None and has_more:
-                places[i] = next(parts, None)
-                has_more = places[i] is not None
+                active[i] = next(parts, None)
+                has_more = active[i] is not None
             count = 0
-            for count, item in enumerate(itertools.islice(places[i] or (), block_length), 1):  # noqa: B007
+            for count, item in enumerate(itertools.islice(active[i] or (), block_length), 1):  # noqa: B007
                 yield item
             if count < block_length:
-                places[i] = None
+                active[i] = None
 
 
 def cached_in(path: Path, start: Callable[[], Iterator[Row]], width: int) -> Iterator[Row]:
-    """The file appears when the rows have been read to their end, and stands for them from then."""
+    """Writes the file during the first complete pass over the rows. Later passes read it."""
     if path.exists():
         with path.open("rb") as stored:
             while stored.peek(1):
@@ -120,15 +123,15 @@ def cached_in(path: Path, start: Callable[[], Iterator[Row]], width: int) -> Ite
 
 
 def has_effects(results: Sequence[Tensor], is_given: Callable[[Any], bool]) -> bool:
-    """Whether it matters when they are computed. For files and checks it does not."""
+    """Whether computing `results` early could be noticed. File reads and asserts do not count."""
     return any(
         op.kernel and op.kernel.has_effect and op.type not in ("ReadFile", "Assert")
         for op in ancestors(results, is_given)
     )
 
 
-class Position:
-    """How far a session has read some rows. Its threads share it."""
+class SharedIterator:
+    """An iterator over rows that a session's threads share."""
 
     def __init__(self, rows: Iterator[Row]) -> None:
         self._rows, self._lock = rows, threading.RLock()
@@ -136,7 +139,7 @@ class Position:
 
     def take(self, count: int) -> list[Row]:
         with self._lock:
-            # A generator ends with its error, and that must not pass for the end of the data.
+            # A generator that has raised is exhausted, but that is not the end of the data.
             if self._failure is not None:
                 raise errors.FailedPreconditionError(
                     message=f"the input cannot go on after this error: {self._failure!r}"
@@ -148,8 +151,8 @@ class Position:
                 raise
 
 
-def claim(shared_name: Name) -> None:
-    """A shared name matters only to a second queue or iterator that has it."""
+def claim_shared_name(shared_name: Name) -> None:
+    """Sharing by name is not supported, so a second use of one name is an error."""
     if shared_name:
         claimed = get_default_graph().get_collection_ref("_shared_names")
         if shared_name in claimed:
@@ -164,7 +167,7 @@ def source(
     types: Sequence[tuple[DType, Any]],
     name: Name,
 ) -> Operation:
-    """An operation that gives the next record. `take` has a count, and the inputs' values."""
+    """An operation that returns the next record. `take` gets a count and the inputs' values."""
 
     def next_record(*values: Any) -> list[Any]:
         if not (rows := take(1, *values)):
@@ -180,7 +183,7 @@ def source(
 class ForEach:
     """Computes `results` for many values of `arguments` at once.
 
-    Of the tensors numbered below `start`, those that vary are inputs too, as placeholders are.
+    Tensors made before operation number `start` become inputs, like placeholders, if they vary.
     """
 
     def __init__(

@@ -12,7 +12,7 @@ from anygpu.tf1._graph.building import either
 from anygpu.tf1._graph.graph import GraphKeys, add_to_collection, get_default_session
 from anygpu.tf1._graph.session import current_session, seconds_left
 
-_ENDS = errors.OutOfRangeError, errors.CancelledError
+_CLOSED_ERRORS = errors.OutOfRangeError, errors.CancelledError
 _END = object()
 
 
@@ -133,7 +133,7 @@ class QueueRunner:
             raise ValueError("a QueueRunner needs at least one enqueue operation")
         self.queue, self.enqueue_ops, self.name = queue, enqueue_ops, queue.name
         self.close_op, self.cancel_op = close_op, cancel_op
-        self.queue_closed_exception_types = tuple(queue_closed_exception_types or _ENDS)
+        self.queue_closed_exception_types = tuple(queue_closed_exception_types or _CLOSED_ERRORS)
 
     def create_threads(
         self, sess: Any, coord: Any = None, daemon: bool = False, start: bool = False
@@ -188,7 +188,7 @@ def start_queue_runners(
     start: bool = True,
     collection: str = GraphKeys.QUEUE_RUNNERS,
 ) -> list[threading.Thread]:
-    """Only those that a script has added. The producers of tf.train start when they are read."""
+    """Starts the runners that a script added. tf.train's producers start on their first read."""
     session = sess or get_default_session()
     if session is None:
         raise ValueError("start_queue_runners: there is no default session; pass sess=")

@@ -9,6 +9,7 @@ import numpy as np
 
 import anygpu as ag
 from anygpu import _events
+from anygpu._messages import Event, HistogramProto
 from anygpu._printable import printable
 from anygpu.tf1 import _files
 from anygpu.tf1._graph import dtypes, errors
@@ -21,9 +22,8 @@ from anygpu.tf1._graph.building import (
 )
 from anygpu.tf1._graph.graph import GraphKeys, get_collection, get_default_graph
 from anygpu.tf1._graph.nodes import Tensor
-from anygpu.tf1._messages import Event, HistogramProto, Summary
 
-# TensorFlow's buckets grow by a tenth, from 1e-12 to 1e20 on either side of zero.
+# TensorFlow's bucket limits grow by 10% each, from 1e-12 to 1e20 on either side of zero.
 _POSITIVE_LIMITS = np.append(np.cumprod([1e-12, *[1.1] * 773]), sys.float_info.max)
 _BUCKET_LIMITS = np.concatenate([-_POSITIVE_LIMITS[::-1], [0], _POSITIVE_LIMITS])
 
@@ -40,7 +40,7 @@ def _summary(
     collections: Any,
     family: Name = None,
 ) -> Tensor:
-    """`encode` takes the tag and the inputs' values."""
+    """`encode` takes the tag and the values of `inputs`, and returns a serialized Summary."""
 
     def encoded(*values: Any) -> list[Any]:
         return [np.array(encode(tag, *values), object)]
@@ -69,23 +69,20 @@ def histogram(name: str, values: Any, collections: Any = None, family: Name = No
     def encode(tag: str, given: Any) -> bytes:
         x = np.ravel(given).astype(float)
         if not np.isfinite(x).all():
-            culprit = "Nan" if np.isnan(x).any() else "Infinity"
-            raise errors.InvalidArgumentError(message=f"{culprit} in summary histogram for: {tag}")
+            kind = "Nan" if np.isnan(x).any() else "Infinity"
+            raise errors.InvalidArgumentError(message=f"{kind} in summary histogram for: {tag}")
         counts = np.histogram(x, [-np.inf, *_BUCKET_LIMITS])[0]
-        is_kept = (counts > 0) | np.append(counts[1:] > 0, True)  # empty neighbours are merged
-        result = Summary()
-        result.value.add(tag=tag).histo.MergeFrom(
-            HistogramProto(
-                min=x.min(initial=sys.float_info.max),
-                max=x.max(initial=-sys.float_info.max),
-                num=x.size,
-                sum=x.sum(),
-                sum_squares=x @ x,
-                bucket_limit=_BUCKET_LIMITS[is_kept],
-                bucket=counts[is_kept],
-            )
+        is_kept = (counts > 0) | np.append(counts[1:] > 0, True)  # merges runs of empty buckets
+        buckets = HistogramProto(
+            min=x.min(initial=sys.float_info.max),
+            max=x.max(initial=-sys.float_info.max),
+            num=x.size,
+            sum=x.sum(),
+            sum_squares=x @ x,
+            bucket_limit=_BUCKET_LIMITS[is_kept],
+            bucket=counts[is_kept],
         )
-        return bytes(result.SerializeToString())
+        return _events.summary(tag, {"histo": buckets})
 
     inputs = [convert_to_tensor(values)]
     return _summary("HistogramSummary", name, encode, inputs, collections, family)
@@ -94,8 +91,8 @@ def histogram(name: str, values: Any, collections: Any = None, family: Name = No
 def image(
     name: str, tensor: Any, max_outputs: int = 3, collections: Any = None, family: Name = None
 ) -> Tensor:
-    def as_bytes(x: ag.Array) -> ag.Array:
-        """Each image is scaled by itself. With negative values zero is grey, and NaN is red."""
+    def as_uint8(x: ag.Array) -> ag.Array:
+        """Scales each image separately. Zero is gray if any value is negative, and NaN is red."""
         if x.ndim != 4 or x.shape[3] not in (1, 3, 4):
             raise ValueError(f"images need four axes and 1, 3 or 4 channels, unlike {x.shape}")
         x = x[:max_outputs]
@@ -104,15 +101,15 @@ def image(
         is_finite = ag.all(ag.isfinite(x), 3, keepdims=True)
         x = ag.where(is_finite, ag.astype(x, "float32"), 0)
         is_signed = ag.any(x < 0, (1, 2, 3), keepdims=True)
-        most = ag.max(abs(x), (1, 2, 3), keepdims=True)
-        scale = ag.where(most < 1e-6, 0, ag.where(is_signed, 127.0, 255.0) / most)
+        peak = ag.max(abs(x), (1, 2, 3), keepdims=True)
+        scale = ag.where(peak < 1e-6, 0, ag.where(is_signed, 127.0, 255.0) / peak)
         red = ag.asarray([255, 0, 0, 255][: x.shape[3]], "float32", device=x.device)
         return ag.where(is_finite, x * scale + ag.where(is_signed, 128.0, 0.0), red)
 
-    def encode(tag: str, pictures: Any) -> bytes:
+    def encode(tag: str, batch: Any) -> bytes:
         return b"".join(
             _events.summary(f"{tag}/image" + f"/{i}" * (max_outputs > 1), _events.image(each))
-            for i, each in enumerate(pictures)
+            for i, each in enumerate(batch)
         )
 
     images = convert_to_tensor(tensor)
@@ -120,7 +117,7 @@ def image(
         raise TypeError(f"summary.image takes floats or uint8, not {images}")
     if max_outputs < 1:
         raise ValueError(f"summary.image: max_outputs must be positive, not {max_outputs}")
-    pixels = apply("Pixels", as_bytes, [images], dtype="uint8")
+    pixels = apply("Pixels", as_uint8, [images], dtype="uint8")
     return _summary("ImageSummary", name, encode, [pixels], collections, family)
 
 
@@ -149,13 +146,8 @@ def merge_all(
     return merge(parts, name=name) if parts else None
 
 
-def _escape_tags(summary: Any) -> None:
-    for value in summary.value:
-        value.tag = printable(value.tag)
-
-
 class FileWriter:
-    """Each event is in the file when its call returns."""
+    """Every write is flushed, and a write after close() starts a new file."""
 
     def __init__(
         self,
@@ -178,31 +170,29 @@ class FileWriter:
         if not isinstance(summary, bytes) and not hasattr(summary, "SerializeToString"):
             raise TypeError(f"add_summary takes what running a summary gives, not {summary!r}")
         data = summary if isinstance(summary, bytes) else summary.SerializeToString()
-        parsed = Summary.FromString(data)
-        _escape_tags(parsed)
-        self._file.write_summary(parsed.SerializeToString(), global_step or 0)
+        self._file.write_summary(data, global_step or 0)
 
     def add_graph(self, graph: Any, global_step: Any = None, graph_def: Any = None) -> None:
         given = graph_def if graph is None else graph
         definition = given.as_graph_def() if hasattr(given, "as_graph_def") else given
-        self._file.write(_events.field(4, definition.SerializeToString()))
+        self.add_event(Event(graph_def=definition.SerializeToString()))
 
     def add_event(self, event: Any) -> None:
-        copy = Event.FromString(event.SerializeToString())
-        _escape_tags(copy.summary)
-        self._file.write(copy.SerializeToString())
+        self._file.write(event)
 
     def add_run_metadata(self, run_metadata: Any, tag: str, global_step: Any = None) -> None:
-        """A run records none, so the event has only its tag."""
-        self._file.write(
-            _events.field(2, int(global_step or 0))
-            + _events.field(8, _events.field(1, printable(tag)))
+        """Sessions record no metadata, so the event holds only the tag."""
+        self.add_event(
+            Event(step=int(global_step or 0), tagged_run_metadata={"tag": printable(tag)})
         )
 
     def flush(self) -> None:
         return None
 
-    close = reopen = flush
+    reopen = flush
+
+    def close(self) -> None:
+        self._file.close()
 
     def __enter__(self) -> "FileWriter":
         return self

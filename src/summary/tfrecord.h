@@ -6,7 +6,7 @@
 
 namespace anygpu::summary {
 
-// The payload behind its length, each with a checksum.
-std::string framed(std::string_view payload);
+// The length and the payload, each followed by its checksum.
+std::string tfrecord(std::string_view payload);
 
 }  // namespace anygpu::summary

@@ -1,4 +1,4 @@
-#include "summary/records.h"
+#include "summary/tfrecord.h"
 
 #include <array>
 #include <bit>
@@ -25,7 +25,7 @@ std::string little_endian(Word word) {
   return bytes;
 }
 
-// CRC-32C, masked as the format asks.
+// Appends the CRC-32C, which the format rotates and offsets.
 std::string with_checksum(std::string_view bytes) {
   constexpr uint32_t kMask = 0xA282EAD8;
   uint32_t crc = ~0U;
@@ -35,7 +35,7 @@ std::string with_checksum(std::string_view bytes) {
 
 }  // namespace
 
-std::string framed(std::string_view payload) {
+std::string tfrecord(std::string_view payload) {
   return with_checksum(little_endian<uint64_t>(payload.size())) + with_checksum(payload);
 }
 
