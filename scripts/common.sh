@@ -120,6 +120,18 @@ install_python_tools() {
   python_flags=(-DANYGPU_PYTHON=ON -DPython_EXECUTABLE="$python_tools/bin/python")
 }
 
+# JAX gets a folder that only one test sees, so that the others show that Keras works without it.
+install_jax() {
+  local folder=$python_tools/jax requirements=$root/scripts/requirements-jax.txt
+  if ! cmp -s "$requirements" "$folder/requirements.txt"; then
+    rm -rf "$folder"
+    "$python_tools/bin/pip" install --quiet --disable-pip-version-check --no-deps \
+      --target "$folder" -r "$requirements" >&2
+    cp "$requirements" "$folder/requirements.txt"
+  fi
+  python_flags+=(-DANYGPU_JAX_FOLDER="$folder")
+}
+
 # compile_sanitized PRESET TARGET... builds with clang, which alone has libFuzzer.
 # LLVM's symbolizer gives the names in reports and suppressions.
 compile_sanitized() {

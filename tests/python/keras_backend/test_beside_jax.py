@@ -1,6 +1,6 @@
-"""From the same files and batches, we and Keras's JAX backend agree.
+"""Given the same weights and batches, anygpu and Keras's JAX backend agree.
 
-As a script it is one side: test_beside_jax.py FOLDER SIDE NAME.
+Run as a script, it computes one side: test_beside_jax.py FOLDER SIDE NAME.
 """
 
 import importlib.util
@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+HAS_JAX = bool(importlib.util.find_spec("jax"))
 EXAMPLES = ["mnist_convnet", "cifar10_augmented", "lstm", "transformer"]
 APPLICATIONS = ["ResNet50", "MobileNetV2", "EfficientNetB0"]
 
@@ -55,11 +56,12 @@ def run_side(folder, side, name):
     np.savez(folder / side, losses=losses, outputs=model.predict_on_batch(x[0]))
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="it needs JAX")
+@pytest.mark.skipif(not HAS_JAX and "ANYGPU_TEST_NEEDS_JAX" not in os.environ, reason="needs JAX")
 @pytest.mark.parametrize("name", EXAMPLES + APPLICATIONS)
 def test_the_sides_agree(tmp_path, name):
     from drawing import run_python
 
+    assert HAS_JAX, "JAX is missing; scripts/test --full installs it"
     ours = "ours", ("-m", "anygpu", "run")
     sides = [ours, ("jax", ())] if name in EXAMPLES else [("jax", ()), ours]  # files go both ways
     # On a GPU, JAX multiplies in TF32.
