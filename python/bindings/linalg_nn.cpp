@@ -1,4 +1,4 @@
-// The functions of anygpu.linalg and anygpu.nn that need no Python around them.
+// The bindings behind anygpu.linalg and anygpu.nn.
 #include <nanobind/stl/variant.h>
 
 #include "anygpu/linalg.h"
@@ -25,30 +25,29 @@ void bind_linalg(nb::module_ m) {
   m.def("pinv", pinv, "x"_a, "rtol"_a = nb::none());
 }
 
+// anygpu/nn.py gives these their signatures and docstrings.
 void bind_nn(nb::module_ m) {
   using namespace nn;
-  m.def("relu", relu, "x"_a);
-  m.def("sigmoid", sigmoid, "x"_a);
-  m.def("softplus", softplus, "x"_a);
-  m.def("silu", silu, "x"_a);
-  m.def("gelu", gelu, "x"_a, "approximate"_a = false);
-  m.def("elu", taking_reals(elu), "x"_a, "alpha"_a = 1.0);
-  m.def("leaky_relu", taking_reals(leaky_relu), "x"_a, "slope"_a = 0.01);
-  m.def("softmax", softmax, "x"_a, "axis"_a = -1);
-  m.def("log_softmax", log_softmax, "x"_a, "axis"_a = -1);
-  m.def("resize", resize, "x"_a, "size"_a, "method"_a = "linear");
-  m.def("batch_norm", taking_reals(batch_norm), "x"_a, "epsilon"_a = 1e-5,
-        "Also gives the mean and the biased variance of each channel.");
-  m.def("layer_norm", taking_reals(layer_norm), "x"_a, "axis"_a.none() = -1, "epsilon"_a = 1e-5);
-  m.def("rms_norm", taking_reals(rms_norm), "x"_a, "axis"_a.none() = -1, "epsilon"_a = 1e-5);
-  m.def("group_norm", taking_reals(group_norm), "x"_a, "groups"_a, "epsilon"_a = 1e-5);
-  m.def("attention", taking_reals(attention), "queries"_a, "keys"_a, "values"_a,
-        "mask"_a = nb::none(), "causal"_a = false, "scale"_a = nb::none());
-  m.def("one_hot", one_hot, "labels"_a, "classes"_a, "dtype"_a = "float32");
-  m.def("cross_entropy", cross_entropy, "logits"_a, "targets"_a, "axis"_a = -1);
-  m.def("binary_cross_entropy", binary_cross_entropy, "logits"_a, "targets"_a);
-  m.def("squared_error", squared_error, "predictions"_a, "targets"_a);
-  m.def("huber_loss", taking_reals(huber_loss), "predictions"_a, "targets"_a, "delta"_a = 1.0);
+  m.def("relu", relu).def("relu6", relu6).def("softplus", softplus).def("softsign", softsign);
+  m.def("sigmoid", sigmoid).def("log_sigmoid", log_sigmoid).def("silu", silu).def("gelu", gelu);
+  m.def("elu", taking_reals(elu)).def("leaky_relu", taking_reals(leaky_relu));
+  m.def("softmax", softmax, "x"_a, "axis"_a.none());
+  m.def("log_softmax", log_softmax, "x"_a, "axis"_a.none());
+  m.def("sum_pool", sum_pool);
+  m.def("sliding_windows", sliding_windows).def("overlap_add", overlap_add);
+  m.def("resize", resize).def("resample", resample);
+  m.def("depth_to_space", depth_to_space).def("space_to_depth", space_to_depth);
+  m.def("rgb_to_hsv", rgb_to_hsv).def("hsv_to_rgb", hsv_to_rgb);
+  m.def("rgb_to_grayscale", rgb_to_grayscale);
+  m.def("moments", moments, "x"_a, "axis"_a.none(), "keepdims"_a);
+  m.def("batch_norm", taking_reals(batch_norm)).def("group_norm", taking_reals(group_norm));
+  m.def("layer_norm", taking_reals(layer_norm), "x"_a, "axis"_a.none(), "epsilon"_a);
+  m.def("rms_norm", taking_reals(rms_norm), "x"_a, "axis"_a.none(), "epsilon"_a);
+  m.def("local_response_norm", taking_reals(local_response_norm));
+  m.def("attention", taking_reals(attention));
+  m.def("one_hot", one_hot);
+  m.def("cross_entropy", cross_entropy).def("binary_cross_entropy", binary_cross_entropy);
+  m.def("squared_error", squared_error).def("huber_loss", taking_reals(huber_loss));
 }
 
 }  // namespace ag::python

@@ -13,14 +13,17 @@ Value softplus(const Value& x) {
 }
 
 Value log_add_exp(const Value& a, const Value& b) {
-  const auto lead = [](const Value& x, const Value& y) { return where(equal(x, y), 0, x - y); };
+  const auto difference = [](const Value& x, const Value& y) {
+    return where(equal(x, y), 0, x - y);
+  };
   const auto rule = [=](const Value& gradient, const std::vector<Value>& x) {
-    // Equal infinities have no difference, but equal numbers keep its gradient.
-    const Value gap = where(is_nan(x[1] - x[2]), lead(x[1], x[2]), x[1] - x[2]);
+    // The difference of equal infinities is NaN, and counts as 0. Elsewhere the plain difference
+    // is used, so that second derivatives are right where a == b.
+    const Value gap = where(is_nan(x[1] - x[2]), difference(x[1], x[2]), x[1] - x[2]);
     return std::vector{sum_to(gradient * sigmoid(gap), x[1].shape()),
                        sum_to(gradient * sigmoid(-gap), x[2].shape())};
   };
-  return with_gradient(maximum(a, b) + log1p(exp(-abs(lead(a, b)))), {a, b}, rule);
+  return with_gradient(maximum(a, b) + log1p(exp(-abs(difference(a, b)))), {a, b}, rule);
 }
 
 Value elu(const Value& x, double alpha) {

@@ -72,12 +72,12 @@ Value flat_positions(const Shape& shape, DType dtype) {
   return cast(reshape(iota({element_count(shape)}, 0), shape), dtype);
 }
 
-Value is_within(const Value& positions, int64_t extent) {
-  return logical_and(less_equal(0, positions), less(positions, static_cast<double>(extent)));
+Value is_within(const Value& indices, int64_t size) {
+  return logical_and(less_equal(0, indices), less(indices, static_cast<double>(size)));
 }
 
-Shape with_extent(Shape shape, int axis, int64_t extent) {
-  shape[canonical_axis(axis, shape)] = extent;
+Shape with_extent(Shape shape, int axis, int64_t size) {
+  shape[canonical_axis(axis, shape)] = size;
   return shape;
 }
 

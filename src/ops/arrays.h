@@ -5,7 +5,7 @@
 
 namespace anygpu {
 
-// Reductions keep the reduced axes, with extent 1, so that the result broadcasts against x.
+// Reductions keep the reduced axes, with size 1, so that the result broadcasts against x.
 Value sum(const Value& x, const Axes& axes);
 Value mean(const Value& x, const Axes& axes);
 Value max(const Value& x, const Axes& axes);
@@ -16,7 +16,7 @@ Value total(const Value& x);
 // Every axis of x but one.
 Axes other_axes(const Value& x, int axis);
 
-// Sums the axes along which `shape` was broadcast to x's shape.
+// The adjoint of broadcasting: sums x down to `shape`.
 Value sum_to(const Value& x, const Shape& shape);
 
 // `count` elements along `axis`, from `start` on.
@@ -27,24 +27,24 @@ Value move_axis(const Value& x, int from, int to);
 // Swaps the last two axes.
 Value matrix_transpose(const Value& x);
 
-// Gives x leading and trailing axes of extent 1, so that it lines up with the axes from `axis` on
-// of a tensor of rank `rank`.
+// Adds leading and trailing axes of size 1, so that the result has `rank` axes and x's first axis
+// becomes `axis`.
 Value align_at(const Value& x, int axis, int rank);
 
-// Gives x an axis of extent 1, which becomes `axis`.
+// Inserts an axis of size 1, like NumPy's expand_dims.
 Value with_unit_axis(const Value& x, int axis);
 
 // Whether each element lies on the diagonal of the last two axes.
 Value on_diagonal(const Shape& shape);
 
-// Each element's position in row-major order.
+// Each element's index in row-major order.
 Value flat_positions(const Shape& shape, DType dtype);
 
-// Whether 0 <= position < extent.
-Value is_within(const Value& positions, int64_t extent);
+// Whether 0 <= index < size.
+Value is_within(const Value& indices, int64_t size);
 
-// The same shape with another extent along one axis.
-Shape with_extent(Shape shape, int axis, int64_t extent);
+// The same shape with another size along one axis.
+Shape with_extent(Shape shape, int axis, int64_t size);
 
 // A vector of known numbers, held in kernel text. Meant for a handful of them.
 Value small_constant(const std::vector<double>& values);

@@ -1,5 +1,5 @@
-// An axis is cut into short blocks. Each element joins those before it in its block, and then the
-// running total of the earlier blocks, which is found in the same way. That reads the data twice.
+// A blocked prefix scan. The axis is cut into short blocks, each block is scanned, and the blocks'
+// totals are scanned recursively and added back. That reads the data twice.
 #include "ops/cumulative.h"
 
 #include <algorithm>
@@ -13,17 +13,17 @@ namespace {
 
 constexpr int64_t kBlock = 8;
 
-// Windows multiply the size, which has its limit.
+// Sliding windows have kBlock times as many elements, and must stay within a tensor's limit.
 constexpr int64_t kMostWindowedElements = int64_t{1} << 24;
 
-// One axis becomes two: the blocks, and the places within one.
+// Splits one axis into two: the blocks, and the offsets within a block.
 class Blocks {
  public:
   Blocks(const Value& x, int axis)
       : axis_(canonical_axis(axis, x.shape())),
-        extent_(x.extent(axis)),
-        length_(std::min(extent_, kBlock)),
-        count_(ceil_div(extent_, length_)) {}
+        size_(x.extent(axis)),
+        length_(std::min(size_, kBlock)),
+        count_(ceil_div(size_, length_)) {}
 
   int64_t length() const { return length_; }
   int64_t count() const { return count_; }
@@ -32,12 +32,14 @@ class Blocks {
     return reshape(shifted(x, axis_, 0, count_ * length_, padding), apart(x.shape(), length_));
   }
 
-  Value joined(const Value& blocks) const { return narrow(merged(blocks), axis_, 0, extent_); }
+  Value joined(const Value& blocks) const { return narrow(merged(blocks), axis_, 0, size_); }
 
-  Value at(const Value& blocks, int64_t place) const { return narrow(blocks, axis_ + 1, place, 1); }
-  Value places(int rank) const { return align_at(iota({length_}, 0), axis_ + 1, rank); }
+  Value at(const Value& blocks, int64_t offset) const {
+    return narrow(blocks, axis_ + 1, offset, 1);
+  }
+  Value offsets(int rank) const { return align_at(iota({length_}, 0), axis_ + 1, rank); }
 
-  // Between one value per block and a tensor whose axis runs over the blocks.
+  // Merges the two axes into one again.
   Value merged(const Value& blocks) const {
     Shape shape = blocks.shape();
     shape[axis_] *= shape[axis_ + 1];
@@ -49,7 +51,7 @@ class Blocks {
     return reshape(shifted(totals, axis_, 1, count_, padding), apart(totals.shape(), 1));
   }
 
-  // These two take a fraction of the nodes that join_places() does, and so of the host's time.
+  // These two make far fewer nodes than combine_block(), so the graph compiles faster.
   Value totals(Reduction reduction, const Value& blocks) const {
     return reduce(reduction, blocks, {axis_ + 1});
   }
@@ -68,19 +70,19 @@ class Blocks {
   }
 
   int axis_;
-  int64_t extent_;
+  int64_t size_;
   int64_t length_;
   int64_t count_;
 };
 
-// Joins the places of each block. `counts` says where a place does, or gives nothing for
-// everywhere.
-Value join_places(const Blocks& blocks, const Value& x, const Monoid& monoid,
-                  const std::function<Value(int64_t place)>& counts) {
+// Combines the elements of each block. `counts` returns a mask of the results that include an
+// offset, or an empty Value if all do.
+Value combine_block(const Blocks& blocks, const Value& x, const Monoid& monoid,
+                    const std::function<Value(int64_t offset)>& counts) {
   Value total;
-  for (int64_t place = 0; place < blocks.length(); ++place) {
-    Value term = blocks.at(x, place);
-    if (const Value mask = counts(place)) term = where(mask, term, monoid.identity);
+  for (int64_t offset = 0; offset < blocks.length(); ++offset) {
+    Value term = blocks.at(x, offset);
+    if (const Value mask = counts(offset)) term = where(mask, term, monoid.identity);
     total = total ? monoid.combine(total, term) : term;
   }
   return total;
@@ -100,20 +102,20 @@ Value cumulative(const Value& x, int axis, const Monoid& monoid, const Value& se
   const Value keys = segments ? blocks.split(segments, 0) : Value();
   const std::optional<Reduction> reduction =
       !keys && x.size() <= kMostWindowedElements ? monoid.reduction : std::nullopt;
-  const auto is_reached = [&](int64_t place) {
-    const Value reached = less_equal(static_cast<double>(place), blocks.places(values.rank()));
-    return keys ? logical_and(reached, equal(keys, blocks.at(keys, place))) : reached;
+  const auto is_reached = [&](int64_t offset) {
+    const Value reached = less_equal(static_cast<double>(offset), blocks.offsets(values.rank()));
+    return keys ? logical_and(reached, equal(keys, blocks.at(keys, offset))) : reached;
   };
   const Value within = reduction ? blocks.running_totals(*reduction, values, monoid.identity)
-                                 : join_places(blocks, values, monoid, is_reached);
+                                 : combine_block(blocks, values, monoid, is_reached);
   if (blocks.count() == 1) return blocks.joined(within);
 
   const Value last_keys = keys ? blocks.at(keys, blocks.length() - 1) : Value();
-  const auto is_in_last_segment = [&](int64_t place) {
-    return keys ? equal(last_keys, blocks.at(keys, place)) : Value();
+  const auto is_in_last_segment = [&](int64_t offset) {
+    return keys ? equal(last_keys, blocks.at(keys, offset)) : Value();
   };
   const Value totals = reduction ? blocks.totals(*reduction, values)
-                                 : join_places(blocks, values, monoid, is_in_last_segment);
+                                 : combine_block(blocks, values, monoid, is_in_last_segment);
   const Value block_keys = keys ? blocks.merged(last_keys) : Value();
   Value before = blocks.of_previous_block(
       cumulative(blocks.merged(totals), axis, monoid, block_keys), monoid.identity);
@@ -135,8 +137,8 @@ Value fold(const Value& x, int axis, const Monoid& monoid) {
   if (x.size() == 0) return full(with_extent(x.shape(), axis, 1), monoid.identity, x.dtype());
   if (x.extent(axis) == 1) return x;
   const Blocks blocks(x, axis);
-  const Value totals = join_places(blocks, blocks.split(x, monoid.identity), monoid,
-                                   [](int64_t) { return Value(); });
+  const Value totals = combine_block(blocks, blocks.split(x, monoid.identity), monoid,
+                                     [](int64_t) { return Value(); });
   return fold(blocks.merged(totals), axis, monoid);
 }
 

@@ -1,5 +1,5 @@
-// Cooley and Tukey's splitting, down to short transforms that are matrix products. A large prime
-// length becomes a convolution, after Bluestein.
+// The Cooley-Tukey FFT, down to short transforms that are matrix products. A length with only
+// large prime factors uses Bluestein's algorithm.
 #include "ops/fourier.h"
 
 #include <bit>
@@ -26,7 +26,7 @@ Complex swapped(const Complex& x) {
   return {x.imaginary, x.real};
 }
 
-// exp(-2 pi i * steps / n). Integers reduce the angle, so that it stays exact.
+// exp(-2 pi i * steps / n). The angle is reduced in integers, so that it loses no precision.
 Complex roots_of_unity(const Value& steps, int64_t n, DType dtype) {
   const auto turn = static_cast<double>(n);
   const Value rest = map(ScalarOp::remainder, steps, turn);
@@ -41,13 +41,13 @@ Complex twiddles(int64_t rows, int64_t columns, int64_t n, DType dtype) {
 
 Complex transform_rows(const Complex& x);
 
-Complex by_product(const Complex& x, int64_t n) {
+Complex direct_dft(const Complex& x, int64_t n) {
   const Complex f = twiddles(n, n, n, x.real.dtype());
   return {matmul(x.real, f.real) - matmul(x.imaginary, f.imaginary),
           matmul(x.real, f.imaginary) + matmul(x.imaginary, f.real)};
 }
 
-Complex by_splitting(const Complex& x, int64_t radix, int64_t n) {
+Complex cooley_tukey(const Complex& x, int64_t radix, int64_t n) {
   const Shape grid = {x.real.extent(0), radix, n / radix};
   const Complex columns =
       fourier_transform(each(x, [&](const Value& part) { return reshape(part, grid); }), 1);
@@ -57,13 +57,13 @@ Complex by_splitting(const Complex& x, int64_t radix, int64_t n) {
               [&](const Value& part) { return reshape(matrix_transpose(part), x.real.shape()); });
 }
 
-Complex by_convolution(const Complex& x, int64_t n) {
+Complex bluestein(const Complex& x, int64_t n) {
   const auto length = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(2 * n - 1)));
   const auto chirp_at = [&](const Value& k) {
     return roots_of_unity(k * k, 2 * n, x.real.dtype());
   };
-  const auto resized = [](const Complex& z, int64_t extent) {
-    return each(z, [&](const Value& part) { return shifted(part, 1, 0, extent, 0); });
+  const auto resized = [](const Complex& z, int64_t size) {
+    return each(z, [&](const Value& part) { return shifted(part, 1, 0, size, 0); });
   };
   const Complex chirp = chirp_at(iota({1, n}, 1, DType::int64));
   const Value around = iota({1, length}, 1, DType::int64);
@@ -76,11 +76,11 @@ Complex by_convolution(const Complex& x, int64_t n) {
 
 Complex transform_rows(const Complex& x) {
   const int64_t n = x.real.extent(1);
-  if (n <= kLargestRadix) return by_product(x, n);
+  if (n <= kLargestRadix) return direct_dft(x, n);
   for (int64_t radix = kLargestRadix / 2; radix > 1; --radix) {
-    if (n % radix == 0) return by_splitting(x, radix, n);
+    if (n % radix == 0) return cooley_tukey(x, radix, n);
   }
-  return by_convolution(x, n);
+  return bluestein(x, n);
 }
 
 }  // namespace

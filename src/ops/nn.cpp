@@ -4,8 +4,8 @@ namespace anygpu {
 namespace {
 
 // Softmax does not depend on the shift, so no gradient needs to flow through it.
-Value shifted_to_zero_maximum(const Value& x, int axis) {
-  return x - stop_gradient(max(x, {axis}));
+Value shifted_to_zero_maximum(const Value& x, const Axes& axes) {
+  return x - stop_gradient(max(x, axes));
 }
 
 // Reduces the taps that sliding_windows() appended to a tensor of rank `rank`, and drops their
@@ -23,14 +23,14 @@ Value leaky_relu(const Value& x, double slope) {
   return slope == 0 ? relu(x) : where(less(0, x), x, x * slope);
 }
 
-Value softmax(const Value& x, int axis) {
-  const Value powers = exp(shifted_to_zero_maximum(x, axis));
-  return powers / sum(powers, {axis});
+Value softmax_over(const Value& x, const Axes& axes) {
+  const Value powers = exp(shifted_to_zero_maximum(x, axes));
+  return powers / sum(powers, axes);
 }
 
-Value log_softmax(const Value& x, int axis) {
-  const Value shifted = shifted_to_zero_maximum(x, axis);
-  return shifted - log(sum(exp(shifted), {axis}));
+Value log_softmax_over(const Value& x, const Axes& axes) {
+  const Value shifted = shifted_to_zero_maximum(x, axes);
+  return shifted - log(sum(exp(shifted), axes));
 }
 
 Value one_hot(const Value& labels, const Value& scores, int axis) {
@@ -42,7 +42,7 @@ Value score_of_label(const Value& scores, const Value& labels, int axis) {
 }
 
 Value softmax_cross_entropy(const Value& scores, const Value& labels, int axis) {
-  const Value shifted = shifted_to_zero_maximum(scores, axis);
+  const Value shifted = shifted_to_zero_maximum(scores, {axis});
   return log(sum(exp(shifted), {axis})) - score_of_label(shifted, labels, axis);
 }
 
@@ -55,6 +55,18 @@ Value in_top_k(const Value& scores, const Value& labels, int axis, int64_t k) {
 
 Value sum_pool(const Value& x, const Axes& axes, const std::vector<Window>& windows) {
   return reduce_taps(Reduction::sum, sliding_windows(x, axes, windows, 0), x.rank());
+}
+
+Value average_pool(const Value& x, const Axes& axes, const std::vector<Window>& windows,
+                   bool count_padding) {
+  Shape plane(x.rank(), 1);
+  double taps = 1;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    plane[axes[i]] = x.extent(axes[i]);
+    taps *= static_cast<double>(windows[i].size);
+  }
+  const Value sums = sum_pool(x, axes, windows);
+  return count_padding ? sums / taps : sums / sum_pool(full(plane, 1, x.dtype()), axes, windows);
 }
 
 MaxPool max_pool(const Value& x, const Axes& axes, const std::vector<Window>& windows) {
@@ -79,7 +91,13 @@ MaxPool max_pool(const Value& x, const Axes& axes, const std::vector<Window>& wi
   return {with_gradient(maxima, {x}, route_to_winners), winners};
 }
 
-// Its two sums share one pass over the data, where the chain rule would need several.
+Value local_response_norm(const Value& x, const Axes& axes, int64_t radius, double bias,
+                          double alpha, double beta) {
+  const Window centred = {.size = 2 * radius + 1, .before = radius, .after = radius};
+  return x * pow(bias + sum_pool(x * x, axes, std::vector(axes.size(), centred)) * alpha, -beta);
+}
+
+// The two sums of this gradient share one pass over the data. The chain rule would need several.
 Value with_standardizing_gradient(const Value& standard, const Value& x, const Value& scale,
                                   const Axes& axes) {
   return with_gradient(standard, {x}, [=](const Value& gradient, const std::vector<Value>& inputs) {
@@ -102,10 +120,11 @@ Value typical_value(const Value& x, const Axes& axes) {
 }
 
 Standardized standardize(const Value& x, const Axes& axes, double epsilon) {
-  // Both sums share one pass. Measured from zero, a large mean would swamp the variance.
+  // Both sums share one pass. The data is shifted first, or a large mean would swamp the variance.
   const Value origin = typical_value(x, axes);
   const Value offset = x - origin;
-  const Value mean_offset = mean(offset, axes);
+  // Each sum has a subtraction of its own. The compiler would store a shared one if x is costly.
+  const Value mean_offset = -mean(origin - x, axes);
   const Value center = origin + mean_offset;
   const Value deviation = x - center;
   const Value variance = relu(mean(offset * offset, axes) - mean_offset * mean_offset);

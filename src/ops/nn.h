@@ -7,13 +7,21 @@ namespace anygpu {
 
 Value leaky_relu(const Value& x, double slope);
 
-Value softmax(const Value& x, int axis);
-Value log_softmax(const Value& x, int axis);
+Value softmax_over(const Value& x, const Axes& axes);
+Value log_softmax_over(const Value& x, const Axes& axes);
 
-// `labels` are int32 classes, shaped like `scores` with extent 1 along `axis`.
+inline Value softmax(const Value& x, int axis) {
+  return softmax_over(x, {axis});
+}
+
+inline Value log_softmax(const Value& x, int axis) {
+  return log_softmax_over(x, {axis});
+}
+
+// `labels` are int32 classes, shaped like `scores` but with size 1 along `axis`.
 Value one_hot(const Value& labels, const Value& scores, int axis);
 
-// The score of each labelled class, and 0 for a label that is no class.
+// The score of each labelled class, and 0 for a label that is out of range.
 Value score_of_label(const Value& scores, const Value& labels, int axis);
 
 // -log softmax(scores)[label], shaped like `labels`.
@@ -25,16 +33,24 @@ Value in_top_k(const Value& scores, const Value& labels, int axis, int64_t k);
 // Padding counts as zero.
 Value sum_pool(const Value& x, const Axes& axes, const std::vector<Window>& windows);
 
+// With `count_padding` the divisor is the window's size, and otherwise its taps within the image.
+Value average_pool(const Value& x, const Axes& axes, const std::vector<Window>& windows,
+                   bool count_padding);
+
 struct MaxPool {
   Value maxima;   // their gradient goes to the winners
-  Value winners;  // each window's first largest tap, in row-major order, as an integer
+  Value winners;  // the argmax: the row-major index of each window's first largest tap
 };
 
-// Padding never wins.
+// Padding is ignored.
 MaxPool max_pool(const Value& x, const Axes& axes, const std::vector<Window>& windows);
 
-// A value near the mean that costs no pass over the data: the median of three elements. It has no
-// gradient.
+// x * (bias + alpha * s)^-beta, where s sums the squares up to `radius` away along the axes.
+Value local_response_norm(const Value& x, const Axes& axes, int64_t radius, double bias,
+                          double alpha, double beta);
+
+// The median of three elements: an estimate of the mean that needs no pass over the data. It has
+// no gradient.
 Value typical_value(const Value& x, const Axes& axes);
 
 struct Standardized {
@@ -43,8 +59,8 @@ struct Standardized {
   Value variance;  // biased
 };
 
-// Has the value of `standard`, which is x less its mean, times the inverse of its deviation,
-// `scale`.
+// Returns `standard`, which must equal (x - mean) * scale, with batch norm's gradient for x. The
+// scale is the reciprocal of the standard deviation.
 Value with_standardizing_gradient(const Value& standard, const Value& x, const Value& scale,
                                   const Axes& axes);
 

@@ -7,7 +7,7 @@
 namespace anygpu {
 
 RandomKey RandomKey::derive(uint32_t purpose) const {
-  // No element has this position, so derived seeds are unrelated to this key's numbers.
+  // No element has this index, so derived seeds are unrelated to this key's numbers.
   const Value beyond_any_element = full({}, UINT32_MAX, DType::uint32);
   return {map(ScalarOp::philox, {beyond_any_element, full({}, purpose, DType::uint32), seed}),
           step};

@@ -1,4 +1,4 @@
-// Counter-based random numbers. An element depends on its logical position alone, so results are
+// Counter-based random numbers. An element depends on its logical index alone, so results are
 // the same on every device and in every layout.
 #pragma once
 
@@ -6,7 +6,7 @@
 
 namespace anygpu {
 
-// Two uint32 scalars that name a stream of numbers.
+// Two uint32 scalars that identify a stream of numbers.
 struct RandomKey {
   Value seed;
   Value step;

@@ -12,31 +12,31 @@ namespace {
 constexpr int64_t kFewComparisons = int64_t{1} << 20;
 constexpr int64_t kFewPerElement = 16;
 
-// Each element of the base looks through all positions along the axis.
-Value by_comparing(const Value& base, const Value& positions, const Value& values, int axis,
+// Each element of the base is compared with all indices along the axis.
+Value by_comparing(const Value& base, const Value& indices, const Value& values, int axis,
                    Reduction reduction) {
   const auto spread = [&](const Value& x) { return with_unit_axis(x, axis); };
   const Value hits =
-      equal(spread(positions), align_at(iota({base.extent(axis)}, 0), axis, base.rank() + 1));
+      equal(spread(indices), align_at(iota({base.extent(axis)}, 0), axis, base.rank() + 1));
   const Value terms = where(hits, spread(values), identity_of(reduction, values.dtype()));
   return map(combiner_of(reduction), base,
              reshape(reduce(reduction, terms, {axis + 1}), base.shape()));
 }
 
-// The row-major position of each value in the base.
-Value flattened(const Value& positions, const Shape& values, const Shape& base, int axis) {
+// The row-major index of each value in the base.
+Value flattened(const Value& indices, const Shape& values, const Shape& base, int axis) {
   const int rank = static_cast<int>(base.size());
   Value flat = full({}, 0, DType::int32);
   for (int each = 0; each < rank; ++each) {
     const auto stride = static_cast<double>(element_count(base, each + 1, rank));
-    flat = flat + (each == axis ? positions : iota(values, each)) * stride;
+    flat = flat + (each == axis ? indices : iota(values, each)) * stride;
   }
   return flat;
 }
 
 }  // namespace
 
-Value scatter_along(const Value& base, const Value& positions, const Value& values, int axis,
+Value scatter_along(const Value& base, const Value& indices, const Value& values, int axis,
                     std::optional<Reduction> reduction) {
   if (base.size() == 0 || values.size() == 0) return base;
   axis = canonical_axis(axis, base.shape());
@@ -44,20 +44,20 @@ Value scatter_along(const Value& base, const Value& positions, const Value& valu
   const int64_t comparisons = base.size() * count;
   const bool is_short = std::min(count, base.extent(axis)) <= kFewPerElement;
   if (reduction && comparisons <= (is_short ? kMaxElements : kFewComparisons)) {
-    return by_comparing(base, positions, values, axis, *reduction);
+    return by_comparing(base, indices, values, axis, *reduction);
   }
 
-  // Sorting brings equal positions together, and the last of each run writes for them all.
-  const auto [places, order] =
-      sort(broadcast_to(positions, with_extent(positions.shape(), axis, count)), axis);
+  // Sorting brings equal indices together, and only the last of each run is written.
+  const auto [sorted, order] =
+      sort(broadcast_to(indices, with_extent(indices.shape(), axis, count)), axis);
   Value results = gather(values, order, axis);
   if (reduction) {
     const Monoid monoid = monoid_of(*reduction, values.dtype());
-    results = monoid.combine(gather(base, places, axis), cumulative(results, axis, monoid, places));
+    results = monoid.combine(gather(base, sorted, axis), cumulative(results, axis, monoid, sorted));
   }
-  const Value writes = logical_and(not_equal(places, shifted(places, axis, -1, count, -1)),
-                                   is_within(places, base.extent(axis)));
-  return scatter(where(writes, flattened(places, values.shape(), base.shape(), axis), -1), results,
+  const Value writes = logical_and(not_equal(sorted, shifted(sorted, axis, -1, count, -1)),
+                                   is_within(sorted, base.extent(axis)));
+  return scatter(where(writes, flattened(sorted, values.shape(), base.shape(), axis), -1), results,
                  base);
 }
 

@@ -13,7 +13,7 @@ Value take_rows(const Value& table, const Value& rows) {
   const Value matrix = reshape(table, {count, width});
   const Value taken = gather(matrix, broadcast_to(wanted, {rows.size(), width}), 0);
 
-  // As a product, where a gather's own gradient would compare every pair of elements.
+  // The gradient is a product with a one-hot matrix, which is cheaper than a gather's gradient.
   const auto rule = [=](const Value& gradient, const std::vector<Value>&) {
     const Value hits = equal(iota({count, 1}, 0), matrix_transpose(wanted));
     return std::vector{matmul(cast(hits, gradient.dtype()), gradient)};
@@ -26,19 +26,18 @@ Value take_rows(const Value& table, const Value& rows) {
 Ranked top_k(const Value& x, int axis, int64_t k) {
   if (k < 1 || k > x.extent(axis)) fail("top_k must be from 1 to {}, not {}", x.extent(axis), k);
   const Value data = stop_gradient(x);
-  const Value position = iota(x.shape(), axis);
+  const Value index = iota(x.shape(), axis);
   std::vector<Value> values;
-  std::vector<Value> positions;
+  std::vector<Value> indices;
   Value remains = full(x.shape(), 1, DType::boolean);
-  for (int64_t place = 0; place < k; ++place) {
+  for (int64_t rank = 0; rank < k; ++rank) {
     const Value best = max(where(remains, data, lowest_of(x.dtype())), {axis});
-    const Value where_best =
-        max(where(logical_and(remains, equal(data, best)), position, 0), {axis});
-    remains = where(equal(data, best), less(position, where_best), less(data, best));
+    const Value where_best = max(where(logical_and(remains, equal(data, best)), index, 0), {axis});
+    remains = where(equal(data, best), less(index, where_best), less(data, best));
     values.push_back(best);
-    positions.push_back(where_best);
+    indices.push_back(where_best);
   }
-  return {concat(values, axis), concat(positions, axis)};
+  return {concat(values, axis), concat(indices, axis)};
 }
 
 }  // namespace anygpu

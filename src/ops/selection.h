@@ -1,4 +1,4 @@
-// Choosing elements by position or by size.
+// Embedding lookup and top-k.
 #pragma once
 
 #include "graph/value.h"
@@ -13,8 +13,8 @@ struct Ranked {
   Value positions;  // int32
 };
 
-// The k largest along `axis`, from the largest down. Of equals the last comes first. It takes two
-// passes for each, and has no gradient.
+// The k largest along `axis`, in descending order. Among equal values the last comes first. It
+// makes 2k passes over the data, and has no gradient.
 Ranked top_k(const Value& x, int axis, int64_t k);
 
 }  // namespace anygpu

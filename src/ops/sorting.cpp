@@ -1,4 +1,4 @@
-// A radix sort, one byte at a time. A pass finds where each element of a row goes, and scatters.
+// An LSD radix sort. Each pass ranks the elements of a row by one byte, and scatters them.
 #include "ops/sorting.h"
 
 #include <algorithm>
@@ -17,7 +17,7 @@ constexpr int64_t kDigits = op::RadixHistogram::kDigits;
 // Up to this length, comparing all pairs is less work than counting digits.
 constexpr int64_t kShortRow = 96;
 
-Value places_by_comparing(const Value& keys) {
+Value ranks_by_comparing(const Value& keys) {
   const int64_t length = keys.extent(1);
   const Value own = reshape(keys, {keys.extent(0), length, 1});
   const Value other = reshape(keys, {keys.extent(0), 1, length});
@@ -26,27 +26,27 @@ Value places_by_comparing(const Value& keys) {
   return reshape(sum(cast(precedes, DType::int32), {2}), keys.shape());
 }
 
-Value places_by_counting(const Value& digits) {
+Value ranks_by_counting(const Value& digits) {
   const int64_t rows = digits.extent(0);
   const int64_t length = digits.extent(1);
   const int64_t tile = std::min(round_up(length, kDigits), op::RadixHistogram::kLongestRow);
   const int64_t tiles = ceil_div(length, tile);
   // The padding has the last digit, and so stays at the end.
   const Value padded = shifted(digits, 1, 0, tiles * tile, kDigits - 1);
-  const Value tallies = reshape(cast(tally(reshape(padded, {rows * tiles, tile})), DType::int32),
-                                {rows, tiles, tile + kDigits});
+  const Value histograms = reshape(cast(tally(reshape(padded, {rows * tiles, tile})), DType::int32),
+                                   {rows, tiles, tile + kDigits});
 
-  const Value counts = narrow(tallies, 2, tile, kDigits);
+  const Value counts = narrow(histograms, 2, tile, kDigits);
   const Value so_far = cumulative_sum(counts, 1);
   const Value totals = narrow(so_far, 1, tiles - 1, 1);
   const Value starts = cumulative_sum(totals, 2) - totals + so_far - counts;
-  const Value places = gather(starts, reshape(cast(padded, DType::int32), {rows, tiles, tile}), 2) +
-                       narrow(tallies, 2, 0, tile);
-  return narrow(reshape(places, padded.shape()), 1, 0, length);
+  const Value ranks = gather(starts, reshape(cast(padded, DType::int32), {rows, tiles, tile}), 2) +
+                      narrow(histograms, 2, 0, tile);
+  return narrow(reshape(ranks, padded.shape()), 1, 0, length);
 }
 
-Sorted moved_to(const Value& places, const Sorted& rows) {
-  const Value flat = places + iota(places.shape(), 0) * static_cast<double>(places.extent(1));
+Sorted moved_to(const Value& ranks, const Sorted& rows) {
+  const Value flat = ranks + iota(ranks.shape(), 0) * static_cast<double>(ranks.extent(1));
   return {scatter(flat, rows.values), scatter(flat, rows.positions)};
 }
 
@@ -57,15 +57,15 @@ Sorted sort_rows(const Value& x, bool descending) {
   };
   Sorted rows{x, iota(x.shape(), 1)};
   if (x.extent(1) <= kShortRow && x.size() <= kMaxElements / x.extent(1)) {
-    return moved_to(places_by_comparing(keys_of(x)), rows);
+    return moved_to(ranks_by_comparing(keys_of(x)), rows);
   }
-  // A 16-bit float has the key of a float32, whose low bytes do not tell two of them apart.
+  // A 16-bit float has the key of a float32, whose low bytes need no pass.
   const int64_t end = is_16_bit_float(x.dtype()) ? 4 : size_of(x.dtype());
   const int64_t first = x.dtype() == DType::float16 ? 1 : end - size_of(x.dtype());
   for (int64_t byte = first; byte < end; ++byte) {
     const Value high =
         map(ScalarOp::shift_right, keys_of(rows.values), 8.0 * static_cast<double>(byte));
-    rows = moved_to(places_by_counting(cast(high, DType::uint8)), rows);
+    rows = moved_to(ranks_by_counting(cast(high, DType::uint8)), rows);
   }
   return rows;
 }

@@ -9,7 +9,6 @@ from pytensor.tensor import special
 
 import anygpu as ag
 from anygpu._programs import Need
-from anygpu._programs.steps import pulled_back
 from anygpu.theano._native import Native, tensor_type
 from anygpu.theano._stability import checked_labels
 
@@ -99,47 +98,29 @@ def batch_normalization(
     return (inputs - mean) * (gamma / std) + beta
 
 
-def _padding(mode: Any, spans: Sequence[int]) -> Any:
-    if mode in ("valid", "half", "full"):
-        return [{"valid": 0, "half": span // 2, "full": span - 1}[mode] for span in spans]
-    return mode
-
-
-def _convolve(
-    border: Any,
-    stride: Any,
-    flips: bool,
-    dilation: Any,
-    groups: int,
-    x: ag.Array,
-    filters: ag.Array,
-) -> list[ag.Array]:
-    kernel = ag.permute_dims(
-        ag.flip(filters, list(range(2, x.ndim))) if flips else filters, [*range(2, x.ndim), 1, 0]
-    )
+def _engine_arguments(settings: Any, filters: ag.Array) -> tuple[Any, ...]:
+    """The arguments of ag.nn.conv after the images, from Theano's."""
+    border, stride, flips, dilation, groups = settings
+    space = list(range(2, filters.ndim))
+    kernel = ag.permute_dims(ag.flip(filters, space) if flips else filters, [*space, 1, 0])
     spans = [(taps - 1) * rate + 1 for taps, rate in zip(kernel.shape, dilation, strict=False)]
-    result = ag.nn.conv(
-        ag.moveaxis(x, 1, -1), kernel, stride, _padding(border, spans), dilation, groups
-    )
+    if border in ("half", "full"):
+        border = [span // 2 if border == "half" else span - 1 for span in spans]
+    return kernel, stride, border, dilation, groups
+
+
+# Pickled graphs hold the names and arguments of _convolve and _spread, so those must not change.
+def _convolve(*arguments: Any) -> list[ag.Array]:
+    *settings, x, filters = arguments
+    result = ag.nn.conv(ag.moveaxis(x, 1, -1), *_engine_arguments(settings, filters))
     return [ag.moveaxis(result, -1, 1)]
 
 
-def _spread(
-    settings: tuple[Any, ...], x: ag.Array, filters: ag.Array, extents: Any
-) -> Sequence[ag.Array]:
-    shape = len(x), filters.shape[1] * settings[-1], *extents.tolist()
-    images = ag.zeros(shape, x.dtype, x.device)
-
-    def convolve(*pair: ag.Array) -> list[ag.Array]:
-        return _convolve(*settings, *pair)
-
-    [convolved] = convolve(images, filters)
-    if convolved.shape != x.shape:
-        raise ValueError(
-            f"conv2d_transpose: the output_shape {shape} needs an input of shape "
-            f"{convolved.shape}, not {x.shape}"
-        )
-    return pulled_back(convolve, [images, filters], [0], {0: x})
+def _spread(settings: Any, x: ag.Array, filters: ag.Array, size: Any) -> list[ag.Array]:
+    """The transposed convolution."""
+    arguments = *_engine_arguments(settings, filters), size.tolist()
+    result = ag.nn.conv_transpose(ag.moveaxis(x, 1, -1), *arguments)
+    return [ag.moveaxis(result, -1, 1)]
 
 
 def _operands(x: Any, filters: Any, rank: int) -> list[Any]:

@@ -1,12 +1,10 @@
 """theano.tensor.signal.pool."""
 
 import functools
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pytensor.tensor as pt
 
 import anygpu as ag
@@ -16,54 +14,26 @@ from anygpu.theano._native import Native, tensor_type
 _MODES = "max", "sum", "average_inc_pad", "average_exc_pad"
 
 
-def _overhang(extent: int, size: int, stride: int) -> int:
+def _overhang(length: int, size: int, stride: int) -> int:
     """Of the last window, where the border is not ignored."""
-    reach = extent - 1 if stride >= size else max(extent - 1 - size + stride, 0)
-    return max(reach // stride * stride + size - extent, 0)
-
-
-def _windows_over(extent: int, count: int, size: int, stride: int, pad: int) -> list[Any]:
-    """Lists that give each pixel of an axis one of the `count` windows that hold it, or -1."""
-    pixels = np.arange(extent, dtype=np.int32) + pad
-    last = np.minimum(pixels // stride, count - 1)
-    candidates = (last - back for back in range(min(math.ceil(size / stride), count)))
-    return [
-        np.where((each >= 0) & (pixels < each * stride + size), each, -1) for each in candidates
-    ]
+    reach = length - 1 if stride >= size else max(length - 1 - size + stride, 0)
+    return max(reach // stride * stride + size - length, 0)
 
 
 def _max_pool(images: ag.Array, sizes: Any, strides: Any, widths: Any) -> ag.Array:
-    """Each of a window's equal maxima gets its whole gradient. The engine gives it to the first."""
-
-    def per_pixel(x: ag.Array, windows: Sequence[Any]) -> ag.Array:
-        x = ag.pad(x, [(0, 0), *[(1, 0)] * len(windows), (0, 0)])  # zeros for the window -1
-        for axis, chosen in enumerate(windows, 1):
-            x = ag.take(x, ag.asarray(chosen + 1, device=x.device), axis)
-        return x
+    """In Theano all of a window's equal maxima get its gradient. In the engine the first does."""
+    per_tap = (..., *[None] * len(sizes))
 
     def with_rule(x: ag.Array) -> tuple[ag.Array, Any]:
+        def rule(gradient: ag.Array) -> ag.Array:
+            wins = ag.nn.sliding_windows(x, sizes, strides, widths) == maxima[per_tap]
+            routed = ag.where(wins, gradient[per_tap], 0)
+            return ag.nn.overlap_add(routed, x.shape[1:-1], strides, widths)
+
         maxima = ag.nn.max_pool(x, sizes, strides, widths)
-        pads = [before for before, _ in widths]
-        axes = list(map(_windows_over, x.shape[1:-1], maxima.shape[1:-1], sizes, strides, pads))
-        return maxima, lambda gradient: functools.reduce(
-            ag.add,
-            (
-                ag.where(x == per_pixel(maxima, windows), per_pixel(gradient, windows), 0)
-                for windows in itertools.product(*axes)
-            ),
-        )
+        return maxima, rule
 
     return ag.custom_gradient(with_rule)(images)  # type: ignore[no-any-return]
-
-
-def _sum_pool(images: ag.Array, sizes: Any, strides: Any, widths: Any) -> ag.Array:
-    """One axis at a time, and in the images' own type, which may be an integer."""
-    total = ag.pad(images, [(0, 0), *widths, (0, 0)])
-    for axis, (size, stride) in enumerate(zip(sizes, strides, strict=True), 1):
-        rows = ag.moveaxis(total, axis, 0)
-        taps = (rows[tap : len(rows) - size + 1 + tap : stride] for tap in range(size))
-        total = ag.moveaxis(functools.reduce(ag.add, taps), 0, axis)
-    return total
 
 
 def _pooled(
@@ -77,19 +47,18 @@ def _pooled(
         for pad, *each in zip(pads, space, sizes, strides, strict=True)
     ]
     counts = [
-        max((extent + sum(width) - size) // stride + 1, 0)
-        for extent, width, size, stride in zip(space, widths, sizes, strides, strict=True)
+        max((length + sum(width) - size) // stride + 1, 0)
+        for length, width, size, stride in zip(space, widths, sizes, strides, strict=True)
     ]
     if 0 in counts:
         return [ag.zeros([*outer, *counts], x.dtype, x.device)]
     if mode == "max":
         result = _max_pool(images, sizes, strides, widths)
     elif mode == "sum":
-        result = _sum_pool(images, sizes, strides, widths)
-    elif mode == "average_inc_pad" and ignores_border:
-        result = ag.nn.avg_pool(ag.pad(images, [(0, 0), *widths, (0, 0)]), sizes, strides)
+        result = ag.nn.sum_pool(images, sizes, strides, widths)
     else:
-        result = ag.nn.avg_pool(images, sizes, strides, widths)
+        count_padding = mode == "average_inc_pad" and ignores_border
+        result = ag.nn.avg_pool(images, sizes, strides, widths, count_padding=count_padding)
     return [ag.moveaxis(result, -1, 1).reshape(*outer, *counts)]
 
 

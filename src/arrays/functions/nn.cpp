@@ -1,4 +1,4 @@
-// The functions of nn.h, but for those on images.
+// The activations, normalisations, attention and losses of nn.h.
 #include "anygpu/nn.h"
 
 #include <cmath>
@@ -32,8 +32,20 @@ Array relu(const Array& x) {
   return is_float(x.dtype()) ? activated(x, anygpu::relu) : maximum(x, 0);
 }
 
+Array relu6(const Array& x) {
+  return where(x >= 6, 6, relu(x));
+}
+
 Array sigmoid(const Array& x) {
   return activated(x, anygpu::sigmoid);
+}
+
+Array log_sigmoid(const Array& x) {
+  return activated(x, [](const Value& v) { return -anygpu::softplus(-v); });
+}
+
+Array softsign(const Array& x) {
+  return activated(x, [](const Value& v) { return v / (1 + abs(v)); });
 }
 
 Array softplus(const Array& x) {
@@ -62,22 +74,33 @@ Array leaky_relu(const Array& x, double slope) {
   return activated(x, [&](const Value& v) { return anygpu::leaky_relu(v, slope); });
 }
 
-Array softmax(const Array& x, int axis) {
-  return activated(x, [&](const Value& v) { return anygpu::softmax(v, axis_of(axis, x.ndim())); });
+Array softmax(const Array& x, const Axes& axis) {
+  return activated(x, [&](const Value& v) { return softmax_over(v, axes_of(axis, x.ndim())); });
 }
 
-Array log_softmax(const Array& x, int axis) {
-  return activated(x,
-                   [&](const Value& v) { return anygpu::log_softmax(v, axis_of(axis, x.ndim())); });
+Array log_softmax(const Array& x, const Axes& axis) {
+  return activated(x, [&](const Value& v) { return log_softmax_over(v, axes_of(axis, x.ndim())); });
 }
 
-std::tuple<Array, Array, Array> batch_norm(const Array& x, double epsilon) {
+std::pair<Array, Array> moments(const Array& x, const Axes& axis, bool keepdims) {
+  Operation operation({x});
+  const anygpu::Axes axes = axes_of(axis, x.ndim());
+  const anygpu::Standardized parts =
+      standardize(operation.value(x, at_least_float32(x.dtype())), axes, 0);
+  const auto result = [&](const Value& moment) {
+    return keepdims ? operation.result(moment) : squeeze(operation.result(moment), axes);
+  };
+  return {result(parts.mean), result(parts.variance)};
+}
+
+std::tuple<Array, Array, Array> batch_norm(const Array& x, double epsilon, int axis) {
   if (x.ndim() < 2) fail("batch_norm: needs an axis of samples and one of channels");
   Operation operation({x});
   const Value v = operation.value(x, at_least_float32(x.dtype()));
-  const anygpu::Standardized parts = standardize(v, other_axes(v, -1), epsilon);
+  const anygpu::Standardized parts =
+      standardize(v, other_axes(v, axis_of(axis, x.ndim())), epsilon);
   const auto per_channel = [&](const Value& moment) {
-    return operation.result(reshape(moment, {v.extent(-1)}));
+    return operation.result(reshape(moment, {moment.size()}));
   };
   return {operation.result(cast(parts.value, inexact(x.dtype()))), per_channel(parts.mean),
           per_channel(parts.variance)};
@@ -103,29 +126,46 @@ Array group_norm(const Array& x, int64_t groups, double epsilon) {
   return reshape(layer_norm(reshape(x, grouped), {1, 3}, epsilon), x.shape());
 }
 
+Array local_response_norm(const Array& x, int64_t radius, double bias, double alpha, double beta) {
+  return activated(x, [&](const Value& v) {
+    return anygpu::local_response_norm(v, {-1}, radius, bias, alpha, beta);
+  });
+}
+
 Array attention(const Array& queries, const Array& keys, const Array& values,
-                const std::optional<Array>& mask, bool causal, std::optional<double> scale) {
+                const std::optional<Array>& mask, bool causal, std::optional<double> scale,
+                const std::optional<Array>& bias, std::optional<double> soft_cap,
+                double mask_value) {
   require_matrices("attention", queries);
-  const double factor = scale.value_or(1 / std::sqrt(real(queries.shape().back())));
-  Arrays operands = {matmul(queries * factor, matrix_transpose(keys))};
+  // The scale's power of two goes on the queries, where it is exact and keeps 16-bit products from
+  // overflowing. The rest is applied in float32.
+  int exponent = 0;
+  const double mantissa =
+      2 * std::frexp(scale.value_or(1 / std::sqrt(real(queries.shape().back()))), &exponent);
+  Arrays operands = {matmul(queries * std::ldexp(0.5, exponent), matrix_transpose(keys))};
   if (mask) operands.push_back(*mask);
+  if (bias) operands.push_back(*bias);
   Operation operation(operands);
   const DType dtype = operands[0].dtype();
-  Value scores = operation.value(operands[0], at_least_float32(dtype));
+  Value scores = operation.value(operands[0], at_least_float32(dtype)) * mantissa;
+  if (soft_cap) scores = *soft_cap * tanh(scores / *soft_cap);
+  if (bias) scores = scores + operation.value(*bias, scores.dtype());
   if (mask && is_float(mask->dtype())) {
     scores = scores + operation.value(*mask, scores.dtype());
   } else if (mask) {
-    scores = where(as_bools(operation.value(*mask)), scores, -INFINITY);
+    scores = where(as_bools(operation.value(*mask)), scores, mask_value);
   }
-  // The last query belongs to the last key, as when decoding with the earlier keys in a cache.
+  // The last query is aligned with the last key, so the keys may begin with a cache.
   const int64_t earlier_keys = scores.extent(-1) - scores.extent(-2);
   if (causal) {
     const Value last_seen = anygpu::iota(scores.shape(), -2) + real(earlier_keys);
-    scores = where(less(last_seen, anygpu::iota(scores.shape(), -1)), -INFINITY, scores);
+    scores = where(less(last_seen, anygpu::iota(scores.shape(), -1)), mask_value, scores);
   }
-  // A query that sees no key gets zeros.
-  const Value is_blind = mask || (causal && earlier_keys < 0) ? equal(max(scores, {-1}), -INFINITY)
-                                                              : anygpu::full({}, 0, DType::boolean);
+  // A query whose scores are all -infinity gets zeros, where softmax would give NaN.
+  const bool may_hide_all =
+      std::isinf(mask_value) && (mask || bias || (causal && earlier_keys < 0));
+  const Value is_blind =
+      may_hide_all ? equal(max(scores, {-1}), -INFINITY) : anygpu::full({}, 0, DType::boolean);
   const Value weights = where(is_blind, 0, anygpu::softmax(where(is_blind, 0, scores), -1));
   return matmul(operation.result(cast(weights, dtype)), values);
 }
@@ -134,8 +174,8 @@ Array dropout(const Array& x, double rate, random::Generator& generator) {
   if (std::isnan(rate) || rate < 0 || rate > 1)
     fail("dropout: the rate {} is not from 0 to 1", rate);
   // One bound is an array, so that the numbers are drawn on x's device.
-  const Array shares = generator.uniform(zeros({}, {}, x.device()), 1, x.shape());
-  return where(shares < rate, 0, x * (rate < 1 ? 1 / (1 - rate) : 0));
+  const Array draws = generator.uniform(zeros({}, {}, x.device()), 1, x.shape());
+  return where(draws < rate, 0, x * (rate < 1 ? 1 / (1 - rate) : 0));
 }
 
 Array one_hot(const Array& labels, int64_t classes, DType dtype) {
@@ -169,9 +209,10 @@ Array cross_entropy(const Array& logits, const Array& targets, int axis) {
                                          {"cross_entropy", scores.extent(axis), false, "label"});
     losses = softmax_cross_entropy(scores, with_unit_axis(cast(labels, DType::int32), axis), axis);
   } else {
-    const Value shares = operation.value(targets, scores.dtype());
+    const Value probabilities = operation.value(targets, scores.dtype());
     const Value logs = anygpu::log_softmax(scores, axis);
-    losses = -sum(shares * where(logical_and(equal(shares, 0), equal(logs, -INFINITY)), 0, logs),
+    losses = -sum(probabilities *
+                      where(logical_and(equal(probabilities, 0), equal(logs, -INFINITY)), 0, logs),
                   {axis});
   }
   return operation.result(reshape(cast(losses, inexact(logits.dtype())), samples));

@@ -6,6 +6,7 @@ import anygpu as ag
 import keras
 import numpy as np
 import pytest
+from anygpu.keras.backend.core import grad
 from keras import ops
 
 X = np.array([[3.0, -1, np.nan], [0.5, 2, 4]], "float32")
@@ -119,6 +120,37 @@ def test_a_tensor_does_not_follow_the_array_that_it_came_from():
 def test_what_is_refused(function, message):
     with pytest.raises((TypeError, ValueError), match=message):
         function()
+
+
+@pytest.mark.parametrize("axis", [1, -1])
+@pytest.mark.parametrize(
+    ("choose", "is_fused"),
+    [
+        (lambda x, axes: ops.moments(x, axes), True),
+        (lambda x, axes: ops.moments(x * 2, axes), False),
+        (lambda x, axes: ops.moments(x, axes)[::-1], False),
+        (lambda x, axes: ops.moments(x, [0, 2 if 1 in axes else 1]), False),
+        (lambda x, axes: [ops.stop_gradient(each) for each in ops.moments(x, axes)], False),
+    ],
+)
+def test_batch_norm_is_the_engines_only_for_the_inputs_own_moments(
+    rng, monkeypatch, axis, choose, is_fused
+):
+    x = ops.convert_to_tensor(rng.uniform(1, 2, (4, 3, 3)).astype("float32"))
+    weights, axes = rng.normal(size=x.shape).astype("float32"), [0, 2 if axis == 1 else 1]
+    calls, engines = [], ag.nn.batch_norm
+    monkeypatch.setattr(ag.nn, "batch_norm", lambda *x: calls.append(x) or engines(*x))
+
+    def normalized(y):
+        return ops.batch_normalization(y, *choose(y, axes), axis) * weights
+
+    def formula(y):
+        mean, variance = (ops.expand_dims(each, axes) for each in choose(y, axes))
+        return (y - mean) / ops.sqrt(variance + 1e-3) * weights
+
+    np.testing.assert_allclose(normalized(x), formula(x), atol=1e-4)
+    np.testing.assert_allclose(grad(normalized)(x), grad(formula)(x), atol=1e-4)
+    assert bool(calls) == is_fused
 
 
 def test_a_small_spread_around_a_large_mean():

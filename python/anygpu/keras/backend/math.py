@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import anygpu as ag
+from anygpu import _formulas
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.core import scatter_update
 from anygpu.keras.backend.indices import checked, integer_array
@@ -111,12 +112,7 @@ def top_k(
 @op
 def in_top_k(targets: Like, predictions: Like, k: int) -> ag.Array:
     scores = t.array(predictions)
-    classes = scores.shape[-1]
-    labels = checked_labels(targets, classes, "in_top_k")
-    inside = ag.clip(labels, -classes, classes - 1)
-    own = ag.take_along_axis(scores, inside[..., None])
-    is_valid = ~ag.isnan(own[..., 0]) & ag.equal(labels, inside)
-    return (ag.count_nonzero(scores > own, -1) < k) & is_valid
+    return _formulas.in_top_k(scores, checked_labels(targets, scores.shape[-1], "in_top_k"), k)
 
 
 @op
@@ -129,15 +125,15 @@ def cdist(x: Like, y: Like) -> ag.Array:
     return ag.linalg.vector_norm(a[..., None, :] - b[..., None, :, :], axis=-1)
 
 
-def _frame_positions(count: int, length: int, stride: int, device: ag.Device) -> ag.Array:
-    return ag.arange(count, device=device)[:, None] * stride + ag.arange(length, device=device)
-
-
 @op
 def extract_sequences(x: Like, sequence_length: int, sequence_stride: int) -> ag.Array:
     own = t.array(x)
-    count = (own.shape[-1] - sequence_length) // sequence_stride + 1
-    return own[..., _frame_positions(count, sequence_length, sequence_stride, own.device)]
+    *outer, size = own.shape
+    if size < sequence_length:
+        return ag.zeros((*outer, 0, sequence_length), own.dtype, own.device)
+    signals = own.reshape(math.prod(outer), size, 1)
+    frames = ag.nn.sliding_windows(signals, sequence_length, sequence_stride)
+    return frames.reshape(*outer, frames.shape[1], sequence_length)
 
 
 def _complex(x: Pair) -> tuple[ag.Array, ag.Array]:
@@ -229,14 +225,12 @@ def istft(
         raise ValueError(f"Input `x` must have at least 2 dimensions, not {frames.ndim}")
     weights = _window(window, sequence_length, fft_length, frames)
     total = fft_length + sequence_stride * (frames.shape[-2] - 1)
-    positions = _frame_positions(frames.shape[-2], fft_length, sequence_stride, frames.device)
 
     def overlapped(parts: ag.Array) -> ag.Array:
-        sums = ag.zeros((*parts.shape[:-2], total), parts.dtype, parts.device)
-        sums.add_at((..., positions), parts)
-        return sums
+        windows = parts.reshape(-1, parts.shape[-2], 1, fft_length)
+        return ag.nn.overlap_add(windows, total, sequence_stride).reshape(*parts.shape[:-2], total)
 
-    power = overlapped(ag.broadcast_to(weights**2, positions.shape))
+    power = overlapped(ag.broadcast_to(weights**2, frames.shape[-2:]))
     signal = overlapped(frames * weights) / ag.where(power > 1e-10, power, 1)
     if window is None:
         signal = signal * (fft_length / sequence_stride)

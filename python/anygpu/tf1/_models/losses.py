@@ -3,6 +3,7 @@
 from typing import Any
 
 import anygpu as ag
+from anygpu._formulas import divide_or_zero
 from anygpu.tf1._graph.building import Function, Name, apply, convert_to_tensor, elementwise
 from anygpu.tf1._graph.graph import GraphKeys, get_collection, name_scope
 from anygpu.tf1._graph.nodes import Tensor
@@ -24,10 +25,6 @@ _DIVISORS: dict[str, Function] = {
 }
 
 
-def _ratio(total: ag.Array, count: ag.Array) -> ag.Array:
-    return ag.where(count == 0, 0, total / ag.where(count == 0, 1, count))
-
-
 def compute_weighted_loss(
     losses: Any,
     weights: Any = 1.0,
@@ -39,7 +36,9 @@ def compute_weighted_loss(
         if reduction == Reduction.NONE:
             return values * factors
         total = ag.sum(values * factors)
-        return total if reduction == Reduction.SUM else _ratio(total, _DIVISORS[reduction](factors))
+        if reduction == Reduction.SUM:
+            return total
+        return divide_or_zero(total, _DIVISORS[reduction](factors))
 
     if reduction not in (Reduction.NONE, Reduction.SUM, *_DIVISORS):
         raise ValueError(f"reduction is one of tf.losses.Reduction, not {reduction!r}")
@@ -230,7 +229,7 @@ def sequence_loss(
     def reduced(losses: ag.Array, factors: ag.Array) -> ag.Array:
         losses = losses.reshape(factors.shape) * factors
         counts = factors if any(averages) else ag.astype(factors != 0, factors.dtype)
-        return _ratio(ag.sum(losses, axes), ag.sum(counts, axes)) if axes else losses
+        return divide_or_zero(ag.sum(losses, axes), ag.sum(counts, axes)) if axes else losses
 
     x, classes = convert_to_tensor(logits), convert_to_tensor(targets)
     factors = convert_to_tensor(weights, x.dtype)

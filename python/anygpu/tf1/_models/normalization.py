@@ -11,8 +11,6 @@ from anygpu.tf1._models.base_layer import Layer, as_function, known_size, when
 from anygpu.tf1._models.moving_averages import assign_moving_average
 from anygpu.tf1._ops import arranging, creation, elementwise, nn, reductions
 
-_LEAST_FUSED_EPSILON = 1.001e-5
-
 
 def _normalized(
     x: Tensor, axis: int, variables: list[Any], training: Any, epsilon: float, is_fused: bool
@@ -23,7 +21,7 @@ def _normalized(
     """
     gamma, beta, *moving = variables
     affine = [either(gamma, 1), either(beta, 0)]
-    epsilon = max(epsilon, _LEAST_FUSED_EPSILON) if is_fused else epsilon
+    epsilon = max(epsilon, nn._LEAST_FUSED_EPSILON) if is_fused else epsilon
     wide = elementwise.cast(x, moving[0].dtype)
     result, mean, variance = when(
         training,

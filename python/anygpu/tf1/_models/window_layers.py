@@ -160,13 +160,8 @@ class _SeparableConvolution(_Convolution):
         self.pointwise_kernel = self._mixing.add_to(self, "pointwise_kernel", pointwise)
 
     def _convolved(self, x: Tensor, padding: str) -> Tensor:
-        kernels = [self.depthwise_kernel, self.pointwise_kernel]
-        strides, dilation = self._window.strides, self._window.dilation
-        if self.rank == 1:  # as an image of one row
-            x, kernels = x[:, None], [each[None] for each in kernels]
-            strides, dilation = strides * 2, [1, *dilation]
-        y = windows.separable_conv2d(x, kernels[0], kernels[1], [1, *strides, 1], padding, dilation)
-        return arranging.squeeze(y, [1]) if self.rank == 1 else y
+        window, kernels = self._window, (self.depthwise_kernel, self.pointwise_kernel)
+        return windows.separable_conv2d(x, *kernels, window.strides, padding, window.dilation)
 
 
 class _TransposedConvolution(_Convolution):
@@ -194,8 +189,8 @@ class _TransposedConvolution(_Convolution):
             sizes[axis] * stride + (max(taps - stride, 0) if padding == "VALID" else 0)
             for axis, (taps, stride) in enumerate(zip(self._window.size, strides, strict=True), 1)
         ]
-        spread = windows.conv2d_transpose if self.rank == 2 else windows.conv3d_transpose
-        return spread(x, self.kernel, [sizes[0], *space, self.filters], [1, *strides, 1], padding)
+        shape = [sizes[0], *space, self.filters]
+        return windows.conv2d_transpose(x, self.kernel, shape, strides, padding)
 
 
 class _Pooling(Layer):
@@ -216,18 +211,8 @@ class _Pooling(Layer):
 
     def call(self, inputs: Tensor) -> Tensor:
         window, x = self._window, self._window.inward(inputs)
-        if self.rank == 3:
-            pool = windows.max_pool3d if self.takes_maximum else windows.avg_pool3d
-        else:
-            pool = windows.max_pool if self.takes_maximum else windows.avg_pool
-        if self.rank == 1:  # as an image of one row
-            y = pool(
-                x[:, None], [1, 1, *window.size, 1], [1, 1, *window.strides, 1], window.padding
-            )
-            return window.outward(arranging.squeeze(y, [1]))
-        return window.outward(
-            pool(x, [1, *window.size, 1], [1, *window.strides, 1], window.padding)
-        )
+        pool = windows.max_pool if self.takes_maximum else windows.avg_pool
+        return window.outward(pool(x, window.size, window.strides, window.padding))
 
 
 def _variant(name: str, base: type[Layer], rank: int, **settings: Any) -> Any:

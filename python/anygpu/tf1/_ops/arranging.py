@@ -1,8 +1,6 @@
 """Functions that move elements about. They take strings too."""
 
-import math
 import operator
-from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -55,18 +53,6 @@ def reshape(tensor: Any, shape: Any, name: Name = None) -> Tensor:
     if extents is not None:
         result.set_shape([None if each == -1 else each for each in extents])
     return result
-
-
-def flatten(inputs: Any, name: Name = None, data_format: str = "channels_last") -> Tensor:
-    def as_rows(x: ag.Array) -> ag.Array:
-        x = ag.moveaxis(x, 1, -1) if data_format == "channels_first" and x.ndim > 1 else x
-        return x.reshape(len(x), math.prod(x.shape[1:]))
-
-    if data_format not in ("channels_first", "channels_last"):
-        raise ValueError(
-            f'flatten: data_format is "channels_first" or "channels_last", not {data_format!r}'
-        )
-    return apply("Reshape", as_rows, [inputs], name=name or "flatten")
 
 
 def transpose(
@@ -285,10 +271,6 @@ def meshgrid(*args: Any, indexing: str = "xy", name: Name = "meshgrid") -> list[
     )
 
 
-def _regrouped(x: ag.Array, parts: Sequence[int], result: Sequence[int]) -> ag.Array:
-    return ag.swapaxes(x.reshape(len(x), *parts), 2, 3).reshape(len(x), *result)
-
-
 def _on_blocks(kind: str, function: Function) -> Function:
     def op(input: Any, block_size: int, name: Name = None, data_format: str = "NHWC") -> Tensor:
         if data_format not in ("NHWC", "NCHW"):
@@ -303,16 +285,5 @@ def _on_blocks(kind: str, function: Function) -> Function:
     return op
 
 
-def _spread(x: ag.Array, n: int) -> ag.Array:
-    _, height, width, depth = x.shape
-    channels = depth // n**2
-    return _regrouped(x, (height, width, n, n * channels), (height * n, width * n, channels))
-
-
-def _gathered(x: ag.Array, n: int) -> ag.Array:
-    height, width, channels = x.shape[1] // n, x.shape[2] // n, x.shape[3]
-    return _regrouped(x, (height, n, width, n * channels), (height, width, n * n * channels))
-
-
-depth_to_space = _on_blocks("DepthToSpace", _spread)
-space_to_depth = _on_blocks("SpaceToDepth", _gathered)
+depth_to_space = _on_blocks("DepthToSpace", ag.nn.depth_to_space)
+space_to_depth = _on_blocks("SpaceToDepth", ag.nn.space_to_depth)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import anygpu as ag
+from anygpu import _formulas
 from anygpu._checks import check
 from anygpu.tf1._graph import dtypes, inference
 from anygpu.tf1._graph.building import (
@@ -70,10 +71,6 @@ def _division(kind: str, on_integers: Function, on_floats: Function, **options: 
     return op
 
 
-def _quotient_or_zero(x: ag.Array, y: ag.Array) -> ag.Array:
-    return ag.where(y == 0, 0, x / ag.where(y == 0, 1, y))
-
-
 def _keeping_zeros(function: Function, slope: Function) -> Function:
     """As in TensorFlow a gradient of zero stays zero, even where the slope is not finite.
 
@@ -117,7 +114,7 @@ sinh, cosh, tanh = _unary("Sinh", ag.sinh), _unary("Cosh", ag.cosh), _unary("Tan
 asinh, acosh = _unary("Asinh", ag.asinh), _unary("Acosh", ag.acosh)
 atanh, erf, erfc = _unary("Atanh", ag.atanh), _unary("Erf", ag.erf), _unary("Erfc", ag.erfc)
 sigmoid = _unary("Sigmoid", ag.nn.sigmoid)
-log_sigmoid = _unary("LogSigmoid", lambda x: -ag.nn.softplus(-x))
+log_sigmoid = _unary("LogSigmoid", ag.nn.log_sigmoid)
 floor = _unary("Floor", ag.floor, has_gradient=False)
 ceil = _unary("Ceil", ag.ceil, has_gradient=False)
 round = _unary("Round", ag.round, _NUMBERS, has_gradient=False)
@@ -129,7 +126,7 @@ logical_not = _unary("LogicalNot", ag.logical_not, _BOOLS)
 add, subtract = _binary("Add", ag.add, on_strings=np.add), _binary("Sub", ag.subtract)
 multiply = _binary("Mul", ag.multiply)
 div, realdiv = _division("Div", ag.floor_divide, ag.divide), _binary("RealDiv", ag.divide, _FLOATS)
-div_no_nan = _binary("DivNoNan", _quotient_or_zero, _FLOATS)
+div_no_nan = _binary("DivNoNan", _formulas.divide_or_zero, _FLOATS)
 # TensorFlow floors the rounded quotient, so 1.0 // 0.1 is 10, where NumPy has 9.
 floordiv = floor_div = _division(
     "FloorDiv", ag.floor_divide, lambda x, y: ag.floor(x / y), has_gradient=False

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import anygpu as ag
+from anygpu import _formulas
 from anygpu.tf1._graph import dtypes
 from anygpu.tf1._graph.building import (
     Function,
@@ -89,12 +90,7 @@ def transpose_image(image: Any, name: Name = None) -> Tensor:
 
 
 def rot90(image: Any, k: Any = 1, name: Name = None) -> Tensor:
-    def turned(x: ag.Array, turns: int) -> ag.Array:
-        for _ in range(turns % 4):
-            x = ag.swapaxes(ag.flip(x, -2), -3, -2)
-        return x
-
-    return apply("rot90", turned, [image], k, name=name)
+    return apply("rot90", _formulas.rot90, [image], k, -3, -2, name=name)
 
 
 def adjust_brightness(image: Any, delta: Any) -> Tensor:
@@ -110,49 +106,34 @@ def adjust_contrast(images: Any, contrast_factor: Any) -> Tensor:
     return _as_floats("adjust_contrast", stretched, images, contrast_factor)
 
 
-def _to_hsv(x: ag.Array) -> ag.Array:
-    red, green, blue = ag.unstack(x, -1)
-    value = ag.max(x, -1)
-    spread = value - ag.min(x, -1)
-    width = ag.where(spread > 0, spread, 1)
-    sector = ag.where(green == value, (blue - red) / width + 2, (red - green) / width + 4)
-    sector = ag.where(red == value, (green - blue) / width, sector)
-    saturation = ag.where(value > 0, spread / ag.where(value > 0, value, 1), 0)
-    return ag.stack([sector / 6 % 1, saturation, value], -1)
-
-
-def _from_hsv(x: ag.Array) -> ag.Array:
-    hue, saturation, value = ag.unstack(x, -1)
-    sector = hue * 6
-    pure = abs(sector - 3) - 1, 2 - abs(sector - 2), 2 - abs(sector - 4)
-    shades = [1 - saturation * (1 - ag.clip(each, 0, 1)) for each in pure]
-    return ag.stack(shades, -1) * value[..., None]
-
-
 def rgb_to_hsv(images: Any, name: Name = None) -> Tensor:
     x = _with_channels("rgb_to_hsv", typed("rgb_to_hsv", images, Takes.FLOATS), 3)
-    return _keeping_shape("RGBToHSV", _to_hsv, x, name=name, has_gradient=False)
+    return _keeping_shape("RGBToHSV", ag.nn.rgb_to_hsv, x, name=name, has_gradient=False)
 
 
 def hsv_to_rgb(images: Any, name: Name = None) -> Tensor:
+    def converted(hsv: ag.Array) -> ag.Array:
+        """In TensorFlow a hue outside [0, 1] is red. The engine would wrap it around."""
+        return ag.nn.hsv_to_rgb(ag.concat([ag.clip(hsv[..., :1], 0, 1), hsv[..., 1:]], -1))
+
     x = _with_channels("hsv_to_rgb", typed("hsv_to_rgb", images, Takes.FLOATS), 3)
-    return _keeping_shape("HSVToRGB", _from_hsv, x, name=name, has_gradient=False)
+    return _keeping_shape("HSVToRGB", converted, x, name=name, has_gradient=False)
 
 
 def adjust_hue(image: Any, delta: Any, name: Name = None) -> Tensor:
     def turned(x: ag.Array, by: ag.Array) -> ag.Array:
         """It keeps the darkest and the brightest channel, even if those are negative."""
         darkest = ag.min(x, -1, keepdims=True)
-        hue, *others = ag.unstack(_to_hsv(x - darkest), -1)
-        return _from_hsv(ag.stack([(hue + by) % 1, *others], -1)) + darkest
+        hue, *others = ag.unstack(ag.nn.rgb_to_hsv(x - darkest), -1)
+        return ag.nn.hsv_to_rgb(ag.stack([hue + by, *others], -1)) + darkest
 
     return _as_floats(name or "adjust_hue", turned, image, delta)
 
 
 def adjust_saturation(image: Any, saturation_factor: Any, name: Name = None) -> Tensor:
     def scaled(x: ag.Array, factor: ag.Array) -> ag.Array:
-        hue, saturation, value = ag.unstack(_to_hsv(x), -1)
-        return _from_hsv(ag.stack([hue, ag.clip(saturation * factor, 0, 1), value], -1))
+        hue, saturation, value = ag.unstack(ag.nn.rgb_to_hsv(x), -1)
+        return ag.nn.hsv_to_rgb(ag.stack([hue, ag.clip(saturation * factor, 0, 1), value], -1))
 
     return _as_floats(name or "adjust_saturation", scaled, image, saturation_factor)
 
@@ -182,12 +163,7 @@ random_saturation = _random_factor(adjust_saturation)
 
 
 def rgb_to_grayscale(images: Any, name: Name = None) -> Tensor:
-    def grey(x: ag.Array) -> ag.Array:
-        if x.shape[-1] != 3:
-            raise ValueError(f"rgb_to_grayscale: the last axis of {x.shape} must have size 3")
-        return 0.2989 * x[..., :1] + 0.587 * x[..., 1:2] + 0.114 * x[..., 2:]
-
-    return _as_floats(name or "rgb_to_grayscale", grey, images)
+    return _as_floats(name or "rgb_to_grayscale", ag.nn.rgb_to_grayscale, images)
 
 
 def grayscale_to_rgb(images: Any, name: Name = None) -> Tensor:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import anygpu as ag
+from anygpu import _formulas
 from anygpu.tf1._graph import inference
 from anygpu.tf1._graph.building import (
     Function,
@@ -37,11 +38,11 @@ def _activation(kind: str, function: Function, takes: Takes = Takes.FLOATS) -> F
 
 
 relu, elu = _activation("Relu", ag.nn.relu, Takes.NUMBERS), _activation("Elu", ag.nn.elu)
-relu6 = _activation("Relu6", lambda x: ag.where(x >= 6, 6, ag.nn.relu(x)), Takes.NUMBERS)
+relu6 = _activation("Relu6", ag.nn.relu6, Takes.NUMBERS)
 # At zero it has the slope of its positive side.
 selu = _activation("Selu", lambda x: _SELU_SCALE * ag.where(x < 0, ag.nn.elu(x, _SELU_ALPHA), x))
 softplus, swish = _activation("Softplus", ag.nn.softplus), _activation("Swish", ag.nn.silu)
-softsign = _activation("Softsign", lambda x: x / (1 + abs(x)))
+softsign = _activation("Softsign", ag.nn.softsign)
 
 
 def leaky_relu(features: Any, alpha: Any = 0.2, name: Name = None) -> Tensor:
@@ -226,10 +227,7 @@ def local_response_normalization(
     name: Name = None,
 ) -> Tensor:
     def normalized(x: ag.Array) -> ag.Array:
-        width = 2 * depth_radius + 1
-        squares = ag.pad((x * x).reshape(-1, x.shape[-1], 1), [(0, 0), (depth_radius,) * 2, (0, 0)])
-        means = ag.nn.avg_pool(squares, width, 1).reshape(x.shape)
-        return x * (bias + alpha * width * means) ** -beta
+        return ag.nn.local_response_norm(x, depth_radius, bias, alpha, beta)
 
     x = typed("LRN", input, Takes.FLOATS)
     require_rank(x, "local_response_normalization: the input", 4)
@@ -245,10 +243,8 @@ def in_top_k(predictions: Any, targets: Any, k: Any, name: Name = None) -> Tenso
     def is_among(scores: ag.Array, classes: ag.Array, count: ag.Array) -> Any:
         if scores.ndim != 2 or classes.shape != scores.shape[:1]:
             raise ValueError(f"in_top_k: {scores.shape} needs a target for each row of a matrix")
-        nearest = ag.clip(classes, 0, scores.shape[1] - 1)
-        own = ag.take_along_axis(scores, nearest[:, None], 1)
-        is_valid = ag.all(ag.isfinite(scores), 1) & (nearest == classes)
-        return (ag.sum(scores > own, 1) < count) & is_valid
+        is_valid = ag.all(ag.isfinite(scores), 1) & (classes >= 0)
+        return _formulas.in_top_k(scores, classes, count) & is_valid
 
     x, classes = convert_to_tensor(predictions), typed("in_top_k", targets, Takes.INTEGERS)
     shape = x.shape[:1].with_rank(1).merge_with(classes.shape)

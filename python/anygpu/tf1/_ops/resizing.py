@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import anygpu as ag
-from anygpu._programs import Need, on_device
+from anygpu._programs import Need
 from anygpu.tf1._graph import inference
 from anygpu.tf1._graph.building import Function, Name, apply, convert_to_tensor, require_rank
 from anygpu.tf1._graph.nodes import Tensor
@@ -95,26 +95,7 @@ def central_crop(image: Any, central_fraction: float) -> Tensor:
     return result
 
 
-def _resampled(
-    x: ag.Array, axis: int, count: int, is_nearest: bool, aligns: bool, centres: bool
-) -> ag.Array:
-    """By default TensorFlow 1 lays the corners of the first pixels on each other."""
-    last, half = x.shape[axis] - 1, np.float32(0.5 * centres)
-    ratio = (last, count - 1) if aligns and count > 1 else (last + 1, count)
-    # In float32 as there, since its rounding decides which pixel is the nearest.
-    places = (np.arange(count, dtype=np.float32) + half) * np.divide(*ratio, dtype=np.float32)
-
-    def pixels(indices: Any) -> ag.Array:
-        return ag.take(x, on_device(np.clip(indices, 0, last).astype(np.int32)), axis)
-
-    if is_nearest:
-        return pixels(np.floor(places.astype(float) + 0.5 * aligns))
-    places -= half
-    low, high = pixels(np.floor(places)), pixels(np.floor(places) + 1)
-    return low + (high - low) * on_device(places % 1).reshape(-1, *[1] * (-axis - 1))
-
-
-def _resize(is_nearest: bool) -> Function:
+def _resize(method: str) -> Function:
     def op(
         images: Any,
         size: Any,
@@ -123,19 +104,21 @@ def _resize(is_nearest: bool) -> Function:
         half_pixel_centers: bool = False,
     ) -> Tensor:
         def resized(x: ag.Array, sizes: Any) -> ag.Array:
-            for axis, count in zip((-3, -2), sizes, strict=True):
-                x = _resampled(x, axis, count, is_nearest, align_corners, half_pixel_centers)
-            return x
+            mode = "half_pixel" if half_pixel_centers else "asymmetric"
+            mode = "align_corners" if align_corners else mode
+            batch = x if x.ndim == 4 else x[None]
+            batch = ag.nn.resize(batch, sizes, method, mode, float32_scale=True)
+            return batch if x.ndim == 4 else batch[0]
 
         if align_corners and half_pixel_centers:
             raise ValueError("resize: choose align_corners or half_pixel_centers, not both")
-        x = images if is_nearest else elementwise.to_float(images)
+        x = images if method == "nearest" else elementwise.to_float(images)
         return _to_size("Resize", resized, x, size, name=name)
 
     return op
 
 
-resize_bilinear, resize_nearest_neighbor = _resize(is_nearest=False), _resize(is_nearest=True)
+resize_bilinear, resize_nearest_neighbor = _resize("linear"), _resize("nearest")
 
 
 def _largest_within(size: Any, x: Tensor) -> Tensor:

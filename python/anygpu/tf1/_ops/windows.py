@@ -5,7 +5,6 @@ import re
 from typing import Any
 
 import anygpu as ag
-from anygpu._core import private
 from anygpu.tf1._graph import inference
 from anygpu.tf1._graph.building import (
     INFER,
@@ -33,7 +32,7 @@ class _Layout:
     def __init__(self, data_format: str | None) -> None:
         self.axis = _channel_axis(data_format)
 
-    def without_batch_and_channels(self, values: Any) -> list[Any]:
+    def spatial_part(self, values: Any) -> list[Any]:
         return list(values[2:] if self.axis == 1 else values[1:-1])
 
     def space(self, role: str, values: Any, x: ag.Array) -> list[int]:
@@ -46,7 +45,7 @@ class _Layout:
             return numbers * (x.ndim - 2) if len(numbers) == 1 else numbers
         if numbers[0] != 1 or numbers[self.axis] != 1:
             raise ValueError(f"{role} must be 1 for the batch and the channels, but is {values}")
-        return self.without_batch_and_channels(numbers)
+        return self.spatial_part(numbers)
 
     def sliding(
         self, strides: Any, padding: Any, dilations: Any, x: ag.Array
@@ -57,7 +56,7 @@ class _Layout:
         elif isinstance(padding, list | tuple) and len(padding) == x.ndim:
             if any(padding[0]) or any(padding[self.axis]):
                 raise ValueError(f"the padding {padding} must be 0 for the batch and the channels")
-            widths = [tuple(pair) for pair in self.without_batch_and_channels(padding)]
+            widths = [tuple(pair) for pair in self.spatial_part(padding)]
         else:
             raise ValueError(f'padding is "SAME", "VALID" or a pair for each axis, not {padding!r}')
         return self.space("strides", strides, x), widths, self.space("dilations", dilations, x)
@@ -210,10 +209,7 @@ def conv2d_transpose(
     layout = _Layout(data_format)
     strides, padding, dilations = snapshot([strides, padding, dilations])
 
-    def spread(x: ag.Array, kernel: ag.Array, sizes: Any) -> ag.Array:
-        def convolve(images: ag.Array) -> ag.Array:
-            return ag.nn.conv(images, kernel, *layout.sliding(strides, padding, dilations, x))
-
+    def transposed(x: ag.Array, kernel: ag.Array, sizes: Any) -> ag.Array:
         if (
             len(sizes) != x.ndim
             or sizes[0] not in (len(x), -1)
@@ -223,12 +219,8 @@ def conv2d_transpose(
                 f"the output_shape {sizes} must have {x.ndim} sizes, with the input's batch of "
                 f"{len(x)} and the filter's {kernel.shape[-2]} channels"
             )
-        shape = len(x), *layout.without_batch_and_channels(sizes), kernel.shape[-2]
-        result, adjoint = ag.vjp(convolve, ag.zeros(shape, x.dtype, x.device))
-        if result.shape != x.shape:
-            raise ValueError(f"an output_shape of {sizes} needs an input of {result.shape}")
-        images: ag.Array = adjoint(x)[0]
-        return images
+        sliding = layout.sliding(strides, padding, dilations, x)
+        return ag.nn.conv_transpose(x, kernel, *sliding, output_size=layout.spatial_part(sizes))
 
     pair = alike(
         "conv2d_transpose",
@@ -240,7 +232,7 @@ def conv2d_transpose(
         shape = [None if each == -1 else each for each in known]
         shape[layout.axis] = pair[1].shape[-2]
     return apply(
-        "Conv2DBackpropInput", layout.around(spread), pair, output_shape, name=name, shape=shape
+        "Conv2DBackpropInput", layout.around(transposed), pair, output_shape, name=name, shape=shape
     )
 
 
@@ -257,11 +249,11 @@ def _pool(
     rank: int | None,
 ) -> Tensor:
     layout, (strides, padding, dilations) = _Layout(data_format), snapshot(sliding)
-    function = private.max_pool if kind == "MaxPool" else private.avg_pool
+    function = ag.nn.max_pool if kind == "MaxPool" else ag.nn.avg_pool
 
     def pooled(x: ag.Array, sizes: Any, steps: Any) -> Any:
-        windows = private.Sliding(*layout.sliding(steps, padding, dilations, x))
-        return function(x, layout.space("ksize", sizes, x), windows)
+        sliding = layout.sliding(steps, padding, dilations, x)
+        return function(x, layout.space("ksize", sizes, x), *sliding)
 
     if not isinstance(padding, str):
         raise ValueError(f'{kind}: the padding is "SAME" or "VALID", not {padding!r}')

@@ -212,21 +212,8 @@ def _nonzero(node: Any, op: Any) -> Any:
 
 @rule("Softmax", "LogSoftmax")
 def _softmax(node: Any, op: Any) -> Any:
-    def normalized(x: ag.Array) -> ag.Array:
-        if len(axes) == 1:
-            return (ag.nn.log_softmax if is_log else ag.nn.softmax)(x, axes[0])
-        logs = x - ag.logsumexp(x, axes, keepdims=True)
-        return logs if is_log else ag.exp(logs)
-
-    is_log, axes = type(op).__name__ == "LogSoftmax", op.axis
-    axes = (
-        list(range(node.inputs[0].ndim))
-        if axes is None
-        else [axes]
-        if isinstance(axes, int)
-        else axes
-    )
-    return step_for(node, _typed(node, normalized))
+    function = ag.nn.log_softmax if type(op).__name__ == "LogSoftmax" else ag.nn.softmax
+    return step_for(node, _typed(node, lambda x: function(x, op.axis)))
 
 
 @rule("SoftmaxGrad")

@@ -1,52 +1,17 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import anygpu as ag
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.image.batches import Batch
 from anygpu.keras.backend.tensor import Like, op
 
-Profile = Callable[[ag.Array], ag.Array]
-
-
-def _triangle(x: ag.Array) -> ag.Array:
-    return ag.nn.relu(1 - x)
-
-
-def _cubic(x: ag.Array) -> ag.Array:
-    """Keys's, with a = -0.5."""
-    return ag.where(x < 1, (x - 1) * (1.5 * x * x - x - 1), -0.5 * (x - 1) * ag.nn.relu(2 - x) ** 2)
-
-
-def _lanczos(lobes: int) -> Profile:
-    def profile(x: ag.Array) -> ag.Array:
-        angle = ag.pi * ag.maximum(x, 1e-4)
-        return ag.where(x > lobes, 0, lobes * ag.sin(angle) * ag.sin(angle / lobes) / angle**2)
-
-    return profile
-
-
-PROFILES: dict[str, Profile] = {
-    **dict.fromkeys(("linear", "bilinear", "trilinear"), _triangle),
-    **dict.fromkeys(("cubic", "bicubic", "tricubic"), _cubic),
-    "lanczos3": _lanczos(3),
-    "lanczos5": _lanczos(5),
+# Keras's names, and the engine's.
+_METHODS = {
+    **dict.fromkeys(("linear", "bilinear", "trilinear"), "linear"),
+    **dict.fromkeys(("cubic", "bicubic", "tricubic"), "cubic"),
+    "lanczos3": "lanczos3",
+    "lanczos5": "lanczos5",
 }
-
-
-def _resampled(
-    x: ag.Array, axis: int, extent: int, scale: Like, shift: Like, method: str, antialias: bool
-) -> ag.Array:
-    old = x.shape[axis]
-    pitch = 1 / t.array(scale, "float32")
-    centres = (
-        ag.arange(extent, dtype=ag.float32, device=x.device) + 0.5 - t.array(shift, "float32")
-    ) * pitch
-    distances = abs(centres - 0.5 - ag.arange(old, dtype=ag.float32, device=x.device)[:, None])
-    weights = PROFILES[method](distances / ag.maximum(pitch, 1) if antialias else distances)
-    totals = weights.sum(0)
-    counts = (abs(totals) > 1e-4) & (centres >= 0) & (centres <= old)
-    weights = ag.where(counts, weights / ag.where(counts, totals, 1), 0)
-    return ag.moveaxis(ag.moveaxis(x, axis, -1) @ weights.astype(x.dtype), -1, axis)
 
 
 @op
@@ -59,11 +24,15 @@ def scale_and_translate(
     method: str,
     antialias: bool = True,
 ) -> ag.Array:
-    t.check_choice("method", method, PROFILES)
+    t.check_choice("method", method, _METHODS)
     given = t.array(images)
     x = given if given.dtype.kind == "f" else given.astype(ag.float32)
     for i, axis in enumerate(spatial_dims):
-        x = _resampled(x, axis, output_shape[axis], scale[i], translation[i], method, antialias)
+        step = 1 / t.array(scale[i], "float32")
+        centres = ag.arange(output_shape[axis], dtype=ag.float32, device=x.device) + 0.5
+        coordinates = (centres - t.array(translation[i], "float32")) * step - 0.5
+        width = ag.maximum(step, 1) if antialias else 1
+        x = ag.nn.resample(x, coordinates, axis, _METHODS[method], width)
     return (
         x
         if x.dtype is given.dtype
@@ -71,7 +40,7 @@ def scale_and_translate(
     )
 
 
-def _in_proportion(
+def _with_aspect_ratio(
     pixels: ag.Array, size: Sequence[int], crops: bool, fill_value: float
 ) -> ag.Array:
     _, height, width, _ = pixels.shape
@@ -108,15 +77,12 @@ def resize(
         raise ValueError(
             f"Argument `size` must be a tuple of two elements (height, width), not {size}"
         )
-    batch, extents = Batch(images, data_format), t.integers(size)
+    batch, sizes = Batch(images, data_format), t.integers(size)
     pixels = batch.pixels if interpolation == "nearest" else batch.floats
     if pad_to_aspect_ratio or crop_to_aspect_ratio:
-        pixels = _in_proportion(pixels, extents, crop_to_aspect_ratio, fill_value)
+        pixels = _with_aspect_ratio(pixels, sizes, crop_to_aspect_ratio, fill_value)
     if interpolation == "nearest":
-        return batch.restored(ag.nn.resize(pixels, extents, "nearest"))
-    for axis, extent in enumerate(extents, 1):
-        if extent != pixels.shape[axis]:
-            pixels = _resampled(
-                pixels, axis, extent, extent / pixels.shape[axis], 0, interpolation, antialias
-            )
-    return batch.restored(pixels)
+        return batch.restored(ag.nn.resize(pixels, sizes, "nearest"))
+    return batch.restored(
+        ag.nn.resize(pixels, sizes, _METHODS[interpolation], antialias=bool(antialias))
+    )

@@ -3,7 +3,7 @@ from typing import Any
 import anygpu as ag
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.numpy import elementwise
-from anygpu.keras.backend.tensor import Axes, Function, Like, floats, op
+from anygpu.keras.backend.tensor import Function, Like, floats, op
 
 
 def _activation(function: Function, convert: Function = floats) -> Function:
@@ -20,13 +20,8 @@ def _activation(function: Function, convert: Function = floats) -> Function:
     return op(activation)
 
 
-def _clipped(x: ag.Array, low: int, high: int) -> ag.Array:
-    """NaN passes. At the bounds the gradient is 0, as relu's is."""
-    return ag.where(x >= high, high, ag.where(x <= low, low, x))
-
-
 def _hard_sigmoid(x: ag.Array) -> ag.Array:
-    return _clipped(x + 3, 0, 6) / 6
+    return ag.nn.relu6(x + 3) / 6
 
 
 def _elu(x: ag.Array, alpha: Like = 1.0) -> ag.Array:
@@ -36,17 +31,16 @@ def _elu(x: ag.Array, alpha: Like = 1.0) -> ag.Array:
 relu = op(lambda x: ag.nn.relu(t.array(x)))
 sigmoid, tanh = _activation(ag.nn.sigmoid), _activation(ag.tanh)
 softplus, silu, elu = _activation(ag.nn.softplus), _activation(ag.nn.silu), _activation(_elu)
-relu6 = _activation(lambda x: _clipped(x, 0, 6))
+relu6, softsign = _activation(ag.nn.relu6), _activation(ag.nn.softsign)
 sparse_sigmoid = _activation(lambda x: t.array(elementwise.clip(x + 1, 0, 2)) / 2)
 tanh_shrink = _activation(lambda x: x - ag.tanh(x))
-softsign = _activation(lambda x: x / (1 + abs(x)))
 soft_shrink = _activation(
     lambda x, threshold=0.5: ag.where(abs(x) <= threshold, 0, x - ag.sign(x) * threshold)
 )
 hard_shrink = _activation(lambda x, threshold=0.5: ag.where(abs(x) <= threshold, 0, x))
 sparse_plus = _activation(lambda x: ag.where(x >= 1, x, ag.nn.relu(x + 1) ** 2 / 4))
 squareplus = _activation(lambda x, b=4: (x + ag.sqrt(x * x + b)) / 2)
-log_sigmoid = _activation(lambda x: -ag.nn.softplus(-x))
+log_sigmoid = _activation(ag.nn.log_sigmoid)
 leaky_relu = _activation(
     lambda x, negative_slope=0.2: ag.where(x >= 0, x, x * t.array(negative_slope, x.dtype))
 )
@@ -56,6 +50,8 @@ hard_tanh = _activation(lambda x: ag.where(x > 1, 1, ag.where(x < -1, -1, x)), t
 selu = _activation(lambda x: 1.0507009873554805 * _elu(x, 1.6732632423543772))
 celu = _activation(lambda x, alpha=1.0: alpha * _elu(x / alpha))
 gelu = _activation(lambda x, approximate=True: ag.nn.gelu(x, bool(approximate)))
+softmax = op(lambda x, axis=-1: ag.nn.softmax(floats(x), axis))
+log_softmax = op(lambda x, axis=-1: ag.nn.log_softmax(floats(x), axis))
 
 
 @op
@@ -70,25 +66,6 @@ def glu(x: Like, axis: int = -1) -> ag.Array:
         raise ValueError(f"axis size must be divisible by 2, but axis {axis} of {own.shape} is not")
     values, gates = ag.split(own, 2, axis)
     return values * ag.nn.sigmoid(gates)
-
-
-@op
-def log_softmax(x: Like, axis: Axes = -1) -> ag.Array:
-    own = floats(x)
-    return (
-        ag.nn.log_softmax(own, axis)
-        if isinstance(axis, int)
-        else own - ag.logsumexp(own, axis, keepdims=True)
-    )
-
-
-@op
-def softmax(x: Like, axis: Axes = -1) -> ag.Array:
-    return (
-        ag.nn.softmax(floats(x), axis)
-        if isinstance(axis, int)
-        else ag.exp(t.array(log_softmax(x, axis)))
-    )
 
 
 @op

@@ -1,5 +1,6 @@
 """Losses, normalisation and attention."""
 
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -92,31 +93,42 @@ def psnr(x1: Like, x2: Like, max_val: Like) -> ag.Array:
     return 20 * ag.log10(t.array(max_val, a.dtype)) - 10 * ag.log10(ag.mean((a - b) ** 2))
 
 
-def _accurate_mean(x: ag.Array, axes: Sequence[int], keepdims: bool) -> ag.Array:
-    """Measured from zero, its rounding could exceed the spread that a normalization divides by."""
-    if x.size == 0:
-        return x.mean(axes, keepdims=keepdims)
-    corner = tuple(slice(size) for size in x.mean(axes, keepdims=True).shape)
-    origin = ag.stop_gradient(ag.where(ag.isfinite(x[corner]), x[corner], 0))
-    distance = (x - origin).mean(axes, keepdims=keepdims)
-    return origin.reshape(distance.shape) + distance
+class _Moment(t.Tensor):
+    """A mean or a variance that remembers its source, so that batch norm can recognise it."""
+
+    def __init__(self, array: ag.Array, source: t.Tensor, axes: Sequence[int]) -> None:
+        super().__init__(array)
+        self.source, self.axes = weakref.ref(source), {each % source.ndim for each in axes}
+
+
+class _Mean(_Moment): ...
+
+
+class _Variance(_Moment): ...
 
 
 @op
 def moments(
     x: Like, axes: Sequence[int], keepdims: bool = False, synchronized: bool = False
-) -> tuple[ag.Array, ...]:
+) -> tuple[Any, ...]:
     if synchronized:
         raise NotImplementedError("synchronized=True is not supported with the anygpu backend")
     own = floats(x)
-    wide = own.astype(ag.result_type(own, ag.float32))
-    parts = _accurate_mean(wide, axes, keepdims), wide.var(axes, keepdims=keepdims)
-    limit = ag.finfo(own).max
-    return (
-        parts
-        if own.dtype is wide.dtype
-        else tuple(ag.clip(each, -limit, limit).astype(own.dtype) for each in parts)
-    )
+    mean, variance = ag.nn.moments(own, axes, keepdims)
+    if own.dtype is not mean.dtype:
+        limit = ag.finfo(own).max
+        return tuple(ag.clip(each, -limit, limit).astype(own.dtype) for each in (mean, variance))
+    if isinstance(x, t.Tensor) and isinstance(axes, list | tuple):
+        return _Mean(mean, x, axes), _Variance(variance, x, axes)
+    return mean, variance
+
+
+def _are_batch_moments(x: Like, mean: Like, variance: Like, axis: int) -> bool:
+    """Whether these are what moments() returned for x, over all axes but the given one."""
+    if not (isinstance(mean, _Mean) and isinstance(variance, _Variance) and mean.axes):
+        return False
+    others = set(range(x.ndim)) - {axis % x.ndim}
+    return all(each.source() is x and each.axes == others for each in (mean, variance))
 
 
 @op
@@ -129,12 +141,18 @@ def batch_normalization(
     scale: Like = None,
     epsilon: float = 1e-3,
 ) -> ag.Array:
+    """Keras's layer calls moments() and then this. The engine's batch norm serves that pair.
+
+    Its gradient takes fewer passes over the data, and the compiler merges the equal moments.
+    """
     own, *statistics = t.arrays(
         x, mean, variance, 0 if offset is None else offset, 1 if scale is None else scale
     )
     shape = [1] * own.ndim
     shape[axis] = -1
     centre, spread, bias, gain = (each.reshape(shape) for each in statistics)
+    if _are_batch_moments(x, mean, variance, axis) and t.is_number(epsilon):
+        return ag.nn.batch_norm(own, epsilon, axis)[0] * gain + bias
     return (own - centre) * (gain * ag.rsqrt(spread + epsilon)) + bias
 
 
@@ -159,15 +177,21 @@ def dot_product_attention(
     q, k, v = (
         ag.swapaxes(ag.repeat(each, parts[0].shape[2] // each.shape[2], 2), 1, 2) for each in parts
     )
-    scores = (q @ k.mT).astype(ag.result_type(q, ag.float32))
-    scores = scores * t.array(q.shape[-1] ** -0.5 if scale is None else scale, scores.dtype)
-    if attn_logits_soft_cap is not None:
-        scores = attn_logits_soft_cap * ag.tanh(scores / attn_logits_soft_cap)
-    if bias is not None:
-        scores = scores + t.array(bias, scores.dtype)
-    hidden = ag.finfo(scores).min * 0.7  # finite, so that a query which sees no key gives no NaN
-    if mask is not None:
-        scores = ag.where(t.array(mask, "bool"), scores, hidden)
+    if scale is not None and not t.is_number(scale):  # a tensor, which may need its gradient
+        q, scale = q * t.array(scale, q.dtype), 1
+    visible = None if mask is None else t.array(mask, "bool")
     if is_causal:
-        scores = ag.where(ag.tril(ag.ones(scores.shape[-2:], bool, q.device)), scores, hidden)
-    return ag.swapaxes(ag.nn.softmax(scores).astype(v.dtype) @ v, 1, 2)
+        earlier = ag.tril(ag.ones((q.shape[2], k.shape[2]), bool, q.device))
+        visible = earlier if visible is None else visible & earlier
+    wide = ag.result_type(q, ag.float32)
+    result = ag.nn.attention(
+        q,
+        k,
+        v,
+        visible,
+        scale=scale,
+        bias=None if bias is None else t.array(bias, wide),
+        soft_cap=attn_logits_soft_cap,
+        mask_value=0.7 * ag.finfo(wide).min,  # as in JAX, a query that sees no key averages all
+    )
+    return ag.swapaxes(result, 1, 2)

@@ -3,6 +3,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import anygpu as ag
+from anygpu import _formulas
 from anygpu._core import private
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.tensor import Function, Like, floats, op, promoted
@@ -122,8 +123,7 @@ gcd, lcm = op(lambda x1, x2: _gcd(*t.arrays(x1, x2))), op(lambda x1, x2: _lcm(*t
 
 @op
 def divide_no_nan(x1: Like, x2: Like) -> ag.Array:
-    a, b = t.arrays(x1, x2, at_least=float)
-    return ag.where(b == 0, 0, a / ag.where(b == 0, 1, b))
+    return _formulas.divide_or_zero(*t.arrays(x1, x2, at_least=float))
 
 
 @op

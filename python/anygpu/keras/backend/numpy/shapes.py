@@ -6,6 +6,7 @@ import numpy as np
 from keras.src.backend.common.backend_utils import vectorize_impl
 
 import anygpu as ag
+from anygpu import _formulas
 from anygpu.keras.backend import control_flow
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.indices import checked, is_in_embedding
@@ -119,9 +120,7 @@ def rot90(array: Like, k: int = 1, axes: Sequence[int] = (0, 1)) -> ag.Array:
         raise ValueError(f"Input array must have at least 2 dimensions, not {x.ndim}")
     if len(axes) != 2 or axes[0] == axes[1]:
         raise ValueError(f"Invalid axes: {axes}. They must be two different ones")
-    for _ in range(k % 4):
-        x = ag.swapaxes(ag.flip(x, axes[1]), axes[0], axes[1])
-    return x
+    return _formulas.rot90(x, k, *axes)
 
 
 @op
