@@ -23,8 +23,8 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # In dependency order: a folder uses only those before it.
-set(folders support os graph ops autodiff compiler device codegen backends/opencl tuner
-    backends/cpu runtime distributed)
+set(folders support os graph ops autodiff compiler device codegen tuner backends runtime
+    distributed)
 if(NOT ANYGPU_ENGINE_ONLY)
   list(APPEND folders linalg arrays doctor data summary distributed/mpi caffe cli)
 endif()

@@ -16,8 +16,8 @@
 namespace anygpu::bench {
 namespace {
 
-using opencl::Tile;
-using opencl::Tiling;
+using codegen::Tile;
+using codegen::Tiling;
 
 struct Options {
   std::string device = "auto";
@@ -85,12 +85,12 @@ class Sweep {
  public:
   explicit Sweep(const Options& options)
       : options_(options),
-        tuning_(find_device(options.device)),
+        target_(find_device(options.device)),
         device_(opencl::open_device(find_device(options.device), [this](const ProductShape& shape) {
-          return trial_.value_or(tuning_.tiling(shape));
+          return trial_.value_or(target_.tiling(shape));
         })) {
     for (const std::string& text : options.tiles) tiles_.push_back(parse_tile(text));
-    if (tiles_.empty()) tiles_ = tuning_.tiles();
+    if (tiles_.empty()) tiles_ = target_.tiles();
   }
 
   void measure(const std::string& name) {
@@ -110,7 +110,7 @@ class Sweep {
     Program(device_, {{expected, product}}, {a, b}).run();
 
     for (const Tile& tile : tiles_) {
-      for (const int64_t splits : opencl::candidate_splits(shape, tile, device_->info())) {
+      for (const int64_t splits : codegen::candidate_splits(shape, tile, device_->info())) {
         if (trials_++ % options_.shards != options_.shard) continue;
         trial_ = {tile, splits};
         Program program(device_, {{result, product}}, {a, b});
@@ -138,7 +138,7 @@ class Sweep {
   }
 
   const Options& options_;
-  opencl::GpuTarget tuning_;
+  codegen::GpuTarget target_;
   std::optional<Tiling> trial_;
   std::shared_ptr<Device> device_;
   std::vector<Tile> tiles_;

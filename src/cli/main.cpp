@@ -4,10 +4,10 @@
 #include <new>
 
 #include "backends/opencl/build_helpers.h"
-#include "backends/opencl/drivers.h"
 #include "cli/command_line.h"
 #include "cli/console.h"
 #include "cli/stopping.h"
+#include "device/driver_task.h"
 #include "os/process.h"
 #include "support/error.h"
 #include "support/warning.h"
@@ -44,7 +44,7 @@ int run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   const int status = run(argc, argv);
-  if (!anygpu::opencl::is_any_driver_loaded()) return status;
+  if (!anygpu::is_any_driver_loaded()) return status;
   // Some drivers crash in their own exit handlers, which would turn a good run into a failed one.
   static_cast<void>(std::fflush(nullptr));
   std::_Exit(status);

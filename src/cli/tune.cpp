@@ -9,7 +9,7 @@
 #include "runtime/devices.h"
 #include "support/error.h"
 #include "support/text.h"
-#include "tuner/choices.h"
+#include "tuner/tuning_cache.h"
 
 namespace anygpu::cli {
 namespace {
@@ -30,12 +30,12 @@ class TuningLog {
     const tuner::Trial& best = tuner::best_of(trials);
     before_ += trials[0].seconds * product.count;
     after_ += best.seconds * product.count;
-    const std::string verdict = &best == trials.data()
+    const std::string outcome = &best == trials.data()
                                     ? "the default stays"
                                     : fmt::format("now {:.1f} us with {}", best.seconds * 1e6,
                                                   tuner::describe(best.tiling));
     say(fmt::format("{}: {:.1f} us with {}; {}", head, trials[0].seconds * 1e6,
-                    tuner::describe(trials[0].tiling), verdict));
+                    tuner::describe(trials[0].tiling), outcome));
     for (const tuner::Trial& trial : trials) {
       if (trial.problem.empty()) continue;
       say(fmt::format("  skipped {}: {}", tuner::describe(trial.tiling),
@@ -68,8 +68,8 @@ std::vector<tuner::Product> products_of(const TuneArguments& arguments, const De
   caffe::TimingOptions options;
   options.phase = arguments.phase == "TEST" ? caffe::Phase::test : caffe::Phase::train;
   options.iterations = 1;
-  return tuner::find_products(device, [&](const std::shared_ptr<Device>& stand_in) {
-    caffe::time_model(model_of(arguments), stand_in, options);
+  return tuner::find_products(device, [&](const std::shared_ptr<Device>& dry_device) {
+    caffe::time_model(model_of(arguments), dry_device, options);
   });
 }
 
@@ -81,7 +81,7 @@ void run_tune(const TuneArguments& arguments) {
   if (device.id == kBuiltInDevice) return say("The cpu device has nothing to tune.");
 
   const std::vector<tuner::Product> all = products_of(arguments, device);
-  open_device(device);  // checks it, and settles its defaults
+  const std::shared_ptr<Device> opened = open_device(device);  // also tests and calibrates it
   const std::vector<tuner::Product> products = tuner::untuned(device, all);
   say(fmt::format("The step has {} shapes of product, of which {} are tuned already.", all.size(),
                   all.size() - products.size()));
@@ -89,7 +89,8 @@ void run_tune(const TuneArguments& arguments) {
 
   set_grace(Grace::none, "the products above are saved, and another run goes on with the rest");
   TuningLog log(products.size());
-  tuner::tune(device, products, [&](const auto&... result) { log.add(result...); });
+  tuner::tune(dynamic_cast<codegen::GpuDevice&>(*opened), products,
+              [&](const auto&... result) { log.add(result...); });
   log.conclude();
 }
 

@@ -4,9 +4,7 @@
 #include <bit>
 #include <set>
 
-#include "support/text.h"
-
-namespace anygpu::opencl {
+namespace anygpu::codegen {
 namespace {
 
 using Kind = Instruction::Kind;
@@ -62,26 +60,8 @@ std::vector<Index::Bindings> spread(const Index::Bindings& bindings, const std::
 
 }  // namespace
 
-std::string tensor_name(size_t access) {
-  return fmt::format("t{}", access);
-}
-
-std::string scalar_op_text(ScalarOp op, DType dtype, const std::vector<std::string>& arguments) {
-  std::vector<std::string> x = arguments;
-  x.resize(3);
-  if (op == ScalarOp::cast && dtype == DType::boolean) return x[0] + " != 0";
-  // A float outside the range of a small integer converts through int, and wraps.
-  if (op == ScalarOp::cast && is_integer(dtype) && size_of(dtype) < 4) return "(int)" + x[0];
-  if (dtype != DType::float64) {
-    if (op == ScalarOp::divide) return fmt::format("exact_divide({}, {})", x[0], x[1]);
-    if (op == ScalarOp::sqrt) return fmt::format("exact_sqrt({})", x[0]);
-  }
-  const ScalarOpRow& row = row_of(op);
-  const bool differs = !is_float(dtype) && !row.integer_text.empty();
-  const bool is_wide = size_of(dtype) == 8;
-  const DType wrapping = is_float(dtype) ? dtype : is_wide ? DType::uint64 : DType::uint32;
-  return fmt::format(fmt::runtime(differs ? row.integer_text : row.float_text), x[0], x[1], x[2],
-                     compute_type(wrapping), is_wide ? 64 : 32);
+View tensor_view(const Access& access, size_t n) {
+  return {Space::global, fmt::format("t{}", n), access.dtype, access.written};
 }
 
 std::vector<Index> consecutive(const Index& first, int count) {
@@ -103,9 +83,12 @@ int vector_width(const Body& body, const std::string& along, int64_t extent, int
   return 1;
 }
 
-BodyWriter::BodyWriter(const Kernel& kernel, Code& code) : kernel_(kernel), code_(code) {
+BodyWriter::BodyWriter(const Kernel& kernel, Code& code)
+    : kernel_(kernel), code_(code), dialect_(code.dialect()) {
   const std::vector<Access> accesses = kernel.accesses();
-  for (size_t i = 0; i < accesses.size(); ++i) pointers_[accesses[i].slot] = tensor_name(i);
+  for (size_t i = 0; i < accesses.size(); ++i) {
+    views_.emplace(accesses[i].slot, tensor_view(accesses[i], i));
+  }
 }
 
 std::vector<Lanes> BodyWriter::evaluate(const Body& body, const Index::Bindings& bindings,
@@ -147,7 +130,7 @@ std::vector<Lanes> BodyWriter::evaluate(const Body& body, std::vector<Index::Bin
 
 std::string BodyWriter::compute(const Instruction& step, const std::vector<std::string>& arguments,
                                 const Index::Bindings& bindings) {
-  const std::string type = compute_type(step.dtype);
+  const std::string type = dialect_.compute_type(step.dtype);
   switch (step.kind) {
     case Kind::index:
       return code_.value(type, code_.expression(step.index.substitute(bindings)));
@@ -159,12 +142,13 @@ std::string BodyWriter::compute(const Instruction& step, const std::vector<std::
           type, fmt::format("{} ? {} : {}", code_.condition(bounds), arguments[0], arguments[1]));
     }
     case Kind::map:
-      return rounded(code_.value(type, scalar_op_text(step.op, step.dtype, arguments)), step.dtype);
+      return rounded(code_.value(type, dialect_.scalar_op(step.op, step.dtype, arguments)),
+                     step.dtype);
     case Kind::coordinate:
       return code_.value(type, fmt::format("clamp({}, 0, {})", arguments[0],
-                                           literal_text(step.value - 1, DType::int32)));
+                                           dialect_.literal(step.value - 1, DType::int32)));
     default:
-      return literal_text(step.value, step.dtype);
+      return dialect_.literal(step.value, step.dtype);
   }
 }
 
@@ -186,24 +170,23 @@ std::string BodyWriter::packed(const Lanes& values, DType dtype) {
     };
     words.clear();
     for (size_t lane = 0; lane < values.size(); lane += 2) {
-      words.push_back(fmt::format("{}({}, {})",
-                                  code_.function(fmt::format("pack_{}", name_of(dtype))),
-                                  original(lane), original(lane + 1)));
+      words.push_back(
+          code_.call(fmt::format("pack_{}", name_of(dtype)), {original(lane), original(lane + 1)}));
     }
   }
-  return fmt::format("({})({})", storage_type(dtype, static_cast<int>(values.size())),
-                     join(words, ", "));
+  return dialect_.vector(dtype, static_cast<int>(values.size()), words);
 }
 
 std::string BodyWriter::unpacked(const std::string& vector, int lane, int lanes, DType dtype) {
-  if (!is_16_bit_float(dtype)) return component(vector, lane, lanes);
-  const std::string word = component(vector, lane / 2, std::max(lanes / 2, 1));
+  if (!is_16_bit_float(dtype)) return dialect_.component(vector, lane, lanes);
+  const std::string word = dialect_.component(vector, lane / 2, std::max(lanes / 2, 1));
   const bool is_low = lane % 2 == 0;
-  return code_.value(
-      "float", dtype == DType::bfloat16
-                   ? fmt::format("as_float((uint){} {})", word, is_low ? "<< 16" : "& 0xffff0000u")
-                   : fmt::format("{}({}{})", code_.function("unpack_float16"), word,
-                                 is_low ? "" : " >> 16"));
+  if (dtype == DType::float16) {
+    return code_.value("float", code_.call("unpack_float16", {is_low ? word : word + " >> 16"}));
+  }
+  const std::string bits =
+      dialect_.convert(DType::uint32, word) + (is_low ? " << 16" : " & 0xffff0000u");
+  return code_.value("float", dialect_.scalar_op(ScalarOp::bitcast, DType::float32, {bits}));
 }
 
 Lanes BodyWriter::load(const Instruction& step, const std::vector<Index::Bindings>& lanes,
@@ -213,16 +196,17 @@ Lanes BodyWriter::load(const Instruction& step, const std::vector<Index::Binding
   while (values.size() < lanes.size()) {
     const auto& [index, bounds] = references[values.size()];
     if (never_hold(bounds)) {
-      values.push_back(literal_text(0, step.dtype));
+      values.push_back(dialect_.literal(0, step.dtype));
       continue;
     }
     const int width = run_length(references, values.size());
-    const std::string type = storage_type(step.dtype, width);
-    std::string text = location(step.source, step.dtype, index, width, false);
+    std::string text =
+        dialect_.load(code_.locate(views_.at(step.source).read_only(), index), step.dtype, width);
     if (!bounds.empty()) {
-      text = fmt::format("{} ? {} : ({})(0)", code_.condition(bounds), text, type);
+      text = fmt::format("{} ? {} : {}", code_.condition(bounds), text,
+                         dialect_.vector(step.dtype, width, {"0"}));
     }
-    const std::string name = code_.value(type, text);
+    const std::string name = code_.value(dialect_.storage_type(step.dtype, width), text);
     loads_.insert(name);
     for (int lane = 0; lane < width; ++lane) {
       values.push_back(unpacked(name, lane, width, step.dtype));
@@ -232,20 +216,25 @@ Lanes BodyWriter::load(const Instruction& step, const std::vector<Index::Binding
 }
 
 void BodyWriter::store(size_t output, const Index& element, const std::string& value) {
+  store_vector(output, element, {value});
+}
+
+void BodyWriter::store_vector(size_t output, const Index& first, const Lanes& values) {
   const DType dtype = kernel_.epilogue.dtype_of_result(output);
-  code_.line("{} = {};", location(kernel_.outputs[output], dtype, element, 1, true),
-             packed({value}, dtype));
+  const Location to = code_.locate(views_.at(kernel_.outputs[output]), first);
+  code_.statement(
+      dialect_.store(to, dtype, static_cast<int>(values.size()), packed(values, dtype)));
 }
 
 Source BodyWriter::source_of(const Instruction& load, const Index::Bindings& bindings) {
   const auto [index, bounds] = references_of(load, {bindings})[0];
-  return {code_.address(pointers_.at(load.source), index),
+  return {dialect_.address(code_.locate(views_.at(load.source), index)),
           bounds.empty() ? "1" : code_.condition(bounds)};
 }
 
-void BodyWriter::finish_elements(const std::vector<Index>& elements,
-                                 const std::vector<Lanes>& work_results,
-                                 const std::vector<Bounds>& guards) {
+void BodyWriter::write_epilogue(const std::vector<Index>& elements,
+                                const std::vector<Lanes>& work_results,
+                                const std::vector<Bounds>& guards) {
   std::vector<Index::Bindings> lanes;
   std::vector<Reference> references;
   for (const Index& element : elements) {
@@ -254,27 +243,15 @@ void BodyWriter::finish_elements(const std::vector<Index>& elements,
   }
   const std::vector<Lanes> results = evaluate(kernel_.epilogue, lanes, work_results, guards);
   for (size_t output = 0; output < results.size(); ++output) {
-    const DType dtype = kernel_.epilogue.dtype_of_result(output);
     for (size_t lane = 0; lane < elements.size(); ++stores_) {
       const int width = run_length(references, lane);
       const auto first = results[output].begin() + static_cast<ptrdiff_t>(lane);
       code_.only_if(references[lane].bounds, [&] {
-        code_.line("{} = {};",
-                   location(kernel_.outputs[output], dtype, elements[lane], width, true),
-                   packed({first, first + width}, dtype));
+        store_vector(output, elements[lane], {first, first + width});
       });
       lane += width;
     }
   }
 }
 
-// vloadn cannot know that an address is aligned, and some drivers then load element by element.
-std::string BodyWriter::location(int slot, DType dtype, const Index& index, int width,
-                                 bool written) {
-  const std::string address = code_.address(pointers_.at(slot), index);
-  if (width == 1) return fmt::format("*({})", address);
-  return fmt::format("*(global {}{}*)({})", written ? "" : "const ", storage_type(dtype, width),
-                     address);
-}
-
-}  // namespace anygpu::opencl
+}  // namespace anygpu::codegen

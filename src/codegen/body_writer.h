@@ -5,19 +5,14 @@
 #include "codegen/code.h"
 #include "compiler/ir/kernel.h"
 
-namespace anygpu::opencl {
+namespace anygpu::codegen {
 
-// One C expression per lane.
-using Lanes = std::vector<std::string>;
-
-// The pointer through which a kernel reaches its nth access.
-std::string tensor_name(size_t access);
-
-std::string scalar_op_text(ScalarOp op, DType dtype, const std::vector<std::string>& arguments);
+// The view through which a kernel reaches the tensor of its nth access.
+View tensor_view(const Access& access, size_t n);
 
 // Where a load would read, and the condition under which it may.
 struct Source {
-  std::string address;
+  std::string address;  // as an argument of a helper function
   std::string exists;
 };
 
@@ -38,8 +33,8 @@ class BodyWriter {
                               const std::vector<Bounds>& guards = {});
 
   // Runs the epilogue and stores its results, for one element per lane.
-  void finish_elements(const std::vector<Index>& elements, const std::vector<Lanes>& work_results,
-                       const std::vector<Bounds>& guards = {});
+  void write_epilogue(const std::vector<Index>& elements, const std::vector<Lanes>& work_results,
+                      const std::vector<Bounds>& guards = {});
 
   // Stores one element, without the epilogue.
   void store(size_t output, const Index& element, const std::string& value);
@@ -57,11 +52,12 @@ class BodyWriter {
   std::string rounded(const std::string& value, DType dtype);
   std::string packed(const Lanes& values, DType dtype);
   std::string unpacked(const std::string& vector, int lane, int lanes, DType dtype);
-  std::string location(int slot, DType dtype, const Index& index, int width, bool written);
+  void store_vector(size_t output, const Index& first, const Lanes& values);
 
   const Kernel& kernel_;
   Code& code_;
-  std::map<int, std::string> pointers_;
+  const Dialect& dialect_;
+  std::map<int, View> views_;                     // by slot
   std::map<std::string, std::string> unrounded_;  // by the name of a 16-bit value
   std::set<std::string> loads_;
   int stores_ = 0;
@@ -73,4 +69,4 @@ std::vector<Index> consecutive(const Index& first, int count);
 // The widest vector, up to `limit`, in which every load of `body` can follow the variable `along`.
 int vector_width(const Body& body, const std::string& along, int64_t extent, int limit);
 
-}  // namespace anygpu::opencl
+}  // namespace anygpu::codegen

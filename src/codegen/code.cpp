@@ -1,61 +1,19 @@
 #include "codegen/code.h"
 
-#include <cmath>
+#include <cstdlib>
 
-#include "codegen/functions.h"
 #include "support/text.h"
 
-namespace anygpu::opencl {
+namespace anygpu::codegen {
 
-std::string compute_type(DType dtype) {
-  if (is_16_bit_float(dtype)) return "float";
-  return dtype == DType::boolean ? "int" : storage_type(dtype);
+std::string Code::call(std::string_view function, const Lanes& arguments) const {
+  return fmt::format("{}({})", dialect_.function(function, compute_capability_),
+                     join(arguments, ", "));
 }
 
-std::string storage_type(DType dtype, int lanes) {
-  if (is_16_bit_float(dtype)) return lanes == 1 ? "ushort" : storage_type(DType::uint32, lanes / 2);
-  using enum DType;
-  static const std::map<DType, std::string> kNames = {
-      {boolean, "uchar"}, {int8, "char"},     {int16, "short"},   {int32, "int"},
-      {int64, "long"},    {uint8, "uchar"},   {uint16, "ushort"}, {uint32, "uint"},
-      {uint64, "ulong"},  {float32, "float"}, {float64, "double"}};
-  return kNames.at(dtype) + (lanes > 1 ? std::to_string(lanes) : "");
-}
-
-std::string literal_text(double value, DType dtype) {
-  if (!is_float(dtype)) {
-    const uint64_t bits = integer_bits(value, dtype);
-    if (dtype == DType::uint64) return fmt::format("{}ul", bits);
-    if (dtype == DType::int64)
-      return value == lowest_of(dtype) ? "LONG_MIN"
-                                       : fmt::format("{}l", static_cast<int64_t>(bits));
-    if (value == INT32_MIN) return "INT_MIN";
-    return fmt::format("{}{}", static_cast<int64_t>(value), dtype == DType::uint32 ? "u" : "");
-  }
-  const bool is_double = dtype == DType::float64;
-  if (!std::isfinite(value)) {
-    return fmt::format("{}{}", is_double ? "(double)" : "",
-                       std::isnan(value) ? "NAN"
-                       : value > 0       ? "INFINITY"
-                                         : "-INFINITY");
-  }
-  std::string digits =
-      is_double ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value));
-  if (digits.find_first_of(".e") == std::string::npos) digits += ".0";
-  return is_double ? digits : digits + "f";
-}
-
-std::string component(const std::string& vector, int lane, int lanes) {
-  return lanes == 1 ? vector : fmt::format("{}.s{:x}", vector, lane);
-}
-
-std::string Code::function(std::string_view name) const {
-  return function_name(name, compute_capability_);
-}
-
-void Code::append(const std::string& line) {
+void Code::statement(const std::string& text) {
   text_.append(2 * scopes_.size(), ' ');
-  text_ += line + '\n';
+  text_ += text + '\n';
 }
 
 std::string Code::value(const std::string& type, const std::string& expression) {
@@ -64,12 +22,12 @@ std::string Code::value(const std::string& type, const std::string& expression) 
     if (const auto known = scope.find(key); known != scope.end()) return known->second;
   }
   const std::string name = fmt::format("v{}", next_name_++);
-  line("const {} {} = {};", type, name, expression);
+  constant(type, name, expression);
   return scopes_.back()[key] = name;
 }
 
 Index Code::variable(const std::string& name, const std::string& expression, int64_t extent) {
-  if (extent > 1) line("const int {} = {};", name, expression);
+  if (extent > 1) constant("int", name, expression);
   return Index::variable(name, extent);
 }
 
@@ -87,8 +45,10 @@ std::string Code::expression(const Index& index) {
     std::string name = atom->text;
     if (atom->kind != Atom::Kind::variable) {
       // Unsigned division by a constant is a multiplication and a shift.
+      const std::string dividend =
+          dialect_.convert(DType::uint32, "(" + expression(atom->dividend) + ")");
       name =
-          value("int", fmt::format("(uint)({}) {} {}u", expression(atom->dividend),
+          value("int", fmt::format("{} {} {}u", dividend,
                                    atom->kind == Atom::Kind::quotient ? '/' : '%', atom->divisor));
     }
     add(factor, std::abs(factor) == 1 ? name : fmt::format("{} * {}", name, std::abs(factor)));
@@ -99,24 +59,26 @@ std::string Code::expression(const Index& index) {
   return text;
 }
 
-std::string Code::address(const std::string& pointer, const Index& index) {
+Location Code::locate(const View& view, const Index& index) {
   Index varying = index.substitute(unrolled_counters_);
   varying = varying - varying.constant();
-  std::string text = pointer;
+  Location location{view, {}};
   for (const Index& part : {varying, index - varying}) {
-    if (part != 0) text += fmt::format(" + ({})", expression(part));
+    if (part != 0) location.offsets.push_back(expression(part));
   }
-  return text;
+  return location;
+}
+
+std::string Code::in_range(const std::string& operand, int64_t extent) const {
+  return fmt::format("{} < {}u", dialect_.convert(DType::uint32, operand), extent);
 }
 
 std::string Code::condition(const Bounds& bounds) {
-  std::vector<std::string> tests;
+  Lanes tests;
   for (const auto& [index, extent] : bounds) {
-    tests.push_back(fmt::format("(uint)({}) < {}u", expression(index), extent));
+    tests.push_back(in_range("(" + expression(index) + ")", extent));
   }
-  if (tests.size() == 1) return value("int", tests[0]);
-  // Without short circuits there are no branches.
-  return value("int", "(" + join(tests, ") & (") + ")");
+  return value(dialect_.condition_type(), tests.size() == 1 ? tests[0] : dialect_.all_of(tests));
 }
 
-}  // namespace anygpu::opencl
+}  // namespace anygpu::codegen

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-namespace anygpu::opencl {
+namespace anygpu::codegen {
 namespace {
 
 // Code knows a tensor only by its place among the kernel's accesses.
@@ -22,24 +22,24 @@ void anonymise(Kernel& kernel) {
 }
 
 // Leaves few kernels to compare in full. It also tells 0 from -0, which compare equal.
-std::vector<int64_t> outline_of(const Kernel& kernel) {
-  std::vector<int64_t> outline = {kernel.elements};
+std::vector<int64_t> signature_of(const Kernel& kernel) {
+  std::vector<int64_t> signature = {kernel.elements};
   for (const Body* body : kernel.bodies()) {
     for (const Instruction& step : body->instructions) {
-      outline.push_back(std::bit_cast<int64_t>(step.value));
+      signature.push_back(std::bit_cast<int64_t>(step.value));
     }
   }
-  return outline;
+  return signature;
 }
 
 }  // namespace
 
 std::vector<size_t> first_equals(std::vector<Kernel> kernels) {
-  std::map<std::vector<int64_t>, std::vector<size_t>> distinct_by_outline;
+  std::map<std::vector<int64_t>, std::vector<size_t>> distinct_by_signature;
   std::vector<size_t> firsts;
   for (Kernel& kernel : kernels) {
     anonymise(kernel);
-    std::vector<size_t>& similar = distinct_by_outline[outline_of(kernel)];
+    std::vector<size_t>& similar = distinct_by_signature[signature_of(kernel)];
     const auto equal =
         std::ranges::find_if(similar, [&](size_t i) { return kernels[i] == kernel; });
     firsts.push_back(equal != similar.end() ? *equal : similar.emplace_back(firsts.size()));
@@ -47,4 +47,4 @@ std::vector<size_t> first_equals(std::vector<Kernel> kernels) {
   return firsts;
 }
 
-}  // namespace anygpu::opencl
+}  // namespace anygpu::codegen

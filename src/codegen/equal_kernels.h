@@ -3,9 +3,9 @@
 
 #include "compiler/ir/kernel.h"
 
-namespace anygpu::opencl {
+namespace anygpu::codegen {
 
-// For each kernel, the position of the first one that gets the same code.
+// For each kernel, the index of the first one that gets the same code.
 std::vector<size_t> first_equals(std::vector<Kernel> kernels);
 
-}  // namespace anygpu::opencl
+}  // namespace anygpu::codegen

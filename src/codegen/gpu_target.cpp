@@ -6,7 +6,7 @@
 #include "codegen/tiles.h"
 #include "support/integers.h"
 
-namespace anygpu::opencl {
+namespace anygpu::codegen {
 namespace {
 
 constexpr int kMaxGroupSize = 256;
@@ -72,7 +72,7 @@ int64_t GpuTarget::channel_multiple(Precision precision) const {
 bool GpuTarget::prefers_winograd(const ProductShape& direct, const ProductShape& products) const {
   constexpr int64_t kPerFloatMoved = 32;
   constexpr int64_t kLaunchesPerUnit = 2'400'000;
-  if (!is_wide() || tiles(direct.precision)[0].core == Core::tensor) return false;
+  if (!is_gpu_like() || tiles(direct.precision)[0].core == Core::tensor) return false;
   const auto multiply_adds = [](const ProductShape& shape) {
     return shape.batch * shape.rows * shape.columns * shape.depth;
   };
@@ -87,7 +87,7 @@ bool GpuTarget::prefers_winograd(const ProductShape& direct, const ProductShape&
 }
 
 bool GpuTarget::takes_blocks(int64_t items) const {
-  return is_wide() && items >= 2 * kBusyItems * device_.compute_units;
+  return is_gpu_like() && items >= 2 * kBusyItems * device_.compute_units;
 }
 
 int GpuTarget::group_size() const {
@@ -97,21 +97,22 @@ int GpuTarget::group_size() const {
 
 int GpuTarget::lanes(int64_t elements) const {
   if (is_plain()) return 1;
-  if (!is_wide()) return 8;
+  if (!is_gpu_like()) return 8;
   // A small kernel needs work-items more than it needs wide loads.
   return static_cast<int>(
       std::clamp<int64_t>(elements / (device_.compute_units * int64_t{64}), 1, 4));
 }
 
-int GpuTarget::team_size(const ReduceShape& shape, int lanes) const {
-  if (!is_wide()) return 1;
+int GpuTarget::items_per_output(const ReduceShape& shape, int lanes) const {
+  if (!is_gpu_like()) return 1;
   const int64_t steps = shape.terms / (shape.terms_adjacent ? lanes : 1);
-  const int64_t teams = shape.outputs / (shape.terms_adjacent ? 1 : lanes);
-  int64_t size = std::max(reduction_items(shape, device_) / teams, shape.terms / kMaxSerialTerms);
+  const int64_t output_vectors = shape.outputs / (shape.terms_adjacent ? 1 : lanes);
+  int64_t size =
+      std::max(reduction_items(shape, device_) / output_vectors, shape.terms / kMaxSerialTerms);
   if (shape.terms_adjacent) {
     size = std::max(size, 4 * kCoalescedItems);
   } else {
-    size = std::min(size, group_size() / std::min(teams, kCoalescedItems));
+    size = std::min(size, group_size() / std::min(output_vectors, kCoalescedItems));
   }
   return static_cast<int>(power_of_two_below(std::min({size, steps / 2, int64_t{group_size()}})));
 }
@@ -119,18 +120,18 @@ int GpuTarget::team_size(const ReduceShape& shape, int lanes) const {
 int64_t GpuTarget::splits(const ReduceShape& shape) const {
   constexpr int kLanes = 4;
   constexpr int64_t kWorthASecondPass = 32;  // steps per work-item
-  constexpr int64_t kShortestShare = 8;
-  const int64_t team =
-      team_size(shape, shape.terms_adjacent || shape.outputs >= kLanes ? kLanes : 1);
-  const int64_t steps = shape.terms / team / (shape.terms_adjacent ? kLanes : 1);
+  constexpr int64_t kShortestPart = 8;
+  const int64_t cooperating =
+      items_per_output(shape, shape.terms_adjacent || shape.outputs >= kLanes ? kLanes : 1);
+  const int64_t steps = shape.terms / cooperating / (shape.terms_adjacent ? kLanes : 1);
   // The terms may not lie so that the kernel can take them as vectors.
-  int64_t splits = ceil_div(shape.terms / team, kMaxSerialTerms);
-  if (is_wide() && steps > kWorthASecondPass) {
-    const int64_t items = ceil_div(shape.outputs, shape.terms_adjacent ? 1 : kLanes) * team;
+  int64_t splits = ceil_div(shape.terms / cooperating, kMaxSerialTerms);
+  if (is_gpu_like() && steps > kWorthASecondPass) {
+    const int64_t items = ceil_div(shape.outputs, shape.terms_adjacent ? 1 : kLanes) * cooperating;
     splits =
-        std::max(splits, std::min(reduction_items(shape, device_) / items, steps / kShortestShare));
+        std::max(splits, std::min(reduction_items(shape, device_) / items, steps / kShortestPart));
   }
-  // Equal shares need no bounds checks, and halving tends to keep rows and images whole.
+  // Equal parts need no bounds checks, and halving tends to keep rows and images whole.
   const int64_t halved = power_of_two_below(splits * 2 - 1);
   if (splits > 1 && shape.terms % (halved * (shape.terms_adjacent ? kLanes : 1)) == 0)
     return halved;
@@ -140,4 +141,4 @@ int64_t GpuTarget::splits(const ReduceShape& shape) const {
   return std::max<int64_t>(splits, 1);
 }
 
-}  // namespace anygpu::opencl
+}  // namespace anygpu::codegen

@@ -7,7 +7,7 @@
 #include "compiler/ir/target.h"
 #include "device/device_info.h"
 
-namespace anygpu::opencl {
+namespace anygpu::codegen {
 
 constexpr int kWarp = 32;
 
@@ -50,7 +50,7 @@ class GpuTarget final : public Target {
   // `override` replaces the cost model, for measuring and testing tiles.
   explicit GpuTarget(DeviceInfo device, Override override = {});
 
-  // The next plainer variants, for a driver that fails on these: first without shared launches,
+  // The next plainer variants, for a driver that fails on these: first without batched launches,
   // local memory or wide vectors, then with one work-item per group. Empty after that. Long sums
   // stay split as they were, so a plan remains valid.
   std::optional<GpuTarget> simpler() const;
@@ -83,11 +83,11 @@ class GpuTarget final : public Target {
   int64_t instructions_in_flight() const { return device_.warp_size == kWarp ? 2600 : 600; }
 
   // How many work-items share one output of a reduction, and the local memory that they may use.
-  int team_size(const ReduceShape& shape, int lanes) const;
+  int items_per_output(const ReduceShape& shape, int lanes) const;
   int64_t scratch_bytes() const { return device_.local_memory_bytes / 2; }
 
   // Whether work-items share a reduction, and small kernels a launch. Both pay on GPUs alone.
-  bool is_wide() const { return device_.kind != DeviceKind::cpu && !is_plain(); }
+  bool is_gpu_like() const { return device_.kind != DeviceKind::cpu && !is_plain(); }
 
   // The multiply-adds that one enqueue may take: well under a second on a slow card.
   int64_t work_per_enqueue() const { return int64_t{device_.compute_units} << 30; }
@@ -100,4 +100,4 @@ class GpuTarget final : public Target {
   std::vector<Tile> tiles_;
 };
 
-}  // namespace anygpu::opencl
+}  // namespace anygpu::codegen

@@ -3,27 +3,22 @@
 #include <algorithm>
 #include <set>
 #include <span>
+#include <tuple>
 
 #include "codegen/body_writer.h"
 #include "codegen/equal_kernels.h"
-#include "codegen/functions.h"
-#include "codegen/generators.h"
-#include "codegen/rebase.h"
-#include "codegen/user_source.h"
-#include "graph/philox.h"
+#include "codegen/generators/generators.h"
+#include "codegen/hoist_offsets.h"
+#include "graph/call.h"
 #include "os/machine.h"
 #include "support/parallel.h"
-#include "support/sha1.h"
-#include "support/text.h"
 
-namespace anygpu::opencl {
+namespace anygpu::codegen {
 namespace {
 
-// Limits of a shared launch, for drivers that fail on many arguments or on long kernels.
-constexpr size_t kMaxSharedBuffers = 20;
-constexpr size_t kMaxSharedText = 60'000;
-
-constexpr const char* kBarrier = "  barrier(CLK_LOCAL_MEM_FENCE);\n";
+// Limits of a batched launch, for drivers that fail on many arguments or on long kernels.
+constexpr size_t kMaxBatchBuffers = 20;
+constexpr size_t kMaxBatchText = 60'000;
 
 // A kernel with its code and its memory.
 struct Part {
@@ -35,31 +30,26 @@ struct Part {
   uint32_t offset_in_elements(size_t access) const {
     return static_cast<uint32_t>(places[access].offset / size_of(accesses[access].dtype));
   }
-
-  std::string pointer_type(size_t access) const {
-    return fmt::format("global {}{}*", accesses[access].written ? "" : "const ",
-                       storage_type(accesses[access].dtype));
-  }
 };
 
 // One for each of the plan's kernels, in their order.
 std::vector<Part> parts_of(const Plan& plan, const std::vector<Place>& places,
-                           const GpuTarget& tuning) {
+                           const GpuTarget& target, const Dialect& dialect) {
   std::vector<Part> parts;
-  std::vector<Kernel> moved_kernels;
+  std::vector<Kernel> hoisted_kernels;
   for (const Stage& stage : plan.stages) {
     for (const Kernel& kernel : stage) {
-      auto [moved, skipped_bytes] = rebased(kernel);
-      moved_kernels.push_back(std::move(moved));
+      auto [hoisted, skipped_bytes] = hoist_offsets(kernel);
+      hoisted_kernels.push_back(std::move(hoisted));
       Part& part = parts.emplace_back(Part{&kernel, {}, kernel.accesses(), {}});
       for (const Access& access : part.accesses) {
         part.places.emplace_back(places[access.slot]).offset += skipped_bytes[access.slot];
       }
     }
   }
-  const std::vector<size_t> firsts = first_equals(moved_kernels);
+  const std::vector<size_t> firsts = first_equals(hoisted_kernels);
   in_parallel(parts.size(), os::usable_processors(), [&](size_t i) {
-    if (firsts[i] == i) parts[i].code = generate_kernel(moved_kernels[i], tuning);
+    if (firsts[i] == i) parts[i].code = generate_kernel(hoisted_kernels[i], target, dialect);
   });
   for (size_t i = 0; i < parts.size(); ++i) parts[i].code = parts[firsts[i]].code;
   return parts;
@@ -72,6 +62,10 @@ size_t add_once(std::vector<Item>& items, const Item& item) {
   return place;
 }
 
+std::string statement(const std::string& text) {
+  return "  " + text + "\n";
+}
+
 std::string indented(const std::string& text) {
   std::string result;
   for (const char letter : text) {
@@ -79,21 +73,6 @@ std::string indented(const std::string& text) {
     result += letter;
   }
   return result;
-}
-
-// Names the launch after its text, and wraps that in a kernel function.
-void complete(Launch& launch, const std::string& label, const std::vector<std::string>& parameters,
-              const KernelCode& needs, const std::string& statements) {
-  std::string rest = fmt::format("(\n    {}) {{\n", join(parameters, ",\n    "));
-  if (needs.scratch_floats > 0) {
-    rest += fmt::format("  local float scratch[{}]{};\n", needs.scratch_floats,
-                        needs.has_wide_scratch ? " __attribute__((aligned(8)))" : "");
-  }
-  rest += "  const int item = get_local_id(0);\n" + statements + "}\n";
-  const std::string size = fmt::format("reqd_work_group_size({}, 1, 1)", launch.group_size);
-  launch.name = fmt::format("{}_{}", label, sha1(size + rest).substr(0, 12));
-  launch.source = fmt::format("{}kernel __attribute__(({}))\nvoid {}{}", definitions_for(rest),
-                              size, launch.name, rest);
 }
 
 void add_argument(Launch& launch, const Part& part, size_t access) {
@@ -114,44 +93,38 @@ Launch call_launch(const Part& part, const CallWork& work) {
     add_argument(launch, part,
                  std::ranges::find(part.accesses, slot, &Access::slot) - part.accesses.begin());
   }
-  if (!work.callee->on_host && !work.callee->on_regions) {
-    std::tie(launch.name, launch.source) = launchable_source(*work.callee);
-  }
   return launch;
 }
 
-Launch own_launch(const Part& part, const GpuTarget& tuning) {
+Launch single_launch(const Part& part, const GpuTarget& target, const Dialect& dialect) {
   if (const auto* call = std::get_if<CallWork>(&part.kernel->work)) return call_launch(part, *call);
+  const KernelCode& code = part.code;
   Launch launch;
   launch.origins = part.kernel->origins;
-  launch.groups = part.code.groups;
-  launch.group_size = part.code.group_size;
-  std::vector<std::string> parameters;
-  std::vector<std::string> offsets;
-  std::string group = "get_group_id(0)";
-  if (part.code.work_per_group > tuning.work_per_enqueue() / launch.groups) {
+  launch.groups = code.groups;
+  launch.group_size = code.group_size;
+  const bool is_split = code.work_per_group > target.work_per_enqueue() / launch.groups;
+  if (is_split) {
     launch.groups_per_enqueue =
-        std::max<int64_t>(tuning.work_per_enqueue() / part.code.work_per_group, 1);
-    group += fmt::format(" + get_global_offset(0) / {}", launch.group_size);
+        std::max<int64_t>(target.work_per_enqueue() / code.work_per_group, 1);
   }
-  std::string statements = fmt::format("  const int group = {};\n", group);
+  std::vector<View> tensors;
   for (size_t i = 0; i < part.accesses.size(); ++i) {
-    parameters.push_back(fmt::format("{} restrict {}", part.pointer_type(i), tensor_name(i)));
-    offsets.push_back(fmt::format("uint {}_offset", tensor_name(i)));
-    statements += fmt::format("  {0} += {0}_offset;\n", tensor_name(i));
+    tensors.push_back(tensor_view(part.accesses[i], i));
     add_argument(launch, part, i);
   }
-  parameters.push_back(join(offsets, ", "));
-  parameters.emplace_back("int count");
-  launch.integers.push_back(static_cast<uint32_t>(part.code.count));
-  complete(launch, part.kernel->name, parameters, part.code, statements + part.code.text);
+  launch.integers.push_back(static_cast<uint32_t>(code.count));
+  std::tie(launch.name, launch.source) = dialect.single_kernel(
+      {part.kernel->name, code.group_size, code.scratch_words, code.has_wide_scratch, code.text},
+      tensors, dialect.group_index(code.group_size, is_split));
   return launch;
 }
 
 // Runs several kernels side by side. The table gives each group the start of its kernel's entry,
 // which holds the kernel's branch, first group, count and offsets. Equal kernels share a branch.
-Launch shared_launch(std::span<const Part> parts) {
+Launch batched_launch(std::span<const Part> parts, const Dialect& dialect) {
   constexpr size_t kFirstOffset = 3;
+  const std::string barrier = statement(dialect.barrier());
   Launch launch;
   launch.group_size = parts[0].code.group_size;
   launch.kernel_count = static_cast<int>(parts.size());
@@ -160,17 +133,17 @@ Launch shared_launch(std::span<const Part> parts) {
 
   std::vector<uint32_t> entries;
   std::vector<std::string> branches;
-  KernelCode needs;
+  KernelFunction function{"several", launch.group_size};
   for (const Part& part : parts) {
     std::string text;
     for (size_t i = 0; i < part.accesses.size(); ++i) {
-      text += fmt::format("  {0} {1} = ({0})buffer{2} + entry[{3}];\n", part.pointer_type(i),
-                          tensor_name(i), add_once(launch.buffers, part.places[i].buffer),
-                          kFirstOffset + i);
+      text += statement(dialect.buffer_view(tensor_view(part.accesses[i], i),
+                                            add_once(launch.buffers, part.places[i].buffer),
+                                            dialect.table_word(kFirstOffset + i)));
     }
     text += part.code.text;
     // PoCL miscompiles a branch with barriers unless it also ends in one.
-    if (part.code.scratch_floats > 0) text += kBarrier;
+    if (part.code.scratch_words > 0) text += barrier;
     const auto first_group = static_cast<uint32_t>(launch.table.size());
     launch.table.insert(launch.table.end(), part.code.groups,
                         static_cast<uint32_t>(launch.groups + entries.size()));
@@ -178,32 +151,28 @@ Launch shared_launch(std::span<const Part> parts) {
                                    static_cast<uint32_t>(part.code.count)});
     for (size_t i = 0; i < part.accesses.size(); ++i) entries.push_back(part.offset_in_elements(i));
     for (const std::string& origin : part.kernel->origins) add_once(launch.origins, origin);
-    needs.scratch_floats = std::max(needs.scratch_floats, part.code.scratch_floats);
-    needs.has_wide_scratch |= part.code.has_wide_scratch;
+    function.scratch_words = std::max(function.scratch_words, part.code.scratch_words);
+    function.has_wide_scratch |= part.code.has_wide_scratch;
   }
   launch.table.insert(launch.table.end(), entries.begin(), entries.end());
 
-  std::vector<std::string> parameters;
-  for (size_t i = 0; i < launch.buffers.size(); ++i) {
-    parameters.push_back(fmt::format("global uchar* buffer{}", i));
-  }
-  parameters.emplace_back("global const uint* restrict table");
+  const std::string group = dialect.group_index(launch.group_size, false);
+  function.statements =
+      statement(dialect.constant("int", "branch", dialect.table_word(0))) +
+      statement(dialect.constant("int", "group", group + " - " + dialect.table_word(1))) +
+      statement(dialect.constant("int", "count", dialect.table_word(2)));
   for (size_t i = 0; i < branches.size(); ++i) {
-    // It also mixes up two such branches, unless a barrier stands between them.
-    const bool has_barriers = branches[i].ends_with(kBarrier);
-    branches[i] = fmt::format("  if (branch == {}) {{\n{}  }}\n{}", i, indented(branches[i]),
-                              has_barriers ? kBarrier : "");
+    // PoCL also mixes up two branches with barriers, unless a barrier stands between them.
+    function.statements +=
+        fmt::format("  if (branch == {}) {{\n{}  }}\n{}", i, indented(branches[i]),
+                    branches[i].ends_with(barrier) ? barrier : "");
   }
-  complete(launch, "several", parameters, needs,
-           "  global const uint* entry = table + table[get_group_id(0)];\n"
-           "  const int branch = entry[0];\n"
-           "  const int group = get_group_id(0) - entry[1];\n"
-           "  const int count = entry[2];\n" +
-               join(branches, ""));
+  std::tie(launch.name, launch.source) =
+      dialect.batched_kernel(std::move(function), launch.buffers.size());
   return launch;
 }
 
-bool can_share(std::span<const Part> parts) {
+bool can_batch(std::span<const Part> parts) {
   std::set<int> buffers;
   std::set<std::string_view> texts;
   size_t text_size = 0;
@@ -215,48 +184,31 @@ bool can_share(std::span<const Part> parts) {
     }
     if (texts.insert(part.code.text).second) text_size += part.code.text.size();
   }
-  return buffers.size() <= kMaxSharedBuffers && text_size <= kMaxSharedText;
+  return buffers.size() <= kMaxBatchBuffers && text_size <= kMaxBatchText;
 }
 
 }  // namespace
 
-std::string prelude() {
-  return fmt::format(
-      R"(uint philox(uint first, uint second, uint key);
-uint philox(uint first, uint second, uint key) {{
-  for (int pass = 0; pass < {0}; ++pass) {{
-    const uint low = first * {1:#x}u;
-    first = mul_hi(first, {1:#x}u) ^ key ^ second;
-    second = low;
-    key += {2:#x}u;
-  }}
-  return first;
-}}
-
-)",
-      kPhiloxRounds, kPhiloxMultiplier, kPhiloxKeyStep);
-}
-
 std::vector<Launch> generate_launches(const Plan& plan, const std::vector<Place>& places,
-                                      const GpuTarget& tuning) {
-  const std::vector<Part> parts = parts_of(plan, places, tuning);
-  std::vector<std::span<const Part>> shares;
+                                      const GpuTarget& target, const Dialect& dialect) {
+  const std::vector<Part> parts = parts_of(plan, places, target, dialect);
+  std::vector<std::span<const Part>> batches;
   std::span<const Part> rest = parts;
   for (const Stage& stage : plan.stages) {
     for (size_t left = stage.size(); left > 0;) {
       size_t count = 1;
-      while (count < left && tuning.is_wide() && can_share(rest.first(count + 1))) ++count;
-      shares.push_back(rest.first(count));
+      while (count < left && target.is_gpu_like() && can_batch(rest.first(count + 1))) ++count;
+      batches.push_back(rest.first(count));
       rest = rest.subspan(count);
       left -= count;
     }
   }
-  std::vector<Launch> launches(shares.size());
-  in_parallel(shares.size(), os::usable_processors(), [&](size_t i) {
-    launches[i] =
-        shares[i].size() == 1 ? own_launch(shares[i][0], tuning) : shared_launch(shares[i]);
+  std::vector<Launch> launches(batches.size());
+  in_parallel(batches.size(), os::usable_processors(), [&](size_t i) {
+    launches[i] = batches[i].size() == 1 ? single_launch(batches[i][0], target, dialect)
+                                         : batched_launch(batches[i], dialect);
   });
   return launches;
 }
 
-}  // namespace anygpu::opencl
+}  // namespace anygpu::codegen

@@ -3,25 +3,26 @@
 #include <string>
 #include <vector>
 
+#include "codegen/dialect.h"
 #include "codegen/gpu_target.h"
 #include "device/device.h"
 
-namespace anygpu::opencl {
+namespace anygpu::codegen {
 
-// One of a launch's integers, which is the offset of a slot that moves.
+// One of a launch's integers, which is the offset of a slot that moves with each step of a loop.
 struct MovingOffset {
   size_t integer;
   int64_t element_bytes;
   Motion motion;
 };
 
-// One OpenCL kernel and how to launch it. Its arguments are `buffers`, then a buffer that holds
+// One kernel function and how to launch it. Its arguments are `buffers`, then a buffer that holds
 // `table` unless that is empty, then `integers` as uint.
 struct Launch {
   std::string name;    // of the kernel function; equal names mean equal sources
-  std::string source;  // compiles after prelude(), alone or with others
+  std::string source;  // in the dialect
   std::vector<std::string> origins;
-  int kernel_count = 1;  // of the plan's kernels, which launches take in their order
+  int kernel_count = 1;  // how many of the plan's kernels it runs; launches keep their order
   std::vector<int> buffers;
   std::vector<uint32_t> table;
   std::vector<uint32_t> integers;
@@ -29,18 +30,15 @@ struct Launch {
   int64_t groups = 1;  // one-dimensional
   int group_size = 1;
   // More than this many groups go in several enqueues, each with its global offset, so that none
-  // runs long enough to wake a watchdog.
+  // runs long enough to trigger a watchdog.
   int64_t groups_per_enqueue = INT64_MAX;
-  // A call has a buffer and an offset for each parameter, and sizes of its own. One on the host has
-  // no source.
+  // A call has a buffer and an offset for each parameter, and sizes of its own. Its source is left
+  // empty: the back end adds that of a user's kernel.
   std::shared_ptr<const Callee> callee = nullptr;
 };
 
-// Helper functions that kernels may call.
-std::string prelude();
-
 // places[i] is where the plan's slot i lives.
 std::vector<Launch> generate_launches(const Plan& plan, const std::vector<Place>& places,
-                                      const GpuTarget& tuning);
+                                      const GpuTarget& target, const Dialect& dialect);
 
-}  // namespace anygpu::opencl
+}  // namespace anygpu::codegen

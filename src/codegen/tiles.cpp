@@ -6,11 +6,11 @@
 
 #include <fmt/core.h>
 
-#include "codegen/families.h"
+#include "codegen/tile_sets.h"
 #include "graph/types.h"
 #include "support/integers.h"
 
-namespace anygpu::opencl {
+namespace anygpu::codegen {
 namespace {
 
 // Measured on an H100, for devices that report warps of 32: those have large register files.
@@ -73,7 +73,7 @@ double cpu_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInf
 }
 
 // What a compute unit spends on a tile, in cycles. The constants are fitted to sweeps on an H100.
-struct Pace {
+struct TileCost {
   double slice;
   double latency;  // of a slice, where other groups do not hide it
   double results;
@@ -87,7 +87,7 @@ int64_t resident_groups(const Tile& tile) {
   return tile.pipelined() && sums >= 64 ? kRegisters / (tile.items() * (sums * 5 / 4 + 64)) : 0;
 }
 
-Pace pace_of(const Tile& tile, Precision precision) {
+TileCost tile_cost(const Tile& tile, Precision precision) {
   const double area = tile.rows * tile.columns;
   const double sides = tile.rows + tile.columns;
   if (tile.core != Core::tensor) {
@@ -114,15 +114,15 @@ int64_t groups_on_busiest_unit(int64_t groups, const Tile& tile, const DeviceInf
 double gpu_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInfo& device) {
   constexpr double kSecondLaunch = 9000;
   const Tile& tile = tiling.tile;
-  const Pace pace = pace_of(tile, shape.precision);
+  const TileCost cost = tile_cost(tile, shape.precision);
   const double groups =
       real(groups_on_busiest_unit(tile_count(shape, tile) * tiling.splits, tile, device));
   const double slices = real(ceil_div(ceil_div(shape.depth, tile.depth), tiling.splits));
   const double product =
-      slices * std::hypot(groups * pace.slice, pace.latency) + groups * pace.results;
+      slices * std::hypot(groups * cost.slice, cost.latency) + groups * cost.results;
   if (tiling.splits == 1) return product;
   const double partial_sums = real(tiling.splits * shape.batch * shape.rows * shape.columns);
-  return product + kSecondLaunch + partial_sums / device.compute_units * pace.partial_sum;
+  return product + kSecondLaunch + partial_sums / device.compute_units * cost.partial_sum;
 }
 
 }  // namespace
@@ -214,4 +214,4 @@ Tiling fastest_tiling(const ProductShape& shape, const std::vector<Tile>& tiles,
   return best;
 }
 
-}  // namespace anygpu::opencl
+}  // namespace anygpu::codegen

@@ -3,7 +3,7 @@
 
 #include "codegen/gpu_target.h"
 
-namespace anygpu::opencl {
+namespace anygpu::codegen {
 
 std::vector<Tile> tiles_for(const DeviceInfo& device);
 std::vector<Tile> float64_tiles_for(const DeviceInfo& device);
@@ -19,4 +19,4 @@ std::vector<int64_t> candidate_splits(const ProductShape& shape, const Tile& til
 Tiling fastest_tiling(const ProductShape& shape, const std::vector<Tile>& tiles,
                       const DeviceInfo& device);
 
-}  // namespace anygpu::opencl
+}  // namespace anygpu::codegen

@@ -32,8 +32,8 @@ int64_t bytes_read(const Kernel& kernel, const std::vector<Slot>& slots) {
     note(transform->elements, transform->tiles);
   } else if (const auto* scatter = std::get_if<ScatterWork>(&kernel.work)) {
     note(scatter->placements, scatter->count);
-  } else if (const auto* tally = std::get_if<RadixHistogramWork>(&kernel.work)) {
-    note(tally->digits, tally->rows * tally->length);
+  } else if (const auto* histogram = std::get_if<RadixHistogramWork>(&kernel.work)) {
+    note(histogram->digits, histogram->rows * histogram->length);
   } else if (const auto* product = std::get_if<ProductWork>(&kernel.work)) {
     const ProductShape& shape = product->shape;
     note(product->left, shape.batch * shape.rows * shape.depth);

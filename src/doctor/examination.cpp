@@ -1,8 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backends/cpu/cpu_device.h"
-#include "backends/opencl/opencl_device.h"
+#include "backends/built_in.h"
 #include "device/choice.h"
 #include "doctor/cards.h"
 #include "doctor/report.h"
@@ -19,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kPatience = 9;
+constexpr int kTimeLimitFactor = 9;
 
 // A report is attached to public bug reports, and a mirror's address may hold a password.
 std::map<std::string, std::string> relevant_variables() {
@@ -47,19 +46,21 @@ void redirect_caches_to(const fs::path& folder) {
 }
 
 DeviceReport test(const DeviceInfo& info) {
-  const bool is_built_in = info.id == kBuiltInDevice;
+  const Backend& backend = built_in_backends().backend_of(info.id);
   const os::Task task = [&] {
-    const auto device = is_built_in ? cpu::open_device(info) : opencl::open_device(info);
+    const auto device = backend.open(info);
     run_known_answer_test(device);
     return std::to_string(std::llround(measure_flops(device, Precision::fp32)));
   };
-  const os::Outcome outcome = is_built_in ? os::run_here(task) : opencl::run_apart(task, kPatience);
+  const os::Outcome outcome = backend.driver_fingerprint(info.id)
+                                  ? run_driver_task(task, kTimeLimitFactor)
+                                  : os::run_here(task);
   DeviceReport report;
   report.info = info;
   if (outcome.ending == os::Ending::returned) {
     report.gigaflops = static_cast<double>(std::stoll(outcome.text)) / 1e9;
   } else {
-    report.failure = opencl::failure_in(outcome);
+    report.failure = describe_failure(outcome);
   }
   return report;
 }
@@ -71,7 +72,7 @@ std::vector<DeviceReport> test_all(const opencl::Discovery& discovery) {
     devices.back().pci_address = known.pci_address;
     devices.back().same_card_as = known.same_card_as;
   }
-  devices.push_back(test(cpu::device_info()));
+  devices.push_back(test(find_device(kBuiltInDevice)));
   return devices;
 }
 
@@ -96,7 +97,7 @@ int Report::fault_count() const {
 
 Report examine() {
   // The environment changes below, and a loaded driver may be handing it to its linker.
-  if (opencl::is_any_driver_loaded()) fail("the doctor must run before any device is opened");
+  if (is_any_driver_loaded()) fail("the doctor must run before any device is opened");
   Report report;
   report.system = os::system_version();
   report.distribution = this_distribution();
@@ -111,8 +112,8 @@ Report examine() {
   if (rusticl) report.variables.emplace("RUSTICL_ENABLE", *rusticl + " (set by anygpu)");
   report.devices = test_all(report.discovery);
   report.cards = examine_cards(report);
-  report.automatic =
-      select_automatically([&](const DeviceInfo& device) -> std::optional<std::string> {
+  report.automatic = built_in_backends().select_automatically(
+      [&](const DeviceInfo& device) -> std::optional<std::string> {
         if (report.device(device.id).failure.empty()) return std::nullopt;
         return device.id + " failed its tests";
       });

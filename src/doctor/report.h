@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "backends/opencl/discovery.h"
+#include "backends/opencl/driver/discovery.h"
 #include "doctor/distribution.h"
 #include "os/graphics_cards.h"
 #include "runtime/devices.h"

@@ -1,4 +1,4 @@
-// Work that the compiler does not look into: a user's OpenCL kernel, or a function on the host.
+// Work that the compiler does not look into: a user's kernel, or a function on the host.
 #pragma once
 
 #include <cstddef>
@@ -34,19 +34,22 @@ struct Callee {
   std::string name;
   std::vector<Parameter> parameters;
 
-  // Either this, which gets the row-major memory of each parameter,
+  // A callee has one of three forms. The first is a function that gets a row-major copy of each
+  // parameter in host memory.
   std::function<void(const std::vector<std::span<std::byte>>&)> on_host = {};
 
-  // or this, which neither waits for the device nor touches its memory but through a StagingBuffer,
+  // The second gets regions of device memory. It must not wait for the device, and reaches the
+  // memory only through a StagingBuffer.
   std::function<void(std::span<const Region>)> on_regions = {};
 
-  // or OpenCL C that defines the kernel `name`, and its work-items in up to three dimensions.
+  // The third is source in the back end's language that defines the kernel `name`, with its
+  // work-items in up to three dimensions.
   std::string source = {};
   Shape items = {};
   Shape group = {};  // empty for the driver's choice
 
   bool is_urgent = false;  // it runs as soon as its arguments are there
-  int64_t own_bytes = 0;   // that it takes of the device's memory, beside its parameters
+  int64_t own_bytes = 0;   // the device memory that it needs besides its parameters
 };
 
 // Takes a value for each parameter but those to `write`, and gives the results in their order.

@@ -95,11 +95,7 @@ struct ScalarOpRow {
   std::string_view name;
   int arity;
   Signature signature;
-  bool costly;                  // many times the work of an addition
-  std::string_view float_text;  // in C, with {0}, {1} and {2} for the arguments
-  // The same for integers, where that differs. Sums wrap around in the unsigned type {3}, of {4}
-  // bits.
-  std::string_view integer_text;
+  bool costly;                             // many times the work of an addition
   double (*host)(const ScalarArguments&);  // null where the result depends on the type
   Value (*derivative)(const ChainRule&);   // null where no gradient flows
 };

@@ -1,1 +1,1 @@
-anygpu_library(runtime anygpu_cpu anygpu_opencl anygpu_ops anygpu_tuner)
+anygpu_library(runtime anygpu_backends anygpu_ops anygpu_tuner)

@@ -4,11 +4,10 @@
 #include <map>
 #include <mutex>
 
-#include "backends/opencl/discovery.h"
-#include "backends/opencl/disk_cache.h"
-#include "backends/opencl/opencl_device.h"
-#include "backends/opencl/probe_cache.h"
+#include "backends/built_in.h"
 #include "device/debugging.h"
+#include "device/disk_cache.h"
+#include "device/driver_task.h"
 #include "graph/operators.h"
 #include "runtime/program.h"
 #include "support/error.h"
@@ -16,14 +15,14 @@
 namespace anygpu {
 namespace {
 
-// Ragged, so that the edges of tiles and groups are at work too.
+// No tile or work-group divides these, so the test covers their edges too.
 constexpr int64_t kRows = 37;
 constexpr int64_t kDepth = 45;
 constexpr int64_t kColumns = 71;
 constexpr double kTolerance = 1e-4;
 
 // Building kernels takes a driver longer than listing devices.
-constexpr int kPatience = 6;
+constexpr int kTimeLimitFactor = 6;
 
 std::vector<float> pattern(int64_t count, int64_t step) {
   std::vector<float> values(count);
@@ -56,28 +55,27 @@ void compare(std::string_view what, const Tensor& result, const std::vector<doub
   }
 }
 
-std::optional<std::string> test_unless_passed_before(const DeviceInfo& device) {
-  const opencl::Discovery& discovery = opencl::discovered();
-  const opencl::KnownDevice& known = discovery.device(device.id);
-  const opencl::DiskCache passes(opencl::cache_folder("drivers"), "known answers, test 1");
-  const std::string key =
-      fmt::format("{}\n{}\n{}\n{}\n{}", describe(known.info), known.pci_address, known.info.version,
-                  known.info.driver, identity_of(discovery.drivers[known.driver_index].driver));
+std::optional<std::string> test_unless_passed_before(const Backend& backend,
+                                                     const DeviceInfo& device,
+                                                     const std::string& key) {
+  const DiskCache passes(cache_folder("drivers"), "known answers, test 1");
   if (passes.find(key)) return std::nullopt;
 
   // A misspelt ANYGPU_DEBUG fails here, where it does not count against the device.
   is_debugged(Debug::graph);
+  // The caller may have changed the limits in `device`.
+  const DeviceInfo listed = built_in_backends().with_id(device.id).value_or(device);
   const auto test = [&] {
-    run_known_answer_test(opencl::open_device(known.info));
+    run_known_answer_test(backend.open(listed));
     return std::string();
   };
-  const os::Outcome outcome = opencl::run_apart(test, kPatience);
+  const os::Outcome outcome = run_driver_task(test, kTimeLimitFactor);
   if (outcome.ending == os::Ending::returned) {
     passes.store(key, "passed");
     return std::nullopt;
   }
   return fmt::format("{} failed the known-answer test: {}", describe(device),
-                     opencl::failure_in(outcome));
+                     describe_failure(outcome));
 }
 
 }  // namespace
@@ -104,11 +102,16 @@ void run_known_answer_test(const std::shared_ptr<Device>& device) {
 }
 
 std::optional<std::string> known_answer_failure(const DeviceInfo& device) {
+  const Backend& backend = built_in_backends().backend_of(device.id);
+  const std::optional<std::string> fingerprint = backend.driver_fingerprint(device.id);
+  if (!fingerprint) return std::nullopt;
   static std::mutex mutex;
-  static std::map<std::string, std::optional<std::string>> verdicts;
+  static std::map<std::string, std::optional<std::string>> failures;
   const std::lock_guard lock(mutex);
-  if (!verdicts.contains(device.id)) verdicts[device.id] = test_unless_passed_before(device);
-  return verdicts[device.id];
+  if (!failures.contains(device.id)) {
+    failures[device.id] = test_unless_passed_before(backend, device, *fingerprint);
+  }
+  return failures[device.id];
 }
 
 }  // namespace anygpu

@@ -12,8 +12,8 @@ namespace anygpu {
 // Runs a product, a reduction and element-wise functions, and fails if the host disagrees.
 void run_known_answer_test(const std::shared_ptr<Device>& device);
 
-// "opencl0:0 ... failed the known-answer test: ...", or nothing if the OpenCL device passes. A pass
-// is remembered for this device and driver; a failure only until the program ends.
+// "DEVICE failed the known-answer test: ...", or nothing if it passes or has no driver. A pass is
+// stored on disk for this device and driver. A failure is remembered until the program ends.
 std::optional<std::string> known_answer_failure(const DeviceInfo& device);
 
 }  // namespace anygpu

@@ -1,1 +1,1 @@
-anygpu_library(tuner anygpu_opencl)
+anygpu_library(tuner anygpu_codegen)

@@ -1,22 +1,21 @@
-// The first use of a GPU whose tiles are guesses chooses between its family's sets of tiles.
+// At the first use of a GPU whose tiles are guesses, measures which set of tiles suits it.
 #pragma once
 
 #include <chrono>
 
-#include "tuner/choices.h"
+#include "codegen/gpu_backend.h"
+#include "tuner/tuning_cache.h"
 
 namespace anygpu::tuner {
 
-// The name of the fastest of `sets` that computes rightly. The first is the default, and the others
-// are tried while `budget` lasts.
-std::string fastest_tile_set(const DeviceInfo& device, const std::vector<TileSet>& sets,
+// The name of the fastest of `sets` that gives right results. The first is the default, and the
+// others are tried while `budget` lasts.
+std::string fastest_tile_set(codegen::GpuDevice& device, const std::vector<TileSet>& sets,
                              std::chrono::seconds budget);
 
-// Does that, tells the user and keeps the answer, unless there is one or it could not be kept.
-void calibrate_once(const DeviceInfo& device, Choices& choices);
-
-// The tilings that have been measured on the device, after calibrate_once(). With
-// ANYGPU_TUNING=off, the shipped ones.
-opencl::GpuTarget::Override measured_tilings(const DeviceInfo& device);
+// The tilings that have been measured on the device. Calibrates it first, if that is still to do.
+// With ANYGPU_TUNING=off the result is empty, which stands for the shipped tilings.
+codegen::GpuTarget::Override measured_tilings(const codegen::GpuBackend& backend,
+                                              const DeviceInfo& device);
 
 }  // namespace anygpu::tuner

@@ -50,8 +50,8 @@ std::vector<Product> find_products(
       }
     }
   };
-  const opencl::GpuTarget tuning(device);
-  make_programs(open_dry_device(device, tuning, collect));
+  const codegen::GpuTarget target(device);
+  make_programs(open_dry_device(device, target, collect));
   std::ranges::stable_sort(products, std::greater(), work_of);
   return products;
 }

@@ -15,7 +15,7 @@ struct Product {
   int count = 1;
 };
 
-// `make_programs` gets a stand-in for the device, which runs nothing. The products with most work
+// `make_programs` gets a dry device, which runs nothing. The products with most work
 // come first.
 std::vector<Product> find_products(
     const DeviceInfo& device,

@@ -2,19 +2,20 @@
 #pragma once
 
 #include "tuner/products.h"
-#include "tuner/workbench.h"
+#include "tuner/trials.h"
 
 namespace anygpu::tuner {
 
-// Told of each product when its winner is safe. `trials` start with the default; they are empty if
-// that failed, and `failure` says why.
+// Called for each product once its winner is stored. `trials` start with the default tiling. They
+// are empty if that one failed, and `failure` says why.
 using Progress = std::function<void(const Product& product, const std::vector<Trial>& trials,
                                     const std::string& failure)>;
 
-// Those that have no winner yet.
+// The products that have no winner yet.
 std::vector<Product> untuned(const DeviceInfo& device, std::vector<Product> products);
 
 // Fails if there is no cache to keep winners in.
-void tune(const DeviceInfo& device, const std::vector<Product>& products, const Progress& progress);
+void tune(codegen::GpuDevice& device, const std::vector<Product>& products,
+          const Progress& progress);
 
 }  // namespace anygpu::tuner

@@ -1,7 +1,7 @@
 // The fake driver must refuse what real ones do, or the tests of the faults prove nothing.
 #include <csignal>
 
-#include "backends/opencl/programs.h"
+#include "backends/opencl/kernels/programs.h"
 #include "drivers/rig.h"
 #include "support/error.h"
 
@@ -9,7 +9,7 @@ namespace anygpu::testing {
 namespace {
 
 // The error of building and launching one group, with none of the engine's remedies.
-std::string verdict(const Rig& rig, const std::string& helpers, const std::string& body,
+std::string outcome(const Rig& rig, const std::string& helpers, const std::string& body,
                     size_t group_size = 1, size_t bytes = 4096) {
   using namespace opencl;
   try {
@@ -37,30 +37,30 @@ std::string using_local_floats(int count) {
 
 TEST(FakeDriver, EnforcesTheLanguage) {
   with_driver("c_version=1.1,fp64=0", [](Rig& rig) {
-    EXPECT_EQ(verdict(rig, "", "x[0] = 1.5f + 2e-3f;"), "ran");
-    EXPECT_TRUE(has_all(verdict(rig, "", "x[0] = 1.5;"), {"'1.5'"}));
-    EXPECT_TRUE(has_all(verdict(rig, "", "double y = 1; x[0] = y;"), {"'double'"}));
-    EXPECT_TRUE(has_all(verdict(rig, "inline void f() {}", ""), {"'inline'"}));
+    EXPECT_EQ(outcome(rig, "", "x[0] = 1.5f + 2e-3f;"), "ran");
+    EXPECT_TRUE(has_all(outcome(rig, "", "x[0] = 1.5;"), {"'1.5'"}));
+    EXPECT_TRUE(has_all(outcome(rig, "", "double y = 1; x[0] = y;"), {"'double'"}));
+    EXPECT_TRUE(has_all(outcome(rig, "inline void f() {}", ""), {"'inline'"}));
   });
 }
 
 TEST(FakeDriver, EnforcesAProfilesLimits) {
   with_driver("mali", [](Rig& rig) {
-    EXPECT_EQ(verdict(rig, "", using_local_floats(8192), 64), "ran");
-    EXPECT_TRUE(has_all(verdict(rig, "", using_local_floats(8192), 128), {"WORK_GROUP_SIZE"}));
-    EXPECT_TRUE(has_all(verdict(rig, "", using_local_floats(9000)), {"OUT_OF_RESOURCES"}));
-    EXPECT_TRUE(has_all(verdict(rig, "", "", 1, (size_t{1} << 30U) + 1), {"BUFFER_SIZE"}));
+    EXPECT_EQ(outcome(rig, "", using_local_floats(8192), 64), "ran");
+    EXPECT_TRUE(has_all(outcome(rig, "", using_local_floats(8192), 128), {"WORK_GROUP_SIZE"}));
+    EXPECT_TRUE(has_all(outcome(rig, "", using_local_floats(9000)), {"OUT_OF_RESOURCES"}));
+    EXPECT_TRUE(has_all(outcome(rig, "", "", 1, (size_t{1} << 30U) + 1), {"BUFFER_SIZE"}));
   });
   with_driver("apple_cpu", [](Rig& rig) {
-    EXPECT_TRUE(has_all(verdict(rig, "", using_local_floats(8192), 2), {"WORK_GROUP_SIZE"}));
+    EXPECT_TRUE(has_all(outcome(rig, "", using_local_floats(8192), 2), {"WORK_GROUP_SIZE"}));
   });
 }
 
 TEST(FakeDriver, FaultsOnAnOverrun) {
   with_driver("guard_pages", [](Rig& rig) {
-    EXPECT_EQ(verdict(rig, "", "x[1023] = 0;"), "ran");
+    EXPECT_EQ(outcome(rig, "", "x[1023] = 0;"), "ran");
     std::signal(SIGSEGV, [](int) { std::_Exit(::testing::Test::HasFailure() ? 1 : 0); });
-    ADD_FAILURE() << verdict(rig, "", "x[1024] = 0;");
+    ADD_FAILURE() << outcome(rig, "", "x[1024] = 0;");
   });
 }
 

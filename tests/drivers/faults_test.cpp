@@ -7,7 +7,7 @@
 #include "graph/scan.h"
 #include "os/files.h"
 #include "os/variables.h"
-#include "tuner/choices.h"
+#include "tuner/tuning_cache.h"
 
 namespace anygpu::testing {
 namespace {
@@ -39,8 +39,8 @@ void expect_error_with(const std::string& words, const Workload& workload,
   with_driver(words, [&](Rig& rig) { EXPECT_TRUE(has_all(rig.error_of(workload, runs), parts)); });
 }
 
-Rig with_tile(const Rig& rig, const opencl::Tile& tile) {
-  const auto forced = [=](const ProductShape&) { return opencl::Tiling{tile}; };
+Rig with_tile(const Rig& rig, const codegen::Tile& tile) {
+  const auto forced = [=](const ProductShape&) { return codegen::Tiling{tile}; };
   return Rig(opencl::open_device(rig.device()->info(), forced));
 }
 
@@ -272,8 +272,8 @@ TEST(Pocl, KeepsTwoReductionsInOneLaunchApart) {
 TEST(Fault23, EveryTileOfEveryProfileMultipliesRaggedMatrices) {
   const auto test = [](Rig& rig) {
     os::set_variable("ANYGPU_DEBUG", "buffers");
-    for (const auto& tiles : tuner::Choices(rig.device()->info()).tiles_for({})) {
-      for (const opencl::Tile& tile : tiles) {
+    for (const auto& tiles : tuner::TuningCache(rig.device()->info()).tiles_for({})) {
+      for (const codegen::Tile& tile : tiles) {
         with_tile(rig, tile).expect_right([](const Draw& draw) {
           return Values{matmul(draw({131, 37}), draw({37, 133}))};
         });

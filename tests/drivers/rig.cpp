@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "backends/cpu/cpu_device.h"
-#include "backends/opencl/discovery.h"
+#include "backends/opencl/driver/discovery.h"
 #include "backends/opencl/opencl_device.h"
 #include "os/files.h"
 #include "os/variables.h"

@@ -7,15 +7,19 @@
 namespace anygpu::testing {
 namespace {
 
-using opencl::Core;
-using opencl::Tile;
-using opencl::Tiling;
+using codegen::Core;
+using codegen::Tile;
+using codegen::Tiling;
 
 constexpr Tile kStaged = {32, 32, 8, 4, 4};
 constexpr Tile kInRegisters = {32, 32, 4, 4, 4, 4, Core::registers};
 constexpr Tile kInLargeGroups = {64, 64, 4, 4, 4, 4, Core::registers};
 constexpr ProductShape kShape = {1, 40, 24, 4000};
 constexpr std::chrono::hours kNoHurry{1};
+
+codegen::GpuDevice& gpu_of(const Rig& rig) {
+  return dynamic_cast<codegen::GpuDevice&>(*rig.device());
+}
 
 // What is wrong with each tiling. The first is the default.
 std::vector<std::string> problems_of(const Rig& rig, const std::vector<Tiling>& tilings,
@@ -24,13 +28,13 @@ std::vector<std::string> problems_of(const Rig& rig, const std::vector<Tiling>& 
   const Value product(op::Product{.precision = precision},
                       {input("a", {{40, 70}, dtype}), input("b", {{70, 24}, dtype})}, {{40, 24}});
   std::vector<std::string> problems;
-  for (const tuner::Trial& trial : tuner::Workbench(rig.device()->info()).run({product, tilings})) {
+  for (const tuner::Trial& trial : tuner::run_trials(gpu_of(rig), {product, tilings})) {
     problems.push_back(trial.problem);
   }
   return problems;
 }
 
-TEST(Workbench, RightVariantsAgreeExactly) {
+TEST(Trials, RightVariantsAgreeExactly) {
   with_driver("", [](Rig& rig) {
     for (const Precision precision : {Precision::fp32, Precision::fp16, Precision::bf16}) {
       EXPECT_EQ(problems_of(rig, {{kInRegisters}, {kStaged, 3}}, precision),
@@ -39,7 +43,7 @@ TEST(Workbench, RightVariantsAgreeExactly) {
   });
 }
 
-TEST(Workbench, SaysWhyAVariantIsUnusable) {
+TEST(Trials, SaysWhyAVariantIsUnusable) {
   for (const auto& [fault, reason] : {std::pair{"skip=barrier", "gives nan where the default"},
                                       {"refuse=barrier", "clBuildProgram"},
                                       {"refuse=barrier,refuse_at=launch", "clEnqueueNDRange"},
@@ -53,7 +57,7 @@ TEST(Workbench, SaysWhyAVariantIsUnusable) {
   }
 }
 
-TEST(Workbench, TheBestIsRightAndClearlyFaster) {
+TEST(Trials, TheBestIsRightAndClearlyFaster) {
   const auto best = [](const std::vector<tuner::Trial>& trials) {
     return &tuner::best_of(trials) - trials.data();
   };
@@ -63,8 +67,8 @@ TEST(Workbench, TheBestIsRightAndClearlyFaster) {
 
 TEST(Tuner, FindsEachShapeOnceAndKeepsItsViews) {
   with_driver("", [](Rig& rig) {
-    const auto products = tuner::find_products(rig.device()->info(), [](const auto& stand_in) {
-      Rig(stand_in).load([](const Draw& draw) {
+    const auto products = tuner::find_products(rig.device()->info(), [](const auto& dry_device) {
+      Rig(dry_device).load([](const Draw& draw) {
         const auto deep = [&] {
           return matmul(transpose(draw({4000, 40}), {1, 0}), exp(draw({4000, 24})));
         };
@@ -81,56 +85,56 @@ TEST(Tuner, FindsEachShapeOnceAndKeepsItsViews) {
   });
 }
 
-TEST(Choices, AWinnerServesOnlyItsShapeDeviceAndDriver) {
+TEST(TuningCache, AWinnerServesOnlyItsShapeDeviceAndDriver) {
   with_driver("", [](Rig& rig) {
     DeviceInfo device = rig.device()->info();
     const Tiling tiling{kInRegisters,
-                        opencl::candidate_splits(kShape, kInRegisters, device).back()};
-    tuner::Choices(device).keep_winner(kShape, tiling);
-    EXPECT_EQ(tuner::describe(tuner::Choices(device).winner(kShape).value()),
+                        codegen::candidate_splits(kShape, kInRegisters, device).back()};
+    tuner::TuningCache(device).keep_winner(kShape, tiling);
+    EXPECT_EQ(tuner::describe(tuner::TuningCache(device).winner(kShape).value()),
               tuner::describe(tiling));
-    EXPECT_FALSE(tuner::Choices(device).winner({1, 40, 24, 4000, Precision::bf16}));
+    EXPECT_FALSE(tuner::TuningCache(device).winner({1, 40, 24, 4000, Precision::bf16}));
     device.driver += " and a patch";
-    EXPECT_FALSE(tuner::Choices(device).winner(kShape));
+    EXPECT_FALSE(tuner::TuningCache(device).winner(kShape));
   });
 }
 
-TEST(Choices, WhatThisReleaseDoesNotOfferIsIgnored) {
+TEST(TuningCache, WhatThisReleaseDoesNotOfferIsIgnored) {
   with_driver("", [](Rig& rig) {
-    tuner::Choices choices(rig.device()->info());
+    tuner::TuningCache cache(rig.device()->info());
     for (const Tiling& tiling : {Tiling{{24, 40, 8, 4, 4}}, Tiling{kInRegisters, 999}}) {
-      choices.keep_winner(kShape, tiling);
-      EXPECT_FALSE(choices.winner(kShape));
+      cache.keep_winner(kShape, tiling);
+      EXPECT_FALSE(cache.winner(kShape));
     }
-    choices.keep_tile_set("round tiles");
-    EXPECT_FALSE(choices.has_chosen_tile_set());
+    cache.keep_tile_set("round tiles");
+    EXPECT_FALSE(cache.has_chosen_tile_set());
   });
 }
 
-TEST(Choices, TheKeptSetGivesTheDefaults) {
+TEST(TuningCache, TheKeptSetGivesTheDefaults) {
   with_driver("", [](Rig& rig) {
     const DeviceInfo& device = rig.device()->info();
-    EXPECT_EQ(tuner::Choices(device).default_tiling(kShape).tile.core, Core::pipelined);
-    tuner::Choices(device).keep_tile_set("large register tiles");
-    EXPECT_EQ(tuner::Choices(device).default_tiling(kShape).tile.core, Core::registers);
+    EXPECT_EQ(tuner::TuningCache(device).default_tiling(kShape).tile.core, Core::pipelined);
+    tuner::TuningCache(device).keep_tile_set("large register tiles");
+    EXPECT_EQ(tuner::TuningCache(device).default_tiling(kShape).tile.core, Core::registers);
   });
 }
 
 TEST(Calibration, TakesTheFasterCoreIfTimeAllows) {
   with_driver("units=2,slow=barrier", [](Rig& rig) {
-    const std::vector<opencl::TileSet> sets = {{"staged", {kStaged}}, {"plain", {kInRegisters}}};
-    EXPECT_EQ(tuner::fastest_tile_set(rig.device()->info(), sets, kNoHurry), "plain");
-    EXPECT_EQ(tuner::fastest_tile_set(rig.device()->info(), sets, {}), "staged");
+    const std::vector<codegen::TileSet> sets = {{"staged", {kStaged}}, {"plain", {kInRegisters}}};
+    EXPECT_EQ(tuner::fastest_tile_set(gpu_of(rig), sets, kNoHurry), "plain");
+    EXPECT_EQ(tuner::fastest_tile_set(gpu_of(rig), sets, {}), "staged");
   });
 }
 
-TEST(Families, FollowTheVendor) {
+TEST(TileSets, FollowTheVendor) {
   const auto default_for = [](const char* vendor, int warp_size) {
     DeviceInfo device;
     device.kind = DeviceKind::gpu;
     device.vendor = vendor;
     device.warp_size = warp_size;
-    const auto sets = opencl::guessed_tile_sets(device);
+    const auto sets = codegen::guessed_tile_sets(device);
     return sets.empty() ? "measured" : sets[0].name;
   };
   EXPECT_EQ(default_for("NVIDIA Corporation", 32), "measured");

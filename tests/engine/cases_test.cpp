@@ -87,17 +87,17 @@ TEST_P(GradientCase, MatchesFiniteDifferences) {
   for (size_t i = 0; i < instance.targets.size(); ++i) {
     const Value& target = instance.targets[i];
     const Array gradient = evaluated(instance.gradients[i], instance.contents);
-    Array slopes;
+    Array derivatives;
     Array differences;
     for (int trial = 0; trial < 3; ++trial) {
       Array direction(target.size());
       for (double& component : direction) component = instance.random.real(-1, 1);
-      slopes.push_back(Instance::dot(gradient, direction));
+      derivatives.push_back(Instance::dot(gradient, direction));
       differences.push_back((instance.sum_after_moving(target, direction, kStep) -
                              instance.sum_after_moving(target, direction, -kStep)) /
                             (2 * kStep));
     }
-    EXPECT_TRUE(agrees(slopes, differences, 1e-5)) << "float input " << i;
+    EXPECT_TRUE(agrees(derivatives, differences, 1e-5)) << "float input " << i;
   }
 }
 

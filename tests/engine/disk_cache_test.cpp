@@ -1,4 +1,4 @@
-#include "backends/opencl/disk_cache.h"
+#include "device/disk_cache.h"
 
 #include <atomic>
 
@@ -17,7 +17,7 @@ class Cache : public ::testing::Test {
   static constexpr int64_t kLimit = 200'000;
 
   os::ScopedRemoval folder_{os::temporary_sibling(fs::temp_directory_path() / "anygpu-cache")};
-  opencl::DiskCache cache_{folder_.path(), "scope", kLimit};
+  DiskCache cache_{folder_.path(), "scope", kLimit};
 };
 
 TEST_F(Cache, StaysWithinItsLimitAndKeepsWhatIsUsed) {

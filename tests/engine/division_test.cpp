@@ -1,7 +1,7 @@
 // Quotients and roots are rounded correctly, also where the driver's own are some ulps off.
 #include <cmath>
 
-#include "codegen/functions.h"
+#include "codegen/opencl_c/functions.h"
 #include "engine/harness.h"
 #include "engine/poses.h"
 #include "graph/call.h"
@@ -19,7 +19,7 @@ void replace(std::string& text, const std::string& part, const std::string& repl
 // The forms for a driver that cannot round correctly, with its error made as large as OpenCL
 // allows.
 std::string source_on_a_sloppy_driver() {
-  std::string functions = opencl::definitions_for("exact_divide( exact_sqrt(");
+  std::string functions = codegen::opencl_c::definitions_for("exact_divide( exact_sqrt(");
   replace(functions, "1.0f / y", "SLOPPY(1.0f / y, y)");
   replace(functions, "sqrt(x)", "SLOPPY(sqrt(x), x)");
   return R"(

@@ -45,7 +45,7 @@ Array fetch(const Tensor& tensor) {
 }
 
 // In a buffer of exactly its size, where a checking driver sees any overrun.
-Tensor lone_tensor(const std::shared_ptr<Device>& device, const TensorType& type) {
+Tensor unpooled_tensor(const std::shared_ptr<Device>& device, const TensorType& type) {
   return {device, {device->allocate(type.bytes()), 0}, "tensor", type};
 }
 
@@ -117,7 +117,7 @@ void expect_device_agrees(const std::shared_ptr<Device>& device, const Contents&
   std::vector<Assignment> results;  // each tensor, and what it should hold afterwards
   for (const auto& [input, content] : inputs) {
     numbers[input] = reads.size();
-    const Tensor& tensor = reads.emplace_back(lone_tensor(device, input.type()));
+    const Tensor& tensor = reads.emplace_back(unpooled_tensor(device, input.type()));
     store(tensor, content);
     twins[input] = tensor.value();
     results.push_back({tensor, input});
@@ -128,7 +128,7 @@ void expect_device_agrees(const std::shared_ptr<Device>& device, const Contents&
     assignments.push_back({reads[numbers.at(input)], rebuilt(value, twins)});
   }
   for (const Value& output : outputs) {
-    results.push_back({lone_tensor(device, output.type()), output});
+    results.push_back({unpooled_tensor(device, output.type()), output});
     assignments.push_back({results.back().tensor, rebuilt(output, twins)});
   }
   Program(device, assignments, reads, {}, precision).run();

@@ -1,9 +1,10 @@
-#include "backends/opencl/kernel_library.h"
+#include "backends/opencl/kernels/kernel_library.h"
 
 #include <numeric>
 
 #include "backends/opencl/buffer.h"
 #include "backends/opencl/launch_sequence.h"
+#include "codegen/opencl_c/functions.h"
 #include "engine/harness.h"
 #include "engine/poses.h"
 #include "os/files.h"
@@ -17,7 +18,7 @@ namespace anygpu::testing {
 namespace {
 
 namespace fs = std::filesystem;
-using opencl::Launch;
+using codegen::Launch;
 
 class ScopedVariable {
  public:
@@ -166,7 +167,7 @@ TEST_F(KernelLibrary, DumpsKernelsAlsoWhenTheyAreCached) {
   const ScopedVariable dumps("ANYGPU_DUMP_DIR", folder_.path() / "dump");
   EXPECT_EQ(compiled_for({1}), 0);
   EXPECT_EQ(os::read_file(folder_.path() / "dump" / "add1.cl"),
-            opencl::prelude() + adders({1})[0].source);
+            codegen::opencl_c::prelude() + adders({1})[0].source);
 }
 
 TEST_F(KernelLibrary, ErrorsNameTheCallAndTheStatus) {

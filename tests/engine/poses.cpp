@@ -68,7 +68,7 @@ DeviceInfo posed_info() {
   return info;
 }
 
-std::shared_ptr<Device> open_posed_device(opencl::GpuTarget::Override override) {
+std::shared_ptr<Device> open_posed_device(codegen::GpuTarget::Override override) {
   return std::make_shared<PoisonedDevice>(
       tests_opencl() ? opencl::open_device(posed_info(), std::move(override))
                      : open_device(posed_info()));

@@ -46,7 +46,7 @@ bool tests_opencl();
 DeviceInfo posed_info();
 
 // Its new buffers are full of NaNs, so that reading what nothing wrote shows.
-std::shared_ptr<Device> open_posed_device(opencl::GpuTarget::Override override = {});
+std::shared_ptr<Device> open_posed_device(codegen::GpuTarget::Override override = {});
 
 // One such device, which the tests share.
 std::shared_ptr<Device> posed_device();

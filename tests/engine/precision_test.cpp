@@ -20,10 +20,10 @@ double temporary_bytes(Precision precision) {
   };
   Value x = images;
   for (int block = 0; block < 6; ++block) x = relu(normalised(relu(normalised(x))) + x);
-  const Values slopes = gradients(total(x), filters);
+  const Values grads = gradients(total(x), filters);
 
   std::vector<Port> ports = {{images, {}}};
-  for (size_t i = 0; i < filters.size(); ++i) ports.push_back({filters[i], filters[i] - slopes[i]});
+  for (size_t i = 0; i < filters.size(); ++i) ports.push_back({filters[i], filters[i] - grads[i]});
   const Plan plan = compile(ports, test_device()->target(), precision);
   return std::accumulate(plan.slab_bytes.begin(), plan.slab_bytes.end(), 0.0);
 }
@@ -54,7 +54,7 @@ std::vector<Precision> precisions_of_products(DType left, DType right) {
   const Values x = {input("a", {{32, 48}, left}), input("b", {{48, 16}, right})};
   const Value product = cast(matmul(x[0], x[1]), left);
   std::vector<Port> ports = {{x[0], {}}, {x[1], {}}};
-  for (const Value& slope : gradients(total(product * product), x)) ports.push_back({{}, slope});
+  for (const Value& grad : gradients(total(product * product), x)) ports.push_back({{}, grad});
   std::vector<Precision> precisions;
   for (const Value& each : compile(ports, test_device()->target(), Precision::fp32).products) {
     precisions.push_back(each.as<op::Product>()->precision);

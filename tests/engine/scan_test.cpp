@@ -163,8 +163,8 @@ TEST(Scan, MultipliesItsInputsAndSumsItsBiasOutsideTheLoop) {
   };
   const Value loss = total(scan(step, {full({32, 16}, 0)}, {sequence}).carries[0]);
   std::vector<Port> ports = {{sequence, {}}};
-  const Values slopes = gradients(loss, weights);
-  for (size_t i = 0; i < weights.size(); ++i) ports.push_back({weights[i], weights[i] - slopes[i]});
+  const Values grads = gradients(loss, weights);
+  for (size_t i = 0; i < weights.size(); ++i) ports.push_back({weights[i], weights[i] - grads[i]});
   const Plan plan = compile(ports, open_device(find_device("cpu"))->target());
   ASSERT_EQ(plan.repetitions.size(), 2);
   for (const auto& [first, end, steps, guard] : plan.repetitions) {
@@ -174,11 +174,11 @@ TEST(Scan, MultipliesItsInputsAndSumsItsBiasOutsideTheLoop) {
 
 TEST(Scan, NarrowsItsWeightsBeforeTheLoop) {
   const Recurrent layer(10, Precision::bf16);
-  const LoopSchedule itinerary(layer.plan.repetitions);
+  const LoopSchedule loops(layer.plan.repetitions);
   size_t number = 0;
   for (const Stage& stage : layer.plan.stages) {
     for (const Kernel& kernel : stage) {
-      EXPECT_TRUE(itinerary.visits(number++) == 1 || kernel.elements < layer.weights.size())
+      EXPECT_TRUE(loops.visits(number++) == 1 || kernel.elements < layer.weights.size())
           << describe(layer.plan);
     }
   }

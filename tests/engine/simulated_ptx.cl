@@ -1,4 +1,4 @@
-// Portable stand-ins for the functions of src/codegen/functions.cpp that need an NVIDIA
+// Portable replacements for the functions of src/codegen/opencl_c/functions.cpp that need an NVIDIA
 // card, so that Oclgrind can run the tensor-core kernels. They follow the PTX manual's layouts.
 // Copies arrive at once, so a missing wait goes unnoticed here.
 

@@ -10,7 +10,7 @@
 namespace anygpu::testing {
 namespace {
 
-using opencl::Tile;
+using codegen::Tile;
 
 // Makes the outputs for one tile from inputs of any shapes.
 using Draw = std::function<Value(const Shape&)>;
@@ -25,14 +25,14 @@ Value draw_exact(const Shape& shape, Random& random, Contents& inputs) {
 }
 
 std::vector<Tile> tiles_to_check(Precision precision) {
-  std::vector<Tile> tiles = opencl::GpuTarget(posed_info()).tiles(precision);
-  if (tiles.at(0).core != opencl::Core::tensor) {
+  std::vector<Tile> tiles = codegen::GpuTarget(posed_info()).tiles(precision);
+  if (tiles.at(0).core != codegen::Core::tensor) {
     return precision == Precision::fp32 ? tiles : std::vector<Tile>{};
   }
   if (test_device()->info().compute_capability > 0) return tiles;
   // The shipped ones would take the simulator hours.
   const int depth = 64 / static_cast<int>(size_of(storage_of(precision)));
-  return {{64, 32, depth, 4, 8, 4, opencl::Core::tensor, 3}};
+  return {{64, 32, depth, 4, 8, 4, codegen::Core::tensor, 3}};
 }
 
 struct Setting {
@@ -46,7 +46,7 @@ void check_every_tile(const Setting& setting, const Workload& workload) {
   if (tiles.empty()) GTEST_SKIP() << "no tensor cores for " << name_of(setting.precision);
   std::optional<Tile> forced;
   const auto device = open_posed_device([&](const ProductShape&) {
-    return opencl::Tiling{*forced, setting.splits};
+    return codegen::Tiling{*forced, setting.splits};
   });
   for (const Tile& tile : tiles) {
     SCOPED_TRACE(to_string(tile));

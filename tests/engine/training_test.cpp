@@ -52,10 +52,10 @@ class Training : public ::testing::Test {
       weights.push_back(variable(shape, 0.3).value());
     }
     const Value loss = convnet_loss(images_, labels_, weights);
-    const Values slopes = gradients(loss, weights);
+    const Values grads = gradients(loss, weights);
     for (size_t i = 0; i < weights.size(); ++i) {
       const Tensor history = variable(weights[i].shape(), 0);
-      const Value step = history.value() * 0.8 + slopes[i] * 0.1;
+      const Value step = history.value() * 0.8 + grads[i] * 0.1;
       updates_.insert(updates_.end(), {{variables_[i], weights[i] - step}, {history, step}});
     }
     updates_.push_back({variable({}, 0), loss});

@@ -67,12 +67,12 @@ TEST_F(InPlace, TakesAStepWithMomentum) {
   const Values weights = {a_, drawn({36}), drawn({36, 5}), drawn({5})};
   const Value scores = matmul(tanh(matmul(b_, weights[0]) + weights[1]), weights[2]) + weights[3];
   const Value loss = total(scores * scores) / 36;
-  const Values slopes = gradients(loss, weights);
+  const Values grads = gradients(loss, weights);
   const Value rate = drawn({});
   std::vector<Update> updates;
   for (size_t i = 0; i < weights.size(); ++i) {
     const Value history = drawn(weights[i].shape());
-    const Value step = history * 0.9 + rate * (slopes[i] + weights[i] * 0.01);
+    const Value step = history * 0.9 + rate * (grads[i] + weights[i] * 0.01);
     updates.insert(updates.end(), {{history, step}, {weights[i], weights[i] - step}});
   }
   check(updates, {loss});

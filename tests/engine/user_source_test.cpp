@@ -1,11 +1,11 @@
-#include "codegen/user_source.h"
+#include "backends/opencl/kernels/user_source.h"
 
 #include <algorithm>
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "codegen/launches.h"
+#include "codegen/opencl_c/functions.h"
 
 namespace anygpu::testing {
 namespace {
@@ -27,7 +27,8 @@ TEST(UserSource, ARefusalQuotesTheLine) {
 }
 
 TEST(UserSource, ADriverMayCountTheLinesOfTheWholeProgram) {
-  const std::string program = opencl::prelude() + opencl::launchable_source(misspelt()).second;
+  const std::string program =
+      codegen::opencl_c::prelude() + opencl::launchable_source(misspelt()).second;
   const auto line = 1 + std::ranges::count(program.substr(0, program.find("fator")), '\n');
   const std::string log = fmt::format("<kernel>:{}:9: error: undeclared", line);
   EXPECT_EQ(opencl::explain_refusal(misspelt(), log), kExplained);

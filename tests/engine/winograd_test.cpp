@@ -33,10 +33,10 @@ void check_every_direction(const Shape& images, const std::vector<Window>& windo
   const auto draw = [&](const Shape& shape) { return draw_input(floats(shape), random, contents); };
   const Values inputs = {draw(images), draw({3, 3, images[3], 5})};
   const Value result = convolution(relu(inputs[0]), inputs[1], windows) + draw({5});
-  const Values slopes = vjp({result}, {draw(result.shape())}, inputs);
+  const Values grads = vjp({result}, {draw(result.shape())}, inputs);
 
   const auto device = std::make_shared<AlwaysWinograd>(posed_device());
-  expect_device_agrees(device, contents, {result, slopes[0]}, {{inputs[1], inputs[1] - slopes[1]}});
+  expect_device_agrees(device, contents, {result, grads[0]}, {{inputs[1], inputs[1] - grads[1]}});
   EXPECT_EQ(device->convolutions, 3);
 }
 

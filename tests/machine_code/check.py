@@ -116,9 +116,9 @@ def faults_of(build, profile, target, folder):
     of_large_nets = [kernel for kernel in large.glob("*.cl") if not (small / kernel.name).exists()]
     kernels = sorted([*small.glob("*.cl"), *of_large_nets])
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        verdicts = list(pool.map(lambda kernel: spills(kernel, target), kernels))
-    print(f"{target}: {sum(verdicts)} of {len(kernels)} kernels spill; {device}", flush=True)
-    for kernel, spilled in zip(kernels, verdicts, strict=True):
+        outcomes = list(pool.map(lambda kernel: spills(kernel, target), kernels))
+    print(f"{target}: {sum(outcomes)} of {len(kernels)} kernels spill; {device}", flush=True)
+    for kernel, spilled in zip(kernels, outcomes, strict=True):
         if spilled:
             yield f"{target}: {kernel.name} spills"
     if target == "gfx803":

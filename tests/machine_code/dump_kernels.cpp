@@ -2,30 +2,41 @@
 // Writes the kernels that the GPU would get for a training step of each model, for a large matmul
 // (as large_matmul.cl), and for a convolution with each tile that measuring may choose, without
 // building or running them.
+//
+// Usage: dump_kernels --every-target FOLDER MODEL...
+// Writes one listing of launches for each model, precision and target in kTargets. It needs no
+// driver. scripts/diff_kernels compares the listings of two builds.
 #include <algorithm>
+#include <array>
+
+#include <fmt/ranges.h>
 
 #include "caffe/timing.h"
-#include "codegen/families.h"
 #include "codegen/launches.h"
+#include "codegen/opencl_c/dialect.h"
+#include "codegen/opencl_c/functions.h"
+#include "codegen/tile_sets.h"
 #include "device/dry_device.h"
 #include "graph/primitives.h"
 #include "os/files.h"
 #include "runtime/devices.h"
 #include "runtime/program.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace anygpu {
 namespace {
 
-using Launches = std::vector<opencl::Launch>;
+using Launches = std::vector<codegen::Launch>;
 
-std::shared_ptr<Device> recording_device(const DeviceInfo& info, const opencl::GpuTarget& tuning,
+std::shared_ptr<Device> recording_device(const DeviceInfo& info, const codegen::GpuTarget& target,
                                          Launches& launches) {
   const auto record = [&](const Plan& plan, const std::vector<Address>& addresses) {
     const std::vector<Place> places = placement_of(plan, addresses).places;
-    std::ranges::move(generate_launches(plan, places, tuning), std::back_inserter(launches));
+    std::ranges::move(generate_launches(plan, places, target, codegen::opencl_c::dialect()),
+                      std::back_inserter(launches));
   };
-  return open_dry_device(info, tuning, record);
+  return open_dry_device(info, target, record);
 }
 
 void load_product(const std::shared_ptr<Device>& device, const Shape& left, const Shape& right,
@@ -38,10 +49,10 @@ void load_product(const std::shared_ptr<Device>& device, const Shape& left, cons
 }
 
 void record_every_tile(const DeviceInfo& info, Launches& launches) {
-  for (const opencl::TileSet& set : opencl::guessed_tile_sets(info)) {
-    for (const opencl::Tile& tile : set.tiles) {
-      const opencl::GpuTarget forced(info,
-                                     [&](const ProductShape&) { return opencl::Tiling{tile}; });
+  for (const codegen::TileSet& set : codegen::guessed_tile_sets(info)) {
+    for (const codegen::Tile& tile : set.tiles) {
+      const codegen::GpuTarget forced(info,
+                                      [&](const ProductShape&) { return codegen::Tiling{tile}; });
       load_product(recording_device(info, forced, launches), {16, 28, 28, 128}, {3, 3, 128, 128},
                    [](const Value& images, const Value& filters) {
                      return convolution(images, filters, std::vector<Window>(2, {3, 1, 1, 1}));
@@ -52,9 +63,9 @@ void record_every_tile(const DeviceInfo& info, Launches& launches) {
 
 void dump(const std::filesystem::path& folder, const std::vector<std::string>& models) {
   const DeviceInfo info = find_device("gpu");
-  const opencl::GpuTarget tuning(info);
+  const codegen::GpuTarget target(info);
   Launches launches;
-  const auto device = recording_device(info, tuning, launches);
+  const auto device = recording_device(info, target, launches);
   for (const std::string& model : models) {
     caffe::time_model({model, {}, 0, {}}, device, {.iterations = 1});
   }
@@ -62,11 +73,75 @@ void dump(const std::filesystem::path& folder, const std::vector<std::string>& m
   launches.back().name = "large_matmul";
   record_every_tile(info, launches);
 
-  for (const opencl::Launch& launch : launches) {
-    os::write_file_atomically(folder / (launch.name + ".cl"), opencl::prelude() + launch.source,
-                              os::Survives::crash);
+  for (const codegen::Launch& launch : launches) {
+    os::write_file_atomically(folder / (launch.name + ".cl"),
+                              codegen::opencl_c::prelude() + launch.source, os::Survives::crash);
   }
   fmt::print("{}\n", describe(info));
+}
+
+struct DescribedTarget {
+  const char* name;
+  const char* vendor;
+  DeviceKind kind;
+  int compute_units;
+  int64_t local_kibibytes;
+  int vector_width;
+  int warp_size;
+  int compute_capability;
+};
+
+// Between them, these use every core of the product generator and every form of its helpers.
+constexpr std::array<DescribedTarget, 5> kTargets = {{
+    {"h100", "NVIDIA", DeviceKind::gpu, 132, 48, 1, 32, 90},
+    {"t4", "NVIDIA", DeviceKind::gpu, 40, 48, 1, 32, 75},
+    {"rx580", "AMD", DeviceKind::gpu, 36, 32, 1, 0, 0},
+    {"mali", "ARM", DeviceKind::gpu, 10, 32, 4, 0, 0},
+    {"cpu_driver", "", DeviceKind::cpu, 8, 256, 8, 0, 0},
+}};
+
+DeviceInfo info_of(const DescribedTarget& target) {
+  DeviceInfo info;
+  info.name = target.name;
+  info.vendor = target.vendor;
+  info.kind = target.kind;
+  info.memory_bytes = int64_t{32} << 30;
+  info.max_buffer_bytes = int64_t{4} << 30;
+  info.local_memory_bytes = target.local_kibibytes << 10;
+  info.compute_units = target.compute_units;
+  info.max_group_size = 256;
+  info.vector_width = target.vector_width;
+  info.warp_size = target.warp_size;
+  info.compute_capability = target.compute_capability;
+  return info;
+}
+
+std::string listing_of(const DeviceInfo& info, const caffe::Model& model) {
+  const codegen::GpuTarget target(info);
+  Launches launches;
+  caffe::time_model(model, recording_device(info, target, launches), {.iterations = 1});
+  std::string listing = codegen::opencl_c::prelude();
+  for (const codegen::Launch& launch : launches) {
+    listing += fmt::format("// {}: {} groups, buffers {}, integers {}, table {}\n{}\n",
+                           join(launch.origins, ", "), launch.groups, launch.buffers,
+                           launch.integers, launch.table, launch.source);
+  }
+  return listing;
+}
+
+void dump_every_target(const std::filesystem::path& folder,
+                       const std::vector<std::filesystem::path>& models) {
+  for (const DescribedTarget& target : kTargets) {
+    for (const Precision precision : {Precision::fp32, Precision::tf32, Precision::bf16}) {
+      for (const std::filesystem::path& model : models) {
+        const std::string name =
+            fmt::format("{}-{}-{}.cl", model.stem().string(), target.name, name_of(precision));
+        os::write_file_atomically(folder / name,
+                                  listing_of(info_of(target), {model, {}, 0, {}, precision}),
+                                  os::Survives::crash);
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -74,8 +149,12 @@ void dump(const std::filesystem::path& folder, const std::vector<std::string>& m
 
 int main(int argc, char** argv) {
   try {
-    if (argc < 2) anygpu::fail("usage: dump_kernels FOLDER [MODEL...]");
-    anygpu::dump(argv[1], {argv + 2, argv + argc});
+    if (argc < 2) anygpu::fail("usage: dump_kernels [--every-target] FOLDER [MODEL...]");
+    if (argc > 2 && std::string_view(argv[1]) == "--every-target") {
+      anygpu::dump_every_target(argv[2], {argv + 3, argv + argc});
+    } else {
+      anygpu::dump(argv[1], {argv + 2, argv + argc});
+    }
     return 0;
   } catch (const std::exception& error) {
     fmt::print(stderr, "error: {}\n", error.what());

@@ -4,8 +4,8 @@
 
 #include "anygpu/shapes.h"
 #include "arrays/core/operation.h"
-#include "codegen/code.h"
-#include "codegen/user_source.h"
+#include "backends/opencl/kernels/user_source.h"
+#include "codegen/opencl_c/dialect.h"
 #include "graph/call.h"
 #include "support/integers.h"
 #include "support/text.h"
@@ -14,7 +14,7 @@ namespace ag {
 namespace {
 
 using anygpu::Callee;
-using anygpu::opencl::storage_type;
+using anygpu::codegen::opencl_c::storage_type;
 using Role = Callee::Role;
 
 constexpr int64_t kItemsAtOnce = 256;

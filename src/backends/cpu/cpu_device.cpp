@@ -64,12 +64,12 @@ std::byte* pointer_to(const Address& address) {
 // A kernel, ready to run.
 class Task {
  public:
-  Task(const Kernel& kernel, const Slots& slots, Workshop& workshop)
-      : label{kernel.name, kernel.origins}, workshop_(workshop) {
+  Task(const Kernel& kernel, const Slots& slots, Workspace& workspace)
+      : label{kernel.name, kernel.origins}, workspace_(workspace) {
     if (const auto* scatter = std::get_if<ScatterWork>(&kernel.work)) {
-      passes_ = {scatter_pass(*scatter, kernel.outputs[0], slots, workshop)};
-    } else if (const auto* tally = std::get_if<RadixHistogramWork>(&kernel.work)) {
-      passes_ = {tally_pass(*tally, kernel.outputs[0], slots, workshop)};
+      passes_ = {scatter_pass(*scatter, kernel.outputs[0], slots, workspace)};
+    } else if (const auto* histogram = std::get_if<RadixHistogramWork>(&kernel.work)) {
+      passes_ = {radix_histogram_pass(*histogram, kernel.outputs[0], slots, workspace)};
     } else if (std::holds_alternative<CallWork>(kernel.work)) {
       passes_ = {call_pass(kernel, slots)};
     } else {
@@ -82,7 +82,7 @@ class Task {
     // The shared memory moves when a later program needs more of it.
     for (int64_t i = 0; i < std::ssize(work_results_); ++i) {
       work_results_[i] =
-          output_ != nullptr ? output_->data() : workshop_.work_results.data() + i * result_bytes_;
+          output_ != nullptr ? output_->data() : workspace_.work_results.data() + i * result_bytes_;
     }
     for (const Pass& pass : passes_) pass(work_results_);
   }
@@ -92,10 +92,10 @@ class Task {
  private:
   void add_work(const Kernel& kernel, const Slots& slots) {
     if (const auto* reduce = std::get_if<ReduceWork>(&kernel.work)) {
-      passes_.push_back(reduce_pass(*reduce, slots, workshop_));
+      passes_.push_back(reduce_pass(*reduce, slots, workspace_));
       work_results_.resize(reduce->reductions.size());
     } else if (const auto* product = std::get_if<ProductWork>(&kernel.work)) {
-      passes_.push_back(product_pass(*product, kernel.elements, slots, workshop_));
+      passes_.push_back(product_pass(*product, kernel.elements, slots, workspace_));
       work_results_.resize(1);
     }
   }
@@ -111,11 +111,11 @@ class Task {
       if (step.kind != Instruction::Kind::result) continue;
       result_bytes_ = std::max(result_bytes_, kernel.elements * register_size_of(step.dtype));
     }
-    passes_.push_back(epilogue_pass(kernel, slots, workshop_));
-    workshop_.work_results.reserve(std::ssize(work_results_) * result_bytes_);
+    passes_.push_back(epilogue_pass(kernel, slots, workspace_));
+    workspace_.work_results.reserve(std::ssize(work_results_) * result_bytes_);
   }
 
-  Workshop& workshop_;
+  Workspace& workspace_;
   std::vector<Pass> passes_;
   std::vector<void*> work_results_;
   int64_t result_bytes_ = 0;
@@ -124,17 +124,17 @@ class Task {
 
 class TaskSequence final : public Executable {
  public:
-  TaskSequence(const Plan& plan, Placement placement, std::shared_ptr<Workshop> workshop)
-      : workshop_(std::move(workshop)),
+  TaskSequence(const Plan& plan, Placement placement, std::shared_ptr<Workspace> workspace)
+      : workspace_(std::move(workspace)),
         placement_(std::move(placement)),
-        itinerary_(plan.repetitions) {
+        loops_(plan.repetitions) {
     for (const auto& buffer : placement_.buffers) starts_.push_back(start_of(buffer.get()));
     for (const Slot& slot : plan.slots) sizes_.push_back(slot.bytes);
     // Tasks read the sizes now, and the places only when they run.
     for (const int64_t size : sizes_) slots_.emplace_back(static_cast<std::byte*>(nullptr), size);
     for (const Stage& stage : plan.stages) {
       for (const Kernel& kernel : stage) {
-        tasks_.emplace_back(kernel, slots_, *workshop_);
+        tasks_.emplace_back(kernel, slots_, *workspace_);
         accesses_.push_back(kernel.accesses());
       }
     }
@@ -144,8 +144,8 @@ class TaskSequence final : public Executable {
     const auto run_tasks = [this](size_t first, size_t end) {
       for (size_t task = first; task < end; ++task) run_task(task);
     };
-    itinerary_.follow(tasks_.size(), run_tasks,
-                      [this](int guard) { return *locate(guard) != std::byte{0}; });
+    loops_.follow(tasks_.size(), run_tasks,
+                  [this](int guard) { return *locate(guard) != std::byte{0}; });
   }
 
   void rebind(std::span<Buffer* const> buffers) override {
@@ -154,11 +154,11 @@ class TaskSequence final : public Executable {
 
   int launch_count() const override {
     int64_t count = 0;
-    for (size_t task = 0; task < tasks_.size(); ++task) count += itinerary_.visits(task);
+    for (size_t task = 0; task < tasks_.size(); ++task) count += loops_.visits(task);
     return static_cast<int>(count);
   }
 
-  // In their order, so that each finds the caches as it would in a real run.
+  // Runs the tasks in order, so that each finds the caches as warm as in a real run.
   std::vector<LaunchTime> profile() override {
     constexpr int kRounds = 5;
     std::vector<LaunchTime> times;
@@ -178,7 +178,7 @@ class TaskSequence final : public Executable {
  private:
   std::byte* locate(int slot) const {
     const auto& [buffer, offset, motion] = placement_.places[slot];
-    return starts_[buffer] + offset + itinerary_.distance(motion);
+    return starts_[buffer] + offset + loops_.distance(motion);
   }
 
   void run_task(size_t task) {
@@ -188,9 +188,9 @@ class TaskSequence final : public Executable {
     tasks_[task].run();
   }
 
-  std::shared_ptr<Workshop> workshop_;
+  std::shared_ptr<Workspace> workspace_;
   Placement placement_;
-  LoopSchedule itinerary_;
+  LoopSchedule loops_;
   std::vector<std::byte*> starts_;  // of the buffers
   std::vector<size_t> sizes_;       // of the slots
   Slots slots_;
@@ -202,7 +202,8 @@ class CpuDevice final : public Device, private Target {
  public:
   explicit CpuDevice(DeviceInfo info)
       : info_(std::move(info)),
-        workshop_(std::make_shared<Workshop>(routines_named(info_.version), info_.compute_units)) {}
+        workspace_(
+            std::make_shared<Workspace>(routines_named(info_.version), info_.compute_units)) {}
 
   const DeviceInfo& info() const override { return info_; }
   const Target& target() const override { return *this; }
@@ -227,12 +228,12 @@ class CpuDevice final : public Device, private Target {
   void finish() override {}
 
   std::unique_ptr<StagingBuffer> make_staging_buffer(int64_t /*bytes*/) override {
-    return std::make_unique<HostShuttle>();
+    return std::make_unique<HostStagingBuffer>();
   }
 
   std::unique_ptr<Executable> load(const Plan& plan,
                                    const std::vector<Address>& addresses) override {
-    return std::make_unique<TaskSequence>(plan, placement_of(plan, addresses), workshop_);
+    return std::make_unique<TaskSequence>(plan, placement_of(plan, addresses), workspace_);
   }
 
  private:
@@ -242,7 +243,7 @@ class CpuDevice final : public Device, private Target {
   int64_t splits(const ProductShape& shape) const override {
     constexpr int64_t kShortestDepth = 512;
     const int64_t wanted =
-        int64_t{4} * info_.compute_units / product_tasks(shape, workshop_->routines);
+        int64_t{4} * info_.compute_units / product_tasks(shape, workspace_->routines);
     return std::max<int64_t>(1, std::min(wanted, shape.depth / kShortestDepth));
   }
 
@@ -257,10 +258,22 @@ class CpuDevice final : public Device, private Target {
   }
 
   DeviceInfo info_;
-  std::shared_ptr<Workshop> workshop_;
+  std::shared_ptr<Workspace> workspace_;
+};
+
+class CpuBackend final : public Backend {
+ public:
+  std::string_view name() const override { return "cpu"; }
+  DeviceList list() const override { return {.devices = {{device_info()}}}; }
+  std::shared_ptr<Device> open(const DeviceInfo& info) const override { return open_device(info); }
 };
 
 }  // namespace
+
+const Backend& backend() {
+  static const CpuBackend instance;
+  return instance;
+}
 
 std::vector<std::string> instruction_sets() {
   std::vector<std::string> names;

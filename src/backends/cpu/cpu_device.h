@@ -1,7 +1,7 @@
 // The device that needs no driver and compiles nothing.
 #pragma once
 
-#include "device/device.h"
+#include "device/backend.h"
 
 namespace anygpu::cpu {
 
@@ -14,5 +14,7 @@ DeviceInfo device_info();
 
 // Uses the instruction set and the number of threads in `info`.
 std::shared_ptr<Device> open_device(const DeviceInfo& info);
+
+const Backend& backend();
 
 }  // namespace anygpu::cpu

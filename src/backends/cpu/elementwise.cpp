@@ -29,8 +29,8 @@ Evaluator::Space row_space(const ReduceShape& shape, int run_length) {
 
 class Reducer {
  public:
-  Reducer(const ReduceWork& work, const Slots& slots, Workshop& workshop)
-      : workshop_(workshop),
+  Reducer(const ReduceWork& work, const Slots& slots, Workspace& workspace)
+      : workspace_(workspace),
         shape_(work.shape),
         evaluator_(work.terms,
                    Evaluator::with_longest_runs(
@@ -38,16 +38,16 @@ class Reducer {
                        [&](int length) {
                          return (shape_.terms_adjacent ? row_space : column_space)(shape_, length);
                        }),
-                   slots, workshop.routines),
+                   slots, workspace.routines),
         width_(shape_.terms_adjacent ? 1 : evaluator_.run_length()) {
     if (shape_.outputs * shape_.terms / evaluator_.run_length() > kMaxElements) {
       fail("a reduction over {} values is too large for the cpu device; use a smaller batch",
            shape_.outputs * shape_.terms);
     }
-    workshop.reserve(evaluator_);
+    workspace.reserve(evaluator_);
     for (size_t i = 0; i < work.reductions.size(); ++i) {
       const DType dtype = work.terms.dtype_of_result(i);
-      folds_.push_back(workshop.routines.fold(combiner_of(work.reductions[i]), dtype));
+      folds_.push_back(workspace.routines.fold(combiner_of(work.reductions[i]), dtype));
       identities_.emplace_back(identity_of(work.reductions[i], dtype), dtype);
     }
   }
@@ -55,9 +55,9 @@ class Reducer {
   void operator()(std::span<void* const> results) const {
     const int64_t rows = shape_.outputs / width_;
     const int64_t per_task = ceil_div(int64_t{kBlock} * kBlocksPerTask, shape_.terms * width_);
-    workshop_.pool.run(ceil_div(rows, per_task), [&](int64_t task, int worker) {
+    workspace_.pool.run(ceil_div(rows, per_task), [&](int64_t task, int worker) {
       reduce_rows(task * per_task, std::min(rows, (task + 1) * per_task), results,
-                  workshop_.benches[worker].frame);
+                  workspace_.workers[worker].frame);
     });
   }
 
@@ -89,7 +89,7 @@ class Reducer {
     evaluator_.evaluate(frame, first_row * per_row, end_row * per_row, {}, std::cref(fold));
   }
 
-  Workshop& workshop_;
+  Workspace& workspace_;
   ReduceShape shape_;
   Evaluator evaluator_;
   int width_;
@@ -100,39 +100,39 @@ class Reducer {
 }  // namespace
 
 std::shared_ptr<const Evaluator> element_evaluator(const Body& body, int64_t elements,
-                                                   const Slots& slots, Workshop& workshop,
+                                                   const Slots& slots, Workspace& workspace,
                                                    int64_t row) {
   const auto space = Evaluator::with_longest_runs(body, row > 0 ? row : elements, [=](int length) {
     return Evaluator::Space{elements, length, [](const Index& position) -> Index::Bindings {
                               return {{variable::kElement, position}};
                             }};
   });
-  auto evaluator = std::make_shared<const Evaluator>(body, space, slots, workshop.routines);
-  workshop.reserve(*evaluator);
+  auto evaluator = std::make_shared<const Evaluator>(body, space, slots, workspace.routines);
+  workspace.reserve(*evaluator);
   return evaluator;
 }
 
 void for_each_block(const Evaluator& evaluator, int64_t elements,
-                    std::span<void* const> work_results, Workshop& workshop,
+                    std::span<void* const> work_results, Workspace& workspace,
                     const BlockConsumer& consume) {
   const int64_t per_task = int64_t{evaluator.block()} * kBlocksPerTask;
   const auto work = [&](int64_t task, int worker) {
-    Evaluator::Frame& frame = workshop.benches[worker].frame;
+    Evaluator::Frame& frame = workspace.workers[worker].frame;
     evaluator.evaluate(frame, task * per_task, std::min(elements, (task + 1) * per_task),
                        work_results,
                        [&](int64_t first, int count) { consume(frame, first, count); });
   };
-  workshop.pool.run(ceil_div(elements, per_task), std::cref(work));
+  workspace.pool.run(ceil_div(elements, per_task), std::cref(work));
 }
 
-Pass epilogue_pass(const Kernel& kernel, const Slots& slots, Workshop& workshop) {
-  const auto evaluator = element_evaluator(kernel.epilogue, kernel.elements, slots, workshop);
+Pass epilogue_pass(const Kernel& kernel, const Slots& slots, Workspace& workspace) {
+  const auto evaluator = element_evaluator(kernel.epilogue, kernel.elements, slots, workspace);
   std::vector<Output> outputs;
   for (size_t i = 0; i < kernel.outputs.size(); ++i) {
     const DType dtype = kernel.epilogue.dtype_of_result(i);
-    outputs.push_back({kernel.outputs[i], size_of(dtype), workshop.routines.store(dtype)});
+    outputs.push_back({kernel.outputs[i], size_of(dtype), workspace.routines.store(dtype)});
   }
-  return [=, elements = kernel.elements, &slots, &workshop](std::span<void* const> work_results) {
+  return [=, elements = kernel.elements, &slots, &workspace](std::span<void* const> work_results) {
     const auto store = [&](const Evaluator::Frame& frame, int64_t first, int count) {
       for (size_t i = 0; i < outputs.size(); ++i) {
         const Output& output = outputs[i];
@@ -140,12 +140,12 @@ Pass epilogue_pass(const Kernel& kernel, const Slots& slots, Workshop& workshop)
                      evaluator->result(frame, i), count);
       }
     };
-    for_each_block(*evaluator, elements, work_results, workshop, std::cref(store));
+    for_each_block(*evaluator, elements, work_results, workspace, std::cref(store));
   };
 }
 
-Pass reduce_pass(const ReduceWork& work, const Slots& slots, Workshop& workshop) {
-  return [reducer = std::make_shared<Reducer>(work, slots, workshop)](
+Pass reduce_pass(const ReduceWork& work, const Slots& slots, Workspace& workspace) {
+  return [reducer = std::make_shared<Reducer>(work, slots, workspace)](
              std::span<void* const> results) { (*reducer)(results); };
 }
 

@@ -89,11 +89,11 @@ class WideOperand {
     if (is_narrow()) wide.reserve(size() * size_of(DType::float32));
   }
 
-  void prepare(Workshop& workshop) const {
+  void prepare(Workspace& workspace) const {
     if (!is_narrow()) return;
     constexpr int64_t kPerTask = int64_t{kBlock} * kBlocksPerTask;
-    const Load load = workshop.routines.load(dtype_);
-    workshop.pool.run(ceil_div(size(), kPerTask), [&](int64_t task, int /*worker*/) {
+    const Load load = workspace.routines.load(dtype_);
+    workspace.pool.run(ceil_div(size(), kPerTask), [&](int64_t task, int /*worker*/) {
       const auto first = static_cast<int32_t>(task * kPerTask);
       const int count = static_cast<int>(std::min(kPerTask, size() - first));
       load(wide_.data<float>() + first, stored_.data(), {&first, nullptr, 1, count, 1});
@@ -122,18 +122,18 @@ Index depth_part(const Index& index) {
 template <typename Real>
 class Multiplier {
  public:
-  Multiplier(const ProductWork& work, int64_t elements, const Slots& slots, Workshop& workshop,
+  Multiplier(const ProductWork& work, int64_t elements, const Slots& slots, Workspace& workspace,
              const ProductRoutines<Real>& routines)
-      : workshop_(workshop),
+      : workspace_(workspace),
         routines_(routines),
         shape_(work.shape),
         splits_(work.splits),
         split_elements_(elements / work.splits),
         kernel_(micro_kernel_for(shape_, routines)),
-        task_rows_(rows_per_task(shape_, splits_, kernel_, workshop.pool.size())),
+        task_rows_(rows_per_task(shape_, splits_, kernel_, workspace.pool.size())),
         panel_depth_(kPanelSize / kernel_.columns),
-        left_(work.left, slots, workshop.wide_left),
-        right_(work.right, slots, workshop.wide_right),
+        left_(work.left, slots, workspace.wide_left),
+        right_(work.right, slots, workspace.wide_right),
         rows_(table(load_of(work.left).index, {}, variable::kRow, shape_.rows)),
         positions_(table(work.position, work.bounds, variable::kRow, shape_.rows)),
         columns_(table(load_of(work.right).index, {}, variable::kColumn, shape_.columns)),
@@ -142,21 +142,21 @@ class Multiplier {
         right_depths_(table(depth_part(load_of(work.right).index), load_of(work.right).bounds,
                             variable::kDepth, shape_.depth)) {
     const int64_t words = kPanelSize + task_rows_ * (kernel_.columns + 2) + 2 * panel_depth_;
-    for (Workshop::Bench& bench : workshop.benches)
-      bench.scratch.reserve(words * int64_t{sizeof(Real)});
+    for (Workspace::Worker& worker : workspace.workers)
+      worker.scratch.reserve(words * int64_t{sizeof(Real)});
   }
 
   void operator()(std::span<void* const> work_results) const {
     auto* results = static_cast<Real*>(work_results[0]);
-    left_.prepare(workshop_);
-    right_.prepare(workshop_);
+    left_.prepare(workspace_);
+    right_.prepare(workspace_);
     const int64_t panels = ceil_div(shape_.columns, kernel_.columns);
     const int64_t blocks = ceil_div(shape_.rows, task_rows_);
-    workshop_.pool.run(splits_ * shape_.batch * blocks * panels, [&](int64_t task, int worker) {
+    workspace_.pool.run(splits_ * shape_.batch * blocks * panels, [&](int64_t task, int worker) {
       const int64_t product = task / panels / blocks;
       multiply({product / shape_.batch, product % shape_.batch, task / panels % blocks * task_rows_,
                 task % panels * kernel_.columns},
-               results, workshop_.benches[worker].scratch);
+               results, workspace_.workers[worker].scratch);
     });
   }
 
@@ -171,7 +171,7 @@ class Multiplier {
   };
 
   Table table(const Index& index, const Bounds& bounds, const char* along, int64_t extent) const {
-    return {index, bounds, along, extent, shape_.batch, workshop_.routines};
+    return {index, bounds, along, extent, shape_.batch, workspace_.routines};
   }
 
   // Copies the entries of [first, end) that `selector` has inside its bounds, and counts them.
@@ -225,7 +225,7 @@ class Multiplier {
     }
   }
 
-  Workshop& workshop_;
+  Workspace& workspace_;
   const ProductRoutines<Real>& routines_;
   ProductShape shape_;
   int64_t splits_;
@@ -251,11 +251,11 @@ int64_t product_tasks(const ProductShape& shape, const Routines& routines) {
 }
 
 Pass product_pass(const ProductWork& work, int64_t elements, const Slots& slots,
-                  Workshop& workshop) {
+                  Workspace& workspace) {
   if (work.shape.precision == Precision::fp64) {
-    return Multiplier(work, elements, slots, workshop, *workshop.routines.double_products);
+    return Multiplier(work, elements, slots, workspace, *workspace.routines.double_products);
   }
-  return Multiplier(work, elements, slots, workshop, *workshop.routines.float_products);
+  return Multiplier(work, elements, slots, workspace, *workspace.routines.float_products);
 }
 
 }  // namespace anygpu::cpu

@@ -8,17 +8,17 @@
 namespace anygpu::cpu {
 
 // A region's memory is a pointer here, and earlier work is always done.
-class HostShuttle final : public StagingBuffer {
+class HostStagingBuffer final : public StagingBuffer {
  public:
   void load(std::span<const Region> tensors) override {
-    cargo_.clear();
+    staged_.clear();
     for (const Region& tensor : tensors) {
-      cargo_.insert(cargo_.end(), start_of(tensor), start_of(tensor) + tensor.bytes);
+      staged_.insert(staged_.end(), start_of(tensor), start_of(tensor) + tensor.bytes);
     }
   }
 
   void unload(std::span<const Region> tensors) override {
-    const std::byte* next = cargo_.data();
+    const std::byte* next = staged_.data();
     for (const Region& tensor : tensors) {
       std::memcpy(start_of(tensor), next, tensor.bytes);
       next += tensor.bytes;
@@ -26,7 +26,7 @@ class HostShuttle final : public StagingBuffer {
   }
 
   void await_loading() const override {}
-  std::span<std::byte> to_host() override { return cargo_; }
+  std::span<std::byte> to_host() override { return staged_; }
   void to_device() override {}
 
  private:
@@ -34,7 +34,7 @@ class HostShuttle final : public StagingBuffer {
     return static_cast<std::byte*>(tensor.memory) + tensor.offset;
   }
 
-  std::vector<std::byte> cargo_;
+  std::vector<std::byte> staged_;
 };
 
 }  // namespace anygpu::cpu

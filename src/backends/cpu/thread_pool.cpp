@@ -12,8 +12,8 @@ constexpr std::chrono::microseconds kTimeAwake{300};
 
 }  // namespace
 
-// A thread allocates while it starts. A driver's test may fork next, and with some allocators its
-// child would wait for that thread's lock for ever.
+// Waits until every thread runs. A thread holds the allocator's lock while it starts, so a fork at
+// that moment (to test a driver) could deadlock the child.
 ThreadPool::ThreadPool(int threads) {
   std::atomic<int> running = 1;
   for (int worker = 1; worker < threads; ++worker) {
@@ -70,8 +70,8 @@ void ThreadPool::serve(int worker) {
   const auto is_needed = [this] { return unclaimed_ > 0 || stopping_; };
   while (!stopping_) {
     take_tasks(worker);
-    const auto bedtime = std::chrono::steady_clock::now() + kTimeAwake;
-    while (!is_needed() && std::chrono::steady_clock::now() < bedtime) std::this_thread::yield();
+    const auto sleep_at = std::chrono::steady_clock::now() + kTimeAwake;
+    while (!is_needed() && std::chrono::steady_clock::now() < sleep_at) std::this_thread::yield();
     if (is_needed()) continue;
     std::unique_lock lock(mutex_);
     wake_.wait(lock, is_needed);

@@ -30,7 +30,7 @@ class ThreadPool {
   void serve(int worker);
   void take_tasks(int worker);
 
-  // Waiting for tasks and not for threads keeps one that is not scheduled from holding up the rest.
+  // run() waits for tasks, not for threads, so a thread that is not scheduled delays nothing.
   std::atomic<int64_t> unclaimed_ = 0;
   std::atomic<int64_t> unfinished_ = 0;
   std::atomic<bool> stopping_ = false;

@@ -1,4 +1,4 @@
-// Scatters, tallies and calls, which write their outputs themselves.
+// Scatters, radix histograms and calls, which write their outputs themselves.
 #include <array>
 #include <cstring>
 
@@ -20,14 +20,14 @@ void place(std::span<std::byte> to, const int32_t* positions, const std::byte* v
 
 }  // namespace
 
-Pass scatter_pass(const ScatterWork& work, int output, const Slots& slots, Workshop& workshop) {
-  const auto evaluator = element_evaluator(work.placements, work.count, slots, workshop);
+Pass scatter_pass(const ScatterWork& work, int output, const Slots& slots, Workspace& workspace) {
+  const auto evaluator = element_evaluator(work.placements, work.count, slots, workspace);
   const DType dtype = work.placements.dtype_of_result(1);
-  const Store store = workshop.routines.store(dtype);
+  const Store store = workspace.routines.store(dtype);
   const int64_t bytes = size_of(dtype);
   const auto put = bytes == 1 ? place<1> : bytes == 2 ? place<2> : bytes == 4 ? place<4> : place<8>;
-  return [=, count = work.count, &slots, &workshop](std::span<void* const>) {
-    for_each_block(*evaluator, count, {}, workshop,
+  return [=, count = work.count, &slots, &workspace](std::span<void* const>) {
+    for_each_block(*evaluator, count, {}, workspace,
                    [&](const Evaluator::Frame& frame, int64_t, int size) {
                      alignas(uint64_t) std::array<std::byte, kBlock * sizeof(uint64_t)> values;
                      store(values.data(), evaluator->result(frame, 1), size);
@@ -37,15 +37,15 @@ Pass scatter_pass(const ScatterWork& work, int output, const Slots& slots, Works
   };
 }
 
-Pass tally_pass(const RadixHistogramWork& work, int output, const Slots& slots,
-                Workshop& workshop) {
+Pass radix_histogram_pass(const RadixHistogramWork& work, int output, const Slots& slots,
+                          Workspace& workspace) {
   constexpr int64_t kDigits = op::RadixHistogram::kDigits;
   const int64_t length = work.length;
   const auto evaluator =
-      element_evaluator(work.digits, work.rows * length, slots, workshop, length);
-  return [=, rows = work.rows, &slots, &workshop](std::span<void* const>) {
-    workshop.pool.run(rows, [&](int64_t row, int worker) {
-      Evaluator::Frame& frame = workshop.benches[worker].frame;
+      element_evaluator(work.digits, work.rows * length, slots, workspace, length);
+  return [=, rows = work.rows, &slots, &workspace](std::span<void* const>) {
+    workspace.pool.run(rows, [&](int64_t row, int worker) {
+      Evaluator::Frame& frame = workspace.workers[worker].frame;
       uint16_t* ranks =
           reinterpret_cast<uint16_t*>(slots[output].data()) + row * (length + kDigits);
       uint16_t* counts = ranks + length;

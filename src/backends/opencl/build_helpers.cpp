@@ -4,7 +4,7 @@
 #include <future>
 #include <utility>
 
-#include "backends/opencl/kernel_library.h"
+#include "backends/opencl/kernels/kernel_library.h"
 #include "os/files.h"
 #include "os/machine.h"
 #include "os/process.h"

@@ -13,6 +13,8 @@
 
 namespace anygpu::opencl {
 
+using codegen::Launch;
+
 // A program gets helpers by calling this first in main(). If it is itself a helper, this does the
 // work and returns the exit status.
 std::optional<int> enable_build_helpers(const std::vector<std::string>& arguments);

@@ -24,7 +24,7 @@ LaunchSequence::LaunchSequence(std::shared_ptr<Queue> queue, std::vector<ReadyLa
                                Placement placement, std::vector<Repetition> repetitions)
     : queue_(std::move(queue)),
       placement_(std::move(placement)),
-      itinerary_(std::move(repetitions)),
+      loops_(std::move(repetitions)),
       awaits_each_launch_(is_debugged(Debug::buffers)) {
   for (const auto& buffer : placement_.buffers)
     memory_.push_back(buffer ? memory_of(*buffer) : nullptr);
@@ -34,11 +34,11 @@ LaunchSequence::LaunchSequence(std::shared_ptr<Queue> queue, std::vector<ReadyLa
 
 int LaunchSequence::launch_count() const {
   int64_t count = 0;
-  for (const Step& step : steps_) count += itinerary_.visits(step.first_kernel);
+  for (const Step& step : steps_) count += loops_.visits(step.first_kernel);
   return static_cast<int>(count);
 }
 
-// Returns the kernel that follows those of the launches.
+// Returns the index of the plan's first kernel after these launches.
 size_t LaunchSequence::insert(size_t position, size_t first_kernel,
                               std::vector<ReadyLaunch> launches) {
   for (ReadyLaunch& launch : launches) {
@@ -77,22 +77,21 @@ void LaunchSequence::bind_arguments(Step& step) const {
   for (const cl_uint integer : step.launch.integers) append(integer);
 }
 
-// Such a launch has no table.
+// A launch with moving offsets has no table, so its integers follow its buffers.
 void LaunchSequence::move_offsets(const Step& step) const {
   const Launch& launch = step.launch;
   for (const auto& [integer, element_bytes, motion] : launch.moving_offsets) {
-    const auto offset = static_cast<cl_uint>(launch.integers[integer] +
-                                             itinerary_.distance(motion) / element_bytes);
+    const auto offset =
+        static_cast<cl_uint>(launch.integers[integer] + loops_.distance(motion) / element_bytes);
     api().clSetKernelArg(step.kernel.get(), static_cast<cl_uint>(launch.buffers.size() + integer),
                          sizeof(offset), &offset);
   }
 }
 
-bool LaunchSequence::holds(int guard) const {
+bool LaunchSequence::guard_holds(int guard) const {
   const Place& place = placement_.places[guard];
   std::byte truth{};
-  queue_->read(memory_[place.buffer], place.offset + itinerary_.distance(place.motion),
-               {&truth, 1});
+  queue_->read(memory_[place.buffer], place.offset + loops_.distance(place.motion), {&truth, 1});
   return truth != std::byte{0};
 }
 
@@ -103,8 +102,8 @@ std::vector<Region> LaunchSequence::regions_of(const Launch& call) const {
     regions.push_back(
         {memory_[call.buffers[i]], call.integers[i] * size_of(type.dtype), type.bytes()});
   }
-  for (const MovingOffset& moving : call.moving_offsets) {
-    regions[moving.integer].offset += itinerary_.distance(moving.motion);
+  for (const codegen::MovingOffset& moving : call.moving_offsets) {
+    regions[moving.integer].offset += loops_.distance(moving.motion);
   }
   return regions;
 }
@@ -170,9 +169,9 @@ void LaunchSequence::enqueue(const Step& step) {
 }
 
 void LaunchSequence::run() {
-  itinerary_.follow(
+  loops_.follow(
       kernel_count_, [this](size_t first, size_t end) { run_kernels(first, end); },
-      [this](int guard) { return holds(guard); });
+      [this](int guard) { return guard_holds(guard); });
   if (!std::exchange(has_run_, true)) {
     for (Step& step : steps_) step.replace = nullptr;
     if (is_debugged(Debug::start)) queue_->finish();

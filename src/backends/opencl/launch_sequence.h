@@ -1,7 +1,7 @@
 #pragma once
 
+#include "backends/opencl/kernels/variants.h"
 #include "backends/opencl/queue.h"
-#include "backends/opencl/variants.h"
 #include "device/device.h"
 #include "graph/call.h"
 
@@ -21,7 +21,7 @@ class LaunchSequence final : public Executable {
 
  private:
   struct Step : ReadyLaunch {
-    size_t first_kernel = 0;  // of the plan's
+    size_t first_kernel = 0;  // an index into the plan's kernels
     Handle<cl_mem> table = nullptr;
     bool has_been_launched = false;
   };
@@ -30,7 +30,7 @@ class LaunchSequence final : public Executable {
   void bind_arguments(Step& step) const;
   void bind_buffers(const Step& step) const;
   void move_offsets(const Step& step) const;
-  bool holds(int guard) const;
+  bool guard_holds(int guard) const;
   std::vector<Region> regions_of(const Launch& call) const;
   void run_on_host(const Launch& launch) const;
   void enqueue_call(const Step& step);
@@ -47,7 +47,7 @@ class LaunchSequence final : public Executable {
   Placement placement_;
   std::vector<cl_mem> memory_;  // of the buffers that it runs on
   std::vector<Step> steps_;
-  LoopSchedule itinerary_;
+  LoopSchedule loops_;
   size_t kernel_count_ = 0;
   bool has_run_ = false;
   bool awaits_each_launch_;  // so that an error comes from the kernel that caused it

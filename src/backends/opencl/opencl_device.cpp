@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "backends/opencl/buffer.h"
-#include "backends/opencl/kernel_library.h"
+#include "backends/opencl/kernels/kernel_library.h"
+#include "backends/opencl/kernels/variants.h"
 #include "backends/opencl/launch_sequence.h"
 #include "backends/opencl/staging_buffer.h"
 #include "backends/opencl/uploader.h"
-#include "backends/opencl/variants.h"
+#include "codegen/opencl_c/dialect.h"
 #include "device/debugging.h"
 #include "device/staging_buffer.h"
 #include "support/error.h"
@@ -16,11 +17,11 @@
 namespace anygpu::opencl {
 namespace {
 
-class OpenClDevice final : public Device {
+class OpenClDevice final : public codegen::GpuDevice {
  public:
-  OpenClDevice(const FoundDevice& found, const DeviceInfo& info, GpuTarget::Override override)
+  OpenClDevice(const FoundDevice& found, const DeviceInfo& info, GpuTarget::Override tilings)
       : info_(info),
-        tuning_(info, std::move(override)),
+        target_(info, std::move(tilings)),
         queue_(std::make_shared<Queue>(found)),
         uploader_(*queue_, found.info.max_buffer_bytes),
         library_(std::make_shared<KernelLibrary>(*queue_, found.info)) {
@@ -28,7 +29,7 @@ class OpenClDevice final : public Device {
   }
 
   const DeviceInfo& info() const override { return info_; }
-  const Target& target() const override { return tuning_; }
+  const Target& target() const override { return target_; }
 
   // Drivers allocate lazily and would fail much later, so the limits are checked here.
   std::shared_ptr<Buffer> allocate(int64_t bytes) override {
@@ -68,15 +69,26 @@ class OpenClDevice final : public Device {
 
   std::unique_ptr<Executable> load(const Plan& plan,
                                    const std::vector<Address>& addresses) override {
+    return load_for(target_, plan, addresses, codegen::OnRefusal::simplify);
+  }
+
+  const codegen::Dialect& dialect() const override { return codegen::opencl_c::dialect(); }
+
+  void precompile(const std::vector<Launch>& launches) override { library_->build(launches); }
+
+  std::unique_ptr<Executable> load_for(const GpuTarget& target, const Plan& plan,
+                                       const std::vector<Address>& addresses,
+                                       codegen::OnRefusal on_refusal) override {
     Placement placement = placement_of(plan, addresses);
-    std::vector<ReadyLaunch> launches = build_launches(library_, plan, placement.places, tuning_);
+    std::vector<ReadyLaunch> launches =
+        build_launches(library_, plan, placement.places, target, on_refusal);
     return std::make_unique<LaunchSequence>(queue_, std::move(launches), std::move(placement),
                                             plan.repetitions);
   }
 
  private:
   DeviceInfo info_;
-  GpuTarget tuning_;
+  GpuTarget target_;
   std::shared_ptr<Queue> queue_;
   std::shared_ptr<Handle<cl_command_queue>> side_queue_;
   Uploader uploader_;
@@ -86,9 +98,10 @@ class OpenClDevice final : public Device {
 
 }  // namespace
 
-std::shared_ptr<Device> open_device(const DeviceInfo& device, GpuTarget::Override override) {
+std::shared_ptr<codegen::GpuDevice> open_device(const DeviceInfo& device,
+                                                GpuTarget::Override tilings) {
   return with_context("cannot open " + describe(device), [&] {
-    return std::make_shared<OpenClDevice>(find_by_id(device.id), device, std::move(override));
+    return std::make_shared<OpenClDevice>(find_by_id(device.id), device, std::move(tilings));
   });
 }
 

@@ -1,14 +1,14 @@
 #pragma once
 
-#include <memory>
-
-#include "codegen/gpu_target.h"
-#include "device/device.h"
+#include "codegen/gpu_backend.h"
 
 namespace anygpu::opencl {
 
-// Opens the device with the id `device.id`. Kernels and limits follow the rest of `device`, and not
-// what the driver says, so one device can pose as another.
-std::shared_ptr<Device> open_device(const DeviceInfo& device, GpuTarget::Override override = {});
+// Opens the device with the id `device.id`. Kernels and limits follow the rest of `device`, not
+// what the driver says, so a test can make one device imitate another.
+std::shared_ptr<codegen::GpuDevice> open_device(const DeviceInfo& device,
+                                                codegen::GpuTarget::Override tilings = {});
+
+const codegen::GpuBackend& backend();
 
 }  // namespace anygpu::opencl

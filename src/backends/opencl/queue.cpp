@@ -12,17 +12,18 @@
 namespace anygpu::opencl {
 namespace {
 
-// An event costs about as much as a launch, so only a few launches get one.
-constexpr int kLaunchesPerMilestone = 96;
-constexpr size_t kMilestonesAhead = 3;
+// Fences bound how far the host runs ahead. Their events cost about as much as a launch, so only a
+// few launches get one.
+constexpr int kLaunchesPerFence = 96;
+constexpr size_t kFencesAhead = 3;
 
 // Drivers do not agree on how to say that a device was reset. The last is NVIDIA's own.
-constexpr std::array<cl_int, 6> kSignsOfLoss = {CL_OUT_OF_RESOURCES,
-                                                CL_INVALID_COMMAND_QUEUE,
-                                                CL_INVALID_CONTEXT,
-                                                CL_DEVICE_NOT_AVAILABLE,
-                                                CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
-                                                -9999};
+constexpr std::array<cl_int, 6> kDeviceLostStatuses = {CL_OUT_OF_RESOURCES,
+                                                       CL_INVALID_COMMAND_QUEUE,
+                                                       CL_INVALID_CONTEXT,
+                                                       CL_DEVICE_NOT_AVAILABLE,
+                                                       CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+                                                       -9999};
 
 Handle<cl_context> create_context(const FoundDevice& device) {
   const std::array<cl_context_properties, 3> properties = {
@@ -74,18 +75,18 @@ cl_int Queue::try_launch(cl_kernel kernel, size_t first_item, size_t items, size
 
 cl_int Queue::try_launch(cl_kernel kernel, std::span<const size_t> items,
                          std::span<const size_t> group, const size_t* first_item) {
-  const bool is_milestone = ++launches_since_milestone_ >= kLaunchesPerMilestone;
+  const bool is_fence = ++launches_since_fence_ >= kLaunchesPerFence;
   cl_event done = nullptr;
   const cl_int status = api().clEnqueueNDRangeKernel.unchecked(
       handle(), kernel, static_cast<cl_uint>(items.size()), first_item, items.data(),
-      group.empty() ? nullptr : group.data(), 0, nullptr, is_milestone ? &done : nullptr);
-  if (status != CL_SUCCESS || !is_milestone) return status;
-  launches_since_milestone_ = 0;
-  milestones_.emplace_back(done);
+      group.empty() ? nullptr : group.data(), 0, nullptr, is_fence ? &done : nullptr);
+  if (status != CL_SUCCESS || !is_fence) return status;
+  launches_since_fence_ = 0;
+  fences_.emplace_back(done);
   flush();
-  while (milestones_.size() > kMilestonesAhead) {
-    wait_for(milestones_.front());
-    milestones_.pop_front();
+  while (fences_.size() > kFencesAhead) {
+    wait_for(fences_.front());
+    fences_.pop_front();
   }
   return CL_SUCCESS;
 }
@@ -120,8 +121,8 @@ void Queue::flush() const {
 void Queue::finish() {
   await_interruptibly();
   check_command(drain(handle()), "clFinish");
-  launches_since_milestone_ = 0;
-  milestones_.clear();
+  launches_since_fence_ = 0;
+  fences_.clear();
 }
 
 // A driver's own waiting cannot be interrupted. Errors are left for the call that follows.
@@ -154,7 +155,7 @@ void Queue::check_command(cl_int status, std::string_view call) const {
   try {
     check(status, call);
   } catch (const Error& error) {
-    if (std::ranges::count(kSignsOfLoss, status) == 0) throw;
+    if (std::ranges::count(kDeviceLostStatuses, status) == 0) throw;
     fail(
         "{} stopped working: {}. A driver resets a device that runs out of memory, faults, or "
         "keeps the screen waiting. Start again from the last snapshot, with a smaller batch. If it "

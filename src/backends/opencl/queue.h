@@ -4,11 +4,11 @@
 #include <deque>
 #include <span>
 
-#include "backends/opencl/discovery.h"
+#include "backends/opencl/driver/discovery.h"
 
 namespace anygpu::opencl {
 
-// Also if it has failed.
+// Whether the command has completed or failed.
 bool has_ended(cl_event event);
 
 // A device's context, and the in-order queue for all its work.
@@ -30,7 +30,7 @@ class Queue {
   Handle<cl_command_queue> create_queue() const;
   Handle<cl_mem> create_buffer(cl_mem_flags flags, size_t bytes, void* content = nullptr) const;
 
-  // Returns the driver's answer. Waits only when the device is some hundred launches behind.
+  // Returns the driver's status. Waits only when the device is some hundred launches behind.
   [[nodiscard]] cl_int try_launch(cl_kernel kernel, size_t first_item, size_t items,
                                   size_t group_size);
 
@@ -63,8 +63,8 @@ class Queue {
   bool links_at_first_launch_;
   Handle<cl_context> context_;
   Handle<cl_command_queue> queue_;
-  int launches_since_milestone_ = 0;
-  std::deque<Handle<cl_event>> milestones_;
+  int launches_since_fence_ = 0;
+  std::deque<Handle<cl_event>> fences_;
 };
 
 }  // namespace anygpu::opencl

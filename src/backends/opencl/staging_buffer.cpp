@@ -1,5 +1,5 @@
 // Two queues must not work on one buffer at the same time. So the main queue copies the tensors
-// into a buffer of the shuttle's own, and a second one moves that to pinned memory and back.
+// into a separate buffer, and a second queue moves that to pinned memory and back.
 #include "backends/opencl/staging_buffer.h"
 
 #include "backends/opencl/buffer.h"
@@ -10,19 +10,19 @@
 namespace anygpu::opencl {
 namespace {
 
-class PinnedShuttle final : public StagingBuffer {
+class PinnedStagingBuffer final : public StagingBuffer {
  public:
-  PinnedShuttle(std::shared_ptr<Queue> queue, std::shared_ptr<Handle<cl_command_queue>> side,
-                std::shared_ptr<Buffer> cargo, int64_t bytes)
+  PinnedStagingBuffer(std::shared_ptr<Queue> queue, std::shared_ptr<Handle<cl_command_queue>> side,
+                      std::shared_ptr<Buffer> packed, int64_t bytes)
       : queue_(std::move(queue)),
         side_(std::move(side)),
-        cargo_(std::move(cargo)),
+        packed_(std::move(packed)),
         host_(*queue_, CL_MEM_READ_WRITE, bytes) {}
 
   void load(std::span<const Region> tensors) override {
     loaded_bytes_ = 0;
     for (const auto& [memory, offset, bytes] : tensors) {
-      copy(static_cast<cl_mem>(memory), offset, memory_of(*cargo_), loaded_bytes_, bytes);
+      copy(static_cast<cl_mem>(memory), offset, memory_of(*packed_), loaded_bytes_, bytes);
       loaded_bytes_ += bytes;
     }
     cl_event marker = nullptr;
@@ -35,7 +35,7 @@ class PinnedShuttle final : public StagingBuffer {
   void unload(std::span<const Region> tensors) override {
     size_t done = 0;
     for (const auto& [memory, offset, bytes] : tensors) {
-      copy(memory_of(*cargo_), done, static_cast<cl_mem>(memory), offset, bytes);
+      copy(memory_of(*packed_), done, static_cast<cl_mem>(memory), offset, bytes);
       done += bytes;
     }
   }
@@ -61,7 +61,7 @@ class PinnedShuttle final : public StagingBuffer {
   template <typename Enqueue>
   void transfer(const Enqueue& enqueue, std::string_view call) const {
     cl_event arrival = nullptr;
-    queue_->check_command(enqueue.unchecked(side_->get(), memory_of(*cargo_), CL_FALSE, 0,
+    queue_->check_command(enqueue.unchecked(side_->get(), memory_of(*packed_), CL_FALSE, 0,
                                             loaded_bytes_, host_.data(), 0, nullptr, &arrival),
                           call);
     const Handle<cl_event> owner(arrival);
@@ -77,7 +77,7 @@ class PinnedShuttle final : public StagingBuffer {
 
   std::shared_ptr<Queue> queue_;
   std::shared_ptr<Handle<cl_command_queue>> side_;
-  std::shared_ptr<Buffer> cargo_;
+  std::shared_ptr<Buffer> packed_;
   PinnedMemory host_;
   size_t loaded_bytes_ = 0;
   Handle<cl_event> loading_;
@@ -87,9 +87,9 @@ class PinnedShuttle final : public StagingBuffer {
 
 std::unique_ptr<StagingBuffer> make_staging_buffer(std::shared_ptr<Queue> queue,
                                                    std::shared_ptr<Handle<cl_command_queue>> side,
-                                                   std::shared_ptr<Buffer> cargo, int64_t bytes) {
-  return std::make_unique<PinnedShuttle>(std::move(queue), std::move(side), std::move(cargo),
-                                         bytes);
+                                                   std::shared_ptr<Buffer> packed, int64_t bytes) {
+  return std::make_unique<PinnedStagingBuffer>(std::move(queue), std::move(side), std::move(packed),
+                                               bytes);
 }
 
 }  // namespace anygpu::opencl

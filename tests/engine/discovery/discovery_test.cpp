@@ -1,5 +1,5 @@
 // Discovery against made-up drivers, with the faults that real ones have.
-#include "backends/opencl/discovery.h"
+#include "backends/opencl/driver/discovery.h"
 
 #include <cstring>
 #include <map>

@@ -1,0 +1,15 @@
+// The one place that names the back ends. They do not register themselves, because a static link
+// drops every object that nothing refers to.
+#include "backends/built_in.h"
+
+#include "backends/cpu/cpu_device.h"
+#include "backends/opencl/opencl_device.h"
+
+namespace anygpu {
+
+const Registry& built_in_backends() {
+  static const Registry registry({&opencl::backend(), &cpu::backend()});
+  return registry;
+}
+
+}  // namespace anygpu

@@ -1,0 +1,229 @@
+#include "backends/opencl/kernels/kernel_library.h"
+
+#include <algorithm>
+#include <set>
+
+#include "backends/opencl/build_helpers.h"
+#include "backends/opencl/kernels/programs.h"
+#include "codegen/opencl_c/functions.h"
+#include "device/debugging.h"
+#include "os/files.h"
+#include "os/library.h"
+#include "os/machine.h"
+#include "os/process.h"
+#include "support/error.h"
+#include "support/integers.h"
+#include "support/interruption.h"
+#include "support/parallel.h"
+#include "support/sha1.h"
+#include "support/text.h"
+
+namespace anygpu::opencl {
+namespace {
+
+namespace fs = std::filesystem;
+using codegen::opencl_c::prelude;
+
+constexpr int64_t kKernelsPerProgram = 4;
+
+// All that a binary depends on, besides its kernels' text.
+std::string cache_scope(const Queue& queue, const DeviceInfo& device) {
+  return join({device_and_driver(device), os::system_version(), build_options(queue), prelude()},
+              "\n");
+}
+
+// Writes a file that compiles alone.
+fs::path save_source(const fs::path& folder, const Launch& launch) {
+  fs::path path = folder / (launch.name + ".cl");
+  os::create_private_directory(folder);
+  os::write_file_atomically(path, prelude() + launch.source);
+  return path;
+}
+
+std::string where_source_is_saved(const Launch& launch) {
+  const fs::path folder = cache_folder("failed");
+  try {
+    if (!folder.empty()) return "its source is in " + save_source(folder, launch).string();
+  } catch (const Error& error) {
+    return fmt::format("its source was not saved: {}", error.what());
+  }
+  return "set ANYGPU_DUMP_DIR to get its source";
+}
+
+// A device with one compute unit is a simulator such as Oclgrind, which crashes when two threads
+// compile at once.
+size_t build_threads_for(const DeviceInfo& device) {
+  return device.compute_units > 1 ? os::usable_processors() : 1;
+}
+
+// On Ctrl-C, LLVM removes the files that a compile is writing, even if the process goes on.
+Handle<cl_program> build_despite_signals(const Queue& queue, const std::string& source) {
+  constexpr int kAttempts = 10;
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return build_from_source(queue, source);
+    } catch (const Error& error) {
+      if (attempt == kAttempts || !mentions(error.what(), "unable to rename temporary")) throw;
+    }
+  }
+}
+
+}  // namespace
+
+KernelLibrary::KernelLibrary(const Queue& queue, const DeviceInfo& device)
+    : queue_(queue),
+      device_(device),
+      threads_(build_threads_for(device)),
+      cache_(cache_folder("kernels"), cache_scope(queue, device)) {}
+
+void KernelLibrary::build(const std::vector<Launch>& launches) {
+  if (unbuilt(launches).empty()) return;
+  finish();
+  is_abandoned_ = false;
+  os::shield_from_signals([&] {
+    building_ = std::async(std::launch::async, [this, launches] { build_here(launches); });
+  });
+  try {
+    finish();
+  } catch (...) {
+    is_abandoned_ = true;
+    throw;
+  }
+  building_.get();
+}
+
+void KernelLibrary::finish() {
+  constexpr std::chrono::milliseconds kPause(20);
+  while (building_.valid() && building_.wait_for(kPause) != std::future_status::ready) {
+    allow_interruption();
+  }
+}
+
+void KernelLibrary::build_here(const std::vector<Launch>& launches) {
+  const auto dump_folder = os::environment("ANYGPU_DUMP_DIR");
+  const bool prints = is_debugged(Debug::kernels);
+  for (const Launch* launch : unbuilt(launches)) {
+    if (dump_folder) save_source(*dump_folder, *launch);
+    if (prints) fmt::print(stderr, "// {}\n{}\n", describe(*launch), launch->source);
+  }
+  load_cached(unbuilt(launches));
+  // A user's macros must not reach other kernels.
+  for (const Launch* launch : unbuilt(launches)) {
+    if (launch->callee) compile({launch});
+  }
+  if (const Batch missing = unbuilt(launches); !missing.empty() && cache_.can_store()) {
+    const int processes =
+        compile_with_helpers(device_, missing,
+                             {.compile = [&](const Batch& share) { compile_in_parallel(share); },
+                              .collect = [&] { load_cached(unbuilt(launches)); },
+                              .is_abandoned = [&] { return is_abandoned_.load(); }});
+    if (processes > 0) {
+      report_milestone(fmt::format("got {} kernels from {} processes", missing.size(), processes));
+    }
+  }
+  if (const Batch missing = unbuilt(launches); !missing.empty()) {
+    compile_in_parallel(missing);
+    report_milestone(fmt::format("compiled {} kernels", missing.size()));
+  }
+}
+
+void KernelLibrary::fill_cache(const std::vector<Launch>& launches) {
+  compile_in_parallel(unbuilt(launches));
+}
+
+Handle<cl_kernel> KernelLibrary::kernel_for(const Launch& launch) const {
+  const std::lock_guard lock(mutex_);
+  if (const auto refusal = refusals_.find(launch.name); refusal != refusals_.end()) {
+    throw Error(refusal->second);
+  }
+  return create_kernel(queue_, programs_.at(launch.name)->get(), launch.name);
+}
+
+std::string KernelLibrary::log_for(const Launch& launch) const {
+  const std::lock_guard lock(mutex_);
+  return log_of(queue_, programs_.at(launch.name)->get());
+}
+
+KernelLibrary::Batch KernelLibrary::unbuilt(const std::vector<Launch>& launches) const {
+  const std::lock_guard lock(mutex_);
+  Batch batch;
+  std::set<std::string_view> seen;
+  for (const Launch& launch : launches) {
+    const bool is_known = programs_.contains(launch.name) || refusals_.contains(launch.name);
+    if (!is_known && !launch.source.empty() && seen.insert(launch.name).second)
+      batch.push_back(&launch);
+  }
+  return batch;
+}
+
+// A kernel's cache entry holds the key of a binary that contains it, so the kernel is found again
+// even when it is built with other kernels.
+void KernelLibrary::load_cached(const Batch& wanted) {
+  std::map<std::string, Batch> by_binary;
+  for (const Launch* launch : wanted) {
+    if (const auto key = cache_.find(launch->source)) by_binary[*key].push_back(launch);
+  }
+  const std::vector<std::pair<std::string, Batch>> jobs(by_binary.begin(), by_binary.end());
+  in_parallel(jobs.size(), threads_, [&](size_t index) {
+    if (is_abandoned_) return;
+    const auto& [key, batch] = jobs[index];
+    try {
+      if (const auto binary = cache_.find(key)) adopt(build_from_binary(queue_, *binary), batch);
+    } catch (const Error&) {
+      return;  // a driver may refuse its own binary, and then the source is compiled again
+    }
+  });
+  if (!jobs.empty()) report_milestone(fmt::format("loaded {} cached programs", jobs.size()));
+}
+
+void KernelLibrary::compile_in_parallel(const Batch& wanted) {
+  // Round-robin, because neighbouring kernels tend to be equally slow to compile.
+  std::vector<Batch> batches(ceil_div(std::ssize(wanted), kKernelsPerProgram));
+  for (size_t i = 0; i < wanted.size(); ++i) batches[i % batches.size()].push_back(wanted[i]);
+  in_parallel(batches.size(), threads_, [&](size_t index) { compile(batches[index]); });
+}
+
+void KernelLibrary::compile(const Batch& batch) {
+  if (is_abandoned_) return;
+  std::string source = prelude();
+  for (const Launch* launch : batch) source += launch->source;
+  std::string binary;
+  try {
+    Handle<cl_program> program = build_despite_signals(queue_, source);
+    // Some drivers compile a second time to give a binary.
+    if (cache_.can_store() && !is_abandoned_) binary = binary_of(program.get());
+    adopt(std::move(program), batch);
+  } catch (const Error& error) {
+    if (batch.size() == 1) {
+      const std::lock_guard lock(mutex_);
+      refusals_[batch[0]->name] = error.what();
+    } else {
+      for (const Launch* launch : batch) compile({launch});  // finds the one that is to blame
+    }
+    return;
+  }
+  compiled_count_ += static_cast<int>(batch.size());
+  if (binary.empty()) return;
+  const std::string key = sha1(source);
+  cache_.store(key, binary);
+  for (const Launch* launch : batch) cache_.store(launch->source, key);
+}
+
+void KernelLibrary::adopt(Handle<cl_program> program, const Batch& batch) {
+  // Some drivers report a bad program only when a kernel is made from it.
+  for (const Launch* launch : batch) create_kernel(queue_, program.get(), launch->name);
+  const auto shared = std::make_shared<Handle<cl_program>>(std::move(program));
+  const std::lock_guard lock(mutex_);
+  for (const Launch* launch : batch) programs_[launch->name] = shared;
+}
+
+std::string describe(const Launch& launch) {
+  if (launch.origins.empty()) return "kernel " + launch.name;
+  return fmt::format("kernel {} of {}", launch.name, join(launch.origins, ", "));
+}
+
+std::string describe_failed(const Launch& launch) {
+  return fmt::format("{} ({})", describe(launch), where_source_is_saved(launch));
+}
+
+}  // namespace anygpu::opencl

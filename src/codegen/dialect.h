@@ -1,0 +1,132 @@
+// The boundary between the kernel generators and a shading language.
+//
+// Generators write only the syntax that C-like shading languages share: scalar `int`, `uint` and
+// `float` variables, private arrays, operators, `min`, `clamp`, `if` and `for`. They ask a Dialect
+// for everything else. They never see a pointer: memory is reached through typed views.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "graph/scalar_ops.h"
+
+namespace anygpu::codegen {
+
+// One expression per lane of a vector.
+using Lanes = std::vector<std::string>;
+
+enum class Space : uint8_t { global, local };
+
+// A named array of scalars in memory.
+struct View {
+  Space space;
+  std::string name;
+  DType dtype;
+  bool is_writable = true;
+
+  View read_only() const { return {space, name, dtype, false}; }
+};
+
+// An element of a view. Its index is the sum of `offsets`, of which the last is constant once loops
+// are unrolled. A vector that starts here is aligned to its size.
+struct Location {
+  View view;
+  std::vector<std::string> offsets;
+};
+
+// An element of the scratch memory, which is an array of 32-bit words in local memory that all
+// kernels of a launch share. `index` counts elements of `dtype` from the word `first_word`.
+struct ScratchElement {
+  DType dtype;
+  std::string first_word;
+  std::string index;
+};
+
+// A kernel function, apart from its parameters. The dialect declares `item`, the work-item's index
+// in its one-dimensional work-group, before `statements`.
+struct KernelFunction {
+  std::string label;
+  int group_size = 1;
+  int scratch_words = 0;
+  bool has_wide_scratch = false;  // it holds 64-bit values
+  std::string statements = {};
+};
+
+// The kernel's name and its source. The name is the label and a hash, so equal names mean equal
+// sources.
+using KernelSource = std::pair<std::string, std::string>;
+
+// A method gives an expression, unless it says that it gives statements.
+class Dialect {
+ public:
+  virtual ~Dialect() = default;
+
+  // The type in which a value is computed: 16-bit floats as `float`, and booleans as `int`.
+  virtual std::string compute_type(DType dtype) const = 0;
+  // The type of `lanes` values in memory. 16-bit floats are their bits, two to a 32-bit word.
+  virtual std::string storage_type(DType dtype, int lanes) const = 0;
+  // The type of a comparison's result.
+  virtual std::string condition_type() const = 0;
+
+  virtual std::string literal(double value, DType dtype) const = 0;
+  // `operand` is a name, a literal or in parentheses.
+  virtual std::string convert(DType dtype, const std::string& operand) const = 0;
+  // `dtype` is that of the result.
+  virtual std::string scalar_op(ScalarOp op, DType dtype, Lanes arguments) const = 0;
+  // Whether all of `conditions` hold, without a branch.
+  virtual std::string all_of(const Lanes& conditions) const = 0;
+
+  // A value of storage_type(dtype, lanes), from all its components or from one that fills them.
+  virtual std::string vector(DType dtype, int lanes, const Lanes& components) const = 0;
+  // Zero, to be assigned to a vector of floats.
+  virtual std::string zero(DType dtype, int lanes) const = 0;
+  // A scalar is its own component.
+  virtual std::string component(const std::string& vector, int lane, int lanes) const = 0;
+  // The first or second half of a vector of four.
+  virtual std::string half(const std::string& vector, int which) const = 0;
+
+  // Memory holds storage_type(dtype, lanes). The stores and atomic_or() give statements.
+  virtual std::string load(const Location& from, DType dtype, int lanes) const = 0;
+  virtual std::string store(const Location& to, DType dtype, int lanes,
+                            const std::string& value) const = 0;
+  virtual std::string load(const ScratchElement& from) const = 0;
+  virtual std::string store(const ScratchElement& to, const std::string& value) const = 0;
+  virtual std::string atomic_or(const ScratchElement& to, const std::string& bits) const = 0;
+
+  // Statements. A constant converts `value` to its type. A local array holds `count` vectors, and
+  // is used only through views, which start `offset` of their own elements into it.
+  virtual std::string constant(const std::string& type, const std::string& name,
+                               const std::string& value) const = 0;
+  virtual std::string local_array(const std::string& name, DType dtype, int lanes, int64_t count,
+                                  int alignment) const = 0;
+  virtual std::string local_view(const View& view, const std::string& array,
+                                 const std::string& offset) const = 0;
+  // It waits for the work-group, and orders its accesses to local memory.
+  virtual std::string barrier() const = 0;
+  // The line before a loop that is to be unrolled `factor` times, or wholly if that is 0.
+  virtual std::string unroll(int factor) const = 0;
+
+  // The name of a helper function; opencl_c/functions.cpp defines each of them. A compute
+  // capability above 0 allows forms for NVIDIA's cards. Helpers take memory as an address().
+  virtual std::string function(std::string_view name, int compute_capability) const = 0;
+  virtual std::string address(const Location& location) const = 0;
+
+  // The index of the work-group. A launch that `is_split` is enqueued in several parts.
+  virtual std::string group_index(int group_size, bool is_split) const = 0;
+
+  // Its arguments are a buffer for each tensor, then each one's offset in elements, then `count`.
+  // `group` is the expression for the variable of that name.
+  virtual KernelSource single_kernel(KernelFunction function, const std::vector<View>& tensors,
+                                     const std::string& group) const = 0;
+
+  // Its arguments are `buffers` buffers and then a table of words, whose word number group_index()
+  // says where the group's entry starts. `statements` read that entry with table_word(), and
+  // declare their tensors with buffer_view(), which gives a statement.
+  virtual KernelSource batched_kernel(KernelFunction function, size_t buffers) const = 0;
+  virtual std::string table_word(size_t word) const = 0;
+  virtual std::string buffer_view(const View& view, size_t buffer,
+                                  const std::string& offset) const = 0;
+};
+
+}  // namespace anygpu::codegen

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "codegen/code.h"
+#include "codegen/gpu_target.h"
+#include "compiler/ir/kernel.h"
+
+namespace anygpu::codegen {
+
+// An instruction of a body takes about as long as this many multiply-adds of a product.
+constexpr int64_t kWorkPerInstruction = 16;
+
+// The statements of one kernel. They may use each tensor_view(), the ints `group`, `item` and
+// `count`, and the scratch memory. They never return early, so that several kernels can share a
+// launch.
+struct KernelCode {
+  std::string text;
+  int64_t groups = 1;
+  int group_size = 1;
+  int64_t count = 0;  // kept out of the text, so that kernels of different sizes can be equal
+  int scratch_words = 0;
+  bool has_wide_scratch = false;  // it holds 64-bit values
+  double accesses_per_element = 0;
+  int64_t work_per_group = 1;  // in multiply-adds, or what takes as long
+};
+
+// The variant that suits the device.
+KernelCode generate_kernel(const Kernel& kernel, const GpuTarget& target, const Dialect& dialect);
+
+// Thread coarsening: what one work-item of a map or a reduction takes at a time. Each number
+// divides the size of its axis.
+struct Coarsening {
+  int lanes = 1;  // elements or terms that are neighbours in memory
+  // How many such vectors: along each axis of a map's shape, or along a reduction's terms.
+  Shape block = {};
+
+  int64_t size() const { return lanes * element_count(block); }
+};
+
+// Each writes into `code`, which must be empty.
+KernelCode generate_map(const Kernel& kernel, const GpuTarget& target, Code& code,
+                        const Coarsening& coarsening);
+KernelCode generate_reduce(const Kernel& kernel, const GpuTarget& target, Code& code,
+                           const Coarsening& coarsening);
+KernelCode generate_transform(const Kernel& kernel, const GpuTarget& target, Code& code);
+KernelCode generate_scatter(const Kernel& kernel, const GpuTarget& target, Code& code);
+KernelCode generate_radix_histogram(const Kernel& kernel, const GpuTarget& target, Code& code);
+KernelCode generate_product(const Kernel& kernel, Code& code, const Tile& tile);
+KernelCode generate_tensor_product(const Kernel& kernel, Code& code, const Tile& tile);
+
+}  // namespace anygpu::codegen

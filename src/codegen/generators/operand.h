@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+
+#include "codegen/body_writer.h"
+
+namespace anygpu::codegen {
+
+// Reads one side of a product from global memory. "Across" is its dimension other than the depth:
+// rows on the left, columns on the right.
+class ProductOperand {
+ public:
+  enum class Side : uint8_t { left, right };
+
+  // The part of a slice that one work-item multiplies.
+  struct Block {
+    Index batch;
+    Index first_depth;
+    int depth;
+    int across;
+    int adjacent;  // how many of its elements across are neighbours
+  };
+
+  ProductOperand(Side side, const ProductWork& work, Code& code, BodyWriter& writer);
+
+  const std::string& name() const { return name_; }
+
+  // The direction in which neighbours lie together in memory, and how many of them make a vector.
+  bool along_depth() const { return along_depth_; }
+  int lanes(int limit) const;
+
+  // One vector. Beyond the depth it is zero. Beyond the edge it is any element, because those
+  // results are dropped.
+  Lanes read(const Index& batch, const Index& across, const Index& depth, int lanes);
+
+  // Where read() would find it.
+  Source locate(const Index& batch, const Index& across, const Index& depth, int lanes);
+
+  // Reads a block into registers. `place` says where its nth element across lies in the operand.
+  void read_block(const Block& block, const std::function<Index(const Index&)>& place);
+  std::string in_block(const Index& depth, const Index& across);
+
+ private:
+  // A body and its bindings that reach only the operand's own elements.
+  std::pair<Body, Index::Bindings> confined(const Index& batch, Index across, const Index& depth,
+                                            int lanes);
+  std::string name_;
+  const ProductWork& work_;
+  const Body& body_;
+  std::string across_;
+  int64_t extent_;
+  bool along_depth_;
+  Code& code_;
+  BodyWriter& writer_;
+};
+
+}  // namespace anygpu::codegen

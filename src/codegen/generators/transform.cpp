@@ -1,0 +1,55 @@
+// Each work-item transforms one tile in its registers.
+#include "codegen/body_writer.h"
+#include "codegen/generators/generators.h"
+#include "support/integers.h"
+#include "support/text.h"
+
+namespace anygpu::codegen {
+namespace {
+
+// The transpose of matrix times tile. Done twice, that transforms both axes.
+Lanes transform_columns(const op::TileTransform::Matrix& matrix, const Lanes& tile, Code& code) {
+  const size_t columns = tile.size() / matrix[0].size();
+  Lanes results;
+  for (size_t column = 0; column < columns; ++column) {
+    for (const std::vector<double>& factors : matrix) {
+      Lanes terms;
+      for (size_t row = 0; row < factors.size(); ++row) {
+        const std::string& element = tile[row * columns + column];
+        if (factors[row] == 1) {
+          terms.insert(terms.begin(), element);
+        } else if (factors[row] != 0) {
+          terms.push_back(code.dialect().literal(factors[row], DType::float32) + " * " + element);
+        }
+      }
+      results.push_back(code.value("float", join(terms, " + ")));
+    }
+  }
+  return results;
+}
+
+}  // namespace
+
+KernelCode generate_transform(const Kernel& kernel, const GpuTarget& target, Code& code) {
+  const auto& work = std::get<TransformWork>(kernel.work);
+  const int group_size = std::min(target.group_size(), 128);
+  BodyWriter writer(kernel, code);
+  code.line("const int tile = group * {} + item;", group_size);
+  code.block("if (tile < count)", [&] {
+    Lanes values;
+    for (const Lanes& element : writer.evaluate(work.elements, {Index::Bindings()}, {})) {
+      values.push_back(element[0]);
+    }
+    for (int axis = 0; axis < 2; ++axis) values = transform_columns(work.matrix, values, code);
+    writer.write_epilogue(work.positions, {values}, work.bounds);
+  });
+  const size_t instructions = work.elements.instructions.size() +
+                              work.positions.size() * kernel.epilogue.instructions.size();
+  return {.text = code.text(),
+          .groups = ceil_div(work.tiles, group_size),
+          .group_size = group_size,
+          .count = work.tiles,
+          .work_per_group = kWorkPerInstruction * static_cast<int64_t>(instructions) * group_size};
+}
+
+}  // namespace anygpu::codegen
