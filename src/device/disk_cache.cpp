@@ -7,7 +7,7 @@
 
 #include "os/files.h"
 #include "support/error.h"
-#include "support/sha1.h"
+#include "support/hash.h"
 #include "support/text.h"
 #include "support/warning.h"
 
@@ -62,10 +62,10 @@ void make_room(const fs::path& folder, int64_t bytes, int64_t most_bytes) {
 }  // namespace
 
 DiskCache::DiskCache(fs::path folder, std::string_view scope, int64_t most_bytes)
-    : folder_(std::move(folder)), scope_(sha1(scope)), most_bytes_(most_bytes) {}
+    : folder_(std::move(folder)), scope_(content_hash(scope)), most_bytes_(most_bytes) {}
 
 std::filesystem::path DiskCache::path_of(std::string_view key) const {
-  return folder_ / sha1(scope_ + std::string(key));
+  return folder_ / content_hash(scope_ + std::string(key));
 }
 
 // An entry is a line with the content's checksum, and then the content.
@@ -77,7 +77,7 @@ std::optional<std::string> DiskCache::find(std::string_view key) const {
     const size_t line_end = entry.find('\n');
     if (line_end == std::string::npos) return std::nullopt;
     std::string content = entry.substr(line_end + 1);
-    if (entry.substr(0, line_end) != sha1(content)) return std::nullopt;
+    if (entry.substr(0, line_end) != content_hash(content)) return std::nullopt;
     std::error_code ignored;
     fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
     return content;
@@ -88,7 +88,7 @@ std::optional<std::string> DiskCache::find(std::string_view key) const {
 
 void DiskCache::store(std::string_view key, std::string_view content) const {
   if (!can_store()) return;
-  const std::string entry = sha1(content) + '\n' + std::string(content);
+  const std::string entry = content_hash(content) + '\n' + std::string(content);
   make_room(folder_, bytes_on_disk(entry.size()), most_bytes_);
   try {
     os::write_file_atomically(path_of(key), entry, os::Survives::crash);

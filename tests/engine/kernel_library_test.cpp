@@ -11,7 +11,7 @@
 #include "os/process.h"
 #include "os/variables.h"
 #include "support/error.h"
-#include "support/sha1.h"
+#include "support/hash.h"
 #include "support/test_device.h"
 
 namespace anygpu::testing {
@@ -138,7 +138,7 @@ TEST_F(KernelLibrary, ReplacesABinaryThatIsDamagedOrRefused) {
   flipped[whole.size() / 2] ^= 1;
   const std::string nonsense(100, 'x');
   for (const std::string& entry :
-       {flipped, whole.substr(0, 100), std::string(), sha1(nonsense) + '\n' + nonsense}) {
+       {flipped, whole.substr(0, 100), std::string(), content_hash(nonsense) + '\n' + nonsense}) {
     os::write_file_atomically(path, entry);
     EXPECT_EQ(compiled_for({1}), 1);
     EXPECT_EQ(compiled_for({1}), 0);

@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 
 #include "codegen/opencl_c/functions.h"
-#include "support/sha1.h"
+#include "support/hash.h"
 #include "support/text.h"
 
 namespace anygpu::codegen::opencl_c {
@@ -25,7 +25,8 @@ KernelSource kernel_source(const KernelFunction& function, const Lanes& paramete
   }
   rest += "  const int item = get_local_id(0);\n" + function.statements + "}\n";
   const std::string size = fmt::format("reqd_work_group_size({}, 1, 1)", function.group_size);
-  const std::string name = fmt::format("{}_{}", function.label, sha1(size + rest).substr(0, 12));
+  const std::string name =
+      fmt::format("{}_{}", function.label, content_hash(size + rest).substr(0, 12));
   return {name, fmt::format("{}kernel __attribute__(({}))\nvoid {}{}", definitions_for(rest), size,
                             name, rest)};
 }

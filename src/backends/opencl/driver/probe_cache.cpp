@@ -10,7 +10,7 @@
 #include "os/process.h"
 #include "os/system_files.h"
 #include "support/error.h"
-#include "support/sha1.h"
+#include "support/hash.h"
 
 namespace anygpu::opencl {
 namespace {
@@ -33,7 +33,7 @@ std::string machine_state() {
   for (const os::DeviceNode& node : os::gpu_device_nodes()) {
     state += fmt::format("\n{} {}", node.path, node.is_accessible);
   }
-  return sha1(state);
+  return content_hash(state);
 }
 
 // An entry is the machine's state, the time on a line, and the report.

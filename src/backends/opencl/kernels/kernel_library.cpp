@@ -12,10 +12,10 @@
 #include "os/machine.h"
 #include "os/process.h"
 #include "support/error.h"
+#include "support/hash.h"
 #include "support/integers.h"
 #include "support/interruption.h"
 #include "support/parallel.h"
-#include "support/sha1.h"
 #include "support/text.h"
 
 namespace anygpu::opencl {
@@ -204,7 +204,7 @@ void KernelLibrary::compile(const Batch& batch) {
   }
   compiled_count_ += static_cast<int>(batch.size());
   if (binary.empty()) return;
-  const std::string key = sha1(source);
+  const std::string key = content_hash(source);
   cache_.store(key, binary);
   for (const Launch* launch : batch) cache_.store(launch->source, key);
 }

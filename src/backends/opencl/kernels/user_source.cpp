@@ -6,7 +6,7 @@
 #include "codegen/opencl_c/dialect.h"
 #include "codegen/opencl_c/functions.h"
 #include "support/error.h"
-#include "support/sha1.h"
+#include "support/hash.h"
 #include "support/text.h"
 
 namespace anygpu::opencl {
@@ -188,7 +188,8 @@ std::pair<std::string, std::string> launchable_source(const Callee& callee) {
   const std::string breaks(std::count(&source[heading.start], &source[heading.end], '\n'), '\n');
   const std::string rest = fmt::format("({}{}){} {{{}{}", join(buffers, ", "), offsets, breaks,
                                        declarations, source.substr(heading.end));
-  const std::string name = fmt::format("{}_{}", callee.name, sha1(source + rest).substr(0, 12));
+  const std::string name =
+      fmt::format("{}_{}", callee.name, content_hash(source + rest).substr(0, 12));
   return {name, fmt::format("{}{}{}{}\n", header_of(callee), source.substr(0, heading.start), name,
                             rest)};
 }
