@@ -1,4 +1,4 @@
-"""Import this before Keras, and Keras computes with anygpu."""
+"""The Keras backend. Import this module before Keras, and Keras computes with anygpu."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,9 +13,10 @@ _switch.install()
 def value_and_grad(
     function: Callable[[], Any], variables: Sequence[Any], has_aux: bool = False
 ) -> tuple[Any, list[Any]]:
-    """Calls `function`, and gives its loss and the loss's gradient for each of Keras's variables.
+    """Calls `function`, and returns its loss and the gradient of that for each of `variables`.
 
-    With `has_aux` the function gives (loss, anything), and that pair stands for the loss.
+    `function` takes no arguments, and reads Keras variables as usual. With `has_aux` it returns a
+    pair (loss, anything), and the first result is that whole pair.
     """
     from anygpu.keras.backend import variables as tracing
 

@@ -1,4 +1,4 @@
-"""Makes Keras's saves atomic: it writes a draft, which then replaces the old file."""
+"""Makes Keras's saves atomic: each writes a temporary file, which then replaces the old one."""
 
 import contextlib
 import copy
@@ -47,7 +47,7 @@ def _save_file(write: Write, path: Path) -> None:
 
 
 def _save_folder(write: Write, path: Path) -> None:
-    """No file is replaced before all are written."""
+    """Writes all files before it replaces the first."""
     path.mkdir(parents=True, exist_ok=True)
     with drafts_beside(path.resolve() / "config.json") as drafts:
         write(Path(drafts))
@@ -58,7 +58,11 @@ def _save_folder(write: Write, path: Path) -> None:
 
 
 def _save_shards(write: Write, path: Path) -> None:
-    """While the old shards are replaced, the index names copies of the new ones."""
+    """Saves sharded weights.
+
+    While the old shards are being replaced, the index points to copies of the new ones, so a crash
+    leaves a complete set.
+    """
     index = path.with_suffix(".json")
     with drafts_beside(index) as folder:
         drafts = Path(folder)
@@ -102,7 +106,11 @@ def _save_legacy_model(write: Write, path: Path, *options: Any, **named: Any) ->
 
 
 def _make_atomic(owner: Any, name: str, through_drafts: Function) -> None:
-    """`through_drafts` gets a function that saves to a path, and the rest of Keras's arguments."""
+    """Wraps a save method of Keras.
+
+    `through_drafts` is called with a function that saves to a given path, the final path, and
+    Keras's other arguments.
+    """
     save = getattr(owner, name)
 
     @functools.wraps(save)
@@ -119,7 +127,7 @@ def _make_atomic(owner: Any, name: str, through_drafts: Function) -> None:
 
 
 def _back_up(save: Function, callback: Any) -> None:
-    """The weights and the number of their epoch are both written before either is replaced."""
+    """Writes both the weights and their epoch number before it replaces either file."""
     if not _is_local(callback.backup_dir):
         save(callback)
         return

@@ -1,7 +1,7 @@
-"""Makes Keras load our backend. It changes no file of Keras, and leaves the environment alone.
+"""Makes Keras load our backend, without changing Keras's files or the environment.
 
-Keras 3.16 looks for a backend it knows by name in the package keras_NAME. Keras 3.15 has no such
-hook, so ours stands in for a built-in one during the import, and gets its own name afterwards.
+Keras 3.16 imports a plug-in backend from the package keras_NAME. Keras 3.15 has no such hook, so
+ours poses as the OpenVINO backend during the import, and is renamed afterwards.
 """
 
 import collections
@@ -22,17 +22,17 @@ NAME = "anygpu"
 TESTED = ((3, 15), (3, 16))
 
 _OURS = "anygpu.keras.backend"
-_STAND_IN = "keras.src.backend.openvino"
-# What Keras imports, and the module whose names it gets.
+_OPENVINO = "keras.src.backend.openvino"
+# Maps each module that Keras imports to the module of ours that supplies its names.
 _SERVED = {
     "keras_anygpu": "anygpu.keras",
     "keras_anygpu.src": _OURS,
     "keras_anygpu.src.trainer": f"{_OURS}.trainer",
-    _STAND_IN: _OURS,
-    f"{_STAND_IN}.core": f"{_OURS}.core",
-    f"{_STAND_IN}.trainer": f"{_OURS}.trainer",
-    f"{_STAND_IN}.layer": None,
-    f"{_STAND_IN}.export": None,
+    _OPENVINO: _OURS,
+    f"{_OPENVINO}.core": f"{_OURS}.core",
+    f"{_OPENVINO}.trainer": f"{_OURS}.trainer",
+    f"{_OPENVINO}.layer": None,
+    f"{_OPENVINO}.export": None,
 }
 
 
@@ -43,7 +43,7 @@ class _Server:
     def exec_module(self, module: ModuleType) -> None:
         source = _SERVED[module.__name__]
         names = dict(vars(importlib.import_module(source))) if source else {}
-        if module.__name__ == _STAND_IN:
+        if module.__name__ == _OPENVINO:
             recurrent = (
                 "rnn",
                 "cudnn_ok",
@@ -53,7 +53,7 @@ class _Server:
                 "bidirectional_gru",
             )
             names |= {name: getattr(names["rnn"], name) for name in recurrent}
-        elif module.__name__.startswith(_STAND_IN):
+        elif module.__name__.startswith(_OPENVINO):
             names |= {
                 "OpenVINOTrainer": names.get("Trainer"),
                 "OpenvinoLayer": type("BackendLayer", (), {}),
@@ -94,9 +94,9 @@ def _has_hook() -> bool:
 
 
 def _import_config(run: Callable[[Any], None], config: Any) -> None:
-    """Keras reads its backend's name from the environment, so it is shown one with ours.
+    """Imports Keras's config with a temporary view of os.environ that names our backend.
 
-    Changing the real one for a moment would abort PoCL, if that is starting its linker.
+    Changing the real environment, even briefly, can abort PoCL while it starts its linker.
     """
     has_hook, real = _has_hook(), os.environ
     changes = {"KERAS_BACKEND": NAME if has_hook else "openvino"}
@@ -117,12 +117,12 @@ def _import_keras(run: Callable[[Any], None], keras: Any) -> None:
         vars(sys.modules["keras.src.backend.config"])["_BACKEND"] = NAME
         for user in ("keras.src.backend", "keras.src.distribution.distribution_lib"):
             vars(sys.modules[user])["distribution_lib"] = sys.modules[_OURS].distribution_lib
-        _teach_dynamic_backend(sys.modules["keras.src.utils.backend_utils"].DynamicBackend)
+        _patch_dynamic_backend(sys.modules["keras.src.utils.backend_utils"].DynamicBackend)
     for part in ("_image_dataset", "_saving", "_tensorboard", "backend.labels"):
         importlib.import_module(f"anygpu.keras.{part}").install()
 
 
-def _teach_dynamic_backend(kind: Any) -> None:
+def _patch_dynamic_backend(kind: Any) -> None:
     set_backend, look_up = kind.set_backend, kind.__getattr__
 
     def set_any_backend(self: Any, backend: str) -> None:
@@ -131,7 +131,7 @@ def _teach_dynamic_backend(kind: Any) -> None:
 
     def look_up_in_ours(self: Any, name: str) -> Any:
         return (
-            getattr(sys.modules[_STAND_IN], name) if self._backend == NAME else look_up(self, name)
+            getattr(sys.modules[_OPENVINO], name) if self._backend == NAME else look_up(self, name)
         )
 
     kind.set_backend, kind.__getattr__ = set_any_backend, look_up_in_ours
@@ -145,7 +145,7 @@ def _without_tensorflow(run: Callable[[Any], None], module: Any) -> None:
     module.tensorflow.initialize = refuse
 
 
-# These take over running a module.
+# Import hooks: each is called in place of a module's exec_module.
 _WRAPPERS: dict[str, Callable[..., None]] = {
     "keras": _import_keras,
     "keras.src.backend.config": _import_config,
@@ -167,7 +167,7 @@ class _Finder:
 
 
 def hide_tensorflow() -> None:
-    """Keras must not take anygpu's TensorFlow 1 for the one that it knows."""
+    """Keeps Keras from mistaking anygpu's TensorFlow 1 for TensorFlow 2."""
     _WRAPPERS["keras.src.utils.module_utils"] = _without_tensorflow
 
 

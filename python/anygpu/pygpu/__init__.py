@@ -9,4 +9,4 @@ from anygpu.pygpu._context import get_default_context as get_default_context
 from anygpu.pygpu._context import init as init
 from anygpu.pygpu._context import set_default_context as set_default_context
 
-__version__ = "0.7.6"  # whose interface this follows
+__version__ = "0.7.6"  # the version of pygpu that this follows

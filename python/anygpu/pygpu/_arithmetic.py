@@ -1,4 +1,4 @@
-"""Operators as pygpu has them: with the types of NumPy 1, and with C's division."""
+"""pygpu's operators, which promote types as NumPy 1 does, and divide as C does."""
 
 import operator
 from typing import Any
@@ -11,7 +11,7 @@ _RANK_OF_KIND = {"b": 0, "i": 1, "u": 1, "f": 2}
 
 
 def scalar(value: Any, dtype: Any, device: ag.Device) -> ag.Array:
-    """A kernel's argument, in the type that was declared for it."""
+    """Converts a kernel's scalar argument to its declared type."""
     return ag.asarray(numpy.asarray(value, dtype), device=device)
 
 
@@ -20,7 +20,7 @@ def _dtype(x: Any) -> Any:
 
 
 def _common_type(array: ag.Array, other: Any) -> Any:
-    """A scalar of the array's kind, or a lower one, widens the type only as its value needs."""
+    """Value-based promotion: a scalar of no higher kind widens the type only as its value needs."""
     own, theirs = _dtype(array), _dtype(other)
     is_scalar = not isinstance(other, ag.Array) and numpy.ndim(other) == 0
     if is_scalar and _RANK_OF_KIND[theirs.kind] <= _RANK_OF_KIND[own.kind]:
@@ -52,7 +52,7 @@ def combined(name: str, a: Any, b: Any) -> ag.Array:
 
 
 def compared(name: str, array: ag.Array, other: Any) -> ag.Array:
-    """A Python float is a double, as in C, on a device that has them."""
+    """Compares in float64 if the other operand has that type and the device supports it."""
     is_double = _dtype(other) == "float64" and array.device.has_float64
     dtype = "float64" if is_double else _common_type(array, other)
     return getattr(operator, name)(*_converted(dtype, array.device, array, other))  # type: ignore[no-any-return]

@@ -1,4 +1,4 @@
-"""GpuArray, and the functions that make one. Types are NumPy's, so the default is float64."""
+"""GpuArray, and the functions that create one. As in NumPy, the default type is float64."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, Self
@@ -27,7 +27,10 @@ Context = GpuContext | None
 
 
 class GpuArray:
-    """`array` is the anygpu array behind it, and a view of `memory`, which a GpuKernel sees."""
+    """Wraps the anygpu array `array`.
+
+    That is a view of `memory`, which is what a GpuKernel sees.
+    """
 
     __array_priority__ = 101
     __hash__ = None  # type: ignore[assignment]
@@ -35,8 +38,9 @@ class GpuArray:
     def __init__(self, array: ag.Array, order: str = "C") -> None:
         self.memory = ag.copy(_in_order(array, order))
         self.array = _in_order(self.memory, order)
-        # NumPy works out where the views lie. These bytes, one for each element, are never touched.
-        self._places = self._all_places = numpy.empty(array.shape, "uint8", order)  # type: ignore[call-overload]
+        # A dummy with one byte for each element lets NumPy compute the strides and offsets of
+        # views.
+        self._layout = self._base_layout = numpy.empty(array.shape, "uint8", order)  # type: ignore[call-overload]
 
     shape = property(lambda self: self.array.shape)
     ndim = property(lambda self: self.array.ndim)
@@ -44,25 +48,25 @@ class GpuArray:
     itemsize = property(lambda self: self.array.itemsize)
     dtype = property(lambda self: numpy.dtype(self.array.dtype.name))
     context = property(lambda self: GpuContext(self.array.device))
-    strides = property(lambda self: tuple(each * self.itemsize for each in self._places.strides))
+    strides = property(lambda self: tuple(each * self.itemsize for each in self._layout.strides))
     T = property(lambda self: self.transpose())
 
     @property
     def offset(self) -> int:
-        return int((self._places.ctypes.data - self._all_places.ctypes.data) * self.itemsize)
+        return int((self._layout.ctypes.data - self._base_layout.ctypes.data) * self.itemsize)
 
-    def _view(self, array: ag.Array, places: Any, cls: type[Self] | None = None) -> Self:
+    def _view(self, array: ag.Array, layout: Any, cls: type[Self] | None = None) -> Self:
         view = object.__new__(cls or type(self))
-        vars(view).update(vars(self), array=array, _places=places)
+        vars(view).update(vars(self), array=array, _layout=layout)
         return view
 
     def _like(self, array: ag.Array, order: str | None = "C") -> Self:
-        """A new array of this class."""
+        """Wraps a copy of `array` in this object's class."""
         return _new(array, self._order(order), type(self))  # type: ignore[no-any-return]
 
     def _order(self, order: str | None) -> str:
-        """In "A" it is as this array lies."""
-        is_by_columns = self._places.flags.f_contiguous and not self._places.flags.c_contiguous
+        """Resolves the order "A" to this array's own memory order."""
+        is_by_columns = self._layout.flags.f_contiguous and not self._layout.flags.c_contiguous
         return _order_named(order, "F" if is_by_columns else "C")
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
@@ -77,7 +81,7 @@ class GpuArray:
         entries = _entries(key)
         if all(isinstance(x, int | numpy.integer | slice | None) or x is ... for x in entries):
             whole = entries if ... in entries else (*entries, ...)
-            return self._view(self.array[entries], self._places[whole])
+            return self._view(self.array[entries], self._layout[whole])
         return self._like(self.array[entries])
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -105,25 +109,25 @@ class GpuArray:
         return self._like(self.array, _order_named(order))
 
     def astype(self, dtype: Any, order: str = "A", copy: bool = True) -> Self:
-        if not copy and self.dtype == dtype and order in ("C", "F") and self._places.flags[order]:
+        if not copy and self.dtype == dtype and order in ("C", "F") and self._layout.flags[order]:
             return self
         return self._like(ag.astype(self.array, numpy.dtype(dtype)), order)
 
     def transpose(self, *params: Any) -> Self:
-        places = self._places.transpose(*params)
+        layout = self._layout.transpose(*params)
         axes = params[0] if params and isinstance(params[0], tuple | list | None) else params
-        return self._view(ag.permute_dims(self.array, axes or range(self.ndim)[::-1]), places)
+        return self._view(ag.permute_dims(self.array, axes or range(self.ndim)[::-1]), layout)
 
     def reshape(self, shape: Any, *more: Any, order: str = "C") -> Self:
-        """The order may follow the shape, and so may further sizes as in NumPy."""
+        """The shape may also be separate sizes, and the order may follow it positionally."""
         if more and isinstance(more[-1], str):
             more, order = more[:-1], more[-1]
         sizes = [*(shape if numpy.iterable(shape) else [shape]), *more]
         if self._order(order) == "F":
             return self.transpose().reshape(sizes[::-1]).transpose()
-        reshaped, places = self.array.reshape(sizes), self._places.reshape(sizes)
-        is_view = numpy.may_share_memory(places, self._places)
-        return self._view(reshaped, places) if is_view else self._like(reshaped)
+        reshaped, layout = self.array.reshape(sizes), self._layout.reshape(sizes)
+        is_view = numpy.may_share_memory(layout, self._layout)
+        return self._view(reshaped, layout) if is_view else self._like(reshaped)
 
     def take1(self, idx: "GpuArray") -> Self:
         rows = _checks.check_indices(idx.array, len(self.array), "take1", negative=True)
@@ -269,12 +273,12 @@ def array(
         return _new(ag.asarray(host, device=device_of(context)), _order_named(order), cls)
     source = proto[(None,) * (ndmin - proto.ndim)] if ndmin > proto.ndim else proto
     dtype, context = source.dtype if dtype is None else numpy.dtype(dtype), context or proto.context
-    lies_as_asked = order in (None, "A") or source._places.flags[source._order(order)]
+    lies_as_asked = order in (None, "A") or source._layout.flags[source._order(order)]
     if copy or not lies_as_asked or (dtype, context) != (source.dtype, source.context):
         converted = ag.astype(source.array.to_device(context.device), dtype)
         return _new(converted, source._order(order), cls or type(proto))
     return (
-        source if cls in (None, type(source)) else source._view(source.array, source._places, cls)
+        source if cls in (None, type(source)) else source._view(source.array, source._layout, cls)
     )
 
 

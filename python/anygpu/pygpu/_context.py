@@ -31,7 +31,7 @@ class GpuContext:
 
     @property
     def free_gmem(self) -> int:
-        """OpenCL does not say what other programs use."""
+        """Counts only this process, because OpenCL does not report what other programs use."""
         return self.total_gmem - self.device.bytes_in_use
 
 
@@ -46,7 +46,7 @@ def init(
     max_cache_size: int | None = None,
     initial_cache_size: int = 0,
 ) -> GpuContext:
-    """Takes any of anygpu's names for a device. The other arguments cannot change a result."""
+    """Opens a device by any of anygpu's names. The other arguments are hints, and are not used."""
     if sched not in ("default", "single", "multi"):
         raise TypeError(f'sched is "default", "single" or "multi", not {sched!r}')
     return GpuContext(ag.Device("cuda0" if dev == "cuda" else dev))
@@ -66,7 +66,7 @@ def device_of(context: GpuContext | None) -> ag.Device:
     return chosen.device if chosen else ag.default_device()
 
 
-def _places(kind: str) -> list[tuple[int, ...]]:
+def _platform_and_device_numbers(kind: str) -> list[tuple[int, ...]]:
     if kind != "opencl":
         raise ValueError(f'anygpu reaches every card through "opencl", not {kind!r}')
     ids = [device.id for device in ag.devices() if device.id.startswith(kind)]
@@ -74,8 +74,8 @@ def _places(kind: str) -> list[tuple[int, ...]]:
 
 
 def count_platforms(kind: str) -> int:
-    return max((place[0] + 1 for place in _places(kind)), default=0)
+    return max((pair[0] + 1 for pair in _platform_and_device_numbers(kind)), default=0)
 
 
 def count_devices(kind: str, platform: int) -> int:
-    return sum(place[0] == platform for place in _places(kind))
+    return sum(pair[0] == platform for pair in _platform_and_device_numbers(kind))

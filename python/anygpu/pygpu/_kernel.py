@@ -12,7 +12,7 @@ from anygpu.pygpu._arithmetic import scalar
 from anygpu.pygpu._array import GpuArray
 from anygpu.pygpu._context import GpuContext, device_of
 
-GROUP = 64  # unless the call says otherwise
+GROUP = 64  # the default work-group size
 
 _QUERIES = {"LID": "local_id", "LDIM": "local_size", "GID": "group_id", "GDIM": "num_groups"}
 C_TYPES = {
@@ -43,7 +43,10 @@ _MACROS = {
 
 
 def with_macros(text: str | bytes, name: str) -> str:
-    """The text keeps its line numbers, under `name`."""
+    """Prepends pygpu's macros.
+
+    Errors still show the text's own line numbers, in the file `name`.
+    """
     own = re.sub(
         r'#include\s*[<"]cluda\.h[>"]', "", text.decode() if isinstance(text, bytes) else text
     )
@@ -59,7 +62,7 @@ def checked_array(given: Any) -> GpuArray:
     return given
 
 
-def _extents(given: int | Sequence[int]) -> tuple[int, ...]:
+def _sizes(given: int | Sequence[int]) -> tuple[int, ...]:
     return tuple(int(each) for each in numpy.atleast_1d(given))
 
 
@@ -77,7 +80,7 @@ class GpuKernel:
         cuda: bool = False,
         opencl: bool = False,
     ) -> None:
-        """A kernel may use whichever types the device has, with or without saying so."""
+        """A kernel may use any type that the device has, whatever the have_ flags say."""
         if have_complex or (cuda and not opencl):
             raise NotImplementedError("a kernel must be OpenCL C, and without complex types")
         self._kernel = ag.Kernel(with_macros(source, name), name)
@@ -93,18 +96,18 @@ class GpuKernel:
         ls: int | Sequence[int] | None = None,
         shared: int = 0,
     ) -> None:
-        """`gs` groups of `ls` work-items, or enough groups for `n` of them."""
+        """Launches `gs` groups of `ls` work-items, or enough groups for `n` work-items."""
         if len(args) != self.numargs:
             raise TypeError(f"the kernel takes {self.numargs} arguments, not {len(args)}")
         if shared:
             raise ValueError("declare local memory in the kernel's body, with LOCAL_MEM")
         if gs is None and n is None:
             raise ValueError("the call needs n, or gs and ls")
-        if ls is None:  # with both n and gs, the groups grow to hold n
-            wanted = 0 if gs is None or n is None else math.ceil(n / _extents(gs)[0] / GROUP)
+        if ls is None:  # given both n and gs, make the groups large enough for n
+            wanted = 0 if gs is None or n is None else math.ceil(n / _sizes(gs)[0] / GROUP)
             ls = GROUP * min(max(wanted, 1), 8)
-        group = _extents(ls)
-        groups = _extents(math.ceil((n or 0) / group[0]) if gs is None else gs)
+        group = _sizes(ls)
+        groups = _sizes(math.ceil((n or 0) / group[0]) if gs is None else gs)
         arguments = [
             checked_array(given).memory
             if kind is GpuArray

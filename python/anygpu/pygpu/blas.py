@@ -1,4 +1,4 @@
-"""BLAS, by anygpu's own kernels."""
+"""BLAS functions, computed by anygpu's own kernels."""
 
 import anygpu as ag
 from anygpu.pygpu._array import GpuArray
@@ -15,7 +15,7 @@ def _operand(x: GpuArray, rank: int, transposed: bool = False) -> ag.Array:
 def _accumulated(
     product: ag.Array, beta: float, into: GpuArray | None, overwrite: bool
 ) -> GpuArray:
-    """With a beta of 0, what `into` holds is not read."""
+    """Returns product + beta * into. If beta is 0, `into` is not read."""
     if into is None:
         if beta != 0:
             raise ValueError("a beta other than 0 needs an array to add")

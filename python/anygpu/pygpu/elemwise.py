@@ -49,7 +49,7 @@ class GpuElemwise:
             [each.name for each in args if each.read or each.scalar],
             [each.name for each in args if each.write],
         )
-        # A further input gives the outputs' shape to the inputs.
+        # An extra input broadcasts the other inputs to the outputs' shape.
         self._kernel = ag.ElementwiseKernel(
             expr, [*read, "anygpu_shape"], written, with_macros(preamble, "preamble")
         )

@@ -24,7 +24,7 @@ def _scalar_type(declaration: str) -> str:
     for name, size in _INTEGER_BYTES.items():
         if name in words:
             return ("u" if re.search(r"\bu", words) else "i") + str(size)
-    raise ValueError(f'the type in "{declaration.strip()}" is no number type of C')
+    raise ValueError(f'the type in "{declaration.strip()}" is not a numeric type of C')
 
 
 class ReductionKernel:
@@ -48,7 +48,7 @@ class ReductionKernel:
         self.dtype_out = numpy.dtype(dtype_out)
         self.redux = tuple(redux)
         names = re.findall(r"(\w+)\s*(?:,|$)", arguments or "_reduce_input")
-        # None for an array.
+        # The dtype of each scalar argument, and None for each array.
         self._types = [
             None if re.search(r"[*[]", each) else _scalar_type(each)
             for each in (arguments or "*").split(",")

@@ -9,7 +9,7 @@ from anygpu import _front_ends
 with _front_ends.needing("tf1"):
     from anygpu.tf1._names import TABLE
 
-__version__ = VERSION = "1.14.0"  # the one whose behaviour it has
+__version__ = VERSION = "1.14.0"  # the version of TensorFlow that this follows
 
 
 def _look_up(path: str) -> Any:

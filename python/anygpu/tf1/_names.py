@@ -1,4 +1,4 @@
-"""Which of our names stand where in TensorFlow's modules."""
+"""The table of TensorFlow's modules and the names in each."""
 
 import contextlib
 import os
@@ -77,7 +77,7 @@ def _as_text(text: Any, encoding: str = "utf-8") -> str:
 
 
 def _disabled() -> None:
-    """Graphs and sessions are all that there is."""
+    """Does nothing, because there is no eager mode or version 2 behaviour to disable."""
 
 
 _TYPES = {name: each for name, each in vars(dtypes).items() if isinstance(each, dtypes.DType)}

@@ -1,4 +1,4 @@
-"""Tensors' values in NumPy's .npy format, for checkpoints and cached datasets."""
+"""Stores tensor values in NumPy's .npy format, for checkpoints and cached datasets."""
 
 from typing import IO, Any
 
@@ -6,7 +6,7 @@ import numpy as np
 
 
 def write_array(file: IO[bytes], array: Any) -> None:
-    # A last byte keeps the zeros at a string's end from being taken for padding.
+    # A final "$" protects a string's trailing zero bytes, which NumPy would strip as padding.
     stored = np.asarray(array + b"$", bytes) if array.dtype == object else array
     np.lib.format.write_array(file, stored, allow_pickle=False)
 

@@ -28,7 +28,7 @@ def get_logger() -> logging.Logger:
 
 
 class _Flags:
-    """Abseil's, but reading one parses the command line if that has not been done."""
+    """Abseil's FLAGS, except that reading a flag first parses the command line if needed."""
 
     def __getattr__(self, name: str) -> Any:
         if not absl_flags.FLAGS.is_parsed():

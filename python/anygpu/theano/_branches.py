@@ -1,4 +1,4 @@
-"""Which parts of a graph only a branch of an ifelse needs."""
+"""Finds the parts of a graph that only one branch of an ifelse needs."""
 
 import functools
 import operator
@@ -15,17 +15,17 @@ def is_ifelse(node: Any) -> bool:
 
 
 def branches(node: Any) -> tuple[list[Any], list[Any]]:
-    """An ifelse's results if its condition is true, and if it is false."""
+    """Returns an ifelse's results for a true condition, and those for a false one."""
     count = len(node.outputs)
     return list(node.inputs[1 : 1 + count]), list(node.inputs[1 + count :])
 
 
 def always_run(outputs: Sequence[Any], inputs: Collection[Any]) -> list[Any]:
-    """The nodes that the outputs need whatever the conditions are, in an order that can run."""
+    """Returns the nodes that the outputs need under all conditions, in topological order."""
     nodes = list(toposort(outputs, blockers=inputs))
     if not any(map(is_ifelse, nodes)):
         return nodes
-    needs: dict[Any, int] = {}  # for each node, a bit for each node that it always needs
+    needs: dict[Any, int] = {}  # for each node, a bit set of the nodes that it always needs
 
     def needed_by(variables: Iterable[Any]) -> int:
         return functools.reduce(operator.or_, (needs.get(x.owner, 0) for x in variables), 0)
@@ -41,7 +41,7 @@ def always_run(outputs: Sequence[Any], inputs: Collection[Any]) -> list[Any]:
 
 
 def inputs_of(outputs: Sequence[Any], known: Collection[Any]) -> list[Any]:
-    """Where a branch begins: at the `known` variables that it uses, and at the graph's inputs."""
+    """Returns a branch's inputs: the `known` variables and the graph inputs that it uses."""
     nodes = toposort(outputs, blockers=known)
     used = dict.fromkeys([*outputs, *(x for node in nodes for x in node.inputs)])
     return [x for x in used if (x in known or x.owner is None) and not isinstance(x, Constant)]

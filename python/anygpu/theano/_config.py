@@ -12,7 +12,7 @@ from anygpu._front_ends import say_once
 from anygpu.theano import _flags
 from anygpu.theano._linker import Linker
 
-# PyTensor has these too. The rest is about Theano's compilers, caches and libraries.
+# Flags that PyTensor also has. Theano's other flags concern its compilers, caches and libraries.
 _PASSED_ON = (
     "floatX",
     "cast_policy",
@@ -26,7 +26,7 @@ _PASSED_ON = (
 _LIGHT_OPTIMIZERS = None, "None", "merge", "fast_compile", "o1"
 _APPROXIMATIONS = {"local_ultra_fast_sigmoid", "local_hard_sigmoid"}
 
-# What the default mode is made from.
+# The flags that determine the default mode.
 _choices: dict[str, Any] = {
     "mode": "Mode",
     "optimizer": "fast_run",
@@ -37,7 +37,7 @@ _choices: dict[str, Any] = {
 
 
 def new_mode(linker: object = None, optimizer: Any = "default") -> Any:
-    """theano.Mode. Theano's linkers all give the same results, so ours stands for each."""
+    """theano.Mode. All of Theano's linkers give the same results, so ours replaces each of them."""
     asked = f"{_choices['optimizer_including']}:{_choices['optimizer_requiring']}".split(":")
     for name in _APPROXIMATIONS.intersection(asked):
         raise NotImplementedError(
@@ -55,7 +55,10 @@ def new_mode(linker: object = None, optimizer: Any = "default") -> Any:
 
 
 def mode_for(given: Any) -> Any:
-    """For a mode's name, or one of PyTensor's modes. Those that watch each node stay PyTensor's."""
+    """Converts a mode or its name to use our linker.
+
+    Modes that inspect each node keep PyTensor's.
+    """
     if not isinstance(given, str):
         is_plain = type(given) is modes.Mode and not isinstance(given.linker, Linker)
         return new_mode(optimizer=given.provided_optimizer) if is_plain else given
@@ -71,7 +74,10 @@ def mode_for(given: Any) -> Any:
 
 
 class Config:
-    """Settings that only Theano's compilers and libraries had can be made, to no effect."""
+    """theano.config.
+
+    Settings of Theano's compilers and libraries are accepted, and have no effect.
+    """
 
     def __init__(self) -> None:
         sections = "blas cuda dnn gcc gpuarray lib nvcc scan traceback warn"
@@ -92,9 +98,9 @@ class Config:
 
 
 def install() -> None:
-    """Not through PYTENSOR_FLAGS: a change of the environment can abort a link that PoCL runs."""
+    """Sets PyTensor's flags directly, because changing the environment can abort PoCL's linker."""
     pytensor.config.cxx = ""
-    pytensor.config.cast_policy = "custom"  # later PyTensors promote types otherwise by default
+    pytensor.config.cast_policy = "custom"  # later versions of PyTensor have another default
     for name in filter(_flags.flag, _PASSED_ON):
         setattr(pytensor.config, name.replace(".", "__"), _flags.flag(name))
     if (action := _flags.flag("compute_test_value", "off")) != "off":

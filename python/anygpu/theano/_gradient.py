@@ -1,4 +1,4 @@
-"""theano.grad. It differentiates a stand-in for the graph, whose gradient has fewer NaN."""
+"""theano.grad. It differentiates a numerically safer copy of the graph, to avoid NaN."""
 
 import importlib
 from collections.abc import Collection, Sequence
@@ -19,7 +19,7 @@ _plain_grad = gradient.grad
 
 
 class _Entrance(Op):
-    """Marks a value where it enters a branch. A gradient leaves only the branch that is taken."""
+    """An identity at the entry of a branch. Its gradient is zero unless that branch is taken."""
 
     __props__ = ("side",)
 
@@ -62,11 +62,11 @@ def _stabilized(roots: Sequence[Any], kept: Collection[Any]) -> tuple[Replacemen
         if (stable := stable_form(clone, opaque)) is not None:
             new[node.outputs[0]] = stable
         opaque.update(new[x] for x in node.outputs if x in kept and x in new)
-    return new, {stand_in: x for x, stand_in in new.items()}
+    return new, {replacement: x for x, replacement in new.items()}
 
 
 def _guarded(roots: Sequence[Any], kept: Collection[Any]) -> tuple[Replacements, Replacements]:
-    """Otherwise the branch not taken is differentiated with zeros, and may fail or give NaN."""
+    """Guards each branch's inputs, so that the branch not taken cannot fail or give NaN."""
     originals: Replacements = {}
 
     def guard(outputs: Sequence[Any], new: Replacements) -> list[Any]:
@@ -82,7 +82,7 @@ def _guarded(roots: Sequence[Any], kept: Collection[Any]) -> tuple[Replacements,
                     inputs += guard(results, inside)
             _rebuild(node, inputs, new)
             known.update(node.outputs)
-        originals.update({stand_in: x for x, stand_in in new.items() if stand_in is not x})
+        originals.update({replacement: x for x, replacement in new.items() if replacement is not x})
         return [new.get(x, x) for x in outputs]
 
     def entering(x: Any, new: Replacements, side: int, condition: Any) -> Any:
@@ -95,7 +95,7 @@ def _guarded(roots: Sequence[Any], kept: Collection[Any]) -> tuple[Replacements,
 
 
 def _restored(gradients: Sequence[Any], originals: Replacements) -> list[Any]:
-    """In terms of the script's own variables, which `givens` may still replace."""
+    """Rewrites gradients in terms of the script's own variables, so that `givens` still applies."""
     variables = [x for x in gradients if isinstance(x, Variable)]
     for node in list(toposort(variables, blockers=list(originals))):
         _rebuild(node, [originals.get(x, x) for x in node.inputs], originals)
@@ -115,9 +115,9 @@ def grad(
     targets = list(wrt) if isinstance(wrt, Sequence) else [wrt]
     constants, known = list(consider_constant or ()), dict(known_grads or {})
     ways_back = []
-    for stand_in_for in _stabilized, _guarded:
+    for rewrite in _stabilized, _guarded:
         roots = [*([] if cost is None else [cost]), *known]
-        new, originals = stand_in_for(roots, dict.fromkeys([*targets, *constants, *known]))
+        new, originals = rewrite(roots, dict.fromkeys([*targets, *constants, *known]))
         ways_back.append(originals)
         cost, known = new.get(cost, cost), {new.get(x, x): g for x, g in known.items()}
         targets, constants = ([new.get(x, x) for x in each] for each in (targets, constants))
@@ -139,6 +139,6 @@ def grad(
 
 
 def install() -> None:
-    """So that jacobian, Lop and the gradient of a scan use it too."""
+    """Replaces PyTensor's grad, so that jacobian, Lop and the gradient of a scan use ours too."""
     for name in "pytensor.gradient", "pytensor.scan.op":
         vars(importlib.import_module(name))["grad"] = grad

@@ -10,7 +10,10 @@ from pytensor.graph.op import Op
 
 
 class HostDraw(Op):
-    """A method of NumPy's generator. It takes a key and a shape, and also gives the next key."""
+    """Calls a method of NumPy's generator.
+
+    It takes a key and a shape, and also returns a new key.
+    """
 
     __props__ = ("method", "kind")
 

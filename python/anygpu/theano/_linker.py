@@ -24,7 +24,7 @@ from anygpu.theano import _flags, _shared
 from anygpu.theano._lowering import as_host_value, is_missing, program_of
 from anygpu.theano._native import is_left_on_device
 
-# The engine fuses, and places its buffers itself.
+# Rewrites that are not needed, because the engine does its own fusion and memory planning.
 _LEFT_OUT = (
     "cxx_only",
     "BlasOpt",
@@ -37,7 +37,7 @@ _LEFT_OUT = (
     "scan_inner_graph",
     "scan_split_non_sequence_decomposition_and_solve",
 )
-# These give other results than Theano does.
+# Rewrites that would change Theano's results.
 _UNSAFE = (
     "local_elemwise_alloc",  # lets any size of 1 broadcast
     "local_join_subtensors",  # wrong where the first slice is empty
@@ -50,7 +50,7 @@ _UNSAFE = (
 
 
 class GpuElemwise(Op):
-    """Scripts look for this name, or for a plain Elemwise, to learn where they run."""
+    """Scripts look for this name, or for a plain Elemwise, to tell whether they run on a GPU."""
 
     __props__ = ("wrapped",)
 
@@ -84,7 +84,10 @@ def _is_resident(variable: Any) -> bool:
 
 
 def _refuse_missing_float64(inputs: Sequence[Any]) -> None:
-    """With floatX=float32, a float64 scalar such as shared(0.) is left to the host."""
+    """Refuses float64 inputs if the device lacks that type.
+
+    With floatX=float32, a float64 scalar such as shared(0.) is allowed, and stays on the host.
+    """
     for x in inputs:
         if is_missing(getattr(x.type, "dtype", "")) and (
             x.type.ndim or pytensor.config.floatX == "float64"
@@ -99,12 +102,12 @@ def _refuse_missing_float64(inputs: Sequence[Any]) -> None:
 def _is_only_indexed(fgraph: Any, variable: Any) -> bool:
     readers = "Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1", "Shape", "Shape_i"
     return all(
-        place == 0 and type(node.op).__name__ in readers for node, place in fgraph.clients[variable]
+        index == 0 and type(node.op).__name__ in readers for node, index in fgraph.clients[variable]
     )
 
 
 class _Call:
-    """Runs a graph on what its cells hold. PyTensor stores the updates, if it returns."""
+    """Runs a graph on the values in its cells. PyTensor stores the updates if the call succeeds."""
 
     def __init__(self, fgraph: Any, storage: Sequence[_shared.Cell]) -> None:
         self._fgraph, self._device = fgraph, _flags.device()
@@ -113,8 +116,8 @@ class _Call:
         self._tables = [x for x in self._resident if _is_only_indexed(fgraph, x)]
         self._updates = {
             i
-            for i, place in (fgraph.update_mapping or {}).items()
-            if fgraph.inputs[place] in self._resident
+            for i, index in (fgraph.update_mapping or {}).items()
+            if fgraph.inputs[index] in self._resident
         }
         self._staying = self._updates | {
             i for i, x in enumerate(fgraph.outputs) if is_left_on_device(x)
@@ -123,7 +126,7 @@ class _Call:
         self._program_for(frozenset())
 
     def _lowered(self, on_host: frozenset[Any]) -> Program:
-        """The host takes the parts of the tables in `on_host`."""
+        """Lowers the graph. The tables in `on_host` are indexed on the host."""
         fgraph = self._fgraph
         return program_of(
             fgraph.inputs,
@@ -158,7 +161,7 @@ class _Call:
         if i in self._staying:
             return ag.asarray(result, device=self._device)
         host = as_host_value(result, self._fgraph.outputs[i].type)
-        # A value from the host may be an argument, or a constant of the program.
+        # Copy a host value, because it may be an argument or one of the program's constants.
         return host.copy() if isinstance(result, np.ndarray) else host
 
 

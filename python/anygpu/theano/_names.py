@@ -1,4 +1,4 @@
-"""What Theano had and PyTensor has dropped or changed. Every other name is PyTensor's."""
+"""The names that PyTensor has dropped or changed since Theano. All others come from PyTensor."""
 
 import contextlib
 import functools
@@ -23,7 +23,7 @@ from anygpu.theano import _config, _gradient, _linalg, _native, _nnet, _pool, _r
 
 
 def _quiet(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Without PyTensor's advice to leave Theano's ways, and with a mode of ours."""
+    """Wraps a function to hide PyTensor's deprecation warnings, and to convert its mode to ours."""
     signature = inspect.signature(function)
 
     @functools.wraps(function)
@@ -45,7 +45,7 @@ def _clone(output: Any, replace: Any = None, strict: bool = True, share_inputs: 
 
 @functools.wraps(pytensor.scan)
 def _scan(*arguments: Any, **options: Any) -> Any:
-    """The axis of the steps never broadcasts, even if there is only one."""
+    """As in Theano, the time axis of the outputs never broadcasts, even if there is one step."""
 
     def stacked(x: Any) -> Any:
         if isinstance(x, list | tuple):

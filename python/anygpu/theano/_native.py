@@ -14,7 +14,10 @@ from anygpu._programs.steps import pulled_back, running_on
 
 
 class Native(Op):
-    """`function` takes the settings and then the inputs. Pickled graphs name both it and this."""
+    """An Op that calls `function` with the settings and then the inputs.
+
+    Pickled graphs refer to this class and to the function by name, so neither may be renamed.
+    """
 
     __props__ = ("function", "settings", "needs", "types")
 
@@ -60,12 +63,12 @@ class Native(Op):
 
     def connection_pattern(self, node: Any) -> list[list[bool]]:
         return [
-            [i in self._places(node.inputs) and _is_float(y) for y in node.outputs]
+            [i in self._differentiable_inputs(node.inputs) and _is_float(y) for y in node.outputs]
             for i in range(len(node.inputs))
         ]
 
     def L_op(self, inputs: Any, outputs: Any, output_grads: Any) -> list[Any]:
-        places = self._places(inputs)
+        indices = self._differentiable_inputs(inputs)
         weighted = tuple(
             i
             for i, g in enumerate(output_grads)
@@ -73,11 +76,11 @@ class Native(Op):
         )
         needs = [*self.needs, *[Need.DEVICE] * len(weighted)]
         backward = Native(
-            _gradients, (self, places, weighted), needs, [inputs[i].type for i in places]
+            _gradients, (self, indices, weighted), needs, [inputs[i].type for i in indices]
         )
         parts = dict(
             zip(
-                places,
+                indices,
                 backward.make_node(*inputs, *(output_grads[i] for i in weighted)).outputs,
                 strict=True,
             )
@@ -86,7 +89,7 @@ class Native(Op):
 
     pullback = L_op
 
-    def _places(self, inputs: Any) -> tuple[int, ...]:
+    def _differentiable_inputs(self, inputs: Any) -> tuple[int, ...]:
         return tuple(
             i for i, x in enumerate(inputs) if self.needs[i] is Need.DEVICE and _is_float(x)
         )
@@ -97,11 +100,11 @@ def _is_float(x: Any) -> bool:
 
 
 def _gradients(
-    forward: Native, places: Sequence[int], weighted: Sequence[int], *values: Any
+    forward: Native, indices: Sequence[int], weighted: Sequence[int], *values: Any
 ) -> Sequence[Any]:
     count = len(forward.needs)
     return pulled_back(
-        forward.compute, values[:count], places, dict(zip(weighted, values[count:], strict=True))
+        forward.compute, values[:count], indices, dict(zip(weighted, values[count:], strict=True))
     )
 
 
@@ -114,7 +117,7 @@ def _same(x: ag.Array) -> list[ag.Array]:
 
 
 def with_pattern(x: Any, pattern: Sequence[bool]) -> Any:
-    """The axes that are marked have one element, and broadcast."""
+    """Sets the broadcast pattern. The axes that are marked true must have size 1."""
     checked = pt.specify_broadcastable(x, *(axis for axis, each in enumerate(pattern) if each))
     return Native(_same, (), [Need.DEVICE], [tensor_type(x.dtype, pattern)])(checked)
 
@@ -124,7 +127,7 @@ def _stay(x: ag.Array) -> list[ag.Array]:
 
 
 def gpu_from_host(x: Any) -> Any:
-    """A function that gives this leaves it on the device."""
+    """Marks an output that a compiled function leaves on the device."""
     x = pt.as_tensor_variable(x)
     return Native(_stay, (), [Need.DEVICE], [x.type])(x)
 

@@ -31,7 +31,7 @@ def _as_rows(x: Any) -> Any:
 
 
 def _as_floats(x: Any) -> Any:
-    """In the type that Theano's functions give for it."""
+    """Casts to the float type that Theano's element-wise functions return for x."""
     return pt.cast(x, pt.sigmoid(x).dtype)
 
 
@@ -44,7 +44,7 @@ def logsoftmax(c: Any) -> Any:
 
 
 def relu(x: Any, alpha: Any = 0) -> Any:
-    """Its slope at zero is the mean of the two, as Theano's is."""
+    """As in Theano, the gradient at zero is the mean of the two slopes."""
     tensor, slope = _as_floats(x), pt.as_tensor_variable(alpha)
     return 0.5 * (1 + slope) * tensor + 0.5 * (1 - slope) * abs(tensor)
 
@@ -99,7 +99,7 @@ def batch_normalization(
 
 
 def _engine_arguments(settings: Any, filters: ag.Array) -> tuple[Any, ...]:
-    """The arguments of ag.nn.conv after the images, from Theano's."""
+    """Converts Theano's filters and settings to the arguments of ag.nn.conv after the images."""
     border, stride, flips, dilation, groups = settings
     space = list(range(2, filters.ndim))
     kernel = ag.permute_dims(ag.flip(filters, space) if flips else filters, [*space, 1, 0])
@@ -168,7 +168,7 @@ def conv2d(
     unshared: bool = False,
     **hints: object,
 ) -> Any:
-    """The shapes and the `hints` only helped Theano to choose its code."""
+    """The shapes and the `hints` only guided Theano's choice of code, and are ignored."""
     _refuse_unshared(unshared)
     for name in hints.keys() - _HINTS:
         raise ValueError(f"conv2d has no argument {name}")

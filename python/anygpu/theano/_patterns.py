@@ -1,7 +1,7 @@
-"""Which axes Theano holds to be broadcastable.
+"""Finds the axes that Theano considers broadcastable.
 
-PyTensor infers all the sizes that it can, and takes each 1 among them for such an axis.
-Theano knows only of those that were declared.
+PyTensor infers every size that it can, and treats each 1 as broadcastable. Theano does so only for
+axes that were declared broadcastable.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from anygpu.theano._native import tensor_type
 
 
 def _own_pattern(node: Any) -> Sequence[bool] | None:
-    """Theano's pattern for the result, if this is an Op for which PyTensor infers more."""
+    """Returns Theano's broadcast pattern for an Op on which PyTensor infers more, or else None."""
     match type(node.op).__name__, node.inputs:
         case (("ARange" | "Eye" | "Shape"), _):
             return [False] * node.outputs[0].ndim
@@ -32,7 +32,7 @@ def _own_pattern(node: Any) -> Sequence[bool] | None:
 
 
 def declared_pattern(x: Any) -> Sequence[bool]:
-    """It infers the types of the graph again, without the sizes of 1 that were not declared."""
+    """Infers the graph's types again, without the sizes of 1 that were not declared."""
     new: dict[Any, Any] = {}
     for node in toposort([x]) if any(x.broadcastable) else ():
         clone = node

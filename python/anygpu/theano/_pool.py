@@ -15,7 +15,7 @@ _MODES = "max", "sum", "average_inc_pad", "average_exc_pad"
 
 
 def _overhang(length: int, size: int, stride: int) -> int:
-    """Of the last window, where the border is not ignored."""
+    """Returns how far the last window reaches past the end, if the border is not ignored."""
     reach = length - 1 if stride >= size else max(length - 1 - size + stride, 0)
     return max(reach // stride * stride + size - length, 0)
 

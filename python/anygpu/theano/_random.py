@@ -1,4 +1,4 @@
-"""Random streams. Each draw has a key in a shared variable, which a function's call replaces."""
+"""Random streams. Each draw keeps a key in a shared variable, which every call replaces."""
 
 import warnings
 from typing import Any
@@ -15,8 +15,8 @@ from anygpu._programs import Need
 from anygpu.theano._host_draw import HostDraw
 from anygpu.theano._native import Native, tensor_type
 
-_FEW = 16  # trials, up to which the device draws each one
-_TRUNCATED_DEVIATION = 0.87962566103423978  # of a standard normal within two deviations
+_FEW = 16  # up to this many trials are drawn one by one on the device
+_TRUNCATED_DEVIATION = 0.87962566103423978  # of a standard normal truncated to [-2, 2]
 
 
 def _draw(method: str, key: ag.Array, shape: Any, *parameters: ag.Array) -> list[ag.Array]:
@@ -37,8 +37,8 @@ def _floats(first: Any, second: Any, dtype: str | None) -> list[Any]:
     return [x.astype(dtype) for x in pair]
 
 
-def _chances(p: Any) -> Any:
-    """A draw has no gradient with respect to them."""
+def _probabilities(p: Any) -> Any:
+    """Converts probabilities to floats, and marks their gradient as undefined."""
     p = pt.as_tensor_variable(p)
     return undefined_grad(p if p.dtype.startswith("float") else p.astype(pytensor.config.floatX))
 
@@ -48,7 +48,10 @@ def _is_few(n: Any) -> bool:
 
 
 def _sizes(size: Any, ndim: int | None, *parameters: Any) -> list[Any]:
-    """One for each axis. A size of None, or an entry of -1, comes from the parameters."""
+    """Returns the size of each axis.
+
+    A size of None, or an entry of -1, comes from the parameters.
+    """
     like = pt.add(0, *parameters) if parameters else pt.constant(0)
     theirs = [1 if one else like.shape[axis] for axis, one in enumerate(like.broadcastable)]
     if size is None:
@@ -110,7 +113,7 @@ class RandomStreams:
         dtype: Any = "int64",
         prob: Any = None,
     ) -> Any:
-        p = _chances(p if prob is None else prob)
+        p = _probabilities(p if prob is None else prob)
         p = _requiring(p, (p >= 0) & (p <= 1), "binomial: p must be from 0 to 1")
         return self._binomial(_sizes(size, ndim, n, p), n, p, dtype)
 
@@ -122,8 +125,8 @@ class RandomStreams:
         ndim: int | None = None,
         dtype: Any = "int64",
     ) -> Any:
-        """The last class gets the chance that the others leave."""
-        p = _chances(pvals)
+        """The last class gets the remaining probability."""
+        p = _probabilities(pvals)
         holds = pt.all(p >= 0) & pt.all(p.sum(-1) < 1 + 1e-5)
         p = _requiring(p, holds, "multinomial: pvals must not be negative, or add up to over 1")
         rest = pt.maximum(1 - p[..., :-1].sum(-1, keepdims=True), 0)
@@ -156,7 +159,7 @@ class RandomStreams:
         self, size: Any = None, n: Any = 1, ndim: int | None = None, dtype: Any = "int64"
     ) -> Any:
         sizes = [] if size is None or size == () else _sizes(size, ndim)
-        # With so many bits no two are equal, which would keep them in order.
+        # 62 random bits make ties, which would stay in order, practically impossible.
         ranks = self.random_integers([*sizes, n], 0, np.int64(1 << 62))
         return pt.argsort(ranks, -1).astype(dtype)
 
@@ -188,11 +191,11 @@ class RandomStreams:
             p = (
                 pt.ones([count]) / count.astype(pytensor.config.floatX)
                 if p is None
-                else _chances(p)
+                else _probabilities(p)
             )
-            p = _requiring(p, pt.eq(p.shape[0], count), "choice: p needs one chance for each item")
+            p = _requiring(p, pt.eq(p.shape[0], count), "choice: p needs one entry for each item")
             holds = pt.all(p >= 0) & (abs(p.sum() - 1) < 4e-4)
-            p = _requiring(p, holds, "choice: the chances must not be negative, and add up to 1")
+            p = _requiring(p, holds, "choice: p must not be negative, and must add up to 1")
             if replace:
                 chosen = self._classes(sizes, p)
             else:
@@ -202,7 +205,7 @@ class RandomStreams:
     def _binomial(self, sizes: list[Any], n: Any, p: Any, dtype: str) -> Any:
         if not _is_few(n):
             return self._drawn_on_host("binomial", dtype, sizes, n, p)
-        # The difference is taken within the draw, which broadcasts p as NumPy does.
+        # p is subtracted within the draw, so that it broadcasts as in NumPy.
         trials = (self._drawn("uniform", sizes, -p, 1 - p) < 0 for _ in range(n))
         return pt.add(*(each.astype(dtype) for each in trials))
 
@@ -216,24 +219,24 @@ class RandomStreams:
             "multinomial", dtype, sizes, n, exact / exact.sum(-1, keepdims=True), further_axes=1
         )
 
-    def _waits(self, sizes: list[Any], p: Any) -> Any:
-        """A race among the classes of p, as logarithms of times. Each wins with its chance."""
-        waits = self._drawn("exponential", [*sizes, p.shape[-1]], pt.ones((), p.dtype))
-        return pt.switch(p > 0, pt.log(waits) - pt.log(p), np.inf)
+    def _arrival_times(self, sizes: list[Any], p: Any) -> Any:
+        """Log arrival times of an exponential race, which each class wins with its probability."""
+        times = self._drawn("exponential", [*sizes, p.shape[-1]], pt.ones((), p.dtype))
+        return pt.switch(p > 0, pt.log(times) - pt.log(p), np.inf)
 
     def _classes(self, sizes: list[Any], p: Any) -> Any:
-        return pt.argmin(self._waits(sizes, p), -1)
+        return pt.argmin(self._arrival_times(sizes, p), -1)
 
     def _distinct_classes(self, count: Any, p: Any) -> Any:
         holds = pt.sum(p > 0, -1) >= count
-        p = _requiring(p, holds, "choice: without replacement, too few items have a chance")
-        return pt.argsort(self._waits(_sizes(None, None, p)[:-1], p), -1)[..., :count]
+        p = _requiring(p, holds, "choice: without replacement, too few items have p > 0")
+        return pt.argsort(self._arrival_times(_sizes(None, None, p)[:-1], p), -1)[..., :count]
 
     def _new_key(self) -> Any:
         return self._seeds.integers(1 << 32, size=2, dtype=np.uint32)
 
     def _drawn(self, method: str, sizes: list[Any], *parameters: Any) -> Any:
-        """By that method of the engine's generator, in the type of the parameters."""
+        """Draws with a method of the engine's generator, in the parameters' type."""
         kind = self._type(parameters[0].dtype if parameters else "float32", sizes)
         needs = [Need.DEVICE, Need.HOST, *[Need.DEVICE] * len(parameters)]
         op = Native(_draw, (method,), needs, [kind, pt.TensorType("uint32", shape=[None])])
@@ -260,7 +263,7 @@ class RandomStreams:
 
 
 class MRG_RandomStreams(RandomStreams):
-    """It checks no chances. `nstreams` and `use_cuda` only said how Theano divides the work."""
+    """As in Theano, probabilities are not checked. `nstreams` and `use_cuda` have no effect."""
 
     def __init__(self, seed: Any = 12345, use_cuda: object = None) -> None:
         super().__init__(seed)
@@ -274,7 +277,7 @@ class MRG_RandomStreams(RandomStreams):
         dtype: Any = None,
         nstreams: object = None,
     ) -> Any:
-        """It never gives `low`, so scripts take the logarithm of what it gives."""
+        """Never returns `low`, because scripts take the logarithm of the result."""
         low, high = _floats(low, high, dtype)
         unit = super().uniform(_sizes(size, ndim, low, high), dtype=low.dtype)
         return low + (high - low) * pt.maximum(unit, np.finfo(low.dtype).epsneg)
@@ -304,7 +307,7 @@ class MRG_RandomStreams(RandomStreams):
         dtype: Any = None,
         nstreams: object = None,
     ) -> Any:
-        """`std` is the deviation after the truncation."""
+        """`std` is the standard deviation after the truncation."""
         return self.normal(
             size, avg, std / pt.constant(_TRUNCATED_DEVIATION), ndim, dtype, truncate=True
         )
@@ -318,7 +321,7 @@ class MRG_RandomStreams(RandomStreams):
         dtype: Any = "int64",
         nstreams: object = None,
     ) -> Any:
-        sizes, p = _sizes(size, ndim, n, p), _chances(p)
+        sizes, p = _sizes(size, ndim, n, p), _probabilities(p)
         if isinstance(n, int) and n == 1:
             return (super().uniform(sizes) < p).astype(dtype)
         return self._binomial(sizes, n, p, dtype)
@@ -332,11 +335,11 @@ class MRG_RandomStreams(RandomStreams):
         dtype: Any = "int64",
         nstreams: object = None,
     ) -> Any:
-        """No class gets the chance that `pvals` leave."""
+        """If `pvals` sum to less than 1, a draw may choose no class."""
         if pvals is None:
             raise TypeError("multinomial needs pvals")
-        p = _chances(pvals)
-        left = pt.maximum(1 - (pt.cumsum(p, -1) - p), 0)  # by the classes before each
+        p = _probabilities(pvals)
+        left = pt.maximum(1 - (pt.cumsum(p, -1) - p), 0)  # what the earlier classes leave
         rest = pt.maximum(1 - p.sum(-1, keepdims=True), 0)
         p = pt.concatenate([pt.minimum(p, left), rest], -1)
         return self._multinomial(_sizes(size, ndim, n, p[..., 0]), n, p, dtype)[..., :-1]
@@ -351,12 +354,12 @@ class MRG_RandomStreams(RandomStreams):
         dtype: Any = "int64",
         nstreams: object = None,
     ) -> Any:
-        """Without `a`, `size` different indices for each row of p."""
+        """Without `a`, draws `size` distinct indices for each row of p."""
         if a is not None:
             return super().choice(size, a, replace, p, ndim, dtype)
         if replace or p is None or ndim is not None:
             raise NotImplementedError("choice takes a, or else p with replace=False and no ndim")
-        return self._distinct_classes(size, _chances(p)).astype(dtype)
+        return self._distinct_classes(size, _probabilities(p)).astype(dtype)
 
     def multinomial_wo_replacement(
         self,

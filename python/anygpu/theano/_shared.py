@@ -1,8 +1,9 @@
-"""Where shared variables keep their values.
+"""The storage of shared variables.
 
-A variable's cell holds NumPy's array until a function uses it, and from then on the device's.
-With `borrow=True` the script has the same NumPy array, and may change it at any time. For as long
-as it can, the cell keeps that array, and the device has a copy that is renewed after a change.
+A variable's cell holds a NumPy array until a function uses it, and a device array from then on.
+With `borrow=True` the script shares the NumPy array, and may change it at any time. While the
+script holds it, the cell keeps that array, and the device has a copy that is refreshed after a
+change.
 """
 
 import sys
@@ -18,9 +19,9 @@ from anygpu._front_ends import say_once
 
 Cell = list[Any]
 
-LARGE = 1 << 22  # bytes, from which comparing an array slows a call down
+LARGE = 1 << 22  # from this many bytes, comparing an array slows a call down
 
-# By the id of a borrowed array: its bytes when it was last copied, and that copy.
+# Maps the id of a borrowed array to its bytes at the last upload, and to the device's copy.
 _copies: dict[int, tuple[bytearray, ag.Array]] = {}
 
 
@@ -28,7 +29,7 @@ def is_borrowed(cell: Cell) -> bool:
     """Whether anything but the cell refers to the memory of its NumPy array."""
     if not isinstance(cell[0], np.ndarray):
         return False
-    alone = 2  # the holder's reference, and that of getrefcount's argument
+    alone = 2  # references: the holder's, and getrefcount's argument
     if sys.getrefcount(cell[0]) > alone:
         return True
     owner = cell[0]
@@ -50,7 +51,7 @@ def _current_copy(host: Any, device: ag.Device) -> ag.Array:
 
 
 def resident(cell: Cell, device: ag.Device) -> ag.Array:
-    """The cell's value on the device."""
+    """Returns the cell's value on the device."""
     if is_borrowed(cell):
         if cell[0].nbytes >= LARGE:
             say_once(
@@ -64,14 +65,14 @@ def resident(cell: Cell, device: ag.Device) -> ag.Array:
 
 
 def fetch(cell: Cell) -> Any:
-    """Moves the cell's value to the host, and gives it."""
+    """Moves the cell's value to the host, and returns it."""
     if isinstance(cell[0], ag.Array):
         cell[0] = cell[0].numpy()
     return cell[0]
 
 
 def install() -> None:
-    """Whoever else looks into a shared variable finds NumPy's array."""
+    """Makes all other code that reads a shared variable see a NumPy array."""
     copy, get_value = Container.__deepcopy__, SharedVariable.get_value
 
     def fetched(container: Any) -> Any:

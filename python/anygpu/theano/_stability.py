@@ -1,4 +1,4 @@
-"""Formulas that Theano replaces by others, which neither overflow nor round to zero."""
+"""Theano's stabilizing rewrites, which replace formulas that overflow or underflow."""
 
 import functools
 from collections.abc import Callable, Collection, Sequence
@@ -28,7 +28,7 @@ def _name(node: Any) -> str:
 
 
 def _constant(x: Any) -> Any:
-    """The value of a constant of one element, or else None."""
+    """Returns the value of a constant with one element, or else None."""
     while x.owner and _name(x.owner) == "DimShuffle":
         x = x.owner.inputs[0]
     return x.data.item() if isinstance(x, Constant) and x.data.size == 1 else None
@@ -41,7 +41,7 @@ def _labels(labels: ag.Array, scores: ag.Array) -> list[ag.Array]:
 
 
 def checked_labels(labels: Any, scores: Any) -> Any:
-    """There must be one for each row of scores, and none may be negative."""
+    """Checks that there is one label for each row of scores, and that all are in range."""
     return Native(_labels, (), [Need.DEVICE, Need.SHAPE], [labels.type])(labels, scores)
 
 
@@ -50,18 +50,18 @@ def _log_sum_exp(axis: Any, x: ag.Array) -> list[ag.Array]:
 
 
 class _Matcher:
-    """It does not look behind the variables in `opaque`."""
+    """Matches formulas in a graph, without looking behind the variables in `opaque`."""
 
     def __init__(self, opaque: Collection[Any]) -> None:
         self._opaque = opaque
 
     def operands(self, x: Any, *names: str) -> Sequence[Any]:
-        """What `x` is made of, if by one of these Ops."""
+        """Returns the inputs of `x` if one of these Ops made it, and otherwise nothing."""
         is_open = x.owner is not None and x not in self._opaque
         return x.owner.inputs if is_open and _name(x.owner) in names else ()
 
     def unviewed(self, x: Any) -> tuple[Any, Callable[[Any], Any]]:
-        """What `x` is a view of, and a function that takes that view of another tensor."""
+        """Returns the base of the view x, and a function that views another tensor likewise."""
         match self.operands(x, *_VIEWS):
             case [viewed, *rest]:
                 base, view = self.unviewed(viewed)
@@ -69,7 +69,7 @@ class _Matcher:
         return x, lambda other: other
 
     def exponent_beside_one(self, x: Any) -> Any:
-        """z, for 1 + exp(z)."""
+        """Returns z if x is 1 + exp(z)."""
         terms = self.operands(x, "Add")
         for one, power in (terms, terms[::-1]) if len(terms) == 2 else ():
             if _constant(one) == 1 and (found := self.operands(power, "Exp")):
@@ -77,7 +77,7 @@ class _Matcher:
         return None
 
     def sigmoid_logits(self, x: Any) -> Any:
-        """z, for sigmoid(z) in any spelling, or for a view of it."""
+        """Returns z if x is sigmoid(z) in any spelling, or a view of that."""
         base, view = self.unviewed(x)
         if found := self.operands(base, "Sigmoid"):
             return view(found[0])
@@ -90,7 +90,7 @@ class _Matcher:
         return view(z) if list(self.operands(found[0], "Exp")) == [z] else None
 
     def softmax_logits(self, x: Any) -> tuple[Any, Any] | None:
-        """z and the axis, for softmax(z) or for exp(z) / sum(exp(z))."""
+        """Returns z and the axis if x is softmax(z) or exp(z) / sum(exp(z))."""
         if found := self.operands(x, "Softmax"):
             return found[0], x.owner.op.axis
         if not (found := self.operands(x, "TrueDiv")):
@@ -136,7 +136,7 @@ class _Matcher:
         return self.log_of_one_minus(found[0]) if found else None
 
     def quotient(self, numerator: Any, denominator: Any) -> Any:
-        """With a softmax in place of exp(z) / sum(exp(z)), whatever other factors there are."""
+        """Replaces exp(z) / sum(exp(z)) by a softmax, and keeps the numerator's other factors."""
         factors = list(self.operands(numerator, "Mul") or [numerator])
         for i, factor in enumerate(factors):
             if self.operands(factor, "Exp") and (
@@ -147,16 +147,19 @@ class _Matcher:
         return None
 
     def ordered_like(self, x: Any, axes: Any) -> Any:
-        """What `x` is an increasing function of, along the axes. Rounding makes no ties there."""
+        """Returns z if `x` is an increasing function of it along the axes.
+
+        The argmax of z is more exact, because rounding in the function can create ties.
+        """
         if softmax := self.softmax_logits(x):
             normalized = range(x.ndim) if softmax[1] is None else np.ravel(softmax[1]) % x.ndim
             return softmax[0] if list(axes or range(x.ndim)) == list(normalized) else None
         return (self.operands(x, *_INCREASING) or [None])[0]
 
     def labelled(self, x: Any, rows: Any, labels: Any) -> bool:
-        """Whether this is softmax(z)[arange(labels.shape[0]), labels], or the same of its log."""
-        chances = (self.operands(x, "Log") or [x])[0]
-        if not (self.softmax_logits(chances) or self.operands(x, "LogSoftmax")):
+        """Whether this is softmax(z)[arange(labels.shape[0]), labels], or the same with a log."""
+        probabilities = (self.operands(x, "Log") or [x])[0]
+        if not (self.softmax_logits(probabilities) or self.operands(x, "LogSoftmax")):
             return False
         match self.operands(rows, "ARange"):
             case [start, stop, step] if (_constant(start), _constant(step)) == (0, 1):
@@ -166,7 +169,7 @@ class _Matcher:
 
 
 def stable_form(node: Any, opaque: Collection[Any] = ()) -> Any:
-    """What stands for the node's output, or None. `opaque` variables keep their part in it."""
+    """Returns a stable replacement for the node's output, or None. It keeps `opaque` variables."""
     matcher, found = _Matcher(opaque), None
     match _name(node), node.inputs:
         case "Log", [x]:
@@ -191,7 +194,7 @@ def install() -> None:
         found = stable_form(node)
         return None if found is None else [found]
 
-    # Before PyTensor's own rewrites, which leave many spellings of each formula.
-    # The last tag keeps it out of the formula that PyTensor 3 has within a softmax.
+    # This runs before PyTensor's own rewrites, which would respell the formulas in many ways. The
+    # last tag keeps it out of the inner graph of PyTensor 3's softmax.
     tags = "anygpu", "fast_run", "fast_compile", "symbolic_op_recognition"
     optdb.register("anygpu_stabilize", in2out(anygpu_stabilize), *tags, position=0.05)

@@ -19,7 +19,7 @@ def _cumprod(axis: int, x: ag.Array) -> list[ag.Array]:
 
 
 def cumprod(x: Any, axis: int | None = None) -> Any:
-    """With the engine's gradient. PyTensor's divides by the factors, which may be zero."""
+    """Uses the engine's gradient, because PyTensor's divides by the factors, which may be zero."""
     x = pt.as_tensor_variable(x).ravel() if axis is None else pt.as_tensor_variable(x)
     return Native(_cumprod, (axis or 0,), [Need.DEVICE], [x.type])(x)
 
@@ -39,7 +39,7 @@ def mean(
 
 
 def stack(*arguments: Any, tensors: Any = None, axis: int = 0) -> Any:
-    """It takes a list and an axis, or the tensors one by one."""
+    """Takes a list and an axis, or the tensors as separate arguments."""
     if tensors is not None:
         return pt.stack(*arguments, tensors=tensors, axis=axis)
     if isinstance(arguments[0], list | tuple):
@@ -79,7 +79,7 @@ def choose(a: Any, choices: Any, out: None = None, mode: str = "raise") -> Any:
 
 
 def take(a: Any, indices: Any, axis: int | None = None, mode: str = "raise") -> Any:
-    """Without an axis, PyTensor's forgets the mode."""
+    """Flattens first if there is no axis, because PyTensor would then ignore the mode."""
     a = pt.as_tensor_variable(a)
     return pt.take(a.ravel() if axis is None else a, indices, axis or 0, mode)
 
@@ -97,7 +97,7 @@ def unbroadcast(x: Any, *axes: int) -> Any:
 
 
 def squeeze(x: Any, axis: Any = None) -> Any:
-    """By default it drops the axes that are declared broadcastable, and no other of size 1."""
+    """By default drops only the axes that are declared broadcastable, and not all of size 1."""
     x = pt.as_tensor_variable(x)
     if axis is None:
         axis = [i for i, is_declared in enumerate(declared_pattern(x)) if is_declared]
@@ -119,7 +119,7 @@ def batched_dot(a: Any, b: Any) -> Any:
 
 
 def _extreme(function: Callable[..., Any]) -> Callable[..., Any]:
-    """For these, unlike for a sum, an empty list of axes means all of them."""
+    """Wraps max, min and their like, for which an empty list of axes means all axes."""
 
     def reduced(x: Any, axis: Any = None, *rest: Any, **options: Any) -> Any:
         is_empty = isinstance(axis, list | tuple) and not axis
@@ -135,7 +135,7 @@ EXTREMES = {
 
 
 def _truth(x: Any) -> bool:
-    """Scripts write `if not W:` to learn whether a tensor was given."""
+    """A tensor is true, because scripts write `if not W:` to test whether one was given."""
     operation = getattr(x.owner and x.owner.op, "scalar_op", None)
     if isinstance(operation, LT | LE | GT | GE):
         raise TypeError(
@@ -145,7 +145,7 @@ def _truth(x: Any) -> bool:
 
 
 def install() -> None:
-    """The methods of tensors, too."""
+    """Also patches the methods of tensors."""
     methods.__bool__, methods.squeeze = _truth, squeeze
     for name in "max", "min", "argmax", "argmin":
         setattr(methods, name, EXTREMES[name])

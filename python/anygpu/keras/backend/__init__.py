@@ -1,4 +1,4 @@
-"""What Keras expects of a backend. Version 3.15 looks for the functions here, and 3.16 in `ops`."""
+"""The backend interface of Keras. Version 3.15 finds the functions here, and 3.16 in `ops`."""
 
 from anygpu.keras.backend import distribution_lib as distribution_lib
 from anygpu.keras.backend import ops as ops

@@ -1,7 +1,7 @@
-"""Which attributes of Keras's objects a trace has read, so that a changed one starts a new trace.
+"""Records the attributes of Keras objects that a trace reads, to retrace when one changes.
 
-`trainable` is the common case. Others are a dropout's rate, a normalization that is adapted
-again, and a weight of a loss that a callback raises.
+The common case is `trainable`. Others are a dropout rate, a normalization layer that is adapted
+again, and a loss weight that a callback changes.
 """
 
 import contextlib
@@ -35,7 +35,7 @@ _WATCHED_CLASSES: tuple[Any, ...] = (
     Variable,
 )
 _PLAIN = (int, float, str, np.generic)
-_MOST_BYTES = 1 << 16  # of a NumPy array that is compared in each step
+_MOST_BYTES = 1 << 16  # larger NumPy arrays are not compared in each step
 
 Namespace = dict[str, Any]
 
@@ -61,7 +61,7 @@ _undisturbed = _Undisturbed()
 
 @contextlib.contextmanager
 def undisturbed() -> Iterator[None]:
-    """No callback runs between the steps within it, so a snapshot is compared only once."""
+    """Marks steps between which no callback runs, so that each snapshot is compared only once."""
     outer, _undisturbed.holding = _undisturbed.holding, set()
     try:
         yield
@@ -70,7 +70,7 @@ def undisturbed() -> Iterator[None]:
 
 
 class Snapshot:
-    """Attributes, and the items of their lists and dicts. It is laid out for quick comparing."""
+    """The values of some attributes and of their lists' and dicts' items, flattened for speed."""
 
     def __init__(self, attributes: Iterable[tuple[Namespace, str]]) -> None:
         pairs = list(attributes)
@@ -105,12 +105,12 @@ class Reads:
         if (id(owner), name) not in self._first:
             own = object.__getattribute__(owner, "__dict__")
             is_data = name in own or isinstance(getattr(type(owner), name, None), _PLAIN)
-            # A variable's value is an argument of the trace.
+            # A variable's value is an argument of the trace, so it needs no snapshot.
             snapshot = Snapshot([(own, name)]) if is_data and name != "_stored" else None
             self._first[id(owner), name] = owner, snapshot
 
     def _attributes(self) -> list[tuple[Namespace, str]]:
-        """What the step itself changes, such as a count of calls, can never hold again."""
+        """Leaves out attributes that the step itself changes, since those would always retrace."""
         return [
             (vars(owner), name)
             for (_, name), (owner, snapshot) in self._first.items()
@@ -143,7 +143,7 @@ def _noting_getattribute(self: Any, name: str) -> Any:
 
 @contextlib.contextmanager
 def noting_reads() -> Iterator[Reads]:
-    """The hook stays only while a step is traced, since it slows every attribute's look-up."""
+    """Records attribute reads. The hook slows every look-up, so it stays only during a trace."""
     thread, reads = threading.get_ident(), Reads()
     with _lock:
         outer = _reads_by_thread.get(thread)

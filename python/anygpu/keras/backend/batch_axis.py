@@ -1,8 +1,8 @@
-"""Makes a step on a part of the batch give what it gives on the whole.
+"""Rewrites a step so that replicas, each with a part of the batch, compute the whole batch.
 
-Two trial traces with different batch sizes show which axes and numbers come from the batch. Sums,
-means and moments along those axes then become exchanges, and a count of samples becomes that of
-all replicas. Whatever else mixes samples cannot be divided.
+Two trial traces with different batch sizes show which axes and numbers depend on the batch. Sums,
+means and moments along those axes become all-reduces, and a sample count is multiplied by the
+number of replicas. A step that mixes samples in any other way cannot be divided.
 """
 
 import dataclasses
@@ -34,15 +34,15 @@ _EXCHANGES: dict[Function, Function] = {
     inspect.unwrap(numpy.mean): exchanges.mean,
     inspect.unwrap(nn.moments): exchanges.moments,
 }
-# For these a number is a value, and never a size.
+# A number that is passed to these is an operand, and never a size.
 _ARITHMETIC = _inner(t.convert, numpy.add, numpy.subtract, numpy.multiply, numpy.divide)
 _ARITHMETIC |= _inner(numpy.divide_no_nan, numpy.sqrt, numpy.log, numpy.maximum, numpy.minimum)
-# These keep the samples apart even if their `axis` is the batch's.
+# These do not mix samples, even if their `axis` is the batch axis.
 _REARRANGING = _inner(numpy.expand_dims, numpy.squeeze, numpy.split, numpy.repeat, nn.one_hot)
 
 
 class Indivisible(Exception):
-    """Says why one device must take the whole batch."""
+    """The step cannot be divided among replicas. The message says why."""
 
 
 def _is_tensor(x: object) -> bool:
@@ -72,12 +72,12 @@ class Call:
             for name, each in vars(module).items()
             if getattr(each, "__wrapped__", None) is self.function
         )
-        place = f" in {self.layer!r}" if self.layer else ""
+        where = f" in {self.layer!r}" if self.layer else ""
         name = next(names, self.function.__name__.strip("_"))
-        return Indivisible(f"`{name}`{place} needs the whole batch")
+        return Indivisible(f"`{name}`{where} needs the whole batch")
 
     def works_along(self, batch_axes: list[int]) -> bool:
-        """Whether it moves or combines samples, in a way that its result's shape does not show."""
+        """Whether the call reorders or combines samples without changing the batch size."""
         if self.function is inspect.unwrap(Tensor.__getitem__):
             key = self.args[1][0] if isinstance(self.args[1], tuple) else self.args[1]
             keeps_order = key is None or key is ... or (isinstance(key, slice) and not key.step)
@@ -89,7 +89,7 @@ class Call:
 
 
 class Recording:
-    """An interceptor of operations, for a trial."""
+    """An interceptor that records the operations of a trial trace."""
 
     def __init__(self) -> None:
         self.calls: list[Call] = []
@@ -103,14 +103,14 @@ class Recording:
 @dataclasses.dataclass
 class Adjustment:
     function: Function
-    counts: list[int]  # the leaves of the arguments that count samples
+    counts: list[int]  # indices of the arguments' leaves that are sample counts
     exchange: Function | None
 
 
 def _counts_of_samples(call: Call, other: Call, gives_samples: bool) -> list[int]:
     first, second = (ag.tree.leaves((each.args, each.kwargs)) for each in (call, other))
     pairs = enumerate(zip(first, second, strict=False))
-    changed = {place: (a, b) for place, (a, b) in pairs if t.is_number(a) and a != b}
+    changed = {index: (a, b) for index, (a, b) in pairs if t.is_number(a) and a != b}
     if call.function in _ARITHMETIC:
         if all(math.isclose(a / TRIAL_SIZES[0], b / TRIAL_SIZES[1]) for a, b in changed.values()):
             return list(changed)
@@ -143,7 +143,10 @@ def _adjustment(call: Call, other: Call) -> Adjustment:
 
 
 def adjustments(trial: Callable[[int], tuple[Recording, Any]]) -> list[Adjustment]:
-    """One for each operation. `trial` gives a step's operations and results for a batch size."""
+    """Returns an adjustment for each operation of a step.
+
+    `trial` returns the step's operations and results for a given batch size.
+    """
     (first, first_results), (second, second_results) = map(trial, TRIAL_SIZES)
     found = list(map(_adjustment, first.calls, second.calls))
     if len(first.calls) != len(second.calls):
@@ -154,7 +157,7 @@ def adjustments(trial: Callable[[int], tuple[Recording, Any]]) -> list[Adjustmen
 
 
 class Adjusting:
-    """An interceptor of operations, for the trace that the replicas run."""
+    """An interceptor that applies the adjustments while the replicas' step is traced."""
 
     def __init__(self, adjustments: Sequence[Adjustment]) -> None:
         self._rest = iter(adjustments)
@@ -165,8 +168,8 @@ class Adjusting:
             raise Indivisible("its operations depend on the batch's size")
         if adjustment.counts:
             leaves, structure = ag.tree.flatten((args, kwargs))
-            for place in adjustment.counts:
-                leaves[place] *= exchanges.replica.count
+            for index in adjustment.counts:
+                leaves[index] *= exchanges.replica.count
             args, kwargs = structure.filled(leaves)
         result = function(*args, **kwargs)
         return adjustment.exchange(ag.tree.map(t.array, result)) if adjustment.exchange else result

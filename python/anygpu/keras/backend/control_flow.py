@@ -44,19 +44,19 @@ def to_tensors(nested: Any) -> Any:
 
 @op
 def along(x: Like, axis: int) -> ag.Array:
-    """Shows DataParallel that a loop carries something along this axis."""
+    """The identity. It tells DataParallel that a loop runs along this axis."""
     return array(x)
 
 
 def _like(model: Any, nested: Any) -> Any:
-    """The next carries may come as a list for a tuple, or as Python's numbers."""
+    """Converts `nested` to the structure and dtypes of `model`."""
     leaves, structure = ag.tree.flatten(model)
     pairs = zip(leaves, ag.tree.leaves(nested), strict=True)
     return structure.filled([array(new, old.dtype) for old, new in pairs])
 
 
 def _widened(model: Any, nested: Any) -> Any:
-    """`model`, with floats where it has integers and `nested` floats, and so on."""
+    """Casts each leaf of `model` to the dtype in `nested`, if that is of a higher kind."""
     leaves, structure = ag.tree.flatten(model)
     pairs = zip(leaves, builtins.map(array, ag.tree.leaves(nested)), strict=True)
     return structure.filled(
@@ -68,7 +68,10 @@ def _widened(model: Any, nested: Any) -> Any:
 
 
 def _carried(current: Any, following: Any, start: list[ag.Array]) -> Any:
-    """A sum that starts from Python's 0 must not drop fractions, so `start` is widened to fit."""
+    """Returns the next carries, or widens `start` and retraces if their kind is higher.
+
+    So a sum that starts from the integer 0 does not drop fractions.
+    """
     wider = ag.tree.leaves(_widened(start, following))
     if any(new is not old for new, old in zip(wider, start, strict=True)):
         start[:] = wider
@@ -86,7 +89,7 @@ def cond(pred: Like, true_fn: Callable[[], Any], false_fn: Callable[[], Any]) ->
         second = to_arrays(false_fn())
     written = list((yes.written | no.written).values())
     if written and str(getattr(true_fn, "__module__", "")).startswith("keras.src.optimizers"):
-        # These branches are plain arithmetic. Computing both spares the step a wait.
+        # An optimizer's branches are plain arithmetic. Computing both avoids a wait.
         pairs = zip(yes.arrays(written), no.arrays(written), strict=True)
         assign(written, [ag.where(condition, *pair) for pair in pairs])
         return None
@@ -109,16 +112,16 @@ def switch(index: Like, branches: Sequence[Function], *operands: Like) -> Any:
     """As Keras defines it, an index out of range takes the nearest branch."""
     if len(branches) == 1:
         return branches[0](*operands)
-    place = array(index)
+    choice = array(index)
     return cond(
-        place <= 0,
+        choice <= 0,
         lambda: branches[0](*operands),
-        lambda: switch(place - 1, branches[1:], *operands),
+        lambda: switch(choice - 1, branches[1:], *operands),
     )
 
 
 def carrying_scan(step: Function, init: Any, xs: Any, length: int | None, reverse: bool) -> Any:
-    """The variables that the step assigns to become further carries."""
+    """A scan that also carries the variables which its step assigns to."""
     carried: list[Variable] = []
 
     def on_arrays(carry: Any, x: Any) -> Any:
@@ -203,7 +206,7 @@ def fori_loop(lower: Like, upper: Like, body_fun: Function, init_val: Any) -> An
 
 
 def associative_scan(f: Function, elems: Any, reverse: bool = False, axis: int = 0) -> Any:
-    """Each round joins every element with the one that lies twice as far before it."""
+    """The Hillis-Steele scan: each round combines elements that are twice as far apart."""
     if not callable(f):
         raise TypeError(f"`f` should be a callable, not {f}")
     parts = [

@@ -50,8 +50,8 @@ __all__ = [
 ]
 __all__ += control_flow.__all__
 
-# An unknown extent is tried with each of these. What differs between the results is unknown too.
-TRIAL_EXTENTS = (83, 89)
+# Each unknown size is tried as both of these. A result's size is unknown if the two differ.
+TRIAL_SIZES = (83, 89)
 
 
 def _has_64_bits(x: Like) -> bool:
@@ -103,27 +103,27 @@ def device_named(device_name: str) -> ag.Device:
 
 
 def device_scope(device_name: str) -> contextlib.AbstractContextManager[None]:
-    """It places new tensors. Those of another device cannot be combined with them."""
+    """Places new tensors on a device. They cannot be combined with tensors of another device."""
     return placement.on(device_named(device_name))
 
 
 def _without_computing(function: Function) -> Any:
-    """Within a gradient's trace, nothing is computed unless it is read."""
+    """Calls a function for its shapes. Within vjp, nothing is computed unless it is read."""
     results = []
     ag.vjp(lambda: results.append(function()))
     return results[0]
 
 
 def compute_output_spec(fn: Function, *args: Any, **kwargs: Any) -> Any:
-    def trial(extent: int) -> Any:
-        def stand_in(x: Any) -> Any:
+    def trial(size: int) -> Any:
+        def placeholder(x: Any) -> Any:
             if not isinstance(x, KerasTensor):
                 return x
-            sizes = [extent if each is None else each for each in x.shape]
+            sizes = [size if each is None else each for each in x.shape]
             return tensor(ag.ones(sizes, bool, placement.device), x.dtype)
 
         def call() -> Any:
-            positional, named = tree.map_structure(stand_in, (args, kwargs))
+            positional, named = tree.map_structure(placeholder, (args, kwargs))
             return fn(*positional, **named)
 
         return _without_computing(call)
@@ -131,16 +131,16 @@ def compute_output_spec(fn: Function, *args: Any, **kwargs: Any) -> Any:
     def spec(*results: Any) -> Any:
         if not isinstance(results[0], Tensor | Variable):
             return results[0]
-        extents = zip(*(each.shape for each in results), strict=True)
+        dimensions = zip(*(each.shape for each in results), strict=True)
         return KerasTensor(
-            [each[0] if len(set(each)) == 1 else None for each in extents], results[0].dtype
+            [each[0] if len(set(each)) == 1 else None for each in dimensions], results[0].dtype
         )
 
     is_open = any(
         isinstance(x, KerasTensor) and None in x.shape for x in tree.flatten((args, kwargs))
     )
     with StatelessScope(), SymbolicScope():
-        return tree.map_structure(spec, *builtins.map(trial, TRIAL_EXTENTS[: 1 + is_open]))
+        return tree.map_structure(spec, *builtins.map(trial, TRIAL_SIZES[: 1 + is_open]))
 
 
 def _scattered(
@@ -161,7 +161,7 @@ def _scattered(
     elif reduction == "add":
         result.add_at(key, values)
     else:
-        result = _join_at(result, key, values, reduction)
+        result = _scatter_reduce(result, key, values, reduction)
     return result
 
 
@@ -179,31 +179,31 @@ def scatter_update(
     return _scattered(array(inputs), indices, updates, reduction, "scatter_update")
 
 
-def _join_at(
+def _scatter_reduce(
     base: ag.Array, key: tuple[ag.Array, ...], values: ag.Array, reduction: str
 ) -> ag.Array:
-    """Sorting brings equal positions together, and the last of each run then holds their result."""
+    """Scatters with max, min or mul, by sorting the indices and running a segmented scan."""
     join = {"max": ag.maximum, "min": ag.minimum, "mul": ag.multiply}[reduction]
     rows = base.reshape(-1, *base.shape[len(key) :])
-    places = ag.arange(len(rows), device=base.device).reshape(base.shape[: len(key)])[key]
-    values = ag.broadcast_to(values, places.shape + rows.shape[1:]).reshape(
-        places.size, *rows.shape[1:]
+    indices = ag.arange(len(rows), device=base.device).reshape(base.shape[: len(key)])[key]
+    values = ag.broadcast_to(values, indices.shape + rows.shape[1:]).reshape(
+        indices.size, *rows.shape[1:]
     )
-    order = ag.argsort(places.ravel())
-    places, values = places.ravel()[order], values[order]
+    order = ag.argsort(indices.ravel())
+    indices, values = indices.ravel()[order], values[order]
     distance = 1
-    while distance < len(places):
-        is_same = (places[distance:] == places[:-distance]).reshape(-1, *[1] * (rows.ndim - 1))
+    while distance < len(indices):
+        is_same = (indices[distance:] == indices[:-distance]).reshape(-1, *[1] * (rows.ndim - 1))
         values[distance:] = ag.where(
             is_same, join(values[distance:], values[:-distance]), values[distance:]
         )
         distance *= 2
-    rows[places] = join(rows[places], values)
+    rows[indices] = join(rows[indices], values)
     return rows.reshape(base.shape)
 
 
 def _span(start: Like, length: int, size: int, operation: str) -> Any:
-    """A slice, or the indices where the start is computed. A length of -1 reaches the end."""
+    """Returns a slice, or an array of indices if the start is traced. Length -1 means the rest."""
     if not isinstance(start, int) and length != -1:
         first = integer_array(start).reshape(())
         first = first + size * (first < 0).astype(first.dtype) if first.dtype.kind == "i" else first
@@ -268,19 +268,19 @@ def stop_gradient(variable: Like) -> ag.Array:
 
 def grad(f: Function, argnums: int | Sequence[int] = 0) -> Function:
     def gradient(*args: Any, **kwargs: Any) -> Any:
-        places = [argnums] if isinstance(argnums, int) else list(argnums)
+        indices = [argnums] if isinstance(argnums, int) else list(argnums)
         if len(
-            {place % max(len(args), 1) for place in places if -len(args) <= place < len(args)}
-        ) < len(places):
+            {index % max(len(args), 1) for index in indices if -len(args) <= index < len(args)}
+        ) < len(indices):
             raise ValueError(f"argnums {argnums} must name different ones of {len(args)} arguments")
 
         def total(chosen: Any) -> ag.Array:
             given = list(args)
-            for place, each in zip(places, to_tensors(chosen), strict=True):
-                given[place] = each
+            for index, each in zip(indices, to_tensors(chosen), strict=True):
+                given[index] = each
             return ag.sum(array(f(*given, **kwargs)))
 
-        gradients = to_tensors(ag.grad(total)(tuple(to_arrays(args[place]) for place in places)))
+        gradients = to_tensors(ag.grad(total)(tuple(to_arrays(args[index]) for index in indices)))
         return gradients[0] if isinstance(argnums, int) else gradients
 
     return gradient
@@ -295,7 +295,7 @@ def _has_floats(nested: Any) -> bool:
 
 
 def custom_gradient(fun: Function) -> Function:
-    """The rule takes the result's gradient, and gives one for each positional argument."""
+    """The rule takes the result's gradient, and returns one for each positional argument."""
 
     @ag.custom_gradient
     def on_arrays(*args: Any, **kwargs: Any) -> tuple[Any, Function]:
@@ -318,5 +318,5 @@ def custom_gradient(fun: Function) -> Function:
 
 
 def remat(f: Function) -> Function:
-    """The compiler decides by itself what to compute again."""
+    """Returns f, because the compiler chooses what to recompute."""
     return f

@@ -1,4 +1,4 @@
-"""What keras.distribution asks of a backend. There is only DataParallel, within one process."""
+"""The backend of keras.distribution. It supports only DataParallel, within one process."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import anygpu as ag
 
 
 def list_devices(device_type: str | None = None) -> list[str]:
-    """By default the GPUs, or the cpu device where there is none."""
+    """By default lists the GPUs, or the cpu device if there is no GPU."""
     gpus = [f"gpu:{number}" for number in range(sum(each.is_gpu for each in ag.devices()))]
     kinds = {"": gpus or ["cpu:0"], "gpu": gpus, "cpu": ["cpu:0"]}
     return kinds.get((device_type or "").lower(), [])

@@ -1,4 +1,4 @@
-"""What the replicas of a step share while DataParallel traces it."""
+"""Collective operations between replicas, for a step that DataParallel is tracing."""
 
 import contextlib
 import threading
@@ -19,7 +19,7 @@ replica = _Replica()
 
 @contextlib.contextmanager
 def as_replica(index: ag.Array, count: int) -> Iterator[None]:
-    """Gradients are then the means of all replicas', and random numbers differ from theirs."""
+    """Within this context, gradients are averaged over replicas, and each has its own seed."""
     replica.index, replica.count = index, count
     try:
         yield
@@ -33,7 +33,7 @@ def _float_sums(arrays: Sequence[ag.Array]) -> list[ag.Array]:
 
 
 def means(arrays: Sequence[ag.Array]) -> list[ag.Array]:
-    """Of floats, in one exchange. They have no gradient."""
+    """Averages float arrays over the replicas in one all-reduce. The results have no gradient."""
     pairs = zip(_float_sums(arrays), arrays, strict=True) if arrays else ()
     return [(total / replica.count).astype(own.dtype, copy=False) for total, own in pairs]
 
@@ -44,7 +44,7 @@ def _float_sum(x: ag.Array) -> Any:
 
 
 def total(x: ag.Array) -> ag.Array:
-    """Replicas add float32, so integers travel in pieces of 16 bits."""
+    """Sums over the replicas. The all-reduce adds float32, so integers go in 16-bit pieces."""
     if x.dtype.kind == "f":
         return ag.astype(_float_sum(x), x.dtype)
     shifts = range(0, 8 * x.itemsize, 16)
@@ -59,7 +59,10 @@ def mean(x: ag.Array) -> ag.Array:
 
 
 def moments(own: tuple[ag.Array, ag.Array]) -> tuple[ag.Array, ag.Array]:
-    """Each replica learns the mean and variance of all, since sums of squares would lose digits."""
+    """Combines the replicas' means and variances.
+
+    It gathers all of them, because an all-reduce of sums of squares would lose precision.
+    """
     pair = ag.stack(own)
     rows = ag.arange(replica.count, dtype=ag.uint32, device=pair.device) == replica.index
     all_means, variances = ag.unstack(

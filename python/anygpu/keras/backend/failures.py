@@ -1,4 +1,4 @@
-"""The failed range checks of compiled steps, which are raised later so that no step waits."""
+"""Defers the errors of compiled steps' range checks, so that no step waits for the device."""
 
 import contextlib
 import threading
@@ -9,12 +9,12 @@ from anygpu import _checks
 
 
 class Failures:
-    """Those of one pass over the batches."""
+    """The failed checks of one pass over the batches."""
 
     def __init__(self) -> None:
         self._pending = _checks.Pending()
         self._error: Exception | None = None
-        # For each device, whether any step so far has failed. Later steps then change nothing.
+        # For each device, whether a step has failed so far. If so, later steps change nothing.
         self._has_failed: dict[ag.Device, ag.Array] = {}
 
     def has_failed(self, device: ag.Device) -> ag.Array:
@@ -23,12 +23,12 @@ class Failures:
         return self._has_failed[device]
 
     def add(self, outputs: Sequence[ag.Array]) -> None:
-        """The last output of a step with checks is its new has_failed. All become readable."""
+        """Takes over the checks of a step's outputs, the last of which is the new has_failed."""
         self._pending.take(outputs)
         self._has_failed[outputs[-1].device] = outputs[-1]
 
     def raise_if_any(self) -> None:
-        """It raises each time, in case that somebody has caught the error."""
+        """Raises the first error on every call, because a caller may have swallowed it."""
         try:
             self._pending.verify()
         except (IndexError, ValueError) as error:
@@ -46,7 +46,7 @@ _current = _Current()
 
 @contextlib.contextmanager
 def deferred() -> Iterator[Failures]:
-    """For one pass. It raises at its end at the latest."""
+    """Defers errors during one pass, and raises them at its end at the latest."""
     raise_if_any()
     outer, _current.failures = _current.failures, Failures()
     try:
@@ -57,7 +57,7 @@ def deferred() -> Iterator[Failures]:
 
 
 def of_this_pass() -> contextlib.AbstractContextManager[Failures]:
-    """A step outside any pass is one by itself."""
+    """Returns the current pass's failures. A step outside any pass counts as a pass of its own."""
     return contextlib.nullcontext(_current.failures) if _current.failures else deferred()
 
 

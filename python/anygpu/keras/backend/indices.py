@@ -17,10 +17,10 @@ from anygpu.keras.backend.tensor import Like, array
 
 
 class HostCheck(NamedTuple):
-    """The range check of a compiled step's input, which the host makes while the device works."""
+    """A range check of a compiled step's input. The host runs it while the device works."""
 
-    place: int
-    dtype: Any  # in which the step uses the input
+    argument: int  # the input's index
+    dtype: Any  # the type in which the step uses the input
     size: int
     operation: str
     noun: str
@@ -28,7 +28,7 @@ class HostCheck(NamedTuple):
     layer: str
 
     def run(self, inputs: Sequence[Any]) -> None:
-        given = inputs[self.place]
+        given = inputs[self.argument]
         least = -self.size if self.negative else 0
         if isinstance(given, np.ndarray) and least <= given.min() and given.max() < self.size:
             return
@@ -70,7 +70,7 @@ class name_scope(common.name_scope):
 
 @contextlib.contextmanager
 def leaving_to_host(inputs: dict[int, ag.Array]) -> Iterator[list[HostCheck]]:
-    """For a trace, some of whose inputs come from the host. It collects the checks of those."""
+    """Collects the checks of a trace's `inputs`, which come from the host, to run them there."""
     checks: list[HostCheck] = []
     outer, _innermost.host_inputs = _innermost.host_inputs, (inputs, checks)
     try:
@@ -84,7 +84,7 @@ def is_in_embedding() -> bool:
 
 
 def integer_array(x: Like) -> ag.Array:
-    """Integers keep their width, so that a large one cannot wrap into the range."""
+    """Casts to int32, except that integers keep their type, so a large one cannot wrap around."""
     own = array(x)
     return own if own.dtype.kind in "iu" else own.astype(ag.int32)
 
@@ -92,18 +92,18 @@ def integer_array(x: Like) -> ag.Array:
 def checked(
     indices: Like, size: int, operation: str, noun: str = "index", negative: bool = False
 ) -> ag.Array:
-    """As int32. With `negative` they may count from the end."""
+    """Returns range-checked int32 indices. With `negative` they may count from the end."""
     own = array(indices)
     own = own.astype(ag.int32) if own.dtype is ag.bool else own
-    if in_symbolic_scope():  # the values mean nothing there
+    if in_symbolic_scope():  # only shapes matter there
         return ag.zeros_like(own, ag.int32)
     if _innermost.host_inputs and own.size > 0 and size > 0:
         inputs, checks = _innermost.host_inputs
         if (found := private.argument_behind(own, inputs.values())) is not None:
             layer = printable(getattr(_innermost.layer, "name", ""))
-            place = list(inputs)[found]
-            checks.append(HostCheck(place, own.dtype, size, operation, noun, negative, layer))
-            # Clipping changes nothing, but proves to later operations that they need no check.
+            argument = list(inputs)[found]
+            checks.append(HostCheck(argument, own.dtype, size, operation, noun, negative, layer))
+            # Clipping changes no valid index, but proves that later operations need no check.
             return ag.clip(own.astype(ag.int32), -size if negative else 0, size - 1)
     valid = _checks.check_indices(own, size, operation, noun=noun, negative=negative)
     return valid.astype(ag.int32, copy=False)

@@ -1,4 +1,4 @@
-"""Range checks of labels, which spare the padding that a loss or a metric does not count."""
+"""Range checks of labels, except for the padding that a loss or a metric ignores."""
 
 import contextlib
 import functools
@@ -14,7 +14,7 @@ from anygpu.keras.backend.tensor import Function, Like, Tensor, array
 
 
 class _Padding(threading.local):
-    weights: tuple[Like, ...] = ()  # masks too. A label counts where none of them is zero
+    weights: tuple[Like, ...] = ()  # and masks. A label is padding where any of them is zero
     ignored: tuple[int, ...] = ()
 
     @contextlib.contextmanager
@@ -29,21 +29,21 @@ class _Padding(threading.local):
         finally:
             self.weights, self.ignored = outer
 
-    def places_in(self, labels: ag.Array) -> list[ag.Array]:
+    def masks_of(self, labels: ag.Array) -> list[ag.Array]:
         weights = [each for each in map(array, self.weights) if each.size == labels.size]
-        places = [each.reshape(labels.shape) == 0 for each in weights]
-        return places + [labels == each for each in self.ignored]
+        masks = [each.reshape(labels.shape) == 0 for each in weights]
+        return masks + [labels == each for each in self.ignored]
 
 
 _padding = _Padding()
 
 
 def checked_labels(labels: Like, classes: int, operation: str) -> ag.Array:
-    """As int32. Those that are padding may still be out of range."""
+    """Returns range-checked int32 labels. Padding is not checked, and may be out of range."""
     own = array(labels)
-    if not (places := _padding.places_in(own)):
+    if not (masks := _padding.masks_of(own)):
         return checked(own, classes, operation, "label")
-    is_padding = functools.reduce(ag.logical_or, places)
+    is_padding = functools.reduce(ag.logical_or, masks)
     counted = checked(ag.where(is_padding, False, own), classes, operation, "label")
     return ag.where(is_padding, own.astype(ag.int32), counted)
 
@@ -53,17 +53,17 @@ def ignoring_classes_of(losses: Any) -> contextlib.AbstractContextManager[None]:
     return _padding.marked_by(ignored=[each for each in classes if each is not None])
 
 
-def _sparing_padding(method: Function) -> Function:
+def _ignoring_padding(method: Function) -> Function:
     @functools.wraps(method)
-    def sparing(self: Any, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+    def ignoring(self: Any, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
         with _padding.marked_by([get_keras_mask(y_pred), sample_weight]):
             return method(self, y_true, y_pred, sample_weight)
 
-    return sparing
+    return ignoring
 
 
 def _checking_labels(call: Function) -> Function:
-    """For a loss in which Keras lets no bad label reach an operation that would check it."""
+    """Adds a range check to a loss whose operations would not notice a bad label."""
 
     @functools.wraps(call)
     def checking(self: Any, y_true: Any, y_pred: Any) -> Any:
@@ -80,8 +80,8 @@ def install() -> None:
     from keras.src.losses import Loss, losses
     from keras.src.metrics import MeanMetricWrapper
 
-    Loss.__call__ = _sparing_padding(Loss.__call__)
-    MeanMetricWrapper.update_state = _sparing_padding(MeanMetricWrapper.update_state)
+    Loss.__call__ = _ignoring_padding(Loss.__call__)
+    MeanMetricWrapper.update_state = _ignoring_padding(MeanMetricWrapper.update_state)
     for name in ("CategoricalGeneralizedCrossEntropy", "SparseCategoricalFocalCrossentropy"):
         if kind := getattr(losses, name, None):  # Keras 3.15 has only the first
             kind.call = _checking_labels(kind.call)

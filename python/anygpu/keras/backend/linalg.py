@@ -44,9 +44,9 @@ def cholesky_inverse(a: Like, upper: bool = False) -> ag.Array:
 
 @op
 def lu_factor(x: Like) -> tuple[ag.Array, ag.Array]:
-    """Gauss's elimination with partial pivoting, a column to a step."""
+    """Gaussian elimination with partial pivoting. Each step of the scan eliminates one column."""
     own = floats(x)
-    rows, columns = (ag.arange(extent, device=own.device) for extent in own.shape[-2:])
+    rows, columns = (ag.arange(size, device=own.device) for size in own.shape[-2:])
     rows = rows[:, None]
 
     def step(a: ag.Array, k: ag.Array) -> tuple[ag.Array, ag.Array]:
@@ -125,7 +125,7 @@ def matrix_rank(x: Like, tol: float | None = None) -> ag.Array:
 
 
 def jvp(fun: Function, primals: Any, tangents: Any, has_aux: bool = False) -> tuple[Any, ...]:
-    """The gradient of a pullback, which is linear in its weights."""
+    """Forward mode, as the vjp of the pullback, which is linear in its cotangents."""
     extras: list[Any] = []
 
     def on_arrays(*arguments: Any) -> Any:
@@ -134,5 +134,7 @@ def jvp(fun: Function, primals: Any, tangents: Any, has_aux: bool = False) -> tu
         return to_arrays(result[0] if has_aux else result)
 
     results, pullback = ag.vjp(on_arrays, *to_arrays(primals))
-    (slopes,) = ag.vjp(pullback, ag.tree.map(ag.zeros_like, results))[1](tuple(to_arrays(tangents)))
-    return to_tensors(results), to_tensors(slopes), *extras
+    (derivatives,) = ag.vjp(pullback, ag.tree.map(ag.zeros_like, results))[1](
+        tuple(to_arrays(tangents))
+    )
+    return to_tensors(results), to_tensors(derivatives), *extras

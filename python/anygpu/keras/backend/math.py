@@ -24,7 +24,7 @@ def _in_32_bits(x: ag.Array) -> ag.Array:
 
 @op
 def erfinv(x: Like) -> ag.Array:
-    """Winitzki's estimate, and Newton's method. Near 1 that keeps its digits through erfc."""
+    """Refines Winitzki's estimate by Newton's method, using erfc to keep precision near 1."""
     own = floats(x)
     size = ag.where(abs(own) == 1, 0.5, _in_32_bits(own) * ag.copysign(1, own))
     fixed = ag.stop_gradient(size)
@@ -38,7 +38,7 @@ def erfinv(x: Like) -> ag.Array:
 
 
 def _log_gamma(x: ag.Array) -> ag.Array:
-    """Stirling's series, 8 further on. Below a half, Euler's reflection."""
+    """Stirling's series at x + 8, with Euler's reflection formula for x < 0.5."""
     z = ag.where(x < 0.5, 1 - x, x)
     w, series = z + 8, ag.zeros_like(z)
     for coefficient in (-691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12):
@@ -54,7 +54,7 @@ lgamma = op(lambda x: _log_gamma(_in_32_bits(floats(x))).astype(floats(x).dtype)
 
 @op
 def gammainc(x1: Like, x2: Like) -> ag.Array:
-    """Its power series, until no term counts."""
+    """Sums the power series until its terms are negligible."""
     given = t.arrays(x1, x2, at_least=float)
     a, x = ag.broadcast_arrays(*map(_in_32_bits, given))
     is_one = x > a + 40 + 9 * ag.sqrt(a)
@@ -86,11 +86,11 @@ def _by_segment(operation: str, reduction: str, start: float) -> Function:
         neutral = start
         if math.isinf(start) and values.dtype.kind != "f":
             neutral = ag.iinfo(values).max if start > 0 else ag.iinfo(values).min
-        # A last row takes the negative ids, which belong to no segment.
+        # An extra row collects the negative ids, which belong to no segment.
         rows = ag.full((count + 1, *values.shape[ids.ndim :]), neutral, values.dtype, values.device)
         valid = checked(ag.maximum(ids, 0), count, operation, "segment id") if count else 0
-        places = ag.where(ids < 0, count, valid)
-        return scatter_update(rows, places[..., None], values, reduction)[:count]
+        indices = ag.where(ids < 0, count, valid)
+        return scatter_update(rows, indices[..., None], values, reduction)[:count]
 
     return reduce
 
@@ -105,8 +105,8 @@ segment_min = _by_segment("segment_min", "min", math.inf)
 def top_k(
     x: Like, k: int, sorted: bool = True, is_stable: bool = True
 ) -> tuple[ag.Array, ag.Array]:
-    values, places = ag.top_k(t.array(x), int(k))
-    return values, places.astype(ag.int32)
+    values, indices = ag.top_k(t.array(x), int(k))
+    return values, indices.astype(ag.int32)
 
 
 @op

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-# Keras looks for two of these here.
+# Keras imports two of these names from this module.
 from keras.src.random.seed_generator import SeedGenerator as SeedGenerator
 from keras.src.random.seed_generator import draw_seed
 from keras.src.random.seed_generator import make_default_seed as make_default_seed
@@ -14,8 +14,8 @@ from anygpu.keras.backend.exchanges import replica
 from anygpu.keras.backend.tensor import Like, integers, op
 from anygpu.random import Generator
 
-GAMMA_TRIES = 10  # each is accepted with a chance above 0.95
-REPLICA_STRIDE = 0x61C88647  # far from any difference between the seeds that people choose
+GAMMA_TRIES = 10  # each is accepted with a probability above 0.95
+REPLICA_STRIDE = 0x61C88647  # per replica; users' seeds are rarely so far apart
 
 
 def seed_dtype() -> str:
@@ -37,17 +37,19 @@ def _parameters(dtype: Any, *given: Like) -> list[Any]:
 def normal(
     shape: Sequence[int], mean: Like = 0.0, stddev: Like = 1.0, dtype: Any = None, seed: Any = None
 ) -> ag.Array:
-    centre, spread = _parameters(dtype, mean, stddev)
-    return _generator(seed).normal(centre, spread, integers(shape), t.standardize_dtype(dtype))
+    centre, deviation = _parameters(dtype, mean, stddev)
+    return _generator(seed).normal(centre, deviation, integers(shape), t.standardize_dtype(dtype))
 
 
 @op
 def truncated_normal(
     shape: Sequence[int], mean: Like = 0.0, stddev: Like = 1.0, dtype: Any = None, seed: Any = None
 ) -> ag.Array:
-    centre, spread = _parameters(dtype, mean, stddev)
+    centre, deviation = _parameters(dtype, mean, stddev)
     name = t.standardize_dtype(dtype)
-    return t.array(_generator(seed).truncated_normal(integers(shape), name) * spread + centre, name)
+    return t.array(
+        _generator(seed).truncated_normal(integers(shape), name) * deviation + centre, name
+    )
 
 
 @op
@@ -106,7 +108,7 @@ def shuffle(x: Like, axis: int = 0, seed: Any = None) -> ag.Array:
 
 
 def _log_gamma_variates(generator: Generator, alpha: Like, shape: Sequence[int]) -> ag.Array:
-    """Marsaglia and Tsang's method for alpha + 1, brought down to alpha."""
+    """Draws Gamma(alpha + 1) by Marsaglia and Tsang's method, and scales it to Gamma(alpha)."""
     order = ag.broadcast_to(t.array(alpha, "float32"), shape)
     d = order + 2 / 3
     x = generator.normal(size=(GAMMA_TRIES, *shape))
@@ -140,7 +142,7 @@ def beta(
 def binomial(
     shape: Sequence[int], counts: Like, probabilities: Like, dtype: Any = None, seed: Any = None
 ) -> ag.Array:
-    """The median of the trials' uniform numbers is a beta variate, which settles half of them."""
+    """Halves the trials in each round: the median of their uniform draws is a beta variate."""
     size = integers(shape)
 
     def halve(state: Any) -> Any:

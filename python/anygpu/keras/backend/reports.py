@@ -12,7 +12,7 @@ PROGRESS_SECONDS = 0.1
 
 
 def have_batch_hook(callbacks: Any, phase: str, moment: str) -> bool:
-    """Whether any but the progress bar runs at a batch's "begin" or "end"."""
+    """Whether a callback other than the progress bar has a hook for a batch's "begin" or "end"."""
     if type(callbacks) is not keras_callbacks.CallbackList:
         return True
     hooks = [f"on_{phase}_batch_{moment}"] + [f"on_batch_{moment}"] * (phase == "train")
@@ -23,7 +23,11 @@ def have_batch_hook(callbacks: Any, phase: str, moment: str) -> bool:
 
 
 class BatchReports:
-    """Keras reads a batch's logs, which waits for the device. A progress bar needs only some."""
+    """Calls the batch-end hooks.
+
+    Reading the logs waits for the device, so if only the progress bar listens, most batches are
+    skipped.
+    """
 
     def __init__(self, callbacks: Any, phase: str) -> None:
         self._report = getattr(callbacks, f"on_{phase}_batch_end")

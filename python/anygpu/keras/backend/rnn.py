@@ -15,7 +15,7 @@ def cudnn_ok(*args: Any, **kwargs: Any) -> bool:
 
 
 def _use_the_cell(*args: Any, **kwargs: Any) -> NoReturn:
-    """Keras then runs the layer's cell through rnn(), and the compiler fuses that."""
+    """Makes Keras fall back to running the layer's cell through rnn(), which the compiler fuses."""
     raise NotImplementedError
 
 
@@ -93,7 +93,10 @@ def rnn(
 
 
 def _output_before_the_first(call: Function, sequences: Any, states: Any, unroll: bool) -> Any:
-    """What a masked first step repeats. Keras's loops take the first state, if that fits."""
+    """Returns the output that a masked first step repeats.
+
+    In Keras's loops that is the first state if the shapes agree, and otherwise zeros.
+    """
     with Frame():
         output, _ = call(tree.map_structure(lambda each: each[0], sequences), states)
     first = states[-1][0] if states and tree.is_nested(states[0]) else next(iter(states), None)

@@ -1,4 +1,4 @@
-"""Keras's tensors, and the way between them and arrays."""
+"""The tensor class of this backend, and conversions between tensors and arrays."""
 
 import contextlib
 import functools
@@ -42,7 +42,7 @@ placement = _Placement()
 
 
 class _Interception(threading.local):
-    """An interceptor is given each operation and its arguments, and runs it."""
+    """The current interceptor. It is called with each operation and its arguments, and runs it."""
 
     interceptor: Function | None = None
 
@@ -67,7 +67,7 @@ def wrapped(result: Any) -> Any:
 
 
 def op(function: Function) -> Function:
-    """The arrays that it gives become tensors."""
+    """Makes a backend operation: it can be intercepted, and its arrays are returned as tensors."""
 
     @functools.wraps(function)
     def giving_tensors(*args: Any, **kwargs: Any) -> Any:
@@ -80,7 +80,7 @@ def op(function: Function) -> Function:
 
 
 class Tensor:
-    """An array that never changes, and whose operators promote types as Keras does."""
+    """An immutable array whose operators promote types as Keras does."""
 
     __array_priority__ = 200
     __hash__ = object.__hash__
@@ -189,7 +189,7 @@ for _name in (
 
 
 class Float8Tensor(Tensor):
-    """Its array holds its values in float32."""
+    """Emulates float8: the array holds the rounded values in float32."""
 
     def __init__(self, wide: ag.Array, name: str) -> None:
         self._dtype = np.dtype(getattr(ml_dtypes, name))
@@ -223,7 +223,7 @@ def holds_tensors(x: Like) -> bool:
 
 
 def narrowed(host: Any) -> Any:
-    """In 32 bits, unless integers need more or floatx asks for more."""
+    """Converts 64-bit data to 32 bits, unless its integers do not fit or floatx is float64."""
     if host.dtype.itemsize < 8 or (host.dtype.kind == "f" and floatx() == "float64"):
         return host
     if host.dtype.kind == "c":
@@ -232,7 +232,7 @@ def narrowed(host: Any) -> Any:
     return narrow if host.dtype.kind == "f" or (narrow == host).all() else host
 
 
-@functools.cache  # NumPy takes microseconds to spell a name, and each batch needs one
+@functools.cache  # dtype.name takes microseconds, and is needed for each batch
 def _name_of(dtype: np.dtype[Any]) -> str:
     return str(standardize_dtype(dtype))
 
@@ -295,19 +295,19 @@ def tensor(x: Like, dtype: Any = None) -> Tensor:
 
 @op
 def convert(x: Like, dtype: Any = None) -> Tensor:
-    """tensor(), as an operation of Keras."""
+    """tensor(), as an operation that can be intercepted."""
     return tensor(x, dtype)
 
 
 def common_type(*kinds: Any) -> str:
-    """Keras's rules, but that a tensor which has been given 64 bits keeps them."""
+    """Keras's type promotion, except that a 64-bit operand keeps the result in 64 bits."""
     name: str = dtypes.result_type(*kinds)
     wide = name.replace("32", "64")
     return wide if wide in kinds else name
 
 
 def promoted(*operands: Like, at_least: Any = bool) -> list[Any]:
-    """As arrays of one type. Python's numbers stay as they are beside an array."""
+    """Converts the operands to arrays of one type. Python numbers beside an array stay numbers."""
     if any(isinstance(each, Float8Tensor) for each in operands):
         raise TypeError("anygpu does not compute in float8. Cast to another type first")
     has_array = not all(map(is_number, operands))
@@ -329,7 +329,7 @@ def floats(x: Like) -> ag.Array:
 
 
 def integers(given: Any) -> Any:
-    """A shape or axes as Python's ints, whatever holds them."""
+    """Converts a shape or axes from any container or tensor to Python ints."""
     if isinstance(given, list | tuple):
         return tuple(None if each is None else int(each) for each in given)
     if isinstance(given, Tensor | Variable | ag.Array):
@@ -338,7 +338,7 @@ def integers(given: Any) -> Any:
 
 
 def known(x: Like) -> Any:
-    """Its one element, or None while it is being compiled."""
+    """Returns the value of a scalar, or None if it is being traced."""
     try:
         return x if is_number(x) else array(x).item()
     except TypeError:

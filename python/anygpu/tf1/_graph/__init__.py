@@ -1,1 +1,1 @@
-"""Graphs, and the means to build them."""
+"""Graphs, sessions, and the helpers that build operations."""

@@ -1,4 +1,4 @@
-"""Turns Python's values into tensors, and functions of arrays into operations."""
+"""Converts Python values to tensors, and functions of arrays to operations."""
 
 import contextlib
 import enum
@@ -19,11 +19,11 @@ from anygpu.tf1._graph.shapes import Dimension, TensorShape
 
 Function = Callable[..., Any]
 Name = str | None
-INFER: Any = object()  # in the place of a shape
+INFER: Any = object()  # pass this as a shape to have it inferred
 
 
 class Takes(enum.Enum):
-    """The types that an operation is defined for, by NumPy's letters for their kinds."""
+    """The types that an operation accepts, as NumPy's kind letters."""
 
     FLOATS, INTEGERS, NUMBERS, BOOLS = "f", "iu", "fiu", "b"
     ANYTHING = "fiubO"
@@ -48,14 +48,17 @@ def _plain(value: Any) -> Any:
 
 
 def snapshot(settings: Any) -> Any:
-    """A copy as Python's values, since a script may change its lists before the kernel runs."""
+    """Copies settings to Python values, because a script may change its lists before the run."""
     if isinstance(settings, list | tuple):
         return [snapshot(each) for each in settings]
     return settings.tolist() if hasattr(settings, "tolist") else _plain(settings)
 
 
 def host_array(value: Any, dtype: DType | None = None) -> Any:
-    """Python's numbers are float32 or int32 by default. Strings are objects of bytes."""
+    """Converts to a NumPy array.
+
+    Python numbers default to float32 or int32, and strings to bytes.
+    """
     if value is None:
         raise ValueError("None cannot become a tensor")
     is_plain = not isinstance(value, np.ndarray | np.generic) and not hasattr(value, "__array__")
@@ -65,7 +68,7 @@ def host_array(value: Any, dtype: DType | None = None) -> Any:
     if host.dtype == object and host.size and isinstance(host.flat[0], Dimension | int):
         host = host.astype(np.int64)
     if dtype is dtypes.string or (dtype is None and host.dtype.kind in "OSU"):
-        # Fixed-width strings would lose their last zero bytes.
+        # An object array keeps trailing zero bytes, which fixed-width strings would lose.
         return np.vectorize(as_bytes, [object])(np.array(value, object))
     if dtype is None:
         fits = host.dtype.kind == "i" and np.array_equal(host, host.astype(np.int32))
@@ -124,7 +127,7 @@ def convert_to_tensor(
 
 
 def typed(kind: str, value: Any, takes: Takes) -> Tensor:
-    """As a tensor, which must have one of those types."""
+    """Converts to a tensor, and raises TypeError unless `takes` allows its type."""
     is_empty = takes is Takes.INTEGERS and isinstance(value, list | tuple) and not value
     x = convert_to_tensor(value, dtypes.int32 if is_empty else None)
     if x.dtype.host.kind not in takes.value:
@@ -133,7 +136,7 @@ def typed(kind: str, value: Any, takes: Takes) -> Tensor:
 
 
 def alike(kind: str, values: Sequence[Any], dtype: DType | None = None) -> list[Tensor]:
-    """As tensors of one type, which is that of the tensors among them."""
+    """Converts the values to tensors of one type, which is that of any tensors among them."""
     model = first_tensor(list(values))
     if model is None:
         model = convert_to_tensor(values[0], dtype)
@@ -164,7 +167,10 @@ def add_operation(
 
 
 def _on_strings(function: Function, count: int, needs: Sequence[Need]) -> Function:
-    """A function that only moves its first `count` arguments about can move their numbers."""
+    """Adapts a function that only rearranges its first `count` arguments to string tensors.
+
+    The strings are replaced by indices into a pool, and looked up again afterwards.
+    """
 
     def on_numbers(*arguments: Any) -> list[Any]:
         given = list(arguments)
@@ -196,30 +202,32 @@ def apply_several(
     is_strict: bool = False,
     **flags: Any,
 ) -> list[Tensor]:
-    """`function` takes an array for each operand, and then the settings as Python's values.
+    """Adds an operation with several outputs that runs `function`.
 
-    A setting may be a tensor. With `moves`, the function only rearranges that many operands.
+    The function takes an array for each operand, and then the settings as Python values. A setting
+    may be a tensor, which is then read on the host. `moves` says that the function only rearranges
+    its first so many operands, which may therefore be strings.
     """
     model = first_tensor([*operands, *settings])
     with (model.graph if model is not None else get_default_graph()).as_default():
         inputs = [convert_to_tensor(operand) for operand in operands]
-        places = [i for i, each in enumerate(settings) if first_tensor(each) is not None]
-        inputs += [convert_to_tensor(settings[i]) for i in places]
+        indices = [i for i, each in enumerate(settings) if first_tensor(each) is not None]
+        inputs += [convert_to_tensor(settings[i]) for i in indices]
     count = len(operands)
     fixed = snapshot(settings)
     engine_types = ["int32" if each is dtypes.string else each.name for each in dtypes_given]
 
     def run(*arguments: Any) -> list[Any]:
         given = list(fixed)
-        for place, value in zip(places, arguments[count:], strict=True):
-            given[place] = np.asarray(value).tolist()
+        for index, value in zip(indices, arguments[count:], strict=True):
+            given[index] = np.asarray(value).tolist()
         results = function(*arguments[:count], *given)
         return [
             ag.astype(x, dtype, copy=False) if isinstance(x, ag.Array) else np.asarray(x, dtype)
             for x, dtype in zip(results, engine_types, strict=True)
         ]
 
-    kernel = Kernel(run, [*(needs or [Need.DEVICE] * count), *[Need.HOST] * len(places)], **flags)
+    kernel = Kernel(run, [*(needs or [Need.DEVICE] * count), *[Need.HOST] * len(indices)], **flags)
     if shapes is INFER:
         shapes = inference.shapes_of(kind, kernel, inputs, is_strict) or [None] * len(dtypes_given)
     if any(
@@ -243,7 +251,7 @@ def apply(
     shape: Any = INFER,
     **options: Any,
 ) -> Tensor:
-    """apply_several() for one result, which has the first operand's type by default."""
+    """Like apply_several(), for one output. Its default type is that of the first operand."""
     if dtype is None:
         operands = [convert_to_tensor(operands[0]), *operands[1:]]
         dtype = operands[0].dtype
@@ -280,19 +288,19 @@ def on_the_host(
     name: Name = None,
     **flags: Any,
 ) -> Operation:
-    """`function` takes and gives NumPy's arrays, and runs between plans."""
+    """Adds an operation that runs between plans. `function` takes and returns NumPy arrays."""
     needs = [Need.HOST] * len(inputs)
     kernel = Kernel(function, needs, is_compiled=False, has_gradient=False, **flags)
     return add_operation(kind, kernel, inputs, types, name)
 
 
 def either(new: Any, old: Any) -> Any:
-    """The first that is not None."""
+    """Returns the first argument that is not None."""
     return old if new is None else new
 
 
 def one_of(**names: Any) -> Any:
-    """For an argument that has two names."""
+    """Returns the value of an argument that has several names, of which only one may be given."""
     given = {name: value for name, value in names.items() if value is not None}
     if len(given) > 1:
         raise ValueError(f"{' and '.join(given)} are names of one argument; give only one of them")
@@ -300,7 +308,7 @@ def one_of(**names: Any) -> Any:
 
 
 def require_rank(x: Any, role: str, *ranks: int) -> None:
-    """For an array, or a tensor whose rank may be unknown."""
+    """Checks the rank of an array or a tensor. An unknown rank passes."""
     rank = x.shape.rank if isinstance(x, Tensor) else x.ndim
     if rank is not None and rank not in ranks:
         wanted = " or ".join(map(str, ranks))
@@ -308,7 +316,7 @@ def require_rank(x: Any, role: str, *ranks: int) -> None:
 
 
 def axis_among(axis: Any, rank: int) -> int:
-    """Counted from the front."""
+    """Checks an axis, and returns it as a number that is not negative."""
     if not -rank <= operator.index(axis) < rank:
         raise ValueError(f"there is no axis {axis} among {rank}")
     return operator.index(axis) % rank

@@ -10,7 +10,7 @@ from anygpu.tf1._messages import DeviceAttributes
 
 
 def _hides_gpus() -> bool:
-    """For TensorFlow's scripts that means all GPUs, and not just NVIDIA's."""
+    """Whether CUDA_VISIBLE_DEVICES hides the GPUs. Scripts mean all GPUs, not only NVIDIA's."""
     return os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1")
 
 
@@ -24,12 +24,12 @@ def device_for(config: Any = None) -> ag.Device:
 
 
 def name_of(device: ag.Device) -> str:
-    """Any OpenCL device is the GPU."""
+    """Returns TensorFlow's name for a device. Every OpenCL device counts as the GPU."""
     return "/device:CPU:0" if device.id == "cpu" else "/device:GPU:0"
 
 
 def absent_among(placements: Iterable[str], device: ag.Device) -> set[str]:
-    """The GPUs that are asked for, but are not the session's."""
+    """Returns the placements that name a GPU other than the session's device."""
     found = ((each, re.search(r"gpu(:\d+)?", each.lower())) for each in set(placements))
     return {
         each for each, gpu in found if gpu and (device.id == "cpu" or gpu[1] not in (None, ":0"))
@@ -58,7 +58,7 @@ def gpu_device_name() -> str:
 
 
 def is_gpu_available(cuda_only: bool = False, min_cuda_compute_capability: object = None) -> bool:
-    """No device is a CUDA device, so as in TensorFlow the capability rules none out."""
+    """TensorFlow applies the compute capability only to CUDA devices, so here it has no effect."""
     return bool(gpu_device_name()) and not cuda_only
 
 

@@ -1,4 +1,4 @@
-"""What a run may raise."""
+"""The exceptions of tf.errors."""
 
 from typing import Any
 

@@ -52,7 +52,7 @@ class Graph:
         self.seed: int | None = None
         self.finalized = False
         self.scopes = _Scopes()
-        self.variables_by_name: dict[str, Any] = {}  # those of get_variable
+        self.variables_by_name: dict[str, Any] = {}  # made by get_variable
         self.opened_variable_scopes: set[str] = set()
         self._operations: dict[str, Operation] = {}
         self._collections: dict[str, list[Any]] = {}
@@ -92,7 +92,7 @@ class Graph:
         return self.get_tensor_by_name(obj) if ":" in obj else self.get_operation_by_name(obj)
 
     def as_graph_def(self, add_shapes: bool = False) -> Any:
-        """Only names, edges and shapes, for TensorBoard's picture."""
+        """Holds only names, edges and shapes, which is what TensorBoard draws."""
         from anygpu.tf1._messages import GraphDef
 
         definition = GraphDef()
@@ -110,7 +110,10 @@ class Graph:
         return definition
 
     def unique_name(self, name: str) -> str:
-        """One that ends in a slash is taken as it is."""
+        """Makes a name unique within the current scope.
+
+        A name that ends in a slash is used as it is.
+        """
         is_whole = name.endswith("/")
         stem = unique = f"{self.scopes.name}/{name}" if self.scopes.name and not is_whole else name
         if not _VALID_NAME.fullmatch(stem):
@@ -216,7 +219,7 @@ def get_default_session() -> Any:
 def name_scope(
     name: str | None, default_name: str | None = None, values: Iterable[Any] | None = None
 ) -> Iterator[str]:
-    """Within it, the default graph is that of the `values`."""
+    """Opens a name scope, and makes the graph of `values` the default within it."""
     graphs = (each.graph for each in values or () if hasattr(each, "graph"))
     graph = next(graphs, None)
     with (

@@ -1,11 +1,11 @@
-"""Infers shapes without a rule for each operation.
+"""Infers static shapes by tracing, without a rule for each operation.
 
-A kernel is traced twice, with a different guess for all that is unknown. An extent on which the
-two agree is known. Small tensors of integers keep their value under each guess, their `examples`,
-so that shapes which are computed from shapes are known as well.
+A kernel is traced twice, with a different guess for every unknown size. An output size on which
+both traces agree is known. A small integer tensor also keeps its value under each guess, in
+`examples`, so shapes that are computed from other shapes can be inferred too.
 
-Some arithmetic gives the same under both guesses only by chance, such as n % 2 or minimum(n, 5).
-So there is a third example, which is the first with such results changed.
+Some arithmetic agrees under both guesses only by chance, such as n % 2 or minimum(n, 5). So there
+is a third example: the first one, with such results changed.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ from anygpu._core import private
 from anygpu._programs import Need, on_device, on_host
 from anygpu._programs.steps import running_on
 from anygpu.tf1._graph.nodes import Kernel, Operation, Tensor
-from anygpu.tf1._graph.shapes import Extents
+from anygpu.tf1._graph.shapes import Sizes
 
 
 class Guess(NamedTuple):
@@ -34,9 +34,9 @@ _MAY_AGREE_BY_CHANCE = {
     *("Minimum", "Maximum", "Min", "Max"),
     *("Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual"),
 }
-MISFITS = ValueError, TypeError, IndexError, ArithmeticError, MemoryError, ag.Error
+SHAPE_ERRORS = ValueError, TypeError, IndexError, ArithmeticError, MemoryError, ag.Error
 Shapes = list[tuple[int, ...]]
-Pins = dict[tuple[Tensor, int], int]  # extents of axes that take no guess
+Pins = dict[tuple[Tensor, int], int]  # fixed sizes for (tensor, axis), used in place of the guess
 
 
 class _TracedError(Exception):
@@ -44,8 +44,8 @@ class _TracedError(Exception):
 
 
 def _shape(x: Tensor, guess: Guess, pins: Pins) -> tuple[int, ...]:
-    extents = enumerate(x.shape.as_list())
-    return tuple(pins.get((x, axis), guess.size) if n is None else n for axis, n in extents)
+    sizes = enumerate(x.shape.as_list())
+    return tuple(pins.get((x, axis), guess.size) if n is None else n for axis, n in sizes)
 
 
 def _value(x: Tensor, guess: Guess) -> Any:
@@ -54,7 +54,7 @@ def _value(x: Tensor, guess: Guess) -> Any:
     return np.full(_shape(x, guess, {}) if x.shape else (), guess.size, x.dtype.host)
 
 
-def _stand_in(x: Tensor, need: Need, guess: Guess, pins: Pins) -> Any:
+def _dummy_argument(x: Tensor, need: Need, guess: Guess, pins: Pins) -> Any:
     if need is Need.HOST or (need is Need.EITHER and x.examples is not None):
         return _value(x, guess)
     dtype = "int32" if x.dtype.name == "string" else x.dtype.name
@@ -66,7 +66,7 @@ def _traced_shapes(kernel: Kernel, inputs: Sequence[Tensor], guess: Guess, pins:
 
     def trace(_: object) -> None:
         pairs = zip(inputs, kernel.needs, strict=True)
-        arguments = [_stand_in(x, need, guess, pins) for x, need in pairs]
+        arguments = [_dummy_argument(x, need, guess, pins) for x, need in pairs]
         shapes.extend(result.shape for result in kernel.function(*arguments))
         raise _TracedError
 
@@ -79,36 +79,36 @@ def _is_in_doubt(x: Tensor) -> bool:
     return x.examples is not None and not np.array_equal(x.examples[0], x.examples[2])
 
 
-def _agreed_shapes(kernel: Kernel, inputs: Sequence[Tensor], pins: Pins) -> list[Extents]:
+def _agreed_shapes(kernel: Kernel, inputs: Sequence[Tensor], pins: Pins) -> list[Sizes]:
     traced = [_traced_shapes(kernel, inputs, guess, pins) for guess in (FIRST, SECOND)]
     if any(map(_is_in_doubt, inputs)):
-        with contextlib.suppress(*MISFITS):
+        with contextlib.suppress(*SHAPE_ERRORS):
             traced.append(_traced_shapes(kernel, inputs, THIRD, pins))
     return [common(each) for each in zip(*traced, strict=True)]
 
 
-def _with_pins(kernel: Kernel, inputs: Sequence[Tensor], extent: int) -> list[Extents]:
-    """For unknown extents that must match a known one. It pins as few to that as it can."""
+def _with_pins(kernel: Kernel, inputs: Sequence[Tensor], size: int) -> list[Sizes]:
+    """Infers shapes where unknown sizes must equal a known one, and pins as few as it can."""
     unknown = [
         (x, axis) for x in inputs for axis, n in enumerate(x.shape.extents or ()) if n is None
     ]
-    pins = dict.fromkeys(unknown, extent)
+    pins = dict.fromkeys(unknown, size)
     shapes = _agreed_shapes(kernel, inputs, pins)
     by_axis = [
         [each for each in unknown if each[1] == axis] for axis in {axis for _, axis in unknown}
     ]
     for freed in [*by_axis, *([each] for each in unknown)]:
         fewer = {key: value for key, value in pins.items() if key not in freed}
-        with contextlib.suppress(*MISFITS):
+        with contextlib.suppress(*SHAPE_ERRORS):
             shapes, pins = _agreed_shapes(kernel, inputs, fewer), fewer
-    with contextlib.suppress(*MISFITS):  # it may only have to be a multiple
-        doubled = _agreed_shapes(kernel, inputs, dict.fromkeys(pins, 2 * extent))
+    with contextlib.suppress(*SHAPE_ERRORS):  # a multiple of the size may also fit
+        doubled = _agreed_shapes(kernel, inputs, dict.fromkeys(pins, 2 * size))
         shapes = [common(pair) for pair in zip(shapes, doubled, strict=True)]
     return shapes
 
 
-def common(shapes: Iterable[Extents]) -> Extents:
-    """What is known of a tensor that has one of these."""
+def common(shapes: Iterable[Sizes]) -> Sizes:
+    """Returns the most specific shape that is compatible with all of these."""
     given = list(shapes)
     known = [shape for shape in given if shape is not None]
     if len(known) < len(given) or len({len(shape) for shape in known}) != 1:
@@ -121,14 +121,14 @@ def is_exact(x: Tensor) -> bool:
 
 
 def known_value(value: Any) -> Any:
-    """As Python's value. It is None for a tensor whose value only a run can give."""
+    """Returns a Python value, or None for a tensor whose value is known only at run time."""
     if not isinstance(value, Tensor):
         return np.asarray(value).tolist()
     return value.examples[0].tolist() if value.examples and is_exact(value) else None
 
 
-def known_elements(x: Tensor) -> Extents:
-    """Of a vector of integers."""
+def known_elements(x: Tensor) -> Sizes:
+    """Returns the elements of an integer vector, with None for those that are unknown."""
     if x.examples is not None:
         return common(tuple(np.ravel(each).tolist()) for each in x.examples)
     count = x.shape.num_elements()
@@ -137,8 +137,8 @@ def known_elements(x: Tensor) -> Extents:
 
 def shapes_of(
     kind: str, kernel: Kernel, inputs: Sequence[Tensor], is_strict: bool = False
-) -> list[Extents] | None:
-    """With `is_strict` it is an error if no guess fits."""
+) -> list[Sizes] | None:
+    """Infers the outputs' shapes. If no guess fits, returns None, or raises with `is_strict`."""
     pairs = list(zip(inputs, kernel.needs, strict=True))
     if any(not x.shape and need is not Need.HOST for x, need in pairs):
         return None
@@ -149,31 +149,31 @@ def shapes_of(
         if is_certain:
             return list(_traced_shapes(kernel, inputs, FIRST, {}))
         return _agreed_shapes(kernel, inputs, {})
-    except MISFITS as error:
+    except SHAPE_ERRORS as error:
         failure = error
-    extents = {each for x in inputs for each in x.shape.extents or () if each}
-    for extent in sorted(set() if is_certain else extents, reverse=True):
-        with contextlib.suppress(*MISFITS):
-            return _with_pins(kernel, inputs, extent)
+    sizes = {each for x in inputs for each in x.shape.extents or () if each}
+    for size in sorted(set() if is_certain else sizes, reverse=True):
+        with contextlib.suppress(*SHAPE_ERRORS):
+            return _with_pins(kernel, inputs, size)
     if is_certain or is_strict:
         shapes = ", ".join(str(x.shape) for x in inputs)
         raise ValueError(f"{kind} cannot take the shapes {shapes}: {failure}") from None
     return None
 
 
-def broadcast(kind: str, inputs: Sequence[Tensor]) -> Extents:
+def broadcast(kind: str, inputs: Sequence[Tensor]) -> Sizes:
     if not all(x.shape for x in inputs):
         return None
     rank = max(len(x.shape) for x in inputs)
     result = []
-    for extents in zip(
+    for sizes in zip(
         *([1] * (rank - len(x.shape)) + x.shape.as_list() for x in inputs), strict=True
     ):
-        wide = set(extents) - {None, 1}
+        wide = set(sizes) - {None, 1}
         if len(wide) > 1:
             shapes = " and ".join(str(x.shape) for x in inputs)
             raise ValueError(f"{kind}: the shapes {shapes} do not broadcast")
-        result.append(wide.pop() if wide else None if None in extents else 1)
+        result.append(wide.pop() if wide else None if None in sizes else 1)
     return tuple(result)
 
 
@@ -191,7 +191,7 @@ def note_examples(op: Operation) -> None:
 
     def results(guess: Guess) -> list[Any]:
         arguments = [
-            _stand_in(x, need, guess, {}) if need is Need.SHAPE else _value(x, guess)
+            _dummy_argument(x, need, guess, {}) if need is Need.SHAPE else _value(x, guess)
             for x, need in pairs
         ]
         for i, need in enumerate(kernel.needs):
@@ -204,11 +204,11 @@ def note_examples(op: Operation) -> None:
     if not may_guess:
         return
     may_be_chance = op.type in _MAY_AGREE_BY_CHANCE and not all(map(is_exact, op.inputs))
-    with running_on(ag.Device("cpu")), contextlib.suppress(*MISFITS):
+    with running_on(ag.Device("cpu")), contextlib.suppress(*SHAPE_ERRORS):
         firsts, seconds = results(FIRST), results(SECOND)
         thirds = firsts
         if any(map(_is_in_doubt, op.inputs)):
-            with contextlib.suppress(*MISFITS):
+            with contextlib.suppress(*SHAPE_ERRORS):
                 thirds = results(THIRD)
         for output, first, second, third in zip(op.outputs, firsts, seconds, thirds, strict=True):
             if may_be_chance and np.shape(first) == np.shape(second) == np.shape(third):

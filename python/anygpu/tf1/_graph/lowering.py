@@ -1,8 +1,8 @@
-"""From operations that change variables to steps that change nothing.
+"""Lowers operations that mutate variables to pure steps.
 
-An operation reads the value that a variable had when the run began, unless it depends on an
-assignment to that variable. Assignments follow each other in the order in which they were built,
-unless that would lose an update.
+An operation reads the value that a variable had at the start of the run, unless it depends on an
+assignment to that variable. Assignments run in the order in which they were built, unless that
+would lose an update.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -16,8 +16,8 @@ _PASS_ON = Kernel(lambda x: [x], [Need.DEVICE])
 
 
 def _sources(op: Operation, is_needed: Callable[[Any], bool]) -> Sequence[Tensor]:
-    stand_in = op.stand_in(is_needed)
-    return op.inputs if stand_in is None else [stand_in]
+    replacement = op.replacement(is_needed)
+    return op.inputs if replacement is None else [replacement]
 
 
 def ancestors(
@@ -25,9 +25,9 @@ def ancestors(
     is_given: Callable[[Any], bool],
     is_needed: Callable[[Any], bool] | None = None,
 ) -> list[Operation]:
-    """Oldest first. It does not look behind the tensors and operations that are given.
+    """Returns the operations that the targets depend on, oldest first, up to those that are given.
 
-    It takes each shortcut that skips no tensor which is needed: by default, none that is given.
+    It follows a shortcut unless that skips a needed tensor. By default the given ones are needed.
     """
     found: set[Operation] = set()
     waiting = list(targets)
@@ -41,7 +41,7 @@ def ancestors(
 
 
 def _updated_by(op: Operation) -> list[Tensor]:
-    """The variables whose new values it computes from their old ones, as an optimizer does."""
+    """Returns the variables that op updates from their old values, as an optimizer does."""
     if op.kernel is None or op.type == "Assign":
         return []
     return [op.inputs[i] for i in op.kernel.writes]
@@ -50,7 +50,7 @@ def _updated_by(op: Operation) -> list[Tensor]:
 def _without_lost_updates(
     operations: list[Operation], is_given: Callable[[Any], bool]
 ) -> list[Operation]:
-    """x = clip(x) would undo an update of x that it does not wait for, so it goes first."""
+    """Moves an assignment such as x = clip(x) before an independent update, which it would undo."""
     updated: set[Tensor] = set()
     after_updates: set[Operation] = set()
     early: list[Operation] = []
@@ -66,12 +66,12 @@ def _without_lost_updates(
     return list(dict.fromkeys([*ancestors(early, is_given), *operations]))
 
 
-def _latest(candidates: list[Writes], places: dict[Operation, int]) -> Writes:
+def _latest(candidates: list[Writes], order: dict[Operation, int]) -> Writes:
     distinct = list({id(each): each for each in candidates if each}.values())
     if len(distinct) == 1:
         return distinct[0]
     pairs = [pair for each in distinct for pair in each.items()]
-    return dict(sorted(pairs, key=lambda pair: places[pair[1].op]))
+    return dict(sorted(pairs, key=lambda pair: order[pair[1].op]))
 
 
 class Lowering:
@@ -82,7 +82,7 @@ class Lowering:
         self.inputs: dict[Tensor, None] = {}  # feeds, placeholders and state, in order
         self.written: Writes = {}
         self._is_given = is_given
-        self._places = {op: place for place, op in enumerate(self.operations)}
+        self._order = {op: index for index, op in enumerate(self.operations)}
         self._steps: list[Step] = []
         self._constants: dict[Key, Any] = {}
         self._initialized: Writes = {}
@@ -93,7 +93,7 @@ class Lowering:
             self._add(op)
 
     def program(self, outputs: Sequence[Tensor], is_on_host: Callable[[Tensor], bool]) -> Program:
-        """Its outputs are those, and then the new values of the state that it has `written`."""
+        """Returns a program for `outputs`, followed by the new values of the `written` state."""
         keys = [self._use(x if self._is_fed(x) else self.written.get(x, x)) for x in outputs]
         on_host = set(filter(is_on_host, self.inputs))
         return Program(self._steps, [*keys, *self.written.values()], self._constants, on_host)
@@ -111,9 +111,7 @@ class Lowering:
     def _add(self, op: Operation) -> None:
         sources = _sources(op, self._is_given)
         earlier = [*(x.op for x in sources), *op.control_inputs]
-        seen = self._seen[op] = _latest(
-            [self._seen.get(each, {}) for each in earlier], self._places
-        )
+        seen = self._seen[op] = _latest([self._seen.get(each, {}) for each in earlier], self._order)
         effects = frozenset().union(*(self._effects.get(each, ()) for each in earlier))
         self._effects[op] = effects
         kernel = op.kernel if sources is op.inputs else _PASS_ON
@@ -129,7 +127,7 @@ class Lowering:
             inputs[: len(kernel.mirrors.inputs)] = self._resolved[kernel.mirrors]
         if kernel is op.kernel:
             self._resolved[op] = inputs
-        # An assignment that ignores the old value does not need it to exist.
+        # An assignment that ignores the old value also works on an uninitialized variable.
         needs = [
             None if i in kernel.writes and n is Need.SHAPE else n
             for i, n in enumerate(kernel.needs)

@@ -1,4 +1,4 @@
-"""tf.nest. Unlike in anygpu.tree, None is a leaf, and a dict's values come in its keys' order."""
+"""tf.nest. Unlike in anygpu.tree, None is a leaf, and dicts are flattened in sorted key order."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ def _children(structure: Any) -> list[Any] | None:
 
 
 def _outline(structure: Any, with_types: bool) -> Any:
-    """Equal for structures that agree."""
+    """Returns a value that is equal for equal structures."""
     if (children := _children(structure)) is None:
         return None
     keys = sorted(structure) if isinstance(structure, Mapping) else None

@@ -18,7 +18,7 @@ LARGEST_FOLDED = 64
 
 @dataclasses.dataclass(slots=True)
 class Kernel:
-    """What an operation does. The flags are those of a Step."""
+    """The function behind an operation. The flags mean the same as in a Step."""
 
     function: Callable[..., Sequence[Any]]
     needs: Sequence[Need]
@@ -26,16 +26,16 @@ class Kernel:
     has_effect: bool = False
     takes_batches: Callable[..., bool] | None = None
     has_gradient: bool = True
-    # For each input that it assigns to, the output that is its new value.
+    # Maps the index of each input that it assigns to, to that of the output with the new value.
     writes: dict[int, int] = dataclasses.field(default_factory=dict)
-    # A gradient's first inputs have the values that they had for this operation.
+    # For a gradient, the forward operation. Its first inputs get the values that this one read.
     mirrors: "Operation | None" = None
-    # A source of records gives so many at once, or fewer at its end.
+    # For a source of records, a function that reads a given number at once, or fewer at the end.
     take: Callable[..., Sequence[Any]] | None = None
 
 
 class Shortcut(NamedTuple):
-    """A better way to an operation's result, which does without some of the tensors before it."""
+    """An equivalent of an operation's result that does not need the `skipped` tensors."""
 
     result: "Tensor"
     skipped: Sequence["Tensor"]
@@ -55,7 +55,7 @@ def _session_for(session: Any) -> Any:
 
 
 class Operation:
-    """Constants, placeholders and variables have no kernel."""
+    """A node of the graph. Constants, placeholders and variables have no kernel."""
 
     def __init__(
         self,
@@ -74,7 +74,7 @@ class Operation:
         self.number = self.graph.next_number()
         self.line = _callers_line()
         self.outputs: list[Tensor] = []
-        self.attributes: dict[str, Any] = {}  # what its gradient or a shortcut must know of it
+        self.attributes: dict[str, Any] = {}  # read by gradients and shortcuts
         self.shortcut: Shortcut | None = None
         self.control_inputs = [*self.graph.scopes.control_inputs, *control_inputs]
         placement = self.graph.scopes.device
@@ -88,8 +88,8 @@ class Operation:
         is_pure = kernel is not None and not (kernel.has_effect or kernel.writes)
         return is_pure and all(output.is_small for output in self.outputs)
 
-    def stand_in(self, is_needed: Callable[["Tensor"], bool]) -> "Tensor | None":
-        """The result of its shortcut, unless that would skip a tensor that is needed."""
+    def replacement(self, is_needed: Callable[["Tensor"], bool]) -> "Tensor | None":
+        """Returns the shortcut's result, or None if there is none or it skips a needed tensor."""
         if self.shortcut is None or any(map(is_needed, self.shortcut.skipped)):
             return None
         return self.shortcut.result
@@ -105,7 +105,7 @@ class Operation:
 
 
 def _function(name: str) -> Callable[..., "Tensor"]:
-    """The operators are built on this class, so they are found when they are used."""
+    """Looks up a tf function late, because the modules that define them import this one."""
     function: Callable[..., Tensor] = getattr(sys.modules["anygpu.tf1"], name)
     return function
 
@@ -119,9 +119,9 @@ def _binary(name: str, label: str | None = None) -> tuple[Callable[..., "Tensor"
 
 
 class TensorLike:
-    """A tensor, or something that is made of tensors and can become one."""
+    """A tensor, or a composite of tensors that can be converted to one."""
 
-    __array_ufunc__ = None  # NumPy leaves `array * tensor` to us
+    __array_ufunc__ = None  # makes NumPy defer `array * tensor` to this class
     graph: Graph
     dtype: DType
 
@@ -129,11 +129,11 @@ class TensorLike:
         raise NotImplementedError
 
     def fetches(self) -> Any:
-        """Its tensors, in the structure that a session gives for it."""
+        """Returns its tensors, in the structure that Session.run returns for it."""
         raise NotImplementedError
 
     def feeds(self, value: Any) -> dict["Tensor", Any]:
-        """For a value in that structure, the arrays that its tensors get."""
+        """Maps each of its tensors to an array, given a value in the structure of fetches()."""
         raise NotImplementedError
 
     __add__, __radd__ = _binary("add", "add")
@@ -179,7 +179,10 @@ class Tensor(TensorLike):
 
     @property
     def is_small(self) -> bool:
-        """A vector of integers whose length is unknown is most often a shape."""
+        """Whether it may be constant-folded.
+
+        An integer vector of unknown length is usually a shape.
+        """
         count = self.shape.num_elements()
         if count is None:
             return not self.dtype.is_floating and (self.shape.rank or 0) <= 1
@@ -237,5 +240,5 @@ class State(Tensor):
         self.initializer: Operation | None = None
 
     def first_value(self) -> Any:
-        """For state that needs no initializer."""
+        """Returns the initial value of state that needs no initializer, and otherwise None."""
         return None

@@ -25,12 +25,12 @@ _deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 
 
 def current_session() -> "Session":
-    """For the kernels that run on the host."""
+    """Returns the session that is running. Host kernels use this."""
     return _running.get()
 
 
 def seconds_left() -> float | None:
-    """How long an operation of this run may still wait. None means without end."""
+    """Returns how long an operation of this run may still wait, or None if there is no limit."""
     deadline = _deadline.get()
     return None if deadline is None else max(deadline - time.monotonic(), 0)
 
@@ -75,7 +75,7 @@ def _tensorflows_errors() -> Iterator[None]:
 
 
 class Plan:
-    """For one set of fetches and feeds."""
+    """The lowered program for one set of fetches and feeds."""
 
     def __init__(self, fetches: Sequence[Tensor | Operation], feeds: frozenset[Tensor]) -> None:
         lowering = Lowering(fetches, feeds.__contains__)
@@ -139,11 +139,11 @@ class Session:
         )
 
     def _execute(self, plan: Plan, feeds: dict[Any, Any]) -> list[Any]:
-        """Variables change only once the whole run is known to have succeeded."""
-        if plan.has_effects:  # a queue or an iterator may keep what the script will overwrite
+        """Runs a plan. Variables change only after the whole run has succeeded."""
+        if plan.has_effects:  # a queue may keep a feed that the script later overwrites
             feeds = {x: np.copy(v) if isinstance(v, np.ndarray) else v for x, v in feeds.items()}
-        # Threads take turns, so that none undoes another's update. One that may wait for a queue
-        # must not hold the others up.
+        # Updates hold a lock, so that one thread cannot undo another's. A run with effects does not
+        # take it, because it may block on a queue.
         takes_turns = plan.written and not plan.has_effects
         with self._update_lock if takes_turns else contextlib.nullcontext():
             with self.running(), _tensorflows_errors():
@@ -177,7 +177,7 @@ class Session:
         self.values[state] = value if is_text else ag.asarray(value, device=self.device)
 
     def resource(self, owner: object, make: Callable[[], Resource]) -> Resource:
-        """A queue, a reader or an iterator. It is closed with the session, if it can be."""
+        """Returns the owner's queue, reader or iterator, which is made on first use."""
         with self._lock:
             if owner not in self._resources:
                 self._resources[owner] = make()
@@ -244,7 +244,7 @@ class Session:
 
 
 class InteractiveSession(Session):
-    """The default session, until it is closed."""
+    """A session that is the default one until it is closed."""
 
     def __init__(self, target: str = "", graph: Graph | None = None, config: Any = None) -> None:
         super().__init__(target, graph, config)

@@ -1,11 +1,11 @@
-"""Shapes of which some extents, or even the rank, may be unknown."""
+"""Static shapes, whose sizes and even rank may be unknown."""
 
 import math
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
-Extents = tuple[int | None, ...] | None
+Sizes = tuple[int | None, ...] | None
 
 
 def dimension_value(dimension: Any) -> int | None:
@@ -70,7 +70,7 @@ class Dimension:
 
 class TensorShape:
     def __init__(self, dims: Any) -> None:
-        self.extents: Extents
+        self.extents: Sizes
         if dims is None or isinstance(dims, TensorShape):
             self.extents = None if dims is None else dims.extents
         else:

@@ -1,4 +1,4 @@
-"""The strings that layers and cells take in the place of functions."""
+"""The string names that layers and cells accept in place of functions."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""What layers and cells share: a scope, variables that are made once, losses and updates."""
+"""The base class of layers and cells, with their scope, variables, losses and updates."""
 
 import collections
 import functools
@@ -29,9 +29,9 @@ _name_counts = weakref.WeakKeyDictionary[Graph, collections.Counter[str]]()
 
 
 class Layer:
-    """A subclass has call(), and may have build()."""
+    """A subclass defines call(), and may define build()."""
 
-    # Old cells do not call this class's constructor.
+    # Defaults for old cells, which do not call this constructor.
     trainable, built = True, False
     dtype: Any = None
     activity_regularizer: Any = None
@@ -121,7 +121,7 @@ class Layer:
                 constraint=aliases.constraint(constraint),
             )
         self._own_variables[variable] = None
-        # A regularizer of the scope has been applied already, and this one counts as well.
+        # This regularizer is added to that of the scope, which get_variable has applied.
         if regularizer and len(known) > count:
             where = f"{self._scope.original_name_scope}{name}/Regularizer/"
             with control_dependencies(None), name_scope(where):
@@ -136,7 +136,7 @@ class Layer:
             add_to_collection(GraphKeys.REGULARIZATION_LOSSES, self.losses[-1])
 
     def add_update(self, updates: Any, inputs: object = None) -> None:
-        """A layer that is not trainable has none."""
+        """Does nothing if the layer is not trainable."""
         for each in ag.tree.leaves(updates) if self.trainable else ():
             update = each() if callable(each) else each
             self.updates.append(getattr(update, "op", update))
@@ -192,7 +192,10 @@ class Layer:
 
 
 def as_function(layer: type[Layer], *call_options: str) -> Function:
-    """Makes a layer and applies it. `call_options` name the arguments that go to its call."""
+    """Returns a function that makes a layer and applies it.
+
+    `call_options` names the arguments that go to call() and not to the constructor.
+    """
 
     def function(inputs: Any, *arguments: Any, reuse: Any = None, **options: Any) -> Any:
         for_call = {key: options.pop(key) for key in call_options if key in options}
@@ -206,7 +209,7 @@ def as_function(layer: type[Layer], *call_options: str) -> Function:
 
 
 def when(condition: Any, if_true: Function, if_false: Function) -> Any:
-    """tf.cond, for a condition that may also be one of Python's values."""
+    """Like tf.cond, but the condition may also be a Python value."""
     if isinstance(condition, Tensor):
         return control_flow.cond(condition, if_true, if_false, strict=True)
     return if_true() if condition else if_false()

@@ -24,20 +24,20 @@ class _Wrapper(RNNCell):
         return self.cell.zero_state(batch_size, dtype)
 
 
-def _spares_memory(state: Any) -> Any:
+def _skip_cell_state(state: Any) -> Any:
     return LSTMStateTuple(c=False, h=True) if isinstance(state, LSTMStateTuple) else True
 
 
 def _chosen_leaves(state: Any, visitor: Function) -> list[bool]:
-    """For each leaf, whether it gets dropout. The visitor gives a truth, or one for each part."""
-    verdict = visitor(state)
+    """Whether each leaf gets dropout. The visitor returns one bool, or one for each part."""
+    answer = visitor(state)
     if isinstance(state, Tensor):
-        return [bool(verdict)]
+        return [bool(answer)]
     parts = [state[key] for key in sorted(state)] if isinstance(state, dict) else state
-    verdicts = [verdict] * len(parts) if isinstance(verdict, bool) else ag.tree.leaves(verdict)
+    answers = [answer] * len(parts) if isinstance(answer, bool) else ag.tree.leaves(answer)
     return [
         leaf
-        for part, is_visited in zip(parts, verdicts, strict=True)
+        for part, is_visited in zip(parts, answers, strict=True)
         for leaf in (
             _chosen_leaves(part, visitor) if is_visited else [False] * len(ag.tree.leaves(part))
         )
@@ -58,12 +58,12 @@ class DropoutWrapper(_Wrapper):
         dropout_state_filter_visitor: Function | None = None,
     ) -> None:
         super().__init__(cell)
-        self._seed, self._visitor = seed, dropout_state_filter_visitor or _spares_memory
-        shares = zip(_ROLES, (input_keep_prob, state_keep_prob, output_keep_prob), strict=True)
-        self._kept = {role: x for role, x in shares if isinstance(x, Tensor) or x != 1}
-        for role, share in self._kept.items():
-            if not isinstance(share, Tensor) and not 0 <= share <= 1:
-                raise ValueError(f"{role}_keep_prob must lie between 0 and 1, not {share}")
+        self._seed, self._visitor = seed, dropout_state_filter_visitor or _skip_cell_state
+        keep_probs = zip(_ROLES, (input_keep_prob, state_keep_prob, output_keep_prob), strict=True)
+        self._kept = {role: x for role, x in keep_probs if isinstance(x, Tensor) or x != 1}
+        for role, keep_prob in self._kept.items():
+            if not isinstance(keep_prob, Tensor) and not 0 <= keep_prob <= 1:
+                raise ValueError(f"{role}_keep_prob must lie between 0 and 1, not {keep_prob}")
         # Variational dropout draws once in each run, for all steps and all sequences.
         self._noise: dict[str, list[Tensor]] = {}
         sizes = dict(zip(_ROLES, (input_size, cell.state_size, cell.output_size), strict=True))
@@ -78,23 +78,23 @@ class DropoutWrapper(_Wrapper):
             ]
 
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
-        output, state = self.cell(self._thinned("input", inputs), state, scope=scope)
-        return self._thinned("output", output), self._thinned("state", state)
+        output, state = self.cell(self._with_dropout("input", inputs), state, scope=scope)
+        return self._with_dropout("output", output), self._with_dropout("state", state)
 
-    def _seed_for(self, role: str, place: int) -> int | None:
-        return None if self._seed is None else hash((self._seed, _ROLES.index(role), place))
+    def _seed_for(self, role: str, index: int) -> int | None:
+        return None if self._seed is None else hash((self._seed, _ROLES.index(role), index))
 
-    def _thinned(self, role: str, nested: Any) -> Any:
-        def thinned(place: int, x: Tensor) -> Any:
+    def _with_dropout(self, role: str, nested: Any) -> Any:
+        def dropped(index: int, x: Tensor) -> Any:
             if role in self._noise:
-                return x / share * elementwise.floor(share + self._noise[role][place])
-            return random.dropout(x, share, seed=self._seed_for(role, place))
+                return x / keep_prob * elementwise.floor(keep_prob + self._noise[role][index])
+            return random.dropout(x, keep_prob, seed=self._seed_for(role, index))
 
         if role not in self._kept:
             return nested
-        share, (leaves, structure) = self._kept[role], ag.tree.flatten(nested)
+        keep_prob, (leaves, structure) = self._kept[role], ag.tree.flatten(nested)
         chosen = _chosen_leaves(nested, self._visitor) if role == "state" else [True] * len(leaves)
-        return structure.filled(thinned(i, x) if chosen[i] else x for i, x in enumerate(leaves))
+        return structure.filled(dropped(i, x) if chosen[i] else x for i, x in enumerate(leaves))
 
 
 class ResidualWrapper(_Wrapper):

@@ -55,7 +55,7 @@ class RNNCell(Layer):
 
 
 class _Affine:
-    """A cell's kernel and bias, for inputs and a state side by side."""
+    """A cell's kernel and bias, which are applied to the concatenated inputs and state."""
 
     def __init__(
         self, cell: Layer, prefix: str, shape: list[int], kernel: Any = None, bias: Any = None
@@ -69,7 +69,7 @@ class _Affine:
 
 
 class _BuiltCell(RNNCell):
-    """It makes its variables in build()."""
+    """A cell that makes its variables in build()."""
 
     def __init__(self, num_units: int, activation: Any, reuse: Any, **options: Any) -> None:
         super().__init__(_reuse=reuse, **options)

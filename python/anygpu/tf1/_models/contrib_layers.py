@@ -1,4 +1,4 @@
-"""The common part of tf.contrib.layers, under its names for arguments and variables."""
+"""The commonly used part of tf.contrib.layers, with its names for arguments and variables."""
 
 import contextlib
 import functools
@@ -20,7 +20,7 @@ _ROLES = {"kernel": "weights", "bias": "biases"}
 
 @contextlib.contextmanager
 def _scope(scope: Any, default: str, x: Tensor, reuse: Any, collections: Any) -> Iterator[Any]:
-    """Its variables get contrib's names, and join the model's variables and `collections`."""
+    """Opens a scope whose variables get contrib's names, and join the model's and `collections`."""
 
     def model_variable(getter: Function, name: str, **options: Any) -> Any:
         folder, _, role = name.rpartition("/")
@@ -71,7 +71,7 @@ def _weighted(
     trainable: bool = True,
     scope: Any = None,
 ) -> Any:
-    """After `inputs` come the last arguments of each layer with weights, in their order."""
+    """Applies a layer with weights. The arguments after `inputs` are common to all such layers."""
     x = convert_to_tensor(inputs)
     with _scope(scope, default, x, reuse, variables_collections) as opened:
         x = layer(
@@ -176,13 +176,13 @@ def dropout(
 def _by_weighted_moments(
     x: Tensor, axis: int, variables: list[Any], training: Any, epsilon: float, weights: Any
 ) -> Any:
-    """As normalization._normalized(), with a weight for each example."""
+    """Like normalization._normalized(), but with a weight for each example."""
     rank = len(x.shape)
     others = [each for each in range(rank) if each != axis % rank]
     factors = arranging.reshape(convert_to_tensor(weights, x.dtype), [-1, *[1] * (rank - 1)])
     factors = factors * creation.ones_like(x)
 
-    def spread(vector: Any) -> Any:
+    def per_channel(vector: Any) -> Any:
         shape = [1 if each in others else -1 for each in range(rank)]
         return None if vector is None else arranging.reshape(vector, shape)
 
@@ -192,12 +192,12 @@ def _by_weighted_moments(
 
     def batch_moments() -> list[Any]:
         mean = average(x)
-        return [mean, average((x - spread(mean)) ** 2)]
+        return [mean, average((x - per_channel(mean)) ** 2)]
 
     gamma, beta, *moving = variables
     mean, variance = when(training, batch_moments, lambda: moving)
     result = nn.batch_normalization(
-        x, spread(mean), spread(variance), spread(beta), spread(gamma), epsilon
+        x, per_channel(mean), per_channel(variance), per_channel(beta), per_channel(gamma), epsilon
     )
     return result, mean, variance
 
@@ -234,8 +234,8 @@ def batch_norm(
     penalties = param_regularizers or {}
     is_fused = either(fused, True) and x.shape.rank in (2, 4)
     is_fused &= batch_weights is None and not renorm and adjustment is None
-    # Only then does TensorFlow use the layer of tf.layers. Its own code for the other cases also
-    # fuses matrices, makes beta first, and updates the moments of a layer that is not trainable.
+    # TensorFlow uses tf.layers only in this case. Otherwise it runs contrib's own code, which also
+    # fuses matrices, makes beta first, and updates the moments even if the layer is not trainable.
     is_layer = updates_collections == GraphKeys.UPDATE_OPS and not zero_debias_moving_mean
     is_layer &= batch_weights is None and not (is_fused and x.shape.rank == 2)
     if not is_layer and (renorm or adjustment is not None):
@@ -292,7 +292,7 @@ def batch_norm(
                 assign_moving_average(moving[1], variance, decay, False),
             ]
 
-        if is_fused:  # what debiasing adds is then no variable of the model
+        if is_fused:  # keeps the debiasing state out of the model's variables
             opened.custom_getter = outer_getter
         if normalization._may_train(is_training):
             updates = when(is_training, averaged, lambda: moving)
@@ -319,7 +319,7 @@ def layer_norm(
     x = convert_to_tensor(inputs)
     rank, epsilon = len(x.shape), 1e-3 if x.dtype is dtypes.float16 else 1e-12
     if max(begin_norm_axis, begin_params_axis) >= rank:
-        raise ValueError(f"layer_norm: begin_norm_axis or begin_params_axis is no axis of {x}")
+        raise ValueError(f"layer_norm: begin_norm_axis or begin_params_axis is not an axis of {x}")
 
     def variable(role: str, first: Any) -> Any:
         shape = x.shape[begin_params_axis:]

@@ -1,4 +1,4 @@
-"""Each gives a function from a shape to a variable's first value."""
+"""Initializers. Each returns a function from a shape to a variable's initial value."""
 
 import math
 from typing import Any
@@ -10,7 +10,7 @@ from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._ops import creation, random
 
-_TRUNCATED_DEVIATION = 0.87962566103423978  # of a standard normal, within two deviations
+_TRUNCATED_DEVIATION = 0.87962566103423978  # of a standard normal truncated to [-2, 2]
 _MODES = "fan_in", "fan_out", "fan_avg"
 _DISTRIBUTIONS = "truncated_normal", "normal", "untruncated_normal", "uniform"
 
@@ -72,8 +72,8 @@ def variance_scaling(
     dtype: Any = dtypes.float32,
 ) -> Initializer:
     def make(shape: list[int], kind: Any) -> Any:
-        extents = shape if len(shape) > 1 else (shape or [1]) * 2
-        fan_in, fan_out = (math.prod(extents[:-2]) * each for each in extents[-2:])
+        sizes = shape if len(shape) > 1 else (shape or [1]) * 2
+        fan_in, fan_out = (math.prod(sizes[:-2]) * each for each in sizes[-2:])
         fan = {"fan_in": fan_in, "fan_out": fan_out, "fan_avg": (fan_in + fan_out) / 2}[mode]
         deviation = math.sqrt(scale / max(fan, 1))
         if distribution == "uniform":

@@ -27,7 +27,7 @@ class _Weight(NamedTuple):
 
 
 class _BiasedLayer(Layer):
-    """It ends with a bias and an activation, if it has them."""
+    """A layer that ends with an optional bias and an optional activation."""
 
     def __init__(self, activation: Any, use_bias: Any, bias: _Weight, **options: Any) -> None:
         super().__init__(**options)

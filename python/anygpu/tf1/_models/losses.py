@@ -1,4 +1,4 @@
-"""tf.losses, and the loss of sequences."""
+"""tf.losses, and contrib's sequence loss."""
 
 from typing import Any
 
@@ -121,10 +121,10 @@ def log_loss(
     loss_collection: str | None = GraphKeys.LOSSES,
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
 ) -> Tensor:
-    def surprise(y: ag.Array, p: ag.Array, least: ag.Array) -> ag.Array:
+    def negative_log_likelihood(y: ag.Array, p: ag.Array, least: ag.Array) -> ag.Array:
         return -y * ag.log(p + least) - (1 - y) * ag.log(1 - p + least)
 
-    losses = _of_pairs("LogLoss", surprise, labels, predictions, epsilon)
+    losses = _of_pairs("LogLoss", negative_log_likelihood, labels, predictions, epsilon)
     return compute_weighted_loss(losses, weights, scope or "log_loss", loss_collection, reduction)
 
 

@@ -1,4 +1,7 @@
-"""Each gives a metric's value so far, and a tensor that counts a batch and gives the new value."""
+"""tf.metrics.
+
+Each returns the value so far, and a tensor that adds a batch and gives the new value.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -28,7 +31,7 @@ def _added(totals: Sequence[Variable], terms: Sequence[Tensor]) -> list[Tensor]:
 
 
 def _factors(weights: Any, values: Tensor) -> Tensor:
-    """The weights may have a last axis more than the values, or one fewer."""
+    """Broadcasts the weights, which may have one trailing axis more or fewer than the values."""
     given = convert_to_tensor(either(weights, 1.0))
     if given.shape.rank != 0:
         given = weighting.expanded(weighting.squeezed(given, values), values)
@@ -36,7 +39,7 @@ def _factors(weights: Any, values: Tensor) -> Tensor:
 
 
 def _matched(labels: Any, predictions: Any) -> Pair:
-    """One of them may have a last axis more."""
+    """Converts both to tensors, and squeezes an extra trailing axis off either."""
     truth, guess = convert_to_tensor(labels), convert_to_tensor(predictions)
     truth, guess = weighting.squeezed(truth, guess), weighting.squeezed(guess, truth)
     truth.shape.assert_is_compatible_with(guess.shape)
@@ -69,7 +72,7 @@ def mean(
 
 
 def _metric(default: str, compute: Function) -> Function:
-    """`compute` takes the matched labels and predictions, the weights, a name and the default."""
+    """Makes a metric. `compute` takes labels, predictions, weights, a name and the default name."""
 
     def metric(
         labels: Any,
@@ -95,7 +98,7 @@ def _mean_of(compare: Function, finish: Function = convert_to_tensor) -> Functio
 
 def _precision_or_recall(mistakes: str) -> Function:
     def compute(truth: Tensor, guess: Tensor, weights: Any, name: Name, default: str) -> Pair:
-        def share(hits: Tensor, misses: Tensor, label: str) -> Tensor:
+        def fraction(hits: Tensor, misses: Tensor, label: str) -> Tensor:
             return elementwise.div_no_nan(hits, elementwise.maximum(hits + misses, 0.0), label)
 
         with variable_scope(name, default, [truth]):
@@ -104,7 +107,9 @@ def _precision_or_recall(mistakes: str) -> Function:
             terms = [elementwise.to_float(x) * _factors(weights, x) for x in (truth & guess, wrong)]
             totals = [_total("true_positives/count"), _total(f"{mistakes}/count")]
             after = _added(totals, terms)
-            return share(totals[0], totals[1], "value"), share(after[0], after[1], "update_op")
+            return fraction(totals[0], totals[1], "value"), fraction(
+                after[0], after[1], "update_op"
+            )
 
     return compute
 

@@ -1,4 +1,4 @@
-"""Variables that follow other tensors slowly."""
+"""Exponential moving averages."""
 
 import itertools
 from collections.abc import Iterable
@@ -25,7 +25,7 @@ def _debiased(
 
 
 def _debiasing_state(average: Any) -> list[Any]:
-    """The average that starts at zero, and its number of steps. Towers share them by reuse."""
+    """Returns the biased average and its step count. Towers share them through scope reuse."""
     with scopes.variable_scope(average.op.name, values=[average]) as scope:
         known = average.graph.variables_by_name
         suffixes = (f"_{i}" if i else "" for i in itertools.count())
@@ -96,7 +96,7 @@ class ExponentialMovingAverage:
         return others | {self.average_name(x): x for x in averaged}
 
     def _new_average(self, x: Tensor) -> Any:
-        """That of a variable starts at its value, and that of another tensor at zero."""
+        """A variable's average starts at its value, and any other tensor's at zero."""
         if not x.dtype.is_floating:
             raise TypeError(f"only floats have a moving average, and {x.name} is {x.dtype.name}")
         start: dict[str, Any] = {"initializer": initializers.zeros, "shape": x.shape}

@@ -15,9 +15,10 @@ from anygpu.tf1._ops import arranging, creation, elementwise, nn, reductions
 def _normalized(
     x: Tensor, axis: int, variables: list[Any], training: Any, epsilon: float, is_fused: bool
 ) -> Any:
-    """The result, and the mean and variance to average, from gamma, beta and the moving ones.
+    """Returns the result, and the mean and variance for the moving averages.
 
-    TensorFlow's fused kernel has a least epsilon, and gives the unbiased variance.
+    `variables` are gamma, beta, the moving mean and the moving variance. TensorFlow's fused kernel
+    has a minimum epsilon, and returns the unbiased variance.
     """
     gamma, beta, *moving = variables
     affine = [either(gamma, 1), either(beta, 0)]
@@ -51,7 +52,7 @@ class BatchNormalization(Layer):
         gamma_regularizer: Any = None,
         beta_constraint: Any = None,
         gamma_constraint: Any = None,
-        *,  # from here on, TensorFlow's class and its function differ in their order
+        *,  # TensorFlow's class and function take the rest in different orders
         renorm: bool = False,
         renorm_clipping: dict[str, Any] | None = None,
         renorm_momentum: Any = 0.99,
@@ -86,15 +87,19 @@ class BatchNormalization(Layer):
         self._is_plain = len(axes) == 1 and not (self.renorm or is_virtual or self.adjustment)
         self.fused = self.fused and self._is_plain and rank == 4 and axes <= {1, 3}
         self.axis = sorted(axes)
-        # The shape that broadcasts against the input. Virtual batches are a further second axis.
-        self._spread = [
+        # The parameters' shape, broadcast against the input. Virtual batches add an axis at 1.
+        self._broadcast_shape = [
             known_size(given, axis, self) if axis in axes else 1 for axis in range(rank)
         ]
         self._reduced = [axis for axis in range(rank) if axis not in axes]
         if is_virtual:
-            self._spread.insert(1, 1)
+            self._broadcast_shape.insert(1, 1)
             self._reduced = [axis and axis + 1 for axis in self._reduced]
-        shape = self._spread if is_virtual or len(axes) > 1 else [self._spread[self.axis[0]]]
+        shape = (
+            self._broadcast_shape
+            if is_virtual or len(axes) > 1
+            else [self._broadcast_shape[self.axis[0]]]
+        )
         dtype = dtypes.float64 if self.dtype == "float64" else dtypes.float32
 
         def statistic(name: str, first: Any = initializers.zeros, shape: Any = shape) -> Any:
@@ -104,7 +109,7 @@ class BatchNormalization(Layer):
         self.beta = self.add_weight("beta", shape, dtype, *self._beta) if self.center else None
         self.moving_mean = statistic("moving_mean", self._moving_initializers[0])
         self.moving_variance = statistic("moving_variance", self._moving_initializers[1])
-        # For the mean and the deviation: an average that starts at zero, and its total weight.
+        # For the mean and the standard deviation: a biased average, and its total weight.
         self._renorm_averages = [
             (statistic(name), statistic(f"{name}_weight", shape=[]))
             for name in (("renorm_mean", "renorm_stddev") if self.renorm else ())
@@ -118,7 +123,7 @@ class BatchNormalization(Layer):
             result, *moments = _normalized(
                 inputs, self.axis[0], variables, training, self.epsilon, self.fused
             )
-            if _may_train(training):  # when it does not, the moments are the moving ones
+            if _may_train(training):  # at inference the moments are the moving ones
                 self.add_update(self._averaged(*moments))
             return result
 
@@ -138,10 +143,10 @@ class BatchNormalization(Layer):
         return result
 
     def _broadcast(self, x: Any) -> Any:
-        return None if x is None else arranging.reshape(x, self._spread)
+        return None if x is None else arranging.reshape(x, self._broadcast_shape)
 
     def _scaled(self, x: Tensor, mean: Any, variance: Any, *corrections: Any) -> Any:
-        """Each correction is a factor and an offset, which come before gamma and beta."""
+        """Normalizes x, applies each (factor, offset) correction, and then gamma and beta."""
         y = nn.batch_normalization(x, mean, variance, None, None, self.epsilon)
         for factor, offset in *corrections, map(self._broadcast, (self.gamma, self.beta)):
             y = y * either(factor, 1) + either(offset, 0)

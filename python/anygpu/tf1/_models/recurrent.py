@@ -31,7 +31,7 @@ def _lengths(sequence_length: Any) -> Tensor | None:
 
 
 def _step(cell: Any, x: Any, state: Any, time: Any, lengths: Tensor | None) -> tuple[Any, Any]:
-    """After its end a sequence keeps its state, and gives zeros."""
+    """Runs one time step. A sequence that has ended keeps its state, and outputs zeros."""
     output, after = cell(x, state)
     if lengths is None:
         return after, output

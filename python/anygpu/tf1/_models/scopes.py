@@ -71,7 +71,7 @@ def _unused_name(graph: Graph, outer: VariableScope, stem: str) -> str:
 
 
 def _chained(inner: Any, outer: Any) -> Any:
-    """The getter that an inner custom getter receives passes through the outer one."""
+    """Composes custom getters, so that the inner one calls through the outer one."""
     if inner is None or outer is None:
         return either(inner, outer)
     return lambda getter, *given, **named: inner(functools.partial(outer, getter), *given, **named)
@@ -129,7 +129,7 @@ def variable_scope(
         try:
             yield scope
         finally:
-            # So the layers within get the same default names when it is opened again.
+            # Forget the inner scopes, so that layers get the same default names the next time.
             inner = {each for each in opened if each.startswith(scope.name + "/")}
             opened -= opened - before if is_entered_again else inner
 
@@ -167,7 +167,7 @@ def _shared(
     partitioner: Any = None,
     **options: Any,
 ) -> Variable:
-    """The getter that a custom getter receives. The options are those of a Variable."""
+    """Makes or reuses a variable. Custom getters wrap this, and the options go to Variable."""
     _refuse_partitioner(partitioner)
     graph, dtype = get_default_graph(), dtypes.as_dtype(dtype)
     if shape is not None and initializer is not None and not callable(initializer):
@@ -240,7 +240,7 @@ def get_variable(
 
 
 class _Template:
-    """Its first call makes the variables, and later ones share them."""
+    """A function whose first call makes its variables, and whose later calls reuse them."""
 
     def __init__(self, function: Function, name: str, open_scope: Function) -> None:
         self.func, self.name, self._open_scope = function, name, open_scope

@@ -41,7 +41,7 @@ def _update(
     operands: Sequence[Tensor],
     name: Name = None,
 ) -> Operation:
-    """`function` takes the variables and the operands, and gives the variables' new values."""
+    """Adds an update. `function` takes the variables and operands, and returns the new values."""
     inputs = [*map(_checked, refs), *operands]
 
     def updated(*values: ag.Array) -> list[ag.Array]:
@@ -123,7 +123,7 @@ scatter_sub = _scatter("ScatterSub", lambda x, rows, values: x.add_at(rows, -val
 
 class Variable(State):
     initializer: Operation
-    # Of a moving average; see _training/migration.py.
+    # The name that a moving average had in older checkpoints; see _training/migration.py.
     former_name: str | None = None
 
     def __init__(

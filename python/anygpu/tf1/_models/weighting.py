@@ -16,7 +16,7 @@ def _by_ranks(kind: str, function: Any, x: Tensor, other: Tensor) -> Tensor:
 
 
 def squeezed(x: Tensor, other: Tensor, excess: int = 1) -> Tensor:
-    """Without its last axis, which must have size 1, if it has `excess` more axes than `other`."""
+    """Drops x's last axis, which must have size 1, if x has `excess` more axes than `other`."""
     if x.shape and other.shape:
         return arranging.squeeze(x, [-1]) if len(x.shape) - len(other.shape) == excess else x
     if x.shape.rank == 0 or not x.shape[-1].is_compatible_with(1):
@@ -27,7 +27,7 @@ def squeezed(x: Tensor, other: Tensor, excess: int = 1) -> Tensor:
 
 
 def expanded(weights: Tensor, values: Tensor) -> Tensor:
-    """With a last axis of size 1, if they have axes, but one fewer than the values."""
+    """Adds a last axis to weights that are not a scalar and have one axis fewer than the values."""
     if weights.shape and values.shape:
         return weights[..., None] if 0 < len(weights.shape) == len(values.shape) - 1 else weights
     return _by_ranks(
@@ -47,9 +47,12 @@ def _check(weights: TensorShape, values: TensorShape) -> None:
 
 
 def broadcast_weights(weights: Any, values: Tensor) -> Tensor:
-    """As float32, in the shape of the values. NumPy's rule would match the wrong axes."""
+    """Casts the weights to float32, and broadcasts them.
 
-    def spread(factors: ag.Array, x: ag.Array) -> ag.Array:
+    They are a scalar or of the values' rank.
+    """
+
+    def broadcast(factors: ag.Array, x: ag.Array) -> ag.Array:
         _check(TensorShape(factors.shape), TensorShape(x.shape))
         return ag.broadcast_to(factors, x.shape)
 
@@ -57,4 +60,4 @@ def broadcast_weights(weights: Any, values: Tensor) -> Tensor:
         given = to_float(convert_to_tensor(weights))
     _check(given.shape, values.shape)
     needs = [Need.DEVICE, Need.SHAPE]
-    return apply("BroadcastWeights", spread, [given, values], shape=values.shape, needs=needs)
+    return apply("BroadcastWeights", broadcast, [given, values], shape=values.shape, needs=needs)

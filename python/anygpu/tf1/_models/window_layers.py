@@ -13,7 +13,7 @@ from anygpu.tf1._ops import arranging, creation, windows
 
 
 class _Window:
-    """How a window slides. The layers compute with the channels last."""
+    """A layer's window and data format. The layers compute with the channels last."""
 
     def __init__(
         self, rank: int, size: Any, strides: Any, padding: str, data_format: str, dilation: Any = 1
@@ -40,7 +40,7 @@ class _Window:
         return arranging.transpose(x, order) if self.channel_axis == 1 else x
 
     def padded(self, x: Tensor) -> tuple[Tensor, str]:
-        """The input and the padding of a convolution. A causal one sees no later steps."""
+        """Returns a convolution's input and padding mode. Causal padding is applied here."""
         if self.padding != "CAUSAL":
             return x, self.padding
         if self.rank != 1:
@@ -175,7 +175,7 @@ class _TransposedConvolution(_Convolution):
         *arguments: Any,
         **options: Any,
     ) -> None:
-        """It has the arguments of a convolution, but for the dilation."""
+        """Takes the arguments of a convolution, except for the dilation."""
         super().__init__(
             filters, kernel_size, strides, padding, data_format, 1, *arguments, **options
         )

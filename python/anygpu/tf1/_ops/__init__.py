@@ -1,1 +1,1 @@
-"""TensorFlow's functions of tensors. Each describes its work with anygpu's arrays."""
+"""TensorFlow's operations. Each is defined by a function of anygpu's arrays."""

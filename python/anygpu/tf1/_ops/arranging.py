@@ -1,4 +1,4 @@
-"""Functions that move elements about. They take strings too."""
+"""Operations that rearrange elements. They also accept strings."""
 
 import operator
 from itertools import accumulate
@@ -49,9 +49,9 @@ def ensure_shape(x: Any, shape: Any, name: Name = None) -> Tensor:
 
 def reshape(tensor: Any, shape: Any, name: Name = None) -> Tensor:
     result = apply("Reshape", ag.reshape, [tensor], shape, name=name, moves=1)
-    extents = inference.known_elements(convert_to_tensor(shape, preferred_dtype="int32"))
-    if extents is not None:
-        result.set_shape([None if each == -1 else each for each in extents])
+    sizes = inference.known_elements(convert_to_tensor(shape, preferred_dtype="int32"))
+    if sizes is not None:
+        result.set_shape([None if each == -1 else each for each in sizes])
     return result
 
 
@@ -66,18 +66,18 @@ def matrix_transpose(a: Any, name: Name = "matrix_transpose", conjugate: bool = 
 
 
 def _given(kind: str, axis: Any) -> Any:
-    """The engine would take None for all axes."""
+    """Refuses an axis of None, which the engine would take to mean all axes."""
     if axis is None:
         raise ValueError(f"{kind}: needs an axis")
     return axis
 
 
 def expand_dims(input: Any, axis: Any = None, name: Name = None, dim: Any = None) -> Tensor:
-    def expanded(x: ag.Array, place: Any) -> ag.Array:
-        return ag.expand_dims(x, np.array(place).item())
+    def expanded(x: ag.Array, new_axis: Any) -> ag.Array:
+        return ag.expand_dims(x, np.array(new_axis).item())
 
-    place = _given("expand_dims", one_of(axis=axis, dim=dim))
-    return apply("ExpandDims", expanded, [input], place, name=name, moves=1)
+    new_axis = _given("expand_dims", one_of(axis=axis, dim=dim))
+    return apply("ExpandDims", expanded, [input], new_axis, name=name, moves=1)
 
 
 def squeeze(input: Any, axis: Any = None, name: Name = None, squeeze_dims: Any = None) -> Tensor:
@@ -214,7 +214,7 @@ def pad(
 
 def reverse(tensor: Any, axis: Any, name: Name = None) -> Tensor:
     def flipped(x: ag.Array, axes: Any) -> ag.Array:
-        # Before TensorFlow 1.0 there was a bool for each axis. Now those count as 0 and 1.
+        # Before TensorFlow 1.0 the axes were a mask of bools. Since then, bools count as 0 and 1.
         return ag.flip(x, [int(each) for each in np.ravel(axes)]) if np.size(axes) else x
 
     return apply("ReverseV2", flipped, [tensor], _given("reverse", axis), name=name, moves=1)

@@ -1,4 +1,4 @@
-"""The part of a graph that a loop or a branch runs."""
+"""The subgraphs that loops and branches run."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ def parameter(dtype: DType, shape: Any) -> Tensor:
 
 
 def start_body() -> int:
-    """The operations that are built from now on belong to it."""
+    """Returns a marker. Operations that are built after it belong to the body."""
     return get_default_graph().next_number()
 
 
@@ -55,14 +55,14 @@ class Body:
         return self._program.needs_on_host(x)
 
     def __call__(self, arguments: Sequence[Any], outside: Values) -> tuple[list[Any], Values]:
-        """Gives its results, and the new values of what it has written."""
+        """Returns the body's results, and the new values of the state that it writes."""
         values = self._program.trace(outside | dict(zip(self.parameters, arguments, strict=True)))
         arrays, count = [on_device(each) for each in values], len(self.results)
         return arrays[:count], dict(zip(self.written, arrays[count:], strict=True))
 
 
 def stepper(body: Body, read: Values, state: Values) -> Callable[[Any, Any], Any]:
-    """From (carries, state) and slices to the next pair and the outputs."""
+    """Makes a step for ag.scan, from (carries, state) and slices to the next pair and outputs."""
 
     def step(carried: Any, slices: Any) -> Any:
         carries, values = carried
@@ -75,7 +75,7 @@ def stepper(body: Body, read: Values, state: Values) -> Callable[[Any, Any], Any
 
 
 class Construct(NamedTuple):
-    """A loop or a branch. Its inputs are its operands, what it only reads, and what it writes."""
+    """A loop or a branch. Its inputs are operands, then tensors it reads, then state it writes."""
 
     bodies: Sequence[Body]
     operand_count: int
@@ -99,9 +99,10 @@ def add_construct(
     types: Sequence[tuple[DType, Any]],
     name: Name,
 ) -> Operation:
-    """`function` takes the operands, what the bodies only read, and the state that they change.
+    """Adds a loop or a branch.
 
-    It gives the results and the new state.
+    `function` takes the operands, the values that the bodies only read, and the state that they
+    write. It returns the results and the new state.
     """
     written = list(dict.fromkeys(x for body in bodies for x in body.written))
     captured = dict.fromkeys(x for body in bodies for x in body.captured)

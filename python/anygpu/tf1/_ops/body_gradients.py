@@ -1,7 +1,7 @@
-"""Gradients of the loops and branches through which slices pass.
+"""Sparse gradients of loops and branches.
 
-The engine's own gradients are dense. So here the gradient of the body is built from operations,
-and runs as the body of a second loop or branch.
+The engine's gradients are dense. To keep IndexedSlices, the body's gradient is built from
+operations here, and runs as the body of a second loop or branch.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -17,9 +17,9 @@ from anygpu.tf1._ops import creation, elementwise
 from anygpu.tf1._ops.bodies import Body, Values, parameter, stepper
 from anygpu.tf1._ops.indexed_slices import IndexedSlices, Rows, index_type, joined
 
-# From results, their gradients, the wanted tensors and those to stop at, to the wanted gradients.
+# Takes results, their gradients, the targets and the tensors to stop at. Returns the gradients.
 Backpropagate = Callable[[Sequence[Tensor], Sequence[Any], Sequence[Tensor], Any], list[Any]]
-Found = list[tuple[int, Any]]  # gradients, each with the place of its input
+Found = list[tuple[int, Any]]  # pairs of an input's index and its gradient
 
 
 def _parts(gradient: Any) -> Any:
@@ -27,7 +27,7 @@ def _parts(gradient: Any) -> Any:
 
 
 class _BodyGradient:
-    """For each wanted gradient it gives an array, Rows if that is sparse, or None."""
+    """A body's backward pass. For each target it returns an array, Rows if sparse, or None."""
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class _BodyGradient:
         wanted: Sequence[Tensor],
         backpropagate: Backpropagate,
     ) -> None:
-        """The `weights` show the form of the gradients of some results."""
+        """`weights` maps the indices of results to gradients, of which only the form matters."""
         results = [body.results[i] for i in weights]
         inner = ag.tree.map(lambda x: parameter(x.dtype, x.shape), [*map(_parts, weights.values())])
         given = [
@@ -69,12 +69,12 @@ def _no_rows(count: int, table: Any, gradient: IndexedSlices) -> Rows:
 
 
 def _add_gradient(op: Operation, run: Function, weights: Any, models: Found) -> Iterator[Any]:
-    """`run` takes op's inputs and the weights' arrays, and gives gradients like the models."""
+    """Adds op's gradient. `run` takes op's inputs and the weights, and returns the models' form."""
     assert op.kernel is not None
     leaves, count = ag.tree.leaves(weights), len(op.inputs)
     types: list[tuple[dtypes.DType, Any]] = []
-    for place, model in models:
-        x = op.inputs[place]
+    for index, model in models:
+        x = op.inputs[index]
         if isinstance(model, IndexedSlices):
             types.append((x.dtype, TensorShape([None]).concatenate(x.shape[1:])))
             types += [(index_type(model.parts), [None]), (dtypes.bool, [None])]
@@ -87,24 +87,24 @@ def _add_gradient(op: Operation, run: Function, weights: Any, models: Found) -> 
     )
     inputs, name = [*op.inputs, *leaves], f"{op.name}_grad"
     outputs = iter(add_operation(f"{op.type}Grad", kernel, inputs, types, name, [op]).outputs)
-    for place, model in models:
+    for index, model in models:
         if isinstance(model, IndexedSlices):
             rows = Rows(next(outputs), next(outputs), next(outputs))
-            yield place, IndexedSlices.of([rows], creation.shape(op.inputs[place]))
+            yield index, IndexedSlices.of([rows], creation.shape(op.inputs[index]))
         else:
-            yield place, next(outputs)
+            yield index, next(outputs)
 
 
 def _of_branch(
     op: Operation,
     is_first: bool,
-    places: Sequence[int],
+    indices: Sequence[int],
     weights: dict[int, Any],
     backpropagate: Backpropagate,
 ) -> Found:
     construct = op.attributes["construct"]
     body = construct.bodies[not is_first]
-    own = [i for i in places if op.inputs[i] in body.captured]
+    own = [i for i in indices if op.inputs[i] in body.captured]
     gradient = _BodyGradient(body, weights, [op.inputs[i] for i in own], backpropagate)
     models = [(i, g) for i, g in zip(own, gradient.gradients, strict=True) if g is not None]
 
@@ -117,7 +117,7 @@ def _of_branch(
             return traced
 
         def otherwise() -> Any:
-            """On the device, both branches must give the same shapes."""
+            """Returns zeros. On the device, both branches must return the same shapes."""
             nothing = [
                 _no_rows(0, inputs[i], g) if isinstance(g, IndexedSlices) else inputs[i]
                 for i, g in models
@@ -129,34 +129,34 @@ def _of_branch(
         return if_taken() if bool(truth) == is_first else otherwise()
 
     found = list(_add_gradient(op, run, [*map(_parts, weights.values())], models))
-    # In TensorFlow, the branch that is not taken gives dense zeros, and so names every row.
+    # In TensorFlow the branch that is not taken yields dense zeros, which touch every row.
     is_skipped = elementwise.logical_not(op.inputs[0]) if is_first else op.inputs[0]
-    for place, each in list(found):
+    for index, each in list(found):
         if isinstance(each, IndexedSlices):
-            zeros = Rows(creation.zeros_like(op.inputs[place]), None, is_skipped)
-            found.append((place, IndexedSlices.of([zeros], each.dense_shape)))
+            zeros = Rows(creation.zeros_like(op.inputs[index]), None, is_skipped)
+            found.append((index, IndexedSlices.of([zeros], each.dense_shape)))
     return found
 
 
 def of_cond(
-    op: Operation, places: Sequence[int], weights: dict[int, Any], backpropagate: Backpropagate
+    op: Operation, indices: Sequence[int], weights: dict[int, Any], backpropagate: Backpropagate
 ) -> Found:
     return [
         pair
         for is_first in (True, False)
-        for pair in _of_branch(op, is_first, places, weights, backpropagate)
+        for pair in _of_branch(op, is_first, indices, weights, backpropagate)
     ]
 
 
 def of_scan(
-    op: Operation, places: Sequence[int], weights: dict[int, Tensor], backpropagate: Backpropagate
+    op: Operation, indices: Sequence[int], weights: dict[int, Tensor], backpropagate: Backpropagate
 ) -> Found:
     construct, count, reverse = (op.attributes[k] for k in ("construct", "carry_count", "reverse"))
     (body,) = construct.bodies
-    end = len(body.parameters)  # of the carries and the sequences
+    end = len(body.parameters)  # the number of carries and sequences
     carried = [i for i in range(count) if op.inputs[i].dtype.is_floating]
     stacked = [i for i in weights if i >= count]
-    wanted = [*carried, *(i for i in places if i >= count)]
+    wanted = [*carried, *(i for i in indices if i >= count)]
     gradient = _BodyGradient(
         body,
         {i: body.results[i] for i in (*carried, *stacked)},
@@ -164,7 +164,7 @@ def of_scan(
         backpropagate,
     )
     pairs = dict(zip(wanted, gradient.gradients, strict=True))
-    models = [(i, pairs[i]) for i in places if pairs[i] is not None or i < count]
+    models = [(i, pairs[i]) for i in indices if pairs[i] is not None or i < count]
     summed = [i for i, g in models if i >= end and isinstance(g, Tensor)]
 
     def run(inputs: Sequence[Any], arrays: Sequence[Any]) -> list[Any]:
@@ -202,7 +202,7 @@ def of_scan(
 
 
 def _of_all_steps(stacks: Rows, table: Any, gradient: IndexedSlices, reverse: bool) -> Rows:
-    """TensorFlow begins with zeros for row 0, and then has the steps from the last to the first."""
+    """Joins the steps' rows in TensorFlow's order: zeros for row 0, then last step to first."""
     count = stacks.indices.size
     rows = Rows(*(x[:: 1 if reverse else -1].reshape(count, *x.shape[2:]) for x in stacks))
     return joined([_no_rows(1, table, gradient), rows], rows.indices.dtype.name)

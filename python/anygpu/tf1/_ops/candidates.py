@@ -1,4 +1,4 @@
-"""Draws the candidate classes that sampled losses compare the true ones with."""
+"""Candidate samplers, which draw the negative classes for sampled losses."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,8 +14,8 @@ from anygpu.tf1._graph import dtypes
 from anygpu.tf1._graph.building import Name, Takes, apply_several, typed
 from anygpu.tf1._ops.random import Generator, RandomKey
 
-_BITS_OF_A_BLOCK = 10  # the leading bits of a class that float32 can be trusted with
-_DRAWS_FOR_EACH_UNIQUE = 4  # enough that one round is usual
+_BITS_OF_A_BLOCK = 10  # the leading bits of a class id that float32 resolves
+_DRAWS_FOR_EACH_UNIQUE = 4  # so that one round is usually enough
 
 
 class _Distribution(NamedTuple):
@@ -38,7 +38,7 @@ class AccidentalHits(NamedTuple):
 
 
 def _is_first(classes: ag.Array) -> ag.Array:
-    """Whether each is the first of its class. -1 stands for none."""
+    """Marks the first occurrence of each class. -1 is padding."""
     order = ag.argsort(classes)
     is_first = ag.zeros(len(classes), bool, classes.device)
     is_first[order] = ag.diff(classes[order], prepend=-1) != 0
@@ -46,7 +46,7 @@ def _is_first(classes: ag.Array) -> ag.Array:
 
 
 def _distinct(distribution: _Distribution, key: ag.Array, count: int) -> tuple[ag.Array, ag.Array]:
-    """Draws until `count` classes have come up. Gives those, and how many draws that took."""
+    """Draws until there are `count` distinct classes. Returns them and the number of draws."""
 
     def draw_more(state: tuple[ag.Array, ...]) -> tuple[ag.Array, ...]:
         found, tries, key = state
@@ -55,7 +55,7 @@ def _distinct(distribution: _Distribution, key: ag.Array, count: int) -> tuple[a
         is_first = _is_first(drawn)
         totals = ag.cumsum(ag.astype(is_first, "int32"))
         is_needed = totals - ag.astype(is_first, "int32") < count
-        kept = ag.full(count + 1, -1, "int64", key.device)  # the last takes all the others
+        kept = ag.full(count + 1, -1, "int64", key.device)  # the last slot is a discard bin
         kept[ag.where(is_first & is_needed, totals - 1, count)] = drawn
         return kept[:count], tries + ag.sum(is_needed[count:]), generator.key()
 
@@ -84,10 +84,10 @@ def _sample(
             classes, tries = distribution.draw(generator, count), on_device(count)
 
         def expected_count(ids: ag.Array) -> ag.Array:
-            chance = distribution.probability(ids)
-            at_least_once = -ag.expm1(ag.astype(tries, "float32") * ag.log1p(-chance))
-            # TensorFlow counts as if with replacement whenever no draw was a repetition.
-            return ag.where(tries == count, chance * count, at_least_once)
+            probability = distribution.probability(ids)
+            at_least_once = -ag.expm1(ag.astype(tries, "float32") * ag.log1p(-probability))
+            # If no draw was a repeat, TensorFlow uses the count for sampling with replacement.
+            return ag.where(tries == count, probability * count, at_least_once)
 
         labels = check_indices(labels, distribution.size, kind, noun="label")
         return [classes, expected_count(labels), expected_count(classes), generator.key()]
@@ -140,7 +140,7 @@ def log_uniform_candidate_sampler(
     span = math.log(range_max + 1)
 
     def draw(generator: Generator, count: int) -> ag.Array:
-        """Floats choose a block of nearly equally likely classes, and integers one of those."""
+        """Draws a block of nearly equally likely classes in floats, and one of them in integers."""
         logarithms = generator.random(count) * span
         ranks = ag.clip(ag.astype(ag.exp(logarithms), "int64"), 1, range_max)
         low_bits = ag.maximum(ag.astype(logarithms / math.log(2), "int64") - _BITS_OF_A_BLOCK, 0)
@@ -184,9 +184,9 @@ def fixed_unigram_candidate_sampler(
             f"{kind}: range_max is {range_max}, so with the reserved ids there must be as many "
             "counts, none negative and not all zero"
         )
-    chances = weights / weights.sum()
-    # As integers, which unlike float32 give a rare class its share.
-    widths = np.round(chances * 2**60).astype(np.int64)
+    probabilities = weights / weights.sum()
+    # Sampling uses integers, because float32 would round a rare class's probability away.
+    widths = np.round(probabilities * 2**60).astype(np.int64)
     ends = np.cumsum(widths)
 
     def draw(generator: Generator, count: int) -> ag.Array:
@@ -198,13 +198,13 @@ def fixed_unigram_candidate_sampler(
         range_max,
         int(np.count_nonzero(widths)),
         draw,
-        lambda ids: on_device(chances.astype(np.float32))[ids],
+        lambda ids: on_device(probabilities.astype(np.float32))[ids],
     )
     return _sample(kind, distribution, true_classes, num_true, num_sampled, unique, seed, name)
 
 
 def _matches(labels: ag.Array, candidates: ag.Array) -> ag.Array:
-    """As [batch, true class, candidate]. In TensorFlow only a class's last candidate matches."""
+    """Returns [batch, true class, candidate] hits. Of equal candidates only the last matches."""
     return ag.equal(labels[:, :, None], candidates) & _is_first(candidates[::-1])[::-1]
 
 
@@ -215,7 +215,7 @@ def compute_accidental_hits(
     seed: int | None = None,
     name: Name = None,
 ) -> AccidentalHits:
-    """It draws nothing, so the seed changes nothing."""
+    """Nothing is random here, so the seed has no effect."""
     kind = "compute_accidental_hits"
 
     def hits(labels: ag.Array, candidates: ag.Array) -> list[ag.Array]:

@@ -1,4 +1,4 @@
-"""Clipping by norms. Of slices it takes the values as they are, without adding up repeated rows."""
+"""Clipping by norm. As in TensorFlow, repeated rows of an IndexedSlices are not summed first."""
 
 import itertools
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: Name = None) ->
         squares = [_sum(x * x, along, True) for x in parts]
         if len(parts) > 1 and (along is None or 0 in np.mod(along, parts[0].ndim)):
             squares = [sum(squares)] * len(parts)
-        # The root has no gradient at zero.
+        # The square root has no finite gradient at zero.
         norms = [ag.where(x > 0, ag.sqrt(ag.where(x > 0, x, 1)), x) for x in squares]
         return [x * limit / ag.maximum(norm, limit) for x, norm in zip(parts, norms, strict=True)]
 
@@ -53,7 +53,7 @@ def clip_by_global_norm(
     t_list: Iterable[Any], clip_norm: Any, use_norm: Any = None, name: Name = None
 ) -> tuple[list[Any], Any]:
     def scale(norm: ag.Array, limit: ag.Array) -> ag.Array:
-        # NaN shows that the norm has overflowed, which a factor of zero would hide.
+        # An overflowed norm gives NaN. A factor of zero would hide the overflow.
         return ag.where(ag.isfinite(norm), limit / ag.maximum(norm, limit), ag.nan)
 
     tensors = list(t_list)

@@ -46,7 +46,7 @@ def _truth(kind: str, value: Any) -> Tensor:
 
 
 def _branch(function: Callable[[], Any], strict: bool) -> builtins.tuple[Body, list[Any], Any]:
-    """Slices are taken apart, so that they stay sparse."""
+    """Builds one branch. IndexedSlices are split into their tensors, so that they stay sparse."""
     start, given = start_body(), function()
     if not strict and type(given) in (list, builtins.tuple) and len(given) == 1:
         given = given[0]
@@ -103,7 +103,7 @@ def cond(
         (a.dtype, inference.common([a.shape.extents, b.shape.extents]))
         for a, b in zip(first.results, second.results, strict=True)
     ]
-    # A flag that is fed gets a plan for each of its values.
+    # A condition that is fed is read on the host, and each of its values gets its own plan.
     operand = truth, Need.EITHER if truth.varies else Need.HOST
     op = add_construct("If", choose, [operand], [first, second], types, name or "cond")
     outputs = iter(op.outputs)
@@ -111,7 +111,7 @@ def cond(
 
 
 def _guarded(x: Tensor, predicates: Sequence[Tensor], least: int, most: int) -> Tensor:
-    """The same, but it is an error unless so many predicates are true."""
+    """Returns x, after a check that from `least` to `most` of the predicates are true."""
 
     def checked(value: ag.Array, *truths: ag.Array) -> ag.Array:
         count = sum(ag.astype(each, "int32") for each in truths)

@@ -1,4 +1,4 @@
-"""Constants, placeholders, and what is known of a tensor's shape."""
+"""Constants, placeholders, ranges and shape queries."""
 
 import math
 from typing import Any
@@ -32,18 +32,18 @@ def constant(
 ) -> Tensor:
     wanted = None if dtype is None else dtypes.as_dtype(dtype)
     host = host_array(value, wanted)
-    extents = host.shape if shape is None else tuple(TensorShape(shape).as_list())
-    missing = math.prod(extents) - host.size
-    if missing < 0 or (verify_shape and host.shape != extents):
-        raise ValueError(f"constant: a value of shape {host.shape} does not fit {extents}")
+    sizes = host.shape if shape is None else tuple(TensorShape(shape).as_list())
+    missing = math.prod(sizes) - host.size
+    if missing < 0 or (verify_shape and host.shape != sizes):
+        raise ValueError(f"constant: a value of shape {host.shape} does not fit {sizes}")
     if missing and not host.size:
-        return zeros(extents, wanted or host.dtype, name)
+        return zeros(sizes, wanted or host.dtype, name)
     if missing and host.size == 1 and host.dtype != object:
-        return fill(extents, convert_to_tensor(host.reshape(()), wanted), name)
+        return fill(sizes, convert_to_tensor(host.reshape(()), wanted), name)
     host = np.pad(host.ravel(), (0, missing), "edge") if missing else host
     if wanted is dtypes.bfloat16:
-        return convert_to_tensor(host.reshape(extents), wanted, name)
-    return constant_of(host.reshape(extents), name)
+        return convert_to_tensor(host.reshape(sizes), wanted, name)
+    return constant_of(host.reshape(sizes), name)
 
 
 def placeholder(dtype: Any, shape: Any = None, name: Name = None) -> Tensor:
@@ -59,9 +59,9 @@ def placeholder_with_default(input: Any, shape: Any, name: Name = None) -> Tenso
 
 
 def fill(dims: Any, value: Any, name: Name = None) -> Tensor:
-    def repeated(x: ag.Array, extents: Any) -> ag.Array:
+    def repeated(x: ag.Array, sizes: Any) -> ag.Array:
         require_rank(x, "fill: the value", 0)
-        return ag.broadcast_to(x, np.ravel(extents).astype(int).tolist())
+        return ag.broadcast_to(x, np.ravel(sizes).astype(int).tolist())
 
     if isinstance(dims, Tensor):
         typed("Fill", dims, Takes.INTEGERS)
@@ -119,7 +119,7 @@ def range(
             raise ValueError(f"range: cannot go from {first} to {end} by steps of {step}")
         if own.is_integer:
             return ag.arange(first, end, step, dtype=own.name, device=current_device())
-        # The rounding of this very type decides whether the last step counts.
+        # As in TensorFlow, rounding in the result's type decides whether the last step is included.
         count = math.ceil(own.host.type(end - first) / own.host.type(step))
         return first + step * ag.arange(count, dtype=own.name, device=current_device())
 
@@ -132,14 +132,14 @@ def range(
 
 
 def linspace(start: Any, stop: Any, num: Any, name: Name = None) -> Tensor:
-    def spread(first: ag.Array, last: ag.Array, count: int) -> ag.Array:
+    def spaced(first: ag.Array, last: ag.Array, count: int) -> ag.Array:
         if first.ndim or last.ndim or count < 1:
             raise ValueError("linspace: start and stop must be scalars, and num at least 1")
-        shares = ag.linspace(0, 1, count, dtype=first.dtype, device=first.device)
-        return first * (1 - shares) + last * shares
+        fractions = ag.linspace(0, 1, count, dtype=first.dtype, device=first.device)
+        return first * (1 - fractions) + last * fractions
 
     ends = [typed("LinSpace", x, Takes.FLOATS) for x in alike("LinSpace", [start, stop])]
-    return apply("LinSpace", spread, ends, num, name=name, has_gradient=False)
+    return apply("LinSpace", spaced, ends, num, name=name, has_gradient=False)
 
 
 def eye(

@@ -32,19 +32,19 @@ def softmax_cross_entropy_with_logits_v2(
     kind, along = "SoftmaxCrossEntropyWithLogits", either(one_of(axis=axis, dim=dim), -1)
 
     @ag.custom_gradient
-    def losses(scores: ag.Array, shares: ag.Array) -> Any:
+    def losses(scores: ag.Array, targets: ag.Array) -> Any:
         def rule(gradient: ag.Array) -> tuple[ag.Array, ag.Array]:
-            # The chain rule would agree only where the labels of a row add up to one.
-            weight, errors = gradient[:, None], ag.nn.softmax(scores) - shares
+            # This is TensorFlow's formula. The true gradient differs if labels do not sum to 1.
+            weight, errors = gradient[:, None], ag.nn.softmax(scores) - targets
             return weight * errors, -weight * ag.nn.log_softmax(scores)
 
-        return ag.nn.cross_entropy(scores, shares), rule
+        return ag.nn.cross_entropy(scores, targets), rule
 
     def by_rows(*pair: ag.Array) -> ag.Array:
-        """TensorFlow pairs the rows of two matrices, whatever other axes they were made of."""
-        scores, shares = (ag.moveaxis(each, along, -1) for each in pair)
+        """Flattens both operands to matrices and pairs their rows, as TensorFlow does."""
+        scores, targets = (ag.moveaxis(each, along, -1) for each in pair)
         rows = (
-            each.reshape(math.prod(each.shape[:-1]), each.shape[-1]) for each in (scores, shares)
+            each.reshape(math.prod(each.shape[:-1]), each.shape[-1]) for each in (scores, targets)
         )
         result: ag.Array = losses(*ag.broadcast_arrays(*rows))
         return result.reshape(scores.shape[:-1])
@@ -106,7 +106,7 @@ def weighted_cross_entropy_with_logits(
     targets: Any = None,
 ) -> Tensor:
     def losses(x: Any, truth: Any, weight: Any) -> Any:
-        # Spelled as in TensorFlow, which decides the gradient at zero.
+        # TensorFlow's exact formula, so that the gradient at zero is the same.
         softplus_of_minus_x = ag.log1p(ag.exp(-abs(x))) + ag.nn.relu(-x)
         return (1 - truth) * x + (1 + (weight - 1) * truth) * softplus_of_minus_x
 

@@ -8,7 +8,7 @@ from anygpu.tf1._graph.building import Name, apply
 from anygpu.tf1._graph.nodes import Tensor
 
 
-def _spread(x: ag.Array) -> ag.Array:
+def _diagonal_matrices(x: ag.Array) -> ag.Array:
     if not x.ndim:
         raise ValueError("a diagonal needs at least one axis")
     is_diagonal = ag.eye(x.shape[-1], dtype=bool, device=x.device)
@@ -16,7 +16,7 @@ def _spread(x: ag.Array) -> ag.Array:
 
 
 def matrix_diag(diagonal: Any, name: Name = None) -> Tensor:
-    return apply("MatrixDiag", _spread, [diagonal], name=name)
+    return apply("MatrixDiag", _diagonal_matrices, [diagonal], name=name)
 
 
 def matrix_diag_part(input: Any, name: Name = None) -> Tensor:
@@ -25,7 +25,7 @@ def matrix_diag_part(input: Any, name: Name = None) -> Tensor:
 
 def diag(diagonal: Any, name: Name = None) -> Tensor:
     def doubled(x: ag.Array) -> ag.Array:
-        return _spread(x.reshape(x.size) if x.ndim else x).reshape(x.shape * 2)
+        return _diagonal_matrices(x.reshape(x.size) if x.ndim else x).reshape(x.shape * 2)
 
     return apply("Diag", doubled, [diagonal], name=name)
 

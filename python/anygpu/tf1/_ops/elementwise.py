@@ -71,10 +71,10 @@ def _division(kind: str, on_integers: Function, on_floats: Function, **options: 
     return op
 
 
-def _keeping_zeros(function: Function, slope: Function) -> Function:
-    """As in TensorFlow a gradient of zero stays zero, even where the slope is not finite.
+def _keeping_zeros(function: Function, derivative: Function) -> Function:
+    """Keeps a zero gradient zero even where the derivative is not finite, as TensorFlow does.
 
-    Scripts count on that when they mask a root's result. `slope` takes the result.
+    Scripts rely on that when they mask the result of sqrt. `derivative` takes the result.
     """
 
     @ag.custom_gradient
@@ -82,8 +82,8 @@ def _keeping_zeros(function: Function, slope: Function) -> Function:
         y = function(x)
 
         def rule(gradient: ag.Array) -> Any:
-            is_masked = (gradient == 0) & ~ag.isfinite(slope(y))
-            return gradient * slope(ag.where(is_masked, 1, y))
+            is_masked = (gradient == 0) & ~ag.isfinite(derivative(y))
+            return gradient * derivative(ag.where(is_masked, 1, y))
 
         return y, rule
 
@@ -91,7 +91,7 @@ def _keeping_zeros(function: Function, slope: Function) -> Function:
 
 
 def _extreme(keeps_first: Function) -> Function:
-    """At a tie the whole gradient goes to the first, and at NaN to the second."""
+    """Makes maximum or minimum. The gradient goes to x at a tie, and to y at a NaN."""
 
     def chosen(x: ag.Array, y: ag.Array) -> ag.Array:
         if x.dtype.kind == "f":
@@ -152,7 +152,7 @@ def atan2(y: Any, x: Any, name: Name = None) -> Tensor:
 def _power(x: ag.Array, y: ag.Array) -> ag.Array:
     if x.dtype.kind != "f":
         return x ** check(y, y >= 0, "pow: integers have no negative powers; cast them to floats")
-    # The exponent's gradient needs the base's logarithm. Without one it is zero, and not NaN.
+    # The exponent's gradient needs log(x). Where x is not positive it is zero, and not NaN.
     return x ** ag.where(x > 0, y, ag.stop_gradient(y))
 
 
@@ -199,7 +199,8 @@ def cast(x: Any, dtype: Any, name: Name = None) -> Tensor:
         return tensor
     shortcut = None
     if tensor.constant is not None and tensor.dtype is dtypes.float64 and own is dtypes.float32:
-        # Not every device has float64, so the host converts it, unless it is fed or differentiated.
+        # Not every device has float64, so convert a constant on the host. The shortcut is not taken
+        # if the constant is fed or differentiated.
         if tensor is not x:
             return convert_to_tensor(tensor.constant, own, name)
         with tensor.graph.as_default():

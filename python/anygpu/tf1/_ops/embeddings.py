@@ -1,4 +1,4 @@
-"""Looks rows up in a table, which may come in parts."""
+"""Embedding lookup in a table that may be partitioned."""
 
 import itertools
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from anygpu.tf1._ops import arranging, clipping, creation, indexing
 
 
 def _rows_when_joined(ids: Tensor, parts: Sequence[Tensor], strategy: str) -> Tensor:
-    """Under "mod" the parts take the ids in turn. Under "div" each has a run of them."""
+    """Maps ids to rows of the joined parts. "mod" deals ids round-robin, and "div" in ranges."""
 
     def rows(given: ag.Array, *tables: ag.Array) -> ag.Array:
         sizes, count = [len(each) for each in tables], len(tables)

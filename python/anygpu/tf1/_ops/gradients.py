@@ -1,4 +1,4 @@
-"""tf.gradients. A dense gradient of an operation is the engine's own for its kernel."""
+"""tf.gradients. An operation's dense gradient is the engine's vjp of its kernel."""
 
 import enum
 from collections import defaultdict
@@ -20,7 +20,7 @@ class UnconnectedGradients(enum.StrEnum):
 
 
 class AggregationMethod:
-    """They all mean the same here."""
+    """All methods behave the same here."""
 
     DEFAULT = ADD_N = 0
     EXPERIMENTAL_TREE, EXPERIMENTAL_ACCUMULATE_N = 1, 2
@@ -31,7 +31,7 @@ def _as_list(items: Any) -> list[Any]:
 
 
 def _paths(op: Operation) -> list[int]:
-    """The inputs through which a gradient can pass."""
+    """Returns the indices of the inputs that a gradient can flow to."""
     if op.kernel is None or not op.kernel.has_gradient:
         return []
     pairs = enumerate(zip(op.inputs, op.kernel.needs, strict=True))
@@ -41,7 +41,7 @@ def _paths(op: Operation) -> list[int]:
 
 
 def _behind(body: Body, outputs: Iterable[int], carry_count: int) -> set[Tensor]:
-    """The tensors of a body that get a gradient from those outputs, over any number of steps."""
+    """Returns the body's tensors that get a gradient from those outputs, in any step."""
     next_values = dict(zip(body.parameters[:carry_count], body.results, strict=False))
     found: set[Tensor] = set()
     waiting = [body.results[i] for i in outputs]
@@ -53,7 +53,7 @@ def _behind(body: Body, outputs: Iterable[int], carry_count: int) -> set[Tensor]
     return found
 
 
-def _dense(op: Operation, places: list[int], weights: dict[int, Tensor]) -> Sequence[Tensor]:
+def _dense(op: Operation, indices: list[int], weights: dict[int, Tensor]) -> Sequence[Tensor]:
     forward = op.kernel
     assert forward is not None
     count = len(op.inputs)
@@ -62,19 +62,22 @@ def _dense(op: Operation, places: list[int], weights: dict[int, Tensor]) -> Sequ
         return pulled_back(
             forward.function,
             values[:count],
-            places,
+            indices,
             dict(zip(weights, values[count:], strict=True)),
         )
 
     needs = [*forward.needs, *[Need.DEVICE] * len(weights)]
     kernel = Kernel(input_gradients, needs, forward.is_compiled, mirrors=op)
-    types = [(op.inputs[i].dtype, op.inputs[i].shape) for i in places]
+    types = [(op.inputs[i].dtype, op.inputs[i].shape) for i in indices]
     inputs = [*op.inputs, *weights.values()]
     return add_operation(f"{op.type}Grad", kernel, inputs, types, f"{op.name}_grad", [op]).outputs
 
 
-def _spread_slices(operations: Iterable[Operation], tables: set[Tensor]) -> bool:
-    """Adds the tensors from which slices would pass to `tables`. Tells if any is looked up in."""
+def _propagate_tables(operations: Iterable[Operation], tables: set[Tensor]) -> bool:
+    """Adds to `tables` the tensors whose sparse gradients would reach one of them.
+
+    Returns whether any operation does a lookup in them.
+    """
     is_looked_up = False
     for op in operations:
         if tables.isdisjoint(op.inputs):
@@ -86,42 +89,42 @@ def _spread_slices(operations: Iterable[Operation], tables: set[Tensor]) -> bool
 
 
 def _looks_up(op: Operation, tables: set[Tensor]) -> bool:
-    """Whether it is a loop or a branch with a lookup in one of those."""
+    """Whether op is a loop or a branch that does a lookup in one of the tables."""
     bodies = op.attributes["construct"].bodies if op.type in ("If", "Scan") else ()
-    return any(_spread_slices(body.operations, tables & set(body.captured)) for body in bodies)
+    return any(_propagate_tables(body.operations, tables & set(body.captured)) for body in bodies)
 
 
 def _backward(
-    op: Operation, places: list[int], given: dict[int, Any], tables: set[Tensor]
+    op: Operation, indices: list[int], given: dict[int, Any], tables: set[Tensor]
 ) -> list[tuple[int, Any]]:
-    """Gradients for the inputs at those places. An input may get several, or none."""
+    """Returns (index, gradient) pairs for the given inputs. An input may get several, or none."""
     has_slices = any(isinstance(each, IndexedSlices) for each in given.values())
     if construct := op.attributes.get("construct"):
         given = {i: g for i, g in given.items() if i < len(op.outputs) - len(construct.written)}
         count = len(op.outputs) if op.type == "While" else op.attributes.get("carry_count", 0)
         live = _behind(construct.bodies[-1], given, count)
         live |= _behind(construct.bodies[0], given, 0) if op.type == "If" else set()
-        places = [i for i in places if i < construct.operand_count or op.inputs[i] in live]
-        if op.type == "While" and places and given:
+        indices = [i for i in indices if i < construct.operand_count or op.inputs[i] in live]
+        if op.type == "While" and indices and given:
             raise NotImplementedError(
                 f"the while_loop at {op.line} has no gradient, because computed values decide when "
                 "it ends. Let a counter end it, or pass back_prop=False"
             )
         if op.type == "If" and (has_slices or _looks_up(op, tables)):
-            return body_gradients.of_cond(op, places, given, _backpropagate)
+            return body_gradients.of_cond(op, indices, given, _backpropagate)
     found = []
     if has_slices:
-        passed = {i: sparse_gradients.passed_through(op, given.get(0), i) for i in places}
+        passed = {i: sparse_gradients.passed_through(op, given.get(0), i) for i in indices}
         found = [(i, each) for i, each in passed.items() if each is not None]
-        places = [i for i in places if passed[i] is None]
-    if not (places and given):
+        indices = [i for i in indices if passed[i] is None]
+    if not (indices and given):
         return found
     weights = {i: convert_to_tensor(each) for i, each in given.items()}
     if sparse_gradients.is_lookup(op):
         return [(0, sparse_gradients.of_lookup(op, weights[0]))]
     if _looks_up(op, tables):
-        return body_gradients.of_scan(op, places, weights, _backpropagate)
-    return [*found, *zip(places, _dense(op, places, weights), strict=True)]
+        return body_gradients.of_scan(op, indices, weights, _backpropagate)
+    return [*found, *zip(indices, _dense(op, indices, weights), strict=True)]
 
 
 def _backpropagate(
@@ -130,15 +133,15 @@ def _backpropagate(
     targets: Sequence[Tensor],
     stops: Collection[Tensor],
 ) -> list[Any]:
-    """A weight of None stands for ones."""
+    """Runs reverse mode over the graph. A weight of None means ones."""
     is_needed = {*targets, *stops}.__contains__
     operations = ancestors(results, stops.__contains__, is_needed)
     reached = {x for x in targets if x.dtype.is_floating}
     tables = set(reached)
-    _spread_slices(operations, tables)
+    _propagate_tables(operations, tables)
     for op in operations:
-        stand_in = op.stand_in(is_needed)
-        sources = [op.inputs[i] for i in _paths(op)] if stand_in is None else [stand_in]
+        replacement = op.replacement(is_needed)
+        sources = [op.inputs[i] for i in _paths(op)] if replacement is None else [replacement]
         if not reached.isdisjoint(sources):
             reached.update(x for x in op.outputs if x.dtype.is_floating and x not in stops)
 
@@ -155,11 +158,11 @@ def _backpropagate(
             parts[y].append(given if is_sparse else convert_to_tensor(given, y.dtype))
     for op in reversed(operations):
         sums = {i: total(x) for i, x in enumerate(op.outputs) if x in parts and x not in stops}
-        if sums and (stand_in := op.stand_in(is_needed)) is not None:
-            parts[stand_in].append(sums[0])
-        elif sums and (places := [i for i in _paths(op) if op.inputs[i] in reached]):
-            for place, part in _backward(op, places, sums, tables):
-                parts[op.inputs[place]].append(part)
+        if sums and (replacement := op.replacement(is_needed)) is not None:
+            parts[replacement].append(sums[0])
+        elif sums and (indices := [i for i in _paths(op) if op.inputs[i] in reached]):
+            for index, part in _backward(op, indices, sums, tables):
+                parts[op.inputs[index]].append(part)
     return [total(x) if x in parts else None for x in targets]
 
 
@@ -174,13 +177,13 @@ def gradients(
     stop_gradients: Any = None,
     unconnected_gradients: str = UnconnectedGradients.NONE,
 ) -> list[Any]:
-    """There is one device, and no gradient can see a variable's update, so none needs a gate."""
+    """Colocation and gating have no effect: there is one device, and no gradient sees an update."""
     results, targets = [convert_to_tensor(y) for y in _as_list(ys)], _as_list(xs)
     weights = [None] * len(results) if grad_ys is None else _as_list(grad_ys)
     if len(weights) != len(results):
         raise ValueError(f"gradients: {len(results)} ys need as many grad_ys, not {len(weights)}")
     if aggregation_method not in (None, 0, 1, 2):
-        raise ValueError(f"gradients: {aggregation_method!r} is no AggregationMethod")
+        raise ValueError(f"gradients: {aggregation_method!r} is not an AggregationMethod")
     gives_zeros = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
     with results[0].graph.as_default(), results[0].graph.name_scope(name):
         targets = [convert_to_tensor(x) for x in targets]

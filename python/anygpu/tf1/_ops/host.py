@@ -94,7 +94,7 @@ def Print(
 
 
 class _Text(str):
-    """It has no quotes within a printed list."""
+    """A string that is printed without quotes inside a list."""
 
     def __repr__(self) -> str:
         return str(self)

@@ -122,7 +122,7 @@ def hsv_to_rgb(images: Any, name: Name = None) -> Tensor:
 
 def adjust_hue(image: Any, delta: Any, name: Name = None) -> Tensor:
     def turned(x: ag.Array, by: ag.Array) -> ag.Array:
-        """It keeps the darkest and the brightest channel, even if those are negative."""
+        """Keeps each pixel's minimum and maximum channel values, even if they are negative."""
         darkest = ag.min(x, -1, keepdims=True)
         hue, *others = ag.unstack(ag.nn.rgb_to_hsv(x - darkest), -1)
         return ag.nn.hsv_to_rgb(ag.stack([hue + by, *others], -1)) + darkest

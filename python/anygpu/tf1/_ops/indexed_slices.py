@@ -1,4 +1,4 @@
-"""Gradients that concern only some rows of a table, such as those of an embedding."""
+"""Sparse gradients, which cover only some rows of a table such as an embedding."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -17,13 +17,13 @@ from anygpu.tf1._graph.shapes import TensorShape
 class Rows(NamedTuple):
     """One part of an IndexedSlices, as tensors or as arrays.
 
-    TensorFlow drops the rows that do not count. Here they stay, marked and with values of zero,
-    so that shapes do not depend on data and a step of training remains one plan.
+    Rows that TensorFlow would drop are kept here, with zero values and a false entry in `counts`.
+    So shapes do not depend on data, and a training step remains one plan.
     """
 
     values: Any
-    indices: Any = None  # None stands for every row of the table, in order
-    counts: Any = None  # a bool for each row, or one for all. None stands for true
+    indices: Any = None  # None means every row of the table, in order
+    counts: Any = None  # a mask of valid rows, or one bool for all. None means true
 
 
 class IndexedSlicesValue(NamedTuple):
@@ -33,12 +33,12 @@ class IndexedSlicesValue(NamedTuple):
 
 
 def along_rows(flags: ag.Array, x: ag.Array) -> ag.Array:
-    """Makes a flag for each row broadcast against x."""
+    """Reshapes per-row flags so that they broadcast against x."""
     return flags.reshape(*flags.shape, *[1] * (x.ndim - flags.ndim))
 
 
 def joined(parts: Sequence[Rows], index_type: str) -> Rows:
-    """All in one part, in which nothing is None."""
+    """Concatenates the parts into one, in which no field is None."""
 
     def spelled_out(part: Rows) -> Rows:
         size, device = len(part.values), part.values.device
@@ -50,7 +50,7 @@ def joined(parts: Sequence[Rows], index_type: str) -> Rows:
 
 
 def summed(parts: Sequence[Rows], shape: Sequence[int], operation: str) -> ag.Array:
-    """The dense tensor, in which the values for one row are added up."""
+    """Returns the dense tensor. Values for the same row are summed."""
     for values, indices, _ in parts:
         wanted = tuple(shape) if indices is None else (*indices.shape, *shape[1:])
         if values.shape != wanted:
@@ -63,8 +63,8 @@ def summed(parts: Sequence[Rows], shape: Sequence[int], operation: str) -> ag.Ar
     return functools.reduce(ag.add, terms)
 
 
-def are_named(parts: Sequence[Rows], size: int) -> ag.Array:
-    """For each row of the table, whether a part has values for it, even if those are zero."""
+def touched_rows(parts: Sequence[Rows], size: int) -> ag.Array:
+    """Whether any part has values for each row of the table, even if those are zero."""
     device = parts[0].values.device
     hits = ag.zeros(size, "float32", device)
     for _, indices, counts in parts:
@@ -92,7 +92,7 @@ class IndexedSlices(TensorLike):
 
     @classmethod
     def of(cls, parts: Sequence[Rows], dense_shape: Tensor | None) -> "IndexedSlices":
-        """Our own functions read the parts. Only a script that asks for them pays for the rest."""
+        """Builds it from parts. `values` and `indices` are computed only if a script uses them."""
         first = parts[0]
         is_plain = len(parts) == 1 and first.indices is not None and first.counts is None
         values, indices = first[:2] if is_plain else _values_and_indices(parts)
@@ -113,7 +113,7 @@ class IndexedSlices(TensorLike):
         return self.values.device
 
     def with_values(self, values: Sequence[Tensor]) -> "IndexedSlices":
-        """The same rows, with new values for each part."""
+        """Returns the same rows, with new values for each part."""
         parts = [
             part._replace(
                 values=x
@@ -142,7 +142,7 @@ class IndexedSlices(TensorLike):
         return IndexedSlicesValue(self.values, self.indices, self.dense_shape)
 
     def feeds(self, value: Any) -> dict[Tensor, Any]:
-        """The first part that has indices gets all the rows, and the others get none."""
+        """Feeds all rows to the first part that has indices, and none to the other parts."""
         given = np.asarray(value[0], self.dtype.host), np.asarray(value[1])
         found = {self.values: given[0], self.indices: given[1]}
         if self.dense_shape is not None:
@@ -189,7 +189,7 @@ def _values_and_indices(parts: Sequence[Rows]) -> list[Tensor]:
 
 
 def values_of(x: Any) -> list[Tensor]:
-    """Of each part, or a tensor itself."""
+    """Returns the values of each part of an IndexedSlices, or a list of the one tensor."""
     return (
         [part.values for part in x.parts]
         if isinstance(x, IndexedSlices)
@@ -198,5 +198,5 @@ def values_of(x: Any) -> list[Tensor]:
 
 
 def mapped(function: Callable[[Tensor], Tensor], x: Any) -> Any:
-    """For the functions that leave slices sparse."""
+    """Applies a function to a tensor, or to the values of an IndexedSlices, which stays sparse."""
     return x.mapped(function) if isinstance(x, IndexedSlices) else function(convert_to_tensor(x))

@@ -27,7 +27,7 @@ from anygpu.tf1._ops.indexed_slices import along_rows
 
 
 def _batch_indices(x: ag.Array, indices: ag.Array, count: int, rank: int) -> list[ag.Array]:
-    """For each of the first `count` axes its own indices, as arrays of that rank."""
+    """Returns an arange for each of the first `count` axes, shaped to broadcast in that rank."""
     if x.shape[:count] != indices.shape[:count]:
         raise ValueError(f"the first {count} axes of {x.shape} and {indices.shape} must be equal")
     return [
@@ -37,7 +37,7 @@ def _batch_indices(x: ag.Array, indices: ag.Array, count: int, rank: int) -> lis
 
 
 def _gather(operation: str, params: Any, indices: Any, axis: Any, name: Name) -> Tensor:
-    """gather(), under the name that the script has used."""
+    """gather(), with errors that name the `operation` which the script called."""
 
     def taken(x: ag.Array, ids: ag.Array, along: int) -> ag.Array:
         along = axis_among(along, x.ndim)
@@ -77,7 +77,7 @@ def gather(
 
 
 def _key(indices: ag.Array, sizes: Sequence[int], operation: str) -> list[ag.Array]:
-    """From indices whose last axis has an entry for each of the first sizes."""
+    """Splits indices along their last axis into one range-checked array for each leading axis."""
     if not indices.ndim or indices.shape[-1] > len(sizes):
         raise ValueError(
             f"{operation}: indices {indices.shape} do not fit the shape {tuple(sizes)}"
@@ -102,7 +102,7 @@ def gather_nd(params: Any, indices: Any, name: Name = None, batch_dims: int = 0)
 
 
 def scatter_nd(indices: Any, updates: Any, shape: Any, name: Name = None) -> Tensor:
-    def spread(values: ag.Array, ids: ag.Array, sizes: Any) -> ag.Array:
+    def scattered(values: ag.Array, ids: ag.Array, sizes: Any) -> ag.Array:
         key = _key(ids, sizes, "scatter_nd")
         if values.shape != (wanted := (*ids.shape[:-1], *sizes[len(key) :])):
             raise ValueError(f"scatter_nd: the updates need the shape {wanted}, not {values.shape}")
@@ -111,13 +111,13 @@ def scatter_nd(indices: Any, updates: Any, shape: Any, name: Name = None) -> Ten
         return total
 
     operands = [updates, typed("scatter_nd", indices, Takes.INTEGERS)]
-    return apply("ScatterNd", spread, operands, shape, name=name)
+    return apply("ScatterNd", scattered, operands, shape, name=name)
 
 
 def unsorted_segment_sum(
     data: Any, segment_ids: Any, num_segments: Any, name: Name = None
 ) -> Tensor:
-    """What has a negative id is dropped."""
+    """Drops data with a negative segment id."""
     kind = "unsorted_segment_sum"
 
     def sums(x: ag.Array, ids: ag.Array, count: int) -> ag.Array:
@@ -146,7 +146,7 @@ def confusion_matrix(
     def largest(*both: ag.Array) -> ag.Array:
         return ag.max(ag.concat([ag.astype(x, "int64").reshape(-1) for x in both])) + 1
 
-    def counts(truth: ag.Array, guess: ag.Array, shares: ag.Array, classes: int) -> ag.Array:
+    def counts(truth: ag.Array, guess: ag.Array, increments: ag.Array, classes: int) -> ag.Array:
         if truth.size != guess.size:
             raise ValueError(f"confusion_matrix: {truth.size} labels need as many predictions")
         key = tuple(
@@ -154,7 +154,7 @@ def confusion_matrix(
             for x, noun in ((truth, "label"), (guess, "prediction"))
         )
         total = ag.zeros((classes, classes), own.name, truth.device)
-        total.add_at(key, ag.astype(shares, own.name).reshape(-1))
+        total.add_at(key, ag.astype(increments, own.name).reshape(-1))
         return total
 
     pair = [convert_to_tensor(each) for each in (labels, predictions)]
@@ -218,7 +218,7 @@ class Unique(NamedTuple):
 
 
 def unique(x: Any, out_idx: Any = dtypes.int32, name: Name = None) -> Unique:
-    """In the order of first appearance."""
+    """Returns the values in the order of their first appearance."""
 
     def of_numbers(values: ag.Array) -> list[ag.Array]:
         require_rank(values, "unique: x", 1)

@@ -1,4 +1,4 @@
-"""Loops. One whose number of steps is known beforehand is a scan, which has a gradient."""
+"""Loops. If the number of steps is known in advance the loop is a scan, and has a gradient."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -61,7 +61,7 @@ def _add_scan(
 
 
 def _scan(step: Function, initial: Any, elems: Any, reverse: bool = False) -> tuple[Any, Any]:
-    """As anygpu.scan, for tensors."""
+    """anygpu.scan, for tensors."""
     carries, sequences = _tensors(initial), _tensors(elems)
     carried, sliced = ag.tree.flatten(initial)[1], ag.tree.flatten(elems)[1]
     if any(x.shape.rank == 0 for x in sequences):
@@ -94,8 +94,8 @@ def _finished(results: Any, back_prop: bool) -> Any:
     return results if back_prop else ag.tree.map(arranging.stop_gradient, results)
 
 
-# Steps always run in turn and in the device's memory, and all have the same shapes. So
-# parallel_iterations, swap_memory and infer_shape cannot change a result.
+# Steps always run sequentially in device memory, and all have the same shapes. So
+# parallel_iterations, swap_memory and infer_shape have no effect.
 def scan(
     fn: Function,
     elems: Any,
@@ -156,7 +156,7 @@ def map_fn(
 def _add_while(goes_on: Body, step: Body, carries: list[Tensor]) -> list[Tensor]:
     def run(operands: Sequence[Any], read: Values, state: Values) -> Any:
         def tested(carries: Any, values: Any) -> Any:
-            """The condition may change state too, as a random draw does."""
+            """Evaluates the condition, which may also write state, as a random draw does."""
             now = dict(zip(state, values, strict=True))
             (truth,), written = goes_on(carries, read | now)
             return truth, (carries, [(now | written)[x] for x in state])
@@ -177,20 +177,20 @@ def _add_while(goes_on: Body, step: Body, carries: list[Tensor]) -> list[Tensor]
 def _step_count(
     start: int, inner: list[Tensor], truth: Tensor, after: list[Tensor], carries: list[Tensor]
 ) -> Tensor | None:
-    """If only counters decide when a loop ends, it can be a scan, which has a gradient."""
+    """Returns the loop's trip count, or None unless only counters decide it."""
     counters: list[Tensor] = []
     while True:
         body = Body(start, inner, [truth, *(after[inner.index(x)] for x in counters)])
         if body.used == counters:
             break
         counters = body.used
-    places = [inner.index(x) for x in counters]
-    firsts = [carries[i] for i in places]
+    indices = [inner.index(x) for x in counters]
+    firsts = [carries[i] for i in indices]
     if body.written or any(x.varies or not x.is_small for x in (*firsts, *body.captured)):
         return None
-    tally = parameter(dtypes.int32, ())
-    own = [tally, *counters]
-    step = Body(start, own, [tally + 1, *(after[i] for i in places)])
+    trip_count = parameter(dtypes.int32, ())
+    own = [trip_count, *counters]
+    step = Body(start, own, [trip_count + 1, *(after[i] for i in indices)])
     return _add_while(Body(start, own, [truth]), step, [convert_to_tensor(0), *firsts])[0]
 
 

@@ -35,7 +35,7 @@ def matmul(
         raise ValueError("matmul: an operand can be transposed or adjoint, but not both")
     pair = [typed("MatMul", x, Takes.NUMBERS) for x in alike("MatMul", [a, b])]
     if {x.shape.rank for x in pair} == {None, 2}:
-        # Scripts of that time count on a matrix here, as TensorFlow before 1.14 did.
+        # Before 1.14, TensorFlow inferred rank 2 here, and scripts rely on that.
         pair = [x if x.shape else arranging.ensure_shape(x, [None, None]) for x in pair]
     return apply("MatMul", product, pair, name=name, is_strict=True)
 

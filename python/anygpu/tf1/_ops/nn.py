@@ -39,7 +39,7 @@ def _activation(kind: str, function: Function, takes: Takes = Takes.FLOATS) -> F
 
 relu, elu = _activation("Relu", ag.nn.relu, Takes.NUMBERS), _activation("Elu", ag.nn.elu)
 relu6 = _activation("Relu6", ag.nn.relu6, Takes.NUMBERS)
-# At zero it has the slope of its positive side.
+# At zero, the gradient is that of the positive side.
 selu = _activation("Selu", lambda x: _SELU_SCALE * ag.where(x < 0, ag.nn.elu(x, _SELU_ALPHA), x))
 softplus, swish = _activation("Softplus", ag.nn.softplus), _activation("Swish", ag.nn.silu)
 softsign = _activation("Softsign", ag.nn.softsign)
@@ -50,7 +50,7 @@ def leaky_relu(features: Any, alpha: Any = 0.2, name: Name = None) -> Tensor:
         return ag.where(x > 0, x, slope * x)
 
     def larger(x: ag.Array, slope: ag.Array) -> ag.Array:
-        """TensorFlow's differs from that for a slope above 1, but has the same gradient."""
+        """Above slope 1, TensorFlow returns max(x, slope * x), but keeps the usual gradient."""
         usual = leaky(x, slope)
         return usual + ag.stop_gradient(ag.where(slope > 1, (slope - 1) * abs(x), 0))
 
@@ -131,9 +131,9 @@ def moments(
     keep_dims: bool | None = None,
     keepdims: bool | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """As in TensorFlow 1.14, no shift is needed or used."""
+    """As in TensorFlow 1.14, `shift` is ignored."""
     tensor, keeps = convert_to_tensor(x), one_of(keep_dims=keep_dims, keepdims=keepdims)
-    # Checkpoints hold the moving averages of these tensors under TensorFlow's names for them.
+    # Use TensorFlow's names, because checkpoints name the moving averages after these tensors.
     names = ("mean", "variance") if keeps else ("Squeeze", "Squeeze")
     with name_scope(name, "moments", [tensor]):
         return (
@@ -163,23 +163,26 @@ def batch_normalization(
 
 
 def _statistics(values: list[Any], x: Tensor) -> list[Tensor]:
-    """Tensors among them may have a wider type than x."""
+    """Converts the values to tensors of one type: their own if any is a tensor, or else x's."""
     return alike("batchnorm", values, None if first_tensor(values) is not None else x.dtype)
 
 
 def _normalized(
     x: Any, axis: int, others: list[Any], epsilon: float, is_unbiased: bool, name: Name = None
 ) -> list[Tensor]:
-    """`others` are a scale and an offset, and may be a mean and a variance. It gives those too."""
+    """Returns the batch norm of x, and the mean and variance that it used.
+
+    `others` holds the scale and the offset, followed at inference by the mean and the variance.
+    """
 
     def normalized(images: Any, gain: Any, bias: Any, *known: Any) -> list[ag.Array]:
         images = ag.moveaxis(images, axis, -1)
         if known:
             result, moments = (images - known[0]) * ag.rsqrt(known[1] + epsilon), list(known)
         else:
-            result, centre, spread = ag.nn.batch_norm(images, epsilon)
+            result, mean, variance = ag.nn.batch_norm(images, epsilon)
             count = math.prod(images.shape[:-1])
-            moments = [centre, spread * (count / max(count - is_unbiased, 1))]
+            moments = [mean, variance * (count / max(count - is_unbiased, 1))]
         return [ag.moveaxis(result * gain + bias, -1, axis), *moments]
 
     images = convert_to_tensor(x)
@@ -238,7 +241,7 @@ lrn = local_response_normalization
 
 
 def in_top_k(predictions: Any, targets: Any, k: Any, name: Name = None) -> Tensor:
-    """As in TensorFlow, a target that is no class is a miss."""
+    """As in TensorFlow, a target that is out of range is a miss."""
 
     def is_among(scores: ag.Array, classes: ag.Array, count: ag.Array) -> Any:
         if scores.ndim != 2 or classes.shape != scores.shape[:1]:

@@ -33,7 +33,7 @@ Generator = ag.random.Generator
 
 
 def seeds_for(graph: Graph, seed: int | None) -> list[int] | None:
-    """With neither seed, each session draws its own numbers."""
+    """Combines the graph's and the operation's seed. Without either, each session picks its own."""
     if graph.seed is None and seed is None:
         return None
     own = graph.next_number() if seed is None else seed
@@ -165,7 +165,7 @@ def multinomial(
 ) -> Tensor:
     def classes(generator: Generator, x: ag.Array, count: int) -> ag.Array:
         require_rank(x, "multinomial: the logits", 2)
-        x = ag.where(ag.isfinite(x), x, -ag.inf)  # TensorFlow never draws the others
+        x = ag.where(ag.isfinite(x), x, -ag.inf)  # TensorFlow never draws a non-finite logit
         return generator.categorical(ag.broadcast_to(x[:, None], (len(x), count, x.shape[1])))
 
     dtype = output_dtype or dtypes.int64
@@ -179,13 +179,13 @@ def categorical(
 
 
 def random_crop(value: Any, size: Any, seed: int | None = None, name: Name = None) -> Tensor:
-    def cropped(generator: Generator, x: ag.Array, extents: Any) -> ag.Array:
-        if len(extents) != x.ndim or any(a > b for a, b in zip(extents, x.shape, strict=True)):
-            raise ValueError(f"random_crop: {extents} does not fit into {x.shape}")
-        for axis, extent in enumerate(extents):
-            if extent < x.shape[axis]:
-                start = generator.integers(x.shape[axis] - extent + 1, dtype="int32")
-                x = ag.take(x, start + ag.arange(extent, dtype="int32", device=x.device), axis)
+    def cropped(generator: Generator, x: ag.Array, sizes: Any) -> ag.Array:
+        if len(sizes) != x.ndim or any(a > b for a, b in zip(sizes, x.shape, strict=True)):
+            raise ValueError(f"random_crop: {sizes} does not fit into {x.shape}")
+        for axis, length in enumerate(sizes):
+            if length < x.shape[axis]:
+                start = generator.integers(x.shape[axis] - length + 1, dtype="int32")
+                x = ag.take(x, start + ag.arange(length, dtype="int32", device=x.device), axis)
         return x
 
     shape = INFER if first_tensor(size) is not None else size
@@ -200,24 +200,24 @@ def dropout(
     name: Name = None,
     rate: Any = None,
 ) -> Tensor:
-    def thinned(generator: Generator, values: ag.Array, kept: ag.Array, extents: Any) -> ag.Array:
-        if extents is not None:
-            sizes = values.shape[values.ndim - len(extents) :]
-            extents = [given or own for given, own in zip(extents, sizes, strict=True)]
-        stays = generator.bernoulli(ag.astype(kept, "float32"), either(extents, values.shape))
-        return values * (1 / kept) * ag.astype(stays, values.dtype)  # a NaN is never dropped
+    def dropped(generator: Generator, values: ag.Array, kept: ag.Array, noise: Any) -> ag.Array:
+        if noise is not None:
+            sizes = values.shape[values.ndim - len(noise) :]
+            noise = [given or own for given, own in zip(noise, sizes, strict=True)]
+        stays = generator.bernoulli(ag.astype(kept, "float32"), either(noise, values.shape))
+        return values * (1 / kept) * ag.astype(stays, values.dtype)  # NaN stays NaN
 
     if (keep_prob is None) == (rate is None):
         raise ValueError("dropout: give either keep_prob or rate")
-    share = 1 - rate if keep_prob is None else keep_prob
-    require_rank(convert_to_tensor(share), "dropout: the rate", 0)
-    if not isinstance(share, Tensor) and not 0 < share <= 1:
-        raise ValueError(f"dropout: keep_prob must be above 0 and at most 1, not {share}")
-    pair = alike("dropout", [typed("dropout", x, Takes.FLOATS), share])
-    if not isinstance(share, Tensor) and share == 1:
+    probability = 1 - rate if keep_prob is None else keep_prob
+    require_rank(convert_to_tensor(probability), "dropout: the rate", 0)
+    if not isinstance(probability, Tensor) and not 0 < probability <= 1:
+        raise ValueError(f"dropout: keep_prob must be above 0 and at most 1, not {probability}")
+    pair = alike("dropout", [typed("dropout", x, Takes.FLOATS), probability])
+    if not isinstance(probability, Tensor) and probability == 1:
         return pair[0]
-    if isinstance(noise_shape, list | tuple | TensorShape):  # an unknown size is that of x
+    if isinstance(noise_shape, list | tuple | TensorShape):  # an unknown size means x's size
         noise_shape = [
             each if isinstance(each, Tensor) else dimension_value(each) or 0 for each in noise_shape
         ]
-    return _draw("dropout", thinned, pair, noise_shape, seed=seed, name=name, shape=pair[0].shape)
+    return _draw("dropout", dropped, pair, noise_shape, seed=seed, name=name, shape=pair[0].shape)

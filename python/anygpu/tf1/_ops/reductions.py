@@ -1,4 +1,4 @@
-"""Sums and their like, norms and sorting."""
+"""Reductions, norms and sorting."""
 
 import operator
 from collections.abc import Callable
@@ -29,7 +29,7 @@ Op = Callable[..., Tensor]
 
 
 def _over_axes(function: Function) -> Function:
-    """TensorFlow lets axes repeat, and reduces nothing if there are none."""
+    """Wraps a reduction. In TensorFlow axes may repeat, and an empty list reduces nothing."""
 
     def reduced(x: ag.Array, along: Any, keepdims: bool) -> Any:
         if along is None:
@@ -78,7 +78,7 @@ def _variance(x: ag.Array, axis: Any, keepdims: bool = False) -> ag.Array:
 
 
 def _extreme(function: Function, is_maximum: bool) -> Function:
-    """Of no elements it is the value that every other would beat."""
+    """Wraps max or min, so that the result for no elements is the reduction's identity."""
 
     def extreme(x: ag.Array, axis: Any, keepdims: bool = False) -> Any:
         if x.size:
@@ -130,7 +130,7 @@ def count_nonzero(
 
 def _search(kind: str, function: Function, loser: float) -> tuple[Op, Op]:
     def found(x: ag.Array, along: int) -> Any:
-        """A NaN never wins."""
+        """Ignores NaN."""
         x = ag.where(ag.isnan(x), loser, x) if x.dtype.kind == "f" else x
         return function(x, operator.index(along))
 
@@ -210,7 +210,7 @@ class TopK(NamedTuple):
 
 
 def top_k(input: Any, k: Any = 1, sorted: bool = True, name: Name = None) -> TopK:
-    """They are always sorted, which is one of the orders that sorted=False allows."""
+    """The results are always sorted, which sorted=False also allows."""
     x = typed("TopKV2", input, Takes.NUMBERS)
     types = [x.dtype, dtypes.int32]
     return TopK(*apply_several("TopKV2", ag.top_k, [x], k, name=name, dtypes_given=types))
@@ -239,5 +239,5 @@ def argsort(
     stable: bool = False,
     name: Name = None,
 ) -> Tensor:
-    """It is always stable."""
+    """The sort is always stable."""
     return _sorted(ag.argsort, values, axis, direction, name=name, dtype="int32")

@@ -20,7 +20,7 @@ class ResizeMethod:
 def _to_size(
     kind: str, function: Function, image: Any, size: Any, *settings: Any, name: Name = None
 ) -> Tensor:
-    """`function` takes the images, the height and width that it gives them, and the settings."""
+    """Adds an operation with a given output size. `function` takes images, size and settings."""
 
     def checked(x: ag.Array, sizes: Any, *others: Any) -> Any:
         require_rank(x, f"{kind}: the image", 3, 4)
@@ -37,7 +37,7 @@ def _to_size(
 
 
 def _window(x: ag.Array, sizes: Any, corner: Any) -> ag.Array:
-    """Its corner may lie outside the image, which is black there."""
+    """Crops a window that may reach outside the image, where it is filled with zeros."""
     widths = [(0, 0)] * x.ndim
     for axis, start, size in zip((-3, -2), corner, sizes, strict=True):
         widths[axis] = max(-start, 0), max(start + size - x.shape[axis], 0)
@@ -89,7 +89,7 @@ def central_crop(image: Any, central_fraction: float) -> Tensor:
         raise ValueError(f"central_crop: the fraction is above 0 and at most 1: {central_fraction}")
     x = convert_to_tensor(image)
     result = apply("central_crop", middle, [x])
-    if x.shape and result.shape:  # a small fraction of both guesses may round to the same size
+    if x.shape and result.shape:  # both guesses of an unknown size may round to one result
         pairs = zip(x.shape.as_list(), result.shape.as_list(), strict=True)
         result.shape = TensorShape(None if before is None else n for before, n in pairs)
     return result
@@ -122,7 +122,7 @@ resize_bilinear, resize_nearest_neighbor = _resize("linear"), _resize("nearest")
 
 
 def _largest_within(size: Any, x: Tensor) -> Tensor:
-    """The size of x, scaled until it meets one side of `size`."""
+    """Returns the largest size with x's aspect ratio that fits within `size`."""
 
     def scaled(images: Any, sizes: Any) -> Any:
         own = np.array(images.shape[-3:-1], np.float32)
@@ -143,13 +143,13 @@ def resize_images(
         raise NotImplementedError("resize_images: the methods are BILINEAR and NEAREST_NEIGHBOR")
     is_nearest = method in (ResizeMethod.NEAREST_NEIGHBOR, "nearest")
     if not is_nearest and method not in (ResizeMethod.BILINEAR, "bilinear"):
-        raise ValueError(f"resize_images: {method!r} is no ResizeMethod")
+        raise ValueError(f"resize_images: {method!r} is not a ResizeMethod")
     x = convert_to_tensor(images)
     if preserve_aspect_ratio:
         size = _largest_within(size, x)
     own = x.shape[-3:-1]
     if own.is_fully_defined() and own.extents == inference.known_elements(convert_to_tensor(size)):
-        return x  # even its type stays
+        return x  # as in TensorFlow, it is not even cast to float
     function = resize_nearest_neighbor if is_nearest else resize_bilinear
     return function(x, size, align_corners, name)
 

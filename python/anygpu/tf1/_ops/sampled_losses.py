@@ -1,4 +1,4 @@
-"""Losses over many classes that look at the true ones and a few others."""
+"""Sampled losses, which compare the true classes with a few random candidates."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ def _logits_and_labels(
     partition_strategy: str,
     seed: int | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Each row has its true classes, and then the candidates."""
+    """Each row of the results holds the true classes, and then the candidates."""
     x, true = typed("A sampled loss", inputs, Takes.FLOATS), elementwise.to_int64(labels)
     require_rank(true, "a sampled loss: the labels", 2)
     if sampled_values is None:
@@ -49,13 +49,13 @@ def _logits_and_labels(
             others = ag.where(are_hits, ag.finfo(x.dtype).min, others)
         return ag.concat([own, others], 1)
 
-    def shares(logits: ag.Array) -> ag.Array:
+    def targets(logits: ag.Array) -> ag.Array:
         is_true = ag.arange(logits.shape[1], device=logits.device) < num_true
         return ag.broadcast_to(ag.astype(is_true, logits.dtype) / num_true, logits.shape)
 
     floats = [elementwise.cast(each, x.dtype) for each in (*rows, *counts)]
     logits = apply("SampledLogits", scores, [x, *floats, true, drawn], shape=[x.shape[0], None])
-    return logits, apply("SampledLabels", shares, [logits], shape=logits.shape, has_gradient=False)
+    return logits, apply("SampledLabels", targets, [logits], shape=logits.shape, has_gradient=False)
 
 
 def nce_loss(
@@ -73,10 +73,10 @@ def nce_loss(
 ) -> Tensor:
     sampling = num_sampled, num_classes, num_true, sampled_values, remove_accidental_hits
     with name_scope(name, "nce_loss", [inputs]) as scope:
-        logits, shares = _logits_and_labels(
+        logits, targets = _logits_and_labels(
             weights, biases, labels, inputs, *sampling, partition_strategy
         )
-        losses = cross_entropy.sigmoid_cross_entropy_with_logits(labels=shares, logits=logits)
+        losses = cross_entropy.sigmoid_cross_entropy_with_logits(labels=targets, logits=logits)
         return reductions.reduce_sum(losses, 1, name=scope)
 
 
@@ -96,7 +96,7 @@ def sampled_softmax_loss(
 ) -> Tensor:
     sampling = num_sampled, num_classes, num_true, sampled_values, remove_accidental_hits
     with name_scope(name, "sampled_softmax_loss", [inputs]) as scope:
-        logits, shares = _logits_and_labels(
+        logits, targets = _logits_and_labels(
             weights, biases, labels, inputs, *sampling, partition_strategy, seed
         )
-        return cross_entropy.softmax_cross_entropy_with_logits_v2(shares, logits, name=scope)
+        return cross_entropy.softmax_cross_entropy_with_logits_v2(targets, logits, name=scope)

@@ -18,14 +18,17 @@ from anygpu.tf1._ops.indexing import boolean_mask
 
 
 def _axes_of(items: Sequence[Any], rank: int) -> list[int]:
-    """For each item of a subscript, the first axis that is left for it."""
+    """Returns the input axis at which each item of a subscript starts."""
     takes = [each is not None and each is not ... for each in items]
     widths = [rank - sum(takes) if x is ... else n for x, n in zip(items, takes, strict=True)]
-    return [sum(widths[:place]) for place in range(len(items))]
+    return [sum(widths[:position]) for position in range(len(items))]
 
 
 def _forget_clipped_sizes(result: Tensor, x: Tensor, items: Sequence[Any]) -> None:
-    """x[:5] has five rows under each guess, but x may have fewer."""
+    """A slice of an unknown axis is unknown.
+
+    x[:5] has five rows under both guesses, but may have fewer.
+    """
     if not result.shape or not x.shape:
         return
     sizes, shift = result.shape.as_list(), 0
@@ -38,11 +41,11 @@ def _forget_clipped_sizes(result: Tensor, x: Tensor, items: Sequence[Any]) -> No
 
 
 def _subscript(x: Tensor, key: Any, name: Name = "strided_slice") -> Tensor:
-    """An index that is a tensor may change without compiling again. A slice's bound may not."""
+    """x[key]. A tensor index may change without recompiling, but a slice's bound may not."""
     items = list(key) if isinstance(key, tuple | list) else [key]
     if len(items) == 1 and getattr(items[0], "dtype", None) == dtypes.bool:
         return boolean_mask(x, items[0])
-    for place, each in enumerate(items):
+    for position, each in enumerate(items):
         if isinstance(each, Tensor):
             require_rank(
                 typed("A subscript", each, Takes.INTEGERS), "without tf.gather, an index", 0
@@ -52,7 +55,7 @@ def _subscript(x: Tensor, key: Any, name: Name = "strided_slice") -> Tensor:
                 raise TypeError(
                     f"a subscript takes one index for an axis, not {each}; use tf.gather"
                 )
-            items[place] = operator.index(each)
+            items[position] = operator.index(each)
     indices = [each for each in items if isinstance(each, Tensor)]
     slices = [each for each in items if isinstance(each, builtins.slice)]
     bounds = [bound for each in slices for bound in (each.start, each.stop, each.step)]
@@ -102,7 +105,7 @@ def slice(input_: Any, begin: Any, size: Any, name: Name = None) -> Tensor:
     needs = [Need.DEVICE, Need.EITHER if may_move else Need.HOST]
     x = convert_to_tensor(input_)
     result = apply("Slice", part, [x, starts], sizes, name=name, needs=needs, moves=1)
-    if (known := inference.known_elements(sizes)) is not None:  # even if it fits no guess
+    if (known := inference.known_elements(sizes)) is not None:  # known even if inference failed
         result.set_shape([None if each == -1 else each for each in known])
     return result
 

@@ -1,7 +1,7 @@
-"""Where gradients are IndexedSlices: they begin at lookups, and pass a few operations.
+"""Rules for gradients that are IndexedSlices.
 
-Any other operation makes them dense. This follows TensorFlow, because optimizers treat the rows
-that slices leave out otherwise than rows of zeros.
+They start at lookups and pass through a few operations, and any other operation makes them dense.
+The rules are TensorFlow's, because optimizers treat a missing row differently from a row of zeros.
 """
 
 from collections.abc import Callable
@@ -46,15 +46,15 @@ def of_lookup(op: Operation, gradient: Tensor) -> IndexedSlices:
     return IndexedSlices(values, indices, creation.shape(table))
 
 
-def _of_concat(op: Operation, gradient: IndexedSlices, place: int) -> IndexedSlices:
+def _of_concat(op: Operation, gradient: IndexedSlices, input_index: int) -> IndexedSlices:
     leaves, structure = ag.tree.flatten(gradient.parts)
-    x, kind = op.inputs[place], index_type(gradient.parts)
+    x, kind = op.inputs[input_index], index_type(gradient.parts)
 
-    def share(*arrays: Any) -> list[ag.Array]:
-        values, indices, counts = joined(structure.filled(arrays[place + 1 :]), kind.name)
+    def own_part(*arrays: Any) -> list[ag.Array]:
+        values, indices, counts = joined(structure.filled(arrays[input_index + 1 :]), kind.name)
         axis = op.attributes["axis"] % values.ndim
-        start = sum(each.shape[axis] for each in arrays[:place])
-        size = arrays[place].shape[axis]
+        start = sum(each.shape[axis] for each in arrays[:input_index])
+        size = arrays[input_index].shape[axis]
         if axis > 0:
             return [values[(*[slice(None)] * axis, slice(start, start + size))], indices, counts]
         counts = counts & (indices >= start) & (indices < start + size)
@@ -63,17 +63,17 @@ def _of_concat(op: Operation, gradient: IndexedSlices, place: int) -> IndexedSli
 
     outputs = apply_several(
         "ConcatV2Grad",
-        share,
-        [*op.inputs[: place + 1], *leaves],
+        own_part,
+        [*op.inputs[: input_index + 1], *leaves],
         dtypes_given=[x.dtype, kind, dtypes.bool],
         shapes=[_any_rows_of(x), [None], [None]],
-        needs=[*[Need.SHAPE] * (place + 1), *[Need.DEVICE] * len(leaves)],
+        needs=[*[Need.SHAPE] * (input_index + 1), *[Need.DEVICE] * len(leaves)],
     )
     return IndexedSlices.of([Rows(*outputs)], creation.shape(x))
 
 
-def _of_bias_add(op: Operation, gradient: IndexedSlices, place: int) -> Any:
-    return gradient if place == 0 else None
+def _of_bias_add(op: Operation, gradient: IndexedSlices, input_index: int) -> Any:
+    return gradient if input_index == 0 else None
 
 
 Rule = Callable[[Operation, IndexedSlices, int], Any]
@@ -92,13 +92,13 @@ def lets_slices_pass(op: Operation) -> bool:
     return op.type in _RULES and (op.type != "ConcatV2" or op.attributes.get("axis") is not None)
 
 
-def passed_through(op: Operation, gradient: Any, place: int) -> IndexedSlices | None:
-    """The gradient of one input, if it stays sparse."""
-    return _RULES[op.type](op, gradient, place) if lets_slices_pass(op) else None
+def passed_through(op: Operation, gradient: Any, input_index: int) -> IndexedSlices | None:
+    """Returns the gradient of one input if it stays sparse, and otherwise None."""
+    return _RULES[op.type](op, gradient, input_index) if lets_slices_pass(op) else None
 
 
 def total(parts: list[Any], x: Tensor) -> Any:
-    """The sum is sparse if any part is. A dense one then counts as slices of all rows."""
+    """Sums gradients. If any is sparse so is the sum, and a dense one counts as all rows."""
     if len(parts) == 1:
         return parts[0]
     if all(isinstance(each, Tensor) for each in parts):

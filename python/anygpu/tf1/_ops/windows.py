@@ -36,7 +36,7 @@ class _Layout:
         return list(values[2:] if self.axis == 1 else values[1:-1])
 
     def space(self, role: str, values: Any, x: ag.Array) -> list[int]:
-        """Of one number, one for each axis of space, or one for each axis."""
+        """Returns a number for each spatial axis. `values` has 1, ndim - 2 or ndim numbers."""
         items = values if hasattr(values, "__len__") else [1 if values is None else values]
         numbers = [operator.index(each) for each in items]
         if len(numbers) not in (1, x.ndim - 2, x.ndim) or min(numbers) < 1:
@@ -50,7 +50,7 @@ class _Layout:
     def sliding(
         self, strides: Any, padding: Any, dilations: Any, x: ag.Array
     ) -> tuple[Any, Any, Any]:
-        """As the engine takes them."""
+        """Returns the stride, padding and dilation as ag.nn takes them."""
         if isinstance(padding, str) and padding.upper() in ("SAME", "VALID"):
             widths: Any = padding.lower()
         elif isinstance(padding, list | tuple) and len(padding) == x.ndim:
@@ -62,7 +62,7 @@ class _Layout:
         return self.space("strides", strides, x), widths, self.space("dilations", dilations, x)
 
     def around(self, function: Function, rank: int | None = None) -> Function:
-        """The engine's images have their channels last."""
+        """Wraps a function of channels-last images, so that it takes and returns this layout."""
 
         def on_images(x: ag.Array, *others: Any) -> ag.Array:
             require_rank(x, "the input", *((3, 4, 5) if rank is None else (rank,)))
@@ -262,7 +262,7 @@ def _pool(
 
 
 def _pooling(kind: str) -> Function:
-    """For one to three axes of space."""
+    """Makes a pooling function for one to three spatial axes."""
 
     def op(
         value: Any = None,

@@ -1,1 +1,1 @@
-"""Optimizers, checkpoints, summaries, and sessions that look after them."""
+"""Optimizers, checkpoints, summaries and monitored sessions."""

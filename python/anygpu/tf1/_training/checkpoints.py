@@ -1,4 +1,4 @@
-"""A checkpoint is one file, PREFIX.npz, that holds an array for each name and FORMAT."""
+"""A checkpoint is one file, PREFIX.npz, with an array for each variable and a format version."""
 
 import os
 import zipfile
@@ -106,7 +106,7 @@ def remove_checkpoint(checkpoint_prefix: Any) -> None:
 
 
 def _relative(prefix: Any, folder: Any) -> str:
-    """Only folders are resolved: a prefix names no file, and may even end in a slash."""
+    """Resolves only the folders, because a prefix is not a file name, and may end in a slash."""
     parent, name = os.path.split(os.fsdecode(prefix))
     way = os.path.relpath(os.path.realpath(parent), os.path.realpath(folder))
     return name if way == "." and name else f"{way}/{name}"
@@ -163,7 +163,7 @@ def latest_checkpoint(checkpoint_dir: Any, latest_filename: str | None = None) -
     if (state := _stored_state(checkpoint_dir, latest_filename)) is None:
         return None
     prefix = _joined(checkpoint_dir, state.model_checkpoint_path)
-    # One of TensorFlow's counts, so that restoring it fails and training does not start afresh.
+    # Return one in TensorFlow's format too, so that restoring fails and training does not restart.
     if checkpoint_exists(prefix) or _is_tensorflows(prefix):
         return prefix
     log.error("The latest checkpoint is missing: there is no %s", printable(_file_of(prefix)))

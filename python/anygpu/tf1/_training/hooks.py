@@ -1,4 +1,4 @@
-"""What a monitored session does around each run."""
+"""The hooks that a monitored session calls around each run."""
 
 import time
 from collections.abc import Sequence
@@ -70,7 +70,7 @@ class SecondOrStepTimer:
         return time.time() - self._last[0] >= (self._seconds or 0)
 
     def update_last_triggered_step(self, step: int) -> tuple[Any, Any]:
-        """Gives the seconds and the steps since the time before."""
+        """Returns the seconds and the steps since the previous trigger."""
         before, self._last = self._last, (time.time(), step)
         return (self._last[0] - before[0], step - before[1]) if before else (None, None)
 
@@ -79,7 +79,7 @@ class SecondOrStepTimer:
 
 
 class _StepHook(SessionRunHook):
-    """It learns the global step after each run."""
+    """A hook that fetches the global step in each run."""
 
     def begin(self) -> None:
         self._counter = get_global_step()
@@ -175,7 +175,7 @@ class CheckpointSaverListener:
         return None
 
     def after_save(self, session: Any, global_step_value: int) -> bool | None:
-        """True stops the training."""
+        """Returning True stops the training."""
         return None
 
     def end(self, session: Any, global_step_value: int) -> None:
@@ -207,7 +207,7 @@ class CheckpointSaverHook(_StepHook):
     def after_create_session(self, session: Any, coord: Any) -> None:
         super().after_create_session(session, coord)
         self._saver = self._saver or (self._scaffold and self._scaffold.saver)
-        if self._saver is None:  # that of the session, which knows the earlier checkpoints
+        if self._saver is None:  # use the session's, which knows the earlier checkpoints
             savers = get_collection(GraphKeys.SAVERS)
             if len(savers) != 1:
                 raise RuntimeError(f"CheckpointSaverHook finds {len(savers)} savers; pass saver=")
@@ -226,7 +226,7 @@ class CheckpointSaverHook(_StepHook):
             context.request_stop()
 
     def _save(self, session: Any) -> bool:
-        """Tells whether a listener asks to stop."""
+        """Saves, and returns whether a listener asks to stop."""
         self._timer.update_last_triggered_step(self._step)
         log.info("Saving checkpoints for %d into %s.", self._step, printable(self._path))
         for listener in self._listeners:

@@ -1,7 +1,7 @@
-"""Reads the first checkpoints of format 1, in which some variables have other names or types.
+"""Reads early checkpoints of format 1, in which some variables have other names or types.
 
-A moving average is named after the tensor that it follows. Those files leave out the scope in which
-it was made, and have other names for the tensors of moments, losses and regularizers.
+A moving average is named after the tensor that it follows. Early files leave out the scope in which
+it was made, and name the tensors of moments, losses and regularizers differently.
 """
 
 import re
@@ -23,7 +23,7 @@ def _role(name: str) -> tuple[bool, bool]:
 
 
 def stored_names(variables: dict[str, Variable], stored: Collection[str]) -> dict[str, str]:
-    """For each name, the one to look for. `stored` is in the order in which it was saved."""
+    """Maps each variable's name to its name in the file. `stored` is in the order of saving."""
     names = {name: name for name in variables}
     missing = []
     for name, x in variables.items():
@@ -40,6 +40,6 @@ def stored_names(variables: dict[str, Variable], stored: Collection[str]) -> dic
 
 
 def with_present_type(name: str, value: Any, variable: Tensor) -> Any:
-    """The batch normalisation of float16 tensors had float16 variables."""
+    """Widens batch norm's variables, which were float16 for float16 inputs."""
     is_widened = value.dtype == "float16" and variable.dtype is dtypes.float32
     return value.astype("float32") if is_widened and _OF_BATCH_NORM.fullmatch(name) else value

@@ -32,7 +32,7 @@ def _local_initializer() -> Any:
 
 
 def _check_ready(session: Session, report: Any, stage: str) -> None:
-    """`report` gives the names of the variables that are not initialized."""
+    """Raises an error if the tensor `report` lists any uninitialized variables."""
     names = None if report is None else session.run(report)
     if names is not None and names.dtype == object and names.size:
         raise RuntimeError(f"{stage}, these are not initialized: {printable(b', '.join(names))}")
@@ -56,7 +56,7 @@ class Scaffold:
                 setattr(self, name, part)
 
     def finalize(self) -> Self:
-        """A part that is missing comes from its collection, or else is made and put there."""
+        """Fills in each missing part from its collection, or makes it and adds it there."""
         defaults: list[tuple[str, str, Any]] = [
             ("init_op", GraphKeys.INIT_OP, variables.global_variables_initializer),
             ("ready_op", GraphKeys.READY_OP, variables.report_uninitialized_variables),
@@ -107,7 +107,7 @@ class ChiefSessionCreator:
 
 
 class MonitoredSession:
-    """The end of the input ends its `with` block quietly."""
+    """Its `with` block ends without an error when the input runs out."""
 
     def __init__(
         self,
@@ -115,7 +115,7 @@ class MonitoredSession:
         hooks: Sequence[Any] | None = None,
         stop_grace_period_secs: float = 120,
     ) -> None:
-        self._hooks, self._patience = list(hooks or ()), stop_grace_period_secs
+        self._hooks, self._grace_period = list(hooks or ()), stop_grace_period_secs
         for hook in self._hooks:
             hook.begin()
         self._session = (session_creator or ChiefSessionCreator()).create_session()
@@ -161,7 +161,7 @@ class MonitoredSession:
         try:
             result, for_hooks = self._session.run(wanted, feeds, merged, metadata)
         except errors.OpError:
-            self._coordinator.raise_requested_exception()  # a thread's error has closed the queue
+            self._coordinator.raise_requested_exception()  # a thread may have closed the queue
             raise
         for hook, values in zip(self._hooks, for_hooks, strict=True):
             hook.after_run(context, SessionRunValues(values, merged, metadata))
@@ -188,7 +188,7 @@ class MonitoredSession:
         finally:
             self._coordinator.request_stop()
             try:
-                self._coordinator.join(None, self._patience, ignore_live_threads=True)
+                self._coordinator.join(None, self._grace_period, ignore_live_threads=True)
             finally:
                 self._session.close()
 
@@ -209,7 +209,7 @@ def SingularMonitoredSession(
 
 
 def _period(seconds: Any, steps: Any, default: tuple[Any, Any]) -> tuple[Any, Any]:
-    """The default holds only if neither is given. One that is not positive becomes None."""
+    """Returns (seconds, steps), or the default if neither is given. None replaces a value <= 0."""
     if seconds is _DEFAULT and steps is _DEFAULT:
         return default
     seconds, steps = (x if x is not _DEFAULT and (x or 0) > 0 else None for x in (seconds, steps))
@@ -229,7 +229,7 @@ def MonitoredTrainingSession(
     config: Any = None,
     stop_grace_period_secs: float = 120,
     log_step_count_steps: int | None = 100,
-    max_wait_secs: float = 7200,  # for a chief in another process
+    max_wait_secs: float = 7200,  # not used, because this process is the chief
     save_checkpoint_steps: Any = _DEFAULT,
     summary_dir: Any = None,
 ) -> MonitoredSession:

@@ -10,24 +10,24 @@ from anygpu.tf1._graph.nodes import Operation, Tensor
 from anygpu.tf1._models.variables import Variable, _update, assign, assign_add
 from anygpu.tf1._ops import control_flow, creation, elementwise
 from anygpu.tf1._ops.gradients import gradients
-from anygpu.tf1._ops.indexed_slices import IndexedSlices, Rows, along_rows, are_named, summed
+from anygpu.tf1._ops.indexed_slices import IndexedSlices, Rows, along_rows, summed, touched_rows
 
-# TensorFlow calls these methods of a subclass.
+# Methods that TensorFlow would call on a subclass, and anygpu does not.
 _HOOKS = {"_create_slots", "_prepare", "_finish", "_apply_dense", "_apply_sparse"}
 _HOOKS |= {"_resource_apply_dense", "_resource_apply_sparse"}
 
 
-def _beside(variable: Tensor, name: str, value: Any) -> Variable:
-    """A variable that belongs to another, and is named after it."""
+def _make_slot(variable: Tensor, name: str, value: Any) -> Variable:
+    """Makes a slot variable, which is named after the variable that it belongs to."""
     with variable.graph.as_default(), variable.graph.scoped(name=""):
         return Variable(value, False, name=f"{variable.op.name}/{name}")
 
 
 class Optimizer:
-    """A subclass gives the first value of each slot, its settings, and _step()."""
+    """A subclass passes its settings and its slots' initial values, and defines _step()."""
 
     GATE_NONE, GATE_OP, GATE_GRAPH = range(3)
-    _moves_all_rows = False  # or only those that a sparse gradient names
+    _moves_all_rows = False  # if not, a sparse gradient updates only its own rows
 
     def __init_subclass__(cls) -> None:
         if hooks := _HOOKS.intersection(vars(cls)):
@@ -39,7 +39,7 @@ class Optimizer:
     def __init__(self, name: str, settings: Sequence[Any], slots: dict[str, float]) -> None:
         self._name, self._settings, self._first_values = name, list(settings), slots
         self._slots: dict[Tensor, dict[str, Variable]] = {}
-        self._slot_names: dict[str, Name] = {}  # for those that are not named after the optimizer
+        self._slot_names: dict[str, Name] = {}  # for slots that are not named after the optimizer
         self._learning_rate = self._lr = settings[0]
 
     def get_name(self) -> str:
@@ -134,10 +134,10 @@ class Optimizer:
         return self.apply_gradients(pairs, global_step=global_step, name=name)
 
     def _state_of(self, variable: Variable) -> list[Variable]:
-        """The variable and its slots."""
+        """Returns the variable and its slots."""
         if variable not in self._slots:
             self._slots[variable] = {
-                name: _beside(
+                name: _make_slot(
                     variable,
                     self._slot_names.get(name) or self._name,
                     lambda x=first: creation.constant(x, variable.dtype, variable.shape),
@@ -163,7 +163,7 @@ class Optimizer:
             new = self._step(*old, summed(rows, old[0].shape, kind), *numbers)
             if not is_sparse or self._moves_all_rows:
                 return new
-            moves = along_rows(are_named(rows, len(old[0])), old[0])
+            moves = along_rows(touched_rows(rows, len(old[0])), old[0])
             return [ag.where(moves, after, before) for after, before in zip(new, old, strict=True)]
 
         update = _update(kind, step, state, leaves)
@@ -172,16 +172,16 @@ class Optimizer:
         return assign(variable, variable.constraint(update.outputs[0])).op
 
     def _derive(self, settings: list[Any]) -> tuple[list[Any], list[Any]]:
-        """The settings for _step(), and further updates."""
+        """Returns the settings for _step(), and any further update operations."""
         return settings, []
 
     def _step(self, *arguments: Any) -> Sequence[Any]:
-        """From a variable, its slots, its gradient and the settings to the new state."""
+        """Returns the new state, given a variable, its slots, its gradient and the settings."""
         raise NotImplementedError
 
 
 class GradientDescentOptimizer(Optimizer):
-    _moves_all_rows = True  # by zero
+    _moves_all_rows = True  # the other rows move by zero
 
     def __init__(
         self, learning_rate: Any, use_locking: bool = False, name: str = "GradientDescent"
@@ -203,12 +203,12 @@ class MomentumOptimizer(Optimizer):
         use_nesterov: bool = False,
     ) -> None:
         super().__init__(name, [learning_rate, momentum], {"momentum": 0})
-        self._looks_ahead = use_nesterov
+        self._nesterov = use_nesterov
 
     def _step(self, *arguments: Any) -> Sequence[Any]:
-        x, speed, gradient, rate, momentum = arguments
-        speed = speed * momentum + gradient
-        return x - rate * (gradient + speed * momentum if self._looks_ahead else speed), speed
+        x, velocity, gradient, rate, momentum = arguments
+        velocity = velocity * momentum + gradient
+        return x - rate * (gradient + velocity * momentum if self._nesterov else velocity), velocity
 
 
 class AdagradOptimizer(Optimizer):
@@ -264,16 +264,16 @@ class RMSPropOptimizer(Optimizer):
         super().__init__(name, [learning_rate, decay, momentum, epsilon], slots)
 
     def _step(self, *arguments: Any) -> Sequence[Any]:
-        x, squares, *means, speed, gradient, rate, decay, momentum, epsilon = arguments
+        x, squares, *means, velocity, gradient, rate, decay, momentum, epsilon = arguments
         squares = squares + (gradient * gradient - squares) * (1 - decay)
         means = [each + (gradient - each) * (1 - decay) for each in means]
         variance = squares - means[0] * means[0] if means else squares
-        speed = speed * momentum + rate * gradient * ag.rsqrt(variance + epsilon)
-        return x - speed, squares, *means, speed
+        velocity = velocity * momentum + rate * gradient * ag.rsqrt(variance + epsilon)
+        return x - velocity, squares, *means, velocity
 
 
 class AdamOptimizer(Optimizer):
-    _moves_all_rows = True  # their moments decay, and go on moving them
+    _moves_all_rows = True  # rows without a gradient still move by their momentum
 
     def __init__(
         self,

@@ -73,7 +73,7 @@ class Saver:
         strip_default_attrs: bool = False,
         save_debug_info: bool = False,
     ) -> str | None:
-        """It saves no graph, so the options for that have nothing to change."""
+        """No graph is saved, so the options for the meta graph have no effect."""
         if os.path.split(latest_filename or "")[0]:
             raise ValueError(f"latest_filename is a name without a folder, not {latest_filename!r}")
         if not self._variables:
@@ -96,7 +96,7 @@ class Saver:
         return prefix
 
     def restore(self, sess: Any, save_path: Any) -> None:
-        """It changes no variable unless all of them fit."""
+        """Changes no variable unless the checkpoint matches all of them."""
         if not self._variables:
             return
         if save_path is None:
@@ -119,7 +119,10 @@ class Saver:
             sess.store(variable, value)
 
     def _record(self, prefix: str) -> tuple[str, float] | None:
-        """Gives the checkpoint that is now one too many, and its time. A save drops at most one."""
+        """Records a save.
+
+        If that exceeds max_to_keep, returns the oldest checkpoint and its time.
+        """
         if not self._most:
             return None
         # A script may spell one path in several ways.

@@ -1,4 +1,4 @@
-"""The global step, and learning rates that follow it."""
+"""The global step, and learning rate schedules."""
 
 import itertools
 import math
@@ -97,8 +97,8 @@ def cosine_decay(
     learning_rate: Any, global_step: Any, decay_steps: Any, alpha: Any = 0.0, name: Name = None
 ) -> Tensor:
     def decayed(rate: Any, step: Any, period: Any, least: Any) -> Any:
-        share = (1 + ag.cos(math.pi * ag.minimum(step, period) / period)) / 2
-        return rate * ((1 - least) * share + least)
+        fraction = (1 + ag.cos(math.pi * ag.minimum(step, period) / period)) / 2
+        return rate * ((1 - least) * fraction + least)
 
     return _schedule("CosineDecay", decayed, learning_rate, [global_step, decay_steps, alpha], name)
 

@@ -1,4 +1,7 @@
-"""From PyTensor's nodes to steps. Rules go by the names of classes, which outlast their modules."""
+"""Lowers PyTensor's nodes to steps.
+
+Rules match class names, since modules move between versions.
+"""
 
 from anygpu.theano._lowering import indexing, loops, scalars, tensors  # noqa: F401
 from anygpu.theano._lowering.graphs import program_of as program_of

@@ -1,4 +1,4 @@
-"""From whole graphs to programs. Each branch of an ifelse is a program of its own."""
+"""Lowers whole graphs to programs. Each branch of an ifelse becomes a program of its own."""
 
 import itertools
 from collections.abc import Collection, Sequence
@@ -21,7 +21,7 @@ def program_of(
     host_nodes: Collection[Any] = (),
     is_in_loop: bool = False,
 ) -> Program:
-    """NumPy runs `host_nodes`. The step of a loop is one plan if that is possible."""
+    """NumPy runs the `host_nodes`. With `is_in_loop`, the graph becomes one plan if it can."""
     steps = steps_between(inputs, outputs, host_nodes, is_in_loop)
     used = [*outputs, *(key for step in steps for key in step.inputs)]
     constants = {x: x.data for x in used if isinstance(x, Constant)}
@@ -37,7 +37,7 @@ def steps_between(
     nodes = always_run(outputs, inputs)
     known = {*inputs, *(x for node in nodes for x in node.outputs)}
 
-    # The ifelses of one condition and one depth choose together, so their branches share work.
+    # Ifelses with the same condition and depth become one step, so that their branches share work.
     depths: dict[Any, int] = {}
     for node in toposort(outputs, blockers=inputs):
         behind = max((depths.get(x.owner, 0) for x in node.inputs), default=0)
@@ -57,7 +57,7 @@ def steps_between(
 
 
 def _is_harmless(results: Sequence[Any], known: Collection[Any]) -> bool:
-    """Whether computing these is arithmetic on floats of known shapes, which cannot fail."""
+    """Whether these need only arithmetic on floats of known shapes, which cannot fail."""
     nodes = list(toposort(results, blockers=known))
     made = [x for node in nodes for x in node.outputs]
     return (
@@ -95,7 +95,7 @@ def _choice(
     is_harmless = _is_harmless(if_true + if_false, known) and all(
         a.type.shape == b.type.shape for a, b in zip(if_true, if_false, strict=True)
     )
-    if is_traceable and is_harmless:  # then nothing waits for the condition
+    if is_traceable and is_harmless:  # compute both, and do not wait for the condition
         return Step(name, trace_both, inputs, [Need.DEVICE] * len(inputs), outputs)
     if is_traceable and is_in_loop:
         needs = [

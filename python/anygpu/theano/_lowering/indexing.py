@@ -1,4 +1,4 @@
-"""Reading and changing parts of tensors."""
+"""Reading and updating parts of tensors."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -13,7 +13,7 @@ from anygpu.theano._lowering.rules import Function, name_of, rule, step_for
 
 
 def _entries(op: Any, inputs: Sequence[Any]) -> list[Any]:
-    """Each is a variable, None, or a slice of those."""
+    """Returns the entries of an index. Each is a variable, None, or a slice of those."""
 
     def plain(x: Any) -> Any:
         if isinstance(x, slice):
@@ -34,10 +34,10 @@ def _filled(entry: slice, values: Iterator[Any]) -> slice:
 
 
 class _Key:
-    """An index, in terms of inputs of a step.
+    """An index whose parts are inputs of a step.
 
-    A slice whose bounds change from call to call, as that of a minibatch does, is compiled for its
-    length alone. The host works that out.
+    If a slice's bounds change between calls, as a minibatch's do, the host computes its length, and
+    the plan is specialised to that length only.
     """
 
     def __init__(self, node: Any, entries: list[Any], is_basic: bool) -> None:
@@ -56,23 +56,23 @@ class _Key:
                     self.pairs += [(x, Need.HOST) for x in bounds]
 
     def _add_moving_slice(self, node: Any, axis: int, bounds: list[Any]) -> None:
-        def resolve(extent: Any, *values: Any) -> list[Any]:
-            places = range(int(extent))[_filled(self._entries[axis], iter(values))]
-            return [np.int32(places.start), np.array([len(places), places.step])]
+        def resolve(size: Any, *values: Any) -> list[Any]:
+            indices = range(int(size))[_filled(self._entries[axis], iter(values))]
+            return [np.int32(indices.start), np.array([len(indices), indices.step])]
 
-        name, extent, first, layout = name_of(node), object(), object(), object()
+        name, size, first, layout = name_of(node), object(), object(), object()
         measure = Step(
             name,
             lambda x: [np.int64(x.shape[axis])],
             node.inputs[:1],
             [Need.SHAPE],
-            [extent],
+            [size],
             may_fold=True,
         )
         needs = [Need.HOST] * (1 + len(bounds))
         self.steps += [
             measure,
-            Step(name, resolve, [extent, *bounds], needs, [first, layout], False, True),
+            Step(name, resolve, [size, *bounds], needs, [first, layout], False, True),
         ]
         self.pairs += [(first, Need.EITHER), (layout, Need.HOST)]
         self._moving.add(axis)
@@ -104,10 +104,10 @@ class _Key:
     def changed(self, change: Function, x: ag.Array, y: ag.Array, *values: Any) -> ag.Array:
         items, y = tuple(self._items(iter(values))), ag.astype(y, x.dtype, copy=False)
         if self._is_basic and any(isinstance(item, ag.Array) for item in items):
-            places = self.read(
+            indices = self.read(
                 ag.arange(x.size, dtype="int32", device=x.device).reshape(x.shape), *values
             )
-            change(result := ag.copy(x.reshape(-1)), places, y)
+            change(result := ag.copy(x.reshape(-1)), indices, y)
             return result.reshape(x.shape)
         change(result := ag.copy(x), items, y)
         return result

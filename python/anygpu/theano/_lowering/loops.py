@@ -35,13 +35,16 @@ def _taken(values: Iterator[Any], count: int) -> list[Any]:
 
 
 def _last_rows(rows: ag.Array, count: int) -> ag.Array:
-    """An output holds the last `count` values. If there are fewer, zeros follow them."""
+    """Returns the last `count` rows, followed by zeros if there are fewer."""
     missing = max(count - len(rows), 0)
     return ag.pad(rows[len(rows) + missing - count :], [(0, missing)] + [(0, 0)] * (rows.ndim - 1))
 
 
 class _Scan:
-    """Each recurrent buffer is carried as the window of its rows that a step can reach."""
+    """A lowered Scan.
+
+    Of each recurrent buffer, it carries the window of rows that its taps reach.
+    """
 
     def __init__(self, op: Any) -> None:
         info = self.info = op.info
@@ -73,7 +76,7 @@ class _Scan:
         if any(len(x) < count for x in sequences):
             raise ValueError(f"scan: a sequence is shorter than the {count} steps")
         windows = [ag.unstack(x[:width]) for x, width in zip(buffers, self._widths, strict=True)]
-        # Only the buffers of a gradient have further rows that matter.
+        # Only mit-mot buffers, which gradients use, have rows that enter the window later.
         entering = [
             x[width:][:count]
             for x, width in zip(buffers[: self._mit_mots], self._widths, strict=False)
@@ -100,7 +103,10 @@ class _Scan:
 
     @staticmethod
     def _kept(rows: ag.Array, size: int, skipped: int) -> ag.Array:
-        """A loop that ends early gives only the rows that it has made."""
+        """Returns the rows that a buffer keeps.
+
+        A loop that ends early has only those that it made.
+        """
         return _last_rows(rows, size if len(rows) >= size else max(size - skipped, len(rows)))
 
     def _step(self, windows: Any, states: Any, slices: Any, entering: Any, others: Any) -> Any:
@@ -128,7 +134,7 @@ class _Scan:
 
     @staticmethod
     def _step_by_step(step: Function, carry: Any, sequences: Any, count: int) -> Any:
-        """For a loop with a condition, or one whose step cannot be one plan."""
+        """Runs a loop from the host, if it has a stop condition or its step is not one plan."""
         made = []
         for i in range(count):
             carry, outputs = step(carry, ag.tree.map(lambda x, i=i: x[i], sequences))

@@ -1,4 +1,4 @@
-"""The table of rules, and what they share."""
+"""The table of lowering rules, and their helpers."""
 
 import copy
 import dataclasses
@@ -15,7 +15,7 @@ from anygpu._programs import Need, Step, on_host
 from anygpu.theano import _flags
 
 Function = Callable[..., Any]
-# It takes a node and its Op, and gives None for a case that it does not cover.
+# A rule takes a node and its Op. It returns steps, or None for a case that it does not cover.
 Rule = Callable[[Any, Any], Iterable[Step] | None]
 _RULES: dict[str, Rule] = {}
 
@@ -39,7 +39,7 @@ def is_missing(dtype: str) -> bool:
 
 
 def as_host_value(value: Any, kind: Any) -> Any:
-    """As PyTensor's type wants it."""
+    """Converts a value to the form that a PyTensor type expects."""
     if not isinstance(value, ag.Array | np.ndarray | np.generic) or not hasattr(kind, "dtype"):
         return value
     host = np.asarray(on_host(value), kind.dtype)
@@ -51,7 +51,7 @@ def _dtype_of(key: Any) -> str:
 
 
 def check_broadcast(node: Any, values: Sequence[ag.Array], axes: int) -> None:
-    """Among the first `axes`, only one that is declared broadcastable may differ in size."""
+    """Checks that the first `axes` differ in size only where they are declared broadcastable."""
     for axis in range(axes):
         pairs = zip(node.inputs, values, strict=True)
         if len({value.shape[axis] for x, value in pairs if not x.broadcastable[axis]}) > 1:
@@ -67,7 +67,7 @@ def _is_small(variable: Any) -> bool:
 
 
 def name_of(node: Any) -> str:
-    """With the line of the script that built it, if PyTensor has kept that."""
+    """Names a node for errors, with the script's line that built it if that is known."""
     frames = (getattr(node.outputs[0].tag, "trace", None) or [[]])[0]
     return str(node.op) + (
         f", which was built at {frames[-1][0]}:{frames[-1][1]}" if frames else ""
@@ -82,9 +82,10 @@ def step_for(
     is_compiled: bool = True,
     works_in: str = "",
 ) -> list[Step]:
-    """`function` gives an array, or a list of them. The last of `needs` holds for the rest.
+    """Makes the step for a node. `function` returns an array, or a list of arrays.
 
-    `works_in` is a type that the function uses, if neither an input nor an output has it.
+    The last of `needs` also applies to all further inputs. `works_in` is a dtype that the function
+    uses internally, so the device must have it.
     """
     keys, dtypes = node.inputs if inputs is None else inputs, [x.dtype for x in node.outputs]
     needs = [*needs, *[needs[-1] if needs else Need.DEVICE] * len(keys)][: len(keys)]
@@ -105,7 +106,7 @@ def step_for(
 
 
 def _on_cpu(step: Step) -> Step:
-    """For the float64 that promotion brings into a float32 graph, as in the mean of integers."""
+    """Moves a step to the cpu, for float64 that promotion introduces, as in a mean of integers."""
 
     def run(*given: Any) -> list[Any]:
         say_once(f"{_flags.device().id} has no float64, so the cpu computes what has that type")
@@ -118,13 +119,13 @@ def _on_cpu(step: Step) -> Step:
 
 
 def performed(node: Any) -> list[Step]:
-    """By the Op's own Python."""
+    """Makes a step that runs the Op's own perform() on the host."""
 
     def perform(*values: Any) -> list[Any]:
         cells: list[list[Any]] = [[None] for _ in node.outputs]
         given = [as_host_value(value, x.type) for value, x in zip(values, node.inputs, strict=True)]
-        for place in itertools.chain(*node.op.destroy_map.values()):
-            given[place] = copy.copy(given[place])
+        for index in itertools.chain(*node.op.destroy_map.values()):
+            given[index] = copy.copy(given[index])
         node.op.perform(node, given, cells)
         return [cell[0] for cell in cells]
 
@@ -133,7 +134,7 @@ def performed(node: Any) -> list[Step]:
 
 
 def kind_of(op: Any) -> Iterator[str]:
-    """The names of its class and the bases, or none if a script has given it its own meaning."""
+    """Yields the names of an Op's class and bases, up to a user's class with its own perform()."""
     for kind in type(op).__mro__:
         if kind.__module__.startswith(("pytensor.", "anygpu.")):
             yield kind.__name__

@@ -30,7 +30,7 @@ def _log1mexp(x: ag.Array) -> ag.Array:
 _SAME_NAME = "Abs Ceil Cos Cosh Erf Erfc Exp Expm1 Floor Log Log10 Log1p Log2 Pow Reciprocal Sign "
 _SAME_NAME += "Sin Sinh Sqrt Tan Tanh Trunc ArcCos ArcCosh ArcSin ArcSinh ArcTan ArcTan2 ArcTanh"
 
-# The operands of these take the type of the result.
+# The operands of these are cast to the result's type.
 _ARITHMETIC: dict[str, Function] = {
     **{name: getattr(ag, name.lower()) for name in _SAME_NAME.split()},
     **dict.fromkeys(["Cast", "Identity", "Real", "Conj"], ag.asarray),
@@ -118,7 +118,7 @@ def _elementwise(node: Any, op: Any) -> Any:
 def _reduction(node: Any, op: Any) -> Any:
     function = _REDUCTIONS.get(next(kind_of(op.scalar_op), ""))
     dtype = getattr(op, "acc_dtype", None) or node.outputs[0].dtype
-    if is_missing(dtype):  # Theano's default for float32, which only refines the rounding
+    if is_missing(dtype):  # Theano sums float32 in float64, which only affects rounding
         dtype = upcast(node.inputs[0].dtype, node.outputs[0].dtype)
     if function is None or (function in (ag.all, ag.any) and dtype != "bool"):
         return None

@@ -16,21 +16,24 @@ DEVICE, HOST = Need.DEVICE, Need.HOST
 
 
 class FailedAssertion(AssertionError, ValueError):
-    """PyTensor asserts much about shapes for which Theano raised ValueError."""
+    """Both kinds of error, since PyTensor asserts shapes for which Theano raised ValueError."""
 
 
 def _typed(node: Any, function: Function) -> Function:
-    """Its operands get the result's type."""
+    """Wraps a function so that its operands are cast to the node's output type."""
     dtype = node.outputs[0].dtype
     return lambda *x: function(*(ag.astype(each, dtype, copy=False) for each in x))
 
 
-def _axis_and_rest(node: Any, op: Any, place: int) -> tuple[Any, list[Any]]:
-    """PyTensor 2 has the axis among the inputs. It is None if that is no constant."""
+def _axis_and_rest(node: Any, op: Any, index: int) -> tuple[Any, list[Any]]:
+    """Returns the axis and the other inputs.
+
+    In PyTensor 2 the axis is an input: None unless constant.
+    """
     inputs = list(node.inputs)
     if hasattr(op, "axis"):
         return op.axis, inputs
-    axis = inputs.pop(place)
+    axis = inputs.pop(index)
     return int(axis.data) if isinstance(axis, Constant) else None, inputs
 
 
@@ -48,11 +51,9 @@ def _identity(node: Any, op: Any) -> Any:
 
 @rule("SpecifyShape")
 def _specify_shape(node: Any, op: Any) -> Any:
-    def checked(x: ag.Array, *extents: Any) -> ag.Array:
-        if any(
-            each is not None and each != own for each, own in zip(extents, x.shape, strict=True)
-        ):
-            wanted = tuple(each if each is None else int(each) for each in extents)
+    def checked(x: ag.Array, *sizes: Any) -> ag.Array:
+        if any(each is not None and each != own for each, own in zip(sizes, x.shape, strict=True)):
+            wanted = tuple(each if each is None else int(each) for each in sizes)
             raise FailedAssertion(f"the shape must be {wanted}, not {x.shape}")
         return x
 
@@ -69,7 +70,7 @@ def _check(node: Any, op: Any) -> Any:
                 raise (FailedAssertion if op.exc_type is AssertionError else op.exc_type)(op.msg)
         return x
 
-    # The device's own checks need no wait, but they raise ValueError.
+    # Checks on the device avoid a wait, but can raise only ValueError.
     return step_for(node, checked, [DEVICE, Need.EITHER if op.exc_type is ValueError else HOST])
 
 
@@ -121,7 +122,7 @@ def _arange(node: Any, op: Any) -> Any:
         start, stop, step = (each.item() for each in bounds)
         if all(isinstance(each, int) for each in (start, stop, step)):
             return ag.arange(start, stop, step, op.dtype, device=current_device())
-        # NumPy rounds a fractional step in its own way.
+        # Use NumPy, so that a fractional step is rounded as it is there.
         return on_device(np.arange(start, stop, step, dtype=op.dtype))
 
     return step_for(node, counted, [HOST])
@@ -157,7 +158,7 @@ def _join(node: Any, op: Any) -> Any:
 def _split(node: Any, op: Any) -> Any:
     def cut(x: ag.Array, sizes: Any) -> list[ag.Array]:
         if sum(sizes) != x.shape[axis] or (sizes < 0).any():
-            raise ValueError(f"Split: the sizes {sizes} are no parts of {x.shape[axis]}")
+            raise ValueError(f"Split: the sizes {sizes} do not add up to {x.shape[axis]}")
         return ag.split(x, list(itertools.accumulate(sizes.tolist()))[:-1], axis)
 
     axis, inputs = _axis_and_rest(node, op, 1)

@@ -20,7 +20,7 @@ class Batch:
         self.floats = self.pixels if given.dtype.kind == "f" else self.pixels.astype(ag.float32)
 
     def restored(self, pixels: ag.Array) -> ag.Array:
-        """In the format and the type that were given."""
+        """Converts back to the layout and dtype of the given images."""
         dtype = self.pixels.dtype
         if dtype.kind in "iu" and pixels.dtype.kind == "f":
             pixels = ag.clip(ag.round(pixels), ag.iinfo(dtype).min, ag.iinfo(dtype).max)

@@ -30,13 +30,13 @@ def gaussian_blur(
         distances = ag.arange(size, dtype=ag.float32, device=batch.pixels.device) - (size - 1) / 2
         return ag.nn.softmax(-0.5 * (distances / t.array(sigma[axis], "float32")) ** 2)
 
-    down, across = (1, 0) if __version__.startswith("3.15.") else (0, 1)  # Keras has swapped them
+    down, across = (1, 0) if __version__.startswith("3.15.") else (0, 1)  # swapped in Keras 3.16
     return batch.restored(_filtered(batch.floats, bell(down), bell(across)))
 
 
 @op
 def sobel_edges(images: Like, data_format: str | None = None) -> ag.Array:
     batch = Batch(images, data_format)
-    slope, smooth = t.array([-1, 0, 1]), t.array([1, 2, 1])
-    edges = _filtered(batch.floats, slope, smooth), _filtered(batch.floats, smooth, slope)
+    difference, smooth = t.array([-1, 0, 1]), t.array([1, 2, 1])
+    edges = _filtered(batch.floats, difference, smooth), _filtered(batch.floats, smooth, difference)
     return ag.stack(map(batch.restored, edges), -1)

@@ -5,7 +5,7 @@ from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.image.batches import Batch
 from anygpu.keras.backend.tensor import Like, op
 
-# Keras's names, and the engine's.
+# Maps Keras's names of the methods to the engine's.
 _METHODS = {
     **dict.fromkeys(("linear", "bilinear", "trilinear"), "linear"),
     **dict.fromkeys(("cubic", "bicubic", "tricubic"), "cubic"),

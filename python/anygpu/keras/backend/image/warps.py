@@ -1,4 +1,4 @@
-"""Sampling images at computed places."""
+"""Sampling images at computed coordinates."""
 
 import itertools
 import math
@@ -16,13 +16,13 @@ FILL_MODES = ("constant", "nearest", "wrap", "mirror", "reflect")
 ORDERS = {"nearest": 0, "bilinear": 1}
 
 
-def _inside(places: ag.Array, extent: int, mode: str) -> ag.Array:
+def _inside(coordinates: ag.Array, size: int, mode: str) -> ag.Array:
     if mode in ("constant", "nearest"):
-        return ag.clip(places, 0, extent - 1)
+        return ag.clip(coordinates, 0, size - 1)
     if mode == "wrap":
-        return places % extent
-    period = 2 * extent if mode == "reflect" else max(2 * extent - 2, 1)
-    return ag.minimum(places % period, period - (mode == "reflect") - places % period)
+        return coordinates % size
+    period = 2 * size if mode == "reflect" else max(2 * size - 2, 1)
+    return ag.minimum(coordinates % period, period - (mode == "reflect") - coordinates % period)
 
 
 def _sampled(
@@ -33,27 +33,27 @@ def _sampled(
     mode: str,
     fill_value: Like,
 ) -> ag.Array:
-    """`leading` picks along the first axes, and the coordinates along the next."""
+    """Interpolates x. `leading` indexes its first axes, and the coordinates index the next ones."""
     t.check_choice("fill_mode", mode, FILL_MODES)
     neighbours = []
     for each in coordinates:
         low = ag.floor(each) if order else ag.trunc(each + ag.copysign(0.5, each))
-        place = low.astype(ag.int32)
+        index = low.astype(ag.int32)
         neighbours.append(
-            [(place, 1 - (each - low)), (place + 1, each - low)]
+            [(index, 1 - (each - low)), (index + 1, each - low)]
             if order
-            else [(place, ag.ones_like(each))]
+            else [(index, ag.ones_like(each))]
         )
     total: Any = 0
     for corner in itertools.product(*neighbours):
-        pairs = list(zip((place for place, _ in corner), x.shape[len(leading) :], strict=False))
-        values = x[(*leading, *(_inside(place, extent, mode) for place, extent in pairs))]
-        spread = (..., *[None] * (x.ndim - len(leading) - len(corner)))
-        for place, extent in pairs if mode == "constant" else ():
+        pairs = list(zip((index for index, _ in corner), x.shape[len(leading) :], strict=False))
+        values = x[(*leading, *(_inside(index, size, mode) for index, size in pairs))]
+        per_channel = (..., *[None] * (x.ndim - len(leading) - len(corner)))
+        for index, size in pairs if mode == "constant" else ():
             values = ag.where(
-                ((place >= 0) & (place < extent))[spread], values, t.array(fill_value, x.dtype)
+                ((index >= 0) & (index < size))[per_channel], values, t.array(fill_value, x.dtype)
             )
-        total = total + values * math.prod(weight[spread] for _, weight in corner)
+        total = total + values * math.prod(weight[per_channel] for _, weight in corner)
     return ag.asarray(total)
 
 
@@ -65,19 +65,19 @@ def map_coordinates(
     fill_mode: str = "constant",
     fill_value: float = 0.0,
 ) -> ag.Array:
-    x, places = t.array(inputs), t.array(coordinates, "float32")
-    if len(places) != x.ndim:
+    x, points = t.array(inputs), t.array(coordinates, "float32")
+    if len(points) != x.ndim:
         raise ValueError(
             "First dim of `coordinates` must be the same as the rank of `inputs`, not "
-            f"{len(places)} and {x.ndim}"
+            f"{len(points)} and {x.ndim}"
         )
-    if places.ndim < 2:
-        raise ValueError(f"Invalid coordinates rank: expected at least rank 2, not {places.shape}")
+    if points.ndim < 2:
+        raise ValueError(f"Invalid coordinates rank: expected at least rank 2, not {points.shape}")
     t.check_choice("order", order, (0, 1))
     result = _sampled(
         x if x.dtype.kind == "f" else x.astype(ag.float32),
         (),
-        ag.unstack(places),
+        ag.unstack(points),
         order,
         fill_mode,
         fill_value,
@@ -86,10 +86,10 @@ def map_coordinates(
 
 
 def _grid(batch: Batch) -> tuple[ag.Array, ag.Array]:
-    """Each pixel's x and y."""
+    """Returns the x and y coordinates of each pixel."""
     rows, columns = (
-        ag.arange(extent, dtype=ag.float32, device=batch.pixels.device)
-        for extent in batch.pixels.shape[1:3]
+        ag.arange(size, dtype=ag.float32, device=batch.pixels.device)
+        for size in batch.pixels.shape[1:3]
     )
     return columns, rows[:, None]
 
@@ -131,7 +131,7 @@ def affine_transform(
 
 @op
 def compute_homography_matrix(start_points: Like, end_points: Like) -> ag.Array:
-    """The eight numbers that take each end point to its start point."""
+    """Returns the eight coefficients that map each end point to its start point."""
     starts, ends = (t.array(each, "float32") for each in (start_points, end_points))
     points = ag.concat([ends, ag.ones_like(ends[..., :1])], -1)
     rows = [

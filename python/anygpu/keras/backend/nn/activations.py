@@ -7,7 +7,7 @@ from anygpu.keras.backend.tensor import Function, Like, floats, op
 
 
 def _activation(function: Function, convert: Function = floats) -> Function:
-    """A parameter may be a tensor, and then gets its gradient."""
+    """Wraps an activation. Its parameters may be tensors, which then get gradients."""
 
     def activation(x: Like, *args: Any, **kwargs: Any) -> Any:
         own = convert(x)
@@ -70,7 +70,7 @@ def glu(x: Like, axis: int = -1) -> ag.Array:
 
 @op
 def sparsemax(x: Like, axis: int = -1) -> ag.Array:
-    """The threshold is the largest of the means that leave a sum of 1 above them."""
+    """The threshold is the maximum over k of (the sum of the k largest elements - 1) / k."""
     own = floats(x)
     ordered = ag.sort(own, axis, descending=True)
     means = (ag.cumsum(ordered, axis) - 1) / ag.cumsum(ag.ones_like(own), axis)

@@ -10,7 +10,7 @@ from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.indices import checked, requiring
 from anygpu.keras.backend.tensor import Like, op
 
-IMPOSSIBLE = -1e5  # as a logarithm. Infinity would make gradients NaN.
+IMPOSSIBLE = -1e5  # a log-probability. With -inf the gradients would be NaN
 
 
 def _scores(x: Like) -> ag.Array:
@@ -34,7 +34,7 @@ def _lengths(given: Like, most: int, role: str) -> ag.Array:
 def ctc_loss(
     target: Like, output: Like, target_length: Like, output_length: Like, mask_index: int = 0
 ) -> ag.Array:
-    """Graves's forward pass, over the labels with a blank around each."""
+    """Graves's forward algorithm, over the labels with a blank before and after each."""
     logs, labels = ag.nn.log_softmax(_scores(output)), t.array(target)
     blank = _blank(mask_index, logs, "ctc_loss")
     lengths = _lengths(target_length, labels.shape[1], "ctc_loss: `target_length`")[:, None]
@@ -61,8 +61,8 @@ def ctc_loss(
     paths, _ = ag.scan(step, start, (ag.arange(len(emissions), device=logs.device), emissions))
     ends = ag.logaddexp(paths, earlier(paths, 1, IMPOSSIBLE))
     loss = -ag.take_along_axis(ends, 2 * lengths)[:, 0]
-    # Keras takes a blank among the labels, though paths then count twice. Otherwise only rounding
-    # can make the loss negative.
+    # Keras accepts a blank among the labels, although some paths then count twice. Without one,
+    # only rounding can make the loss negative.
     has_blank = ag.any((labels == blank) & ~is_padding, 1)
     message = f"ctc_loss: the loss is negative, because a label is the blank, {blank}"
     return requiring(ag.where(loss < 0, 0, loss), ~(has_blank & (loss < 0)), message)
@@ -81,7 +81,10 @@ def _greedy(
 
 
 def _best_prefixes(logs: Any, width: int, blank: int) -> list[tuple[tuple[int, ...], float]]:
-    """A prefix has two scores: for the paths that end in a blank, and for the others."""
+    """Prefix beam search.
+
+    A prefix has one score for paths that end in a blank, and one for the rest.
+    """
     beam: dict[tuple[int, ...], Any] = {(): np.array([0, -np.inf])}
     for frame in logs:
         grown: dict[tuple[int, ...], Any] = defaultdict(lambda: np.full(2, -np.inf))

@@ -38,8 +38,8 @@ def _check_same_shape(target: ag.Array, output: ag.Array) -> None:
         )
 
 
-def _clipped(chances: ag.Array) -> ag.Array:
-    return ag.clip(chances, config.epsilon(), 1 - config.epsilon())
+def _clipped(probabilities: ag.Array) -> ag.Array:
+    return ag.clip(probabilities, config.epsilon(), 1 - config.epsilon())
 
 
 @op
@@ -47,13 +47,13 @@ def categorical_crossentropy(
     target: Like, output: Like, from_logits: bool = False, axis: int = -1
 ) -> ag.Array:
     scores = floats(output)
-    shares = t.array(target, scores.dtype)
-    _check_same_shape(shares, scores)
+    targets = t.array(target, scores.dtype)
+    _check_same_shape(targets, scores)
     if scores.ndim < 1:
         raise ValueError("Arguments `target` and `output` must be at least rank 1")
     if from_logits:
-        return ag.nn.cross_entropy(scores, shares, axis)
-    return -ag.sum(shares * ag.log(_clipped(scores / scores.sum(axis, keepdims=True))), axis)
+        return ag.nn.cross_entropy(scores, targets, axis)
+    return -ag.sum(targets * ag.log(_clipped(scores / scores.sum(axis, keepdims=True))), axis)
 
 
 def sparse_categorical_crossentropy(
@@ -78,11 +78,11 @@ def sparse_categorical_crossentropy(
 @op
 def binary_crossentropy(target: Like, output: Like, from_logits: bool = False) -> ag.Array:
     scores = floats(output)
-    shares = t.array(target, scores.dtype)
-    _check_same_shape(shares, scores)
+    targets = t.array(target, scores.dtype)
+    _check_same_shape(targets, scores)
     if from_logits:
-        return ag.nn.binary_cross_entropy(scores, shares)
-    return -(shares * ag.log(_clipped(scores)) + (1 - shares) * ag.log(1 - _clipped(scores)))
+        return ag.nn.binary_cross_entropy(scores, targets)
+    return -(targets * ag.log(_clipped(scores)) + (1 - targets) * ag.log(1 - _clipped(scores)))
 
 
 @op
@@ -141,19 +141,19 @@ def batch_normalization(
     scale: Like = None,
     epsilon: float = 1e-3,
 ) -> ag.Array:
-    """Keras's layer calls moments() and then this. The engine's batch norm serves that pair.
+    """Uses the engine's batch norm if the moments are x's own, as in Keras's layer in training.
 
-    Its gradient takes fewer passes over the data, and the compiler merges the equal moments.
+    Its gradient takes fewer passes over the data, and the compiler computes the moments only once.
     """
     own, *statistics = t.arrays(
         x, mean, variance, 0 if offset is None else offset, 1 if scale is None else scale
     )
     shape = [1] * own.ndim
     shape[axis] = -1
-    centre, spread, bias, gain = (each.reshape(shape) for each in statistics)
+    means, variances, bias, gain = (each.reshape(shape) for each in statistics)
     if _are_batch_moments(x, mean, variance, axis) and t.is_number(epsilon):
         return ag.nn.batch_norm(own, epsilon, axis)[0] * gain + bias
-    return (own - centre) * (gain * ag.rsqrt(spread + epsilon)) + bias
+    return (own - means) * (gain * ag.rsqrt(variances + epsilon)) + bias
 
 
 @op

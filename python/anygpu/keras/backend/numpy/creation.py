@@ -103,10 +103,10 @@ def linspace(
     first, last = ag.broadcast_arrays(*t.arrays(start, stop, at_least=float))
     gaps = int(num) - endpoint
     step = (last - first) / gaps if gaps > 0 else first * math.nan
-    places = ag.arange(int(num), dtype=first.dtype, device=first.device).reshape(
+    steps = ag.arange(int(num), dtype=first.dtype, device=first.device).reshape(
         int(num), *[1] * first.ndim
     )
-    line = ag.where(places == 0, first, ag.where(places == gaps, last, first + places * step))
+    line = ag.where(steps == 0, first, ag.where(steps == gaps, last, first + steps * step))
     if dtype is not None and "float" not in t.standardize_dtype(dtype):
         line = ag.floor(line)
     result = t.array(ag.moveaxis(line, 0, axis), dtype)
@@ -140,7 +140,7 @@ def meshgrid(*x: Like, indexing: str = "xy") -> list[ag.Array]:
 
 
 def _window(profile: Function) -> Function:
-    """`profile` is a function on [-1, 1]."""
+    """Makes a window function from its `profile` on [-1, 1]."""
 
     def window(x: Like, *parameters: Like) -> Tensor:
         return (
@@ -170,9 +170,9 @@ def vander(x: Like, N: int | None = None, increasing: bool = False) -> ag.Array:
 def unravel_index(indices: Like, shape: Sequence[int]) -> tuple[ag.Array, ...]:
     if None in shape:
         raise ValueError(f"`shape` argument cannot contain `None`: {shape}")
-    flat, extents = t.array(indices), integers(shape)
-    wide = checked(flat, math.prod(extents), "unravel_index", negative=True)
+    flat, sizes = t.array(indices), integers(shape)
+    wide = checked(flat, math.prod(sizes), "unravel_index", negative=True)
     return tuple(
-        (wide // math.prod(extents[i + 1 :]) % extent).astype(flat.dtype)
-        for i, extent in enumerate(extents)
+        (wide // math.prod(sizes[i + 1 :]) % size).astype(flat.dtype)
+        for i, size in enumerate(sizes)
     )

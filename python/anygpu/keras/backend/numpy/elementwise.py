@@ -18,7 +18,7 @@ def _of_floats(function: Function) -> Function:
 
 
 def _widened(function: Function) -> Function:
-    """For a formula that would lose digits in 16 bits."""
+    """Computes a formula in float32, where 16 bits would lose precision."""
 
     def rounded_once(x: ag.Array) -> ag.Array:
         return ag.astype(function(t.array(x, "float32") if x.itemsize < 4 else x), x.dtype)
@@ -43,7 +43,7 @@ def _lcm(a: ag.Array, b: ag.Array) -> ag.Array:
 
 
 def _i0(x: ag.Array) -> ag.Array:
-    """The mean of exp(x cos t) over a period, to which the midpoint rule converges very fast."""
+    """Integrates exp(x cos t) over a period by the midpoint rule, which converges fast here."""
     cosines = ag.cos((ag.arange(64, dtype=x.dtype, device=x.device) + 0.5) * (math.pi / 64))
     return ag.mean(ag.exp(x[..., None] * cosines), -1)
 
@@ -137,7 +137,7 @@ def ldexp(x1: Like, x2: Like) -> ag.Array:
     if t.array(x2).dtype.kind == "f":
         raise TypeError(f"ldexp exponent must be an integer type, not {t.array(x2).dtype}")
     a, b = t.arrays(x1, x2, at_least=float)
-    half = ag.floor(b / 2)  # the whole power may lie beyond the type's range
+    half = ag.floor(b / 2)  # 2**b alone may overflow
     return ag.where((a == 0) | ag.isinf(a), a, a * 2.0**half * 2.0 ** (b - half))
 
 

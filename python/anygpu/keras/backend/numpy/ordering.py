@@ -57,18 +57,18 @@ def bincount(x: Like, weights: Like = None, minlength: int = 0, sparse: bool = F
     """Within a compiled step, `minlength` is the length."""
     if sparse:
         raise ValueError("Unsupported value `sparse=True` with the anygpu backend")
-    places = t.array(x)
-    terms = t.array(1, "int32") if weights is None else t.arrays(weights, places)[0]
-    largest = t.known(places.max()) if places.size else -1
+    indices = t.array(x)
+    terms = t.array(1, "int32") if weights is None else t.arrays(weights, indices)[0]
+    largest = t.known(indices.max()) if indices.size else -1
     if largest is None and not minlength:
         raise ValueError("bincount needs `minlength` within a compiled step")
     counts = ag.zeros(
-        (*places.shape[:-1], builtins.max(minlength, 0 if largest is None else largest + 1)),
+        (*indices.shape[:-1], builtins.max(minlength, 0 if largest is None else largest + 1)),
         terms.dtype,
-        places.device,
+        indices.device,
     )
-    rows = (ag.arange(len(places), device=places.device)[:, None],) if places.ndim == 2 else ()
-    counts.add_at((*rows, checked(places, counts.shape[-1], "bincount", "value")), terms)
+    rows = (ag.arange(len(indices), device=indices.device)[:, None],) if indices.ndim == 2 else ()
+    counts.add_at((*rows, checked(indices, counts.shape[-1], "bincount", "value")), terms)
     return counts
 
 
@@ -80,13 +80,13 @@ def histogram(
     if isinstance(bins, int):
         low, high = (t.array(each, values.dtype) for each in range or (values.min(), values.max()))
         low, high = ag.where(low == high, low - 0.5, low), ag.where(low == high, high + 0.5, high)
-        shares = ag.linspace(0, 1, bins + 1, dtype=values.dtype, device=values.device)
-        edges = ag.where(shares == 1, high, low + (high - low) * shares)
+        fractions = ag.linspace(0, 1, bins + 1, dtype=values.dtype, device=values.device)
+        edges = ag.where(fractions == 1, high, low + (high - low) * fractions)
     else:
         edges = t.array(bins, values.dtype)
-    places = ag.searchsorted(edges, values, "right") - (values == edges[-1])
+    indices = ag.searchsorted(edges, values, "right") - (values == edges[-1])
     counts = ag.zeros(len(edges) + 1, ag.int32, values.device)
-    counts.add_at(places, 1)
+    counts.add_at(indices, 1)
     return counts[1:-1], edges
 
 
@@ -109,20 +109,22 @@ def _quantiles(
         .reshape(math.prod(kept), -1)
         .astype(wide)
     )
-    shares = t.array(q, wide)
-    shares = requiring(shares, (shares >= 0) & (shares <= 1), "quantile: `q` is out of range")
-    place = (ag.sum(~ag.isnan(rows), -1, keepdims=True, dtype=wide) - 1) * shares.ravel()
+    fractions = t.array(q, wide)
+    fractions = requiring(
+        fractions, (fractions >= 0) & (fractions <= 1), "quantile: `q` is out of range"
+    )
+    rank = (ag.sum(~ag.isnan(rows), -1, keepdims=True, dtype=wide) - 1) * fractions.ravel()
     low, high, nearest = (
-        ag.take_along_axis(rows, each(place).astype(ag.int32))
+        ag.take_along_axis(rows, each(rank).astype(ag.int32))
         for each in (ag.floor, ag.ceil, lambda x: ag.ceil(x - 0.5))
     )
-    between = low + (high - low) * (0.5 if method == "midpoint" else place - ag.floor(place))
+    between = low + (high - low) * (0.5 if method == "midpoint" else rank - ag.floor(rank))
     result = {"lower": low, "higher": high, "nearest": nearest}.get(
         method, ag.where(low == high, low, between)
     )
     if not skips_nan:
         result = ag.where(ag.isnan(rows[:, -1:]), math.nan, result)
-    return result.T.reshape(shares.shape + kept).astype(own.dtype)
+    return result.T.reshape(fractions.shape + kept).astype(own.dtype)
 
 
 def _quantile(whole: float, skips_nan: bool) -> t.Function:

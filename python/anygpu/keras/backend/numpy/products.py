@@ -6,7 +6,7 @@ from anygpu.keras.backend.tensor import Like, floats, op
 
 
 def _factors(*operands: Like) -> list[ag.Array]:
-    """Quantized layers rely on products of int8 being summed in int32."""
+    """Promotes the operands. Quantized layers need products of int8 to be summed in int32."""
     own = t.arrays(*operands)
     return [
         each.astype(ag.int32) if each.dtype is ag.int8 and _all_int8(operands) else each
@@ -27,7 +27,7 @@ slogdet = op(lambda x: ag.linalg.slogdet(floats(x)))
 
 @op
 def einsum(subscripts: str, *operands: Like, **options: Any) -> ag.Array:
-    # Keras decides the result's type, and the others are hints for speed.
+    # These options are ignored: Keras decides the result's type, and the others only affect speed.
     if unknown := options.keys() - {"optimize", "precision", "preferred_element_type"}:
         raise TypeError(f"einsum: anygpu has no option `{min(unknown)}`")
     return ag.einsum(subscripts, *_factors(*operands))

@@ -16,7 +16,7 @@ def _reduction(function: Function, convert: Function = t.array) -> Function:
     return op(lambda x, axis=None, keepdims=False: function(convert(x), axis, keepdims=keepdims))
 
 
-def _place(function: Function) -> Function:
+def _as_int32(function: Function) -> Function:
     return _reduction(lambda *args, **kwargs: function(*args, **kwargs).astype(ag.int32))
 
 
@@ -58,17 +58,20 @@ def _nan_mean(x: ag.Array, axis: Axes, keepdims: bool) -> ag.Array:
 
 def _nan_var(x: ag.Array, axis: Axes, keepdims: bool) -> ag.Array:
     deviations = x - _nan_mean(x, axis, True)
-    deviations = deviations - _nan_mean(deviations, axis, True)  # the first mean's rounding error
+    deviations = deviations - _nan_mean(deviations, axis, True)  # corrects the first mean
     return _nan_mean(ag.square(deviations), axis, keepdims)
 
 
-def _spread(function: Function) -> Function:
-    """Integers become floats only afterwards, since rounding could erase their differences."""
+def _dispersion(function: Function) -> Function:
+    """Wraps var or std.
 
-    def spread(x: ag.Array, axis: Axes, keepdims: bool) -> Any:
+    Integers are not cast first, since rounding could erase their differences.
+    """
+
+    def dispersion(x: ag.Array, axis: Axes, keepdims: bool) -> Any:
         return function(x, axis, keepdims=keepdims).astype(floats(x).dtype, copy=False)
 
-    return _reduction(spread)
+    return _reduction(dispersion)
 
 
 def _running(function: Function, nan: float | None = None) -> Function:
@@ -80,8 +83,12 @@ def _running(function: Function, nan: float | None = None) -> Function:
 
 
 all, any = _reduction(ag.all), _reduction(ag.any)
-mean, std, var = _reduction(ag.mean, floats), _spread(ag.std), _spread(ag.var)
-argmax, argmin, count_nonzero = _place(ag.argmax), _place(ag.argmin), _place(ag.count_nonzero)
+mean, std, var = _reduction(ag.mean, floats), _dispersion(ag.std), _dispersion(ag.var)
+argmax, argmin, count_nonzero = (
+    _as_int32(ag.argmax),
+    _as_int32(ag.argmin),
+    _as_int32(ag.count_nonzero),
+)
 max = amax = _extreme(ag.max, ag.maximum)
 min = amin = _extreme(ag.min, ag.minimum)
 ptp = _reduction(lambda *args, **kwargs: ag.max(*args, **kwargs) - ag.min(*args, **kwargs))
@@ -90,8 +97,8 @@ cumsum, cumprod = _running(ag.cumsum), _running(ag.cumprod)
 nancumsum, nancumprod = _running(ag.cumsum, 0), _running(ag.cumprod, 1)
 nanmax = _reduction(_nan_extreme(ag.max, -math.inf, math.nan))
 nanmin = _reduction(_nan_extreme(ag.min, math.inf, math.nan))
-nanargmax = _place(_nan_extreme(ag.argmax, -math.inf, -1))
-nanargmin = _place(_nan_extreme(ag.argmin, math.inf, -1))
+nanargmax = _as_int32(_nan_extreme(ag.argmax, -math.inf, -1))
+nanargmin = _as_int32(_nan_extreme(ag.argmin, math.inf, -1))
 nanmean, nanvar = _reduction(_nan_mean, floats), _reduction(_nan_var, floats)
 nanstd = _reduction(lambda *args, **kwargs: ag.sqrt(_nan_var(*args, **kwargs)), floats)
 
@@ -126,14 +133,14 @@ def trace(x: Like, offset: int = 0, axis1: int = 0, axis2: int = 1) -> ag.Array:
 def average(x: Like, axis: Axes = None, weights: Like = None) -> ag.Array:
     if weights is None:
         return ag.mean(floats(x), axis)
-    own, shares = t.arrays(x, weights, at_least=float)
-    if shares.shape != own.shape:
-        if not isinstance(axis, int) or shares.shape != (own.shape[axis],):
+    own, factors = t.arrays(x, weights, at_least=float)
+    if factors.shape != own.shape:
+        if not isinstance(axis, int) or factors.shape != (own.shape[axis],):
             raise ValueError(
-                f"weights of shape {shares.shape} fit neither {own.shape} nor its axis {axis}"
+                f"weights of shape {factors.shape} fit neither {own.shape} nor its axis {axis}"
             )
-        shares = ag.moveaxis(ag.expand_dims(shares, range(own.ndim - 1)), -1, axis)
-    return ag.sum(own * shares, axis) / ag.sum(shares, axis)
+        factors = ag.moveaxis(ag.expand_dims(factors, range(own.ndim - 1)), -1, axis)
+    return ag.sum(own * factors, axis) / ag.sum(factors, axis)
 
 
 @op

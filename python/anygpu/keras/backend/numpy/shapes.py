@@ -13,8 +13,8 @@ from anygpu.keras.backend.indices import checked, is_in_embedding
 from anygpu.keras.backend.tensor import Axes, Function, Like, integers, op
 
 
-def _moving(function: Function) -> Function:
-    """For a function of an array and integers, whose arguments are named as Keras names them."""
+def _layout_op(function: Function) -> Function:
+    """Wraps a function of an array and integers. Its parameters must have Keras's names."""
 
     def of_tensor(x: Like, *args: Any, **kwargs: Any) -> Any:
         return function(
@@ -26,22 +26,32 @@ def _moving(function: Function) -> Function:
     return op(of_tensor)
 
 
-broadcast_to, expand_dims = _moving(ag.broadcast_to), _moving(ag.expand_dims)
-moveaxis, swapaxes, transpose = _moving(ag.moveaxis), _moving(ag.swapaxes), _moving(ag.transpose)
-flip, roll, ravel, squeeze = (
-    _moving(ag.flip),
-    _moving(ag.roll),
-    _moving(ag.ravel),
-    _moving(ag.squeeze),
+broadcast_to, expand_dims = (
+    _layout_op(ag.broadcast_to),
+    _layout_op(ag.expand_dims),
 )
-diag, diagonal = _moving(ag.diag), _moving(ag.diagonal)
-reshape = _moving(lambda x, newshape: ag.reshape(x, newshape))
-tile = _moving(lambda x, repeats: ag.tile(x, repeats))
-diagflat = _moving(lambda x, k=0: ag.diag(x.ravel(), k))
-fliplr, flipud = _moving(lambda x: ag.flip(x, 1)), _moving(lambda x: ag.flip(x, 0))
-tril = _moving(lambda x, k=0: ag.tril(_as_matrices(x), k))
-triu = _moving(lambda x, k=0: ag.triu(_as_matrices(x), k))
-diff = _moving(ag.diff)
+moveaxis, swapaxes, transpose = (
+    _layout_op(ag.moveaxis),
+    _layout_op(ag.swapaxes),
+    _layout_op(ag.transpose),
+)
+flip, roll, ravel, squeeze = (
+    _layout_op(ag.flip),
+    _layout_op(ag.roll),
+    _layout_op(ag.ravel),
+    _layout_op(ag.squeeze),
+)
+diag, diagonal = _layout_op(ag.diag), _layout_op(ag.diagonal)
+reshape = _layout_op(lambda x, newshape: ag.reshape(x, newshape))
+tile = _layout_op(lambda x, repeats: ag.tile(x, repeats))
+diagflat = _layout_op(lambda x, k=0: ag.diag(x.ravel(), k))
+fliplr, flipud = (
+    _layout_op(lambda x: ag.flip(x, 1)),
+    _layout_op(lambda x: ag.flip(x, 0)),
+)
+tril = _layout_op(lambda x, k=0: ag.tril(_as_matrices(x), k))
+triu = _layout_op(lambda x, k=0: ag.triu(_as_matrices(x), k))
+diff = _layout_op(ag.diff)
 
 
 def _as_matrices(x: ag.Array) -> ag.Array:
@@ -160,7 +170,7 @@ def take_along_axis(x: Like, indices: Like, axis: int | None = None) -> ag.Array
 
 
 def view(x: Like, dtype: Any = None) -> t.Tensor:
-    """It reads the bytes on the host."""
+    """Reinterprets the bytes, on the host."""
     own = t.tensor(x)
     name = own.dtype.name if dtype is None else t.standardize_dtype(dtype)
     return own if name == own.dtype.name else t.tensor(own.numpy().view(name), name)
