@@ -32,12 +32,13 @@ function(expect_fault name pattern)
   set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION ${pattern} SKIP_RETURN_CODE 77)
 endfunction()
 
+# Every change runs the kernel suites once on PoCL, with the kernels for CPUs, and once under
+# Oclgrind, with those for GPUs. Other devices run only the cases that are particular to them.
 kernel_test(engine_native native ${kernel_suites})
-kernel_test(engine_as_gpu gpu ${kernel_suites})
 kernel_test(oclgrind_as_gpu gpu ${kernel_suites} ${oclgrind})
-kernel_test(oclgrind_as_cpu cpu ${kernel_suites} ${oclgrind})
-kernel_test(oclgrind_as_plain plain ${kernel_suites} ${oclgrind})
-
+kernel_test(oclgrind_without_local_memory plain
+            "DeviceCase.*/reduce_*:DeviceCase.*/split_*:DeviceCase.*/large_transpose:DeviceCase.*/convolution_2d:DeviceCase.*/sort_*:Tiles.*/fp32_whole"
+            ${oclgrind})
 kernel_test(oclgrind_in_blocks small_gpu "DeviceCase.*_in_blocks" ${oclgrind})
 
 set(simulated_ptx ${oclgrind} --build-options "-include ${CMAKE_CURRENT_SOURCE_DIR}/simulated_ptx.cl")
@@ -47,6 +48,9 @@ full_kernel_test(sweep_as_simulated_ptx simulated_ptx "TileSweep.*_whole-*fp32*"
 # The cpu device compiles nothing, so it takes every case and many graphs, in each instruction set.
 anygpu_add_test(engine_on_cpu ${CMAKE_CURRENT_SOURCE_DIR}/on_cpu.sh ${program} --gtest_brief=1)
 
+full_kernel_test(engine_as_gpu gpu ${kernel_suites})
+full_kernel_test(oclgrind_as_cpu cpu ${kernel_suites} ${oclgrind})
+full_kernel_test(oclgrind_as_plain plain ${kernel_suites} ${oclgrind})
 full_kernel_test(oclgrind_as_small_gpu small_gpu ${kernel_suites} ${oclgrind})
 full_kernel_test(oclgrind_as_serial serial ${kernel_suites} ${oclgrind})
 full_kernel_test(oclgrind_as_plain_serial plain_serial ${kernel_suites} ${oclgrind})
@@ -71,8 +75,9 @@ endforeach()
 # The strict compiler reads the kernels that these tests leave behind.
 anygpu_add_test(remove_old_kernels ${CMAKE_COMMAND} -E rm -rf ${dumps})
 set_tests_properties(remove_old_kernels PROPERTIES FIXTURES_SETUP no_kernels)
-set_property(TEST engine_native engine_as_gpu oclgrind_as_plain APPEND PROPERTY ENVIRONMENT ANYGPU_DUMP_DIR=${dumps})
-set_tests_properties(engine_native engine_as_gpu oclgrind_as_plain PROPERTIES FIXTURES_REQUIRED no_kernels FIXTURES_SETUP kernels)
+set(dumping engine_native oclgrind_as_gpu oclgrind_without_local_memory)
+set_property(TEST ${dumping} APPEND PROPERTY ENVIRONMENT ANYGPU_DUMP_DIR=${dumps})
+set_tests_properties(${dumping} PROPERTIES FIXTURES_REQUIRED no_kernels FIXTURES_SETUP kernels)
 anygpu_add_test(strict_opencl ${strict} ${dumps})
 set_tests_properties(strict_opencl PROPERTIES FIXTURES_REQUIRED kernels SKIP_RETURN_CODE 77)
 expect_fault(strict_opencl_finds_doubles "double precision.*Not every kernel" ${strict}
