@@ -65,13 +65,7 @@ def lu_factor(x: Like) -> tuple[ag.Array, ag.Array]:
 @op
 def norm(x: Like, ord: Any = None, axis: Any = None, keepdims: bool = False) -> ag.Array:
     own = floats(x)
-    axes = (
-        tuple(range(own.ndim))
-        if axis is None
-        else (axis,)
-        if isinstance(axis, int)
-        else tuple(axis)
-    )
+    axes = t.axes_of(axis, own.ndim)
     if not all(-own.ndim <= each < own.ndim for each in axes):
         raise ValueError(f"Invalid `axis` argument {axis!r} for {own.ndim} dimensions")
     if ord is None:

@@ -337,6 +337,13 @@ def integers(given: Any) -> Any:
     return None if given is None else np.asarray(given).astype(int).tolist()
 
 
+def axes_of(axis: Axes, rank: int) -> tuple[int, ...]:
+    """Returns the axes as a tuple. None means all of them."""
+    if axis is None:
+        return tuple(range(rank))
+    return (axis,) if isinstance(axis, int) else tuple(axis)
+
+
 def known(x: Like) -> Any:
     """Returns the value of a scalar, or None if it is being traced."""
     try:

@@ -57,32 +57,27 @@ def _of_pairs(kind: str, function: Function, labels: Any, predictions: Any, *mor
     return elementwise(kind, function, [*pair, *more])
 
 
-def mean_squared_error(
-    labels: Any,
-    predictions: Any,
-    weights: Any = 1.0,
-    scope: Name = None,
-    loss_collection: str | None = GraphKeys.LOSSES,
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
-    losses = _of_pairs("SquaredDifference", ag.nn.squared_error, labels, predictions)
-    return compute_weighted_loss(
-        losses, weights, scope or "mean_squared_error", loss_collection, reduction
-    )
+def _regression_loss(kind: str, default_scope: str, function: Function) -> Function:
+    def loss(
+        labels: Any,
+        predictions: Any,
+        weights: Any = 1.0,
+        scope: Name = None,
+        loss_collection: str | None = GraphKeys.LOSSES,
+        reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
+    ) -> Tensor:
+        losses, scope = _of_pairs(kind, function, labels, predictions), scope or default_scope
+        return compute_weighted_loss(losses, weights, scope, loss_collection, reduction)
+
+    return loss
 
 
-def absolute_difference(
-    labels: Any,
-    predictions: Any,
-    weights: Any = 1.0,
-    scope: Name = None,
-    loss_collection: str | None = GraphKeys.LOSSES,
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
-    losses = _of_pairs("AbsoluteDifference", lambda y, x: abs(x - y), labels, predictions)
-    return compute_weighted_loss(
-        losses, weights, scope or "absolute_difference", loss_collection, reduction
-    )
+mean_squared_error = _regression_loss(
+    "SquaredDifference", "mean_squared_error", ag.nn.squared_error
+)
+absolute_difference = _regression_loss(
+    "AbsoluteDifference", "absolute_difference", lambda y, x: abs(x - y)
+)
 
 
 def huber_loss(

@@ -9,13 +9,7 @@ import anygpu as ag
 from anygpu._checks import check_indices
 from anygpu._programs import Need
 from anygpu.tf1._graph import dtypes
-from anygpu.tf1._graph.building import (
-    Function,
-    Name,
-    add_operation,
-    convert_to_tensor,
-    on_the_host,
-)
+from anygpu.tf1._graph.building import Function, Name, add_operation, convert_to_tensor, on_the_host
 from anygpu.tf1._graph.graph import (
     GraphKeys,
     get_collection,

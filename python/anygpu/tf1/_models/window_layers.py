@@ -130,25 +130,13 @@ class _SeparableConvolution(_Convolution):
         name: Name = None,
         **options: Any,
     ) -> None:
+        window = kernel_size, strides, padding, data_format, dilation_rate
+        initial = depthwise_initializer, bias_initializer
+        regularizers = depthwise_regularizer, bias_regularizer, activity_regularizer
+        constraints = depthwise_constraint, bias_constraint
+        weights = *initial, *regularizers, *constraints
         super().__init__(
-            filters,
-            kernel_size,
-            strides,
-            padding,
-            data_format,
-            dilation_rate,
-            activation,
-            use_bias,
-            depthwise_initializer,
-            bias_initializer,
-            depthwise_regularizer,
-            bias_regularizer,
-            activity_regularizer,
-            depthwise_constraint,
-            bias_constraint,
-            trainable,
-            name,
-            **options,
+            filters, *window, activation, use_bias, *weights, trainable, name, **options
         )
         self.depth_multiplier = depth_multiplier
         self._mixing = _Weight(pointwise_initializer, pointwise_regularizer, pointwise_constraint)

@@ -9,14 +9,7 @@ import anygpu as ag
 from anygpu._checks import check
 from anygpu._programs import Need
 from anygpu.tf1._graph import inference
-from anygpu.tf1._graph.building import (
-    Name,
-    Takes,
-    apply,
-    convert_to_tensor,
-    one_of,
-    typed,
-)
+from anygpu.tf1._graph.building import Name, Takes, apply, convert_to_tensor, one_of, typed
 from anygpu.tf1._graph.graph import control_dependencies, name_scope
 from anygpu.tf1._graph.nodes import Operation, Tensor
 from anygpu.tf1._ops import arranging

@@ -6,11 +6,7 @@ from typing import Any
 import anygpu as ag
 from anygpu._programs import Need
 from anygpu.tf1._graph import dtypes
-from anygpu.tf1._graph.building import (
-    Function,
-    Name,
-    convert_to_tensor,
-)
+from anygpu.tf1._graph.building import Function, Name, convert_to_tensor
 from anygpu.tf1._graph.graph import name_scope
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.shapes import TensorShape

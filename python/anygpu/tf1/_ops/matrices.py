@@ -3,14 +3,7 @@
 from typing import Any
 
 import anygpu as ag
-from anygpu.tf1._graph.building import (
-    Name,
-    Takes,
-    alike,
-    apply,
-    require_rank,
-    typed,
-)
+from anygpu.tf1._graph.building import Name, Takes, alike, apply, require_rank, typed
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._ops import arranging
 

@@ -95,13 +95,7 @@ def _quantiles(
 ) -> ag.Array:
     t.check_choice("method", method, ("linear", "lower", "higher", "midpoint", "nearest"))
     own = floats(x)
-    axes = (
-        tuple(builtins.range(own.ndim))
-        if axis is None
-        else (axis,)
-        if isinstance(axis, int)
-        else tuple(axis)
-    )
+    axes = t.axes_of(axis, own.ndim)
     kept = ag.any(own, axes, keepdims=keepdims).shape
     wide = ag.result_type(own, ag.float32)
     rows = ag.sort(
