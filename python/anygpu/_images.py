@@ -1,7 +1,6 @@
 """Reads and writes PNG files. Conversions between channels follow libpng, as TensorFlow's do."""
 
 import io
-import struct
 from typing import Any
 
 import numpy as np
@@ -48,28 +47,18 @@ def to_gray(colors: Any, gamma: float = 1) -> Any:
     return gray.astype(colors.dtype)[..., None]
 
 
-def _compressed_pixels(data: bytes) -> bytes:
-    parts, start = [], 8
-    while start + 8 <= len(data):
-        size, kind = struct.unpack_from(">I4s", data, start)
-        if kind == b"IDAT":
-            parts.append(data[start + 8 : start + 8 + size])
-        start += size + 12
-    return b"".join(parts)
-
-
-def _channels_of_16_bits(data: bytes, image: Any, channels: int) -> Any:
+def _channels_of_16_bits(data: bytes, channels: int) -> Any:
     """Pillow keeps only one byte of each value, so this asks its decoder for each byte in turn."""
 
-    def unpacked(mode: str, layout: str) -> Any:
-        settings = layout, image.info.get("interlace", 0)
-        stream = _compressed_pixels(data)
-        return np.asarray(Image.frombytes(mode, image.size, stream, "zip", settings))
+    def unpacked(raw_mode: str) -> Any:
+        image: Any = Image.open(io.BytesIO(data), formats=["PNG"])
+        image.tile = [(*image.tile[0][:3], raw_mode)]
+        return np.asarray(image)
 
     if channels == 2:
-        return unpacked("RGBA", "RGBA").view(">u2").astype(np.uint16)
+        return unpacked("RGBA").view(">u2").astype(np.uint16)
     mode = "RGBA"[:channels]
-    return unpacked(mode, f"{mode};16B").astype(np.uint16) << 8 | unpacked(mode, f"{mode};16L")
+    return unpacked(f"{mode};16B").astype(np.uint16) << 8 | unpacked(f"{mode};16L")
 
 
 def decode_png(data: bytes, image: Any, channels: int) -> Any:
@@ -81,7 +70,7 @@ def decode_png(data: bytes, image: Any, channels: int) -> Any:
     if color_type == _PALETTE:
         pixels = np.asarray(image.convert("RGB" if transparent is None else "RGBA"))
     elif depth == 16 and color_type != 0:
-        pixels = _channels_of_16_bits(data, image, _CHANNELS_OF_COLOR_TYPE[color_type])
+        pixels = _channels_of_16_bits(data, _CHANNELS_OF_COLOR_TYPE[color_type])
     else:
         plain = image.convert("L") if depth == 1 else image
         pixels = np.atleast_3d(np.asarray(plain, np.uint16 if depth == 16 else np.uint8))

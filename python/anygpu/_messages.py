@@ -9,11 +9,21 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, message_factory
 
+
+def _with_nested_classes(descriptor: Any) -> Any:
+    """Old versions of protobuf do not add names such as Summary.Value themselves."""
+    kind = message_factory.GetMessageClass(descriptor)
+    for nested in descriptor.nested_types:
+        setattr(kind, nested.name, _with_nested_classes(nested))
+    return kind
+
+
 _DESCRIPTORS = Path(__file__).with_name("messages.binpb").read_bytes()
-_BY_FULL_NAME = message_factory.GetMessages(
-    descriptor_pb2.FileDescriptorSet.FromString(_DESCRIPTORS).file
-)
-_CLASSES = {each.DESCRIPTOR.name: each for each in _BY_FULL_NAME.values()}
+_FILES = descriptor_pb2.FileDescriptorSet.FromString(_DESCRIPTORS).file
+_CLASSES = {
+    each.DESCRIPTOR.name: _with_nested_classes(each.DESCRIPTOR)
+    for each in message_factory.GetMessages(_FILES).values()
+}
 
 
 def __getattr__(name: str) -> Any:

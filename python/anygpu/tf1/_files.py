@@ -37,7 +37,7 @@ def _local(name: Any) -> Iterator[Path]:
         raise _ERRORS[type(error)](message=str(error)) from None
 
 
-class GFile:
+class GFile(contextlib.AbstractContextManager["GFile"]):
     """As in TensorFlow, it opens the file on first use, and lines lose their carriage returns."""
 
     def __init__(self, name: Any, mode: str = "r") -> None:
@@ -103,9 +103,6 @@ class GFile:
         if not (line := self.readline()):
             raise StopIteration
         return line
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *error: object) -> None:
         self.close()

@@ -187,10 +187,10 @@ class Dataset:
         files = Dataset.from_tensor_slices([os.fsencode(name) for name in names])
         return files if shuffle is False else files.shuffle(len(names), seed)
 
-    def _with(self, start: Start, *needs: Tensor) -> "Dataset":
-        """A dataset with the same types and shapes, whose rows come from `start`."""
-        types, shapes = self.output_types, self.output_shapes
-        return Dataset(start, types, shapes, [*self.needs, *needs], self.is_stateful)
+    def _with(self, start: Start, *needs: Tensor, shapes: Any = None) -> "Dataset":
+        """A dataset like this one, whose rows come from `start`."""
+        shapes = self.output_shapes if shapes is None else shapes
+        return Dataset(start, self.output_types, shapes, [*self.needs, *needs], self.is_stateful)
 
     def _derived(self, change: Function, *settings: Any, shapes: Any = None) -> "Dataset":
         """`change` takes a function that starts this dataset's rows, and the settings' values."""
@@ -201,13 +201,7 @@ class Dataset:
             changed: Iterable[Row] = change(lambda: self.start(values), *arguments)
             return iter(changed)
 
-        return Dataset(
-            rows,
-            self.output_types,
-            self.output_shapes if shapes is None else shapes,
-            self.needs + tensors,
-            self.is_stateful,
-        )
+        return self._with(rows, *tensors, shapes=shapes)
 
     def take(self, count: Any) -> "Dataset":
         return self._derived(

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -140,55 +140,53 @@ def slice_input_producer(
     return [indexing.gather(x, index) for x in tensors]
 
 
+class _Batching(NamedTuple):
+    size: int
+    enqueue_many: bool
+    allows_fewer: bool
+    pads: bool = False
+    shuffle_buffer: int = 0
+    seed: int | None = None
+
+
 class _Pipeline:
     """Reads records, shuffles them, and computes the tensors for a whole batch of them at once."""
 
-    def __init__(
-        self,
-        tensors: list[Tensor],
-        size: int,
-        buffer: int,
-        seed: int | None,
-        enqueue_many: bool,
-        pads: bool,
-        allows_fewer: bool,
-    ) -> None:
+    def __init__(self, tensors: list[Tensor], batching: _Batching) -> None:
         self._sources = [
             op for op in ancestors(tensors, lambda _: False) if op.kernel and op.kernel.take
         ]
         self._compute = streams.ForEach([x for op in self._sources for x in op.outputs], tensors)
         for x in self._compute.placeholders:
             raise ValueError(f"a batch is made by a thread, which cannot be fed {x}")
-        self._size, self._buffer, self._enqueue_many, self._pads = size, buffer, enqueue_many, pads
-        self._allows_fewer, self._seeds = allows_fewer, seeds_for(get_default_graph(), seed)
+        self._batching, self._seeds = batching, seeds_for(get_default_graph(), batching.seed)
 
     def batches(self) -> Iterator[list[Any]]:
-        if self._enqueue_many or self._compute.has_effects:
-            batches = map(
-                streams.columns_of, streams.chunks(self._shuffled(self._rows()), self._size)
-            )
+        if self._batching.enqueue_many or self._compute.has_effects:
+            batches = map(streams.columns_of, self._shuffled_chunks(self._rows()))
         else:  # the results depend only on the records, which are cheaper to shuffle
-            batches = map(
-                self._computed, streams.chunks(self._shuffled(self._records()), self._size)
-            )
+            batches = map(self._computed, self._shuffled_chunks(self._records()))
+        pads = self._batching.pads
         for columns in batches:
             yield streams.require_stacked(
-                [streams.padded(x) if self._pads and isinstance(x, list) else x for x in columns]
+                [streams.padded(x) if pads and isinstance(x, list) else x for x in columns]
             )
 
     def _rows(self) -> Iterator[Row]:
         # If an operation ends the input, all rows that were computed in the same call are lost.
-        count = 1 if self._enqueue_many or self._allows_fewer else self._size
+        count = (
+            1 if self._batching.enqueue_many or self._batching.allows_fewer else self._batching.size
+        )
         with contextlib.suppress(errors.OutOfRangeError):
             for records in streams.chunks(self._records(), count):
                 columns = self._computed(records)
-                if self._enqueue_many:
+                if self._batching.enqueue_many:
                     columns = [on_host(x)[0] for x in columns]
                 yield from streams.rows_of(columns)
 
     def _records(self) -> Iterator[Row]:
         # Operations that read from the same queue must get consecutive records.
-        count = 1 if self._enqueue_many or len(self._sources) > 1 else self._size
+        count = 1 if self._batching.enqueue_many or len(self._sources) > 1 else self._batching.size
         while True:
             parts = [op.kernel.take(count) for op in self._sources if op.kernel and op.kernel.take]
             rows = (
@@ -200,35 +198,25 @@ class _Pipeline:
             if parts and len(rows) < count:
                 return
 
-    def _shuffled(self, rows: Iterator[Row]) -> Iterator[Row]:
-        return (
-            streams.shuffled(rows, self._buffer, np.random.default_rng(self._seeds))
-            if self._buffer
-            else rows
-        )
+    def _shuffled_chunks(self, rows: Iterator[Row]) -> Iterator[list[Row]]:
+        if buffer := self._batching.shuffle_buffer:
+            rows = streams.shuffled(rows, buffer, np.random.default_rng(self._seeds))
+        return streams.chunks(rows, self._batching.size)
 
     def _computed(self, records: list[Row]) -> list[Any]:
         return self._compute(streams.columns_of(records), len(records), {})
 
 
-def _batch(
-    tensors: Any,
-    size: int,
-    buffer: int,
-    seed: Any,
-    enqueue_many: bool,
-    shapes: Any,
-    pads: bool,
-    allows_fewer: bool,
-    name: str,
-) -> Any:
+def _batch(tensors: Any, batching: _Batching, shapes: Any, shared_name: Name, name: str) -> Any:
+    size, enqueue_many, allows_fewer = batching.size, batching.enqueue_many, batching.allows_fewer
+    streams.claim_shared_name(shared_name)
     if isinstance(size, Tensor):
         raise NotImplementedError(f"{name}: batch_size must be an integer, not a tensor")
     if size < 1:
         raise ValueError(f"{name}: batch_size must be positive, not {size}")
     keys = sorted(tensors, key=str) if isinstance(tensors, dict) else None
     leaves = [convert_to_tensor(x) for x in (map(tensors.get, keys) if keys else tensors)]
-    pipeline = _Pipeline(leaves, size, buffer, seed, enqueue_many, pads, allows_fewer)
+    pipeline = _Pipeline(leaves, batching)
 
     def next_batch() -> list[Any]:
         ready = current_session().resource(
@@ -262,18 +250,8 @@ def batch(
     shared_name: Name = None,
     name: Name = None,
 ) -> Any:
-    streams.claim_shared_name(shared_name)
-    return _batch(
-        tensors,
-        batch_size,
-        0,
-        None,
-        enqueue_many,
-        shapes,
-        dynamic_pad,
-        allow_smaller_final_batch,
-        name or "batch",
-    )
+    batching = _Batching(batch_size, enqueue_many, allow_smaller_final_batch, dynamic_pad)
+    return _batch(tensors, batching, shapes, shared_name, name or "batch")
 
 
 def shuffle_batch(
@@ -289,16 +267,6 @@ def shuffle_batch(
     shared_name: Name = None,
     name: Name = None,
 ) -> Any:
-    streams.claim_shared_name(shared_name)
     buffer = max(capacity, min_after_dequeue + 1)
-    return _batch(
-        tensors,
-        batch_size,
-        buffer,
-        seed,
-        enqueue_many,
-        shapes,
-        False,
-        allow_smaller_final_batch,
-        name or "shuffle_batch",
-    )
+    batching = _Batching(batch_size, enqueue_many, allow_smaller_final_batch, False, buffer, seed)
+    return _batch(tensors, batching, shapes, shared_name, name or "shuffle_batch")

@@ -9,7 +9,7 @@ import struct
 import threading
 import zlib
 from collections.abc import Callable, Iterator
-from typing import IO, Any, Self
+from typing import IO, Any
 
 import google_crc32c
 import numpy as np
@@ -109,7 +109,7 @@ def summary_iterator(path: Any) -> Iterator[Any]:
     return map(Event.FromString, tf_record_iterator(path))
 
 
-class TFRecordWriter:
+class TFRecordWriter(contextlib.AbstractContextManager["TFRecordWriter"]):
     def __init__(self, path: Any, options: Any = None) -> None:
         self._file = _opened(path, options, "wb")
         self.flush, self.close = self._file.flush, self._file.close
@@ -118,9 +118,6 @@ class TFRecordWriter:
         data = as_bytes(record)
         length = struct.pack("<Q", len(data))
         self._file.write(length + _checksum(length) + data + _checksum(data))
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *error: object) -> None:
         self.close()
