@@ -159,7 +159,7 @@ std::string BodyWriter::rounded(const std::string& value, DType dtype) {
   return name;
 }
 
-// Packing rounds, so it takes the values from before they were rounded.
+// Packing to 16 bits rounds anyway, so it takes the unrounded values.
 std::string BodyWriter::packed(const Lanes& values, DType dtype) {
   Lanes words = values;
   if (is_16_bit_float(dtype)) {

@@ -6,7 +6,7 @@
 namespace anygpu::codegen {
 namespace {
 
-// Code knows a tensor only by its place among the kernel's accesses.
+// Generated code refers to a tensor only by its index among the kernel's accesses.
 void anonymise(Kernel& kernel) {
   const std::vector<Access> accesses = kernel.accesses();
   const auto renumber = [&](int& slot) {
@@ -21,7 +21,8 @@ void anonymise(Kernel& kernel) {
   kernel.origins.clear();
 }
 
-// Leaves few kernels to compare in full. It also tells 0 from -0, which compare equal.
+// A cheap key, so that few kernels are compared in full. It also separates 0 from -0, which compare
+// equal.
 std::vector<int64_t> signature_of(const Kernel& kernel) {
   std::vector<int64_t> signature = {kernel.elements};
   for (const Body* body : kernel.bodies()) {

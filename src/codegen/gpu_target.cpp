@@ -21,7 +21,8 @@ constexpr int64_t kCoalescedItems = 8;
 // Longer serial sums lose accuracy.
 constexpr int64_t kMaxSerialTerms = 2048;
 
-// Sums down columns hold many registers, and need several rounds of groups to load units evenly.
+// Column reductions use many registers, and need several waves of work-groups to balance the
+// compute units.
 int64_t reduction_items(const ReduceShape& shape, const DeviceInfo& device) {
   return device.compute_units * kBusyItems * (shape.terms_adjacent ? 1 : 4);
 }
@@ -64,11 +65,11 @@ int64_t GpuTarget::channel_multiple(Precision precision) const {
   constexpr int64_t kCopyBytes = 16;
   const Tile tile = tiles(precision)[0];
   if (tile.core == Core::tensor) return kCopyBytes / size_of(storage_of(precision));
-  // A deep tile does enough between its loads to hide the addresses of single elements.
+  // A deep tile does enough arithmetic per load to hide the address computation of scalar loads.
   return tile.pipelined() && tile.depth < 16 ? 4 : 1;
 }
 
-// In multiply-adds. Tensor cores are too fast for the transforms to pay.
+// Compares costs in multiply-adds. Tensor cores are too fast for the transforms to pay.
 bool GpuTarget::prefers_winograd(const ProductShape& direct, const ProductShape& products) const {
   constexpr int64_t kPerFloatMoved = 32;
   constexpr int64_t kLaunchesPerUnit = 2'400'000;
@@ -78,7 +79,7 @@ bool GpuTarget::prefers_winograd(const ProductShape& direct, const ProductShape&
   };
   const int64_t values = products.batch * products.rows * (products.columns + products.depth);
   const int64_t filter_values = products.batch * products.columns * products.depth;
-  // They are larger than the images, and must not be what makes a net too large.
+  // The transformed tensors are larger than the images, and must not make a net run out of memory.
   const int64_t room = std::min(device_.max_buffer_bytes / 2, kMaxElements);
   if ((values + filter_values) * size_of(DType::float32) > room) return false;
   return multiply_adds(products) * 8 / 7 + 2 * (values + filter_values) * kPerFloatMoved +
@@ -124,7 +125,7 @@ int64_t GpuTarget::splits(const ReduceShape& shape) const {
   const int64_t cooperating =
       items_per_output(shape, shape.terms_adjacent || shape.outputs >= kLanes ? kLanes : 1);
   const int64_t steps = shape.terms / cooperating / (shape.terms_adjacent ? kLanes : 1);
-  // The terms may not lie so that the kernel can take them as vectors.
+  // This bound counts terms, not vectors, because their layout may rule out vector loads.
   int64_t splits = ceil_div(shape.terms / cooperating, kMaxSerialTerms);
   if (is_gpu_like() && steps > kWorthASecondPass) {
     const int64_t items = ceil_div(shape.outputs, shape.terms_adjacent ? 1 : kLanes) * cooperating;

@@ -50,9 +50,9 @@ class GpuTarget final : public Target {
   // `override` replaces the cost model, for measuring and testing tiles.
   explicit GpuTarget(DeviceInfo device, Override override = {});
 
-  // The next plainer variants, for a driver that fails on these: first without batched launches,
-  // local memory or wide vectors, then with one work-item per group. Empty after that. Long sums
-  // stay split as they were, so a plan remains valid.
+  // A target with simpler kernels, for a driver that fails on this one's: first without batched
+  // launches, local memory or wide vectors, then with one work-item per group, and then nothing.
+  // Long sums stay split as they were, so a plan remains valid.
   std::optional<GpuTarget> simpler() const;
 
   // The same, with at most this many work-items per group.
@@ -76,10 +76,10 @@ class GpuTarget final : public Target {
   int group_size() const;
   int lanes(int64_t elements) const;
 
-  // Whether so many work-items would still fill the device if each did the work of several.
+  // Whether this many work-items would still fill the device after coarsening.
   bool takes_blocks(int64_t items) const;
 
-  // How many of a body's instructions a work-item may have under way at once, within its registers.
+  // How many of a body's instructions a work-item can have in flight without spilling registers.
   int64_t instructions_in_flight() const { return device_.warp_size == kWarp ? 2600 : 600; }
 
   // How many work-items share one output of a reduction, and the local memory that they may use.

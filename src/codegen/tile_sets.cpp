@@ -7,8 +7,8 @@
 namespace anygpu::codegen {
 namespace {
 
-// All tiles are shallow. Deep ones would spill on AMD's GCN and on Intel, and leave room for few
-// groups.
+// All tiles have a small depth. Deeper ones would spill registers on AMD's GCN and on Intel, and
+// lower the occupancy.
 TileSet medium() {
   return {"medium local-memory tiles",
           {{128, 64, 8, 8, 4},
@@ -31,7 +31,7 @@ TileSet large() {
   return set;
 }
 
-// At most 128 work-items wait for each other.
+// Work-groups have at most 128 work-items, so barriers are cheap.
 TileSet small() {
   return {"small local-memory tiles",
           {{64, 32, 8, 4, 4},
@@ -62,7 +62,7 @@ struct VendorTiles {
   std::vector<TileSet> sets;
 };
 
-// The second set has the other core, so that it is tried even where time runs short.
+// The second set has the other core, so that calibration tries both cores even on a slow GPU.
 std::vector<VendorTiles> vendor_tiles() {
   return {{{"amd", "advanced micro"}, {medium(), large_in_registers(), large(), small()}},
           {{"intel"}, {medium(), large_in_registers(), small(), small_in_registers()}},

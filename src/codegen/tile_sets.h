@@ -7,7 +7,7 @@
 
 namespace anygpu::codegen {
 
-// Tiles of one core and one kind of size, between which the cost model chooses.
+// Tiles with the same core and similar sizes. The cost model chooses among them.
 struct TileSet {
   std::string_view name;
   std::vector<Tile> tiles;

@@ -91,9 +91,9 @@ TileCost tile_cost(const Tile& tile, Precision precision) {
   const double area = tile.rows * tile.columns;
   const double sides = tile.rows + tile.columns;
   if (tile.core != Core::tensor) {
-    // Moving one value into a tile displaces 16 multiply-adds, of 128 in a cycle.
+    // A unit does 128 multiply-adds in a cycle, and loading one value into a tile costs 16 of them.
     const double slice = tile.depth * (area + 16 * sides) / 128;
-    // Two groups cannot hide each other's barriers and results.
+    // Two resident groups are too few to hide the latency of barriers and of the epilogue.
     if (resident_groups(tile) == 2) return {slice + 80, 500, area / 2, 1.0 / 6};
     return {slice, 500, 0, 1.0 / 6};
   }
@@ -103,7 +103,7 @@ TileCost tile_cost(const Tile& tile, Precision precision) {
           area * std::max(tile.item_rows * tile.item_columns, 64) / 768, 1.0 / 3};
 }
 
-// The groups of a last round do not spread evenly: some unit that falls empty takes two of them.
+// The last wave of groups does not spread evenly: a unit that falls idle first takes two of them.
 int64_t groups_on_busiest_unit(int64_t groups, const Tile& tile, const DeviceInfo& device) {
   const int64_t share = ceil_div(groups, device.compute_units);
   const int64_t resident = resident_groups(tile);
@@ -166,7 +166,7 @@ std::vector<Tile> float64_tiles_for(const DeviceInfo& device) {
 std::vector<Tile> tensor_tiles_for(const DeviceInfo& device, Precision precision) {
   const int oldest = precision == Precision::fp16 ? 75 : 80;
   if (precision == Precision::fp32 || device.compute_capability < oldest) return {};
-  // The driver reports 48 KiB for every card, and takes more on this one.
+  // The driver reports 48 KiB for every card, but allows more on compute capability 9.0.
   const int64_t local_bytes = device.local_memory_bytes * (device.compute_capability == 90 ? 2 : 1);
   const int element_bytes = static_cast<int>(size_of(storage_of(precision)));
   std::vector<Tile> tiles;

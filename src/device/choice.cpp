@@ -27,8 +27,9 @@ Devices only(Devices devices, Predicate wanted) {
   return devices;
 }
 
-// Memory stands in for speed: clock rates and compute units do not compare across vendors.
-// The built-in device beats a driver's CPU device, and accelerators, which are mostly emulators.
+// Memory is the proxy for speed, because clock rates and compute units do not compare across
+// vendors. The built-in device beats a driver's CPU device, and accelerators, which are mostly
+// emulators.
 auto merit_of(const DeviceInfo& device) {
   return std::tuple(is_gpu(device), device.id == kBuiltInDevice, !device.shares_host_memory,
                     device.memory_bytes);

@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A trimmed folder has room for this share of its limit, so it is seldom listed.
+// Eviction frees this fraction of the limit, so that the folder is seldom listed.
 constexpr int64_t kRoomDivisor = 8;
 
 int64_t bytes_on_disk(uintmax_t size) {

@@ -17,7 +17,7 @@ class DiskCache {
   static constexpr int64_t kMostBytes = int64_t{1} << 30;
 
   // Entries that were stored under another `scope` are not seen. An empty `folder` stores nothing.
-  // When the folder outgrows `most_bytes`, the entries that have gone unused the longest leave.
+  // When the folder outgrows `most_bytes`, the least recently used entries are evicted.
   DiskCache(std::filesystem::path folder, std::string_view scope, int64_t most_bytes = kMostBytes);
 
   std::optional<std::string> find(std::string_view key) const;

@@ -13,21 +13,21 @@ namespace {
 
 using Card = os::GraphicsCard;
 
-struct Maker {
+struct Vendor {
   uint32_t vendor;
   const char* name;
   const char* library_names;  // parts of the names of the drivers that can serve its cards
 };
 
-constexpr std::array<Maker, 3> kMakers = {{
+constexpr std::array<Vendor, 3> kVendors = {{
     {os::kAmd, "AMD", "amdocl mesa rusticl"},
     {os::kIntel, "Intel", "igdrcl rusticl"},
     {os::kNvidia, "NVIDIA", "nvidia"},
 }};
 
-const Maker* maker_of(const Card& card) {
-  const auto* maker = std::ranges::find(kMakers, card.vendor, &Maker::vendor);
-  return maker == kMakers.end() ? nullptr : maker;
+const Vendor* vendor_of(const Card& card) {
+  const auto* vendor = std::ranges::find(kVendors, card.vendor, &Vendor::vendor);
+  return vendor == kVendors.end() ? nullptr : vendor;
 }
 
 // For a card that no driver names.
@@ -40,15 +40,15 @@ std::string name_of(const Card& card) {
   };
   const auto found = known.find(card.vendor << 16U | card.model);
   if (found != known.end()) return found->second;
-  const Maker* maker = maker_of(card);
-  return maker != nullptr ? fmt::format("{} graphics", maker->name) : "Display adapter";
+  const Vendor* vendor = vendor_of(card);
+  return vendor != nullptr ? fmt::format("{} graphics", vendor->name) : "Display adapter";
 }
 
 std::vector<opencl::ProbedDriver> drivers_for(const Card& card, const Report& report) {
   std::vector<opencl::ProbedDriver> drivers = report.discovery.drivers;
   std::erase_if(drivers, [&](const opencl::ProbedDriver& each) {
     const std::string name = std::filesystem::path(each.driver.name()).filename().string();
-    return std::ranges::none_of(split(maker_of(card)->library_names, ' '),
+    return std::ranges::none_of(split(vendor_of(card)->library_names, ' '),
                                 [&](const std::string& part) { return mentions(name, part); });
   });
   return drivers;
@@ -161,9 +161,10 @@ CardReport examine_card(const Card& card, const std::vector<Card>& cards, const 
   if (result.state == CardState::working) return result;
   if (!result.device_ids.empty()) {
     result.finding = "its driver fails the tests";
-    if (maker_of(card) != nullptr) result.remedy = how_to_install_driver(card, report.distribution);
+    if (vendor_of(card) != nullptr)
+      result.remedy = how_to_install_driver(card, report.distribution);
     result.remedy.note = "Update the driver. If that does not help, report it with doctor --json.";
-  } else if (maker_of(card) == nullptr) {
+  } else if (vendor_of(card) == nullptr) {
     result.state = CardState::display_only;
     result.finding = "no OpenCL driver is known for it";
   } else if (const auto variable = hiding_variable(card, report)) {

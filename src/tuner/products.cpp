@@ -11,7 +11,8 @@
 namespace anygpu::tuner {
 namespace {
 
-// The same views of a new input. They stay, because they decide how a kernel reads.
+// Rebuilds an operand's chain of views on a new input. The views decide how the kernel reads
+// memory.
 Value detached(const Value& operand, const std::set<Value>& stored) {
   const bool is_view = operand.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice>();
   if (!is_view || stored.contains(operand)) return input("operand", operand.type());

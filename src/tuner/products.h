@@ -15,8 +15,7 @@ struct Product {
   int count = 1;
 };
 
-// `make_programs` gets a dry device, which runs nothing. The products with most work
-// come first.
+// `make_programs` gets a dry device, which runs nothing. The products with most work come first.
 std::vector<Product> find_products(
     const DeviceInfo& device,
     const std::function<void(const std::shared_ptr<Device>&)>& make_programs);

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view kTileSetKey = "tile set";
 
-// Parts of one card have its name, and fewer compute units.
+// A partition of a card has the card's name, but fewer compute units.
 std::string scope_of(const DeviceInfo& device) {
   return fmt::format("{}\n{}", device_and_driver(device), device.compute_units);
 }

@@ -22,7 +22,7 @@ class TuningCache {
   bool has_chosen_tile_set() const { return has_chosen_set_; }
   void keep_tile_set(std::string_view name);
 
-  // The tiles that a product may have, in sets. Without a winner, it has one from the first.
+  // The sets of tiles that a product may use. A product without a winner uses the first set.
   std::vector<std::vector<Tile>> tiles_for(const ProductShape& shape) const;
 
   std::optional<Tiling> winner(const ProductShape& shape) const;

@@ -39,8 +39,8 @@ void Evaluator::assign_registers() {
   }
 }
 
-// A block has too few runs to pay for interpreting their steps, so those are done for many blocks
-// at once.
+// Steps with one value per run are computed ahead, for many blocks at once. One block has too few
+// runs to amortise the interpreter.
 bool Evaluator::is_ahead(const Step& step) const {
   return run_length_ > 1 && step.kind >= Step::Kind::run_numbers &&
          step.kind <= Step::Kind::run_load;

@@ -18,7 +18,7 @@ constexpr int64_t kTasksPerThread = 4;
 template <typename Real>
 const MicroKernel<Real>& micro_kernel_for(const ProductShape& shape,
                                           const ProductRoutines<Real>& routines) {
-  // The narrowest one waits for its loads.
+  // The narrowest micro-kernel is limited by its loads, so it costs most per element.
   const auto cost = [&](const MicroKernel<Real>& kernel) {
     const int vectors = kernel.columns / routines.micro_kernels[0].columns;
     return round_up(shape.columns, kernel.columns) * round_up(shape.rows, kernel.rows) *
@@ -47,7 +47,7 @@ const Instruction& load_of(const Body& body) {
 // batch.
 class Table {
  public:
-  // Only bounds that do not depend on another variable count, and they give kOutside.
+  // The value where a bound fails. The bounds must not depend on the other variables.
   static constexpr int32_t kOutside = INT32_MIN;
 
   Table(const Index& index, const Bounds& bounds, const char* along, int64_t extent, int64_t batch,
@@ -204,7 +204,7 @@ class Multiplier {
         static_cast<int>(std::min<int64_t>(kernel_.columns, shape_.columns - task.first_column));
 
     Real* to = results + task.split * split_elements_ + task.first_column;
-    // Where the results lie just as the sums do, they are summed in place.
+    // Where the output has the layout of the sums, the micro-kernel accumulates straight into it.
     const bool in_place = columns == kernel_.columns && padded_rows == row_count &&
                           positions[row_count - 1] - positions[0] == (row_count - 1) * columns;
     if (in_place) sums = to + positions[0];

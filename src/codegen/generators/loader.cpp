@@ -41,8 +41,8 @@ void TileLoader::declare() {
   }
 }
 
-// Work-items that load along the depth write down the tile's columns. Shifting each vector's lines
-// spreads those writes over the banks.
+// Work-items that load along the depth write down the tile's columns. Skewing the lines avoids bank
+// conflicts there.
 Index TileLoader::offset(const Index& line, const Index& across) const {
   const int skew =
       along_depth_ && tile_.pipelined() ? std::max(kLocalBanks / depth_items_ % kLocalBanks, 4) : 0;

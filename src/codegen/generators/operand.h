@@ -29,8 +29,8 @@ class ProductOperand {
   bool along_depth() const { return along_depth_; }
   int lanes(int limit) const;
 
-  // One vector. Beyond the depth it is zero. Beyond the edge it is any element, because those
-  // results are dropped.
+  // Reads one vector. It is zero beyond the depth. Beyond the last row or column it is arbitrary,
+  // because those results are never stored.
   Lanes read(const Index& batch, const Index& across, const Index& depth, int lanes);
 
   // Where read() would find it.
@@ -41,7 +41,7 @@ class ProductOperand {
   std::string in_block(const Index& depth, const Index& across);
 
  private:
-  // A body and its bindings that reach only the operand's own elements.
+  // The operand's body and bindings, clamped and guarded so that they stay in bounds.
   std::pair<Body, Index::Bindings> confined(const Index& batch, Index across, const Index& depth,
                                             int lanes);
   std::string name_;

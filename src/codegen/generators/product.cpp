@@ -56,7 +56,7 @@ class ProductGenerator {
   }
 
  private:
-  // A warp covers a compact block, in 2x2 squares: local memory serves those in the fewest passes.
+  // A warp covers a compact block, in 2x2 squares: that order has the fewest bank conflicts.
   void place_item() {
     const int down = tile_.rows / tile_.item_rows;
     const int across = tile_.columns / tile_.item_columns;
@@ -75,7 +75,8 @@ class ProductGenerator {
     item_column_ = code_.variable("item_column", column);
   }
 
-  // A work-item's results are spread over the tile in vectors, so that neighbours read neighbours.
+  // A work-item's results are spread over the tile in vectors, so that neighbouring work-items read
+  // neighbouring addresses.
   Index row_in_tile(const Index& row) const {
     return (row / row_width_ * (tile_.rows / tile_.item_rows) + item_row_) * row_width_ +
            row % row_width_;
@@ -175,8 +176,8 @@ class ProductGenerator {
     });
   }
 
-  // Global loads run a whole slice ahead of their use, and local loads one line. A slice takes one
-  // or more passes, and lines are counted through both buffers.
+  // Double buffering: global loads run a whole slice ahead of their use, and local loads run one
+  // line ahead. A slice takes one or more passes, and lines are counted through both buffers.
   void write_pipelined_loop() {
     const int64_t slices = grid_.slices();
     const int lines = std::min(tile_.depth, kUnrolledLines);

@@ -104,8 +104,9 @@ class TensorProductGenerator {
     });
   }
 
-  // Copies run all but one of the stages ahead of their use, and loads into registers one step. A
-  // copy beyond the last slice reads nothing, which spares the loop a branch.
+  // A software pipeline: copies run `stages - 1` slices ahead of their use, and loads into
+  // registers run one step ahead. A copy beyond the last slice reads nothing, which spares the loop
+  // a branch.
   void write_loop() {
     const int ahead = tile_.stages - 1;
     code_.loop("first", std::min<int64_t>(ahead, grid_.slices()), false, [&](const Index& slice) {

@@ -129,7 +129,7 @@ struct Float16 {
     return static_cast<Stored>((size < kLeastNormal ? subnormal : normal) | ((word ^ bits) >> 16U));
   }
 
-  // A sum with a large enough power of two has no room for the digits that are to go.
+  // Adding and subtracting a large enough power of two rounds the low bits away.
   static float round(float x) {
     const float size = __builtin_fabsf(x);
     const float power =

@@ -58,7 +58,7 @@ void load(void* out, const void* memory, const Runs& given) {
       to[run] = is_valid(run) ? Format::widen(elements[runs.starts[run]]) : 0;
     return;
   }
-  // Each run spills over into the next one, which is written afterwards.
+  // Each run's last vector may overwrite the start of the next run, which is written afterwards.
   if (runs.stride == 1 && runs.length <= 2 * kWidth)
     return load_short_runs<Format>(to, elements, runs);
   for (int run = 0; run < runs.count; ++run, to += runs.length) {

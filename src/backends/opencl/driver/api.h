@@ -153,7 +153,7 @@ Container query_all(const Getter& getter, Subject... subject) {
   return answer;
 }
 
-// The answer of a function that takes room for ids, the ids and their count.
+// Lists ids through a function with the parameters (capacity, ids, count).
 template <typename Id, typename Getter>
 std::vector<Id> list_ids(const Getter& getter) {
   cl_uint count = 0;

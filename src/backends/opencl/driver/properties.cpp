@@ -10,21 +10,21 @@
 namespace anygpu::opencl {
 namespace {
 
-// A question that an extension adds. Not every release of the headers has them all.
-struct Question {
+// A query that an extension adds. Not every release of the headers has them all.
+struct ExtensionQuery {
   std::string_view extension;
   cl_device_info name;
 };
 
-constexpr Question kPciBusInfo = {"cl_khr_pci_bus_info", 0x410F};
-constexpr Question kNvidiaWarpSize = {"cl_nv_device_attribute_query", 0x4003};
-constexpr Question kNvidiaMajor = {kNvidiaWarpSize.extension, 0x4000};
-constexpr Question kNvidiaMinor = {kNvidiaWarpSize.extension, 0x4001};
-constexpr Question kNvidiaPciBus = {kNvidiaWarpSize.extension, 0x4008};
-constexpr Question kNvidiaPciSlot = {kNvidiaWarpSize.extension, 0x4009};
-constexpr Question kNvidiaPciDomain = {kNvidiaWarpSize.extension, 0x400A};
-constexpr Question kAmdWavefrontWidth = {"cl_amd_device_attribute_query", 0x4043};
-constexpr Question kAmdTopology = {kAmdWavefrontWidth.extension, 0x4037};
+constexpr ExtensionQuery kPciBusInfo = {"cl_khr_pci_bus_info", 0x410F};
+constexpr ExtensionQuery kNvidiaWarpSize = {"cl_nv_device_attribute_query", 0x4003};
+constexpr ExtensionQuery kNvidiaMajor = {kNvidiaWarpSize.extension, 0x4000};
+constexpr ExtensionQuery kNvidiaMinor = {kNvidiaWarpSize.extension, 0x4001};
+constexpr ExtensionQuery kNvidiaPciBus = {kNvidiaWarpSize.extension, 0x4008};
+constexpr ExtensionQuery kNvidiaPciSlot = {kNvidiaWarpSize.extension, 0x4009};
+constexpr ExtensionQuery kNvidiaPciDomain = {kNvidiaWarpSize.extension, 0x400A};
+constexpr ExtensionQuery kAmdWavefrontWidth = {"cl_amd_device_attribute_query", 0x4043};
+constexpr ExtensionQuery kAmdTopology = {kAmdWavefrontWidth.extension, 0x4037};
 
 // It came with OpenCL 1.2, whose names our headers leave out.
 constexpr cl_device_fp_config kCorrectlyRoundedDivideSqrt = 1U << 7U;
@@ -53,12 +53,12 @@ std::optional<Answer> optional_property(cl_device_id device, cl_device_info name
   return status == CL_SUCCESS ? std::optional(answer) : std::nullopt;
 }
 
-// Some drivers name an extension and still refuse its questions.
+// Some drivers name an extension and still refuse its queries.
 template <typename Answer = cl_uint>
-std::optional<Answer> ask(cl_device_id device, const Question& question) {
+std::optional<Answer> extension_property(cl_device_id device, const ExtensionQuery& wanted) {
   const std::string extensions = text_property(device, CL_DEVICE_EXTENSIONS);
-  if (extensions.find(question.extension) == std::string::npos) return std::nullopt;
-  return optional_property<Answer>(device, question.name);
+  if (extensions.find(wanted.extension) == std::string::npos) return std::nullopt;
+  return optional_property<Answer>(device, wanted.name);
 }
 
 int64_t bytes_property(cl_device_id device, cl_device_info name) {
@@ -86,7 +86,8 @@ int max_group_size_of(cl_device_id device) {
 
 int warp_size_of(cl_device_id device) {
   return static_cast<int>(
-      ask(device, kNvidiaWarpSize).value_or(ask(device, kAmdWavefrontWidth).value_or(0)));
+      extension_property(device, kNvidiaWarpSize)
+          .value_or(extension_property(device, kAmdWavefrontWidth).value_or(0)));
 }
 
 std::string pci_address(cl_uint domain, cl_uint bus, cl_uint device, cl_uint function) {
@@ -112,8 +113,9 @@ DeviceInfo info_of(cl_device_id device) {
   info.max_group_size = max_group_size_of(device);
   info.vector_width = count_property(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
   info.warp_size = warp_size_of(device);
-  info.compute_capability = static_cast<int>(ask(device, kNvidiaMajor).value_or(0) * 10 +
-                                             ask(device, kNvidiaMinor).value_or(0));
+  info.compute_capability =
+      static_cast<int>(extension_property(device, kNvidiaMajor).value_or(0) * 10 +
+                       extension_property(device, kNvidiaMinor).value_or(0));
   return info;
 }
 
@@ -123,14 +125,15 @@ bool can_round_division(cl_device_id device) {
 }
 
 std::string pci_address_of(cl_device_id device) {
-  if (const auto parts = ask<std::array<cl_uint, 4>>(device, kPciBusInfo)) {
+  if (const auto parts = extension_property<std::array<cl_uint, 4>>(device, kPciBusInfo)) {
     return std::apply(pci_address, *parts);
   }
-  if (const auto bus = ask(device, kNvidiaPciBus)) {
-    const cl_uint slot = ask(device, kNvidiaPciSlot).value_or(0);
-    return pci_address(ask(device, kNvidiaPciDomain).value_or(0), *bus, slot >> 3U, slot & 7U);
+  if (const auto bus = extension_property(device, kNvidiaPciBus)) {
+    const cl_uint slot = extension_property(device, kNvidiaPciSlot).value_or(0);
+    return pci_address(extension_property(device, kNvidiaPciDomain).value_or(0), *bus, slot >> 3U,
+                       slot & 7U);
   }
-  const auto place = ask<AmdTopology>(device, kAmdTopology);
+  const auto place = extension_property<AmdTopology>(device, kAmdTopology);
   if (!place || place->type != AmdTopology::kPciExpress) return {};
   return pci_address(0, place->bus, place->device, place->function);
 }

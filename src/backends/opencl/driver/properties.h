@@ -8,7 +8,7 @@
 
 namespace anygpu::opencl {
 
-// All but `id` and `platform`. Where a driver refuses a question that we can do without, the answer
+// All but `id` and `platform`. Where a driver refuses a query that we can do without, the answer
 // is a safe default.
 DeviceInfo info_of(cl_device_id device);
 

@@ -15,7 +15,7 @@ namespace {
 using codegen::opencl_c::prelude;
 using codegen::opencl_c::storage_type;
 
-constexpr size_t kNowhere = std::string::npos;
+constexpr size_t kNotFound = std::string::npos;
 
 struct Token {
   size_t start;
@@ -26,22 +26,22 @@ bool is_in_word(char letter) {
   return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
 }
 
-// The end of the comment, directive or blank at `at`; or `at`, if there is none.
-size_t after_filler(const std::string& source, size_t at) {
+// Skips one comment, directive or blank at `at`, if there is one.
+size_t skip_trivia(const std::string& source, size_t at) {
   if (std::isspace(static_cast<unsigned char>(source[at])) != 0) return at + 1;
   if (source.compare(at, 2, "/*") == 0)
     return std::min(source.find("*/", at + 2), source.size()) + 2;
   if (source[at] != '#' && source.compare(at, 2, "//") != 0) return at;
   do {
     at = source.find('\n', at + 1);
-  } while (at != kNowhere && source[at - 1] == '\\');
+  } while (at != kNotFound && source[at - 1] == '\\');
   return at;
 }
 
 std::vector<Token> tokens_of(const std::string& source) {
   std::vector<Token> tokens;
   for (size_t at = 0; at < source.size();) {
-    size_t end = after_filler(source, at);
+    size_t end = skip_trivia(source, at);
     if (end == at) {
       for (++end; is_in_word(source[at]) && is_in_word(source[end]);) ++end;
       tokens.push_back({at, source.substr(at, end - at)});
@@ -52,28 +52,28 @@ std::vector<Token> tokens_of(const std::string& source) {
 }
 
 // "NAME(PARAMETERS) {".
-struct Heading {
+struct KernelSignature {
   size_t start;
   size_t end;
   std::vector<std::vector<std::string>> parameters;  // as words
 };
 
-Heading heading_of(const std::string& source, const std::string& kernel) {
+KernelSignature signature_of(const std::string& source, const std::string& kernel) {
   const std::vector<Token> tokens = tokens_of(source);
   for (size_t name = 0; name + 1 < tokens.size(); ++name) {
     if (tokens[name].text != kernel || tokens[name + 1].text != "(") continue;
-    Heading heading{tokens[name].start, 0, {{}}};
+    KernelSignature signature{tokens[name].start, 0, {{}}};
     size_t at = name + 2;
     for (; at < tokens.size() && tokens[at].text != ")"; ++at) {
       if (tokens[at].text == ",") {
-        heading.parameters.emplace_back();
+        signature.parameters.emplace_back();
       } else {
-        heading.parameters.back().push_back(tokens[at].text);
+        signature.parameters.back().push_back(tokens[at].text);
       }
     }
     if (at + 1 >= tokens.size() || tokens[at + 1].text != "{") continue;
-    heading.end = tokens[at + 1].start + 1;
-    return heading;
+    signature.end = tokens[at + 1].start + 1;
+    return signature;
   }
   fail("the source defines no kernel \"{}\" with a plain list of parameters", kernel);
 }
@@ -152,7 +152,7 @@ std::string with_own_places(std::string log, const Callee& callee,
   auto counted = std::ranges::count(prelude() + header_of(callee), '\n');
   for (const SourceLine& line : lines) {
     const std::string theirs = fmt::format("<kernel>:{}:", ++counted);
-    for (size_t at = log.find(theirs); at != kNowhere; at = log.find(theirs, at + 1)) {
+    for (size_t at = log.find(theirs); at != kNotFound; at = log.find(theirs, at + 1)) {
       log.replace(at, theirs.size(), line.place());
     }
   }
@@ -163,7 +163,7 @@ std::string with_own_places(std::string log, const Callee& callee,
 
 std::vector<UserParameter> parameters_of(const std::string& source, const std::string& kernel) {
   std::vector<UserParameter> parameters;
-  for (const auto& words : heading_of(source, kernel).parameters) {
+  for (const auto& words : signature_of(source, kernel).parameters) {
     parameters.push_back(parameter_of(words, kernel));
   }
   return parameters;
@@ -171,12 +171,12 @@ std::vector<UserParameter> parameters_of(const std::string& source, const std::s
 
 std::pair<std::string, std::string> launchable_source(const Callee& callee) {
   const std::string& source = callee.source;
-  const Heading heading = heading_of(source, callee.name);
+  const KernelSignature signature = signature_of(source, callee.name);
   std::vector<std::string> buffers;
   std::string offsets;
   std::string declarations;
   for (size_t i = 0; i < callee.parameters.size(); ++i) {
-    const UserParameter parameter = parameter_of(heading.parameters[i], callee.name);
+    const UserParameter parameter = parameter_of(signature.parameters[i], callee.name);
     const std::string stored = storage_type(callee.parameters[i].type.dtype);
     const std::string space = mentions(parameter.type, "constant") ? "constant" : "global";
     buffers.push_back(fmt::format("{} {}* anygpu_buffer{}", space, stored, i));
@@ -185,13 +185,14 @@ std::pair<std::string, std::string> launchable_source(const Callee& callee) {
         " {} {} = {}(anygpu_buffer{} + anygpu_offset{});", parameter.type, parameter.name,
         parameter.is_pointer ? fmt::format("({})", parameter.type) : "*", i, i);
   }
-  const std::string breaks(std::count(&source[heading.start], &source[heading.end], '\n'), '\n');
+  const std::string breaks(std::count(&source[signature.start], &source[signature.end], '\n'),
+                           '\n');
   const std::string rest = fmt::format("({}{}){} {{{}{}", join(buffers, ", "), offsets, breaks,
-                                       declarations, source.substr(heading.end));
+                                       declarations, source.substr(signature.end));
   const std::string name =
       fmt::format("{}_{}", callee.name, content_hash(source + rest).substr(0, 12));
-  return {name, fmt::format("{}{}{}{}\n", header_of(callee), source.substr(0, heading.start), name,
-                            rest)};
+  return {name, fmt::format("{}{}{}{}\n", header_of(callee), source.substr(0, signature.start),
+                            name, rest)};
 }
 
 std::string explain_refusal(const Callee& callee, const std::string& refusal) {
@@ -199,7 +200,7 @@ std::string explain_refusal(const Callee& callee, const std::string& refusal) {
   const std::string log = with_own_places(refusal, callee, lines);
   std::string message = fmt::format("the kernel \"{}\" does not compile: {}", callee.name, log);
   for (const SourceLine& line : lines) {
-    if (log.find(line.place()) == kNowhere) continue;
+    if (log.find(line.place()) == kNotFound) continue;
     message += fmt::format("\n{}, line {}: {}", line.name, line.number, trimmed(line.text));
   }
   return message;
