@@ -11,8 +11,10 @@ build_packages=(
   g++ cmake ninja-build opencl-c-headers libfmt-dev libprotobuf-dev
   protobuf-compiler zlib1g-dev libcli11-dev nlohmann-json3-dev libgtest-dev python3
   libjpeg-dev libpng-dev libtiff-dev libwebp-dev libleveldb-dev libhdf5-dev libeigen3-dev
-  libxxhash-dev rapidjson-dev libarchive-dev libcurl4-openssl-dev libssl-dev libexif-dev
+  libxxhash-dev rapidjson-dev libarchive-dev libssl-dev libexif-dev
 )
+# libcurl's development packages exclude each other, and any of them will do.
+[[ -x /usr/bin/curl-config ]] || build_packages+=(libcurl4-openssl-dev)
 
 say() { printf '%s\n' "$*" >&2; }
 

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "caffe/model.h"
+#include "caffe/io/model.h"
 #include "device/device.h"
 
 namespace anygpu::caffe {

@@ -3,8 +3,7 @@ find_package(nlohmann_json REQUIRED)
 
 anygpu_library(cli anygpu_caffe anygpu_data anygpu_doctor anygpu_mpi anygpu_runtime anygpu_summary)
 target_link_libraries(anygpu_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
-set_source_files_properties(command_line.cpp PROPERTIES
-                            COMPILE_DEFINITIONS ANYGPU_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(anygpu_cli PRIVATE ANYGPU_VERSION="${PROJECT_VERSION}")
 
 add_executable(anygpu main.cpp)
 target_link_libraries(anygpu PRIVATE anygpu_cli)

@@ -4,9 +4,9 @@
 #include <new>
 
 #include "backends/opencl/build_helpers.h"
-#include "cli/command_line.h"
-#include "cli/console.h"
-#include "cli/stopping.h"
+#include "cli/commands/signals.h"
+#include "cli/flags/command_line.h"
+#include "cli/output/console.h"
 #include "device/driver_task.h"
 #include "os/process.h"
 #include "support/error.h"

@@ -1,4 +1,4 @@
-// What must be undone if the process ends at once, without unwinding its threads.
+// Cleanup actions for when the process exits at once, without unwinding its threads.
 #pragma once
 
 #include <functional>
@@ -18,8 +18,9 @@ class Cleanup {
   std::list<std::function<void()>>::iterator entry_;
 };
 
-// The newest first. The process must end next: from now on, a thread that makes or destroys a
-// Cleanup waits for ever, so that it cannot take a killed child or a removed file for a failure.
+// Runs the actions, newest first. The process must then exit. From now on, any thread that creates
+// or destroys a Cleanup blocks forever, so that it cannot report a killed child or a removed file
+// as a failure.
 void run_cleanups();
 
 }  // namespace anygpu::os

@@ -57,8 +57,8 @@ bool flush_to_disk(std::FILE* file) {
   return _commit(_fileno(file)) == 0;
 }
 
-// MOVEFILE_WRITE_THROUGH has done it.
-void flush_names(const fs::path& /*folder*/) {}
+// MOVEFILE_WRITE_THROUGH has already synced the name.
+void sync_directory(const fs::path& /*folder*/) {}
 
 // Virus scanners and indexers hold new files for a moment, during which they cannot be replaced.
 std::error_code replace_file(const fs::path& from, const fs::path& to) {
@@ -102,8 +102,8 @@ struct CloseFolder {
   void operator()(DIR* folder) const { closedir(folder); }
 };
 
-// Some file systems cannot, and the file is whole all the same.
-void flush_names(const fs::path& folder) {
+// Some file systems cannot sync a directory. The file is complete anyway, so that is no error.
+void sync_directory(const fs::path& folder) {
   const std::unique_ptr<DIR, CloseFolder> open(opendir(folder.c_str()));
   if (open) fsync(dirfd(open.get()));
 }
@@ -133,22 +133,22 @@ fs::path user_caches() {
 
 // The file that a chain of symbolic links ends at. It need not exist.
 fs::path final_target(const fs::path& path) {
-  constexpr int kMostLinks = 40;
+  constexpr int kMaxLinks = 40;
   fs::path target = path;
   std::error_code ignored;
   for (int links = 0; fs::is_symlink(target, ignored); ++links) {
-    if (links == kMostLinks) fail("cannot write \"{}\": its links form a loop", path.string());
+    if (links == kMaxLinks) fail("cannot write \"{}\": its links form a loop", path.string());
     target = target.parent_path() / fs::read_symlink(target, ignored);
   }
   return target;
 }
 
-// A file that is at no moment more open than the one that it will replace.
-File create_draft(const fs::path& draft, const fs::path& replaced) {
+// Creates a file whose permissions are never wider than those of the file that it will replace.
+File create_temporary(const fs::path& temporary, const fs::path& replaced) {
   std::error_code ignored;
-  if (!fs::is_regular_file(replaced, ignored)) return open_file(draft, "wb");
-  File file = create_private_file(draft);
-  if (file) copy_permissions(replaced, draft);
+  if (!fs::is_regular_file(replaced, ignored)) return open_file(temporary, "wb");
+  File file = create_private_file(temporary);
+  if (file) copy_permissions(replaced, temporary);
   return file;
 }
 
@@ -157,24 +157,25 @@ bool write_all(const File& file, std::string_view bytes) {
          std::fflush(file.get()) == 0;
 }
 
-// Another thread may be at work on it, and must not give half of a folder its final name.
-void withdraw_and_remove(const fs::path& path) {
-  const fs::path withdrawn = temporary_sibling(path);
+// Renames the path first, so that a thread still writing there cannot publish a half-removed
+// folder.
+void rename_and_remove(const fs::path& path) {
+  const fs::path renamed = temporary_sibling(path);
   std::error_code error;
-  fs::rename(path, withdrawn, error);
-  fs::remove_all(error ? path : withdrawn, error);
+  fs::rename(path, renamed, error);
+  fs::remove_all(error ? path : renamed, error);
 }
 
 }  // namespace
 
-std::string read_file(const fs::path& path, int64_t most_bytes) {
+std::string read_file(const fs::path& path, int64_t max_bytes) {
   check_input(path);
   const File file = open_file(path, "rb");
   if (!file) fail_with_errno("read", path);
   const auto check_size = [&](uintmax_t size) {
-    if (size <= static_cast<uintmax_t>(most_bytes)) return;
+    if (size <= static_cast<uintmax_t>(max_bytes)) return;
     fail(R"("{}" is larger than {}, the limit for its kind of file; is it the right one?)",
-         path.string(), format_bytes(most_bytes));
+         path.string(), format_bytes(max_bytes));
   };
   std::string bytes;
   std::error_code has_no_size;
@@ -191,6 +192,14 @@ std::string read_file(const fs::path& path, int64_t most_bytes) {
   return bytes;
 }
 
+int open_descriptor(const fs::path& path) {
+  check_input(path);
+  const File file = open_file(path, "rb");
+  const int descriptor = file ? dup(fileno(file.get())) : -1;
+  if (descriptor < 0) fail_with_errno("read", path);
+  return descriptor;
+}
+
 void write_file_atomically(const fs::path& path, std::string_view bytes, Survives survives) {
   std::error_code ignored;
   if (fs::is_other(path, ignored)) {
@@ -200,17 +209,17 @@ void write_file_atomically(const fs::path& path, std::string_view bytes, Survive
   }
   if (is_write_protected(path)) fail("cannot write \"{}\": it is write-protected", path.string());
   const fs::path target = final_target(path);
-  const ScopedRemoval draft(temporary_sibling(target));
+  const ScopedRemoval temporary(temporary_sibling(target));
   {
-    const File file = create_draft(draft.path(), target);
+    const File file = create_temporary(temporary.path(), target);
     if (!write_all(file, bytes) ||
         (survives == Survives::power_cut && !flush_to_disk(file.get()))) {
       fail_with_errno("write", path);
     }
   }
-  const std::error_code error = replace_file(draft.path(), target);
+  const std::error_code error = replace_file(temporary.path(), target);
   if (error) fail("cannot write \"{}\": {}", path.string(), error.message());
-  if (survives == Survives::power_cut) flush_names(folder_of(target));
+  if (survives == Survives::power_cut) sync_directory(folder_of(target));
 }
 
 void flush_to_disk(const fs::path& path) {
@@ -222,7 +231,7 @@ void move_file(const fs::path& from, const fs::path& to) {
   if (const std::error_code error = replace_file(from, to)) {
     fail(R"(cannot move "{}" to "{}": {})", from.string(), to.string(), error.message());
   }
-  flush_names(folder_of(to));
+  sync_directory(folder_of(to));
 }
 
 fs::path temporary_sibling(const fs::path& path) {
@@ -286,7 +295,7 @@ bool others_can_write([[maybe_unused]] const fs::path& folder) {
 }
 
 ScopedRemoval::ScopedRemoval(fs::path path)
-    : path_(std::move(path)), cleanup_([this] { withdraw_and_remove(path_); }) {}
+    : path_(std::move(path)), cleanup_([this] { rename_and_remove(path_); }) {}
 
 ScopedRemoval::~ScopedRemoval() {
   std::error_code ignored;

@@ -11,14 +11,17 @@
 namespace anygpu::os {
 
 // A file of more than `most_bytes` is refused unread.
-std::string read_file(const std::filesystem::path& path, int64_t most_bytes = INT64_MAX);
+std::string read_file(const std::filesystem::path& path, int64_t max_bytes = INT64_MAX);
+
+// Opens a file for a library that reads from a descriptor. That library must close it.
+int open_descriptor(const std::filesystem::path& path);
 
 // What a write must survive. Waiting for the disk takes milliseconds for each file.
 enum class Survives : bool { crash, power_cut };
 
-// After that, or a full disk, `path` holds either all of `bytes` or what it held before.
-// Otherwise it is like a plain write: the file keeps its permissions, a write-protected one is
-// refused, a symbolic link leads to its target, and a pipe or a device just gets the bytes.
+// After a crash, a power cut or a full disk, `path` holds either all of `bytes` or its old content.
+// In other ways this acts like a plain write: the file keeps its permissions, a write-protected
+// file is refused, a symbolic link is followed, and a pipe or a device simply receives the bytes.
 void write_file_atomically(const std::filesystem::path& path, std::string_view bytes,
                            Survives survives = Survives::power_cut);
 

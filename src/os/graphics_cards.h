@@ -19,7 +19,7 @@ struct GraphicsCard {
   std::string render_node;    // "/dev/dri/renderD128"; empty if it has none
 };
 
-// The display controllers on the PCI bus. Only Linux and Windows tell.
+// Lists the display controllers on the PCI bus. Only Linux and Windows are supported.
 std::vector<GraphicsCard> graphics_cards();
 
 // A file in /dev through which drivers reach a card.

@@ -32,7 +32,8 @@ Outcome run_here(const Task& task) {
   try {
     return {Ending::returned, task()};
   } catch (const std::exception& error) {
-    if (interruption_count() != interruptions) throw;  // the task is not to blame
+    if (interruption_count() != interruptions)
+      throw;  // An interruption is not a failure of the task.
     return {Ending::threw, error.what()};
   }
 }
@@ -78,14 +79,14 @@ class Pipe {
     }
   }
 
-  // Takes at most a pipe's capacity, so that an endless talker cannot outlast the time limit.
+  // Reads at most a pipe's capacity, so that a child that prints forever still times out.
   void receive() {
     std::array<char, 65536> block{};
     const ssize_t count = read(reader(), block.data(), block.size());
     if (count > 0) received_.append(block.data(), count);
   }
 
-  void forget_all_but(size_t bytes) {
+  void keep_last(size_t bytes) {
     if (received_.size() > bytes) received_.erase(0, received_.size() - bytes);
   }
 
@@ -94,9 +95,9 @@ class Pipe {
   std::string received_;
 };
 
-// The answer is the text and then the ending, as one byte.
-[[noreturn]] void be_child(const Task& task, std::chrono::seconds limit, const Pipe& answer,
-                           const Pipe& printed) noexcept {
+// The child sends the outcome's text, followed by its Ending as one byte.
+[[noreturn]] void run_child(const Task& task, std::chrono::seconds limit, const Pipe& answer,
+                            const Pipe& printed) noexcept {
   const rlimit no_core_file{};
   setrlimit(RLIMIT_CORE, &no_core_file);
   set_interruption_check(nullptr);  // the parent asks, and kills this process
@@ -128,11 +129,11 @@ Outcome outcome_of(int status, std::string answer, const std::string& printed) {
 Outcome run_isolated(const Task& task, std::chrono::seconds limit) {
   Pipe answer;
   Pipe printed;
-  // Or a child that calls exit() would write our buffered output a second time.
+  // Otherwise a child that calls exit() would write our buffered output a second time.
   static_cast<void>(std::fflush(nullptr));
   const pid_t id = fork();
   if (id < 0) fail_to_start();
-  if (id == 0) be_child(task, limit, answer, printed);
+  if (id == 0) run_child(task, limit, answer, printed);
   Child child(id);
 
   for (const auto deadline = Clock::now() + limit; Clock::now() < deadline;) {
@@ -142,7 +143,7 @@ Outcome run_isolated(const Task& task, std::chrono::seconds limit) {
     const std::optional<int> status = child.status();
     answer.receive();
     printed.receive();
-    printed.forget_all_but(400);
+    printed.keep_last(400);
     if (status) return outcome_of(*status, answer.received(), printed.received());
   }
   return {Ending::timed_out, fmt::format("did not answer within {} s", limit.count())};

@@ -1,4 +1,4 @@
-// Runs code that may crash or hang, such as a driver's, where it cannot take the program along.
+// Runs code that may crash or hang, such as a driver's, in isolation from the program.
 #pragma once
 
 #include <chrono>

@@ -47,7 +47,7 @@ class FaultBarrier {
   static inline LPTOP_LEVEL_EXCEPTION_FILTER outer_ = nullptr;
 };
 
-// The task refers to its caller's variables, so it must never go on.
+// The task refers to its caller's variables, so its thread must never resume.
 void freeze(HANDLE thread) {
   SuspendThread(thread);
   // Suspension takes a moment, and asking for the registers waits for it.

@@ -24,7 +24,7 @@ Outputs& outputs() {
 }  // namespace
 
 void declare_output(const fs::path& path) {
-  // Writing destroys nothing in a pipe or a terminal.
+  // Only a regular file can be overwritten.
   std::error_code ignored;
   if (!fs::is_regular_file(path, ignored)) return;
   const std::lock_guard lock(outputs().mutex);

@@ -8,7 +8,7 @@ namespace anygpu::os {
 // The command will write this file. From now on, check_input() refuses it.
 void declare_output(const std::filesystem::path& path);
 
-// For whatever is about to read a file. Fails if it is a declared output.
+// Call this before reading a file. It fails if the file is a declared output.
 void check_input(const std::filesystem::path& path);
 
 // Whether both exist, and are one file or folder.

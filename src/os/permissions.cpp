@@ -64,7 +64,7 @@ void copy_permissions(const fs::path& from, const fs::path& to) {
       chown(to.c_str(), static_cast<uid_t>(-1), old.st_gid) == 0) {
     copy_access_list(from, to);
   } else {
-    // The members of another group get no more than everybody had.
+    // The group has changed, so its members get only the rights that everybody had.
     mode &= ~S_IRWXG | (mode << 3U);
   }
   chmod(to.c_str(), mode);

@@ -4,8 +4,8 @@
 
 namespace anygpu::os {
 
-// Lets those use `to` who may use `from`: its mode, access list and, as far as this user may set
-// them, owner and group. Where a file system has none of these, nothing happens.
+// Copies the mode, the access control list and, as far as this user may, the owner and group. It
+// does nothing on a file system without these.
 void copy_permissions(const std::filesystem::path& from, const std::filesystem::path& to);
 
 // Whether the file exists, and this user may not change it.

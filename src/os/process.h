@@ -17,8 +17,8 @@ std::optional<std::string> environment(const char* name);
 
 int process_id();
 
-// `note` runs in each child that this process forks from now on, where systems do that.
-void call_after_fork(void (*note)());
+// Registers a callback that runs in every forked child. It does nothing on Windows.
+void call_after_fork(void (*callback)());
 
 // The file that this process runs. Empty if the system does not tell.
 std::filesystem::path own_program();
@@ -45,13 +45,13 @@ void prepare_output();
 // On Windows the first two are Ctrl-C and Ctrl-Break, and the third never comes.
 enum class Signal { interrupt, hangup, terminate };
 
-// From now on the signal is only noted, for take_signal().
+// Makes the signal set a flag, which take_signal() reads.
 void catch_signal(Signal signal);
 
 // Whether the signal has arrived since the last call.
 bool take_signal(Signal signal);
 
-// As under nohup.
+// Whether the process was started with the signal ignored, as under nohup.
 bool is_ignored(Signal signal);
 
 // Ends the process as the signal would have, so that a shell's loop ends too.

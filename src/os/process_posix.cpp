@@ -84,8 +84,8 @@ std::optional<std::string> environment(const char* name) {
   return value;
 }
 
-void call_after_fork(void (*note)()) {
-  pthread_atfork(nullptr, nullptr, note);
+void call_after_fork(void (*callback)()) {
+  pthread_atfork(nullptr, nullptr, callback);
 }
 
 int process_id() {

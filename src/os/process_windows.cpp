@@ -26,7 +26,7 @@ SignalState& state_of(Signal signal) {
   return states[static_cast<size_t>(signal)];
 }
 
-// An event that this declines ends the process, as usual.
+// Returning FALSE lets the event end the process as usual.
 BOOL WINAPI note_console_event(DWORD event) {
   if (event != CTRL_C_EVENT && event != CTRL_BREAK_EVENT) return FALSE;
   SignalState& state = state_of(event == CTRL_C_EVENT ? Signal::interrupt : Signal::hangup);
@@ -76,7 +76,7 @@ std::optional<std::string> environment(const char* name) {
   });
 }
 
-void call_after_fork(void (* /*note*/)()) {}
+void call_after_fork(void (* /*callback*/)()) {}
 
 int process_id() {
   return static_cast<int>(GetCurrentProcessId());

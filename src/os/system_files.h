@@ -1,4 +1,4 @@
-// What Linux tells in /sys, /dev and /etc. Other systems lack those files, and so tell nothing.
+// Reads what Linux publishes in /sys, /dev and /etc. On other systems the results are empty.
 #pragma once
 
 #include <filesystem>

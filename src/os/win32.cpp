@@ -33,8 +33,8 @@ std::wstring to_wide(std::string_view utf8) {
 }
 
 std::string to_utf8(std::wstring_view wide) {
-  constexpr size_t kMostBytesPerUnit = 3;
-  std::string utf8(wide.size() * kMostBytesPerUnit, '\0');
+  constexpr size_t kMaxBytesPerUnit = 3;
+  std::string utf8(wide.size() * kMaxBytesPerUnit, '\0');
   utf8.resize(WideCharToMultiByte(CP_UTF8, 0, wide.data(), static_cast<int>(wide.size()),
                                   utf8.data(), static_cast<int>(utf8.size()), nullptr, nullptr));
   return utf8;

@@ -8,7 +8,7 @@ namespace anygpu {
 // `check` throws to stop the work. It is called on the thread that asked for the work.
 void set_interruption_check(void (*check)());
 
-// Another such check, for this thread alone and while this exists. They do not nest.
+// Adds a second check for this thread, for the lifetime of the object. Scopes must not nest.
 class ScopedInterruptionCheck {
  public:
   explicit ScopedInterruptionCheck(std::function<void()> check);
@@ -22,11 +22,11 @@ class ScopedInterruptionCheck {
 
 bool is_interruptible();
 
-// Devices call this between small pieces of work. It asks the front end some 20 times a second.
+// Devices call this between small pieces of work. It runs the checks at most 20 times a second.
 void allow_interruption();
 
-// How often allow_interruption() has thrown on this thread. Code that catches every exception
-// tells an interruption from a failure by it.
+// Counts how often allow_interruption() has thrown on this thread, so that code which catches every
+// exception can tell an interruption from a failure.
 int interruption_count();
 
 }  // namespace anygpu

@@ -1,5 +1,5 @@
-// Names come from other people's files. These keep them from driving a terminal or forging a line
-// of a log. Escaping a text twice changes nothing more.
+// Escapes names from untrusted files, so that they cannot control a terminal or forge a log line.
+// Escaping is idempotent.
 #pragma once
 
 #include <functional>
@@ -25,7 +25,7 @@ struct Unprintable {
   std::optional<char32_t> code;
 };
 
-// For formats with escapes of their own.
+// Lets the caller choose the escapes, as JSON needs.
 std::string replace_unprintable(std::string_view text,
                                 const std::function<std::string(const Unprintable&)>& replacement);
 

@@ -7,8 +7,8 @@
 
 namespace anygpu {
 
-// The known word that `word` is most likely a misspelling of, if one is near enough. Case costs
-// nothing.
+// Returns the known word that `word` most likely misspells, if one is close enough. Case is
+// ignored.
 std::optional<std::string> nearest_spelling(std::string_view word,
                                             const std::vector<std::string>& known);
 

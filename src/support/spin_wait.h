@@ -5,13 +5,14 @@
 
 namespace anygpu {
 
-// Asks until the answer is yes. A short wait ends at once, and a long one costs little of a core.
-template <typename Question>
-void spin_wait(const Question& is_over,
-               std::chrono::microseconds time_awake = std::chrono::microseconds(200)) {
-  const auto bedtime = std::chrono::steady_clock::now() + time_awake;
+// Polls until `is_over()` is true. It yields at first and sleeps after `spin_time`, so a short wait
+// ends promptly and a long one uses little CPU.
+template <typename Predicate>
+void spin_wait(const Predicate& is_over,
+               std::chrono::microseconds spin_time = std::chrono::microseconds(200)) {
+  const auto spin_end = std::chrono::steady_clock::now() + spin_time;
   while (!is_over()) {
-    if (std::chrono::steady_clock::now() < bedtime) {
+    if (std::chrono::steady_clock::now() < spin_end) {
       std::this_thread::yield();
     } else {
       std::this_thread::sleep_for(std::chrono::microseconds(100));

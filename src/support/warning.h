@@ -10,7 +10,7 @@ void warn(std::string_view text);
 // Tells the user why the work takes longer than usual.
 void inform(std::string_view text);
 
-// Both go to standard error until a front end takes them.
+// Warnings and information go to standard error unless a front end sets a handler.
 void set_warning_handler(void (*handler)(std::string_view text));
 void set_information_handler(void (*handler)(std::string_view text));
 

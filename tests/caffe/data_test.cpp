@@ -3,8 +3,8 @@
 
 #include <gtest/gtest.h>
 
-#include "caffe/databases.h"
-#include "data/lmdb.h"
+#include "caffe/io/databases.h"
+#include "data/databases/lmdb.h"
 #include "fixtures.h"
 #include "support/error.h"
 

@@ -1,4 +1,4 @@
-#include "caffe/fillers.h"
+#include "caffe/net/fillers.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 
 #include <gtest/gtest.h>
 
-#include "caffe/proto_files.h"
+#include "caffe/io/proto_files.h"
 #include "fixtures.h"
 
 namespace anygpu::caffe {
@@ -16,7 +16,7 @@ namespace {
 // The default shape has a fan-in of 200 and a fan-out of 400.
 Floats filled(const std::string& text, const Shape& shape = {100, 50, 2, 2}) {
   proto::FillerParameter filler;
-  const TextPlaces places(text, "filler", filler);
+  const SourceLocations locations(text, "filler", filler);
   std::mt19937_64 random(shape.size());
   return fill(filler, shape, random);
 }

@@ -5,9 +5,9 @@
 
 #include <gtest/gtest.h>
 
-#include "caffe/net_definition.h"
-#include "caffe/pass.h"
-#include "caffe/recorder.h"
+#include "caffe/io/net_definition.h"
+#include "caffe/net/pass.h"
+#include "caffe/net/recorder.h"
 #include "support/error.h"
 #include "support/test_device.h"
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "caffe/net.h"
-#include "caffe/training.h"
+#include "caffe/net/net.h"
+#include "caffe/run/training.h"
 #include "os/files.h"
 
 namespace anygpu::caffe {

@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "data/hdf5.h"
+#include "data/formats/hdf5.h"
 #include "fixtures.h"
 #include "support/error.h"
 
@@ -59,7 +59,7 @@ TEST_F(Hdf5Data, RowsAreDealtOutToReplicasInTurn) {
   add_file(2, 1);
   add_file(5, 3);
   TestNet second(net("batch_size: 2"));
-  second.net.share = {1, 3};
+  second.net.shard = {1, 3};
   second.net.skip_data(1);
   expect_near(second.output("id"), {4, 7});
   expect_near(second.output("id"), {3, 6});

@@ -2,8 +2,8 @@
 // gradient that is stored in 16 bits.
 #include <gtest/gtest.h>
 
-#include "caffe/blobs.h"
-#include "caffe/proto_files.h"
+#include "caffe/io/blobs.h"
+#include "caffe/io/proto_files.h"
 #include "caffe/schema/net.pb.h"
 #include "fixtures.h"
 #include "support/error.h"

@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "autodiff/gradients.h"
-#include "caffe/weights.h"
+#include "caffe/net/weights.h"
 #include "fixtures.h"
 #include "os/process.h"
 #include "support/error.h"

@@ -1,12 +1,12 @@
 // Writing a small convolutional net to files, and resuming, fine-tuning, scoring and timing it.
 #include <gtest/gtest.h>
 
-#include "caffe/blobs.h"
-#include "caffe/evaluation.h"
-#include "caffe/proto_files.h"
+#include "caffe/io/blobs.h"
+#include "caffe/io/proto_files.h"
+#include "caffe/run/evaluation.h"
 #include "caffe/schema/net.pb.h"
 #include "caffe/timing.h"
-#include "data/hdf5.h"
+#include "data/formats/hdf5.h"
 #include "fixtures.h"
 #include "support/error.h"
 #include "support/test_device.h"

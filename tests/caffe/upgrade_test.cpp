@@ -1,9 +1,9 @@
-#include "caffe/upgrade.h"
+#include "caffe/io/upgrade.h"
 
 #include <gtest/gtest.h>
 
-#include "caffe/proto_files.h"
-#include "caffe/weights.h"
+#include "caffe/io/proto_files.h"
+#include "caffe/net/weights.h"
 #include "fixtures.h"
 
 namespace anygpu::caffe {
@@ -11,7 +11,7 @@ namespace {
 
 proto::NetParameter parsed(const std::string& text) {
   proto::NetParameter net;
-  const TextPlaces places(text, "net.prototxt", net);
+  const SourceLocations locations(text, "net.prototxt", net);
   return net;
 }
 

@@ -1,4 +1,4 @@
-"""Arrays and pictures in files, without NumPy."""
+"""Arrays and images in files, without NumPy."""
 
 import ast
 import math
@@ -24,5 +24,5 @@ def read_npy(path):
 
 
 def netpbm(channels, height, width, samples):
-    """A grey picture, or one of RGB pixels."""
+    """A grey image, or one of RGB pixels."""
     return f"P{5 if channels == 1 else 6} {width} {height} 255\n".encode() + bytes(samples)

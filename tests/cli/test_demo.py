@@ -73,6 +73,7 @@ class Download(ProgramTest):
         self.addCleanup(server.shutdown)
         self.environment |= {
             "ANYGPU_DATA_MIRROR": f"http://127.0.0.1:{server.server_port}/",
+            "no_proxy": "127.0.0.1",
             "ANYGPU_CACHE_DIR": str(self.folder / "cache"),
             "XDG_DATA_DIRS": str(self.folder / "share"),
         }
@@ -98,15 +99,11 @@ class Download(ProgramTest):
 
     def test_a_missing_file_says_what_to_do(self):
         result = self.assert_fails(1, "/cifar10/cifar-10-binary.tar.gz", "demo", "cifar10")
+        self.assertIn("404", result.stderr)
         self.assertIn("--data", result.stderr)
         self.assertEqual(self.kept(), [])
 
-    def test_wget_stands_in_for_curl(self):
-        wget = shutil.which("wget")
-        if wget is None:
-            self.skipTest("wget is not installed")
+    def test_no_other_program_is_needed(self):
         self.write("served/mnist/train-images-idx3-ubyte.gz", gzip.compress(b"abc"))
         self.environment["PATH"] = str(self.folder)
-        self.assert_fails(1, "neither curl nor wget", "demo", "mnist")
-        (self.folder / "wget").symlink_to(wget)
         self.assert_fails(1, "SHA-1 hash a9993e364706816aba3e25717850c26c9cd0d89d", "demo", "mnist")

@@ -75,6 +75,7 @@ class Syntax(ProgramTest):
             ("-weights must name", "test -model m -weights="),
             ("--phase: train", "time -model m -phase train"),
             ("--iterations takes a whole number from 1", "time -model m -iterations 0"),
+            ('not "0x10"', "time -model m -iterations 0x10"),
             ('not "1e3"', "time -model m -iterations 1e3"),
             ('not "99999999999"', "time -model m -iterations 99999999999"),
             ("fp32, tf32, fp16, bf16", "time -model m --precision half"),
@@ -144,6 +145,9 @@ class DeviceChoice(ModelTest):
         default = self.run_json("device_query", "--device", "auto")["devices"][0]
         self.write_solver(solver_mode="GPU", device_id=99)
         self.assertRegex(self.first_line(), f"Using {default['id']} .*, because .*no GPU")
+
+    def test_a_leading_zero_does_not_mean_octal(self):
+        self.assert_fails(1, "no device", "time", "-model=m", "-iterations=09", "--device=none")
 
     def test_a_caffe_flag_for_another_command_only_warns(self):
         lines = self.train("-iterations", "5").stderr.splitlines()

@@ -25,7 +25,7 @@ class Imageset(ProgramTest):
         log = self.run_program("compute_image_mean", database).stderr
         return [float(mean) for mean in re.findall(r"channel \[\d\]: (\S+)", log)]
 
-    def test_pictures_are_resized_and_stored_as_planes_of_bgr(self):
+    def test_images_are_resized_and_stored_as_planes_of_bgr(self):
         stored = self.convert("db", "--resize_height=1", "-resize_width", "2", "-check_size")
         self.assertIn(b"00000000_first one.ppm", stored)
         self.assertIn(bytes([0, 0, 40, 40, 100, 100]), stored)
@@ -50,8 +50,8 @@ class Imageset(ProgramTest):
         self.assertCountEqual(stored, names)
         self.assertNotEqual(stored, names)
 
-    def test_an_unreadable_picture_is_skipped(self):
-        self.write("in/second.ppm", "no picture")
+    def test_an_unreadable_image_is_skipped(self):
+        self.write("in/second.ppm", "no image")
         log = self.run_program("convert_imageset", "in", "list", "db").stderr
         self.assertRegex(log, 'warning: cannot read "in/second.ppm": .*skipping it')
         self.assertEqual(self.means("db"), [0, 40, 100])
@@ -72,8 +72,8 @@ class Imageset(ProgramTest):
 
     def test_mistakes_are_explained_and_leave_nothing(self):
         for status, message, words in [
-            (1, "[3, 3, 3] and the first picture has [3, 2, 4]", ["-check_size", "in/", "list"]),
-            (1, 'none of the 2 pictures could be read: cannot read "out/', ["out/", "list"]),
+            (1, "[3, 3, 3] and the first image has [3, 2, 4]", ["-check_size", "in/", "list"]),
+            (1, 'none of the 2 images could be read: cannot read "out/', ["out/", "list"]),
             (1, 'cannot read "absent"', ["in/", "absent"]),
             (2, "as png or jpg", ["-encode_type=gif", "in/", "list"]),
         ]:

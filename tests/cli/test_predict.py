@@ -93,27 +93,27 @@ class Arrays(PredictionTest):
         self.assertEqual((self.output("x")[1], self.output("__/a/y")[1]), ([3], [6]))
 
 
-class Pictures(PredictionTest):
+class Images(PredictionTest):
     def pixels(self, shape, *words):
-        self.predict(input_layer("y", 1, *shape), "--input", "picture", *words)
+        self.predict(input_layer("y", 1, *shape), "--input", "image", *words)
         return self.output()[1]
 
     def test_colours_mean_and_scale(self):
-        self.write("picture", netpbm(3, 1, 2, [10, 20, 30, 40, 50, 60]))
+        self.write("image", netpbm(3, 1, 2, [10, 20, 30, 40, 50, 60]))
         self.assertEqual(self.pixels([3, 1, 2]), [30, 60, 20, 50, 10, 40])
         self.assertEqual(self.pixels([3, 1, 2], "--rgb"), [10, 40, 20, 50, 30, 60])
         flags = ("--mean", "30,20,-10", "--scale", "0.5")
         self.assertEqual(self.pixels([3, 1, 2], *flags), [0, 15, 0, 15, 10, 25])
 
-    def test_pictures_are_resized_and_then_cropped(self):
-        self.write("picture", netpbm(1, 1, 4, [0, 20, 60, 200]))
+    def test_images_are_resized_and_then_cropped(self):
+        self.write("image", netpbm(1, 1, 4, [0, 20, 60, 200]))
         self.assertEqual(self.pixels([1, 1, 2]), [10, 130])
         self.assertEqual(self.pixels([1, 1, 2], "--resize", "1x4"), [20, 60])
         self.assertEqual(self.pixels([1, 1, 2], "--shape", "y=1,1,1,4"), [0, 20, 60, 200])
         self.assertEqual(self.pixels([3, 1, 2]), [10, 130] * 3)
 
     def test_a_mean_image_fits_is_cropped_or_is_averaged(self):
-        self.write("picture", netpbm(1, 1, 4, [0, 20, 60, 200]))
+        self.write("image", netpbm(1, 1, 4, [0, 20, 60, 200]))
         self.write("mean", npy([1, 1, 4], [0, 1, 2, 9]))
         self.assertEqual(self.pixels([1, 1, 4], "--mean", "mean"), [0, 19, 58, 191])
         self.assertEqual(self.pixels([1, 1, 2], "--mean", "mean", "--resize", "1x4"), [19, 58])

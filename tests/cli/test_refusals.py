@@ -8,7 +8,7 @@ WEIGHTS = ("-weights", "out_iter_40.caffemodel")
 INPUT = """layer { name: "in" type: "Input" top: "x"
                    input_param { shape { dim: [1, 1, 2, 2] } } }
            layer { name: "twice" type: "Power" bottom: "x" top: "y" power_param { scale: 2 } }"""
-PICTURE = b"P5 2 2 255 abcd"
+IMAGE = b"P5 2 2 255 abcd"
 
 
 class Refusals(ModelTest):
@@ -47,9 +47,9 @@ class OwnInputs(Refusals):
 
     def test_a_prediction_over_its_input(self):
         self.write("deploy", INPUT)
-        self.write("picture", PICTURE)
+        self.write("image", IMAGE)
         words = "predict", "-model", "deploy", "--output", "."
-        self.run_program(*words, "--input", "picture")
+        self.run_program(*words, "--input", "image")
         self.assert_kept("y.npy", *words, "--input", "y.npy")
 
 
@@ -109,6 +109,6 @@ class IdleFlags(Refusals):
         words = "predict", "-model", "net.prototxt", *WEIGHTS, "--shape", "data=1,1,8,8"
         self.assert_fails(2, "--shape", *words)
         self.write("deploy", INPUT)
-        self.write("picture", PICTURE)
-        self.run_program("predict", "-model", "deploy", "--input", "picture", "--output", ".")
+        self.write("image", IMAGE)
+        self.run_program("predict", "-model", "deploy", "--input", "image", "--output", ".")
         self.assert_fails(2, "--rgb", "predict", "-model", "deploy", "--input", "y.npy", "--rgb")

@@ -1,5 +1,6 @@
 """Snapshots that commit 00fb205 wrote go on as the run that wrote them would have."""
 
+import hashlib
 import re
 import shutil
 from pathlib import Path
@@ -30,6 +31,11 @@ class Stored(ModelTest):
         self.assertEqual(sorted(resumed), list(range(12, 21)))
         for iteration, loss in resumed.items():
             self.assertAlmostEqual(loss, whole[iteration], delta=1e-4)
+
+    def test_a_run_record_keeps_its_name(self):
+        self.write_run("BINARYPROTO", 20)
+        self.write(f".anygpu-{hashlib.sha1(b'out').hexdigest()[:12]}.run", "damaged on purpose!\n")
+        self.assert_fails(1, "is damaged", "train", "-solver", "solver.prototxt", "--resume")
 
     def test_protobuf(self):
         self.check_resuming("BINARYPROTO", "")

@@ -1,13 +1,13 @@
 #include <random>
 
-#include "data/cifar.h"
-#include "data/datasets.h"
-#include "data/download.h"
-#include "data/gzip.h"
-#include "data/idx.h"
-#include "data/tar.h"
+#include "data/formats/checksums.h"
+#include "data/formats/cifar.h"
+#include "data/formats/gzip.h"
+#include "data/formats/idx.h"
+#include "data/formats/tar.h"
+#include "data/pipeline/datasets.h"
+#include "data/pipeline/download.h"
 #include "samples.h"
-#include "support/sha1.h"
 
 namespace anygpu::data {
 namespace {
@@ -21,22 +21,38 @@ std::string noise(size_t count) {
   return bytes;
 }
 
-TEST(Gzip, UnpacksStreamsOfManyBlocks) {
+class Gzip : public FolderTest {
+ protected:
+  std::string unpacked(const std::string& bytes) { return read_decompressed(write("file", bytes)); }
+};
+
+TEST_F(Gzip, UnpacksStreamsOfManyBlocks) {
   for (const std::string& bytes : {noise(300000), std::string(1 << 20, 'x'), std::string()}) {
     EXPECT_TRUE(unpacked(gzipped(bytes)) == bytes);
   }
 }
 
-TEST(Gzip, JoinsStreamsAndPassesPlainDataThrough) {
+TEST_F(Gzip, JoinsStreamsAndPassesPlainDataThrough) {
   EXPECT_EQ(unpacked(gzipped("one") + gzipped("two")), "onetwo");
   EXPECT_EQ(unpacked("plain"), "plain");
 }
 
-TEST(Gzip, NoticesDamage) {
+TEST_F(Gzip, NoticesDamage) {
   std::string packed = gzipped(noise(1000));
   EXPECT_TRUE(fails_with("cut short", [&] { unpacked(packed.substr(0, packed.size() - 1)); }));
   packed[500] ^= 1;
   EXPECT_TRUE(fails_with("damaged", [&] { unpacked(packed); }));
+}
+
+TEST_F(Gzip, RefusesWhatGrowsTooMuchOrCannotBeRead) {
+  EXPECT_TRUE(fails_with("grows more than", [&] { unpacked(gzipped(std::string(160 << 20, 0))); }));
+  EXPECT_TRUE(fails_with("cannot read", [&] { read_decompressed(folder()); }));
+  EXPECT_TRUE(fails_with("cannot read", [&] { read_decompressed(folder() / "absent"); }));
+}
+
+TEST(Checksums, HaveTheStandardValues) {
+  EXPECT_EQ(sha1_checksum("abc"), "a9993e364706816aba3e25717850c26c9cd0d89d");
+  EXPECT_EQ(crc32_checksum("6789", crc32_checksum("12345")), 0xcbf43926U);
 }
 
 TEST(Tar, FindsFilesInFolders) {
@@ -103,7 +119,8 @@ TEST_F(Cifar, MissingBatchesAreRefusedUnlessAllowed) {
 class Download : public FolderTest {
  protected:
   void fetch(const std::string& archive) {
-    const Dataset dataset{"set", Format::cifar, "", archive, {{"a", sha1("A")}, {"b", sha1("B")}}};
+    const Dataset dataset{
+        "set", Format::cifar, "", archive, {{"a", sha1_checksum("A")}, {"b", sha1_checksum("B")}}};
     download(dataset, "file://" + folder().string(), folder() / "kept");
   }
 };

@@ -1,4 +1,4 @@
-#include "data/hdf5.h"
+#include "data/formats/hdf5.h"
 
 #include "samples.h"
 

@@ -1,4 +1,4 @@
-#include "data/leveldb.h"
+#include "data/databases/leveldb.h"
 
 #include <algorithm>
 #include <map>

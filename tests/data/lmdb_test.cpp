@@ -1,4 +1,4 @@
-#include "data/lmdb.h"
+#include "data/databases/lmdb.h"
 
 #include <cstring>
 #include <map>

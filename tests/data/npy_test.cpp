@@ -1,4 +1,4 @@
-#include "data/npy.h"
+#include "data/formats/npy.h"
 
 #include <cmath>
 
@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::string_literals;
 using Values = std::vector<float>;
-using Extents = std::vector<int64_t>;
+using Sizes = std::vector<int64_t>;
 
 std::string npy(const std::string& type, const std::string& shape, const std::string& elements,
                 const std::string& fortran = "False") {
@@ -51,7 +51,7 @@ TEST(Npy, ReadsEveryNumericTypeInBothByteOrders) {
 TEST(Npy, TurnsFortranOrderIntoRows) {
   const Array array =
       decode_npy(npy("'|u1'", "(2L, 3L, 2L)", "\0\6\2\10\4\12\1\7\3\11\5\13"s, "True"));
-  EXPECT_EQ(array.shape, (Extents{2, 3, 2}));
+  EXPECT_EQ(array.shape, (Sizes{2, 3, 2}));
   EXPECT_EQ(array.values, (Values{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}));
 }
 
@@ -76,7 +76,7 @@ TEST(Npy, RefusesWhatIsNotAWholeArrayOfNumbers) {
            {"\"<c8\"", npy("'<c8'", "()", "12345678")},
            {"\"|O\"", npy("'|O'", "()", "")},
            {"records", npy("[('a', '<f4')]", "()", "1234")},
-           {"extent of -1", npy("'|u1'", "(-1,)", "")},
+           {"dimension of -1", npy("'|u1'", "(-1,)", "")},
            {"cut short", npy("'|u1'", "(2000000000, 2000000000, 2000000000)", "1")},
            {"not a .npy file", "PK"}}) {
     EXPECT_TRUE(fails_with(message, [file = bytes] { decode_npy(file); }));

@@ -1,6 +1,7 @@
 #include "samples.h"
 
 #include <algorithm>
+#include <numeric>
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -65,6 +66,8 @@ std::string tar_archive(const std::vector<std::pair<std::string, std::string>>& 
     header.replace(0, name.size(), name);
     header.replace(124, 11, fmt::format("{:011o}", content.size()));
     header[156] = name.ends_with('/') ? '5' : '0';
+    header.replace(148, 8, 8, ' ');
+    header.replace(148, 7, fmt::format("{:07o}", std::accumulate(header.begin(), header.end(), 0)));
     archive += header + content;
     archive.resize((archive.size() + 511) / 512 * 512);
   }

@@ -1,8 +1,8 @@
 #include <atomic>
 #include <latch>
 
-#include "data/prefetch.h"
-#include "data/record.h"
+#include "data/pipeline/prefetch.h"
+#include "data/pipeline/record_source.h"
 #include "samples.h"
 #include "support/error.h"
 

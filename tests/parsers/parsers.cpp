@@ -4,19 +4,20 @@
 #include <fstream>
 #include <functional>
 
-#include "caffe/databases.h"
-#include "caffe/inspection.h"
-#include "caffe/training.h"
-#include "cli/flag_syntax.h"
-#include "data/cifar.h"
-#include "data/gzip.h"
-#include "data/idx.h"
-#include "data/npy.h"
-#include "data/picture_list.h"
-#include "data/pictures/formats.h"
+#include "caffe/io/databases.h"
+#include "caffe/run/inspection.h"
+#include "caffe/run/training.h"
+#include "cli/flags/syntax.h"
+#include "cli/flags/values.h"
+#include "data/formats/cifar.h"
+#include "data/formats/gzip.h"
+#include "data/formats/idx.h"
+#include "data/formats/image_list.h"
+#include "data/formats/images/decoders.h"
+#include "data/formats/npy.h"
+#include "data/formats/tar.h"
+#include "data/formats/user_files.h"
 #include "data/samples.h"
-#include "data/tar.h"
-#include "data/user_files.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "support/warning.h"
@@ -71,7 +72,7 @@ bool takes_data_set(const std::string& bytes) {
   const fs::path file = file_of(bytes);
   return any_succeeds({[&] { data::read_idx(file, labels); }, [&] { data::read_idx(images, file); },
                        [&] { data::read_cifar({file}); },
-                       [&] { data::file_in_tar(data::unpacked(bytes), "b"); }});
+                       [&] { data::file_in_tar(data::read_decompressed(file), "b"); }});
 }
 
 Samples data_set_samples() {
@@ -80,10 +81,10 @@ Samples data_set_samples() {
           data::tar_archive({{"x/a", "A"}, {"x/b", "B"}})};
 }
 
-bool takes_picture(const std::string& bytes) {
-  const auto turn = [&] { data::upright({1, 2, 3, {1, 2, 3, 4, 5, 6}, {}}, bytes); };
+bool takes_image(const std::string& bytes) {
+  const auto turn = [&] { data::apply_exif_orientation({1, 2, 3, {1, 2, 3, 4, 5, 6}, {}}, bytes); };
   const bool is_exif = any_succeeds({turn}) && bytes.starts_with("Exif");
-  return any_succeeds({[&] { data::decode_picture(bytes, data::Colors::grey); }}) || is_exif;
+  return any_succeeds({[&] { data::decode_image(bytes, data::Colors::grey); }}) || is_exif;
 }
 
 std::string bmp_file(uint32_t bits, const std::string& palette, const std::string& rows) {
@@ -95,7 +96,7 @@ std::string bmp_file(uint32_t bits, const std::string& palette, const std::strin
   return file + palette + rows;
 }
 
-Samples picture_samples() {
+Samples image_samples() {
   return {"P2 # grey\n2 1 9 3 4",
           "P6 1 1 65535 abcdef",
           bmp_file(24, "", "abcdefgh"),
@@ -131,7 +132,7 @@ Samples lmdb_samples() {
 }
 
 bool takes_list(const std::string& bytes) {
-  return any_succeeds({[&] { data::read_picture_list(file_of(bytes), "root/"); }});
+  return any_succeeds({[&] { data::read_image_list(file_of(bytes), "root/"); }});
 }
 
 Samples list_samples() {
@@ -178,9 +179,9 @@ Samples prototxt_samples() {
 bool takes_flags(const std::string& bytes) {
   using cli::FlagKind;
   static const cli::Grammar grammar = {
-      {{"help", FlagKind::on_off}},
-      {{"train", {{"solver", FlagKind::valued}, {"input", FlagKind::listed}}}},
-      {{"v", FlagKind::valued}, {"quiet", FlagKind::on_off}}};
+      {{"help", FlagKind::boolean}},
+      {{"train", {{"solver", FlagKind::single}, {"input", FlagKind::list}}}},
+      {{"v", FlagKind::single}, {"quiet", FlagKind::boolean}}};
   return any_succeeds(
       {[&] { cli::read_call(split(bytes, ' '), grammar); }, [&] { cli::parse_size("f", bytes); },
        [&] { cli::parse_shapes({bytes}); }, [&] { cli::parse_real("f", bytes); },
@@ -194,7 +195,7 @@ Samples flag_samples() {
 constexpr std::array<Parser, 7> kParsers = {{
     {"npy", takes_npy, npy_samples},
     {"data_sets", takes_data_set, data_set_samples},
-    {"pictures", takes_picture, picture_samples},
+    {"images", takes_image, image_samples},
     {"lmdb", takes_lmdb, lmdb_samples},
     {"lists", takes_list, list_samples},
     {"prototxt", takes_prototxt, prototxt_samples},

@@ -25,8 +25,12 @@ LIBRARY_HEADERS = (
     *("jconfig.h", "jmorecfg.h", "jerror.h", "jpeglib.h"),
     *("tiff.h", "tiffconf.h", "tiffio.h", "tiffvers.h"),
     *("png.h", "pngconf.h", "pnglibconf.h", "zconf.h", "zlib.h"),
+    *("archive.h", "archive_entry.h"),
 )
-LIBRARY_FOLDERS = ("CL", "CLI", "absl", "fmt", "google", "gtest", "leveldb", "nlohmann", "webp")
+LIBRARY_FOLDERS = (
+    *("CL", "CLI", "absl", "curl", "fmt", "google", "gtest"),
+    *("leveldb", "libexif", "nlohmann", "openssl", "webp"),
+)
 FLAGS_WITH_A_VALUE = ("-isystem", "-include")
 PORTABLE_FLAGS = ("-I", "-D", "-std=", "-W")
 # They make a header declare its functions as those of a DLL.

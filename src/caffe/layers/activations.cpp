@@ -1,7 +1,7 @@
 #include "ops/activations.h"
 
-#include "caffe/fillers.h"
-#include "caffe/layers/catalog.h"
+#include "caffe/layers/registry.h"
+#include "caffe/net/fillers.h"
 #include "ops/nn.h"
 #include "support/error.h"
 
@@ -13,7 +13,7 @@ Tops relu_layer(Layer& layer) {
 
 Tops relu6_layer(Layer& layer) {
   constexpr double kCap = 6;
-  // It reads the result, which the next layer keeps anyway, so that the argument need not be kept.
+  // The gradient reads the output, which the next layer keeps anyway, so the input can be freed.
   const auto rule = [](const Value& gradient, const std::vector<Value>& inputs) {
     const Value& y = inputs[0];
     return std::vector{where(logical_and(less(0, y), less(y, kCap)), gradient, 0)};

@@ -24,8 +24,8 @@ void check_labels(const LabelRule& rule, DType type, const std::vector<std::byte
 
 }  // namespace
 
-BatchFeeder::BatchFeeder(std::unique_ptr<BatchSource> source, std::string place)
-    : source_(std::move(source)), place_(std::move(place)) {
+BatchFeeder::BatchFeeder(std::unique_ptr<BatchSource> source, std::string location)
+    : source_(std::move(source)), location_(std::move(location)) {
   for (const Feed& feed : source_->feeds()) tops_.push_back(cast(feed, DType::float32));
 }
 
@@ -35,8 +35,9 @@ bool BatchFeeder::checks_labels_in(const Value& blob) const {
 
 void BatchFeeder::stage_next(Program& program, const Net& net) {
   if (!batches_) {
-    if (net.share.count > 1) with_context(place_, [&] { source_->take_share(net.share); });
-    batches_.emplace([this] { return with_context(place_, [this] { return source_->next(); }); });
+    if (net.shard.count > 1) with_context(location_, [&] { source_->select_shard(net.shard); });
+    batches_.emplace(
+        [this] { return with_context(location_, [this] { return source_->next(); }); });
   }
   const Batch batch = batches_->next();
   for (size_t i = 0; i < batch.size(); ++i) {
@@ -49,7 +50,7 @@ void BatchFeeder::stage_next(Program& program, const Net& net) {
 }
 
 void BatchFeeder::skip(int64_t passes) {
-  with_context(place_, [&] { source_->skip(passes); });
+  with_context(location_, [&] { source_->skip(passes); });
 }
 
 }  // namespace anygpu::caffe

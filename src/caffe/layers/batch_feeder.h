@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "caffe/net.h"
-#include "data/prefetch.h"
+#include "caffe/net/net.h"
+#include "data/pipeline/prefetch.h"
 
 namespace anygpu::caffe {
 
@@ -24,15 +24,15 @@ class BatchSource {
   // At most once, and before any next().
   virtual void skip(int64_t batches) = 0;
 
-  // Likewise, and after that. Records are dealt out to the replicas in turn.
-  virtual void take_share(Share share) = 0;
+  // Call this at most once, after skip() and before next(). The replicas take records in turn.
+  virtual void select_shard(Shard shard) = 0;
 };
 
 // Reads batches ahead on a thread, and checks those of their values that serve as labels.
 class BatchFeeder final : public Feeder {
  public:
-  // `place` starts the errors that the source raises.
-  BatchFeeder(std::unique_ptr<BatchSource> source, std::string place);
+  // `location` is put in front of the source's errors.
+  BatchFeeder(std::unique_ptr<BatchSource> source, std::string location);
 
   // Each feed as floats.
   const std::vector<Value>& tops() const { return tops_; }
@@ -44,10 +44,10 @@ class BatchFeeder final : public Feeder {
 
  private:
   std::unique_ptr<BatchSource> source_;
-  std::string place_;
+  std::string location_;
   std::vector<Value> tops_;
-  // Starts with the first pass, so a net that is refused reads nothing. Last, because its thread
-  // uses the rest.
+  // Created in the first pass, so a net that is refused reads no data. It is the last member
+  // because its thread uses the others.
   std::optional<data::Prefetcher<Batch>> batches_;
 };
 

@@ -1,10 +1,10 @@
 #include <cfloat>
 #include <cmath>
 
-#include "caffe/blobs.h"
-#include "caffe/layers/catalog.h"
+#include "caffe/io/blobs.h"
+#include "caffe/io/proto_files.h"
 #include "caffe/layers/losses.h"
-#include "caffe/proto_files.h"
+#include "caffe/layers/registry.h"
 #include "ops/nn.h"
 #include "ops/selection.h"
 #include "support/error.h"
@@ -15,13 +15,13 @@ namespace {
 using Loss = proto::LossParameter;
 
 // The least probability of which the older losses take a logarithm.
-constexpr double kLeastProbability = 1e-20;
+constexpr double kMinProbability = 1e-20;
 
-// A layer's two bottoms: scores along an axis, and a label for each place along the others.
+// A layer's two bottoms: scores along one axis, and a label for each index of the other axes.
 struct Predictions {
   Value scores;
   int axis = 0;
-  Value labels;   // int32, shaped like the scores with extent 1 along the axis
+  Value labels;   // int32, shaped like the scores but with size 1 along the axis
   Value counted;  // false for an ignored label; empty if none is ignored
 
   int64_t classes() const { return scores.extent(axis); }
@@ -55,9 +55,9 @@ Predictions one_prediction_per_item(Layer& layer) {
   return predictions_of(layer, rows, 1, Loss());
 }
 
-// Caffe takes no probability to be below `least`, which caps the loss but not its gradient.
-Value capped(const Value& losses, double least) {
-  return with_gradient_of(minimum(losses, -std::log(least)), losses);
+// Caffe clamps probabilities at `min_value`, which caps the loss but not its gradient.
+Value capped(const Value& losses, double min_value) {
+  return with_gradient_of(minimum(losses, -std::log(min_value)), losses);
 }
 
 Value infogain_matrix(Layer& layer, int64_t classes) {
@@ -83,8 +83,9 @@ Value infogain_matrix(Layer& layer, int64_t classes) {
 Value accuracy_per_class(const Predictions& given, const Value& hits) {
   const Value members =
       given.where_counted(cast(one_hot(given.labels, given.scores, given.axis), DType::float32));
-  const Axes places = other_axes(members, given.axis);
-  return reshape(sum(members * hits, places) / maximum(sum(members, places), 1), {given.classes()});
+  const Axes positions = other_axes(members, given.axis);
+  return reshape(sum(members * hits, positions) / maximum(sum(members, positions), 1),
+                 {given.classes()});
 }
 
 }  // namespace
@@ -102,13 +103,14 @@ Tops infogain_loss_layer(Layer& layer) {
   const Predictions given =
       predictions_of(layer, layer.bottom(), layer.options().infogain_loss_param().axis(), options);
   const Value rows = take_rows(infogain_matrix(layer, given.classes()), given.labels);
-  Shape places = given.labels.shape();
-  places.erase(places.begin() + given.axis);
-  places.push_back(given.classes());
-  const Value gains = move_axis(reshape(rows, places), -1, given.axis);
+  Shape positions = given.labels.shape();
+  positions.erase(positions.begin() + given.axis);
+  positions.push_back(given.classes());
+  const Value gains = move_axis(reshape(rows, positions), -1, given.axis);
   const Value shifted = given.scores - stop_gradient(max(given.scores, {given.axis}));
-  const Value surprise = log(sum(exp(shifted), {given.axis})) - shifted;
-  return {given.loss(sum(gains * capped(surprise, kLeastProbability), {given.axis}), options),
+  const Value negative_log_probabilities = log(sum(exp(shifted), {given.axis})) - shifted;
+  return {given.loss(sum(gains * capped(negative_log_probabilities, kMinProbability), {given.axis}),
+                     options),
           softmax(given.scores, given.axis)};
 }
 
@@ -116,7 +118,7 @@ Tops multinomial_logistic_loss_layer(Layer& layer) {
   const Predictions given = one_prediction_per_item(layer);
   const Value probability = score_of_label(given.scores, given.labels, 1);
   return {
-      given.loss(-log(with_gradient_of(maximum(probability, kLeastProbability), probability)), {})};
+      given.loss(-log(with_gradient_of(maximum(probability, kMinProbability), probability)), {})};
 }
 
 Tops hinge_loss_layer(Layer& layer) {

@@ -1,5 +1,5 @@
-#include "caffe/layers/catalog.h"
 #include "caffe/layers/geometry.h"
+#include "caffe/layers/registry.h"
 #include "ops/arrays.h"
 #include "support/error.h"
 

@@ -1,10 +1,10 @@
 // The layers that read labelled images: Data and ImageData.
-#include "caffe/databases.h"
-#include "caffe/layers/catalog.h"
+#include "caffe/io/databases.h"
 #include "caffe/layers/record_batches.h"
+#include "caffe/layers/registry.h"
 #include "caffe/layers/transform.h"
-#include "data/crop.h"
-#include "data/picture_source.h"
+#include "data/pipeline/crop.h"
+#include "data/pipeline/image_source.h"
 #include "support/error.h"
 
 namespace anygpu::caffe {
@@ -21,7 +21,7 @@ void check_options(const Layer& layer, const Options& options, std::string_view 
     layer.workspace().note(fmt::format(
         "{}: as in Caffe, scale, mean_file, crop_size and mirror do nothing in {}; move "
         "them to transform_param",
-        layer.place(), name));
+        layer.location(), name));
   }
 }
 
@@ -29,8 +29,8 @@ std::optional<uint64_t> seed_if(bool is_needed, const Layer& layer) {
   return is_needed ? std::optional(layer.workspace().random()) : std::nullopt;
 }
 
-// Files may hold images of many sizes, which only cropping on the host brings to one. A mean image
-// rules that out, and must be cropped along with them on the device.
+// Images of different sizes must be cropped on the host before they can form a batch. With a mean
+// image they must have one size, and are cropped on the device together with the mean.
 Records with_one_size(Records records, const Layer& layer) {
   const proto::TransformationParameter& transform = layer.options().transform_param();
   if (transform.crop_size() == 0 || transform.has_mean_file()) return records;
@@ -48,7 +48,7 @@ data::Colors colors_of(const proto::TransformationParameter& transform) {
 
 Tops feed(Layer& layer, Records records, int64_t batch_size) {
   auto feeder = std::make_unique<BatchFeeder>(
-      batches_of(std::move(records), layer.batch_size(batch_size)), layer.place());
+      batches_of(std::move(records), layer.batch_size(batch_size)), layer.location());
   Tops tops = {transform_images(layer, feeder->feeds()[0]), feeder->tops()[1]};
   layer.add_feeder(std::move(feeder));
   return tops;
@@ -72,14 +72,14 @@ Tops image_data_layer(Layer& layer) {
   if ((options.new_height() == 0) != (options.new_width() == 0)) {
     fail("give both new_height and new_width, or neither");
   }
-  auto pictures = data::read_picture_list(options.source(), options.root_folder());
-  data::PictureReading reading = {options.is_color() ? data::Colors::bgr : data::Colors::grey,
-                                  options.new_height(), options.new_width(),
-                                  seed_if(options.shuffle(), layer)};
+  auto images = data::read_image_list(options.source(), options.root_folder());
+  data::ImageReading reading = {options.is_color() ? data::Colors::bgr : data::Colors::grey,
+                                options.new_height(), options.new_width(),
+                                seed_if(options.shuffle(), layer)};
   if (options.rand_skip() > 0) {
-    reading.skipped = layer.workspace().random() % options.rand_skip() % pictures.size();
+    reading.skipped = layer.workspace().random() % options.rand_skip() % images.size();
   }
-  Records records = data::read_pictures(std::move(pictures), reading);
+  Records records = data::read_images(std::move(images), reading);
   return feed(layer, with_one_size(std::move(records), layer), options.batch_size());
 }
 

@@ -1,7 +1,7 @@
 // Layers that apply a mathematical function to each element.
 #include <cmath>
 
-#include "caffe/layers/catalog.h"
+#include "caffe/layers/registry.h"
 #include "graph/operators.h"
 #include "support/error.h"
 

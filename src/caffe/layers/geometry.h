@@ -17,15 +17,15 @@ struct WindowOption {
   std::optional<int64_t> height = {};
   std::optional<int64_t> width = {};
 
-  // Fails if the option is absent and has no `fallback`, or is below `least`.
-  Shape per_axis(int axes, std::optional<int64_t> fallback, int64_t least) const;
+  // Fails if the option is absent and has no `fallback`, or is below `min_value`.
+  Shape per_axis(int axes, std::optional<int64_t> fallback, int64_t min_value) const;
 };
 
 inline std::optional<int64_t> if_given(bool is_given, uint32_t value) {
   return is_given ? std::optional<int64_t>(value) : std::nullopt;
 }
 
-[[noreturn]] void fail_to_fit(const std::vector<Window>& windows, const Shape& extents,
+[[noreturn]] void fail_to_fit(const std::vector<Window>& windows, const Shape& sizes,
                               std::string_view input);
 
 }  // namespace anygpu::caffe

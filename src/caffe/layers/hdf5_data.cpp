@@ -2,12 +2,12 @@
 #include <utility>
 #include <variant>
 
-#include "caffe/blobs.h"
+#include "caffe/io/blobs.h"
 #include "caffe/layers/batch_feeder.h"
-#include "caffe/layers/catalog.h"
-#include "data/hdf5.h"
-#include "data/rounds.h"
-#include "data/user_files.h"
+#include "caffe/layers/registry.h"
+#include "data/formats/hdf5.h"
+#include "data/formats/user_files.h"
+#include "data/pipeline/epoch_sampler.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -24,12 +24,13 @@ std::vector<std::string> listed_paths(const std::string& list) {
   std::vector<std::string> paths;
   std::error_code ignored;
   for (const std::string& line : split(data::read_text_file(list), '\n')) {
-    if (std::string whole = data::located(line, list); std::filesystem::exists(whole, ignored)) {
+    if (std::string whole = data::resolve_path(line, list);
+        std::filesystem::exists(whole, ignored)) {
       paths.push_back(std::move(whole));
       continue;
     }
     std::istringstream words(line);
-    for (std::string word; words >> word;) paths.push_back(data::located(word, list));
+    for (std::string word; words >> word;) paths.push_back(data::resolve_path(word, list));
   }
   return paths;
 }
@@ -64,33 +65,33 @@ class Hdf5Batches final : public BatchSource {
   }
 
   void skip(int64_t batches) override {
-    int64_t rows_per_round = 0;
-    for (const File& file : files_) rows_per_round += file.rows;
-    const int64_t whole_files = batches * batch_size_ / rows_per_round * std::ssize(files_);
+    int64_t rows_per_epoch = 0;
+    for (const File& file : files_) rows_per_epoch += file.rows;
+    const int64_t whole_files = batches * batch_size_ / rows_per_epoch * std::ssize(files_);
     file_order_->skip(whole_files);
     seeds_taken_ += whole_files;
 
-    int64_t rows = batches * batch_size_ % rows_per_round;
+    int64_t rows = batches * batch_size_ % rows_per_epoch;
     const File* file = &files_[file_order_->next()];
     for (; rows >= file->rows; file = &files_[file_order_->next()]) {
       rows -= file->rows;
       ++seeds_taken_;
     }
-    turn_to(*file);
+    start_file(*file);
     row_order_->skip(rows);
     rows_left_ -= rows;
   }
 
-  void take_share(Share share) override {
-    gap_ahead_ = share.index;
-    gap_ = share.count - 1;
+  void select_shard(Shard shard) override {
+    gap_ahead_ = shard.index;
+    gap_ = shard.count - 1;
   }
 
  private:
   using Array = std::variant<std::vector<uint8_t>, std::vector<float>>;
 
   size_t next_row() {
-    if (rows_left_ == 0) turn_to(files_[file_order_->next()]);
+    if (rows_left_ == 0) start_file(files_[file_order_->next()]);
     --rows_left_;
     return row_order_->next();
   }
@@ -102,7 +103,7 @@ class Hdf5Batches final : public BatchSource {
   size_t row_bytes(size_t top) const { return types_[top].bytes() / batch_size_; }
 
   std::optional<uint64_t> next_seed() {
-    return seed_ ? std::optional(data::random_bits(*seed_, seeds_taken_++)) : std::nullopt;
+    return seed_ ? std::optional(data::splitmix64(*seed_, seeds_taken_++)) : std::nullopt;
   }
 
   void add_file(const std::string& path) {
@@ -132,7 +133,7 @@ class Hdf5Batches final : public BatchSource {
     if (rows > 0) files_.push_back({path, rows});
   }
 
-  void turn_to(const File& file) {
+  void start_file(const File& file) {
     if (&file != loaded_) load(file);
     row_order_.emplace(file.rows, next_seed());
     rows_left_ = file.rows;
@@ -159,8 +160,8 @@ class Hdf5Batches final : public BatchSource {
 
   std::optional<uint64_t> seed_;
   uint64_t seeds_taken_ = 0;
-  std::optional<data::Rounds> file_order_;
-  std::optional<data::Rounds> row_order_;
+  std::optional<data::EpochSampler> file_order_;
+  std::optional<data::EpochSampler> row_order_;
   const File* loaded_ = nullptr;
   std::vector<Array> arrays_;
   int64_t rows_left_ = 0;
@@ -181,7 +182,7 @@ Tops hdf5_data_layer(Layer& layer) {
   const auto seed = options.shuffle() ? std::optional(layer.workspace().random()) : std::nullopt;
   auto feeder = std::make_unique<BatchFeeder>(
       std::make_unique<Hdf5Batches>(layer.options(), layer.batch_size(options.batch_size()), seed),
-      layer.place());
+      layer.location());
   Tops tops = feeder->tops();
   layer.add_feeder(std::move(feeder));
   return tops;

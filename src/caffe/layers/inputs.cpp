@@ -1,6 +1,6 @@
-#include "caffe/blobs.h"
-#include "caffe/fillers.h"
-#include "caffe/layers/catalog.h"
+#include "caffe/io/blobs.h"
+#include "caffe/layers/registry.h"
+#include "caffe/net/fillers.h"
 #include "support/error.h"
 
 namespace anygpu::caffe {

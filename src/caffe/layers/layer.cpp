@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "caffe/fillers.h"
-#include "caffe/parameter_pool.h"
+#include "caffe/net/fillers.h"
+#include "caffe/net/parameter_pool.h"
 #include "support/error.h"
 
 namespace anygpu::caffe {
@@ -49,10 +49,10 @@ void Layer::update_state(const Tensor& state, const Value& value) {
 }
 
 int64_t Layer::batch_size(int64_t wanted) {
-  std::optional<Rehearsal>& rehearsal = workspace_.rehearsal;
-  if (!rehearsal) return wanted;
-  rehearsal->largest_batch = std::max(rehearsal->largest_batch, wanted);
-  return std::min(wanted, rehearsal->batch_limit);
+  std::optional<DryRun>& dry_run = workspace_.dry_run;
+  if (!dry_run) return wanted;
+  dry_run->largest_batch = std::max(dry_run->largest_batch, wanted);
+  return std::min(wanted, dry_run->batch_limit);
 }
 
 Value Layer::input(const std::string& name, const Shape& shape) {
@@ -77,7 +77,7 @@ RandomKey Layer::random_key() {
 Value Layer::checked_labels(const Value& labels, int64_t classes, std::optional<int> ignored) {
   // propagate_down: false wraps a bottom.
   const Value& source = labels.is<op::CustomGradient>() ? labels.input(0) : labels;
-  const LabelRule rule{classes, ignored, place()};
+  const LabelRule rule{classes, ignored, location()};
   net_.label_rules.emplace(source, rule);
   const bool is_on_host =
       source.is<op::Fill>() || std::ranges::any_of(net_.feeders, [&](const auto& feeder) {

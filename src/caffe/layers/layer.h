@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "caffe/net.h"
+#include "caffe/net/net.h"
 #include "caffe/schema/net.pb.h"
 
 namespace anygpu::caffe {
@@ -17,12 +17,12 @@ using Tops = std::vector<Value>;
 // What the function that builds a layer can see and ask for. Blobs are in Caffe's order of axes.
 class Layer {
  public:
-  // Stands for the newest of the net's layers.
+  // Represents the layer that was added to the net last.
   Layer(Net& net, Workspace& workspace, ParameterPool& parameters, std::vector<Value> bottoms)
       : net_(net), workspace_(workspace), parameters_(parameters), bottoms_(std::move(bottoms)) {}
 
   const proto::LayerParameter& options() const { return *net_.layers.back().options; }
-  const std::string& place() const { return net_.layers.back().place; }
+  const std::string& location() const { return net_.layers.back().location; }
   bool is_training() const { return options().phase() == proto::TRAIN; }
   Workspace& workspace() const { return workspace_; }
   const Net& net() const { return net_; }  // as far as it is built
@@ -36,11 +36,11 @@ class Layer {
   // The first bottom, which must be [batch, channels, height, width].
   const Value& images() const;
 
-  // The layer's next blob, in the given layout or else in Caffe's.
+  // Adds a parameter to the layer, in the given layout or else in Caffe's.
   Value parameter(const Shape& shape, const proto::FillerParameter& filler,
                   const std::optional<Layout>& layout = {});
 
-  // The next blob too, but it starts as zeros and only update_statistic() changes it.
+  // Adds a parameter that starts as zeros and that only update_statistic() changes.
   Value statistic(const Shape& shape);
   void update_statistic(int blob, const Value& value);
 
@@ -48,7 +48,8 @@ class Layer {
   Tensor state(const Shape& shape);
   void update_state(const Tensor& state, const Value& value);
 
-  // The batch to use for a top whose options ask for `wanted`. It is smaller only in a rehearsal.
+  // Returns the batch size to use for a top whose options ask for `wanted`. It is smaller only in a
+  // dry run.
   int64_t batch_size(int64_t wanted);
 
   // A tensor that the net's user fills.
@@ -56,7 +57,7 @@ class Layer {
   Value constant(const Shape& shape, const std::vector<float>& values);
   void add_feeder(std::unique_ptr<Feeder> feeder) { net_.feeders.push_back(std::move(feeder)); }
 
-  // A stream of this layer's own, new in every pass.
+  // Returns a random stream that is unique to this layer and pass.
   RandomKey random_key();
 
   // The labels as int32. They are checked on the host if they come from there, else on the device.

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "caffe/fillers.h"
-#include "caffe/layers/catalog.h"
+#include "caffe/layers/registry.h"
+#include "caffe/net/fillers.h"
 #include "ops/arrays.h"
 #include "ops/selection.h"
 #include "support/error.h"

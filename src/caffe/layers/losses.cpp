@@ -1,7 +1,7 @@
 // The losses that compare two blobs. Those over classes are in classification.cpp.
 #include "caffe/layers/losses.h"
 
-#include "caffe/layers/catalog.h"
+#include "caffe/layers/registry.h"
 #include "ops/activations.h"
 #include "ops/arrays.h"
 #include "support/error.h"

@@ -1,4 +1,4 @@
-#include "caffe/layers/catalog.h"
+#include "caffe/layers/registry.h"
 #include "ops/arrays.h"
 #include "support/error.h"
 

@@ -1,5 +1,5 @@
-#include "caffe/fillers.h"
-#include "caffe/layers/catalog.h"
+#include "caffe/layers/registry.h"
+#include "caffe/net/fillers.h"
 #include "ops/nn.h"
 #include "support/error.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cfloat>
 
-#include "caffe/layers/catalog.h"
 #include "caffe/layers/geometry.h"
+#include "caffe/layers/registry.h"
 #include "ops/nn.h"
 #include "support/error.h"
 #include "support/integers.h"
@@ -23,7 +23,7 @@ Shape listed(bool is_given, uint32_t value) {
   return is_given ? Shape{value} : Shape{};
 }
 
-// Caffe rounds the number of positions up, so the last window may overhang the padding.
+// Caffe rounds the output size up, so the last window may overhang the padding.
 Windows rounded_windows(const Layer& layer, const PoolOptions& options) {
   const Shape space = {layer.images().extent(2), layer.images().extent(3)};
   Windows windows = stated_windows(options, space);
@@ -43,8 +43,8 @@ Windows rounded_windows(const Layer& layer, const PoolOptions& options) {
 
 // Where each window along an axis of `pooled` starts, counted from the start of the padding.
 Value window_starts(const Value& pooled, int axis, const Window& window) {
-  const Value positions = iota({pooled.extent(axis)}, 0, DType::float32);
-  return align_at(positions, axis, pooled.rank()) * static_cast<double>(window.stride);
+  const Value indices = iota({pooled.extent(axis)}, 0, DType::float32);
+  return align_at(indices, axis, pooled.rank()) * static_cast<double>(window.stride);
 }
 
 // The divisor counts the stated padding, but not the overhang beyond it.
@@ -62,8 +62,8 @@ Value average_pool(const Value& x, const Windows& windows) {
   return sums / (taps_inside(2) * taps_inside(3));
 }
 
-// The position of each maximum within its image plane.
-Value winner_positions(const Value& x, const MaxPool& pool, const Windows& windows) {
+// Returns the flat index of each maximum within its image plane.
+Value argmax_indices(const Value& x, const MaxPool& pool, const Windows& windows) {
   const auto width = static_cast<double>(windows[1].size);
   const Value tap = cast(pool.winners, DType::float32);
   const Value tap_row = cast(cast((tap + 0.5) / width, DType::int32), DType::float32);
@@ -78,7 +78,7 @@ Value winner_positions(const Value& x, const MaxPool& pool, const Windows& windo
 // With a stride above its size, the last window may lie wholly behind the image.
 Tops maxima_and_mask(const Value& x, const Windows& windows) {
   const MaxPool pool = max_pool(x, image_axes(), windows);
-  const Value mask = winner_positions(x, pool, windows);
+  const Value mask = argmax_indices(x, pool, windows);
   if (windows[0].after < windows[0].size && windows[1].after < windows[1].size) {
     return {pool.maxima, mask};
   }

@@ -47,11 +47,11 @@ class RecordBatches final : public BatchSource {
     records_->skip(batches * type_.shape[0] - 1);
   }
 
-  void take_share(Share share) override {
-    const bool keeps_first = unread_ != nullptr && share.index == 0;
-    records_->skip((keeps_first ? share.count : share.index) - (unread_ != nullptr ? 1 : 0));
+  void select_shard(Shard shard) override {
+    const bool keeps_first = unread_ != nullptr && shard.index == 0;
+    records_->skip((keeps_first ? shard.count : shard.index) - (unread_ != nullptr ? 1 : 0));
     if (!keeps_first) unread_ = nullptr;
-    records_->leave_gaps(share.count - 1);
+    records_->skip_after_each(shard.count - 1);
   }
 
  private:

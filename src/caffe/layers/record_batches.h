@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "caffe/layers/batch_feeder.h"
-#include "data/record.h"
+#include "data/pipeline/record_source.h"
 
 namespace anygpu::caffe {
 

@@ -1,6 +1,6 @@
 // LSTM and RNN. Their blobs are [steps, streams, ...], and a continuation flag of 0 starts a new
 // sequence. Only the product with the hidden state is done step by step.
-#include "caffe/layers/catalog.h"
+#include "caffe/layers/registry.h"
 #include "graph/scan.h"
 #include "ops/arrays.h"
 #include "support/error.h"

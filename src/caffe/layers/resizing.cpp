@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "caffe/layers/catalog.h"
 #include "caffe/layers/pooling.h"
+#include "caffe/layers/registry.h"
 #include "ops/arrays.h"
 #include "support/error.h"
 #include "support/integers.h"
@@ -46,10 +46,11 @@ const proto::LayerParameter& source_of_mask(const Layer& layer) {
   return *source->options;
 }
 
-// Each pixel asks the windows that cover it whether it was their maximum. The last of those wins.
+// Each pixel checks whether it was the maximum of a window that covers it. If several match, the
+// last one wins.
 Value scattered(const Value& x, const Value& mask, const std::vector<Window>& windows,
                 const Shape& space) {
-  const Value own_position = flat_positions(space, DType::float32);
+  const Value own_index = flat_positions(space, DType::float32);
   Value y = full({}, 0);
   for (int64_t up = ceil_div(windows[0].size, windows[0].stride); up-- > 0;) {
     for (int64_t left = ceil_div(windows[1].size, windows[1].stride); left-- > 0;) {
@@ -60,7 +61,7 @@ Value scattered(const Value& x, const Value& mask, const std::vector<Window>& wi
         }
         return pooled;
       };
-      y = where(equal(per_pixel(mask), own_position), per_pixel(x), y);
+      y = where(equal(per_pixel(mask), own_index), per_pixel(x), y);
     }
   }
   return y;
@@ -84,10 +85,10 @@ Value unpooled(const Layer& layer) {
       shifted(reshape(placed, {planes, element_count(before)}), 1, 0, element_count(space), 0);
 
   // An element that a later one overwrote gets the gradient too.
-  const Value positions =
+  const Value indices =
       reshape(cast(layer.bottom(1), DType::int32), {planes, element_count(space_of(x))});
   const auto rule = [=](const Value& gradient, const std::vector<Value>& inputs) {
-    return std::vector{reshape(gather(gradient, positions, 1), inputs[1].shape())};
+    return std::vector{reshape(gather(gradient, indices, 1), inputs[1].shape())};
   };
   return reshape(with_gradient(flat, {x}, rule), {x.extent(0), x.extent(1), space[0], space[1]});
 }
@@ -100,8 +101,8 @@ Shape interpolated_space(const Layer& layer, Shape space) {
   if (options.shrink_factor() < 1 || options.zoom_factor() < 1) {
     fail("zoom_factor and shrink_factor must be at least 1");
   }
-  for (int64_t& extent : space) {
-    extent = (extent - 1) / options.shrink_factor() * options.zoom_factor() + 1;
+  for (int64_t& size : space) {
+    size = (size - 1) / options.shrink_factor() * options.zoom_factor() + 1;
   }
   return space;
 }

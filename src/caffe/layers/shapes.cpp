@@ -1,7 +1,7 @@
 // Layers that only rearrange, repeat or drop elements.
 #include <algorithm>
 
-#include "caffe/layers/catalog.h"
+#include "caffe/layers/registry.h"
 #include "ops/arrays.h"
 #include "ops/selection.h"
 #include "support/error.h"
@@ -10,56 +10,56 @@ namespace anygpu::caffe {
 namespace {
 
 // Replaces the axes [first, last) of x.
-Value with_axes(const Value& x, int first, int last, const Shape& extents) {
+Value with_axes(const Value& x, int first, int last, const Shape& sizes) {
   Shape shape(x.shape().begin(), x.shape().begin() + first);
-  shape.insert(shape.end(), extents.begin(), extents.end());
+  shape.insert(shape.end(), sizes.begin(), sizes.end());
   shape.insert(shape.end(), x.shape().begin() + last, x.shape().end());
   return reshape(x, shape);
 }
 
-// 0 copies the input's extent at that place, and -1 takes up what is left.
+// 0 copies the input's size on that axis, and -1 takes the remaining elements.
 Shape resolved(const Layer& layer, int first, int last) {
   const auto& dims = layer.options().reshape_param().shape().dim();
   const Value& x = layer.bottom();
-  Shape extents(dims.begin(), dims.end());
-  for (int i = 0; i < std::ssize(extents); ++i) {
-    if (extents[i] != 0) continue;
+  Shape sizes(dims.begin(), dims.end());
+  for (int i = 0; i < std::ssize(sizes); ++i) {
+    if (sizes[i] != 0) continue;
     if (first + i >= x.rank()) fail("dim: 0 copies an axis that {} lacks", layer.describe_bottom());
-    extents[i] = x.extent(first + i);
+    sizes[i] = x.extent(first + i);
   }
-  if (std::ranges::count(extents, -1) > 1) fail("only one dim can be -1");
-  const Shape wanted = extents;
+  if (std::ranges::count(sizes, -1) > 1) fail("only one dim can be -1");
+  const Shape wanted = sizes;
   const int64_t elements = element_count(x.shape(), first, last);
-  if (const auto rest = std::ranges::find(extents, -1); rest != extents.end()) {
+  if (const auto rest = std::ranges::find(sizes, -1); rest != sizes.end()) {
     *rest = 1;
-    *rest = elements / std::max<int64_t>(element_count(extents), 1);
+    *rest = elements / std::max<int64_t>(element_count(sizes), 1);
   }
-  if (element_count(extents) != elements) {
+  if (element_count(sizes) != elements) {
     fail("the shape {} cannot hold the {} elements of {}", to_string(wanted), elements,
          layer.describe_bottom());
   }
-  return extents;
+  return sizes;
 }
 
 // Where each top starts, and where the last one ends.
-Shape slice_points(const Layer& layer, int64_t extent) {
+Shape slice_points(const Layer& layer, int64_t size) {
   const auto& given = layer.options().slice_param().slice_point();
   const int tops = layer.options().top_size();
   Shape points = {0};
   if (given.empty()) {
-    if (extent % tops != 0) {
+    if (size % tops != 0) {
       fail("{} tops do not divide {} evenly; give slice_point", tops, layer.describe_bottom());
     }
-    for (int top = 1; top < tops; ++top) points.push_back(extent / tops * top);
+    for (int top = 1; top < tops; ++top) points.push_back(size / tops * top);
   } else if (given.size() != tops - 1) {
     fail("{} tops need {} slice_point, not {}", tops, tops - 1, given.size());
   }
   points.insert(points.end(), given.begin(), given.end());
   if (std::ranges::adjacent_find(points, std::greater_equal()) != points.end() ||
-      points.back() > extent) {
-    fail("each slice_point must be above the one before, and at most {}", extent);
+      points.back() > size) {
+    fail("each slice_point must be above the one before, and at most {}", size);
   }
-  points.push_back(extent);
+  points.push_back(size);
   return points;
 }
 
@@ -158,7 +158,7 @@ Tops tile_layer(Layer& layer) {
 
 Tops batch_reindex_layer(Layer& layer) {
   if (layer.bottom(1).rank() != 1) {
-    fail("the positions {} must have one axis", layer.describe_bottom(1));
+    fail("the indices {} must have one axis", layer.describe_bottom(1));
   }
   const Value& x = layer.bottom();
   return {take_rows(x, layer.checked_labels(layer.bottom(1), x.extent(0), {}))};

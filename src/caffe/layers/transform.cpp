@@ -1,7 +1,7 @@
 #include "caffe/layers/transform.h"
 
-#include "caffe/blobs.h"
-#include "caffe/proto_files.h"
+#include "caffe/io/blobs.h"
+#include "caffe/io/proto_files.h"
 #include "ops/arrays.h"
 #include "support/error.h"
 
@@ -11,9 +11,9 @@ namespace {
 using TransformOptions = proto::TransformationParameter;
 
 // The part of each image that a pass sees.
-class Cutout {
+class ImageCrop {
  public:
-  Cutout(Layer& layer, const Shape& images) {
+  ImageCrop(Layer& layer, const Shape& images) {
     const TransformOptions& options = layer.options().transform_param();
     const int64_t crop = options.crop_size();
     if (crop > images[2] || crop > images[3]) {
@@ -57,7 +57,7 @@ class Cutout {
 
   int64_t height_;
   int64_t width_;
-  Value pixels_;  // positions within a plane; empty for a cutout from the centre
+  Value pixels_;  // indices within a plane; empty for a central crop
 };
 
 Value mean_image(Layer& layer, const Shape& images) {
@@ -88,9 +88,9 @@ Value transform_images(Layer& layer, const Value& images) {
   if (options.has_mean_file() && !options.mean_value().empty()) {
     fail("give mean_file or mean_value, not both");
   }
-  const Cutout cutout(layer, images.shape());
-  Value x = cast(cutout.apply(images), DType::float32);
-  if (options.has_mean_file()) x = x - cutout.apply(mean_image(layer, images.shape()));
+  const ImageCrop crop(layer, images.shape());
+  Value x = cast(crop.apply(images), DType::float32);
+  if (options.has_mean_file()) x = x - crop.apply(mean_image(layer, images.shape()));
   if (!options.mean_value().empty()) x = x - channel_means(layer, x.extent(1));
   return options.scale() == 1 ? x : x * options.scale();
 }

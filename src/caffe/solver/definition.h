@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "caffe/net_definition.h"
-#include "caffe/proto_files.h"
+#include "caffe/io/net_definition.h"
+#include "caffe/io/proto_files.h"
 #include "caffe/schema/solver.pb.h"
 
 namespace anygpu::caffe {
@@ -14,7 +14,7 @@ struct SolverDefinition {
   SolverDefinition(const std::string& text, const std::string& file);
 
   proto::SolverParameter options;
-  TextPlaces places;
+  SourceLocations locations;
   NetDefinition train_net;
   std::vector<NetDefinition> test_nets;  // one per test_iter
 };

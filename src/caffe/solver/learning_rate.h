@@ -10,7 +10,7 @@ struct Progress {
   int rate_steps = 0;  // how often the step or multistep policy has lowered the rate
 };
 
-// The rate for `progress.iteration`. Takes any step that is due.
+// Returns the rate for `progress.iteration`, and advances `rate_steps` if a step is due.
 double learning_rate(const proto::SolverParameter& options, Progress& progress);
 
 }  // namespace anygpu::caffe

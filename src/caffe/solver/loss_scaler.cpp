@@ -20,9 +20,9 @@ void LossScaler::guard(Work& update, const Unscaled& step) const {
 }
 
 void LossScaler::restore(float factor, int32_t good_steps) const {
-  const bool is_sound = factor >= LossScale::kLeast && factor <= LossScale::kGreatest &&
+  const bool is_valid = factor >= LossScale::kLeast && factor <= LossScale::kGreatest &&
                         good_steps >= 0 && good_steps < LossScale::kStepsToGrow;
-  if (!is_sound) fail("its loss scale, {:g} for {} steps, is out of range", factor, good_steps);
+  if (!is_valid) fail("its loss scale, {:g} for {} steps, is out of range", factor, good_steps);
   factor_.write(std::vector{factor});
   good_steps_.write(std::vector{good_steps});
 }

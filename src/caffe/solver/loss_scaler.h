@@ -1,7 +1,7 @@
 #pragma once
 
 #include "autodiff/loss_scaling.h"
-#include "caffe/pass.h"
+#include "caffe/net/pass.h"
 
 namespace anygpu::caffe {
 

@@ -11,13 +11,13 @@ namespace anygpu::caffe {
 LossWindow::LossWindow(Arena& arena, int64_t size)
     : size_(size),
       losses_(arena.allocate("losses", {size == 1 ? Shape{} : Shape{size}})),
-      steps_astray_(arena.allocate("steps astray", {{}, DType::int32})),
+      steps_since_divergence_(arena.allocate("steps since divergence", {{}, DType::int32})),
       slot_(input("loss slot", {{}, DType::int32})) {}
 
 void LossWindow::add_to(Work& work, const Value& loss) const {
-  const Value& astray = steps_astray_.value();
-  const Value is_sound = logical_and(less(abs(loss), INFINITY), equal(astray, 0));
-  work.assignments.push_back({steps_astray_, where(is_sound, astray, astray + 1)});
+  const Value& steps = steps_since_divergence_.value();
+  const Value is_valid = logical_and(less(abs(loss), INFINITY), equal(steps, 0));
+  work.assignments.push_back({steps_since_divergence_, where(is_valid, steps, steps + 1)});
   if (size_ == 1) {
     work.assignments.push_back({losses_, loss});
     return;

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "caffe/pass.h"
+#include "caffe/net/pass.h"
 
 namespace anygpu::caffe {
 
@@ -14,7 +14,7 @@ class LossWindow {
   // Makes the work overwrite the oldest loss.
   void add_to(Work& work, const Value& loss) const;
 
-  // Before each run of that work.
+  // Call this before each run of that work.
   void advance(Program& program);
 
   // Waits for the device. `newest` counts as one more iteration.
@@ -26,12 +26,12 @@ class LossWindow {
 
   // How many iterations have run since the loss was first NaN or infinite, that one included.
   // Waits for the device.
-  int32_t steps_astray() const { return steps_astray_.read<int32_t>()[0]; }
+  int32_t steps_since_divergence() const { return steps_since_divergence_.read<int32_t>()[0]; }
 
  private:
   int64_t size_;
   Tensor losses_;
-  Tensor steps_astray_;
+  Tensor steps_since_divergence_;
   Feed slot_;
   int64_t count_ = 0;
 };

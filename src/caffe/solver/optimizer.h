@@ -3,10 +3,10 @@
 #include <optional>
 #include <vector>
 
-#include "caffe/pass.h"
+#include "caffe/net/pass.h"
+#include "caffe/net/weights.h"
 #include "caffe/solver/loss_scaler.h"
 #include "caffe/solver/update_rules.h"
-#include "caffe/weights.h"
 
 namespace anygpu::caffe {
 
@@ -18,12 +18,12 @@ class Optimizer {
   // One for each parameter whose lr_mult is not zero. In fp16 they are scaled.
   std::vector<Value> gradients_of(const Value& loss) const;
 
-  // Takes their sums over iter_size batches.
+  // Takes the gradients summed over iter_size batches.
   Work update(std::vector<Value> gradients) const;
 
   void stage_rate(Program& program, double rate, int iteration);
 
-  // Each is one of the rule's tensors for all learned parameters.
+  // Each slot holds one history tensor for every learned parameter.
   const std::vector<ParameterTensors>& history() const { return history_; }
 
   // What the last update subtracted. Kept only under snapshot_diff.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "data/gzip.h"
+#include "data/formats/checksums.h"
 #include "os/files.h"
 #include "os/system_files.h"
 #include "support/error.h"
@@ -57,7 +57,7 @@ std::string fingerprint_of(const fs::path& state) {
   std::string ends(2 * count, '\0');
   std::ifstream file(state, std::ios::binary);
   file.read(ends.data(), count).seekg(size - count).read(ends.data() + count, count);
-  return fmt::format("{}-{:08x}", size, data::checksum(ends));
+  return fmt::format("{}-{:08x}", size, data::crc32_checksum(ends));
 }
 
 }  // namespace anygpu::caffe

@@ -1,4 +1,4 @@
-// What --resume must know about the last run under a prefix, and cannot see from the snapshots.
+// Facts about the last run under a prefix that --resume needs and the snapshots do not hold.
 #pragma once
 
 #include <filesystem>
@@ -8,11 +8,12 @@
 namespace anygpu::caffe {
 
 struct RunRecord {
-  // The solver states that were there when it started, and do not lead up to it: each one's name
-  // without the prefix, and its fingerprint.
+  // The solver states of earlier runs, which --resume must skip. Maps each name, without the
+  // prefix, to its fingerprint.
   std::map<std::string, std::string> earlier;
 
-  // The state outside the prefix that it started from, until it has one of its own.
+  // The state outside the prefix that the run started from. It is cleared at the run's first
+  // snapshot.
   std::filesystem::path origin;
 
   bool operator==(const RunRecord&) const = default;
@@ -22,8 +23,8 @@ struct RunRecord {
 RunRecord read_run_record(const std::filesystem::path& file);
 void write_run_record(const std::filesystem::path& file, const RunRecord& record);
 
-// Tells a state from another that somebody puts in its place, and survives copying. It reads only
-// the two ends of the file, since a folder may hold many gigabytes of states.
+// Identifies a state file by its content, so copying does not change it. It reads only the two ends
+// of the file, because a folder may hold many gigabytes of states.
 std::string fingerprint_of(const std::filesystem::path& state);
 
 }  // namespace anygpu::caffe

@@ -1,7 +1,7 @@
 #include "caffe/solver/snapshot_files.h"
 
 #include "caffe/solver/state_files.h"
-#include "data/gzip.h"
+#include "data/formats/checksums.h"
 #include "os/files.h"
 #include "os/outputs.h"
 #include "os/system_files.h"
@@ -17,7 +17,7 @@ uint32_t checksum_of_history(const proto::SolverState& state) {
   uint32_t sum = 0;
   for (const proto::BlobProto& blob : state.history()) {
     const auto* bytes = reinterpret_cast<const char*>(blob.data().data());
-    sum = data::checksum({bytes, blob.data_size() * sizeof(float)}, sum);
+    sum = data::crc32_checksum({bytes, blob.data_size() * sizeof(float)}, sum);
   }
   return sum;
 }
@@ -25,11 +25,11 @@ uint32_t checksum_of_history(const proto::SolverState& state) {
 bool are_own_weights(const proto::SolverState& state, const fs::path& weights) {
   const proto::Continuation& more = state.continuation();
   return !more.has_weights_checksum() ||
-         data::checksum(os::read_file(weights)) == more.weights_checksum();
+         data::crc32_checksum(os::read_file(weights)) == more.weights_checksum();
 }
 
-// A state names its weights as seen from where training ran. Both may have been moved since, and
-// another run's weights may have taken that name.
+// A state names its weights relative to the folder in which training ran. Both files may have moved
+// since, and another run's weights may now have that name.
 fs::path weights_of(const proto::SolverState& state, const fs::path& state_path) {
   if (!state.has_learned_net()) return {};
   fs::path named = state.learned_net();
@@ -50,7 +50,7 @@ fs::path weights_of(const proto::SolverState& state, const fs::path& state_path)
 void write_snapshot_state(Snapshot snapshot) {
   proto::Continuation& more = *snapshot.state.mutable_continuation();
   more.set_version(kVersion);
-  more.set_weights_checksum(data::checksum(os::read_file(snapshot.weights)));
+  more.set_weights_checksum(data::crc32_checksum(os::read_file(snapshot.weights)));
   more.set_history_checksum(checksum_of_history(snapshot.state));
   write_state_file(snapshot.path, snapshot.state);
 }
@@ -75,14 +75,14 @@ bool has_own_weights(const Snapshot& snapshot) {
   return are_own_weights(snapshot.state, snapshot.weights);
 }
 
-void check_is_whole(const Snapshot& snapshot) {
+void check_integrity(const Snapshot& snapshot) {
   // A state that was cut between two fields still parses, and has lost its checksums too.
   const proto::Continuation& more = snapshot.state.continuation();
-  const bool is_sound =
+  const bool is_valid =
       more.has_history_checksum()
           ? checksum_of_history(snapshot.state) == more.history_checksum()
           : snapshot.state.has_current_step() || snapshot.state.history_size() > 0;
-  if (!is_sound) fail("it is damaged");
+  if (!is_valid) fail("it is damaged");
   if (!os::is_present(snapshot.weights)) fail("\"{}\" is missing", snapshot.weights.string());
   if (!has_own_weights(snapshot)) {
     fail("\"{}\" is not as it was written; if that is intended, resume with -snapshot",

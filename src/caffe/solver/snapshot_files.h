@@ -19,7 +19,7 @@ struct Snapshot {
   std::filesystem::path weights;  // empty if the state names none
 };
 
-// A snapshot that is not damaged, and that a later anygpu could read.
+// Thrown for a snapshot that a newer version of anygpu wrote.
 class NewerFormat : public Error {
  public:
   using Error::Error;
@@ -32,11 +32,11 @@ void write_snapshot_state(Snapshot snapshot);
 // Either file may have been edited on purpose, so a wrong checksum is no error.
 Snapshot read_snapshot(const std::filesystem::path& state);
 
-// Whether the weights are those that the state was written with. Caffe's states do not tell, and
-// get a yes.
+// Whether the weights are those that the state was written with. Caffe's states have no checksum,
+// so for them it is true.
 bool has_own_weights(const Snapshot& snapshot);
 
 // Fails unless both files are as they were written.
-void check_is_whole(const Snapshot& snapshot);
+void check_integrity(const Snapshot& snapshot);
 
 }  // namespace anygpu::caffe

@@ -4,13 +4,13 @@
 #include <chrono>
 #include <thread>
 
-#include "caffe/proto_files.h"
-#include "data/hdf5.h"
+#include "caffe/io/proto_files.h"
+#include "data/formats/checksums.h"
+#include "data/formats/hdf5.h"
 #include "os/files.h"
 #include "os/outputs.h"
 #include "os/permissions.h"
 #include "support/error.h"
-#include "support/sha1.h"
 #include "support/text.h"
 #include "support/warning.h"
 
@@ -44,12 +44,12 @@ std::vector<NumberedFile> numbered_files(const std::string& prefix) {
   return files;
 }
 
-fs::path draft_folder(const std::string& prefix, int iteration) {
+fs::path temporary_folder(const std::string& prefix, int iteration) {
   return os::temporary_sibling(fmt::format("{}{}{}", prefix, kIteration, iteration));
 }
 
-// Private, since its files get their permissions only when they are whole.
-void create_draft_folder(const fs::path& path, const std::string& prefix) {
+// The folder is private because its files get their permissions only once they are complete.
+void create_private_folder(const fs::path& path, const std::string& prefix) {
   std::error_code error;
   fs::create_directory(path, error);
   if (error) {
@@ -95,10 +95,10 @@ SnapshotFolder::~SnapshotFolder() {
 }
 
 void SnapshotFolder::claim() {
-  const os::ScopedRemoval trial(draft_folder(prefix_, 0));
-  create_draft_folder(trial.path(), prefix_);
+  const os::ScopedRemoval trial(temporary_folder(prefix_, 0));
+  create_private_folder(trial.path(), prefix_);
   take_lock();
-  remove_drafts();
+  remove_temporaries();
   record_ = read_run_record(own_file("run"));
   if (resumes_) return;
   record_to_restore_ = record_;
@@ -123,7 +123,7 @@ std::optional<Snapshot> SnapshotFolder::newest() const {
     }
     try {
       Snapshot snapshot = read_snapshot(path_of(state));
-      check_is_whole(snapshot);
+      check_integrity(snapshot);
       return snapshot;
     } catch (const NewerFormat&) {
       throw;
@@ -154,30 +154,32 @@ bool SnapshotFolder::holds(const Snapshot& snapshot) const {
          os::is_same_file(snapshot.weights, snapshot_path(solver_, iteration, ".caffemodel"));
 }
 
-// Both files are whole before anything is moved, so a full disk changes nothing. The old state
-// goes first and the new one comes last, so that no state ever lies beside other weights.
+// Both files are written before anything is moved, so a full disk changes nothing. The old state is
+// moved first and the new one last, so that no state ever sits beside the wrong weights.
 void SnapshotFolder::add(proto::SolverState state,
                          const std::function<void(const fs::path&)>& save_weights) {
   if (!lock_) claim();
   confirm_claim();
   const fs::path weights = snapshot_path(solver_, state.iter(), ".caffemodel");
   const fs::path path = snapshot_path(solver_, state.iter(), ".solverstate");
-  const os::ScopedRemoval drafts(draft_folder(prefix_, state.iter()));
-  const auto draft_of = [&](const fs::path& file) { return drafts.path() / file.filename(); };
-  create_draft_folder(drafts.path(), prefix_);
-  save_weights(draft_of(weights));
+  const os::ScopedRemoval temporary(temporary_folder(prefix_, state.iter()));
+  const auto temporary_of = [&](const fs::path& file) {
+    return temporary.path() / file.filename();
+  };
+  create_private_folder(temporary.path(), prefix_);
+  save_weights(temporary_of(weights));
   state.set_learned_net(weights.string());
-  write_snapshot_state({draft_of(path), std::move(state), draft_of(weights)});
+  write_snapshot_state({temporary_of(path), std::move(state), temporary_of(weights)});
 
   for (const fs::path& old : {path, weights}) {
     std::error_code ignored;
-    if (fs::is_regular_file(old, ignored)) os::copy_permissions(old, draft_of(old));
+    if (fs::is_regular_file(old, ignored)) os::copy_permissions(old, temporary_of(old));
     if (fs::exists(fs::symlink_status(old, ignored))) move_aside(old);
   }
   RunRecord record = record_;
   record.earlier.erase(path.string().substr(prefix_.size()));
   update_record(record);
-  for (const fs::path& file : {weights, path}) os::move_file(draft_of(file), file);
+  for (const fs::path& file : {weights, path}) os::move_file(temporary_of(file), file);
   record.origin.clear();
   update_record(record);
 }
@@ -185,7 +187,7 @@ void SnapshotFolder::add(proto::SolverState state,
 // Named by the prefix's hash, so that no pattern that a script has for its snapshots matches it.
 fs::path SnapshotFolder::own_file(std::string_view kind) const {
   const fs::path prefix = prefix_;
-  const std::string hash = sha1(prefix.filename().string()).substr(0, 12);
+  const std::string hash = data::sha1_checksum(prefix.filename().string()).substr(0, 12);
   return prefix.parent_path() / fmt::format(".anygpu-{}.{}", hash, kind);
 }
 
@@ -219,7 +221,7 @@ void SnapshotFolder::take_lock() {
   }
 }
 
-void SnapshotFolder::remove_drafts() const {
+void SnapshotFolder::remove_temporaries() const {
   std::vector<fs::path> paths = os::paths_starting_with(own_file("run."));
   for (const NumberedFile& file : numbered_files(prefix_)) paths.emplace_back(prefix_ + file.name);
   for (const fs::path& path : paths) {
@@ -228,7 +230,7 @@ void SnapshotFolder::remove_drafts() const {
   }
 }
 
-// A run that starts from one of the last run's states shares that run's past.
+// A run that starts from one of the last run's states keeps that run's older states as its own.
 RunRecord SnapshotFolder::record_of_new_run(const RunRecord& last) const {
   const std::vector<State> states = states_newest_first();
   const auto origin = std::ranges::find_if(

@@ -19,6 +19,10 @@ namespace anygpu::caffe {
 std::filesystem::path snapshot_path(const proto::SolverParameter& solver, int iteration,
                                     std::string_view ending);
 
+inline bool writes_snapshots(const proto::SolverParameter& solver) {
+  return solver.snapshot() > 0 || solver.snapshot_after_train();
+}
+
 class SnapshotFolder {
  public:
   // For a run that `resumes` the last one, or else for a new run, from the state `origin` if any.
@@ -31,7 +35,7 @@ class SnapshotFolder {
   // Fails if the folder cannot be written, or if another run is at work there.
   void claim();
 
-  // Training begins. Without this call, the destructor gives the prefix back to the run before.
+  // Call this when training begins. Otherwise the destructor restores the previous run's record.
   void confirm_claim();
 
   // The last run's newest whole snapshot. Warns of each newer one that is damaged.
@@ -55,7 +59,7 @@ class SnapshotFolder {
   std::vector<State> states_newest_first() const;
   bool is_earlier(const State& state, const RunRecord& record) const;
   void take_lock();
-  void remove_drafts() const;
+  void remove_temporaries() const;
   RunRecord record_of_new_run(const RunRecord& last) const;
   void update_record(const RunRecord& record);
   void move_aside(const std::filesystem::path& path);

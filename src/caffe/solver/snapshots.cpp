@@ -1,6 +1,6 @@
 #include "caffe/solver/snapshots.h"
 
-#include "caffe/blobs.h"
+#include "caffe/io/blobs.h"
 #include "support/error.h"
 
 namespace anygpu::caffe {

@@ -7,10 +7,10 @@
 
 namespace anygpu::caffe {
 
-// Without its continuation, and without the name of its weights.
+// Builds a solver state, except for its continuation and the name of its weights.
 proto::SolverState state_of(const Progress& progress, const Net& net, const Optimizer& optimizer);
 
-// The optimizer's history and loss scale.
+// Restores the optimizer's history and loss scale.
 void restore_optimizer(const proto::SolverState& state, const Net& net, const Optimizer& optimizer);
 
 proto::NetPosition position_of(const Net& net);

@@ -1,8 +1,8 @@
 #include "caffe/solver/state_files.h"
 
-#include "caffe/blobs.h"
-#include "caffe/proto_files.h"
-#include "data/hdf5.h"
+#include "caffe/io/blobs.h"
+#include "caffe/io/proto_files.h"
+#include "data/formats/hdf5.h"
 #include "support/error.h"
 
 namespace anygpu::caffe {

@@ -8,7 +8,7 @@
 namespace anygpu::caffe {
 namespace {
 
-void follow_leader(Work& update, const Net& net, distributed::Exchanges& exchanges) {
+void broadcast_weights(Work& update, const Net& net, distributed::Exchanges& exchanges) {
   std::set<Value> weights;
   for (const auto& parameter : net.parameters) weights.insert(parameter->tensor.value());
   Values own;
@@ -25,15 +25,16 @@ void follow_leader(Work& update, const Net& net, distributed::Exchanges& exchang
 }  // namespace
 
 Trainer::Trainer(const proto::SolverParameter& options, Net& net, Workspace& workspace,
-                 bool are_devices_unlike)
+                 bool has_mixed_devices)
     : options_(options),
       net_(net),
-      are_devices_unlike_(are_devices_unlike),
+      has_mixed_devices_(has_mixed_devices),
       optimizer_(options, net, workspace),
       losses_(workspace.arena, std::min<int64_t>(options.average_loss(), options.max_iter() + 1LL)),
       outputs_(workspace.arena, Recorder::Keep::latest) {
-  const std::vector<Value> slopes = optimizer_.gradients_of(net.loss);
-  Work work = options.iter_size() == 1 ? update(slopes, net.loss) : accumulate(slopes, workspace);
+  const std::vector<Value> gradients = optimizer_.gradients_of(net.loss);
+  Work work =
+      options.iter_size() == 1 ? update(gradients, net.loss) : accumulate(gradients, workspace);
 
   if (options.display() > 0) outputs_.record(net.outputs);
   for (const Assignment& output : outputs_.assignments()) work.assignments.push_back(output);
@@ -48,7 +49,7 @@ void Trainer::step(double rate, int iteration) {
   if (separate_update_) separate_update_->run();
 }
 
-void Trainer::retire() {
+void Trainer::release_programs() {
   pass_.reset();
   separate_update_.reset();
 }
@@ -59,22 +60,23 @@ std::vector<Output> Trainer::outputs() const {
 
 // With replicas, it uses the means of their gradients, losses and statistics.
 Work Trainer::update(const std::vector<Value>& gradients, const Value& loss) const {
-  if (net_.share.count == 1) return own_update(gradients, loss);
+  if (net_.shard.count == 1) return own_update(gradients, loss);
   const std::vector<Assignment> statistics = learned_statistics();
   Values shared = gradients;
   for (const Assignment& statistic : statistics) shared.push_back(statistic.value);
   shared.push_back(loss);
-  distributed::Exchanges exchanges(net_.share.count);
+  distributed::Exchanges exchanges(net_.shard.count);
   const Values means = exchanges.mean(shared);
   auto next = means.begin() + std::ssize(gradients);
   Work work = own_update({means.begin(), next}, means.back());
-  if (are_devices_unlike_) follow_leader(work, net_, exchanges);
+  if (has_mixed_devices_) broadcast_weights(work, net_, exchanges);
   for (const Assignment& statistic : statistics)
     work.assignments.push_back({statistic.tensor, *next++});
   return work;
 }
 
-// As the update finds them. What recurrent layers carry belongs to one replica's records.
+// Returns the statistics as they are at the time of the update. Recurrent states are left out,
+// because each replica has its own.
 std::vector<Assignment> Trainer::learned_statistics() const {
   std::vector<Assignment> statistics;
   for (const auto& parameter : net_.parameters) {

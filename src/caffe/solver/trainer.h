@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "caffe/recorder.h"
+#include "caffe/net/recorder.h"
 #include "caffe/solver/loss_window.h"
 #include "caffe/solver/optimizer.h"
 
@@ -13,16 +13,17 @@ namespace anygpu::caffe {
 // and one that applies them.
 class Trainer {
  public:
-  // The net has a loss. If it has replicas, a step needs a GradientReducer on duty. Where their
-  // devices are unlike, each update ends with a copy of the leader's weights.
+  // The net must have a loss. With replicas, step() must run inside a GradientReducer::Scope. With
+  // mixed devices, which may round differently, each update ends by broadcasting the leader's
+  // weights.
   Trainer(const proto::SolverParameter& options, Net& net, Workspace& workspace,
-          bool are_devices_unlike = false);
+          bool has_mixed_devices = false);
 
   // Waits for nothing but the other replicas.
   void step(double rate, int iteration);
 
-  // Frees the memory that steps need. There can be no more of them.
-  void retire();
+  // Frees the programs and their memory. step() must not be called afterwards.
+  void release_programs();
 
   const Optimizer& optimizer() const { return optimizer_; }
   LossWindow& losses() { return losses_; }
@@ -41,7 +42,7 @@ class Trainer {
 
   const proto::SolverParameter& options_;
   const Net& net_;
-  bool are_devices_unlike_;
+  bool has_mixed_devices_;
   Optimizer optimizer_;
   LossWindow losses_;
   Recorder outputs_;

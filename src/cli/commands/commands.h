@@ -1,0 +1,161 @@
+// What each command is given, and the function that carries it out. Failures are exceptions.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/flags/device_choice.h"
+#include "graph/precision.h"
+
+namespace anygpu::cli {
+
+// Which variant of a net to use, with which weights, and how to run it. Lists are separated by
+// commas.
+struct NetFlags {
+  std::string weights;
+  std::optional<int> level;
+  std::string stages;
+  Precision precision = Precision::fp32;
+  std::optional<int64_t> memory_limit;
+};
+
+struct TrainArguments {
+  std::string solver;
+  std::string snapshot;
+  bool resume = false;
+  std::string logdir;
+  std::string trace;
+  std::string sigint_effect = "stop";
+  std::string sighup_effect = "snapshot";
+  NetFlags net;
+  DeviceFlags device;
+};
+void run_train(const TrainArguments& arguments);
+
+struct ModelArguments {
+  std::string model;
+  int iterations = 50;
+  bool json = false;
+  NetFlags net;
+  DeviceFlags device;
+};
+void run_test(const ModelArguments& arguments);
+
+struct TimeArguments : ModelArguments {
+  std::string phase = "TRAIN";
+  bool kernels = false;
+  std::string trace;
+};
+void run_time(const TimeArguments& arguments);
+
+struct TuneArguments : ModelArguments {
+  std::string phase = "TRAIN";
+};
+void run_tune(const TuneArguments& arguments);
+
+struct InspectArguments : ModelArguments {
+  std::string phase = "TEST";
+  std::vector<std::string> shapes;  // each BLOB=N,C,H,W
+};
+void run_inspect(const InspectArguments& arguments);
+
+struct PredictArguments : ModelArguments {
+  std::vector<std::string> inputs;  // each FILE or BLOB=FILE
+  std::vector<std::string> shapes;
+  std::optional<int> batch;
+  std::string blobs;
+  std::string output;
+  std::string resize;
+  bool rgb = false;
+  std::string mean;
+  std::string scale;
+  std::string labels;
+  std::optional<int> top;
+};
+void run_predict(const PredictArguments& arguments);
+
+struct ClassificationArguments : ModelArguments {
+  std::string mean;
+  std::string labels;
+  std::string image;
+};
+void run_classification(const ClassificationArguments& arguments);
+
+struct ExtractFeaturesArguments : ModelArguments {
+  std::string blobs;
+  std::string databases;
+  std::string backend;
+  std::string mode;  // CPU or GPU
+  std::string gpu;   // its number
+};
+void run_extract_features(const ExtractFeaturesArguments& arguments);
+
+struct UpgradeArguments {
+  std::string input;
+  std::string output;
+};
+void run_upgrade_net_text(const UpgradeArguments& arguments);
+void run_upgrade_net_binary(const UpgradeArguments& arguments);
+void run_upgrade_solver_text(const UpgradeArguments& arguments);
+
+struct DeviceQueryArguments {
+  bool json = false;
+  DeviceFlags device;
+};
+void run_device_query(const DeviceQueryArguments& arguments);
+
+struct DoctorArguments {
+  bool json = false;
+  std::string version;
+};
+void run_doctor(const DoctorArguments& arguments);
+
+struct ConvertMnistArguments {
+  std::string images;
+  std::string labels;
+  std::string database;
+  std::string backend = "lmdb";
+};
+void run_convert_mnist(const ConvertMnistArguments& arguments);
+void run_convert_siamese(const ConvertMnistArguments& arguments);
+
+struct ConvertImagesetArguments {
+  std::string root;
+  std::string list;
+  std::string database;
+  std::string backend = "lmdb";
+  bool gray = false;
+  bool shuffle = false;
+  bool check_size = false;
+  bool encoded = false;
+  std::string encode_type;
+  int resize_height = 0;
+  int resize_width = 0;
+};
+void run_convert_imageset(const ConvertImagesetArguments& arguments);
+
+struct ConvertCifarArguments {
+  std::string input_folder;
+  std::string output_folder;
+  std::string backend = "lmdb";
+};
+void run_convert_cifar(const ConvertCifarArguments& arguments);
+
+struct ImageMeanArguments {
+  std::string database;
+  std::string output;
+  std::string backend = "lmdb";
+};
+void run_compute_image_mean(const ImageMeanArguments& arguments);
+
+struct DemoArguments {
+  std::string dataset;
+  std::string folder;
+  std::optional<int> iterations;
+  Precision precision = Precision::fp32;
+  DeviceFlags device;
+};
+void run_demo(const DemoArguments& arguments);
+
+}  // namespace anygpu::cli

@@ -1,0 +1,44 @@
+#include <fmt/core.h>
+
+#include "cli/commands/commands.h"
+#include "cli/output/console.h"
+#include "cli/output/json_results.h"
+#include "runtime/devices.h"
+#include "support/text.h"
+
+namespace anygpu::cli {
+namespace {
+
+std::string device_details(const DeviceInfo& device, bool is_default) {
+  const std::vector<std::pair<const char*, std::string>> rows = {
+      {"Vendor", device.vendor},
+      {"Platform", device.platform},
+      {"Version", device.version},
+      {"Driver", device.driver},
+      {"Compute units", std::to_string(device.compute_units)},
+      {"Memory", format_bytes(device.memory_bytes)},
+      {"Largest buffer", format_bytes(device.max_buffer_bytes)},
+      {"Local memory", format_bytes(device.local_memory_bytes)},
+      {"Largest group", std::to_string(device.max_group_size)},
+  };
+  std::string text = describe(device) + (is_default ? "   <- default\n" : "\n");
+  for (const auto& [label, value] : rows) text += fmt::format("  {:<16}{}\n", label, value);
+  return text;
+}
+
+}  // namespace
+
+void run_device_query(const DeviceQueryArguments& arguments) {
+  std::vector<DeviceInfo> devices = flagged_devices(arguments.device);
+  if (devices.empty()) devices = list_devices();
+  const Selection automatic = select_device("auto");
+  const std::string& default_id = automatic.device.id;
+  if (!automatic.reason.empty()) say("The default is cpu, because " + automatic.reason);
+  for (const std::string& warning : automatic.warnings) say("warning: " + warning);
+  if (arguments.json) return print_result(devices_json(devices, default_id));
+  for (const DeviceInfo& device : devices) {
+    print_result(device_details(device, device.id == default_id));
+  }
+}
+
+}  // namespace anygpu::cli

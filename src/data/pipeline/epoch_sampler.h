@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <numeric>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "data/pipeline/splitmix.h"
+
+namespace anygpu::data {
+
+// Yields the indices 0 to count - 1, epoch after epoch. With a seed, each epoch is shuffled.
+class EpochSampler {
+ public:
+  EpochSampler(size_t count, std::optional<uint64_t> seed) : order_(count), seed_(seed) {}
+
+  size_t next() {
+    if (const uint64_t epoch = taken_ / order_.size(); epoch != shuffled_epoch_) shuffle(epoch);
+    return order_[taken_++ % order_.size()];
+  }
+
+  void skip(uint64_t count) { taken_ += count; }
+
+ private:
+  // std::shuffle would give another order with another compiler's library.
+  void shuffle(uint64_t epoch) {
+    shuffled_epoch_ = epoch;
+    std::iota(order_.begin(), order_.end(), 0);
+    if (!seed_) return;
+    const uint64_t seed = splitmix64(*seed_, epoch);
+    for (size_t i = 1; i < order_.size(); ++i) {
+      std::swap(order_[i], order_[splitmix64(seed, i) % (i + 1)]);
+    }
+  }
+
+  std::vector<size_t> order_;
+  std::optional<uint64_t> seed_;
+  std::optional<uint64_t> shuffled_epoch_;
+  uint64_t taken_ = 0;
+};
+
+}  // namespace anygpu::data

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "data/formats/record.h"
+
+namespace anygpu::data {
+
+// Records in a fixed order, starting again after the last.
+class RecordSource {
+ public:
+  virtual ~RecordSource() = default;
+
+  // The record stays valid until the next call of this.
+  virtual const Record& next() = 0;
+
+  // Acts like that many calls of next(), but decodes nothing and jumps over whole epochs.
+  virtual void skip(int64_t count) = 0;
+
+  // Skips `gap` records after each one from now on, so that replicas read disjoint shards. At most
+  // one record may have been read, and skip() must not be called afterwards.
+  virtual void skip_after_each(int64_t gap) = 0;
+};
+
+// Cycles through records that are already in memory.
+class MemorySource final : public RecordSource {
+ public:
+  explicit MemorySource(std::shared_ptr<const std::vector<Record>> records);
+
+  const Record& next() override;
+  void skip(int64_t count) override { position_ = (position_ + count) % records_->size(); }
+  void skip_after_each(int64_t gap) override { gap_ = gap; }
+
+ private:
+  std::shared_ptr<const std::vector<Record>> records_;
+  size_t position_ = 0;
+  int64_t gap_ = 0;
+};
+
+}  // namespace anygpu::data
