@@ -92,6 +92,7 @@ std::unique_ptr<Executable> load_variant(codegen::GpuDevice& device, const Varia
                                          Buffers buffers, codegen::OnRefusal on_refusal) {
   for (const int64_t bytes : variant.plan.slab_bytes) buffers.push_back(device.allocate(bytes));
   std::vector<Address> addresses;
+  addresses.reserve(variant.places.size());
   for (const Place& place : variant.places) {
     addresses.push_back({buffers[place.buffer], place.offset});
   }
