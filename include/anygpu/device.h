@@ -45,4 +45,9 @@ std::vector<Device> devices();
 Device default_device();
 void set_default_device(const Device& device);
 
+// How products of float32 arrays multiply: fp32, tf32, fp16 or bf16. Until it is set, the one that
+// ANYGPU_PRECISION names, else fp32.
+std::string_view default_precision();
+void set_default_precision(std::string_view name);
+
 }  // namespace ag

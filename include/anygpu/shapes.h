@@ -33,6 +33,10 @@ Array repeat(const Array& x, const Array& repeats, std::optional<int> axis = {})
 Array take(const Array& x, const Array& indices, std::optional<int> axis = {});
 
 Array take_along_axis(const Array& x, const Array& indices, int axis = -1);
+
+// A copy of x with `values` from the index `starts` on, which has an integer scalar for each axis.
+Array update_slice(const Array& x, const Array& values, const Arrays& starts);
+
 Array stack(const Arrays& arrays, int axis = 0);
 Array tile(const Array& x, const Shape& repetitions);
 Array diagonal(const Array& x, int64_t offset = 0);  // of the last two axes

@@ -30,8 +30,9 @@ Array traced_alias(const Array& x);
 
 // Calls `function` once for each set of types and shapes, and then replays its work. It sees what
 // has been assigned since to the arrays that it found elsewhere than in its arguments, but not that
-// a variable holds another array. Products multiply in `precision`: fp32, tf32, fp16 or bf16.
-Function jit(Function function, std::string_view precision = "fp32");
+// a variable holds another array. Products multiply in `precision`: fp32, tf32, fp16 or bf16,
+// or without one in the default. It keeps the plans of the last 64 sets of shapes.
+Function jit(Function function, std::string_view precision = {});
 
 struct Scanned {
   Arrays carries;

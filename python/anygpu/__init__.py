@@ -41,6 +41,7 @@ from anygpu._jit import *
 from anygpu._kernels import *
 from anygpu._loops import *
 from anygpu._numpy_names import *
+from anygpu._precision import *
 
 newaxis = None
 __version__ = _VERSION

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from anygpu._core import Array, functions, private
@@ -29,6 +29,7 @@ __all__ = [
     "unique_counts",
     "unique_inverse",
     "unique_values",
+    "update_slice",
     "var",
 ]
 
@@ -51,6 +52,16 @@ def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = 
     """Limits each element to the range from `min` to `max`. Either bound may be None."""
     x, *bounds = private.operands(each for each in (x, min, max) if each is not None)
     return private.clip(x, None if min is None else bounds[0], None if max is None else bounds[-1])
+
+
+def update_slice(x: ArrayLike, values: ArrayLike, /, starts: Iterable[ArrayLike]) -> Array:
+    """Returns `x` with `values` from the index `starts` on, which has an integer for each axis.
+
+    The starts may be traced. A block that does not lie within `x` is an IndexError. Where nothing
+    else needs `x`, the result takes its memory, and costs only what is written.
+    """
+    x = asarray(x)
+    return private.update_slice(x, asarray(values, x.dtype, device=x.device), list(starts))
 
 
 def reshape(x: ArrayLike, /, shape: Integers, *, copy: bool | None = None) -> Array:

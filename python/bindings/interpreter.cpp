@@ -1,6 +1,6 @@
 #include "arrays/core/lock.h"
+#include "arrays/core/runner.h"
 #include "bindings.h"
-#include "support/interruption.h"
 #include "support/warning.h"
 
 namespace ag::python {
@@ -32,14 +32,17 @@ bool ends_by_interrupt() {
   return !is_interactive && PySys_GetObject("last_type") == PyExc_KeyboardInterrupt;
 }
 
-// Drivers crash if they are at work while the process ends. The lock is never given back, so that
-// no daemon thread starts more.
+// Drivers crash if they are at work while the process ends, so no daemon thread may start more.
 void stop_work() {
   if (is_forked_child()) return;
-  static const auto* const kLock = new Lock;
-  static_cast<void>(kLock);
-  anygpu::set_interruption_check(nullptr);
-  if (!ends_by_interrupt()) finish_all_work();
+  const bool finishes = !ends_by_interrupt();
+  for (Runner* runner : Runner::all()) runner->keep_turn();
+  stop_other_threads();
+  if (!finishes) return;
+  for (Runner* runner : Runner::all()) {
+    const Lock lock(runner->mutex());
+    runner->synchronize();
+  }
 }
 
 }  // namespace
@@ -49,8 +52,8 @@ void join_interpreter(nb::module_& module) {
   const nb::exception<LinAlgError> linalg_error(module, "LinAlgError", error);
   nb::register_exception_translator(translate);
   set_interpreter({[]() -> void* { return PyEval_SaveThread(); },
-                   [](void* state) { PyEval_RestoreThread(static_cast<PyThreadState*>(state)); }});
-  anygpu::set_interruption_check(check_signals);
+                   [](void* state) { PyEval_RestoreThread(static_cast<PyThreadState*>(state)); },
+                   check_signals});
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(stop_work));
 }
 

@@ -83,7 +83,9 @@ void bind_replicas(nb::module_& m) {
 }
 
 void bind_transforms(nb::module_& m) {
-  nb::class_<Jit>(m, "Jit").def(nb::init<std::string_view>()).def("__call__", &Jit::operator());
+  nb::class_<Jit>(m, "Jit")
+      .def(nb::init<std::string_view>(), "precision"_a = "")
+      .def("__call__", &Jit::operator());
   nb::class_<Pullback>(m, "Pullback")
       .def("__call__",
            [](const Pullback& self, const Arrays& weights) { return self.function(weights); });
@@ -93,6 +95,11 @@ void bind_transforms(nb::module_& m) {
   });
   m.def("value_and_grad", [](const nb::callable& function, const Arrays& arguments) {
     return value_and_grad(function_of(function), arguments);
+  });
+  m.def("copies", [](Arrays arrays) {
+    eval(arrays);  // or each copy of a lazy array would compute it again
+    for (Array& x : arrays) x = copy(x);
+    return arrays;
   });
   m.def("is_tracing", Trace::is_active);
   m.def("traced_alias", traced_alias);
@@ -230,6 +237,9 @@ void bind_private(nb::module_ m) {
   m.def("use_build_helper",
         [](const std::string& program) { anygpu::opencl::use_build_helper(program); });
   m.def("eval", eval);
+  m.def("default_precision", default_precision);
+  m.def("set_default_precision", set_default_precision);
+  m.def("update_slice", update_slice);
   m.def("astype", astype);
   m.def("to_device", to_device);
   m.def("promote_types", promote_types);

@@ -9,6 +9,7 @@
 #include "compiler/schedule/memory.h"
 #include "compiler/schedule/recompute.h"
 #include "compiler/schedule/schedule.h"
+#include "graph/primitives.h"
 #include "support/error.h"
 #include "support/interruption.h"
 #include "support/text.h"
@@ -24,11 +25,7 @@ Value copy_of(const Value& x) {
 // The ports, with each output optimised and a node of its own. An output that changes nothing is
 // dropped.
 std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Precision precision) {
-  std::vector<Value> outputs;
-  for (const Port& port : ports) {
-    if (port.output) outputs.push_back(port.output);
-  }
-  outputs = simplify(choose_layouts(prepare_scans(simplify(outputs))));
+  std::vector<Value> outputs = simplify(choose_layouts(prepare_scans(simplify(outputs_of(ports)))));
   const auto adopt = [&](const std::vector<Value>& revised) {
     if (revised != outputs) outputs = simplify(revised);
   };
@@ -61,15 +58,13 @@ class Planner {
  public:
   Planner(const std::vector<Port>& ports, const Target& target, Precision precision)
       : ports_(ports), target_(target), precision_(precision) {
-    std::vector<Value> outputs;
-    for (const Port& port : ports) {
-      if (port.output) outputs.push_back(port.output);
-    }
+    const std::vector<Value> outputs = outputs_of(ports);
     groups_ = fuse(outputs);
     for (int group = 0; group < std::ssize(groups_); ++group) {
       for (const Value& member : groups_[group].members) owners_[member] = group;
       for (const auto& read : groups_[group].reads) readers_[read.first].insert(group);
     }
+    chain_scatters({outputs.begin(), outputs.end()});
   }
 
   Plan plan() && {
@@ -110,31 +105,58 @@ class Planner {
   }
 
  private:
+  // Whether the kernel of `fresh` can write it over `old`. If so, it waits for the other readers.
+  bool try_overwrite(const Value& old, const Value& fresh) {
+    const int writer = owners_.at(fresh);
+    const std::set<int>& readers = readers_[old];
+    const auto needs_old_content_later = [&](int reader) {
+      return reader == writer ? !groups_[writer].reads.at(old) : waits_for(groups_, reader, writer);
+    };
+    if (std::ranges::any_of(readers, needs_old_content_later)) return false;
+    make_wait(groups_, writer, readers);
+    return true;
+  }
+
+  // A scatter takes over the memory of a temporary base, so that it costs only what it writes.
+  void chain_scatters(const std::set<Value>& outputs) {
+    for (const Group& group : groups_) {
+      const Value& node = group.members[0];
+      const Value base = base_of_scatter(node);
+      const bool is_temporary = base && !base.is<op::Input, op::Scan>() && owners_.contains(base);
+      if (is_temporary && !outputs.contains(base) && try_overwrite(base, node)) {
+        bases_[node] = base;
+        overwritten_.insert(base);
+      }
+    }
+  }
+
+  // The node, and then each one that its chain of scatters overwrites.
+  std::vector<Value> chain_of(const Value& node) const {
+    std::vector<Value> chain = {node};
+    while (bases_.contains(chain.back())) chain.push_back(bases_.at(chain.back()));
+    return chain;
+  }
+
+  void assign_slot(const Value& node, int slot) {
+    for (const Value& link : chain_of(node)) slots_[link] = slot;
+  }
+
   void bind_port(int slot) {
     const auto& [input, output] = ports_[slot];
     if (input || output) plan_.slots[slot].bytes = (input ? input : output).type().bytes();
     if (input) slots_[input] = slot;
     if (!output) return;
+    if (!input || try_overwrite(input, chain_of(output).back())) return assign_slot(output, slot);
 
-    std::set<int> readers = input ? readers_[input] : std::set<int>();
-    const int writer = owners_.at(output);
-    const auto needs_old_content_later = [&](int reader) {
-      return reader == writer ? !groups_[writer].reads.at(input)
-                              : waits_for(groups_, reader, writer);
-    };
-    if (std::none_of(readers.begin(), readers.end(), needs_old_content_later)) {
-      make_wait(groups_, writer, readers);
-      slots_[output] = slot;
-    } else {
-      const Value copy = copy_of(output);
-      readers.insert(writer);
-      add_group(groups_, {{copy}, {{output, true}}, readers});
-      slots_[copy] = slot;
-    }
+    const Value copy = copy_of(output);
+    std::set<int> earlier = readers_[input];
+    earlier.insert(owners_.at(output));
+    add_group(groups_, {{copy}, {{output, true}}, earlier});
+    slots_[copy] = slot;
   }
 
   void give_slot(const Value& node) {
-    if (slots_.contains(node)) return;
+    if (slots_.contains(node) || overwritten_.contains(node)) return;
     if (const auto* input = node.as<op::Input>()) {
       fail("the input \"{}\" is needed, but was not given", input->name);
     }
@@ -146,7 +168,7 @@ class Planner {
           node.origin(), node.origin().empty() ? "" : ": ", to_string(node.type()),
           format_bytes(bytes), format_bytes(target_.max_buffer_bytes()));
     }
-    slots_[node] = static_cast<int>(plan_.slots.size());
+    assign_slot(node, static_cast<int>(plan_.slots.size()));
     plan_.slots.push_back({bytes});
   }
 
@@ -156,11 +178,21 @@ class Planner {
   std::vector<Group> groups_;
   std::map<Value, int> owners_;
   std::map<Value, std::set<int>> readers_;
+  std::map<Value, Value> bases_;  // of the scatters that work in place
+  std::set<Value> overwritten_;   // those bases
   SlotMap slots_;
   Plan plan_;
 };
 
 }  // namespace
+
+std::vector<Value> outputs_of(const std::vector<Port>& ports) {
+  std::vector<Value> outputs;
+  for (const Port& port : ports) {
+    if (port.output) outputs.push_back(port.output);
+  }
+  return outputs;
+}
 
 Plan compile(const std::vector<Port>& ports, const Target& target, Precision precision) {
   const std::vector<Port> ready = optimised(ports, target, precision);

@@ -12,6 +12,8 @@ struct Port {
   Value output;  // its new content, if any
 };
 
+std::vector<Value> outputs_of(const std::vector<Port>& ports);
+
 // Slot i of the plan is the tensor of ports[i]. The ports' own types do not depend on `precision`.
 Plan compile(const std::vector<Port>& ports, const Target& target,
              Precision precision = Precision::fp32);

@@ -48,7 +48,7 @@ struct LaunchTime {
   std::vector<std::string> origins;  // the layers that it serves
   double seconds = 0;
   int kernel_count = 1;  // it runs that many of the plan's kernels, in their order
-  Cost cost = {};        // of those kernels; a Program fills it in
+  Cost cost = {};        // of those kernels; a CompiledGraph fills it in
 };
 
 // A plan, built for a device and bound to its memory.
@@ -69,7 +69,8 @@ class Executable {
   virtual std::vector<LaunchTime> profile() = 0;
 };
 
-// Work runs in the order in which it was asked for. One thread at a time may use a device.
+// Work runs in the order in which it was asked for. A device is thread-safe, but each of its
+// executables serves one thread at a time.
 class Device {
  public:
   virtual ~Device() = default;
@@ -81,6 +82,9 @@ class Device {
 
   // Returns once `bytes` may be reused, which can be before the device has them.
   virtual void write(const Address& to, std::span<const std::byte> bytes) = 0;
+
+  // Takes its turn in the device's work, and does not wait.
+  virtual void copy(const Address& from, const Address& to, int64_t bytes) = 0;
 
   // Waits for all earlier work.
   virtual void read(const Address& from, std::span<std::byte> bytes) = 0;

@@ -22,6 +22,7 @@ class DryDevice final : public Device {
   const Target& target() const override { return target_; }
   std::shared_ptr<Buffer> allocate(int64_t) override { return std::make_shared<Buffer>(); }
   void write(const Address&, std::span<const std::byte>) override {}
+  void copy(const Address&, const Address&, int64_t) override {}
   void read(const Address&, std::span<std::byte>) override {}
   void finish() override {}
   std::unique_ptr<StagingBuffer> make_staging_buffer(int64_t) override { return nullptr; }

@@ -275,6 +275,10 @@ Value scatter(const Value& positions, const Value& values, const Value& base) {
   return {op::Scatter{}, inputs, inputs.back().type()};
 }
 
+Value base_of_scatter(const Value& node) {
+  return node.is<op::Scatter>() && node.inputs().size() == 3 ? node.input(2) : Value();
+}
+
 Value tally(const Value& digits) {
   using op::RadixHistogram;
   if (digits.dtype() != DType::uint8 || digits.rank() != 2 ||

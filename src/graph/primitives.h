@@ -46,6 +46,9 @@ Value gather(const Value& x, const Value& positions, int axis);
 // See op::Scatter. Without a base, `positions` name each element of a result shaped like `values`.
 Value scatter(const Value& positions, const Value& values, const Value& base = {});
 
+// Empty for a scatter without one, and for any other node.
+Value base_of_scatter(const Value& node);
+
 // See op::RadixHistogram.
 Value tally(const Value& digits);
 

@@ -120,7 +120,7 @@ const std::string& Value::origin() const {
   return node_->origin;
 }
 
-void Value::settle(op::Input result) const {
+void Value::materialize(op::Input result) const {
   node_->op = std::move(result);
   node_->inputs.clear();
 }

@@ -47,9 +47,12 @@ class Value {
     return (std::holds_alternative<Kinds>(op()) || ...);
   }
 
-  // The one change that a node may undergo: it becomes an input that holds what it has computed,
-  // and lets go of the graph behind it. No other thread may be using the graph.
-  void settle(op::Input result) const;
+  // The one change that a node may undergo: it becomes an input that holds its result, which
+  // frees the graph behind it. No other thread may be using the graph.
+  void materialize(op::Input result) const;
+
+  // How many handles refer to this node. Each node that reads it has one for every use.
+  int64_t use_count() const { return node_.use_count(); }
 
   // Identity of nodes. Element-wise comparisons are in operators.h.
   bool operator==(const Value& other) const { return node_ == other.node_; }

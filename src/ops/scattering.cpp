@@ -42,7 +42,9 @@ Value scatter_along(const Value& base, const Value& indices, const Value& values
   axis = canonical_axis(axis, base.shape());
   const int64_t count = values.extent(axis);
   const int64_t comparisons = base.size() * count;
-  const bool is_short = std::min(count, base.extent(axis)) <= kFewPerElement;
+  // Comparing passes over the whole base, which is free only if all of it must be written anyway.
+  const bool is_short =
+      base.extent(axis) <= kFewPerElement || (count <= kFewPerElement && base.is<op::Fill>());
   if (reduction && comparisons <= (is_short ? kMaxElements : kFewComparisons)) {
     return by_comparing(base, indices, values, axis, *reduction);
   }
@@ -59,6 +61,15 @@ Value scatter_along(const Value& base, const Value& indices, const Value& values
                                    is_within(sorted, base.extent(axis)));
   return scatter(where(writes, flattened(sorted, values.shape(), base.shape(), axis), -1), results,
                  base);
+}
+
+Value update_slice(const Value& base, const Value& part, const std::vector<Value>& starts) {
+  Value flat = full({}, 0, DType::int32);
+  for (int axis = 0; axis < base.rank(); ++axis) {
+    flat =
+        flat * static_cast<double>(base.extent(axis)) + (iota(part.shape(), axis) + starts[axis]);
+  }
+  return scatter(flat, part, base);
 }
 
 }  // namespace anygpu

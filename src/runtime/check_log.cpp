@@ -5,21 +5,28 @@
 
 namespace anygpu {
 
-Port logging_port(const Value& reports) {
+Port logging_port(const std::vector<Value>& checks) {
+  const Value reports = reports_of(checks);
   const Value earlier = input("failed checks", reports.type());
   return {earlier, where(equal(earlier, 0), reports, earlier)};
 }
 
-CheckLog::CheckLog(std::shared_ptr<Device> device, const std::vector<Value>& checks)
-    : device_(std::move(device)), reports_(checks.size()) {
+CheckLog::CheckLog(Device& device, const std::vector<Value>& checks)
+    : device_(device), reports_(checks.size()) {
   for (const Value& check : checks) messages_.push_back(check.as<op::Check>()->message);
   const auto zeros = std::as_bytes(std::span(reports_));
-  address_.buffer = device_->allocate(std::ssize(zeros));
-  device_->write(address_, zeros);
+  buffer_ = device.allocate(std::ssize(zeros));
+  device.write({buffer_}, zeros);
+}
+
+std::vector<uint64_t> CheckLog::read(const std::shared_ptr<Buffer>& reports) const {
+  std::vector<uint64_t> numbers(messages_.size());
+  device_.read({reports}, std::as_writable_bytes(std::span(numbers)));
+  return numbers;
 }
 
 void CheckLog::verify() {
-  if (is_unread_) device_->read(address_, std::as_writable_bytes(std::span(reports_)));
+  if (is_unread_) reports_ = read(buffer_);
   is_unread_ = false;
   for (size_t i = 0; i < reports_.size(); ++i) {
     if (reports_[i] != 0) throw Error(messages_[i]->text(reports_[i]));

@@ -6,27 +6,30 @@
 
 namespace anygpu {
 
-// Updates a tensor in place, so that it keeps the failures in `reports` over any number of runs.
-Port logging_port(const Value& reports);
+// Updates a CheckLog in place, so that it keeps the first failure of each check.
+Port logging_port(const std::vector<Value>& checks);
 
-// Which checks of a program have failed in any of its runs.
+// Which checks of a graph have failed in any of its runs.
 class CheckLog {
  public:
-  CheckLog(std::shared_ptr<Device> device, const std::vector<Value>& checks);
+  CheckLog(Device& device, const std::vector<Value>& checks);
 
-  // Of the tensor for logging_port().
-  const Address& address() const { return address_; }
+  const std::shared_ptr<Buffer>& buffer() const { return buffer_; }
+  const std::vector<std::shared_ptr<const CheckMessage>>& messages() const { return messages_; }
+
+  // A report for each check, from this log's buffer or from one that holds reports_of(checks).
+  std::vector<uint64_t> read(const std::shared_ptr<Buffer>& reports) const;
 
   void note_run() { is_unread_ = true; }
 
-  // Throws the first failure. It waits only if the program has run since the last call.
+  // Throws the first failure. It waits only if the graph has run since the last call.
   void verify();
 
  private:
-  std::shared_ptr<Device> device_;
+  Device& device_;
   std::vector<std::shared_ptr<const CheckMessage>> messages_;
   std::vector<uint64_t> reports_;
-  Address address_;
+  std::shared_ptr<Buffer> buffer_;
   bool is_unread_ = false;
 };
 

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "ops/arrays.h"
-#include "runtime/checks.h"
+#include "runtime/tensor.h"
 #include "support/error.h"
 
 namespace anygpu {
@@ -28,15 +28,15 @@ Value worst_of(const Value& x) {
 
 }  // namespace
 
-NanWatch::NanWatch(Device& device, const std::vector<Port>& ports, std::vector<Address> addresses,
-                   Precision precision)
-    : device_(device), precision_(precision), addresses_(std::move(addresses)) {
-  std::vector<Value> outputs;
-  for (const Port& port : ports) {
-    inputs_.push_back({port.input, {}});
-    if (port.output) outputs.push_back(port.output);
-  }
-  outputs_ = probe_for(outputs);
+NanWatch::NanWatch(Device& device, const std::vector<Port>& ports, Precision precision)
+    : device_(device), precision_(precision), outputs_(outputs_of(ports)) {
+  for (const Port& port : ports) inputs_.push_back({port.input, {}});
+}
+
+void NanWatch::load(const std::vector<Address>& layout) {
+  layout_ = layout;
+  layout_.resize(inputs_.size());
+  output_probe_ = probe_for(outputs_);
 }
 
 NanWatch::Probe NanWatch::probe_for(const std::vector<Value>& nodes) const {
@@ -45,19 +45,27 @@ NanWatch::Probe NanWatch::probe_for(const std::vector<Value>& nodes) const {
                        [](const Value& node) { return is_float(node.dtype()) && node.size() > 0; });
   probe.results = device_.allocate(std::ssize(probe.nodes) * kTensorAlignment);
   std::vector<Port> ports = inputs_;
-  std::vector<Address> addresses = addresses_;
+  std::vector<Address> layout = layout_;
   for (int64_t i = 0; i < std::ssize(probe.nodes); ++i) {
     ports.push_back({{}, worst_of(probe.nodes[i])});
-    addresses.push_back({probe.results, i * kTensorAlignment});
+    layout.push_back({probe.results, i * kTensorAlignment});
   }
-  probe.loaded = load_ports(device_, ports, std::move(addresses), precision_);
+  probe.graph =
+      std::make_unique<CompiledGraph>(device_, ports, precision_, CompiledGraph::Debugging::none);
+  probe.graph->load(layout);
   return probe;
 }
 
-NanWatch::Findings NanWatch::run(const Probe& probe) const {
-  probe.loaded.executable->run();
+NanWatch::Findings NanWatch::run(const Probe& probe,
+                                 std::span<const std::shared_ptr<Buffer>> ports) const {
+  Buffers buffers(ports.begin(), ports.end());
+  buffers.insert(buffers.end(), probe.nodes.size(), probe.results);
+  for (const int64_t bytes : probe.graph->slab_bytes()) buffers.push_back(device_.allocate(bytes));
+  probe.graph->bind(std::move(buffers));
+  probe.graph->run();
   std::vector<float> results(probe.nodes.size() * kFloatsPerResult);
   device_.read({probe.results, 0}, std::as_writable_bytes(std::span(results)));
+  probe.graph->unbind();
   Findings findings;
   for (size_t i = 0; i < probe.nodes.size(); ++i) {
     findings[probe.nodes[i]] = static_cast<Health>(static_cast<int>(results[i * kFloatsPerResult]));
@@ -65,15 +73,15 @@ NanWatch::Findings NanWatch::run(const Probe& probe) const {
   return findings;
 }
 
-void NanWatch::check() {
-  std::vector<Value> spoilt;
-  for (const auto& [output, health] : run(outputs_)) {
-    if (health == Health::nan) spoilt.push_back(output);
+void NanWatch::check(std::span<const std::shared_ptr<Buffer>> ports) {
+  std::vector<Value> with_nan;
+  for (const auto& [output, health] : run(output_probe_, ports)) {
+    if (health == Health::nan) with_nan.push_back(output);
   }
-  if (spoilt.empty()) return;
-  std::vector<Value> suspects = topological_order(spoilt);
+  if (with_nan.empty()) return;
+  std::vector<Value> suspects = topological_order(with_nan);
   std::erase_if(suspects, [](const Value& node) { return !makes_numbers(node); });
-  fail("{}", explain(spoilt, run(probe_for(suspects))));
+  fail("{}", explain(with_nan, run(probe_for(suspects), ports)));
 }
 
 NanWatch::Health NanWatch::health_of(const Value& node, const Findings& findings) {
@@ -86,8 +94,8 @@ NanWatch::Health NanWatch::health_of(const Value& node, const Findings& findings
 }
 
 // Follows the NaNs back from the results, so that one which was masked out is not blamed.
-std::string NanWatch::explain(const std::vector<Value>& spoilt, const Findings& findings) {
-  std::set<Value> trail(spoilt.begin(), spoilt.end());
+std::string NanWatch::explain(const std::vector<Value>& with_nan, const Findings& findings) {
+  std::set<Value> trail(with_nan.begin(), with_nan.end());
   for (auto node = trail.rbegin(); node != trail.rend(); ++node) {
     for (const Value& input : node->inputs()) {
       if (health_of(input, findings) == Health::nan) trail.insert(input);

@@ -4,8 +4,7 @@
 #include <set>
 
 #include "device/debugging.h"
-#include "runtime/check_log.h"
-#include "runtime/checks.h"
+#include "runtime/memory_limits.h"
 #include "support/error.h"
 #include "support/integers.h"
 
@@ -19,12 +18,9 @@ class Bindings {
     std::vector<Value> outputs;
     outputs.reserve(assignments.size());
     for (const Assignment& assignment : assignments) outputs.push_back(assignment.value);
-    if (is_debugged(Debug::graph)) fmt::print(stderr, "{}\n", describe_graph(outputs));
-    const std::vector<Value> nodes = topological_order(outputs);
-    for (const Value& node : nodes) {
+    for (const Value& node : topological_order(outputs)) {
       if (node.is<op::Input>()) unbound_.insert(node);
     }
-    checks_ = checks_among(nodes);
     for (const Assignment& assignment : assignments) assign(assignment.tensor, assignment.value);
   }
 
@@ -49,7 +45,6 @@ class Bindings {
          describe_input(*unbound_.begin()));
   }
 
-  const std::vector<Value>& checks() const { return checks_; }
   const std::vector<Port>& ports() const { return ports_; }
   const std::vector<Address>& addresses() const { return addresses_; }
 
@@ -74,7 +69,6 @@ class Bindings {
   const Device& device_;
   std::set<Value> unbound_;
   std::set<Value> assigned_;
-  std::vector<Value> checks_;
   std::vector<Port> ports_;
   std::vector<Address> addresses_;
 };
@@ -90,22 +84,22 @@ Program::Program(std::shared_ptr<Device> device, const std::vector<Assignment>& 
   for (const Tensor& tensor : reads) bindings.offer(tensor);
   for (const Feed& feed : feeds) bindings.offer(feed, address_of(feed));
   bindings.check_complete();
-  if (!bindings.checks().empty()) {
-    check_log_ = std::make_shared<CheckLog>(device_, bindings.checks());
-    bindings.bind(logging_port(reports_of(bindings.checks())), check_log_->address());
-    for (const Assignment& assignment : assignments) assignment.tensor.depend_on(check_log_);
+  graph_ = std::make_shared<CompiledGraph>(*device_, bindings.ports(), precision);
+  if (const auto& log = graph_->check_log()) {
+    for (const Assignment& assignment : assignments) assignment.tensor.depend_on(log);
   }
 
-  if (backlog != nullptr) {
-    loaded_ = backlog->add(*device_, plan_ports(*device_, bindings.ports(), precision),
-                           bindings.addresses(), feed_bytes_);
+  const auto load = [device = device_, graph = graph_, addresses = bindings.addresses()] {
+    graph->load(addresses);
+    Buffers buffers;
+    for (const Address& address : addresses) buffers.push_back(address.buffer);
+    for (const int64_t bytes : graph->slab_bytes()) buffers.push_back(device->allocate(bytes));
+    graph->bind(std::move(buffers));
+  };
+  if (backlog == nullptr) {
+    load();
   } else {
-    loaded_ = std::make_shared<Loaded>(
-        load_ports(*device_, bindings.ports(), bindings.addresses(), precision));
-  }
-  if (is_debugged(Debug::nan)) {
-    nan_watch_ =
-        std::make_unique<NanWatch>(*device_, bindings.ports(), bindings.addresses(), precision);
+    backlog->add(graph_->plan(), feed_bytes_, load);
   }
 }
 
@@ -162,14 +156,12 @@ void Program::send_feeds() {
 
 void Program::run() {
   send_feeds();
-  if (nan_watch_) nan_watch_->check();
-  if (check_log_) check_log_->note_run();
-  loaded_->executable->run();
+  graph_->run();
 }
 
 std::vector<LaunchTime> Program::profile() {
   send_feeds();
-  return loaded_->profile();
+  return graph_->profile();
 }
 
 }  // namespace anygpu

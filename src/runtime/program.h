@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/backlog.h"
-#include "runtime/nan_watch.h"
+#include "runtime/compiled_graph.h"
 #include "runtime/tensor.h"
 
 namespace anygpu {
@@ -14,8 +14,8 @@ struct Assignment {
   Value value;
 };
 
-// A graph, compiled and bound to its memory. Running it allocates nothing and waits for nothing.
-// A check that fails is thrown when a tensor is next read.
+// A CompiledGraph that stays bound to the same tensors. Running it allocates nothing and waits for
+// nothing. A check that fails is thrown when a tensor is next read.
 class Program {
  public:
   // Every input that the assigned values depend on is a feed, or the value() of an assigned tensor
@@ -39,12 +39,12 @@ class Program {
 
   void run();
 
-  int launch_count() const { return loaded_->executable->launch_count(); }
+  int launch_count() const { return graph_->launch_count(); }
   // A launch within a scan is listed once, with the time and cost of all its steps.
   std::vector<LaunchTime> profile();
 
   // Device memory for every tensor, feed and temporary that it uses.
-  int64_t peak_bytes() const { return loaded_->peak_bytes; }
+  int64_t peak_bytes() const { return graph_->peak_bytes(); }
 
  private:
   // A part of staged_, and where it goes. Mostly one holds all feeds.
@@ -65,9 +65,7 @@ class Program {
   std::vector<std::byte> staged_;  // empty until it is needed
   bool staged_changed_ = false;
   std::vector<Transfer> transfers_;
-  std::shared_ptr<const Loaded> loaded_;
-  std::shared_ptr<CheckLog> check_log_;  // only if the graph has checks
-  std::unique_ptr<NanWatch> nan_watch_;  // only for ANYGPU_DEBUG=nan
+  std::shared_ptr<CompiledGraph> graph_;
 };
 
 }  // namespace anygpu

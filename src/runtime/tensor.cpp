@@ -5,7 +5,7 @@
 #include "device/debugging.h"
 #include "graph/primitives.h"
 #include "runtime/check_log.h"
-#include "runtime/checks.h"
+#include "runtime/memory_limits.h"
 #include "support/error.h"
 #include "support/integers.h"
 #include "support/text.h"
@@ -26,6 +26,16 @@ void write_zeros(Device& device, const Address& to, int64_t bytes) {
 }
 
 }  // namespace
+
+std::string describe_input(const Value& input) {
+  return fmt::format("\"{}\" ({})", std::get<op::Input>(input.op()).name, to_string(input.type()));
+}
+
+void check_byte_count(const Value& input, size_t bytes) {
+  if (static_cast<int64_t>(bytes) != input.type().bytes()) {
+    fail("{} holds {} bytes, not {}", describe_input(input), input.type().bytes(), bytes);
+  }
+}
 
 Tensor::Tensor(std::shared_ptr<Device> device, Address address, std::string name, TensorType type)
     : device_(std::move(device)),

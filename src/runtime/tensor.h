@@ -11,13 +11,19 @@ namespace anygpu {
 
 class CheckLog;
 
+// "weights" (float32[10, 500]).
+std::string describe_input(const Value& input);
+
+// Fails unless the input has exactly that size.
+void check_byte_count(const Value& input, size_t bytes);
+
 // A row-major array that lives on a device. Copies share the memory.
 class Tensor {
  public:
   Tensor() = default;
   Tensor(std::shared_ptr<Device> device, Address address, std::string name, TensorType type);
 
-  // The graph input that stands for this tensor's content when a program starts.
+  // The graph input that stands for this tensor's content when a run starts.
   const Value& value() const { return value_; }
   const TensorType& type() const { return value_.type(); }
   const Address& address() const { return address_; }

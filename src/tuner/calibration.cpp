@@ -6,10 +6,9 @@
 #include "compiler/fusion/products.h"
 #include "device/driver_task.h"
 #include "graph/primitives.h"
-#include "os/process.h"
 #include "support/error.h"
 #include "support/warning.h"
-#include "tuner/trials.h"
+#include "tuner/tune.h"
 
 namespace anygpu::tuner {
 namespace {
@@ -21,14 +20,6 @@ Value typical_convolution(const DeviceInfo& device) {
   const int64_t batch = std::clamp(device.compute_units / 2, 1, 64);
   return convolution(input("images", {{batch, 32, 64, 64}}), input("filters", {{3, 3, 64, 128}}),
                      {{3, 1, 1, 1}, {3, 2, 1, 1}});
-}
-
-bool is_switched_off() {
-  const std::string word = os::environment("ANYGPU_TUNING").value_or("on");
-  if (word != "on" && word != "off") {
-    throw UsageError(fmt::format("ANYGPU_TUNING takes on or off, not \"{}\"", word));
-  }
-  return word == "off";
 }
 
 // Measures the tile sets and stores the winner, unless the cache has one or is not writable.
@@ -67,7 +58,7 @@ std::string fastest_tile_set(codegen::GpuDevice& device, const std::vector<TileS
 
 codegen::GpuTarget::Override measured_tilings(const codegen::GpuBackend& backend,
                                               const DeviceInfo& device) {
-  if (is_switched_off()) return {};
+  if (mode() == Mode::off) return {};
   const auto cache = std::make_shared<TuningCache>(device);
   calibrate_once(backend, device, *cache);
   return [cache](const ProductShape& shape) {

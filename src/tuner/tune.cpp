@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "codegen/tiles.h"
+#include "os/process.h"
 #include "support/error.h"
+#include "support/warning.h"
 #include "tuner/tuning_cache.h"
 
 namespace anygpu::tuner {
@@ -50,6 +52,14 @@ std::vector<Tiling> variants_of(const ProductShape& shape, const TuningCache& ca
 
 }  // namespace
 
+Mode mode() {
+  const std::string word = os::environment("ANYGPU_TUNING").value_or("on");
+  if (word == "on") return Mode::on;
+  if (word == "off") return Mode::off;
+  if (word == "measure") return Mode::measure;
+  throw UsageError(fmt::format("ANYGPU_TUNING takes on, off or measure, not \"{}\"", word));
+}
+
 std::vector<Product> untuned(const DeviceInfo& device, std::vector<Product> products) {
   const TuningCache cache(device);
   std::erase_if(products,
@@ -83,6 +93,21 @@ void tune(codegen::GpuDevice& device, const std::vector<Product>& products,
       progress(batch[i], trials, failure);
     }
   }
+}
+
+void tune_graph(Device& device, const std::vector<Port>& ports, Precision precision) {
+  auto* const gpu = dynamic_cast<codegen::GpuDevice*>(&device);
+  if (gpu == nullptr) return;
+  const auto plan = [&](const auto& dry) {
+    dry->load(compile(ports, dry->target(), precision), {});
+  };
+  const std::vector<Product> products = untuned(device.info(), find_products(device.info(), plan));
+  if (products.empty()) return;
+  inform(fmt::format("Tuning {} new shapes of product", products.size()));
+  tune(*gpu, products, [](const Product& product, const auto&, const std::string& failure) {
+    if (!failure.empty())
+      warn(fmt::format("{} is not tuned: {}", describe(product.shape), failure));
+  });
 }
 
 }  // namespace anygpu::tuner

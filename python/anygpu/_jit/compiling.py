@@ -13,6 +13,7 @@ from anygpu._creation import asarray
 from anygpu._jit.assignments import apply_changes, changes_since, containers_in, write_back
 from anygpu._jit.guards import Guards
 from anygpu._jit.search import guards_for
+from anygpu._lru import LruCache
 from anygpu._tracing import Frame, take_arrays
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -119,7 +120,7 @@ def jit(
     *,
     static_argnums: int | Iterable[int] = (),
     static_argnames: str | Iterable[str] = (),
-    precision: str = "fp32",
+    precision: str | None = None,
 ) -> Function: ...
 
 
@@ -128,7 +129,7 @@ def jit(
     *,
     static_argnums: int | Iterable[int] = (),
     static_argnames: str | Iterable[str] = (),
-    precision: str = "fp32",
+    precision: str | None = None,
 ) -> Callable[[Function], Function]: ...
 
 
@@ -138,21 +139,23 @@ def jit(
     *,
     static_argnums: int | Iterable[int] = (),
     static_argnames: str | Iterable[str] = (),
-    precision: str = "fp32",
+    precision: str | None = None,
 ) -> Any:
     """Calls `function` once for each signature, and afterwards replays its work.
 
     Arrays and floats are traced. Other arguments, and static ones, are part of the signature.
     It traces again if the function would now find something else outside its arguments.
-    Products multiply in `precision`: fp32, tf32, fp16 or bf16.
+    It keeps the plans of the last 64 signatures. An argument that the function assigns to is
+    updated in place. Products multiply in `precision`: fp32, tf32, fp16 or bf16, or without one
+    in `default_precision()`.
     """
-    private.Jit(precision)  # refuses a wrong name now
+    private.Jit(precision or "")  # refuses a wrong name now
     if function is None:
         return functools.partial(
             jit, static_argnums=static_argnums, static_argnames=static_argnames, precision=precision
         )
     static = _static_places(function, static_argnums, static_argnames)
-    known: dict[object, Compiled] = {}
+    known: LruCache[list[Compiled]] = LruCache(list)
     traces = itertools.count(1)
 
     @functools.wraps(function)
@@ -169,13 +172,13 @@ def jit(
             tuple(types),
         )
         try:
-            entry = known.get(signature)
+            entry = known[signature]
         except TypeError as error:
             raise TypeError(
                 f"jit: an argument that is not traced must be hashable: {error}"
             ) from None
-        if entry is None or entry.is_stale():
-            entry = known[signature] = Compiled(function, precision)
+        if not entry or entry[0].is_stale():
+            entry[:] = [Compiled(function, precision or "")]
             if next(traces) == TRACES_BEFORE_WARNING:
                 warnings.warn(
                     f"jit has compiled a function {TRACES_BEFORE_WARNING} times. Each new shape or "
@@ -183,6 +186,6 @@ def jit(
                     "outside its arguments; pass what changes as an array or a float",
                     stacklevel=2,
                 )
-        return entry((args, kwargs), frame, arrays)
+        return entry[0]((args, kwargs), frame, arrays)
 
     return compiled

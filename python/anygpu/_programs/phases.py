@@ -8,6 +8,7 @@ import numpy as np
 
 import anygpu as ag
 from anygpu._core import private
+from anygpu._lru import LruCache
 from anygpu._programs.steps import Key, Need, Step, Values, current_device, on_host, running_on
 
 PLANS_KEPT = 256
@@ -49,7 +50,7 @@ class HostPhase:
 
 @dataclasses.dataclass(slots=True)
 class _Plan:
-    replay: private.Jit
+    replay: private.Jit = dataclasses.field(default_factory=private.Jit)
     computed: list[Key] | None = None  # until it has been traced
     known: Values = dataclasses.field(default_factory=dict)
 
@@ -80,7 +81,7 @@ class CompiledPhase:
             key for key, needs in uses.items() if Need.HOST not in needs and needs != {Need.SHAPE}
         ]
         self._is_all_folded = all(step in folded for step in steps)
-        self._plans: dict[object, _Plan] = {}
+        self._plans = LruCache(_Plan, PLANS_KEPT)
 
     def takes_batches(self, keys: Collection[Key], values: Values) -> bool:
         return all(key not in keys for key in self._by_value) and any(
@@ -91,16 +92,16 @@ class CompiledPhase:
         device = current_device()
         arrays = [_as_argument(values[key], device) for key in self._arguments]
         fixed = {key: on_host(values[key]) for key in self._by_value}
-        plan = self._plan_for(
+        plan = self._plans[
             device,
             batches,
             *((x.shape, x.dtype.name) for x in arrays),
             *map(_content, fixed.values()),
             *(values[key].shape for key in self._by_shape),
-        )
+        ]
 
-        def on_arrays(stand_ins: Sequence[ag.Array]) -> Sequence[ag.Array]:
-            given = self._constants | fixed | dict(zip(self._arguments, stand_ins, strict=False))
+        def on_arrays(tracers: Sequence[ag.Array]) -> Sequence[ag.Array]:
+            given = self._constants | fixed | dict(zip(self._arguments, tracers, strict=False))
             for key in self._by_shape:
                 given[key] = values[key][0] if key in batches else values[key]
             rows = [key for key in self._arguments if key in batches]
@@ -119,13 +120,6 @@ class CompiledPhase:
         values.update(plan.known)
         values.update(zip(plan.computed or (), results, strict=True))
         return plan.computed or ()
-
-    def _plan_for(self, *signature: object) -> _Plan:
-        plan = self._plans.pop(signature, None) or _Plan(private.Jit("fp32"))
-        self._plans[signature] = plan
-        if len(self._plans) > PLANS_KEPT:
-            del self._plans[next(iter(self._plans))]
-        return plan
 
     def _trace(self, plan: _Plan, values: Values) -> list[ag.Array]:
         trace(self._steps, self._folded, values)

@@ -84,17 +84,14 @@ void Array::read_as(DType dtype, std::span<std::byte> bytes) const {
 }
 
 void eval(const Arrays& arrays) {
-  const Lock lock;
   std::map<Runner*, std::vector<Cell*>> by_device;
   for (const Array& x : arrays) {
     Cell& cell = *Internals::of(x).cell;
-    if (cell.runner() != nullptr && !cell.is_traced()) by_device[cell.runner()].push_back(&cell);
+    if (cell.runner() != nullptr) by_device[cell.runner()].push_back(&cell);
   }
   for (const auto& [runner, cells] : by_device) {
-    Values values;
-    for (const Cell* cell : cells) values.push_back(cell->value());
-    values = runner->evaluate(values);
-    for (size_t i = 0; i < cells.size(); ++i) cells[i]->adopt(values[i]);
+    const Lock lock(runner->mutex());
+    Cell::materialize(cells);
   }
 }
 
@@ -110,7 +107,7 @@ Array astype(const Array& x, DType dtype) {
 Array to_device(const Array& x, const Device& device) {
   if (number_of(x)) return full({}, x, {}, device);
   if (x.device() == device) return x;
-  const Lock lock;
+  const Lock lock(Internals::of(x).cell->mutex());
   if (Internals::of(x).cell->is_traced())
     fail<TypeError>("an array cannot change its device within grad or jit");
   std::vector<std::byte> bytes(Internals::of(x).type.bytes());

@@ -71,7 +71,7 @@ class BoundsFinder {
     const Bounds b = of(x.back());
     switch (op) {
       case ScalarOp::add:
-        return Bounds{a.least + b.least, a.most + b.most};
+        return Bounds{a.least + b.least, a.most + b.most, a.are_reached && b.least == b.most};
       case ScalarOp::subtract:
         return Bounds{a.least - b.most, a.most - b.least};
       case ScalarOp::multiply:

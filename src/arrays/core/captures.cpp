@@ -44,9 +44,14 @@ bool Captures::is_stale() const {
   });
 }
 
-const Cell* Captures::cell_of(const Value& input) const {
+Cell* Captures::cell_of(const Value& input) const {
   const auto found = by_input_.find(input);
   return found != by_input_.end() ? found->second->cell.get() : nullptr;
+}
+
+void Captures::drop_values() {
+  by_input_.clear();
+  for (auto& [cell, capture] : by_cell_) capture.value = {};
 }
 
 const Captures::Capture& Captures::capture(const std::shared_ptr<Cell>& cell) {

@@ -34,7 +34,10 @@ class Captures {
   bool is_stale() const;
 
   // The cell that an input of the graph stands for, if any.
-  const Cell* cell_of(const Value& input) const;
+  Cell* cell_of(const Value& input) const;
+
+  // After compiling: lets go of what the arrays held during the trace.
+  void drop_values();
 
  private:
   struct Capture {

@@ -12,8 +12,8 @@ Cell::Cell(Runner* runner, const Value& value, int depth, const Trace::Lifetime&
 }
 
 Cell::~Cell() {
-  if (is_forked_child()) return;
-  const Lock lock;
+  if (runner_ == nullptr || is_forked_child()) return;
+  const Lock lock(mutex());
   stop_following();
   let_go();
 }
@@ -48,11 +48,23 @@ void Cell::stop_following() {
   if (source_) std::exchange(source_, nullptr)->followers_.erase(this);
 }
 
-void Cell::adopt(const Value& stored) {
-  if (is_traced() || content_of<Stored>(value_) != nullptr) return;
-  let_go();
-  value_ = stored;
-  was_traced_ = false;
+void Cell::materialize(std::vector<Cell*> cells) {
+  const auto needs_nothing = [](const Cell* cell) {
+    return cell->is_traced() || content_of<Stored>(cell->value_) != nullptr;
+  };
+  std::erase_if(cells, needs_nothing);
+  if (cells.empty()) return;
+  Values values;
+  for (const Cell* cell : cells) values.push_back(cell->value_);
+  const Values stored = cells[0]->runner_->evaluate(values);
+  for (size_t i = 0; i < cells.size(); ++i) {
+    Cell& cell = *cells[i];
+    // Another thread may have assigned to it meanwhile.
+    if (cell.value_ != values[i] || needs_nothing(&cell)) continue;
+    cell.let_go();
+    cell.value_ = stored[i];
+    cell.was_traced_ = false;
+  }
 }
 
 void Cell::hold(const Value& value, int depth, const Trace::Lifetime& trace) {

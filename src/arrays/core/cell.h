@@ -6,7 +6,7 @@
 namespace ag {
 
 // What an array and its views share: a value, which assignment replaces. All but destroying one
-// needs the Lock.
+// needs the Lock of its runner.
 class Cell {
  public:
   // Without a runner it is a plain number. `trace` is the one that needs the value's graph, if any.
@@ -17,6 +17,7 @@ class Cell {
   ~Cell();
 
   Runner* runner() const { return runner_; }
+  std::mutex* mutex() const { return runner_ != nullptr ? runner_->mutex() : nullptr; }
   const Value& value() const { return value_; }
 
   // The Trace::scope() in which it was made.
@@ -32,8 +33,7 @@ class Cell {
   bool is_traced() const { return !trace_.expired(); }
   const Trace::Lifetime& trace() const { return trace_; }
 
-  // Whether it was made in a trace that has ended. Its node must not settle, as vjp may need it
-  // yet.
+  // Whether it was made in a trace that has ended. Its node must stay lazy, as vjp may need it.
   bool has_left_its_trace() const { return was_traced_ && !is_traced(); }
 
   void assign(const Value& value, int depth, const Trace::Lifetime& trace);
@@ -44,8 +44,8 @@ class Cell {
   static void follow(const std::shared_ptr<Cell>& follower, std::shared_ptr<Cell> source,
                      Derivation derivation);
 
-  // Takes the leaf that its value has been computed to.
-  void adopt(const Value& stored);
+  // Computes those of one runner together, so that each holds a stored leaf. It skips traced ones.
+  static void materialize(std::vector<Cell*> cells);
 
  private:
   void replace(const Value& value, int depth, const Trace::Lifetime& trace);

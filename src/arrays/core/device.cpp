@@ -1,6 +1,7 @@
 #include "anygpu/device.h"
 
 #include "arrays/core/operation.h"
+#include "device/choice.h"
 #include "os/process.h"
 #include "runtime/devices.h"
 #include "support/warning.h"
@@ -8,13 +9,23 @@
 namespace ag {
 namespace {
 
-Runner* chosen_default = nullptr;
+std::atomic<Runner*> chosen_default = nullptr;
+
+// Probing drivers may take seconds, so the cpu device does not wait for this.
+std::recursive_timed_mutex& probing_mutex() {
+  static auto* const kMutex = new std::recursive_timed_mutex;
+  return *kMutex;
+}
 
 Runner& runner_named(std::string_view name) {
-  const Lock lock;
+  if (name == anygpu::kBuiltInDevice) {
+    static Runner& cpu = Runner::of(anygpu::find_device(name));
+    return cpu;
+  }
+  const auto probing = wait_for(probing_mutex());
   static std::map<std::string, Runner*, std::less<>> known;
   if (const auto found = known.find(name); found != known.end()) return *found->second;
-  const Pause pause;
+  const Unlocked unlocked;
   const anygpu::Selection selection = anygpu::select_device(name);
   for (const std::string& warning : selection.warnings) anygpu::warn(warning);
   if (!selection.reason.empty())
@@ -47,18 +58,17 @@ int64_t Device::memory_bytes() const {
 }
 
 int64_t Device::bytes_in_use() const {
-  const Lock lock;
   return runner_->bytes_in_use();
 }
 
 void Device::synchronize() const {
-  const Lock lock;
+  const Lock lock(runner_->mutex());
   runner_->synchronize();
 }
 
 std::vector<Device> devices() {
-  const Lock lock;
-  const Pause pause;
+  const auto probing = wait_for(probing_mutex());
+  const Unlocked unlocked;
   std::vector<Device> all;
   for (const anygpu::DeviceInfo& info : anygpu::list_devices())
     all.push_back(Internals::device(Runner::of(info)));
@@ -66,7 +76,6 @@ std::vector<Device> devices() {
 }
 
 Device default_device() {
-  const Lock lock;
   if (chosen_default == nullptr) {
     chosen_default = &runner_named(anygpu::os::environment("ANYGPU_DEVICE").value_or("auto"));
   }
@@ -74,7 +83,6 @@ Device default_device() {
 }
 
 void set_default_device(const Device& device) {
-  const Lock lock;
   chosen_default = &Internals::runner(device);
 }
 

@@ -3,7 +3,8 @@
 
 #include <cstring>
 
-#include "arrays/core/verdicts.h"
+#include "arrays/core/check_status.h"
+#include "device/device.h"
 #include "graph/scan.h"
 
 namespace ag {
@@ -11,15 +12,16 @@ namespace ag {
 using anygpu::Value;
 using anygpu::Values;
 
+// An array in a device's memory.
 struct Stored final : anygpu::Content {
-  Stored(Pool& pool, int64_t bytes) : lease(pool, bytes) {}
+  explicit Stored(std::shared_ptr<anygpu::Buffer> memory) : buffer(std::move(memory)) {}
 
-  Pool::Lease lease;
+  std::shared_ptr<anygpu::Buffer> buffer;
 
   // Of integers that came from the host, so that they can be checked as indices without waiting.
   std::optional<std::pair<double, double>> extremes;
 
-  mutable Verdict verdict;
+  mutable CheckStatus status;
 };
 
 // One element that is still on the host. Plans take it as data, so its value is in no kernel's
@@ -45,7 +47,13 @@ const Kind* content_of(const Value& node) {
   return input != nullptr ? dynamic_cast<const Kind*>(input->content.get()) : nullptr;
 }
 
-// The same value as a node of its own: one that may settle, or be a gradient's target, by itself.
+// Whether this is a stored leaf whose memory no other leaf shares.
+inline bool owns_its_memory(const Value& node) {
+  return content_of<Stored>(node) != nullptr &&
+         node.as<anygpu::op::Input>()->content.use_count() == 1;
+}
+
+// The same value as a node of its own: it can be materialized or differentiated by itself.
 inline Value alias_of(const Value& x) {
   return {anygpu::op::Reshape{}, {x}, x.type()};
 }

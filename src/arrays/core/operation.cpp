@@ -48,18 +48,26 @@ Array viewed(const Array& x, const View& view) {
   return Internals::array({Internals::of(base).cell, view, {view.shape(), base.dtype()}});
 }
 
-Operation::Operation(const Arrays& operands, const Where& device) {
-  if (device) runner_ = &Internals::runner(*device);
-  for (const Array& operand : operands) {
-    Runner* const own = Internals::of(operand).cell->runner();
-    if (trace_.expired()) trace_ = Internals::of(operand).cell->trace();
-    if (runner_ == nullptr) runner_ = own;
-    if (own != nullptr && own != runner_) {
+Runner& runner_of(const Arrays& arrays, const Where& device) {
+  Runner* runner = device ? &Internals::runner(*device) : nullptr;
+  for (const Array& x : arrays) {
+    Runner* const own = Internals::of(x).cell->runner();
+    if (runner == nullptr) runner = own;
+    if (own != nullptr && own != runner) {
       fail("the arrays are on different devices, {} and {}; move one with to_device",
-           runner_->info().id, own->info().id);
+           runner->info().id, own->info().id);
     }
   }
-  if (runner_ == nullptr) runner_ = &Internals::runner(default_device());
+  return runner != nullptr ? *runner : Internals::runner(default_device());
+}
+
+Operation::Operation(const Arrays& operands, const Where& device)
+    : runner_(&runner_of(operands, device)), lock_(runner_->mutex()) {
+  // Otherwise earlier work would become part of the trace.
+  if (Trace::is_active()) runner_->materialize_pending();
+  for (const Array& operand : operands) {
+    if (trace_.expired()) trace_ = Internals::of(operand).cell->trace();
+  }
 }
 
 Value Operation::value(const Array& x, std::optional<DType> dtype) {
@@ -98,13 +106,37 @@ Arrays Operation::finished(const Values& values) {
 }
 
 void Operation::assign(const Array& target, const Value& value) {
+  assign_lazily(target, value);
+  limit_depth(*Internals::of(target).cell);
+}
+
+void Operation::assign_lazily(const Array& target, const Value& value) {
   const Internals::State& state = Internals::of(target);
   if (state.is_weak) fail<TypeError>("cannot assign to a plain number");
   Cell& cell = *state.cell;
   depth_ = std::max(depth_, cell.depth() + 1);
   const bool moves = views_move(cell) && !Trace::is_active();
   cell.assign(state.view ? state.view->written(cell.value(), value, moves) : value, depth_, trace_);
+}
+
+void Operation::assign_at(const Array& target, const Value& indices, const Value& values) {
+  Cell& cell = *Internals::of(target).cell;
+  const bool moves = views_move(cell) && !Trace::is_active();
+  const Value in_view = view_of(target).base_indices(cell.value().shape(), moves);
+  const Value in_base =
+      gather(reshape(in_view, {in_view.size()}), reshape(indices, {indices.size()}), 0);
+  cell.assign(
+      scatter(where(is_within(indices, target.size()), reshape(in_base, indices.shape()), -1),
+              values, cell.value()),
+      depth_, trace_);
   limit_depth(cell);
+}
+
+void finish_assignment(const Array& target) {
+  const Cell& cell = *Internals::of(target).cell;
+  const Lock lock(cell.mutex());
+  if (cell.is_traced() || !cell.value().is<anygpu::op::Scatter>()) return;
+  if (cell.value().size() >= kInPlaceElements) cell.runner()->materialize_pending();
 }
 
 int32_t Operation::read(const Value& value) {
@@ -124,8 +156,7 @@ void Operation::check(DType dtype) const {
 }
 
 void Operation::limit_depth(Cell& cell) {
-  if (cell.depth() >= kLongestChain && !cell.is_traced())
-    cell.adopt(runner_->evaluate({cell.value()})[0]);
+  if (cell.depth() >= kLongestChain) Cell::materialize({&cell});
 }
 
 Array apply(const Arrays& operands, const std::function<Value(const Values&)>& function,
@@ -147,8 +178,8 @@ Array derived_view(const Array& x, const Cell::Derivation& function) {
 }
 
 bool is_differentiated(const Array& x) {
-  const Lock lock;
   const Cell& cell = *Internals::of(x).cell;
+  const Lock lock(cell.mutex());
   if (!cell.is_traced()) return false;
   // Another thread's trace does not show its targets, so any of its floats may have a gradient.
   return Trace::is_active() ? Trace::is_differentiated({cell.value()}) : is_float(x.dtype());

@@ -41,7 +41,10 @@ Where device_among(const Arrays& arrays);
 View view_of(const Array& x);
 Array viewed(const Array& x, const View& view);
 
-// One function of arrays. It holds the lock, and checks that they are on one device.
+// That of `device`, else that of the arrays, else the default one. Fails if they differ.
+Runner& runner_of(const Arrays& arrays, const Where& device = {});
+
+// One function of arrays. It checks that they are on one device, and holds that device's Lock.
 class Operation {
  public:
   explicit Operation(const Arrays& operands, const Where& device = {});
@@ -61,6 +64,12 @@ class Operation {
 
   void assign(const Array& target, const Value& value);
 
+  // The same without computing anything, however long the target's graph has grown.
+  void assign_lazily(const Array& target, const Value& value);
+
+  // Puts `values` at the row-major `indices` of the target, as a scatter does.
+  void assign_at(const Array& target, const Value& indices, const Value& values);
+
   // Waits for an int32 scalar.
   int32_t read(const Value& value);
 
@@ -68,12 +77,16 @@ class Operation {
   void check(DType dtype) const;
   void limit_depth(Cell& cell);
 
+  Runner* runner_;
   Lock lock_;
-  Runner* runner_ = nullptr;
   int depth_ = 1;
   // This thread's, or else that of an operand which another thread is tracing.
   Trace::Lifetime trace_ = Trace::lifetime();
 };
+
+// Carries out an assignment to a part of a large array now, together with the pending work that
+// reads the old content. Nothing then needs that, and the assignment costs only what it writes.
+void finish_assignment(const Array& target);
 
 // A whole operation with one result. With `dtype`, the operands are converted to that.
 Array apply(const Arrays& operands, const std::function<Value(const Values&)>& function,

@@ -1,29 +1,24 @@
 #include "arrays/core/trace.h"
 
 #include <algorithm>
+#include <atomic>
 #include <set>
 
-#include "arrays/core/lock.h"
-#include "arrays/core/runner.h"
+#include "arrays/core/leaves.h"
 #include "autodiff/backward.h"
 
 namespace ag {
 namespace {
 
 thread_local const Trace* innermost = nullptr;
-uint64_t scopes = 0;
+std::atomic<uint64_t> scopes = 0;
 
 }  // namespace
 
 Trace::Trace(Kind kind)
     : outer_(innermost), strongest_(outer_ != nullptr ? std::max(kind, outer_->strongest_) : kind) {
-  const Lock lock;
   scope_ = kind == Kind::gradient ? scope() : ++scopes;
   lifetime_ = outer_ != nullptr ? outer_->lifetime_ : std::make_shared<char>();
-  // Otherwise their work would become part of the trace.
-  if (outer_ == nullptr) {
-    for (const Runner& runner : Runner::all()) Runner::of(runner.info()).settle_pending();
-  }
   innermost = this;
 }
 
@@ -65,15 +60,6 @@ bool Trace::is_differentiated(const Values& values, const Values& barriers) {
   });
   const std::set<Value> dependents = dependents_of(sources, nodes);
   return std::ranges::any_of(values, [&](const Value& x) { return dependents.contains(x); });
-}
-
-Values captured_inputs(const Values& outputs, const Values& arguments) {
-  const std::set<Value> given(arguments.begin(), arguments.end());
-  Values captured = topological_order(outputs);
-  std::erase_if(captured, [&](const Value& node) {
-    return !node.is<anygpu::op::Input>() || given.contains(node);
-  });
-  return captured;
 }
 
 }  // namespace ag

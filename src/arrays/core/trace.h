@@ -3,11 +3,12 @@
 #include <cstdint>
 #include <vector>
 
+#include "arrays/core/lock.h"
 #include "graph/value.h"
 
 namespace ag {
 
-// While one lives, the arrays that this thread makes keep their graphs, and wait for no plan.
+// While a Trace is active, its thread's arrays stay lazy, so grad and jit see the whole graph.
 class Trace {
  public:
   enum class Kind : uint8_t {
@@ -40,15 +41,12 @@ class Trace {
                                 const std::vector<anygpu::Value>& barriers = {});
 
  private:
+  Lock unlocked_{nullptr};  // the traced function may take long, or wait for other threads
   std::vector<anygpu::Value> targets_;
   const Trace* outer_;
   std::shared_ptr<const void> lifetime_;
   Kind strongest_;
   uint64_t scope_;
 };
-
-// The inputs behind a traced function's outputs that are not among its arguments, oldest first.
-std::vector<anygpu::Value> captured_inputs(const std::vector<anygpu::Value>& outputs,
-                                           const std::vector<anygpu::Value>& arguments);
 
 }  // namespace ag

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "arrays/core/runner.h"
 #include "arrays/core/scalars.h"
 #include "ops/arrays.h"
 #include "support/error.h"
@@ -15,6 +16,10 @@ using Range = View::Range;
 
 // Stencils start this near the edge, and keep their vector loads. What starts later tends to move.
 constexpr int64_t kLastFixedStart = 3;
+
+// A part this many times smaller than its base is scattered into it. A larger one is selected in a
+// pass over the base, which fuses with other work.
+constexpr int64_t kSmallShare = 4;
 
 Range range_of(const Slice& slice, int64_t extent) {
   if (slice.step == 0) fail("a slice's step cannot be zero");
@@ -319,8 +324,15 @@ Value View::read(const Value& base, bool moves) const {
   return reshape(transpose(x, frame_order()), shape());
 }
 
+Value View::base_indices(const Shape& base, bool moves) const {
+  return read(anygpu::flat_positions(base, DType::int32), moves);
+}
+
 Value View::written(const Value& base, const Value& values, bool moves) const {
   if (values.size() == 0) return base;
+  if (base.size() >= kInPlaceElements && values.size() * kSmallShare <= base.size()) {
+    return scatter(base_indices(base.shape(), moves), values, base);
+  }
   if (!outer_) return written_within(base, values, moves);
   return outer_->written(base, written_within(outer_->read(base, moves), values, moves), moves);
 }

@@ -33,6 +33,9 @@ class View {
   // With `moves`, its offsets are data, so that views which differ only in those share a plan.
   anygpu::Value read(const anygpu::Value& base, bool moves) const;
 
+  // For each element that it shows, the row-major index in a base of that shape.
+  anygpu::Value base_indices(const Shape& base, bool moves) const;
+
   // The base, with `values` in place of what the view shows.
   anygpu::Value written(const anygpu::Value& base, const anygpu::Value& values, bool moves) const;
 

@@ -12,7 +12,11 @@ Arrays for_each_row(const Function& function, const Arrays& batches) {
   std::optional<Values> at_once;
   const auto step = [&](const Values& /*carries*/, const Values& slices) {
     const Trace trace(Trace::Kind::loop);
-    const Values results = operation.values(function(operation.results(slices)));
+    const Device device = Internals::device(operation.runner());
+    const Arrays rows = Operation({}, device).results(slices);
+    const Arrays arrays = function(rows);
+    Operation inner(arrays, device);
+    const Values results = inner.values(arrays);
     at_once = anygpu::batched(results, slices, sequences);
     return anygpu::Scanned{{}, results};
   };

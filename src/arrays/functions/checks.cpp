@@ -13,18 +13,16 @@ std::string in_layer() {
   return layer.empty() ? "" : fmt::format(", in layer \"{}\"", layer);
 }
 
-// Calls `visit` with the device and the verdict of each array, which it computes first.
-void visit_verdicts(const Arrays& arrays, const std::function<void(Runner&, Verdict&)>& visit) {
-  const Lock lock;
-  const auto is_stored = [](const Array& x) {
-    return content_of<Stored>(Internals::of(x).cell->value()) != nullptr;
-  };
-  if (!std::ranges::all_of(arrays, is_stored)) eval(arrays);
+// Calls `visit` with the device and the status of each array, which it computes first.
+void visit_statuses(const Arrays& arrays, const std::function<void(Runner&, CheckStatus&)>& visit) {
+  eval(arrays);
   for (const Array& x : arrays) {
     const Cell& cell = *Internals::of(x).cell;
     if (cell.runner() == nullptr) continue;
-    const Value stored = is_stored(x) ? cell.value() : cell.runner()->evaluate({cell.value()})[0];
-    visit(*cell.runner(), content_of<Stored>(stored)->verdict);
+    const Lock lock(cell.mutex());
+    const bool is_stored = content_of<Stored>(cell.value()) != nullptr;
+    const Value stored = is_stored ? cell.value() : cell.runner()->evaluate({cell.value()})[0];
+    visit(*cell.runner(), content_of<Stored>(stored)->status);
   }
 }
 
@@ -71,7 +69,7 @@ Array check(const Array& value, const Array& holds, const std::string& message) 
 }
 
 void verify(const Arrays& arrays) {
-  visit_verdicts(arrays, [](Runner& runner, const Verdict& verdict) { runner.verify(verdict); });
+  visit_statuses(arrays, [](Runner& runner, const CheckStatus& status) { runner.verify(status); });
 }
 
 std::optional<Array> all_pass(const Arrays& arrays) {
@@ -87,7 +85,8 @@ std::optional<size_t> argument_behind(const Array& x, const Arrays& arguments) {
     return node.is<op::Reshape, op::Transpose>() ||
            (node.op() == anygpu::Op(op::Map{ScalarOp::cast}) && size_of(node.dtype()) >= 4);
   };
-  Value source = Operation({x}).value(x);
+  Operation operation({x});
+  Value source = operation.value(x);
   while (keeps_elements(source)) source = Value(source.input(0));
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Cell& cell = *Internals::of(arguments[i]).cell;
@@ -97,15 +96,20 @@ std::optional<size_t> argument_behind(const Array& x, const Arrays& arguments) {
 }
 
 void PendingChecks::take(const Arrays& arrays) {
-  while (!verdicts_.empty() && verdicts_.front().second.has_passed()) verdicts_.pop_front();
-  visit_verdicts(arrays, [&](Runner& runner, Verdict& verdict) {
-    if (!verdict.has_passed()) verdicts_.emplace_back(&runner, std::exchange(verdict, {}));
+  for (; !statuses_.empty(); statuses_.pop_front()) {
+    const Lock lock(statuses_.front().first->mutex());
+    if (!statuses_.front().second.has_passed()) break;
+  }
+  visit_statuses(arrays, [&](Runner& runner, CheckStatus& status) {
+    if (!status.has_passed()) statuses_.emplace_back(&runner, std::exchange(status, {}));
   });
 }
 
 void PendingChecks::verify() {
-  const Lock lock;
-  for (const auto& [runner, verdict] : std::exchange(verdicts_, {})) runner->verify(verdict);
+  for (const auto& [runner, status] : std::exchange(statuses_, {})) {
+    const Lock lock(runner->mutex());
+    runner->verify(status);
+  }
 }
 
 }  // namespace ag

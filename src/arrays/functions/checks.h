@@ -45,7 +45,7 @@ class PendingChecks {
   void verify();
 
  private:
-  std::deque<std::pair<Runner*, Verdict>> verdicts_;
+  std::deque<std::pair<Runner*, CheckStatus>> statuses_;
 };
 
 }  // namespace ag

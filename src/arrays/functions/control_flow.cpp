@@ -27,7 +27,9 @@ bool holds(const Array& condition) {
 // Calls the user's functions with values, on one device.
 class Caller {
  public:
-  explicit Caller(const Arrays& operands) : device_(device_among(operands)) {}
+  explicit Caller(const Arrays& operands)
+      : device_(device_among(operands)),
+        lock_(device_ ? Internals::runner(*device_).mutex() : nullptr) {}
 
   Arrays arrays(const Values& values) const { return Operation({}, device_).results(values); }
   Values values(const Arrays& arrays) const { return Operation(arrays, device_).values(arrays); }
@@ -39,8 +41,8 @@ class Caller {
   }
 
  private:
-  Lock lock_;
   Where device_;
+  Lock lock_;
 };
 
 }  // namespace

@@ -62,6 +62,7 @@ Array from_bytes(std::span<const std::byte> bytes, const Shape& shape, DType dty
   if (bytes.empty()) return zeros(shape, dtype, device);
   Operation operation({}, device);
   if (shape.empty()) return operation.result(leaf(std::make_shared<const HostScalar>(bytes), type));
+  operation.runner().materialize_if_memory_has_grown();
   return operation.result(operation.runner().upload(bytes, type));
 }
 

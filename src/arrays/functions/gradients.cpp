@@ -110,7 +110,9 @@ Arrays with_custom_gradient(const Arrays& results, const Arrays& arguments, Func
         "through stop_gradient");
   }
   const auto on_values = [device, inputs, rule = std::move(rule)](const Values& gradients) {
-    const Arrays given = rule(Operation({}, device).results(gradients));
+    const Lock unlocked(nullptr);  // the rule is the user's code
+    const Arrays arrays = Operation({}, device).results(gradients);
+    const Arrays given = rule(arrays);
     if (given.size() != inputs.size())
       fail("a custom gradient gives {} arrays for {} arguments", given.size(), inputs.size());
     Operation conversion(given, device);

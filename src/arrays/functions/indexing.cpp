@@ -104,7 +104,11 @@ class Picking {
     const Value rows = reshape(given, anygpu::with_extent(base.shape(), 1, positions.size()));
     const Value written =
         scatter_along(base, reshape(positions, {1, positions.size(), 1}), rows, 1, reduction);
-    operation.assign(source_, reshape(written, source_.shape()));
+    if (written.is<anygpu::op::Scatter>() && written != base) {
+      operation.assign_at(source_, written.input(0), written.input(1));
+    } else {
+      operation.assign(source_, reshape(written, source_.shape()));
+    }
   }
 
  private:
@@ -176,6 +180,12 @@ bool assigns_under_mask(const Array& x, const Indices& indices, const Array& val
   return true;
 }
 
+void assign_to_view(const Array& x, const Indices& indices, const Array& values) {
+  const Array target = indices.empty() ? x : viewed(x, view_of(x).indexed(indices));
+  Operation operation({target, values});
+  operation.assign(target, fitted(operation.value(values, x.dtype()), target.shape()));
+}
+
 }  // namespace
 
 Array Array::at(const Indices& indices) const {
@@ -188,10 +198,12 @@ Array Array::at(const Indices& indices) const {
 void Array::assign(const Indices& indices, const Array& values) const {
   if (state_->is_weak) fail<TypeError>("cannot assign to a plain number");
   if (assigns_under_mask(*this, indices, values)) return;
-  if (has_arrays(indices)) return Picking("assignment", *this, indices).write(values, std::nullopt);
-  const Array target = indices.empty() ? *this : viewed(*this, view_of(*this).indexed(indices));
-  Operation operation({target, values});
-  operation.assign(target, fitted(operation.value(values, dtype()), target.shape()));
+  if (has_arrays(indices)) {
+    Picking("assignment", *this, indices).write(values, std::nullopt);
+  } else {
+    assign_to_view(*this, indices, values);
+  }
+  finish_assignment(*this);
 }
 
 Array take(const Array& x, const Array& indices, std::optional<int> axis) {
@@ -218,6 +230,33 @@ void Array::add_at(const Indices& indices, const Array& values) const {
 
   if (dtype() == DType::boolean) fail<TypeError>("add_at: is not defined for bool");
   Picking("add_at", *this, indices).write(values, anygpu::Reduction::sum);
+  finish_assignment(*this);
+}
+
+Array update_slice(const Array& x, const Array& values, const Arrays& starts) {
+  if (values.ndim() != x.ndim() || std::ssize(starts) != x.ndim()) {
+    fail(
+        "update_slice: an array of {0} axes needs values of {0} axes and {0} starts, not {1} and "
+        "{2}",
+        x.ndim(), values.ndim(), starts.size());
+  }
+  Arrays all = starts;
+  all.insert(all.end(), {x, values});
+  Operation operation(all);
+  if (values.size() == 0) return copy(x);
+  Values offsets;
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    if (!is_integer(starts[axis].dtype()) || starts[axis].ndim() != 0) {
+      fail<IndexError>("update_slice: each start is one integer, not {}",
+                       to_string(Internals::of(starts[axis]).type));
+    }
+    const IndexUse use{"update_slice", x.shape()[axis]};
+    const double span = real(values.shape()[axis] - 1);
+    const Value first = checked_indices(operation.value(starts[axis]), use);
+    offsets.push_back(checked_indices(cast(first, DType::int32) + span, use) - span);
+  }
+  return operation.result(
+      update_slice(operation.value(x), operation.value(values, x.dtype()), offsets));
 }
 
 }  // namespace ag

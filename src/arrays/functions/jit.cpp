@@ -1,39 +1,17 @@
 #include <algorithm>
 
 #include "anygpu/transforms.h"
-#include "arrays/core/captures.h"
-#include "arrays/core/operation.h"
+#include "arrays/core/precision.h"
 #include "arrays/core/trace.h"
+#include "arrays/functions/tracing.h"
 
 namespace ag {
 namespace {
 
-anygpu::Precision precision_named(std::string_view name) {
-  for (const anygpu::Precision precision : anygpu::kPrecisions) {
-    if (name_of(precision) == name) return precision;
-  }
-  fail("the precisions are fp32, tf32, fp16 and bf16, not \"{}\"", name);
-}
-
-// The types in which the arguments travel. Plain floats keep their digits beside float64, and so do
-// large ones, which may meet wide integers.
-std::vector<DType> dtypes_of(const Arrays& arguments) {
-  const bool has_float64 = std::ranges::count(arguments, DType::float64, &Array::dtype) > 0;
-  const auto needs_digits = [&](const Array& x) {
-    const auto number = number_of(x);
-    return has_float64 || (number && std::abs(to_double(*number)) >= kLargestFloat32Integer / 2 &&
-                           Operation(arguments).runner().info().has_float64);
-  };
-  std::vector<DType> dtypes;
-  for (const Array& x : arguments) {
-    const bool widens = Internals::of(x).is_weak && is_float(x.dtype()) && needs_digits(x);
-    dtypes.push_back(widens ? DType::float64 : x.dtype());
-  }
-  return dtypes;
-}
+constexpr size_t kMostSignatures = 64;
 
 Shape signature_of(const Arrays& arguments) {
-  const std::vector<DType> dtypes = dtypes_of(arguments);
+  const std::vector<DType> dtypes = argument_dtypes(arguments);
   Shape signature;
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Array& x = arguments[i];
@@ -48,47 +26,30 @@ Shape signature_of(const Arrays& arguments) {
 class Compiled {
  public:
   Compiled(const Function& function, const Arrays& arguments, anygpu::Precision precision)
-      : device_(device_among(arguments)), dtypes_(dtypes_of(arguments)) {
-    const Trace trace(Trace::Kind::compiled);
-    const Captures::Scope scope(captures_);
-    Values inputs;
-    Arrays tracers;
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      inputs.push_back(
-          anygpu::input(fmt::format("argument {}", i), {arguments[i].shape(), dtypes_[i]}));
-      Internals::State state = Internals::of(Operation({}, device_).result(inputs[i]));
-      state.type = Internals::of(arguments[i]).type;
-      state.is_weak = Internals::of(arguments[i]).is_weak;
-      tracers.push_back(Internals::array(std::move(state)));
+      : dtypes_(argument_dtypes(arguments)) {
+    const TracedCall call(function, arguments, captures_);
+    runner_ = call.runner;
+    assigned_ = call.assigned;
+    returned_ = call.returned;
+    const Lock lock(runner_->mutex());
+    for (const Value& input : call.captured) {
+      Cell* const cell = captures_.cell_of(input);
+      captured_.push_back({cell, cell != nullptr ? Value() : runner_->evaluate({input})[0]});
     }
-    const Arrays results = function(tracers);
-
-    Operation operation(results, arguments.empty() ? device_ : tracers[0].device());
-    device_ = Internals::device(operation.runner());
-    Values outputs = operation.values(results);
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      const Value& now = Internals::of(tracers[i]).cell->value();
-      if (now == inputs[i]) continue;
-      changed_.push_back(i);
-      outputs.push_back(now);
-    }
-    const Values others = captured_inputs(outputs, inputs);
-    inputs.insert(inputs.end(), others.begin(), others.end());
-    other_inputs_ = operation.runner().evaluate(others);
-    for (const Value& input : others) other_cells_.push_back(captures_.cell_of(input));
-    recipe_.emplace(operation.runner().compile(inputs, outputs, precision));
+    kernels_ = runner_->compile(call.graph(), precision);
+    captures_.drop_values();
   }
 
   bool is_stale() const { return captures_.is_stale(); }
 
   // Whether it assigns to an argument that may share elements with another.
   bool has_overlap(const Arrays& arguments) const {
-    if (changed_.empty()) return false;
+    if (assigned_.empty()) return false;
     std::multimap<const Cell*, size_t> by_cell;
     for (size_t i = 0; i < arguments.size(); ++i) {
       by_cell.emplace(Internals::of(arguments[i]).cell.get(), i);
     }
-    return std::ranges::any_of(changed_, [&](size_t i) {
+    return std::ranges::any_of(assigned_, [&](size_t i) {
       const auto [first, last] = by_cell.equal_range(Internals::of(arguments[i]).cell.get());
       return std::any_of(first, last, [&](const auto& other) {
         return other.second != i &&
@@ -97,32 +58,66 @@ class Compiled {
     });
   }
 
-  Arrays operator()(const Arrays& arguments) {
+  Arrays operator()(const Arrays& arguments) const {
     refuse_captured_targets(arguments);
-    Operation operation(arguments, device_);
-    Values inputs;
-    for (size_t i = 0; i < arguments.size(); ++i)
-      inputs.push_back(operation.value(arguments[i], dtypes_[i]));
-    for (size_t i = 0; i < other_inputs_.size(); ++i) {
-      const Cell* cell = other_cells_[i];
-      inputs.push_back(cell != nullptr && cell->version() > 0 ? cell->value() : other_inputs_[i]);
-    }
-    inputs = operation.runner().evaluate(inputs);
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      const Internals::State& state = Internals::of(arguments[i]);
-      if (!state.view && !state.is_weak) state.cell->adopt(inputs[i]);
-    }
-    Values outputs = operation.runner().run(*recipe_, inputs);
-    const size_t count = outputs.size() - changed_.size();
-    for (size_t i = 0; i < changed_.size(); ++i)
-      operation.assign(arguments[changed_[i]], outputs[count + i]);
-    outputs.resize(count);
-    return operation.results(outputs);
+    Operation operation(arguments, Internals::device(*runner_));
+    const Values inputs = stored_inputs(operation, arguments);
+    runner_->materialize_if_memory_has_grown();
+    // Pending work that reads an old value would force a copy of it.
+    if (donatable(arguments, inputs).size() < assigned_.size()) runner_->materialize_pending();
+
+    Arrays results;
+    const Stream::Turn turn(*runner_);
+    runner_->run(turn, kernels_, inputs, donatable(arguments, inputs), [&](const Values& outputs) {
+      auto output = outputs.begin();
+      for (const std::optional<size_t>& argument : returned_) {
+        results.push_back(argument ? arguments[*argument] : operation.result(*output++));
+      }
+      for (const size_t i : assigned_) operation.assign_lazily(arguments[i], *output++);
+    });
+    return results;
   }
 
  private:
+  // An input that is no argument.
+  struct Captured {
+    Cell* cell;      // the array that it stands for,
+    Value constant;  // or else its value
+  };
+
+  Values stored_inputs(Operation& operation, const Arrays& arguments) const {
+    std::vector<Cell*> cells;
+    for (const Array& x : arguments) {
+      const Internals::State& state = Internals::of(x);
+      if (!state.view && !state.is_weak) cells.push_back(state.cell.get());
+    }
+    for (const auto& [cell, constant] : captured_) {
+      if (cell != nullptr) cells.push_back(cell);
+    }
+    Cell::materialize(std::move(cells));
+    Values inputs;
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      inputs.push_back(operation.value(arguments[i], dtypes_[i]));
+    }
+    for (const auto& [cell, constant] : captured_) {
+      inputs.push_back(cell != nullptr ? cell->value() : constant);
+    }
+    return runner_->evaluate(inputs);
+  }
+
+  // The assigned arguments whose old value only `inputs` and the argument itself hold.
+  std::set<size_t> donatable(const Arrays& arguments, const Values& inputs) const {
+    std::set<size_t> numbers;
+    for (const size_t i : assigned_) {
+      const Internals::State& state = Internals::of(arguments[i]);
+      const int64_t own_uses = !state.view && state.cell->value() == inputs[i] ? 2 : 1;
+      if (owns_its_memory(inputs[i]) && inputs[i].use_count() == own_uses) numbers.insert(i);
+    }
+    return numbers;
+  }
+
   void refuse_captured_targets(const Arrays& arguments) const {
-    for (const size_t i : changed_) {
+    for (const size_t i : assigned_) {
       if (!captures_.contains(*Internals::of(arguments[i]).cell)) continue;
       fail<TypeError>(
           "jit: the function assigns to an argument, and also uses that array by another name from "
@@ -130,13 +125,13 @@ class Compiled {
     }
   }
 
-  Where device_;
   std::vector<DType> dtypes_;
-  std::vector<size_t> changed_;  // the arguments that it assigns to
+  Runner* runner_ = nullptr;
+  std::vector<size_t> assigned_;
+  std::vector<std::optional<size_t>> returned_;
   Captures captures_;
-  Values other_inputs_;                   // those after the arguments, as the trace found them
-  std::vector<const Cell*> other_cells_;  // of each, or null for one that cannot change
-  std::optional<Recipe> recipe_;
+  std::vector<Captured> captured_;
+  std::shared_ptr<Stream::Kernels> kernels_;
 };
 
 // Arguments as views of their bases. Traced on the bases, a function sees its assignment to one
@@ -182,51 +177,79 @@ class SharedArguments {
 
 class Cache {
  public:
-  Cache(Function function, anygpu::Precision precision)
+  Cache(Function function, std::string_view precision)
       : function_(std::move(function)), precision_(precision) {}
 
   Arrays operator()(const Arrays& arguments) {
     if (Trace::is_active()) return function_(arguments);
-    const Lock lock;
+    Runner& runner = runner_of(arguments);
+    const Lock lock(runner.mutex());
     const auto is_traced = [](const Array& x) { return Internals::of(x).cell->is_traced(); };
-    if (std::ranges::any_of(arguments, is_traced))
-      return function_(arguments);  // by another thread
-    Entry& entry = (*entries_)[{&Operation(arguments).runner(), signature_of(arguments)}];
-    if (!entry.plain || entry.plain->is_stale()) {
-      entry.plain = std::make_shared<Compiled>(function_, arguments, precision_);
+    if (std::ranges::any_of(arguments, is_traced)) {  // by another thread
+      const Lock unlocked(nullptr);
+      return function_(arguments);
     }
-    // These copies keep a plan alive if a signal handler replaces it.
-    const std::shared_ptr<Compiled> plain = entry.plain;
+    const std::shared_ptr<Entry> entry = entry_for(runner, arguments);
+    const std::shared_ptr<const Compiled> plain = compiled(entry->plain, function_, arguments, {});
     if (!plain->has_overlap(arguments)) return (*plain)(arguments);
 
     const SharedArguments shared(arguments);
-    if (!entry.overlapping || entry.overlapping->is_stale() || entry.layout != shared.layout()) {
-      const auto on_bases = [&](const Arrays& bases) { return function_(shared.views_of(bases)); };
-      entry.overlapping = std::make_shared<Compiled>(on_bases, shared.bases(), precision_);
-      entry.layout = shared.layout();
-    }
-    const std::shared_ptr<Compiled> overlapping = entry.overlapping;
-    return (*overlapping)(shared.bases());
+    const auto on_bases = [&](const Arrays& bases) { return function_(shared.views_of(bases)); };
+    return (*compiled(entry->overlapping, on_bases, shared.bases(), shared.layout()))(
+        shared.bases());
   }
 
  private:
-  using Key = std::pair<const Runner*, Shape>;
+  using Key = std::tuple<const Runner*, anygpu::Precision, Shape>;
 
-  struct Entry {
-    std::shared_ptr<Compiled> plain;
-    std::shared_ptr<Compiled> overlapping;  // for the latest way in which arguments overlapped
+  struct Variant {
+    std::shared_ptr<const Compiled> compiled;
     SharedArguments::Layout layout;
   };
 
+  // The runner's Lock guards it.
+  struct Entry {
+    Variant plain;
+    Variant overlapping;  // for the latest way in which arguments overlapped
+  };
+
+  std::shared_ptr<Entry> entry_for(const Runner& runner, const Arrays& arguments) {
+    const Key key(&runner, precision_named(precision_), signature_of(arguments));
+    // An entry that is evicted may free arrays, which must not happen under the mutex.
+    std::shared_ptr<Entry> evicted;
+    const std::lock_guard lock(entries_mutex_);
+    std::shared_ptr<Entry>& entry = entries_.at(key, &evicted);
+    if (!entry) entry = std::make_shared<Entry>();
+    return entry;
+  }
+
+  std::shared_ptr<const Compiled> compiled(Variant& variant, const Function& function,
+                                           const Arrays& arguments,
+                                           const SharedArguments::Layout& layout) {
+    const auto is_valid = [&] {
+      return variant.compiled && !variant.compiled->is_stale() && variant.layout == layout;
+    };
+    if (is_valid()) return variant.compiled;
+    // Tracing runs the user's code, which may not expect several threads at once.
+    const auto tracing = wait_for(tracing_mutex_);
+    if (is_valid()) return variant.compiled;
+    auto fresh = std::make_shared<const Compiled>(function, arguments, precision_named(precision_));
+    variant = {fresh, layout};
+    return fresh;
+  }
+
   Function function_;
-  anygpu::Precision precision_;
-  std::shared_ptr<std::map<Key, Entry>> entries_ = guarded<std::map<Key, Entry>>();
+  std::string precision_;
+  std::mutex entries_mutex_;
+  anygpu::LruCache<Key, std::shared_ptr<Entry>> entries_{kMostSignatures};
+  std::recursive_timed_mutex tracing_mutex_;
 };
 
 }  // namespace
 
 Function jit(Function function, std::string_view precision) {
-  const auto cache = std::make_shared<Cache>(std::move(function), precision_named(precision));
+  precision_named(precision);  // refuses a wrong name now
+  const auto cache = std::make_shared<Cache>(std::move(function), precision);
   return [cache](const Arrays& arguments) { return (*cache)(arguments); };
 }
 

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "arrays/core/operation.h"
+#include "arrays/core/precision.h"
 #include "arrays/core/trace.h"
-#include "device/debugging.h"
+#include "arrays/functions/tracing.h"
 #include "distributed/exchanges.h"
 #include "distributed/gradient_reducer.h"
 #include "distributed/threads.h"
+#include "runtime/profiling.h"
 
 namespace ag {
 namespace {
@@ -16,12 +17,12 @@ namespace {
 namespace distributed = anygpu::distributed;
 
 // While one lives, this thread traces a function for replicas.
-class Tracing {
+class ExchangeScope {
  public:
-  explicit Tracing(int replicas) : exchanges_(replicas) { innermost = this; }
-  Tracing(const Tracing&) = delete;
-  Tracing& operator=(const Tracing&) = delete;
-  ~Tracing() { innermost = nullptr; }
+  explicit ExchangeScope(int replicas) : exchanges_(replicas) { innermost = this; }
+  ExchangeScope(const ExchangeScope&) = delete;
+  ExchangeScope& operator=(const ExchangeScope&) = delete;
+  ~ExchangeScope() { innermost = nullptr; }
 
   static distributed::Exchanges& exchanges() {
     if (innermost == nullptr || innermost->scope_ != Trace::scope()) {
@@ -31,136 +32,125 @@ class Tracing {
   }
 
  private:
-  static inline thread_local Tracing* innermost = nullptr;
-  Trace trace_{Trace::Kind::compiled};
+  static inline thread_local ExchangeScope* innermost = nullptr;
   uint64_t scope_ = Trace::scope();
   distributed::Exchanges exchanges_;
 };
 
-struct Graph {
-  Values inputs;  // the arguments, and then what the function has captured
-  Values outputs;
-  Arrays captured;
-};
-
-Graph traced(const Function& function, const Arrays& arguments, int replicas) {
-  Operation operation(arguments);
-  Graph graph;
-  for (const Array& x : arguments) {
-    graph.inputs.push_back(anygpu::input("argument", {x.shape(), x.dtype()}));
-  }
-  {
-    const Tracing tracing(replicas);
-    graph.outputs = operation.values(function(operation.results(graph.inputs)));
-  }
-  const Values captured = captured_inputs(graph.outputs, graph.inputs);
-  graph.inputs.insert(graph.inputs.end(), captured.begin(), captured.end());
-  graph.captured = operation.results(operation.runner().evaluate(captured));
-  return graph;
-}
-
 // The part of one device.
-struct Plan {
-  Device device;
+struct Replica {
   Arrays captured;
-  Recipe recipe;
-
-  Values stored_inputs(Arrays arguments) const {
-    arguments.insert(arguments.end(), captured.begin(), captured.end());
-    Operation operation(arguments, device);
-    return operation.runner().evaluate(operation.values(arguments));
-  }
+  std::shared_ptr<Stream::Kernels> kernels;
 };
 
 }  // namespace
 
-class Replicas::Crew {
+class Replicas::Group {
  public:
-  explicit Crew(std::vector<Device> all) : devices(std::move(all)) {}
+  explicit Group(std::vector<Device> all) : devices(std::move(all)) {}
 
-  std::vector<Arrays> run(std::vector<Plan>& plans, const std::vector<Arrays>& arguments) {
-    const Lock lock;
-    std::vector<Values> values;
-    for (size_t i = 0; i < plans.size(); ++i)
-      values.push_back(plans[i].stored_inputs(arguments.at(i)));
-    if (members_.empty()) assemble();
-    try {
-      Runner::work_on_all([&] {
-        work_together(members_, [&](distributed::Communicator& member) {
-          const int i = member.index();
-          const distributed::GradientReducer::Scope duty(*couriers_[i]);
-          values[i] = Internals::runner(devices[i]).run_within_work(plans[i].recipe, values[i]);
-        });
-      });
-    } catch (...) {
-      couriers_.clear();  // an abandoned team stays so
-      members_.clear();
-      throw;
+  std::vector<Arrays> run(const std::vector<Replica>& replicas, std::vector<Arrays> arrays) {
+    // Every group takes the turns in the same order, so that two cannot deadlock.
+    std::map<Runner*, size_t> numbers;
+    std::vector<Values> inputs;
+    for (size_t i = 0; i < devices.size(); ++i) {
+      std::ranges::copy(replicas[i].captured, std::back_inserter(arrays.at(i)));
+      Operation operation(arrays[i], devices[i]);
+      inputs.push_back(operation.runner().evaluate(operation.values(arrays[i])));
+      numbers[&operation.runner()] = i;
     }
-    std::vector<Arrays> results;
-    for (size_t i = 0; i < plans.size(); ++i)
-      results.push_back(Operation({}, devices[i]).results(values[i]));
-    return results;
+    std::vector<Stream::Turn> turns;
+    std::vector<Stream::Launch> launches(devices.size());
+    for (const auto& [runner, i] : numbers) {
+      const Lock lock(runner->mutex());
+      launches[i] = runner->prepare(turns.emplace_back(*runner), replicas[i].kernels, inputs[i]);
+    }
+    launch_together(launches);
+    for (size_t i = 0; i < devices.size(); ++i) {
+      arrays[i] = Operation({}, devices[i]).results(launches[i].results);
+    }
+    return arrays;
   }
 
   const std::vector<Device> devices;
 
  private:
-  void assemble() {
+  void launch_together(std::vector<Stream::Launch>& launches) {
+    if (members_.empty()) connect();
+    const Unlocked unlocked;
+    try {
+      work_together(members_, [&](distributed::Communicator& member) {
+        const distributed::GradientReducer::Scope scope(*reducers_[member.index()]);
+        launches[member.index()].run();
+      });
+    } catch (...) {
+      reducers_.clear();  // an abandoned communicator stays so
+      members_.clear();
+      throw;
+    }
+  }
+
+  void connect() {
     std::vector<std::string> names;
     names.reserve(devices.size());
     for (const Device& device : devices) names.push_back(device.id() + " " + device.name());
     members_ = distributed::make_local_team(names);
     for (size_t i = 0; i < devices.size(); ++i) {
-      couriers_.push_back(std::make_unique<distributed::GradientReducer>(
+      reducers_.push_back(std::make_unique<distributed::GradientReducer>(
           Internals::runner(devices[i]).device(), *members_[i]));
     }
   }
 
   distributed::Members members_;
-  std::vector<std::unique_ptr<distributed::GradientReducer>> couriers_;
+  std::vector<std::unique_ptr<distributed::GradientReducer>> reducers_;
 };
 
 Replicas::Replicas(std::vector<Device> devices) {
   for (const Device& device : devices) {
     if (std::ranges::count(devices, device) > 1) fail("the device {} is named twice", device.id());
   }
-  if (is_debugged(anygpu::Debug::times)) fail("ANYGPU_DEBUG=times works on one device");
-  crew_ = guarded<Crew>(std::move(devices));
+  if (anygpu::are_plans_timed()) fail("ANYGPU_DEBUG=times and ANYGPU_TRACE work on one device");
+  group_ = make_fork_safe<Group>(std::move(devices));
 }
 
 bool Replicas::are_unlike() const {
   const auto kind = [](const Device& device) {
     return distributed::kind_of(Internals::runner(device).info());
   };
-  const std::vector<Device>& devices = crew_->devices;
+  const std::vector<Device>& devices = group_->devices;
   return std::ranges::count(devices, kind(devices.at(0)), kind) != std::ssize(devices);
 }
 
 Replicas::Step Replicas::compile(const Function& function, const Arrays& leaders_arguments) const {
-  const Lock lock;
-  const Graph graph = traced(function, leaders_arguments, static_cast<int>(crew_->devices.size()));
-  const auto plans = guarded<std::vector<Plan>>();
-  for (const Device& device : crew_->devices) {
-    Arrays captured = graph.captured;
-    for (Array& x : captured) x = to_device(x, device);
-    plans->push_back(
-        {device, captured,
-         Internals::runner(device).compile(graph.inputs, graph.outputs, anygpu::Precision::fp32)});
+  const auto exchanging = [&](const Arrays& tracers) {
+    const ExchangeScope scope(static_cast<int>(group_->devices.size()));
+    return function(tracers);
+  };
+  Captures captures;
+  const TracedCall call(exchanging, leaders_arguments, captures);
+  if (!call.assigned.empty()) fail("a function for replicas cannot assign to its arguments");
+  Operation leader({}, group_->devices.at(0));
+  const Arrays captured = leader.results(leader.runner().evaluate(call.captured));
+  const ArrayGraph graph = call.graph();
+  std::vector<Replica> replicas;
+  for (const Device& device : group_->devices) {
+    Replica& replica = replicas.emplace_back();
+    for (const Array& x : captured) replica.captured.push_back(to_device(x, device));
+    replica.kernels = Operation({}, device).runner().compile(graph, precision_named({}));
   }
-  return [crew = crew_, plans](const std::vector<Arrays>& arguments) {
-    return crew->run(*plans, arguments);
+  return [group = group_, replicas](const std::vector<Arrays>& arguments) {
+    return group->run(replicas, arguments);
   };
 }
 
 Arrays sum_over_replicas(const Arrays& arrays) {
   Operation operation(arrays);
-  return operation.results(Tracing::exchanges().sum(operation.values(arrays)));
+  return operation.results(ExchangeScope::exchanges().sum(operation.values(arrays)));
 }
 
 Arrays of_leader(const Arrays& arrays) {
   Operation operation(arrays);
-  return operation.results(Tracing::exchanges().leaders(operation.values(arrays)));
+  return operation.results(ExchangeScope::exchanges().leaders(operation.values(arrays)));
 }
 
 }  // namespace ag

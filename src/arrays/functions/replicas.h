@@ -18,13 +18,13 @@ class Replicas {
   // Takes the arguments of each device, and gives the results of each.
   using Step = std::function<std::vector<Arrays>(const std::vector<Arrays>&)>;
 
-  // Calls `function` once, on stand-ins for the leader's arguments, and makes a plan for each
+  // Calls `function` once, on tracers for the leader's arguments, and makes a plan for each
   // device.
   Step compile(const Function& function, const Arrays& leaders_arguments) const;
 
  private:
-  class Crew;
-  std::shared_ptr<Crew> crew_;
+  class Group;
+  std::shared_ptr<Group> group_;
 };
 
 // Within a function that is being compiled for replicas, but not within its loops or branches.

@@ -185,6 +185,7 @@ class TaskSequence final : public Executable {
     for (const Access& access : accesses_[task]) {
       slots_[access.slot] = {locate(access.slot), sizes_[access.slot]};
     }
+    const std::lock_guard lock(workspace_->mutex);
     tasks_[task].run();
   }
 
@@ -221,6 +222,10 @@ class CpuDevice final : public Device, private Target {
     std::copy(bytes.begin(), bytes.end(), pointer_to(to));
   }
 
+  void copy(const Address& from, const Address& to, int64_t bytes) override {
+    std::copy_n(pointer_to(from), bytes, pointer_to(to));
+  }
+
   void read(const Address& from, std::span<std::byte> bytes) override {
     std::copy_n(pointer_to(from), bytes.size(), bytes.begin());
   }
@@ -233,6 +238,7 @@ class CpuDevice final : public Device, private Target {
 
   std::unique_ptr<Executable> load(const Plan& plan,
                                    const std::vector<Address>& addresses) override {
+    const std::lock_guard lock(workspace_->mutex);
     return std::make_unique<TaskSequence>(plan, placement_of(plan, addresses), workspace_);
   }
 

@@ -22,6 +22,7 @@ struct Workspace {
     for (Worker& worker : workers) evaluator.reserve(worker.frame);
   }
 
+  std::mutex mutex;  // loading a plan may move the memory that a running kernel uses
   const Routines& routines;
   ThreadPool pool;
   std::vector<Worker> workers;

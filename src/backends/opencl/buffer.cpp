@@ -5,7 +5,8 @@
 namespace anygpu::opencl {
 
 // OpenCL has no empty buffers.
-DeviceBuffer::DeviceBuffer(const Queue& queue, int64_t bytes, std::shared_ptr<int64_t> bytes_in_use)
+DeviceBuffer::DeviceBuffer(const Queue& queue, int64_t bytes,
+                           std::shared_ptr<ByteCount> bytes_in_use)
     : memory_(queue.create_buffer(CL_MEM_READ_WRITE, std::max<int64_t>(bytes, 1))),
       bytes_(bytes),
       bytes_in_use_(std::move(bytes_in_use)) {

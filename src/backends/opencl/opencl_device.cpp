@@ -51,6 +51,14 @@ class OpenClDevice final : public codegen::GpuDevice {
     uploader_.write(memory_of(*to.buffer), to.offset, bytes);
   }
 
+  void copy(const Address& from, const Address& to, int64_t bytes) override {
+    if (bytes == 0) return;
+    queue_->check_command(api().clEnqueueCopyBuffer.unchecked(
+                              queue_->handle(), memory_of(*from.buffer), memory_of(*to.buffer),
+                              from.offset, to.offset, bytes, 0, nullptr, nullptr),
+                          "clEnqueueCopyBuffer");
+  }
+
   void read(const Address& from, std::span<std::byte> bytes) override {
     if (bytes.empty()) return finish();
     queue_->read(memory_of(*from.buffer), from.offset, bytes);
@@ -62,8 +70,9 @@ class OpenClDevice final : public codegen::GpuDevice {
   }
 
   std::unique_ptr<StagingBuffer> make_staging_buffer(int64_t bytes) override {
-    if (!side_queue_)
+    std::call_once(has_side_queue_, [&] {
       side_queue_ = std::make_shared<Handle<cl_command_queue>>(queue_->create_queue());
+    });
     return opencl::make_staging_buffer(queue_, side_queue_, allocate(bytes), bytes);
   }
 
@@ -74,7 +83,10 @@ class OpenClDevice final : public codegen::GpuDevice {
 
   const codegen::Dialect& dialect() const override { return codegen::opencl_c::dialect(); }
 
-  void precompile(const std::vector<Launch>& launches) override { library_->build(launches); }
+  void precompile(const std::vector<Launch>& launches) override {
+    const auto turn = library_->take_turn();
+    library_->build(launches);
+  }
 
   std::unique_ptr<Executable> load_for(const GpuTarget& target, const Plan& plan,
                                        const std::vector<Address>& addresses,
@@ -91,9 +103,10 @@ class OpenClDevice final : public codegen::GpuDevice {
   GpuTarget target_;
   std::shared_ptr<Queue> queue_;
   std::shared_ptr<Handle<cl_command_queue>> side_queue_;
+  std::once_flag has_side_queue_;
   Uploader uploader_;
   std::shared_ptr<KernelLibrary> library_;
-  std::shared_ptr<int64_t> bytes_in_use_ = std::make_shared<int64_t>(0);
+  std::shared_ptr<ByteCount> bytes_in_use_ = std::make_shared<ByteCount>(0);
 };
 
 }  // namespace

@@ -75,6 +75,7 @@ cl_int Queue::try_launch(cl_kernel kernel, size_t first_item, size_t items, size
 
 cl_int Queue::try_launch(cl_kernel kernel, std::span<const size_t> items,
                          std::span<const size_t> group, const size_t* first_item) {
+  const std::lock_guard lock(fences_mutex_);
   const bool is_fence = ++launches_since_fence_ >= kLaunchesPerFence;
   cl_event done = nullptr;
   const cl_int status = api().clEnqueueNDRangeKernel.unchecked(
@@ -118,11 +119,9 @@ void Queue::flush() const {
   check_command(api().clFlush.unchecked(handle()), "clFlush");
 }
 
-void Queue::finish() {
+void Queue::finish() const {
   await_interruptibly();
   check_command(drain(handle()), "clFinish");
-  launches_since_fence_ = 0;
-  fences_.clear();
 }
 
 // A driver's own waiting cannot be interrupted. Errors are left for the call that follows.

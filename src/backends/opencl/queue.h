@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <deque>
+#include <mutex>
 #include <span>
 
 #include "backends/opencl/driver/discovery.h"
@@ -11,7 +12,7 @@ namespace anygpu::opencl {
 // Whether the command has completed or failed.
 bool has_ended(cl_event event);
 
-// A device's context, and the in-order queue for all its work.
+// A device's context, and the in-order queue for all its work. It is thread-safe.
 class Queue {
  public:
   explicit Queue(const FoundDevice& device);
@@ -48,7 +49,7 @@ class Queue {
   void write_now(cl_mem buffer, size_t offset, std::span<const std::byte> bytes) const;
 
   void flush() const;
-  void finish();
+  void finish() const;
   void wait_for(const Handle<cl_event>& event) const;
 
   // Fails unless `status` is CL_SUCCESS, and explains one that means that the device is lost.
@@ -63,6 +64,7 @@ class Queue {
   bool links_at_first_launch_;
   Handle<cl_context> context_;
   Handle<cl_command_queue> queue_;
+  std::mutex fences_mutex_;
   int launches_since_fence_ = 0;
   std::deque<Handle<cl_event>> fences_;
 };

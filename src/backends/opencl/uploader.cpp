@@ -12,6 +12,7 @@ Uploader::Uploader(Queue& queue, int64_t max_buffer_bytes)
 
 void Uploader::write(cl_mem buffer, size_t offset, std::span<const std::byte> bytes) {
   for (size_t done = 0; done < bytes.size(); done += block_bytes_) {
+    const std::lock_guard lock(mutex_);
     const size_t count = std::min(block_bytes_, bytes.size() - done);
     std::byte* block = blocks_.data() + next_ * block_bytes_;
     if (arrivals_[next_]) queue_.wait_for(arrivals_[next_]);

@@ -22,6 +22,7 @@ class Uploader {
   size_t block_bytes_;
   std::array<Handle<cl_event>, kBlocks> arrivals_;
   PinnedMemory blocks_;
+  std::mutex mutex_;
   size_t next_ = 0;
 };
 

@@ -4,27 +4,16 @@
 
 #include "device/dry_device.h"
 #include "runtime/batch_search.h"
-#include "runtime/checks.h"
+#include "runtime/memory_limits.h"
 #include "support/error.h"
 #include "support/text.h"
 
 namespace anygpu::caffe {
 namespace {
 
-struct Budget {
-  int64_t bytes;
-  std::string reason;
-};
-
-Budget budget_of(const DeviceInfo& device, std::optional<int64_t> limit) {
-  if (limit && *limit < memory_budget(device))
-    return {*limit, "the limit is " + format_bytes(*limit)};
-  return {memory_budget(device), describe_budget(device)};
-}
-
 // The arena's unused space counts only where it does not fit between the limit and the device's own
 // budget.
-int64_t needed_bytes(const Workspace& workspace, const Budget& budget) {
+int64_t needed_bytes(const Workspace& workspace, const MemoryBudget& budget) {
   const int64_t outside = memory_budget(workspace.device->info()) - budget.bytes;
   const Arena& arena = workspace.arena;
   return std::max(arena.used_bytes(), arena.allocated_bytes() - outside) +
@@ -34,7 +23,7 @@ int64_t needed_bytes(const Workspace& workspace, const Budget& budget) {
 // Says why a run does not fit, and what would.
 class MemoryAdvisor {
  public:
-  MemoryAdvisor(const Workspace& real, Budget budget, const SetUp& set_up)
+  MemoryAdvisor(const Workspace& real, MemoryBudget budget, const SetUp& set_up)
       : real_(real), budget_(std::move(budget)), set_up_(set_up) {}
 
   std::string advice() const {
@@ -87,7 +76,7 @@ class MemoryAdvisor {
   }
 
   const Workspace& real_;
-  Budget budget_;
+  MemoryBudget budget_;
   const SetUp& set_up_;
 };
 
@@ -95,7 +84,7 @@ class MemoryAdvisor {
 
 std::shared_ptr<void> plan_within_budget(Workspace& workspace, std::optional<int64_t> limit,
                                          const SetUp& set_up) {
-  const Budget budget = budget_of(workspace.device->info(), limit);
+  const MemoryBudget budget = budget_of(workspace.device->info(), limit);
   workspace.arena.limit_to(budget.bytes);
   workspace.backlog = std::make_unique<Backlog>();
   try {

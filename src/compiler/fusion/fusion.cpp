@@ -108,13 +108,14 @@ class Fuser {
     const std::vector<Kernel> preparations = build_preparations({root}, slots_);
     std::vector<const Body*> bodies = kernel.bodies();
     for (const Kernel& preparation : preparations) bodies.push_back(&preparation.epilogue);
+    const Body* elementwise = preparations.empty() ? &kernel.epilogue : bodies.back();
     for (const Body* body : bodies) {
       if (!root.is<op::TileTransform>()) group.instructions += body->instructions.size();
       for (const Instruction& step : body->instructions) {
         if (step.kind != Instruction::Kind::load) continue;
         const Value& source = by_slot_[step.source];
         group.reads.emplace(source, true).first->second &=
-            body == &kernel.epilogue && source.size() == root.size() && step.index == own_element;
+            body == elementwise && source.size() == root.size() && step.index == own_element;
       }
     }
     return group;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/fusion/lowering.h"
+#include "graph/primitives.h"
 
 namespace anygpu {
 namespace {
@@ -110,6 +111,13 @@ class RootChooser {
   }
 
   void decide(const Value& node) {
+    if (const Value base = base_of_scatter(node)) {
+      // The scatter may overwrite its base only if it does not read it.
+      for (const Value& operand : {node.input(0), node.input(1)}) {
+        const auto tree = trees_.find(operand);
+        if (tree != trees_.end() && tree->second.leaves.contains(base)) roots_.insert(operand);
+      }
+    }
     Tree tree = tree_of(node);
     if (tree.nodes > kMaxNodes || tree.leaves.size() > kMaxLeaves) {
       for (const Value& input : node.inputs()) store_behind_views(input);

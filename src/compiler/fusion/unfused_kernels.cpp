@@ -1,6 +1,7 @@
 #include "compiler/fusion/unfused_kernels.h"
 
 #include "graph/call.h"
+#include "graph/primitives.h"
 
 namespace anygpu {
 namespace {
@@ -49,7 +50,7 @@ Kernel build_call(const std::vector<Value>& results, const SlotMap& slots) {
 
 // What a node holds before its kernel runs, if that matters.
 Value initial_content(const Value& node) {
-  if (node.is<op::Scatter>() && node.inputs().size() == 3) return node.input(2);
+  if (node.is<op::Scatter>()) return base_of_scatter(node);
   const auto* call = node.as<op::Call>();
   const bool updates = call != nullptr && node.size() > 0 &&
                        call->callee->parameters[call->parameter].role == Callee::Role::update;
@@ -88,7 +89,9 @@ std::vector<Kernel> build_preparations(const std::vector<Value>& members, const 
   std::vector<Kernel> kernels;
   for (const Value& member : members) {
     const Value content = initial_content(member);
-    if (!content) continue;
+    const auto stored = content ? slots.find(content) : slots.end();
+    const bool is_in_place = stored != slots.end() && stored->second == slots.at(member);
+    if (!content || is_in_place) continue;
     Kernel& kernel = kernels.emplace_back(kernel_for(member));
     kernel.name = "copy";
     kernel.epilogue = elements_of({content}, slots);

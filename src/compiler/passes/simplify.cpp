@@ -86,6 +86,12 @@ class Simplifier {
     if (node.is<op::CustomGradient, op::Check>()) return source;
     if (source.size() == 0) return fill(value_over_nothing(node), node.type());
     if (node.is<op::Map>()) return fold_map(node);
+    if (const Value base = base_of_scatter(node); base && base.is<op::Reshape>()) {
+      // A scatter ignores the shape, and can overwrite its base only if nothing lies between them.
+      const Value& stored = base.input(0);
+      const Value updated = make(node.op(), {source, node.input(1), stored}, stored.type());
+      return make(op::Reshape{}, {updated}, node.type());
+    }
     if (node.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice>()) return fold_view(node);
     return {};
   }

@@ -102,7 +102,7 @@ class ReplicatedStep:
                 found.add(results)
             for variable, *copies in zip(trace.written, *outputs, strict=False):
                 self._mirror.store(variable, copies)
-        return trace.result(outputs[0])
+        return trace.result(outputs[0][len(trace.written) :])
 
     def _parts_of(self, batch: list[Any]) -> list[list[ag.Array]]:
         """For each replica, its number and its samples."""
@@ -127,9 +127,9 @@ class ReplicatedStep:
             self._equalize_state()
             return logs
 
-        def on_arrays(stand_ins: Sequence[ag.Array]) -> list[ag.Array]:
-            with exchanges.as_replica(stand_ins[1], len(self._devices)):
-                return trace.follow(replicated, len(inputs), stand_ins)
+        def on_arrays(tracers: Sequence[ag.Array]) -> list[ag.Array]:
+            with exchanges.as_replica(tracers[1], len(self._devices)):
+                return trace.follow(replicated, len(inputs), tracers)
 
         def attempt() -> private.ReplicatedStep:
             given = [ag.ones(1, bool, self._devices[0]), *inputs]
@@ -170,16 +170,14 @@ def _trial(
     """The step's operations and results for a batch of that size."""
     found = []
 
-    def follow(stand_ins: Sequence[ag.Array]) -> NoReturn:
+    def follow(tracers: Sequence[ag.Array]) -> NoReturn:
         recording = batch_axis.Recording()
-        outputs = trace.follow(lambda given: step(given, recording), len(batch), stand_ins)
+        outputs = trace.follow(lambda given: step(given, recording), len(batch), tracers)
         found.append((recording, outputs))
         raise _Traced
 
     inputs = [ag.ones(1, bool, batch[0].device)]
     inputs += [ag.zeros((size, *each.shape[1:]), each.dtype, each.device) for each in batch]
     with contextlib.suppress(_Traced):
-        variables.until_traced(
-            lambda: private.Jit("fp32")(follow, inputs + values_of(trace.listed))
-        )
+        variables.until_traced(lambda: private.Jit()(follow, inputs + values_of(trace.listed)))
     return found[0]

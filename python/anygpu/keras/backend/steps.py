@@ -1,6 +1,5 @@
 """A model's step, traced as a pure function and compiled."""
 
-import functools
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
@@ -10,6 +9,7 @@ import numpy as np
 import anygpu as ag
 from anygpu import _checks
 from anygpu._core import private
+from anygpu._lru import LruCache
 from anygpu.keras.backend import exchanges, failures
 from anygpu.keras.backend.attributes import Snapshot, noting_reads
 from anygpu.keras.backend.indices import HostCheck, leaving_to_host
@@ -43,24 +43,27 @@ class Trace:
     def __init__(self, expected: Iterable[Variable], may_run_users_code: bool = True) -> None:
         self.listed = list({id(each): each for each in expected}.values())
         self.written: list[Variable] = []
+        self.written_at: list[int] = []  # their places in `listed`
         self.attributes = Snapshot([])
         self.has_checks = False
         self.host_checks: list[HostCheck] = []
         self._may_run_users_code = may_run_users_code
         self._structure = ag.tree.LEAF
 
-    def follow(self, step: Function, inputs: int, stand_ins: Sequence[ag.Array]) -> list[ag.Array]:
-        has_failed, *arguments = stand_ins
+    def follow(self, step: Function, inputs: int, tracers: Sequence[ag.Array]) -> list[ag.Array]:
+        has_failed, *arguments = tracers
         with Frame(self.listed, arguments[inputs:]) as frame, noting_reads() as reads:
             results, self._structure = ag.tree.flatten(step(arguments[:inputs]))
             outputs = list(map(array, results))
         if not self._may_run_users_code and reads.met_users_code():
             raise RunsUsersCode
+        require_listed(self.listed, frame.missed | frame.written)
+        places = {id(each): i for i, each in enumerate(self.listed)}
         self.written = list(frame.written.values())
+        self.written_at = [places[key] for key in frame.written]
         values = frame.arrays(self.written)
         passes = _checks.all_pass(values + outputs) if values or outputs else None
         self.has_checks = passes is not None
-        require_listed(self.listed, frame.missed | (frame.written if self.has_checks else {}))
         self.attributes = reads.snapshot()
         if passes is None:
             return values + outputs
@@ -73,21 +76,21 @@ class Trace:
         return [*kept, *outputs, ~has_passed]
 
     def result(self, outputs: Sequence[ag.Array]) -> Any:
-        return self._structure.filled(map(Tensor, outputs[len(self.written) :]))
+        return self._structure.filled(map(Tensor, outputs))
 
 
 class TraceCache(Generic[Plan]):
     """Finds a trace by its batch's types, and by the attributes that it has read."""
 
     def __init__(self) -> None:
-        self._entries: dict[object, list[tuple[Trace, Plan]]] = {}
+        self._entries: LruCache[list[tuple[Trace, Plan]]] = LruCache(list)
         self._changes = 0
 
     def get(
         self, structure: Any, inputs: list[ag.Array], make: Callable[[], tuple[Trace, Plan]]
     ) -> tuple[Trace, Plan]:
         signature = structure, tuple((each.shape, each.dtype) for each in inputs)
-        entries = self._entries.setdefault(signature, [])
+        entries = self._entries[signature]
         for entry in entries:
             if entry[0].attributes.still_holds():
                 return entry
@@ -103,7 +106,10 @@ class TraceCache(Generic[Plan]):
 
 
 class CompiledStep:
-    """A function of one batch. The variables that it meets become further arguments and results."""
+    """A function of one batch. The variables that it meets become further arguments.
+
+    It updates those in place, so weights and the optimizer's state exist only once.
+    """
 
     def __init__(
         self,
@@ -112,7 +118,7 @@ class CompiledStep:
         may_run_users_code: bool = True,
     ) -> None:
         self._function = function
-        self._new_trace = lambda: (Trace(expected(), may_run_users_code), private.Jit("fp32"))
+        self._new_trace = lambda: (Trace(expected(), may_run_users_code), private.Jit())
         self._traces: TraceCache[private.Jit] = TraceCache()
 
     def __call__(self, data: Any) -> Any:
@@ -125,15 +131,32 @@ class CompiledStep:
             with leaving_to_host(from_host) as trace.host_checks:
                 return self._function(structure.filled(map(Tensor, given)))
 
-        on_arrays = functools.partial(trace.follow, step, len(inputs))
+        def run_once(given: list[ag.Array]) -> tuple[list[ag.Array], list[ag.Array]]:
+            # The user may hold a variable's tensor, which must keep its value. So each variable
+            # that changes gets an array of its own, which shares the memory until it is written.
+            state = private.copies(values_of(trace.listed))
+
+            def prepare() -> None:
+                for check in trace.host_checks:
+                    check.run(leaves)
+                assign(trace.written, [state[i] for i in trace.written_at])
+
+            def in_place(tracers: Sequence[ag.Array]) -> list[ag.Array]:
+                results = private.copies(trace.follow(step, len(inputs), tracers))
+                for i, value in zip(trace.written_at, results, strict=False):
+                    tracers[len(given) + i][...] = value
+                prepare()
+                return list(results[len(trace.written) :])
+
+            prepare()
+            outputs = run(in_place, [*given, *state])
+            return [state[i] for i in trace.written_at], list(outputs)
+
         with failures.of_this_pass() as found:
             given = [found.has_failed(inputs[0].device if inputs else ag.default_device()), *inputs]
-            outputs = until_traced(lambda: run(on_arrays, given + values_of(trace.listed)))
+            written, outputs = until_traced(lambda: run_once(given))
             if trace.has_checks:
-                found.add(outputs)
-            for check in trace.host_checks:
-                check.run(leaves)
-            assign(trace.written, outputs[: len(trace.written)])
+                found.add(written + outputs)
         return trace.result(outputs)
 
 

@@ -25,6 +25,8 @@ namespace fs = std::filesystem;
 using codegen::opencl_c::prelude;
 
 constexpr int64_t kKernelsPerProgram = 4;
+constexpr size_t kMostKernels = 1024;
+constexpr std::chrono::milliseconds kPollInterval(20);
 
 // All that a binary depends on, besides its kernels' text.
 std::string cache_scope(const Queue& queue, const DeviceInfo& device) {
@@ -76,15 +78,23 @@ KernelLibrary::KernelLibrary(const Queue& queue, const DeviceInfo& device)
       threads_(build_threads_for(device)),
       cache_(cache_folder("kernels"), cache_scope(queue, device)) {}
 
+std::unique_lock<std::timed_mutex> KernelLibrary::take_turn() {
+  std::unique_lock turn(turn_, std::defer_lock);
+  while (!turn.try_lock_for(kPollInterval)) allow_interruption();
+  const std::lock_guard lock(mutex_);
+  if (programs_.size() > kMostKernels) programs_.clear();
+  return turn;
+}
+
 void KernelLibrary::build(const std::vector<Launch>& launches) {
   if (unbuilt(launches).empty()) return;
-  finish();
+  await_build();
   is_abandoned_ = false;
   os::shield_from_signals([&] {
     building_ = std::async(std::launch::async, [this, launches] { build_here(launches); });
   });
   try {
-    finish();
+    await_build();
   } catch (...) {
     is_abandoned_ = true;
     throw;
@@ -93,8 +103,12 @@ void KernelLibrary::build(const std::vector<Launch>& launches) {
 }
 
 void KernelLibrary::finish() {
-  constexpr std::chrono::milliseconds kPause(20);
-  while (building_.valid() && building_.wait_for(kPause) != std::future_status::ready) {
+  // A thread that has the turn waits for its build itself.
+  if (const std::unique_lock turn(turn_, std::try_to_lock); turn) await_build();
+}
+
+void KernelLibrary::await_build() {
+  while (building_.valid() && building_.wait_for(kPollInterval) != std::future_status::ready) {
     allow_interruption();
   }
 }
@@ -141,7 +155,8 @@ Handle<cl_kernel> KernelLibrary::kernel_for(const Launch& launch) const {
 
 std::string KernelLibrary::log_for(const Launch& launch) const {
   const std::lock_guard lock(mutex_);
-  return log_of(queue_, programs_.at(launch.name)->get());
+  const auto program = programs_.find(launch.name);
+  return program != programs_.end() ? log_of(queue_, program->second->get()) : "";
 }
 
 KernelLibrary::Batch KernelLibrary::unbuilt(const std::vector<Launch>& launches) const {

@@ -20,12 +20,16 @@ class KernelLibrary {
  public:
   KernelLibrary(const Queue& queue, const DeviceInfo& device);
 
+  // One thread at a time builds kernels and takes them. This waits for that right, interruptibly.
+  // A full library is emptied now: kernels in use keep their programs, and the rest are on disk.
+  std::unique_lock<std::timed_mutex> take_turn();
+
   // Builds the kernels that are new. If the driver refuses one, the others are still built. A
   // driver's compiler cannot be interrupted, so it runs on another thread. After an interruption,
   // that thread finishes only the programs that it has begun.
   void build(const std::vector<Launch>& launches);
 
-  // Waits, interruptibly, for that thread.
+  // Waits, interruptibly, for a build that an interruption has left running.
   void finish();
 
   // Compiles them all here, for another process to find on disk.
@@ -46,6 +50,7 @@ class KernelLibrary {
   // Kernels that share a program, because a program costs more to start than a kernel to compile.
   using Batch = std::vector<const Launch*>;
 
+  void await_build();
   Batch unbuilt(const std::vector<Launch>& launches) const;
   void build_here(const std::vector<Launch>& launches);
   void load_cached(const Batch& wanted);
@@ -57,6 +62,7 @@ class KernelLibrary {
   DeviceInfo device_;
   size_t threads_;
   DiskCache cache_;
+  std::timed_mutex turn_;
   mutable std::mutex mutex_;  // guards programs_ and refusals_
   std::map<std::string, std::shared_ptr<Handle<cl_program>>> programs_;  // by kernel name
   std::map<std::string, std::string> refusals_;  // the driver's reasons, by kernel name

@@ -58,6 +58,7 @@ class Builder : public std::enable_shared_from_this<Builder> {
 
   // Goes in rounds, because the library builds faster when it gets many kernels at once.
   std::vector<ReadyLaunch> build(std::list<Variant> variants) {
+    const auto turn = library_->take_turn();
     for (bool accepted = false; !accepted;) {
       std::vector<Launch> launches;
       for (const Variant& variant : variants) launches.push_back(variant.launch);

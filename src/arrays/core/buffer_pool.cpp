@@ -1,0 +1,85 @@
+#include "arrays/core/buffer_pool.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "arrays/core/lock.h"
+#include "support/error.h"
+#include "support/integers.h"
+#include "support/text.h"
+
+namespace ag {
+namespace {
+
+constexpr int64_t kSmallest = 256;
+constexpr int64_t kAlwaysKept = int64_t{64} << 20;
+
+}  // namespace
+
+BufferPool::BufferPool(anygpu::Device& device)
+    : device_(device), budget_(anygpu::budget_of(device.info())) {}
+
+std::shared_ptr<anygpu::Buffer> BufferPool::take(int64_t bytes) {
+  const int64_t capacity = capacity_for(bytes);
+  std::shared_ptr<anygpu::Buffer> buffer;
+  {
+    const std::lock_guard lock(mutex_);
+    if (auto& fitting = spares_[capacity]; fitting.empty()) {
+      buffer = allocate(capacity);
+    } else {
+      buffer = std::move(fitting.back());
+      fitting.pop_back();
+      spare_bytes_ -= capacity;
+    }
+    used_bytes_ += capacity;
+  }
+  anygpu::Buffer* const pointer = buffer.get();
+  return {pointer, [this, capacity, buffer = std::move(buffer)](anygpu::Buffer*) mutable {
+            give_back(std::move(buffer), capacity);
+          }};
+}
+
+int64_t BufferPool::bytes_in_use() const {
+  const std::lock_guard lock(mutex_);
+  return used_bytes_;
+}
+
+// Eight sizes to each power of two.
+int64_t BufferPool::capacity_for(int64_t bytes) const {
+  const auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)) / 8);
+  const int64_t rounded = anygpu::round_up(std::max(bytes, kSmallest), std::max(step, kSmallest));
+  return std::max(bytes, std::min(rounded, device_.info().max_buffer_bytes));
+}
+
+std::shared_ptr<anygpu::Buffer> BufferPool::allocate(int64_t capacity) {
+  const int64_t needed = used_bytes_ + capacity;
+  if (needed > budget_.bytes) {
+    anygpu::fail<anygpu::TooLarge>(
+        "cannot allocate {} beside the {} in use: {}. Try a smaller batch",
+        anygpu::format_bytes(capacity), anygpu::format_bytes(used_bytes_), budget_.reason);
+  }
+  if (spare_bytes_ > std::min(std::max(kAlwaysKept, 2 * needed), budget_.bytes - needed)) {
+    release_spares();
+  }
+  try {
+    return device_.allocate(capacity);
+  } catch (const anygpu::TooLarge&) {
+    release_spares();
+    return device_.allocate(capacity);
+  }
+}
+
+void BufferPool::give_back(std::shared_ptr<anygpu::Buffer> buffer, int64_t capacity) {
+  std::unique_lock lock(mutex_, std::defer_lock);
+  if (!is_forked_child()) lock.lock();  // there, the thread that held it may be gone
+  used_bytes_ -= capacity;
+  spare_bytes_ += capacity;
+  spares_[capacity].push_back(std::move(buffer));
+}
+
+void BufferPool::release_spares() {
+  spares_.clear();
+  spare_bytes_ = 0;
+}
+
+}  // namespace ag

@@ -1,0 +1,80 @@
+// The one way in which graphs run, for every front end. The memory budget, range checks, tuning and
+// ANYGPU_DEBUG all belong here.
+#pragma once
+
+#include "compiler/compile.h"
+#include "runtime/check_log.h"
+
+namespace anygpu {
+
+class NanWatch;
+
+using Buffers = std::vector<std::shared_ptr<Buffer>>;
+
+// It goes through four steps: plan, load, bind and run. The last two may be repeated.
+class CompiledGraph {
+ public:
+  enum class Debugging : uint8_t { as_requested, none };
+
+  // Plans it, which builds no kernel and takes no memory for tensors. The device must outlive it.
+  CompiledGraph(Device& device, std::vector<Port> ports, Precision precision,
+                Debugging debugging = Debugging::as_requested);
+  ~CompiledGraph();
+
+  // The sizes of the buffers that hold its temporaries.
+  const std::vector<int64_t>& slab_bytes() const { return slab_bytes_; }
+
+  // Of the ports' tensors and the temporaries.
+  int64_t peak_bytes() const { return peak_bytes_; }
+
+  // Until load().
+  const Plan& plan() const { return plan_; }
+
+  // Whether a run may be left unfinished, though the device works: a function on the host may
+  // throw, and a loop that does not end must be interrupted.
+  bool may_stop_midway() const { return may_stop_midway_; }
+
+  // Null if the graph has no checks.
+  const std::shared_ptr<CheckLog>& check_log() const { return check_log_; }
+
+  // Builds the kernels, or fails if the plan exceeds the memory budget. `layout` tells which ports
+  // will share a buffer, and at which offsets. Without it, each port has a buffer of its own.
+  void load(std::vector<Address> layout = {});
+
+  // Takes a buffer for each port and then for each slab, and holds them until unbind().
+  void bind(Buffers buffers);
+  void unbind() { buffers_.clear(); }
+
+  // Allocates nothing, and waits only if the device is far behind.
+  void run();
+
+  int launch_count() const { return executable_->launch_count(); }
+
+  // Times each launch alone. One within a loop counts for all steps. Leaves the outputs undefined.
+  std::vector<LaunchTime> profile();
+
+ private:
+  void report_first_run();
+
+  Device& device_;
+  Plan plan_;
+  std::vector<int64_t> slab_bytes_;
+  int64_t peak_bytes_ = 0;
+  bool may_stop_midway_ = false;
+  size_t port_count_;  // without that of the check log, which comes next
+  std::shared_ptr<CheckLog> check_log_;
+
+  std::unique_ptr<Executable> executable_;
+  std::vector<int64_t> offsets_;      // of the ports
+  std::vector<size_t> buffer_order_;  // for each of the executable's buffers, its place in buffers_
+  Buffers buffers_;                   // of the ports, the check log and the slabs
+
+  std::vector<Cost> kernel_costs_;
+  LoopSchedule loops_;
+  std::vector<std::pair<size_t, int64_t>>
+      updated_;  // the ports that change in place, and their bytes
+  bool is_to_be_timed_ = false;
+  std::unique_ptr<NanWatch> nan_watch_;
+};
+
+}  // namespace anygpu
