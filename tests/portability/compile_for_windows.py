@@ -29,7 +29,7 @@ LIBRARY_HEADERS = (
 )
 LIBRARY_FOLDERS = (
     *("CL", "CLI", "absl", "curl", "fmt", "google", "gtest"),
-    *("leveldb", "libexif", "nlohmann", "openssl", "webp"),
+    *("leveldb", "libexif", "nlohmann", "webp"),
 )
 FLAGS_WITH_A_VALUE = ("-isystem", "-include")
 PORTABLE_FLAGS = ("-I", "-D", "-std=", "-W")
@@ -59,6 +59,9 @@ def lend_headers(folder: Path) -> None:
         (folder / name).unlink(missing_ok=True)
         places = [Path("/usr/include") / name, Path("/usr/include/x86_64-linux-gnu") / name]
         (folder / name).symlink_to(next(filter(Path.exists, places), places[0]))
+    for place in Path("/usr/include"), Path("/usr/include/x86_64-linux-gnu"):
+        if (place / "openssl").exists():  # Debian divides its headers between the two.
+            shutil.copytree(place / "openssl", folder / "openssl", dirs_exist_ok=True)
     # HDF5's headers were configured for glibc, and ask for this one without needing it.
     (folder / "features.h").touch()
 
