@@ -51,7 +51,7 @@ TEST(Data, TheMeanImageIsSubtractedBeforeCropping) {
 }
 
 TEST(Data, TestingCropsTheCentreAndTrainingAnywhere) {
-  const SourceOpener records = serve(counting_records(1, 1, 3, 4));
+  const data::SourceOpener records = serve(counting_records(1, 1, 3, 4));
   expect_near(TestNet(data_text(1, "crop_size: 2"), records).output("x"), {1, 2, 5, 6});
 
   const Floats x =
@@ -70,7 +70,7 @@ TEST(Data, TestingCropsTheCentreAndTrainingAnywhere) {
 TEST(Data, ALabelOutsideTheClassesIsAnError) {
   const std::string net = data_text(3, "") + R"(
     layer { name: "loss" type: "SoftmaxWithLoss" bottom: "x" bottom: "label" top: "loss" )";
-  const SourceOpener records = serve(counting_records(3, 2, 1, 1));
+  const data::SourceOpener records = serve(counting_records(3, 2, 1, 1));
   expect_error([&] { TestNet(net + "propagate_down: [true, false] }", records).output("label"); },
                "net.prototxt:3: layer \"loss\": the label 2 is not one of its 2 classes");
   expect_near(TestNet(net + "loss_param { ignore_label: 2 } }", records).output("label"),

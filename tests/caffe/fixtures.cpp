@@ -13,7 +13,7 @@
 
 namespace anygpu::caffe {
 
-TestNet::TestNet(const std::string& text, SourceOpener open_source)
+TestNet::TestNet(const std::string& text, data::SourceOpener open_source)
     : workspace(testing::test_device(), 1) {
   workspace.open_source = std::move(open_source);
   net = build_net(parse_net(text, "net.prototxt"), workspace);
@@ -62,7 +62,7 @@ std::vector<data::Record> counting_records(int count, int channels, int height, 
   return records;
 }
 
-SourceOpener serve(std::vector<data::Record> records) {
+data::SourceOpener serve(std::vector<data::Record> records) {
   auto shared = std::make_shared<const std::vector<data::Record>>(std::move(records));
   return [shared](const std::string&) { return std::make_unique<data::MemorySource>(shared); };
 }

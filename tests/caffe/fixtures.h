@@ -16,7 +16,7 @@ using Floats = std::vector<float>;
 // A net built from text, whose blobs and gradients can be read.
 class TestNet {
  public:
-  explicit TestNet(const std::string& text, SourceOpener open_source = {});
+  explicit TestNet(const std::string& text, data::SourceOpener open_source = {});
 
   void set_input(const std::string& name, const Floats& values) const;
   Value blob(const std::string& name) const { return net.blobs.at(name).value; }
@@ -69,7 +69,7 @@ std::string input_text(const std::string& name, const Shape& shape);
 
 // Record i has label i, and values that count on from those of the record before.
 std::vector<data::Record> counting_records(int count, int channels, int height, int width);
-SourceOpener serve(std::vector<data::Record> records);
+data::SourceOpener serve(std::vector<data::Record> records);
 
 // first, first + 1, ...
 Floats counting(int count, float first = 1);

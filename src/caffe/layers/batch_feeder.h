@@ -7,6 +7,7 @@
 
 #include "caffe/net/net.h"
 #include "data/pipeline/prefetch.h"
+#include "data/pipeline/record_source.h"
 
 namespace anygpu::caffe {
 
@@ -50,5 +51,10 @@ class BatchFeeder final : public Feeder {
   // because its thread uses the others.
   std::optional<data::Prefetcher<Batch>> batches_;
 };
+
+// Feeds images, [batch, channels, height, width], and labels. The first record gives the shape of
+// all.
+std::unique_ptr<BatchSource> batches_of(std::unique_ptr<data::RecordSource> records,
+                                        int64_t batch_size);
 
 }  // namespace anygpu::caffe

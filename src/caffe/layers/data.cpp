@@ -1,6 +1,6 @@
 // The layers that read labelled images: Data and ImageData.
 #include "caffe/io/databases.h"
-#include "caffe/layers/record_batches.h"
+#include "caffe/layers/batch_feeder.h"
 #include "caffe/layers/registry.h"
 #include "caffe/layers/transform.h"
 #include "data/pipeline/crop.h"
@@ -59,7 +59,7 @@ Tops feed(Layer& layer, Records records, int64_t batch_size) {
 Tops data_layer(Layer& layer) {
   const proto::DataParameter& options = layer.options().data_param();
   check_options(layer, options, "data_param");
-  if (const SourceOpener& open = layer.workspace().open_source) {
+  if (const data::SourceOpener& open = layer.workspace().open_source) {
     return feed(layer, open(options.source()), options.batch_size());
   }
   Records records = open_database(options.source(), colors_of(layer.options().transform_param()));

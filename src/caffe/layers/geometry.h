@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "caffe/schema/net.pb.h"
 #include "graph/op.h"
 
 namespace anygpu::caffe {
@@ -27,5 +28,9 @@ inline std::optional<int64_t> if_given(bool is_given, uint32_t value) {
 
 [[noreturn]] void fail_to_fit(const std::vector<Window>& windows, const Shape& sizes,
                               std::string_view input);
+
+// The windows as the options give them, padded equally on both sides. `space` is the input's height
+// and width.
+std::vector<Window> stated_windows(const proto::PoolingParameter& options, const Shape& space);
 
 }  // namespace anygpu::caffe

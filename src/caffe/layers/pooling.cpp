@@ -1,5 +1,3 @@
-#include "caffe/layers/pooling.h"
-
 #include <algorithm>
 #include <cfloat>
 

@@ -1,7 +1,6 @@
-#include "caffe/layers/record_batches.h"
-
 #include <utility>
 
+#include "caffe/layers/batch_feeder.h"
 #include "support/error.h"
 
 namespace anygpu::caffe {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "caffe/layers/pooling.h"
+#include "caffe/layers/geometry.h"
 #include "caffe/layers/registry.h"
 #include "ops/arrays.h"
 #include "support/error.h"

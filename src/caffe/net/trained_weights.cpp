@@ -1,5 +1,4 @@
-#include "caffe/net/trained_weights.h"
-
+// Checks that a net has trained weights before it is used for inference.
 #include <algorithm>
 
 #include "caffe/net/fillers.h"

@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "caffe/net/sources.h"
+#include "data/pipeline/record_source.h"
 #include "runtime/program.h"
 
 namespace anygpu::caffe {
@@ -44,7 +44,7 @@ struct Workspace {
   int64_t seed;
   std::mt19937_64 random;
   Precision precision = Precision::fp32;
-  SourceOpener open_source;
+  data::SourceOpener open_source;
   std::function<void(const std::string&)> on_note;
   std::unique_ptr<Backlog> backlog;
   std::optional<DryRun> dry_run;

@@ -1,7 +1,7 @@
 #include "caffe/run/evaluation.h"
 
 #include "caffe/io/net_definition.h"
-#include "caffe/net/trained_weights.h"
+#include "caffe/net/weights.h"
 #include "caffe/run/evaluator.h"
 #include "caffe/run/memory_budget.h"
 #include "support/error.h"

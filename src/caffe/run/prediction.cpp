@@ -7,7 +7,7 @@
 #include "caffe/io/proto_files.h"
 #include "caffe/net/pass.h"
 #include "caffe/net/recorder.h"
-#include "caffe/net/trained_weights.h"
+#include "caffe/net/weights.h"
 #include "caffe/run/memory_budget.h"
 #include "support/error.h"
 #include "support/spelling.h"

@@ -47,119 +47,113 @@ std::string comparable_bytes(proto::SolverParameter solver) {
   return solver.SerializeAsString();
 }
 
-void require_same(distributed::Communicator& communicator, std::string_view what,
-                  const std::string& text) {
-  const std::string others = dissenters(communicator, text);
+void require_same(distributed::Communicator& comm, std::string_view what, const std::string& text) {
+  const std::string others = dissenters(comm, text);
   if (others.empty()) return;
-  fail("{} of {} and of {} differ; give every rank the same files and flags", what,
-       communicator.name_of(0), others);
+  fail("{} of {} and of {} differ; give every rank the same files and flags", what, comm.name_of(0),
+       others);
 }
 
-std::vector<std::byte> bytes_of(const Tensor& tensor) {
-  return tensor.read<std::byte>();
-}
-
-void copy_from_leader(distributed::Communicator& communicator, const Tensor& tensor) {
-  std::vector<std::byte> bytes = bytes_of(tensor);
-  communicator.copy_from_leader(bytes);
-  if (!communicator.leads()) tensor.write(bytes);
+void copy_from_leader(distributed::Communicator& comm, const Tensor& tensor) {
+  std::vector<std::byte> bytes = tensor.read<std::byte>();
+  comm.copy_from_leader(bytes);
+  if (!comm.leads()) tensor.write(bytes);
 }
 
 }  // namespace
 
-void require_same_model(distributed::Communicator& communicator, const SolverDefinition& solver,
+void require_same_model(distributed::Communicator& comm, const SolverDefinition& solver,
                         const TrainingOptions& options) {
-  if (communicator.size() == 1) return;
-  require_same(communicator, "the solvers", comparable_bytes(solver.options));
-  require_same(communicator, "the nets", comparable_bytes(solver.train_net));
+  if (comm.size() == 1) return;
+  require_same(comm, "the solvers", comparable_bytes(solver.options));
+  require_same(comm, "the nets", comparable_bytes(solver.train_net));
   std::string flags = fmt::format("{} {}", name_of(options.precision), options.level.value_or(0));
   for (const std::string& stage : options.stages) flags += "\n" + stage;
-  require_same(communicator, "the precisions, levels or stages", flags);
+  require_same(comm, "the precisions, levels or stages", flags);
 }
 
-void require_same_shapes(distributed::Communicator& communicator, const Net& net) {
-  if (communicator.size() == 1) return;
+void require_same_shapes(distributed::Communicator& comm, const Net& net) {
+  if (comm.size() == 1) return;
   std::string shapes;
   for (const auto& [name, blob] : net.blobs) shapes += to_string(blob.value.shape());
-  require_same(communicator, "the shapes of the data", shapes);
+  require_same(comm, "the shapes of the data", shapes);
 }
 
-void broadcast_state(distributed::Communicator& communicator, Net& net, const Optimizer& optimizer,
+void broadcast_state(distributed::Communicator& comm, Net& net, const Optimizer& optimizer,
                      Progress& progress) {
-  if (communicator.size() == 1) return;
-  progress = leaders(communicator, progress);
-  net.passes = leaders(communicator, net.passes);
+  if (comm.size() == 1) return;
+  progress = leaders(comm, progress);
+  net.passes = leaders(comm, net.passes);
   for (const auto& parameter : net.parameters) {
-    copy_from_leader(communicator, parameter->tensor);
+    copy_from_leader(comm, parameter->tensor);
     if (!parameter->is_learned()) continue;
     for (const ParameterTensors& slot : optimizer.history()) {
-      copy_from_leader(communicator, slot.at(parameter.get()));
+      copy_from_leader(comm, slot.at(parameter.get()));
     }
   }
   if (const auto& scaler = optimizer.loss_scaler()) {
-    const float factor = leaders(communicator, scaler->factor());
-    scaler->restore(factor, leaders(communicator, scaler->good_steps()));
+    const float factor = leaders(comm, scaler->factor());
+    scaler->restore(factor, leaders(comm, scaler->good_steps()));
   }
-  const int64_t data_passes = leaders(communicator, net.skipped_passes);
-  if (!communicator.leads()) net.skip_data(data_passes);
+  const int64_t data_passes = leaders(comm, net.skipped_passes);
+  if (!comm.leads()) net.skip_data(data_passes);
 }
 
-std::vector<proto::BlobProto> gather_other_states(distributed::Communicator& communicator,
-                                                  const Net& net) {
+std::vector<proto::BlobProto> gather_other_states(distributed::Communicator& comm, const Net& net) {
   std::vector<proto::BlobProto> states;
-  for (int rank = 1; rank < communicator.size(); ++rank) {
+  for (int rank = 1; rank < comm.size(); ++rank) {
     for (const Tensor& state : net.states) {
       const Shape& shape = state.type().shape;
       std::vector<float> values =
-          rank == communicator.index() ? state.read() : std::vector<float>(element_count(shape));
-      communicator.sum(values);
+          rank == comm.index() ? state.read() : std::vector<float>(element_count(shape));
+      comm.sum(values);
       states.push_back(make_blob(shape, values));
     }
   }
   return states;
 }
 
-void scatter_other_states(distributed::Communicator& communicator, const Net& net,
+void scatter_other_states(distributed::Communicator& comm, const Net& net,
                           const std::vector<proto::BlobProto>& states) {
   size_t next = 0;
-  for (int rank = 1; rank < communicator.size(); ++rank) {
+  for (int rank = 1; rank < comm.size(); ++rank) {
     for (const Tensor& state : net.states) {
       const Shape& shape = state.type().shape;
       const bool is_saved = next < states.size() && shape_of(states[next]) == shape;
       std::vector<float> values =
           is_saved ? values_of(states[next], shape) : std::vector<float>(element_count(shape));
       ++next;
-      communicator.copy_from_leader(std::as_writable_bytes(std::span(values)));
-      if (rank == communicator.index()) state.write(values);
+      comm.copy_from_leader(std::as_writable_bytes(std::span(values)));
+      if (rank == comm.index()) state.write(values);
     }
   }
 }
 
-void broadcast_statistics(distributed::Communicator& communicator, const Net& net) {
-  if (communicator.size() == 1) return;
+void broadcast_statistics(distributed::Communicator& comm, const Net& net) {
+  if (comm.size() == 1) return;
   for (const auto& parameter : net.parameters) {
-    if (parameter->is_statistic) copy_from_leader(communicator, parameter->tensor);
+    if (parameter->is_statistic) copy_from_leader(comm, parameter->tensor);
   }
 }
 
-void require_same_weights(distributed::Communicator& communicator, const Net& net) {
-  if (communicator.size() == 1) return;
+void require_same_weights(distributed::Communicator& comm, const Net& net) {
+  if (comm.size() == 1) return;
   std::string hashes;
   for (const auto& parameter : net.parameters) {
-    const std::vector<std::byte> bytes = bytes_of(parameter->tensor);
+    const std::vector<std::byte> bytes = parameter->tensor.read<std::byte>();
     hashes += content_hash({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
   }
-  const std::string others = dissenters(communicator, hashes);
+  const std::string others = dissenters(comm, hashes);
   if (others.empty()) return;
   fail(
       "the weights of {} and of {} have come apart, so one of these devices computes wrongly. "
       "Lower its clocks or leave it out, and go on with --resume",
-      communicator.name_of(0), others);
+      comm.name_of(0), others);
 }
 
-TrainingRequest joint_request(distributed::Communicator& communicator, TrainingRequest own) {
+TrainingRequest joint_request(distributed::Communicator& comm, TrainingRequest own) {
   std::array votes = {own.snapshot ? 1.0F : 0.0F, own.stop ? 1.0F : 0.0F};
-  communicator.sum(votes);
+  comm.sum(votes);
   return {.snapshot = votes[0] > 0, .stop = votes[1] > 0, .loss = own.loss};
 }
 

@@ -56,46 +56,43 @@ int64_t seed_of(const proto::SolverParameter& solver, const std::optional<Snapsh
 }
 
 // The leader compiles first, so that identical devices find its kernels in the cache.
-void load_programs(distributed::Communicator& communicator, Workspace& workspace,
-                   bool has_mixed_devices) {
-  const bool goes_first = communicator.leads() || has_mixed_devices;
+void load_programs(distributed::Communicator& comm, Workspace& workspace, bool has_mixed_devices) {
+  const bool goes_first = comm.leads() || has_mixed_devices;
   if (goes_first) workspace.load_programs();
-  communicator.meet();
+  comm.meet();
   if (!goes_first) workspace.load_programs();
 }
 
-TrainingResult train_in(distributed::Communicator& communicator, const Solver& file,
+TrainingResult train_in(distributed::Communicator& comm, const Solver& file,
                         const std::shared_ptr<Device>& device, TrainingOptions options,
                         TrainingObserver& observer) {
   const SolverDefinition& solver = file.definition();
-  if (communicator.size() > 1 && is_debugged(Debug::nan)) {
+  if (comm.size() > 1 && is_debugged(Debug::nan)) {
     throw UsageError("ANYGPU_DEBUG=nan works on one device; resume there from the last snapshot");
   }
-  require_same_model(communicator, solver, options);
+  require_same_model(comm, solver, options);
   std::optional<Snapshot> resumed;
-  if (communicator.leads()) {
+  if (comm.leads()) {
     if (!options.snapshots) options.snapshots = claim_snapshots(file, options);
     resumed = snapshot_to_resume(solver.options, options, observer);
   }
-  Workspace workspace(
-      device, leaders(communicator, Workspace::resolve_seed(seed_of(solver.options, resumed))));
+  Workspace workspace(device,
+                      leaders(comm, Workspace::resolve_seed(seed_of(solver.options, resumed))));
   workspace.precision = options.precision;
   workspace.open_source = options.open_source;
-  if (communicator.leads())
-    workspace.on_note = [&](const std::string& text) { observer.on_note(text); };
-  const bool has_mixed_devices =
-      !dissenters(communicator, distributed::kind_of(device->info())).empty();
+  if (comm.leads()) workspace.on_note = [&](const std::string& text) { observer.on_note(text); };
+  const bool has_mixed_devices = !dissenters(comm, distributed::kind_of(device->info())).empty();
   const auto run = plan_job<TrainingLoop>(workspace, options.memory_limit, solver, options,
-                                          observer, communicator, has_mixed_devices);
+                                          observer, comm, has_mixed_devices);
   if (resumed) {
     run->resume(*resumed);
     resumed.reset();
-  } else if (communicator.leads()) {
+  } else if (comm.leads()) {
     run->start_from(starting_weights(solver, options));
   }
   run->synchronize_replicas();
-  load_programs(communicator, workspace, has_mixed_devices);
-  distributed::GradientReducer reducer(*device, communicator, options.timeline);
+  load_programs(comm, workspace, has_mixed_devices);
+  distributed::GradientReducer reducer(*device, comm, options.timeline);
   const distributed::GradientReducer::Scope reducer_scope(reducer);
   return run->run();
 }

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "caffe/net/outputs.h"
-#include "caffe/net/sources.h"
+#include "data/pipeline/record_source.h"
 #include "graph/precision.h"
 
 namespace anygpu {
@@ -126,7 +126,7 @@ struct TrainingOptions {
   std::vector<std::string> stages;
   Precision precision = Precision::fp32;
   std::optional<int64_t> memory_limit;  // in bytes; else the device's own budget
-  SourceOpener open_source;
+  data::SourceOpener open_source;
   std::shared_ptr<SnapshotFolder> snapshots;  // from claim_snapshots(); else train() claims them
 
   // With a communicator, every replica calls train(). Only the leader reads weights and snapshots,

@@ -49,16 +49,16 @@ std::vector<WeightsView> learned_weights(const Net& net) {
 
 TrainingLoop::TrainingLoop(Workspace& workspace, const SolverDefinition& solver,
                            const TrainingOptions& options, TrainingObserver& observer,
-                           distributed::Communicator& communicator, bool has_mixed_devices)
+                           distributed::Communicator& comm, bool has_mixed_devices)
     : solver_(solver.options),
-      communicator_(communicator),
+      comm_(comm),
       workspace_(workspace),
       observer_(observer),
       snapshots_(options.snapshots),
       net_(build_train_net(solver, options, workspace)) {
-  net_.shard = {communicator.index(), communicator.size()};
+  net_.shard = {comm.index(), comm.size()};
   for (const NetDefinition& definition : solver.test_nets) {
-    if (communicator.leads()) test_nets_.push_back(build_net(definition, workspace, &net_));
+    if (comm.leads()) test_nets_.push_back(build_net(definition, workspace, &net_));
   }
   trainer_ = std::make_unique<Trainer>(solver_, net_, workspace, has_mixed_devices);
   for (Net& net : test_nets_) evaluators_.emplace_back(net, workspace);
@@ -77,43 +77,46 @@ void TrainingLoop::start_from(const std::vector<std::filesystem::path>& weights)
 }
 
 void TrainingLoop::synchronize_replicas() {
-  require_same_shapes(communicator_, net_);
-  broadcast_state(communicator_, net_, trainer_->optimizer(), progress_);
-  scatter_other_states(communicator_, net_, other_states_);
+  require_same_shapes(comm_, net_);
+  broadcast_state(comm_, net_, trainer_->optimizer(), progress_);
+  scatter_other_states(comm_, net_, other_states_);
 }
 
 TrainingResult TrainingLoop::run() {
-  if (communicator_.leads()) {
+  if (comm_.leads()) {
     observer_.on_start({net_.name, solver_.lr_policy(), iteration(), solver_.max_iter(),
-                        net_.batch_size * solver_.iter_size() * communicator_.size(),
-                        solver_.display(), learned_weights(net_)});
+                        net_.batch_size * solver_.iter_size() * comm_.size(), solver_.display(),
+                        learned_weights(net_)});
     snapshots_->confirm_claim();
   }
   const int first_iteration = iteration();
   TrainingRequest request;
   while (iteration() < solver_.max_iter() && !request.stop) {
     if (is_due(solver_.test_interval()) && (iteration() > 0 || solver_.test_initialization())) {
-      other_states_ = gather_other_states(communicator_, net_);
-      request.stop = any(communicator_, communicator_.leads() && !test());
-      broadcast_statistics(communicator_, net_);
+      other_states_ = gather_other_states(comm_, net_);
+      request.stop = any(comm_, comm_.leads() && !test());
+      broadcast_statistics(comm_, net_);
       if (request.stop) break;
     }
     step(request.loss || is_due(solver_.display()));
     if (iteration() == first_iteration + 1 && writes_snapshots(solver_)) {
       observer_.on_unsaved_work(true);
     }
-    request = joint_request(communicator_, observer_.on_iteration(iteration()));
-    if (request.snapshot || is_due(solver_.snapshot())) snapshot_together();
+    request = joint_request(comm_, observer_.on_iteration(iteration()));
+    if (request.snapshot || is_due(solver_.snapshot())) {
+      prepare_snapshot();
+      if (comm_.leads()) snapshot();
+    }
   }
   prepare_snapshot();
-  if (communicator_.leads()) finish(request.stop);
+  if (comm_.leads()) finish(request.stop);
   workspace_.device->finish();
   return {iteration(), request.stop};
 }
 
 void TrainingLoop::finish(bool is_stopped) {
-  if (communicator_.size() > 1) {
-    observer_.on_note(fmt::format("All {} replicas hold the same weights", communicator_.size()));
+  if (comm_.size() > 1) {
+    observer_.on_note(fmt::format("All {} replicas hold the same weights", comm_.size()));
   }
   if (is_stopped ? writes_snapshots(solver_) : solver_.snapshot_after_train()) snapshot();
   if (is_stopped) return warn_if_unsaved();
@@ -125,7 +128,7 @@ void TrainingLoop::finish(bool is_stopped) {
 void TrainingLoop::step(bool reports) {
   const double rate = learning_rate(solver_, progress_);
   trainer_->step(rate, iteration());
-  if (reports && communicator_.leads()) {
+  if (reports && comm_.leads()) {
     LossReport report = {iteration(), trainer_->losses().mean(), static_cast<float>(rate),
                          trainer_->outputs()};
     if (const auto& scaler = trainer_->optimizer().loss_scaler()) {
@@ -134,7 +137,7 @@ void TrainingLoop::step(bool reports) {
     observer_.on_loss(report);
   }
   ++progress_.iteration;
-  if (communicator_.leads() && (reports || Clock::now() >= next_loss_check_)) check_loss();
+  if (comm_.leads() && (reports || Clock::now() >= next_loss_check_)) check_loss();
 }
 
 void TrainingLoop::check_loss() {

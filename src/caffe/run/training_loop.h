@@ -37,8 +37,7 @@ class SavedStatistics {
 class TrainingLoop {
  public:
   TrainingLoop(Workspace& workspace, const SolverDefinition& solver, const TrainingOptions& options,
-               TrainingObserver& observer, distributed::Communicator& communicator,
-               bool has_mixed_devices);
+               TrainingObserver& observer, distributed::Communicator& comm, bool has_mixed_devices);
   void start_from(const std::vector<std::filesystem::path>& weights);
   void resume(const Snapshot& from);
   void synchronize_replicas();
@@ -62,14 +61,13 @@ class TrainingLoop {
   // These and resume() are in training_snapshots.cpp.
   void warn_if_unsaved() const;
   void prepare_snapshot();
-  void snapshot_together();
   void restore_continuation(const proto::Continuation& saved);
   proto::Continuation continuation() const;
   void snapshot_with(const SavedStatistics& statistics);
   void snapshot();
 
   const proto::SolverParameter& solver_;
-  distributed::Communicator& communicator_;
+  distributed::Communicator& comm_;
   Workspace& workspace_;
   TrainingObserver& observer_;
   std::shared_ptr<SnapshotFolder> snapshots_;  // only the leader has it

@@ -20,14 +20,9 @@ void TrainingLoop::resume(const Snapshot& from) {
 
 // The part of a snapshot that needs all replicas.
 void TrainingLoop::prepare_snapshot() {
-  if (communicator_.leads()) check_loss();
-  require_same_weights(communicator_, net_);
-  other_states_ = gather_other_states(communicator_, net_);
-}
-
-void TrainingLoop::snapshot_together() {
-  prepare_snapshot();
-  if (communicator_.leads()) snapshot();
+  if (comm_.leads()) check_loss();
+  require_same_weights(comm_, net_);
+  other_states_ = gather_other_states(comm_, net_);
 }
 
 // Without a continuation the data restart, as in Caffe, but the random streams continue.

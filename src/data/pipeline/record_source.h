@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -22,6 +23,9 @@ class RecordSource {
   // one record may have been read, and skip() must not be called afterwards.
   virtual void skip_after_each(int64_t gap) = 0;
 };
+
+// Opens the records that a data layer names, in place of a database.
+using SourceOpener = std::function<std::unique_ptr<RecordSource>(const std::string& source)>;
 
 // Cycles through records that are already in memory.
 class MemorySource final : public RecordSource {
