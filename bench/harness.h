@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 
 #include "ops/random.h"
-#include "runtime/program.h"
+#include "runtime/bound_graph.h"
 
 namespace anygpu::bench {
 
@@ -14,7 +14,7 @@ namespace anygpu::bench {
 inline Tensor random_tensor(const std::shared_ptr<Device>& device, const Shape& shape, int seed) {
   Tensor tensor = Arena(device).allocate("operand", {shape});
   const RandomKey key{full({}, seed, DType::uint32), full({}, 0, DType::uint32)};
-  Program(device, {{tensor, random_uniform(key, shape) * 2 - 1}}, {}).run();
+  BoundGraph(device, {{tensor, random_uniform(key, shape) * 2 - 1}}, {}).run();
   return tensor;
 }
 

@@ -53,7 +53,7 @@ void check_samples(const Tensor& a, const Tensor& b, const Tensor& product,
   }
 }
 
-double median_seconds(Device& device, Program& program) {
+double median_seconds(Device& device, BoundGraph& program) {
   constexpr double kBlockSeconds = 0.015;
   const auto seconds_per_run = [&](int runs) {
     const auto start = std::chrono::steady_clock::now();
@@ -76,7 +76,7 @@ void time_product(const std::shared_ptr<Device>& device, const std::string& shap
   const Tensor b = random_tensor(device, {extents.batch, extents.depth, extents.columns}, 2);
   const Value result = matmul(a.value(), b.value());
   const Tensor product = Arena(device).allocate("product", result.type());
-  Program program(device, {{product, result}}, {a, b});
+  BoundGraph program(device, {{product, result}}, {a, b});
   program.run();
   with_context(shape, [&] { check_samples(a, b, product, extents); });
   const double seconds = median_seconds(*device, program);

@@ -105,15 +105,15 @@ class Sweep {
     const Tensor error = arena.allocate("error", {});
     const Value difference =
         total(abs(result.value() - expected.value())) / total(abs(expected.value()));
-    Program compare(device_, {{error, difference}, {result, zeros_like(product)}}, {expected});
+    BoundGraph compare(device_, {{error, difference}, {result, zeros_like(product)}}, {expected});
     trial_.reset();
-    Program(device_, {{expected, product}}, {a, b}).run();
+    BoundGraph(device_, {{expected, product}}, {a, b}).run();
 
     for (const Tile& tile : tiles_) {
       for (const int64_t splits : codegen::candidate_splits(shape, tile, device_->info())) {
         if (trials_++ % options_.shards != options_.shard) continue;
         trial_ = {tile, splits};
-        Program program(device_, {{result, product}}, {a, b});
+        BoundGraph program(device_, {{result, product}}, {a, b});
         if (options_.build_only) continue;
         const std::vector<LaunchTime> times = program.profile();
         program.run();

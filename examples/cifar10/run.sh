@@ -16,6 +16,6 @@ anygpu train -solver solver.prototxt --logdir runs/first
 anygpu test -model train_test.prototxt -weights "$weights" -iterations "$test_batches" --json
 
 # CIFAR-10's files are RGB, and so are the databases made from them.
-python3 "$examples/save_images.py" cifar10 "$data/test_batch.bin" pictures
-anygpu predict -model deploy.prototxt -weights "$weights" --input pictures/*.ppm \
+python3 "$examples/save_images.py" cifar10 "$data/test_batch.bin" images
+anygpu predict -model deploy.prototxt -weights "$weights" --input images/*.ppm \
   --resize 32 --rgb --mean mean.binaryproto --scale 0.015625 --labels labels.txt --top 2

@@ -17,6 +17,6 @@ anygpu train -solver solver.prototxt --logdir runs/first
 
 anygpu test -model train_test.prototxt -weights "$weights" -iterations "$test_batches" --json
 
-python3 "$examples/save_images.py" mnist "$(idx t10k-images-idx3)" pictures
-anygpu predict -model deploy.prototxt -weights "$weights" --input pictures/*.pgm \
+python3 "$examples/save_images.py" mnist "$(idx t10k-images-idx3)" images
+anygpu predict -model deploy.prototxt -weights "$weights" --input images/*.pgm \
   --scale 0.00390625 --labels labels.txt --top 2

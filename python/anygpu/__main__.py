@@ -12,8 +12,16 @@ from typing import NoReturn
 from anygpu import _PROGRAM
 
 USAGE = """\
-Usage: anygpu run [--device DEVICE] (SCRIPT.py | -c CODE | -m MODULE) [ARGUMENT...]
-Runs Python code as `python` would, with Keras, Theano, TensorFlow 1 and pygpu on anygpu."""
+Usage: anygpu run [FLAG...] (SCRIPT.py | -c CODE | -m MODULE) [ARGUMENT...]
+Runs Python code as `python` would, with Keras, Theano, TensorFlow 1 and pygpu on anygpu.
+  --device DEVICE       auto (default), cpu, gpu, gpu:N or part of a name
+  --precision WORD      How products multiply: fp32 (default), tf32, fp16 or bf16
+  --memory-limit SIZE   For arrays, as in 3G or 768MiB
+  --trace FILE          Write the times of each new plan's launches for Perfetto
+  --tuning WORD         on (default), off, or measure to tune each new product"""
+
+# Each sets the variable ANYGPU_ and its name, which child processes see too.
+FLAGS = "device", "precision", "memory-limit", "trace", "tuning"
 
 
 def _refuse(reason: str) -> NoReturn:
@@ -21,18 +29,22 @@ def _refuse(reason: str) -> NoReturn:
     sys.exit(2)
 
 
-def _take_device(words: list[str]) -> list[str]:
-    flag, equals, name = words[0].partition("=") if words else ("", "", "")
-    if flag not in ("--device", "-device"):
-        return words
-    if not equals and len(words) < 2:
-        _refuse(f"{flag} needs a name")
-    os.environ["ANYGPU_DEVICE"] = name if equals else words[1]
-    return words[1 if equals else 2 :]
+def _take_flags(words: list[str]) -> list[str]:
+    while words and words[0].startswith("-"):
+        flag, equals, value = words[0].partition("=")
+        name = flag[1:].removeprefix("-").replace("_", "-")
+        if name not in FLAGS:
+            break
+        if not equals and len(words) < 2:
+            _refuse(f"{flag} needs a value")
+        value, words = (value, words[1:]) if equals else (words[1], words[2:])
+        variable = "ANYGPU_" + name.upper().replace("-", "_")
+        os.environ[variable] = str(Path(value).absolute()) if name == "trace" else value
+    return words
 
 
 def run(words: list[str]) -> None:
-    words = _take_device(words)
+    words = _take_flags(words)
     if words[:1] in (["-h"], ["-help"], ["--help"]):
         print(USAGE)
         return

@@ -47,7 +47,7 @@ std::string_view name_of(const Op& op) {
           [](const op::Concat&) -> Name { return "concat"; },
           [](const op::Gather&) -> Name { return "gather"; },
           [](const op::Scatter&) -> Name { return "scatter"; },
-          [](const op::RadixHistogram&) -> Name { return "tally"; },
+          [](const op::RadixHistogram&) -> Name { return "radix_histogram"; },
           [](const op::Windows&) -> Name { return "windows"; },
           [](const op::OverlapAdd&) -> Name { return "overlap_add"; },
           [](const op::Reduce& reduce) { return kReductions[static_cast<int>(reduce.reduction)]; },

@@ -23,6 +23,9 @@ constexpr std::string_view name_of(Precision precision) {
   return kNames[static_cast<size_t>(precision)];
 }
 
+// `setting` is the flag or variable to name in the error.
+Precision parse_precision(std::string_view setting, std::string_view text);
+
 // The type in which operands lie in memory.
 constexpr DType storage_of(Precision precision) {
   if (precision == Precision::fp64) return DType::float64;

@@ -279,12 +279,12 @@ Value base_of_scatter(const Value& node) {
   return node.is<op::Scatter>() && node.inputs().size() == 3 ? node.input(2) : Value();
 }
 
-Value tally(const Value& digits) {
+Value radix_histogram(const Value& digits) {
   using op::RadixHistogram;
   if (digits.dtype() != DType::uint8 || digits.rank() != 2 ||
       digits.extent(1) % RadixHistogram::kDigits != 0 ||
       digits.extent(1) > RadixHistogram::kLongestRow) {
-    fail("tally: cannot count {}", to_string(digits.type()));
+    fail("radix_histogram: cannot count {}", to_string(digits.type()));
   }
   return {RadixHistogram{},
           {digits},

@@ -50,7 +50,7 @@ Value scatter(const Value& positions, const Value& values, const Value& base = {
 Value base_of_scatter(const Value& node);
 
 // See op::RadixHistogram.
-Value tally(const Value& digits);
+Value radix_histogram(const Value& digits);
 
 // See op::Windows and op::OverlapAdd.
 Value sliding_windows(const Value& x, const Axes& axes, const std::vector<Window>& windows,

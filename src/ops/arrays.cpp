@@ -68,7 +68,7 @@ Value on_diagonal(const Shape& shape) {
   return equal(iota(shape, -1), iota(shape, -2));
 }
 
-Value flat_positions(const Shape& shape, DType dtype) {
+Value flat_indices(const Shape& shape, DType dtype) {
   return cast(reshape(iota({element_count(shape)}, 0), shape), dtype);
 }
 
@@ -79,13 +79,6 @@ Value is_within(const Value& indices, int64_t size) {
 Shape with_extent(Shape shape, int axis, int64_t size) {
   shape[canonical_axis(axis, shape)] = size;
   return shape;
-}
-
-Value small_constant(const std::vector<double>& values) {
-  std::vector<Value> parts;
-  parts.reserve(values.size());
-  for (const double value : values) parts.push_back(full({1}, value));
-  return concat(parts, 0);
 }
 
 }  // namespace anygpu

@@ -38,15 +38,12 @@ Value with_unit_axis(const Value& x, int axis);
 Value on_diagonal(const Shape& shape);
 
 // Each element's index in row-major order.
-Value flat_positions(const Shape& shape, DType dtype);
+Value flat_indices(const Shape& shape, DType dtype);
 
 // Whether 0 <= index < size.
 Value is_within(const Value& indices, int64_t size);
 
 // The same shape with another size along one axis.
 Shape with_extent(Shape shape, int axis, int64_t size);
-
-// A vector of known numbers, held in kernel text. Meant for a handful of them.
-Value small_constant(const std::vector<double>& values);
 
 }  // namespace anygpu

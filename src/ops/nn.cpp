@@ -77,7 +77,7 @@ MaxPool max_pool(const Value& x, const Axes& axes, const std::vector<Window>& wi
   const Shape window_shape(taps.shape().begin() + x.rank(), taps.shape().end());
   const int64_t tap_count = element_count(window_shape);
   const Value numbers =
-      flat_positions(window_shape, tap_count <= UINT8_MAX ? DType::uint8 : DType::int32);
+      flat_indices(window_shape, tap_count <= UINT8_MAX ? DType::uint8 : DType::int32);
   const Value wins = equal(taps, align_at(maxima, 0, taps.rank()));
   const Value winners = reduce_taps(
       Reduction::min, where(wins, numbers, static_cast<double>(tap_count - 1)), x.rank());

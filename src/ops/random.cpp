@@ -14,7 +14,7 @@ RandomKey RandomKey::derive(uint32_t purpose) const {
 }
 
 Value random_bits(const RandomKey& key, const Shape& shape) {
-  return map(ScalarOp::philox, {flat_positions(shape, DType::uint32), key.step, key.seed});
+  return map(ScalarOp::philox, {flat_indices(shape, DType::uint32), key.step, key.seed});
 }
 
 Value random_uniform(const RandomKey& key, const Shape& shape) {

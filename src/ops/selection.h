@@ -10,7 +10,7 @@ Value take_rows(const Value& table, const Value& rows);
 
 struct Ranked {
   Value values;
-  Value positions;  // int32
+  Value indices;  // int32
 };
 
 // The k largest along `axis`, in descending order. Among equal values the last comes first. It

@@ -33,8 +33,9 @@ Value ranks_by_counting(const Value& digits) {
   const int64_t tiles = ceil_div(length, tile);
   // The padding has the last digit, and so stays at the end.
   const Value padded = shifted(digits, 1, 0, tiles * tile, kDigits - 1);
-  const Value histograms = reshape(cast(tally(reshape(padded, {rows * tiles, tile})), DType::int32),
-                                   {rows, tiles, tile + kDigits});
+  const Value histograms =
+      reshape(cast(radix_histogram(reshape(padded, {rows * tiles, tile})), DType::int32),
+              {rows, tiles, tile + kDigits});
 
   const Value counts = narrow(histograms, 2, tile, kDigits);
   const Value so_far = cumulative_sum(counts, 1);
@@ -47,7 +48,7 @@ Value ranks_by_counting(const Value& digits) {
 
 Sorted moved_to(const Value& ranks, const Sorted& rows) {
   const Value flat = ranks + iota(ranks.shape(), 0) * static_cast<double>(ranks.extent(1));
-  return {scatter(flat, rows.values), scatter(flat, rows.positions)};
+  return {scatter(flat, rows.values), scatter(flat, rows.indices)};
 }
 
 Sorted sort_rows(const Value& x, bool descending) {
@@ -89,7 +90,7 @@ Sorted sort(const Value& x, int axis, bool descending) {
   const auto restored = [&](const Value& y) {
     return move_axis(reshape(y, lines.shape()), -1, axis);
   };
-  return {restored(rows.values), restored(rows.positions)};
+  return {restored(rows.values), restored(rows.indices)};
 }
 
 }  // namespace anygpu

@@ -6,7 +6,7 @@ namespace anygpu {
 
 struct Sorted {
   Value values;
-  Value positions;  // the argsort, as int32
+  Value indices;  // the argsort, as int32
 };
 
 // Stable in both directions. NaN counts as larger than any number, and -0 as equal to 0.

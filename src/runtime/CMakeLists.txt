@@ -1,1 +1,3 @@
-anygpu_library(runtime anygpu_backends anygpu_ops anygpu_tuner)
+anygpu_header_only(anygpu_json nlohmann/json.hpp)
+
+anygpu_library(runtime anygpu_backends anygpu_json anygpu_ops anygpu_tuner)

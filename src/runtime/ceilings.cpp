@@ -5,7 +5,7 @@
 #include <random>
 
 #include "graph/primitives.h"
-#include "runtime/program.h"
+#include "runtime/bound_graph.h"
 
 namespace anygpu {
 namespace {
@@ -42,7 +42,7 @@ LaunchTime main_launch(const std::shared_ptr<Device>& device, int64_t side, Prec
   Arena arena(device);
   const Tensor operand = random_matrix(arena, side);
   const Tensor result = arena.allocate("result", operand.type());
-  Program program(device, {{result, function(operand.value())}}, {operand}, {}, precision);
+  BoundGraph program(device, {{result, function(operand.value())}}, {operand}, {}, precision);
   return std::ranges::max(program.profile(), {},
                           [](const LaunchTime& launch) { return launch.cost.flops; });
 }

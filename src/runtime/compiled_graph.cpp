@@ -78,7 +78,7 @@ CompiledGraph::CompiledGraph(Device& device, std::vector<Port> ports, Precision 
   }
 
   const bool exchanges = has_call(plan_, [](const Callee& c) { return c.on_regions != nullptr; });
-  if (exchanges && is_to_be_timed_) fail("launches can be timed only on one device");
+  if (exchanges && is_to_be_timed_) fail(kTimesNeedOneDevice);
   may_stop_midway_ = exchanges || nan_watch_ ||
                      has_call(plan_, [](const Callee& c) { return c.on_host != nullptr; }) ||
                      std::ranges::any_of(plan_.repetitions, [](const Repetition& loop) {

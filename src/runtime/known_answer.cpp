@@ -9,7 +9,7 @@
 #include "device/disk_cache.h"
 #include "device/driver_task.h"
 #include "graph/operators.h"
-#include "runtime/program.h"
+#include "runtime/bound_graph.h"
 #include "support/error.h"
 
 namespace anygpu {
@@ -93,7 +93,7 @@ void run_known_answer_test(const std::shared_ptr<Device>& device) {
   const Value sums = log(reduce(Reduction::sum, exp(product), {1}));
   const Tensor product_result = arena.allocate("product", product.type());
   const Tensor sums_result = arena.allocate("sums", sums.type());
-  Program program(device, {{product_result, product}, {sums_result, sums}}, {a, b});
+  BoundGraph program(device, {{product_result, product}, {sums_result, sums}}, {a, b});
   program.run();
 
   const std::vector<double> expected = product_on_host(a_values, b_values);

@@ -1,6 +1,5 @@
 #include "runtime/memory_limits.h"
 
-#include <cmath>
 #include <sstream>
 
 #include "os/process.h"
@@ -27,10 +26,10 @@ int64_t parse_size(std::string_view name, const std::string& text) {
   std::getline(words >> std::ws, unit);
   for (const std::string prefix : {"", "k", "m", "g", "t"}) {
     const bool is_named = unit == prefix || unit == prefix + "b" || unit == prefix + "ib";
-    if (is_named && bytes >= 1 && bytes < 0x1p62) return std::llround(bytes);
+    if (is_named && bytes >= 1 && bytes < 0x1p62) return static_cast<int64_t>(bytes);
     bytes *= 1024;
   }
-  throw UsageError(fmt::format("{} takes a size such as 3G or 768MiB, not \"{}\"", name, text));
+  fail<UsageError>("{} takes a size such as 3G or 768MiB, not \"{}\"", name, text);
 }
 
 void check_fits_one_buffer(const DeviceInfo& device, std::string_view what, int64_t bytes) {

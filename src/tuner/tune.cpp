@@ -103,7 +103,7 @@ void tune_graph(Device& device, const std::vector<Port>& ports, Precision precis
   };
   const std::vector<Product> products = untuned(device.info(), find_products(device.info(), plan));
   if (products.empty()) return;
-  inform(fmt::format("Tuning {} new shapes of product", products.size()));
+  inform(fmt::format("Tuning {} new shape(s) of product", products.size()));
   tune(*gpu, products, [](const Product& product, const auto&, const std::string& failure) {
     if (!failure.empty())
       warn(fmt::format("{} is not tuned: {}", describe(product.shape), failure));

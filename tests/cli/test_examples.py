@@ -16,7 +16,7 @@ class Examples(ProgramTest):
         score, end = json.JSONDecoder().raw_decode(printed)
         self.assertEqual(score["outputs"]["accuracy"], 1)
         labels = (self.folder / "work/labels.txt").read_text().split()
-        best = re.findall(r"pictures/(\d)\.p.m\n +\S+ +\d +(\w+)\n", printed[end:])
+        best = re.findall(r"images/(\d)\.p.m\n +\S+ +\d +(\w+)\n", printed[end:])
         self.assertEqual(best, [(str(index), labels[index]) for index in range(5)])
         self.assertEqual(len(self.files("work/runs/first/*tfevents*")), 1)
 

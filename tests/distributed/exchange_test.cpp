@@ -6,8 +6,8 @@
 #include "distributed/gradient_reducer.h"
 #include "distributed/threads.h"
 #include "ops/arrays.h"
+#include "runtime/bound_graph.h"
 #include "runtime/devices.h"
-#include "runtime/program.h"
 #include "support/test_device.h"
 
 namespace anygpu::distributed {
@@ -38,7 +38,7 @@ TEST(Exchanges, GiveEveryReplicaTheSumsAndTheLeadersValuesInEveryRun) {
     const Values sums = exchanges.sum(
         {iota({kMoreThanABucket}, 0, DType::float32) * own, twice, full({0}, 1), twice});
     const Value numbers = iota({3}, 0, DType::uint8) + own;
-    Program program(
+    BoundGraph program(
         device,
         {{large, sums[0]}, {small, sums[1] + sums[3]}, {led, exchanges.leaders({numbers})[0]}}, {});
     program.run();
@@ -70,7 +70,7 @@ TEST(Exchanges, EachBucketLeavesWhileTheBackwardPassGoesOn) {
 TEST(Exchanges, AFailureEndsTheOthersWaitAndNamesTheReplica) {
   const auto work = [](Communicator& team, const std::shared_ptr<Device>& device) {
     const Tensor x = Arena(device).allocate("x", {{5}});
-    Program program(device, {{x, Exchanges(team.size()).mean({x.value()})[0]}}, {});
+    BoundGraph program(device, {{x, Exchanges(team.size()).mean({x.value()})[0]}}, {});
     program.run();
     if (team.index() == 2) fail("it melted");
     program.run();

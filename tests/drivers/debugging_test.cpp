@@ -51,7 +51,7 @@ TEST(Debugging, NamesTheOpThatMadeTheNanThatMatters) {
   });
 }
 
-std::string error_of_run(Program& program) {
+std::string error_of_run(BoundGraph& program) {
   try {
     program.run();
   } catch (const Error& error) {
@@ -63,7 +63,7 @@ std::string error_of_run(Program& program) {
 TEST(Debugging, StopsBeforeANanIsStored) {
   debugging("nan", [](Rig& rig) {
     const Tensor x = Arena(rig.device()).allocate("x", {{1}});
-    Program program(rig.device(), {{x, exp(x.value()) - exp(x.value() * 0.5) + 200}}, {});
+    BoundGraph program(rig.device(), {{x, exp(x.value()) - exp(x.value() * 0.5) + 200}}, {});
     EXPECT_EQ(error_of_run(program), "none");
     EXPECT_TRUE(has_all(error_of_run(program), {"subtract", "given an infinity"}));
     EXPECT_EQ(x.read()[0], 200);
@@ -79,7 +79,8 @@ TEST(Debugging, SeesANanThatOnlyThePrecisionCauses) {
     const Tensor y = arena.allocate("y", {{2, 2}});
     x.write(std::vector<float>{1, 0, 0, 1});
     const auto error_in = [&](Precision precision) {
-      Program program(rig.device(), {{y, matmul(x.value() * 1e5, x.value())}}, {x}, {}, precision);
+      BoundGraph program(rig.device(), {{y, matmul(x.value() * 1e5, x.value())}}, {x}, {},
+                         precision);
       return error_of_run(program);
     };
     EXPECT_EQ(error_in(Precision::bf16), "none");

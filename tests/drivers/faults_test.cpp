@@ -95,8 +95,8 @@ TEST(Fault11, ALaunchThatIsReplacedRepeatsNoUpdate) {
     const Tensor b = arena.allocate("b", {{5}});
     const Tensor c = arena.allocate("c", {{1}});
     const Value spread = sum(a.value() + 1, {0});
-    Program program(rig.device(), {{a, a.value() + 1}, {b, b.value() + 2}, {c, c.value() + spread}},
-                    {});
+    BoundGraph program(rig.device(),
+                       {{a, a.value() + 1}, {b, b.value() + 2}, {c, c.value() + spread}}, {});
     program.run();
     program.run();
     EXPECT_EQ(a.read(), std::vector<float>(3, 2));
@@ -295,7 +295,7 @@ TEST(Fault24, ZerosDoNotComeFromTheDriversFill) {
 
 TEST(Fault25, TimesComeFromTheHostsClock) {
   with_driver("fast_events", [](Rig& rig) {
-    Program program = rig.load([](const Draw& draw) { return Values{sin(draw({1 << 21}))}; });
+    BoundGraph program = rig.load([](const Draw& draw) { return Values{sin(draw({1 << 21}))}; });
     const double reported = program.profile().at(0).seconds;
     std::chrono::duration<double> fastest = std::chrono::hours(1);
     for (int i = 0; i < 5; ++i) {

@@ -71,7 +71,7 @@ int failure_count() {
 
 Rig::Rig(std::shared_ptr<Device> device) : device_(std::move(device)) {}
 
-Program Rig::load(const Workload& workload) {
+BoundGraph Rig::load(const Workload& workload) {
   Arena arena(device_);
   std::vector<Tensor> inputs;
   const Values outputs = workload([&](const Shape& shape) {
@@ -99,7 +99,7 @@ void Rig::expect_right(const Workload& workload) {
   Rig host(cpu::open_device(cpu::device_info()));
   host.load(workload).run();
   const auto expected = host.results();
-  Program program = load(workload);
+  BoundGraph program = load(workload);
   for (int run = 0; run < 2; ++run) {
     program.run();
     const auto actual = results();
@@ -115,7 +115,7 @@ void Rig::expect_right(const Workload& workload) {
 
 std::string Rig::error_of(const Workload& workload, int runs) {
   try {
-    Program program = load(workload);
+    BoundGraph program = load(workload);
     for (int run = 0; run < runs; ++run) program.run();
     results();
   } catch (const Error& error) {

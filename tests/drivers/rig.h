@@ -6,7 +6,7 @@
 #include <gtest/gtest.h>
 
 #include "ops/nn.h"
-#include "runtime/program.h"
+#include "runtime/bound_graph.h"
 
 namespace anygpu::testing {
 
@@ -23,7 +23,7 @@ class Rig {
   const std::shared_ptr<Device>& device() const { return device_; }
 
   // Its results are results().
-  Program load(const Workload& workload);
+  BoundGraph load(const Workload& workload);
   std::vector<std::vector<float>> results() const;
 
   // Runs the workload twice here and once on the cpu device.

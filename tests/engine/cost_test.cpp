@@ -19,7 +19,7 @@ class Costs : public ::testing::Test {
       assignments.push_back({arena_.allocate("result", value.type()), value});
     }
     Cost total;
-    for (const LaunchTime& launch : Program(device_, assignments, reads_).profile()) {
+    for (const LaunchTime& launch : BoundGraph(device_, assignments, reads_).profile()) {
       total += launch.cost;
     }
     return total;

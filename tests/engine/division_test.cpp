@@ -68,7 +68,7 @@ TEST(Division, IsCorrectedWhereTheDriverCannotRoundIt) {
             .source = source_on_a_sloppy_driver(),
             .items = {kCount}},
            {dividends.value(), divisors.value()});
-  Program(posed_device(), {{dividends, results[0]}, {divisors, results[1]}}, {}).run();
+  BoundGraph(posed_device(), {{dividends, results[0]}, {divisors, results[1]}}, {}).run();
 
   const std::vector<float> quotients = dividends.read();
   const std::vector<float> roots = divisors.read();

@@ -131,7 +131,7 @@ void expect_device_agrees(const std::shared_ptr<Device>& device, const Contents&
     results.push_back({unpooled_tensor(device, output.type()), output});
     assignments.push_back({results.back().tensor, rebuilt(output, twins)});
   }
-  Program(device, assignments, reads, {}, precision).run();
+  BoundGraph(device, assignments, reads, {}, precision).run();
 
   const double allowed = tolerance.value_or(tolerance_of(precision));
   Contents known = inputs;

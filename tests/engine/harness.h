@@ -7,7 +7,7 @@
 #include <gtest/gtest.h>
 
 #include "engine/reference.h"
-#include "runtime/program.h"
+#include "runtime/bound_graph.h"
 
 namespace anygpu::testing {
 

@@ -80,8 +80,8 @@ class KernelLibrary : public ::testing::Test {
   int compiled_for(const std::vector<int>& numbers, opencl::KernelLibrary& library) {
     const std::vector<Launch> launches = adders(numbers);
     int sum = 0;
-    const auto buffer =
-        std::make_shared<opencl::DeviceBuffer>(*queue_, sizeof sum, std::make_shared<int64_t>());
+    const auto buffer = std::make_shared<opencl::DeviceBuffer>(
+        *queue_, sizeof sum, std::make_shared<opencl::ByteCount>());
     const auto transfer = [&](const auto& function) {
       function(queue_->handle(), buffer->handle(), CL_TRUE, 0, sizeof sum, &sum, 0, nullptr,
                nullptr);
@@ -184,7 +184,7 @@ class FaultyKernel : public KernelLibrary {
     launch.group_size = 8;
     opencl::KernelLibrary library(*queue_, device_.info);
     const auto buffer =
-        std::make_shared<opencl::DeviceBuffer>(*queue_, 32, std::make_shared<int64_t>());
+        std::make_shared<opencl::DeviceBuffer>(*queue_, 32, std::make_shared<opencl::ByteCount>());
     opencl::LaunchSequence(queue_, built(library, {launch}), {{buffer}, {}}).run();
     queue_->finish();
   }

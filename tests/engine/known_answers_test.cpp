@@ -10,7 +10,9 @@ namespace anygpu::testing {
 namespace {
 
 Value constant(const Shape& shape, const Array& elements, DType dtype = DType::float32) {
-  return cast(reshape(small_constant(elements), shape), dtype);
+  Values parts;
+  for (const double element : elements) parts.push_back(full({1}, element));
+  return cast(reshape(concat(parts, 0), shape), dtype);
 }
 
 Value word(uint32_t bits) {
@@ -31,7 +33,7 @@ class KnownAnswers : public ::testing::Test {
 TEST_F(KnownAnswers, Views) {
   EXPECT_TRUE(is(matrix_transpose(matrix_), {1, 6, 2, 5, 3, 4}));
   EXPECT_TRUE(
-      is(move_axis(flat_positions({2, 2, 2}, DType::int32), 0, -1), {0, 4, 1, 5, 2, 6, 3, 7}));
+      is(move_axis(flat_indices({2, 2, 2}, DType::int32), 0, -1), {0, 4, 1, 5, 2, 6, 3, 7}));
   EXPECT_TRUE(is(narrow(matrix_, 1, 1, 2), {2, 3, 5, 4}));
   EXPECT_TRUE(is(slice(row_, {1}, {3}, {2}), {4, 3}));
   EXPECT_TRUE(is(pad(narrow(row_, 0, 0, 2), {1}, {2}, {5}, 9), {9, 1, 9, 4, 9}));

@@ -26,6 +26,9 @@ class ForwardingDevice : public Device {
   void write(const Address& to, std::span<const std::byte> bytes) override {
     inner_->write(to, bytes);
   }
+  void copy(const Address& from, const Address& to, int64_t bytes) override {
+    inner_->copy(from, to, bytes);
+  }
   void read(const Address& from, std::span<std::byte> bytes) override { inner_->read(from, bytes); }
   void finish() override { inner_->finish(); }
   std::unique_ptr<StagingBuffer> make_staging_buffer(int64_t bytes) override {

@@ -42,7 +42,7 @@ TEST(Precisions, ProductsRoundTheirOperandsAndSumInFloat32) {
   x.write(std::vector<float>{1 + 0x1p-10F + 0x1p-20F, 0x1p-11F});
   const auto squares = [&](Precision precision) {
     const Value product = matmul(x.value(), matrix_transpose(x.value()));
-    Program(device, {{y, product}}, {x}, {}, precision).run();
+    BoundGraph(device, {{y, product}}, {x}, {}, precision).run();
     return y.read()[0];
   };
   EXPECT_EQ(squares(Precision::fp16), 1 + 0x1p-9F + 0x1p-20F + 0x1p-22F);

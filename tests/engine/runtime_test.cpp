@@ -56,7 +56,7 @@ TEST_F(Runtime, AWriteLargerThanAllStagingMemoryArrivesWhole) {
 TEST_F(Runtime, AFailedCheckIsThrownWhenAnyTensorOfTheArenaIsRead) {
   const Tensor copy = arena_.allocate("copy", {{3}});
   const Value label = checked_indices(step_, {.end = 3, .ignored = 255}, {"label ", " is wrong"});
-  Program program(device_, {{sum_, sum_.value() + label}}, {}, {step_});
+  BoundGraph program(device_, {{sum_, sum_.value() + label}}, {}, {step_});
   const auto run_with = [&](std::initializer_list<float> labels) {
     for (const float each : labels) {
       program.set(step_, each);
@@ -70,7 +70,7 @@ TEST_F(Runtime, AFailedCheckIsThrownWhenAnyTensorOfTheArenaIsRead) {
 }
 
 TEST_F(Runtime, EachRunSeesItsOwnFeedsHoweverFarTheHostIsAhead) {
-  Program program(device_, {{sum_, sum_.value() + step_}}, {}, {step_});
+  BoundGraph program(device_, {{sum_, sum_.value() + step_}}, {}, {step_});
   for (int i = 1; i <= 1000; ++i) {
     program.set(step_, static_cast<float>(i));
     program.run();
@@ -81,8 +81,8 @@ TEST_F(Runtime, EachRunSeesItsOwnFeedsHoweverFarTheHostIsAhead) {
 TEST_F(Runtime, FeedsStartAsZerosAndKeepTheirContent) {
   const Feed row = input("row", {{3}, DType::uint8});
   const Feed unused = input("unused", {{}});
-  Program program(device_, {{sum_, sum_.value() + step_ + cast(row, DType::float32)}}, {sum_},
-                  {row, unused, step_});
+  BoundGraph program(device_, {{sum_, sum_.value() + step_ + cast(row, DType::float32)}}, {sum_},
+                     {row, unused, step_});
   program.run();
   EXPECT_EQ(sum_.read(), Floats(3, 0));
   program.stage(row)[1] = std::byte{10};
@@ -98,14 +98,14 @@ TEST_F(Runtime, AProgramKeepsItsMemoryAlive) {
   const auto make_program = [&] {
     const Tensor ones = Arena(device_).allocate("ones", {{3}});
     ones.write(Floats(3, 1));
-    return Program(device_, {{sum_, sum_.value() + ones.value()}}, {ones});
+    return BoundGraph(device_, {{sum_, sum_.value() + ones.value()}}, {ones});
   };
   make_program().run();
   EXPECT_EQ(sum_.read(), Floats(3, 1));
 }
 
 TEST_F(Runtime, AProgramWithNothingToDoLaunchesNothing) {
-  Program program(device_, {}, {sum_});
+  BoundGraph program(device_, {}, {sum_});
   program.run();
   EXPECT_EQ(program.launch_count(), 0);
   EXPECT_EQ(program.peak_bytes(), 0);
@@ -113,7 +113,7 @@ TEST_F(Runtime, AProgramWithNothingToDoLaunchesNothing) {
 
 TEST_F(Runtime, ProfilesEachLaunchUnderItsOrigin) {
   const OriginScope origin("counter");
-  Program program(device_, {{sum_, sum_.value() + step_}}, {}, {step_});
+  BoundGraph program(device_, {{sum_, sum_.value() + step_}}, {}, {step_});
   const std::vector<LaunchTime> times = program.profile();
   ASSERT_EQ(times.size(), 1U);
   EXPECT_EQ(program.launch_count(), 1);
@@ -124,7 +124,7 @@ TEST_F(Runtime, ProfilesEachLaunchUnderItsOrigin) {
 
 TEST_F(Runtime, NamesWhatIsWrongWithAProgram) {
   const auto building = [&](const std::vector<Assignment>& assignments) {
-    return [=, this] { const Program program(device_, assignments, {}); };
+    return [=, this] { const BoundGraph program(device_, assignments, {}); };
   };
   const Value same = sum_.value();
   EXPECT_TRUE(fails_with(building({{sum_, same + step_}}), {"\"step\"", "neither a feed"}));
@@ -135,7 +135,7 @@ TEST_F(Runtime, NamesWhatIsWrongWithAProgram) {
 }
 
 TEST_F(Runtime, RefusesBytesOfTheWrongSize) {
-  Program program(device_, {}, {}, {step_});
+  BoundGraph program(device_, {}, {}, {step_});
   EXPECT_TRUE(fails_with([&] { sum_.write(Floats(4)); }, {"\"sum\"", "12 bytes, not 16"}));
   EXPECT_TRUE(fails_with([&] { program.set(step_, 1.0); }, {"\"step\"", "4 bytes, not 8"}));
   EXPECT_TRUE(fails_with([&] { program.stage(sum_.value()); }, {"not a feed"}));
@@ -170,7 +170,8 @@ TEST_F(Runtime, RefusesAPlanThatDoesNotFit) {
       const OriginScope origin("square");
       const Value first = matmul(column.value(), matrix_transpose(column.value()));
       const Value second = matmul(first, first);
-      const Program program(device, {{column, matmul(matmul(second, first), column.value())}}, {});
+      const BoundGraph program(device, {{column, matmul(matmul(second, first), column.value())}},
+                               {});
     };
   };
   EXPECT_TRUE(fails_with(building(500), {"has 2 MiB", "smaller batch"}));

@@ -190,7 +190,7 @@ TEST(Scan, RunsAgainFromTheStartAndCountsEveryLaunch) {
   const Tensor sum = arena.allocate("sum", {{}});
   const auto step = [](const Values& c, const Values& x) { return Scanned{{c[0] + x[0]}, {}}; };
   const Value result = scan(step, {sum.value()}, {iota({100}, 0, DType::float32)}).carries[0];
-  Program program(device, {{sum, result}}, {});
+  BoundGraph program(device, {{sum, result}}, {});
   program.run();
   program.run();
   EXPECT_EQ(sum.read()[0], 2 * 4950);

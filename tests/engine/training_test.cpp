@@ -98,7 +98,7 @@ class Training : public ::testing::Test {
   const Feed images_{op::Input{"images"}, {}, {{kBatch, kSide, kSide, 1}, DType::float32}};
   const Feed labels_{op::Input{"labels"}, {}, {{kBatch, 1}, DType::int32}};
   std::vector<Assignment> updates_;
-  std::optional<Program> program_;
+  std::optional<BoundGraph> program_;
 };
 
 TEST_F(Training, LearnsWhatTheReferenceLearns) {

@@ -1,11 +1,22 @@
 // Updates in place, where the new content of one tensor depends on the old content of another.
 #include "autodiff/gradients.h"
+#include "compiler/compile.h"
 #include "engine/cases.h"
 #include "engine/poses.h"
 #include "ops/arrays.h"
+#include "ops/scattering.h"
 
 namespace anygpu::testing {
 namespace {
+
+Value row_of(const Value& matrix, int64_t row) {
+  return narrow(matrix, 0, row, 1);
+}
+
+Value with_row(const Value& matrix, int64_t row, const Value& values) {
+  const Value start = full({}, static_cast<double>(row), DType::int32);
+  return update_slice(matrix, values, {start, zeros_like(start)});
+}
 
 class InPlace : public ::testing::Test {
  protected:
@@ -61,6 +72,41 @@ TEST_F(InPlace, StoresOneValueInSeveralTensors) {
 
 TEST_F(InPlace, OverwritesATensorThatIsStillNeeded) {
   check({{a_, full({36, 36}, 3)}, {b_, b_ * total(matmul(a_, c_))}});
+}
+
+TEST_F(InPlace, ScattersWithoutACopy) {
+  const Value first = with_row(a_, 3, row_of(a_, 5) * 2);
+  const Value flat = reshape(first, {18, 72});
+  const Value second = reshape(with_row(flat, 9, row_of(flat, 1)), {36, 36});
+  check({{a_, second}}, {sum(a_, {0}), sum(first, {1})});
+
+  const Plan plan = compile({{a_, second}}, posed_device()->target());
+  for (const Stage& stage : plan.stages) {
+    for (const Kernel& kernel : stage) {
+      EXPECT_TRUE(std::holds_alternative<ScatterWork>(kernel.work) || kernel.elements <= 72);
+    }
+  }
+}
+
+TEST_F(InPlace, CopiesABaseThatIsNeededAfterItsScatter) {
+  const Value base = matmul(b_, c_);
+  check({{a_, with_row(a_, 1, row_of(b_, 0))}},
+        {with_row(a_, 1, row_of(b_, 0)) - a_, with_row(base, 2, row_of(c_, 0)),
+         matmul(with_row(base, 4, row_of(c_, 1)), base)});
+}
+
+TEST_F(InPlace, RandomChainsOfScatters) {
+  for (int trial = 0; trial < 6; ++trial) {
+    Values all = {a_, b_};
+    const auto recent = [&] { return all[all.size() - 1 - random_.integer(0, 1)]; };
+    for (int step = 0; step < 6; ++step) {
+      const Value row = row_of(random_.pick(all), random_.integer(0, 3));
+      all.push_back(random_.integer(0, 3) == 0
+                        ? recent() + random_.pick(all)
+                        : with_row(recent(), random_.integer(0, 3), row + 1));
+    }
+    check({{a_, all.back()}, {b_, random_.pick(all)}}, {sum(random_.pick(all), {0})});
+  }
 }
 
 TEST_F(InPlace, TakesAStepWithMomentum) {

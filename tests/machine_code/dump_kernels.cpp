@@ -11,7 +11,7 @@
 
 #include <fmt/ranges.h>
 
-#include "caffe/timing.h"
+#include "caffe/run/timing.h"
 #include "codegen/launches.h"
 #include "codegen/opencl_c/dialect.h"
 #include "codegen/opencl_c/functions.h"
@@ -19,8 +19,8 @@
 #include "device/dry_device.h"
 #include "graph/primitives.h"
 #include "os/files.h"
+#include "runtime/bound_graph.h"
 #include "runtime/devices.h"
-#include "runtime/program.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -45,7 +45,7 @@ void load_product(const std::shared_ptr<Device>& device, const Shape& left, cons
   const Tensor a = arena.allocate("a", {left});
   const Tensor b = arena.allocate("b", {right});
   const Value product = multiply(a.value(), b.value());
-  const Program program(device, {{arena.allocate("c", product.type()), product}}, {a, b});
+  const BoundGraph program(device, {{arena.allocate("c", product.type()), product}}, {a, b});
 }
 
 void record_every_tile(const DeviceInfo& info, Launches& launches) {

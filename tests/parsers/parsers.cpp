@@ -18,6 +18,7 @@
 #include "data/formats/tar.h"
 #include "data/formats/user_files.h"
 #include "data/samples.h"
+#include "runtime/memory_limits.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "support/warning.h"
@@ -182,10 +183,11 @@ bool takes_flags(const std::string& bytes) {
       {{"help", FlagKind::boolean}},
       {{"train", {{"solver", FlagKind::single}, {"input", FlagKind::list}}}},
       {{"v", FlagKind::single}, {"quiet", FlagKind::boolean}}};
-  return any_succeeds(
-      {[&] { cli::read_call(split(bytes, ' '), grammar); }, [&] { cli::parse_size("f", bytes); },
-       [&] { cli::parse_shapes({bytes}); }, [&] { cli::parse_real("f", bytes); },
-       [&] { cli::parse_number("f", bytes, 1); }, [&] { cli::parse_precision(bytes); }});
+  return any_succeeds({[&] { cli::read_call(split(bytes, ' '), grammar); },
+                       [&] { parse_size("f", std::string(bytes)); },
+                       [&] { cli::parse_shapes({bytes}); }, [&] { cli::parse_real("f", bytes); },
+                       [&] { cli::parse_number("f", bytes, 1); },
+                       [&] { cli::parse_precision(bytes); }});
 }
 
 Samples flag_samples() {

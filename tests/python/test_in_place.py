@@ -174,6 +174,19 @@ def test_an_array_that_is_still_needed_is_copied_and_counts_towards_the_limit():
     )
 
 
+def test_keras_holds_its_weights_and_optimizer_state_once():
+    code = """
+        import anygpu.keras, keras
+        layers = [keras.layers.Dense(1024, kernel_initializer="zeros") for _ in range(16)]
+        model = keras.Sequential([keras.Input((1024,)), *layers])
+        model.compile("adam", "mse")
+        before = layers[-1].bias.value
+        model.fit(np.ones((8, 1024)), np.ones((8, 1024)), batch_size=2, verbose=0)
+        print(before.numpy().max(), layers[-1].bias.numpy().min() > 0)
+    """
+    assert run(code, ANYGPU_MEMORY_LIMIT="250M") == "0.0 True\n"  # the state has 192 MiB
+
+
 def test_a_row_is_written_without_a_pass_over_the_array():
     code = """
         x = ag.ones((1024, 1024))

@@ -118,6 +118,75 @@ def test_no_link_goes_on_behind_the_callers_back(tmp_path):
     assert run_python("-c", code, env=os.environ | {"POCL_CACHE_DIR": str(tmp_path)}) == "True\n"
 
 
+def test_a_device_at_work_holds_up_no_array_and_no_other_thread():
+    output = run(f"""
+        def look_and_interrupt():
+            import time
+            time.sleep(2)
+            lazy = ag.asarray([1, 2]) + known
+            print(lazy.shape, ag.default_device().bytes_in_use > 0, flush=True)
+            os.kill(os.getpid(), signal.SIGINT)
+
+        known = ag.asarray([3, 4])
+        threading.Thread(target=look_and_interrupt).start()
+        try:
+            {ENDLESS}.numpy()
+        except KeyboardInterrupt:
+            print("interrupted")
+    """)
+    assert output == "(2,) True\ninterrupted\n"
+
+
+@pytest.mark.opencl
+def test_a_thread_on_the_cpu_device_does_not_wait_for_another_device():
+    output = run(f"""
+        def load_and_interrupt():
+            import time
+            time.sleep(2)
+            batch = ag.arange(4.0, device="cpu")
+            print(ag.jit(ag.grad(lambda x: (x * x).sum()))(batch).tolist(), flush=True)
+            os.kill(os.getpid(), signal.SIGINT)
+
+        threading.Thread(target=load_and_interrupt).start()
+        try:
+            {ENDLESS}.numpy()
+        except KeyboardInterrupt:
+            print("interrupted")
+    """)
+    assert output == "[0.0, 2.0, 4.0, 6.0]\ninterrupted\n"
+
+
+def test_a_traced_function_may_wait_for_another_threads_arrays():
+    def function(x):
+        with ThreadPoolExecutor(1) as pool:
+            return x * pool.submit(lambda: ag.arange(4).sum().item()).result(timeout=60)
+
+    assert ag.jit(function)(ag.ones(())) == 6
+
+
+def test_threads_update_large_arrays_while_others_read_them():
+    x, increase = ag.zeros((512, 256)), ag.jit(lambda y: y.__iadd__(1))
+
+    def read(_):
+        snapshot = x.copy()
+        return (snapshot.max() - snapshot.min()).item()
+
+    with ThreadPoolExecutor(3) as pool:
+        writer = pool.submit(lambda: [increase(x) for _ in range(300)])
+        assert set(pool.map(read, range(300))) == {0}
+        writer.result()
+    assert x[0, 0] == 300
+
+
+def test_jit_keeps_only_its_latest_plans():
+    traced = []
+    function = ag.jit(lambda x: traced.append(len(x)) or x)
+    with pytest.warns(UserWarning, match="32 times"):
+        for length in [*range(1, 66), 65, 2, 1]:
+            function(ag.ones(length))
+    assert traced[65:] == [1]
+
+
 def test_a_forked_child_gets_an_error():
     output = run("""
         x = ag.ones(3) + 1

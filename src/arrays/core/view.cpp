@@ -325,7 +325,7 @@ Value View::read(const Value& base, bool moves) const {
 }
 
 Value View::base_indices(const Shape& base, bool moves) const {
-  return read(anygpu::flat_positions(base, DType::int32), moves);
+  return read(anygpu::flat_indices(base, DType::int32), moves);
 }
 
 Value View::written(const Value& base, const Value& values, bool moves) const {

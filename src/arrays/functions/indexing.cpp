@@ -86,7 +86,7 @@ class Picking {
 
   Array read() const {
     Operation operation(operands());
-    const Value positions = flat_positions(operation);
+    const Value positions = flat_indices(operation);
     const Shape shape = result_shape(positions.shape());
     if (element_count(shape) == 0) return operation.result(anygpu::full(shape, 0, source_.dtype()));
     const Value picked = gather(grid(operation), reshape(positions, {1, positions.size(), 1}), 1);
@@ -97,7 +97,7 @@ class Picking {
     Arrays all = operands();
     all.push_back(values);
     Operation operation(all);
-    const Value positions = flat_positions(operation);
+    const Value positions = flat_indices(operation);
     const Value given =
         fitted(operation.value(values, source_.dtype()), result_shape(positions.shape()));
     const Value base = grid(operation);
@@ -135,7 +135,7 @@ class Picking {
     return shape;
   }
 
-  Value flat_positions(Operation& operation) const {
+  Value flat_indices(Operation& operation) const {
     check_broadcast();
     Value flat = anygpu::full({}, 0, DType::int32);
     for (int axis = place_; axis < end(); ++axis) {

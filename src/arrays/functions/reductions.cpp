@@ -59,7 +59,7 @@ class Over {
   Value places() const {
     Shape shape(x_.ndim(), 1);
     for (const int axis : axes_) shape[axis] = x_.shape()[axis];
-    return anygpu::flat_positions(shape, DType::int32);
+    return anygpu::flat_indices(shape, DType::int32);
   }
 
   const Over& not_empty(std::string_view function) const {

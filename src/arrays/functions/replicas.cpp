@@ -109,7 +109,7 @@ Replicas::Replicas(std::vector<Device> devices) {
   for (const Device& device : devices) {
     if (std::ranges::count(devices, device) > 1) fail("the device {} is named twice", device.id());
   }
-  if (anygpu::are_plans_timed()) fail("ANYGPU_DEBUG=times and ANYGPU_TRACE work on one device");
+  if (anygpu::are_plans_timed()) fail(anygpu::kTimesNeedOneDevice);
   group_ = make_fork_safe<Group>(std::move(devices));
 }
 

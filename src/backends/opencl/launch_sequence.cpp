@@ -50,9 +50,10 @@ size_t LaunchSequence::insert(size_t position, size_t first_kernel,
   return first_kernel;
 }
 
+// Each launch takes its buffers when its turn comes, so the device can start at once.
 void LaunchSequence::rebind(std::span<Buffer* const> buffers) {
   for (size_t i = 0; i < buffers.size(); ++i) memory_[i] = memory_of(*buffers[i]);
-  for (const Step& step : steps_) bind_buffers(step);
+  for (Step& step : steps_) step.has_stale_buffers = true;
 }
 
 void LaunchSequence::bind_buffers(const Step& step) const {
@@ -143,6 +144,7 @@ cl_int LaunchSequence::try_enqueue_part(const Step& step, int64_t first_group) {
 
 // Returns the driver's refusal to start. Once a part has run, a refusal is an error.
 cl_int LaunchSequence::try_enqueue(const Step& step) {
+  if (std::exchange(step.has_stale_buffers, false)) bind_buffers(step);
   if (step.launch.callee) {
     enqueue_call(step);
     return CL_SUCCESS;

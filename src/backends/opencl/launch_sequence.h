@@ -23,6 +23,7 @@ class LaunchSequence final : public Executable {
   struct Step : ReadyLaunch {
     size_t first_kernel = 0;  // an index into the plan's kernels
     Handle<cl_mem> table = nullptr;
+    mutable bool has_stale_buffers = false;
     bool has_been_launched = false;
   };
 

@@ -33,7 +33,7 @@ bool BatchFeeder::checks_labels_in(const Value& blob) const {
   return std::ranges::count(tops_, blob) > 0;
 }
 
-void BatchFeeder::stage_next(Program& program, const Net& net) {
+void BatchFeeder::stage_next(BoundGraph& program, const Net& net) {
   if (!batches_) {
     if (net.shard.count > 1) with_context(location_, [&] { source_->select_shard(net.shard); });
     batches_.emplace(

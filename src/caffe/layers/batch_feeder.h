@@ -40,7 +40,7 @@ class BatchFeeder final : public Feeder {
 
   std::vector<Feed> feeds() const override { return source_->feeds(); }
   bool checks_labels_in(const Value& blob) const override;
-  void stage_next(Program& program, const Net& net) override;
+  void stage_next(BoundGraph& program, const Net& net) override;
   void skip(int64_t passes) override;
 
  private:

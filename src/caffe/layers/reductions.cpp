@@ -24,11 +24,11 @@ Tops arg_max_layer(Layer& layer) {
   const Value& x = layer.bottom();
   if (options.has_axis()) {
     const Ranked best = top_k(x, canonical_axis(options.axis(), x.shape()), options.top_k());
-    return {options.out_max_val() ? best.values : cast(best.positions, DType::float32)};
+    return {options.out_max_val() ? best.values : cast(best.indices, DType::float32)};
   }
   const Value rows = reshape(x, {x.extent(0), 1, element_count(x.shape(), 1, x.rank())});
   const Ranked best = top_k(rows, 2, options.top_k());
-  Value result = cast(best.positions, DType::float32);
+  Value result = cast(best.indices, DType::float32);
   if (options.out_max_val()) result = concat({result, best.values}, 1);
   return {align_at(result, 0, std::max(x.rank(), 3))};
 }

@@ -50,7 +50,7 @@ const proto::LayerParameter& source_of_mask(const Layer& layer) {
 // last one wins.
 Value scattered(const Value& x, const Value& mask, const std::vector<Window>& windows,
                 const Shape& space) {
-  const Value own_index = flat_positions(space, DType::float32);
+  const Value own_index = flat_indices(space, DType::float32);
   Value y = full({}, 0);
   for (int64_t up = ceil_div(windows[0].size, windows[0].stride); up-- > 0;) {
     for (int64_t left = ceil_div(windows[1].size, windows[1].stride); left-- > 0;) {

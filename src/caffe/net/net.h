@@ -10,7 +10,7 @@
 #include "caffe/net/parameter.h"
 #include "caffe/net/workspace.h"
 #include "ops/random.h"
-#include "runtime/program.h"
+#include "runtime/bound_graph.h"
 
 namespace anygpu::caffe {
 
@@ -34,7 +34,7 @@ class Feeder {
 
   // Whether it applies the net's label rules to this blob, on the host.
   virtual bool checks_labels_in(const Value& blob) const = 0;
-  virtual void stage_next(Program& program, const Net& net) = 0;
+  virtual void stage_next(BoundGraph& program, const Net& net) = 0;
 
   // At most once, and before any pass.
   virtual void skip(int64_t passes) = 0;

@@ -3,7 +3,7 @@
 namespace anygpu::caffe {
 namespace {
 
-Program compile(const Net& net, const Workspace& workspace, Work work) {
+BoundGraph compile(const Net& net, const Workspace& workspace, Work work) {
   std::map<Value, Assignment> statistics = net.statistics;
   for (const Assignment& assignment : work.assignments) statistics.erase(assignment.tensor.value());
   for (const auto& [before, update] : statistics) work.assignments.push_back(update);

@@ -20,11 +20,11 @@ class Pass {
 
   void run();
 
-  Program& program() { return program_; }
+  BoundGraph& program() { return program_; }
 
  private:
   Net& net_;
-  Program program_;
+  BoundGraph program_;
 };
 
 }  // namespace anygpu::caffe

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "data/pipeline/record_source.h"
-#include "runtime/program.h"
+#include "runtime/bound_graph.h"
 
 namespace anygpu::caffe {
 
@@ -31,8 +31,8 @@ struct Workspace {
     if (on_note) on_note(text);
   }
 
-  Program program(const std::vector<Assignment>& assignments, const std::vector<Tensor>& reads,
-                  const std::vector<Feed>& feeds) const {
+  BoundGraph program(const std::vector<Assignment>& assignments, const std::vector<Tensor>& reads,
+                     const std::vector<Feed>& feeds) const {
     return {device, assignments, reads, feeds, precision, backlog.get()};
   }
 

@@ -1,4 +1,4 @@
-#include "caffe/timing.h"
+#include "caffe/run/timing.h"
 
 #include <algorithm>
 #include <array>
@@ -34,7 +34,7 @@ void fill_inputs(const Net& net, Workspace& workspace) {
   }
 }
 
-Timing measure(const std::function<void()>& step, Program& program, Device& device,
+Timing measure(const std::function<void()>& step, BoundGraph& program, Device& device,
                const TimingOptions& options) {
   const auto milliseconds_per_step = [&](int steps) {
     const auto start = std::chrono::steady_clock::now();
@@ -75,7 +75,7 @@ class Step {
 
   const Net& net() const { return net_; }
   bool trains() const { return trainer_ != nullptr; }
-  Program& program() { return trains() ? trainer_->program() : forward_->program(); }
+  BoundGraph& program() { return trains() ? trainer_->program() : forward_->program(); }
   void run() { trains() ? trainer_->step(kLearningRate, 0) : forward_->run(); }
 
  private:

@@ -27,7 +27,7 @@ void LossWindow::add_to(Work& work, const Value& loss) const {
   work.feeds.push_back(slot_);
 }
 
-void LossWindow::advance(Program& program) {
+void LossWindow::advance(BoundGraph& program) {
   if (size_ > 1) program.set(slot_, static_cast<int32_t>(count_ % size_));
   ++count_;
 }

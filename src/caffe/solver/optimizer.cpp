@@ -67,7 +67,7 @@ Work Optimizer::descend(std::vector<Value> gradients) const {
   return work;
 }
 
-void Optimizer::stage_rate(Program& program, double rate, int iteration) {
+void Optimizer::stage_rate(BoundGraph& program, double rate, int iteration) {
   if (rule_.rate_correction != nullptr) rate *= rule_.rate_correction(options_, iteration);
   // A program with no new feeds needs no transfer.
   if (staged_rate_ == static_cast<float>(rate)) return;

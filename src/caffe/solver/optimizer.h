@@ -21,7 +21,7 @@ class Optimizer {
   // Takes the gradients summed over iter_size batches.
   Work update(std::vector<Value> gradients) const;
 
-  void stage_rate(Program& program, double rate, int iteration);
+  void stage_rate(BoundGraph& program, double rate, int iteration);
 
   // Each slot holds one history tensor for every learned parameter.
   const std::vector<ParameterTensors>& history() const { return history_; }

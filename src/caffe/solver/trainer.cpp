@@ -42,7 +42,7 @@ Trainer::Trainer(const proto::SolverParameter& options, Net& net, Workspace& wor
 }
 
 void Trainer::step(double rate, int iteration) {
-  Program& updating = separate_update_ ? *separate_update_ : pass_->program();
+  BoundGraph& updating = separate_update_ ? *separate_update_ : pass_->program();
   optimizer_.stage_rate(updating, rate, iteration);
   losses_.advance(updating);
   for (int batch = 0; batch < options_.iter_size(); ++batch) pass_->run();
@@ -110,7 +110,7 @@ Work Trainer::accumulate(std::vector<Value> gradients, Workspace& workspace) {
   Work applying = update(gradients, sum_of(net_.loss) * (1.0 / options_.iter_size()));
   applying.assignments.insert(applying.assignments.end(), clearing.begin(), clearing.end());
   separate_update_ =
-      std::make_unique<Program>(workspace.program(applying.assignments, {}, applying.feeds));
+      std::make_unique<BoundGraph>(workspace.program(applying.assignments, {}, applying.feeds));
   return adding;
 }
 

@@ -32,7 +32,7 @@ class Trainer {
   std::vector<Output> outputs() const;
 
   // The program that runs the net.
-  Program& program() { return pass_->program(); }
+  BoundGraph& program() { return pass_->program(); }
 
  private:
   Work update(const std::vector<Value>& gradients, const Value& loss) const;
@@ -47,7 +47,7 @@ class Trainer {
   LossWindow losses_;
   Recorder outputs_;
   std::unique_ptr<Pass> pass_;
-  std::unique_ptr<Program> separate_update_;
+  std::unique_ptr<BoundGraph> separate_update_;
 };
 
 }  // namespace anygpu::caffe

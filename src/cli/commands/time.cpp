@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "caffe/timing.h"
+#include "caffe/run/timing.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/net_flags.h"
 #include "cli/output/console.h"

@@ -14,6 +14,7 @@
 #include "cli/output/console.h"
 #include "data/pipeline/datasets.h"
 #include "os/outputs.h"
+#include "runtime/memory_limits.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -80,9 +81,12 @@ void add_device_flags(CLI::App& parser, DeviceFlags& flags) {
 }
 
 void add_precision_flag(CLI::App& parser, Precision& precision) {
-  const auto store = [&precision](const std::string& text) { precision = parse_precision(text); };
+  const auto store = [&precision](const std::string& text) {
+    precision = parse_precision("--precision", text);
+  };
   parser
       .add_option_function<std::string>("--precision", store, "fp32 (default), tf32, fp16 or bf16")
+      ->envname("ANYGPU_PRECISION")
       ->type_name("WORD");
 }
 

@@ -39,15 +39,6 @@ float parse_real(std::string_view flag, const std::string& text) {
   return static_cast<float>(number);
 }
 
-Precision parse_precision(const std::string& text) {
-  std::vector<std::string> names;
-  for (const Precision precision : kPrecisions) {
-    if (name_of(precision) == text) return precision;
-    names.emplace_back(name_of(precision));
-  }
-  fail<UsageError>("--precision takes one of {}, not \"{}\"", join(names, ", "), text);
-}
-
 std::vector<int64_t> parse_dimensions(std::string_view flag, std::string text) {
   std::ranges::replace(text, 'x', ',');
   std::vector<int64_t> sizes;
@@ -67,21 +58,6 @@ std::map<std::string, std::vector<int64_t>> parse_shapes(const std::vector<std::
     shapes[value.substr(0, equals)] = parse_dimensions("--shape", value.substr(equals + 1));
   }
   return shapes;
-}
-
-int64_t parse_size(std::string_view flag, const std::string& text) {
-  // CLI11's sizes are whole numbers, so it converts only the unit.
-  const std::string digits = text.substr(0, text.find_first_not_of("0123456789."));
-  std::string unit = "1 " + text.substr(digits.size());
-  double number = 0;
-  double factor = 0;
-  try {
-    if (CLI::AsSizeValue(/*kb_is_1000=*/false)(unit).empty()) lexical_cast(unit, factor);
-  } catch (const CLI::ValidationError&) {  // NOLINT(bugprone-empty-catch): the factor stays 0
-  }
-  const double bytes = lexical_cast(digits, number) ? number * factor : 0;
-  require_value(bytes >= 1 && bytes < 0x1p63, flag, "a size such as 3G or 768MiB", text);
-  return static_cast<int64_t>(bytes);
 }
 
 bool is_true(const std::string& text) {

@@ -7,22 +7,16 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/precision.h"
-
 namespace anygpu::cli {
 
 int parse_number(std::string_view flag, const std::string& text, int min_value);
 float parse_real(std::string_view flag, const std::string& text);
-Precision parse_precision(const std::string& text);
 
 // Parses positive numbers, as in "64,1,28,28" or "256x256".
 std::vector<int64_t> parse_dimensions(std::string_view flag, std::string text);
 
 // Parses the values of --shape, each of which is BLOB=N,C,H,W.
 std::map<std::string, std::vector<int64_t>> parse_shapes(const std::vector<std::string>& values);
-
-// Parses a number of bytes, as in "4096", "1.5G", "768MiB" or "2 GB". Units are powers of 1024.
-int64_t parse_size(std::string_view flag, const std::string& text);
 
 // Whether the text is "1", "true", "yes" or the like. This one never throws.
 bool is_true(const std::string& text);

@@ -4,42 +4,13 @@
 #include <cmath>
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 #include "doctor/report.h"
-#include "support/printable.h"
+#include "runtime/json.h"
 #include "support/text.h"
 
 namespace anygpu::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-// Drivers and model files do not promise that their names are UTF-8, and JSON holds nothing else.
-std::string in_utf8(std::string_view name) {
-  return replace_unprintable(name, [](const Unprintable& character) {
-    return character.code ? std::string(character.bytes) : printable(character.bytes);
-  });
-}
-
-Json with_names_in_utf8(const Json& json) {
-  if (json.is_string()) return in_utf8(json.get_ref<const std::string&>());
-  if (!json.is_structured()) return json;
-  Json result(json.type());
-  for (const auto& item : json.items()) {
-    Json& place = json.is_array() ? result.emplace_back() : result[in_utf8(item.key())];
-    place = with_names_in_utf8(item.value());
-  }
-  return result;
-}
-
-// The library escapes only the control characters below U+0020.
-std::string text_of(const Json& json) {
-  return replace_unprintable(with_names_in_utf8(json).dump(2), [](const Unprintable& character) {
-    const auto code = static_cast<uint32_t>(character.code.value());
-    return code == '\n' ? "\n" : fmt::format("\\u{:04x}", code);
-  });
-}
 
 const char* kind_name(DeviceKind kind) {
   if (kind == DeviceKind::gpu) return "gpu";
@@ -100,14 +71,8 @@ Json json_of(const os::DeviceNode& node) {
   return {{"path", node.path}, {"group", node.group}, {"accessible", node.is_accessible}};
 }
 
-Json json_of(const Rates& rates) {
-  return {{"tflops", rates.tflops}, {"gb_per_s", rates.gigabytes_per_second}};
-}
-
 Json json_of(const KernelRow& row) {
-  Json json = {{"name", row.name},         {"layers", row.layers}, {"ms", row.ms},
-               {"products", row.products}, {"flops", row.flops},   {"bytes", row.bytes}};
-  json.update(json_of(row.rates));
+  Json json = anygpu::json_of(row);
   json["ceiling"] = row.ceiling;
   json["share_of_ceiling"] = row.share_of_ceiling;
   return json;
@@ -194,31 +159,14 @@ std::string timing_json(const DeviceInfo& device, const caffe::Timing& timing,
                {"launches", timing.launches},
                {"peak_bytes", timing.peak_bytes}};
   if (kernels != nullptr) {
-    json["ceilings"] = json_of(kernels->ceilings);
+    json["ceilings"] = anygpu::json_of(kernels->ceilings);
     json["kernels"] = list_of(kernels->rows);
   }
   return text_of(json);
 }
 
 std::string trace_json(const DeviceInfo& device, const KernelReport& kernels) {
-  Json events = Json::array();
-  const auto add = [&](const char* phase, const std::string& name, const Json& details) -> Json& {
-    return events.emplace_back(
-        Json{{"ph", phase}, {"name", name}, {"pid", 1}, {"tid", 1}, {"args", details}});
-  };
-  add("M", "process_name", {{"name", describe(device)}});
-  add("M", "thread_name", {{"name", "launches, each timed alone"}});
-  // Perfetto drops slices that overlap after rounding, so use whole nanoseconds with a gap of one.
-  int64_t start = 0;
-  for (const KernelRow& row : kernels.rows) {
-    const int64_t nanoseconds = std::llround(row.ms * 1e6);
-    const double microsecond = static_cast<double>(start) / 1e3;
-    add("X", row.layers.empty() ? row.name : join(row.layers, " "), json_of(row))
-        .update({{"ts", microsecond}, {"dur", static_cast<double>(nanoseconds) / 1e3}});
-    add("C", "rate", json_of(row.rates))["ts"] = microsecond;
-    start += nanoseconds + 1;
-  }
-  return text_of({{"traceEvents", events}});
+  return launch_trace(device, list_of(kernels.rows));
 }
 
 std::string trace_json(const distributed::Timeline& timeline) {

@@ -6,7 +6,7 @@
 
 #include "caffe/run/evaluation.h"
 #include "caffe/run/inspection.h"
-#include "caffe/timing.h"
+#include "caffe/run/timing.h"
 #include "cli/output/kernel_report.h"
 #include "cli/output/ranking.h"
 #include "device/device_info.h"

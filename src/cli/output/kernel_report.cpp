@@ -13,19 +13,8 @@ namespace {
 constexpr double kTera = 1e12;
 constexpr double kGiga = 1e9;
 
-Rates rates_of(int64_t flops, int64_t bytes, double seconds) {
-  return {static_cast<double>(flops) / seconds / kTera,
-          static_cast<double>(bytes) / seconds / kGiga};
-}
-
 KernelRow row_of(const LaunchTime& launch, const Rates& ceilings) {
-  const Cost& cost = launch.cost;
-  KernelRow row = {launch.name, launch.origins, {}, launch.seconds * 1e3, cost.flops, cost.bytes};
-  for (const ProductShape& shape : cost.products) {
-    row.products.push_back(
-        fmt::format("{}x{}x{}x{}", shape.batch, shape.rows, shape.columns, shape.depth));
-  }
-  row.rates = rates_of(cost.flops, cost.bytes, launch.seconds);
+  KernelRow row{LaunchProfile(launch)};
   const double multiplying = row.rates.tflops / ceilings.tflops;
   const double moving = row.rates.gigabytes_per_second / ceilings.gigabytes_per_second;
   row.share_of_ceiling = std::max(multiplying, moving);

@@ -4,23 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "device/device.h"
+#include "runtime/profiling.h"
 
 namespace anygpu::cli {
 
-struct Rates {
-  double tflops = 0;
-  double gigabytes_per_second = 0;
-};
-
-struct KernelRow {
-  std::string name;
-  std::vector<std::string> layers;
-  std::vector<std::string> products;  // BATCHxROWSxCOLUMNSxDEPTH
-  double ms = 0;
-  int64_t flops = 0;
-  int64_t bytes = 0;
-  Rates rates = {};
+struct KernelRow : LaunchProfile {
   double share_of_ceiling = 0;  // of the nearer one
   std::string ceiling = {};     // "multiply" or "memory"
 };

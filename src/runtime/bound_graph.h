@@ -16,14 +16,14 @@ struct Assignment {
 
 // A CompiledGraph that stays bound to the same tensors. Running it allocates nothing and waits for
 // nothing. A check that fails is thrown when a tensor is next read.
-class Program {
+class BoundGraph {
  public:
   // Every input that the assigned values depend on is a feed, or the value() of an assigned tensor
   // or of one in `reads`. Unused ones are harmless. All values see the tensors' old content.
   // With a backlog the program is only planned, and can run once that has been loaded.
-  Program(std::shared_ptr<Device> device, const std::vector<Assignment>& assignments,
-          const std::vector<Tensor>& reads, const std::vector<Feed>& feeds = {},
-          Precision precision = Precision::fp32, Backlog* backlog = nullptr);
+  BoundGraph(std::shared_ptr<Device> device, const std::vector<Assignment>& assignments,
+             const std::vector<Tensor>& reads, const std::vector<Feed>& feeds = {},
+             Precision precision = Precision::fp32, Backlog* backlog = nullptr);
 
   // Host memory for a feed's next content. All feeds travel in one transfer, with the next run.
   // Content stays until it is changed, and a run with no new content transfers nothing.

@@ -1,6 +1,6 @@
 #include "tuner/tune.h"
 
-#include "caffe/timing.h"
+#include "caffe/run/timing.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/signals.h"
 #include "cli/flags/net_flags.h"

@@ -1,4 +1,4 @@
-#include "runtime/program.h"
+#include "runtime/bound_graph.h"
 
 #include <algorithm>
 #include <set>
@@ -75,9 +75,9 @@ class Bindings {
 
 }  // namespace
 
-Program::Program(std::shared_ptr<Device> device, const std::vector<Assignment>& assignments,
-                 const std::vector<Tensor>& reads, const std::vector<Feed>& feeds,
-                 Precision precision, Backlog* backlog)
+BoundGraph::BoundGraph(std::shared_ptr<Device> device, const std::vector<Assignment>& assignments,
+                       const std::vector<Tensor>& reads, const std::vector<Feed>& feeds,
+                       Precision precision, Backlog* backlog)
     : device_(std::move(device)) {
   place_feeds(feeds);
   Bindings bindings(*device_, assignments);
@@ -103,7 +103,7 @@ Program::Program(std::shared_ptr<Device> device, const std::vector<Assignment>& 
   }
 }
 
-void Program::place_feeds(const std::vector<Feed>& feeds) {
+void BoundGraph::place_feeds(const std::vector<Feed>& feeds) {
   const bool keeps_apart = is_debugged(Debug::buffers);
   int64_t bytes = 0;
   for (const Feed& feed : feeds) {
@@ -124,12 +124,12 @@ void Program::place_feeds(const std::vector<Feed>& feeds) {
   staged_changed_ = true;  // feeds start as zeros
 }
 
-Address Program::address_of(const Feed& feed) const {
+Address BoundGraph::address_of(const Feed& feed) const {
   const Transfer& transfer = transfers_[feed_transfers_.at(feed)];
   return {transfer.buffer, feed_offsets_.at(feed) - transfer.offset};
 }
 
-std::span<std::byte> Program::stage(const Feed& feed) {
+std::span<std::byte> BoundGraph::stage(const Feed& feed) {
   const auto place = feed_offsets_.find(feed);
   if (place == feed_offsets_.end())
     fail("{} is not a feed of this program", to_string(feed.type()));
@@ -138,13 +138,13 @@ std::span<std::byte> Program::stage(const Feed& feed) {
   return std::span(staged_).subspan(place->second, feed.type().bytes());
 }
 
-void Program::stage(const Feed& feed, std::span<const std::byte> bytes) {
+void BoundGraph::stage(const Feed& feed, std::span<const std::byte> bytes) {
   const std::span<std::byte> staged = stage(feed);
   check_byte_count(feed, bytes.size());
   std::copy(bytes.begin(), bytes.end(), staged.begin());
 }
 
-void Program::send_feeds() {
+void BoundGraph::send_feeds() {
   if (!staged_changed_) return;
   staged_.resize(feed_bytes_);
   for (const Transfer& transfer : transfers_) {
@@ -154,12 +154,12 @@ void Program::send_feeds() {
   staged_changed_ = false;
 }
 
-void Program::run() {
+void BoundGraph::run() {
   send_feeds();
   graph_->run();
 }
 
-std::vector<LaunchTime> Program::profile() {
+std::vector<LaunchTime> BoundGraph::profile() {
   send_feeds();
   return graph_->profile();
 }
