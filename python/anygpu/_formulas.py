@@ -8,6 +8,20 @@ def divide_or_zero(x: ag.Array, y: ag.Array) -> ag.Array:
     return ag.where(y == 0, 0, x / ag.where(y == 0, 1, y))
 
 
+def within_range(number: float, dtype: ag.DType) -> float:
+    """Replaces an infinity by the nearest value of an integer type."""
+    if abs(number) != ag.inf or dtype.kind == "f":
+        return number
+    return ag.iinfo(dtype).max if number > 0 else ag.iinfo(dtype).min
+
+
+def solve(a: ag.Array, b: ag.Array) -> ag.Array:
+    """Like linalg.solve, but `b` is a batch of vectors if it has one axis fewer than `a`."""
+    if b.ndim == a.ndim - 1:
+        return ag.linalg.solve(a, b[..., None])[..., 0]
+    return ag.linalg.solve(a, b)
+
+
 def rot90(x: ag.Array, turns: int, first: int, second: int) -> ag.Array:
     """Rotates by quarter turns, from the first axis towards the second."""
     for _ in range(turns % 4):

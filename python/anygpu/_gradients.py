@@ -37,7 +37,7 @@ def value_and_grad(
 
         def on_arrays(tracers: Sequence[Array]) -> list[Any]:
             given = list(args)
-            for index, argument in zip(indices, structure.filled(tracers), strict=True):
+            for index, argument in zip(indices, structure.unflatten(tracers), strict=True):
                 given[index] = argument
             result = function(*given, **kwargs)
             if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
@@ -53,8 +53,8 @@ def value_and_grad(
             return results
 
         results, gradients = private.value_and_grad(on_arrays, leaves)
-        nested = structure.filled(gradients)
-        return frames[0].filled(results), nested[0] if isinstance(argnums, int) else nested
+        nested = structure.unflatten(gradients)
+        return frames[0].unflatten(results), nested[0] if isinstance(argnums, int) else nested
 
     return with_gradient
 
@@ -84,20 +84,17 @@ def vjp(function: Function, *primals: Any) -> tuple[Any, Callable[[Any], tuple[A
     structures: list[tree.Structure] = []
 
     def on_arrays(tracers: Sequence[Array]) -> list[Any]:
-        results, result_structure = tree.flatten(function(*structure.filled(tracers)))
+        results, result_structure = tree.flatten(function(*structure.unflatten(tracers)))
         structures.append(result_structure)
         return results
 
     results, pullback = private.vjp(on_arrays, leaves)
 
     def gradients(cotangents: Any) -> tuple[Any, ...]:
-        return tuple(
-            structure.filled(
-                pullback(tree.flatten_like(cotangents, structures[0], "vjp: the cotangents"))
-            )
-        )
+        weights = tree.flatten_like(cotangents, structures[0], "vjp: the cotangents")
+        return tuple(structure.unflatten(pullback(weights)))
 
-    return structures[0].filled(results), gradients
+    return structures[0].unflatten(results), gradients
 
 
 def custom_gradient(function: Function) -> Function:
@@ -120,7 +117,7 @@ def custom_gradient(function: Function) -> Function:
         flat = [tree.flatten(argument) for argument in args]
 
         def on_arrays(gradients: Sequence[Array]) -> list[Any]:
-            given = rule(frame.filled(gradients))
+            given = rule(frame.unflatten(gradients))
             is_bare = len(args) == 1 and not (
                 isinstance(given, tuple) and len(given) == 1 and flat[0][1] is tree.LEAF
             )
@@ -129,17 +126,13 @@ def custom_gradient(function: Function) -> Function:
                 raise TypeError(f"custom_gradient: the rule must return {len(args)} gradients")
             parts = []
             for part, (leaves, structure) in zip(given, flat, strict=True):
-                own = (
-                    [0] * len(leaves)
-                    if part is None
-                    else tree.flatten_like(part, structure, "a gradient")
-                )
-                parts += [
-                    each for each, leaf in zip(own, leaves, strict=True) if isinstance(leaf, Array)
-                ]
+                own = [0] * len(leaves)
+                if part is not None:
+                    own = tree.flatten_like(part, structure, "a gradient")
+                parts += [x for x, leaf in zip(own, leaves, strict=True) if isinstance(leaf, Array)]
             return parts
 
         arrays = [leaf for leaves, _ in flat for leaf in leaves if isinstance(leaf, Array)]
-        return frame.filled(private.with_custom_gradient(results, arrays, on_arrays))
+        return frame.unflatten(private.with_custom_gradient(results, arrays, on_arrays))
 
     return with_rule

@@ -30,7 +30,7 @@ def scan(
     stacked: list[tree.Structure] = []
 
     def on_arrays(carry: Sequence[Array], slices: Sequence[Array]) -> tuple[list[Any], list[Any]]:
-        pair = step(carried.filled(carry), sliced.filled(slices))
+        pair = step(carried.unflatten(carry), sliced.unflatten(slices))
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise TypeError(
                 "scan: the step must return a pair (carry, output); the output may be None"
@@ -40,7 +40,7 @@ def scan(
         return tree.flatten_like(pair[0], carried, "scan: the next carry"), outputs
 
     last, outputs = private.scan(on_arrays, carries, sequences, length, reverse)
-    return carried.filled(last), stacked[0].filled(outputs)
+    return carried.unflatten(last), stacked[0].unflatten(outputs)
 
 
 def while_loop(goes_on: Callable[[Any], ArrayLike], step: Callable[[Any], Any], init: Any) -> Any:
@@ -51,10 +51,12 @@ def while_loop(goes_on: Callable[[Any], ArrayLike], step: Callable[[Any], Any], 
     carries, carried = tree.flatten(init)
 
     def on_arrays(carry: Sequence[Array]) -> list[Any]:
-        return tree.flatten_like(step(carried.filled(carry)), carried, "while_loop: the next carry")
+        return tree.flatten_like(
+            step(carried.unflatten(carry)), carried, "while_loop: the next carry"
+        )
 
-    return carried.filled(
-        private.while_loop(lambda carry: goes_on(carried.filled(carry)), on_arrays, carries)
+    return carried.unflatten(
+        private.while_loop(lambda carry: goes_on(carried.unflatten(carry)), on_arrays, carries)
     )
 
 
@@ -73,4 +75,4 @@ def cond(
         return tree.flatten_like(result, structures[0], "cond: the result of each branch")
 
     results = private.cond(condition, lambda: results_of(if_true), lambda: results_of(if_false))
-    return structures[0].filled(results)
+    return structures[0].unflatten(results)

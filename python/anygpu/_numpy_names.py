@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
@@ -101,7 +102,7 @@ def unique(
     Each NaN counts as distinct, as in the array API standard.
     """
     wanted = True, return_index, return_inverse, return_counts
-    parts = tuple(part for part, is_wanted in zip(unique_all(x), wanted, strict=True) if is_wanted)
+    parts = tuple(itertools.compress(unique_all(x), wanted))
     return parts if len(parts) > 1 else parts[0]
 
 

@@ -1,4 +1,4 @@
-"""Gives the extension's functions the signatures that inspect.signature and help() look for."""
+"""Makes functions behave like built-in ones, with the signatures that inspect and help() need."""
 
 from __future__ import annotations
 
@@ -8,12 +8,21 @@ import re
 from typing import Any
 
 
-class NativeFunction(staticmethod):  # type: ignore[type-arg]
-    """A function of the extension, with its signature.
+class StaticFunction(staticmethod):  # type: ignore[type-arg]
+    """Like a built-in function, it does not bind `self` when it is a class attribute.
 
-    nanobind's functions cannot take a __signature__. A staticmethod can, forwards calls without a
-    Python frame, and like a built-in function does not bind `self` when it is a class attribute.
+    A staticmethod forwards calls without a Python frame.
     """
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+    def __repr__(self) -> str:
+        return f"<function {self.__module__}.{self.__name__}>"
+
+
+class NativeFunction(StaticFunction):
+    """A function of the extension, with the __signature__ that nanobind's cannot take."""
 
     def __init__(self, native: Any) -> None:
         super().__init__(native)
@@ -29,14 +38,16 @@ class NativeFunction(staticmethod):  # type: ignore[type-arg]
         exec(f"{source}: ...", scope)  # inherits this module's unevaluated annotations
         return inspect.signature(scope[self.__name__])
 
-    def __reduce__(self) -> str:
-        return self.__name__
-
-    def __repr__(self) -> str:
-        return f"<function anygpu.{self.__name__}>"
-
 
 _wrap_once = functools.cache(NativeFunction)
+
+
+def make_static(namespace: dict[str, Any]) -> None:
+    """Wraps a module's own public functions, so that `activation = relu` works in a class."""
+    for name, each in namespace.items():
+        is_own = inspect.isfunction(each) and each.__globals__ is namespace
+        if is_own and not name.startswith("_"):
+            namespace[name] = StaticFunction(each)
 
 
 def add_signatures(namespace: dict[str, Any]) -> None:

@@ -1,12 +1,13 @@
-"""Between nested containers and the flat lists of arrays that the extension traces."""
+"""Converts between trees and the flat lists of arrays that the extension traces."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from anygpu import tree
-from anygpu._core import Array
+from anygpu._core import Array, private
 
-TRACED = object()  # stands in the place of an array
+Result = TypeVar("Result")
+TRACED = object()  # marks the position of an array
 
 
 def is_array(leaf: object) -> bool:
@@ -21,9 +22,9 @@ class Frame(NamedTuple):
     structure: tree.Structure
     leaves: tuple[Any, ...]
 
-    def filled(self, arrays: Iterable[Any]) -> Any:
+    def unflatten(self, arrays: Iterable[Any]) -> Any:
         rest = iter(arrays)
-        return self.structure.filled(
+        return self.structure.unflatten(
             [next(rest) if leaf is TRACED else leaf for leaf in self.leaves]
         )
 
@@ -31,6 +32,22 @@ class Frame(NamedTuple):
 def take_arrays(nested: Any) -> tuple[list[Any], Frame]:
     leaves, structure = tree.flatten(nested)
     kept = tuple([TRACED if is_array(leaf) else leaf for leaf in leaves])
-    return [leaf for leaf, place in zip(leaves, kept, strict=True) if place is TRACED], Frame(
-        structure, kept
-    )
+    arrays = [leaf for leaf, mark in zip(leaves, kept, strict=True) if mark is TRACED]
+    return arrays, Frame(structure, kept)
+
+
+class _Traced(Exception):
+    """Ends a trace before it is compiled, and carries its result."""
+
+
+def trace_only(function: Callable[[Sequence[Array]], Result], arguments: Sequence[Array]) -> Result:
+    """Calls `function` on tracers, as `jit` does, but neither compiles nor runs its graph."""
+
+    def traced(tracers: Sequence[Array]) -> NoReturn:
+        raise _Traced(function(tracers))
+
+    try:
+        private.Jit()(traced, arguments)
+    except _Traced as end:
+        result: Result = end.args[0]
+    return result

@@ -19,12 +19,12 @@ def _parts(x: Pair) -> Pair:
 
 def fft(x: Pair, /, axis: Integers = -1) -> tuple[Array, Array]:
     """Returns the Fourier transform along one axis or several."""
-    return private.fft(*_parts(x), axis)
+    return private.fft(_parts(x), axis)
 
 
 def ifft(x: Pair, /, axis: Integers = -1) -> tuple[Array, Array]:
     """Returns the inverse of `fft`."""
-    return private.ifft(*_parts(x), axis)
+    return private.ifft(_parts(x), axis)
 
 
 def rfft(x: ArrayLike, /, axis: int = -1) -> tuple[Array, Array]:
@@ -37,4 +37,4 @@ def irfft(x: Pair, /, n: int | None = None, axis: int = -1) -> Array:
 
     For m frequencies, `n` defaults to `2 * (m - 1)`.
     """
-    return private.irfft(*_parts(x), n, axis)
+    return private.irfft(_parts(x), n, axis)

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from anygpu._core import Array, functions, private
+from anygpu import _signatures
+from anygpu._core import Array, functions
 from anygpu._core import LinAlgError as LinAlgError
 from anygpu._core import linalg as _native
 from anygpu._core.functions import matmul as matmul
@@ -17,10 +18,9 @@ from anygpu._core.functions import outer as outer
 from anygpu._core.functions import vecdot as vecdot
 from anygpu._creation import asarray
 from anygpu._functions import tensordot as tensordot
-from anygpu._signatures import add_signatures as _add_signatures
 from anygpu.typing import ArrayLike, DTypeLike, Integers
 
-_add_signatures(globals())
+_signatures.add_signatures(globals())
 LinAlgError.__doc__ = """The Error for an unsuitable matrix, such as a singular one for `inv`."""
 
 
@@ -81,7 +81,7 @@ def eigh(x: ArrayLike, /) -> EighResult:
 
     It reads only the lower triangle of `x`.
     """
-    return EighResult(*private.eigh(x))
+    return EighResult(*_native.eigh(x))
 
 
 def eigvalsh(x: ArrayLike, /) -> Array:
@@ -96,7 +96,7 @@ def inv(x: ArrayLike) -> Array:
 
 def matrix_norm(x: ArrayLike, *, ord: float | str = "fro", keepdims: bool = False) -> Array:
     """Returns the norm of each matrix. `ord` is "fro", "nuc", or 1, 2 or inf with either sign."""
-    return _native.matrix_norm(x, ord=ord, keepdims=keepdims)
+    return _native.matrix_norm(x, ord, keepdims)
 
 
 def matrix_power(x: ArrayLike, n: int) -> Array:
@@ -121,12 +121,12 @@ def qr(x: ArrayLike, /, mode: str = "reduced") -> QRResult:
     """Returns the QR decomposition. With `mode="complete"`, Q is square."""
     if mode not in ("reduced", "complete"):
         raise ValueError(f'qr: the mode is "reduced" or "complete", not {mode!r}')
-    return QRResult(*private.qr(x, mode == "complete"))
+    return QRResult(*_native.qr(x, mode == "complete"))
 
 
 def slogdet(x: ArrayLike, /) -> SlogdetResult:
     """Returns the sign of the determinant, and the logarithm of its absolute value."""
-    return SlogdetResult(*private.slogdet(x))
+    return SlogdetResult(*_native.slogdet(x))
 
 
 def solve(x1: ArrayLike, x2: ArrayLike) -> Array:
@@ -136,7 +136,7 @@ def solve(x1: ArrayLike, x2: ArrayLike) -> Array:
 
 def svd(x: ArrayLike, /, full_matrices: bool = True) -> SVDResult:
     """Returns the singular value decomposition. With `full_matrices`, U and Vh are square."""
-    return SVDResult(*private.svd(x, full_matrices))
+    return SVDResult(*_native.svd(x, full_matrices))
 
 
 def svdvals(x: ArrayLike) -> Array:
@@ -153,7 +153,7 @@ def vector_norm(
     x: ArrayLike, *, axis: Integers | None = None, keepdims: bool = False, ord: float = 2
 ) -> Array:
     """Returns the norm of order `ord` along `axis`. The order may be 0, inf or -inf."""
-    return _native.vector_norm(x, axis=axis, keepdims=keepdims, ord=ord)
+    return _native.vector_norm(x, axis, keepdims, ord)
 
 
 def norm(
@@ -173,3 +173,6 @@ def norm(
         return vector_norm(x, axis=axis, keepdims=keepdims, ord=2 if ord is None else float(ord))
     norms = matrix_norm(functions.moveaxis(x, axis, (-2, -1)), ord=ord)
     return functions.expand_dims(norms, axis) if keepdims else norms
+
+
+_signatures.make_static(globals())

@@ -9,7 +9,8 @@ axis a width or a (before, after) pair.
 import math
 from collections.abc import Sequence
 
-from anygpu._core import Array, private
+from anygpu import _signatures
+from anygpu._core import Array
 from anygpu._core import nn as _nn
 from anygpu.random import Generator, shared_generator
 from anygpu.typing import ArrayLike, DTypeLike, Integers
@@ -17,12 +18,12 @@ from anygpu.typing import ArrayLike, DTypeLike, Integers
 Padding = str | int | Sequence[int | tuple[int, int]]
 
 
-def _sliding(stride: Integers | None, padding: Padding, dilation: Integers) -> private.Sliding:
+def _sliding(stride: Integers | None, padding: Padding, dilation: Integers) -> _nn.Sliding:
     stride = () if stride is None else stride
     if isinstance(padding, str):
-        return private.Sliding(stride, padding, dilation)
+        return _nn.Sliding(stride, padding, dilation)
     widths = [padding] if isinstance(padding, int) else padding
-    return private.Sliding(
+    return _nn.Sliding(
         stride, [(each, each) if isinstance(each, int) else each for each in widths], dilation
     )
 
@@ -101,7 +102,7 @@ def conv(
     over images with zero `padding`, and their taps are `dilation` pixels apart. The channels are
     divided into `groups`, and each group of outputs sees only its own group of inputs.
     """
-    return private.conv(x, filters, _sliding(stride, padding, dilation), groups)
+    return _nn.conv(x, filters, _sliding(stride, padding, dilation), groups)
 
 
 def conv_transpose(
@@ -120,7 +121,7 @@ def conv_transpose(
     default is the smallest, or x's size times the stride if the padding is "same".
     """
     sliding = _sliding(stride, padding, dilation)
-    return private.conv_transpose(x, filters, sliding, groups, output_size)
+    return _nn.conv_transpose(x, filters, sliding, groups, output_size)
 
 
 def max_pool(
@@ -135,7 +136,7 @@ def max_pool(
     The default `stride` is the window's size, and the taps are `dilation` pixels apart. The first
     of equal maxima gets the gradient.
     """
-    return private.max_pool(x, window, _sliding(stride, padding, dilation))
+    return _nn.max_pool(x, window, _sliding(stride, padding, dilation))
 
 
 def sum_pool(
@@ -165,7 +166,7 @@ def avg_pool(
     The `padding` is left out of the mean, or counts as zeros with `count_padding`. `stride` and
     `dilation` are as in max_pool().
     """
-    return private.avg_pool(x, window, _sliding(stride, padding, dilation), count_padding)
+    return _nn.avg_pool(x, window, _sliding(stride, padding, dilation), count_padding)
 
 
 def sliding_windows(
@@ -337,7 +338,7 @@ def dropout(x: ArrayLike, rate: float, generator: Generator | None = None) -> Ar
 
     It draws from `generator`, or by default from the generator behind anygpu.random's functions.
     """
-    return private.dropout(x, rate, (generator or shared_generator())._stream)
+    return _nn.dropout(x, rate, (generator or shared_generator())._stream)
 
 
 def one_hot(labels: ArrayLike, classes: int, dtype: DTypeLike = "float32") -> Array:
@@ -370,3 +371,6 @@ def squared_error(predictions: ArrayLike, targets: ArrayLike) -> Array:
 def huber_loss(predictions: ArrayLike, targets: ArrayLike, delta: float = 1.0) -> Array:
     """Returns (`predictions` - `targets`) ** 2 / 2, continued linearly beyond an error `delta`."""
     return _nn.huber_loss(predictions, targets, delta)
+
+
+_signatures.make_static(globals())

@@ -162,11 +162,7 @@ class Generator:
         return rows[private.searchsorted(ends, self.integers(ends[-1], size=_shape(size)), True)]
 
     def _population(self, x: ArrayLike) -> Array:
-        return (
-            arange(x, device=self._device)
-            if isinstance(x, int)
-            else asarray(x, device=self._device)
-        )
+        return (arange if isinstance(x, int) else asarray)(x, device=self._device)
 
 
 default_rng = Generator

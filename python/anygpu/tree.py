@@ -25,16 +25,14 @@ class Structure:
     # A cache key that also holds the order of each dict. Plain tuples hash and compare quickly.
     signature: tuple[Any, ...] = dataclasses.field(default=(), compare=False)
 
-    def filled(self, leaves: Iterable[Any]) -> Any:
+    def unflatten(self, leaves: Iterable[Any]) -> Any:
         """Returns a tree of this structure with the given leaves."""
         return self._take(iter(leaves))
 
     def _take(self, leaves: Iterator[Any]) -> Any:
-        return (
-            self.make([child._take(leaves) for child in self.children])
-            if self.kind
-            else next(leaves)
-        )
+        if not self.kind:
+            return next(leaves)
+        return self.make([child._take(leaves) for child in self.children])
 
     def __str__(self) -> str:
         if not self.kind:
@@ -50,11 +48,9 @@ NOTHING = Structure(type(None), make=lambda _: None, signature=(None,))
 
 def _dict_maker(original: dict[Any, Any], keys: tuple[Any, ...]) -> Callable[[Any], Any]:
     order = tuple(original)
-    kind: Callable[[Any], Any] = (
-        partial(defaultdict, original.default_factory)
-        if isinstance(original, defaultdict)
-        else type(original)
-    )
+    kind: Callable[[Any], Any] = type(original)
+    if isinstance(original, defaultdict):
+        kind = partial(defaultdict, original.default_factory)
 
     def make(values: Any) -> Any:
         by_key = dict(zip(keys, values, strict=True))
@@ -95,7 +91,7 @@ def _collect(tree: Any, found: list[Any]) -> Structure:
 
 
 def flatten(tree: Any) -> tuple[list[Any], Structure]:
-    """Returns the leaves and the Structure, whose method `filled` rebuilds the tree."""
+    """Returns the leaves and the Structure, whose method `unflatten` rebuilds the tree."""
     found: list[Any] = []
     return found, _collect(tree, found)
 
@@ -120,4 +116,4 @@ def map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
     """
     first, structure = flatten(tree)
     rest = [flatten_like(other, structure, "each tree") for other in others]
-    return structure.filled([function(*group) for group in zip(first, *rest, strict=True)])
+    return structure.unflatten([function(*group) for group in zip(first, *rest, strict=True)])

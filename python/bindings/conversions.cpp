@@ -38,9 +38,11 @@ bool promotes_to_float64(const Array& x) {
   return promote_types(x.dtype(), DType::float32) == DType::float64;
 }
 
-template <typename T>
-std::optional<T> unless_none(nb::handle object) {
-  return object.is_none() ? std::nullopt : std::optional(from_python<T>(object));
+template <typename Items>
+nb::object to_tuple(const Items& items) {
+  nb::list converted;
+  for (const auto& item : items) converted.append(item);
+  return nb::tuple(converted);
 }
 
 }  // namespace
@@ -94,11 +96,6 @@ Array from_python<Array>(nb::handle object) {
 }
 
 template <>
-std::optional<Array> from_python<std::optional<Array>>(nb::handle object) {
-  return unless_none<Array>(object);
-}
-
-template <>
 Arrays from_python<Arrays>(nb::handle object) {
   Arrays arrays;
   for (const nb::handle item : object) arrays.push_back(to_array(item, nullptr));
@@ -116,11 +113,6 @@ Real from_python<Real>(nb::handle object) {
 }
 
 template <>
-std::optional<Real> from_python<std::optional<Real>>(nb::handle object) {
-  return unless_none<Real>(object);
-}
-
-template <>
 DType from_python<DType>(nb::handle object) {
   uint8_t number = 0;
   for (const nb::handle known : dtype_objects()) {
@@ -131,21 +123,11 @@ DType from_python<DType>(nb::handle object) {
 }
 
 template <>
-std::optional<DType> from_python<std::optional<DType>>(nb::handle object) {
-  return unless_none<DType>(object);
-}
-
-template <>
 Device from_python<Device>(nb::handle object) {
   if (nb::isinstance<DeviceObject>(object)) return nb::inst_ptr<DeviceObject>(object)->device;
   if (!nb::isinstance<nb::str>(object))
     throw TypeError("a device is a Device, or a name such as \"gpu\" or \"cpu\"");
   return Device(nb::cast<std::string>(object));
-}
-
-template <>
-Where from_python<Where>(nb::handle object) {
-  return unless_none<Device>(object);
 }
 
 template <>
@@ -173,16 +155,16 @@ nb::object to_python(const Array& x) {
   return nb::cast(ArrayObject{x});
 }
 
+nb::object to_python(const std::optional<Array>& x) {
+  return x ? to_python(*x) : nb::none();
+}
+
 nb::object to_python(const Arrays& arrays) {
-  nb::list items;
-  for (const Array& x : arrays) items.append(to_python(x));
-  return nb::tuple(items);
+  return to_tuple(arrays);
 }
 
 nb::object to_python(const Shape& shape) {
-  nb::list items;
-  for (const int64_t size : shape) items.append(size);
-  return nb::tuple(items);
+  return to_tuple(shape);
 }
 
 nb::object to_python(const Device& device) {

@@ -74,6 +74,7 @@ template <typename T>
 T from_python(nb::handle object);
 
 nb::object to_python(const Array& x);
+nb::object to_python(const std::optional<Array>& x);
 nb::object to_python(const Arrays& arrays);
 nb::object to_python(const Shape& shape);
 nb::object to_python(const Device& device);
@@ -96,7 +97,13 @@ struct LateCaster {
     return true;
   }
 
-  explicit operator T() const { return python::from_python<T>(source); }
+  explicit operator T() const {
+    if constexpr (requires(T value) { value.has_value(); }) {
+      return source.is_none() ? T() : T(python::from_python<typename T::value_type>(source));
+    } else {
+      return python::from_python<T>(source);
+    }
+  }
 
   static nb::handle from_cpp(const T& value, nb::rv_policy, nb::detail::cleanup_list*) noexcept {
     try {
@@ -123,7 +130,8 @@ struct LateCaster {
 // NOLINTEND(bugprone-macro-parentheses)
 
 ANYGPU_CASTER(ag::Array, "anygpu.typing.ArrayLike", "anygpu._core.Array");
-ANYGPU_CASTER(std::optional<ag::Array>, "anygpu.typing.ArrayLike | None", "");
+ANYGPU_CASTER(std::optional<ag::Array>, "anygpu.typing.ArrayLike | None",
+              "anygpu._core.Array | None");
 ANYGPU_CASTER(ag::Arrays, "collections.abc.Iterable[anygpu.typing.ArrayLike]",
               "tuple[anygpu._core.Array, ...]");
 ANYGPU_CASTER(ag::python::Operand, "anygpu.typing.ArrayLike", "");

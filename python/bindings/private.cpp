@@ -1,4 +1,3 @@
-#include <nanobind/stl/variant.h>
 
 #include "anygpu/anygpu.h"
 #include "arrays/core/operation.h"
@@ -12,7 +11,7 @@
 namespace ag::python {
 namespace {
 
-// An object's memory, which must lie in one stretch.
+// An object's buffer, which must be contiguous.
 class Memory {
  public:
   Memory(nb::handle object, int flags) {
@@ -30,7 +29,7 @@ class Memory {
   Py_buffer view_{};
 };
 
-// A graph may outlive the call, and end while the interpreter's lock is let go.
+// A graph may keep the function, and destroy it later without holding the GIL.
 Function function_of(nb::handle callable) {
   const std::shared_ptr<PyObject> held(callable.inc_ref().ptr(), [](PyObject* object) {
     const nb::gil_scoped_acquire gil;
@@ -41,7 +40,7 @@ Function function_of(nb::handle callable) {
   };
 }
 
-// It is given the function anew in each call. If it held one, Python could not collect their cycle.
+// Takes the function in each call. Keeping it would make a cycle that Python cannot collect.
 class Jit {
  public:
   explicit Jit(std::string_view precision)
@@ -138,9 +137,7 @@ void bind_kernels(nb::module_& m) {
       .def("__call__", &Kernel::operator());
   m.def("elementwise",
         [](const std::string& operation, const Names& inputs, const Names& outputs,
-           const std::string& preamble, const Arrays& arguments, const nb::list& dtypes) {
-          std::vector<DType> types;
-          for (const nb::handle dtype : dtypes) types.push_back(from_python<DType>(dtype));
+           const std::string& preamble, const Arrays& arguments, const std::vector<DType>& types) {
           return ElementwiseKernel{operation, inputs, outputs, preamble}(arguments, types);
         });
   m.def("reduction",
@@ -165,19 +162,9 @@ void bind_random(nb::module_& m) {
       .def("bernoulli", &Generator::bernoulli)
       .def("categorical", &Generator::categorical)
       .def("permutation", &Generator::permutation);
-  m.def("dropout", taking_reals(nn::dropout));
 }
 
-void bind_windows(nb::module_& m) {
-  nb::class_<nn::Sliding>(m, "Sliding")
-      .def(nb::init<Shape, std::variant<std::string, Widths>, Shape>());
-  m.def("conv", nn::conv);
-  m.def("conv_transpose", nn::conv_transpose);
-  m.def("max_pool", nn::max_pool);
-  m.def("avg_pool", nn::avg_pool);
-}
-
-// Python cannot say when an object ends.
+// Has close(), because Python does not promise when it destroys an object.
 class OpenOriginScope {
  public:
   explicit OpenOriginScope(const std::string& origin) : scope_(std::in_place, origin) {}
@@ -195,14 +182,7 @@ void bind_checks(nb::module_& m) {
   });
   m.def("verify", verify);
   m.def("argument_behind", argument_behind);
-  m.def(
-      "all_pass",
-      [](const Arrays& arrays) {
-        const std::optional<Array> passes = all_pass(arrays);
-        return passes ? to_python(*passes) : nb::none();
-      },
-      nb::sig("def all_pass(arrays: collections.abc.Iterable[anygpu.typing.ArrayLike], /) -> "
-              "anygpu._core.Array | None"));
+  m.def("all_pass", all_pass);
   nb::class_<PendingChecks>(m, "PendingChecks")
       .def(nb::init<>())
       .def("take", &PendingChecks::take)
@@ -231,7 +211,6 @@ void bind_private(nb::module_ m) {
   bind_replicas(m);
   bind_kernels(m);
   bind_random(m);
-  bind_windows(m);
   bind_checks(m);
   bind_exchange(m);
   m.def("use_build_helper",
@@ -265,20 +244,10 @@ void bind_private(nb::module_ m) {
   });
   m.def("tensordot", taking_operands(tensordot));
   m.def("einsum", einsum);
-  m.def("slogdet", linalg::slogdet);
-  m.def("eigh", linalg::eigh);
-  m.def("qr", linalg::qr);
-  m.def("svd", linalg::svd);
-  m.def("fft", [](const Array& x, const Array& y, const Axes& axes) {
-    return fourier::fft({x, y}, axes);
-  });
-  m.def("ifft", [](const Array& x, const Array& y, const Axes& axes) {
-    return fourier::ifft({x, y}, axes);
-  });
+  m.def("fft", fourier::fft);
+  m.def("ifft", fourier::ifft);
   m.def("rfft", fourier::rfft);
-  m.def("irfft", [](const Array& x, const Array& y, std::optional<int64_t> n, int axis) {
-    return fourier::irfft({x, y}, n, axis);
-  });
+  m.def("irfft", fourier::irfft);
 }
 
 }  // namespace ag::python

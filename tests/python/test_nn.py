@@ -198,7 +198,7 @@ def test_what_is_refused(call, message):
 def test_every_function_has_a_signature_and_a_docstring():
     functions = [x for name, x in vars(ag.nn).items() if name[0] != "_" and inspect.isroutine(x)]
     assert len(functions) > 30
-    assert all(inspect.isfunction(each) for each in functions)
+    assert not any("args" in inspect.signature(each).parameters for each in functions)
     assert all(each.__doc__ for each in functions if each.__module__ == "anygpu.nn")
 
 

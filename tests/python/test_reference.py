@@ -59,6 +59,7 @@ def test_every_public_name_has_a_docstring_and_a_signature():
         (ag.sum, "(x, axis=None, *, keepdims=False, dtype=None)"),
         (ag.isclose, "(a, b, rtol=1e-05, atol=1e-08, equal_nan=False)"),
         (ag.linalg.matmul, "(x1, x2)"),
+        (ag.nn.elu, "(x, alpha=1.0)"),
         (ag.devices, "()"),
         (ag.Device, "(name)"),
         (ag.zeros(1).sum, "(axis=None, *, keepdims=False, dtype=None)"),
@@ -80,17 +81,21 @@ def test_help_shows_the_signature_and_the_docstring():
 
 
 @pytest.mark.parametrize(
-    "function", [ag.sum, ag.arccos, ag.clip, ag.linalg.outer, ag.linalg.inv, ag.Array.mean]
+    "function",
+    [ag.sum, ag.arccos, ag.clip, ag.linalg.outer, ag.linalg.inv, ag.nn.relu, ag.Array.mean],
 )
 def test_functions_can_be_pickled(function):
     assert pickle.loads(pickle.dumps(function)) is function
 
 
-def test_a_native_function_does_not_become_a_method():
+@pytest.mark.parametrize("function", [ag.negative, ag.nn.relu, ag.nn.gelu, ag.linalg.inv])
+def test_a_function_does_not_become_a_method(function):
     class Layer:
-        activation = ag.negative
+        activation = function
 
-    assert Layer().activation(ag.ones(())).item() == -1
+    x = ag.asarray([[2.0, -1.0], [0.5, 3.0]])
+    assert Layer().activation(x).tolist() == function(x).tolist()
+    assert ag.jit(Layer().activation)(x).tolist() == ag.jit(function)(x).tolist()
 
 
 def test_numpys_functions_can_call_the_methods():

@@ -1,4 +1,4 @@
-"""A traced function gets copies of its arguments. What it assigns there must reach the caller's."""
+"""A traced function gets copies of its arguments. This applies its assignments to the originals."""
 
 import dataclasses
 from collections import Counter
@@ -8,7 +8,7 @@ from typing import Any
 from anygpu._core import Array
 from anygpu._jit.guards import Guards
 
-# By the number of a container: what was assigned to it, and which keys were removed.
+# For each container's index in containers_in(): the items assigned to it, and the keys removed.
 Changes = dict[int, tuple[dict[Any, Any], list[Any]]]
 
 
@@ -25,7 +25,7 @@ def _contents(container: Any) -> dict[Any, Any] | None:
 
 
 def containers_in(tree: Any) -> Iterator[tuple[Any, dict[Any, Any]]]:
-    """Each with what it holds now. Trees of one structure give theirs in the same order."""
+    """Yields each container and its items, in an order that depends only on the structure."""
     contents = _contents(tree)
     if contents is not None:
         yield tree, contents
@@ -66,19 +66,19 @@ def apply_changes(tree: Any, changes: Changes, guards: Guards) -> None:
                 object.__setattr__(container, key, value)
 
 
-def write_back(given: Sequence[Any], place: int, array: Array, guards: Guards) -> None:
-    """For an argument that was converted to `array`, which the function then assigned to."""
+def write_back(given: Sequence[Any], index: int, array: Array, guards: Guards) -> None:
+    """Copies `array`, which the function assigned to, into the argument it was converted from."""
     import numpy
 
-    host = given[place]
-    if isinstance(host, numpy.generic):  # it cannot change, so `+=` made a new one
+    host = given[index]
+    if isinstance(host, numpy.generic):  # a scalar is immutable, so `+=` made a new one
         return
     if not isinstance(host, numpy.ndarray):
         raise TypeError(
             f"jit: the function assigns to an argument of type {type(host).__name__}. Pass an "
             "array of anygpu or of NumPy"
         )
-    others = [x for i, x in enumerate(given) if i != place and isinstance(x, numpy.ndarray)]
+    others = [x for i, x in enumerate(given) if i != index and isinstance(x, numpy.ndarray)]
     if guards.watch(host) or any(numpy.shares_memory(host, other) for other in others):
         raise TypeError(
             "jit: the function assigns to a NumPy argument that overlaps another array that it "

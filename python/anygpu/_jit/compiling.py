@@ -1,4 +1,4 @@
-"""Compiled functions, and computing on request."""
+"""`jit` and `eval`."""
 
 import functools
 import inspect
@@ -47,7 +47,7 @@ def _revealed(argument: Any) -> Any:
 
 
 def _guards_of_call(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Guards:
-    """For the objects among the arguments. Their arrays and containers are in the signature."""
+    """Guards the function and the objects among its arguments. The signature covers the rest."""
     objects = [_revealed(x) if tree.flatten(x)[1] is tree.LEAF else None for x in args]
     nested = [x for x, own in zip(args, objects, strict=True) if own is None]
     classes = [type(each) for each, _ in containers_in((nested, kwargs))]
@@ -55,14 +55,14 @@ def _guards_of_call(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) 
 
 
 class Compiled:
-    """A function for one signature."""
+    """A function that is compiled for one signature."""
 
     def __init__(self, function: Callable[..., Any], precision: str) -> None:
         self._function = function
         self._run = private.Jit(precision)
         self._guards = Guards([])
-        self._results: Frame  # the function's, and its changes to containers
-        self._assigned: list[int]  # the arguments that had to be converted, and are assigned to
+        self._results: Frame  # the function's result, and its changes to containers
+        self._assigned: list[int]  # the indices of NumPy arguments that it assigns to
 
     def is_stale(self) -> bool:
         return not self._guards.hold()
@@ -72,16 +72,16 @@ class Compiled:
         # Within another trace the function is called each time, and needs no guards.
         trace = functools.partial(self._trace, frame, given, not private.is_tracing())
         results = self._run(trace, arrays)
-        result, changes = self._results.filled(results)
+        result, changes = self._results.unflatten(results)
         apply_changes(arguments, changes, self._guards)
-        for place in self._assigned:
-            write_back(given, place, asarray(arrays[place]), self._guards)
+        for index in self._assigned:
+            write_back(given, index, asarray(arrays[index]), self._guards)
         return result
 
     def _trace(
         self, frame: Frame, given: list[Any], is_guarded: bool, tracers: Sequence[Array]
     ) -> list[Any]:
-        args, kwargs = arguments = frame.filled(tracers)
+        args, kwargs = arguments = frame.unflatten(tracers)
         containers = list(containers_in(arguments))
         guards = _guards_of_call(self._function, args, kwargs) if is_guarded else None
         result = self._function(
@@ -92,25 +92,25 @@ class Compiled:
             self._guards = guards
         results, self._results = take_arrays((result, changes_since(containers)))
         self._assigned = [
-            place
-            for place, tracer in enumerate(tracers)
-            if not isinstance(given[place], TRACED_AS_THEY_ARE) and private.was_assigned(tracer)
+            index
+            for index, tracer in enumerate(tracers)
+            if not isinstance(given[index], TRACED_AS_THEY_ARE) and private.was_assigned(tracer)
         ]
         return results
 
 
-def _static_places(
+def _static_keys(
     function: Callable[..., Any], numbers: int | Iterable[int], names: str | Iterable[str]
 ) -> set[int | str]:
-    """Each by its position and by its name."""
-    places: set[int | str] = {
+    """Returns both the index and the name of each static parameter."""
+    keys: set[int | str] = {
         *([numbers] if isinstance(numbers, int) else numbers),
         *([names] if isinstance(names, str) else names),
     }
-    for pair in enumerate(inspect.signature(function).parameters) if places else ():
-        if places.intersection(pair):
-            places.update(pair)
-    return places
+    for pair in enumerate(inspect.signature(function).parameters) if keys else ():
+        if keys.intersection(pair):
+            keys.update(pair)
+    return keys
 
 
 @overload
@@ -146,7 +146,7 @@ def jit(
     Arrays and floats are traced. Other arguments, and static ones, are part of the signature.
     It traces again if the function would now find something else outside its arguments.
     It keeps the plans of the last 64 signatures. An argument that the function assigns to is
-    updated in place. Products multiply in `precision`: fp32, tf32, fp16 or bf16, or without one
+    updated in index. Products multiply in `precision`: fp32, tf32, fp16 or bf16, or without one
     in `default_precision()`.
     """
     private.Jit(precision or "")  # refuses a wrong name now
@@ -154,7 +154,7 @@ def jit(
         return functools.partial(
             jit, static_argnums=static_argnums, static_argnames=static_argnames, precision=precision
         )
-    static = _static_places(function, static_argnums, static_argnames)
+    static = _static_keys(function, static_argnums, static_argnames)
     known: LruCache[list[Compiled]] = LruCache(list)
     traces = itertools.count(1)
 

@@ -1,4 +1,4 @@
-"""Notices when something is replaced that a traced function found outside its arguments."""
+"""Guards detect changes to the state that a traced function read from outside its arguments."""
 
 import collections
 import pickle
@@ -57,7 +57,7 @@ def arrays_in(value: Any) -> list[Array]:
 
 
 def _has_value(x: Array) -> bool:
-    """One that an earlier trace has left behind may have none."""
+    """A tracer that has leaked from an earlier trace has no value."""
     try:
         private.eval([x])
     except TypeError:
@@ -66,13 +66,13 @@ def _has_value(x: Array) -> bool:
 
 
 class Guard(NamedTuple):
-    """One place, and what it held."""
+    """An item, an attribute or other state, and its value before the trace."""
 
     read: Reader
     owner: Any
     key: Any
     value: Any
-    name: Any = None  # by which the code reads it
+    name: Any = None  # the name under which the code reads it
 
     def holds(self) -> bool:
         now = self.read(self.owner, self.key)
@@ -99,7 +99,7 @@ class Guard(NamedTuple):
 
 
 class Guards:
-    """Made before a trace."""
+    """The guards of one trace. `consumed` has the names whose values the function computes with."""
 
     def __init__(self, guards: Iterable[Guard], consumed: Collection[str] = ()) -> None:
         self._guards = list(guards)
@@ -110,10 +110,10 @@ class Guards:
         return is_counter or changed.read is read_random_state or changed.has_first_array()
 
     def end_trace(self) -> None:
-        """What the function itself changes, such as a count of its calls, is no reason to trace.
+        """Drops the guards of state that the function itself changes, such as a count of its calls.
 
-        But it is traced again if it computes with such a count, if it has drawn random numbers on
-        the host, or if it has stored a first array, which the next call may read.
+        A guard stays, and so causes a new trace, if the function computes with such a count, draws
+        random numbers on the host, or stores a first array that the next call may read.
         """
         changed = [guard for guard in self._guards if not guard.holds()]
         if any(map(Guard.has_lost_elements, changed)):

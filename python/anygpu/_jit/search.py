@@ -1,8 +1,8 @@
-"""Finds the places outside its arguments that a function may read, and makes a guard for each.
+"""Finds the state outside its arguments that a function may read, and makes guards for it.
 
-From the closure, the globals and the objects among the arguments, it follows the paths that the
-code spells out. Where one ends it takes all that might be used: the items of containers, and
-the attributes that any of the functions names. Libraries' code is not looked into.
+The search starts at the closure, the globals and the objects among the arguments, and follows the
+attribute and item accesses in the bytecode. Where such a path ends, it guards all that might be
+used: the items of containers, and the attributes that any function names. It skips libraries' code.
 """
 
 import functools
@@ -34,7 +34,7 @@ from anygpu._jit.guards import (
 from anygpu._jit.uses import Path, Step, uses_of
 
 LARGE_BYTES = 16 << 20
-# Special methods are called without being named, but these hardly while computing.
+# Special methods are called without being named, so they are searched, except for these.
 UNUSED_METHODS = {"__del__", "__init__", "__post_init__", "__repr__", "__str__"}
 REFLECTION = {"__dict__", "attrgetter", "getattr", "vars"}
 LAYOUT_STEPS = [Step("length"), *(Step("attribute", x) for x in ("dtype", "ndim", "shape", "size"))]
@@ -79,8 +79,8 @@ class _Search:
         if isinstance(function, types.MethodType):
             function, args = function.__func__, [function.__self__, *args]
         yield function, ()
-        for place, argument in enumerate(args):
-            yield from ((argument, path) for path in self._paths_from(function, place))
+        for index, argument in enumerate(args):
+            yield from ((argument, path) for path in self._paths_from(function, index))
 
     def _is_library(self, module: str | None) -> bool:
         package = _package(module)
@@ -131,14 +131,14 @@ class _Search:
         else:
             yield x, ()
 
-    def _paths_from(self, function: Any, place: int) -> Iterable[Path]:
-        """Those of a positional parameter."""
+    def _paths_from(self, function: Any, index: int) -> Iterable[Path]:
+        """Returns the paths that a function uses of its positional parameter at `index`."""
         if not isinstance(function, types.FunctionType) or self._is_in_library(function):
             return [()]
         code = function.__code__
-        if place >= code.co_argcount:
+        if index >= code.co_argcount:
             return [()]
-        return uses_of(code).paths.get(code.co_varnames[place], ())
+        return uses_of(code).paths.get(code.co_varnames[index], ())
 
     def _parts(self, x: Any) -> Iterator[Use]:
         if isinstance(x, Array | int | float | str | bytes | None):
@@ -232,7 +232,7 @@ def guards_for(function: Any, args: Sequence[Any], others: Sequence[Any]) -> Gua
     """`args` are the positional arguments. Any part of the `others` may be used."""
     own_package = _package(getattr(function, "__module__", None))
     names: frozenset[str] = frozenset()
-    # A function that is found late may name an attribute of an object that was found early.
+    # Iterate to a fixed point: a function found late may name an attribute of an earlier object.
     while True:
         search = _Search(names, own_package)
         search.run([*search.call(function, args), *_whole(others)])

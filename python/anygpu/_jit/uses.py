@@ -51,7 +51,7 @@ def _path_after(code: Sequence[dis.Instruction], load: int) -> Path:
 
 
 def _consumed(code: Sequence[dis.Instruction]) -> set[str]:
-    """It tells a counter that only counts, by `calls += 1`, from one that the result depends on."""
+    """Returns the names that a line reads without assigning them, unlike in `calls += 1`."""
     names: set[str] = set()
     for _, group in itertools.groupby(code, lambda each: each.positions and each.positions.lineno):
         line = list(group)
@@ -69,7 +69,7 @@ def _consumed(code: Sequence[dis.Instruction]) -> set[str]:
 
 @functools.lru_cache(maxsize=1024)
 def uses_of(code: types.CodeType) -> Uses:
-    """Also those of the functions within it."""
+    """Returns the uses in a function's code and in the functions nested within it."""
     instructions = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
     uses = Uses(defaultdict(set), set(), set(), _consumed(instructions))
     for at, each in enumerate(instructions):

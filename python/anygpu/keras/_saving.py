@@ -16,6 +16,7 @@ from keras.src.saving import saving_lib
 from keras.src.saving.file_editor import KerasFileEditor
 from keras.src.utils.file_utils import is_remote_path
 
+from anygpu._core import text
 from anygpu._replacing import drafts_beside, replacing
 
 Function = Callable[..., Any]
@@ -74,20 +75,20 @@ def _save_shards(write: Write, path: Path) -> None:
             for each in shards:
                 _duplicate(each, index.with_name(copies[each.name]))
             with replacing(index) as draft:
-                draft.write_text(_with_shards_renamed((drafts / index.name).read_text(), copies))
+                draft.write_bytes(_with_shards_renamed(drafts / index.name, copies))
         for source in [*shards, drafts / index.name]:
             _move(source, index.with_name(source.name))
         for name in copies.values():
             index.with_name(name).unlink()
 
 
-def _with_shards_renamed(index: str, names: dict[str, str]) -> str:
-    content = json.loads(index)
+def _with_shards_renamed(index: Path, names: dict[str, str]) -> bytes:
+    content = json.loads(text.decode(index.read_bytes()))
     content["weight_map"] = {
         key: [names[each] for each in shards] if isinstance(shards, list) else names[shards]
         for key, shards in content["weight_map"].items()
     }
-    return json.dumps(content)
+    return json.dumps(content).encode()
 
 
 def _save_model(write: Write, path: Path, zipped: bool = True) -> None:

@@ -18,6 +18,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from anygpu._front_ends import chosen_from
+
 NAME = "anygpu"
 TESTED = ((3, 15), (3, 16))
 
@@ -44,15 +46,8 @@ class _Server:
         source = _SERVED[module.__name__]
         names = dict(vars(importlib.import_module(source))) if source else {}
         if module.__name__ == _OPENVINO:
-            recurrent = (
-                "rnn",
-                "cudnn_ok",
-                "lstm",
-                "gru",
-                "bidirectional_lstm",
-                "bidirectional_gru",
-            )
-            names |= {name: getattr(names["rnn"], name) for name in recurrent}
+            recurrent = "rnn cudnn_ok lstm gru bidirectional_lstm bidirectional_gru"
+            names |= chosen_from(names["rnn"], recurrent)
         elif module.__name__.startswith(_OPENVINO):
             names |= {
                 "OpenVINOTrainer": names.get("Trainer"),

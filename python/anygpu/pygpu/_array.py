@@ -1,6 +1,7 @@
 """GpuArray, and the functions that create one. As in NumPy, the default type is float64."""
 
 from collections.abc import Callable, Iterable
+from functools import partialmethod
 from typing import Any, Self
 
 import numpy
@@ -138,32 +139,21 @@ class GpuArray:
     def transfer(self, new_ctx: GpuContext) -> Self:
         return self._like(self.array.to_device(new_ctx.device), "A")
 
-    def _reduced(self, result: ag.Array, out: "GpuArray | None") -> "GpuArray":
+    def _reduced(self, function: Callable[..., Any], axis: Any = None, out: Any = None) -> Any:
+        result = function(self.array, axis)
         return self._like(result) if out is None else filled(out, result)
 
-    def _total(self, function: Callable[..., ag.Array], axis: Any, dtype: Any, out: Any) -> Any:
-        if dtype is None:
-            return self._reduced(function(self.array, axis), out)
-        dtype = numpy.dtype(dtype)
-        return self._reduced(ag.astype(function(ag.astype(self.array, dtype), axis), dtype), out)
+    def _total(
+        self, function: Callable[..., Any], axis: Any = None, dtype: Any = None, out: Any = None
+    ) -> Any:
+        def in_dtype(x: ag.Array, along: Any) -> ag.Array:
+            return ag.astype(function(ag.astype(x, numpy.dtype(dtype)), along), numpy.dtype(dtype))
 
-    def sum(self, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
-        return self._total(ag.sum, axis, dtype, out)
+        return self._reduced(function if dtype is None else in_dtype, axis, out)
 
-    def prod(self, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
-        return self._total(ag.prod, axis, dtype, out)
-
-    def all(self, axis: Any = None, out: Any = None) -> Any:
-        return self._reduced(ag.all(self.array, axis), out)
-
-    def any(self, axis: Any = None, out: Any = None) -> Any:
-        return self._reduced(ag.any(self.array, axis), out)
-
-    def max(self, axis: Any = None, out: Any = None) -> Any:
-        return self._reduced(ag.max(self.array, axis), out)
-
-    def min(self, axis: Any = None, out: Any = None) -> Any:
-        return self._reduced(ag.min(self.array, axis), out)
+    sum, prod = partialmethod(_total, ag.sum), partialmethod(_total, ag.prod)
+    all, any = partialmethod(_reduced, ag.all), partialmethod(_reduced, ag.any)
+    max, min = partialmethod(_reduced, ag.max), partialmethod(_reduced, ag.min)
 
 
 ndgpuarray = GpuArray

@@ -47,13 +47,9 @@ def with_macros(text: str | bytes, name: str) -> str:
 
     Errors still show the text's own line numbers, in the file `name`.
     """
-    own = re.sub(
-        r'#include\s*[<"]cluda\.h[>"]', "", text.decode() if isinstance(text, bytes) else text
-    )
-    return (
-        "".join(f"#define {macro} {value}\n" for macro, value in _MACROS.items())
-        + f'#line 1 "{name}"\n{own}'
-    )
+    source = text.decode() if isinstance(text, bytes) else text
+    macros = "".join(f"#define {macro} {value}\n" for macro, value in _MACROS.items())
+    return f'{macros}#line 1 "{name}"\n' + re.sub(r'#include\s*[<"]cluda\.h[>"]', "", source)
 
 
 def checked_array(given: Any) -> GpuArray:

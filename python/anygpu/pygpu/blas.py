@@ -1,5 +1,7 @@
 """BLAS functions, computed by anygpu's own kernels."""
 
+from collections.abc import Callable
+
 import anygpu as ag
 from anygpu.pygpu._array import GpuArray
 
@@ -52,33 +54,23 @@ def ger(
     )
 
 
-def gemm(
-    alpha: float,
-    A: GpuArray,
-    B: GpuArray,
-    beta: float,
-    C: GpuArray | None = None,
-    trans_a: bool = False,
-    trans_b: bool = False,
-    overwrite_c: bool = False,
-) -> GpuArray:
-    return _accumulated(
-        alpha * (_operand(A, 2, trans_a) @ _operand(B, 2, trans_b)), beta, C, overwrite_c
-    )
+def _matrix_product(rank: int) -> Callable[..., GpuArray]:
+    def product(
+        alpha: float,
+        A: GpuArray,
+        B: GpuArray,
+        beta: float,
+        C: GpuArray | None = None,
+        trans_a: bool = False,
+        trans_b: bool = False,
+        overwrite_c: bool = False,
+    ) -> GpuArray:
+        if rank == 3 and A.shape[:1] != B.shape[:1]:
+            raise ValueError(f"the batches {A.shape} and {B.shape} differ in length")
+        a, b = _operand(A, rank, trans_a), _operand(B, rank, trans_b)
+        return _accumulated(alpha * (a @ b), beta, C, overwrite_c)
+
+    return product
 
 
-def gemmBatch_3d(
-    alpha: float,
-    A: GpuArray,
-    B: GpuArray,
-    beta: float,
-    C: GpuArray | None = None,
-    trans_a: bool = False,
-    trans_b: bool = False,
-    overwrite_c: bool = False,
-) -> GpuArray:
-    if A.shape[:1] != B.shape[:1]:
-        raise ValueError(f"the batches {A.shape} and {B.shape} differ in length")
-    return _accumulated(
-        alpha * (_operand(A, 3, trans_a) @ _operand(B, 3, trans_b)), beta, C, overwrite_c
-    )
+gemm, gemmBatch_3d = _matrix_product(2), _matrix_product(3)

@@ -45,10 +45,8 @@ class GpuElemwise:
         """`nd` is a hint. The expression sees float16 as float, with or without `convert_f16`."""
         self._device = device_of(ctx)
         self._args = list(args)
-        read, written = (
-            [each.name for each in args if each.read or each.scalar],
-            [each.name for each in args if each.write],
-        )
+        read = [each.name for each in args if each.read or each.scalar]
+        written = [each.name for each in args if each.write]
         # An extra input broadcasts the other inputs to the outputs' shape.
         self._kernel = ag.ElementwiseKernel(
             expr, [*read, "anygpu_shape"], written, with_macros(preamble, "preamble")

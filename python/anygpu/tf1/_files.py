@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any
 
 from anygpu._printable import printable
 from anygpu._replacing import replacing
@@ -37,7 +37,7 @@ def _local(name: Any) -> Iterator[Path]:
         raise _ERRORS[type(error)](message=str(error)) from None
 
 
-class GFile(contextlib.AbstractContextManager["GFile"]):
+class GFile(contextlib.AbstractContextManager["GFile"], Iterator[Any]):
     """As in TensorFlow, it opens the file on first use, and lines lose their carriage returns."""
 
     def __init__(self, name: Any, mode: str = "r") -> None:
@@ -95,9 +95,6 @@ class GFile(contextlib.AbstractContextManager["GFile"]):
             self._access = self._access.replace("w", "a")
         for file in filter(None, files):
             file.close()
-
-    def __iter__(self) -> Self:
-        return self
 
     def __next__(self) -> Any:
         if not (line := self.readline()):

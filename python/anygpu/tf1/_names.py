@@ -4,8 +4,9 @@ import contextlib
 import os
 from typing import Any
 
+from anygpu import _messages
 from anygpu._front_ends import Names, chosen_from, defined_in
-from anygpu.tf1 import _files, _messages, _system
+from anygpu.tf1 import _files, _system
 from anygpu.tf1._graph import building, devices, dtypes, errors, graph, nest, nodes, session, shapes
 from anygpu.tf1._inputs import (
     datasets,
@@ -140,7 +141,6 @@ TABLE: dict[str, Names] = {
         "as_str_any": _as_text,
         "path_to_str": os.fsdecode,
     },
-    "contrib": {},
     "contrib.framework": chosen_from(schedules, "get_or_create_global_step get_global_step"),
     "contrib.layers": defined_in(contrib_layers, contrib_weights),
     "contrib.rnn": _CELLS | chosen_from(recurrent, "static_rnn static_bidirectional_rnn"),
@@ -150,9 +150,6 @@ TABLE: dict[str, Names] = {
     "debugging": chosen_from(host, "Assert assert_equal assert_less assert_greater check_numerics"),
     "dtypes": _TYPES | chosen_from(elementwise, "cast saturate_cast"),
     "errors": defined_in(errors),
-    "examples": {},
-    "examples.tutorials": {},
-    "examples.tutorials.mnist": {},
     "examples.tutorials.mnist.input_data": defined_in(mnist),
     "flags": _system.FLAGS,
     "gfile": _GFILE,
@@ -185,25 +182,18 @@ TABLE: dict[str, Names] = {
     | chosen_from(reductions, "top_k")
     | chosen_from(random, "dropout"),
     "nn.rnn_cell": _CELLS,
-    "python": {},
-    "python.client": {},
     "python.client.device_lib": chosen_from(devices, "list_local_devices"),
-    "python.framework": {},
     "python.framework.dtypes": _TYPES,
     "python.framework.ops": defined_in(graph)
     | chosen_from(building, "convert_to_tensor")
     | chosen_from(indexed_slices, "IndexedSlices IndexedSlicesValue")
     | chosen_from(nodes, "Tensor"),
-    "python.ops": {},
     "python.ops.control_flow_ops": defined_in(control_flow, loops),
     "python.ops.rnn": defined_in(recurrent),
     "python.ops.rnn_cell": _CELLS,
-    "python.platform": {},
     "python.platform.flags": _system.FLAGS,
     "python.platform.gfile": _GFILE,
-    "python.training": {},
     "python.training.moving_averages": defined_in(moving_averages),
-    "python.util": {},
     "python.util.nest": _NEST,
     "python_io": chosen_from(records, "TFRecordWriter tf_record_iterator"),
     "random": chosen_from(random, "normal uniform truncated_normal shuffle multinomial categorical")

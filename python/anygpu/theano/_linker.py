@@ -19,9 +19,9 @@ from pytensor.tensor.shape import Shape, Shape_i
 import anygpu as ag
 from anygpu import _checks
 from anygpu._front_ends import say_once
-from anygpu._programs import Program
+from anygpu._partitioning.partitioner import Partitioner
 from anygpu.theano import _flags, _shared
-from anygpu.theano._lowering import as_host_value, is_missing, program_of
+from anygpu.theano._lowering import as_host_value, is_missing, partitioned
 from anygpu.theano._native import is_left_on_device
 
 # Rewrites that are not needed, because the engine does its own fusion and memory planning.
@@ -114,31 +114,19 @@ class _Call:
         self._cells = dict(zip(fgraph.inputs, storage, strict=True))
         self._resident = set(filter(_is_resident, fgraph.inputs))
         self._tables = [x for x in self._resident if _is_only_indexed(fgraph, x)]
-        self._updates = {
-            i
-            for i, index in (fgraph.update_mapping or {}).items()
-            if fgraph.inputs[index] in self._resident
-        }
-        self._staying = self._updates | {
-            i for i, x in enumerate(fgraph.outputs) if is_left_on_device(x)
-        }
-        self._program_for = functools.lru_cache(8)(self._lowered)
-        self._program_for(frozenset())
+        updates = (fgraph.update_mapping or {}).items()
+        self._staying = {i for i, index in updates if fgraph.inputs[index] in self._resident}
+        self._staying |= {i for i, x in enumerate(fgraph.outputs) if is_left_on_device(x)}
+        self._partitioner_for = functools.lru_cache(8)(self._lowered)
+        self._partitioner_for(frozenset())
 
-    def _lowered(self, on_host: frozenset[Any]) -> Program:
+    def _lowered(self, on_host: frozenset[Any]) -> Partitioner:
         """Lowers the graph. The tables in `on_host` are indexed on the host."""
         fgraph = self._fgraph
-        return program_of(
-            fgraph.inputs,
-            fgraph.outputs,
-            [x for x in fgraph.inputs if x not in self._resident],
-            {
-                node
-                for x in on_host
-                for node, _ in fgraph.clients[x]
-                if not isinstance(node.op, Shape | Shape_i)
-            },
-        )
+        readers = (node for x in on_host for node, _ in fgraph.clients[x])
+        host_nodes = {node for node in readers if not isinstance(node.op, Shape | Shape_i)}
+        host_inputs = [x for x in fgraph.inputs if x not in self._resident]
+        return partitioned(fgraph.inputs, fgraph.outputs, host_inputs, host_nodes)
 
     def __call__(self) -> Sequence[Any] | None:
         # Sending a minibatch of a borrowed data set costs less than checking all of it for changes.
@@ -153,7 +141,7 @@ class _Call:
             else cell[0]
             for x, cell in self._cells.items()
         }
-        results = self._program_for(on_host).run(given, self._device)
+        results = self._partitioner_for(on_host).run(given, self._device)
         _checks.verify([x for x in results if isinstance(x, ag.Array)])
         return [self._handed_over(i, x) for i, x in enumerate(results)] or None
 
@@ -161,7 +149,7 @@ class _Call:
         if i in self._staying:
             return ag.asarray(result, device=self._device)
         host = as_host_value(result, self._fgraph.outputs[i].type)
-        # Copy a host value, because it may be an argument or one of the program's constants.
+        # Copy a host value, because it may be an argument or one of the graph's constants.
         return host.copy() if isinstance(result, np.ndarray) else host
 
 

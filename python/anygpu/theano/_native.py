@@ -1,5 +1,6 @@
 """An Op for any function of anygpu's arrays. Its gradient is the engine's."""
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,8 +10,10 @@ from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
 
 import anygpu as ag
-from anygpu._programs import Need, on_device, on_host
-from anygpu._programs.steps import pulled_back, running_on
+from anygpu._partitioning.steps import Need, input_gradients, run_on_cpu
+
+# Earlier pickles of graphs look for Need in this module. They import Native before they do.
+sys.modules["anygpu._programs.steps"] = sys.modules[Need.__module__]
 
 
 class Native(Op):
@@ -28,12 +31,8 @@ class Native(Op):
         needs: Sequence[Need],
         types: Sequence[Any],
     ) -> None:
-        self.function, self.settings, self.needs, self.types = (
-            function,
-            settings,
-            tuple(needs),
-            tuple(types),
-        )
+        self.function, self.settings = function, settings
+        self.needs, self.types = tuple(needs), tuple(types)
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
         return super().__call__(*map(pt.as_tensor_variable, inputs), **options)
@@ -48,15 +47,9 @@ class Native(Op):
         return self.function(*self.settings, *values)
 
     def perform(self, node: Any, inputs: Any, output_storage: Any) -> None:
-        with running_on(ag.Device("cpu")):
-            given = [
-                on_device(x) if need is Need.DEVICE else x
-                for x, need in zip(inputs, self.needs, strict=True)
-            ]
-            for cell, result, kind in zip(
-                output_storage, self.compute(*given), self.types, strict=True
-            ):
-                cell[0] = on_host(result).astype(kind.dtype)
+        results = run_on_cpu(self.compute, inputs, self.needs)
+        for cell, result, kind in zip(output_storage, results, self.types, strict=True):
+            cell[0] = result.astype(kind.dtype)
 
     def do_constant_folding(self, fgraph: Any, node: Any) -> bool:
         return False
@@ -75,16 +68,10 @@ class Native(Op):
             if not isinstance(g.type, DisconnectedType) and _is_float(outputs[i])
         )
         needs = [*self.needs, *[Need.DEVICE] * len(weighted)]
-        backward = Native(
-            _gradients, (self, indices, weighted), needs, [inputs[i].type for i in indices]
-        )
-        parts = dict(
-            zip(
-                indices,
-                backward.make_node(*inputs, *(output_grads[i] for i in weighted)).outputs,
-                strict=True,
-            )
-        )
+        types = [inputs[i].type for i in indices]
+        backward = Native(_gradients, (self, indices, weighted), needs, types)
+        node = backward.make_node(*inputs, *(output_grads[i] for i in weighted))
+        parts = dict(zip(indices, node.outputs, strict=True))
         return [parts.get(i, DisconnectedType()()) for i in range(len(inputs))]
 
     pullback = L_op
@@ -99,13 +86,8 @@ def _is_float(x: Any) -> bool:
     return str(x.dtype).startswith("float")
 
 
-def _gradients(
-    forward: Native, indices: Sequence[int], weighted: Sequence[int], *values: Any
-) -> Sequence[Any]:
-    count = len(forward.needs)
-    return pulled_back(
-        forward.compute, values[:count], indices, dict(zip(weighted, values[count:], strict=True))
-    )
+def _gradients(forward: Native, *arguments: Any) -> Sequence[Any]:
+    return input_gradients(forward.compute, *arguments)
 
 
 def tensor_type(dtype: str, broadcastable: Sequence[bool]) -> Any:

@@ -8,7 +8,7 @@ from pytensor.scalar import upcast
 from pytensor.tensor import special
 
 import anygpu as ag
-from anygpu._programs import Need
+from anygpu._partitioning.steps import Need
 from anygpu.theano._native import Native, tensor_type
 from anygpu.theano._stability import checked_labels
 

@@ -8,7 +8,8 @@ from typing import Any
 import pytensor.tensor as pt
 
 import anygpu as ag
-from anygpu._programs import Need
+from anygpu._front_ends import either, one_of
+from anygpu._partitioning.steps import Need
 from anygpu.theano._native import Native, tensor_type
 
 _MODES = "max", "sum", "average_inc_pad", "average_exc_pad"
@@ -75,12 +76,6 @@ def _checked_and_pooled(
     return _pooled(sizes, strides, pads, ignores_border, mode, x)
 
 
-def _either(name: str, value: Any, old_name: str, old_value: Any) -> Any:
-    if value is not None and old_value is not None:
-        raise ValueError(f"pooling takes {name}, or {old_name} as its older name, but not both")
-    return old_value if value is None else value
-
-
 def _pool(
     rank: int,
     input: Any,
@@ -100,15 +95,13 @@ def _pool(
         raise TypeError(f"pool_{rank}d takes a tensor of at least {rank} axes, not {x.ndim}")
     if mode.startswith("average") and not x.dtype.startswith("float"):
         raise TypeError(f"pooling averages floats, so cast the {x.dtype} images first")
-    if (sizes := _either("ws", ws, "ds", ds)) is None:
+    if (sizes := one_of(ws=ws, ds=ds)) is None:
         raise ValueError("pooling needs ws, the size of its window")
-    strides = _either("stride", stride, "st", st)
-    pads = _either("pad", None if pad == (0,) * rank else pad, "padding", padding)
+    strides = either(one_of(stride=stride, st=st), sizes)
+    pads = either(one_of(pad=None if pad == (0,) * rank else pad, padding=padding), (0,) * rank)
     kind = tensor_type(x.dtype, [*x.broadcastable[:-rank], *[False] * rank])
     settings, needs = (rank, bool(ignore_border), mode), [Need.DEVICE, *[Need.HOST] * 3]
-    return Native(_checked_and_pooled, settings, needs, [kind])(
-        x, sizes, sizes if strides is None else strides, (0,) * rank if pads is None else pads
-    )
+    return Native(_checked_and_pooled, settings, needs, [kind])(x, sizes, strides, pads)
 
 
 pool_2d, pool_3d = functools.partial(_pool, 2), functools.partial(_pool, 3)

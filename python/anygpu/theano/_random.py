@@ -11,7 +11,7 @@ from pytensor.raise_op import CheckAndRaise
 from pytensor.scalar import upcast
 
 import anygpu as ag
-from anygpu._programs import Need
+from anygpu._partitioning.steps import Need
 from anygpu.theano._host_draw import HostDraw
 from anygpu.theano._native import Native, tensor_type
 
@@ -147,11 +147,8 @@ class RandomStreams:
         dtype: Any = "int64",
     ) -> Any:
         """Both ends are included."""
-        sizes, low, end = (
-            _sizes(size, ndim, low, high),
-            pt.cast(low, "int64"),
-            pt.cast(high, "int64") + 1,
-        )
+        sizes = _sizes(size, ndim, low, high)
+        low, end = pt.cast(low, "int64"), pt.cast(high, "int64") + 1
         low = _requiring(low, low < end, "random_integers: high must be from low to 2**63 - 2")
         return self._drawn("integers", sizes, low, end).astype(dtype)
 
@@ -188,11 +185,8 @@ class RandomStreams:
             count = _requiring(count, count > 0, "choice: there is nothing to choose from")
             chosen = self.random_integers(sizes, 0, count - 1)
         else:
-            p = (
-                pt.ones([count]) / count.astype(pytensor.config.floatX)
-                if p is None
-                else _probabilities(p)
-            )
+            uniform = pt.ones([count]) / count.astype(pytensor.config.floatX)
+            p = uniform if p is None else _probabilities(p)
             p = _requiring(p, pt.eq(p.shape[0], count), "choice: p needs one entry for each item")
             holds = pt.all(p >= 0) & (abs(p.sum() - 1) < 4e-4)
             p = _requiring(p, holds, "choice: p must not be negative, and must add up to 1")

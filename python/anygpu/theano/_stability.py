@@ -13,7 +13,7 @@ from pytensor.tensor import special
 
 import anygpu as ag
 from anygpu import _checks
-from anygpu._programs import Need
+from anygpu._partitioning.steps import Need
 from anygpu.theano._native import Native
 
 # These pick or rearrange elements, so an element-wise function can be applied before them.

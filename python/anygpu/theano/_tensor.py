@@ -9,7 +9,8 @@ from pytensor.tensor import extra_ops
 from pytensor.tensor.variable import _tensor_py_operators as methods
 
 import anygpu as ag
-from anygpu._programs import Need
+from anygpu._front_ends import either, one_of
+from anygpu._partitioning.steps import Need
 from anygpu.theano._native import Native, with_pattern
 from anygpu.theano._patterns import declared_pattern
 
@@ -48,10 +49,7 @@ def stack(*arguments: Any, tensors: Any = None, axis: int = 0) -> Any:
 
 
 def flatten(x: Any, ndim: int | None = None, outdim: int | None = None) -> Any:
-    counts = [each for each in (ndim, outdim) if each is not None]
-    if len(counts) > 1:
-        raise ValueError("flatten takes ndim, or outdim as its older name, but not both")
-    return pt.flatten(x, *counts)
+    return pt.flatten(x, either(one_of(ndim=ndim, outdim=outdim), 1))
 
 
 def reshape(x: Any, newshape: Any, ndim: int | None = None) -> Any:

@@ -1,5 +1,5 @@
 import pytest
-from anygpu._programs import phases
+from anygpu._partitioning import partitions
 
 
 @pytest.fixture
@@ -21,6 +21,6 @@ def theano():
 @pytest.fixture
 def traces(monkeypatch):
     """It gets an entry for each plan that is compiled."""
-    found, trace = [], phases.trace
-    monkeypatch.setattr(phases, "trace", lambda *given: found.append(1) or trace(*given))
+    found, trace = [], partitions.trace
+    monkeypatch.setattr(partitions, "trace", lambda *given: found.append(1) or trace(*given))
     return found

@@ -6,7 +6,7 @@ import pickle
 import anygpu as ag
 import numpy as np
 import pytest
-from anygpu._programs import phases
+from anygpu._partitioning import partitions
 from theano_expressions import evaluated
 
 
@@ -20,7 +20,7 @@ def test_minibatches_compile_once_and_weights_stay_on_the_device(theano, monkeyp
     )
     assert step(0) == 3
     with monkeypatch.context() as patch:
-        patch.setattr(phases, "trace", None)
+        patch.setattr(partitions, "trace", None)
         assert [step(1), step(2)] == [12, 21]
     assert step(3) == 9
     assert isinstance(total.container.storage[0], ag.Array)
@@ -77,8 +77,10 @@ def test_a_recurrence_and_its_gradient_are_one_plan(theano, monkeypatch):
     x, w = tt.tensor3(), theano.shared(np.eye(2, dtype="float32"))
     h, _ = theano.scan(lambda now, before: tt.tanh(now + before.dot(w)), x, tt.zeros_like(x[0]))
     function = theano.function([x], theano.grad(h[-1].sum(), w))
-    runs, run = [], phases.CompiledPhase.run
-    monkeypatch.setattr(phases.CompiledPhase, "run", lambda *given: runs.append(1) or run(*given))
+    runs, run = [], partitions.CompiledPartition.run
+    monkeypatch.setattr(
+        partitions.CompiledPartition, "run", lambda *given: runs.append(1) or run(*given)
+    )
     assert function(np.ones((9, 3, 2), "float32")).shape == (2, 2)
     assert len(runs) == 1
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import anygpu as ag
 import numpy as np
+import pytest
 
 FOLDER = Path(__file__).parent
 DTYPES = ("bool", "int8", "uint64", "float16", "bfloat16", "float32", "float64")
@@ -28,10 +29,31 @@ def make_graph(tf):
     return tf.global_variables()
 
 
+def theano_ops():
+    """The Ops of a convolution and of its gradient, which name anygpu's functions and enums."""
+    import anygpu.theano as theano
+
+    x, filters = theano.tensor.ftensor4s(2)
+    y = theano.tensor.nnet.conv2d(x, filters)
+    return [y.owner.op, theano.grad(y.sum(), x).owner.op]
+
+
 def test_a_pickle():
     stored = pickle.loads((FOLDER / "arrays.pickle").read_bytes())
     for name, x in arrays().items():
         assert (stored[name].dtype, stored[name].tolist()) == (x.dtype, x.tolist())
+
+
+def test_a_pickle_of_theanos_ops():
+    pytest.importorskip("pytensor")
+    forward, backward = pickle.loads((FOLDER / "theano_ops.pickle").read_bytes())
+    import anygpu.theano as theano
+
+    x, filters = theano.tensor.ftensor4s(2)
+    y = forward(x, filters)
+    run = theano.function([x, filters], [y, backward(x, filters, y)[0]])
+    result, gradient = run(np.ones((1, 1, 2, 2), "f"), np.float32([[[[1, 2], [3, 4]]]]))
+    assert (result.item(), gradient.ravel().tolist()) == (10, [40, 30, 20, 10])
 
 
 def test_a_tensorflow_checkpoint():
@@ -47,6 +69,7 @@ if __name__ == "__main__":
     import anygpu.tf1 as tf
 
     (FOLDER / "arrays.pickle").write_bytes(pickle.dumps(arrays()))
+    (FOLDER / "theano_ops.pickle").write_bytes(pickle.dumps(theano_ops()))
     with tf.Session() as session:
         for number, variable in enumerate(make_graph(tf)):
             variable.load(np.full(variable.shape.as_list(), number), session)

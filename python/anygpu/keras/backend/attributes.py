@@ -22,6 +22,7 @@ from keras.src.optimizers.base_optimizer import BaseOptimizer
 from keras.src.optimizers.schedules.learning_rate_schedule import LearningRateSchedule
 from keras.src.regularizers import Regularizer
 
+from anygpu._front_ends import ThreadState
 from anygpu.keras.backend.variables import Variable
 
 _WATCHED_CLASSES: tuple[Any, ...] = (
@@ -52,21 +53,16 @@ def _are_same(first: Any, second: Any) -> bool:
     )
 
 
-class _Undisturbed(threading.local):
+class _Undisturbed(ThreadState):
     holding: "set[Snapshot] | None" = None
 
 
 _undisturbed = _Undisturbed()
 
 
-@contextlib.contextmanager
-def undisturbed() -> Iterator[None]:
+def undisturbed() -> contextlib.AbstractContextManager[None]:
     """Marks steps between which no callback runs, so that each snapshot is compared only once."""
-    outer, _undisturbed.holding = _undisturbed.holding, set()
-    try:
-        yield
-    finally:
-        _undisturbed.holding = outer
+    return _undisturbed.override(holding=set())
 
 
 class Snapshot:

@@ -170,6 +170,6 @@ class Adjusting:
             leaves, structure = ag.tree.flatten((args, kwargs))
             for index in adjustment.counts:
                 leaves[index] *= exchanges.replica.count
-            args, kwargs = structure.filled(leaves)
+            args, kwargs = structure.unflatten(leaves)
         result = function(*args, **kwargs)
         return adjustment.exchange(ag.tree.map(t.array, result)) if adjustment.exchange else result

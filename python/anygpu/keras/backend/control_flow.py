@@ -9,15 +9,7 @@ from keras.src.backend.common.backend_utils import slice_along_axis
 
 import anygpu as ag
 from anygpu.keras.backend.tensor import Function, Like, Tensor, array, known, op
-from anygpu.keras.backend.variables import (
-    Frame,
-    Retrace,
-    Variable,
-    assign,
-    require_listed,
-    until_traced,
-    values_of,
-)
+from anygpu.keras.backend.variables import Frame, Retrace, Variable, assign, until_traced, values_of
 
 __all__ = [
     "associative_scan",
@@ -48,23 +40,22 @@ def along(x: Like, axis: int) -> ag.Array:
     return array(x)
 
 
-def _like(model: Any, nested: Any) -> Any:
-    """Converts `nested` to the structure and dtypes of `model`."""
+def _map_leaves(function: Function, model: Any, nested: Any) -> Any:
+    """Like tree.map, but only the number of leaves must agree. The result is shaped as `model`."""
     leaves, structure = ag.tree.flatten(model)
     pairs = zip(leaves, ag.tree.leaves(nested), strict=True)
-    return structure.filled([array(new, old.dtype) for old, new in pairs])
+    return structure.unflatten([function(old, new) for old, new in pairs])
 
 
-def _widened(model: Any, nested: Any) -> Any:
-    """Casts each leaf of `model` to the dtype in `nested`, if that is of a higher kind."""
-    leaves, structure = ag.tree.flatten(model)
-    pairs = zip(leaves, builtins.map(array, ag.tree.leaves(nested)), strict=True)
-    return structure.filled(
-        [
-            old.astype(new.dtype) if _RANKS[new.dtype.kind] > _RANKS[old.dtype.kind] else old
-            for old, new in pairs
-        ]
-    )
+def _like(model: Any, nested: Any) -> Any:
+    """Converts `nested` to the structure and dtypes of `model`."""
+    return _map_leaves(lambda old, new: array(new, old.dtype), model, nested)
+
+
+def _widened(old: ag.Array, new: Like) -> ag.Array:
+    """Casts `old` to the dtype of `new`, if that is of a higher kind."""
+    dtype = array(new).dtype
+    return old.astype(dtype) if _RANKS[dtype.kind] > _RANKS[old.dtype.kind] else old
 
 
 def _carried(current: Any, following: Any, start: list[ag.Array]) -> Any:
@@ -72,7 +63,7 @@ def _carried(current: Any, following: Any, start: list[ag.Array]) -> Any:
 
     So a sum that starts from the integer 0 does not drop fractions.
     """
-    wider = ag.tree.leaves(_widened(start, following))
+    wider = _map_leaves(_widened, start, following)
     if any(new is not old for new, old in zip(wider, start, strict=True)):
         start[:] = wider
         raise Retrace
@@ -96,7 +87,7 @@ def cond(pred: Like, true_fn: Callable[[], Any], false_fn: Callable[[], Any]) ->
     has_results = len(ag.tree.leaves(first)) == len(ag.tree.leaves(second))
     if not has_results and not written:
         raise TypeError("cond: both branches must give the same number of tensors")
-    model = _widened(first, second) if has_results else None
+    model = _map_leaves(_widened, first, second) if has_results else None
 
     def branch(function: Callable[[], Any]) -> Any:
         with Frame() as frame:
@@ -127,15 +118,15 @@ def carrying_scan(step: Function, init: Any, xs: Any, length: int | None, revers
     def on_arrays(carry: Any, x: Any) -> Any:
         with Frame(carried, carry[1]) as frame:
             following, y = step(to_tensors(carry[0]), to_tensors(x))
-        require_listed(carried, frame.written)
+        frame.require_listed(carried)
         return (_carried(carry[0], following, start), frame.arrays(carried)), to_arrays(y)
 
+    def attempt() -> Any:
+        state = structure.unflatten(start), values_of(carried)
+        return ag.scan(on_arrays, state, sequences, length, reverse)
+
     (start, structure), sequences = ag.tree.flatten(to_arrays(init)), to_arrays(xs)
-    (last, values), ys = until_traced(
-        lambda: ag.scan(
-            on_arrays, (structure.filled(start), values_of(carried)), sequences, length, reverse
-        )
-    )
+    (last, values), ys = until_traced(attempt)
     assign(carried, values)
     return to_tensors(last), to_tensors(ys)
 
@@ -181,14 +172,14 @@ def while_loop(
         count, own, values = state
         with Frame(carried, values) as frame:
             following = body(*to_tensors(own))
-        require_listed(carried, frame.written)
+        frame.require_listed(carried)
         return count + 1, _carried(own, following, start), frame.arrays(carried)
 
-    _, last, values = until_traced(
-        lambda: ag.while_loop(
-            goes_on, step, (array(0), structure.filled(start), values_of(carried))
-        )
-    )
+    def attempt() -> Any:
+        state = array(0), structure.unflatten(start), values_of(carried)
+        return ag.while_loop(goes_on, step, state)
+
+    _, last, values = until_traced(attempt)
     assign(carried, values)
     return to_tensors(last if is_several else last[0])
 

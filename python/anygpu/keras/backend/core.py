@@ -13,23 +13,11 @@ from keras.src.backend.common.symbolic_scope import SymbolicScope
 
 import anygpu as ag
 from anygpu.keras.backend import control_flow
+from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.control_flow import *
 from anygpu.keras.backend.control_flow import to_arrays, to_tensors
 from anygpu.keras.backend.indices import checked, integer_array, requiring
-from anygpu.keras.backend.tensor import (
-    Function,
-    Like,
-    Tensor,
-    array,
-    convert,
-    holds_tensors,
-    integers,
-    known,
-    op,
-    placement,
-    standardize_dtype,
-    tensor,
-)
+from anygpu.keras.backend.tensor import Function, Like, Tensor, array, op
 from anygpu.keras.backend.variables import Variable as Variable
 
 __all__ = [
@@ -52,10 +40,7 @@ __all__ += control_flow.__all__
 
 # Each unknown size is tried as both of these. A result's size is unknown if the two differ.
 TRIAL_SIZES = (83, 89)
-
-
-def _has_64_bits(x: Like) -> bool:
-    return getattr(getattr(x, "dtype", None), "name", None) in ("int64", "uint64")
+_WIDE = "int64", "uint64"
 
 
 def convert_to_tensor(
@@ -65,22 +50,22 @@ def convert_to_tensor(
         raise ValueError(
             f"`{'sparse' if sparse else 'ragged'}=True` is not supported with the anygpu backend"
         )
-    if dtype is not None and standardize_dtype(dtype) == "int32" and _has_64_bits(x):
+    if dtype is not None and t.standardize_dtype(dtype) == "int32" and t.dtype_name(x) in _WIDE:
         wide = array(x)
         narrow = wide.astype(ag.int32)
         message = "convert_to_tensor: an integer does not fit in int32. Use the dtype int64"
         x = requiring(narrow, narrow.astype(wide.dtype) == wide, message)
-    converted: Tensor = convert(x, dtype)
+    converted: Tensor = t.convert(x, dtype)
     return converted
 
 
-cast = convert
+cast = t.convert
 
 
 def convert_to_numpy(x: Like) -> Any:
     if isinstance(x, Tensor | Variable | ag.Array):
         return x.numpy()
-    if isinstance(x, list | tuple) and holds_tensors(x):
+    if isinstance(x, list | tuple) and t.holds_tensors(x):
         return np.array([convert_to_numpy(each) for each in x])
     return np.array(x.to_list() if hasattr(x, "to_list") and hasattr(x, "row_splits") else x)
 
@@ -92,7 +77,7 @@ def is_tensor(x: object) -> bool:
 def shape(x: Like) -> tuple[int, ...]:
     if hasattr(x, "shape"):
         return tuple(x.shape)
-    return array(x).shape if holds_tensors(x) else np.shape(x)
+    return array(x).shape if t.holds_tensors(x) else np.shape(x)
 
 
 def device_named(device_name: str) -> ag.Device:
@@ -104,14 +89,7 @@ def device_named(device_name: str) -> ag.Device:
 
 def device_scope(device_name: str) -> contextlib.AbstractContextManager[None]:
     """Places new tensors on a device. They cannot be combined with tensors of another device."""
-    return placement.on(device_named(device_name))
-
-
-def _without_computing(function: Function) -> Any:
-    """Calls a function for its shapes. Within vjp, nothing is computed unless it is read."""
-    results = []
-    ag.vjp(lambda: results.append(function()))
-    return results[0]
+    return t.placement.override(device=device_named(device_name))
 
 
 def compute_output_spec(fn: Function, *args: Any, **kwargs: Any) -> Any:
@@ -120,13 +98,15 @@ def compute_output_spec(fn: Function, *args: Any, **kwargs: Any) -> Any:
             if not isinstance(x, KerasTensor):
                 return x
             sizes = [size if each is None else each for each in x.shape]
-            return tensor(ag.ones(sizes, bool, placement.device), x.dtype)
+            return t.tensor(ag.ones(sizes, bool, t.placement.device), x.dtype)
 
-        def call() -> Any:
+        def call() -> None:
             positional, named = tree.map_structure(placeholder, (args, kwargs))
-            return fn(*positional, **named)
+            results.append(fn(*positional, **named))
 
-        return _without_computing(call)
+        results: list[Any] = []
+        ag.vjp(call)  # within vjp, nothing is computed unless it is read
+        return results[0]
 
     def spec(*results: Any) -> Any:
         if not isinstance(results[0], Tensor | Variable):
@@ -168,7 +148,7 @@ def _scattered(
 @op
 def scatter(indices: Like, values: Like, shape: Sequence[int]) -> ag.Array:
     own = array(values)
-    zeros = ag.zeros(integers(shape), own.dtype, own.device)
+    zeros = ag.zeros(t.integers(shape), own.dtype, own.device)
     return _scattered(zeros, indices, own, "max" if own.dtype is ag.bool else "add", "scatter")
 
 
@@ -186,17 +166,15 @@ def _scatter_reduce(
     join = {"max": ag.maximum, "min": ag.minimum, "mul": ag.multiply}[reduction]
     rows = base.reshape(-1, *base.shape[len(key) :])
     indices = ag.arange(len(rows), device=base.device).reshape(base.shape[: len(key)])[key]
-    values = ag.broadcast_to(values, indices.shape + rows.shape[1:]).reshape(
-        indices.size, *rows.shape[1:]
-    )
+    row = rows.shape[1:]
+    values = ag.broadcast_to(values, indices.shape + row).reshape(indices.size, *row)
     order = ag.argsort(indices.ravel())
     indices, values = indices.ravel()[order], values[order]
     distance = 1
     while distance < len(indices):
         is_same = (indices[distance:] == indices[:-distance]).reshape(-1, *[1] * (rows.ndim - 1))
-        values[distance:] = ag.where(
-            is_same, join(values[distance:], values[:-distance]), values[distance:]
-        )
+        later = values[distance:]
+        values[distance:] = ag.where(is_same, join(later, values[:-distance]), later)
         distance *= 2
     rows[indices] = join(rows[indices], values)
     return rows.reshape(base.shape)
@@ -225,25 +203,21 @@ def _block(x: ag.Array, starts: Like, lengths: Sequence[int], operation: str) ->
             f"Length of `start_indices` must match length of `shape`, not {len(starts)} "
             f"and {len(lengths)}"
         )
-    values = [start if (value := known(start)) is None else value for start in starts]
+    values = [start if (value := t.known(start)) is None else value for start in starts]
     spans = [_span(*each, operation) for each in zip(values, lengths, x.shape, strict=False)]
     if all(isinstance(each, builtins.slice) for each in spans):
         return tuple(spans)
-    lines = [
-        ag.arange(each.start, each.stop, dtype=ag.int32, device=x.device)
-        if isinstance(each, builtins.slice)
-        else each
-        for each in spans
-    ]
-    return tuple(
-        line.reshape(-1, *[1] * (len(lines) - 1 - axis)) for axis, line in enumerate(lines)
-    )
+    for axis, span in enumerate(spans):
+        if isinstance(span, builtins.slice):
+            span = ag.arange(span.start, span.stop, dtype=ag.int32, device=x.device)
+        spans[axis] = span.reshape(-1, *[1] * (len(spans) - 1 - axis))
+    return tuple(spans)
 
 
 @op
 def slice(inputs: Like, start_indices: Like, shape: Sequence[int]) -> ag.Array:
     x = array(inputs)
-    return x[_block(x, start_indices, integers(shape), "slice")]
+    return x[_block(x, start_indices, t.integers(shape), "slice")]
 
 
 @op
@@ -269,9 +243,8 @@ def stop_gradient(variable: Like) -> ag.Array:
 def grad(f: Function, argnums: int | Sequence[int] = 0) -> Function:
     def gradient(*args: Any, **kwargs: Any) -> Any:
         indices = [argnums] if isinstance(argnums, int) else list(argnums)
-        if len(
-            {index % max(len(args), 1) for index in indices if -len(args) <= index < len(args)}
-        ) < len(indices):
+        valid = {index % len(args) for index in indices if -len(args) <= index < len(args)}
+        if len(valid) < len(indices):
             raise ValueError(f"argnums {argnums} must name different ones of {len(args)} arguments")
 
         def total(chosen: Any) -> ag.Array:

@@ -1,15 +1,17 @@
 """Collective operations between replicas, for a step that DataParallel is tracing."""
 
-import contextlib
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import anygpu as ag
 from anygpu._core import private
+from anygpu._front_ends import ThreadState
+from anygpu.keras.backend.tensor import at_least_float32
 
 
-class _Replica(threading.local):
+class _Replica(ThreadState):
+    """While there are several, gradients are averaged over them, and each has its own seed."""
+
     index: ag.Array | None = None
     count = 1
 
@@ -17,19 +19,8 @@ class _Replica(threading.local):
 replica = _Replica()
 
 
-@contextlib.contextmanager
-def as_replica(index: ag.Array, count: int) -> Iterator[None]:
-    """Within this context, gradients are averaged over replicas, and each has its own seed."""
-    replica.index, replica.count = index, count
-    try:
-        yield
-    finally:
-        replica.index, replica.count = None, 1
-
-
 def _float_sums(arrays: Sequence[ag.Array]) -> list[ag.Array]:
-    wide = [ag.stop_gradient(x).astype(ag.result_type(x, ag.float32), copy=False) for x in arrays]
-    return list(private.sum_over_replicas(wide))
+    return list(private.sum_over_replicas([at_least_float32(ag.stop_gradient(x)) for x in arrays]))
 
 
 def means(arrays: Sequence[ag.Array]) -> list[ag.Array]:

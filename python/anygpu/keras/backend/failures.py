@@ -1,11 +1,11 @@
 """Defers the errors of compiled steps' range checks, so that no step waits for the device."""
 
 import contextlib
-import threading
 from collections.abc import Iterator, Sequence
 
 import anygpu as ag
 from anygpu import _checks
+from anygpu._front_ends import ThreadState
 
 
 class Failures:
@@ -37,7 +37,7 @@ class Failures:
             raise self._error
 
 
-class _Current(threading.local):
+class _Current(ThreadState):
     failures: Failures | None = None
 
 
@@ -48,12 +48,9 @@ _current = _Current()
 def deferred() -> Iterator[Failures]:
     """Defers errors during one pass, and raises them at its end at the latest."""
     raise_if_any()
-    outer, _current.failures = _current.failures, Failures()
-    try:
-        yield _current.failures
+    with _current.override(failures=(failures := Failures())):
+        yield failures
         raise_if_any()
-    finally:
-        _current.failures = outer
 
 
 def of_this_pass() -> contextlib.AbstractContextManager[Failures]:

@@ -1,4 +1,4 @@
-"""Batches for the trainer. A source may refill one buffer, so what is read ahead is copied."""
+"""Reads batches for the trainer. It copies those it prefetches, as a source may reuse a buffer."""
 
 import inspect
 import itertools
@@ -33,7 +33,7 @@ def _are_equal(first: Any, second: Any) -> bool:
 
 
 def _with_first_copied(batches: Iterator[Any]) -> Iterator[Any]:
-    """Keras peeks at a generator's first batches, and keeps them for later."""
+    """Copies a generator's first batches, because Keras peeks at them and keeps them for later."""
     yield from map(_copied, itertools.islice(batches, NUM_BATCHES_FOR_TENSOR_SPEC))
     for batch in batches:  # noqa: UP028, since `yield from` would close the user's generator
         yield batch
@@ -48,7 +48,7 @@ def _one_ahead(batches: Iterator[Any]) -> Iterator[Any]:
 
 
 class _SharedByThreads:
-    """A PyDataset's workers take turns, until a new batch has left the one before it intact."""
+    """Serializes a PyDataset's worker threads, until it is seen not to reuse its buffers."""
 
     def __init__(self, dataset: Any) -> None:
         self._dataset = dataset
@@ -82,7 +82,7 @@ class EpochIterator(epoch_iterator.EpochIterator):
             self._workers.py_dataset = _SharedByThreads(x)
 
     def peek(self) -> Iterator[Any]:
-        """Gives the batch that a model is built from, and reads no other."""
+        """Yields the batch that a model is built from, without prefetching."""
         self.data_adapter.on_epoch_begin()
         for batch in self.data_adapter.get_numpy_iterator():
             yield 0, 0, [batch]
@@ -90,15 +90,15 @@ class EpochIterator(epoch_iterator.EpochIterator):
     def reset(self) -> None:
         super().reset()
         if self._workers and self.data_adapter.num_batches:
-            # What they have read after a peek would take the place of the epoch's last batches.
+            # Drop what the workers read after a peek, or it would replace the epoch's last batches.
             self._workers.ready_queue.queue.clear()
 
     def _get_iterator(self) -> Any:
         batches = iter(self.data_adapter.get_numpy_iterator())
         if isinstance(self.data_adapter, ArrayDataAdapter):
             return _one_ahead(batches)
-        # Pipelines prefetch by themselves, and a generator would lose the batch that is ahead.
-        # With steps_per_epoch, a PyDataset's on_epoch_end would meet a batch in the making.
+        # Prefetch only for a PyDataset: pipelines do it themselves, and a generator would lose a
+        # batch. With steps_per_epoch, its on_epoch_end could run while a batch is being read.
         reads_ahead = isinstance(self.data_adapter, PyDatasetAdapter) and not self.steps_per_epoch
         if (reads_ahead or self.steps_per_execution > 1) and not self._workers:
             batches = map(_copied, batches)

@@ -1,7 +1,6 @@
 """Indices and labels, with range checks that name the operation and the layer."""
 
 import contextlib
-import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -12,6 +11,7 @@ from keras.src.backend.common.symbolic_scope import in_symbolic_scope
 import anygpu as ag
 from anygpu import _checks
 from anygpu._core import private
+from anygpu._front_ends import ThreadState
 from anygpu._printable import printable
 from anygpu.keras.backend.tensor import Like, array
 
@@ -33,17 +33,14 @@ class HostCheck(NamedTuple):
         if isinstance(given, np.ndarray) and least <= given.min() and given.max() < self.size:
             return
         with _checks.origin(self.layer):
-            own = array(given).astype(self.dtype)
-            _checks.verify(
-                [
-                    _checks.check_indices(
-                        own, self.size, self.operation, noun=self.noun, negative=self.negative
-                    )
-                ]
+            own, noun, negative = array(given).astype(self.dtype), self.noun, self.negative
+            valid = _checks.check_indices(
+                own, self.size, self.operation, noun=noun, negative=negative
             )
+            _checks.verify([valid])
 
 
-class _Innermost(threading.local):
+class _Innermost(ThreadState):
     layer: Any = None
     host_inputs: tuple[dict[int, ag.Array], list[HostCheck]] | None = None
 
@@ -59,8 +56,7 @@ class name_scope(common.name_scope):
         self._exits = contextlib.ExitStack()
         if hasattr(self.caller, "call"):
             self._exits.enter_context(_checks.origin(printable(self.name)))
-            self._exits.callback(setattr, _innermost, "layer", _innermost.layer)
-            _innermost.layer = self.caller
+            self._exits.enter_context(_innermost.override(layer=self.caller))
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -72,11 +68,8 @@ class name_scope(common.name_scope):
 def leaving_to_host(inputs: dict[int, ag.Array]) -> Iterator[list[HostCheck]]:
     """Collects the checks of a trace's `inputs`, which come from the host, to run them there."""
     checks: list[HostCheck] = []
-    outer, _innermost.host_inputs = _innermost.host_inputs, (inputs, checks)
-    try:
+    with _innermost.override(host_inputs=(inputs, checks)):
         yield checks
-    finally:
-        _innermost.host_inputs = outer
 
 
 def is_in_embedding() -> bool:

@@ -2,32 +2,19 @@
 
 import contextlib
 import functools
-import threading
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 from keras.src.backend.common.masking import get_keras_mask
 
 import anygpu as ag
+from anygpu._front_ends import ThreadState
 from anygpu.keras.backend.indices import checked
 from anygpu.keras.backend.tensor import Function, Like, Tensor, array
 
 
-class _Padding(threading.local):
+class _Padding(ThreadState):
     weights: tuple[Like, ...] = ()  # and masks. A label is padding where any of them is zero
     ignored: tuple[int, ...] = ()
-
-    @contextlib.contextmanager
-    def marked_by(
-        self, weights: Iterable[Like] = (), ignored: Iterable[int] = ()
-    ) -> Iterator[None]:
-        outer = self.weights, self.ignored
-        self.weights += tuple(each for each in weights if each is not None)
-        self.ignored += tuple(ignored)
-        try:
-            yield
-        finally:
-            self.weights, self.ignored = outer
 
     def masks_of(self, labels: ag.Array) -> list[ag.Array]:
         weights = [each for each in map(array, self.weights) if each.size == labels.size]
@@ -50,13 +37,14 @@ def checked_labels(labels: Like, classes: int, operation: str) -> ag.Array:
 
 def ignoring_classes_of(losses: Any) -> contextlib.AbstractContextManager[None]:
     classes = [getattr(x, "_fn_kwargs", {}).get("ignore_class") for x in ag.tree.leaves(losses)]
-    return _padding.marked_by(ignored=[each for each in classes if each is not None])
+    return _padding.override(ignored=(*_padding.ignored, *(x for x in classes if x is not None)))
 
 
 def _ignoring_padding(method: Function) -> Function:
     @functools.wraps(method)
     def ignoring(self: Any, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
-        with _padding.marked_by([get_keras_mask(y_pred), sample_weight]):
+        weights = (x for x in (get_keras_mask(y_pred), sample_weight) if x is not None)
+        with _padding.override(weights=(*_padding.weights, *weights)):
             return method(self, y_true, y_pred, sample_weight)
 
     return ignoring

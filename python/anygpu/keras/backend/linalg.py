@@ -3,6 +3,7 @@
 from typing import Any
 
 import anygpu as ag
+from anygpu import _formulas
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.control_flow import to_arrays, to_tensors
 from anygpu.keras.backend.tensor import Function, Like, floats, op
@@ -10,18 +11,12 @@ from anygpu.keras.backend.tensor import Function, Like, floats, op
 det, inv = op(lambda a: ag.linalg.det(floats(a))), op(lambda a: ag.linalg.inv(floats(a)))
 eigh = op(lambda x: ag.linalg.eigh(_symmetric(floats(x))))
 cholesky = op(lambda a, upper=False: ag.linalg.cholesky(_symmetric(floats(a)), upper))
-solve = op(lambda a, b: _solve(*t.arrays(a, b, at_least=float)))
+solve = op(lambda a, b: _formulas.solve(*t.arrays(a, b, at_least=float)))
 matrix_power = op(lambda a, n: ag.linalg.matrix_power(t.array(a), n))
 
 
 def _symmetric(a: ag.Array) -> ag.Array:
     return (a + a.mT) / 2
-
-
-def _solve(a: ag.Array, b: ag.Array) -> ag.Array:
-    return (
-        ag.linalg.solve(a, b[..., None])[..., 0] if b.ndim == a.ndim - 1 else ag.linalg.solve(a, b)
-    )
 
 
 def eig(x: Like) -> Any:
@@ -33,7 +28,7 @@ def eig(x: Like) -> Any:
 @op
 def solve_triangular(a: Like, b: Like, lower: bool = False) -> ag.Array:
     matrix, right = t.arrays(a, b, at_least=float)
-    return _solve(ag.tril(matrix) if lower else ag.triu(matrix), right)
+    return _formulas.solve(ag.tril(matrix) if lower else ag.triu(matrix), right)
 
 
 @op
@@ -110,12 +105,9 @@ def lstsq(a: Like, b: Like, rcond: float | None = None) -> ag.Array:
 @op
 def matrix_rank(x: Like, tol: float | None = None) -> ag.Array:
     own = floats(x)
-    ranks = (
-        ag.linalg.matrix_rank(own)
-        if tol is None
-        else ag.count_nonzero(ag.linalg.svdvals(own) > tol, -1)
-    )
-    return ranks.astype(ag.int32)
+    if tol is None:
+        return ag.linalg.matrix_rank(own).astype(ag.int32)
+    return ag.count_nonzero(ag.linalg.svdvals(own) > tol, -1).astype(ag.int32)
 
 
 def jvp(fun: Function, primals: Any, tangents: Any, has_aux: bool = False) -> tuple[Any, ...]:

@@ -18,15 +18,11 @@ erf, erfc = op(lambda x: ag.erf(floats(x))), op(lambda x: ag.erfc(floats(x)))
 logdet = op(lambda x: ag.linalg.slogdet(floats(x)).logabsdet)
 
 
-def _in_32_bits(x: ag.Array) -> ag.Array:
-    return x.astype(ag.result_type(x, ag.float32))
-
-
 @op
 def erfinv(x: Like) -> ag.Array:
     """Refines Winitzki's estimate by Newton's method, using erfc to keep precision near 1."""
     own = floats(x)
-    size = ag.where(abs(own) == 1, 0.5, _in_32_bits(own) * ag.copysign(1, own))
+    size = ag.where(abs(own) == 1, 0.5, t.at_least_float32(own) * ag.copysign(1, own))
     fixed = ag.stop_gradient(size)
     log = ag.log1p(-fixed) + ag.log1p(fixed)
     half = 2 / (math.pi * 0.147) + log / 2
@@ -49,14 +45,14 @@ def _log_gamma(x: ag.Array) -> ag.Array:
     return ag.where(ag.isinf(x), math.inf, ag.where(x < 0.5, ag.log(math.pi / sine) - value, value))
 
 
-lgamma = op(lambda x: _log_gamma(_in_32_bits(floats(x))).astype(floats(x).dtype))
+lgamma = op(lambda x: _log_gamma(t.at_least_float32(floats(x))).astype(floats(x).dtype))
 
 
 @op
 def gammainc(x1: Like, x2: Like) -> ag.Array:
     """Sums the power series until its terms are negligible."""
     given = t.arrays(x1, x2, at_least=float)
-    a, x = ag.broadcast_arrays(*map(_in_32_bits, given))
+    a, x = ag.broadcast_arrays(*map(t.at_least_float32, given))
     is_one = x > a + 40 + 9 * ag.sqrt(a)
     x = ag.where(is_one, 0, x)
 
@@ -83,9 +79,7 @@ def _by_segment(operation: str, reduction: str, start: float) -> Function:
     ) -> Any:
         values, ids = t.array(data), integer_array(segment_ids)
         count = int(ids.max()) + 1 if num_segments is None else int(num_segments)
-        neutral = start
-        if math.isinf(start) and values.dtype.kind != "f":
-            neutral = ag.iinfo(values).max if start > 0 else ag.iinfo(values).min
+        neutral = _formulas.within_range(start, values.dtype)
         # An extra row collects the negative ids, which belong to no segment.
         rows = ag.full((count + 1, *values.shape[ids.ndim :]), neutral, values.dtype, values.device)
         valid = checked(ag.maximum(ids, 0), count, operation, "segment id") if count else 0
@@ -180,9 +174,8 @@ def _window(window: Like, length: int, fft_length: int, like: ag.Array) -> ag.Ar
                 f'If a string is passed to `window`, it must be "hann" or "hamming", not {window!r}'
             )
         level = 0.5 if window == "hann" else 0.54
-        window = level - (1 - level) * ag.cos(
-            ag.arange(length, dtype=like.dtype, device=like.device) * (2 * math.pi / length)
-        )
+        angles = ag.arange(length, dtype=like.dtype, device=like.device) * (2 * math.pi / length)
+        window = level - (1 - level) * ag.cos(angles)
     own = t.array(window, like.dtype)
     if own.shape != (length,):
         raise ValueError(

@@ -88,11 +88,8 @@ def dropout(
     x = t.array(inputs)
     if t.is_number(rate) and rate in (0, 1):
         return x if rate == 0 else ag.zeros_like(x)
-    shape = (
-        x.shape
-        if noise_shape is None
-        else [x.shape[i] if each is None else each for i, each in enumerate(integers(noise_shape))]
-    )
+    sizes = x.shape if noise_shape is None else integers(noise_shape)
+    shape = [x.shape[i] if each is None else each for i, each in enumerate(sizes)]
     if ag.broadcast_arrays(x, ag.zeros(shape, bool, x.device))[0].shape != x.shape:
         raise ValueError(f"dropout: the noise's shape {shape} does not fit inputs of {x.shape}")
     stays = 1 - t.array(rate, "float32")
@@ -152,12 +149,8 @@ def binomial(
         median = _beta(generator, ag.maximum(rank, 1), n + 1 - rank, size)
         is_hit = median < p
         rest = ag.where(is_hit, n - rank, ag.nn.relu(rank - 1))
-        return (
-            generator.key(),
-            hits + rank * is_hit,
-            rest,
-            ag.where(is_hit, (p - median) / (1 - median), p / median),
-        )
+        p = ag.where(is_hit, (p - median) / (1 - median), p / median)
+        return generator.key(), hits + rank * is_hit, rest, p
 
     n, p = (ag.broadcast_to(t.array(each, "float32"), size) for each in (counts, probabilities))
     hits = ag.while_loop(

@@ -1,16 +1,16 @@
 """keras.distribution.DataParallel: each device trains on its part of every batch."""
 
-import contextlib
 import functools
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from keras.src.distribution import distribution_lib
 
 import anygpu as ag
 from anygpu._core import private
+from anygpu._tracing import trace_only
 from anygpu.keras.backend import batch_axis, exchanges, failures, variables
 from anygpu.keras.backend.core import device_named
 from anygpu.keras.backend.steps import CompiledStep, Trace, TraceCache
@@ -19,7 +19,7 @@ from anygpu.keras.backend.variables import Variable, assign, values_of
 
 
 def chosen_devices() -> list[ag.Device]:
-    """Those of the distribution in force. The variables' own device leads."""
+    """Returns the devices of the current distribution, with the variables' own device first."""
     distribution = distribution_lib.distribution()
     if distribution is None:
         return []
@@ -43,7 +43,7 @@ class _Mirror:
         self._copies: dict[int, tuple[Tensor | None, Sequence[ag.Array]]] = {}
 
     def copies_of(self, variable: Variable) -> Sequence[ag.Array]:
-        """One for each device. They are made anew after an assignment outside the step."""
+        """Returns a copy for each device. An assignment outside the step makes new ones."""
         known = self._copies.get(id(variable))
         if known is None or known[0] is not variable._value:
             value = array(variable._value)
@@ -57,7 +57,7 @@ class _Mirror:
 
 
 class ReplicatedStep:
-    """A model's train_step. The leader takes a batch that the devices cannot share."""
+    """A model's train_step on several devices. The first runs any batch that cannot be split."""
 
     def __init__(
         self,
@@ -105,11 +105,11 @@ class ReplicatedStep:
         return trace.result(outputs[0][len(trace.written) :])
 
     def _parts_of(self, batch: list[Any]) -> list[list[ag.Array]]:
-        """For each replica, its number and its samples."""
+        """Returns each replica's inputs: its index, and its part of the batch."""
         parts = [np.split(narrowed(each), len(self._devices)) for each in batch]
         inputs = []
         for index, device, *own in zip(self._indices, self._devices, *parts, strict=True):
-            with placement.on(device):
+            with placement.override(device=device):
                 inputs.append([index, *(array(each, each.dtype) for each in own)])
         return inputs
 
@@ -119,8 +119,8 @@ class ReplicatedStep:
         trace = Trace(self._state())
 
         def step(given: Sequence[ag.Array], interceptor: Function) -> Any:
-            with interception.by(interceptor):
-                return self._step(structure.filled(map(Tensor, given)))
+            with interception.override(interceptor=interceptor):
+                return self._step(structure.unflatten(map(Tensor, given)))
 
         def replicated(given: Sequence[ag.Array]) -> Any:
             logs = step(given[1:], batch_axis.Adjusting(adjustments))
@@ -128,8 +128,8 @@ class ReplicatedStep:
             return logs
 
         def on_arrays(tracers: Sequence[ag.Array]) -> list[ag.Array]:
-            with exchanges.as_replica(tracers[1], len(self._devices)):
-                return trace.follow(replicated, len(inputs), tracers)
+            with exchanges.replica.override(index=tracers[1], count=len(self._devices)):
+                return trace.record(replicated, len(inputs), tracers)
 
         def attempt() -> private.ReplicatedStep:
             given = [ag.ones(1, bool, self._devices[0]), *inputs]
@@ -139,7 +139,7 @@ class ReplicatedStep:
             adjustments = batch_axis.adjustments(functools.partial(_trial, trace, step, inputs[1:]))
             return trace, variables.until_traced(attempt)
         except (batch_axis.Indivisible, ValueError, ag.Error) as reason:
-            # If the model is at fault, the leader meets the same error.
+            # If the error is the model's own, training on one device raises it again.
             warnings.warn(
                 f"The devices cannot share this model's step, so one trains alone: {reason}",
                 stacklevel=2,
@@ -147,7 +147,7 @@ class ReplicatedStep:
             return trace, None
 
     def _equalize_state(self) -> None:
-        """Random numbers differ between replicas, and unlike devices round differently."""
+        """Keeps the replicas equal, although their random numbers and their rounding may differ."""
         written = variables.written_so_far()
         statistics = [
             each
@@ -160,24 +160,15 @@ class ReplicatedStep:
             assign(weights, private.of_leader(values_of(weights)))
 
 
-class _Traced(Exception):
-    """Ends a trial before it is compiled."""
-
-
 def _trial(
     trace: Trace, step: Function, batch: list[ag.Array], size: int
 ) -> tuple[batch_axis.Recording, Any]:
-    """The step's operations and results for a batch of that size."""
-    found = []
+    """Returns the step's operations and results for a batch of that size, without compiling it."""
 
-    def follow(tracers: Sequence[ag.Array]) -> NoReturn:
+    def record(tracers: Sequence[ag.Array]) -> tuple[batch_axis.Recording, Any]:
         recording = batch_axis.Recording()
-        outputs = trace.follow(lambda given: step(given, recording), len(batch), tracers)
-        found.append((recording, outputs))
-        raise _Traced
+        return recording, trace.record(lambda given: step(given, recording), len(batch), tracers)
 
     inputs = [ag.ones(1, bool, batch[0].device)]
     inputs += [ag.zeros((size, *each.shape[1:]), each.dtype, each.device) for each in batch]
-    with contextlib.suppress(_Traced):
-        variables.until_traced(lambda: private.Jit()(follow, inputs + values_of(trace.listed)))
-    return found[0]
+    return variables.until_traced(lambda: trace_only(record, inputs + values_of(trace.listed)))

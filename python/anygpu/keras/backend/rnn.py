@@ -1,5 +1,6 @@
 """Recurrent layers. One step is compiled, whatever the length of the sequences."""
 
+import functools
 from typing import Any, NoReturn
 
 from keras.src import tree
@@ -62,16 +63,12 @@ def rnn(
         (states, previous), (x, is_kept) = carry, sliced
         output, following = call(x, states)
         if is_kept is not None:
-            following = tree.map_structure(
-                lambda new, old: _where(is_kept, new, old), following, states
-            )
-            hidden = (
-                tree.map_structure(lambda each: tensor(0), output)
-                if zero_output_for_mask
-                else previous
-            )
-            output = tree.map_structure(lambda new, old: _where(is_kept, new, old), output, hidden)
-        return (following, None if previous is None else output), output
+            select = functools.partial(_where, is_kept)
+            if zero_output_for_mask:
+                previous = tree.map_structure(lambda each: tensor(0), output)
+            following = tree.map_structure(select, following, states)
+            output = tree.map_structure(select, output, previous)
+        return (following, None if carry[1] is None else output), output
 
     sequences = tree.map_structure(in_order, inputs)
     states = tree.map_structure(tensor, initial_states)

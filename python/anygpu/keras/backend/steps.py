@@ -14,14 +14,7 @@ from anygpu.keras.backend import exchanges, failures
 from anygpu.keras.backend.attributes import Snapshot, noting_reads
 from anygpu.keras.backend.indices import HostCheck, leaving_to_host
 from anygpu.keras.backend.tensor import Function, Tensor, array
-from anygpu.keras.backend.variables import (
-    Frame,
-    Variable,
-    assign,
-    require_listed,
-    until_traced,
-    values_of,
-)
+from anygpu.keras.backend.variables import Frame, Variable, assign, until_traced, values_of
 
 Plan = TypeVar("Plan")
 
@@ -34,33 +27,35 @@ class RunsUsersCode(Exception):
 
 
 class Trace:
-    """A step as a pure function, from its inputs and `listed` to `written` and its result.
+    """A step as a pure function of its batch and of the `listed` variables.
 
-    Its first argument says whether the earlier steps have failed a range check. If it has
-    checks of its own, its last output says so for the next step.
+    It returns the new values of the `written` variables, and then the step's results. Its first
+    argument says whether an earlier step has failed a range check. If it has checks of its own,
+    its last output is that flag for the next step.
     """
 
     def __init__(self, expected: Iterable[Variable], may_run_users_code: bool = True) -> None:
         self.listed = list({id(each): each for each in expected}.values())
         self.written: list[Variable] = []
-        self.written_at: list[int] = []  # their places in `listed`
+        self.written_at: list[int] = []  # their indices in `listed`
         self.attributes = Snapshot([])
         self.has_checks = False
         self.host_checks: list[HostCheck] = []
         self._may_run_users_code = may_run_users_code
         self._structure = ag.tree.LEAF
 
-    def follow(self, step: Function, inputs: int, tracers: Sequence[ag.Array]) -> list[ag.Array]:
+    def record(self, step: Function, inputs: int, tracers: Sequence[ag.Array]) -> list[ag.Array]:
+        """Traces `step`. The tracers are the flag, that many `inputs`, and the variables."""
         has_failed, *arguments = tracers
         with Frame(self.listed, arguments[inputs:]) as frame, noting_reads() as reads:
             results, self._structure = ag.tree.flatten(step(arguments[:inputs]))
             outputs = list(map(array, results))
         if not self._may_run_users_code and reads.met_users_code():
             raise RunsUsersCode
-        require_listed(self.listed, frame.missed | frame.written)
-        places = {id(each): i for i, each in enumerate(self.listed)}
+        frame.require_listed(self.listed, with_reads=True)
+        indices = {id(each): i for i, each in enumerate(self.listed)}
         self.written = list(frame.written.values())
-        self.written_at = [places[key] for key in frame.written]
+        self.written_at = [indices[key] for key in frame.written]
         values = frame.arrays(self.written)
         passes = _checks.all_pass(values + outputs) if values or outputs else None
         self.has_checks = passes is not None
@@ -72,11 +67,11 @@ class Trace:
             has_passed = exchanges.total((~has_passed).astype(ag.float32)) == 0
         before = Frame(self.listed, arguments[inputs:]).arrays(self.written)
         kept = [ag.where(has_passed[0], *pair) for pair in zip(values, before, strict=True)]
-        # As an output itself, the flag would be one more buffer to bind in every update's launch.
+        # Return the negation: as an output, has_passed would be one more buffer for every update.
         return [*kept, *outputs, ~has_passed]
 
     def result(self, outputs: Sequence[ag.Array]) -> Any:
-        return self._structure.filled(map(Tensor, outputs))
+        return self._structure.unflatten(map(Tensor, outputs))
 
 
 class TraceCache(Generic[Plan]):
@@ -106,7 +101,7 @@ class TraceCache(Generic[Plan]):
 
 
 class CompiledStep:
-    """A function of one batch. The variables that it meets become further arguments.
+    """A compiled function of one batch. The variables that it uses become further arguments.
 
     It updates those in place, so weights and the optimizer's state exist only once.
     """
@@ -129,7 +124,7 @@ class CompiledStep:
         def step(given: Sequence[ag.Array]) -> Any:
             from_host = {i: x for i, x in enumerate(given) if isinstance(leaves[i], np.ndarray)}
             with leaving_to_host(from_host) as trace.host_checks:
-                return self._function(structure.filled(map(Tensor, given)))
+                return self._function(structure.unflatten(map(Tensor, given)))
 
         def run_once(given: list[ag.Array]) -> tuple[list[ag.Array], list[ag.Array]]:
             # The user may hold a variable's tensor, which must keep its value. So each variable
@@ -142,7 +137,7 @@ class CompiledStep:
                 assign(trace.written, [state[i] for i in trace.written_at])
 
             def in_place(tracers: Sequence[ag.Array]) -> list[ag.Array]:
-                results = private.copies(trace.follow(step, len(inputs), tracers))
+                results = private.copies(trace.record(step, len(inputs), tracers))
                 for i, value in zip(trace.written_at, results, strict=False):
                     tracers[len(given) + i][...] = value
                 prepare()
@@ -161,7 +156,7 @@ class CompiledStep:
 
 
 def run_eagerly(step: Function, data: Any) -> Any:
-    """Its assignments count only once its range checks have passed."""
+    """Runs a step without compiling it. It changes variables only if its range checks pass."""
     with Frame() as frame:
         result = step(data)
     values = frame.arrays(frame.written.values())

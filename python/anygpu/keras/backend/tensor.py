@@ -1,9 +1,7 @@
 """The tensor class of this backend, and conversions between tensors and arrays."""
 
-import contextlib
 import functools
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -17,6 +15,7 @@ from keras.src.backend.common.variables import standardize_dtype as standardize_
 from keras.src.backend.config import floatx
 
 import anygpu as ag
+from anygpu._front_ends import ThreadState
 from anygpu.keras.backend import failures
 
 Like = Any  # a tensor, a variable, an array of ours or NumPy's, a list or a number
@@ -26,33 +25,17 @@ Function = Callable[..., Any]
 _NUMBER_TYPES = {bool: "bool", int: "int32"}
 
 
-class _Placement(threading.local):
+class _Placement(ThreadState):
     device: ag.Device | None = None
-
-    @contextlib.contextmanager
-    def on(self, device: ag.Device) -> Iterator[None]:
-        outer, self.device = self.device, device
-        try:
-            yield
-        finally:
-            self.device = outer
 
 
 placement = _Placement()
 
 
-class _Interception(threading.local):
+class _Interception(ThreadState):
     """The current interceptor. It is called with each operation and its arguments, and runs it."""
 
     interceptor: Function | None = None
-
-    @contextlib.contextmanager
-    def by(self, interceptor: Function | None) -> Iterator[None]:
-        outer, self.interceptor = self.interceptor, interceptor
-        try:
-            yield
-        finally:
-            self.interceptor = outer
 
 
 interception = _Interception()
@@ -73,10 +56,28 @@ def op(function: Function) -> Function:
     def giving_tensors(*args: Any, **kwargs: Any) -> Any:
         if (interceptor := interception.interceptor) is None:
             return wrapped(function(*args, **kwargs))
-        with interception.by(None):
+        with interception.override(interceptor=None):
             return wrapped(interceptor(function, args, kwargs))
 
     return giving_tensors
+
+
+def _operator(name: str, is_reflected: bool = False) -> Function:
+    def method(self: "Tensor", *other: Any) -> Any:
+        if other and (other[0] is None or isinstance(other[0], KerasTensor | str)):
+            return NotImplemented
+        function = getattr(sys.modules["anygpu.keras.backend.numpy"], name)
+        return function(*other, self) if is_reflected else function(self, *other)
+
+    return method
+
+
+def _binary(name: str) -> tuple[Function, Function]:
+    return _operator(name), _operator(name, is_reflected=True)
+
+
+def _of_array(name: str) -> Function:
+    return lambda self, *arguments: getattr(self.array, name)(*arguments)
 
 
 class Tensor:
@@ -129,63 +130,27 @@ class Tensor:
     def reshape(self, *shape: Any) -> "Tensor":
         return Tensor(self.array.reshape(*shape))
 
-
-def _operator(name: str, is_reflected: bool = False) -> Function:
-    def method(self: Tensor, *other: Any) -> Any:
-        if other and (other[0] is None or isinstance(other[0], KerasTensor | str)):
-            return NotImplemented
-        function = getattr(sys.modules["anygpu.keras.backend.numpy"], name)
-        return function(*other, self) if is_reflected else function(self, *other)
-
-    return method
-
-
-def _of_array(name: str) -> Function:
-    return lambda self, *arguments: getattr(self.array, name)(*arguments)
-
-
-_ARITHMETIC = {
-    "add": "add",
-    "sub": "subtract",
-    "mul": "multiply",
-    "truediv": "divide",
-    "floordiv": "floor_divide",
-    "mod": "mod",
-    "pow": "power",
-    "matmul": "matmul",
-    "and": "bitwise_and",
-    "or": "bitwise_or",
-    "xor": "bitwise_xor",
-    "lshift": "left_shift",
-    "rshift": "right_shift",
-}
-_OTHERS = {
-    "eq": "equal",
-    "ne": "not_equal",
-    "lt": "less",
-    "le": "less_equal",
-    "gt": "greater",
-    "ge": "greater_equal",
-    "neg": "negative",
-    "pos": "copy",
-    "abs": "abs",
-    "invert": "bitwise_invert",
-}
-for _short, _name in (_ARITHMETIC | _OTHERS).items():
-    setattr(Tensor, f"__{_short}__", _operator(_name))
-for _short, _name in _ARITHMETIC.items():
-    setattr(Tensor, f"__r{_short}__", _operator(_name, is_reflected=True))
-for _name in (
-    "__bool__",
-    "__float__",
-    "__int__",
-    "__index__",
-    "__len__",
-    "__format__",
-    "item",
-    "tolist",
-):
-    setattr(Tensor, _name, _of_array(_name))
+    __add__, __radd__ = _binary("add")
+    __sub__, __rsub__ = _binary("subtract")
+    __mul__, __rmul__ = _binary("multiply")
+    __truediv__, __rtruediv__ = _binary("divide")
+    __floordiv__, __rfloordiv__ = _binary("floor_divide")
+    __mod__, __rmod__ = _binary("mod")
+    __pow__, __rpow__ = _binary("power")
+    __matmul__, __rmatmul__ = _binary("matmul")
+    __and__, __rand__ = _binary("bitwise_and")
+    __or__, __ror__ = _binary("bitwise_or")
+    __xor__, __rxor__ = _binary("bitwise_xor")
+    __lshift__, __rlshift__ = _binary("left_shift")
+    __rshift__, __rrshift__ = _binary("right_shift")
+    __eq__, __ne__ = _operator("equal"), _operator("not_equal")
+    __lt__, __le__ = _operator("less"), _operator("less_equal")
+    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
+    __neg__, __pos__, __abs__ = _operator("negative"), _operator("copy"), _operator("abs")
+    __invert__ = _operator("bitwise_invert")
+    __bool__, __float__, __int__ = map(_of_array, ("__bool__", "__float__", "__int__"))
+    __index__, __len__, __format__ = map(_of_array, ("__index__", "__len__", "__format__"))
+    item, tolist = _of_array("item"), _of_array("tolist")
 
 
 class Float8Tensor(Tensor):
@@ -194,12 +159,10 @@ class Float8Tensor(Tensor):
     def __init__(self, wide: ag.Array, name: str) -> None:
         self._dtype = np.dtype(getattr(ml_dtypes, name))
         info = ml_dtypes.finfo(self._dtype)
-        size = ag.abs(ag.stop_gradient(wide))
-        spacing = 2.0 ** (
-            ag.floor(ag.log2(ag.clip(size, float(info.smallest_normal), float(info.max))))
-            - info.nmant
-        )
         fixed = ag.stop_gradient(wide)
+        size = ag.abs(fixed)
+        exponent = ag.floor(ag.log2(ag.clip(size, float(info.smallest_normal), float(info.max))))
+        spacing = 2.0 ** (exponent - info.nmant)
         # As for any cast between floats, the gradient passes through.
         rounded = ag.round(fixed / spacing) * spacing + ag.where(size < ag.inf, wide - fixed, 0)
         beyond = wide * ag.inf if name == "float8_e5m2" else ag.nan
@@ -211,6 +174,10 @@ class Float8Tensor(Tensor):
 
     def numpy(self) -> Any:
         return self.array.numpy().astype(self._dtype)
+
+
+def dtype_name(x: Like) -> str:
+    return getattr(getattr(x, "dtype", None), "name", "")
 
 
 def is_number(x: Like) -> bool:
@@ -248,10 +215,8 @@ def _from_host(x: Like, dtype: str | None) -> ag.Array:
         is_plain = not hasattr(x, "dtype") and host.dtype == np.float64
         host = narrowed(host)
         dtype = floatx() if is_plain else _name_of(host.dtype)
-    own = "float32" if dtype == "bfloat16" else dtype
-    return ag.astype(
-        ag.asarray(host.astype(own, copy=False), device=placement.device), dtype, copy=False
-    )
+    host = host.astype("float32" if dtype == "bfloat16" else dtype, copy=False)
+    return ag.astype(ag.asarray(host, device=placement.device), dtype, copy=False)
 
 
 def array(x: Like, dtype: Any = None) -> ag.Array:
@@ -269,7 +234,7 @@ def array(x: Like, dtype: Any = None) -> ag.Array:
 
 def _saturated(x: ag.Array, dtype: str) -> ag.Array:
     limits = ag.iinfo(dtype)
-    wide = x.astype(ag.result_type(x, ag.float32), copy=False)
+    wide = at_least_float32(x)
     inside = ag.maximum(wide, float(limits.min)).astype(dtype)
     return ag.where(wide >= float(limits.max), limits.max, inside)
 
@@ -277,11 +242,7 @@ def _saturated(x: ag.Array, dtype: str) -> ag.Array:
 def tensor(x: Like, dtype: Any = None) -> Tensor:
     if isinstance(x, Variable):
         x = x.value
-    name = (
-        standardize_dtype(dtype)
-        if dtype is not None
-        else getattr(getattr(x, "dtype", None), "name", "")
-    )
+    name = dtype_name(x) if dtype is None else standardize_dtype(dtype)
     if isinstance(x, Tensor) and name == x.dtype.name:
         return x
     if isinstance(x, ag.Array):
@@ -321,6 +282,10 @@ def arrays(*operands: Like, at_least: Any = bool) -> list[ag.Array]:
     items = promoted(*operands, at_least=at_least)
     model = next(each for each in items if isinstance(each, ag.Array))
     return [ag.asarray(each, model.dtype, device=model.device) for each in items]
+
+
+def at_least_float32(x: ag.Array) -> ag.Array:
+    return x.astype(ag.result_type(x, ag.float32), copy=False)
 
 
 def floats(x: Like) -> ag.Array:

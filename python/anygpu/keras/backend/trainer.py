@@ -1,4 +1,4 @@
-"""fit, evaluate and predict. A step is one plan, and all state stays on the device."""
+"""fit, evaluate and predict. Each step is one compiled graph, and state stays on the device."""
 
 import contextlib
 import warnings
@@ -54,7 +54,7 @@ class Trainer(_Base):
         self.test_function: Any = None
         self.predict_function: Any = None
         self._eval_epoch_iterator: Any = None
-        self._trained_on = "[]"  # the devices, as a text that Keras does not track
+        self._trained_on = "[]"  # the devices, as a string so that Keras does not track them
 
     def _forward(self, x: Any, training: bool) -> Any:
         return self(x, training=training) if self._call_has_training_arg else self(x)
@@ -69,7 +69,7 @@ class Trainer(_Base):
         return loss, y_pred
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
-        """Most metrics have no option for the class that the loss ignores."""
+        """Skips the range check for the loss's `ignore_class`, which most metrics do not know."""
         with ignoring_classes_of(getattr(self, "loss", None)):
             return super().compute_metrics(x, y, y_pred, sample_weight)
 
@@ -129,13 +129,12 @@ class Trainer(_Base):
     def _last_logs(
         self, step: Function, optimizer: Any = None, devices: Sequence[ag.Device] = ()
     ) -> Function:
-        run = self._on_batches(
-            step,
-            lambda: (
+        def state() -> Any:
+            return (
                 self.variables + self.metrics_variables + (optimizer.variables if optimizer else [])
-            ),
-            devices,
-        )
+            )
+
+        run = self._on_batches(step, state, devices)
         return lambda batches: run(batches)[-1]
 
     def make_train_function(self, force: bool = False) -> None:
@@ -169,7 +168,7 @@ class Trainer(_Base):
     def _run_pass(
         self, phase: str, batches: EpochIterator, callbacks: Any, keep: Callable[[Any], None]
     ) -> None:
-        """`keep` is given the result of each execution."""
+        """Runs one pass over the batches, and calls `keep` with each result."""
         reports = BatchReports(callbacks, phase)
         stops = {"train": "stop_training", "test": "stop_evaluating", "predict": "stop_predicting"}
         has_hooks = any(have_batch_hook(callbacks, phase, each) for each in ("begin", "end"))
@@ -258,7 +257,7 @@ class Trainer(_Base):
     def _validation(
         self, data: Any, batch_size: int | None, steps: int | None, callbacks: Any
     ) -> Callable[[], Any]:
-        """It goes through evaluate(), which models may override."""
+        """Returns a function that validates. It calls evaluate(), which models may override."""
         given = dict(
             zip(("x", "y", "sample_weight"), _unpack(data), strict=True), batch_size=batch_size
         )

@@ -1,4 +1,4 @@
-"""Keras assigns to variables, while anygpu traces pure functions. Frames lie between the two."""
+"""Variables, and the frames that turn their assignments into results of a pure function."""
 
 import contextlib
 import sys
@@ -43,7 +43,7 @@ class Variable(common.Variable):
         self._value = Tensor(ag.stop_gradient(array(value, self._dtype)))
 
     def _direct_assign(self, value: Tensor) -> None:
-        self._value = Tensor(value.array)  # a new one, without the mask of the other
+        self._value = Tensor(value.array)  # a new tensor, without the mask of `value`
 
     def _convert_to_tensor(self, value: Like, dtype: Any = None) -> Any:
         return convert(value, dtype)
@@ -52,7 +52,7 @@ class Variable(common.Variable):
         return self.value.__array__(dtype)
 
     def __float__(self) -> float:
-        """Without Keras's frame in between, the array can tell float(x) from math.exp(x)."""
+        """Bypasses Keras's method, so that the array can tell float(x) from math.exp(x)."""
         return float(self.value)
 
     def numpy(self) -> Any:
@@ -60,7 +60,7 @@ class Variable(common.Variable):
 
 
 class Frame:
-    """While it is entered, variables have its values, and assignments stay in it."""
+    """A scope in which variables have the given values. Assignments stay within it."""
 
     def __init__(self, variables: Iterable[Variable] = (), values: Iterable[ag.Array] = ()) -> None:
         self._values = {
@@ -68,7 +68,7 @@ class Frame:
         }
         self._outer = _innermost.frame
         self.written: dict[int, Variable] = {}
-        self.missed: dict[int, Variable] = {}  # those whose stored value it has read
+        self.missed: dict[int, Variable] = {}  # read without a value in any frame
 
     def __enter__(self) -> Self:
         _innermost.frame = self
@@ -92,6 +92,13 @@ class Frame:
     def arrays(self, variables: Iterable[Variable]) -> list[ag.Array]:
         return [array(self.read(each)) for each in variables]
 
+    def require_listed(self, listed: list[Variable], with_reads: bool = False) -> None:
+        """Retraces if it has written, or read, a variable that is not `listed`, and adds that."""
+        used = self.missed | self.written if with_reads else self.written
+        if new := used.keys() - set(map(id, listed)):
+            listed += [variable for key, variable in used.items() if key in new]
+            raise Retrace
+
 
 def values_of(variables: Iterable[Variable]) -> list[ag.Array]:
     if _innermost.frame:
@@ -104,7 +111,7 @@ def assign(variables: Iterable[Variable], values: Iterable[ag.Array]) -> None:
     if _innermost.frame:
         for variable, value in pairs:
             variable._value = value
-    else:  # every step comes here, and the property would triple the time
+    else:  # this runs in every step, and the property would triple its time
         for variable, value in pairs:
             variable._stored = value
 
@@ -117,13 +124,6 @@ class Retrace(Exception):
     """Ends a trace that must start again, with more variables as arguments or wider types."""
 
 
-def require_listed(listed: list[Variable], met: dict[int, Variable]) -> None:
-    new = met.keys() - set(map(id, listed))
-    if new:
-        listed += [variable for key, variable in met.items() if key in new]
-        raise Retrace
-
-
 def until_traced(attempt: Callable[[], Result]) -> Result:
     while True:
         try:
@@ -133,7 +133,7 @@ def until_traced(attempt: Callable[[], Result]) -> Result:
 
 
 def _total(loss: Like) -> ag.Array:
-    """Through Keras's operation, which knows how to add the samples of several replicas."""
+    """Sums with the backend's operation, which also adds the samples of other replicas."""
     return array(sys.modules["anygpu.keras.backend.numpy"].sum(loss))
 
 
@@ -155,11 +155,11 @@ def value_and_grad(
         return _total(result[0] if has_aux else result), [each.array for each in tensors]
 
     gradients, computed = ag.grad(loss_of, has_aux=True)([array(each.value) for each in variables])
-    # The tensors themselves stay, since masks hang on them.
+    # Update the tensors in place, because Keras attaches masks to them.
     for each, value in zip(found["tensors"], computed, strict=True):
         each.array = value
     if _innermost.frame is None:
-        # In a loop of the user's own, an index out of range must not reach the weights.
+        # In a custom training loop, raise range errors before the gradients reach the weights.
         with contextlib.suppress(TypeError):  # within jit there are no values yet
             _checks.verify(gradients + computed)
     written = found["frame"].written.values()

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 import anygpu as ag
-from anygpu._programs import Need, on_device, on_host
-from anygpu._programs.steps import running_on
+from anygpu._front_ends import one_of
+from anygpu._partitioning.steps import Need, as_dtypes, run_on_cpu
 from anygpu.tf1._graph import dtypes, inference
 from anygpu.tf1._graph.dtypes import DType, as_dtype
 from anygpu.tf1._graph.graph import get_default_graph
@@ -19,6 +19,7 @@ from anygpu.tf1._graph.shapes import Dimension, TensorShape
 
 Function = Callable[..., Any]
 Name = str | None
+Types = Sequence[tuple[DType, Any]]  # the dtype and the shape of each output
 INFER: Any = object()  # pass this as a shape to have it inferred
 
 
@@ -120,9 +121,8 @@ def convert_to_tensor(
         with contextlib.suppress(TypeError):
             return convert_to_tensor(value, hint, name)
     if wanted is dtypes.bfloat16:
-        return apply(
-            "Cast", ag.asarray, [convert_to_tensor(value, "float32")], dtype=wanted, name=name
-        )
+        wide = convert_to_tensor(value, "float32")
+        return apply("Cast", ag.asarray, [wide], dtype=wanted, name=name)
     return constant_of(host_array(value, wanted), name)
 
 
@@ -154,11 +154,10 @@ def add_operation(
     kind: str,
     kernel: Kernel,
     inputs: Sequence[Tensor],
-    types: Sequence[tuple[DType, Any]],
+    types: Types,
     name: Name = None,
     control_inputs: Sequence[Operation] = (),
 ) -> Operation:
-    """`types` has a dtype and a shape for each output."""
     op = Operation(kind, name, inputs, kernel, control_inputs)
     for dtype, shape in types:
         Tensor(op, dtype, shape)
@@ -179,12 +178,7 @@ def _on_strings(function: Function, count: int, needs: Sequence[Need]) -> Functi
         for i, x in enumerate(given[:count]):
             given[i] = np.arange(start, start + np.size(x), dtype=np.int32).reshape(np.shape(x))
             start += np.size(x)
-        with running_on(ag.Device("cpu")):
-            given = [
-                on_device(x) if need is Need.DEVICE else x
-                for x, need in zip(given, needs, strict=True)
-            ]
-            return [np.asarray(pool[on_host(result)], object) for result in function(*given)]
+        return [np.asarray(pool[result], object) for result in run_on_cpu(function, given, needs)]
 
     return on_numbers
 
@@ -193,10 +187,9 @@ def apply_several(
     kind: str,
     function: Function,
     operands: Sequence[Any],
+    types: Types,
     *settings: Any,
     name: Name = None,
-    dtypes_given: Sequence[DType],
-    shapes: Any = INFER,
     needs: Sequence[Need] = (),
     moves: int = 0,
     is_strict: bool = False,
@@ -206,7 +199,8 @@ def apply_several(
 
     The function takes an array for each operand, and then the settings as Python values. A setting
     may be a tensor, which is then read on the host. `moves` says that the function only rearranges
-    its first so many operands, which may therefore be strings.
+    its first so many operands, which may therefore be strings. Either all shapes in `types` are
+    INFER, or none is.
     """
     model = first_tensor([*operands, *settings])
     with (model.graph if model is not None else get_default_graph()).as_default():
@@ -215,30 +209,24 @@ def apply_several(
         inputs += [convert_to_tensor(settings[i]) for i in indices]
     count = len(operands)
     fixed = snapshot(settings)
-    engine_types = ["int32" if each is dtypes.string else each.name for each in dtypes_given]
+    engine_types = ["int32" if each is dtypes.string else each.name for each, _ in types]
 
     def run(*arguments: Any) -> list[Any]:
         given = list(fixed)
         for index, value in zip(indices, arguments[count:], strict=True):
             given[index] = np.asarray(value).tolist()
-        results = function(*arguments[:count], *given)
-        return [
-            ag.astype(x, dtype, copy=False) if isinstance(x, ag.Array) else np.asarray(x, dtype)
-            for x, dtype in zip(results, engine_types, strict=True)
-        ]
+        return as_dtypes(function(*arguments[:count], *given), engine_types)
 
     kernel = Kernel(run, [*(needs or [Need.DEVICE] * count), *[Need.HOST] * len(indices)], **flags)
-    if shapes is INFER:
-        shapes = inference.shapes_of(kind, kernel, inputs, is_strict) or [None] * len(dtypes_given)
-    if any(
-        x.dtype is dtypes.string and n is not Need.SHAPE
-        for x, n in zip(inputs, kernel.needs, strict=True)
-    ):
+    if any(shape is INFER for _, shape in types):
+        shapes = inference.shapes_of(kind, kernel, inputs, is_strict) or [None] * len(types)
+        types = [(dtype, shape) for (dtype, _), shape in zip(types, shapes, strict=True)]
+    read = [x for x, need in zip(inputs, kernel.needs, strict=True) if need is not Need.SHAPE]
+    if any(x.dtype is dtypes.string for x in read):
         if not moves:
             raise TypeError(f"{kind} does not take strings")
         on_strings = _on_strings(run, moves, kernel.needs)
         kernel = Kernel(on_strings, [Need.HOST] * len(inputs), is_compiled=False)
-    types = list(zip(dtypes_given, shapes, strict=True))
     return list(add_operation(kind, kernel, inputs, types, name).outputs)
 
 
@@ -255,15 +243,8 @@ def apply(
     if dtype is None:
         operands = [convert_to_tensor(operands[0]), *operands[1:]]
         dtype = operands[0].dtype
-    return apply_several(
-        kind,
-        lambda *arguments: [function(*arguments)],
-        operands,
-        *settings,
-        dtypes_given=[as_dtype(dtype)],
-        shapes=shape if shape is INFER else [shape],
-        **options,
-    )[0]
+    types = [(as_dtype(dtype), shape)]
+    return apply_several(kind, lambda *x: [function(*x)], operands, types, *settings, **options)[0]
 
 
 def elementwise(
@@ -281,30 +262,34 @@ def elementwise(
 
 
 def on_the_host(
-    kind: str,
-    function: Function,
-    inputs: Sequence[Tensor],
-    types: Sequence[tuple[DType, Any]],
-    name: Name = None,
-    **flags: Any,
+    kind: str, function: Function, inputs: Sequence[Any], types: Types, name: Name, **flags: Any
 ) -> Operation:
     """Adds an operation that runs between plans. `function` takes and returns NumPy arrays."""
     needs = [Need.HOST] * len(inputs)
     kernel = Kernel(function, needs, is_compiled=False, has_gradient=False, **flags)
-    return add_operation(kind, kernel, inputs, types, name)
+    return add_operation(kind, kernel, [convert_to_tensor(x) for x in inputs], types, name)
 
 
-def either(new: Any, old: Any) -> Any:
-    """Returns the first argument that is not None."""
-    return old if new is None else new
+def apply_on_host(
+    kind: str,
+    function: Function,
+    inputs: Sequence[Any],
+    dtype: DType,
+    shape: Any,
+    name: Name = None,
+    **flags: Any,
+) -> Tensor:
+    """Like on_the_host(), for one output."""
+
+    def run(*values: Any) -> list[Any]:
+        return [np.asarray(function(*values), dtype.host)]
+
+    return on_the_host(kind, run, inputs, [(dtype, shape)], name, **flags).outputs[0]
 
 
-def one_of(**names: Any) -> Any:
-    """Returns the value of an argument that has several names, of which only one may be given."""
-    given = {name: value for name, value in names.items() if value is not None}
-    if len(given) > 1:
-        raise ValueError(f"{' and '.join(given)} are names of one argument; give only one of them")
-    return next(iter(given.values()), None)
+def add_effect(kind: str, function: Function, inputs: Sequence[Any], name: Name) -> Operation:
+    """Like on_the_host(), for a function that runs for its effect and returns None."""
+    return on_the_host(kind, lambda *x: function(*x) or [], inputs, [], name, has_effect=True)
 
 
 def require_rank(x: Any, role: str, *ranks: int) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import anygpu as ag
-from anygpu.tf1._messages import DeviceAttributes
+from anygpu._messages import DeviceAttributes
 
 
 def _hides_gpus() -> bool:

@@ -58,12 +58,8 @@ class DType:
 
 float32, float64 = DType("float32", 1), DType("float64", 2)
 float16, bfloat16 = DType("float16", 19), DType("bfloat16", 14)
-int8, int16, int32, int64 = (
-    DType("int8", 6),
-    DType("int16", 5),
-    DType("int32", 3),
-    DType("int64", 9),
-)
+int8, int16 = DType("int8", 6), DType("int16", 5)
+int32, int64 = DType("int32", 3), DType("int64", 9)
 uint8, uint16 = DType("uint8", 4), DType("uint16", 17)
 uint32, uint64 = DType("uint32", 22), DType("uint64", 23)
 bool, string = DType("bool", 10), DType("string", 7)

@@ -8,6 +8,8 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from anygpu._front_ends import ThreadState
+
 if TYPE_CHECKING:
     from anygpu.tf1._graph.nodes import Operation
 
@@ -39,12 +41,11 @@ class GraphKeys:
     ACTIVATIONS = "activations"
 
 
-class _Scopes(threading.local):
-    def __init__(self) -> None:
-        self.name = ""
-        self.device: Any = ""
-        self.control_inputs: tuple[Operation, ...] = ()
-        self.variables: Any = None
+class _Scopes(ThreadState):
+    name = ""
+    device: Any = ""
+    control_inputs: "tuple[Operation, ...]" = ()
+    variables: Any = None
 
 
 class Graph:
@@ -93,7 +94,7 @@ class Graph:
 
     def as_graph_def(self, add_shapes: bool = False) -> Any:
         """Holds only names, edges and shapes, which is what TensorBoard draws."""
-        from anygpu.tf1._messages import GraphDef
+        from anygpu._messages import GraphDef
 
         definition = GraphDef()
         for op in self._operations.values():
@@ -133,32 +134,23 @@ class Graph:
         return self.scopes.name
 
     @contextlib.contextmanager
-    def scoped(self, **settings: Any) -> Iterator[None]:
-        before = {name: getattr(self.scopes, name) for name in settings}
-        vars(self.scopes).update(settings)
-        try:
-            yield
-        finally:
-            vars(self.scopes).update(before)
-
-    @contextlib.contextmanager
     def name_scope(self, name: str | None) -> Iterator[str]:
-        with self.scoped(name=self.unique_name(name) if name else ""):
+        with self.scopes.override(name=self.unique_name(name) if name else ""):
             yield f"{self.scopes.name}/" if name else ""
 
     def device(self, device_name_or_function: Any) -> contextlib.AbstractContextManager[None]:
-        return self.scoped(device=device_name_or_function or "")
+        return self.scopes.override(device=device_name_or_function or "")
 
     def control_dependencies(
         self, control_inputs: Iterable[Any] | None
     ) -> contextlib.AbstractContextManager[None]:
         if control_inputs is None:
-            return self.scoped(control_inputs=())
+            return self.scopes.override(control_inputs=())
         operations = [getattr(each, "op", each) for each in control_inputs]
         for each in operations:
             if not hasattr(each, "control_inputs"):
                 raise TypeError(f"a control dependency is a tensor or an operation, not {each!r}")
-        return self.scoped(control_inputs=(*self.scopes.control_inputs, *operations))
+        return self.scopes.override(control_inputs=(*self.scopes.control_inputs, *operations))
 
     @contextlib.contextmanager
     def as_default(self) -> Iterator["Graph"]:

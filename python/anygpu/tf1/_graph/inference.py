@@ -15,9 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import anygpu as ag
-from anygpu._core import private
-from anygpu._programs import Need, on_device, on_host
-from anygpu._programs.steps import running_on
+from anygpu._partitioning.steps import Need, as_needed, on_host, running_on
+from anygpu._tracing import trace_only
 from anygpu.tf1._graph.nodes import Kernel, Operation, Tensor
 from anygpu.tf1._graph.shapes import Sizes
 
@@ -39,10 +38,6 @@ Shapes = list[tuple[int, ...]]
 Pins = dict[tuple[Tensor, int], int]  # fixed sizes for (tensor, axis), used in place of the guess
 
 
-class _TracedError(Exception):
-    """Ends a trace before it is compiled."""
-
-
 def _shape(x: Tensor, guess: Guess, pins: Pins) -> tuple[int, ...]:
     sizes = enumerate(x.shape.as_list())
     return tuple(pins.get((x, axis), guess.size) if n is None else n for axis, n in sizes)
@@ -62,17 +57,13 @@ def _dummy_argument(x: Tensor, need: Need, guess: Guess, pins: Pins) -> Any:
 
 
 def _traced_shapes(kernel: Kernel, inputs: Sequence[Tensor], guess: Guess, pins: Pins) -> Shapes:
-    shapes: Shapes = []
-
-    def trace(_: object) -> None:
+    def shapes(_: object) -> Shapes:
         pairs = zip(inputs, kernel.needs, strict=True)
         arguments = [_dummy_argument(x, need, guess, pins) for x, need in pairs]
-        shapes.extend(result.shape for result in kernel.function(*arguments))
-        raise _TracedError
+        return [result.shape for result in kernel.function(*arguments)]
 
-    with running_on(ag.Device("cpu")), contextlib.suppress(_TracedError):
-        private.Jit("fp32")(trace, [ag.zeros((), bool, "cpu")])
-    return shapes
+    with running_on(ag.Device("cpu")):
+        return trace_only(shapes, [ag.zeros((), bool, "cpu")])
 
 
 def _is_in_doubt(x: Tensor) -> bool:
@@ -89,9 +80,7 @@ def _agreed_shapes(kernel: Kernel, inputs: Sequence[Tensor], pins: Pins) -> list
 
 def _with_pins(kernel: Kernel, inputs: Sequence[Tensor], size: int) -> list[Sizes]:
     """Infers shapes where unknown sizes must equal a known one, and pins as few as it can."""
-    unknown = [
-        (x, axis) for x in inputs for axis, n in enumerate(x.shape.extents or ()) if n is None
-    ]
+    unknown = [(x, axis) for x in inputs for axis, n in enumerate(x.shape.sizes or ()) if n is None]
     pins = dict.fromkeys(unknown, size)
     shapes = _agreed_shapes(kernel, inputs, pins)
     by_axis = [
@@ -151,7 +140,7 @@ def shapes_of(
         return _agreed_shapes(kernel, inputs, {})
     except SHAPE_ERRORS as error:
         failure = error
-    sizes = {each for x in inputs for each in x.shape.extents or () if each}
+    sizes = {each for x in inputs for each in x.shape.sizes or () if each}
     for size in sorted(set() if is_certain else sizes, reverse=True):
         with contextlib.suppress(*SHAPE_ERRORS):
             return _with_pins(kernel, inputs, size)
@@ -165,10 +154,9 @@ def broadcast(kind: str, inputs: Sequence[Tensor]) -> Sizes:
     if not all(x.shape for x in inputs):
         return None
     rank = max(len(x.shape) for x in inputs)
+    aligned = [[1] * (rank - len(x.shape)) + x.shape.as_list() for x in inputs]
     result = []
-    for sizes in zip(
-        *([1] * (rank - len(x.shape)) + x.shape.as_list() for x in inputs), strict=True
-    ):
+    for sizes in zip(*aligned, strict=True):
         wide = set(sizes) - {None, 1}
         if len(wide) > 1:
             shapes = " and ".join(str(x.shape) for x in inputs)
@@ -194,9 +182,7 @@ def note_examples(op: Operation) -> None:
             _dummy_argument(x, need, guess, {}) if need is Need.SHAPE else _value(x, guess)
             for x, need in pairs
         ]
-        for i, need in enumerate(kernel.needs):
-            arguments[i] = on_device(arguments[i]) if need is Need.DEVICE else arguments[i]
-        found = kernel.function(*arguments)
+        found = kernel.function(*as_needed(arguments, kernel.needs))
         if any(each.size > _LARGEST_EXAMPLE for each in found):
             raise MemoryError("too large to be a shape")
         return [on_host(each) for each in found]

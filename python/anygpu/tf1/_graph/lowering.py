@@ -8,7 +8,8 @@ would lose an update.
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from anygpu._programs import Key, Need, Program, Step
+from anygpu._partitioning.partitioner import Partitioner
+from anygpu._partitioning.steps import Key, Need, Step
 from anygpu.tf1._graph.nodes import Kernel, Operation, State, Tensor
 
 Writes = dict[Tensor, Tensor]  # for each state, the tensor that holds its value
@@ -92,11 +93,13 @@ class Lowering:
         for op in self.operations:
             self._add(op)
 
-    def program(self, outputs: Sequence[Tensor], is_on_host: Callable[[Tensor], bool]) -> Program:
-        """Returns a program for `outputs`, followed by the new values of the `written` state."""
+    def partitioned(
+        self, outputs: Sequence[Tensor], is_on_host: Callable[[Tensor], bool]
+    ) -> Partitioner:
+        """Returns a Partitioner for `outputs`, and then the new values of the `written` state."""
         keys = [self._use(x if self._is_fed(x) else self.written.get(x, x)) for x in outputs]
         on_host = set(filter(is_on_host, self.inputs))
-        return Program(self._steps, [*keys, *self.written.values()], self._constants, on_host)
+        return Partitioner(self._steps, [*keys, *self.written.values()], self._constants, on_host)
 
     def _is_fed(self, x: Tensor) -> bool:
         return self._is_given(x) and not isinstance(x, State)
@@ -151,10 +154,6 @@ class Lowering:
         if writes:
             self.written.update(writes)
             self._seen[op] = seen | writes
-            self._initialized.update(
-                {
-                    x: new
-                    for x, new in writes.items()
-                    if isinstance(x, State) and x.initializer is op
-                }
-            )
+            for x, new in writes.items():
+                if isinstance(x, State) and x.initializer is op:
+                    self._initialized[x] = new

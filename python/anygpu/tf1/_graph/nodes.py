@@ -7,7 +7,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple, NoReturn
 
-from anygpu._programs import Need
+from anygpu._partitioning.steps import Need
 from anygpu.tf1._graph.dtypes import DType
 from anygpu.tf1._graph.graph import Graph, get_default_graph, get_default_session
 from anygpu.tf1._graph.shapes import TensorShape
@@ -161,13 +161,9 @@ class Tensor(TensorLike):
         self.constant: Any = None
         self.examples: tuple[Any, ...] | None = None  # see inference.py
         # Whether it depends on more than constants, shapes and feeds.
-        self.varies: bool = op.kernel is not None and (
-            op.kernel.has_effect
-            or any(
-                x.varies and need is not Need.SHAPE
-                for x, need in zip(op.inputs, op.kernel.needs, strict=True)
-            )
-        )
+        pairs = zip(op.inputs, op.kernel.needs, strict=True) if op.kernel else ()
+        self.varies: bool = any(x.varies and need is not Need.SHAPE for x, need in pairs)
+        self.varies |= op.kernel is not None and op.kernel.has_effect
 
     @property
     def name(self) -> str:
@@ -210,9 +206,9 @@ class Tensor(TensorLike):
         return _function("_subscript")(self, key)
 
     def __iter__(self) -> Iterator["Tensor"]:
-        if not self.shape.extents or self.shape.extents[0] is None:
+        if not self.shape.sizes or self.shape.sizes[0] is None:
             raise TypeError(f"cannot iterate over {self}; use tf.map_fn")
-        return (self[i] for i in range(self.shape.extents[0]))
+        return (self[i] for i in range(self.shape.sizes[0]))
 
     def __bool__(self) -> NoReturn:
         raise TypeError(f"{self} has no value until it is run; use tf.cond, or `is not None`")

@@ -4,15 +4,14 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextvars import ContextVar
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 import anygpu as ag
 from anygpu._checks import verify
-from anygpu._front_ends import say_once
-from anygpu._programs import on_host
+from anygpu._front_ends import ThreadState, say_once
+from anygpu._partitioning.steps import on_host
 from anygpu.tf1._graph import devices, dtypes, errors
 from anygpu.tf1._graph.building import host_array
 from anygpu.tf1._graph.graph import Graph, defaults, get_default_graph
@@ -20,28 +19,25 @@ from anygpu.tf1._graph.lowering import Lowering
 from anygpu.tf1._graph.nodes import Operation, State, Tensor, TensorLike
 
 Resource = TypeVar("Resource")
-_running: ContextVar["Session"] = ContextVar("session")
-_deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
+
+
+class _Run(ThreadState):
+    session: "Session | None" = None
+    deadline: float | None = None
+
+
+_run = _Run()
 
 
 def current_session() -> "Session":
     """Returns the session that is running. Host kernels use this."""
-    return _running.get()
+    assert _run.session is not None
+    return _run.session
 
 
 def seconds_left() -> float | None:
     """Returns how long an operation of this run may still wait, or None if there is no limit."""
-    deadline = _deadline.get()
-    return None if deadline is None else max(deadline - time.monotonic(), 0)
-
-
-@contextlib.contextmanager
-def _within(milliseconds: int) -> Iterator[None]:
-    token = _deadline.set(time.monotonic() + milliseconds / 1000 if milliseconds > 0 else None)
-    try:
-        yield
-    finally:
-        _deadline.reset(token)
+    return None if _run.deadline is None else max(_run.deadline - time.monotonic(), 0)
 
 
 def _fed(tensor: Tensor, value: Any) -> Any:
@@ -75,12 +71,12 @@ def _tensorflows_errors() -> Iterator[None]:
 
 
 class Plan:
-    """The lowered program for one set of fetches and feeds."""
+    """The lowered graph for one set of fetches and feeds."""
 
     def __init__(self, fetches: Sequence[Tensor | Operation], feeds: frozenset[Tensor]) -> None:
         lowering = Lowering(fetches, feeds.__contains__)
         self.tensors = [each for each in fetches if isinstance(each, Tensor)]
-        self.program = lowering.program(self.tensors, feeds.__contains__)
+        self.partitioner = lowering.partitioned(self.tensors, feeds.__contains__)
         self.written = list(lowering.written)
         self.state = [x for x in lowering.inputs if isinstance(x, State) and x not in feeds]
         self.placements = {op.device for op in lowering.operations}
@@ -117,11 +113,7 @@ class Session:
         return devices.described([ag.Device("cpu"), self.device])
 
     def run(
-        self,
-        fetches: Any,
-        feed_dict: Any = None,
-        options: Any = None,
-        run_metadata: object = None,
+        self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: object = None
     ) -> Any:
         if self.is_closed:
             raise RuntimeError("Attempted to use a closed Session.")
@@ -132,9 +124,10 @@ class Session:
         wanted = tuple(self._element(leaf) for leaf in leaves)
         feeds = self._feeds(feed_dict or {})
         plan = self.plan(wanted, frozenset(feeds))
-        with _within((options and options.timeout_in_ms) or self._timeout_in_ms):
+        timeout = (options and options.timeout_in_ms) or self._timeout_in_ms
+        with _run.override(deadline=time.monotonic() + timeout / 1000 if timeout > 0 else None):
             results = iter(self._execute(plan, feeds))
-        return structure.filled(
+        return structure.unflatten(
             [_fetched(next(results)) if isinstance(each, Tensor) else None for each in wanted]
         )
 
@@ -147,7 +140,7 @@ class Session:
         takes_turns = plan.written and not plan.has_effects
         with self._update_lock if takes_turns else contextlib.nullcontext():
             with self.running(), _tensorflows_errors():
-                results = plan.program.run(self.values_of(plan.state) | feeds, self.device)
+                results = plan.partitioner.run(self.values_of(plan.state) | feeds, self.device)
                 verify([x for x in results if isinstance(x, ag.Array)])
             self.values.update(zip(plan.written, results[len(plan.tensors) :], strict=True))
         return results
@@ -184,13 +177,8 @@ class Session:
             found: Resource = self._resources[owner]
             return found
 
-    @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
-        token = _running.set(self)
-        try:
-            yield
-        finally:
-            _running.reset(token)
+    def running(self) -> contextlib.AbstractContextManager[None]:
+        return _run.override(session=self)
 
     def close(self) -> None:
         self.is_closed = True

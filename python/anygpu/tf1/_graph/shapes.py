@@ -70,16 +70,16 @@ class Dimension:
 
 class TensorShape:
     def __init__(self, dims: Any) -> None:
-        self.extents: Sizes
+        self.sizes: Sizes
         if dims is None or isinstance(dims, TensorShape):
-            self.extents = None if dims is None else dims.extents
+            self.sizes = None if dims is None else dims.sizes
         else:
             items = dims if hasattr(dims, "__iter__") else [dims]
-            self.extents = tuple(Dimension(each).value for each in items)
+            self.sizes = tuple(Dimension(each).value for each in items)
 
     @property
     def rank(self) -> int | None:
-        return None if self.extents is None else len(self.extents)
+        return None if self.sizes is None else len(self.sizes)
 
     @property
     def ndims(self) -> int | None:
@@ -87,21 +87,21 @@ class TensorShape:
 
     @property
     def dims(self) -> list[Dimension] | None:
-        return None if self.extents is None else list(self)
+        return None if self.sizes is None else list(self)
 
     def as_list(self) -> list[Any]:
-        if self.extents is None:
+        if self.sizes is None:
             raise ValueError("the rank of this tensor is unknown; give it one with set_shape")
-        return list(self.extents)
+        return list(self.sizes)
 
     def is_fully_defined(self) -> bool:
-        return self.extents is not None and None not in self.extents
+        return self.sizes is not None and None not in self.sizes
 
     def num_elements(self) -> int | None:
         return math.prod(self.as_list()) if self.is_fully_defined() else None
 
     def is_compatible_with(self, other: Any) -> bool:
-        ours, theirs = self.extents, TensorShape(other).extents
+        ours, theirs = self.sizes, TensorShape(other).sizes
         if ours is None or theirs is None:
             return True
         return len(ours) == len(theirs) and all(
@@ -114,13 +114,13 @@ class TensorShape:
 
     def merge_with(self, other: Any) -> "TensorShape":
         self.assert_is_compatible_with(other)
-        ours, theirs = self.extents, TensorShape(other).extents
+        ours, theirs = self.sizes, TensorShape(other).sizes
         if ours is None or theirs is None:
             return TensorShape(theirs if ours is None else ours)
         return TensorShape(b if a is None else a for a, b in zip(ours, theirs, strict=True))
 
     def concatenate(self, other: Any) -> "TensorShape":
-        ours, theirs = self.extents, TensorShape(other).extents
+        ours, theirs = self.sizes, TensorShape(other).sizes
         return TensorShape(None if ours is None or theirs is None else ours + theirs)
 
     def with_rank(self, rank: int) -> "TensorShape":
@@ -135,7 +135,7 @@ class TensorShape:
         self.with_rank(rank)
 
     def __getitem__(self, key: int | slice) -> Any:
-        part = None if self.extents is None else self.extents[key]
+        part = None if self.sizes is None else self.sizes[key]
         return TensorShape(part) if isinstance(key, slice) else Dimension(part)
 
     def __iter__(self) -> Iterator[Dimension]:
@@ -145,22 +145,22 @@ class TensorShape:
         return len(self.as_list())
 
     def __bool__(self) -> bool:
-        return self.extents is not None
+        return self.sizes is not None
 
     def __eq__(self, other: object) -> bool:
         """As in TensorFlow, two unknown dimensions do not count as equal."""
         if not isinstance(other, TensorShape | list | tuple):
             return False
-        is_certain = self is other or None not in (self.extents or ())
-        return is_certain and self.extents == TensorShape(other).extents
+        is_certain = self is other or None not in (self.sizes or ())
+        return is_certain and self.sizes == TensorShape(other).sizes
 
     def __hash__(self) -> int:
-        return hash(self.extents)
+        return hash(self.sizes)
 
     def __repr__(self) -> str:
         return f"TensorShape({self.dims})"
 
     def __str__(self) -> str:
-        if self.extents is None:
+        if self.sizes is None:
             return "<unknown>"
         return f"({', '.join(map(str, self))}{',' if len(self) == 1 else ''})"

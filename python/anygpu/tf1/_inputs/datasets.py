@@ -4,15 +4,15 @@ import contextlib
 import itertools
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import anygpu as ag
+from anygpu._partitioning.steps import on_host
 from anygpu._printable import printable
-from anygpu._programs import on_host
 from anygpu.tf1 import _files
 from anygpu.tf1._graph import dtypes, errors, inference
 from anygpu.tf1._graph.building import Function, convert_to_tensor, host_array
@@ -39,13 +39,17 @@ def _flat(nested: Any, convert: Function = convert_to_tensor) -> tuple[list[Any]
     def converted(x: Any) -> Any:
         if isinstance(x, dict):
             return {key: converted(each) for key, each in x.items()}
-        return (
-            getattr(type(x), "_make", tuple)(map(converted, x))
-            if isinstance(x, tuple)
-            else convert(x)
-        )
+        if isinstance(x, tuple):
+            return getattr(type(x), "_make", tuple)(map(converted, x))
+        return convert(x)
 
     return ag.tree.flatten(converted(nested))
+
+
+def _types_and_shapes(leaves: list[Tensor], structure: ag.tree.Structure) -> tuple[Any, Any]:
+    return structure.unflatten(x.dtype for x in leaves), structure.unflatten(
+        x.shape for x in leaves
+    )
 
 
 def _computed(rows: list[Row], compute: streams.ForEach, values: Values) -> list[Row]:
@@ -100,12 +104,7 @@ class Dataset:
     """A stateful dataset runs Python or reads variables, so only prefetch() may read it ahead."""
 
     def __init__(
-        self,
-        start: Start,
-        types: Any,
-        shapes: Any,
-        needs: Sequence[Tensor],
-        is_stateful: bool = False,
+        self, start: Start, types: Any, shapes: Any, needs: list[Tensor], is_stateful: bool = False
     ) -> None:
         self.start, self.output_types, self.output_shapes = start, types, shapes
         self.needs, self.is_stateful = list(dict.fromkeys(needs)), is_stateful
@@ -120,12 +119,11 @@ class Dataset:
     @staticmethod
     def from_tensors(tensors: Any) -> "Dataset":
         leaves, structure = _flat(tensors)
-        types, shapes = (
-            structure.filled([getattr(x, key) for x in leaves]) for key in ("dtype", "shape")
-        )
-        return Dataset(
-            lambda values: iter([tuple(values[x][()] for x in leaves)]), types, shapes, leaves
-        )
+
+        def rows(values: Values) -> Iterator[Row]:
+            yield tuple(values[x][()] for x in leaves)
+
+        return Dataset(rows, *_types_and_shapes(leaves, structure), leaves)
 
     @staticmethod
     def from_tensor_slices(tensors: Any) -> "Dataset":
@@ -153,7 +151,7 @@ class Dataset:
             raise TypeError(
                 "from_generator takes a function that gives a generator; do not call it"
             )
-        return Dataset(rows, structure.filled(kinds), shapes, inputs, is_stateful=True)
+        return Dataset(rows, structure.unflatten(kinds), shapes, inputs, is_stateful=True)
 
     @staticmethod
     def range(*args: Any) -> "Dataset":
@@ -172,8 +170,8 @@ class Dataset:
             lambda values: (
                 sum(rows, ()) for rows in zip(*(start(values) for start in starts), strict=False)
             ),
-            structure.filled([each.output_types for each in parts]),
-            structure.filled([each.output_shapes for each in parts]),
+            structure.unflatten([each.output_types for each in parts]),
+            structure.unflatten([each.output_shapes for each in parts]),
             [x for each in parts for x in each.needs],
             any(each.is_stateful for each in parts),
         )
@@ -290,7 +288,7 @@ class Dataset:
             raise TypeError(f"cannot concatenate {self.output_types} and {dataset.output_types}")
         starts = self._branch(), dataset._branch()
         shapes = ag.tree.map(
-            lambda a, b: TensorShape(inference.common([a.extents, b.extents])),
+            lambda a, b: TensorShape(inference.common([a.sizes, b.sizes])),
             self.output_shapes,
             dataset.output_shapes,
         )
@@ -309,12 +307,10 @@ class Dataset:
         return self._derived(batches, size, shapes=ag.tree.map(first.concatenate, shapes))
 
     def batch(self, batch_size: Any, drop_remainder: bool = False) -> "Dataset":
-        return self._batched(
-            lambda rows: streams.require_stacked(streams.columns_of(rows)),
-            batch_size,
-            drop_remainder,
-            self.output_shapes,
-        )
+        def stack(rows: list[Row]) -> list[Any]:
+            return streams.require_stacked(streams.columns_of(rows))
+
+        return self._batched(stack, batch_size, drop_remainder, self.output_shapes)
 
     def padded_batch(
         self,
@@ -331,11 +327,9 @@ class Dataset:
         for shape, padded in zip(ag.tree.leaves(self.output_shapes), sizes, strict=True):
             if shape.rank not in (None, len(padded)):
                 raise ValueError(f"padded_batch cannot pad the shape {shape} to {padded}")
-        given = (
-            [None] * len(kinds)
-            if padding_values is None
-            else iterators.flatten_up_to(padding_values, structure)
-        )
+        given = [None] * len(kinds)
+        if padding_values is not None:
+            given = iterators.flatten_up_to(padding_values, structure)
         paddings = [
             x if x is None else convert_to_tensor(x, kind).constant.item()
             for x, kind in zip(given, kinds, strict=True)
@@ -345,7 +339,7 @@ class Dataset:
             return map(streams.padded, zip(*rows, strict=True), sizes, paddings)
 
         return self._batched(
-            stack, batch_size, drop_remainder, structure.filled(map(TensorShape, sizes))
+            stack, batch_size, drop_remainder, structure.unflatten(map(TensorShape, sizes))
         )
 
     def unbatch(self) -> "Dataset":
@@ -366,17 +360,14 @@ class Dataset:
         arguments, result, start = self._traced(map_func)
         leaves, structure = _flat(tuple(result) if isinstance(result, list) else result)
         compute = streams.ForEach(arguments, leaves, start)
-        is_stateful = self.is_stateful or compute.has_effects or bool(compute.state)
-        mapped = _mapped_singly if is_stateful else _mapped
-        return Dataset(
-            lambda values: mapped(
-                self.start(values), compute, {x: values[x] for x in compute.placeholders}
-            ),
-            structure.filled([x.dtype for x in leaves]),
-            structure.filled([x.shape for x in leaves]),
-            self.needs + compute.placeholders,
-            is_stateful,
-        )
+        is_stateful = self.is_stateful or compute.is_stateful
+
+        def rows(values: Values) -> Iterator[Row]:
+            feeds = {x: values[x] for x in compute.placeholders}
+            return (_mapped_singly if is_stateful else _mapped)(self.start(values), compute, feeds)
+
+        needs = self.needs + compute.placeholders
+        return Dataset(rows, *_types_and_shapes(leaves, structure), needs, is_stateful)
 
     def filter(self, predicate: Function) -> "Dataset":
         def with_predicate(*parts: Any) -> Any:
@@ -386,12 +377,12 @@ class Dataset:
             return keep, parts if type(self.output_types) is tuple else parts[0]
 
         marked = self.map(with_predicate)
+
+        def rows(values: Values) -> Iterator[Row]:
+            return (row[1:] for row in marked.start(values) if row[0])
+
         return Dataset(
-            lambda values: (row[1:] for row in marked.start(values) if row[0]),
-            self.output_types,
-            self.output_shapes,
-            marked.needs,
-            marked.is_stateful,
+            rows, self.output_types, self.output_shapes, marked.needs, marked.is_stateful
         )
 
     def interleave(
@@ -416,9 +407,7 @@ class Dataset:
             )
             return streams.interleaved(parts, *lengths)
 
-        is_stateful = (
-            self.is_stateful or inner.is_stateful or compute.has_effects or bool(compute.state)
-        )
+        is_stateful = self.is_stateful or inner.is_stateful or compute.is_stateful
         needs = self.needs + compute.placeholders
         return Dataset(rows, inner.output_types, inner.output_shapes, needs, is_stateful)
 

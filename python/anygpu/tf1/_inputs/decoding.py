@@ -9,10 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from google.protobuf.message import DecodeError
 
+from anygpu._front_ends import either, followed_by
 from anygpu._messages import Example
 from anygpu._printable import printable
 from anygpu.tf1._graph import dtypes, errors
-from anygpu.tf1._graph.building import Name, as_bytes, convert_to_tensor, host_array, on_the_host
+from anygpu.tf1._graph.building import (
+    Name,
+    apply_on_host,
+    as_bytes,
+    convert_to_tensor,
+    host_array,
+    on_the_host,
+)
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.shapes import TensorShape
 
@@ -31,30 +39,23 @@ def decode_raw(
     name: Name = None,
     bytes: Any = None,
 ) -> Tensor:
-    records, kind = (
-        convert_to_tensor(bytes if input_bytes is None else input_bytes),
-        dtypes.as_dtype(out_type),
-    )
+    records, kind = convert_to_tensor(either(input_bytes, bytes)), dtypes.as_dtype(out_type)
 
     if kind in (dtypes.string, dtypes.bfloat16):
         raise TypeError(f"decode_raw cannot give {kind.name}")
 
-    def numbers(strings: Any) -> list[Any]:
+    def numbers(strings: Any) -> Any:
         items = strings.ravel().tolist()
         if len(set(map(len, items))) > 1:
             raise _invalid("decode_raw: the strings differ in length")
         flat = np.frombuffer(b"".join(items), kind.host.newbyteorder("<" if little_endian else ">"))
-        return [
-            flat.astype(kind.host, copy=False).reshape(
-                *strings.shape, flat.size // max(len(items), 1)
-            )
-        ]
+        return flat.reshape(*strings.shape, flat.size // max(len(items), 1))
 
     def fits(strings: Any) -> bool:
         return len(set(map(len, strings.flat))) == 1
 
-    types = [(kind, records.shape.concatenate([None]))]
-    return on_the_host("DecodeRaw", numbers, [records], types, name, takes_batches=fits).outputs[0]
+    shape = records.shape.concatenate([None])
+    return apply_on_host("DecodeRaw", numbers, [records], kind, shape, name, takes_batches=fits)
 
 
 def _fields(record: bytes, delimiter: bytes, has_quotes: bool) -> list[bytes]:
@@ -164,7 +165,12 @@ def _feature(example: Any, name: str, spec: FixedLenFeature) -> Any:
 
 
 def _parsed(
-    serialized: Any, rank: int, features: dict[str, FixedLenFeature], name: Name
+    serialized: Any,
+    rank: int,
+    /,
+    features: dict[str, FixedLenFeature],
+    name: Name = None,
+    example_names: object = None,
 ) -> dict[str, Tensor]:
     def columns(strings: Any) -> list[Any]:
         try:
@@ -190,22 +196,12 @@ def _parsed(
     return dict(zip(features, op.outputs, strict=True))
 
 
-def parse_example(
-    serialized: Any,
-    features: dict[str, FixedLenFeature],
-    name: Name = None,
-    example_names: object = None,
-) -> dict[str, Tensor]:
-    return _parsed(serialized, 1, features, name)
+@followed_by(_parsed)
+def parse_example(serialized: Any) -> tuple[Any, int]:
+    return serialized, 1
 
 
-def parse_single_example(
-    serialized: Any,
-    features: dict[str, FixedLenFeature],
-    name: Name = None,
-    example_names: object = None,
-) -> dict[str, Tensor]:
+@followed_by(_parsed)
+def parse_single_example(serialized: Any) -> tuple[Any, int]:
     record = convert_to_tensor(serialized, dtypes.string)
-    if record.shape.extents == (1,):
-        record = record[0]
-    return _parsed(record, 0, features, name)
+    return record[0] if record.shape.sizes == (1,) else record, 0

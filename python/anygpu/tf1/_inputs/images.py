@@ -1,6 +1,7 @@
 """Operations that decode and encode image files, with TensorFlow's conversions between formats."""
 
 import contextlib
+import functools
 import io
 import struct
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from PIL import Image, ImageSequence, UnidentifiedImageError
 
 from anygpu import _images
 from anygpu.tf1._graph import dtypes, errors
-from anygpu.tf1._graph.building import Function, Name, convert_to_tensor, on_the_host
+from anygpu.tf1._graph.building import Function, Name, apply_on_host, convert_to_tensor
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._ops.image import convert_image_dtype
 
@@ -90,21 +91,21 @@ def _decoder(
 ) -> Tensor:
     """`decode` takes a file's bytes and the number of channels."""
 
-    def decoded(data: Any) -> list[Any]:
+    def decoded(data: Any) -> Any:
         with _decoding():
             pixels = decode(data.item(), channels or 0)
         if pixels.dtype == dtype.host:
-            return [pixels]
+            return pixels
         if dtype is dtypes.uint8:
-            return [(pixels >> 8).astype(np.uint8)]
-        return [pixels.astype(np.uint16) * (257 if data.item()[1:4] == b"PNG" else scale_to_16)]
+            return pixels >> 8
+        return pixels.astype(np.uint16) * (257 if data.item()[1:4] == b"PNG" else scale_to_16)
 
     if channels not in (None, 0, 1, 3, 4):
         raise ValueError(f"{kind}: channels is 0, 1, 3 or 4, not {channels}")
     data = convert_to_tensor(contents, dtypes.string)
     data.shape.assert_has_rank(0)
     shape = [None, None, channels or None] if has_rank_3 else None
-    return on_the_host(kind, decoded, [data], [(dtype, shape)], name).outputs[0]
+    return apply_on_host(kind, decoded, [data], dtype, shape, name)
 
 
 def decode_png(
@@ -167,11 +168,10 @@ def decode_image(
 
 
 def encode_png(image: Any, compression: int = -1, name: Name = None) -> Tensor:
-    def encoded(pixels: Any) -> list[Any]:
-        return [np.array(_images.encode_png(pixels, compression), object)]
+    encode = functools.partial(_images.encode_png, compression=compression)
 
     x = convert_to_tensor(image, None if isinstance(image, Tensor) else dtypes.uint8)
     if x.dtype not in (dtypes.uint8, dtypes.uint16):
         raise TypeError(f"encode_png takes uint8 or uint16, not {x}; use convert_image_dtype")
     x.shape.assert_has_rank(3)
-    return on_the_host("EncodePng", encoded, [x], [(dtypes.string, ())], name).outputs[0]
+    return apply_on_host("EncodePng", encode, [x], dtypes.string, (), name)

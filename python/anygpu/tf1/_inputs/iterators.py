@@ -8,7 +8,7 @@ import numpy as np
 
 import anygpu as ag
 from anygpu.tf1._graph import dtypes, errors
-from anygpu.tf1._graph.building import Name, convert_to_tensor, on_the_host
+from anygpu.tf1._graph.building import Name, add_effect, convert_to_tensor
 from anygpu.tf1._graph.nodes import Operation, Tensor
 from anygpu.tf1._graph.session import current_session
 from anygpu.tf1._graph.shapes import TensorShape
@@ -21,16 +21,13 @@ def flatten_up_to(nested: Any, structure: ag.tree.Structure) -> list[Any]:
     if structure.kind is None:
         return [nested]
     items = [nested[key] for key in structure.keys] if structure.keys else nested
-    return [
-        x
-        for item, child in zip(items, structure.children, strict=True)
-        for x in flatten_up_to(item, child)
-    ]
+    pairs = zip(items, structure.children, strict=True)
+    return [x for item, child in pairs for x in flatten_up_to(item, child)]
 
 
 def shapes_for(given: Any, structure: ag.tree.Structure) -> Any:
     shapes = itertools.repeat(None) if given is None else flatten_up_to(given, structure)
-    return structure.filled(map(TensorShape, shapes))
+    return structure.unflatten(map(TensorShape, shapes))
 
 
 class _SessionState:
@@ -78,18 +75,16 @@ class Iterator:
     def make_initializer(self, dataset: Any, name: Name = None) -> Operation:
         self._check_source(dataset)
 
-        def start(*values: Any) -> list[Any]:
+        def start(*values: Any) -> None:
             # Copy what was fed, because the script may change it later.
             kept = {
                 x: value if x.constant is not None else np.array(value)
                 for x, value in zip(dataset.needs, values, strict=True)
             }
-            current_session().resource(self, _SessionState).rows = streams.SharedIterator(
-                dataset.start(kept)
-            )
-            return []
+            state = current_session().resource(self, _SessionState)
+            state.rows = streams.SharedIterator(dataset.start(kept))
 
-        return on_the_host("MakeIterator", start, dataset.needs, [], name, has_effect=True)
+        return add_effect("MakeIterator", start, dataset.needs, name)
 
     def get_next(self, name: Name = None) -> Any:
         def take(count: int, *handle: Any) -> list[streams.Row]:
@@ -105,7 +100,7 @@ class Iterator:
         kinds, structure = ag.tree.flatten(self.output_types)
         types = list(zip(kinds, ag.tree.leaves(self.output_shapes), strict=True))
         inputs = [] if self._handle is None else [self._handle]
-        return structure.filled(
+        return structure.unflatten(
             streams.source("IteratorGetNext", take, inputs, types, name).outputs
         )
 

@@ -2,13 +2,14 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import anygpu as ag
-from anygpu._programs import on_host
+from anygpu._front_ends import followed_by
+from anygpu._partitioning.steps import on_host
 from anygpu.tf1._graph import dtypes, errors
 from anygpu.tf1._graph.building import Name, convert_to_tensor, on_the_host
 from anygpu.tf1._graph.graph import get_default_graph
@@ -26,39 +27,31 @@ from anygpu.tf1._ops.random import seeds_for
 BATCHES_AHEAD = 4
 
 
-def _taker(owner: object, start: Callable[[], Iterator[Any]]) -> Callable[[int], list[Any]]:
-    """Each session has an iterator of its own, which its threads share."""
-
-    def take(count: int) -> list[Any]:
-        iterator = current_session().resource(owner, lambda: streams.SharedIterator(start()))
-        return iterator.take(count)
-
-    return take
-
-
 class _Producer(_Queue):
     """Yields the slices of some tensors, epoch after epoch."""
 
     def __init__(
         self,
         tensors: Sequence[Tensor],
-        epochs: int | None,
-        shuffle: bool,
-        seed: int | None,
-        shared_name: Name,
-        name: Name,
+        /,
+        num_epochs: int | None = None,
+        shuffle: bool = True,
+        seed: int | None = None,
+        capacity: int = 32,
+        shared_name: Name = None,
+        name: Name = None,
     ) -> None:
         shapes = [x.shape.with_rank_at_least(1)[1:] for x in tensors]
         super().__init__([x.dtype for x in tensors], shapes, name or "input_producer")
-        if epochs is not None and epochs < 1:
-            raise ValueError(f"num_epochs must be positive or None, not {epochs}")
+        if num_epochs is not None and num_epochs < 1:
+            raise ValueError(f"num_epochs must be positive or None, not {num_epochs}")
         streams.claim_shared_name(shared_name)
         seeds = seeds_for(get_default_graph(), seed)
 
         def rows() -> Iterator[Row]:
             generator = np.random.default_rng(seeds)
             all_rows: list[Row] = []
-            for _ in itertools.count() if epochs is None else range(epochs):
+            for _ in itertools.count() if num_epochs is None else range(num_epochs):
                 if not all_rows or any(x.varies for x in tensors):
                     all_rows = list(streams.rows_of(current_session().run(list(tensors))))
                 if not all_rows:
@@ -66,10 +59,11 @@ class _Producer(_Queue):
                 order = generator.permutation(len(all_rows)) if shuffle else range(len(all_rows))
                 yield from (all_rows[i] for i in order)
 
-        self._take = _taker(self, rows)
+        self._start = lambda: streams.SharedIterator(rows())
 
     def take(self, count: int, needs_all: bool = False) -> list[Row]:
-        return self._take(count)
+        # Each session has an iterator of its own, which its threads share.
+        return current_session().resource(self, self._start).take(count)
 
 
 def input_producer(
@@ -84,37 +78,23 @@ def input_producer(
     name: Name = None,
 ) -> _Queue:
     x = convert_to_tensor(input_tensor)
-    producer = _Producer([x], num_epochs, shuffle, seed, shared_name, name)
+    producer = _Producer([x], num_epochs, shuffle, seed, capacity, shared_name, name)
     producer.shapes = [producer.shapes[0].merge_with(element_shape)]
     return producer
 
 
-def string_input_producer(
-    string_tensor: Any,
-    num_epochs: int | None = None,
-    shuffle: bool = True,
-    seed: int | None = None,
-    capacity: int = 32,
-    shared_name: Name = None,
-    name: Name = None,
-) -> _Queue:
+@followed_by(_Producer)
+def string_input_producer(string_tensor: Any) -> tuple[list[Tensor]]:
     if isinstance(string_tensor, list | tuple) and not string_tensor:
         raise ValueError("string_input_producer: the list is empty; were no files found?")
     strings = convert_to_tensor(string_tensor, dtypes.string)
     strings.shape.assert_has_rank(1)
-    return _Producer([strings], num_epochs, shuffle, seed, shared_name, name)
+    return ([strings],)
 
 
-def range_input_producer(
-    limit: Any,
-    num_epochs: int | None = None,
-    shuffle: bool = True,
-    seed: int | None = None,
-    capacity: int = 32,
-    shared_name: Name = None,
-    name: Name = None,
-) -> _Queue:
-    return _Producer([creation.range(limit)], num_epochs, shuffle, seed, shared_name, name)
+@followed_by(_Producer)
+def range_input_producer(limit: Any) -> tuple[list[Tensor]]:
+    return ([creation.range(limit)],)
 
 
 def slice_input_producer(
@@ -129,7 +109,7 @@ def slice_input_producer(
     tensors = [convert_to_tensor(each) for each in tensor_list]
     if not tensors:
         raise ValueError("slice_input_producer needs at least one tensor")
-    settings = num_epochs, shuffle, seed, shared_name, name
+    settings = num_epochs, shuffle, seed, capacity, shared_name, name
     operations = ancestors(tensors, lambda _: False)
     inputs = [x for op in operations if op.kernel is None for x in op.outputs]
     if all(x.constant is not None for x in inputs):
@@ -189,11 +169,8 @@ class _Pipeline:
         count = 1 if self._batching.enqueue_many or len(self._sources) > 1 else self._batching.size
         while True:
             parts = [op.kernel.take(count) for op in self._sources if op.kernel and op.kernel.take]
-            rows = (
-                parts[0]
-                if len(parts) == 1
-                else [sum(each, ()) for each in zip(*parts, strict=False)]
-            )
+            joined = (sum(each, ()) for each in zip(*parts, strict=False))
+            rows = parts[0] if len(parts) == 1 else list(joined)
             yield from rows if parts else [()] * count
             if parts and len(rows) < count:
                 return

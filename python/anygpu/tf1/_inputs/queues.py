@@ -9,7 +9,13 @@ from typing import Any
 import numpy as np
 
 from anygpu.tf1._graph import dtypes, errors
-from anygpu.tf1._graph.building import Name, convert_to_tensor, on_the_host
+from anygpu.tf1._graph.building import (
+    Name,
+    add_effect,
+    apply_on_host,
+    convert_to_tensor,
+    on_the_host,
+)
 from anygpu.tf1._graph.graph import get_default_graph
 from anygpu.tf1._graph.nodes import Operation, Tensor
 from anygpu.tf1._graph.session import current_session, seconds_left
@@ -141,12 +147,8 @@ class _Queue:
             return self._stacked(rows)
 
         first = TensorShape([None if allows_fewer or isinstance(n, Tensor) else n])
-        types = [
-            (kind, first.concatenate(shape))
-            for kind, shape in zip(self.dtypes, self.shapes, strict=True)
-        ]
-        inputs = [convert_to_tensor(n)]
-        op = on_the_host("QueueDequeueMany", batch, inputs, types, name, has_effect=True)
+        types = list(zip(self.dtypes, map(first.concatenate, self.shapes), strict=True))
+        op = on_the_host("QueueDequeueMany", batch, [n], types, name, has_effect=True)
         return self._packed(op.outputs)
 
     def _stacked(self, rows: list[Row]) -> list[Any]:
@@ -186,31 +188,27 @@ class FIFOQueue(_Queue):
         return self._enqueue(vals, True, name)
 
     def close(self, cancel_pending_enqueues: bool = False, name: Name = None) -> Operation:
-        def close() -> list[Any]:
+        def close() -> None:
             self.contents().close(cancel_pending_enqueues)
-            return []
 
-        return on_the_host("QueueClose", close, [], [], name, has_effect=True)
+        return add_effect("QueueClose", close, [], name)
 
     def size(self, name: Name = None) -> Tensor:
-        def count() -> list[Any]:
-            return [np.array(len(self.contents().rows), np.int32)]
+        def count() -> int:
+            return len(self.contents().rows)
 
-        return on_the_host(
-            "QueueSize", count, [], [(dtypes.int32, ())], name, has_effect=True
-        ).outputs[0]
+        return apply_on_host("QueueSize", count, [], dtypes.int32, (), name, has_effect=True)
 
     def _enqueue(self, values: Any, is_batch: bool, name: Name) -> Operation:
         def check_shapes(parts: Sequence[Any]) -> None:
             for part, shape in zip(parts, self.shapes, strict=True):
                 shape.assert_is_compatible_with(part.shape[1:] if is_batch else part.shape)
 
-        def put(*arrays: Any) -> list[Any]:
+        def put(*arrays: Any) -> None:
             check_shapes(arrays)
             # Copy what was fed, because the script may change it later.
             columns = [np.array(x) if is_batch else np.array(x)[None] for x in arrays]
             self.contents().put(list(streams.rows_of(columns)))
-            return []
 
         if set(values if isinstance(values, dict) else ()) != set(self.names or ()):
             raise ValueError(
@@ -223,7 +221,7 @@ class FIFOQueue(_Queue):
             raise ValueError(f"{self.name} takes {len(self.dtypes)} tensors, not {len(given)}")
         inputs = list(map(convert_to_tensor, given, self.dtypes))
         check_shapes(inputs)
-        return on_the_host("QueueEnqueue", put, inputs, [], name, has_effect=True)
+        return add_effect("QueueEnqueue", put, inputs, name)
 
 
 class PaddingFIFOQueue(FIFOQueue):

@@ -18,13 +18,19 @@ from anygpu._messages import Event
 from anygpu._printable import printable
 from anygpu.tf1 import _files
 from anygpu.tf1._graph import dtypes, errors
-from anygpu.tf1._graph.building import Name, as_bytes, convert_to_tensor, on_the_host
+from anygpu.tf1._graph.building import (
+    Function,
+    Name,
+    apply_on_host,
+    as_bytes,
+    convert_to_tensor,
+    on_the_host,
+)
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.session import current_session
 from anygpu.tf1._inputs import streams
 from anygpu.tf1._inputs.queues import _Queue
 
-Records = Callable[[Any], Iterator[bytes]]
 _BLOCK_BYTES = 1 << 20
 _FRAME_BYTES = 16  # a TFRecord's length and its two checksums
 _MOST_EMPTY_ROUNDS = 100  # or a reader would loop forever on an endless queue of empty files
@@ -50,18 +56,18 @@ class _FixedLength:
     """Records of one size between a header and a footer. They start `hop` bytes apart."""
 
     def __init__(
-        self, size: int, header: int | None, footer: int | None, hop: int | None, compression: Any
+        self, size: int, header: int | None, footer: int | None, hop: int | None, must_fit: bool
     ) -> None:
-        self._size, self._hop, self._compression = size, hop or size, compression
+        self._size, self._hop, self._must_fit = size, hop or size, must_fit
         self._header, self._footer = header or 0, footer or 0
         if min(size, self._hop) < 1 or min(self._header, self._footer) < 0:
             raise ValueError("record_bytes must be positive, and the other sizes not negative")
 
-    def records(self, path: Any, must_fit: bool = False) -> Iterator[bytes]:
+    def records(self, path: Any, compression: Any) -> Iterator[bytes]:
         size, hop = self._size, self._hop
-        with _reading(path, self._compression) as file:
+        with _reading(path, compression) as file:
             body = file.seek(0, os.SEEK_END) - self._header - self._footer
-            if must_fit and (body < 0 or body % size):
+            if self._must_fit and (body < 0 or body % size):
                 raise errors.InvalidArgumentError(
                     message=f"{printable(path)} has {body} bytes between its header and its "
                     f"footer, which is not a multiple of record_bytes, {size}"
@@ -71,9 +77,6 @@ class _FixedLength:
                 first = file.seek(chunk[0])
                 block = file.read(chunk[-1] + size - first)
                 yield from [block[start - first : start - first + size] for start in chunk]
-
-    def whole_records(self, path: Any) -> Iterator[bytes]:
-        return self.records(path, must_fit=True)
 
 
 def _lines(path: Any, compression: Any = None) -> Iterator[bytes]:
@@ -152,8 +155,9 @@ class _Reader:
                 raise errors.OutOfRangeError(message=f"{queue.name} has no files left")
             return streams.columns_of(rows)
 
-        inputs, types = [convert_to_tensor(num_records)], [(dtypes.string, [None])] * 2
-        return on_the_host("ReaderReadUpTo", several, inputs, types, name, has_effect=True).values()
+        types = [(dtypes.string, [None])] * 2
+        op = on_the_host("ReaderReadUpTo", several, [num_records], types, name, has_effect=True)
+        return op.values()
 
     def _take_from_file(self, queue: _Queue, count: int) -> list[streams.Row]:
         current = current_session().resource(self, _OpenFile)
@@ -182,8 +186,8 @@ class FixedLengthRecordReader(_Reader):
         name: Name = None,
         encoding: str | None = None,
     ) -> None:
-        layout = _FixedLength(record_bytes, header_bytes, footer_bytes, hop_bytes, encoding)
-        super().__init__(lambda path: _numbered(path, layout.records(path), 0))
+        layout = _FixedLength(record_bytes, header_bytes, footer_bytes, hop_bytes, must_fit=False)
+        super().__init__(lambda path: _numbered(path, layout.records(path, encoding), 0))
 
 
 class TextLineReader(_Reader):
@@ -214,32 +218,25 @@ class WholeFileReader(_Reader):
         super().__init__(lambda path: iter([(path, _content(path))]))
 
 
-def read_file(filename: Any, name: Name = None) -> Tensor:
-    def read(path: Any) -> list[Any]:
-        return [np.array(_content(path.item()), object)]
+def _from_disk(kind: str, read: Function, paths: Any, shape: Any, name: Name) -> Tensor:
+    inputs = [convert_to_tensor(paths, dtypes.string)]
+    return apply_on_host(kind, read, inputs, dtypes.string, shape, name, has_effect=True)
 
-    inputs = [convert_to_tensor(filename, dtypes.string)]
-    return on_the_host(
-        "ReadFile", read, inputs, [(dtypes.string, ())], name, has_effect=True
-    ).outputs[0]
+
+def read_file(filename: Any, name: Name = None) -> Tensor:
+    return _from_disk("ReadFile", lambda path: _content(path.item()), filename, (), name)
 
 
 def _matches(patterns: Any) -> Any:
     return np.array(sorted(map(os.fsencode, _files.glob(list(np.ravel(patterns))))), object)
 
 
-def _file_names(find: Callable[[Any], Any], pattern: Any, name: Name) -> Tensor:
-    inputs, types = [convert_to_tensor(pattern, dtypes.string)], [(dtypes.string, [None])]
-    op = on_the_host("MatchingFiles", lambda x: [find(x)], inputs, types, name, has_effect=True)
-    return op.outputs[0]
-
-
 def matching_files(pattern: Any, name: Name = None) -> Tensor:
-    return _file_names(_matches, pattern, name)
+    return _from_disk("MatchingFiles", _matches, pattern, [None], name)
 
 
 def match_filenames_once(pattern: Any, name: Name = None) -> Tensor:
     def find_once(patterns: Any) -> Any:
         return current_session().resource(find_once, lambda: _matches(patterns))
 
-    return _file_names(find_once, pattern, name)
+    return _from_disk("MatchingFiles", find_once, pattern, [None], name)

@@ -11,14 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from anygpu._programs import on_host
+from anygpu._partitioning.steps import on_host
 from anygpu._replacing import replacing
 from anygpu.tf1 import _stored
 from anygpu.tf1._graph import errors
-from anygpu.tf1._graph.building import Name, on_the_host
-from anygpu.tf1._graph.dtypes import DType
+from anygpu.tf1._graph.building import Name, Types, on_the_host
 from anygpu.tf1._graph.graph import get_default_graph
-from anygpu.tf1._graph.lowering import Lowering, ancestors
+from anygpu.tf1._graph.lowering import Lowering
 from anygpu.tf1._graph.nodes import Operation, State, Tensor
 from anygpu.tf1._graph.session import current_session
 from anygpu.tf1._ops.random import RandomKey
@@ -122,14 +121,6 @@ def cached_in(path: Path, start: Callable[[], Iterator[Row]], width: int) -> Ite
             yield row
 
 
-def has_effects(results: Sequence[Tensor], is_given: Callable[[Any], bool]) -> bool:
-    """Whether computing `results` early could be noticed. File reads and asserts do not count."""
-    return any(
-        op.kernel and op.kernel.has_effect and op.type not in ("ReadFile", "Assert")
-        for op in ancestors(results, is_given)
-    )
-
-
 class SharedIterator:
     """An iterator over rows that a session's threads share."""
 
@@ -161,11 +152,7 @@ def claim_shared_name(shared_name: Name) -> None:
 
 
 def source(
-    kind: str,
-    take: Callable[..., list[Row]],
-    inputs: Sequence[Tensor],
-    types: Sequence[tuple[DType, Any]],
-    name: Name,
+    kind: str, take: Callable[..., list[Row]], inputs: Sequence[Tensor], types: Types, name: Name
 ) -> Operation:
     """An operation that returns the next record. `take` gets a count and the inputs' values."""
 
@@ -198,11 +185,14 @@ class ForEach:
         for x in lowering.written:
             if not isinstance(x, RandomKey):
                 raise NotImplementedError(f"an input pipeline cannot assign to {x.name}")
-        self._program = lowering.program(results, given.__contains__)
-        self.has_effects = has_effects(results, is_given)
+        self._partitioner = lowering.partitioned(results, given.__contains__)
+        # Whether computing the results early could be noticed. File reads and asserts do not count.
+        kinds = {op.type for op in lowering.operations if op.kernel and op.kernel.has_effect}
+        self.has_effects = bool(kinds - {"ReadFile", "Assert"})
         self._count = len(results)
         self._keys = [x for x in lowering.inputs if isinstance(x, RandomKey)]
         self.state = [x for x in lowering.inputs if isinstance(x, State) and x not in self._keys]
+        self.is_stateful = self.has_effects or bool(self.state)
         self.placeholders = [
             x for x in lowering.inputs if not isinstance(x, State) and x not in given
         ]
@@ -214,4 +204,4 @@ class ForEach:
             generator = session.resource(key, lambda key=key: np.random.default_rng(key.seeds))  # type: ignore[misc]
             batches[key] = generator.integers(1 << 32, size=(count, 2), dtype=np.uint32)
         others = session.values_of(self.state) | feeds
-        return self._program.run_each(batches, others, session.device, count)[: self._count]
+        return self._partitioner.run_each(batches, others, session.device, count)[: self._count]

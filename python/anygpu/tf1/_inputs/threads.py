@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from anygpu._front_ends import either
 from anygpu.tf1._graph import errors
-from anygpu.tf1._graph.building import either
 from anygpu.tf1._graph.graph import GraphKeys, add_to_collection, get_default_session
 from anygpu.tf1._graph.session import current_session, seconds_left
 
@@ -16,7 +16,7 @@ _CLOSED_ERRORS = errors.OutOfRangeError, errors.CancelledError
 _END = object()
 
 
-class Prefetcher:
+class Prefetcher(Iterator[Any]):
     """Runs an iterator ahead, on a thread of its own, until it or the session is closed."""
 
     def __init__(self, items: Iterator[Any], depth: int) -> None:
@@ -27,9 +27,6 @@ class Prefetcher:
             target=self._fill, args=(items, current_session()), daemon=True
         )
         self._thread.start()
-
-    def __iter__(self) -> "Prefetcher":
-        return self
 
     def __next__(self) -> Any:
         try:

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 import anygpu as ag
+from anygpu._front_ends import either
 from anygpu.tf1._graph import dtypes
-from anygpu.tf1._graph.building import Function, convert_to_tensor, either
+from anygpu.tf1._graph.building import Function, convert_to_tensor
 from anygpu.tf1._graph.graph import (
     Graph,
     GraphKeys,

@@ -35,13 +35,12 @@ def _chosen_leaves(state: Any, visitor: Function) -> list[bool]:
         return [bool(answer)]
     parts = [state[key] for key in sorted(state)] if isinstance(state, dict) else state
     answers = [answer] * len(parts) if isinstance(answer, bool) else ag.tree.leaves(answer)
-    return [
-        leaf
-        for part, is_visited in zip(parts, answers, strict=True)
-        for leaf in (
+    chosen = []
+    for part, is_visited in zip(parts, answers, strict=True):
+        chosen += (
             _chosen_leaves(part, visitor) if is_visited else [False] * len(ag.tree.leaves(part))
         )
-    ]
+    return chosen
 
 
 class DropoutWrapper(_Wrapper):
@@ -94,7 +93,7 @@ class DropoutWrapper(_Wrapper):
             return nested
         keep_prob, (leaves, structure) = self._kept[role], ag.tree.flatten(nested)
         chosen = _chosen_leaves(nested, self._visitor) if role == "state" else [True] * len(leaves)
-        return structure.filled(dropped(i, x) if chosen[i] else x for i, x in enumerate(leaves))
+        return structure.unflatten(dropped(i, x) if chosen[i] else x for i, x in enumerate(leaves))
 
 
 class ResidualWrapper(_Wrapper):

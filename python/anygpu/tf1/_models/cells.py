@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import anygpu as ag
-from anygpu.tf1._graph.building import Function, Name, either
+from anygpu._front_ends import either
+from anygpu.tf1._graph.building import Function, Name
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._models import aliases, initializers, scopes
@@ -71,8 +72,16 @@ class _Affine:
 class _BuiltCell(RNNCell):
     """A cell that makes its variables in build()."""
 
-    def __init__(self, num_units: int, activation: Any, reuse: Any, **options: Any) -> None:
-        super().__init__(_reuse=reuse, **options)
+    def __init__(
+        self,
+        num_units: int,
+        activation: Any = None,
+        reuse: Any = None,
+        name: Name = None,
+        dtype: Any = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(name=name, dtype=dtype, _reuse=reuse, **options)
         self._num_units, self._activation = num_units, aliases.activation(activation) or tanh
 
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
@@ -92,17 +101,6 @@ class _BuiltCell(RNNCell):
 
 
 class BasicRNNCell(_BuiltCell):
-    def __init__(
-        self,
-        num_units: int,
-        activation: Any = None,
-        reuse: Any = None,
-        name: Name = None,
-        dtype: Any = None,
-        **options: Any,
-    ) -> None:
-        super().__init__(num_units, activation, reuse, name=name, dtype=dtype, **options)
-
     def build(self, input_shape: Any) -> None:
         self._affine = _Affine(self, "", [self._rows(input_shape), self._num_units])
         self.built = True
@@ -217,15 +215,9 @@ class BasicLSTMCell(LSTMCell):
         dtype: Any = None,
         **options: Any,
     ) -> None:
+        options.update(activation=activation, reuse=reuse, name=name, dtype=dtype)
         super().__init__(
-            num_units,
-            forget_bias=forget_bias,
-            state_is_tuple=state_is_tuple,
-            activation=activation,
-            reuse=reuse,
-            name=name,
-            dtype=dtype,
-            **options,
+            num_units, forget_bias=forget_bias, state_is_tuple=state_is_tuple, **options
         )
 
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import anygpu as ag
+from anygpu._front_ends import either, followed_by
 from anygpu.tf1._graph import dtypes
-from anygpu.tf1._graph.building import Function, Name, apply, convert_to_tensor, either
+from anygpu.tf1._graph.building import Function, Name, apply, convert_to_tensor
 from anygpu.tf1._graph.graph import GraphKeys, add_to_collections, control_dependencies, name_scope
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._models import initializers, layers, normalization, scopes, window_layers
@@ -87,15 +88,16 @@ def _weighted(
         return _finished(x, activation_fn, outputs_collections)
 
 
-def fully_connected(inputs: Any, num_outputs: int, *arguments: Any, **options: Any) -> Any:
-    layer = functools.partial(layers.Dense, num_outputs)
-    return _weighted(layer, "fully_connected", inputs, *arguments, **options)
+@followed_by(_weighted)
+def fully_connected(inputs: Any, num_outputs: int) -> tuple[Function, str, Any]:
+    return functools.partial(layers.Dense, num_outputs), "fully_connected", inputs
 
 
 def linear(inputs: Any, num_outputs: int, **options: Any) -> Any:
     return fully_connected(inputs, num_outputs, **{"activation_fn": None, **options})
 
 
+@followed_by(_weighted)
 def conv2d(
     inputs: Any,
     num_outputs: int,
@@ -104,14 +106,12 @@ def conv2d(
     padding: str = "SAME",
     data_format: str | None = None,
     rate: Any = 1,
-    *arguments: Any,
-    **options: Any,
-) -> Any:
+) -> tuple[Function, str, Any]:
     window = kernel_size, stride, padding, _layout(data_format), rate
-    layer = functools.partial(window_layers.Conv2D, num_outputs, *window)
-    return _weighted(layer, "Conv", inputs, *arguments, **options)
+    return functools.partial(window_layers.Conv2D, num_outputs, *window), "Conv", inputs
 
 
+@followed_by(_weighted)
 def conv2d_transpose(
     inputs: Any,
     num_outputs: int,
@@ -119,12 +119,10 @@ def conv2d_transpose(
     stride: Any = 1,
     padding: str = "SAME",
     data_format: str = "NHWC",
-    *arguments: Any,
-    **options: Any,
-) -> Any:
+) -> tuple[Function, str, Any]:
     window = kernel_size, stride, padding, _layout(data_format)
     layer = functools.partial(window_layers.Conv2DTranspose, num_outputs, *window)
-    return _weighted(layer, "Conv2d_transpose", inputs, *arguments, **options)
+    return layer, "Conv2d_transpose", inputs
 
 
 convolution2d, convolution2d_transpose = conv2d, conv2d_transpose
@@ -140,10 +138,9 @@ def _pooling(layer: Function, default: str) -> Function:
         outputs_collections: Any = None,
         scope: Name = None,
     ) -> Any:
+        pool = layer(kernel_size, stride, padding, _layout(data_format))
         with name_scope(scope, default):
-            x = layer(kernel_size, stride, padding, _layout(data_format)).call(
-                convert_to_tensor(inputs)
-            )
+            x = pool.call(convert_to_tensor(inputs))
         return _finished(x, None, outputs_collections)
 
     return op
@@ -228,7 +225,7 @@ def batch_norm(
     adjustment: Any = None,
 ) -> Any:
     x, axis = convert_to_tensor(inputs), 1 if _layout(data_format) == "channels_first" else -1
-    first = dict.fromkeys(["beta", "moving_mean"], initializers.zeros)
+    first: dict[str, Any] = dict.fromkeys(["beta", "moving_mean"], initializers.zeros)
     first |= dict.fromkeys(["gamma", "moving_variance"], initializers.ones)
     first |= {role: each for role, each in (param_initializers or {}).items() if role in first}
     penalties = param_regularizers or {}
@@ -261,10 +258,7 @@ def batch_norm(
                 epsilon,
                 center,
                 scale,
-                beta_initializer=first["beta"],
-                gamma_initializer=first["gamma"],
-                moving_mean_initializer=first["moving_mean"],
-                moving_variance_initializer=first["moving_variance"],
+                **{f"{role}_initializer": each for role, each in first.items()},
                 beta_regularizer=penalties.get("beta"),
                 gamma_regularizer=penalties.get("gamma"),
                 renorm=renorm,

@@ -4,8 +4,9 @@ import math
 from typing import Any
 
 import anygpu as ag
+from anygpu._front_ends import either
 from anygpu.tf1._graph import dtypes
-from anygpu.tf1._graph.building import Function, apply, either
+from anygpu.tf1._graph.building import Function, apply
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._ops import creation, random

@@ -4,6 +4,7 @@ from typing import Any
 
 import anygpu as ag
 from anygpu._formulas import divide_or_zero
+from anygpu._front_ends import followed_by
 from anygpu.tf1._graph.building import Function, Name, apply, convert_to_tensor, elementwise
 from anygpu.tf1._graph.graph import GraphKeys, get_collection, name_scope
 from anygpu.tf1._graph.nodes import Tensor
@@ -25,9 +26,15 @@ _DIVISORS: dict[str, Function] = {
 }
 
 
-def compute_weighted_loss(
+# What the functions of tf.losses pass on: the default scope, each element's loss, and the weights.
+_Losses = tuple[str, Any, Any]
+
+
+def _weighted(
+    default_scope: str,
     losses: Any,
-    weights: Any = 1.0,
+    weights: Any,
+    /,
     scope: Name = None,
     loss_collection: str | None = GraphKeys.LOSSES,
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
@@ -44,7 +51,7 @@ def compute_weighted_loss(
         raise ValueError(f"reduction is one of tf.losses.Reduction, not {reduction!r}")
     x = convert_to_tensor(losses)
     shape = x.shape if reduction == Reduction.NONE else ()
-    with x.graph.as_default(), name_scope(scope, "weighted_loss"):
+    with x.graph.as_default(), name_scope(scope or default_scope):
         operands = [to_float(x), weighting.broadcast_weights(weights, x)]
         loss = apply("WeightedLoss", reduced, operands, name="value", dtype=x.dtype, shape=shape)
     add_loss(loss, loss_collection)
@@ -57,100 +64,62 @@ def _of_pairs(kind: str, function: Function, labels: Any, predictions: Any, *mor
     return elementwise(kind, function, [*pair, *more])
 
 
-def _regression_loss(kind: str, default_scope: str, function: Function) -> Function:
-    def loss(
-        labels: Any,
-        predictions: Any,
-        weights: Any = 1.0,
-        scope: Name = None,
-        loss_collection: str | None = GraphKeys.LOSSES,
-        reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-    ) -> Tensor:
-        losses, scope = _of_pairs(kind, function, labels, predictions), scope or default_scope
-        return compute_weighted_loss(losses, weights, scope, loss_collection, reduction)
-
-    return loss
+@followed_by(_weighted)
+def compute_weighted_loss(losses: Any, weights: Any = 1.0) -> _Losses:
+    return "weighted_loss", losses, weights
 
 
-mean_squared_error = _regression_loss(
-    "SquaredDifference", "mean_squared_error", ag.nn.squared_error
-)
-absolute_difference = _regression_loss(
-    "AbsoluteDifference", "absolute_difference", lambda y, x: abs(x - y)
-)
+@followed_by(_weighted)
+def mean_squared_error(labels: Any, predictions: Any, weights: Any = 1.0) -> _Losses:
+    losses = _of_pairs("SquaredDifference", ag.nn.squared_error, labels, predictions)
+    return "mean_squared_error", losses, weights
 
 
-def huber_loss(
-    labels: Any,
-    predictions: Any,
-    weights: Any = 1.0,
-    delta: Any = 1.0,
-    scope: Name = None,
-    loss_collection: str | None = GraphKeys.LOSSES,
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
+@followed_by(_weighted)
+def absolute_difference(labels: Any, predictions: Any, weights: Any = 1.0) -> _Losses:
+    losses = _of_pairs("AbsoluteDifference", lambda y, x: abs(x - y), labels, predictions)
+    return "absolute_difference", losses, weights
+
+
+@followed_by(_weighted)
+def huber_loss(labels: Any, predictions: Any, weights: Any = 1.0, delta: Any = 1.0) -> _Losses:
     losses = _of_pairs(
         "Huber", lambda y, x, d: ag.nn.huber_loss(x, y, d), labels, predictions, delta
     )
-    return compute_weighted_loss(losses, weights, scope or "huber_loss", loss_collection, reduction)
+    return "huber_loss", losses, weights
 
 
-def hinge_loss(
-    labels: Any,
-    logits: Any,
-    weights: Any = 1.0,
-    scope: Name = None,
-    loss_collection: str | None = GraphKeys.LOSSES,
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
+@followed_by(_weighted)
+def hinge_loss(labels: Any, logits: Any, weights: Any = 1.0) -> _Losses:
     losses = _of_pairs("Hinge", lambda y, x: ag.nn.relu(1 - (2 * y - 1) * x), labels, logits)
-    return compute_weighted_loss(losses, weights, scope or "hinge_loss", loss_collection, reduction)
+    return "hinge_loss", losses, weights
 
 
-def log_loss(
-    labels: Any,
-    predictions: Any,
-    weights: Any = 1.0,
-    epsilon: Any = 1e-7,
-    scope: Name = None,
-    loss_collection: str | None = GraphKeys.LOSSES,
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
+@followed_by(_weighted)
+def log_loss(labels: Any, predictions: Any, weights: Any = 1.0, epsilon: Any = 1e-7) -> _Losses:
     def negative_log_likelihood(y: ag.Array, p: ag.Array, least: ag.Array) -> ag.Array:
         return -y * ag.log(p + least) - (1 - y) * ag.log(1 - p + least)
 
     losses = _of_pairs("LogLoss", negative_log_likelihood, labels, predictions, epsilon)
-    return compute_weighted_loss(losses, weights, scope or "log_loss", loss_collection, reduction)
+    return "log_loss", losses, weights
 
 
+@followed_by(_weighted)
 def sigmoid_cross_entropy(
-    multi_class_labels: Any,
-    logits: Any,
-    weights: Any = 1.0,
-    label_smoothing: float = 0,
-    scope: Name = None,
-    loss_collection: str | None = GraphKeys.LOSSES,
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
+    multi_class_labels: Any, logits: Any, weights: Any = 1.0, label_smoothing: float = 0
+) -> _Losses:
     x = convert_to_tensor(logits)
     labels = cast(multi_class_labels, x.dtype)
     if label_smoothing > 0:
         labels = labels * (1 - label_smoothing) + label_smoothing / 2
     losses = cross_entropy.sigmoid_cross_entropy_with_logits(labels=labels, logits=x)
-    return compute_weighted_loss(
-        losses, weights, scope or "sigmoid_cross_entropy_loss", loss_collection, reduction
-    )
+    return "sigmoid_cross_entropy_loss", losses, weights
 
 
+@followed_by(_weighted)
 def softmax_cross_entropy(
-    onehot_labels: Any,
-    logits: Any,
-    weights: Any = 1.0,
-    label_smoothing: float = 0,
-    scope: Name = None,
-    loss_collection: str | None = GraphKeys.LOSSES,
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
+    onehot_labels: Any, logits: Any, weights: Any = 1.0, label_smoothing: float = 0
+) -> _Losses:
     x = convert_to_tensor(logits)
     labels = cast(onehot_labels, x.dtype)
     x.shape.assert_is_compatible_with(labels.shape)
@@ -158,26 +127,16 @@ def softmax_cross_entropy(
         classes = cast(creation.shape(labels)[-1], x.dtype)
         labels = labels * (1 - label_smoothing) + label_smoothing / classes
     losses = cross_entropy.softmax_cross_entropy_with_logits(labels=labels, logits=x)
-    return compute_weighted_loss(
-        losses, weights, scope or "softmax_cross_entropy_loss", loss_collection, reduction
-    )
+    return "softmax_cross_entropy_loss", losses, weights
 
 
-def sparse_softmax_cross_entropy(
-    labels: Any,
-    logits: Any,
-    weights: Any = 1.0,
-    scope: Name = None,
-    loss_collection: str | None = GraphKeys.LOSSES,
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
+@followed_by(_weighted)
+def sparse_softmax_cross_entropy(labels: Any, logits: Any, weights: Any = 1.0) -> _Losses:
     x, classes = convert_to_tensor(logits), convert_to_tensor(labels)
     x, classes = weighting.squeezed(x, classes, 2), weighting.squeezed(classes, x, 0)
     weights = weighting.squeezed(convert_to_tensor(weights), classes)
     losses = cross_entropy.sparse_softmax_cross_entropy_with_logits(labels=classes, logits=x)
-    return compute_weighted_loss(
-        losses, weights, scope or "sparse_softmax_cross_entropy_loss", loss_collection, reduction
-    )
+    return "sparse_softmax_cross_entropy_loss", losses, weights
 
 
 def add_loss(loss: Tensor, loss_collection: str | None = GraphKeys.LOSSES) -> None:

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import anygpu as ag
-from anygpu.tf1._graph.building import Function, Name, convert_to_tensor, either
+from anygpu._front_ends import either
+from anygpu.tf1._graph.building import Function, Name, convert_to_tensor
 from anygpu.tf1._graph.graph import GraphKeys
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._models import weighting
@@ -107,9 +108,8 @@ def _precision_or_recall(mistakes: str) -> Function:
             terms = [elementwise.to_float(x) * _factors(weights, x) for x in (truth & guess, wrong)]
             totals = [_total("true_positives/count"), _total(f"{mistakes}/count")]
             after = _added(totals, terms)
-            return fraction(totals[0], totals[1], "value"), fraction(
-                after[0], after[1], "update_op"
-            )
+            value = fraction(totals[0], totals[1], "value")
+            return value, fraction(after[0], after[1], "update_op")
 
     return compute
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 import anygpu as ag
-from anygpu.tf1._graph.building import Name, convert_to_tensor, either
+from anygpu._front_ends import either
+from anygpu.tf1._graph.building import Name, convert_to_tensor
 from anygpu.tf1._graph.graph import GraphKeys
 from anygpu.tf1._graph.nodes import Operation, Tensor
 from anygpu.tf1._models import initializers, scopes, variables
@@ -70,15 +71,10 @@ class ExponentialMovingAverage:
         if self._count is not None:
             count = to_float(self._count)
             decay = minimum(to_float(decay), (1 + count) / (10 + count))
-        updates = [
-            assign_moving_average(
-                self._averages[x],
-                x,
-                decay,
-                self._debiases and not isinstance(x, variables.Variable),
-            )
-            for x in followed
-        ]
+        updates = []
+        for x in followed:
+            debiases = self._debiases and not isinstance(x, variables.Variable)
+            updates.append(assign_moving_average(self._averages[x], x, decay, debiases))
         return control_flow.group(updates, name=self.name)
 
     def average(self, var: Tensor) -> variables.Variable | None:

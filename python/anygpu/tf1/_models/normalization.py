@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from anygpu._front_ends import either
 from anygpu.tf1._graph import dtypes
-from anygpu.tf1._graph.building import Name, either
+from anygpu.tf1._graph.building import Name
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._models import initializers
@@ -95,11 +96,8 @@ class BatchNormalization(Layer):
         if is_virtual:
             self._broadcast_shape.insert(1, 1)
             self._reduced = [axis and axis + 1 for axis in self._reduced]
-        shape = (
-            self._broadcast_shape
-            if is_virtual or len(axes) > 1
-            else [self._broadcast_shape[self.axis[0]]]
-        )
+        is_vector = len(axes) == 1 and not is_virtual
+        shape = [self._broadcast_shape[self.axis[0]]] if is_vector else self._broadcast_shape
         dtype = dtypes.float64 if self.dtype == "float64" else dtypes.float32
 
         def statistic(name: str, first: Any = initializers.zeros, shape: Any = shape) -> Any:

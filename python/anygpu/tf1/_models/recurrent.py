@@ -40,11 +40,9 @@ def _step(cell: Any, x: Any, state: Any, time: Any, lengths: Tensor | None) -> t
     def chosen(new: Tensor, old: Any) -> Tensor:
         return new if new.shape.rank == 0 else indexing.where(goes_on, new, old)
 
-    pairs = zip(ag.tree.leaves(after), ag.tree.leaves(state), strict=True)
-    return (
-        ag.tree.flatten(after)[1].filled(chosen(*pair) for pair in pairs),
-        ag.tree.map(lambda y: chosen(y, creation.zeros_like(y)), output),
-    )
+    leaves, structure = ag.tree.flatten(after)
+    state = structure.unflatten(chosen(*x) for x in zip(leaves, ag.tree.leaves(state), strict=True))
+    return state, ag.tree.map(lambda y: chosen(y, creation.zeros_like(y)), output)
 
 
 def _check_steps(inputs: Any) -> None:
@@ -146,15 +144,8 @@ def static_bidirectional_rnn(
     scope: Any = None,
 ) -> tuple[Any, Any, Any]:
     _check_steps(inputs)
+    settings = sequence_length, initial_state_fw, initial_state_bw, dtype
     outputs, states = bidirectional_dynamic_rnn(
-        cell_fw,
-        cell_bw,
-        arranging.stack(inputs),
-        sequence_length,
-        initial_state_fw,
-        initial_state_bw,
-        dtype,
-        time_major=True,
-        scope=scope,
+        cell_fw, cell_bw, arranging.stack(inputs), *settings, time_major=True, scope=scope
     )
     return arranging.unstack(arranging.concat(outputs, 2)), states[0], states[1]

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import anygpu as ag
+from anygpu._front_ends import either
 from anygpu.tf1._graph import dtypes
-from anygpu.tf1._graph.building import Function, convert_to_tensor, either, first_tensor
+from anygpu.tf1._graph.building import Function, convert_to_tensor, first_tensor
 from anygpu.tf1._graph.graph import Graph, GraphKeys, get_collection, get_default_graph
 from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._models import initializers
@@ -121,7 +122,11 @@ def variable_scope(
     opened = graph.opened_variable_scopes
     opened.add(scope.name)
     before = set(opened)
-    with graph.as_default(), graph.scoped(variables=scope), contextlib.ExitStack() as stack:
+    with (
+        graph.as_default(),
+        graph.scopes.override(variables=scope),
+        contextlib.ExitStack() as stack,
+    ):
         if label and auxiliary_name_scope:
             stack.enter_context(graph.name_scope(label))
         if not is_entered_again:

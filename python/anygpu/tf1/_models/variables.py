@@ -3,13 +3,17 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 import anygpu as ag
 from anygpu._checks import check_indices
-from anygpu._programs import Need
+from anygpu._partitioning.steps import Need
 from anygpu.tf1._graph import dtypes
-from anygpu.tf1._graph.building import Function, Name, add_operation, convert_to_tensor, on_the_host
+from anygpu.tf1._graph.building import (
+    Function,
+    Name,
+    add_operation,
+    apply_on_host,
+    convert_to_tensor,
+)
 from anygpu.tf1._graph.graph import (
     GraphKeys,
     get_collection,
@@ -26,6 +30,11 @@ def _checked(ref: Any) -> State:
     if not isinstance(ref, State):
         raise TypeError(f"only a whole variable can be assigned to, not {ref}")
     return ref
+
+
+def _value_for(ref: Any, value: Any) -> Tensor:
+    with _checked(ref).graph.as_default():
+        return convert_to_tensor(value, ref.dtype)
 
 
 def _update(
@@ -54,8 +63,7 @@ def assign(
     use_locking: object = None,
     name: Name = None,
 ) -> Tensor:
-    with _checked(ref).graph.as_default():
-        new = convert_to_tensor(value, ref.dtype)
+    new = _value_for(ref, value)
     shape = new.shape if validate_shape is False else ref.shape.merge_with(new.shape)
 
     def checked(x: Any) -> list[Any]:
@@ -74,8 +82,7 @@ def _compound(kind: str, function: Function) -> Function:
         return [function(x, change)]
 
     def op(ref: Any, value: Any, use_locking: object = None, name: Name = None) -> Tensor:
-        with _checked(ref).graph.as_default():
-            change = convert_to_tensor(value, ref.dtype)
+        change = _value_for(ref, value)
         ref.shape.assert_is_compatible_with(change.shape)
         return _update(kind, changed, [ref], [change], name).outputs[0]
 
@@ -229,19 +236,17 @@ initialize_local_variables = local_variables_initializer
 
 
 def is_variable_initialized(variable: Variable) -> Tensor:
-    def look() -> list[Any]:
-        return [np.array(variable in current_session().values)]
+    def look() -> bool:
+        return variable in current_session().values
 
-    types = [(dtypes.bool, ())]
-    return on_the_host("IsVariableInitialized", look, [], types, has_effect=True).outputs[0]
+    return apply_on_host("IsVariableInitialized", look, [], dtypes.bool, (), has_effect=True)
 
 
 def report_uninitialized_variables(var_list: Any = None, name: Name = None) -> Tensor:
     chosen = global_variables() + local_variables() if var_list is None else var_list
 
-    def look() -> list[Any]:
-        values = current_session().values
-        return [np.array([x.op.name.encode() for x in chosen if x not in values], object)]
+    def look() -> list[bytes]:
+        return [x.op.name.encode() for x in chosen if x not in current_session().values]
 
-    types = [(dtypes.string, [None])]
-    return on_the_host("UninitializedVariables", look, [], types, name, has_effect=True).outputs[0]
+    kind = "UninitializedVariables"
+    return apply_on_host(kind, look, [], dtypes.string, [None], name, has_effect=True)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import anygpu as ag
-from anygpu._programs import Need
+from anygpu._partitioning.steps import Need
 from anygpu.tf1._graph.building import apply, convert_to_tensor
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.shapes import TensorShape

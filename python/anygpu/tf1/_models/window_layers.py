@@ -3,7 +3,7 @@
 import operator
 from typing import Any, ClassVar
 
-from anygpu.tf1._graph.building import Name
+from anygpu.tf1._graph.building import Function, Name
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._models import initializers
@@ -183,7 +183,7 @@ class _TransposedConvolution(_Convolution):
 
 class _Pooling(Layer):
     rank: ClassVar[int]
-    takes_maximum: ClassVar[bool]
+    is_max: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -199,34 +199,26 @@ class _Pooling(Layer):
 
     def call(self, inputs: Tensor) -> Tensor:
         window, x = self._window, self._window.inward(inputs)
-        pool = windows.max_pool if self.takes_maximum else windows.avg_pool
+        pool = windows.max_pool if self.is_max else windows.avg_pool
         return window.outward(pool(x, window.size, window.strides, window.padding))
 
 
-def _variant(name: str, base: type[Layer], rank: int, **settings: Any) -> Any:
-    return type(name, (base,), {"rank": rank, "__module__": __name__, **settings})
+def _variant(name: str, base: type[Layer], rank: int, **settings: Any) -> tuple[Any, Function]:
+    """Returns the class for that many spatial axes, and the function that applies it."""
+    layer = type(name, (base,), {"rank": rank, "__module__": __name__, **settings})
+    return layer, as_function(layer)
 
 
-Conv1D, Conv2D, Conv3D = (_variant(f"Conv{n}D", _Convolution, n) for n in (1, 2, 3))
-SeparableConv1D, SeparableConv2D = (
-    _variant(f"SeparableConv{n}D", _SeparableConvolution, n) for n in (1, 2)
-)
-Conv2DTranspose, Conv3DTranspose = (
-    _variant(f"Conv{n}DTranspose", _TransposedConvolution, n) for n in (2, 3)
-)
-MaxPooling1D, MaxPooling2D, MaxPooling3D = (
-    _variant(f"MaxPooling{n}D", _Pooling, n, takes_maximum=True) for n in (1, 2, 3)
-)
-AveragePooling1D, AveragePooling2D, AveragePooling3D = (
-    _variant(f"AveragePooling{n}D", _Pooling, n, takes_maximum=False) for n in (1, 2, 3)
-)
-
-conv1d, conv2d, conv3d = map(as_function, (Conv1D, Conv2D, Conv3D))
-separable_conv1d, separable_conv2d = map(as_function, (SeparableConv1D, SeparableConv2D))
-conv2d_transpose, conv3d_transpose = map(as_function, (Conv2DTranspose, Conv3DTranspose))
-max_pooling1d, max_pooling2d, max_pooling3d = map(
-    as_function, (MaxPooling1D, MaxPooling2D, MaxPooling3D)
-)
-average_pooling1d, average_pooling2d, average_pooling3d = map(
-    as_function, (AveragePooling1D, AveragePooling2D, AveragePooling3D)
-)
+Conv1D, conv1d = _variant("Conv1D", _Convolution, 1)
+Conv2D, conv2d = _variant("Conv2D", _Convolution, 2)
+Conv3D, conv3d = _variant("Conv3D", _Convolution, 3)
+SeparableConv1D, separable_conv1d = _variant("SeparableConv1D", _SeparableConvolution, 1)
+SeparableConv2D, separable_conv2d = _variant("SeparableConv2D", _SeparableConvolution, 2)
+Conv2DTranspose, conv2d_transpose = _variant("Conv2DTranspose", _TransposedConvolution, 2)
+Conv3DTranspose, conv3d_transpose = _variant("Conv3DTranspose", _TransposedConvolution, 3)
+MaxPooling1D, max_pooling1d = _variant("MaxPooling1D", _Pooling, 1, is_max=True)
+MaxPooling2D, max_pooling2d = _variant("MaxPooling2D", _Pooling, 2, is_max=True)
+MaxPooling3D, max_pooling3d = _variant("MaxPooling3D", _Pooling, 3, is_max=True)
+AveragePooling1D, average_pooling1d = _variant("AveragePooling1D", _Pooling, 1)
+AveragePooling2D, average_pooling2d = _variant("AveragePooling2D", _Pooling, 2)
+AveragePooling3D, average_pooling3d = _variant("AveragePooling3D", _Pooling, 3)

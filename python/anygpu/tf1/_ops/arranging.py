@@ -1,6 +1,7 @@
 """Operations that rearrange elements. They also accept strings."""
 
 import operator
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -8,8 +9,10 @@ import numpy as np
 
 import anygpu as ag
 from anygpu._checks import check_indices
+from anygpu._front_ends import either, one_of
 from anygpu.tf1._graph import dtypes, inference
 from anygpu.tf1._graph.building import (
+    INFER,
     Function,
     Name,
     Takes,
@@ -17,8 +20,6 @@ from anygpu.tf1._graph.building import (
     apply,
     apply_several,
     convert_to_tensor,
-    either,
-    one_of,
     require_rank,
     typed,
 )
@@ -101,13 +102,9 @@ def concat(values: Any, axis: Any, name: Name = "concat") -> Tensor:
     parts = alike("Concat", list(values) if isinstance(values, list | tuple) else [values])
     if len(parts) == 1:
         return identity(parts[0], name)
+    along, count = _given("concat", axis), len(parts)
     result = apply(
-        "ConcatV2",
-        lambda *x: ag.concat(x[:-1], x[-1]),
-        parts,
-        _given("concat", axis),
-        name=name,
-        moves=len(parts),
+        "ConcatV2", lambda *x: ag.concat(x[:-1], x[-1]), parts, along, name=name, moves=count
     )
     result.op.attributes["axis"] = inference.known_value(axis)
     return result
@@ -136,15 +133,7 @@ def unstack(
             raise ValueError(f"unstack: axis {axis} of {array.shape} does not have {count} parts")
         return ag.unstack(array, axis)
 
-    return apply_several(
-        "Unpack",
-        parts,
-        [x],
-        name=name,
-        dtypes_given=[x.dtype] * int(count),
-        shapes=[shape] * int(count),
-        moves=1,
-    )
+    return apply_several("Unpack", parts, [x], [(x.dtype, shape)] * int(count), name=name, moves=1)
 
 
 def split(
@@ -165,9 +154,8 @@ def split(
             raise ValueError(f"split: the length of {sizes} is unknown; pass num")
     else:
         count = len(sizes) if hasattr(sizes, "__len__") else operator.index(sizes)
-    parts = apply_several(
-        "Split", cut, [x], sizes, axis, name=name, dtypes_given=[x.dtype] * count, moves=1
-    )
+    types = [(x.dtype, INFER)] * count
+    parts = apply_several("Split", cut, [x], types, sizes, axis, name=name, moves=1)
     if x.shape and isinstance(axis, int):
         others = x.shape.as_list()
         others[axis] = None
@@ -262,12 +250,9 @@ def meshgrid(*args: Any, indexing: str = "xy", name: Name = "meshgrid") -> list[
     if indexing not in ("xy", "ij"):
         raise ValueError(f'meshgrid: indexing is "xy" or "ij", not {indexing!r}')
     lines = [convert_to_tensor(each) for each in args]
+    types = [(line.dtype, INFER) for line in lines]
     return apply_several(
-        "meshgrid",
-        lambda *x: ag.meshgrid(*x, indexing=indexing),
-        lines,
-        name=name,
-        dtypes_given=[line.dtype for line in lines],
+        "meshgrid", partial(ag.meshgrid, indexing=indexing), lines, types, name=name
     )
 
 

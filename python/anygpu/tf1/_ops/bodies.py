@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from anygpu._programs import Need, on_device
-from anygpu.tf1._graph.building import Name, add_operation
+from anygpu._partitioning.steps import Need, on_device
+from anygpu.tf1._graph.building import Name, Types, add_operation
 from anygpu.tf1._graph.dtypes import DType
 from anygpu.tf1._graph.graph import get_default_graph
 from anygpu.tf1._graph.lowering import Lowering
@@ -36,40 +36,38 @@ class Body:
         self.operations = lowering.operations
         self.results = [each for each in results if isinstance(each, Tensor)]
         self.written = list(lowering.written)
-        self._program = lowering.program(self.results, lambda x: x not in parameters)
+        self._partitioner = lowering.partitioned(self.results, lambda x: x not in parameters)
         self.used = [x for x in parameters if x in lowering.inputs]
         self.captured = [x for x in lowering.inputs if x not in parameters]
         waits_for = [each for op in lowering.operations for each in op.control_inputs]
-        self.control_inputs = [
-            each
-            for each in (*waits_for, *results)
-            if isinstance(each, Operation) and is_outside(each)
-        ]
-        for step in self._program.obstacles_to_tracing():
+        operations = [each for each in (*waits_for, *results) if isinstance(each, Operation)]
+        self.control_inputs = list(filter(is_outside, operations))
+        for step in self._partitioner.obstacles_to_tracing():
             raise NotImplementedError(
                 f"{step.name}, cannot be part of a loop or a branch: it runs on the host, or its "
                 "shape depends on a value that is computed there"
             )
 
     def needs_on_host(self, x: Tensor) -> bool:
-        return self._program.needs_on_host(x)
+        return self._partitioner.needs_on_host(x)
 
-    def __call__(self, arguments: Sequence[Any], outside: Values) -> tuple[list[Any], Values]:
-        """Returns the body's results, and the new values of the state that it writes."""
-        values = self._program.trace(outside | dict(zip(self.parameters, arguments, strict=True)))
-        arrays, count = [on_device(each) for each in values], len(self.results)
-        return arrays[:count], dict(zip(self.written, arrays[count:], strict=True))
+    def __call__(self, arguments: Sequence[Any], read: Values, state: Values) -> tuple[Any, Values]:
+        """Returns the body's results, and the state after it."""
+        given = read | state | dict(zip(self.parameters, arguments, strict=True))
+        arrays, count = (
+            [on_device(each) for each in self._partitioner.trace(given)],
+            len(self.results),
+        )
+        return arrays[:count], state | dict(zip(self.written, arrays[count:], strict=True))
 
 
-def stepper(body: Body, read: Values, state: Values) -> Callable[[Any, Any], Any]:
+def stepper(body: Body, read: Values) -> Callable[[Any, Any], Any]:
     """Makes a step for ag.scan, from (carries, state) and slices to the next pair and outputs."""
 
     def step(carried: Any, slices: Any) -> Any:
-        carries, values = carried
-        now = dict(zip(state, values, strict=True))
-        results, written = body([*carries, *slices], read | now)
-        after = [(now | written)[x] for x in state]
-        return (results[: len(carries)], after), results[len(carries) :]
+        carries, state = carried
+        results, state = body([*carries, *slices], read, state)
+        return (results[: len(carries)], state), results[len(carries) :]
 
     return step
 
@@ -96,7 +94,7 @@ def add_construct(
     function: Callable[[Sequence[Any], Values, Values], tuple[Sequence[Any], Values]],
     operands: Sequence[tuple[Tensor, Need]],
     bodies: Sequence[Body],
-    types: Sequence[tuple[DType, Any]],
+    types: Types,
     name: Name,
 ) -> Operation:
     """Adds a loop or a branch.

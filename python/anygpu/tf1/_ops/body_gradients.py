@@ -8,14 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import anygpu as ag
-from anygpu._programs import Need, current_device, on_device
+from anygpu._partitioning.steps import Need, current_device, on_device
 from anygpu.tf1._graph import dtypes
 from anygpu.tf1._graph.building import Function, add_operation, convert_to_tensor
 from anygpu.tf1._graph.nodes import Kernel, Operation, Tensor
-from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._ops import creation, elementwise
 from anygpu.tf1._ops.bodies import Body, Values, parameter, stepper
-from anygpu.tf1._ops.indexed_slices import IndexedSlices, Rows, index_type, joined
+from anygpu.tf1._ops.indexed_slices import IndexedSlices, Rows, any_rows, index_type, joined
 
 # Takes results, their gradients, the targets and the tensors to stop at. Returns the gradients.
 Backpropagate = Callable[[Sequence[Tensor], Sequence[Any], Sequence[Tensor], Any], list[Any]]
@@ -52,7 +51,7 @@ class _BodyGradient:
         self._body = Body(body.start, [*body.parameters, *ag.tree.leaves(inner)], leaves)
 
     def __call__(self, arguments: Sequence[Any], outside: Values) -> list[Any]:
-        arrays = self._structure.filled(self._body(arguments, outside)[0])
+        arrays = self._structure.unflatten(self._body(arguments, outside, {})[0])
         return [
             joined(x, index_type(g.parts).name) if isinstance(g, IndexedSlices) else x
             for x, g in zip(arrays, self.gradients, strict=True)
@@ -76,7 +75,7 @@ def _add_gradient(op: Operation, run: Function, weights: Any, models: Found) -> 
     for index, model in models:
         x = op.inputs[index]
         if isinstance(model, IndexedSlices):
-            types.append((x.dtype, TensorShape([None]).concatenate(x.shape[1:])))
+            types.append((x.dtype, any_rows(x.shape[1:])))
             types += [(index_type(model.parts), [None]), (dtypes.bool, [None])]
         else:
             types.append((x.dtype, x.shape))
@@ -141,11 +140,8 @@ def _of_branch(
 def of_cond(
     op: Operation, indices: Sequence[int], weights: dict[int, Any], backpropagate: Backpropagate
 ) -> Found:
-    return [
-        pair
-        for is_first in (True, False)
-        for pair in _of_branch(op, is_first, indices, weights, backpropagate)
-    ]
+    first = _of_branch(op, True, indices, weights, backpropagate)
+    return first + _of_branch(op, False, indices, weights, backpropagate)
 
 
 def of_scan(
@@ -171,15 +167,13 @@ def of_scan(
         operands, read, state = construct.split(inputs)
         steps = int(operands[end]) if len(operands) > end else None
         sequences, given = list(operands[count:end]), dict(zip(weights, arrays, strict=True))
-        advance = stepper(body, read, state)
-        start = list(operands[:count]), list(state.values())
+        advance, start = stepper(body, read), (list(operands[:count]), state)
         _, history = ag.scan(lambda x, y: (advance(x, y)[0], x), start, sequences, steps, reverse)
 
         def step_back(totals: dict[int, Any], now: Any) -> Any:
             (carries, values), slices, of_outputs = now
             arguments = [*carries, *slices, *(totals[i] for i in carried), *of_outputs]
-            outside = read | dict(zip(state, values, strict=True))
-            found = dict(zip(wanted, gradient(arguments, outside), strict=True))
+            found = dict(zip(wanted, gradient(arguments, read | values), strict=True))
             after = {i: totals[i] + found[i] for i in summed}
             after |= {
                 i: ag.zeros_like(totals[i]) if found[i] is None else found[i] for i in carried

@@ -9,9 +9,9 @@ import numpy as np
 
 import anygpu as ag
 from anygpu._checks import check_indices
-from anygpu._programs import on_device
+from anygpu._partitioning.steps import on_device
 from anygpu.tf1._graph import dtypes
-from anygpu.tf1._graph.building import Name, Takes, apply_several, typed
+from anygpu.tf1._graph.building import Function, Name, Takes, apply_several, typed
 from anygpu.tf1._ops.random import Generator, RandomKey
 
 _BITS_OF_A_BLOCK = 10  # the leading bits of a class id that float32 resolves
@@ -96,47 +96,40 @@ def _sample(
         raise ValueError(f"{kind}: cannot draw {count} of {distribution.possible} classes")
     labels = typed(kind, true_classes, Takes.INTEGERS)
     rows = labels.shape.merge_with([None, num_true])
+    types = [(dtypes.int64, [count]), (dtypes.float32, rows), (dtypes.float32, [count])]
     with labels.graph.as_default():
-        outputs = apply_several(
-            kind,
-            sampled,
-            [RandomKey(seed), labels],
-            name=name,
-            dtypes_given=[dtypes.int64, dtypes.float32, dtypes.float32, dtypes.uint32],
-            shapes=[[count], rows, [count], [2]],
-            writes={0: 3},
-        )
+        key = RandomKey(seed)
+    types.append((key.dtype, key.shape))
+    outputs = apply_several(kind, sampled, [key, labels], types, name=name, writes={0: 3})
     return Candidates(*outputs[:3])
 
 
-def uniform_candidate_sampler(
-    true_classes: Any,
-    num_true: int,
-    num_sampled: int,
-    unique: bool,
-    range_max: int,
-    seed: int | None = None,
-    name: Name = None,
-) -> Candidates:
-    distribution = _Distribution(
+def _sampler(kind: str, distribution_over: Callable[[int], _Distribution]) -> Function:
+    def op(
+        true_classes: Any,
+        num_true: int,
+        num_sampled: int,
+        unique: bool,
+        range_max: int,
+        seed: int | None = None,
+        name: Name = None,
+    ) -> Candidates:
+        distribution = distribution_over(range_max)
+        return _sample(kind, distribution, true_classes, num_true, num_sampled, unique, seed, name)
+
+    return op
+
+
+def _uniform(range_max: int) -> _Distribution:
+    return _Distribution(
         range_max,
         range_max,
         lambda generator, count: generator.integers(range_max, size=count),
         lambda ids: ag.full(ids.shape, 1 / range_max, "float32", ids.device),
     )
-    kind = "uniform_candidate_sampler"
-    return _sample(kind, distribution, true_classes, num_true, num_sampled, unique, seed, name)
 
 
-def log_uniform_candidate_sampler(
-    true_classes: Any,
-    num_true: int,
-    num_sampled: int,
-    unique: bool,
-    range_max: int,
-    seed: int | None = None,
-    name: Name = None,
-) -> Candidates:
+def _log_uniform(range_max: int) -> _Distribution:
     span = math.log(range_max + 1)
 
     def draw(generator: Generator, count: int) -> ag.Array:
@@ -150,9 +143,11 @@ def log_uniform_candidate_sampler(
     def probability(ids: ag.Array) -> ag.Array:
         return ag.log1p(1 / (ag.astype(ids, "float32") + 1)) / span
 
-    distribution = _Distribution(range_max, range_max, draw, probability)
-    kind = "log_uniform_candidate_sampler"
-    return _sample(kind, distribution, true_classes, num_true, num_sampled, unique, seed, name)
+    return _Distribution(range_max, range_max, draw, probability)
+
+
+uniform_candidate_sampler = _sampler("uniform_candidate_sampler", _uniform)
+log_uniform_candidate_sampler = _sampler("log_uniform_candidate_sampler", _log_uniform)
 
 
 def fixed_unigram_candidate_sampler(
@@ -190,16 +185,13 @@ def fixed_unigram_candidate_sampler(
     ends = np.cumsum(widths)
 
     def draw(generator: Generator, count: int) -> ag.Array:
-        return ag.searchsorted(
-            on_device(ends), generator.integers(int(ends[-1]), size=count), "right"
-        )
+        drawn = generator.integers(int(ends[-1]), size=count)
+        return ag.searchsorted(on_device(ends), drawn, "right")
 
-    distribution = _Distribution(
-        range_max,
-        int(np.count_nonzero(widths)),
-        draw,
-        lambda ids: on_device(probabilities.astype(np.float32))[ids],
-    )
+    def probability(ids: ag.Array) -> ag.Array:
+        return on_device(probabilities.astype(np.float32))[ids]
+
+    distribution = _Distribution(range_max, int(np.count_nonzero(widths)), draw, probability)
     return _sample(kind, distribution, true_classes, num_true, num_sampled, unique, seed, name)
 
 
@@ -224,13 +216,6 @@ def compute_accidental_hits(
         rows, _, columns = ag.nonzero(_matches(labels, candidates))
         return [rows, columns, ag.full(rows.shape, dtypes.float32.min, "float32", rows.device)]
 
-    outputs = apply_several(
-        kind,
-        hits,
-        [typed(kind, each, Takes.INTEGERS) for each in (true_classes, sampled_candidates)],
-        name=name,
-        dtypes_given=[dtypes.int32, dtypes.int64, dtypes.float32],
-        shapes=[[None]] * 3,
-        is_compiled=False,
-    )
-    return AccidentalHits(*outputs)
+    pair = [typed(kind, each, Takes.INTEGERS) for each in (true_classes, sampled_candidates)]
+    types = [(each, [None]) for each in (dtypes.int32, dtypes.int64, dtypes.float32)]
+    return AccidentalHits(*apply_several(kind, hits, pair, types, name=name, is_compiled=False))

@@ -31,15 +31,8 @@ def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: Name = None) ->
         typed("clip_by_norm", x, Takes.FLOATS)
         if limit.shape and x.shape and len(limit.shape) > len(x.shape):
             raise ValueError(f"clip_by_norm: the limit {limit} has more axes than {x}")
-    results = apply_several(
-        "clip_by_norm",
-        clipped,
-        [limit, *parts],
-        axes,
-        name=name,
-        dtypes_given=[limit.dtype] * len(parts),
-        shapes=[x.shape for x in parts],
-    )
+    types = [(x.dtype, x.shape) for x in parts]
+    results = apply_several("clip_by_norm", clipped, [limit, *parts], types, axes, name=name)
     return t.with_values(results) if isinstance(t, IndexedSlices) else results[0]
 
 

@@ -7,9 +7,10 @@ from typing import Any
 
 import anygpu as ag
 from anygpu._checks import check
-from anygpu._programs import Need
+from anygpu._front_ends import one_of
+from anygpu._partitioning.steps import Need
 from anygpu.tf1._graph import inference
-from anygpu.tf1._graph.building import Name, Takes, apply, convert_to_tensor, one_of, typed
+from anygpu.tf1._graph.building import Name, Takes, apply, convert_to_tensor, typed
 from anygpu.tf1._graph.graph import control_dependencies, name_scope
 from anygpu.tf1._graph.nodes import Operation, Tensor
 from anygpu.tf1._ops import arranging
@@ -33,7 +34,7 @@ def tuple(tensors: Sequence[Any], name: Name = None, control_inputs: Any = None)
 
 def _truth(kind: str, value: Any) -> Tensor:
     truth = typed(kind, value, Takes.BOOLS)
-    if any(size not in (1, None) for size in truth.shape.extents or ()):
+    if any(size not in (1, None) for size in truth.shape.sizes or ()):
         raise ValueError(f"{kind} must be one bool, not {truth}; use tf.where for many")
     return truth
 
@@ -82,18 +83,12 @@ def cond(
         raise ValueError(f"cond: its branches must give the same types, not {given} and {other}")
 
     def choose(operands: Sequence[Any], read: Values, state: Values) -> Any:
-        def run(body: Body) -> Any:
-            results, written = body([], read | state)
-            return results, [(state | written)[x] for x in state]
-
-        if isinstance(operands[0], ag.Array):
-            results, after = ag.cond(operands[0], lambda: run(first), lambda: run(second))
-        else:
-            results, after = run(first if operands[0] else second)
-        return results, dict(zip(state, after, strict=True))
+        if isinstance(truth := operands[0], ag.Array):
+            return ag.cond(truth, lambda: first([], read, state), lambda: second([], read, state))
+        return (first if truth else second)([], read, state)
 
     types = [
-        (a.dtype, inference.common([a.shape.extents, b.shape.extents]))
+        (a.dtype, inference.common([a.shape.sizes, b.shape.sizes]))
         for a, b in zip(first.results, second.results, strict=True)
     ]
     # A condition that is fed is read on the host, and each of its values gets its own plan.
@@ -132,14 +127,13 @@ def case(
     predicates = [_truth("case: each predicate", each) for each, _ in pairs]
     branches = [each for _, each in pairs] + ([] if default is None else [default])
     limits = int(default is None), 1 if exclusive else len(pairs)
+
+    def guarded(x: Any) -> Any:
+        return _guarded(x, predicates, *limits) if isinstance(x, Tensor) and pairs else x
+
     with name_scope(name, "case", predicates):
         if len(branches) == 1:
-            return ag.tree.map(
-                lambda x: (
-                    _guarded(x, predicates, *limits) if isinstance(x, Tensor) and pairs else x
-                ),
-                chosen(0),
-            )
+            return ag.tree.map(guarded, chosen(0))
         if limits != (0, len(pairs)):
-            predicates[0] = _guarded(predicates[0], predicates, *limits)
+            predicates[0] = guarded(predicates[0])
         return chosen(0)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import anygpu as ag
-from anygpu._programs import Need, current_device
+from anygpu._partitioning.steps import Need, current_device
 from anygpu.tf1._graph import dtypes
 from anygpu.tf1._graph.building import (
     Name,
@@ -83,15 +83,11 @@ def _full_like(value: int, tensor: Any, dtype: Any, name: Name) -> Tensor:
     own = dtypes.as_dtype(dtype or model.dtype)
     if own is dtypes.string and value == 0:
         return zeros(shape(model), own, name)
-    return apply(
-        "Fill",
-        lambda x: ag.full(x.shape, value, own.name, current_device()),
-        [model],
-        name=name,
-        dtype=own,
-        shape=model.shape,
-        needs=[Need.SHAPE],
-    )
+
+    def full(x: Any) -> ag.Array:
+        return ag.full(x.shape, value, own.name, current_device())
+
+    return _measure("Fill", full, model, model.shape, name, own)
 
 
 def zeros_like(tensor: Any, dtype: Any = None, name: Name = None, optimize: bool = True) -> Tensor:

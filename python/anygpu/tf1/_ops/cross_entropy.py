@@ -5,15 +5,14 @@ from typing import Any
 
 import anygpu as ag
 from anygpu._checks import check_indices
+from anygpu._front_ends import either, one_of
 from anygpu.tf1._graph.building import (
     Name,
     Takes,
     alike,
     apply,
     convert_to_tensor,
-    either,
     elementwise,
-    one_of,
     typed,
 )
 from anygpu.tf1._graph.nodes import Tensor
@@ -50,13 +49,9 @@ def softmax_cross_entropy_with_logits_v2(
         return result.reshape(scores.shape[:-1])
 
     x = typed(kind, logits, Takes.FLOATS)
-    return apply(
-        kind,
-        by_rows,
-        [x, arithmetic.cast(convert_to_tensor(labels), x.dtype)],
-        name=name,
-        shape=x.shape[:along].concatenate(x.shape[along:][1:]),
-    )
+    truth = arithmetic.cast(convert_to_tensor(labels), x.dtype)
+    shape = x.shape[:along].concatenate(x.shape[along:][1:])
+    return apply(kind, by_rows, [x, truth], name=name, shape=shape)
 
 
 def softmax_cross_entropy_with_logits(

@@ -16,9 +16,9 @@ from anygpu.tf1._graph.building import (
     Takes,
     alike,
     apply,
+    apply_on_host,
     convert_to_tensor,
     elementwise,
-    on_the_host,
     require_rank,
     typed,
 )
@@ -46,10 +46,7 @@ def _binary(
         if pair[0].dtype is not dtypes.string or on_strings is None:
             return elementwise(kind, function, pair, name, takes=takes, **options)
         own = dtypes.as_dtype(options.get("dtype", dtypes.string))
-        types = [(own, inference.broadcast(kind, pair))]
-        return on_the_host(
-            kind, lambda a, b: [np.asarray(on_strings(a, b), own.host)], pair, types, name
-        ).outputs[0]
+        return apply_on_host(kind, on_strings, pair, own, inference.broadcast(kind, pair), name)
 
     return op
 

@@ -8,7 +8,7 @@ import numpy as np
 
 import anygpu as ag
 from anygpu._checks import check_indices
-from anygpu._programs import Need, on_device
+from anygpu._partitioning.steps import Need, on_device
 from anygpu.tf1._graph.building import Name, Takes, alike, apply, typed
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._ops import arranging, clipping, creation, indexing

@@ -1,12 +1,12 @@
 """tf.gradients. An operation's dense gradient is the engine's vjp of its kernel."""
 
 import enum
+import functools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-import anygpu as ag
-from anygpu._programs.steps import Need, pulled_back
+from anygpu._partitioning.steps import Need, input_gradients
 from anygpu.tf1._graph.building import add_operation, convert_to_tensor
 from anygpu.tf1._graph.lowering import ancestors
 from anygpu.tf1._graph.nodes import Kernel, Operation, Tensor
@@ -56,18 +56,10 @@ def _behind(body: Body, outputs: Iterable[int], carry_count: int) -> set[Tensor]
 def _dense(op: Operation, indices: list[int], weights: dict[int, Tensor]) -> Sequence[Tensor]:
     forward = op.kernel
     assert forward is not None
-    count = len(op.inputs)
-
-    def input_gradients(*values: Any) -> Sequence[ag.Array]:
-        return pulled_back(
-            forward.function,
-            values[:count],
-            indices,
-            dict(zip(weights, values[count:], strict=True)),
-        )
+    backward = functools.partial(input_gradients, forward.function, indices, list(weights))
 
     needs = [*forward.needs, *[Need.DEVICE] * len(weights)]
-    kernel = Kernel(input_gradients, needs, forward.is_compiled, mirrors=op)
+    kernel = Kernel(backward, needs, forward.is_compiled, mirrors=op)
     types = [(op.inputs[i].dtype, op.inputs[i].shape) for i in indices]
     inputs = [*op.inputs, *weights.values()]
     return add_operation(f"{op.type}Grad", kernel, inputs, types, f"{op.name}_grad", [op]).outputs

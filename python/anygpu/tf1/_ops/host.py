@@ -9,19 +9,20 @@ import numpy as np
 
 import anygpu as ag
 from anygpu._checks import check
+from anygpu._front_ends import either, one_of
 from anygpu.tf1._graph import dtypes, errors, inference
 from anygpu.tf1._graph.building import (
     Function,
     Name,
     Takes,
+    add_effect,
     alike,
     apply,
+    apply_on_host,
     as_bytes,
     convert_to_tensor,
-    either,
     host_array,
     on_the_host,
-    one_of,
     typed,
 )
 from anygpu.tf1._graph.graph import control_dependencies
@@ -49,10 +50,7 @@ def py_func(
                 raise TypeError(f"py_func: the function gave floats where Tout has {kind.name}")
         return [host_array(x, kind) for x, kind in zip(results, kinds, strict=True)]
 
-    inputs = [convert_to_tensor(each) for each in inp]
-    op = on_the_host(
-        "PyFunc", call, inputs, [(kind, None) for kind in kinds], name, has_effect=True
-    )
+    op = on_the_host("PyFunc", call, inp, [(kind, None) for kind in kinds], name, has_effect=True)
     return (list(op.outputs) if is_several else op.outputs[0]) if kinds else op
 
 
@@ -66,11 +64,6 @@ def _shown(values: Sequence[Any], most: int | None) -> str:
         return " ".join(map(str, flat[:limit])) + "..." * (len(flat) > limit)
 
     return "".join(f"[{items(x)}]" for x in values)
-
-
-def _effect(kind: str, function: Function, inputs: Sequence[Any], name: Name) -> Operation:
-    tensors = [convert_to_tensor(each) for each in inputs]
-    return on_the_host(kind, lambda *x: function(*x) or [], tensors, [], name, has_effect=True)
 
 
 def Print(
@@ -89,7 +82,7 @@ def Print(
         if first_n is None or first_n < 0 or count <= first_n:
             sys.stderr.write(f"{message or ''}{_shown(values, summarize)}\n")
 
-    with control_dependencies([_effect("Print", show, data, "Show")]):
+    with control_dependencies([add_effect("Print", show, data, "Show")]):
         return arranging.identity(input_, name or "Print")
 
 
@@ -116,13 +109,13 @@ def print(
 
     def show(*values: Any) -> None:
         rest = (_Text(text(np.asarray(x))) for x in values)
-        items = structure.filled(next(rest) if isinstance(x, Tensor) else x for x in leaves)
+        items = structure.unflatten(next(rest) if isinstance(x, Tensor) else x for x in leaves)
         (output_stream or sys.stderr).write(sep.join(map(str, items)) + end)
 
     if output_stream is not None and not hasattr(output_stream, "write"):
         raise NotImplementedError("print: the output_stream must be sys.stdout or sys.stderr")
     leaves, structure = ag.tree.flatten(inputs)
-    return _effect("PrintV2", show, [each for each in leaves if isinstance(each, Tensor)], name)
+    return add_effect("PrintV2", show, [each for each in leaves if isinstance(each, Tensor)], name)
 
 
 def Assert(
@@ -134,7 +127,7 @@ def Assert(
                 message=f"assertion failed: {_shown(values, summarize)}"
             )
 
-    return _effect("Assert", verify, [reductions.reduce_all(condition), *data], name)
+    return add_effect("Assert", verify, [reductions.reduce_all(condition), *data], name)
 
 
 def _assertion(relation: str, compare: Function) -> Function:
@@ -152,10 +145,8 @@ def _assertion(relation: str, compare: Function) -> Function:
 
 
 assert_equal = _assertion("==", elementwise.equal)
-assert_less, assert_greater = (
-    _assertion("<", elementwise.less),
-    _assertion(">", elementwise.greater),
-)
+assert_less = _assertion("<", elementwise.less)
+assert_greater = _assertion(">", elementwise.greater)
 assert_less_equal = _assertion("<=", elementwise.less_equal)
 assert_greater_equal = _assertion(">=", elementwise.greater_equal)
 
@@ -174,19 +165,13 @@ def check_numerics(tensor: Any, message: str, name: Name = None) -> Tensor:
         return apply("CheckNumerics", watched, [x], name=name, shape=x.shape)
 
 
-def _each(
-    kind: str, function: Function, inputs: Sequence[Tensor], dtype: Any, name: Name
-) -> Tensor:
-    own = dtypes.as_dtype(dtype)
-    on_all = np.frompyfunc(function, len(inputs), 1)
-    types = [(own, inference.broadcast(kind, inputs))]
-
-    def on_each(*values: Any) -> list[Any]:
+def _each(kind: str, function: Function, inputs: list[Tensor], dtype: Any, name: Name) -> Tensor:
+    def on_each(*values: Any) -> Any:
         if len(shapes := {np.shape(x) for x in values} - {()}) > 1:
             raise ValueError(f"{kind}: the shapes {sorted(shapes)} differ")
-        return [np.asarray(on_all(*values), own.host)]
+        return np.frompyfunc(function, len(inputs), 1)(*values)
 
-    return on_the_host(kind, on_each, inputs, types, name).outputs[0]
+    return apply_on_host(kind, on_each, inputs, dtype, inference.broadcast(kind, inputs), name)
 
 
 def string_join(inputs: Sequence[Any], separator: str = "", name: Name = None) -> Tensor:

@@ -114,14 +114,11 @@ class IndexedSlices(TensorLike):
 
     def with_values(self, values: Sequence[Tensor]) -> "IndexedSlices":
         """Returns the same rows, with new values for each part."""
-        parts = [
-            part._replace(
-                values=x
-                if part.counts is None
-                else apply("Select", _zeroed, [x, part.counts], shape=x.shape)
-            )
-            for part, x in zip(self.parts, values, strict=True)
-        ]
+        parts = []
+        for part, x in zip(self.parts, values, strict=True):
+            if part.counts is not None:
+                x = apply("Select", _zeroed, [x, part.counts], shape=x.shape)
+            parts.append(part._replace(values=x))
         return self.of(parts, self.dense_shape)
 
     def mapped(self, function: Callable[[Tensor], Tensor]) -> "IndexedSlices":
@@ -133,7 +130,7 @@ class IndexedSlices(TensorLike):
         leaves, structure = ag.tree.flatten(self.parts)
 
         def dense(*arguments: Any) -> ag.Array:
-            return summed(structure.filled(arguments[:-1]), arguments[-1], "IndexedSlices")
+            return summed(structure.unflatten(arguments[:-1]), arguments[-1], "IndexedSlices")
 
         shape = inference.known_elements(self.dense_shape)
         return apply("UnsortedSegmentSum", dense, leaves, self.dense_shape, shape=shape)
@@ -162,6 +159,11 @@ class IndexedSlices(TensorLike):
         return f"IndexedSlices(indices={self.indices}, values={self.values})"
 
 
+def any_rows(row: TensorShape) -> TensorShape:
+    """Returns the shape of an unknown number of such rows."""
+    return TensorShape([None]).concatenate(row)
+
+
 def index_type(parts: Sequence[Rows]) -> dtypes.DType:
     is_wide = any(part.indices is not None and part.indices.dtype is dtypes.int64 for part in parts)
     return dtypes.int64 if is_wide else dtypes.int32
@@ -172,29 +174,21 @@ def _values_and_indices(parts: Sequence[Rows]) -> list[Tensor]:
     may_drop, indices = any(part.counts is not None for part in parts), index_type(parts)
 
     def kept(*arrays: ag.Array) -> list[ag.Array]:
-        whole = joined(structure.filled(arrays), indices.name)
+        whole = joined(structure.unflatten(arrays), indices.name)
         return [x[whole.counts] if may_drop else x for x in whole[:2]]
 
     row = functools.reduce(TensorShape.merge_with, (part.values.shape[1:] for part in parts))
-    outputs = apply_several(
-        "JoinSlices",
-        kept,
-        leaves,
-        dtypes_given=[parts[0].values.dtype, indices],
-        shapes=[TensorShape([None]).concatenate(row), [None]],
-        is_compiled=not may_drop,
-    )
+    types = [(parts[0].values.dtype, any_rows(row)), (indices, [None])]
+    outputs = apply_several("JoinSlices", kept, leaves, types, is_compiled=not may_drop)
     outputs[0].op.attributes["is_copy_of_parts"] = True
     return outputs
 
 
 def values_of(x: Any) -> list[Tensor]:
     """Returns the values of each part of an IndexedSlices, or a list of the one tensor."""
-    return (
-        [part.values for part in x.parts]
-        if isinstance(x, IndexedSlices)
-        else [convert_to_tensor(x)]
-    )
+    if isinstance(x, IndexedSlices):
+        return [part.values for part in x.parts]
+    return [convert_to_tensor(x)]
 
 
 def mapped(function: Callable[[Tensor], Tensor], x: Any) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 
 import anygpu as ag
 from anygpu._checks import check_indices
+from anygpu._front_ends import either
 from anygpu.tf1._graph import dtypes, inference
 from anygpu.tf1._graph.building import (
     Name,
@@ -17,7 +18,6 @@ from anygpu.tf1._graph.building import (
     apply_several,
     axis_among,
     convert_to_tensor,
-    either,
     on_the_host,
     require_rank,
     typed,
@@ -201,14 +201,12 @@ def boolean_mask(
     shape = None
     if x.shape and truth.shape:
         shape = [*x.shape[:first], None, *x.shape[first + len(truth.shape) :]]
+
+    def kept(array: ag.Array, flags: ag.Array) -> ag.Array:
+        return array[(*[slice(None)] * first, ag.astype(flags, bool))]
+
     return apply(
-        "boolean_mask",
-        lambda x, kept: x[(*[slice(None)] * first, ag.astype(kept, bool))],
-        [x, truth],
-        name=name,
-        shape=shape,
-        moves=1,
-        is_compiled=False,
+        "boolean_mask", kept, [x, truth], name=name, shape=shape, moves=1, is_compiled=False
     )
 
 
@@ -229,22 +227,14 @@ def unique(x: Any, out_idx: Any = dtypes.int32, name: Name = None) -> Unique:
     def of_strings(values: Any) -> list[Any]:
         numbers: dict[bytes, int] = {}
         indices = [numbers.setdefault(each, len(numbers)) for each in values]
-        return [np.array(list(numbers), object), np.array(indices, kinds[1].host)]
+        return [np.array(list(numbers), object), np.array(indices, index_type.host)]
 
     values = convert_to_tensor(x)
     require_rank(values, "unique: x", 1)
-    kinds, shapes = [values.dtype, dtypes.as_dtype(out_idx)], [[None], values.shape]
+    index_type = dtypes.as_dtype(out_idx)
+    types = [(values.dtype, [None]), (index_type, values.shape)]
     if values.dtype is dtypes.string:
-        types = list(zip(kinds, shapes, strict=True))
         return Unique(*on_the_host("Unique", of_strings, [values], types, name).outputs)
     return Unique(
-        *apply_several(
-            "Unique",
-            of_numbers,
-            [values],
-            name=name,
-            dtypes_given=kinds,
-            shapes=shapes,
-            is_compiled=False,
-        )
+        *apply_several("Unique", of_numbers, [values], types, name=name, is_compiled=False)
     )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import anygpu as ag
-from anygpu._programs import Need
+from anygpu._partitioning.steps import Need
 from anygpu.tf1._graph import dtypes
 from anygpu.tf1._graph.building import Function, Name, convert_to_tensor
 from anygpu.tf1._graph.graph import name_scope
@@ -42,9 +42,9 @@ def _add_scan(
     def run(operands: Sequence[Any], read: Values, state: Values) -> Any:
         steps = None if length is None else int(operands[-1])
         slices = list(operands[count : count + len(sequences)])
-        start = list(operands[:count]), list(state.values())
-        (last, after), stacks = ag.scan(stepper(body, read, state), start, slices, steps, reverse)
-        return [*last, *stacks], dict(zip(state, after, strict=True))
+        start = list(operands[:count]), state
+        (last, state), stacks = ag.scan(stepper(body, read), start, slices, steps, reverse)
+        return [*last, *stacks], state
 
     operands = [(x, Need.DEVICE) for x in (*carries, *sequences)]
     operands += [] if length is None else [(length, Need.HOST)]
@@ -65,10 +65,10 @@ def _scan(step: Function, initial: Any, elems: Any, reverse: bool = False) -> tu
     start = start_body()
     inner = [parameter(x.dtype, x.shape) for x in carries]
     slices = [parameter(x.dtype, x.shape[1:]) for x in sequences]
-    after, output = step(carried.filled(inner), sliced.filled(slices))
+    after, output = step(carried.unflatten(inner), sliced.unflatten(slices))
     body = Body(start, inner + slices, _tensors(after, carries) + _tensors(output))
     last, stacks = _add_scan(body, carries, sequences, reverse)
-    return carried.filled(last), ag.tree.flatten(output)[1].filled(stacks)
+    return carried.unflatten(last), ag.tree.flatten(output)[1].unflatten(stacks)
 
 
 def _fold(fn: Function, elems: Any, initializer: Any, reverse: bool) -> tuple[Any, Any]:
@@ -143,7 +143,7 @@ def map_fn(
         leaves, kinds = ag.tree.leaves(result), ag.tree.flatten(dtype)
         if len(leaves) != len(kinds[0]):
             raise ValueError(f"map_fn: dtype is {dtype}, but the function gives {result}")
-        return [], kinds[1].filled(map(convert_to_tensor, leaves, kinds[0]))
+        return [], kinds[1].unflatten(map(convert_to_tensor, leaves, kinds[0]))
 
     with name_scope(name, "map", ag.tree.leaves(elems)):
         return _finished(_scan(step, [], elems)[1], back_prop)
@@ -151,19 +151,16 @@ def map_fn(
 
 def _add_while(goes_on: Body, step: Body, carries: list[Tensor]) -> list[Tensor]:
     def run(operands: Sequence[Any], read: Values, state: Values) -> Any:
-        def tested(carries: Any, values: Any) -> Any:
+        def tested(carries: Any, state: Values) -> Any:
             """Evaluates the condition, which may also write state, as a random draw does."""
-            now = dict(zip(state, values, strict=True))
-            (truth,), written = goes_on(carries, read | now)
-            return truth, (carries, [(now | written)[x] for x in state])
+            (truth,), state = goes_on(carries, read, state)
+            return truth, (carries, state)
 
-        advance = stepper(step, read, state)
-        _, (last, after) = ag.while_loop(
-            lambda pair: pair[0],
-            lambda pair: tested(*advance(pair[1], [])[0]),
-            tested(list(operands), state.values()),
-        )
-        return last, dict(zip(state, after, strict=True))
+        def advanced(pair: Any) -> Any:
+            carries, state = pair[1]
+            return tested(*step(carries, read, state))
+
+        return ag.while_loop(lambda pair: pair[0], advanced, tested(list(operands), state))[1]
 
     operands = [(x, Need.DEVICE) for x in carries]
     types = [(x.dtype, x.shape) for x in carries]
@@ -194,8 +191,8 @@ def _loop(cond: Function, body: Function, loop_vars: Any) -> Any:
     carries, structure = _tensors(loop_vars), ag.tree.flatten(loop_vars)[1]
     start = start_body()
     inner = [parameter(x.dtype, x.shape) for x in carries]
-    truth = _truth("while_loop: the condition", cond(*structure.filled(inner)))
-    after = _tensors(body(*structure.filled(inner)), carries)
+    truth = _truth("while_loop: the condition", cond(*structure.unflatten(inner)))
+    after = _tensors(body(*structure.unflatten(inner)), carries)
     for before, x in zip(carries, after, strict=True):
         if not before.shape.is_compatible_with(x.shape):
             raise NotImplementedError(f"while_loop: {before} cannot change its shape to {x.shape}")
@@ -205,7 +202,7 @@ def _loop(cond: Function, body: Function, loop_vars: Any) -> Any:
         last = _add_while(Body(start, inner, [truth]), step, carries)
     else:
         last = _add_scan(step, carries, [], False, count)[0]
-    return structure.filled(last)
+    return structure.unflatten(last)
 
 
 def while_loop(

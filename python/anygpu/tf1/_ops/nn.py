@@ -5,6 +5,7 @@ from typing import Any
 
 import anygpu as ag
 from anygpu import _formulas
+from anygpu._front_ends import either, one_of
 from anygpu.tf1._graph import inference
 from anygpu.tf1._graph.building import (
     Function,
@@ -14,10 +15,8 @@ from anygpu.tf1._graph.building import (
     apply,
     apply_several,
     convert_to_tensor,
-    either,
     elementwise,
     first_tensor,
-    one_of,
     require_rank,
     typed,
 )
@@ -187,14 +186,8 @@ def _normalized(
 
     images = convert_to_tensor(x)
     vectors = _statistics(others, images)
-    return apply_several(
-        "FusedBatchNorm",
-        normalized,
-        [images, *vectors],
-        name=name,
-        dtypes_given=[images.dtype, vectors[0].dtype, vectors[0].dtype],
-        shapes=[images.shape, *[[images.shape[axis]]] * 2],
-    )
+    types = [(images.dtype, images.shape), *[(vectors[0].dtype, [images.shape[axis]])] * 2]
+    return apply_several("FusedBatchNorm", normalized, [images, *vectors], types, name=name)
 
 
 def fused_batch_norm(

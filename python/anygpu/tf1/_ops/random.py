@@ -8,7 +8,8 @@ import numpy as np
 
 import anygpu as ag
 from anygpu._checks import check
-from anygpu._programs import Need, current_device
+from anygpu._front_ends import either
+from anygpu._partitioning.steps import Need, current_device
 from anygpu.tf1._graph import dtypes
 from anygpu.tf1._graph.building import (
     INFER,
@@ -19,7 +20,6 @@ from anygpu.tf1._graph.building import (
     apply,
     apply_several,
     convert_to_tensor,
-    either,
     first_tensor,
     require_rank,
     typed,
@@ -58,7 +58,6 @@ def _draw(
     operands: Sequence[Any],
     *settings: Any,
     seed: int | None,
-    name: Name,
     dtype: Any = None,
     shape: Any = INFER,
     **flags: Any,
@@ -72,26 +71,16 @@ def _draw(
     model = first_tensor([*operands, *settings])
     with (get_default_graph() if model is None else model.graph).as_default():
         inputs = [RandomKey(seed), *map(convert_to_tensor, operands)]
-    return apply_several(
-        kind,
-        drawn,
-        inputs,
-        *settings,
-        name=name,
-        dtypes_given=[dtypes.as_dtype(dtype or inputs[1].dtype), dtypes.uint32],
-        shapes=shape if shape is INFER else [shape, [2]],
-        writes={0: 1},
-        **flags,
-    )[0]
+    own = dtypes.as_dtype(dtype or inputs[1].dtype)
+    types = [(own, shape), (dtypes.uint32, INFER if shape is INFER else [2])]
+    return apply_several(kind, drawn, inputs, types, *settings, writes={0: 1}, **flags)[0]
 
 
 def _noise(kind: str, method: Function, shape: Any, dtype: Any, seed: int | None) -> Tensor:
     own = dtypes.as_dtype(dtype)
     if not own.is_floating:
         raise TypeError(f"{kind} gives floats, not {own.name}")
-    return _draw(
-        kind, lambda g, size: method(g, size, own.name), [], shape, seed=seed, name=None, dtype=own
-    )
+    return _draw(kind, lambda g, size: method(g, size, own.name), [], shape, seed=seed, dtype=own)
 
 
 def _scaled(kind: str, default_name: str, standard: Function) -> Function:
@@ -145,15 +134,12 @@ def shuffle(value: Any, seed: int | None = None, name: Name = None) -> Tensor:
         return generator.permutation(ag.arange(count, device=current_device()))
 
     x, needs = convert_to_tensor(value), [Need.DEVICE, Need.SHAPE]
-    rows = _draw("RandomOrder", order, [x], seed=seed, name=None, dtype="int32", needs=needs)
-    return apply(
-        "RandomShuffle",
-        lambda x, rows: x[rows] if x.ndim else x,
-        [x, rows],
-        name=name,
-        shape=x.shape,
-        moves=1,
-    )
+    rows = _draw("RandomOrder", order, [x], seed=seed, dtype="int32", needs=needs)
+
+    def reordered(array: ag.Array, indices: ag.Array) -> ag.Array:
+        return array[indices] if array.ndim else array
+
+    return apply("RandomShuffle", reordered, [x, rows], name=name, shape=x.shape, moves=1)
 
 
 def multinomial(

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import anygpu as ag
+from anygpu import _formulas
+from anygpu._front_ends import either, one_of
 from anygpu.tf1._graph import dtypes
 from anygpu.tf1._graph.building import (
     INFER,
@@ -17,8 +19,6 @@ from anygpu.tf1._graph.building import (
     apply_several,
     axis_among,
     convert_to_tensor,
-    either,
-    one_of,
     snapshot,
     typed,
 )
@@ -51,14 +51,8 @@ def _reduction(kind: str, function: Function, takes: Takes = Takes.NUMBERS) -> O
     ) -> Tensor:
         axes = one_of(axis=axis, reduction_indices=reduction_indices)
         keeps = bool(one_of(keepdims=keepdims, keep_dims=keep_dims))
-        return apply(
-            kind,
-            lambda x, along: _over_axes(function)(x, along, keeps),
-            [typed(kind, input_tensor, takes)],
-            axes,
-            name=name,
-            shape=() if axes is None and not keeps else INFER,
-        )
+        x, shape = typed(kind, input_tensor, takes), () if axes is None and not keeps else INFER
+        return apply(kind, _over_axes(function), [x], axes, keeps, name=name, shape=shape)
 
     return op
 
@@ -77,19 +71,14 @@ def _variance(x: ag.Array, axis: Any, keepdims: bool = False) -> ag.Array:
     return _mean(ag.square(x - ag.astype(_mean(x, axis, True), x.dtype)), axis, keepdims)
 
 
-def _extreme(function: Function, is_maximum: bool) -> Function:
+def _extreme(function: Function, identity: float) -> Function:
     """Wraps max or min, so that the result for no elements is the reduction's identity."""
 
     def extreme(x: ag.Array, axis: Any, keepdims: bool = False) -> Any:
         if x.size:
             return function(x, axis, keepdims=keepdims)
-        ends = (
-            (-ag.inf, ag.inf)
-            if x.dtype.kind == "f"
-            else (ag.iinfo(x.dtype).min, ag.iinfo(x.dtype).max)
-        )
         shape = ag.sum(x, axis, keepdims=keepdims).shape
-        return ag.full(shape, ends[not is_maximum], x.dtype, x.device)
+        return ag.full(shape, _formulas.within_range(identity, x.dtype), x.dtype, x.device)
 
     return extreme
 
@@ -97,8 +86,8 @@ def _extreme(function: Function, is_maximum: bool) -> Function:
 reduce_sum, reduce_prod = _reduction("Sum", ag.sum), _reduction("Prod", ag.prod)
 reduce_mean = _reduction("Mean", _mean)
 reduce_logsumexp = _reduction("LogSumExp", ag.logsumexp, Takes.FLOATS)
-reduce_max = _reduction("Max", _extreme(ag.max, is_maximum=True))
-reduce_min = _reduction("Min", _extreme(ag.min, is_maximum=False))
+reduce_max = _reduction("Max", _extreme(ag.max, -ag.inf))
+reduce_min = _reduction("Min", _extreme(ag.min, ag.inf))
 reduce_all = _reduction("All", ag.all, Takes.BOOLS)
 reduce_any = _reduction("Any", ag.any, Takes.BOOLS)
 reduce_variance = _reduction("Variance", _variance)
@@ -212,20 +201,18 @@ class TopK(NamedTuple):
 def top_k(input: Any, k: Any = 1, sorted: bool = True, name: Name = None) -> TopK:
     """The results are always sorted, which sorted=False also allows."""
     x = typed("TopKV2", input, Takes.NUMBERS)
-    types = [x.dtype, dtypes.int32]
-    return TopK(*apply_several("TopKV2", ag.top_k, [x], k, name=name, dtypes_given=types))
+    types = [(x.dtype, INFER), (dtypes.int32, INFER)]
+    return TopK(*apply_several("TopKV2", ag.top_k, [x], types, k, name=name))
 
 
 def _sorted(function: Function, values: Any, axis: Any, direction: str, **options: Any) -> Tensor:
     if direction not in ("ASCENDING", "DESCENDING"):
         raise ValueError(f'sort: the direction is "ASCENDING" or "DESCENDING", not {direction!r}')
-    return apply(
-        "sort",
-        lambda x, along: function(x, operator.index(along), descending=direction == "DESCENDING"),
-        [typed("sort", values, Takes.NUMBERS)],
-        axis,
-        **options,
-    )
+
+    def ordered(x: ag.Array, along: int) -> Any:
+        return function(x, operator.index(along), descending=direction == "DESCENDING")
+
+    return apply("sort", ordered, [typed("sort", values, Takes.NUMBERS)], axis, **options)
 
 
 def sort(values: Any, axis: Any = -1, direction: str = "ASCENDING", name: Name = None) -> Tensor:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import anygpu as ag
-from anygpu._programs import Need
+from anygpu._partitioning.steps import Need
 from anygpu.tf1._graph import inference
 from anygpu.tf1._graph.building import Function, Name, apply, convert_to_tensor, require_rank
 from anygpu.tf1._graph.nodes import Tensor
@@ -148,7 +148,7 @@ def resize_images(
     if preserve_aspect_ratio:
         size = _largest_within(size, x)
     own = x.shape[-3:-1]
-    if own.is_fully_defined() and own.extents == inference.known_elements(convert_to_tensor(size)):
+    if own.is_fully_defined() and own.sizes == inference.known_elements(convert_to_tensor(size)):
         return x  # as in TensorFlow, it is not even cast to float
     function = resize_nearest_neighbor if is_nearest else resize_bilinear
     return function(x, size, align_corners, name)

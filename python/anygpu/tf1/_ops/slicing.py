@@ -9,7 +9,7 @@ import numpy as np
 
 import anygpu as ag
 from anygpu._checks import check_indices
-from anygpu._programs import Need
+from anygpu._partitioning.steps import Need
 from anygpu.tf1._graph import dtypes, inference
 from anygpu.tf1._graph.building import Name, Takes, apply, convert_to_tensor, require_rank, typed
 from anygpu.tf1._graph.nodes import Tensor

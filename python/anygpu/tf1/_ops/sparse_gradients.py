@@ -9,21 +9,24 @@ from typing import Any
 
 import anygpu as ag
 from anygpu._checks import check_indices
-from anygpu._programs import Need
+from anygpu._partitioning.steps import Need
 from anygpu.tf1._graph import dtypes
 from anygpu.tf1._graph.building import apply_several
 from anygpu.tf1._graph.nodes import Operation, Tensor
 from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._ops import creation, elementwise
-from anygpu.tf1._ops.indexed_slices import IndexedSlices, Rows, along_rows, index_type, joined
+from anygpu.tf1._ops.indexed_slices import (
+    IndexedSlices,
+    Rows,
+    along_rows,
+    any_rows,
+    index_type,
+    joined,
+)
 
 
 def is_lookup(op: Operation) -> bool:
     return "lookup" in op.attributes
-
-
-def _any_rows_of(x: Tensor) -> TensorShape:
-    return TensorShape([None]).concatenate(x.shape[1:])
 
 
 def of_lookup(op: Operation, gradient: Tensor) -> IndexedSlices:
@@ -33,15 +36,10 @@ def of_lookup(op: Operation, gradient: Tensor) -> IndexedSlices:
 
     table, ids = op.inputs[:2]
     count = TensorShape([ids.shape.num_elements()])
+    types = [(table.dtype, count.concatenate(table.shape[1:])), (ids.dtype, count)]
+    inputs, needs = [*op.inputs, gradient], [Need.SHAPE, *[Need.DEVICE] * len(op.inputs)]
     values, indices = apply_several(
-        f"{op.type}Grad",
-        rows,
-        [*op.inputs, gradient],
-        name=f"{op.name}_grad",
-        dtypes_given=[table.dtype, ids.dtype],
-        shapes=[count.concatenate(table.shape[1:]), count],
-        needs=[Need.SHAPE, *[Need.DEVICE] * len(op.inputs)],
-        mirrors=op,
+        f"{op.type}Grad", rows, inputs, types, name=f"{op.name}_grad", needs=needs, mirrors=op
     )
     return IndexedSlices(values, indices, creation.shape(table))
 
@@ -51,7 +49,7 @@ def _of_concat(op: Operation, gradient: IndexedSlices, input_index: int) -> Inde
     x, kind = op.inputs[input_index], index_type(gradient.parts)
 
     def own_part(*arrays: Any) -> list[ag.Array]:
-        values, indices, counts = joined(structure.filled(arrays[input_index + 1 :]), kind.name)
+        values, indices, counts = joined(structure.unflatten(arrays[input_index + 1 :]), kind.name)
         axis = op.attributes["axis"] % values.ndim
         start = sum(each.shape[axis] for each in arrays[:input_index])
         size = arrays[input_index].shape[axis]
@@ -61,14 +59,10 @@ def _of_concat(op: Operation, gradient: IndexedSlices, input_index: int) -> Inde
         own = ag.where(along_rows(counts, values), values, 0), ag.where(counts, indices - start, 0)
         return [*own, counts]
 
-    outputs = apply_several(
-        "ConcatV2Grad",
-        own_part,
-        [*op.inputs[: input_index + 1], *leaves],
-        dtypes_given=[x.dtype, kind, dtypes.bool],
-        shapes=[_any_rows_of(x), [None], [None]],
-        needs=[*[Need.SHAPE] * (input_index + 1), *[Need.DEVICE] * len(leaves)],
-    )
+    measured = op.inputs[: input_index + 1]
+    needs = [Need.SHAPE] * len(measured) + [Need.DEVICE] * len(leaves)
+    types = [(x.dtype, any_rows(x.shape[1:])), (kind, [None]), (dtypes.bool, [None])]
+    outputs = apply_several("ConcatV2Grad", own_part, [*measured, *leaves], types, needs=needs)
     return IndexedSlices.of([Rows(*outputs)], creation.shape(x))
 
 

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 import anygpu as ag
+from anygpu._front_ends import one_of
 from anygpu.tf1._graph import inference
 from anygpu.tf1._graph.building import (
     INFER,
@@ -14,7 +15,6 @@ from anygpu.tf1._graph.building import (
     alike,
     apply,
     convert_to_tensor,
-    one_of,
     require_rank,
     snapshot,
     typed,
@@ -210,11 +210,8 @@ def conv2d_transpose(
     strides, padding, dilations = snapshot([strides, padding, dilations])
 
     def transposed(x: ag.Array, kernel: ag.Array, sizes: Any) -> ag.Array:
-        if (
-            len(sizes) != x.ndim
-            or sizes[0] not in (len(x), -1)
-            or sizes[layout.axis] != kernel.shape[-2]
-        ):
+        fits_batch = len(sizes) == x.ndim and sizes[0] in (len(x), -1)
+        if not fits_batch or sizes[layout.axis] != kernel.shape[-2]:
             raise ValueError(
                 f"the output_shape {sizes} must have {x.ndim} sizes, with the input's batch of "
                 f"{len(x)} and the filter's {kernel.shape[-2]} channels"
@@ -222,10 +219,8 @@ def conv2d_transpose(
         sliding = layout.sliding(strides, padding, dilations, x)
         return ag.nn.conv_transpose(x, kernel, *sliding, output_size=layout.spatial_part(sizes))
 
-    pair = alike(
-        "conv2d_transpose",
-        [one_of(value=value, input=input), one_of(filter=filter, filters=filters)],
-    )
+    operands = [one_of(value=value, input=input), one_of(filter=filter, filters=filters)]
+    pair = alike("conv2d_transpose", operands)
     typed("conv2d_transpose", pair[0], Takes.FLOATS)
     known, shape = inference.known_elements(convert_to_tensor(output_shape)), INFER
     if known is not None and len(known) == pair[1].shape.rank:

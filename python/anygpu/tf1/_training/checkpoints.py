@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from google.protobuf import text_format
 
+import anygpu as ag
+from anygpu._core import text
+from anygpu._messages import CheckpointState
 from anygpu._printable import printable
 from anygpu._replacing import replacing
 from anygpu.tf1 import _files, _stored
 from anygpu.tf1._graph import dtypes, errors
-from anygpu.tf1._messages import CheckpointState
 from anygpu.tf1._system import log
 
 FORMAT_KEY, FORMAT = "__anygpu_format__", 1
@@ -143,8 +145,8 @@ def _stored_state(folder: Any, latest_filename: str | None) -> Any:
         if not path.is_file():
             return None
         try:
-            state = text_format.Parse(path.read_text("utf-8-sig"), CheckpointState())
-        except (text_format.ParseError, UnicodeError) as error:
+            state = text_format.Parse(text.decode(path.read_bytes()), CheckpointState())
+        except (text_format.ParseError, UnicodeError, ag.Error) as error:
             raise errors.DataLossError(message=printable(f"{path} is damaged: {error}")) from None
     if not state.model_checkpoint_path:
         raise ValueError(f"{printable(path)} names no checkpoint; delete it to start afresh")

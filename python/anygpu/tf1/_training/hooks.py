@@ -37,19 +37,19 @@ class SessionRunContext:
 
 class SessionRunHook:
     def begin(self) -> None:
-        return None
+        """Called before the session is made, while the graph may still change."""
 
     def after_create_session(self, session: Any, coord: Any) -> None:
-        return None
+        """Called once the variables are initialized or restored."""
 
     def before_run(self, run_context: SessionRunContext) -> SessionRunArgs | None:
         return None
 
     def after_run(self, run_context: SessionRunContext, run_values: SessionRunValues) -> None:
-        return None
+        """Called after each run, with the results of what before_run() asked for."""
 
     def end(self, session: Any) -> None:
-        return None
+        """Called before the session closes, unless it ends with an error."""
 
 
 class SecondOrStepTimer:
@@ -169,17 +169,17 @@ class SummarySaverHook(_StepHook):
 
 class CheckpointSaverListener:
     def begin(self) -> None:
-        return None
+        """Called before the session is made."""
 
     def before_save(self, session: Any, global_step_value: int) -> None:
-        return None
+        """Called before each checkpoint is written."""
 
     def after_save(self, session: Any, global_step_value: int) -> bool | None:
         """Returning True stops the training."""
         return None
 
     def end(self, session: Any, global_step_value: int) -> None:
-        return None
+        """Called after the last checkpoint."""
 
 
 class CheckpointSaverHook(_StepHook):

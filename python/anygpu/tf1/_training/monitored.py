@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, Self
 
+from anygpu._messages import RunMetadata, RunOptions
 from anygpu._printable import printable
 from anygpu.tf1._graph import errors
 from anygpu.tf1._graph.graph import GraphKeys, add_to_collection, get_collection
 from anygpu.tf1._graph.session import Session
 from anygpu.tf1._inputs.threads import Coordinator, start_queue_runners
-from anygpu.tf1._messages import RunMetadata, RunOptions
 from anygpu.tf1._models import variables
 from anygpu.tf1._ops import control_flow
 from anygpu.tf1._training import checkpoints, summaries

@@ -19,8 +19,12 @@ _HOOKS |= {"_resource_apply_dense", "_resource_apply_sparse"}
 
 def _make_slot(variable: Tensor, name: str, value: Any) -> Variable:
     """Makes a slot variable, which is named after the variable that it belongs to."""
-    with variable.graph.as_default(), variable.graph.scoped(name=""):
+    with variable.graph.as_default(), variable.graph.scopes.override(name=""):
         return Variable(value, False, name=f"{variable.op.name}/{name}")
+
+
+def _as_setting(x: Any, dtype: Any) -> Tensor:
+    return elementwise.cast(x, dtype) if isinstance(x, Tensor) else convert_to_tensor(x, dtype)
 
 
 class Optimizer:
@@ -94,17 +98,10 @@ class Optimizer:
                 require_rank(convert_to_tensor(each), f"each setting of {self._name}", 0)
             settings, updates = self._derive(given)
             converted = {
-                kind: [
-                    elementwise.cast(x, kind)
-                    if isinstance(x, Tensor)
-                    else convert_to_tensor(x, kind)
-                    for x in settings
-                ]
-                for kind in {variable.dtype for _, variable in pairs}
+                kind: [_as_setting(x, kind) for x in settings]
+                for kind in {x.dtype for _, x in pairs}
             }
-            updates += [
-                self._apply(g, variable, converted[variable.dtype]) for g, variable in pairs
-            ]
+            updates += [self._apply(g, x, converted[x.dtype]) for g, x in pairs]
             if global_step is not None:
                 with control_dependencies(updates):
                     updates = [assign_add(global_step, 1)]
@@ -159,7 +156,7 @@ class Optimizer:
         leaves, structure = ag.tree.flatten((parts, settings))
 
         def step(*arrays: ag.Array) -> Sequence[Any]:
-            old, (rows, numbers) = arrays[: len(state)], structure.filled(arrays[len(state) :])
+            old, (rows, numbers) = arrays[: len(state)], structure.unflatten(arrays[len(state) :])
             new = self._step(*old, summed(rows, old[0].shape, kind), *numbers)
             if not is_sparse or self._moves_all_rows:
                 return new
@@ -293,7 +290,7 @@ class AdamOptimizer(Optimizer):
     def _derive(self, settings: list[Any]) -> tuple[list[Any], list[Any]]:
         rate = elementwise.to_float(settings[0])
         if not self._powers or self._powers[0].graph is not rate.graph:
-            with rate.graph.scoped(name=""):
+            with rate.graph.scopes.override(name=""):
                 self._powers = [Variable(settings[i], False, name=f"beta{i}_power") for i in (1, 2)]
         first, second = map(elementwise.to_float, self._powers)
         corrected = rate * elementwise.sqrt(1 - second) / (1 - first)

@@ -1,5 +1,7 @@
 """tf.summary."""
 
+import contextlib
+import functools
 import re
 import sys
 from collections.abc import Sequence
@@ -13,13 +15,7 @@ from anygpu._messages import Event, HistogramProto
 from anygpu._printable import printable
 from anygpu.tf1 import _files
 from anygpu.tf1._graph import dtypes, errors
-from anygpu.tf1._graph.building import (
-    Function,
-    Name,
-    apply,
-    convert_to_tensor,
-    on_the_host,
-)
+from anygpu.tf1._graph.building import Function, Name, apply, apply_on_host, convert_to_tensor
 from anygpu.tf1._graph.graph import GraphKeys, get_collection, get_default_graph
 from anygpu.tf1._graph.nodes import Tensor
 
@@ -42,14 +38,11 @@ def _summary(
 ) -> Tensor:
     """`encode` takes the tag and the values of `inputs`, and returns a serialized Summary."""
 
-    def encoded(*values: Any) -> list[Any]:
-        return [np.array(encode(tag, *values), object)]
-
     graph = inputs[0].graph if inputs else get_default_graph()
     group = "" if family is None else f"{_cleaned(family)}/"
     scope = graph.unique_name(group + _cleaned(name).rstrip("/"))
-    tag = group + scope
-    result = on_the_host(kind, encoded, inputs, [(dtypes.string, ())], scope + "/").outputs[0]
+    tagged = functools.partial(encode, group + scope)
+    result = apply_on_host(kind, tagged, inputs, dtypes.string, (), scope + "/")
     graph.add_to_collections([GraphKeys.SUMMARIES] if collections is None else collections, result)
     return result
 
@@ -146,9 +139,7 @@ def merge_all(
     return merge(parts, name=name) if parts else None
 
 
-class FileWriter:
-    """Every write is flushed, and a write after close() starts a new file."""
-
+class FileWriter(_events.EventFile, contextlib.AbstractContextManager["FileWriter"]):
     def __init__(
         self,
         logdir: Any,
@@ -159,18 +150,19 @@ class FileWriter:
         filename_suffix: str | None = None,
     ) -> None:
         with _files._local(logdir or ".") as folder:
-            self._folder, self._file = logdir, _events.EventFile(folder, filename_suffix or "")
+            super().__init__(folder, filename_suffix or "")
+        self._logdir = logdir
         if (given := graph or graph_def) is not None:
             self.add_graph(given)
 
     def get_logdir(self) -> Any:
-        return self._folder
+        return self._logdir
 
     def add_summary(self, summary: Any, global_step: Any = None) -> None:
         if not isinstance(summary, bytes) and not hasattr(summary, "SerializeToString"):
             raise TypeError(f"add_summary takes what running a summary gives, not {summary!r}")
         data = summary if isinstance(summary, bytes) else summary.SerializeToString()
-        self._file.write_summary(data, global_step or 0)
+        self.write_summary(data, global_step or 0)
 
     def add_graph(self, graph: Any, global_step: Any = None, graph_def: Any = None) -> None:
         given = graph_def if graph is None else graph
@@ -178,7 +170,7 @@ class FileWriter:
         self.add_event(Event(graph_def=definition.SerializeToString()))
 
     def add_event(self, event: Any) -> None:
-        self._file.write(event)
+        self.write(event)
 
     def add_run_metadata(self, run_metadata: Any, tag: str, global_step: Any = None) -> None:
         """Sessions record no metadata, so the event holds only the tag."""
@@ -186,16 +178,7 @@ class FileWriter:
             Event(step=int(global_step or 0), tagged_run_metadata={"tag": printable(tag)})
         )
 
-    def flush(self) -> None:
-        return None
-
-    reopen = flush
-
-    def close(self) -> None:
-        self._file.close()
-
-    def __enter__(self) -> "FileWriter":
-        return self
+    reopen = _events.EventFile.flush
 
     def __exit__(self, *error: object) -> None:
         self.close()

@@ -1,4 +1,4 @@
-"""Lowers whole graphs to programs. Each branch of an ifelse becomes a program of its own."""
+"""Lowers whole graphs. Each branch of an ifelse is partitioned on its own."""
 
 import itertools
 from collections.abc import Collection, Sequence
@@ -9,23 +9,24 @@ from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 
 import anygpu as ag
-from anygpu._programs import Need, Program, Step, current_device, on_device
+from anygpu._partitioning.partitioner import Partitioner
+from anygpu._partitioning.steps import Need, Step, current_device, on_device
 from anygpu.theano._branches import always_run, branches, inputs_of, is_ifelse
 from anygpu.theano._lowering.rules import is_missing, name_of, performed, steps_of
 
 
-def program_of(
+def partitioned(
     inputs: Sequence[Any],
     outputs: Sequence[Any],
     host_inputs: Collection[Any],
     host_nodes: Collection[Any] = (),
     is_in_loop: bool = False,
-) -> Program:
+) -> Partitioner:
     """NumPy runs the `host_nodes`. With `is_in_loop`, the graph becomes one plan if it can."""
     steps = steps_between(inputs, outputs, host_nodes, is_in_loop)
     used = [*outputs, *(key for step in steps for key in step.inputs)]
     constants = {x: x.data for x in used if isinstance(x, Constant)}
-    return Program(steps, outputs, constants, host_inputs)
+    return Partitioner(steps, outputs, constants, host_inputs)
 
 
 def steps_between(
@@ -72,24 +73,24 @@ def _choice(
 ) -> Step:
     if_true, if_false = ([x for node in group for x in branches(node)[side]] for side in (0, 1))
     used = inputs_of(if_true + if_false, known)
-    programs = [program_of(used, x, used, host_nodes, is_in_loop) for x in (if_true, if_false)]
+    sides = [partitioned(used, x, used, host_nodes, is_in_loop) for x in (if_true, if_false)]
     inputs, outputs = [group[0].inputs[0], *used], [x for node in group for x in node.outputs]
     name = name_of(group[0])
 
-    def traced(program: Program, values: Sequence[Any]) -> list[ag.Array]:
-        return list(map(on_device, program.trace(dict(zip(used, values, strict=True)))))
+    def traced(side: Partitioner, values: Sequence[Any]) -> list[ag.Array]:
+        return list(map(on_device, side.trace(dict(zip(used, values, strict=True)))))
 
     def run_one(condition: Any, *values: Any) -> list[Any]:
-        return programs[not condition].run(dict(zip(used, values, strict=True)), current_device())
+        return sides[not condition].run(dict(zip(used, values, strict=True)), current_device())
 
     def trace_one(condition: Any, *values: Any) -> list[ag.Array]:
-        return traced(programs[not condition], values)
+        return traced(sides[not condition], values)
 
     def trace_both(condition: ag.Array, *values: Any) -> list[ag.Array]:
-        pairs = zip(*(traced(program, values) for program in programs), strict=True)
+        pairs = zip(*(traced(side, values) for side in sides), strict=True)
         return [ag.where(condition != 0, a, b) for a, b in pairs]
 
-    is_traceable = not any(each.obstacles_to_tracing() for each in programs) and not any(
+    is_traceable = not any(each.obstacles_to_tracing() for each in sides) and not any(
         is_missing(getattr(x.type, "dtype", "")) for x in inputs + outputs
     )
     is_harmless = _is_harmless(if_true + if_false, known) and all(
@@ -99,8 +100,7 @@ def _choice(
         return Step(name, trace_both, inputs, [Need.DEVICE] * len(inputs), outputs)
     if is_traceable and is_in_loop:
         needs = [
-            Need.HOST if any(each.needs_on_host(x) for each in programs) else Need.DEVICE
-            for x in used
+            Need.HOST if any(each.needs_on_host(x) for each in sides) else Need.DEVICE for x in used
         ]
         return Step(name, trace_one, inputs, [Need.HOST, *needs], outputs)
     return Step(name, run_one, inputs, [Need.HOST, *[Need.EITHER] * len(used)], outputs, False)

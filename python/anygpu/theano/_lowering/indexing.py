@@ -1,5 +1,6 @@
 """Reading and updating parts of tensors."""
 
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from pytensor.graph.basic import Constant, Variable
 from pytensor.tensor.subtensor import indices_from_subtensor
 
 import anygpu as ag
-from anygpu._programs import Need, Step
+from anygpu._partitioning.steps import Need, Step
 from anygpu.theano._lowering.rules import Function, name_of, rule, step_for
 
 
@@ -56,22 +57,17 @@ class _Key:
                     self.pairs += [(x, Need.HOST) for x in bounds]
 
     def _add_moving_slice(self, node: Any, axis: int, bounds: list[Any]) -> None:
+        def measure(x: Any) -> list[Any]:
+            return [np.int64(x.shape[axis])]
+
         def resolve(size: Any, *values: Any) -> list[Any]:
             indices = range(int(size))[_filled(self._entries[axis], iter(values))]
             return [np.int32(indices.start), np.array([len(indices), indices.step])]
 
         name, size, first, layout = name_of(node), object(), object(), object()
-        measure = Step(
-            name,
-            lambda x: [np.int64(x.shape[axis])],
-            node.inputs[:1],
-            [Need.SHAPE],
-            [size],
-            may_fold=True,
-        )
         needs = [Need.HOST] * (1 + len(bounds))
         self.steps += [
-            measure,
+            Step(name, measure, node.inputs[:1], [Need.SHAPE], [size], may_fold=True),
             Step(name, resolve, [size, *bounds], needs, [first, layout], False, True),
         ]
         self.pairs += [(first, Need.EITHER), (layout, Need.HOST)]
@@ -113,16 +109,8 @@ class _Key:
         return result
 
 
-def _set(x: ag.Array, key: Any, y: ag.Array) -> None:
-    x[key] = y
-
-
 def _add_once(x: ag.Array, key: Any, y: ag.Array) -> None:
     x[key] = x[key] + y
-
-
-def _add_each(x: ag.Array, key: Any, y: ag.Array) -> None:
-    x.add_at(key, y)
 
 
 @rule(
@@ -140,8 +128,9 @@ def _subtensor(node: Any, op: Any) -> Any:
         list(node.inputs[-1:]) if name.endswith("1") else _entries(op, node.inputs[len(operands) :])
     )
     key = _Key(node, entries, is_basic)
-    adding = _add_once if is_basic or getattr(op, "ignore_duplicates", False) else _add_each
-    change = _set if getattr(op, "set_instead_of_inc", False) else adding
+    adds_once = is_basic or getattr(op, "ignore_duplicates", False)
+    adding: Function = _add_once if adds_once else ag.Array.add_at
+    change = operator.setitem if getattr(op, "set_instead_of_inc", False) else adding
     is_fraction = "float" in operands[-1].dtype and "float" not in operands[0].dtype
     if is_basic and change is adding and is_fraction:
         raise TypeError(f"inc_subtensor cannot add floats to {operands[0].dtype}; cast one of them")

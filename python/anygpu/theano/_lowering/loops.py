@@ -9,18 +9,15 @@ from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.replace import clone_replace
 
 import anygpu as ag
-from anygpu._programs import Need, Step, current_device, on_device, on_host
-from anygpu.theano._lowering.graphs import program_of, steps_between
+from anygpu._partitioning.steps import Need, Step, current_device, on_device, on_host
+from anygpu.theano._lowering.graphs import partitioned, steps_between
 from anygpu.theano._lowering.rules import Function, rule, step_for
 
 
 def _cloned(op: Any, inputs: Sequence[Any]) -> list[Any]:
     graph = op.fgraph.unfreeze() if hasattr(op.fgraph, "unfreeze") else op.fgraph
-    return list(
-        clone_replace(
-            list(graph.outputs), dict(zip(graph.inputs, inputs, strict=True)), rebuild_strict=False
-        )
-    )
+    replacements = dict(zip(graph.inputs, inputs, strict=True))
+    return list(clone_replace(list(graph.outputs), replacements, rebuild_strict=False))
 
 
 @rule("OpFromGraph")
@@ -52,8 +49,8 @@ class _Scan:
         graph = FunctionGraph(self._inputs, _cloned(op, self._inputs), clone=False)
         pytensor.compile.get_default_mode().optimizer.rewrite(graph)
         self.others = self._inputs[len(self._inputs) - info.n_non_seqs :]
-        self.program = program_of(self._inputs, graph.outputs, self.others, is_in_loop=True)
-        self.is_compiled = not info.as_while and not self.program.obstacles_to_tracing()
+        self.partitioner = partitioned(self._inputs, graph.outputs, self.others, is_in_loop=True)
+        self.is_compiled = not info.as_while and not self.partitioner.obstacles_to_tracing()
 
         # For each buffer, the rows of its window that a step reads, and those that it writes.
         self._mit_mots = len(info.mit_mot_in_slices)
@@ -92,12 +89,10 @@ class _Scan:
         results = []
         for i, (buffer, left, window) in enumerate(zip(buffers, leaving, windows, strict=True)):
             rows = ag.concat([left, *(x[None] for x in window)])
-            is_gradient = i < self._mit_mots
-            results.append(
-                ag.concat([rows, buffer[len(rows) :]])
-                if is_gradient
-                else self._kept(rows, len(buffer), skipped)
-            )
+            if i < self._mit_mots:
+                results.append(ag.concat([rows, buffer[len(rows) :]]))
+            else:
+                results.append(self._kept(rows, len(buffer), skipped))
         kept = [self._kept(x, int(n), skipped) for x, n in zip(outputs, lengths, strict=True)]
         return [*results, *kept, *states]
 
@@ -117,12 +112,10 @@ class _Scan:
             for tap in reads
         ]
         given = dict(zip(self._inputs, [*slices, *read, *states, *others], strict=True))
-        results = (
-            self.program.trace(given)
-            if self.is_compiled
-            else self.program.run(given, current_device())
-        )
-        rest = map(on_device, results)
+        if self.is_compiled:
+            rest = map(on_device, self.partitioner.trace(given))
+        else:
+            rest = map(on_device, self.partitioner.run(given, current_device()))
         for window, (_, writes) in zip(rows, self._taps, strict=True):
             for tap in writes:
                 window[tap] = ag.broadcast_to(
@@ -150,7 +143,7 @@ class _Scan:
 def _scan(node: Any, op: Any) -> list[Step]:
     loop = _Scan(op)
     lengths = [Need.HOST] * op.info.n_nit_sot
-    others = [Need.HOST if loop.program.needs_on_host(x) else Need.DEVICE for x in loop.others]
+    others = [Need.HOST if loop.partitioner.needs_on_host(x) else Need.DEVICE for x in loop.others]
     arrays = [Need.DEVICE] * (len(node.inputs) - 1 - len(lengths) - len(others))
     return step_for(
         node, loop, [Need.HOST, *arrays, *lengths, *others], is_compiled=loop.is_compiled

@@ -5,13 +5,14 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import anygpu as ag
 from anygpu._front_ends import say_once
-from anygpu._programs import Need, Step, on_host
+from anygpu._partitioning.steps import Need, Step, as_dtypes, on_host
 from anygpu.theano import _flags
 
 Function = Callable[..., Any]
@@ -29,6 +30,17 @@ def rule(*names: str) -> Callable[[Rule], Rule]:
     def register(function: Rule) -> Rule:
         _RULES.update(dict.fromkeys(names, function))
         return function
+
+    return register
+
+
+def simple_rule(
+    *names: str, needs: Sequence[Need] = (), **options: Any
+) -> Callable[[Function], None]:
+    """Registers a function of the node and its inputs' values, as the one step for these Ops."""
+
+    def register(function: Function) -> None:
+        rule(*names)(lambda node, _: step_for(node, partial(function, node), needs, **options))
 
     return register
 
@@ -81,23 +93,19 @@ def step_for(
     inputs: Sequence[Any] | None = None,
     is_compiled: bool = True,
     works_in: str = "",
+    casts: bool = False,
 ) -> list[Step]:
     """Makes the step for a node. `function` returns an array, or a list of arrays.
 
     The last of `needs` also applies to all further inputs. `works_in` is a dtype that the function
-    uses internally, so the device must have it.
+    uses internally, so the device must have it. With `casts` the inputs get the output's dtype.
     """
     keys, dtypes = node.inputs if inputs is None else inputs, [x.dtype for x in node.outputs]
     needs = [*needs, *[needs[-1] if needs else Need.DEVICE] * len(keys)][: len(keys)]
 
     def typed(*values: Any) -> list[Any]:
-        results = function(*values)
-        return [
-            ag.astype(x, dtype, copy=False) if isinstance(x, ag.Array) else np.asarray(x, dtype)
-            for x, dtype in zip(
-                results if isinstance(results, list) else [results], dtypes, strict=True
-            )
-        ]
+        results = function(*(ag.astype(x, dtypes[0], copy=False) if casts else x for x in values))
+        return as_dtypes(results if isinstance(results, list) else [results], dtypes)
 
     may_fold = all(map(_is_small, node.outputs))
     step = Step(name_of(node), typed, keys, needs, node.outputs, is_compiled, may_fold)

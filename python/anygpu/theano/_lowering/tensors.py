@@ -8,21 +8,22 @@ import numpy as np
 from pytensor.graph.basic import Constant
 
 import anygpu as ag
-from anygpu import _checks
-from anygpu._programs import Need, current_device, on_device
-from anygpu.theano._lowering.rules import BROADCASTING, Function, check_broadcast, rule, step_for
+from anygpu import _checks, _formulas
+from anygpu._partitioning.steps import Need, current_device, on_device
+from anygpu.theano._lowering.rules import (
+    BROADCASTING,
+    Function,
+    check_broadcast,
+    rule,
+    simple_rule,
+    step_for,
+)
 
 DEVICE, HOST = Need.DEVICE, Need.HOST
 
 
 class FailedAssertion(AssertionError, ValueError):
     """Both kinds of error, since PyTensor asserts shapes for which Theano raised ValueError."""
-
-
-def _typed(node: Any, function: Function) -> Function:
-    """Wraps a function so that its operands are cast to the node's output type."""
-    dtype = node.outputs[0].dtype
-    return lambda *x: function(*(ag.astype(each, dtype, copy=False) for each in x))
 
 
 def _axis_and_rest(node: Any, op: Any, index: int) -> tuple[Any, list[Any]]:
@@ -49,15 +50,12 @@ def _identity(node: Any, op: Any) -> Any:
     return step_for(node, ag.asarray)
 
 
-@rule("SpecifyShape")
-def _specify_shape(node: Any, op: Any) -> Any:
-    def checked(x: ag.Array, *sizes: Any) -> ag.Array:
-        if any(each is not None and each != own for each, own in zip(sizes, x.shape, strict=True)):
-            wanted = tuple(each if each is None else int(each) for each in sizes)
-            raise FailedAssertion(f"the shape must be {wanted}, not {x.shape}")
-        return x
-
-    return step_for(node, checked, [DEVICE, HOST])
+@simple_rule("SpecifyShape", needs=[DEVICE, HOST])
+def _specify_shape(node: Any, x: ag.Array, *sizes: Any) -> ag.Array:
+    if any(each is not None and each != own for each, own in zip(sizes, x.shape, strict=True)):
+        wanted = tuple(each if each is None else int(each) for each in sizes)
+        raise FailedAssertion(f"the shape must be {wanted}, not {x.shape}")
+    return x
 
 
 @rule("CheckAndRaise")
@@ -74,84 +72,63 @@ def _check(node: Any, op: Any) -> Any:
     return step_for(node, checked, [DEVICE, Need.EITHER if op.exc_type is ValueError else HOST])
 
 
-@rule("Shape", "Shape_i")
-def _shape(node: Any, op: Any) -> Any:
-    return step_for(node, lambda x: x.shape[op.i] if hasattr(op, "i") else x.shape, [Need.SHAPE])
+@simple_rule("Shape", "Shape_i", needs=[Need.SHAPE])
+def _shape(node: Any, x: Any) -> Any:
+    return x.shape[node.op.i] if hasattr(node.op, "i") else x.shape
 
 
-@rule("Reshape")
-def _reshape(node: Any, op: Any) -> Any:
-    return step_for(node, lambda x, shape: x.reshape(shape.tolist()), [DEVICE, HOST])
+@simple_rule("Reshape", needs=[DEVICE, HOST])
+def _reshape(node: Any, x: ag.Array, shape: Any) -> ag.Array:
+    return x.reshape(shape.tolist())
 
 
-@rule("DimShuffle")
-def _dimshuffle(node: Any, op: Any) -> Any:
-    def shuffled(x: ag.Array) -> ag.Array:
-        kept = [axis for axis in op.new_order if axis != "x"]
-        dropped = [axis for axis in range(x.ndim) if axis not in kept]
-        shape = [1 if axis == "x" else x.shape[axis] for axis in op.new_order]
-        return ag.permute_dims(x, kept + dropped).reshape(shape)
-
-    return step_for(node, shuffled)
+@simple_rule("DimShuffle")
+def _dimshuffle(node: Any, x: ag.Array) -> ag.Array:
+    kept = [axis for axis in node.op.new_order if axis != "x"]
+    dropped = [axis for axis in range(x.ndim) if axis not in kept]
+    shape = [1 if axis == "x" else x.shape[axis] for axis in node.op.new_order]
+    return ag.permute_dims(x, kept + dropped).reshape(shape)
 
 
-@rule("Alloc")
-def _alloc(node: Any, op: Any) -> Any:
-    def filled(x: ag.Array, *sizes: Any) -> ag.Array:
-        shape = tuple(map(int, sizes))
-        axes = zip(node.inputs[0].broadcastable[::-1], x.shape[::-1], shape[::-1], strict=False)
-        if any(size != wanted and not broadcasts for broadcasts, size, wanted in axes):
-            raise ValueError(f"alloc: the shape {x.shape} cannot become {shape}. {BROADCASTING}")
-        return ag.broadcast_to(x, shape)
-
-    return step_for(node, filled, [DEVICE, HOST])
+@simple_rule("Alloc", needs=[DEVICE, HOST])
+def _alloc(node: Any, x: ag.Array, *sizes: Any) -> ag.Array:
+    shape = tuple(map(int, sizes))
+    axes = zip(node.inputs[0].broadcastable[::-1], x.shape[::-1], shape[::-1], strict=False)
+    if any(size != wanted and not broadcasts for broadcasts, size, wanted in axes):
+        raise ValueError(f"alloc: the shape {x.shape} cannot become {shape}. {BROADCASTING}")
+    return ag.broadcast_to(x, shape)
 
 
-@rule("AllocEmpty")
-def _alloc_empty(node: Any, op: Any) -> Any:
-    return step_for(
-        node,
-        lambda *shape: ag.zeros(list(map(int, shape)), op.dtype, current_device()),
-        [HOST],
-    )
+@simple_rule("AllocEmpty", needs=[HOST])
+def _alloc_empty(node: Any, *shape: Any) -> ag.Array:
+    return ag.zeros(list(map(int, shape)), node.op.dtype, current_device())
 
 
-@rule("ARange")
-def _arange(node: Any, op: Any) -> Any:
-    def counted(*bounds: Any) -> ag.Array:
-        start, stop, step = (each.item() for each in bounds)
-        if all(isinstance(each, int) for each in (start, stop, step)):
-            return ag.arange(start, stop, step, op.dtype, device=current_device())
-        # Use NumPy, so that a fractional step is rounded as it is there.
-        return on_device(np.arange(start, stop, step, dtype=op.dtype))
-
-    return step_for(node, counted, [HOST])
+@simple_rule("ARange", needs=[HOST])
+def _arange(node: Any, *bounds: Any) -> ag.Array:
+    start, stop, step = (each.item() for each in bounds)
+    if all(isinstance(each, int) for each in (start, stop, step)):
+        return ag.arange(start, stop, step, node.op.dtype, device=current_device())
+    # Use NumPy, so that a fractional step is rounded as it is there.
+    return on_device(np.arange(start, stop, step, dtype=node.op.dtype))
 
 
-@rule("Eye")
-def _eye(node: Any, op: Any) -> Any:
-    return step_for(
-        node,
-        lambda n, m, k: ag.eye(int(n), int(m), int(k), op.dtype, device=current_device()),
-        [HOST],
-    )
+@simple_rule("Eye", needs=[HOST])
+def _eye(node: Any, n: Any, m: Any, k: Any) -> ag.Array:
+    return ag.eye(int(n), int(m), int(k), node.op.dtype, device=current_device())
 
 
-@rule("MakeVector")
-def _make_vector(node: Any, op: Any) -> Any:
-    return step_for(
-        node, _typed(node, lambda *x: ag.stack(x) if x else ag.zeros(0, bool, current_device()))
-    )
+@simple_rule("MakeVector", casts=True)
+def _make_vector(node: Any, *x: ag.Array) -> ag.Array:
+    return ag.stack(x) if x else ag.zeros(0, bool, current_device())
 
 
 @rule("Join")
 def _join(node: Any, op: Any) -> Any:
     axis, parts = _axis_and_rest(node, op, 0)
-    return (
-        None
-        if axis is None
-        else step_for(node, _typed(node, lambda *x: ag.concat(x, axis)), inputs=parts)
-    )
+    if axis is None:
+        return None
+    return step_for(node, lambda *x: ag.concat(x, axis), inputs=parts, casts=True)
 
 
 @rule("Split")
@@ -172,22 +149,17 @@ def _sort(node: Any, op: Any) -> Any:
     return None if axis is None else step_for(node, lambda x: function(x, axis), inputs=inputs)
 
 
-@rule("Argmax")
-def _argmax(node: Any, op: Any) -> Any:
-    def first_largest(x: ag.Array) -> ag.Array:
-        axes = list(range(x.ndim) if op.axis is None else op.axis)
-        x = ag.moveaxis(x, axes, list(range(len(axes))))
-        return ag.argmax(x.reshape(math.prod(x.shape[: len(axes)]), *x.shape[len(axes) :]), 0)
-
-    return step_for(node, first_largest)
+@simple_rule("Argmax")
+def _argmax(node: Any, x: ag.Array) -> ag.Array:
+    axes = list(range(x.ndim) if node.op.axis is None else node.op.axis)
+    x = ag.moveaxis(x, axes, list(range(len(axes))))
+    return ag.argmax(x.reshape(math.prod(x.shape[: len(axes)]), *x.shape[len(axes) :]), 0)
 
 
-@rule("CumOp")
-def _cumulative(node: Any, op: Any) -> Any:
-    function = ag.cumsum if op.mode == "add" else ag.cumprod
-    return step_for(
-        node, lambda x: function(x.reshape(-1), 0) if op.axis is None else function(x, op.axis)
-    )
+@simple_rule("CumOp")
+def _cumulative(node: Any, x: ag.Array) -> ag.Array:
+    function = ag.cumsum if node.op.mode == "add" else ag.cumprod
+    return function(x.reshape(-1), 0) if node.op.axis is None else function(x, node.op.axis)
 
 
 @rule("Repeat")
@@ -201,27 +173,25 @@ def _repeat(node: Any, op: Any) -> Any:
     )
 
 
-@rule("ExtractDiag")
-def _diagonal(node: Any, op: Any) -> Any:
-    return step_for(node, lambda x: ag.diagonal(x, op.offset, op.axis1, op.axis2))
+@simple_rule("ExtractDiag")
+def _diagonal(node: Any, x: ag.Array) -> ag.Array:
+    return ag.diagonal(x, node.op.offset, node.op.axis1, node.op.axis2)
 
 
-@rule("Nonzero")
-def _nonzero(node: Any, op: Any) -> Any:
-    return step_for(node, lambda x: list(ag.nonzero(x)), is_compiled=False)
+@simple_rule("Nonzero", is_compiled=False)
+def _nonzero(node: Any, x: ag.Array) -> list[ag.Array]:
+    return list(ag.nonzero(x))
 
 
-@rule("Softmax", "LogSoftmax")
-def _softmax(node: Any, op: Any) -> Any:
-    function = ag.nn.log_softmax if type(op).__name__ == "LogSoftmax" else ag.nn.softmax
-    return step_for(node, _typed(node, lambda x: function(x, op.axis)))
+@simple_rule("Softmax", "LogSoftmax", casts=True)
+def _softmax(node: Any, x: ag.Array) -> ag.Array:
+    function = ag.nn.log_softmax if type(node.op).__name__ == "LogSoftmax" else ag.nn.softmax
+    return function(x, node.op.axis)
 
 
-@rule("SoftmaxGrad")
-def _softmax_gradient(node: Any, op: Any) -> Any:
-    return step_for(
-        node, _typed(node, lambda g, p: p * (g - ag.sum(g * p, op.axis, keepdims=True)))
-    )
+@simple_rule("SoftmaxGrad", casts=True)
+def _softmax_gradient(node: Any, gradient: ag.Array, p: ag.Array) -> ag.Array:
+    return p * (gradient - ag.sum(gradient * p, node.op.axis, keepdims=True))
 
 
 @rule("Dot", "BatchedDot", "MatrixInverse", "Det", "Cholesky", "Solve", "Blockwise")
@@ -238,9 +208,7 @@ def _linear_algebra(node: Any, op: Any) -> Any:
         "MatrixInverse": ag.linalg.inv,
         "Det": ag.linalg.det,
         "Cholesky": lambda x: ag.linalg.cholesky(x, upper=not core.lower),
-        "Solve": lambda a, b: (
-            ag.linalg.solve(a, b) if core.b_ndim == 2 else ag.linalg.solve(a, b[..., None])[..., 0]
-        ),
+        "Solve": _formulas.solve,
     }
     if name not in functions:
         return None
@@ -250,4 +218,4 @@ def _linear_algebra(node: Any, op: Any) -> Any:
         check_broadcast(node, x, batch_axes)
         return functions[name](*x)  # type: ignore[no-any-return]
 
-    return step_for(node, _typed(node, checked))
+    return step_for(node, checked, casts=True)

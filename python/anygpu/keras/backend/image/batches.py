@@ -4,6 +4,10 @@ from anygpu.keras.backend.nn.windows import is_channels_first
 from anygpu.keras.backend.tensor import Like
 
 
+def float32_unless_float(x: ag.Array) -> ag.Array:
+    return x if x.dtype.kind == "f" else x.astype(ag.float32)
+
+
 class Batch:
     """One image or several in either format, as `pixels`: [batch, height, width, channels]."""
 
@@ -17,7 +21,7 @@ class Batch:
         self._is_single = given.ndim == 3
         self._channels = 1 if is_channels_first(data_format) else 3
         self.pixels = ag.moveaxis(given[None] if self._is_single else given, self._channels, 3)
-        self.floats = self.pixels if given.dtype.kind == "f" else self.pixels.astype(ag.float32)
+        self.floats = float32_unless_float(self.pixels)
 
     def restored(self, pixels: ag.Array) -> ag.Array:
         """Converts back to the layout and dtype of the given images."""

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 import anygpu as ag
 from anygpu.keras.backend import tensor as t
-from anygpu.keras.backend.image.batches import Batch
+from anygpu.keras.backend.image.batches import Batch, float32_unless_float
 from anygpu.keras.backend.tensor import Like, op
 
 # Maps Keras's names of the methods to the engine's.
@@ -26,18 +26,16 @@ def scale_and_translate(
 ) -> ag.Array:
     t.check_choice("method", method, _METHODS)
     given = t.array(images)
-    x = given if given.dtype.kind == "f" else given.astype(ag.float32)
+    x = float32_unless_float(given)
     for i, axis in enumerate(spatial_dims):
         step = 1 / t.array(scale[i], "float32")
         centres = ag.arange(output_shape[axis], dtype=ag.float32, device=x.device) + 0.5
         coordinates = (centres - t.array(translation[i], "float32")) * step - 0.5
         width = ag.maximum(step, 1) if antialias else 1
         x = ag.nn.resample(x, coordinates, axis, _METHODS[method], width)
-    return (
-        x
-        if x.dtype is given.dtype
-        else ag.clip(ag.round(x), given.min(), given.max()).astype(given.dtype)
-    )
+    if x.dtype is given.dtype:
+        return x
+    return ag.clip(ag.round(x), given.min(), given.max()).astype(given.dtype)
 
 
 def _with_aspect_ratio(

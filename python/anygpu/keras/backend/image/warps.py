@@ -8,7 +8,7 @@ from typing import Any
 import anygpu as ag
 from anygpu.keras.backend import random
 from anygpu.keras.backend import tensor as t
-from anygpu.keras.backend.image.batches import Batch
+from anygpu.keras.backend.image.batches import Batch, float32_unless_float
 from anygpu.keras.backend.image.filters import gaussian_blur
 from anygpu.keras.backend.tensor import Like, op
 
@@ -25,6 +25,16 @@ def _inside(coordinates: ag.Array, size: int, mode: str) -> ag.Array:
     return ag.minimum(coordinates % period, period - (mode == "reflect") - coordinates % period)
 
 
+def _neighbours(coordinates: ag.Array, order: int) -> list[tuple[ag.Array, ag.Array]]:
+    """Returns the index and the weight of each pixel that contributes along one axis."""
+    if not order:
+        nearest = ag.trunc(coordinates + ag.copysign(0.5, coordinates))
+        return [(nearest.astype(ag.int32), ag.ones_like(coordinates))]
+    low = ag.floor(coordinates)
+    index, fraction = low.astype(ag.int32), coordinates - low
+    return [(index, 1 - fraction), (index + 1, fraction)]
+
+
 def _sampled(
     x: ag.Array,
     leading: tuple[ag.Array, ...],
@@ -35,15 +45,7 @@ def _sampled(
 ) -> ag.Array:
     """Interpolates x. `leading` indexes its first axes, and the coordinates index the next ones."""
     t.check_choice("fill_mode", mode, FILL_MODES)
-    neighbours = []
-    for each in coordinates:
-        low = ag.floor(each) if order else ag.trunc(each + ag.copysign(0.5, each))
-        index = low.astype(ag.int32)
-        neighbours.append(
-            [(index, 1 - (each - low)), (index + 1, each - low)]
-            if order
-            else [(index, ag.ones_like(each))]
-        )
+    neighbours = [_neighbours(each, order) for each in coordinates]
     total: Any = 0
     for corner in itertools.product(*neighbours):
         pairs = list(zip((index for index, _ in corner), x.shape[len(leading) :], strict=False))
@@ -74,14 +76,7 @@ def map_coordinates(
     if points.ndim < 2:
         raise ValueError(f"Invalid coordinates rank: expected at least rank 2, not {points.shape}")
     t.check_choice("order", order, (0, 1))
-    result = _sampled(
-        x if x.dtype.kind == "f" else x.astype(ag.float32),
-        (),
-        ag.unstack(points),
-        order,
-        fill_mode,
-        fill_value,
-    )
+    result = _sampled(float32_unless_float(x), (), ag.unstack(points), order, fill_mode, fill_value)
     return (result if x.dtype.kind == "f" else ag.round(result)).astype(x.dtype)
 
 

@@ -92,11 +92,10 @@ def _best_prefixes(logs: Any, width: int, blank: int) -> list[tuple[tuple[int, .
             total = np.logaddexp(after_blank, after_label)
             for label, score in enumerate(frame):
                 is_repeat = prefix[-1:] == (label,)
-                ways = (
-                    [(prefix, 0, total)]
-                    if label == blank
-                    else [((*prefix, label), 1, after_blank if is_repeat else total)]
-                )
+                if label == blank:
+                    ways = [(prefix, 0, total)]
+                else:
+                    ways = [((*prefix, label), 1, after_blank if is_repeat else total)]
                 for longer, end, so_far in ways + [(prefix, 1, after_label)] * is_repeat:
                     grown[longer][end] = np.logaddexp(grown[longer][end], so_far + score)
         beam = dict(sorted(grown.items(), key=lambda item: -np.logaddexp(*item[1]))[:width])
@@ -131,11 +130,9 @@ def ctc_decode(
         return _greedy(scores, lengths, merge_repeated, blank)
     labels = np.full((top_paths, *scores.shape[:2]), -1)
     totals = np.full((len(scores), top_paths), -np.inf)
-    for i, (logs, length) in enumerate(
-        zip(ag.nn.log_softmax(scores).numpy(), lengths.tolist(), strict=True)
-    ):
-        for rank, (prefix, total) in enumerate(
-            _best_prefixes(logs[:length], beam_width, blank)[:top_paths]
-        ):
+    logs = ag.nn.log_softmax(scores).numpy()
+    for i, length in enumerate(lengths.tolist()):
+        best = _best_prefixes(logs[i, :length], beam_width, blank)[:top_paths]
+        for rank, (prefix, total) in enumerate(best):
             labels[rank, i, : len(prefix)], totals[i, rank] = prefix, total
     return t.array(labels), _without_gradient(scores, totals=t.array(totals, scores.dtype))

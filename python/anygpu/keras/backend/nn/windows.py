@@ -21,10 +21,12 @@ def is_channels_first(data_format: str | None) -> bool:
     return bool(chosen == "channels_first")
 
 
-def _on_channels_last(function: Function, inputs: ag.Array, data_format: str | None) -> ag.Array:
+def _on_channels_last(
+    function: Function, x: Like, data_format: str | None, *others: Any
+) -> ag.Array:
     if not is_channels_first(data_format):
-        return ag.asarray(function(inputs))
-    return ag.moveaxis(function(ag.moveaxis(inputs, 1, -1)), -1, 1)
+        return ag.asarray(function(t.array(x), *others))
+    return ag.moveaxis(function(ag.moveaxis(t.array(x), 1, -1), *others), -1, 1)
 
 
 def _pool(function: Function) -> Function:
@@ -35,9 +37,7 @@ def _pool(function: Function) -> Function:
         padding: str = "valid",
         data_format: str | None = None,
     ) -> ag.Array:
-        return _on_channels_last(
-            lambda x: function(x, pool_size, strides, padding.lower()), t.array(inputs), data_format
-        )
+        return _on_channels_last(function, inputs, data_format, pool_size, strides, padding.lower())
 
     return op(pool)
 
@@ -47,19 +47,12 @@ def _adaptive_pool(function: Function) -> Function:
         sizes = [output_size] * (x.ndim - 2) if isinstance(output_size, int) else output_size
         for axis, size in enumerate(sizes, 1):
             lines, length = ag.moveaxis(x, axis, 0), x.shape[axis]
-            x = ag.stack(
-                [
-                    function(lines[i * length // size : math.ceil((i + 1) * length / size)], 0)
-                    for i in range(size)
-                ],
-                axis,
-            )
+            bounds = ((i * length // size, math.ceil((i + 1) * length / size)) for i in range(size))
+            x = ag.stack([function(lines[start:end], 0) for start, end in bounds], axis)
         return x
 
     def pool(inputs: Like, output_size: Sizes, data_format: str | None = None) -> ag.Array:
-        return _on_channels_last(
-            lambda x: along_space(x, output_size), t.array(inputs), data_format
-        )
+        return _on_channels_last(along_space, inputs, data_format, output_size)
 
     return op(pool)
 
@@ -105,14 +98,8 @@ def depthwise_conv(
 ) -> Any:
     images, filters = t.arrays(inputs, kernel, at_least=float)
     backend_utils.check_conv_input_channels(images, filters, _format_of(data_format))
-    return conv(
-        images,
-        filters.reshape(*filters.shape[:-2], 1, -1),
-        strides,
-        padding,
-        data_format,
-        dilation_rate,
-    )
+    grouped = filters.reshape(*filters.shape[:-2], 1, -1)
+    return conv(images, grouped, strides, padding, data_format, dilation_rate)
 
 
 def separable_conv(
@@ -194,9 +181,8 @@ def fold(
 
 def _on_blocks(function: Function) -> Function:
     def moved(x: Like, block_size: int, data_format: str = "channels_last") -> ag.Array:
-        channel_major = is_channels_first(data_format)
         return _on_channels_last(
-            lambda images: function(images, block_size, channel_major), t.array(x), data_format
+            function, x, data_format, block_size, is_channels_first(data_format)
         )
 
     return op(moved)

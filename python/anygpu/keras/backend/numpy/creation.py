@@ -18,11 +18,9 @@ def array(x: Like, dtype: Any = None) -> Tensor:
 
 def _filled(value: bool, shape: Any, dtype: Any) -> Tensor:
     make = ag.ones if value else ag.zeros
-    return (
-        t.tensor(make(integers(shape), bool, t.placement.device), dtype)
-        if str(dtype).startswith("float8")
-        else Tensor(make(integers(shape), t.standardize_dtype(dtype), t.placement.device))
-    )
+    if str(dtype).startswith("float8"):
+        return t.tensor(make(integers(shape), bool, t.placement.device), dtype)
+    return Tensor(make(integers(shape), t.standardize_dtype(dtype), t.placement.device))
 
 
 def zeros(shape: Any, dtype: Any = None) -> Tensor:
@@ -143,11 +141,9 @@ def _window(profile: Function) -> Function:
     """Makes a window function from its `profile` on [-1, 1]."""
 
     def window(x: Like, *parameters: Like) -> Tensor:
-        return (
-            ones(int(x))
-            if int(x) <= 1
-            else t.tensor(profile(t.array(linspace(-1, 1, int(x))), *parameters))
-        )
+        if int(x) <= 1:
+            return ones(int(x))
+        return t.tensor(profile(t.array(linspace(-1, 1, int(x))), *parameters))
 
     return window
 

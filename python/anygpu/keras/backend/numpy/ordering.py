@@ -1,6 +1,7 @@
 """Sorting, searching and counting."""
 
 import builtins
+import itertools
 import math
 from typing import Any
 
@@ -62,11 +63,8 @@ def bincount(x: Like, weights: Like = None, minlength: int = 0, sparse: bool = F
     largest = t.known(indices.max()) if indices.size else -1
     if largest is None and not minlength:
         raise ValueError("bincount needs `minlength` within a compiled step")
-    counts = ag.zeros(
-        (*indices.shape[:-1], builtins.max(minlength, 0 if largest is None else largest + 1)),
-        terms.dtype,
-        indices.device,
-    )
+    length = builtins.max(minlength, 0 if largest is None else largest + 1)
+    counts = ag.zeros((*indices.shape[:-1], length), terms.dtype, indices.device)
     rows = (ag.arange(len(indices), device=indices.device)[:, None],) if indices.ndim == 2 else ()
     counts.add_at((*rows, checked(indices, counts.shape[-1], "bincount", "value")), terms)
     return counts
@@ -98,11 +96,8 @@ def _quantiles(
     axes = t.axes_of(axis, own.ndim)
     kept = ag.any(own, axes, keepdims=keepdims).shape
     wide = ag.result_type(own, ag.float32)
-    rows = ag.sort(
-        ag.moveaxis(own, axes, builtins.range(-len(axes), 0))
-        .reshape(math.prod(kept), -1)
-        .astype(wide)
-    )
+    rows = ag.moveaxis(own, axes, builtins.range(-len(axes), 0)).reshape(math.prod(kept), -1)
+    rows = ag.sort(rows.astype(wide))
     fractions = t.array(q, wide)
     fractions = requiring(
         fractions, (fractions >= 0) & (fractions <= 1), "quantile: `q` is out of range"
@@ -162,18 +157,10 @@ def unique(
         values = ag.concat([values[:size], ag.broadcast_to(filler, (missing, *values.shape[1:]))])
         firsts = ag.concat([firsts[:size], ag.repeat(firsts[:1], missing)])
         counts = ag.pad(counts[:size], (0, missing))
-    values, inverse = (
-        (values, inverse.reshape(own.shape))
-        if axis is None
-        else (ag.moveaxis(values, 0, axis), inverse)
-    )
-    extras = [
-        each
-        for each, wanted in (
-            (firsts, return_index),
-            (inverse, return_inverse),
-            (counts, return_counts),
-        )
-        if wanted
-    ]
+    if axis is None:
+        inverse = inverse.reshape(own.shape)
+    else:
+        values = ag.moveaxis(values, 0, axis)
+    wanted = return_index, return_inverse, return_counts
+    extras = list(itertools.compress((firsts, inverse, counts), wanted))
     return (values, *extras) if extras else values

@@ -8,14 +8,8 @@ from anygpu.keras.backend.tensor import Like, floats, op
 def _factors(*operands: Like) -> list[ag.Array]:
     """Promotes the operands. Quantized layers need products of int8 to be summed in int32."""
     own = t.arrays(*operands)
-    return [
-        each.astype(ag.int32) if each.dtype is ag.int8 and _all_int8(operands) else each
-        for each in own
-    ]
-
-
-def _all_int8(operands: Any) -> bool:
-    return all(t.array(each).dtype is ag.int8 for each in operands)
+    is_int8 = own[0].dtype is ag.int8 and all(t.array(x).dtype is ag.int8 for x in operands)
+    return [each.astype(ag.int32) for each in own] if is_int8 else own
 
 
 matmul = op(lambda x1, x2: ag.matmul(*_factors(x1, x2)))
@@ -54,26 +48,21 @@ def kron(x1: Like, x2: Like) -> ag.Array:
     return product.reshape([m * n for m, n in zip(a.shape, b.shape, strict=True)])
 
 
+def _in_space(vectors: ag.Array) -> ag.Array:
+    """Appends a zero to vectors in the plane."""
+    return ag.pad(vectors, [(0, 0)] * (vectors.ndim - 1) + [(0, int(vectors.shape[-1] == 2))])
+
+
 @op
 def cross(
     x1: Like, x2: Like, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None
 ) -> ag.Array:
     if axis is not None:
         axisa = axisb = axisc = axis
-    vectors = [
-        ag.moveaxis(each, own, -1)
-        for each, own in zip(t.arrays(x1, x2), (axisa, axisb), strict=True)
-    ]
-    a, b = (
-        ag.pad(each, [(0, 0)] * (each.ndim - 1) + [(0, int(each.shape[-1] == 2))])
-        for each in vectors
-    )
-    product = ag.linalg.cross(a, b)
-    return (
-        product[..., 2]
-        if vectors[0].shape[-1] == vectors[1].shape[-1] == 2
-        else ag.moveaxis(product, -1, axisc)
-    )
+    a, b = t.arrays(x1, x2)
+    a, b = ag.moveaxis(a, axisa, -1), ag.moveaxis(b, axisb, -1)
+    product = ag.linalg.cross(_in_space(a), _in_space(b))
+    return product[..., 2] if a.shape[-1] == b.shape[-1] == 2 else ag.moveaxis(product, -1, axisc)
 
 
 @op

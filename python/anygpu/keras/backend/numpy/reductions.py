@@ -84,11 +84,7 @@ def _running(function: Function, nan: float | None = None) -> Function:
 
 all, any = _reduction(ag.all), _reduction(ag.any)
 mean, std, var = _reduction(ag.mean, floats), _dispersion(ag.std), _dispersion(ag.var)
-argmax, argmin, count_nonzero = (
-    _as_int32(ag.argmax),
-    _as_int32(ag.argmin),
-    _as_int32(ag.count_nonzero),
-)
+argmax, argmin, count_nonzero = map(_as_int32, (ag.argmax, ag.argmin, ag.count_nonzero))
 max = amax = _extreme(ag.max, ag.maximum)
 min = amin = _extreme(ag.min, ag.minimum)
 ptp = _reduction(lambda *args, **kwargs: ag.max(*args, **kwargs) - ag.min(*args, **kwargs))

@@ -17,38 +17,21 @@ def _layout_op(function: Function) -> Function:
     """Wraps a function of an array and integers. Its parameters must have Keras's names."""
 
     def of_tensor(x: Like, *args: Any, **kwargs: Any) -> Any:
-        return function(
-            t.array(x),
-            *map(integers, args),
-            **{key: integers(each) for key, each in kwargs.items()},
-        )
+        named = {key: integers(each) for key, each in kwargs.items()}
+        return function(t.array(x), *map(integers, args), **named)
 
     return op(of_tensor)
 
 
-broadcast_to, expand_dims = (
-    _layout_op(ag.broadcast_to),
-    _layout_op(ag.expand_dims),
-)
-moveaxis, swapaxes, transpose = (
-    _layout_op(ag.moveaxis),
-    _layout_op(ag.swapaxes),
-    _layout_op(ag.transpose),
-)
-flip, roll, ravel, squeeze = (
-    _layout_op(ag.flip),
-    _layout_op(ag.roll),
-    _layout_op(ag.ravel),
-    _layout_op(ag.squeeze),
-)
+broadcast_to, expand_dims = _layout_op(ag.broadcast_to), _layout_op(ag.expand_dims)
+moveaxis, swapaxes = _layout_op(ag.moveaxis), _layout_op(ag.swapaxes)
+transpose, squeeze = _layout_op(ag.transpose), _layout_op(ag.squeeze)
+flip, roll, ravel = _layout_op(ag.flip), _layout_op(ag.roll), _layout_op(ag.ravel)
 diag, diagonal = _layout_op(ag.diag), _layout_op(ag.diagonal)
 reshape = _layout_op(lambda x, newshape: ag.reshape(x, newshape))
 tile = _layout_op(lambda x, repeats: ag.tile(x, repeats))
 diagflat = _layout_op(lambda x, k=0: ag.diag(x.ravel(), k))
-fliplr, flipud = (
-    _layout_op(lambda x: ag.flip(x, 1)),
-    _layout_op(lambda x: ag.flip(x, 0)),
-)
+fliplr, flipud = _layout_op(lambda x: ag.flip(x, 1)), _layout_op(lambda x: ag.flip(x, 0))
 tril = _layout_op(lambda x, k=0: ag.tril(_as_matrices(x), k))
 triu = _layout_op(lambda x, k=0: ag.triu(_as_matrices(x), k))
 diff = _layout_op(ag.diff)
@@ -104,11 +87,8 @@ def array_split(x: Like, indices_or_sections: Any, axis: int = 0) -> Any:
     if not isinstance(indices_or_sections, int):
         return split(x, indices_or_sections, axis)
     each, longer = divmod(t.array(x).shape[axis], indices_or_sections)
-    return split(
-        x,
-        list(itertools.accumulate(each + (i < longer) for i in range(indices_or_sections - 1))),
-        axis,
-    )
+    sizes = [each + (i < longer) for i in range(indices_or_sections - 1)]
+    return split(x, list(itertools.accumulate(sizes)), axis)
 
 
 def hsplit(x: Like, indices_or_sections: Any) -> Any:

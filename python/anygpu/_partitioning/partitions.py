@@ -1,4 +1,4 @@
-"""The parts of a run: a compiled plan, or one step on the host."""
+"""The kinds of partition: compiled steps, folded steps, and one step on the host."""
 
 import dataclasses
 from collections.abc import Collection, Iterable, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 import anygpu as ag
 from anygpu._core import private
 from anygpu._lru import LruCache
-from anygpu._programs.steps import Key, Need, Step, Values, current_device, on_host, running_on
+from anygpu._partitioning.steps import Key, Need, Step, Values, current_device, on_host, running_on
 
 PLANS_KEPT = 256
 
@@ -33,17 +33,17 @@ def _content(value: Any) -> tuple[Any, ...]:
     return host.shape, host.dtype, tuple(host.flat) if host.dtype == object else host.tobytes()
 
 
-class HostPhase:
+class HostPartition:
     def __init__(self, step: Step) -> None:
         self.inputs, self.outputs = step.inputs, step.outputs
         self._step, self.has_effect = step, step.has_effect
 
-    def takes_batches(self, keys: Collection[Key], values: Values) -> bool:
+    def takes_batches(self, keys: frozenset[Key], values: Values) -> bool:
         test = self._step.takes_batches
         return test is not None and test(*(values[key] for key in self.inputs))
 
     def run(self, values: Values, batches: frozenset[Key] = frozenset()) -> Collection[Key]:
-        """`batches` have a further first axis of examples. Gives the outputs that have it too."""
+        """The inputs in `batches` have a leading batch axis. Returns the outputs that have one."""
         self._step.run(values)
         return self.outputs
 
@@ -51,11 +51,11 @@ class HostPhase:
 @dataclasses.dataclass(slots=True)
 class _Plan:
     replay: private.Jit = dataclasses.field(default_factory=private.Jit)
-    computed: list[Key] | None = None  # until it has been traced
+    computed: list[Key] | None = None  # None until it has been traced
     known: Values = dataclasses.field(default_factory=dict)
 
 
-class CompiledPhase:
+class CompiledPartition:
     has_effect = False
 
     def __init__(
@@ -83,10 +83,8 @@ class CompiledPhase:
         self._is_all_folded = all(step in folded for step in steps)
         self._plans = LruCache(_Plan, PLANS_KEPT)
 
-    def takes_batches(self, keys: Collection[Key], values: Values) -> bool:
-        return all(key not in keys for key in self._by_value) and any(
-            key in keys for key in self._arguments
-        )
+    def takes_batches(self, keys: frozenset[Key], values: Values) -> bool:
+        return keys.isdisjoint(self._by_value) and not keys.isdisjoint(self._arguments)
 
     def run(self, values: Values, batches: frozenset[Key] = frozenset()) -> Collection[Key]:
         device = current_device()
@@ -115,7 +113,7 @@ class CompiledPhase:
         if self._is_all_folded:
             results = on_arrays(arrays) if plan.computed is None else []
         else:
-            # A plan learns its device from its arguments.
+            # A plan runs on the device of its arguments, so it needs at least one.
             results = plan.replay(on_arrays, arrays or [_as_argument(np.False_, device)])
         values.update(plan.known)
         values.update(zip(plan.computed or (), results, strict=True))
@@ -128,8 +126,8 @@ class CompiledPhase:
         return [values[key] for key in plan.computed]
 
 
-class FoldingPhase(CompiledPhase):
-    """Arithmetic on shapes that follows the inputs' values. The cpu device needs no waiting for."""
+class FoldingPartition(CompiledPartition):
+    """Arithmetic on shapes that depends on inputs. It runs on the cpu, to avoid a wait."""
 
     def run(self, values: Values, batches: frozenset[Key] = frozenset()) -> Collection[Key]:
         with running_on(ag.Device("cpu")):

@@ -1,8 +1,8 @@
-"""Decides which steps are folded, and cuts the others into plans."""
+"""Decides which steps are constant-folded, and assigns the others to partitions."""
 
 from collections.abc import Collection, Iterable, Sequence
 
-from anygpu._programs.steps import Key, Need, Step
+from anygpu._partitioning.steps import Key, Need, Step
 
 
 def live_steps(steps: Sequence[Step], outputs: Iterable[Key]) -> list[Step]:
@@ -24,7 +24,11 @@ def _foldable(steps: Sequence[Step], known: Iterable[Key]) -> set[Step]:
 
 
 class Folding:
-    """The steps that the host runs since a compiled one needs their values."""
+    """Finds the steps that the host computes, because a compiled step needs their values there.
+
+    Those `when_tracing` depend only on constants and shapes. Those `in_each_run` also depend on
+    inputs. `required` has the values that must be on the host.
+    """
 
     def __init__(
         self, steps: Sequence[Step], constants: Collection[Key], host_inputs: Collection[Key]
@@ -35,26 +39,26 @@ class Folding:
         self.when_tracing: set[Step] = set()
         self.in_each_run: set[Step] = set()
         self.required: set[Key] = set()
-        welcome: set[Key] = set()
+        preferred: set[Key] = set()
         for step in reversed(steps):
             is_required = not self.required.isdisjoint(step.outputs)
-            if step in constant and (is_required or not welcome.isdisjoint(step.outputs)):
+            if step in constant and (is_required or not preferred.isdisjoint(step.outputs)):
                 self.when_tracing.add(step)
                 self.required.update(step.reads)
             elif step in on_host and is_required:
                 self.in_each_run.add(step)
                 self.required.update(step.reads)
             elif step.is_compiled:
-                self.required.update(key for key, need in step.pairs if need is Need.HOST)
-                welcome.update(key for key, need in step.pairs if need is Need.EITHER)
+                self.required.update(step.host_reads)
+                preferred.update(key for key, need in step.pairs if need is Need.EITHER)
 
 
 def host_groups(steps: Iterable[Step]) -> list[list[Step]]:
-    """Arithmetic that follows other arithmetic joins it. Any other step stands alone."""
+    """Groups consecutive folded steps. Every other step on the host is a group of its own."""
     groups: list[list[Step]] = []
     made: set[Key] = set()
     for step in steps:
-        must_read = any(need is Need.HOST and key in made for key, need in step.pairs)
+        must_read = not made.isdisjoint(step.host_reads)
         if must_read or not (groups and step.is_compiled and groups[-1][0].is_compiled):
             groups.append([])
             made.clear()
@@ -64,8 +68,8 @@ def host_groups(steps: Iterable[Step]) -> list[list[Step]]:
 
 
 def levels_of(steps: Sequence[Step], folding: Folding) -> dict[Step, int]:
-    """The steps of an odd level make one plan. The host runs those of an even one."""
-    makers = {key: step for step in steps for key in step.outputs}
+    """Numbers the partitions. An odd level is compiled, and the host runs an even one."""
+    producers = {key: step for step in steps for key in step.outputs}
 
     def is_traced(step: Step) -> bool:
         return step in folding.when_tracing or (
@@ -74,23 +78,23 @@ def levels_of(steps: Sequence[Step], folding: Folding) -> dict[Step, int]:
 
     def distances(step: Step) -> Iterable[tuple[Step, int]]:
         for key, need in step.pairs:
-            if maker := makers.get(key):
-                must_read = need is Need.HOST and maker not in folding.when_tracing
-                yield maker, int(must_read and is_traced(maker))
+            if producer := producers.get(key):
+                must_read = need is Need.HOST and producer not in folding.when_tracing
+                yield producer, int(must_read and is_traced(producer))
         yield from ((earlier, 0) for earlier in step.after)
 
     levels: dict[Step, int] = {}
     for step in steps:
-        least = max((levels.get(maker, 0) + gap for maker, gap in distances(step)), default=0)
+        least = max((levels.get(producer, 0) + gap for producer, gap in distances(step)), default=0)
         levels[step] = least + (least % 2 != is_traced(step))
 
-    # Work that can wait joins the last plan that it may, so that a cut splits off little.
+    # Schedule traced steps as late as possible, so that most of them stay in one partition.
     last = max((level for level in levels.values() if level % 2), default=1)
     latest = dict.fromkeys(steps, last)
     for step in reversed(steps):
         if is_traced(step):
             levels[step] = latest[step] - (latest[step] % 2 == 0)
-        for maker, gap in distances(step):
-            if maker in latest:
-                latest[maker] = min(latest[maker], levels[step] - gap)
+        for producer, gap in distances(step):
+            if producer in latest:
+                latest[producer] = min(latest[producer], levels[step] - gap)
     return levels
