@@ -187,7 +187,7 @@ bool takes_flags(const std::string& bytes) {
                        [&] { parse_size("f", std::string(bytes)); },
                        [&] { cli::parse_shapes({bytes}); }, [&] { cli::parse_real("f", bytes); },
                        [&] { cli::parse_number("f", bytes, 1); },
-                       [&] { cli::parse_precision(bytes); }});
+                       [&] { parse_precision("f", bytes); }});
 }
 
 Samples flag_samples() {

@@ -171,10 +171,10 @@ def test_threads_update_large_arrays_while_others_read_them():
         snapshot = x.copy()
         return (snapshot.max() - snapshot.min()).item()
 
-    with ThreadPoolExecutor(3) as pool:
-        writer = pool.submit(lambda: [increase(x) for _ in range(300)])
+    with ThreadPoolExecutor(4) as pool:
+        writers = [pool.submit(lambda: [increase(x) for _ in range(150)]) for _ in range(2)]
         assert set(pool.map(read, range(300))) == {0}
-        writer.result()
+        assert [len(each.result()) for each in writers] == [150, 150]
     assert x[0, 0] == 300
 
 

@@ -60,14 +60,37 @@ class Compiled {
 
   Arrays operator()(const Arrays& arguments) const {
     refuse_captured_targets(arguments);
+    while (true) {
+      if (std::optional<Arrays> results = try_call(arguments)) return *std::move(results);
+    }
+  }
+
+ private:
+  // An input that is no argument.
+  struct Captured {
+    Cell* cell;      // the array that it stands for,
+    Value constant;  // or else its value
+  };
+
+  uint64_t version_of_assigned(const Arrays& arguments) const {
+    uint64_t sum = 0;
+    for (const size_t i : assigned_) sum += Internals::of(arguments[i]).cell->version();
+    return sum;
+  }
+
+  // Gives up if another thread has assigned to an argument meanwhile, since that update would be
+  // lost.
+  std::optional<Arrays> try_call(const Arrays& arguments) const {
     Operation operation(arguments, Internals::device(*runner_));
+    const uint64_t version = version_of_assigned(arguments);
     const Values inputs = stored_inputs(operation, arguments);
     runner_->materialize_if_memory_has_grown();
     // Pending work that reads an old value would force a copy of it.
     if (donatable(arguments, inputs).size() < assigned_.size()) runner_->materialize_pending();
 
-    Arrays results;
     const Stream::Turn turn(*runner_);
+    if (version_of_assigned(arguments) != version) return std::nullopt;
+    Arrays results;
     runner_->run(turn, kernels_, inputs, donatable(arguments, inputs), [&](const Values& outputs) {
       auto output = outputs.begin();
       for (const std::optional<size_t>& argument : returned_) {
@@ -77,13 +100,6 @@ class Compiled {
     });
     return results;
   }
-
- private:
-  // An input that is no argument.
-  struct Captured {
-    Cell* cell;      // the array that it stands for,
-    Value constant;  // or else its value
-  };
 
   Values stored_inputs(Operation& operation, const Arrays& arguments) const {
     std::vector<Cell*> cells;
