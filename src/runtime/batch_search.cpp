@@ -7,7 +7,7 @@
 namespace anygpu {
 namespace {
 
-// Memory grows about in line with the batch. Where it does not, halving takes over.
+// Memory is nearly linear in the batch, so the search starts with secant steps, and then bisects.
 constexpr int kMostEstimates = 8;
 
 struct Sample {
@@ -41,7 +41,7 @@ int64_t largest_batch(int64_t too_large, const ShareOfBatch& share_of) {
     if (share) {
       samples.push_back({static_cast<double>(batch), *share});
     } else if (!samples.empty()) {
-      samples.erase(samples.begin(), samples.end() - 1);  // their line led astray
+      samples.erase(samples.begin(), samples.end() - 1);  // they gave a bad estimate
     }
   }
   return fitting;

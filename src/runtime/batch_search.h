@@ -6,8 +6,8 @@
 
 namespace anygpu {
 
-// The share of the available memory that a batch needs, which fits up to 1. Empty where the batch
-// cannot even be planned.
+// The share of the available memory that a batch needs. The batch fits if that is at most 1. It is
+// empty where the batch cannot even be planned.
 using ShareOfBatch = std::function<std::optional<double>(int64_t batch)>;
 
 // A batch below `too_large` that fits while the next does not, or 0 if a batch of 1 does not fit.

@@ -77,14 +77,14 @@ class Bindings {
 
 BoundGraph::BoundGraph(std::shared_ptr<Device> device, const std::vector<Assignment>& assignments,
                        const std::vector<Tensor>& reads, const std::vector<Feed>& feeds,
-                       Precision precision, Backlog* backlog)
+                       Precision precision, Backlog* backlog, Author author)
     : device_(std::move(device)) {
   place_feeds(feeds);
   Bindings bindings(*device_, assignments);
   for (const Tensor& tensor : reads) bindings.offer(tensor);
   for (const Feed& feed : feeds) bindings.offer(feed, address_of(feed));
   bindings.check_complete();
-  graph_ = std::make_shared<CompiledGraph>(*device_, bindings.ports(), precision);
+  graph_ = std::make_shared<CompiledGraph>(*device_, bindings.ports(), precision, author);
   if (const auto& log = graph_->check_log()) {
     for (const Assignment& assignment : assignments) assignment.tensor.depend_on(log);
   }

@@ -20,10 +20,11 @@ class BoundGraph {
  public:
   // Every input that the assigned values depend on is a feed, or the value() of an assigned tensor
   // or of one in `reads`. Unused ones are harmless. All values see the tensors' old content.
-  // With a backlog the program is only planned, and can run once that has been loaded.
+  // With a backlog the graph is only planned, and can run once the backlog has been loaded.
   BoundGraph(std::shared_ptr<Device> device, const std::vector<Assignment>& assignments,
              const std::vector<Tensor>& reads, const std::vector<Feed>& feeds = {},
-             Precision precision = Precision::fp32, Backlog* backlog = nullptr);
+             Precision precision = Precision::fp32, Backlog* backlog = nullptr,
+             Author author = Author::user);
 
   // Host memory for a feed's next content. All feeds travel in one transfer, with the next run.
   // Content stays until it is changed, and a run with no new content transfers nothing.
@@ -47,7 +48,7 @@ class BoundGraph {
   int64_t peak_bytes() const { return graph_->peak_bytes(); }
 
  private:
-  // A part of staged_, and where it goes. Mostly one holds all feeds.
+  // A part of staged_ and its buffer. Usually one transfer holds all feeds.
   struct Transfer {
     int64_t offset;
     int64_t bytes;

@@ -42,12 +42,14 @@ LaunchTime main_launch(const std::shared_ptr<Device>& device, int64_t side, Prec
   Arena arena(device);
   const Tensor operand = random_matrix(arena, side);
   const Tensor result = arena.allocate("result", operand.type());
-  BoundGraph program(device, {{result, function(operand.value())}}, {operand}, {}, precision);
+  BoundGraph program(device, {{result, function(operand.value())}}, {operand}, {}, precision,
+                     nullptr, Author::internal);
   return std::ranges::max(program.profile(), {},
                           [](const LaunchTime& launch) { return launch.cost.flops; });
 }
 
-// Each side costs a kernel build, so it skips those that cannot take long enough.
+// Grows the matrices until a launch takes long enough to time. Each size costs a kernel build, so
+// it skips sizes that are predicted to be too small.
 LaunchTime run_long_enough(const DeviceInfo& device, const Trial& trial) {
   const auto fits = [&](int64_t side) {
     const int64_t bytes = side * side * size_of(DType::float32);

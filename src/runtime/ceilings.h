@@ -1,5 +1,5 @@
-// The most that a device does in a second, measured by the host's clock. The work grows until it
-// takes some milliseconds, so a slow card stays clear of its watchdog.
+// A device's roofline: its peak arithmetic rate and memory bandwidth, by the host's clock. The work
+// grows until it takes some milliseconds, so a slow card stays clear of its watchdog.
 #pragma once
 
 #include <memory>

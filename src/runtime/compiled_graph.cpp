@@ -8,7 +8,6 @@
 #include "device/debugging.h"
 #include "graph/call.h"
 #include "runtime/listing.h"
-#include "runtime/memory_limits.h"
 #include "runtime/nan_watch.h"
 #include "runtime/profiling.h"
 #include "support/error.h"
@@ -56,9 +55,12 @@ bool has_call(const Plan& plan, bool (*is_wanted)(const Callee&)) {
 }  // namespace
 
 CompiledGraph::CompiledGraph(Device& device, std::vector<Port> ports, Precision precision,
-                             Debugging debugging)
-    : device_(device), port_count_(ports.size()) {
-  if (debugging == Debugging::as_requested) {
+                             Author author)
+    : device_(device),
+      budget_(budget_of(device.info(),
+                        author == Author::user ? std::nullopt : std::optional(INT64_MAX))),
+      port_count_(ports.size()) {
+  if (author == Author::user) {
     const std::vector<Value> outputs = outputs_of(ports);
     if (is_debugged(Debug::graph)) fmt::print(stderr, "{}\n", describe_graph(outputs));
     if (is_debugged(Debug::nan)) nan_watch_ = std::make_unique<NanWatch>(device, ports, precision);
@@ -90,9 +92,9 @@ CompiledGraph::~CompiledGraph() = default;
 
 void CompiledGraph::load(std::vector<Address> layout) {
   // Drivers allocate lazily, and would fail much later.
-  if (const MemoryBudget budget = budget_of(device_.info()); peak_bytes_ > budget.bytes) {
+  if (peak_bytes_ > budget_.bytes) {
     fail<TooLarge>("the computation needs {} of memory, but {}. Try a smaller batch",
-                   format_bytes(peak_bytes_), budget.reason);
+                   format_bytes(peak_bytes_), budget_.reason);
   }
   if (nan_watch_) nan_watch_->load(layout);
 

@@ -4,6 +4,7 @@
 
 #include "compiler/compile.h"
 #include "runtime/check_log.h"
+#include "runtime/memory_limits.h"
 
 namespace anygpu {
 
@@ -11,14 +12,15 @@ class NanWatch;
 
 using Buffers = std::vector<std::shared_ptr<Buffer>>;
 
+// An internal graph, such as the known-answer test, ignores the user's settings and has no checks.
+enum class Author : uint8_t { user, internal };
+
 // It goes through four steps: plan, load, bind and run. The last two may be repeated.
 class CompiledGraph {
  public:
-  enum class Debugging : uint8_t { as_requested, none };
-
   // Plans it, which builds no kernel and takes no memory for tensors. The device must outlive it.
   CompiledGraph(Device& device, std::vector<Port> ports, Precision precision,
-                Debugging debugging = Debugging::as_requested);
+                Author author = Author::user);
   ~CompiledGraph();
 
   // The sizes of the buffers that hold its temporaries.
@@ -57,6 +59,7 @@ class CompiledGraph {
   void report_first_run();
 
   Device& device_;
+  MemoryBudget budget_;
   Plan plan_;
   std::vector<int64_t> slab_bytes_;
   int64_t peak_bytes_ = 0;

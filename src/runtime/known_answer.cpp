@@ -93,7 +93,8 @@ void run_known_answer_test(const std::shared_ptr<Device>& device) {
   const Value sums = log(reduce(Reduction::sum, exp(product), {1}));
   const Tensor product_result = arena.allocate("product", product.type());
   const Tensor sums_result = arena.allocate("sums", sums.type());
-  BoundGraph program(device, {{product_result, product}, {sums_result, sums}}, {a, b});
+  BoundGraph program(device, {{product_result, product}, {sums_result, sums}}, {a, b}, {},
+                     Precision::fp32, nullptr, Author::internal);
   program.run();
 
   const std::vector<double> expected = product_on_host(a_values, b_values);

@@ -19,7 +19,7 @@ bool makes_numbers(const Value& node) {
                  op::Call>();
 }
 
-// The worst element's Health, as a number.
+// 0 if all elements are finite, 1 if some are infinite, and 2 if some are NaN, as in Health.
 Value worst_of(const Value& x) {
   const Value is_infinite = equal(abs(x), std::numeric_limits<double>::infinity());
   const Value each = where(not_equal(x, x), 2, where(is_infinite, 1, 0));
@@ -50,8 +50,7 @@ NanWatch::Probe NanWatch::probe_for(const std::vector<Value>& nodes) const {
     ports.push_back({{}, worst_of(probe.nodes[i])});
     layout.push_back({probe.results, i * kTensorAlignment});
   }
-  probe.graph =
-      std::make_unique<CompiledGraph>(device_, ports, precision_, CompiledGraph::Debugging::none);
+  probe.graph = std::make_unique<CompiledGraph>(device_, ports, precision_, Author::internal);
   probe.graph->load(layout);
   return probe;
 }

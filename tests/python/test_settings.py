@@ -92,3 +92,10 @@ def test_measuring_tunes_each_new_product_once(tmp_path):
     assert "Tuning 1 new shape" in first
     assert "Tuning" not in second
     assert first.split()[0] == second.split()[0] == "1.00048828125"
+
+
+@pytest.mark.opencl
+def test_a_setting_does_not_count_against_the_device(tmp_path):
+    output = run("arrays", "--memory-limit=100", status=1, ANYGPU_CACHE_DIR=str(tmp_path))
+    assert "the limit is 100 bytes" in output
+    assert "known-answer" not in output

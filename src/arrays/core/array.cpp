@@ -58,7 +58,7 @@ void Array::read(std::span<std::byte> bytes) const {
          bytes.size());
   }
   Operation operation({*this});
-  // Otherwise reading it piece by piece would compute it again for each.
+  // Compute the whole base once. Otherwise reading it piece by piece would repeat that.
   if (!state_->view || !state_->cell->value().is<anygpu::op::Fill, anygpu::op::Broadcast>()) {
     if (content_of<HostScalar>(state_->cell->value()) == nullptr && !state_->cell->is_traced())
       eval({*this});

@@ -33,14 +33,14 @@ void Captures::note_read(const Value& value) {
   if (active == nullptr) return;
   for (const Value& node : anygpu::topological_order({value})) {
     const auto found = active->by_input_.find(node);
-    if (found != active->by_input_.end()) found->second->is_built_in = true;
+    if (found != active->by_input_.end()) found->second->is_constant = true;
   }
 }
 
 bool Captures::is_stale() const {
   return std::ranges::any_of(by_cell_, [](const auto& entry) {
     const Capture& capture = entry.second;
-    return capture.is_built_in && capture.version != capture.cell->version();
+    return capture.is_constant && capture.version != capture.cell->version();
   });
 }
 
@@ -57,14 +57,15 @@ void Captures::drop_values() {
 const Captures::Capture& Captures::capture(const std::shared_ptr<Cell>& cell) {
   if (const auto known = by_cell_.find(cell.get()); known != by_cell_.end()) return known->second;
   Value value = cell->value();
-  // An array such as zeros() or arange() needs no memory, so it is built in until it first changes.
-  const bool is_built_in = !value.is<anygpu::op::Input>() && cell->version() == 0;
-  if (!is_built_in) {
+  // An array such as zeros() or arange() needs no memory, so it is a constant until it first
+  // changes.
+  const bool is_constant = !value.is<anygpu::op::Input>() && cell->version() == 0;
+  if (!is_constant) {
     if (!value.is<anygpu::op::Input>()) value = cell->runner()->evaluate({value})[0];
     value = leaf(value.as<anygpu::op::Input>()->content, value.type());
   }
-  Capture& added = by_cell_[cell.get()] = {cell, cell->version(), value, is_built_in};
-  if (!is_built_in) by_input_[value] = &added;
+  Capture& added = by_cell_[cell.get()] = {cell, cell->version(), value, is_constant};
+  if (!is_constant) by_input_[value] = &added;
   return added;
 }
 

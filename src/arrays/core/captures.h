@@ -10,7 +10,7 @@ namespace ag {
 // its own, so that later calls can run on what it holds then.
 class Captures {
  public:
-  // While one lives, the operations of this thread take older arrays through `captures`.
+  // While a Scope is active, this thread's operations record older arrays in `captures`.
   class Scope {
    public:
     explicit Scope(Captures& captures);
@@ -30,7 +30,7 @@ class Captures {
 
   bool contains(const Cell& cell) const { return by_cell_.contains(&cell); }
 
-  // Whether an array has changed that the trace has built in.
+  // Whether the trace treated an array as a constant, and that array has changed since.
   bool is_stale() const;
 
   // The cell that an input of the graph stands for, if any.
@@ -44,7 +44,7 @@ class Captures {
     std::shared_ptr<Cell> cell;
     uint64_t version;
     Value value;
-    bool is_built_in;
+    bool is_constant;
   };
 
   const Capture& capture(const std::shared_ptr<Cell>& cell);

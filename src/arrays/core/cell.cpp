@@ -73,7 +73,7 @@ void Cell::hold(const Value& value, int depth, const Trace::Lifetime& trace) {
   depth_ = depth;
   trace_ = trace;
   was_traced_ = is_traced();
-  // The last three cost less to compute again than to store.
+  // A fill, an iota or a broadcast costs less to compute again than to store.
   is_pending_ = !was_traced_ && !value.is<op::Input, op::Fill, op::Iota, op::Broadcast>();
   if (is_pending_) runner_->add_pending(value_);
 }

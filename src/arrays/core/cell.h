@@ -5,11 +5,11 @@
 
 namespace ag {
 
-// What an array and its views share: a value, which assignment replaces. All but destroying one
-// needs the Lock of its runner.
+// The storage that an array shares with its views. It holds a node, which assignment replaces.
+// Callers hold the runner's Lock; only the destructor takes it itself.
 class Cell {
  public:
-  // Without a runner it is a plain number. `trace` is the one that needs the value's graph, if any.
+  // A cell without a runner is a plain number. While `trace` lasts, the value stays lazy.
   Cell(Runner* runner, const Value& value, int depth,
        const Trace::Lifetime& trace = Trace::lifetime());
   Cell(const Cell&) = delete;
@@ -38,13 +38,13 @@ class Cell {
 
   void assign(const Value& value, int depth, const Trace::Lifetime& trace);
 
-  // From now on `follower` is computed anew from each value that this cell is assigned, until it is
-  // assigned to itself. That makes it a view where a View cannot describe it.
+  // For views that a View cannot describe, such as broadcasts. Each assignment to `source` updates
+  // `follower` too, until something is assigned to the follower directly.
   using Derivation = std::function<Value(const Value&)>;
   static void follow(const std::shared_ptr<Cell>& follower, std::shared_ptr<Cell> source,
                      Derivation derivation);
 
-  // Computes those of one runner together, so that each holds a stored leaf. It skips traced ones.
+  // Computes cells of one runner in one plan, so that each holds a stored leaf. Skips traced ones.
   static void materialize(std::vector<Cell*> cells);
 
  private:

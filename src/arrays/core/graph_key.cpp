@@ -92,7 +92,7 @@ class KeyWriter {
     write(w.size, w.stride, w.before, w.after, w.dilation);
   }
 
-  // By its place. A step's empty tensors have none.
+  // A node is written as its index among the nodes, or else among a loop's parameters.
   void write_one(const Value& node) {
     const auto place = std::ranges::lower_bound(nodes_, node);
     if (place != nodes_.end() && *place == node) return write(true, place - nodes_.begin());

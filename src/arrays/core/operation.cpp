@@ -12,7 +12,8 @@ namespace {
 // Long enough for a formula to fuse, and short enough that a loop's plans soon repeat.
 constexpr int kLongestChain = 48;
 
-// A gradient of gathered elements costs more than that of a slice, and a traced view never moves.
+// Whether a view's offsets are inputs of the plan. Within a trace they are constants: they cannot
+// change there, and a slice has a cheaper gradient than a gather.
 bool views_move(const Cell& cell) {
   return !cell.is_traced() && !Trace::is_within(Trace::Kind::loop);
 }

@@ -9,8 +9,8 @@ namespace ag {
 // From this size on, arrays are updated in place. Smaller ones gain more from fusing.
 constexpr int64_t kInPlaceElements = int64_t{1} << 16;
 
-// Evaluates the lazy arrays of one device. Every call needs the Lock of mutex(), and all but those
-// for pending nodes may release it meanwhile. Runners last as long as the process.
+// Evaluates the lazy arrays of one device. Every call needs the Lock of mutex(). Those that
+// compute release it while they wait. Runners last as long as the process.
 class Runner : public Stream {
  public:
   // These two are thread-safe.

@@ -13,8 +13,8 @@ namespace ag {
 
 // A graph from arrays to arrays, ready to compile. Its inputs have no content.
 struct ArrayGraph {
-  // Copies what lies between `given` and `results`. The original may then change or go.
-  // Other inputs need a replacement, which is computed from those of `given` that have no content.
+  // Copies the graph from the inputs `given` to `results`, so that it can be compiled without the
+  // Lock. Any further input needs a replacement, built from given inputs that have no content.
   ArrayGraph(const Values& given, const Values& results,
              const std::map<Value, Value>& replacements = {});
 
@@ -29,8 +29,8 @@ class Stream {
   // A compiled ArrayGraph. It holds no memory: each run takes that from the pool.
   class Kernels;
 
-  // The right to submit work, which one thread has at a time. Reading, uploading and compiling go
-  // on beside it. Taking it waits until all earlier work has been submitted.
+  // The right to submit work, which one thread has at a time. Reading, uploading and compiling do
+  // not need it. Taking it waits until all earlier work has been submitted.
   class Turn {
    public:
     explicit Turn(Stream& stream);
@@ -63,7 +63,7 @@ class Stream {
   int64_t bytes_in_use() const { return is_open_ ? pool_->bytes_in_use() : 0; }
   int64_t budget_bytes() const { return is_open_ ? pool_->budget_bytes() : INT64_MAX; }
 
-  // Opens it at the first call.
+  // The first call opens the device.
   anygpu::Device& device();
 
   Value upload(std::span<const std::byte> bytes, const anygpu::TensorType& type);
@@ -80,8 +80,9 @@ class Stream {
   std::shared_ptr<Kernels> compile(const ArrayGraph& graph, anygpu::Precision precision);
 
   // Takes a stored leaf for each input, and gives `publish` one for each output. An in-place output
-  // overwrites its input if that is among the `donated`, and else a copy of it. Then `publish` is
-  // called before the run, which nothing can stop, and must drop every use of those inputs.
+  // overwrites its input if that is `donated`, and a copy of it if not. If any input is
+  // overwritten, `publish` is called before the run, so that no other thread can still reach the
+  // old values.
   void run(const Turn& turn, const std::shared_ptr<Kernels>& kernels, const Values& inputs,
            const std::set<size_t>& donated, const std::function<void(const Values&)>& publish);
 

@@ -53,7 +53,7 @@ bool Trace::is_differentiated(const Values& values, const Values& barriers) {
   std::erase_if(sources, [&](const Value& target) { return given.contains(target); });
   const Values nodes = topological_order(
       values, [&](const Value& node) { return node < oldest || given.contains(node); });
-  // What the carries and slices of a loop depend on is not known before it is whole.
+  // While a loop is being traced, any of its carries and slices may depend on a target.
   std::ranges::copy_if(nodes, std::back_inserter(sources), [](const Value& node) {
     const auto* input = node.as<anygpu::op::Input>();
     return input != nullptr && !input->content && is_float(node.dtype());

@@ -13,8 +13,8 @@ class Trace {
  public:
   enum class Kind : uint8_t {
     gradient,  // the arguments have values
-    loop,      // they have none
-    compiled,  // and plain numbers become part of the kernels
+    loop,      // the arguments are tracers, without values
+    compiled,  // as in a loop, and plain numbers are constants in the kernels
   };
 
   explicit Trace(Kind kind);

@@ -14,7 +14,8 @@ using anygpu::element_count;
 using anygpu::fail;
 using Range = View::Range;
 
-// Stencils start this near the edge, and keep their vector loads. What starts later tends to move.
+// Offsets up to this stay constants, so that stencils keep their vector loads. Larger ones tend to
+// change in a loop.
 constexpr int64_t kLastFixedStart = 3;
 
 // A part this many times smaller than its base is scattered into it. A larger one is selected in a
@@ -60,7 +61,7 @@ class Cut {
                         anygpu::with_extent(x.shape(), axis_, count_)));
   }
 
-  // The part's elements at their places, and anything between them.
+  // Moves the part's elements to their indices in the whole. Those between them are undefined.
   Value spread(const Value& part) const {
     if (count_ == 1) return part;
     if (moving_start_) {
@@ -102,7 +103,7 @@ class Cut {
   int64_t count_;
   int64_t step_;
   bool reverses_;
-  int64_t start_;  // the lowest position
+  int64_t start_;  // the lowest index
   Value moving_start_;
 };
 
@@ -167,7 +168,7 @@ Shape View::shape() const {
   return shape;
 }
 
-// One that is no longer shown serves again, so that frames do not grow.
+// Reuses a hidden unit axis if there is one, so that frames do not grow.
 int View::add_unit_axis() {
   for (int axis = 0; axis < std::ssize(frame_); ++axis) {
     if (ranges_[axis].count == 1 && std::ranges::count(axes_, axis) == 0) return axis;

@@ -8,16 +8,16 @@
 
 namespace ag {
 
-// Which elements of a base an array shows: a stretch of them, as a frame, sliced and transposed. A
-// view of a view is again a view of the base, but for the reshape of one that has gaps or another
-// order: that takes what the outer view shows as its base.
+// Which elements of its base an array shows. A view takes a contiguous range of the base, reshapes
+// it to a frame, and then slices and transposes the frame. A view of a view refers to the same
+// base. The exception is the reshape of a strided view, which uses that outer view as its base.
 class View {
  public:
   explicit View(const Shape& base);
 
   Shape shape() const;
 
-  // Takes no array among the indices.
+  // Basic indexing: no index may be an array.
   View indexed(const Indices& indices) const;
   View permuted(const anygpu::Axes& order) const;
 
@@ -30,7 +30,7 @@ class View {
   // For two views of one base. False only if they surely share no element.
   bool may_overlap(const View& other) const;
 
-  // With `moves`, its offsets are data, so that views which differ only in those share a plan.
+  // With `moves`, the offsets are inputs of the plan, so views that differ only in them share it.
   anygpu::Value read(const anygpu::Value& base, bool moves) const;
 
   // For each element that it shows, the row-major index in a base of that shape.

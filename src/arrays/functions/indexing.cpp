@@ -43,11 +43,11 @@ Value fitted(const Value& values, const Shape& shape) {
                               [&] { return broadcast_to(reshape(values, own), shape); });
 }
 
-// Indices with arrays among them. The axes that those pick from lie side by side in a view, and
-// then count as one.
-class Picking {
+// NumPy's advanced indexing. The axes that arrays index are moved next to each other, and then
+// flattened into one.
+class AdvancedIndexing {
  public:
-  Picking(std::string_view function, const Array& x, const Indices& indices)
+  AdvancedIndexing(std::string_view function, const Array& x, const Indices& indices)
       : function_(function), source_(x) {
     Indices basic;
     std::vector<int> picked;
@@ -166,7 +166,7 @@ bool has_arrays(const Indices& indices) {
   return std::ranges::any_of(indices, is<Array>);
 }
 
-// x[mask] = row needs no positions, and so does not wait for the device.
+// x[mask] = row needs no indices, and so does not wait for the device.
 bool assigns_under_mask(const Array& x, const Indices& indices, const Array& values) {
   const auto* mask = indices.size() == 1 ? std::get_if<Array>(&indices[0].part) : nullptr;
   if (mask == nullptr || mask->dtype() != DType::boolean) return false;
@@ -189,7 +189,7 @@ void assign_to_view(const Array& x, const Indices& indices, const Array& values)
 }  // namespace
 
 Array Array::at(const Indices& indices) const {
-  if (has_arrays(indices)) return Picking("indexing", *this, indices).read();
+  if (has_arrays(indices)) return AdvancedIndexing("indexing", *this, indices).read();
   const Array view = viewed(*this, view_of(*this).indexed(indices));
   const bool is_element = view.ndim() == 0 && std::ranges::none_of(indices, is<Ellipsis>);
   return is_element ? copy(view) : view;
@@ -199,7 +199,7 @@ void Array::assign(const Indices& indices, const Array& values) const {
   if (state_->is_weak) fail<TypeError>("cannot assign to a plain number");
   if (assigns_under_mask(*this, indices, values)) return;
   if (has_arrays(indices)) {
-    Picking("assignment", *this, indices).write(values, std::nullopt);
+    AdvancedIndexing("assignment", *this, indices).write(values, std::nullopt);
   } else {
     assign_to_view(*this, indices, values);
   }
@@ -211,7 +211,7 @@ Array take(const Array& x, const Array& indices, std::optional<int> axis) {
   if (indices.dtype() == DType::boolean) fail<IndexError>("take: indices are integers, not bool");
   Indices all(axis_of(*axis, x.ndim()), Slice{});
   all.emplace_back(indices);
-  return Picking("take", x, all).read();
+  return AdvancedIndexing("take", x, all).read();
 }
 
 Array take_along_axis(const Array& x, const Array& indices, int axis) {
@@ -229,7 +229,7 @@ void Array::add_at(const Indices& indices, const Array& values) const {
   if (!has_arrays(indices)) return assign(indices, add(at(indices), values));
 
   if (dtype() == DType::boolean) fail<TypeError>("add_at: is not defined for bool");
-  Picking("add_at", *this, indices).write(values, anygpu::Reduction::sum);
+  AdvancedIndexing("add_at", *this, indices).write(values, anygpu::Reduction::sum);
   finish_assignment(*this);
 }
 
