@@ -81,7 +81,7 @@ def make_step(net: Net, case: Case) -> Callable[[], ag.Array]:
             weight -= velocity
         for average, moment in zip(*map(ag.tree.leaves, (averages, moments)), strict=True):
             average += 0.1 * (moment - average)
-        return value
+        return ag.asarray(value)
 
     weights = {layer.name: first_weights(layer) for layer in net.layers}
     history = ag.tree.map(ag.zeros_like, weights)

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
+from anygpu._core import Array
+
 __all__ = ["leaves", "map"]
 
 
@@ -68,6 +70,9 @@ def _dataclass_of(kind: type[Any], names: tuple[str, ...], values: Any) -> Any:
 
 def _collect(tree: Any, found: list[Any]) -> Structure:
     kind = type(tree)
+    if kind is Array:  # most are, and a compiled step flattens hundreds in each call
+        found.append(tree)
+        return LEAF
     keys: tuple[Any, ...] = ()
     make: Callable[[Any], Any]
     if isinstance(tree, (tuple, list)):

@@ -42,6 +42,12 @@ class Static:
         return hash(self._key)
 
 
+def _type_of(x: Any) -> tuple[Any, Any]:
+    if type(x) is Array:
+        return x.shape, x.dtype.name  # a name hashes much faster than a DType
+    return getattr(x, "shape", None), getattr(x, "dtype", None)
+
+
 def _revealed(argument: Any) -> Any:
     return argument.value if isinstance(argument, Static) else argument
 
@@ -164,12 +170,11 @@ def jit(
             args = tuple(Static(each) if i in static else each for i, each in enumerate(args))
             kwargs = {key: Static(each) if key in static else each for key, each in kwargs.items()}
         arrays, frame = take_arrays((args, kwargs))
-        types = [(getattr(x, "shape", None), getattr(x, "dtype", None)) for x in arrays]
         signature = (
             frame.structure.signature,
             frame.leaves,
             tuple(map(type, frame.leaves)),
-            tuple(types),
+            tuple(map(_type_of, arrays)),
         )
         try:
             entry = known[signature]
