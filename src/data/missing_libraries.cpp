@@ -1,5 +1,5 @@
 // Reports the optional libraries that this build lacks.
-#include "data/databases/leveldb.h"
+#include "data/databases/backends.h"
 #include "data/formats/hdf5.h"
 #include "support/error.h"
 

@@ -1,10 +1,9 @@
-#include "doctor/cards.h"
-
 #include <algorithm>
 #include <array>
 #include <filesystem>
 
 #include "doctor/packages.h"
+#include "doctor/report.h"
 #include "support/error.h"
 #include "support/text.h"
 

@@ -3,7 +3,6 @@
 
 #include "backends/built_in.h"
 #include "device/choice.h"
-#include "doctor/cards.h"
 #include "doctor/report.h"
 #include "os/files.h"
 #include "os/library.h"

@@ -6,16 +6,11 @@
 #include <vector>
 
 #include "backends/opencl/driver/discovery.h"
-#include "doctor/distribution.h"
+#include "doctor/packages.h"
 #include "os/graphics_cards.h"
 #include "runtime/devices.h"
 
 namespace anygpu::doctor {
-
-struct Remedy {
-  std::string command;  // empty where no one command helps
-  std::string note;
-};
 
 enum class CardState : uint8_t {
   working,
@@ -60,6 +55,9 @@ struct Report {
 // Probes and tests afresh, and leaves no file behind. To that end it redirects this process's
 // caches, so it must be the first and the last thing that the process does with a device.
 Report examine();
+
+// Matches the machine's cards with the report's tested devices, and finds out why one has none.
+std::vector<CardReport> examine_cards(const Report& report);
 
 std::string text_of(const Report& report);
 

@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "caffe/io/databases.h"
-#include "data/databases/lmdb.h"
+#include "data/databases/backends.h"
 #include "fixtures.h"
 #include "support/error.h"
 
@@ -20,7 +20,7 @@ std::string data_text(int batch, const std::string& transform, const std::string
 TEST(Data, BatchesWrapAroundTheDatabase) {
   const Scratch scratch;
   write_database(counting_records(3, 2, 1, 1), scratch / "db", 8);
-  EXPECT_EQ(data::LmdbReader(scratch / "db").next().value_or(data::Entry()).key, "00000000");
+  EXPECT_EQ(data::read_lmdb(scratch / "db")->next().value_or(data::Entry()).key, "00000000");
   TestNet test(data_text(2, "mean_value: [1, 0] scale: 0.5", scratch / "db"));
   expect_near(test.output("x"), {-0.5, 0.5, 0.5, 1.5});
   expect_near(test.output("label"), {2, 0});

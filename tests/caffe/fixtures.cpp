@@ -7,7 +7,6 @@
 
 #include "caffe/io/net_definition.h"
 #include "caffe/net/pass.h"
-#include "caffe/net/recorder.h"
 #include "support/error.h"
 #include "support/test_device.h"
 

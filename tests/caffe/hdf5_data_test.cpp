@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include "caffe/net/feeder.h"
 #include "data/formats/hdf5.h"
 #include "fixtures.h"
 #include "support/error.h"

@@ -103,6 +103,12 @@ class Download(ProgramTest):
         self.assertIn("--data", result.stderr)
         self.assertEqual(self.kept(), [])
 
+    def test_missing_certificates_say_what_to_do(self):
+        mirror = self.environment["ANYGPU_DATA_MIRROR"]
+        self.environment["ANYGPU_DATA_MIRROR"] = mirror.replace("http:", "https:")
+        self.environment["CURL_CA_BUNDLE"] = str(self.folder / "absent.crt")
+        self.assert_fails(1, "Set CURL_CA_BUNDLE to", "demo", "mnist")
+
     def test_no_other_program_is_needed(self):
         self.write("served/mnist/train-images-idx3-ubyte.gz", gzip.compress(b"abc"))
         self.environment["PATH"] = str(self.folder)

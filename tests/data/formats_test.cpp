@@ -1,12 +1,9 @@
 #include <random>
 
+#include "data/formats/archives.h"
 #include "data/formats/checksums.h"
-#include "data/formats/cifar.h"
-#include "data/formats/gzip.h"
-#include "data/formats/idx.h"
-#include "data/formats/tar.h"
+#include "data/formats/dataset_files.h"
 #include "data/pipeline/datasets.h"
-#include "data/pipeline/download.h"
 #include "samples.h"
 
 namespace anygpu::data {

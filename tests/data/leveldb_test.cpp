@@ -1,8 +1,7 @@
-#include "data/databases/leveldb.h"
-
 #include <algorithm>
 #include <map>
 
+#include "data/databases/backends.h"
 #include "samples.h"
 
 namespace anygpu::data {

@@ -1,10 +1,9 @@
-#include "data/databases/lmdb.h"
-
 #include <cstring>
 #include <map>
 
 #include <fmt/core.h>
 
+#include "data/databases/backends.h"
 #include "samples.h"
 
 namespace anygpu::data {
@@ -21,87 +20,93 @@ class Lmdb : public FolderTest {
   static std::string value_of(int index) { return fmt::format("{:>5000}", index); }
 
   void make(int count) const {
-    LmdbWriter writer(database());
+    const auto writer = create_lmdb(database());
     for (int index = 0; index < count; ++index) {
-      writer.put(fmt::format("{:08}", index), value_of(index));
+      writer->put(fmt::format("{:08}", index), value_of(index));
     }
-    writer.commit();
+    writer->commit();
   }
 
-  void open() const { const LmdbReader reader(database()); }
+  int count_entries() const {
+    int count = 0;
+    for (const auto reader = read_lmdb(database()); reader->skip();) ++count;
+    return count;
+  }
+
+  void open() const { read_lmdb(database()); }
 };
 
 TEST_F(Lmdb, ReadsInKeyOrderAndRewinds) {
-  LmdbWriter writer(database() / "");
-  writer.put("b", "2");
-  writer.put("a", "1");
-  writer.commit();
+  const auto writer = create_lmdb(database() / "");
+  writer->put("b", "2");
+  writer->put("a", "1");
+  writer->commit();
 
-  LmdbReader reader(database());
-  EXPECT_EQ(reader.size(), 2);
+  const auto reader = read_lmdb(database());
+  EXPECT_EQ(count_entries(), 2);
   for (int pass = 0; pass < 2; ++pass) {
-    EXPECT_EQ(reader.next().value().key, "a");
-    EXPECT_EQ(reader.next().value().value, "2");
-    EXPECT_FALSE(reader.next());
-    reader.rewind();
+    EXPECT_EQ(reader->next().value().key, "a");
+    EXPECT_EQ(reader->next().value().value, "2");
+    EXPECT_FALSE(reader->next());
+    reader->rewind();
   }
 }
 
 TEST_F(Lmdb, HoldsMoreThanItsWriterKeepsInMemory) {
   constexpr int kCount = 6000;
   make(kCount);
-  LmdbReader reader(database());
+  const auto reader = read_lmdb(database());
   for (int index = 0; index < kCount; ++index) {
-    ASSERT_EQ(reader.next().value().value, value_of(index));
+    ASSERT_EQ(reader->next().value().value, value_of(index));
   }
-  EXPECT_FALSE(reader.next());
+  EXPECT_FALSE(reader->next());
 }
 
 TEST_F(Lmdb, ReadsADeepTreeThatWasFilledOutOfOrder) {
   constexpr int kCount = 3001;
   const auto key_of = [](int index) { return fmt::format("{:0300}", index); };
-  LmdbWriter writer(database());
+  const auto writer = create_lmdb(database());
   for (int step = 0; step < kCount; ++step) {
     const int index = step * 1009 % kCount;
-    writer.put(key_of(index), std::string(3 * index, static_cast<char>(index)));
+    writer->put(key_of(index), std::string(3 * index, static_cast<char>(index)));
   }
-  writer.commit();
-  LmdbReader reader(database());
+  writer->commit();
+  const auto reader = read_lmdb(database());
   for (int index = 0; index < kCount; ++index) {
-    const Entry entry = reader.next().value();
+    const Entry entry = reader->next().value();
     ASSERT_EQ(entry.key, key_of(index));
     ASSERT_EQ(entry.value, std::string(3 * index, static_cast<char>(index)));
   }
-  EXPECT_FALSE(reader.skip());
+  EXPECT_FALSE(reader->skip());
 }
 
 TEST_F(Lmdb, MergesSortedRunsAndKeepsTheLastValueOfAKey) {
   std::map<std::string, char> expected;
-  LmdbWriter writer(database());
+  const auto writer = create_lmdb(database());
   for (int step = 0; step < 40; ++step) {
     const std::string key = std::to_string(step * 7 % 25);
     expected[key] = static_cast<char>(step);
-    writer.put(key, std::string(1 << 20, expected[key]));
+    writer->put(key, std::string(1 << 20, expected[key]));
   }
-  writer.commit();
+  writer->commit();
   EXPECT_EQ(names_in("db"), Names({"data.mdb"}));
-  LmdbReader reader(database());
+  const auto reader = read_lmdb(database());
   for (const auto& [key, filling] : expected) {
-    const Entry entry = reader.next().value();
+    const Entry entry = reader->next().value();
     ASSERT_EQ(entry.key, key);
     ASSERT_TRUE(entry.value == std::string(1 << 20, filling)) << key;
   }
-  EXPECT_FALSE(reader.next());
+  EXPECT_FALSE(reader->next());
 }
 
 // LMDB's library aborts at a branch with one child.
 TEST_F(Lmdb, WritesWhatLmdb09Accepts) {
   for (int count = 0; count < 70; ++count) {
     const os::ScopedRemoval removal(database());
-    LmdbWriter writer(database());
-    for (int i = 0; i < count; ++i) writer.put(fmt::format("{:0511}", i), std::string(1500, 'x'));
-    writer.commit();
-    ASSERT_EQ(LmdbReader(database()).size(), count);
+    const auto writer = create_lmdb(database());
+    for (int i = 0; i < count; ++i) writer->put(fmt::format("{:0511}", i), std::string(1500, 'x'));
+    writer->commit();
+    ASSERT_EQ(count_entries(), count);
     const std::string file = os::read_file(database() / "data.mdb");
     const auto number_at = [&](size_t at) {
       uint16_t number = 0;
@@ -118,9 +123,9 @@ TEST_F(Lmdb, WritesWhatLmdb09Accepts) {
 }
 
 TEST_F(Lmdb, RefusesKeysThatLmdbCannotHold) {
-  LmdbWriter writer(database());
-  EXPECT_TRUE(fails_with("has 512 bytes", [&] { writer.put(std::string(512, 'k'), "v"); }));
-  EXPECT_TRUE(fails_with("has 0 bytes", [&] { writer.put("", "v"); }));
+  const auto writer = create_lmdb(database());
+  EXPECT_TRUE(fails_with("has 512 bytes", [&] { writer->put(std::string(512, 'k'), "v"); }));
+  EXPECT_TRUE(fails_with("has 0 bytes", [&] { writer->put("", "v"); }));
 }
 
 TEST_F(Lmdb, ReadsTheFormatOfLmdb10) {
@@ -130,13 +135,13 @@ TEST_F(Lmdb, ReadsTheFormatOfLmdb10) {
   }
   for (const size_t page_bytes : {512, 4096, 16384, 65536}) {
     write("db/data.mdb", lmdb_1_0_file(page_bytes, entries));
-    LmdbReader reader(database());
+    const auto reader = read_lmdb(database());
     for (const auto& [key, value] : entries) {
-      const Entry entry = reader.next().value();
+      const Entry entry = reader->next().value();
       ASSERT_EQ(entry.key, key);
       ASSERT_EQ(entry.value, value);
     }
-    EXPECT_FALSE(reader.next());
+    EXPECT_FALSE(reader->next());
   }
 }
 
@@ -154,36 +159,36 @@ TEST_F(Lmdb, RefusesDamagedPages) {
   std::fill(bytes.begin() + std::ssize(bytes) / 2, bytes.end(), '\x7f');
   write("db/data.mdb", bytes);
   EXPECT_TRUE(fails_with("is damaged", [&] {
-    for (LmdbReader reader(database()); reader.next();) {
+    for (const auto reader = read_lmdb(database()); reader->next();) {
     }
   }));
 }
 
 TEST_F(Lmdb, ReadersAreIndependentAndWriteNothing) {
   make(2);
-  LmdbReader first(database());
-  LmdbReader second(database());
-  first.next();
-  EXPECT_EQ(second.next().value().value, value_of(0));
-  EXPECT_EQ(first.next().value().value, value_of(1));
+  const auto first = read_lmdb(database());
+  const auto second = read_lmdb(database());
+  first->next();
+  EXPECT_EQ(second->next().value().value, value_of(0));
+  EXPECT_EQ(first->next().value().value, value_of(1));
   EXPECT_EQ(names_in("db"), Names({"data.mdb"}));
 }
 
 TEST_F(Lmdb, AnAbandonedWriterLeavesNothing) {
   {
-    LmdbWriter writer(database());
-    writer.put("key", std::string(9 << 20, 'x'));
+    const auto writer = create_lmdb(database());
+    writer->put("key", std::string(9 << 20, 'x'));
     EXPECT_FALSE(fs::exists(database()));
   }
   EXPECT_EQ(names_in(), Names());
 }
 
 TEST_F(Lmdb, NeverOverwrites) {
-  LmdbWriter late(database());
+  const auto late = create_lmdb(database());
   make(3);
-  EXPECT_TRUE(fails_with("already exists", [&] { late.commit(); }));
+  EXPECT_TRUE(fails_with("already exists", [&] { late->commit(); }));
   EXPECT_TRUE(fails_with("already exists", [&] { make(1); }));
-  EXPECT_EQ(LmdbReader(database()).size(), 3);
+  EXPECT_EQ(count_entries(), 3);
 }
 
 TEST_F(Lmdb, ExplainsWhatIsNoDatabase) {

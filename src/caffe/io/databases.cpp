@@ -141,39 +141,6 @@ class DatabaseSource final : public data::RecordSource {
   int64_t gap_ahead_ = 0;
 };
 
-class MeanSum {
- public:
-  void add(const data::Record& record) {
-    if (mean_.records == 0) {
-      mean_ = {0, record.channels, record.height, record.width, {}};
-      sums_.resize(record.size());
-    }
-    const Shape shape = {record.channels, record.height, record.width};
-    const Shape first = {mean_.channels, mean_.height, mean_.width};
-    if (shape != first) {
-      fail("record {} has the shape {} and the first has {}; a mean needs records of one shape",
-           mean_.records, to_string(shape), to_string(first));
-    }
-    for (size_t i = 0; i < record.bytes.size(); ++i) {
-      sums_[i] += static_cast<uint8_t>(record.bytes[i]);
-    }
-    for (size_t i = 0; i < record.floats.size(); ++i) sums_[i] += record.floats[i];
-    ++mean_.records;
-  }
-
-  MeanImage mean() const {
-    MeanImage mean = mean_;
-    for (const double sum : sums_) {
-      mean.pixels.push_back(static_cast<float>(sum / static_cast<double>(mean.records)));
-    }
-    return mean;
-  }
-
- private:
-  MeanImage mean_;  // without its pixels
-  std::vector<double> sums_;
-};
-
 }  // namespace
 
 std::string datum_of(const data::Record& record) {
@@ -219,15 +186,26 @@ std::vector<float> MeanImage::channel_means() const {
 MeanImage compute_mean(const std::filesystem::path& database) {
   const Decoder decoder(database, data::Colors::as_stored);
   const auto reader = data::read_database(database);
-  MeanSum sum;
+  int64_t count = 0;
+  Shape first;
+  std::vector<double> sums;
   data::Record record;
-  while (const auto entry = reader->next()) {
+  for (; const auto entry = reader->next(); ++count) {
     decoder.decode(*entry, record);
-    sum.add(record);
+    const Shape shape = {record.channels, record.height, record.width};
+    if (count == 0) first = shape;
+    if (shape != first) {
+      fail("record {} has the shape {} and the first has {}; a mean needs records of one shape",
+           count, to_string(shape), to_string(first));
+    }
+    sums.resize(record.size());
+    for (size_t i = 0; i < record.bytes.size(); ++i)
+      sums[i] += static_cast<uint8_t>(record.bytes[i]);
+    for (size_t i = 0; i < record.floats.size(); ++i) sums[i] += record.floats[i];
   }
-  MeanImage mean = sum.mean();
-  if (mean.records == 0) decoder.refuse_as_empty();
-  return mean;
+  if (count == 0) decoder.refuse_as_empty();
+  for (double& sum : sums) sum /= static_cast<double>(count);
+  return {count, record.channels, record.height, record.width, {sums.begin(), sums.end()}};
 }
 
 void write_mean_file(const MeanImage& mean, const std::filesystem::path& path) {

@@ -1,7 +1,6 @@
 // Turning a list of image files into a database.
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <string>
 #include <vector>

@@ -22,4 +22,11 @@ struct Model {
   std::optional<int64_t> memory_limit = {};  // in bytes; else the device's own budget
 };
 
+// The content of a blob that no layer consumes.
+struct Output {
+  std::string name;
+  std::vector<float> values;
+  float loss_weight = 0;
+};
+
 }  // namespace anygpu::caffe

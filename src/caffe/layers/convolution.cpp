@@ -8,23 +8,11 @@ namespace {
 
 using ConvolutionOptions = proto::ConvolutionParameter;
 
-Shape listed(const google::protobuf::RepeatedField<uint32_t>& values) {
-  return {values.begin(), values.end()};
-}
-
 std::vector<Window> windows_of(const ConvolutionOptions& o, int axes) {
-  const Shape sizes =
-      WindowOption{"kernel_size", listed(o.kernel_size()), if_given(o.has_kernel_h(), o.kernel_h()),
-                   if_given(o.has_kernel_w(), o.kernel_w())}
-          .per_axis(axes, {}, 1);
-  const Shape strides =
-      WindowOption{"stride", listed(o.stride()), if_given(o.has_stride_h(), o.stride_h()),
-                   if_given(o.has_stride_w(), o.stride_w())}
-          .per_axis(axes, 1, 1);
-  const Shape pads = WindowOption{"pad", listed(o.pad()), if_given(o.has_pad_h(), o.pad_h()),
-                                  if_given(o.has_pad_w(), o.pad_w())}
-                         .per_axis(axes, 0, 0);
-  const Shape dilations = WindowOption{"dilation", listed(o.dilation())}.per_axis(axes, 1, 1);
+  const Shape sizes = window_option(o, "kernel_size", axes, {}, 1);
+  const Shape strides = window_option(o, "stride", axes, 1, 1);
+  const Shape pads = window_option(o, "pad", axes, 0, 0);
+  const Shape dilations = window_option(o, "dilation", axes, 1, 1);
   std::vector<Window> windows(axes);
   for (int i = 0; i < axes; ++i) {
     windows[i] = {sizes[i], strides[i], pads[i], pads[i], dilations[i]};

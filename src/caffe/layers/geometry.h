@@ -11,20 +11,10 @@
 
 namespace anygpu::caffe {
 
-// One property of a window: `values` once or per axis, or else as NAME_h and NAME_w.
-struct WindowOption {
-  std::string_view name;
-  Shape values;
-  std::optional<int64_t> height = {};
-  std::optional<int64_t> width = {};
-
-  // Fails if the option is absent and has no `fallback`, or is below `min_value`.
-  Shape per_axis(int axes, std::optional<int64_t> fallback, int64_t min_value) const;
-};
-
-inline std::optional<int64_t> if_given(bool is_given, uint32_t value) {
-  return is_given ? std::optional<int64_t>(value) : std::nullopt;
-}
+// Reads one property of a window, which the field `name` gives once or per axis, or else NAME_h and
+// NAME_w give. Fails if it is absent and has no `fallback`, or is below `min_value`.
+Shape window_option(const google::protobuf::Message& options, const std::string& name, int axes,
+                    std::optional<int64_t> fallback, int64_t min_value);
 
 [[noreturn]] void fail_to_fit(const std::vector<Window>& windows, const Shape& sizes,
                               std::string_view input);

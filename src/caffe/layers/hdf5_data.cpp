@@ -3,7 +3,6 @@
 #include <variant>
 
 #include "caffe/io/blobs.h"
-#include "caffe/layers/batch_feeder.h"
 #include "caffe/layers/registry.h"
 #include "data/formats/hdf5.h"
 #include "data/formats/user_files.h"
@@ -180,12 +179,8 @@ Tops hdf5_data_layer(Layer& layer) {
     fail("as in Caffe, HDF5Data takes no transform_param; use a Power or Scale layer after it");
   }
   const auto seed = options.shuffle() ? std::optional(layer.workspace().random()) : std::nullopt;
-  auto feeder = std::make_unique<BatchFeeder>(
-      std::make_unique<Hdf5Batches>(layer.options(), layer.batch_size(options.batch_size()), seed),
-      layer.location());
-  Tops tops = feeder->tops();
-  layer.add_feeder(std::move(feeder));
-  return tops;
+  const int64_t batch_size = layer.batch_size(options.batch_size());
+  return layer.feed_from(std::make_unique<Hdf5Batches>(layer.options(), batch_size, seed)).tops();
 }
 
 }  // namespace anygpu::caffe

@@ -66,6 +66,10 @@ Value Layer::constant(const Shape& shape, const std::vector<float>& values) {
   return tensor.value();
 }
 
+const Feeder& Layer::feed_from(std::unique_ptr<BatchSource> source) {
+  return *net_.feeders.emplace_back(std::make_shared<Feeder>(std::move(source), location()));
+}
+
 RandomKey Layer::random_key() {
   if (!net_.random_key) {
     const TensorType word = {{}, DType::uint32};

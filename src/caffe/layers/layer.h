@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "caffe/net/net.h"
+#include "caffe/net/feeder.h"
 #include "caffe/schema/net.pb.h"
 
 namespace anygpu::caffe {
@@ -55,7 +55,8 @@ class Layer {
   // A tensor that the net's user fills.
   Value input(const std::string& name, const Shape& shape);
   Value constant(const Shape& shape, const std::vector<float>& values);
-  void add_feeder(std::unique_ptr<Feeder> feeder) { net_.feeders.push_back(std::move(feeder)); }
+  // Stages a batch of the source before each pass.
+  const Feeder& feed_from(std::unique_ptr<BatchSource> source);
 
   // Returns a random stream that is unique to this layer and pass.
   RandomKey random_key();

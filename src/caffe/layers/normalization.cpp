@@ -13,12 +13,10 @@ Tops lrn_layer(Layer& layer) {
 
   const bool across = options.norm_region() == proto::LRNParameter::ACROSS_CHANNELS;
   const Axes axes = across ? Axes{1} : Axes{2, 3};
-  const Window centered = {.size = size, .before = size / 2, .after = size / 2};
-  const Value energy = sum_pool(x * x, axes, std::vector(axes.size(), centered));
   const auto taps = static_cast<double>(across ? size : size * size);
   // Within a channel, Caffe does not use k.
-  const Value base = (across ? options.k() : 1) + energy * (options.alpha() / taps);
-  return {x * pow(base, -options.beta())};
+  const float bias = across ? options.k() : 1;
+  return {local_response_norm(x, axes, size / 2, bias, options.alpha() / taps, options.beta())};
 }
 
 Tops mvn_layer(Layer& layer) {

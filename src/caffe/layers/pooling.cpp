@@ -17,10 +17,6 @@ Axes image_axes() {
   return {2, 3};
 }
 
-Shape listed(bool is_given, uint32_t value) {
-  return is_given ? Shape{value} : Shape{};
-}
-
 // Caffe rounds the output size up, so the last window may overhang the padding.
 Windows rounded_windows(const Layer& layer, const PoolOptions& options) {
   const Shape space = {layer.images().extent(2), layer.images().extent(3)};
@@ -138,23 +134,15 @@ PoolOptions binning(const Value& x, int64_t bins, proto::PoolMethod method) {
 }  // namespace
 
 Windows stated_windows(const PoolOptions& options, const Shape& space) {
-  const WindowOption kernel = {"kernel_size",
-                               listed(options.has_kernel_size(), options.kernel_size()),
-                               if_given(options.has_kernel_h(), options.kernel_h()),
-                               if_given(options.has_kernel_w(), options.kernel_w())};
-  const Shape strides = WindowOption{"stride", listed(options.has_stride(), options.stride()),
-                                     if_given(options.has_stride_h(), options.stride_h()),
-                                     if_given(options.has_stride_w(), options.stride_w())}
-                            .per_axis(2, 1, 1);
-  const Shape pads = WindowOption{"pad", listed(options.has_pad(), options.pad()),
-                                  if_given(options.has_pad_h(), options.pad_h()),
-                                  if_given(options.has_pad_w(), options.pad_w())}
-                         .per_axis(2, 0, 0);
-  if (options.global_pooling() && (options.has_kernel_size() || kernel.height || kernel.width ||
-                                   strides != Shape{1, 1} || pads != Shape{0, 0})) {
+  const Shape strides = window_option(options, "stride", 2, 1, 1);
+  const Shape pads = window_option(options, "pad", 2, 0, 0);
+  const bool has_kernel =
+      options.has_kernel_size() || options.has_kernel_h() || options.has_kernel_w();
+  if (options.global_pooling() && (has_kernel || strides != Shape{1, 1} || pads != Shape{0, 0})) {
     fail("global_pooling takes no kernel size, stride or pad");
   }
-  const Shape sizes = options.global_pooling() ? space : kernel.per_axis(2, {}, 1);
+  const Shape sizes =
+      options.global_pooling() ? space : window_option(options, "kernel_size", 2, {}, 1);
   if (pads[0] >= sizes[0] || pads[1] >= sizes[1]) fail("pad must be smaller than the kernel");
   if (options.pool() == proto::STOCHASTIC && pads != Shape{0, 0})
     fail("STOCHASTIC pooling takes no pad");

@@ -72,8 +72,6 @@ Tops tanh_layer(Layer& layer);
 Tops sigmoid_layer(Layer& layer);
 Tops softmax_layer(Layer& layer);
 Tops dropout_layer(Layer& layer);
-
-// functions.cpp
 Tops abs_val_layer(Layer& layer);
 Tops power_layer(Layer& layer);
 Tops exp_layer(Layer& layer);
@@ -86,10 +84,6 @@ Tops lrn_layer(Layer& layer);
 Tops mvn_layer(Layer& layer);
 Tops normalize_layer(Layer& layer);
 Tops batch_norm_layer(Layer& layer);
-
-// merging.cpp
-Tops eltwise_layer(Layer& layer);
-Tops concat_layer(Layer& layer);
 
 // shapes.cpp
 Tops flatten_layer(Layer& layer);
@@ -106,17 +100,17 @@ Tops silence_layer(Layer& layer);
 // reductions.cpp
 Tops reduction_layer(Layer& layer);
 Tops arg_max_layer(Layer& layer);
-
-// classification.cpp
-Tops softmax_with_loss_layer(Layer& layer);
-Tops infogain_loss_layer(Layer& layer);
-Tops multinomial_logistic_loss_layer(Layer& layer);
-Tops hinge_loss_layer(Layer& layer);
-Tops accuracy_layer(Layer& layer);
+Tops eltwise_layer(Layer& layer);
+Tops concat_layer(Layer& layer);
 
 // losses.cpp
 Tops euclidean_loss_layer(Layer& layer);
 Tops sigmoid_cross_entropy_loss_layer(Layer& layer);
 Tops contrastive_loss_layer(Layer& layer);
+Tops softmax_with_loss_layer(Layer& layer);
+Tops infogain_loss_layer(Layer& layer);
+Tops multinomial_logistic_loss_layer(Layer& layer);
+Tops hinge_loss_layer(Layer& layer);
+Tops accuracy_layer(Layer& layer);
 
 }  // namespace anygpu::caffe

@@ -5,6 +5,7 @@
 
 #include "caffe/io/net_definition.h"
 #include "caffe/layers/registry.h"
+#include "caffe/net/feeder.h"
 #include "caffe/net/parameter_pool.h"
 #include "graph/checks.h"
 #include "ops/arrays.h"

@@ -18,26 +18,12 @@ namespace proto {
 class LayerParameter;
 }
 struct NetDefinition;
-struct Net;
+class Feeder;
 
 // The index of a replica, and the number of replicas that train together.
 struct Shard {
   int index = 0;
   int count = 1;
-};
-
-// Supplies part of a net's input anew for each pass.
-class Feeder {
- public:
-  virtual ~Feeder() = default;
-  virtual std::vector<Feed> feeds() const = 0;
-
-  // Whether it applies the net's label rules to this blob, on the host.
-  virtual bool checks_labels_in(const Value& blob) const = 0;
-  virtual void stage_next(BoundGraph& program, const Net& net) = 0;
-
-  // At most once, and before any pass.
-  virtual void skip(int64_t passes) = 0;
 };
 
 // What a layer accepts as a label.
@@ -87,7 +73,7 @@ struct Net {
   std::map<std::string, Tensor> inputs;  // the tops of Input layers, by name
   std::vector<Tensor> constants;
   std::vector<Tensor> states;  // what recurrent layers carry from one pass to the next
-  std::vector<std::unique_ptr<Feeder>> feeders;
+  std::vector<std::shared_ptr<Feeder>> feeders;
   std::multimap<Value, LabelRule> label_rules;
 
   std::optional<RandomKey> random_key;  // two feeds, if a layer draws random numbers

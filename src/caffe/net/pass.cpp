@@ -1,5 +1,7 @@
 #include "caffe/net/pass.h"
 
+#include "caffe/net/feeder.h"
+
 namespace anygpu::caffe {
 namespace {
 
@@ -20,22 +22,65 @@ BoundGraph compile(const Net& net, const Workspace& workspace, Work work) {
   if (net.random_key) {
     work.feeds.insert(work.feeds.end(), {net.random_key->seed, net.random_key->step});
   }
-  return workspace.program(work.assignments, reads, work.feeds);
+  return workspace.compile(work.assignments, reads, work.feeds);
 }
 
 }  // namespace
 
 Pass::Pass(Net& net, const Workspace& workspace, const Work& work)
-    : net_(net), program_(compile(net, workspace, work)) {}
+    : net_(net), graph_(compile(net, workspace, work)) {}
 
 void Pass::run() {
-  for (const auto& feeder : net_.feeders) feeder->stage_next(program_, net_);
+  for (const auto& feeder : net_.feeders) feeder->stage_next(graph_, net_);
   if (net_.random_key) {
-    program_.set(net_.random_key->seed, net_.seed);
-    program_.set(net_.random_key->step, net_.passes + net_.shard.index);
+    graph_.set(net_.random_key->seed, net_.seed);
+    graph_.set(net_.random_key->step, net_.passes + net_.shard.index);
   }
   net_.passes += net_.shard.count;
-  program_.run();
+  graph_.run();
+}
+
+void Recorder::record(const Value& value) {
+  if (!tensors_.contains(value)) tensors_[value] = arena_.allocate("recorded", value.type());
+}
+
+void Recorder::record(const std::vector<Blob>& blobs) {
+  for (const Blob& blob : blobs) record(blob.value);
+}
+
+std::vector<Assignment> Recorder::assignments() const {
+  std::vector<Assignment> result;
+  for (const auto& [value, tensor] : tensors_) {
+    const OriginScope origin(value.origin());
+    result.push_back({tensor, keep_ == Keep::sum ? tensor.value() + value : value});
+  }
+  return result;
+}
+
+void Recorder::clear() const {
+  for (const auto& [value, tensor] : tensors_) tensor.write(std::vector<float>(value.size()));
+}
+
+std::vector<float> Recorder::read(const Value& value, int count) const {
+  std::vector<float> values = tensors_.at(value).read();
+  for (float& element : values) element /= static_cast<float>(count);
+  return values;
+}
+
+std::vector<Output> Recorder::read(const std::vector<Blob>& blobs, int count) const {
+  std::vector<Output> outputs;
+  outputs.reserve(blobs.size());
+  for (const Blob& blob : blobs) {
+    outputs.push_back({blob.name, read(blob.value, count), blob.loss_weight});
+  }
+  return outputs;
+}
+
+Recorder results_of(const Net& net, Arena& arena, Recorder::Keep keep) {
+  Recorder results(arena, keep);
+  results.record(net.outputs);
+  if (net.loss) results.record(net.loss);
+  return results;
 }
 
 }  // namespace anygpu::caffe

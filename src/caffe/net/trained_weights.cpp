@@ -106,8 +106,7 @@ void load_trained_weights(const std::vector<std::filesystem::path>& files, const
       "there are no weights for the {} in {}, so the results would come from random or default "
       "values. Layers are matched by name: use the net that was trained, or add a file to "
       "-weights. A layer that is meant to keep its filler's values needs lr_mult: 0 and a constant "
-      "or "
-      "bilinear filler",
+      "or bilinear filler",
       names_of(untrained), join(names, " or "));
 }
 

@@ -1,7 +1,5 @@
 #include "caffe/net/weights.h"
 
-#include <algorithm>
-
 #include "caffe/io/blobs.h"
 #include "caffe/io/proto_files.h"
 #include "caffe/io/upgrade.h"

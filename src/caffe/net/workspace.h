@@ -31,13 +31,13 @@ struct Workspace {
     if (on_note) on_note(text);
   }
 
-  BoundGraph program(const std::vector<Assignment>& assignments, const std::vector<Tensor>& reads,
+  BoundGraph compile(const std::vector<Assignment>& assignments, const std::vector<Tensor>& reads,
                      const std::vector<Feed>& feeds) const {
     return {device, assignments, reads, feeds, precision, backlog.get()};
   }
 
-  // Call this after plan_job(). Programs that are made later load at once.
-  void load_programs() { std::move(*std::exchange(backlog, nullptr)).load(); }
+  // Call this after plan_job(). Graphs that are made later load at once.
+  void load_graphs() { std::move(*std::exchange(backlog, nullptr)).load(); }
 
   std::shared_ptr<Device> device;
   Arena arena;

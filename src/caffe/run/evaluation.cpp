@@ -31,6 +31,20 @@ struct EvaluationJob {
 
 }  // namespace
 
+NetEvaluator::NetEvaluator(Net& net, Workspace& workspace)
+    : net_(net),
+      sums_(results_of(net, workspace.arena, Recorder::Keep::sum)),
+      pass_(net, workspace, {sums_.assignments()}) {}
+
+Evaluation NetEvaluator::run(int batches, const std::function<void()>& after_batch) {
+  sums_.clear();
+  for (int batch = 0; batch < batches; ++batch) {
+    pass_.run();
+    if (after_batch) after_batch();
+  }
+  return {net_.loss ? sums_.read(net_.loss, batches)[0] : 0, sums_.read(net_.outputs, batches)};
+}
+
 Evaluation evaluate(const Model& model, const std::shared_ptr<Device>& device,
                     const EvaluationOptions& options) {
   if (options.iterations < 1) throw UsageError("the number of iterations must be at least 1");
@@ -40,7 +54,7 @@ Evaluation evaluate(const Model& model, const std::shared_ptr<Device>& device,
   const NetDefinition definition = read_net(model, Phase::test);
   const auto job = plan_job<EvaluationJob>(workspace, model.memory_limit, definition);
   load_trained_weights(model.weights, job->net, workspace);
-  workspace.load_programs();
+  workspace.load_graphs();
   NetEvaluator& evaluator = job->evaluator;
   if (!options.on_batch) return evaluator.run(options.iterations);
 

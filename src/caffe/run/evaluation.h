@@ -5,7 +5,6 @@
 #include <memory>
 
 #include "caffe/io/model.h"
-#include "caffe/net/outputs.h"
 
 namespace anygpu {
 class Device;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "caffe/net/pass.h"
-#include "caffe/net/recorder.h"
 #include "caffe/run/evaluation.h"
 
 namespace anygpu::caffe {

@@ -6,7 +6,6 @@
 #include "caffe/io/net_definition.h"
 #include "caffe/io/proto_files.h"
 #include "caffe/net/pass.h"
-#include "caffe/net/recorder.h"
 #include "caffe/net/weights.h"
 #include "caffe/run/memory_budget.h"
 #include "support/error.h"
@@ -66,7 +65,7 @@ Predictor::Predictor(const Model& model, const std::shared_ptr<Device>& device,
   }
   job_ = plan_job<Job>(*workspace_, model.memory_limit, definition, options.blobs);
   load_trained_weights(model.weights, job_->net, *workspace_, options.blobs);
-  workspace_->load_programs();
+  workspace_->load_graphs();
 }
 
 Predictor::~Predictor() = default;

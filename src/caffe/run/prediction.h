@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "caffe/io/model.h"
-#include "data/formats/array.h"
+#include "data/formats/record.h"
 #include "graph/types.h"
 
 namespace anygpu {

@@ -4,8 +4,8 @@
 #include "caffe/run/training.h"
 #include "caffe/schema/blobs.pb.h"
 #include "caffe/solver/definition.h"
-#include "caffe/solver/learning_rate.h"
 #include "caffe/solver/optimizer.h"
+#include "caffe/solver/update_rules.h"
 
 namespace anygpu::caffe {
 

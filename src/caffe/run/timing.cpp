@@ -6,7 +6,7 @@
 
 #include "caffe/io/net_definition.h"
 #include "caffe/net/fillers.h"
-#include "caffe/net/recorder.h"
+#include "caffe/net/pass.h"
 #include "caffe/run/memory_budget.h"
 #include "caffe/solver/trainer.h"
 #include "support/error.h"
@@ -34,7 +34,7 @@ void fill_inputs(const Net& net, Workspace& workspace) {
   }
 }
 
-Timing measure(const std::function<void()>& step, BoundGraph& program, Device& device,
+Timing measure(const std::function<void()>& step, BoundGraph& graph, Device& device,
                const TimingOptions& options) {
   const auto milliseconds_per_step = [&](int steps) {
     const auto start = std::chrono::steady_clock::now();
@@ -50,9 +50,9 @@ Timing measure(const std::function<void()>& step, BoundGraph& program, Device& d
 
   Timing timing;
   timing.step_ms = blocks[kBlocks / 2];
-  timing.launches = program.launch_count();
-  timing.peak_bytes = program.peak_bytes();
-  if (options.profile) timing.profile = program.profile();
+  timing.launches = graph.launch_count();
+  timing.peak_bytes = graph.peak_bytes();
+  if (options.profile) timing.profile = graph.profile();
   return timing;
 }
 
@@ -67,15 +67,13 @@ class Step {
       trainer_ = std::make_unique<Trainer>(solver_, net_, workspace);
       return;
     }
-    Recorder outputs(workspace.arena, Recorder::Keep::latest);
-    outputs.record(net_.outputs);
-    if (net_.loss) outputs.record(net_.loss);
+    const Recorder outputs = results_of(net_, workspace.arena, Recorder::Keep::latest);
     forward_ = std::make_unique<Pass>(net_, workspace, Work{outputs.assignments()});
   }
 
   const Net& net() const { return net_; }
   bool trains() const { return trainer_ != nullptr; }
-  BoundGraph& program() { return trains() ? trainer_->program() : forward_->program(); }
+  BoundGraph& graph() { return trains() ? trainer_->graph() : forward_->graph(); }
   void run() { trains() ? trainer_->step(kLearningRate, 0) : forward_->run(); }
 
  private:
@@ -96,9 +94,9 @@ Timing time_model(const Model& model, const std::shared_ptr<Device>& device,
   const auto step = plan_job<Step>(workspace, model.memory_limit, definition);
   for (const auto& path : model.weights) load_weights(path, {&step->net()}, workspace);
   fill_inputs(step->net(), workspace);
-  workspace.load_programs();
+  workspace.load_graphs();
 
-  Timing timing = measure([&] { step->run(); }, step->program(), *device, options);
+  Timing timing = measure([&] { step->run(); }, step->graph(), *device, options);
   timing.trains = step->trains();
   timing.batch_size = step->net().batch_size;
   timing.precision = workspace.precision;

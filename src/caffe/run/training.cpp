@@ -56,11 +56,11 @@ int64_t seed_of(const proto::SolverParameter& solver, const std::optional<Snapsh
 }
 
 // The leader compiles first, so that identical devices find its kernels in the cache.
-void load_programs(distributed::Communicator& comm, Workspace& workspace, bool has_mixed_devices) {
+void load_graphs(distributed::Communicator& comm, Workspace& workspace, bool has_mixed_devices) {
   const bool goes_first = comm.leads() || has_mixed_devices;
-  if (goes_first) workspace.load_programs();
+  if (goes_first) workspace.load_graphs();
   comm.meet();
-  if (!goes_first) workspace.load_programs();
+  if (!goes_first) workspace.load_graphs();
 }
 
 TrainingResult train_in(distributed::Communicator& comm, const Solver& file,
@@ -91,7 +91,7 @@ TrainingResult train_in(distributed::Communicator& comm, const Solver& file,
     run->start_from(starting_weights(solver, options));
   }
   run->synchronize_replicas();
-  load_programs(comm, workspace, has_mixed_devices);
+  load_graphs(comm, workspace, has_mixed_devices);
   distributed::GradientReducer reducer(*device, comm, options.timeline);
   const distributed::GradientReducer::Scope reducer_scope(reducer);
   return run->run();

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "caffe/net/outputs.h"
+#include "caffe/io/model.h"
 #include "data/pipeline/record_source.h"
 #include "graph/precision.h"
 

@@ -6,9 +6,9 @@
 #include "caffe/run/evaluator.h"
 #include "caffe/run/training.h"
 #include "caffe/solver/definition.h"
-#include "caffe/solver/learning_rate.h"
 #include "caffe/solver/snapshot_folder.h"
 #include "caffe/solver/trainer.h"
+#include "caffe/solver/update_rules.h"
 #include "distributed/communicator.h"
 
 namespace anygpu::caffe {
@@ -33,7 +33,7 @@ class SavedStatistics {
   std::vector<std::pair<Tensor, std::vector<float>>> values_;
 };
 
-// One call of train(): the nets, their programs, and the schedule of tests, reports and snapshots.
+// One call of train(): the nets, their graphs, and the schedule of tests, reports and snapshots.
 class TrainingLoop {
  public:
   TrainingLoop(Workspace& workspace, const SolverDefinition& solver, const TrainingOptions& options,
@@ -58,7 +58,6 @@ class TrainingLoop {
   bool test();
   std::optional<Evaluation> evaluate_unless_stopped(int index, const SavedStatistics& before_test);
 
-  // These and resume() are in training_snapshots.cpp.
   void warn_if_unsaved() const;
   void prepare_snapshot();
   void restore_continuation(const proto::Continuation& saved);

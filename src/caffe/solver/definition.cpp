@@ -1,6 +1,5 @@
 #include "caffe/solver/definition.h"
 
-#include "caffe/solver/learning_rate.h"
 #include "caffe/solver/update_rules.h"
 #include "data/formats/user_files.h"
 #include "support/error.h"

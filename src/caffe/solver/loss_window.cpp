@@ -27,8 +27,8 @@ void LossWindow::add_to(Work& work, const Value& loss) const {
   work.feeds.push_back(slot_);
 }
 
-void LossWindow::advance(BoundGraph& program) {
-  if (size_ > 1) program.set(slot_, static_cast<int32_t>(count_ % size_));
+void LossWindow::advance(BoundGraph& graph) {
+  if (size_ > 1) graph.set(slot_, static_cast<int32_t>(count_ % size_));
   ++count_;
 }
 

@@ -15,7 +15,7 @@ class LossWindow {
   void add_to(Work& work, const Value& loss) const;
 
   // Call this before each run of that work.
-  void advance(BoundGraph& program);
+  void advance(BoundGraph& graph);
 
   // Waits for the device. `newest` counts as one more iteration.
   float mean(std::optional<float> newest = {}) const;

@@ -1,7 +1,9 @@
 #include "caffe/solver/optimizer.h"
 
 #include "autodiff/gradients.h"
+#include "graph/operators.h"
 #include "ops/arrays.h"
+#include "support/error.h"
 
 namespace anygpu::caffe {
 namespace {
@@ -16,6 +18,28 @@ void clip(std::vector<Value>& gradients, double limit) {
 }
 
 }  // namespace
+
+LossScaler::LossScaler(Arena& arena)
+    : factor_(arena.allocate("loss scale", {})),
+      good_steps_(arena.allocate("good steps", {{}, DType::int32})) {
+  restore(LossScale::kFirst, 0);
+}
+
+void LossScaler::guard(Work& update, const Unscaled& step) const {
+  for (auto& [tensor, value] : update.assignments) {
+    value = where(step.are_finite, value, tensor.value());
+  }
+  update.assignments.push_back({factor_, step.next.factor});
+  update.assignments.push_back({good_steps_, step.next.good_steps});
+}
+
+void LossScaler::restore(float factor, int32_t good_steps) const {
+  const bool is_valid = factor >= LossScale::kLeast && factor <= LossScale::kGreatest &&
+                        good_steps >= 0 && good_steps < LossScale::kStepsToGrow;
+  if (!is_valid) fail("its loss scale, {:g} for {} steps, is out of range", factor, good_steps);
+  factor_.write(std::vector{factor});
+  good_steps_.write(std::vector{good_steps});
+}
 
 Optimizer::Optimizer(const proto::SolverParameter& options, const Net& net, Workspace& workspace)
     : options_(options), rule_(find_update_rule(options.type())), rate_(input("rate", {})) {
@@ -67,11 +91,11 @@ Work Optimizer::descend(std::vector<Value> gradients) const {
   return work;
 }
 
-void Optimizer::stage_rate(BoundGraph& program, double rate, int iteration) {
+void Optimizer::stage_rate(BoundGraph& graph, double rate, int iteration) {
   if (rule_.rate_correction != nullptr) rate *= rule_.rate_correction(options_, iteration);
-  // A program with no new feeds needs no transfer.
+  // A graph with no new feeds needs no transfer.
   if (staged_rate_ == static_cast<float>(rate)) return;
-  program.set(rate_, staged_rate_.emplace(static_cast<float>(rate)));
+  graph.set(rate_, staged_rate_.emplace(static_cast<float>(rate)));
 }
 
 ParameterTensors Optimizer::allocate_like_learned(Arena& arena, const std::string& name) const {

@@ -3,12 +3,35 @@
 #include <optional>
 #include <vector>
 
+#include "autodiff/loss_scaling.h"
 #include "caffe/net/pass.h"
 #include "caffe/net/weights.h"
-#include "caffe/solver/loss_scaler.h"
 #include "caffe/solver/update_rules.h"
 
 namespace anygpu::caffe {
+
+// Keeps a loss scale on the device, and applies it to a solver's steps.
+class LossScaler {
+ public:
+  explicit LossScaler(Arena& arena);
+
+  LossScale scale() const { return {factor_.value(), good_steps_.value()}; }
+
+  const Tensor& factor_tensor() const { return factor_; }
+
+  // Makes `update` depend on finite gradients, and adapt the scale.
+  void guard(Work& update, const Unscaled& step) const;
+
+  // Both wait for the device.
+  float factor() const { return factor_.read()[0]; }
+  int32_t good_steps() const { return good_steps_.read<int32_t>()[0]; }
+
+  void restore(float factor, int32_t good_steps) const;
+
+ private:
+  Tensor factor_;
+  Tensor good_steps_;
+};
 
 // Turns gradients into new weights, and owns what the update rule remembers between steps.
 class Optimizer {
@@ -21,7 +44,7 @@ class Optimizer {
   // Takes the gradients summed over iter_size batches.
   Work update(std::vector<Value> gradients) const;
 
-  void stage_rate(BoundGraph& program, double rate, int iteration);
+  void stage_rate(BoundGraph& graph, double rate, int iteration);
 
   // Each slot holds one history tensor for every learned parameter.
   const std::vector<ParameterTensors>& history() const { return history_; }

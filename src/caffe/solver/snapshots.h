@@ -2,8 +2,8 @@
 #pragma once
 
 #include "caffe/schema/blobs.pb.h"
-#include "caffe/solver/learning_rate.h"
 #include "caffe/solver/optimizer.h"
+#include "caffe/solver/update_rules.h"
 
 namespace anygpu::caffe {
 

@@ -42,14 +42,14 @@ Trainer::Trainer(const proto::SolverParameter& options, Net& net, Workspace& wor
 }
 
 void Trainer::step(double rate, int iteration) {
-  BoundGraph& updating = separate_update_ ? *separate_update_ : pass_->program();
+  BoundGraph& updating = separate_update_ ? *separate_update_ : pass_->graph();
   optimizer_.stage_rate(updating, rate, iteration);
   losses_.advance(updating);
   for (int batch = 0; batch < options_.iter_size(); ++batch) pass_->run();
   if (separate_update_) separate_update_->run();
 }
 
-void Trainer::release_programs() {
+void Trainer::release_graphs() {
   pass_.reset();
   separate_update_.reset();
 }
@@ -95,7 +95,7 @@ Work Trainer::own_update(const std::vector<Value>& gradients, const Value& loss)
   return work;
 }
 
-// Returns the work that adds to the sums, and makes the program that uses and clears them.
+// Returns the work that adds to the sums, and makes the graph that uses and clears them.
 Work Trainer::accumulate(std::vector<Value> gradients, Workspace& workspace) {
   Work adding;
   if (const auto& scaler = optimizer_.loss_scaler()) adding.reads = {scaler->factor_tensor()};
@@ -110,7 +110,7 @@ Work Trainer::accumulate(std::vector<Value> gradients, Workspace& workspace) {
   Work applying = update(gradients, sum_of(net_.loss) * (1.0 / options_.iter_size()));
   applying.assignments.insert(applying.assignments.end(), clearing.begin(), clearing.end());
   separate_update_ =
-      std::make_unique<BoundGraph>(workspace.program(applying.assignments, {}, applying.feeds));
+      std::make_unique<BoundGraph>(workspace.compile(applying.assignments, {}, applying.feeds));
   return adding;
 }
 

@@ -3,13 +3,13 @@
 #include <memory>
 #include <vector>
 
-#include "caffe/net/recorder.h"
+#include "caffe/net/pass.h"
 #include "caffe/solver/loss_window.h"
 #include "caffe/solver/optimizer.h"
 
 namespace anygpu::caffe {
 
-// A training step on the device: one program, or with iter_size above 1, one that adds up gradients
+// A training step on the device: one graph, or with iter_size above 1, one that adds up gradients
 // and one that applies them.
 class Trainer {
  public:
@@ -22,8 +22,8 @@ class Trainer {
   // Waits for nothing but the other replicas.
   void step(double rate, int iteration);
 
-  // Frees the programs and their memory. step() must not be called afterwards.
-  void release_programs();
+  // Frees the graphs and their memory. step() must not be called afterwards.
+  void release_graphs();
 
   const Optimizer& optimizer() const { return optimizer_; }
   LossWindow& losses() { return losses_; }
@@ -31,8 +31,8 @@ class Trainer {
   // Of the latest batch. They are computed only if the solver has a `display`.
   std::vector<Output> outputs() const;
 
-  // The program that runs the net.
-  BoundGraph& program() { return pass_->program(); }
+  // The graph that runs the net.
+  BoundGraph& graph() { return pass_->graph(); }
 
  private:
   Work update(const std::vector<Value>& gradients, const Value& loss) const;

@@ -1,4 +1,4 @@
-// Caffe's six solvers, each as the step that it takes from a gradient.
+// Caffe's learning-rate policies, and its six solvers as the steps that they take from a gradient.
 #pragma once
 
 #include <string_view>
@@ -8,6 +8,15 @@
 #include "graph/value.h"
 
 namespace anygpu::caffe {
+
+// How far training has come. A solver state holds both numbers.
+struct Progress {
+  int iteration = 0;
+  int rate_steps = 0;  // how often the step or multistep policy has lowered the rate
+};
+
+// Returns the rate for `progress.iteration`, and advances `rate_steps` if a step is due.
+double learning_rate(const proto::SolverParameter& options, Progress& progress);
 
 struct Update {
   Value step;  // is subtracted from the weights

@@ -5,39 +5,32 @@
 #include <string>
 #include <vector>
 
+#include "caffe/io/imageset.h"
+#include "caffe/run/training.h"
 #include "cli/flags/device_choice.h"
-#include "graph/precision.h"
 
 namespace anygpu::cli {
 
-// Which variant of a net to use, with which weights, and how to run it. Lists are separated by
-// commas.
-struct NetFlags {
-  std::string weights;
-  std::optional<int> level;
-  std::string stages;
-  Precision precision = Precision::fp32;
-  std::optional<int64_t> memory_limit;
-};
+// Of the value of -phase.
+inline caffe::Phase phase_of(const std::string& flag) {
+  return flag == "TEST" ? caffe::Phase::test : caffe::Phase::train;
+}
 
 struct TrainArguments {
   std::string solver;
-  std::string snapshot;
-  bool resume = false;
   std::string logdir;
   std::string trace;
   std::string sigint_effect = "stop";
   std::string sighup_effect = "snapshot";
-  NetFlags net;
+  caffe::TrainingOptions options;
   DeviceFlags device;
 };
 void run_train(const TrainArguments& arguments);
 
 struct ModelArguments {
-  std::string model;
+  caffe::Model model;
   int iterations = 50;
   bool json = false;
-  NetFlags net;
   DeviceFlags device;
 };
 void run_test(const ModelArguments& arguments);
@@ -49,10 +42,7 @@ struct TimeArguments : ModelArguments {
 };
 void run_time(const TimeArguments& arguments);
 
-struct TuneArguments : ModelArguments {
-  std::string phase = "TRAIN";
-};
-void run_tune(const TuneArguments& arguments);
+void run_tune(const TimeArguments& arguments);
 
 struct InspectArguments : ModelArguments {
   std::string phase = "TEST";
@@ -99,17 +89,13 @@ void run_upgrade_net_text(const UpgradeArguments& arguments);
 void run_upgrade_net_binary(const UpgradeArguments& arguments);
 void run_upgrade_solver_text(const UpgradeArguments& arguments);
 
-struct DeviceQueryArguments {
+struct DeviceArguments {
   bool json = false;
   DeviceFlags device;
 };
-void run_device_query(const DeviceQueryArguments& arguments);
+void run_device_query(const DeviceArguments& arguments);
 
-struct DoctorArguments {
-  bool json = false;
-  std::string version;
-};
-void run_doctor(const DoctorArguments& arguments);
+void run_doctor(const DeviceArguments& arguments);
 
 struct ConvertMnistArguments {
   std::string images;
@@ -125,13 +111,8 @@ struct ConvertImagesetArguments {
   std::string list;
   std::string database;
   std::string backend = "lmdb";
-  bool gray = false;
   bool shuffle = false;
-  bool check_size = false;
-  bool encoded = false;
-  std::string encode_type;
-  int resize_height = 0;
-  int resize_width = 0;
+  caffe::ImagesetOptions options;
 };
 void run_convert_imageset(const ConvertImagesetArguments& arguments);
 

@@ -1,12 +1,15 @@
-// Caffe's tools that make databases and mean files.
+// Caffe's tools that make databases and mean files, and that rewrite old files.
 #include <algorithm>
 #include <random>
 
+#include <fmt/core.h>
+
 #include "caffe/io/databases.h"
 #include "caffe/io/imageset.h"
+#include "caffe/run/file_upgrades.h"
 #include "cli/commands/commands.h"
 #include "cli/output/console.h"
-#include "data/formats/idx.h"
+#include "data/formats/dataset_files.h"
 #include "data/pipeline/datasets.h"
 #include "support/error.h"
 #include "support/warning.h"
@@ -41,17 +44,18 @@ std::vector<data::Record> random_pairs(const std::vector<data::Record>& images) 
   return pairs;
 }
 
-caffe::ImagesetOptions options_of(const ConvertImagesetArguments& arguments) {
-  const bool resizes = arguments.resize_height > 0 && arguments.resize_width > 0;
-  if (!resizes && arguments.resize_height != arguments.resize_width) {
+caffe::ImagesetOptions completed(caffe::ImagesetOptions options) {
+  if ((options.height > 0) != (options.width > 0)) {
     warn("as in Caffe, images are resized only with both -resize_height and -resize_width");
+    options.height = options.width = 0;
   }
-  return {.is_grey = arguments.gray,
-          .height = resizes ? arguments.resize_height : 0,
-          .width = resizes ? arguments.resize_width : 0,
-          .checks_size = arguments.check_size,
-          .is_encoded = arguments.encoded || !arguments.encode_type.empty(),
-          .encoding = arguments.encode_type};
+  options.is_encoded = options.is_encoded || !options.encoding.empty();
+  return options;
+}
+
+void report(bool was_old, const char* kind, const UpgradeArguments& arguments) {
+  if (!was_old) log("File already in latest proto format: " + arguments.input);
+  log(fmt::format("Wrote upgraded {} proto to {}", kind, arguments.output));
 }
 
 }  // namespace
@@ -76,7 +80,7 @@ void run_convert_imageset(const ConvertImagesetArguments& arguments) {
   const auto database =
       data::create_database(arguments.database, data::backend_named(arguments.backend));
   const int written =
-      caffe::write_imageset(images, options_of(arguments), *database, [](int count) {
+      caffe::write_imageset(images, completed(arguments.options), *database, [](int count) {
         if (count % kImagesPerReport == 0) log(fmt::format("Processed {} files.", count));
       });
   log(fmt::format("Wrote {} of {} images to {}", written, images.size(), arguments.database));
@@ -105,6 +109,21 @@ void run_compute_image_mean(const ImageMeanArguments& arguments) {
   for (const float value : mean.channel_means()) {
     log(fmt::format("mean_value channel [{}]: {:g}", channel++, value));
   }
+}
+
+void run_upgrade_net_text(const UpgradeArguments& arguments) {
+  report(caffe::upgrade_net_text(arguments.input, arguments.output), "NetParameter text",
+         arguments);
+}
+
+void run_upgrade_net_binary(const UpgradeArguments& arguments) {
+  report(caffe::upgrade_net_binary(arguments.input, arguments.output), "NetParameter binary",
+         arguments);
+}
+
+void run_upgrade_solver_text(const UpgradeArguments& arguments) {
+  report(caffe::upgrade_solver_text(arguments.input, arguments.output), "SolverParameter text",
+         arguments);
 }
 
 }  // namespace anygpu::cli

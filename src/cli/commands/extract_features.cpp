@@ -4,7 +4,6 @@
 #include "caffe/io/databases.h"
 #include "caffe/run/prediction.h"
 #include "cli/commands/commands.h"
-#include "cli/flags/net_flags.h"
 #include "cli/output/console.h"
 #include "runtime/devices.h"
 #include "support/error.h"
@@ -71,7 +70,7 @@ void run_extract_features(const ExtractFeaturesArguments& arguments) {
   for (const std::string& folder : folders) data::require_new_database(folder);
   const DeviceChoice choice = choose_device(device_of(arguments));
   log(choice.announcement);
-  caffe::Predictor predictor(model_of(arguments), open_device(choice.device),
+  caffe::Predictor predictor(arguments.model, open_device(choice.device),
                              {blobs, {}, [](const std::string& text) { log(text); }});
 
   std::vector<FeatureDatabase> databases;

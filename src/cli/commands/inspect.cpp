@@ -5,7 +5,6 @@
 
 #include "caffe/run/inspection.h"
 #include "cli/commands/commands.h"
-#include "cli/flags/net_flags.h"
 #include "cli/flags/values.h"
 #include "cli/output/console.h"
 #include "cli/output/json_results.h"
@@ -73,8 +72,8 @@ std::string table_of(const caffe::NetSummary& net) {
 }  // namespace
 
 void run_inspect(const InspectArguments& arguments) {
-  const caffe::NetSummary net = caffe::inspect(model_of(arguments), phase_of(arguments.phase),
-                                               parse_shapes(arguments.shapes));
+  const caffe::NetSummary net =
+      caffe::inspect(arguments.model, phase_of(arguments.phase), parse_shapes(arguments.shapes));
   print_result(arguments.json ? inspection_json(net) : table_of(net));
   for (const std::string& note : net.notes) say("note: " + note);
   if (!net.notes.empty() && net.total(&LayerSummary::multiply_adds) == caffe::kUnknown) {

@@ -4,7 +4,6 @@
 
 #include "caffe/run/prediction.h"
 #include "cli/commands/commands.h"
-#include "cli/flags/net_flags.h"
 #include "cli/flags/values.h"
 #include "cli/output/console.h"
 #include "cli/output/json_results.h"
@@ -69,10 +68,9 @@ void check_outputs(const Inference& inference, const PredictArguments& arguments
     os::declare_output(path);
   }
   std::ranges::for_each(inference.files, os::check_input);
-  std::ranges::for_each(weight_files(arguments.net), os::check_input);
-  for (const std::string& path : {arguments.model, arguments.mean, arguments.labels}) {
-    os::check_input(path);
-  }
+  std::ranges::for_each(arguments.model.weights, os::check_input);
+  os::check_input(arguments.model.path);
+  for (const std::string& path : {arguments.mean, arguments.labels}) os::check_input(path);
 }
 
 void write_arrays(const Inference& inference, const fs::path& folder) {
@@ -112,7 +110,7 @@ std::string other_blobs_text(const Inference& inference) {
 }  // namespace
 
 void run_predict(const PredictArguments& arguments) {
-  const InferenceRequest request = {model_of(arguments), arguments.inputs,
+  const InferenceRequest request = {arguments.model,     arguments.inputs,
                                     steps_of(arguments), parse_shapes(arguments.shapes),
                                     arguments.batch,     split(arguments.blobs, ',')};
   std::vector<std::string> labels;
@@ -136,7 +134,7 @@ void run_predict(const PredictArguments& arguments) {
 }
 
 void run_classification(const ClassificationArguments& arguments) {
-  InferenceRequest request = {model_of(arguments), {arguments.image}, {}};
+  InferenceRequest request = {arguments.model, {arguments.image}, {}};
   request.steps.mean = data::channel_means(caffe::read_blob_file(arguments.mean));
   request.steps.applies_orientation = false;  // Caffe's example reads the image as it is stored.
   const std::vector<std::string> labels = read_labels(arguments.labels);

@@ -104,11 +104,11 @@ void set_grace(Grace grace, std::string outcome) {
   if (!outcome.empty()) state().outcome = std::move(outcome);
 }
 
-SignalRequests take_signal_requests() {
+caffe::TrainingRequest take_signal_requests() {
   State& now = state();
   const std::lock_guard lock(now.mutex);
   collect_signals(now);
-  return {.stop = now.stop.has_value(), .snapshot = std::exchange(now.wants_snapshot, false)};
+  return {.snapshot = std::exchange(now.wants_snapshot, false), .stop = now.stop.has_value()};
 }
 
 }  // namespace anygpu::cli

@@ -6,6 +6,7 @@
 #include <future>
 #include <string>
 
+#include "caffe/run/training.h"
 #include "os/process.h"
 
 namespace anygpu::cli {
@@ -35,12 +36,7 @@ enum class Grace : uint8_t { none, brief, unlimited };
 // `outcome` finishes the message if the time runs out, as in "nothing was saved".
 void set_grace(Grace grace, std::string outcome = "");
 
-struct SignalRequests {
-  bool stop = false;
-  bool snapshot = false;
-};
-
 // A snapshot is requested once for each signal, and a stop from its signal on.
-SignalRequests take_signal_requests();
+caffe::TrainingRequest take_signal_requests();
 
 }  // namespace anygpu::cli

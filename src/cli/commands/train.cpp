@@ -4,17 +4,14 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/replicas.h"
 #include "cli/commands/signals.h"
-#include "cli/flags/net_flags.h"
 #include "cli/output/console.h"
 #include "cli/output/json_results.h"
-#include "cli/output/log_lines.h"
 #include "cli/output/progress.h"
 #include "cli/output/tensorboard_log.h"
 #include "distributed/mpi/launch.h"
 #include "os/files.h"
 #include "os/process.h"
 #include "support/error.h"
-#include "support/text.h"
 
 namespace anygpu::cli {
 namespace {
@@ -38,8 +35,10 @@ SignalEffect effect_named(const std::string& flag) {
 // Forwards signals to training, and sets how long a stop may take.
 class SignalObserver : public caffe::TrainingObserver {
  public:
-  caffe::TrainingRequest on_iteration(int /*iterations_done*/) override { return signalled(); }
-  caffe::TrainingRequest on_test_batch() override { return signalled(); }
+  caffe::TrainingRequest on_iteration(int /*iterations_done*/) override {
+    return take_signal_requests();
+  }
+  caffe::TrainingRequest on_test_batch() override { return take_signal_requests(); }
 
   // The first steps may still wait for the driver's compiler.
   void on_start(const caffe::TrainingStart& /*start*/) override { set_grace(Grace::brief); }
@@ -47,12 +46,6 @@ class SignalObserver : public caffe::TrainingObserver {
   void on_unsaved_work(bool has_any) override {
     if (has_any) return set_grace(Grace::unlimited);
     set_grace(Grace::brief, "training had ended, and only its last reports are missing");
-  }
-
- protected:
-  static caffe::TrainingRequest signalled() {
-    const SignalRequests requests = take_signal_requests();
-    return {.snapshot = requests.snapshot, .stop = requests.stop};
   }
 };
 
@@ -76,7 +69,7 @@ class TrainingLog final : public SignalObserver {
   }
 
   caffe::TrainingRequest on_iteration(int iterations_done) override {
-    caffe::TrainingRequest request = signalled();
+    caffe::TrainingRequest request = take_signal_requests();
     request.loss = (bar_ && bar_->wants_loss(iterations_done)) ||
                    (tensorboard_ && tensorboard_->wants_loss(iterations_done));
     if (tensorboard_) tensorboard_->on_iteration(iterations_done);
@@ -131,25 +124,14 @@ class TrainingLog final : public SignalObserver {
   Clock::time_point last_time_;
 };
 
-caffe::TrainingOptions options_of(const TrainArguments& arguments) {
-  caffe::TrainingOptions options;
-  options.weights = weight_files(arguments.net);
-  options.snapshot = arguments.snapshot;
-  options.resumes = arguments.resume;
-  options.level = arguments.net.level;
-  options.stages = split(arguments.net.stages, ',');
-  options.precision = arguments.net.precision;
-  options.memory_limit = arguments.net.memory_limit;
-  return options;
-}
-
 }  // namespace
 
 void run_train(const TrainArguments& arguments) {
-  if (!arguments.snapshot.empty() && !arguments.net.weights.empty()) {
+  caffe::TrainingOptions common = arguments.options;
+  if (!common.snapshot.empty() && !common.weights.empty()) {
     throw UsageError("give -snapshot to resume training or -weights to fine-tune, but not both");
   }
-  if (!arguments.snapshot.empty() && arguments.resume) {
+  if (!common.snapshot.empty() && common.resumes) {
     throw UsageError("give -snapshot to name a snapshot or --resume for the newest, but not both");
   }
   set_effect(os::Signal::interrupt, effect_named(arguments.sigint_effect));
@@ -157,7 +139,6 @@ void run_train(const TrainArguments& arguments) {
   set_effect(os::Signal::terminate, SignalEffect::stop);
   set_grace(Grace::none, "nothing was saved, and earlier snapshots are as they were");
   const caffe::Solver solver = caffe::Solver::from_file(arguments.solver);
-  caffe::TrainingOptions common = options_of(arguments);
   // Claim the prefix first, because the run may be killed during the slow probing of the drivers.
   if (mpi::launch().value_or(mpi::Launch()).rank == 0) {
     common.snapshots = caffe::claim_snapshots(solver, common);
@@ -182,7 +163,7 @@ void run_train(const TrainArguments& arguments) {
     }
   };
   for_each_replica(arguments.device, {.cpu = solver.asks_for_cpu(), .gpu = solver.device_id()},
-                   precision_line(arguments.net.precision), train);
+                   precision_line(common.precision), train);
   if (!leaders_result) return;
   if (!arguments.trace.empty()) os::write_file_atomically(arguments.trace, trace_json(timeline));
   log(leaders_result->stopped_early ? "Optimization stopped early." : "Optimization Done.");

@@ -3,7 +3,6 @@
 #include "caffe/run/timing.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/signals.h"
-#include "cli/flags/net_flags.h"
 #include "cli/output/console.h"
 #include "device/choice.h"
 #include "runtime/devices.h"
@@ -64,18 +63,18 @@ class TuningLog {
   double after_ = 0;
 };
 
-std::vector<tuner::Product> products_of(const TuneArguments& arguments, const DeviceInfo& device) {
+std::vector<tuner::Product> products_of(const TimeArguments& arguments, const DeviceInfo& device) {
   caffe::TimingOptions options;
-  options.phase = arguments.phase == "TEST" ? caffe::Phase::test : caffe::Phase::train;
+  options.phase = phase_of(arguments.phase);
   options.iterations = 1;
   return tuner::find_products(device, [&](const std::shared_ptr<Device>& dry_device) {
-    caffe::time_model(model_of(arguments), dry_device, options);
+    caffe::time_model(arguments.model, dry_device, options);
   });
 }
 
 }  // namespace
 
-void run_tune(const TuneArguments& arguments) {
+void run_tune(const TimeArguments& arguments) {
   const auto [device, announcement] = choose_device(arguments.device);
   say(announcement);
   if (device.id == kBuiltInDevice) return say("The cpu device has nothing to tune.");

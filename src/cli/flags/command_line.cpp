@@ -42,13 +42,32 @@ CLI::Option* add_text(CLI::App& parser, const char* name, std::string& value, co
   return parser.add_option(name, value, help)->type_name(kind);
 }
 
+// A flag whose text `store` converts.
+CLI::Option* add_value(CLI::App& parser, const char* name, const char* kind, const char* help,
+                       const std::function<void(const std::string&)>& store) {
+  return parser.add_option_function<std::string>(name, store, help)->type_name(kind);
+}
+
+CLI::Option* add_path(CLI::App& parser, const char* name, std::filesystem::path& path,
+                      const char* help) {
+  return add_value(parser, name, "FILE", help, [&path](const std::string& text) { path = text; });
+}
+
+// Words that are separated by commas.
+template <typename Item>
+CLI::Option* add_items(CLI::App& parser, const char* name, std::vector<Item>& items,
+                       const char* kind, const char* help) {
+  return add_value(parser, name, kind, help, [&items](const std::string& text) {
+    for (const std::string& word : split(text, ',')) items.emplace_back(word);
+  });
+}
+
 // A file that the command writes, and so must not read.
 CLI::Option* add_output(CLI::App& parser, const char* name, std::string& value, const char* help) {
-  const auto store = [&value](const std::string& path) {
+  return add_value(parser, name, "FILE", help, [&value](const std::string& path) {
     value = path;
     os::declare_output(path);
-  };
-  return parser.add_option_function<std::string>(name, store, help)->type_name("FILE");
+  });
 }
 
 void add_choice(CLI::App& parser, const char* name, std::string& value,
@@ -63,10 +82,9 @@ void add_choice(CLI::App& parser, const char* name, std::string& value,
 template <typename Number>
 CLI::Option* add_number(CLI::App& parser, const char* name, Number& value, int min_value,
                         const char* help) {
-  const auto store = [name, min_value, &value](const std::string& text) {
+  return add_value(parser, name, "N", help, [name, min_value, &value](const std::string& text) {
     value = parse_number(name, text, min_value);
-  };
-  return parser.add_option_function<std::string>(name, store, help)->type_name("N");
+  });
 }
 
 CLI::Option* add_list(CLI::App& parser, const char* name, std::vector<std::string>& values,
@@ -84,27 +102,26 @@ void add_precision_flag(CLI::App& parser, Precision& precision) {
   const auto store = [&precision](const std::string& text) {
     precision = parse_precision("--precision", text);
   };
-  parser
-      .add_option_function<std::string>("--precision", store, "fp32 (default), tf32, fp16 or bf16")
-      ->envname("ANYGPU_PRECISION")
-      ->type_name("WORD");
+  add_value(parser, "--precision", "WORD", "fp32 (default), tf32, fp16 or bf16", store)
+      ->envname("ANYGPU_PRECISION");
 }
 
-void add_state_flags(CLI::App& parser, NetFlags& flags) {
+// `Options` is a model, or the options of training.
+template <typename Options>
+void add_state_flags(CLI::App& parser, Options& flags) {
   add_number(parser, "--level", flags.level, std::numeric_limits<int>::min(), "The net's level");
-  add_text(parser, "--stage", flags.stages, "NAMES", "The net's stages, separated by commas");
+  add_items(parser, "--stage", flags.stages, "NAMES", "The net's stages, separated by commas");
 }
 
-void add_net_flags(CLI::App& parser, NetFlags& flags) {
-  add_text(parser, "--weights", flags.weights, "FILES", ".caffemodel files, separated by commas");
+template <typename Options>
+void add_net_flags(CLI::App& parser, Options& flags) {
+  add_items(parser, "--weights", flags.weights, "FILES", ".caffemodel files, separated by commas");
   add_state_flags(parser, flags);
   add_precision_flag(parser, flags.precision);
   const auto limit = [&flags](const std::string& text) {
     flags.memory_limit = parse_size("--memory-limit", text);
   };
-  parser
-      .add_option_function<std::string>("--memory-limit", limit, "For tensors, as in 3G or 768MiB")
-      ->type_name("SIZE");
+  add_value(parser, "--memory-limit", "SIZE", "For tensors, as in 3G or 768MiB", limit);
 }
 
 void add_json_flag(CLI::App& parser, bool& json) {
@@ -112,10 +129,10 @@ void add_json_flag(CLI::App& parser, bool& json) {
 }
 
 void add_model_flags(CLI::App& parser, ModelArguments& arguments) {
-  add_text(parser, "--model", arguments.model, "FILE", "The net's .prototxt")->required();
+  add_path(parser, "--model", arguments.model.path, "The net's .prototxt")->required();
   add_number(parser, "--iterations", arguments.iterations, 1, "How many batches to run")
       ->default_str(std::to_string(arguments.iterations));
-  add_net_flags(parser, arguments.net);
+  add_net_flags(parser, arguments.model);
   add_device_flags(parser, arguments.device);
   add_json_flag(parser, arguments.json);
 }
@@ -136,10 +153,10 @@ void tolerate_other_caffe_flags(CLI::App& parser) {
 void add_train(CLI::App& app) {
   auto [parser, arguments] = add_command(app, "train", "Train or fine-tune a model", run_train);
   add_text(parser, "--solver", arguments.solver, "FILE", "The solver's .prototxt")->required();
-  add_text(parser, "--snapshot", arguments.snapshot, "FILE", "A .solverstate to resume from");
-  parser.add_flag("--resume", arguments.resume,
+  add_path(parser, "--snapshot", arguments.options.snapshot, "A .solverstate to resume from");
+  parser.add_flag("--resume", arguments.options.resumes,
                   "Resume from the last run's newest snapshot, if any");
-  add_net_flags(parser, arguments.net);
+  add_net_flags(parser, arguments.options);
   add_device_flags(parser, arguments.device);
   add_text(parser, "--logdir", arguments.logdir, "DIR", "Write curves for TensorBoard there");
   add_output(parser, "--trace", arguments.trace,
@@ -170,9 +187,9 @@ void add_time(CLI::App& app) {
 void add_tune(CLI::App& app) {
   auto [parser, arguments] =
       add_command(app, "tune", "Find and keep the fastest kernels for a model", run_tune);
-  add_text(parser, "--model", arguments.model, "FILE", "The net's .prototxt")->required();
+  add_path(parser, "--model", arguments.model.path, "The net's .prototxt")->required();
   add_choice(parser, "--phase", arguments.phase, {"TRAIN", "TEST"}, "The net's phase");
-  add_net_flags(parser, arguments.net);
+  add_net_flags(parser, arguments.model);
   add_device_flags(parser, arguments.device);
 }
 
@@ -186,9 +203,9 @@ void tolerate_device_flags(CLI::App& parser) {
 void add_inspect(CLI::App& app) {
   auto [parser, arguments] =
       add_command(app, "inspect", "List a model's layers, shapes and sizes", run_inspect);
-  add_text(parser, "--model", arguments.model, "FILE", "The net's .prototxt")->required();
+  add_path(parser, "--model", arguments.model.path, "The net's .prototxt")->required();
   add_choice(parser, "--phase", arguments.phase, {"TRAIN", "TEST"}, "The net's phase");
-  add_state_flags(parser, arguments.net);
+  add_state_flags(parser, arguments.model);
   add_list(parser, "--shape", arguments.shapes, "BLOB=N,C,H,W", "The shape of an input or data");
   add_json_flag(parser, arguments.json);
   tolerate_device_flags(parser);
@@ -198,7 +215,7 @@ void add_inspect(CLI::App& app) {
 void add_predict(CLI::App& app) {
   auto [parser, arguments] =
       add_command(app, "predict", "Run a trained model on arrays or images", run_predict);
-  add_text(parser, "--model", arguments.model, "FILE", "The net's .prototxt")->required();
+  add_path(parser, "--model", arguments.model.path, "The net's .prototxt")->required();
   add_list(parser, "--input", arguments.inputs, "[BLOB=]FILE", ".npy arrays or images");
   add_text(parser, "--output", arguments.output, "DIR", "Write each blob there as BLOB.npy");
   add_text(parser, "--blobs", arguments.blobs, "NAMES", "Read these in place of the outputs");
@@ -211,7 +228,7 @@ void add_predict(CLI::App& app) {
   add_text(parser, "--scale", arguments.scale, "X", "Then multiply by this");
   add_list(parser, "--shape", arguments.shapes, "BLOB=N,C,H,W", "Another shape for an input");
   add_number(parser, "--batch", arguments.batch, 1, "How many examples go in one pass");
-  add_net_flags(parser, arguments.net);
+  add_net_flags(parser, arguments.model);
   add_device_flags(parser, arguments.device);
   add_json_flag(parser, arguments.json);
 }
@@ -219,8 +236,8 @@ void add_predict(CLI::App& app) {
 void add_classification(CLI::App& app) {
   auto [parser, arguments] =
       add_command(app, "classification", "Name what one image shows", run_classification);
-  add_text(parser, "model", arguments.model, "FILE", "The net's .prototxt")->required();
-  add_text(parser, "weights", arguments.net.weights, "FILE", "Its .caffemodel")->required();
+  add_path(parser, "model", arguments.model.path, "The net's .prototxt")->required();
+  add_items(parser, "weights", arguments.model.weights, "FILE", "Its .caffemodel")->required();
   add_text(parser, "mean", arguments.mean, "FILE", "The mean .binaryproto")->required();
   add_text(parser, "labels", arguments.labels, "FILE", "The classes' names")->required();
   add_text(parser, "image", arguments.image, "FILE", "The image")->required();
@@ -250,7 +267,6 @@ void add_device_query(CLI::App& app) {
 void add_doctor(CLI::App& app) {
   auto [parser, arguments] =
       add_command(app, "doctor", "Check the cards and drivers, and say what to fix", run_doctor);
-  arguments.version = ANYGPU_VERSION;
   add_json_flag(parser, arguments.json);
 }
 
@@ -286,14 +302,15 @@ void add_convert_imageset(CLI::App& app) {
   add_text(parser, "list", arguments.list, "FILE", "Lines of a name and a label")->required();
   add_text(parser, "database", arguments.database, "DIR", "The new database")->required();
   add_backend(parser, "--backend", arguments.backend);
-  add_number(parser, "--resize_height", arguments.resize_height, 0, "The height to resize to");
-  add_number(parser, "--resize_width", arguments.resize_width, 0, "The width to resize to");
-  parser.add_flag("--gray,!--nogray", arguments.gray, "Store one channel");
+  caffe::ImagesetOptions& options = arguments.options;
+  add_number(parser, "--resize_height", options.height, 0, "The height to resize to");
+  add_number(parser, "--resize_width", options.width, 0, "The width to resize to");
+  parser.add_flag("--gray,!--nogray", options.is_grey, "Store one channel");
   parser.add_flag("--shuffle,!--noshuffle", arguments.shuffle, "Store them in a random order");
-  parser.add_flag("--check_size,!--nocheck_size", arguments.check_size,
+  parser.add_flag("--check_size,!--nocheck_size", options.checks_size,
                   "Fail if their sizes differ");
-  parser.add_flag("--encoded,!--noencoded", arguments.encoded, "Store them compressed");
-  add_text(parser, "--encode_type", arguments.encode_type, "WORD", "Store them as png or jpg");
+  parser.add_flag("--encoded,!--noencoded", options.is_encoded, "Store them compressed");
+  add_text(parser, "--encode_type", options.encoding, "WORD", "Store them as png or jpg");
 }
 
 void add_convert_cifar(CLI::App& app) {
@@ -315,8 +332,8 @@ void add_compute_image_mean(CLI::App& app) {
 void add_extract_features(CLI::App& app) {
   auto [parser, arguments] =
       add_command(app, "extract_features", "Save a net's blobs in databases", run_extract_features);
-  add_text(parser, "weights", arguments.net.weights, "FILE", "The .caffemodel")->required();
-  add_text(parser, "model", arguments.model, "FILE", "A net with a data layer")->required();
+  add_items(parser, "weights", arguments.model.weights, "FILE", "The .caffemodel")->required();
+  add_path(parser, "model", arguments.model.path, "A net with a data layer")->required();
   add_text(parser, "blobs", arguments.blobs, "NAMES", "Separated by commas")->required();
   add_text(parser, "databases", arguments.databases, "DIRS", "A new one for each")->required();
   add_number(parser, "batches", arguments.iterations, 1, "How many to run")->required();

@@ -1,7 +1,5 @@
 #include "cli/flags/glog_flags.h"
 
-#include <optional>
-
 #include "cli/flags/values.h"
 #include "data/formats/user_files.h"
 #include "os/process.h"

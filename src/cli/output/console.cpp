@@ -3,17 +3,42 @@
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
+#include <filesystem>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <utility>
 
-#include "cli/output/log_file.h"
+#include <fmt/chrono.h>
+
+#include "os/files.h"
+#include "os/growing_file.h"
+#include "os/machine.h"
 #include "os/process.h"
 #include "support/error.h"
 #include "support/printable.h"
 
 namespace anygpu::cli {
 namespace {
+
+namespace fs = std::filesystem;
+
+// A file that is named as glog would name it, and that the link PROGRAM.INFO then leads to.
+os::GrowingFile open_log_file(const fs::path& folder, const std::string& program) {
+  const std::string name =
+      printable(fmt::format("{}.{}.{}.log.INFO.{:%Y%m%d-%H%M%S}.{}", program, os::host_name(),
+                            os::environment("USER").value_or("invalid-user"),
+                            os::local_time(std::time(nullptr)), os::process_id()));
+  os::create_folders(folder);
+  os::GrowingFile file(folder / name);
+
+  // Not every system or file system has links, and the log does without.
+  const fs::path link = folder / (printable(program) + ".INFO");
+  std::error_code ignored;
+  if (fs::is_symlink(link, ignored)) fs::remove(link, ignored);
+  fs::create_symlink(name, link, ignored);
+  return file;
+}
 
 constexpr std::string_view kEraseLine = "\r\033[K";
 

@@ -1,13 +1,11 @@
 #include "cli/output/json_results.h"
 
 #include <array>
-#include <cmath>
 
 #include <fmt/core.h>
 
 #include "doctor/report.h"
 #include "runtime/json.h"
-#include "support/text.h"
 
 namespace anygpu::cli {
 namespace {

@@ -19,29 +19,6 @@ constexpr int kFigureColumns = 60;
 constexpr int kLongestBar = 30;
 constexpr int kShortestBar = 5;
 
-struct Progress {
-  int done = 0;
-  int total = 0;
-  float loss = 0;
-  double images_per_second = 0;  // 0 until it is known
-  double seconds_left = 0;
-};
-
-// "[#####     ] 500/1000  loss 0.231  1840 images/s  0:17 left", at most `width` long.
-std::string format_progress(const Progress& progress, int width) {
-  std::string line;
-  if (const int length = std::min(width - kFigureColumns, kLongestBar); length >= kShortestBar) {
-    const int64_t filled = int64_t{length} * progress.done / progress.total;
-    line = fmt::format("[{:<{}}] ", std::string(filled, '#'), length);
-  }
-  line += fmt::format("{}/{}  loss {:.3f}", progress.done, progress.total, progress.loss);
-  if (progress.images_per_second > 0) {
-    line += fmt::format("  {:.0f} images/s  {} left", progress.images_per_second,
-                        format_duration(progress.seconds_left));
-  }
-  return line.substr(0, std::max(width, 0));
-}
-
 }  // namespace
 
 std::string format_duration(double seconds) {
@@ -71,19 +48,42 @@ void ProgressBar::update(const caffe::LossReport& report) {
   last_ = {std::min(report.iteration + 1, total_), Clock::now()};
   if (!first_) first_ = last_;
 
-  Progress progress{.done = last_.done, .total = total_, .loss = report.loss};
+  // A line that fills the last column wraps on some terminals.
+  const int width = on_terminal_ ? std::max(os::terminal_width() - 1, 0) : kPipeWidth;
+  // "[#####     ] 500/1000  loss 0.231  1840 images/s  0:17 left"
+  std::string line;
+  if (const int length = std::min(width - kFigureColumns, kLongestBar); length >= kShortestBar) {
+    const int64_t filled = int64_t{length} * last_.done / total_;
+    line = fmt::format("[{:<{}}] ", std::string(filled, '#'), length);
+  }
+  line += fmt::format("{}/{}  loss {:.3f}", last_.done, total_, report.loss);
   const double seconds = std::chrono::duration<double>(last_.time - first_->time).count();
   if (seconds > 0 && last_.done > first_->done) {
     const double iterations_per_second = (last_.done - first_->done) / seconds;
-    progress.images_per_second = iterations_per_second * static_cast<double>(images_per_iteration_);
-    progress.seconds_left = (total_ - last_.done) / iterations_per_second;
+    line += fmt::format("  {:.0f} images/s  {} left",
+                        iterations_per_second * static_cast<double>(images_per_iteration_),
+                        format_duration((total_ - last_.done) / iterations_per_second));
   }
-  if (on_terminal_) {
-    // A line that fills the last column wraps on some terminals.
-    show_status(format_progress(progress, os::terminal_width() - 1));
-  } else {
-    say(format_progress(progress, kPipeWidth));
+  if (on_terminal_) return show_status(line.substr(0, width));
+  say(line.substr(0, width));
+}
+
+std::string precision_line(Precision precision) {
+  return fmt::format("Precision: {}", name_of(precision));
+}
+
+std::vector<std::string> score_lines(const std::vector<caffe::Output>& outputs) {
+  std::vector<std::string> lines;
+  for (const caffe::Output& output : outputs) {
+    for (const float value : output.values) {
+      std::string line = fmt::format("{} = {:g}", output.name, value);
+      if (const float weight = output.loss_weight; weight != 0) {
+        line += fmt::format(" (* {:g} = {:g} loss)", weight, weight * value);
+      }
+      lines.push_back(std::move(line));
+    }
   }
+  return lines;
 }
 
 }  // namespace anygpu::cli

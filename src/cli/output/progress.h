@@ -1,11 +1,15 @@
+// How the commands report scores and progress.
 #pragma once
 
 #include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "caffe/io/model.h"
 #include "caffe/run/training.h"
+#include "graph/precision.h"
 
 namespace anygpu::cli {
 
@@ -41,5 +45,10 @@ class ProgressBar {
   std::optional<Sample> first_;  // Speed counts from here, when the kernels have been built.
   Sample last_;
 };
+
+std::string precision_line(Precision precision);
+
+// A line for each value: "accuracy = 0.99", "loss = 0.03 (* 1 = 0.03 loss)".
+std::vector<std::string> score_lines(const std::vector<caffe::Output>& outputs);
 
 }  // namespace anygpu::cli

@@ -1,7 +1,6 @@
 // HDF5 files. A name is a path within the file, such as "data/conv1/0". Any thread may call.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <memory>

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "data/formats/user_files.h"
+#include "os/system_files.h"
 #include "support/error.h"
 #include "support/printable.h"
 #include "support/text.h"
@@ -61,17 +62,15 @@ std::vector<Line> lines_of(std::string_view text) {
 // The root is a plain prefix, as in Caffe. If it is a folder that lacks its slash, this adds one.
 std::string completed_root(const std::string& root, const std::string& first_name) {
   std::error_code ignored;
-  const bool lacks_slash =
-      fs::is_directory(root, ignored) && !fs::exists(root + first_name, ignored);
+  const bool lacks_slash = fs::is_directory(root, ignored) && !os::is_present(root + first_name);
   return lacks_slash ? (fs::path(root) / "").string() : root;
 }
 
 // A name may contain spaces, so we check whether the file exists to tell a bad label from a missing
 // one.
 void check_unlabelled(const Line& line, const fs::path& path, bool others_have_labels) {
-  std::error_code ignored;
   const std::string_view word = last_word(line.name);
-  if (!word.empty() && !fs::exists(path, ignored)) {
+  if (!word.empty() && !os::is_present(path)) {
     fail(R"(the label "{}" is not a whole number of 32 bits; write a name, a space and the )"
          "number of a class",
          word);
@@ -92,8 +91,7 @@ std::vector<ListedImage> read_image_list(const fs::path& list, std::string root)
   root = completed_root(root, lines[0].name);
 
   // Lists are long, so if the first image is where the list says, we do not search for the others.
-  std::error_code ignored;
-  const bool is_in_place = fs::exists(root + lines[0].name, ignored);
+  const bool is_in_place = os::is_present(root + lines[0].name);
   std::vector<ListedImage> images;
   images.reserve(lines.size());
   for (Line& line : lines) {

@@ -7,7 +7,6 @@
 #include <limits>
 
 #include "data/formats/user_files.h"
-#include "os/files.h"
 #include "support/error.h"
 #include "support/printable.h"
 #include "support/text.h"

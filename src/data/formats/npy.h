@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "data/formats/array.h"
+#include "data/formats/record.h"
 
 namespace anygpu::data {
 

@@ -18,4 +18,10 @@ struct Record {
   int64_t size() const { return int64_t{channels} * height * width; }
 };
 
+// Numbers on the host, in row-major order.
+struct Array {
+  std::vector<int64_t> shape;
+  std::vector<float> values;
+};
+
 }  // namespace anygpu::data

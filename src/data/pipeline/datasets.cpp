@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "data/formats/cifar.h"
-#include "data/formats/gzip.h"
-#include "data/formats/idx.h"
+#include "data/formats/archives.h"
+#include "data/formats/dataset_files.h"
 #include "os/files.h"
 #include "support/error.h"
 

@@ -1,4 +1,4 @@
-// The public data sets that anygpu knows, and reading them from a folder.
+// The public data sets that anygpu knows: finding, downloading and reading them.
 #pragma once
 
 #include <filesystem>
@@ -48,5 +48,12 @@ enum class MissingBatches : uint8_t { refuse, allow };
 
 // Files may be gzipped. With `allow`, one of CIFAR's five training batches is enough.
 Split read_dataset(Format format, const std::filesystem::path& folder, MissingBatches missing);
+
+// The folder to fetch from: the publisher's, or NAME under ANYGPU_DATA_MIRROR.
+std::string source_url(const Dataset& dataset);
+
+// Fetches the files that `folder` lacks from `url`. Each is stored decompressed, and only if its
+// SHA-1 hash is right.
+void download(const Dataset& dataset, const std::string& url, const std::filesystem::path& folder);
 
 }  // namespace anygpu::data

@@ -1,14 +1,12 @@
-#include "data/pipeline/download.h"
-
 #include <array>
 #include <fstream>
 #include <memory>
 
 #include <curl/curl.h>
 
+#include "data/formats/archives.h"
 #include "data/formats/checksums.h"
-#include "data/formats/gzip.h"
-#include "data/formats/tar.h"
+#include "data/pipeline/datasets.h"
 #include "os/files.h"
 #include "os/process.h"
 #include "support/error.h"
@@ -17,6 +15,10 @@ namespace anygpu::data {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view kCertificateAdvice =
+    "\nSet CURL_CA_BUNDLE to this system's file of trusted certificates, such as "
+    "/etc/pki/tls/certs/ca-bundle.crt or /etc/ssl/ca-bundle.pem.";
 
 size_t write_block(char* bytes, size_t /*item_size*/, size_t count, void* file) {
   return static_cast<std::ofstream*>(file)
@@ -51,9 +53,13 @@ void save_url(const std::string& url, const fs::path& path) {
   for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
     if (const auto bundle = os::environment(variable)) set(CURLOPT_CAINFO, bundle->c_str());
   }
-  if (const CURLcode status = curl_easy_perform(curl.get()); status != CURLE_OK) {
-    fail("{}", error[0] != '\0' ? error.data() : curl_easy_strerror(status));
-  }
+  const CURLcode status = curl_easy_perform(curl.get());
+  if (status == CURLE_OK) return;
+  // A bundled libcurl looks for certificates where the system that built it keeps them.
+  const bool is_distrusted =
+      status == CURLE_SSL_CACERT_BADFILE || status == CURLE_PEER_FAILED_VERIFICATION;
+  fail("{}{}", error[0] != '\0' ? error.data() : curl_easy_strerror(status),
+       is_distrusted ? kCertificateAdvice : "");
 }
 
 // Returns the decompressed content at `url`, by way of a temporary file in `folder`.

@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "data/formats/array.h"
+#include "data/formats/record.h"
 
 namespace anygpu::data {
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "data/formats/record.h"
@@ -41,5 +43,10 @@ class MemorySource final : public RecordSource {
   size_t position_ = 0;
   int64_t gap_ = 0;
 };
+
+// Crops a square from each record, so the records may differ in size. With a seed the crop is
+// random, and otherwise it is central.
+std::unique_ptr<RecordSource> cropped(std::unique_ptr<RecordSource> records, int64_t side,
+                                      std::optional<uint64_t> seed);
 
 }  // namespace anygpu::data

@@ -1,11 +1,9 @@
-#include "data/databases/leveldb.h"
-
 #include <utility>
 
 #include <leveldb/db.h>
 #include <leveldb/write_batch.h>
 
-#include "data/databases/database_folder.h"
+#include "data/databases/backends.h"
 #include "data/databases/leveldb/overlay.h"
 #include "os/outputs.h"
 #include "os/system_files.h"

@@ -8,12 +8,12 @@
 
 #include <fmt/core.h>
 
-#include "data/databases/database_folder.h"
-#include "data/databases/lmdb.h"
+#include "data/databases/backends.h"
 #include "data/databases/lmdb/format.h"
 #include "os/outputs.h"
 
 namespace anygpu::data {
+namespace {
 
 namespace fs = std::filesystem;
 using namespace lmdb;
@@ -64,9 +64,9 @@ class DataFile {
   std::string window_;
 };
 
-class LmdbReader::Tree {
+class LmdbReader final : public DatabaseReader {
  public:
-  explicit Tree(const fs::path& folder) : errors_("read", folder), file_(folder, errors_) {
+  explicit LmdbReader(const fs::path& folder) : errors_("read", folder), file_(folder, errors_) {
     if (take<Meta>(file_.read(version_.header_bytes, sizeof(Meta))).magic != kMagic) {
       version_ = kLmdb10;
     }
@@ -82,16 +82,16 @@ class LmdbReader::Tree {
     if ((meta_.free_pages.flags & kIsEncrypted) != 0) errors_.refuse("it is encrypted");
   }
 
-  int64_t size() const { return static_cast<int64_t>(meta_.table.entries); }
+  std::optional<Entry> next() override { return skip() ? std::optional(entry()) : std::nullopt; }
 
-  void rewind() {
+  void rewind() override {
     path_.clear();
     visited_ = 0;
   }
 
   // Goes to the next entry, if there is one.
-  bool advance() {
-    if (visited_ == size()) return false;
+  bool skip() override {
+    if (visited_ == meta_.table.entries) return false;
     if (visited_++ == 0) descend(meta_.table.root);
     while (true) {
       require(!path_.empty());
@@ -108,6 +108,13 @@ class LmdbReader::Tree {
     }
   }
 
+ private:
+  struct Level {
+    std::string page;
+    PageFields fields;
+    size_t next_offset = 0;
+  };
+
   Entry entry() {
     const std::string_view page = path_.back().page;
     const size_t key_at = node_at_ + sizeof(NodeHeader);
@@ -119,13 +126,6 @@ class LmdbReader::Tree {
                                              version_.header_bytes + uint64_t{node_.number});
     return {key, pages.substr(version_.header_bytes)};
   }
-
- private:
-  struct Level {
-    std::string page;
-    PageFields fields;
-    size_t next_offset = 0;
-  };
 
   void require(bool is_valid) const {
     if (!is_valid) errors_.refuse("its data.mdb is damaged; copy or make the database again");
@@ -186,29 +186,15 @@ class LmdbReader::Tree {
   Meta meta_;
   uint64_t page_bytes_ = 0;
   std::vector<Level> path_;  // from the root to the leaf
-  int64_t visited_ = 0;
+  uint64_t visited_ = 0;
   NodeHeader node_;
   size_t node_at_ = 0;
 };
 
-LmdbReader::LmdbReader(const fs::path& folder) : tree_(std::make_unique<Tree>(folder)) {}
+}  // namespace
 
-LmdbReader::~LmdbReader() = default;
-
-int64_t LmdbReader::size() const {
-  return tree_->size();
-}
-
-std::optional<Entry> LmdbReader::next() {
-  return tree_->advance() ? std::optional(tree_->entry()) : std::nullopt;
-}
-
-bool LmdbReader::skip() {
-  return tree_->advance();
-}
-
-void LmdbReader::rewind() {
-  tree_->rewind();
+std::unique_ptr<DatabaseReader> read_lmdb(const fs::path& folder) {
+  return std::make_unique<LmdbReader>(folder);
 }
 
 }  // namespace anygpu::data

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "data/databases/database_folder.h"
+#include "data/databases/backends.h"
 #include "data/databases/lmdb/format.h"
 
 namespace anygpu::data::lmdb {

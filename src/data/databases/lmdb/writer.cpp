@@ -10,8 +10,7 @@
 
 #include <fmt/core.h>
 
-#include "data/databases/database_folder.h"
-#include "data/databases/lmdb.h"
+#include "data/databases/backends.h"
 #include "data/databases/lmdb/tree_writer.h"
 
 namespace anygpu::data {
@@ -22,7 +21,7 @@ namespace fs = std::filesystem;
 constexpr size_t kBatchBytes = size_t{8} << 20;
 
 // Of two entries with one key, the newer stays.
-void merge(LmdbReader& older, LmdbReader& newer, lmdb::TreeWriter& merged) {
+void merge(DatabaseReader& older, DatabaseReader& newer, lmdb::TreeWriter& merged) {
   std::optional<Entry> old_entry = older.next();
   std::optional<Entry> new_entry = newer.next();
   while (old_entry || new_entry) {
@@ -37,15 +36,13 @@ void merge(LmdbReader& older, LmdbReader& newer, lmdb::TreeWriter& merged) {
   }
 }
 
-}  // namespace
-
-class LmdbWriter::Sorter {
+class LmdbWriter final : public DatabaseWriter {
  public:
-  explicit Sorter(const fs::path& folder) : errors_("create", folder), temporary_(folder) {
+  explicit LmdbWriter(const fs::path& folder) : errors_("create", folder), temporary_(folder) {
     runs_.push_back(start_run());
   }
 
-  void put(std::string_view key, std::string_view value) {
+  void put(std::string_view key, std::string_view value) override {
     if (key.empty() || key.size() > lmdb::kMaxKeyBytes) {
       errors_.refuse(
           fmt::format(R"(the key "{}" has {} bytes, and LMDB takes 1 to {}; use LevelDB)", key,
@@ -57,7 +54,7 @@ class LmdbWriter::Sorter {
     if (batch_bytes_ >= kBatchBytes) write_batch();
   }
 
-  void commit() {
+  void commit() override {
     if (!batch_.empty()) write_batch();
     run_->finish();
     while (runs_.size() > 1) merge_neighbours();
@@ -92,10 +89,8 @@ class LmdbWriter::Sorter {
     for (size_t i = 0; i + 1 < runs_.size(); i += 2) {
       const os::ScopedRemoval older(runs_[i]);
       const os::ScopedRemoval newer(runs_[i + 1]);
-      LmdbReader older_entries(older.path());
-      LmdbReader newer_entries(newer.path());
       merged.push_back(start_run());
-      merge(older_entries, newer_entries, *run_);
+      merge(*read_lmdb(older.path()), *read_lmdb(newer.path()), *run_);
       run_->finish();
     }
     if (runs_.size() % 2 == 1) merged.push_back(runs_.back());
@@ -111,16 +106,10 @@ class LmdbWriter::Sorter {
   std::optional<lmdb::TreeWriter> run_;
 };
 
-LmdbWriter::LmdbWriter(const fs::path& folder) : sorter_(std::make_unique<Sorter>(folder)) {}
+}  // namespace
 
-LmdbWriter::~LmdbWriter() = default;
-
-void LmdbWriter::put(std::string_view key, std::string_view value) {
-  sorter_->put(key, value);
-}
-
-void LmdbWriter::commit() {
-  sorter_->commit();
+std::unique_ptr<DatabaseWriter> create_lmdb(const fs::path& folder) {
+  return std::make_unique<LmdbWriter>(folder);
 }
 
 }  // namespace anygpu::data

@@ -1,13 +1,25 @@
-// Helpers that both database backends use.
+// The two kinds of database, and the helpers that both use.
 #pragma once
 
 #include <filesystem>
 #include <string>
 #include <string_view>
 
+#include "data/databases/database.h"
 #include "os/files.h"
 
 namespace anygpu::data {
+
+// Reads the formats of LMDB 0.9 and 1.0.
+std::unique_ptr<DatabaseReader> read_lmdb(const std::filesystem::path& folder);
+
+// Writes the format of LMDB 0.9, which Caffe reads. Keys may come in any order.
+std::unique_ptr<DatabaseWriter> create_lmdb(const std::filesystem::path& folder);
+
+// In a build without LevelDB, the other two say how to get it.
+bool has_leveldb();
+std::unique_ptr<DatabaseReader> read_leveldb(const std::filesystem::path& folder);
+std::unique_ptr<DatabaseWriter> create_leveldb(const std::filesystem::path& folder);
 
 // Raises errors that name the database and what was being done to it.
 class DatabaseErrors {

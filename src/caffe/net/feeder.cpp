@@ -1,10 +1,26 @@
+#include "caffe/net/feeder.h"
+
+#include <algorithm>
+#include <cstring>
 #include <utility>
 
-#include "caffe/layers/batch_feeder.h"
+#include "graph/operators.h"
 #include "support/error.h"
 
 namespace anygpu::caffe {
 namespace {
+
+void check_labels(const LabelRule& rule, DType type, const std::vector<std::byte>& bytes) {
+  if (type == DType::uint8) {
+    for (const std::byte label : bytes) rule.check(std::to_integer<int>(label));
+    return;
+  }
+  for (size_t at = 0; at < bytes.size(); at += sizeof(float)) {
+    float label = 0;
+    std::memcpy(&label, &bytes[at], sizeof label);
+    rule.check(label);
+  }
+}
 
 TensorType batch_type(const data::Record& record, int64_t batch_size) {
   return {{batch_size, record.channels, record.height, record.width},
@@ -71,6 +87,35 @@ class RecordBatches final : public BatchSource {
 };
 
 }  // namespace
+
+Feeder::Feeder(std::unique_ptr<BatchSource> source, std::string location)
+    : source_(std::move(source)), location_(std::move(location)) {
+  for (const Feed& feed : source_->feeds()) tops_.push_back(cast(feed, DType::float32));
+}
+
+bool Feeder::checks_labels_in(const Value& blob) const {
+  return std::ranges::count(tops_, blob) > 0;
+}
+
+void Feeder::stage_next(BoundGraph& graph, const Net& net) {
+  if (!batches_) {
+    if (net.shard.count > 1) with_context(location_, [&] { source_->select_shard(net.shard); });
+    batches_.emplace(
+        [this] { return with_context(location_, [this] { return source_->next(); }); });
+  }
+  const Batch batch = batches_->next();
+  for (size_t i = 0; i < batch.size(); ++i) {
+    const Feed& feed = source_->feeds()[i];
+    const auto [first, last] = net.label_rules.equal_range(tops_[i]);
+    for (auto rule = first; rule != last; ++rule)
+      check_labels(rule->second, feed.type().dtype, batch[i]);
+    graph.stage(feed, batch[i]);
+  }
+}
+
+void Feeder::skip(int64_t passes) {
+  with_context(location_, [&] { source_->skip(passes); });
+}
 
 std::unique_ptr<BatchSource> batches_of(std::unique_ptr<data::RecordSource> records,
                                         int64_t batch_size) {

@@ -30,18 +30,20 @@ class BatchSource {
 };
 
 // Reads batches ahead on a thread, and checks those of their values that serve as labels.
-class BatchFeeder final : public Feeder {
+class Feeder {
  public:
   // `location` is put in front of the source's errors.
-  BatchFeeder(std::unique_ptr<BatchSource> source, std::string location);
+  Feeder(std::unique_ptr<BatchSource> source, std::string location);
 
   // Each feed as floats.
   const std::vector<Value>& tops() const { return tops_; }
 
-  std::vector<Feed> feeds() const override { return source_->feeds(); }
-  bool checks_labels_in(const Value& blob) const override;
-  void stage_next(BoundGraph& program, const Net& net) override;
-  void skip(int64_t passes) override;
+  const std::vector<Feed>& feeds() const { return source_->feeds(); }
+  // Whether it applies the net's label rules to this blob, on the host.
+  bool checks_labels_in(const Value& blob) const;
+  void stage_next(BoundGraph& graph, const Net& net);
+  // At most once, and before any pass.
+  void skip(int64_t passes);
 
  private:
   std::unique_ptr<BatchSource> source_;

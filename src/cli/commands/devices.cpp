@@ -1,9 +1,13 @@
+// The device_query and doctor commands.
+#include "runtime/devices.h"
+
 #include <fmt/core.h>
 
 #include "cli/commands/commands.h"
 #include "cli/output/console.h"
 #include "cli/output/json_results.h"
-#include "runtime/devices.h"
+#include "doctor/report.h"
+#include "support/error.h"
 #include "support/text.h"
 
 namespace anygpu::cli {
@@ -28,7 +32,7 @@ std::string device_details(const DeviceInfo& device, bool is_default) {
 
 }  // namespace
 
-void run_device_query(const DeviceQueryArguments& arguments) {
+void run_device_query(const DeviceArguments& arguments) {
   std::vector<DeviceInfo> devices = flagged_devices(arguments.device);
   if (devices.empty()) devices = list_devices();
   const Selection automatic = select_device("auto");
@@ -38,6 +42,16 @@ void run_device_query(const DeviceQueryArguments& arguments) {
   if (arguments.json) return print_result(devices_json(devices, default_id));
   for (const DeviceInfo& device : devices) {
     print_result(device_details(device, device.id == default_id));
+  }
+}
+
+void run_doctor(const DeviceArguments& arguments) {
+  const doctor::Report report = doctor::examine();
+  print_result(arguments.json ? doctor_json(report, ANYGPU_VERSION)
+                              : fmt::format("anygpu {}\n{}", ANYGPU_VERSION, text_of(report)));
+  if (const int count = report.fault_count(); count > 0) {
+    fail("{} not work; the report says what to do",
+         count == 1 ? "one card or device does" : fmt::format("{} cards or devices do", count));
   }
 }
 
