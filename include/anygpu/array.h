@@ -49,11 +49,11 @@ struct Ellipsis {};
 struct Index;
 using Indices = std::vector<Index>;
 
-// A handle, like a NumPy array: copies of it, and views, see each other's assignments. Its elements
-// are computed when they are needed.
+// A handle, like a NumPy array: an assignment through one copy or view is seen by all the others.
+// Evaluation is lazy, so elements are computed only when they are needed.
 class Array {
  public:
-  // A plain number takes the type and the device of the array beside it.
+  // A plain number takes the type and the device of the array that it is combined with.
   template <typename Number>
     requires std::is_arithmetic_v<Number>
   Array(Number number) : Array(plain(number)) {}  // NOLINT(google-explicit-constructor)
@@ -64,11 +64,12 @@ class Array {
   int ndim() const { return static_cast<int>(shape().size()); }
   int64_t size() const;
 
-  // Integers and slices give a view, but a single element is a copy. So is what arrays pick.
-  // Positions that the device has computed are not checked, but clamped to the axis.
+  // Integers and slices give a view. A single element, and elements that arrays pick, are copies.
+  // An index that is out of range is an IndexError. If the device has computed that index, the
+  // error comes when a result that depends on it is read.
   Array at(const Indices& indices) const;
 
-  // Here such positions are dropped. Of equal ones the last wins, or all are added.
+  // Where an index repeats, assign() keeps the last value and add_at() adds them all.
   void assign(const Indices& indices, const Array& values) const;
   void add_at(const Indices& indices, const Array& values) const;
 
@@ -113,11 +114,11 @@ using Arrays = std::vector<Array>;
 
 struct Index {
   // NOLINTBEGIN(google-explicit-constructor)
-  Index(std::integral auto position) : part(static_cast<int64_t>(position)) {}
+  Index(std::integral auto index) : part(static_cast<int64_t>(index)) {}
   Index(Slice slice) : part(slice) {}
   Index(NewAxis axis) : part(axis) {}
   Index(Ellipsis rest) : part(rest) {}
-  Index(Array positions_or_mask) : part(std::move(positions_or_mask)) {}
+  Index(Array indices_or_mask) : part(std::move(indices_or_mask)) {}
   // NOLINTEND(google-explicit-constructor)
 
   std::variant<int64_t, Slice, NewAxis, Ellipsis, Array> part;
@@ -135,18 +136,18 @@ struct Axes {
   std::optional<std::vector<int>> list;
 };
 
-// Starts computing them, in one plan. It does not wait.
+// Starts to compute the arrays, in one plan, and does not wait for them.
 void eval(const Arrays& arrays);
 
 Array copy(const Array& x);
 Array astype(const Array& x, DType dtype);
 Array to_device(const Array& x, const Device& device);
 
-// NumPy's rules.
+// These follow NumPy's rules of type promotion.
 DType promote_types(DType first, DType second);
 DType result_type(const Arrays& arrays);
 
-// Its type, shape, device and first elements.
+// Prints the type, the shape, the device and the first elements.
 std::ostream& operator<<(std::ostream& stream, const Array& x);
 
 }  // namespace ag

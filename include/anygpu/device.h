@@ -21,7 +21,7 @@ class Device {
   bool has_float64() const;
   int64_t memory_bytes() const;
 
-  // Of the arrays that have been computed.
+  // The memory of the arrays that have been computed.
   int64_t bytes_in_use() const;
 
   // Waits for the work that has been started on it.
@@ -36,17 +36,17 @@ class Device {
   Runner* runner_;
 };
 
-// Nothing stands for the default device.
+// An empty value means the default device.
 using Where = std::optional<Device>;
 
 std::vector<Device> devices();
 
-// Until it is set: the one that ANYGPU_DEVICE names, else auto.
+// The default is the device that ANYGPU_DEVICE names, or else auto.
 Device default_device();
 void set_default_device(const Device& device);
 
-// How products of float32 arrays multiply: fp32, tf32, fp16 or bf16. Until it is set, the one that
-// ANYGPU_PRECISION names, else fp32.
+// The precision of matrix products and convolutions of float32 arrays: fp32, tf32, fp16 or bf16.
+// The default is the one that ANYGPU_PRECISION names, or else fp32.
 std::string_view default_precision();
 void set_default_precision(std::string_view name);
 

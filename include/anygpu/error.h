@@ -10,7 +10,7 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// A tensor or a computation that does not fit, where a smaller batch may.
+// A tensor or a computation that does not fit in memory. A smaller batch may fit.
 class TooLarge : public Error {
  public:
   using Error::Error;

@@ -9,8 +9,8 @@ class Kernel {
  public:
   Kernel(std::string source, std::string name);
 
-  // A pointer gets an array's elements in row-major order. Unless it points at const, the array is
-  // assigned what the kernel leaves there. Any other parameter takes one number. `items` and
+  // A pointer parameter gets an array's elements in row-major order. Unless it points to const, the
+  // kernel's writes are assigned to that array. Any other parameter takes one number. `items` and
   // `group` count work-items in up to three dimensions.
   void operator()(const Arrays& arguments, const Shape& items, const Shape& group = {}) const;
 
@@ -21,9 +21,9 @@ class Kernel {
 
 using Names = std::vector<std::string>;
 
-// Statements for one element, such as "z = a * x + y". `i` is its position, and `T` the common type
-// of the inputs, which outputs have unless `dtypes` says otherwise. A name may be both input and
-// output.
+// Statements for one element, such as "z = a * x + y". `i` is the element's index, and `T` is the
+// common type of the inputs. The outputs have that type unless `dtypes` says otherwise. A name may
+// be both an input and an output.
 struct ElementwiseKernel {
   Arrays operator()(const Arrays& arguments, const std::vector<DType>& dtypes = {}) const;
 
@@ -33,8 +33,8 @@ struct ElementwiseKernel {
   std::string preamble = {};
 };
 
-// Joins the values of the expression `map`, in any order, with the expression `reduce` of `a` and
-// `b`.
+// A map-reduce. It evaluates the expression `map` for each element, and combines the values in any
+// order with `reduce`, an expression of `a` and `b`.
 struct ReductionKernel {
   Array operator()(const Arrays& arguments, const Axes& axis = {},
                    std::optional<DType> dtype = {}) const;

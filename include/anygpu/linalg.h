@@ -27,13 +27,14 @@ Array vector_norm(const Array& x, const Axes& axis = {}, bool keepdims = false, 
 Array matrix_norm(const Array& x, const std::variant<std::string, double>& ord = "fro",
                   bool keepdims = false);
 
-// The rest are decompositions, or use one. Those run on the host, in float64.
+// The remaining functions are decompositions, or use one. Decompositions run on the host, in
+// float64.
 
 Array cholesky(const Array& x, bool upper = false);
 Array solve(const Array& a, const Array& b);
 Array inv(const Array& x);
 Array det(const Array& x);
-std::pair<Array, Array> slogdet(const Array& x);  // the sign, and the logarithm of the size
+std::pair<Array, Array> slogdet(const Array& x);  // the sign, and log(abs(det))
 std::pair<Array, Array> eigh(const Array& x);     // ascending values, and vectors as columns
 std::pair<Array, Array> qr(const Array& x, bool complete = false);
 std::tuple<Array, Array, Array> svd(const Array& x, bool full_matrices = true);

@@ -10,10 +10,10 @@ class Generator {
  public:
   explicit Generator(uint64_t seed, const Where& device = {});
 
-  // Within jit, scan and the like, only a generator that is made there from a key can be used.
+  // A traced function, as in jit or scan, can use only a generator that it makes from a key.
   static Generator from_key(const Array& key);
 
-  // Two new words of uint32, to start another generator from.
+  // Draws two uint32 words, from which from_key() starts another generator.
   Array key();
 
   Array uniform(const Array& low, const Array& high, const Shape& shape,
@@ -24,7 +24,7 @@ class Generator {
   Array integers(const Array& low, const Array& high, const Shape& shape,
                  DType dtype = DType::int64);
   Array bernoulli(const Array& chance, const Shape& shape);
-  Array categorical(const Array& logits);  // a position along the last axis
+  Array categorical(const Array& logits);  // an index along the last axis
   Array permutation(const Array& x, int axis = 0);
 
  private:

@@ -19,15 +19,15 @@ Array all(const Array& x, const Axes& axis = {}, bool keepdims = false);
 Array any(const Array& x, const Axes& axis = {}, bool keepdims = false);
 Array count_nonzero(const Array& x, const Axes& axis = {}, bool keepdims = false);
 
-// The first of equals, and a NaN before all numbers.
+// A tie goes to the first index, and a NaN wins over every number.
 Array argmax(const Array& x, const Axes& axis = {}, bool keepdims = false);
 Array argmin(const Array& x, const Axes& axis = {}, bool keepdims = false);
 
-// The sum of squares is divided by the count less `correction`.
+// The sum of squares is divided by the count minus `correction`.
 Array var(const Array& x, const Axes& axis = {}, bool keepdims = false, double correction = 0);
 Array stddev(const Array& x, const Axes& axis = {}, bool keepdims = false, double correction = 0);
 
-// Without an axis, of the flattened array.
+// Without an axis, these work on the flattened array.
 Array cumulative_sum(const Array& x, std::optional<int> axis = {}, std::optional<DType> dtype = {},
                      bool include_initial = false);
 Array cumulative_prod(const Array& x, std::optional<int> axis = {}, std::optional<DType> dtype = {},

@@ -7,8 +7,8 @@
 
 namespace ag {
 
-// These give views. reshape() does where the elements lie in one stretch of memory, or only axes of
-// extent 1 change. One of its extents may be -1.
+// These return views. reshape() returns one if the elements are contiguous, or if only axes of size
+// 1 change. One of its sizes may be -1.
 Array reshape(const Array& x, Shape shape);
 Array permute_dims(const Array& x, const Axes& order = {});  // by default in reverse
 Array matrix_transpose(const Array& x);
@@ -34,14 +34,16 @@ Array take(const Array& x, const Array& indices, std::optional<int> axis = {});
 
 Array take_along_axis(const Array& x, const Array& indices, int axis = -1);
 
-// A copy of x with `values` from the index `starts` on, which has an integer scalar for each axis.
+// A copy of x in which `values` replace the block that begins at `starts`. That has an integer
+// scalar for each axis.
 Array update_slice(const Array& x, const Array& values, const Arrays& starts);
 
 Array stack(const Arrays& arrays, int axis = 0);
 Array tile(const Array& x, const Shape& repetitions);
 Array diagonal(const Array& x, int64_t offset = 0);  // of the last two axes
 
-// Before and after each axis. The modes are constant, edge, reflect, symmetric and wrap.
+// The padding before and after each axis. The modes are constant, edge, reflect, symmetric and
+// wrap.
 using Widths = std::vector<std::pair<int64_t, int64_t>>;
 Array pad(const Array& x, const Widths& widths, std::string_view mode = "constant",
           const Array& value = false);

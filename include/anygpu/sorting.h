@@ -10,10 +10,10 @@ namespace ag {
 Array sort(const Array& x, int axis = -1, bool descending = false);
 Array argsort(const Array& x, int axis = -1, bool descending = false);
 
-// The largest values, from the largest down, and their positions.
+// The k largest values in descending order, and their indices.
 std::pair<Array, Array> top_k(const Array& x, int64_t k, int axis = -1);
 
-// Where each value belongs in a sorted vector: before its equals, or after them.
+// The index at which to insert each value into a sorted vector, before or after equal elements.
 Array searchsorted(const Array& sorted, const Array& values, bool after_equals = false);
 
 Array isin(const Array& x, const Array& candidates);

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <span>
 
-#include "autodiff/rules.h"
-#include "autodiff/scan_rule.h"
 #include "graph/operators.h"
+#include "graph/primitives.h"
 #include "support/error.h"
 
 namespace anygpu {
@@ -21,7 +20,7 @@ std::span<const Value> differentiable_inputs(const Value& node) {
 
 }  // namespace
 
-std::set<Value> dependents_of(const std::vector<Value>& targets, const std::vector<Value>& nodes) {
+std::set<Value> dependents_of(const Values& targets, const Values& nodes) {
   std::set<Value> dependents(targets.begin(), targets.end());
   const auto depends = [&](const Value& node) { return dependents.contains(node); };
   for (const Value& node : nodes) {
@@ -44,9 +43,13 @@ Value GradientSums::of(const Value& node) const {
   return sum == sums_.end() ? Value() : sum->second;
 }
 
-void GradientSums::propagate(const std::vector<Value>& nodes, const std::vector<Value>& targets) {
+Values GradientSums::of_all(const Values& nodes) const {
+  return map_to_vector(nodes, [&](const Value& x) { return of(x) ? of(x) : zeros_like(x); });
+}
+
+void GradientSums::propagate(const Values& nodes, const Values& targets) {
   const std::set<Value> dependents = dependents_of(targets, nodes);
-  std::map<const Loop*, std::vector<Value>> loops;
+  std::map<const Loop*, Values> loops;
   for (const Value& node : nodes) {
     const auto* result = node.as<op::Scan>();
     if (result != nullptr && dependents.contains(node)) loops[result->loop.get()].push_back(node);
@@ -56,10 +59,11 @@ void GradientSums::propagate(const std::vector<Value>& nodes, const std::vector<
     const Value& node = nodes[position];
     if (!dependents.contains(node)) continue;
     const OriginScope origin(node.origin());
-    std::vector<Value> parts;
+    Values parts;
     if (const auto* result = node.as<op::Scan>()) {
-      // By a loop's oldest result, the sums of all are complete.
-      const std::vector<Value>& results = loops.at(result->loop.get());
+      // The pass reaches a loop's oldest result last, and by then all its results have their
+      // gradients.
+      const Values& results = loops.at(result->loop.get());
       if (node == results.front()) parts = scan_gradients(results, *this);
     } else if (const Value sum = of(node)) {
       parts = input_gradients(node, sum);

@@ -7,22 +7,30 @@
 
 namespace anygpu {
 
-// The targets, and those of `nodes` through which a gradient can reach one. Nodes are oldest first.
-std::set<Value> dependents_of(const std::vector<Value>& targets, const std::vector<Value>& nodes);
+// The targets, and those of `nodes` that depend on one differentiably. `nodes` are in topological
+// order.
+std::set<Value> dependents_of(const Values& targets, const Values& nodes);
 
-// The gradient of each node that has one.
+// Accumulates each node's gradient (its adjoint) during the backward pass.
 class GradientSums {
  public:
   void add(const Value& node, const Value& gradient);
 
-  // Empty for a node without one.
+  // Returns an empty Value for a node without a gradient.
   Value of(const Value& node) const;
+  // A node without a gradient gets zeros.
+  Values of_all(const Values& nodes) const;
 
-  // Passes the sums back through `nodes`, which are oldest first, towards `targets`.
-  void propagate(const std::vector<Value>& nodes, const std::vector<Value>& targets);
+  // Backpropagates through `nodes`, which are in topological order, as far as `targets`.
+  void propagate(const Values& nodes, const Values& targets);
 
  private:
   std::map<Value, Value> sums_;
 };
+
+// The VJP rules. Both return a gradient for each input, where a missing or empty entry means none.
+// The first takes a node's own gradient, and the second the gradients of all results of one loop.
+Values input_gradients(const Value& node, const Value& gradient);
+Values scan_gradients(const Values& results, const GradientSums& sums);
 
 }  // namespace anygpu

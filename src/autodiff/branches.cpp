@@ -9,7 +9,7 @@
 namespace anygpu {
 namespace {
 
-// The floats among some values, one after the other in a vector of the widest type.
+// Packs the float values of a list into one vector, of the widest type among them.
 class Bundle {
  public:
   explicit Bundle(Values parts) : parts_(std::move(parts)) {}
@@ -26,7 +26,7 @@ class Bundle {
     return concat(vectors, 0);
   }
 
-  // The parts that are no floats stay as they are.
+  // The parts that are not floats are returned unchanged.
   Values unpacked(const Value& vector) const {
     Values parts = parts_;
     int64_t start = 0;
@@ -42,7 +42,7 @@ class Bundle {
   Values parts_;
 };
 
-// only_if(), with a gradient that computes the branch again under the same condition.
+// only_if(), with a gradient that recomputes the branch under the same condition.
 Values branch(const Value& condition, const std::function<Values()>& make,
               const Values& repeated = {}) {
   Values inner;
@@ -53,10 +53,8 @@ Values branch(const Value& condition, const std::function<Values()>& make,
     for (size_t i = 0; i < inner.size(); ++i) {
       if (is_float(inner[i].dtype())) sums.add(inner[i], gradients[i]);
     }
-    Values parts = forward.operands;
-    sums.propagate(forward.nodes, parts);
-    for (Value& part : parts) part = sums.of(part) ? sums.of(part) : zeros_like(part);
-    return parts;
+    sums.propagate(forward.nodes, forward.operands);
+    return sums.of_all(forward.operands);
   };
   return with_joint_gradient(forward.results, forward.operands, [=](const Values& gradients) {
     return branch(

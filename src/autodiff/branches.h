@@ -1,4 +1,4 @@
-// Constructs whose gradient is itself built with the chain rule.
+// Conditionals, and custom gradients for several results.
 #pragma once
 
 #include "graph/scan.h"
@@ -10,7 +10,8 @@ namespace anygpu {
 Values with_joint_gradient(const Values& results, const Values& arguments,
                            std::function<Values(const Values& gradients)> rule);
 
-// Runs only one of the branches, which give the same types. So does its gradient.
+// Runs only one of the two branches, in the backward pass too. Their results must have the same
+// types.
 Values cond(const Value& condition, const std::function<Values()>& if_true,
             const std::function<Values()>& if_false);
 

@@ -4,12 +4,12 @@
 
 namespace anygpu {
 
-// Reverse-mode differentiation: the gradient of sum(output * weight) over all outputs, with respect
-// to each of `targets`. A target that no output depends on gets zeros.
-std::vector<Value> vjp(const std::vector<Value>& outputs, const std::vector<Value>& weights,
-                       const std::vector<Value>& targets);
+// The vector-Jacobian product, by reverse-mode differentiation: the gradient of sum(output *
+// weight) over all outputs, with respect to each of `targets`. A target that no output depends on
+// gets zeros.
+Values vjp(const Values& outputs, const Values& weights, const Values& targets);
 
 // The gradients of a scalar.
-std::vector<Value> gradients(const Value& loss, const std::vector<Value>& targets);
+Values gradients(const Value& loss, const Values& targets);
 
 }  // namespace anygpu

@@ -8,9 +8,9 @@
 namespace anygpu {
 namespace {
 
-// One infinity or NaN spoils a sum, and a sum is the cheapest pass over a tensor.
-Value are_all_finite(const std::vector<Value>& tensors) {
-  std::vector<Value> sums = {full({1}, 0)};
+// A sum is not finite if any of its terms is not, and it is the cheapest pass over a tensor.
+Value are_all_finite(const Values& tensors) {
+  Values sums = {full({1}, 0)};
   for (const Value& tensor : tensors) sums.push_back(reshape(total(tensor), {1}));
   return less(abs(total(concat(sums, 0))), std::numeric_limits<double>::infinity());
 }
@@ -25,12 +25,11 @@ LossScale adapted(const LossScale& scale, const Value& is_good) {
 
 }  // namespace
 
-std::vector<Value> scaled_gradients(const Value& loss, const std::vector<Value>& targets,
-                                    const LossScale& scale) {
+Values scaled_gradients(const Value& loss, const Values& targets, const LossScale& scale) {
   return gradients(loss * scale.factor, targets);
 }
 
-Unscaled unscale(std::vector<Value> gradients, const LossScale& scale) {
+Unscaled unscale(Values gradients, const LossScale& scale) {
   const Value are_finite = are_all_finite(gradients);
   const Value inverse = 1 / scale.factor;
   for (Value& gradient : gradients) gradient = gradient * inverse;

@@ -6,7 +6,7 @@
 
 namespace anygpu {
 
-// What is kept between steps. Both are scalars.
+// The state between steps. Both values are scalars.
 struct LossScale {
   // Powers of two, so that scaling loses nothing.
   static constexpr float kFirst = 0x1p15F;
@@ -17,20 +17,19 @@ struct LossScale {
   static constexpr int32_t kStepsToGrow = 2000;
 
   Value factor;      // float32
-  Value good_steps;  // int32, since the factor last changed
+  Value good_steps;  // int32; counts the steps since the factor changed
 };
 
 // The gradients of the scalar `loss`, times the factor.
-std::vector<Value> scaled_gradients(const Value& loss, const std::vector<Value>& targets,
-                                    const LossScale& scale);
+Values scaled_gradients(const Value& loss, const Values& targets, const LossScale& scale);
 
 struct Unscaled {
-  std::vector<Value> gradients;
+  Values gradients;
   Value are_finite;  // if not, the step must leave the weights and the optimiser's state alone
   LossScale next;
 };
 
 // Takes the scaled gradients of one step, or their sums over several batches.
-Unscaled unscale(std::vector<Value> gradients, const LossScale& scale);
+Unscaled unscale(Values gradients, const LossScale& scale);
 
 }  // namespace anygpu

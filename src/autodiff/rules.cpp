@@ -1,7 +1,6 @@
-#include "autodiff/rules.h"
-
 #include <stdexcept>
 
+#include "autodiff/backward.h"
 #include "ops/arrays.h"
 #include "ops/scattering.h"
 #include "support/error.h"
@@ -9,10 +8,8 @@
 namespace anygpu {
 namespace {
 
-using Gradients = std::vector<Value>;
-
-// left times right as the gradient of `operand`. Where that is a transposed matrix, the product is
-// formed transposed too, so that it lies in memory as the matrix does.
+// matmul(left, right), as the gradient of `operand`. If the operand is a transposed matrix, the
+// product is computed transposed too, so that it has the same layout in memory.
 Value product_laid_out_like(const Value& operand, const Value& left, const Value& right) {
   const auto* view = operand.as<op::Transpose>();
   if (view == nullptr || view->order[operand.rank() - 2] != operand.rank() - 1)
@@ -20,31 +17,31 @@ Value product_laid_out_like(const Value& operand, const Value& left, const Value
   return matrix_transpose(matmul(matrix_transpose(right), matrix_transpose(left)));
 }
 
-// One rule per primitive.
+// The vector-Jacobian product (VJP) of each primitive.
 class Rules {
  public:
   Rules(const Value& node, const Value& gradient) : node_(node), gradient_(gradient) {}
 
-  Gradients operator()(const op::Input&) const { return {}; }
-  Gradients operator()(const op::Fill&) const { return {}; }
-  Gradients operator()(const op::Iota&) const { return {}; }
-  Gradients operator()(const op::RadixHistogram&) const { return {}; }
+  Values operator()(const op::Input&) const { return {}; }
+  Values operator()(const op::Fill&) const { return {}; }
+  Values operator()(const op::Iota&) const { return {}; }
+  Values operator()(const op::RadixHistogram&) const { return {}; }
 
-  Gradients operator()(const op::Call&) const {
+  Values operator()(const op::Call&) const {
     fail("gradient: {} has none; give it one with custom_gradient", name_of(node_.op()));
   }
 
-  Gradients operator()(const op::TileTransform&) const {
+  Values operator()(const op::TileTransform&) const {
     throw std::logic_error("a compiled graph has no gradients");
   }
 
-  Gradients operator()(const op::Scan&) const {
+  Values operator()(const op::Scan&) const {
     throw std::logic_error("the results of a scan have one rule for all");
   }
 
-  Gradients operator()(const op::Map& map) const {
+  Values operator()(const op::Map& map) const {
     const ScalarOpRow& row = row_of(map.op);
-    Gradients parts(row.arity);
+    Values parts(row.arity);
     for (int i = 0; i < row.arity; ++i) {
       if (row.derivative != nullptr && is_float(node_.input(i).dtype())) {
         parts[i] = row.derivative({gradient_, node_, node_.inputs(), i});
@@ -53,26 +50,26 @@ class Rules {
     return parts;
   }
 
-  Gradients operator()(const op::Reshape&) const { return {reshape(gradient_, source().shape())}; }
+  Values operator()(const op::Reshape&) const { return {reshape(gradient_, source().shape())}; }
 
-  Gradients operator()(const op::Transpose& op) const {
+  Values operator()(const op::Transpose& op) const {
     return {transpose(gradient_, inverse(op.order))};
   }
 
-  Gradients operator()(const op::Broadcast&) const { return {sum_to(gradient_, source().shape())}; }
+  Values operator()(const op::Broadcast&) const { return {sum_to(gradient_, source().shape())}; }
 
-  Gradients operator()(const op::Slice& op) const {
+  Values operator()(const op::Slice& op) const {
     return {pad(gradient_, op.starts, op.steps, source().shape(), 0)};
   }
 
-  Gradients operator()(const op::Flip& op) const { return {flip(gradient_, op.axes)}; }
+  Values operator()(const op::Flip& op) const { return {flip(gradient_, op.axes)}; }
 
-  Gradients operator()(const op::Pad& op) const {
+  Values operator()(const op::Pad& op) const {
     return {slice(gradient_, op.starts, op.steps, source().shape())};
   }
 
-  Gradients operator()(const op::Concat& op) const {
-    Gradients parts;
+  Values operator()(const op::Concat& op) const {
+    Values parts;
     int64_t start = 0;
     for (const Value& part : node_.inputs()) {
       parts.push_back(narrow(gradient_, op.axis, start, part.extent(op.axis)));
@@ -81,43 +78,42 @@ class Rules {
     return parts;
   }
 
-  Gradients operator()(const op::Gather& op) const {
-    // Positions that many rows share need to be sorted only once.
+  Values operator()(const op::Gather& op) const {
+    // Indices that many rows share need to be sorted only once.
     const Value& given = node_.input(1);
     const bool is_shared =
         given.is<op::Broadcast>() && given.input(0).extent(op.axis) == given.extent(op.axis);
-    const auto last = static_cast<double>(source().extent(op.axis) - 1);
-    const Value positions = minimum(maximum(is_shared ? given.input(0) : given, 0), last);
-    return {scatter_along(zeros_like(source()), positions, gradient_, op.axis, Reduction::sum)};
+    const int64_t last = source().extent(op.axis) - 1;
+    const Value indices = minimum(maximum(is_shared ? given.input(0) : given, 0), last);
+    return {scatter_along(zeros_like(source()), indices, gradient_, op.axis, Reduction::sum)};
   }
 
-  Gradients operator()(const op::Scatter&) const {
-    const Value& positions = node_.input(0);
-    const Value flat = reshape(positions, {positions.size()});
+  Values operator()(const op::Scatter&) const {
+    const Value& indices = node_.input(0);
+    const Value flat = reshape(indices, {indices.size()});
     const Value picked = gather(reshape(gradient_, {node_.size()}), flat, 0);
-    const Value values =
-        reshape(where(is_within(flat, node_.size()), picked, 0), positions.shape());
+    const Value values = reshape(where(is_within(flat, node_.size()), picked, 0), indices.shape());
     if (node_.inputs().size() == 2) return {{}, values};
-    return {{}, values, scatter(positions, zeros_like(values), gradient_)};
+    return {{}, values, scatter(indices, zeros_like(values), gradient_)};
   }
 
-  Gradients operator()(const op::Windows& op) const {
+  Values operator()(const op::Windows& op) const {
     return {overlap_add(gradient_, op.axes, op.windows, source().shape())};
   }
 
-  Gradients operator()(const op::OverlapAdd& op) const {
+  Values operator()(const op::OverlapAdd& op) const {
     return {sliding_windows(gradient_, op.axes, op.windows, 0)};
   }
 
   // Ties for a maximum or minimum share its gradient.
-  Gradients operator()(const op::Reduce& op) const {
+  Values operator()(const op::Reduce& op) const {
     if (op.reduction == Reduction::sum) return {broadcast_to(gradient_, source().shape())};
     const Value wins = cast(equal(source(), node_), node_.dtype());
     return {wins * (gradient_ / sum(wins, op.axes))};
   }
 
   // The three directions of a convolution are each other's gradients.
-  Gradients operator()(const op::Product& op) const {
+  Values operator()(const op::Product& op) const {
     const Value& a = node_.input(0);
     const Value& b = node_.input(1);
     switch (op.kind) {
@@ -137,19 +133,18 @@ class Rules {
     return {};
   }
 
-  Gradients operator()(const op::CustomGradient& op) const {
+  Values operator()(const op::CustomGradient& op) const {
     if (!op.rule) return {};
-    Gradients parts = (*op.rule)(gradient_, node_.inputs());
+    const Values parts = (*op.rule)(gradient_, node_.inputs());
     if (parts.size() + 1 != node_.inputs().size()) {
       fail("gradient: a custom rule gave {} gradients for {} arguments", parts.size(),
            node_.inputs().size() - 1);
     }
-    parts.insert(parts.begin(), Value());
-    return parts;
+    return concatenated({Value()}, parts);
   }
 
-  // A gradient that is computed without the value is checked too.
-  Gradients operator()(const op::Check& op) const {
+  // The gradient keeps the check, because the forward value may be eliminated as dead code.
+  Values operator()(const op::Check& op) const {
     return {Value(op, {gradient_, node_.input(1)}, gradient_.type())};
   }
 
@@ -162,7 +157,7 @@ class Rules {
 
 }  // namespace
 
-std::vector<Value> input_gradients(const Value& node, const Value& gradient) {
+Values input_gradients(const Value& node, const Value& gradient) {
   return std::visit(Rules(node, gradient), node.op());
 }
 

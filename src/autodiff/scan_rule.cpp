@@ -1,10 +1,10 @@
-// The gradient of a scan is a scan in the other direction. It carries the gradients of the carries,
-// and reads the first scan's values as sequences.
-#include "autodiff/scan_rule.h"
-
+// Backpropagation through time. The gradient of a scan is a scan in the other direction, whose
+// carries are the gradients of the forward carries. It reads the forward scan's saved values as
+// sequences.
 #include <algorithm>
 #include <stdexcept>
 
+#include "autodiff/backward.h"
 #include "graph/scan.h"
 #include "ops/arrays.h"
 #include "support/error.h"
@@ -12,31 +12,31 @@
 namespace anygpu {
 namespace {
 
-// Cheap element-wise work is done again in the backward step.
+// Cheap element-wise work is rematerialized in the backward step, and not saved.
 bool is_worth_keeping(const Value& node) {
   const auto* map = node.as<op::Map>();
   return node.is<op::Product, op::Reduce>() || (map != nullptr && row_of(map->op).costly);
 }
 
-// The sum that a term is in some shape, if any.
+// Looks through reshapes for a sum, and returns an empty Value if there is none.
 Value sum_behind(Value term) {
   while (term.is<op::Reshape>()) term = Value(term.input(0));
   const auto* reduce = term.as<op::Reduce>();
   return reduce != nullptr && reduce->reduction == Reduction::sum ? term : Value();
 }
 
-// The rows of the matrices of all steps.
+// Concatenates the matrices of all steps along their rows.
 Value all_rows(const Value& stack) {
   return reshape(stack, {stack.extent(0) * stack.extent(1), stack.extent(2)});
 }
 
-// The gradient of a captured value is a sum over the steps. Most of it is the weights' matrix
-// products, which become one long product after the loop. So do the biases' sums, if their terms
-// are stacked anyway. The rest is carried.
+// The gradient of a captured value is a sum over the steps. Its matrix products (of weights) move
+// out of the loop and become one long product. Its sums (of biases) move out too, if their terms
+// are stacked anyway. All other terms accumulate in a carry.
 struct CapturedSum {
   size_t parameter;
-  std::vector<Value> products = {};
-  std::vector<Value> sums = {};
+  Values products = {};
+  Values sums = {};
   std::optional<size_t> carry = {};
 };
 
@@ -51,7 +51,7 @@ class BackwardScan {
     }
   }
 
-  void weigh(const op::Scan& result, const Value& gradient) {
+  void add_gradient(const op::Scan& result, const Value& gradient) {
     if (loop_.guarded) fail("gradient: a compiled while_loop has none; use scan, or leave jit out");
     const Value& source = loop_.source_of(result);
     sources_.push_back(source);
@@ -60,14 +60,14 @@ class BackwardScan {
     step_.add(source, slices_.back().parameter);
   }
 
-  std::vector<Value> gradients() && {
+  Values gradients() && {
     if (sources_.empty()) return {};
     std::set<size_t> needed = loop_.parameters_for(sources_);
     std::erase_if(needed, [&](size_t i) { return !is_float(loop_.parameters[i].dtype()); });
     differentiate_step(needed);
     const LoopCall backward = call();
 
-    std::vector<Value> parts(loop_.parameters.size());
+    Values parts(loop_.parameters.size());
     size_t carry = 0;
     for (const size_t i : needed) {
       const Value gradient = step_.of(loop_.parameters[i]);
@@ -85,7 +85,7 @@ class BackwardScan {
   };
 
   void differentiate_step(const std::set<size_t>& needed) {
-    std::vector<Value> targets;
+    Values targets;
     for (const size_t i : needed) {
       const Value& parameter = targets.emplace_back(loop_.parameters[i]);
       if (!loop_.is_carry(i)) continue;
@@ -128,7 +128,7 @@ class BackwardScan {
     }
   }
 
-  // Every value of the forward step that a rule might use is on offer. The compiler drops the rest.
+  // Saves every forward value that a rule might use. Dead code elimination drops the unused ones.
   LoopCall call() {
     const auto keep = [&](const Value& node) { slices_.push_back({node, forward_.stacked(node)}); };
     for (size_t i = 0; !loop_.is_captured(i); ++i) keep(loop_.parameters[i]);
@@ -136,7 +136,7 @@ class BackwardScan {
       if (is_worth_keeping(node)) keep(node);
     }
     Loop backward{loop_.steps, !loop_.reverse, {}, next_, slices_.size()};
-    std::vector<Value> inputs;
+    Values inputs;
     for (const auto* bindings : {&carries_, &slices_}) {
       for (const Binding& binding : *bindings) {
         backward.parameters.push_back(binding.parameter);
@@ -146,7 +146,7 @@ class BackwardScan {
     return call_loop(std::move(backward), std::move(inputs), results_);
   }
 
-  // Whether the backward step computes `node`, so that it can stack what `node` is made of.
+  // Whether the backward step computes `node`, so that its inputs can be stacked.
   bool is_computed(const Value& node, const LoopCall& backward) const {
     return std::ranges::count(backward.loop->parameters, node) == 0;
   }
@@ -178,24 +178,25 @@ class BackwardScan {
 
   LoopCall forward_;
   const Loop& loop_;
-  std::vector<Value> sources_;  // the nodes of the forward step at which gradients enter
-  GradientSums last_;           // of the last carries, by their parameters
+  Values sources_;     // the nodes of the forward step at which gradients enter
+  GradientSums last_;  // of the last carries, by their parameters
   GradientSums step_;
 
   // The parts of the backward loop.
   std::vector<Binding> carries_;
   std::vector<Binding> slices_;
-  std::vector<Value> next_;
-  std::vector<Value> results_;
+  Values next_;
+  Values results_;
   std::vector<CapturedSum> captured_;
 };
 
 }  // namespace
 
-std::vector<Value> scan_gradients(const std::vector<Value>& results, const GradientSums& sums) {
+Values scan_gradients(const Values& results, const GradientSums& sums) {
   BackwardScan backward(results.front());
   for (const Value& result : results) {
-    if (const Value gradient = sums.of(result)) backward.weigh(*result.as<op::Scan>(), gradient);
+    if (const Value gradient = sums.of(result))
+      backward.add_gradient(*result.as<op::Scan>(), gradient);
   }
   return std::move(backward).gradients();
 }

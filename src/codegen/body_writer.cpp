@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <set>
 
 namespace anygpu::codegen {
 namespace {
@@ -78,7 +77,7 @@ int vector_width(const Body& body, const std::string& along, int64_t extent, int
     const auto follows = [&](const Instruction& step) {
       return step.kind != Kind::load || run_length(references_of(step, lanes), 0) == width;
     };
-    if (std::all_of(body.instructions.begin(), body.instructions.end(), follows)) return width;
+    if (std::ranges::all_of(body.instructions, follows)) return width;
   }
   return 1;
 }
@@ -114,9 +113,7 @@ std::vector<Lanes> BodyWriter::evaluate(const Body& body, std::vector<Index::Bin
     }
     Lanes value;
     for (size_t lane = 0; lane < lanes.size(); ++lane) {
-      std::vector<std::string> arguments;
-      arguments.reserve(step.arguments.size());
-      for (const int argument : step.arguments) arguments.push_back(values[argument][lane]);
+      const Lanes arguments = map_to_vector(step.arguments, [&](int i) { return values[i][lane]; });
       value.push_back(compute(step, arguments, lanes[lane]));
       if (step.kind == Kind::coordinate) {
         lanes[lane][variable::of_instruction(values.size())] =

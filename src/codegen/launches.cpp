@@ -6,9 +6,8 @@
 #include <tuple>
 
 #include "codegen/body_writer.h"
-#include "codegen/equal_kernels.h"
+#include "codegen/deduplication.h"
 #include "codegen/generators/generators.h"
-#include "codegen/hoist_offsets.h"
 #include "graph/call.h"
 #include "os/machine.h"
 #include "support/parallel.h"
@@ -37,29 +36,20 @@ std::vector<Part> parts_of(const Plan& plan, const std::vector<Place>& places,
                            const GpuTarget& target, const Dialect& dialect) {
   std::vector<Part> parts;
   std::vector<Kernel> hoisted_kernels;
-  for (const Stage& stage : plan.stages) {
-    for (const Kernel& kernel : stage) {
-      auto [hoisted, skipped_bytes] = hoist_offsets(kernel);
-      hoisted_kernels.push_back(std::move(hoisted));
-      Part& part = parts.emplace_back(Part{&kernel, {}, kernel.accesses(), {}});
-      for (const Access& access : part.accesses) {
-        part.places.emplace_back(places[access.slot]).offset += skipped_bytes[access.slot];
-      }
+  for (const Kernel* kernel : plan.kernels()) {
+    auto [hoisted, skipped_bytes] = hoist_offsets(*kernel);
+    hoisted_kernels.push_back(std::move(hoisted));
+    Part& part = parts.emplace_back(Part{kernel, {}, kernel->accesses(), {}});
+    for (const Access& access : part.accesses) {
+      part.places.emplace_back(places[access.slot]).offset += skipped_bytes[access.slot];
     }
   }
   const std::vector<size_t> firsts = first_equals(hoisted_kernels);
-  in_parallel(parts.size(), os::usable_processors(), [&](size_t i) {
+  parallel_for(parts.size(), os::usable_processors(), [&](size_t i) {
     if (firsts[i] == i) parts[i].code = generate_kernel(hoisted_kernels[i], target, dialect);
   });
   for (size_t i = 0; i < parts.size(); ++i) parts[i].code = parts[firsts[i]].code;
   return parts;
-}
-
-template <typename Item>
-size_t add_once(std::vector<Item>& items, const Item& item) {
-  const size_t place = std::find(items.begin(), items.end(), item) - items.begin();
-  if (place == items.size()) items.push_back(item);
-  return place;
 }
 
 std::string statement(const std::string& text) {
@@ -204,7 +194,7 @@ std::vector<Launch> generate_launches(const Plan& plan, const std::vector<Place>
     }
   }
   std::vector<Launch> launches(batches.size());
-  in_parallel(batches.size(), os::usable_processors(), [&](size_t i) {
+  parallel_for(batches.size(), os::usable_processors(), [&](size_t i) {
     launches[i] = batches[i].size() == 1 ? single_launch(batches[i][0], target, dialect)
                                          : batched_launch(batches[i], dialect);
   });

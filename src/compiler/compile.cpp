@@ -5,9 +5,6 @@
 #include "compiler/fusion/fusion.h"
 #include "compiler/fusion/unfused_kernels.h"
 #include "compiler/passes/passes.h"
-#include "compiler/schedule/loops.h"
-#include "compiler/schedule/memory.h"
-#include "compiler/schedule/recompute.h"
 #include "compiler/schedule/schedule.h"
 #include "graph/primitives.h"
 #include "support/error.h"
@@ -22,14 +19,14 @@ Value copy_of(const Value& x) {
   return {op::Reshape{}, {x}, x.type()};
 }
 
-// The ports, with each output optimised and a node of its own. An output that changes nothing is
-// dropped.
+// Runs the graph passes. Afterwards each output is a distinct node, and an output that equals its
+// own input is dropped.
 std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Precision precision) {
-  std::vector<Value> outputs = simplify(choose_layouts(prepare_scans(simplify(outputs_of(ports)))));
-  const auto adopt = [&](const std::vector<Value>& revised) {
+  Values outputs = simplify(choose_layouts(prepare_scans(simplify(outputs_of(ports)))));
+  const auto adopt = [&](const Values& revised) {
     if (revised != outputs) outputs = simplify(revised);
   };
-  std::vector<Value> revised = expand_depthwise(outputs);
+  Values revised = expand_depthwise(outputs);
   if (storage_of(precision) == DType::float32) revised = narrow_products(revised);
   adopt(widen_channels(revised, target, precision));
   if (precision != Precision::fp32) adopt(lower_precision(outputs, precision));
@@ -53,12 +50,12 @@ std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Preci
   return ports;
 }
 
-// Decides where each value lies, and builds the kernels.
+// Assigns a slot to each materialized value, and builds the kernels.
 class Planner {
  public:
   Planner(const std::vector<Port>& ports, const Target& target, Precision precision)
       : ports_(ports), target_(target), precision_(precision) {
-    const std::vector<Value> outputs = outputs_of(ports);
+    const Values outputs = outputs_of(ports);
     groups_ = fuse(outputs);
     for (int group = 0; group < std::ssize(groups_); ++group) {
       for (const Value& member : groups_[group].members) owners_[member] = group;
@@ -73,7 +70,7 @@ class Planner {
     for (const Group& group : groups_) {
       for (const auto& read : group.reads) give_slot(read.first);
       for (const Value& member : group.members) {
-        // They write even a result whose only reader has sliced it away.
+        // Calls and scans write every result, even one that nothing reads.
         if (member.is<op::Call, op::Scan>()) give_slot(member);
       }
     }
@@ -105,7 +102,8 @@ class Planner {
   }
 
  private:
-  // Whether the kernel of `fresh` can write it over `old`. If so, it waits for the other readers.
+  // In-place aliasing: whether the kernel of `fresh` can write it over `old`. If so, that kernel is
+  // ordered after the other readers of `old`.
   bool try_overwrite(const Value& old, const Value& fresh) {
     const int writer = owners_.at(fresh);
     const std::set<int>& readers = readers_[old];
@@ -117,7 +115,7 @@ class Planner {
     return true;
   }
 
-  // A scatter takes over the memory of a temporary base, so that it costs only what it writes.
+  // A scatter aliases a temporary base in place, so that it costs only what it writes.
   void chain_scatters(const std::set<Value>& outputs) {
     for (const Group& group : groups_) {
       const Value& node = group.members[0];
@@ -130,9 +128,9 @@ class Planner {
     }
   }
 
-  // The node, and then each one that its chain of scatters overwrites.
-  std::vector<Value> chain_of(const Value& node) const {
-    std::vector<Value> chain = {node};
+  // The node, followed by the bases that its chain of in-place scatters overwrites.
+  Values chain_of(const Value& node) const {
+    Values chain = {node};
     while (bases_.contains(chain.back())) chain.push_back(bases_.at(chain.back()));
     return chain;
   }
@@ -186,8 +184,8 @@ class Planner {
 
 }  // namespace
 
-std::vector<Value> outputs_of(const std::vector<Port>& ports) {
-  std::vector<Value> outputs;
+Values outputs_of(const std::vector<Port>& ports) {
+  Values outputs;
   for (const Port& port : ports) {
     if (port.output) outputs.push_back(port.output);
   }

@@ -6,13 +6,14 @@
 
 namespace anygpu {
 
-// The role of one of the caller's tensors. With both roles it is updated in place.
+// One of the caller's tensors: an input, an output, or both. With both, the output aliases the
+// input and is updated in place.
 struct Port {
-  Value input;   // the input node that stands for its old content, if any
+  Value input;   // the input node for its old content, if any
   Value output;  // its new content, if any
 };
 
-std::vector<Value> outputs_of(const std::vector<Port>& ports);
+Values outputs_of(const std::vector<Port>& ports);
 
 // Slot i of the plan is the tensor of ports[i]. The ports' own types do not depend on `precision`.
 Plan compile(const std::vector<Port>& ports, const Target& target,

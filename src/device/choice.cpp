@@ -18,7 +18,7 @@ bool is_gpu(const DeviceInfo& device) {
 }
 
 bool is_nvidia_gpu(const DeviceInfo& device) {
-  return is_gpu(device) && mentions(device.vendor, "nvidia");
+  return is_gpu(device) && contains_ignoring_case(device.vendor, "nvidia");
 }
 
 template <typename Predicate>
@@ -37,9 +37,7 @@ auto merit_of(const DeviceInfo& device) {
 
 std::optional<DeviceInfo> best_of(const Devices& devices) {
   if (devices.empty()) return std::nullopt;
-  return *std::max_element(
-      devices.begin(), devices.end(),
-      [](const DeviceInfo& a, const DeviceInfo& b) { return merit_of(a) < merit_of(b); });
+  return std::ranges::max(devices, {}, merit_of);
 }
 
 std::optional<DeviceInfo> nth_of(const Devices& devices, int index) {
@@ -66,7 +64,7 @@ std::optional<DeviceInfo> look_up_device(std::string_view typed_name, const Devi
     return nth_of(only(devices, is_nvidia_gpu), *index);
   }
   return best_of(only(devices, [&](const DeviceInfo& device) {
-    return device.id == name || mentions(device.name, name);
+    return device.id == name || contains_ignoring_case(device.name, name);
   }));
 }
 

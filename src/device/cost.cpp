@@ -66,11 +66,8 @@ Cost& Cost::operator+=(const Cost& other) {
 }
 
 std::vector<Cost> kernel_costs(const Plan& plan) {
-  std::vector<Cost> costs;
-  for (const Stage& stage : plan.stages) {
-    for (const Kernel& kernel : stage) costs.push_back(cost_of(kernel, plan.slots));
-  }
-  return costs;
+  const auto cost = [&](const Kernel* kernel) { return cost_of(*kernel, plan.slots); };
+  return map_to_vector(plan.kernels(), cost);
 }
 
 }  // namespace anygpu

@@ -91,7 +91,7 @@ void DiskCache::store(std::string_view key, std::string_view content) const {
   const std::string entry = content_hash(content) + '\n' + std::string(content);
   make_room(folder_, bytes_on_disk(entry.size()), most_bytes_);
   try {
-    os::write_file_atomically(path_of(key), entry, os::Survives::crash);
+    os::write_file_atomically(path_of(key), entry, os::Durability::crash);
   } catch (const Error&) {
     return;  // a read-only or full disk only costs the next run some time
   }

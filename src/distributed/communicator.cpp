@@ -5,18 +5,18 @@
 
 namespace anygpu::distributed {
 
-std::string dissenters(Communicator& team, const std::string& text) {
-  const std::vector<std::string> hashes = team.gather(content_hash(text));
+std::string mismatched_ranks(Communicator& comm, const std::string& text) {
+  const std::vector<std::string> hashes = comm.all_gather(content_hash(text));
   std::vector<std::string> names;
-  for (int member = 1; member < team.size(); ++member) {
-    if (hashes[member] != hashes[0]) names.push_back(team.name_of(member));
+  for (int rank = 1; rank < comm.size(); ++rank) {
+    if (hashes[rank] != hashes[0]) names.push_back(comm.name_of(rank));
   }
   return join(names, ", ");
 }
 
-bool any(Communicator& team, bool own) {
+bool any(Communicator& comm, bool own) {
   float votes = own ? 1 : 0;
-  team.sum({&votes, 1});
+  comm.all_reduce({&votes, 1});
   return votes > 0;
 }
 

@@ -1,4 +1,4 @@
-// The replicas of one model, as one of them sees the others.
+// Collective operations between the replicas of one model, after MPI's communicators.
 #pragma once
 
 #include <cstddef>
@@ -11,47 +11,47 @@
 
 namespace anygpu::distributed {
 
-// What a member gets for waiting on one that has failed.
-class Abandoned : public Error {
+// Thrown to a rank that waits for another one that has failed.
+class Aborted : public Error {
  public:
-  Abandoned() : Error("another replica has failed") {}
+  Aborted() : Error("another replica has failed") {}
 };
 
-// All members make the same calls in the same order, each from one thread at a time. A call waits
-// for the others. Member 0 leads.
+// All ranks make the same calls in the same order, each from one thread at a time. A call blocks
+// until the others have made it. Rank 0 is the root.
 class Communicator {
  public:
   virtual ~Communicator() = default;
 
-  virtual int index() const = 0;
+  virtual int rank() const = 0;
   virtual int size() const = 0;
-  virtual std::string name_of(int member) const = 0;
+  virtual std::string name_of(int rank) const = 0;
 
-  // Every member gets the same bits.
-  virtual void sum(std::span<float> values) = 0;
-  virtual void copy_from_leader(std::span<std::byte> bytes) = 0;
+  // Sums in place. Every rank gets the same bits.
+  virtual void all_reduce(std::span<float> values) = 0;
+  virtual void broadcast(std::span<std::byte> bytes) = 0;
 
-  // The texts of all, by member.
-  virtual std::vector<std::string> gather(const std::string& text) = 0;
+  // Returns every rank's text, in the order of the ranks.
+  virtual std::vector<std::string> all_gather(const std::string& text) = 0;
 
-  // Ends the waiting for good. Any thread may call it.
-  virtual void abandon() = 0;
+  // Makes waiting calls, and all later ones, throw Aborted. Any thread may call it.
+  virtual void abort() = 0;
 
-  // Waits until all have come this far.
-  void meet() { sum({}); }
+  // Waits until all ranks have called it.
+  void barrier() { all_reduce({}); }
 
-  bool leads() const { return index() == 0; }
+  bool is_root() const { return rank() == 0; }
 };
 
-// The names of the members whose text is not the leader's, between commas.
-std::string dissenters(Communicator& team, const std::string& text);
+// The names of the ranks whose text differs from the root's, separated by commas.
+std::string mismatched_ranks(Communicator& comm, const std::string& text);
 
-// Whether any member says so.
-bool any(Communicator& team, bool own);
+// Whether `own` is true on any rank.
+bool any(Communicator& comm, bool own);
 
 template <typename Plain>
-Plain leaders(Communicator& team, Plain own) {
-  team.copy_from_leader(std::as_writable_bytes(std::span(&own, 1)));
+Plain broadcast_value(Communicator& comm, Plain own) {
+  comm.broadcast(std::as_writable_bytes(std::span(&own, 1)));
   return own;
 }
 

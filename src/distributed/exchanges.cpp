@@ -11,8 +11,8 @@ namespace {
 
 using Role = Callee::Role;
 
-// Large enough that latency hardly counts, and small enough that little is left to carry when the
-// backward pass ends.
+// Large enough to hide latency, and small enough that little remains to be sent when the backward
+// pass ends.
 constexpr int64_t kBucketBytes = int64_t{4} << 20;
 
 TensorType token_type() {
@@ -24,10 +24,10 @@ TensorType token_type() {
 Values Exchanges::sum(const Values& values) {
   for (const Value& value : values) {
     if (value.dtype() != DType::float32) {
-      fail("replicas add up only float32, and not {}", name_of(value.dtype()));
+      fail("replicas add up only float32, and not {}", value.dtype());
     }
   }
-  return exchange(values, Merge::sum);
+  return exchange(values, Collective::all_reduce);
 }
 
 Values Exchanges::mean(const Values& values) {
@@ -36,11 +36,11 @@ Values Exchanges::mean(const Values& values) {
   return means;
 }
 
-Values Exchanges::leaders(const Values& values) {
-  return exchange(values, Merge::leader);
+Values Exchanges::broadcast(const Values& values) {
+  return exchange(values, Collective::broadcast);
 }
 
-Values Exchanges::exchange(const Values& values, Merge merge) {
+Values Exchanges::exchange(const Values& values, Collective collective) {
   const OriginScope origin("exchange");
   const std::set distinct(values.begin(), values.end());
   Values by_age(distinct.begin(), distinct.end());
@@ -51,13 +51,13 @@ Values Exchanges::exchange(const Values& values, Merge merge) {
   int64_t bytes = 0;
   for (const Value& value : by_age) {
     if (!bucket.empty() && bytes + value.type().bytes() > kBucketBytes) {
-      send(std::exchange(bucket, {}), merge);
+      send(std::exchange(bucket, {}), collective);
       bytes = 0;
     }
     bucket.push_back(value);
     bytes += value.type().bytes();
   }
-  send(bucket, merge);
+  send(bucket, collective);
 
   const Values received = receive(by_age);
   Values results = values;
@@ -68,7 +68,7 @@ Values Exchanges::exchange(const Values& values, Merge merge) {
   return results;
 }
 
-void Exchanges::send(const Values& bucket, Merge merge) {
+void Exchanges::send(const Values& bucket, Collective collective) {
   Callee callee{.name = "send", .parameters = {}, .is_urgent = true};
   Values arguments = bucket;
   if (token_) arguments.push_back(token_);
@@ -76,8 +76,8 @@ void Exchanges::send(const Values& bucket, Merge merge) {
     callee.parameters.push_back({Role::read, argument.type()});
   callee.parameters.push_back({Role::write, token_type()});
   for (const Value& value : bucket) callee.own_bytes += value.type().bytes();
-  callee.on_regions = [count = bucket.size(), merge](std::span<const Region> regions) {
-    GradientReducer::current().send(regions.first(count), merge);
+  callee.on_regions = [count = bucket.size(), collective](std::span<const Region> regions) {
+    GradientReducer::current().send(regions.first(count), collective);
   };
   token_ = call(std::move(callee), std::move(arguments))[0];
 }

@@ -1,4 +1,4 @@
-// Carries out the exchanges in one replica's plans.
+// Runs the collectives in one replica's plans, in buckets that overlap with the backward pass.
 #pragma once
 
 #include <memory>
@@ -8,28 +8,25 @@
 #include "distributed/communicator.h"
 #include "distributed/serial_executor.h"
 #include "distributed/timeline.h"
+#include "support/non_copyable.h"
 
 namespace anygpu::distributed {
 
-enum class Merge : uint8_t {
-  sum,     // of float32
-  leader,  // everyone gets the leader's
+enum class Collective : uint8_t {
+  all_reduce,  // sums float32
+  broadcast,   // from the root
 };
 
-class GradientReducer {
+class GradientReducer : NonCopyable {
  public:
-  // The device and the team outlive it, and so does the timeline, if any.
-  GradientReducer(Device& device, Communicator& team, Timeline* timeline = nullptr);
-  GradientReducer(const GradientReducer&) = delete;
-  GradientReducer& operator=(const GradientReducer&) = delete;
+  // The device, the communicator and the timeline, if any, must outlive it.
+  GradientReducer(Device& device, Communicator& comm, Timeline* timeline = nullptr);
   ~GradientReducer();
 
-  // While one lives, the plans that this thread runs exchange through that courier.
-  class Scope {
+  // Makes the plans that this thread runs use `reducer`, until the scope ends.
+  class Scope : NonCopyable {
    public:
-    explicit Scope(GradientReducer& courier);
-    Scope(const Scope&) = delete;
-    Scope& operator=(const Scope&) = delete;
+    explicit Scope(GradientReducer& reducer);
     ~Scope();
 
    private:
@@ -38,33 +35,32 @@ class GradientReducer {
 
   static GradientReducer& current();
 
-  // Starts one bucket on its way, as soon as the device has computed it.
-  void send(std::span<const Region> tensors, Merge merge);
+  // Starts the collective for one bucket, as soon as the device has computed it.
+  void send(std::span<const Region> tensors, Collective collective);
 
-  // Waits for the buckets that are on their way, and puts their tensors there, in order.
+  // Waits for the buckets in flight, and copies their results into `tensors`, in order.
   void receive(std::span<const Region> tensors);
 
  private:
   struct Bucket {
-    std::unique_ptr<StagingBuffer> shuttle;
+    std::unique_ptr<StagingBuffer> staging;
     int64_t capacity = 0;
     size_t tensors = 0;
   };
 
-  StagingBuffer& next_shuttle(std::span<const Region> tensors);
-  void carry(StagingBuffer& shuttle, Merge merge, size_t number);
-  void note(std::string lane, std::string name, Timeline::Clock::time_point& start) const;
+  StagingBuffer& next_staging_buffer(std::span<const Region> tensors);
+  void run_collective(StagingBuffer& staging, Collective collective, size_t number);
+  void note(std::string track, std::string name, Timeline::Clock::time_point& start) const;
 
   Device& device_;
-  Communicator& team_;
+  Communicator& comm_;
   Timeline* timeline_;
   std::vector<Bucket> buckets_;
-  size_t on_their_way_ = 0;
+  size_t in_flight_ = 0;
   Timeline::Clock::time_point computing_since_ = Timeline::Clock::now();
   // These come last, since their jobs use the rest.
-  SerialExecutor carrier_;
-  std::unique_ptr<SerialExecutor>
-      watcher_;  // for the timeline: sees when the device reaches each bucket
+  SerialExecutor executor_;
+  std::unique_ptr<SerialExecutor> watcher_;  // records when the device reaches each bucket
 };
 
 // On devices of different kinds, equal updates may round differently.

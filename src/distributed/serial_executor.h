@@ -7,19 +7,19 @@
 #include <mutex>
 #include <thread>
 
+#include "support/non_copyable.h"
+
 namespace anygpu::distributed {
 
-// A thread that does jobs in their order. After one has failed, it drops the rest.
-class SerialExecutor {
+// A thread that runs jobs in order. After one has thrown, it drops the rest.
+class SerialExecutor : NonCopyable {
  public:
   SerialExecutor() : thread_([this] { serve(); }) {}
-  SerialExecutor(const SerialExecutor&) = delete;
-  SerialExecutor& operator=(const SerialExecutor&) = delete;
   ~SerialExecutor();
 
   void add(std::function<void()> job);
 
-  // Waits for all jobs, and passes on the failure of one.
+  // Waits for all jobs, and rethrows the exception of one that failed.
   void finish();
 
   bool is_idle() const;

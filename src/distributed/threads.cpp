@@ -9,68 +9,67 @@
 namespace anygpu::distributed {
 namespace {
 
-// Where the members show each other their memory.
-class Table {
+// Where the ranks share their buffers for one collective at a time.
+class Rendezvous {
  public:
-  using Offers = std::vector<std::span<std::byte>>;
+  explicit Rendezvous(std::vector<std::string> rank_names)
+      : names(std::move(rank_names)), buffers_(names.size()) {}
 
-  explicit Table(std::vector<std::string> members)
-      : names(std::move(members)), offers_(names.size()) {}
-
-  // No member leaves before all have used the offers, even if the team is abandoned meanwhile.
+  // No rank returns before all have used the buffers, even after an abort.
   template <typename Use>
-  void meet(int member, std::span<std::byte> offer, const Use& use) {
-    offers_[member] = offer;
+  void share(int peer, std::span<std::byte> buffer, const Use& use) {
+    buffers_[peer] = buffer;
     await_all(true);
-    use(std::as_const(offers_));
+    use(std::as_const(buffers_));
     await_all(false);
   }
 
-  void abandon() {
+  void abort() {
     const std::lock_guard lock(mutex_);
-    is_abandoned_ = true;
+    is_aborted_ = true;
     changed_.notify_all();
   }
 
   const std::vector<std::string> names;
 
  private:
-  void await_all(bool may_give_up) {
+  void await_all(bool is_abortable) {
     std::unique_lock lock(mutex_);
-    if (may_give_up && is_abandoned_) throw Abandoned();
+    if (is_abortable && is_aborted_) throw Aborted();
     const uint64_t round = round_;
     if (++arrived_ == names.size()) {
       arrived_ = 0;
       ++round_;
       changed_.notify_all();
     }
-    changed_.wait(lock, [&] { return round_ != round || (may_give_up && is_abandoned_); });
-    if (round_ == round) throw Abandoned();
+    changed_.wait(lock, [&] { return round_ != round || (is_abortable && is_aborted_); });
+    if (round_ == round) throw Aborted();
   }
 
-  Offers offers_;
+  std::vector<std::span<std::byte>> buffers_;
   std::mutex mutex_;
   std::condition_variable changed_;
   size_t arrived_ = 0;
   uint64_t round_ = 0;
-  bool is_abandoned_ = false;
+  bool is_aborted_ = false;
 };
 
-class LocalMember final : public Communicator {
+class ThreadCommunicator final : public Communicator {
  public:
-  LocalMember(std::shared_ptr<Table> table, int index) : table_(std::move(table)), index_(index) {}
+  ThreadCommunicator(std::shared_ptr<Rendezvous> rendezvous, int rank)
+      : rendezvous_(std::move(rendezvous)), rank_(rank) {}
 
-  int index() const override { return index_; }
-  int size() const override { return static_cast<int>(table_->names.size()); }
-  std::string name_of(int member) const override { return table_->names[member]; }
+  int rank() const override { return rank_; }
+  int size() const override { return static_cast<int>(rendezvous_->names.size()); }
+  std::string name_of(int peer) const override { return rendezvous_->names[peer]; }
 
-  // Each adds up one part for all.
-  void sum(std::span<float> values) override {
-    const size_t first = values.size() * index_ / size();
-    const size_t count = values.size() * (index_ + 1) / size() - first;
-    table_->meet(index_, std::as_writable_bytes(values), [&](const Table::Offers& offers) {
-      const auto part = [&](int member) {
-        return reinterpret_cast<float*>(offers[member].data()) + first;
+  // A reduce-scatter and an all-gather: each rank sums one chunk, and copies it to all ranks.
+  void all_reduce(std::span<float> values) override {
+    const size_t first = values.size() * rank_ / size();
+    const size_t count = values.size() * (rank_ + 1) / size() - first;
+    rendezvous_->share(rank_, std::as_writable_bytes(values), [&](const auto& buffers) {
+      const auto part = [&](int peer) {
+        return reinterpret_cast<float*>(buffers[peer].data()) + first;
       };
       for (int other = 1; other < size(); ++other) {
         std::transform(part(0), part(0) + count, part(other), part(0), std::plus());
@@ -79,62 +78,62 @@ class LocalMember final : public Communicator {
     });
   }
 
-  void copy_from_leader(std::span<std::byte> bytes) override {
-    table_->meet(index_, bytes, [&](const Table::Offers& offers) {
-      if (!leads()) std::ranges::copy(offers[0], bytes.begin());
+  void broadcast(std::span<std::byte> bytes) override {
+    rendezvous_->share(rank_, bytes, [&](const auto& buffers) {
+      if (!is_root()) std::ranges::copy(buffers[0], bytes.begin());
     });
   }
 
-  std::vector<std::string> gather(const std::string& text) override {
+  std::vector<std::string> all_gather(const std::string& text) override {
     std::string own = text;
     std::vector<std::string> texts;
-    table_->meet(index_, std::as_writable_bytes(std::span(own)), [&](const Table::Offers& offers) {
-      for (const auto offer : offers) {
-        texts.emplace_back(reinterpret_cast<const char*>(offer.data()), offer.size());
+    rendezvous_->share(rank_, std::as_writable_bytes(std::span(own)), [&](const auto& buffers) {
+      for (const auto buffer : buffers) {
+        texts.emplace_back(reinterpret_cast<const char*>(buffer.data()), buffer.size());
       }
     });
     return texts;
   }
 
-  void abandon() override { table_->abandon(); }
+  void abort() override { rendezvous_->abort(); }
 
  private:
-  std::shared_ptr<Table> table_;
-  int index_;
+  std::shared_ptr<Rendezvous> rendezvous_;
+  int rank_;
 };
 
 }  // namespace
 
-Members make_local_team(const std::vector<std::string>& names) {
-  const auto table = std::make_shared<Table>(names);
-  Members members;
-  for (int index = 0; index < std::ssize(names); ++index) {
-    members.push_back(std::make_unique<LocalMember>(table, index));
+Communicators make_thread_communicators(const std::vector<std::string>& names) {
+  const auto rendezvous = std::make_shared<Rendezvous>(names);
+  Communicators ranks;
+  for (int rank = 0; rank < std::ssize(names); ++rank) {
+    ranks.push_back(std::make_unique<ThreadCommunicator>(rendezvous, rank));
   }
-  return members;
+  return ranks;
 }
 
-void work_together(const Members& members, const std::function<void(Communicator&)>& work) {
-  if (members.size() == 1) return work(*members[0]);
-  std::vector<std::exception_ptr> failures(members.size());
-  const auto attempt = [&](Communicator& member) {
+void run_ranks(const Communicators& ranks, const std::function<void(Communicator&)>& work) {
+  if (ranks.size() == 1) return work(*ranks[0]);
+  std::vector<std::exception_ptr> failures(ranks.size());
+  const auto attempt = [&](Communicator& comm) {
     try {
-      work(member);
-    } catch (const Abandoned&) {  // NOLINT(bugprone-empty-catch): the cause is another's failure
+      work(comm);
+    } catch (const Aborted&) {  // NOLINT(bugprone-empty-catch): the cause is another's failure
     } catch (...) {
-      failures[member.index()] = std::current_exception();
-      member.abandon();
+      failures[comm.rank()] = std::current_exception();
+      comm.abort();
     }
   };
   std::vector<std::future<void>> others;
-  for (const auto& member : std::span(members).subspan(1)) {
-    others.push_back(std::async(std::launch::async, attempt, std::ref(*member)));
+  for (const auto& comm : std::span(ranks).subspan(1)) {
+    others.push_back(std::async(std::launch::async, attempt, std::ref(*comm)));
   }
-  attempt(*members[0]);
+  attempt(*ranks[0]);
   for (const auto& other : others) other.wait();
-  for (const auto& member : members) {
-    if (const auto& failure = failures[member->index()]) {
-      with_context(member->name_of(member->index()), [&] { std::rethrow_exception(failure); });
+  for (const auto& comm : ranks) {
+    if (const auto& failure = failures[comm->rank()]) {
+      with_context(comm->name_of(comm->rank()), [&] { std::rethrow_exception(failure); });
     }
   }
 }

@@ -1,4 +1,4 @@
-// A team within one process.
+// Communicators whose ranks are threads of one process.
 #pragma once
 
 #include <functional>
@@ -8,12 +8,12 @@
 
 namespace anygpu::distributed {
 
-using Members = std::vector<std::unique_ptr<Communicator>>;
+using Communicators = std::vector<std::unique_ptr<Communicator>>;
 
-Members make_local_team(const std::vector<std::string>& names);
+Communicators make_thread_communicators(const std::vector<std::string>& names);
 
-// Runs the leader's work on this thread, and each other's on one of its own. If one fails, the team
-// is abandoned, and the error is passed on under that member's name.
-void work_together(const Members& members, const std::function<void(Communicator&)>& work);
+// Runs `work` for every rank: the root's on this thread, and the others on new threads. If one
+// throws, the communicator is aborted, and the error is rethrown with that rank's name.
+void run_ranks(const Communicators& ranks, const std::function<void(Communicator&)>& work);
 
 }  // namespace anygpu::distributed

@@ -14,8 +14,8 @@ class Timeline {
   using Clock = std::chrono::steady_clock;
 
   struct Span {
-    int member;
-    std::string lane;
+    int rank;
+    std::string track;
     std::string name;
     Clock::time_point start;
     Clock::time_point end;

@@ -47,8 +47,9 @@ std::vector<opencl::ProbedDriver> drivers_for(const Card& card, const Report& re
   std::vector<opencl::ProbedDriver> drivers = report.discovery.drivers;
   std::erase_if(drivers, [&](const opencl::ProbedDriver& each) {
     const std::string name = std::filesystem::path(each.driver.name()).filename().string();
-    return std::ranges::none_of(split(vendor_of(card)->library_names, ' '),
-                                [&](const std::string& part) { return mentions(name, part); });
+    return std::ranges::none_of(
+        split(vendor_of(card)->library_names, ' '),
+        [&](const std::string& part) { return contains_ignoring_case(name, part); });
   });
   return drivers;
 }
@@ -57,7 +58,7 @@ std::vector<opencl::ProbedDriver> drivers_for(const Card& card, const Report& re
 std::optional<std::string> hiding_variable(const Card& card, const Report& report) {
   if (card.vendor != os::kNvidia) return std::nullopt;
   const bool others_are_listed = std::ranges::any_of(report.devices, [](const DeviceReport& each) {
-    return mentions(each.info.vendor, "nvidia");
+    return contains_ignoring_case(each.info.vendor, "nvidia");
   });
   const auto cuda = report.variables.find("CUDA_VISIBLE_DEVICES");
   if (cuda != report.variables.end()) {
@@ -77,7 +78,7 @@ struct Diagnosis {
 std::optional<Diagnosis> lack_of_access(const Card& card, const Report& report) {
   const bool is_nvidia = card.vendor == os::kNvidia;
   const bool uses_rocm = std::ranges::any_of(drivers_for(card, report), [](const auto& each) {
-    return mentions(each.driver.name(), "amdocl");
+    return contains_ignoring_case(each.driver.name(), "amdocl");
   });
   std::vector<std::string> needed = {is_nvidia ? "/dev/nvidiactl" : card.render_node};
   if (uses_rocm) needed.emplace_back("/dev/kfd");
@@ -107,10 +108,10 @@ Diagnosis of_silent_driver(const Card& card, const Report& report,
   for (const auto& [driver, probed] : drivers) {
     findings.push_back(probed.problems.empty() ? driver.name() + " does not list it"
                                                : probed.problems.front());
-    if (!mentions(driver.name(), "rusticl") || probed.is_broken) continue;
+    if (!contains_ignoring_case(driver.name(), "rusticl") || probed.is_broken) continue;
     const std::string wanted = opencl::rusticl_name_for(card);
     const auto given = report.variables.find("RUSTICL_ENABLE");
-    if (given != report.variables.end() && !mentions(given->second, wanted)) {
+    if (given != report.variables.end() && !contains_ignoring_case(given->second, wanted)) {
       return {"RUSTICL_ENABLE does not name " + wanted, {"unset RUSTICL_ENABLE", {}}};
     }
     if (card.vendor == os::kAmd) diagnosis.remedy.note = "Rusticl needs Mesa 23.1 for AMD cards.";

@@ -12,8 +12,8 @@ namespace anygpu::doctor {
 namespace {
 
 std::map<std::string, std::string> release_fields() {
-  std::string text = os::text_or_nothing(os::system_path("/etc/os-release"));
-  if (text.empty()) text = os::text_or_nothing(os::system_path("/usr/lib/os-release"));
+  std::string text = os::read_text_or_empty(os::system_path("/etc/os-release"));
+  if (text.empty()) text = os::read_text_or_empty(os::system_path("/usr/lib/os-release"));
   std::erase_if(text, [](char letter) { return letter == '"' || letter == '\''; });
   std::map<std::string, std::string> fields;
   for (const std::string& line : split(text, '\n')) {

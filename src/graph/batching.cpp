@@ -8,64 +8,32 @@
 namespace anygpu {
 namespace {
 
-Shape after(int64_t first, Shape rest) {
-  rest.insert(rest.begin(), first);
-  return rest;
-}
-
-Axes shifted(Axes axes) {
-  for (int& axis : axes) ++axis;
-  return axes;
-}
-
 Value repeated(const Value& x, int64_t count) {
-  return broadcast_to(reshape(x, after(1, x.shape())), after(count, x.shape()));
+  return broadcast_to(reshape(x, concatenated({1}, x.shape())), concatenated({count}, x.shape()));
 }
 
-// The op that does the same behind a new first axis.
-struct Shift {
-  using Result = std::optional<Op>;
+bool has_batching_rule(const Value& node) {
+  if (const auto* product = node.as<op::Product>())
+    return product->kind == op::Product::Kind::matmul;
+  return node.is<op::Map, op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::Flip, op::Pad,
+                 op::Concat, op::Gather, op::Windows, op::OverlapAdd, op::Reduce, op::Check>();
+}
 
-  Result operator()(const op::Map& same) const { return same; }
-  Result operator()(const op::Reshape& same) const { return same; }
-  Result operator()(const op::Broadcast& same) const { return same; }
-  Result operator()(const op::Check& same) const { return same; }
-  Result operator()(const op::Flip& op) const { return op::Flip{shifted(op.axes)}; }
-  Result operator()(const op::Concat& op) const { return op::Concat{op.axis + 1}; }
-  Result operator()(const op::Gather& op) const { return op::Gather{op.axis + 1}; }
-
-  Result operator()(const op::Transpose& op) const {
-    Axes order = shifted(op.order);
-    order.insert(order.begin(), 0);
-    return op::Transpose{order};
-  }
-
-  Result operator()(const op::Slice& op) const {
-    return op::Slice{after(0, op.starts), after(1, op.steps)};
-  }
-
-  Result operator()(const op::Pad& op) const {
-    return op::Pad{after(0, op.starts), after(1, op.steps), op.value};
-  }
-
-  Result operator()(const op::Windows& op) const {
-    return op::Windows{shifted(op.axes), op.windows, op.padding};
-  }
-
-  Result operator()(const op::OverlapAdd& op) const {
-    return op::OverlapAdd{shifted(op.axes), op.windows};
-  }
-
-  Result operator()(const op::Reduce& op) const {
-    return op::Reduce{op.reduction, shifted(op.axes)};
-  }
-
-  Result operator()(const op::Product& op) const {
-    return op.kind == op::Product::Kind::matmul ? Result(op) : std::nullopt;
-  }
-
-  Result operator()(const auto& /*other*/) const { return std::nullopt; }
-};
+// The same op, for operands that have a new leading batch axis.
+Op with_batch_axis(Op op) {
+  const auto shifted = [](const Axes& axes) {
+    return map_to_vector(axes, [](int axis) { return axis + 1; });
+  };
+  const auto shift = [&](auto& kind) {
+    if constexpr (requires { kind.axis; }) ++kind.axis;
+    if constexpr (requires { kind.axes; }) kind.axes = shifted(kind.axes);
+    if constexpr (requires { kind.order; }) kind.order = concatenated({0}, shifted(kind.order));
+    if constexpr (requires { kind.starts; }) kind.starts = concatenated({0}, kind.starts);
+    if constexpr (requires { kind.steps; }) kind.steps = concatenated({1}, kind.steps);
+  };
+  std::visit(shift, op);
+  return op;
+}
 
 }  // namespace
 
@@ -82,9 +50,9 @@ std::optional<Values> batched(const Values& results, const Values& examples,
   const Value oldest = std::ranges::min(examples);
   for (const Value& node : topological_order(results, [&](const Value& x) { return x < oldest; })) {
     if (varies(node) || std::ranges::none_of(node.inputs(), varies)) continue;
-    const std::optional<Op> op = std::visit(Shift(), node.op());
-    if (!op) return std::nullopt;
-    batch_of[node] = {*op, for_all(node.inputs()), {after(count, node.shape()), node.dtype()}};
+    if (!has_batching_rule(node)) return std::nullopt;
+    const TensorType type{concatenated({count}, node.shape()), node.dtype()};
+    batch_of[node] = {with_batch_axis(node.op()), for_all(node.inputs()), type};
   }
   return for_all(results);
 }

@@ -1,4 +1,4 @@
-// Turns the graph for one example into the graph for many.
+// Vectorization, as in JAX's vmap: turns the graph for one example into the graph for a batch.
 #pragma once
 
 #include <optional>
@@ -7,8 +7,9 @@
 
 namespace anygpu {
 
-// `results` are computed from `examples`, which stand for one slice of each of `batches`. Gives the
-// results of all slices along a new first axis, or nothing if a node in between has no such form.
+// `results` are computed from `examples`, each of which is a tracer for one slice of a batch.
+// Returns the results of all slices along a new first axis, or nothing if a node on the way has no
+// batching rule.
 std::optional<Values> batched(const Values& results, const Values& examples, const Values& batches);
 
 }  // namespace anygpu

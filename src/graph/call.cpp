@@ -6,16 +6,19 @@
 
 namespace anygpu {
 
-std::vector<Value> call(Callee callee, std::vector<Value> arguments) {
+Values call(Callee callee, Values arguments) {
   // The compiler gives an empty tensor no memory to point at.
   for (Value& argument : arguments) {
     if (argument.size() == 0) argument = full({1}, 0, argument.dtype());
   }
-  const auto shared = std::make_shared<const Callee>(std::move(callee));
-  std::vector<Value> results;
-  for (size_t i = 0; i < shared->parameters.size(); ++i) {
-    const Callee::Parameter& parameter = shared->parameters[i];
-    if (parameter.is_result()) results.emplace_back(op::Call{shared, i}, arguments, parameter.type);
+  return call_results(std::make_shared<const Callee>(std::move(callee)), arguments);
+}
+
+Values call_results(const std::shared_ptr<const Callee>& callee, const Values& arguments) {
+  Values results;
+  for (size_t i = 0; i < callee->parameters.size(); ++i) {
+    const Callee::Parameter& parameter = callee->parameters[i];
+    if (parameter.is_result()) results.emplace_back(op::Call{callee, i}, arguments, parameter.type);
   }
   return results;
 }

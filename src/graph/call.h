@@ -1,4 +1,4 @@
-// Work that the compiler does not look into: a user's kernel, or a function on the host.
+// Custom calls, which are opaque to the compiler: a user's kernel, or a function on the host.
 #pragma once
 
 #include <cstddef>
@@ -48,12 +48,16 @@ struct Callee {
   Shape items = {};
   Shape group = {};  // empty for the driver's choice
 
-  bool is_urgent = false;  // it runs as soon as its arguments are there
+  bool is_urgent = false;  // it is scheduled as soon as its arguments are ready
   int64_t own_bytes = 0;   // the device memory that it needs besides its parameters
 };
 
-// Takes a value for each parameter but those to `write`, and gives the results in their order.
-std::vector<Value> call(Callee callee, std::vector<Value> arguments);
+// Takes an argument for each parameter whose role is not `write`, and returns the results in the
+// order of their parameters.
+Values call(Callee callee, Values arguments);
+
+// A new op::Call node for each result of a callee.
+Values call_results(const std::shared_ptr<const Callee>& callee, const Values& arguments);
 
 // The argument that an op::Call has for a parameter of its callee.
 const Value& argument_for(const Value& result, size_t parameter);

@@ -56,17 +56,17 @@ Value checked(const Value& x, const Value& holds, std::string message) {
 // An index that is out of range is never 0, so its bits are both the flag and the number to show.
 Value checked_indices(const Value& indices, const IndexRange& range, CheckMessage message) {
   const Value x = cast(indices, widened(indices.dtype()));
-  Value is_valid = less(x, static_cast<double>(range.end));
+  Value is_valid = less(x, range.end);
   if (is_float(x.dtype()) || is_signed(x.dtype())) {
-    is_valid = logical_and(is_valid, less_equal(static_cast<double>(range.first), x));
+    is_valid = logical_and(is_valid, less_equal(range.first, x));
   }
-  if (range.ignored) is_valid = logical_or(is_valid, equal(x, static_cast<double>(*range.ignored)));
+  if (range.ignored) is_valid = logical_or(is_valid, equal(x, *range.ignored));
   message.index_type = x.dtype();
   return make_check(indices, where(is_valid, 0, bits_of(x)), std::move(message));
 }
 
-std::vector<Value> checks_among(const std::vector<Value>& nodes) {
-  std::vector<Value> checks;
+Values checks_among(const Values& nodes) {
+  Values checks;
   std::set<Value> evidence;
   for (const Value& node : nodes) {
     if (node.is<op::Check>() && evidence.insert(node.input(1)).second) checks.push_back(node);
@@ -81,11 +81,9 @@ Value report_of(const Value& check) {
   return cast(reshape(largest, {}), DType::uint64);
 }
 
-Value reports_of(const std::vector<Value>& checks) {
-  std::vector<Value> reports;
-  reports.reserve(checks.size());
-  for (const Value& check : checks) reports.push_back(reshape(report_of(check), {1}));
-  return concat(reports, 0);
+Value reports_of(const Values& checks) {
+  const auto report = [](const Value& check) { return reshape(report_of(check), {1}); };
+  return concat(map_to_vector(checks, report), 0);
 }
 
 }  // namespace anygpu

@@ -9,7 +9,7 @@
 
 namespace anygpu {
 
-// The error of a failed check. That of an index has the index between its two parts.
+// The message of a failed check. A bounds check puts the bad index between `start` and `end`.
 struct CheckMessage {
   std::string start;
   std::string end = {};
@@ -21,7 +21,7 @@ struct CheckMessage {
 // Has the value of `x`, and fails unless all the bools in `holds` are true.
 Value checked(const Value& x, const Value& holds, std::string message);
 
-// Valid indices are from `first` to below `end`, which must include 0.
+// The valid indices are [first, end), which must include 0.
 struct IndexRange {
   int64_t first = 0;
   int64_t end = 0;
@@ -33,13 +33,13 @@ Value checked_indices(const Value& indices, const IndexRange& range, CheckMessag
 
 // The rest is for loops and runtimes.
 
-// The checks among `nodes`, without those that repeat another one.
-std::vector<Value> checks_among(const std::vector<Value>& nodes);
+// The checks among `nodes`, without duplicates.
+Values checks_among(const Values& nodes);
 
 // A uint64 scalar, which is 0 if the check passes.
 Value report_of(const Value& check);
 
-// The same for each of some checks, as a vector.
-Value reports_of(const std::vector<Value>& checks);
+// The reports of several checks, as a vector.
+Value reports_of(const Values& checks);
 
 }  // namespace anygpu

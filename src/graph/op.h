@@ -30,24 +30,25 @@ struct Window {
 
 enum class Reduction : uint8_t { sum, max, min };
 
-// The operation that joins two partial results, and the value that changes none.
+// The operation that combines two partial results, and its identity element.
 ScalarOp combiner_of(Reduction reduction);
 double identity_of(Reduction reduction, DType dtype);
 
-// Gives the gradient of each argument from the gradient of the result.
-using GradientRule =
-    std::function<std::vector<Value>(const Value& gradient, const std::vector<Value>& inputs)>;
+using Values = std::vector<Value>;
+
+// A VJP rule: returns the gradient of each argument, given the gradient of the result.
+using GradientRule = std::function<Values(const Value& gradient, const Values& inputs)>;
 
 struct Loop;
 struct Callee;
 struct CheckMessage;
 
-// What a front end knows about an input. The engine only carries it.
+// A front end's data about an input. The engine never looks at it.
 struct Content {
   virtual ~Content() = default;
 };
 
-// The primitives. A node's shape completes what its op leaves unsaid.
+// The primitives. Ops do not store their output shape; the node does.
 namespace op {
 
 struct Input {
@@ -80,7 +81,7 @@ struct Transpose {
   bool operator==(const Transpose&) const = default;
 };
 
-// Repeats axes of extent 1. The rank stays.
+// Repeats axes of size 1, and keeps the rank.
 struct Broadcast {
   bool operator==(const Broadcast&) const = default;
 };
@@ -110,29 +111,31 @@ struct Concat {
   bool operator==(const Concat&) const = default;
 };
 
-// Inputs: values, and int32 positions along `axis`, which are clamped to its extent. That only
-// keeps the kernel within its buffer: a user's indices go through checked_indices() first.
+// The inputs are the values, and int32 indices along `axis`. The indices are clamped to the axis,
+// which only keeps the kernel within its buffer: a user's indices go through checked_indices()
+// first.
 struct Gather {
   int axis;
   bool operator==(const Gather&) const = default;
 };
 
-// Inputs: int32 positions in the row-major result, a value for each, and what the result is
-// elsewhere. That may be left out if the values fill it. Positions outside the result are dropped,
-// and the others must all differ.
+// The inputs are int32 indices into the flattened result, a value for each index, and a base that
+// supplies all other elements. The base may be left out if the values fill the result. Indices out
+// of range are dropped, and the others must be unique.
 struct Scatter {
   bool operator==(const Scatter&) const = default;
 };
 
-// One step of a radix sort, on each row of a matrix of bytes. Gives as uint16 how many equal bytes
-// come before each, and then how often the row holds each of the kDigits bytes.
+// One step of a radix sort, on each row of a matrix of bytes. A row of the uint16 result holds each
+// byte's rank among the equal bytes, followed by the histogram of the kDigits byte values.
 struct RadixHistogram {
   static constexpr int64_t kDigits = 256;
   static constexpr int64_t kLongestRow = 4096;  // and each is a multiple of kDigits long
   bool operator==(const RadixHistogram&) const = default;
 };
 
-// Each of `axes` becomes its window's positions, and one axis of taps per window is appended.
+// Sliding windows, as in im2col. Each of `axes` now counts its window's placements, and one axis of
+// taps per window is appended.
 struct Windows {
   Axes axes;
   std::vector<Window> windows;
@@ -147,11 +150,12 @@ struct OverlapAdd {
   bool operator==(const OverlapAdd&) const = default;
 };
 
-// Reduced axes stay, with extent 1.
+// Reduced axes are kept, with size 1.
 struct Reduce {
   Reduction reduction;
   Axes axes;
-  // Set by the compiler alone: more than one gives partial results along a new first axis.
+  // Only the compiler sets this. With several splits, the partial results lie along a new first
+  // axis.
   int64_t splits = 1;
   bool operator==(const Reduce&) const = default;
 };
@@ -171,14 +175,14 @@ struct Product {
   int64_t groups = 1;
   // Both operands have the type storage_of(precision). Only the compiler goes below fp32.
   Precision precision = Precision::fp32;
-  int64_t splits = 1;  // as in Reduce
+  int64_t splits = 1;  // split-K; see Reduce
   bool operator==(const Product&) const = default;
 };
 
-// Made by the compiler alone. The input's last two axes hold square tiles, and each becomes
-// matrix * tile * transpose(matrix). The result's first two axes hold those. With `forms_images`
-// they lie side by side: [batch, down, across, channels] tiles make images, cut to the node's
-// shape.
+// A Winograd transform, which only the compiler creates. The input's last two axes hold square
+// tiles. Each becomes matrix * tile * transpose(matrix), in the result's first two axes. With
+// `forms_images`, the [batch, down, across, channels] tiles are instead laid side by side as
+// images, and cropped to the node's shape.
 struct TileTransform {
   using Matrix = std::vector<std::vector<double>>;
 
@@ -191,8 +195,8 @@ struct TileTransform {
 // computed together.
 struct Scan {
   std::shared_ptr<const Loop> loop;
-  std::shared_ptr<const Value> stacked;  // a node of the step, whose values of all steps this holds
-  size_t carry = 0;                      // without one, this is the last value of that carry
+  std::shared_ptr<const Value> stacked;  // the node of the step to stack over all steps
+  size_t carry = 0;                      // if that is null, the carry whose last value this is
   bool operator==(const Scan& other) const;
 };
 
@@ -210,8 +214,8 @@ struct CustomGradient {
   bool operator==(const CustomGradient&) const = default;
 };
 
-// The value of its first input. The check fails if the second, of unsigned integers, holds anything
-// but zeros. See checks.h.
+// Has the value of its first input. The check fails if the second input, of unsigned integers, is
+// not all zeros. See checks.h.
 struct Check {
   std::shared_ptr<const CheckMessage> message;
   bool operator==(const Check&) const = default;

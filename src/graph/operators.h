@@ -1,4 +1,4 @@
-// Element-wise arithmetic on values. A plain number takes the type of the value beside it.
+// Element-wise arithmetic on values. A plain number takes the type of the other operand.
 #pragma once
 
 #include "graph/primitives.h"
@@ -10,6 +10,8 @@ class Operand {
  public:
   Operand(Value value) : value_(std::move(value)) {}  // NOLINT(google-explicit-constructor)
   Operand(double number) : number_(number) {}         // NOLINT(google-explicit-constructor)
+
+  Operand(std::integral auto number) : number_(static_cast<double>(number)) {}  // NOLINT
 
   Value beside(const Operand& other) const {
     if (value_) return value_;

@@ -25,29 +25,29 @@ bool accepts(Signature signature, DType dtype) {
   }
 }
 
-DType result_dtype(const ScalarOpRow& row, const std::vector<Value>& arguments) {
+DType result_dtype(const ScalarOpRow& row, const Values& arguments) {
   if (std::ssize(arguments) != row.arity) {
     fail("{}: takes {} arguments, not {}", row.name, row.arity, arguments.size());
   }
   const bool selects = row.signature == Signature::selection;
   if (selects && arguments[0].dtype() != DType::boolean) {
-    fail("{}: the condition is {}, not bool", row.name, name_of(arguments[0].dtype()));
+    fail("{}: the condition is {}, not bool", row.name, arguments[0].dtype());
   }
   const DType dtype = arguments.back().dtype();
   for (size_t i = selects ? 1 : 0; i < arguments.size(); ++i) {
     if (arguments[i].dtype() != dtype) {
-      fail("{}: the types {} and {} differ; cast one of them", row.name,
-           name_of(arguments[i].dtype()), name_of(dtype));
+      fail("{}: the types {} and {} differ; cast one of them", row.name, arguments[i].dtype(),
+           dtype);
     }
   }
-  if (!accepts(row.signature, dtype)) fail("{}: is not defined for {}", row.name, name_of(dtype));
+  if (!accepts(row.signature, dtype)) fail("{}: is not defined for {}", row.name, dtype);
   return row.signature == Signature::comparison ? DType::boolean : dtype;
 }
 
 Axes distinct_axes(std::string_view op, Axes axes, const Shape& shape) {
   for (int& axis : axes) axis = with_context(op, [&] { return canonical_axis(axis, shape); });
   if (std::set(axes.begin(), axes.end()).size() != axes.size()) {
-    fail("{}: an axis of {} is named twice", op, to_string(shape));
+    fail("{}: an axis of {} is named twice", op, shape);
   }
   return axes;
 }
@@ -62,8 +62,7 @@ void check_placement(std::string_view op, const Shape& part, const Shape& starts
            starts[axis] + (part[axis] - 1) * steps[axis] < whole[axis];
   }
   if (!fits) {
-    fail("{}: {} from {} by steps of {} does not lie within {}", op, to_string(part),
-         to_string(starts), to_string(steps), to_string(whole));
+    fail("{}: {} from {} by steps of {} does not lie within {}", op, part, starts, steps, whole);
   }
 }
 
@@ -96,7 +95,7 @@ Shape convolved_shape(const Shape& images, const Shape& filters, const std::vect
   for (size_t i = 0; matches && i < windows.size(); ++i) matches = windows[i].size == filters[i];
   if (!matches) {
     fail("convolution: images {} and filters {} do not match in {} dimensions and {} group(s)",
-         to_string(images), to_string(filters), windows.size(), groups);
+         images, filters, windows.size(), groups);
   }
   Shape result = {images[0]};
   for (size_t i = 0; i < windows.size(); ++i) {
@@ -107,9 +106,7 @@ Shape convolved_shape(const Shape& images, const Shape& filters, const std::vect
 }
 
 void check_gradient_shape(std::string_view op, const Value& gradient, const Shape& expected) {
-  if (gradient.shape() != expected) {
-    fail("{}: expected {}, not {}", op, to_string(expected), to_string(gradient.shape()));
-  }
+  if (gradient.shape() != expected) fail("{}: expected {}, not {}", op, expected, gradient.shape());
 }
 
 // A sum is rounded to 16 bits once, so that it does not depend on how the compiler splits it.
@@ -119,8 +116,7 @@ Value summable(const Value& terms) {
 
 Value product(op::Product op, const Value& a, const Value& b, const Shape& shape) {
   if (!is_float(a.dtype()) || !is_float(b.dtype())) {
-    fail("{}: takes floats, not {} and {}", name_of(Op(op)), name_of(a.dtype()),
-         name_of(b.dtype()));
+    fail("{}: takes floats, not {} and {}", name_of(Op(op)), a.dtype(), b.dtype());
   }
   if (a.dtype() == DType::float64 || b.dtype() == DType::float64) op.precision = Precision::fp64;
   const DType dtype = sums_of(op.precision);
@@ -153,13 +149,13 @@ Shape common_shape(std::string_view op, const Shape& first, const Shape& second)
     int64_t& extent = result[result.size() - shorter.size() + axis];
     if (extent == 1) extent = shorter[axis];
     if (shorter[axis] != 1 && shorter[axis] != extent) {
-      fail("{}: the shapes {} and {} do not broadcast", op, to_string(first), to_string(second));
+      fail("{}: the shapes {} and {} do not broadcast", op, first, second);
     }
   }
   return result;
 }
 
-Value map(ScalarOp op, std::vector<Value> arguments) {
+Value map(ScalarOp op, Values arguments) {
   const ScalarOpRow& row = row_of(op);
   TensorType type{{}, result_dtype(row, arguments)};
   for (const Value& argument : arguments) {
@@ -180,21 +176,19 @@ Value bitcast(const Value& x) {
     if (x.dtype() != real && x.dtype() != word) continue;
     return {op::Map{ScalarOp::bitcast}, {x}, {x.shape(), x.dtype() == real ? word : real}};
   }
-  fail("bitcast: is not defined for {}", name_of(x.dtype()));
+  fail("bitcast: is not defined for {}", x.dtype());
 }
 
 Value reshape(const Value& x, const Shape& shape) {
   if (shape == x.shape()) return x;
-  if (element_count(shape) != x.size()) {
-    fail("reshape: {} and {} differ in size", to_string(x.shape()), to_string(shape));
-  }
+  if (element_count(shape) != x.size()) fail("reshape: {} and {} differ in size", x.shape(), shape);
   return {op::Reshape{}, {x}, {shape, x.dtype()}};
 }
 
 Value transpose(const Value& x, const Axes& order) {
   const Axes axes = distinct_axes("transpose", order, x.shape());
   if (std::ssize(axes) != x.rank()) {
-    fail("transpose: {} needs an order of {} axes", to_string(x.shape()), x.rank());
+    fail("transpose: {} needs an order of {} axes", x.shape(), x.rank());
   }
   if (axes == all_axes(x.rank())) return x;
   return {op::Transpose{axes}, {x}, {permuted(x.shape(), axes), x.dtype()}};
@@ -203,7 +197,7 @@ Value transpose(const Value& x, const Axes& order) {
 Value broadcast_to(const Value& x, const Shape& shape) {
   if (shape == x.shape()) return x;
   if (common_shape("broadcast", x.shape(), shape) != shape) {
-    fail("broadcast: {} does not fit into {}", to_string(x.shape()), to_string(shape));
+    fail("broadcast: {} does not fit into {}", x.shape(), shape);
   }
   if (const auto* fill = x.as<op::Fill>()) return full(shape, fill->value, x.dtype());
   Shape aligned = x.shape();
@@ -231,7 +225,7 @@ Value pad(const Value& x, const Shape& starts, const Shape& steps, const Shape& 
   return {op::Pad{starts, steps, {stored_as(x.dtype(), value)}}, {x}, {shape, x.dtype()}};
 }
 
-Value concat(const std::vector<Value>& parts, int axis) {
+Value concat(const Values& parts, int axis) {
   if (parts.empty()) fail("concat: needs at least one part");
   axis = distinct_axes("concat", {axis}, parts[0].shape())[0];
   TensorType type = parts[0].type();
@@ -249,28 +243,27 @@ Value concat(const std::vector<Value>& parts, int axis) {
   return {op::Concat{axis}, parts, type};
 }
 
-Value gather(const Value& x, const Value& positions, int axis) {
+Value gather(const Value& x, const Value& indices, int axis) {
   axis = distinct_axes("gather", {axis}, x.shape())[0];
-  if (positions.dtype() != DType::int32 || positions.rank() != x.rank() || x.extent(axis) == 0) {
-    fail("gather: cannot pick from {} at {}; positions are int32 and of the same rank",
-         to_string(x.type()), to_string(positions.type()));
+  if (indices.dtype() != DType::int32 || indices.rank() != x.rank() || x.extent(axis) == 0) {
+    fail("gather: cannot pick from {} at {}; indices are int32 and of the same rank",
+         to_string(x.type()), to_string(indices.type()));
   }
   Shape source = x.shape();
-  source[axis] = positions.extent(axis);
-  const Shape shape = common_shape("gather", source, positions.shape());
+  source[axis] = indices.extent(axis);
+  const Shape shape = common_shape("gather", source, indices.shape());
   source = shape;
   source[axis] = x.extent(axis);
-  return {op::Gather{axis},
-          {broadcast_to(x, source), broadcast_to(positions, shape)},
-          {shape, x.dtype()}};
+  Values inputs = {broadcast_to(x, source), broadcast_to(indices, shape)};
+  return {op::Gather{axis}, std::move(inputs), {shape, x.dtype()}};
 }
 
-Value scatter(const Value& positions, const Value& values, const Value& base) {
-  if (positions.dtype() != DType::int32 || (base && base.dtype() != values.dtype())) {
-    fail("scatter: positions are int32, and values have the type of the base");
+Value scatter(const Value& indices, const Value& values, const Value& base) {
+  if (indices.dtype() != DType::int32 || (base && base.dtype() != values.dtype())) {
+    fail("scatter: indices are int32, and values have the type of the base");
   }
   if (values.size() == 0) return base ? base : values;
-  std::vector inputs = {broadcast_to(positions, values.shape()), values};
+  std::vector inputs = {broadcast_to(indices, values.shape()), values};
   if (base) inputs.push_back(base);
   return {op::Scatter{}, inputs, inputs.back().type()};
 }
@@ -321,15 +314,11 @@ Value reduce(Reduction reduction, const Value& x, const Axes& axes) {
 
 Value matmul(const Value& a, const Value& b) {
   if (a.rank() < 2 || b.rank() < 2 || a.extent(-1) != b.extent(-2)) {
-    fail("matmul: cannot multiply {} by {}", to_string(a.shape()), to_string(b.shape()));
+    fail("matmul: cannot multiply {} by {}", a.shape(), b.shape());
   }
   const Shape batch = common_shape("matmul", {a.shape().begin(), a.shape().end() - 2},
                                    {b.shape().begin(), b.shape().end() - 2});
-  const auto batched = [&](int64_t rows, int64_t columns) {
-    Shape shape = batch;
-    shape.insert(shape.end(), {rows, columns});
-    return shape;
-  };
+  const auto batched = [&](int64_t m, int64_t n) { return concatenated(batch, {m, n}); };
   return product({}, broadcast_to(a, batched(a.extent(-2), a.extent(-1))),
                  broadcast_to(b, batched(b.extent(-2), b.extent(-1))),
                  batched(a.extent(-2), b.extent(-1)));
@@ -352,20 +341,17 @@ Value convolution_input_gradient(const Value& gradient, const Value& filters,
 
 Value convolution_filter_gradient(const Value& images, const Value& gradient,
                                   const std::vector<Window>& windows, int64_t groups) {
-  Shape filters;
-  for (const Window& window : windows) filters.push_back(window.size);
-  filters.insert(filters.end(),
-                 {images.extent(-1) / std::max<int64_t>(groups, 1), gradient.extent(-1)});
+  const int64_t group_inputs = images.extent(-1) / std::max<int64_t>(groups, 1);
+  const Shape filters =
+      concatenated(map_to_vector(windows, &Window::size), {group_inputs, gradient.extent(-1)});
   check_gradient_shape("filter_gradient", gradient,
                        convolved_shape(images.shape(), filters, windows, groups));
   return product({op::Product::Kind::filter_gradient, windows, groups}, images, gradient, filters);
 }
 
-Value with_gradient(const Value& result, const std::vector<Value>& arguments, GradientRule rule) {
-  std::vector<Value> inputs = {result};
-  inputs.insert(inputs.end(), arguments.begin(), arguments.end());
+Value with_gradient(const Value& result, const Values& arguments, GradientRule rule) {
   return {op::CustomGradient{std::make_shared<const GradientRule>(std::move(rule))},
-          std::move(inputs), result.type()};
+          concatenated({result}, arguments), result.type()};
 }
 
 Value stop_gradient(const Value& x) {

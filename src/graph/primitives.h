@@ -10,14 +10,14 @@ Value input(std::string name, TensorType type);
 Value full(const Shape& shape, double value, DType dtype = DType::float32);
 Value zeros_like(const Value& x);
 
-// Each element is its own position along `axis`.
+// Each element is its own index along `axis`.
 Value iota(const Shape& shape, int axis, DType dtype = DType::int32);
 
-// The shape that both broadcast to. `op` is named if there is none.
+// The shape that both broadcast to. If there is none, the error names `op`.
 Shape common_shape(std::string_view op, const Shape& first, const Shape& second);
 
 // Broadcasts the arguments against each other as NumPy does.
-Value map(ScalarOp op, std::vector<Value> arguments);
+Value map(ScalarOp op, Values arguments);
 Value cast(const Value& x, DType dtype);
 
 // Between float32 and uint32, or float64 and uint64, with the same bits.
@@ -38,15 +38,15 @@ Value flip(const Value& x, const Axes& axes);
 Value pad(const Value& x, const Shape& starts, const Shape& steps, const Shape& shape,
           double value);
 
-Value concat(const std::vector<Value>& parts, int axis);
+Value concat(const Values& parts, int axis);
 
-// NumPy's take_along_axis. Positions outside the axis are clamped to it.
-Value gather(const Value& x, const Value& positions, int axis);
+// NumPy's take_along_axis. Indices out of range are clamped.
+Value gather(const Value& x, const Value& indices, int axis);
 
-// See op::Scatter. Without a base, `positions` name each element of a result shaped like `values`.
-Value scatter(const Value& positions, const Value& values, const Value& base = {});
+// See op::Scatter. Without a base, `indices` must cover a result shaped like `values`.
+Value scatter(const Value& indices, const Value& values, const Value& base = {});
 
-// Empty for a scatter without one, and for any other node.
+// Returns an empty Value unless the node is a scatter with a base.
 Value base_of_scatter(const Value& node);
 
 // See op::RadixHistogram.
@@ -58,7 +58,7 @@ Value sliding_windows(const Value& x, const Axes& axes, const std::vector<Window
 Value overlap_add(const Value& taps, const Axes& axes, const std::vector<Window>& windows,
                   const Shape& shape);
 
-// Keeps the reduced axes, with extent 1.
+// Keeps the reduced axes, with size 1.
 Value reduce(Reduction reduction, const Value& x, const Axes& axes);
 
 // [batch..., m, k] times [batch..., k, n]. The batch axes broadcast.
@@ -75,7 +75,7 @@ Value convolution_filter_gradient(const Value& images, const Value& gradient,
 
 // Has the value of `result`. `rule` is given {result, arguments...} and returns one gradient per
 // argument; an empty Value stands for none.
-Value with_gradient(const Value& result, const std::vector<Value>& arguments, GradientRule rule);
+Value with_gradient(const Value& result, const Values& arguments, GradientRule rule);
 Value stop_gradient(const Value& x);
 
 }  // namespace anygpu

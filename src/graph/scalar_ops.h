@@ -68,7 +68,7 @@ enum class ScalarOp : uint8_t {
   philox,
 };
 
-// The types that an operation takes and gives.
+// The types of an operation's arguments and result.
 enum class Signature : uint8_t {
   conversion,  // any type to any type
   floats,      // floats of one type, to that type

@@ -10,9 +10,8 @@
 namespace anygpu {
 namespace {
 
-Shape with_steps(int64_t steps, Shape shape) {
-  shape.insert(shape.begin(), steps);
-  return shape;
+Shape with_steps(int64_t steps, const Shape& shape) {
+  return concatenated({steps}, shape);
 }
 
 Value stack_of(const LoopCall& call, const Value& node) {
@@ -21,7 +20,7 @@ Value stack_of(const LoopCall& call, const Value& node) {
           {with_steps(call.loop->steps, node.shape()), node.dtype()}};
 }
 
-// A carry as each step finds it is what the step before has left.
+// A step starts with the carry that the previous step left, so the stack is shifted by one step.
 Value stack_of_carry(const LoopCall& call, size_t carry) {
   const Loop& loop = *call.loop;
   const Shape& shape = call.inputs[carry].shape();
@@ -33,26 +32,26 @@ Value stack_of_carry(const LoopCall& call, size_t carry) {
 }
 
 // The parameters, and the nodes on the way to `results` that depend on them.
-std::set<Value> varying_nodes(const Loop& loop, const std::vector<Value>& results) {
+std::set<Value> varying_nodes(const Loop& loop, const Values& results) {
   std::set<Value> varying(loop.parameters.begin(), loop.parameters.end());
   if (varying.empty()) return varying;
   const Value oldest = *varying.begin();
   const auto varies = [&](const Value& node) { return varying.contains(node); };
-  const auto is_settled = [&](const Value& node) { return node < oldest || varies(node); };
-  for (const Value& node : topological_order(results, is_settled)) {
-    // What a step may never need is not computed beforehand.
+  const auto is_boundary = [&](const Value& node) { return node < oldest || varies(node); };
+  for (const Value& node : topological_order(results, is_boundary)) {
+    // A guarded step may never run, so nothing is hoisted out of it.
     const bool waits = loop.guarded && !node.is<op::Input>();
     if (waits || std::ranges::any_of(node.inputs(), varies)) varying.insert(node);
   }
   return varying;
 }
 
-int64_t step_count(const std::vector<Value>& sequences, std::optional<int64_t> steps) {
+int64_t step_count(const Values& sequences, std::optional<int64_t> steps) {
   for (const Value& sequence : sequences) {
     if (sequence.rank() == 0) fail("scan: a sequence needs an axis of steps, and is a scalar");
     if (!steps) steps = sequence.extent(0);
     if (sequence.extent(0) != steps) {
-      fail("scan: the sequence {} does not have {} steps", to_string(sequence.shape()), *steps);
+      fail("scan: the sequence {} does not have {} steps", sequence.shape(), *steps);
     }
   }
   if (!steps || *steps < 0) fail("scan: needs a sequence, or a number of steps from 0 up");
@@ -83,18 +82,13 @@ Value as_guard(const Value& condition) {
   return reshape(condition, {});
 }
 
-std::vector<Value> joined(std::vector<Value> first, const std::vector<Value>& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-// A loop whose step may hold checks. Each gets a further carry, which takes its report out of the
-// loop, where it becomes a check on every result.
+// A loop whose step may contain checks. An extra carry takes each check's report out of the loop,
+// where it becomes a check on every result.
 class CheckedLoop {
  public:
   CheckedLoop(Loop loop, Values inputs, const Values& outputs = {}, const Values& repeated = {})
       : own_carries_(loop.next.size()) {
-    std::set<Value> step = varying_nodes(loop, joined(outputs, loop.next));
+    std::set<Value> step = varying_nodes(loop, concatenated(outputs, loop.next));
     for (const Value& parameter : loop.parameters) step.erase(parameter);
     step.insert(repeated.begin(), repeated.end());
     const Values checks = checks_among({step.begin(), step.end()});
@@ -124,7 +118,7 @@ class CheckedLoop {
     loop.parameters.insert(loop.parameters.begin() + place, earlier);
     inputs.insert(inputs.begin() + place, zeros_like(report));
     loop.next.push_back(where(equal(earlier, 0), report, earlier));
-    // With wrong values a while_loop might never end.
+    // A failed check ends a while_loop, which might never end on wrong values.
     if (loop.guarded) loop.next[0] = logical_and(loop.next[0], equal(report, 0));
   }
 
@@ -138,8 +132,8 @@ class CheckedLoop {
   std::vector<std::pair<Op, Value>> reports_;
 };
 
-// A product of the slices with weights needs no carry. For all steps at once it is one large
-// product before the loop, whose result is a further sequence.
+// A product of the slices with weights does not depend on a carry. It is hoisted out of the loop as
+// one large product for all steps, whose result becomes an extra sequence.
 void hoist_products(Loop& loop, Values& inputs, const Values& results) {
   constexpr int64_t kMostHoistedElements = int64_t{1} << 27;
   if (loop.slice_count == 0) return;
@@ -173,11 +167,11 @@ bool is_matrix_product(const Value& node) {
   return product != nullptr && product->kind == op::Product::Kind::matmul && node.rank() == 2;
 }
 
-Scanned scan(const ScanStep& step, const std::vector<Value>& initial,
-             const std::vector<Value>& sequences, const ScanOptions& options) {
+Scanned scan(const ScanStep& step, const Values& initial, const Values& sequences,
+             const ScanOptions& options) {
   const int64_t steps = step_count(sequences, options.steps);
   const Values carries = carries_like(initial);
-  std::vector<Value> slices = sequences;
+  Values slices = sequences;
   for (Value& one : slices) {
     one = input("slice", {{one.shape().begin() + 1, one.shape().end()}, one.dtype()});
   }
@@ -190,24 +184,24 @@ Scanned scan(const ScanStep& step, const std::vector<Value>& initial,
     }
     return {initial, result.outputs};
   }
-  Loop loop{steps, options.reverse, joined(carries, slices), result.carries, slices.size()};
-  Values inputs = joined(initial, sequences);
-  hoist_products(loop, inputs, joined(result.carries, result.outputs));
+  Loop loop{steps, options.reverse, concatenated(carries, slices), result.carries, slices.size()};
+  Values inputs = concatenated(initial, sequences);
+  hoist_products(loop, inputs, concatenated(result.carries, result.outputs));
   const CheckedLoop call(std::move(loop), std::move(inputs), result.outputs);
   for (size_t i = 0; i < carries.size(); ++i) result.carries[i] = call.last(i);
   for (Value& output : result.outputs) output = call.stacked(output);
   return result;
 }
 
-Values while_loop(const std::function<Value(const Values&)>& goes_on,
+Values while_loop(const std::function<Value(const Values&)>& condition,
                   const std::function<Values(const Values&)>& step, const Values& initial) {
-  const Values starts = joined({as_guard(goes_on(initial))}, initial);
+  const Values starts = concatenated({as_guard(condition(initial))}, initial);
   const Values carries = carries_like(starts);
   const Values next = step({carries.begin() + 1, carries.end()});
   check_carries("while_loop", initial, next);
   const Loop loop{.steps = INT64_MAX,
                   .parameters = carries,
-                  .next = joined({as_guard(goes_on(next))}, next),
+                  .next = concatenated({as_guard(condition(next))}, next),
                   .guarded = true};
   return CheckedLoop(loop, starts).results_after_guard();
 }
@@ -219,8 +213,8 @@ Branch only_if(const Value& condition, const std::function<Values()>& make,
   const Values results = make();
   for (const Value& result : results) starts.push_back(zeros_like(result));
   const Loop loop{.steps = 1,
-                  .parameters = joined(guard, carries_like(results)),
-                  .next = joined(guard, results),
+                  .parameters = concatenated(guard, carries_like(results)),
+                  .next = concatenated(guard, results),
                   .guarded = true};
   const CheckedLoop checked_loop(loop, starts, {}, repeated);
   const LoopCall& call = checked_loop.call();
@@ -229,13 +223,13 @@ Branch only_if(const Value& condition, const std::function<Values()>& make,
           call.loop->nodes_for(results)};
 }
 
-std::vector<Value> Loop::nodes_for(const std::vector<Value>& results) const {
+Values Loop::nodes_for(const Values& results) const {
   const std::set<Value> given(parameters.begin(), parameters.end());
   return topological_order(
       results, [&](const Value& node) { return given.contains(node) || node.size() == 0; });
 }
 
-std::set<size_t> Loop::parameters_for(std::vector<Value> results) const {
+std::set<size_t> Loop::parameters_for(Values results) const {
   std::set<size_t> needed;
   if (guarded) results.push_back(parameters[0]);
   while (!results.empty()) {
@@ -256,8 +250,8 @@ const Value& Loop::source_of(const op::Scan& result) const {
   return result.stacked ? *result.stacked : parameters[result.carry];
 }
 
-std::map<const Loop*, std::vector<Value>> step_results(const std::vector<Value>& nodes) {
-  std::map<const Loop*, std::vector<Value>> results;
+std::map<const Loop*, Values> step_results(const Values& nodes) {
+  std::map<const Loop*, Values> results;
   for (const Value& node : nodes) {
     if (const auto* result = node.as<op::Scan>()) {
       const Loop& loop = *result->loop;
@@ -277,16 +271,16 @@ Value LoopCall::stacked(const Value& node) const {
   return loop->is_slice(parameter) ? inputs[parameter] : stack_of(*this, node);
 }
 
-LoopCall call_loop(Loop loop, std::vector<Value> inputs, std::vector<Value> results,
-                   const Values& repeated) {
-  results = joined(std::move(results), loop.next);
+LoopCall call_loop(Loop loop, Values inputs, Values results, const Values& repeated) {
+  results = concatenated(std::move(results), loop.next);
   std::set<Value> varying = varying_nodes(loop, results);
   varying.insert(repeated.begin(), repeated.end());
   const std::set<Value> given(loop.parameters.begin(), loop.parameters.end());
   std::set<Value> captured;
   topological_order(results, [&](const Value& node) {
     if (given.contains(node)) return true;
-    // These cost a step less than loading them would. An older one may be wanted for its gradient.
+    // These are cheaper to recompute than to load. One from before the loop is still captured,
+    // because its gradient may be wanted.
     const bool is_free =
         node.is<op::Fill, op::Iota, op::Broadcast>() && !given.empty() && node > *given.begin();
     if (is_free || varying.contains(node)) return false;

@@ -10,80 +10,78 @@
 namespace anygpu {
 
 struct Scanned {
-  std::vector<Value> carries;
-  std::vector<Value> outputs;
+  Values carries;
+  Values outputs;
 };
 
-// Makes the graph of one step, from the carries and one slice of each sequence. It is called once,
-// and may use any other value from outside.
-using ScanStep =
-    std::function<Scanned(const std::vector<Value>& carries, const std::vector<Value>& slices)>;
+// Traces one step, from the carries and one slice of each sequence. It is called once, and may
+// capture any value from outside.
+using ScanStep = std::function<Scanned(const Values& carries, const Values& slices)>;
 
 struct ScanOptions {
-  bool reverse = false;               // from the last slice; output i still belongs to slice i
+  bool reverse = false;               // output i still belongs to slice i
   std::optional<int64_t> steps = {};  // needed only without sequences
 };
 
 // Runs `step` along the first axis of the sequences. Gives the last carries, and the outputs of all
 // steps along a new first axis.
-Scanned scan(const ScanStep& step, const std::vector<Value>& initial,
-             const std::vector<Value>& sequences, const ScanOptions& options = {});
+Scanned scan(const ScanStep& step, const Values& initial, const Values& sequences,
+             const ScanOptions& options = {});
 
-using Values = std::vector<Value>;
-
-// Runs `step` on the carries for as long as `goes_on` makes a true bool of them. The host reads
-// that before each step. It has no gradient.
-Values while_loop(const std::function<Value(const Values&)>& goes_on,
+// Runs `step` on the carries while `condition` of them is true. The host reads the condition before
+// each step. It has no gradient.
+Values while_loop(const std::function<Value(const Values&)>& condition,
                   const std::function<Values(const Values&)>& step, const Values& initial);
 
 struct Branch {
   Values results;
   Values operands;  // the values from outside that it uses
-  Values nodes;     // what it computes from those, oldest first
+  Values nodes;     // what it computes from those, in topological order
 };
 
-// Gives what `make` does if the bool `condition` holds, and zeros if not. Only then does it run.
-// Nodes from before are operands, unless they are to be `repeated`. It has no gradient of its own.
+// Returns the results of `make` if the bool `condition` holds. Otherwise it skips that work, and
+// returns zeros. Older nodes become operands, except that `repeated` ones are recomputed inside the
+// branch. It has no gradient of its own.
 Branch only_if(const Value& condition, const std::function<Values()>& make,
                const Values& repeated = {});
 
 // The rest is for gradients and the compiler.
 
-// The kind of product that can be done for all steps at once, outside the loop.
+// Whether this is a plain 2-D matmul, which can be hoisted out of a loop for all steps at once.
 bool is_matrix_product(const Value& node);
 
-// A step is an ordinary graph, cut off at its parameters. Those may be any nodes, and stand for the
-// inputs of the loop's op::Scan nodes. So a gradient's step uses the nodes of the first as they
-// are.
+// The step (the loop's body) is an ordinary graph that ends at its parameters. Parameter i may be
+// any node, and is bound to input i of the loop's op::Scan nodes. That lets the backward step use
+// nodes of the forward step as parameters, without copying the graph.
 struct Loop {
   int64_t steps = 0;
   bool reverse = false;
-  std::vector<Value> parameters = {};  // the carries, then the slices, then what it captures
-  std::vector<Value> next = {};        // one per carry
+  Values parameters = {};  // the carries, then the slices, then what it captures
+  Values next = {};        // one per carry
   size_t slice_count = 0;
-  bool guarded = false;  // it ends early, when the first carry is false; it has no slices or stacks
+  bool guarded = false;  // a while loop on the first carry; it has no slices or stacks
 
   bool is_carry(size_t parameter) const { return parameter < next.size(); }
   bool is_captured(size_t parameter) const { return parameter >= next.size() + slice_count; }
   bool is_slice(size_t parameter) const { return !is_carry(parameter) && !is_captured(parameter); }
 
-  // What one step computes on the way to `results`, oldest first. Empty tensors are left out.
-  std::vector<Value> nodes_for(const std::vector<Value>& results) const;
+  // The nodes that one step computes for `results`, in topological order, without empty tensors.
+  Values nodes_for(const Values& results) const;
 
   // The parameters that `results` depend on, in their own step or through earlier ones.
-  std::set<size_t> parameters_for(std::vector<Value> results) const;
+  std::set<size_t> parameters_for(Values results) const;
 
-  // The node of the step that an op::Scan of this loop gives.
+  // The node of the step whose value an op::Scan of this loop returns.
   const Value& source_of(const op::Scan& result) const;
 };
 
-// For each loop that has results among `nodes`, what its step must compute for them.
-std::map<const Loop*, std::vector<Value>> step_results(const std::vector<Value>& nodes);
+// For each loop with results among `nodes`, the values that its step must compute.
+std::map<const Loop*, Values> step_results(const Values& nodes);
 
 // A loop and its inputs.
 struct LoopCall {
   std::shared_ptr<const Loop> loop;
-  std::vector<Value> inputs;
+  Values inputs;
 
   Value last(size_t carry) const;
 
@@ -91,9 +89,9 @@ struct LoopCall {
   Value stacked(const Value& node) const;
 };
 
-// Completes a loop that has its carries and slices. What `results` and the next carries need that
-// is the same in every step is computed beforehand, and captured.
-LoopCall call_loop(Loop loop, std::vector<Value> inputs, std::vector<Value> results,
-                   const Values& repeated = {});
+// Completes a loop that has its carries and slices, with loop-invariant code motion: every
+// invariant value that `results` or the next carries need is computed before the loop, and
+// captured.
+LoopCall call_loop(Loop loop, Values inputs, Values results, const Values& repeated = {});
 
 }  // namespace anygpu

@@ -100,10 +100,10 @@ uint64_t integer_bits(double value, DType dtype) {
 int64_t element_count(const Shape& shape) {
   int64_t count = 1;
   for (const int64_t extent : shape) {
-    if (extent < 0) fail("the shape {} has a negative extent", to_string(shape));
+    if (extent < 0) fail("the shape {} has a negative size", shape);
     if (extent > kMaxElements || count * extent > kMaxElements) {
-      fail<TooLarge>("a tensor of shape {} is too large: the limit is {} elements",
-                     to_string(shape), kMaxElements);
+      fail<TooLarge>("a tensor of shape {} is too large: the limit is {} elements", shape,
+                     kMaxElements);
     }
     count *= extent;
   }
@@ -115,9 +115,7 @@ int64_t element_count(const Shape& shape, int first, int last) {
 }
 
 std::string to_string(const Shape& shape) {
-  std::vector<std::string> extents;
-  for (const int64_t extent : shape) extents.push_back(std::to_string(extent));
-  return "[" + join(extents, ", ") + "]";
+  return fmt::format("{}", shape);
 }
 
 std::string to_string(const TensorType& type) {
@@ -138,7 +136,7 @@ Axes inverse(const Axes& order) {
 
 int canonical_axis(int axis, const Shape& shape) {
   const int rank = static_cast<int>(shape.size());
-  if (axis < -rank || axis >= rank) fail("the shape {} has no axis {}", to_string(shape), axis);
+  if (axis < -rank || axis >= rank) fail("the shape {} has no axis {}", shape, axis);
   return axis < 0 ? axis + rank : axis;
 }
 

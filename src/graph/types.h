@@ -5,7 +5,10 @@
 #include <string_view>
 #include <vector>
 
+#include <fmt/ranges.h>
+
 #include "anygpu/dtype.h"
+#include "support/vectors.h"
 
 namespace anygpu {
 
@@ -18,8 +21,8 @@ constexpr bool is_16_bit_float(DType dtype) {
   return dtype == DType::float16 || dtype == DType::bfloat16;
 }
 
-// Constants are doubles, which do not hold every number of these types. Their highest number is
-// written as the power of two above it.
+// Constants are doubles, which cannot hold every number of these types. The largest number of such
+// a type is represented by the power of two above it.
 constexpr bool is_64_bit_integer(DType dtype) {
   return dtype == DType::int64 || dtype == DType::uint64;
 }
@@ -38,10 +41,10 @@ using Axes = std::vector<int>;
 // Kernels index with 32-bit integers, and need some room above the last element.
 constexpr int64_t kMaxElements = (int64_t{1} << 31) - (int64_t{1} << 20);
 
-// Fails for a negative extent or more than kMaxElements.
+// Fails for a negative size, or for more than kMaxElements.
 int64_t element_count(const Shape& shape);
 
-// The product of the extents of axes [first, last).
+// The product of the sizes of the axes [first, last).
 int64_t element_count(const Shape& shape, int first, int last);
 
 // "[64, 1, 28, 28]".
@@ -56,10 +59,7 @@ Axes inverse(const Axes& order);
 // Item i of the result is items[order[i]].
 template <typename Item>
 std::vector<Item> permuted(const std::vector<Item>& items, const Axes& order) {
-  std::vector<Item> result;
-  result.reserve(order.size());
-  for (const int axis : order) result.push_back(items[axis]);
-  return result;
+  return map_to_vector(order, [&](int axis) { return items[axis]; });
 }
 
 // Counts a negative axis from the end, and fails for one that `shape` does not have.
@@ -77,3 +77,11 @@ struct TensorType {
 std::string to_string(const TensorType& type);
 
 }  // namespace anygpu
+
+// Messages can name a DType directly. They can name a Shape too, as a range.
+template <>
+struct fmt::formatter<anygpu::DType> : formatter<std::string_view> {
+  auto format(anygpu::DType dtype, format_context& context) const {
+    return formatter<std::string_view>::format(name_of(dtype), context);
+  }
+};

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "graph/scan.h"
+#include "support/non_copyable.h"
 #include "support/printable.h"
 #include "support/text.h"
 
@@ -19,7 +20,7 @@ thread_local std::string current_origin;
 
 class GraphPrinter {
  public:
-  void print(const std::vector<Value>& nodes, const std::string& indent) {
+  void print(const Values& nodes, const std::string& indent) {
     auto unprinted = step_results(nodes);
     for (const Value& node : nodes) {
       const auto* result = node.as<op::Scan>();
@@ -36,7 +37,7 @@ class GraphPrinter {
   std::string text;
 
  private:
-  void print_step(const Loop& loop, const std::vector<Value>& results, const std::string& indent) {
+  void print_step(const Loop& loop, const Values& results, const std::string& indent) {
     text += fmt::format("{}{} steps{} of ({}):\n", indent, loop.steps,
                         loop.reverse ? " in reverse" : "", names(loop.parameters));
     print(loop.nodes_for(results), indent);
@@ -57,11 +58,8 @@ class GraphPrinter {
     return fmt::format("%{}", numbers_.emplace(node, numbers_.size()).first->second);
   }
 
-  std::string names(const std::vector<Value>& nodes) {
-    std::vector<std::string> all;
-    all.reserve(nodes.size());
-    for (const Value& node : nodes) all.push_back(name(node));
-    return join(all, ", ");
+  std::string names(const Values& nodes) {
+    return join(map_to_vector(nodes, [&](const Value& node) { return name(node); }), ", ");
   }
 
   std::map<Value, size_t> numbers_;
@@ -69,15 +67,13 @@ class GraphPrinter {
 
 }  // namespace
 
-struct Value::Node {
-  Node(Op node_op, std::vector<Value> node_inputs, TensorType node_type)
+struct Value::Node : NonCopyable {
+  Node(Op node_op, Values node_inputs, TensorType node_type)
       : op(std::move(node_op)), inputs(std::move(node_inputs)), type(std::move(node_type)) {}
-  Node(const Node&) = delete;
-  Node& operator=(const Node&) = delete;
 
-  // Takes a long chain apart in a loop, where recursion would overflow the stack.
+  // Frees a long chain of nodes in a loop, because recursion would overflow the stack.
   ~Node() {
-    std::vector<Value> pending = std::move(inputs);
+    Values pending = std::move(inputs);
     while (!pending.empty()) {
       const Value last = std::move(pending.back());
       pending.pop_back();
@@ -89,13 +85,13 @@ struct Value::Node {
   }
 
   Op op;
-  std::vector<Value> inputs;
+  Values inputs;
   TensorType type;
   uint64_t id = next_id++;
   std::string origin = current_origin;
 };
 
-Value::Value(Op op, std::vector<Value> inputs, TensorType type) {
+Value::Value(Op op, Values inputs, TensorType type) {
   element_count(type.shape);  // refuses a shape that no device could index
   node_ = std::make_shared<Node>(std::move(op), std::move(inputs), std::move(type));
 }
@@ -104,7 +100,7 @@ const Op& Value::op() const {
   return node_->op;
 }
 
-const std::vector<Value>& Value::inputs() const {
+const Values& Value::inputs() const {
   return node_->inputs;
 }
 
@@ -136,12 +132,12 @@ const std::string& OriginScope::current() {
   return current_origin;
 }
 
-std::vector<Value> topological_order(const std::vector<Value>& outputs,
-                                     const std::function<bool(const Value&)>& is_given) {
-  // Newest first: all that read a node come before it, so its repeats come together.
+Values topological_order(const Values& outputs, const std::function<bool(const Value&)>& is_given) {
+  // Nodes leave the queue newest first. All users of a node leave before it, so its duplicates are
+  // adjacent by then.
   std::priority_queue<std::pair<uint64_t, const Value*>> pending;
   for (const Value& output : outputs) pending.emplace(output.id(), &output);
-  std::vector<Value> nodes;
+  Values nodes;
   while (!pending.empty()) {
     const auto [id, node] = pending.top();
     while (!pending.empty() && pending.top().first == id) pending.pop();
@@ -153,7 +149,7 @@ std::vector<Value> topological_order(const std::vector<Value>& outputs,
   return nodes;
 }
 
-std::string describe_graph(const std::vector<Value>& outputs) {
+std::string describe_graph(const Values& outputs) {
   GraphPrinter printer;
   printer.print(topological_order(outputs), "");
   return printer.text;

@@ -7,22 +7,23 @@
 #include <vector>
 
 #include "graph/op.h"
+#include "support/non_copyable.h"
 
 namespace anygpu {
 
-// A handle to an immutable node of a graph. Values are ordered by age, so a node always comes after
-// its inputs.
+// A handle to an immutable node of a graph. Values compare by age, which is a topological order: a
+// node is always newer than its inputs.
 class Value {
  public:
   Value() = default;
 
   // Checks nothing. Front ends use the functions of primitives.h.
-  Value(Op op, std::vector<Value> inputs, TensorType type);
+  Value(Op op, Values inputs, TensorType type);
 
   explicit operator bool() const { return node_ != nullptr; }
 
   const Op& op() const;
-  const std::vector<Value>& inputs() const;
+  const Values& inputs() const;
   const TensorType& type() const;
   uint64_t id() const;
 
@@ -36,6 +37,9 @@ class Value {
   int64_t size() const { return element_count(shape()); }
   int64_t extent(int axis) const { return shape()[canonical_axis(axis, shape())]; }
 
+  // A new node with this one's op and type.
+  Value with_inputs(Values inputs) const { return {op(), std::move(inputs), type()}; }
+
   // This node's op if it is a `Kind`, else null.
   template <typename Kind>
   const Kind* as() const {
@@ -47,11 +51,11 @@ class Value {
     return (std::holds_alternative<Kinds>(op()) || ...);
   }
 
-  // The one change that a node may undergo: it becomes an input that holds its result, which
-  // frees the graph behind it. No other thread may be using the graph.
+  // The only way in which a node can change: it becomes an input that holds its computed result,
+  // which frees the graph behind it. No other thread may be using the graph.
   void materialize(op::Input result) const;
 
-  // How many handles refer to this node. Each node that reads it has one for every use.
+  // How many handles refer to this node, including one for each use as an input.
   int64_t use_count() const { return node_.use_count(); }
 
   // Identity of nodes. Element-wise comparisons are in operators.h.
@@ -63,12 +67,10 @@ class Value {
   std::shared_ptr<Node> node_;
 };
 
-// Names the origin of the nodes that this thread makes while it lives.
-class OriginScope {
+// Sets the origin of the nodes that this thread makes, until the scope ends.
+class OriginScope : NonCopyable {
  public:
   explicit OriginScope(std::string origin);
-  OriginScope(const OriginScope&) = delete;
-  OriginScope& operator=(const OriginScope&) = delete;
   ~OriginScope();
 
   static const std::string& current();
@@ -77,12 +79,12 @@ class OriginScope {
   std::string outer_;
 };
 
-// Every node that `outputs` depend on, themselves included, oldest first. It leaves out the nodes
-// that are given, and what lies only behind them.
-std::vector<Value> topological_order(const std::vector<Value>& outputs,
-                                     const std::function<bool(const Value&)>& is_given = {});
+// The outputs and every node that they depend on, oldest first. The search stops at nodes for which
+// `is_given` is true, and leaves those out.
+Values topological_order(const Values& outputs,
+                         const std::function<bool(const Value&)>& is_given = {});
 
 // One line per node. The step of a scan comes before its results, indented.
-std::string describe_graph(const std::vector<Value>& outputs);
+std::string describe_graph(const Values& outputs);
 
 }  // namespace anygpu

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "autodiff/branches.h"
 #include "graph/call.h"
@@ -21,7 +20,8 @@ Shape batch_of(const Value& x) {
   return {x.shape().begin(), x.shape().end() - 2};
 }
 
-// The first parameters are the arguments, whose matrices have the extents of `shapes`.
+// `memory` holds the arguments, whose matrices have the dimensions in `shapes`, and then the
+// results.
 template <typename Real>
 void run_batch(Routine routine, const dense::Matrices& shapes, int64_t count,
                const Memory& memory) {
@@ -48,7 +48,8 @@ void run_batch(Routine routine, const dense::Matrices& shapes, int64_t count,
   }
 }
 
-// A result's shape without the batch. For an empty matrix, it is `empty` times the identity.
+// A result's shape without the batch. For an empty argument, a matrix result is the identity and
+// any other is filled with `empty`.
 struct Factor {
   Shape shape;
   double empty = 1;
@@ -66,8 +67,7 @@ Values on_host(const std::string& name, Routine routine, const Values& arguments
   }
   Values trivial;
   for (const Factor& factor : factors) {
-    Shape shape = batch;
-    shape.insert(shape.end(), factor.shape.begin(), factor.shape.end());
+    const Shape shape = concatenated(batch, factor.shape);
     callee.parameters.push_back({Callee::Role::write, {shape, dtype}});
     const bool is_matrix = factor.shape.size() == 2;
     trivial.push_back(is_matrix ? cast(on_diagonal(shape), dtype)
@@ -81,7 +81,7 @@ Values on_host(const std::string& name, Routine routine, const Values& arguments
   return call(std::move(callee), arguments);
 }
 
-// The results that the rule reads are differentiable in turn, so it serves for any order.
+// The rule reads results that are differentiable themselves, so it gives derivatives of any order.
 Values with_rule(const Values& results, const Values& arguments, DecompositionRule rule) {
   return with_joint_gradient(results, arguments, [=](const Values& gradients) {
     return rule(arguments, with_rule(results, arguments, rule), gradients);
@@ -90,7 +90,7 @@ Values with_rule(const Values& results, const Values& arguments, DecompositionRu
 
 int64_t side_of(std::string_view name, const Value& x) {
   if (x.extent(-1) != x.extent(-2)) {
-    fail<LinAlgError>("{}: the matrices of {} are not square", name, to_string(x.shape()));
+    fail<LinAlgError>("{}: the matrices of {} are not square", name, x.shape());
   }
   return x.extent(-1);
 }
@@ -114,9 +114,7 @@ Values eigh(const Value& x) {
 
 Value solve(const Value& a, const Value& b) {
   const int64_t n = side_of("solve", a);
-  if (b.extent(-2) != n) {
-    fail("solve: {} and {} differ in their rows", to_string(a.shape()), to_string(b.shape()));
-  }
+  if (b.extent(-2) != n) fail("solve: {} and {} differ in their rows", a.shape(), b.shape());
   const Values solution = on_host("solve", dense::solve, {a, b}, {{{n, b.extent(-1)}}});
   return with_rule(solution, {a, b}, solve_rule)[0];
 }

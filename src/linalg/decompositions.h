@@ -10,12 +10,12 @@ namespace anygpu {
 Value cholesky(const Value& x);
 Values eigh(const Value& x);  // ascending values, and vectors as columns
 
-// Both have the same batch.
+// Both operands must have the same batch shape.
 Value solve(const Value& a, const Value& b);
 Value inverse_matrix(const Value& x);
 
 Value determinant(const Value& x);
-Values log_determinant(const Value& x);  // the sign, and the logarithm of the size
+Values log_determinant(const Value& x);  // the sign, and log(abs(det))
 
 // Factors that are `complete` and larger than the reduced ones have no gradient.
 Values qr(const Value& x, bool complete);

@@ -16,7 +16,7 @@ using Matrices = std::vector<Matrix>;
 // Each takes matrices that are finite and not empty. decompositions.h describes the results.
 Matrices cholesky(const Matrices& x);
 Matrices solve(const Matrices& x);
-Matrices determinant(const Matrices& x);  // itself, its sign, and the logarithm of its size
+Matrices determinant(const Matrices& x);  // det, its sign, and log(abs(det))
 Matrices eigh(const Matrices& x);
 Matrices reduced_qr(const Matrices& x);
 Matrices complete_qr(const Matrices& x);

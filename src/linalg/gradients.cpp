@@ -27,7 +27,7 @@ Value lower_with_half_diagonal(const Value& x) {
   return where(is_below, x, where(on_diagonal(x.shape()), x * 0.5, 0));
 }
 
-// x / y, and 0 where y is. Equal values leave their vectors undetermined.
+// x / y, or 0 where y is 0. The vectors of equal eigenvalues or singular values are not unique.
 Value over_nonzero(const Value& x, const Value& y) {
   return where(equal(y, 0), 0, x / where(equal(y, 0), 1, y));
 }
@@ -73,7 +73,8 @@ Values log_determinant_rule(const Values& x, const Values&, const Values& g) {
   return {align_at(g[0], 0, x[0].rank()) * transposed(inverse_matrix(x[0]))};
 }
 
-// A wide matrix is a square one, and further columns that Q only turns.
+// A wide matrix splits into a square one, which determines Q, and further columns that Q only
+// rotates.
 Values qr_rule(const Values& x, const Values& y, const Values& g) {
   const int64_t side = y[0].extent(-1);
   const auto square = [&](const Value& z) { return narrow(z, -1, 0, side); };

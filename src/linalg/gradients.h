@@ -4,7 +4,8 @@
 
 namespace anygpu {
 
-// From the arguments, the results and their gradients, to the gradients of the arguments.
+// A VJP rule. From the arguments x, the results y and their gradients g, it computes the gradients
+// of the arguments.
 using DecompositionRule = Values (*)(const Values& x, const Values& y, const Values& g);
 
 Values cholesky_rule(const Values& x, const Values& y, const Values& g);

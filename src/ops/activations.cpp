@@ -7,7 +7,7 @@ namespace anygpu {
 Value softplus(const Value& x) {
   // The chain rule would give 0 at x = 0, where both terms have a kink.
   return with_gradient(relu(x) + log1p(exp(-abs(x))), {x},
-                       [](const Value& gradient, const std::vector<Value>& inputs) {
+                       [](const Value& gradient, const Values& inputs) {
                          return std::vector{gradient * sigmoid(inputs[1])};
                        });
 }
@@ -16,7 +16,7 @@ Value log_add_exp(const Value& a, const Value& b) {
   const auto difference = [](const Value& x, const Value& y) {
     return where(equal(x, y), 0, x - y);
   };
-  const auto rule = [=](const Value& gradient, const std::vector<Value>& x) {
+  const auto rule = [=](const Value& gradient, const Values& x) {
     // The difference of equal infinities is NaN, and counts as 0. Elsewhere the plain difference
     // is used, so that second derivatives are right where a == b.
     const Value gap = where(is_nan(x[1] - x[2]), difference(x[1], x[2]), x[1] - x[2]);

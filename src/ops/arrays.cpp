@@ -52,8 +52,7 @@ Value matrix_transpose(const Value& x) {
 }
 
 Value align_at(const Value& x, int axis, int rank) {
-  Shape shape(axis, 1);
-  shape.insert(shape.end(), x.shape().begin(), x.shape().end());
+  Shape shape = concatenated(Shape(axis, 1), x.shape());
   shape.resize(rank, 1);
   return reshape(x, shape);
 }
@@ -73,7 +72,7 @@ Value flat_indices(const Shape& shape, DType dtype) {
 }
 
 Value is_within(const Value& indices, int64_t size) {
-  return logical_and(less_equal(0, indices), less(indices, static_cast<double>(size)));
+  return logical_and(less_equal(0, indices), less(indices, size));
 }
 
 Shape with_extent(Shape shape, int axis, int64_t size) {

@@ -103,7 +103,7 @@ Value cumulative(const Value& x, int axis, const Monoid& monoid, const Value& se
   const std::optional<Reduction> reduction =
       !keys && x.size() <= kMostWindowedElements ? monoid.reduction : std::nullopt;
   const auto is_reached = [&](int64_t offset) {
-    const Value reached = less_equal(static_cast<double>(offset), blocks.offsets(values.rank()));
+    const Value reached = less_equal(offset, blocks.offsets(values.rank()));
     return keys ? logical_and(reached, equal(keys, blocks.at(keys, offset))) : reached;
   };
   const Value within = reduction ? blocks.running_totals(*reduction, values, monoid.identity)
@@ -128,7 +128,7 @@ Value cumulative(const Value& x, int axis, const Monoid& monoid, const Value& se
 Value cumulative_sum(const Value& x, int axis) {
   return with_gradient(
       cumulative(x, axis, monoid_of(Reduction::sum, x.dtype())), {x},
-      [axis](const Value& gradient, const std::vector<Value>&) {
+      [axis](const Value& gradient, const Values&) {
         return std::vector{flip(cumulative_sum(flip(gradient, {axis}), axis), {axis})};
       });
 }

@@ -67,11 +67,11 @@ Complex bluestein(const Complex& x, int64_t n) {
   };
   const Complex chirp = chirp_at(iota({1, n}, 1, DType::int64));
   const Value around = iota({1, length}, 1, DType::int64);
-  const Complex filter = chirp_at(minimum(around, static_cast<double>(length) - around));
+  const Complex filter = chirp_at(minimum(around, length - around));
   const Complex spectrum =
       transform_rows(resized(x * chirp, length)) * transform_rows({filter.real, -filter.imaginary});
   const Complex sums = resized(swapped(transform_rows(swapped(spectrum))), n);
-  return each(sums * chirp, [&](const Value& part) { return part / static_cast<double>(length); });
+  return each(sums * chirp, [&](const Value& part) { return part / length; });
 }
 
 Complex transform_rows(const Complex& x) {

@@ -49,8 +49,7 @@ Value softmax_cross_entropy(const Value& scores, const Value& labels, int axis) 
 Value in_top_k(const Value& scores, const Value& labels, int axis, int64_t k) {
   // Counting the classes that lose makes a NaN score a miss.
   const Value losers = less(scores, score_of_label(scores, labels, axis));
-  return less_equal(static_cast<double>(scores.extent(axis) - k),
-                    sum(cast(losers, DType::int32), {axis}));
+  return less_equal(scores.extent(axis) - k, sum(cast(losers, DType::int32), {axis}));
 }
 
 Value sum_pool(const Value& x, const Axes& axes, const std::vector<Window>& windows) {
@@ -79,11 +78,10 @@ MaxPool max_pool(const Value& x, const Axes& axes, const std::vector<Window>& wi
   const Value numbers =
       flat_indices(window_shape, tap_count <= UINT8_MAX ? DType::uint8 : DType::int32);
   const Value wins = equal(taps, align_at(maxima, 0, taps.rank()));
-  const Value winners = reduce_taps(
-      Reduction::min, where(wins, numbers, static_cast<double>(tap_count - 1)), x.rank());
+  const Value winners = reduce_taps(Reduction::min, where(wins, numbers, tap_count - 1), x.rank());
 
   const int rank = taps.rank();
-  const auto route_to_winners = [=](const Value& gradient, const std::vector<Value>& inputs) {
+  const auto route_to_winners = [=](const Value& gradient, const Values& inputs) {
     const Value routed =
         where(equal(numbers, align_at(winners, 0, rank)), align_at(gradient, 0, rank), 0);
     return std::vector{overlap_add(routed, axes, windows, inputs[1].shape())};
@@ -100,7 +98,7 @@ Value local_response_norm(const Value& x, const Axes& axes, int64_t radius, doub
 // The two sums of this gradient share one pass over the data. The chain rule would need several.
 Value with_standardizing_gradient(const Value& standard, const Value& x, const Value& scale,
                                   const Axes& axes) {
-  return with_gradient(standard, {x}, [=](const Value& gradient, const std::vector<Value>& inputs) {
+  return with_gradient(standard, {x}, [=](const Value& gradient, const Values& inputs) {
     const Value& value = inputs[0];
     return std::vector{scale *
                        (gradient - mean(gradient, axes) - value * mean(gradient * value, axes))};

@@ -27,8 +27,7 @@ Value random_normal(const RandomKey& key, const Shape& shape) {
 }
 
 Value random_integers(const RandomKey& key, const Shape& shape, int64_t count) {
-  const auto limit = static_cast<double>(count);
-  return minimum(cast(random_uniform(key, shape) * limit, DType::int32), limit - 1);
+  return minimum(cast(random_uniform(key, shape) * count, DType::int32), count - 1);
 }
 
 Value dropout(const Value& x, double ratio, const RandomKey& key) {

@@ -98,7 +98,7 @@ Value resize(const Value& x, int axis, int64_t size, const ResizeOptions& option
   const Value mixed =
       first + (take_along(x, axis, low + 1) - first) * align_at(fraction, axis, x.rank());
   // The gradient is a matrix product, because that of a gather would have to sort its indices.
-  return with_gradient(mixed, {x}, [=](const Value& gradient, const std::vector<Value>&) {
+  return with_gradient(mixed, {x}, [=](const Value& gradient, const Values&) {
     const Value distances = cast(low - iota({old_size, 1}, 0), fraction.dtype()) + fraction;
     return std::vector{multiply_along(
         gradient, axis, matrix_transpose(filter_weight(Interpolation::linear, abs(distances))))};

@@ -28,7 +28,7 @@ Value flattened(const Value& indices, const Shape& values, const Shape& base, in
   const int rank = static_cast<int>(base.size());
   Value flat = full({}, 0, DType::int32);
   for (int each = 0; each < rank; ++each) {
-    const auto stride = static_cast<double>(element_count(base, each + 1, rank));
+    const int64_t stride = element_count(base, each + 1, rank);
     flat = flat + (each == axis ? indices : iota(values, each)) * stride;
   }
   return flat;
@@ -63,11 +63,10 @@ Value scatter_along(const Value& base, const Value& indices, const Value& values
                  base);
 }
 
-Value update_slice(const Value& base, const Value& part, const std::vector<Value>& starts) {
+Value update_slice(const Value& base, const Value& part, const Values& starts) {
   Value flat = full({}, 0, DType::int32);
   for (int axis = 0; axis < base.rank(); ++axis) {
-    flat =
-        flat * static_cast<double>(base.extent(axis)) + (iota(part.shape(), axis) + starts[axis]);
+    flat = flat * base.extent(axis) + (iota(part.shape(), axis) + starts[axis]);
   }
   return scatter(flat, part, base);
 }

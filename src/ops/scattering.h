@@ -15,6 +15,6 @@ Value scatter_along(const Value& base, const Value& indices, const Value& values
 
 // `base` with `part` from the index `starts` on, which has an int32 scalar for each axis. The part
 // must lie within the base. Where it can overwrite the base, it costs only what it writes.
-Value update_slice(const Value& base, const Value& part, const std::vector<Value>& starts);
+Value update_slice(const Value& base, const Value& part, const Values& starts);
 
 }  // namespace anygpu

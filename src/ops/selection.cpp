@@ -8,13 +8,12 @@ namespace anygpu {
 Value take_rows(const Value& table, const Value& rows) {
   const int64_t count = table.extent(0);
   const int64_t width = element_count(table.shape(), 1, table.rank());
-  const Value wanted =
-      minimum(maximum(reshape(rows, {rows.size(), 1}), 0), static_cast<double>(count - 1));
+  const Value wanted = minimum(maximum(reshape(rows, {rows.size(), 1}), 0), count - 1);
   const Value matrix = reshape(table, {count, width});
   const Value taken = gather(matrix, broadcast_to(wanted, {rows.size(), width}), 0);
 
   // The gradient is a product with a one-hot matrix, which is cheaper than a gather's gradient.
-  const auto rule = [=](const Value& gradient, const std::vector<Value>&) {
+  const auto rule = [=](const Value& gradient, const Values&) {
     const Value hits = equal(iota({count, 1}, 0), matrix_transpose(wanted));
     return std::vector{matmul(cast(hits, gradient.dtype()), gradient)};
   };
@@ -27,8 +26,8 @@ Ranked top_k(const Value& x, int axis, int64_t k) {
   if (k < 1 || k > x.extent(axis)) fail("top_k must be from 1 to {}, not {}", x.extent(axis), k);
   const Value data = stop_gradient(x);
   const Value index = iota(x.shape(), axis);
-  std::vector<Value> values;
-  std::vector<Value> indices;
+  Values values;
+  Values indices;
   Value remains = full(x.shape(), 1, DType::boolean);
   for (int64_t rank = 0; rank < k; ++rank) {
     const Value best = max(where(remains, data, lowest_of(x.dtype())), {axis});

@@ -47,7 +47,7 @@ Value ranks_by_counting(const Value& digits) {
 }
 
 Sorted moved_to(const Value& ranks, const Sorted& rows) {
-  const Value flat = ranks + iota(ranks.shape(), 0) * static_cast<double>(ranks.extent(1));
+  const Value flat = ranks + iota(ranks.shape(), 0) * ranks.extent(1);
   return {scatter(flat, rows.values), scatter(flat, rows.indices)};
 }
 
@@ -64,8 +64,7 @@ Sorted sort_rows(const Value& x, bool descending) {
   const int64_t end = is_16_bit_float(x.dtype()) ? 4 : size_of(x.dtype());
   const int64_t first = x.dtype() == DType::float16 ? 1 : end - size_of(x.dtype());
   for (int64_t byte = first; byte < end; ++byte) {
-    const Value high =
-        map(ScalarOp::shift_right, keys_of(rows.values), 8.0 * static_cast<double>(byte));
+    const Value high = map(ScalarOp::shift_right, keys_of(rows.values), 8 * byte);
     rows = moved_to(ranks_by_counting(cast(high, DType::uint8)), rows);
   }
   return rows;

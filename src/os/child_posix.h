@@ -8,15 +8,14 @@
 #include <sys/types.h>
 
 #include "os/cleanup.h"
+#include "support/non_copyable.h"
 
 namespace anygpu::os {
 
 // Kills the process unless it has ended by then, and so does run_cleanups().
-class Child {
+class Child : NonCopyable {
  public:
   explicit Child(pid_t id);
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
   ~Child();
 
   // As waitpid() gives it, once the process has ended.

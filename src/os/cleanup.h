@@ -4,14 +4,14 @@
 #include <functional>
 #include <list>
 
+#include "support/non_copyable.h"
+
 namespace anygpu::os {
 
 // While it exists, run_cleanups() calls `action`, on another thread. Its destructor does not.
-class Cleanup {
+class Cleanup : NonCopyable {
  public:
   explicit Cleanup(std::function<void()> action);
-  Cleanup(const Cleanup&) = delete;
-  Cleanup& operator=(const Cleanup&) = delete;
   ~Cleanup();
 
  private:

@@ -12,6 +12,7 @@
 #include "os/files.h"
 #include "os/win32.h"
 #include "support/error.h"
+#include "support/non_copyable.h"
 
 namespace anygpu::os {
 
@@ -35,14 +36,12 @@ std::unique_ptr<FileLock> FileLock::try_to_take(const fs::path& path) {
 
 #else
 
-struct FileLock::Held {
+struct FileLock::Held : NonCopyable {
   explicit Held(const fs::path& path)
       : descriptor(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
     if (descriptor >= 0) return;
     fail("cannot write \"{}\": {}", path.string(), std::generic_category().message(errno));
   }
-  Held(const Held&) = delete;
-  Held& operator=(const Held&) = delete;
   ~Held() {
     removal.reset();
     close(descriptor);

@@ -3,16 +3,16 @@
 #include <filesystem>
 #include <memory>
 
+#include "support/non_copyable.h"
+
 namespace anygpu::os {
 
 // A file that one process at a time holds. The system releases it however that process ends.
-class FileLock {
+class FileLock : NonCopyable {
  public:
   // Null if another process holds it. On a file system without locks, every process gets it.
   static std::unique_ptr<FileLock> try_to_take(const std::filesystem::path& path);
 
-  FileLock(const FileLock&) = delete;
-  FileLock& operator=(const FileLock&) = delete;
   ~FileLock();  // removes the file
 
  private:

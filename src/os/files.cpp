@@ -200,7 +200,7 @@ int open_descriptor(const fs::path& path) {
   return descriptor;
 }
 
-void write_file_atomically(const fs::path& path, std::string_view bytes, Survives survives) {
+void write_file_atomically(const fs::path& path, std::string_view bytes, Durability durability) {
   std::error_code ignored;
   if (fs::is_other(path, ignored)) {
     const File stream = open_file(path, "wb");
@@ -213,13 +213,13 @@ void write_file_atomically(const fs::path& path, std::string_view bytes, Survive
   {
     const File file = create_temporary(temporary.path(), target);
     if (!write_all(file, bytes) ||
-        (survives == Survives::power_cut && !flush_to_disk(file.get()))) {
+        (durability == Durability::power_cut && !flush_to_disk(file.get()))) {
       fail_with_errno("write", path);
     }
   }
   const std::error_code error = replace_file(temporary.path(), target);
   if (error) fail("cannot write \"{}\": {}", path.string(), error.message());
-  if (survives == Survives::power_cut) sync_directory(folder_of(target));
+  if (durability == Durability::power_cut) sync_directory(folder_of(target));
 }
 
 void flush_to_disk(const fs::path& path) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "os/cleanup.h"
+#include "support/non_copyable.h"
 
 namespace anygpu::os {
 
@@ -17,13 +18,13 @@ std::string read_file(const std::filesystem::path& path, int64_t max_bytes = INT
 int open_descriptor(const std::filesystem::path& path);
 
 // What a write must survive. Waiting for the disk takes milliseconds for each file.
-enum class Survives : bool { crash, power_cut };
+enum class Durability : bool { crash, power_cut };
 
 // After a crash, a power cut or a full disk, `path` holds either all of `bytes` or its old content.
 // In other ways this acts like a plain write: the file keeps its permissions, a write-protected
 // file is refused, a symbolic link is followed, and a pipe or a device simply receives the bytes.
 void write_file_atomically(const std::filesystem::path& path, std::string_view bytes,
-                           Survives survives = Survives::power_cut);
+                           Durability durability = Durability::power_cut);
 
 // Waits until what was written to the file would survive a power cut.
 void flush_to_disk(const std::filesystem::path& path);
@@ -57,11 +58,9 @@ void create_private_directory(const std::filesystem::path& path);
 bool others_can_write(const std::filesystem::path& folder);
 
 // Removes a file or folder when it goes out of scope, or run_cleanups() is called.
-class ScopedRemoval {
+class ScopedRemoval : NonCopyable {
  public:
   explicit ScopedRemoval(std::filesystem::path path);
-  ScopedRemoval(const ScopedRemoval&) = delete;
-  ScopedRemoval& operator=(const ScopedRemoval&) = delete;
   ~ScopedRemoval();
 
   const std::filesystem::path& path() const { return path_; }

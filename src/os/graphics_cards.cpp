@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 constexpr uint32_t kDisplayClass = 0x03;
 
 uint32_t number_in(const fs::path& file) {
-  return static_cast<uint32_t>(std::strtoul(text_or_nothing(file).c_str(), nullptr, 16));
+  return static_cast<uint32_t>(std::strtoul(read_text_or_empty(file).c_str(), nullptr, 16));
 }
 
 GraphicsCard card_at(const fs::path& folder) {

@@ -22,6 +22,7 @@
 #include "os/child_posix.h"
 #include "os/process.h"
 #include "support/error.h"
+#include "support/non_copyable.h"
 #include "support/text.h"
 #endif
 
@@ -55,14 +56,12 @@ constexpr std::chrono::milliseconds kPollInterval{2};
   fail("cannot start a child process: {}", std::generic_category().message(errno));
 }
 
-class Pipe {
+class Pipe : NonCopyable {
  public:
   Pipe() {
     if (pipe2(ends_.data(), O_CLOEXEC) != 0) fail_to_start();
     fcntl(reader(), F_SETFL, O_NONBLOCK);
   }
-  Pipe(const Pipe&) = delete;
-  Pipe& operator=(const Pipe&) = delete;
   ~Pipe() {
     for (const int end : ends_) close(end);
   }

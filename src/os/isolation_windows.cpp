@@ -5,6 +5,7 @@
 #include "os/isolation.h"
 #include "os/win32.h"
 #include "support/error.h"
+#include "support/non_copyable.h"
 
 namespace anygpu::os {
 namespace {
@@ -27,11 +28,9 @@ DWORD WINAPI work_on(void* address) {
 }
 
 // While it exists, a fault that nothing handles stops only the thread of a job.
-class FaultBarrier {
+class FaultBarrier : NonCopyable {
  public:
   FaultBarrier() { outer_ = SetUnhandledExceptionFilter(on_fault); }
-  FaultBarrier(const FaultBarrier&) = delete;
-  FaultBarrier& operator=(const FaultBarrier&) = delete;
   ~FaultBarrier() { SetUnhandledExceptionFilter(outer_); }
 
  private:

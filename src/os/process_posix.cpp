@@ -17,6 +17,7 @@
 
 #include "os/child_posix.h"
 #include "os/process.h"
+#include "support/non_copyable.h"
 
 #ifdef __linux__
 #include <sys/prctl.h>
@@ -56,7 +57,7 @@ int number_of(Signal signal) {
 }
 
 // Blocks or unblocks the three signals for this thread, while it exists.
-class SignalMask {
+class SignalMask : NonCopyable {
  public:
   explicit SignalMask(int change) {
     sigset_t signals;
@@ -64,8 +65,6 @@ class SignalMask {
     for (const int number : kSignalNumbers) sigaddset(&signals, number);
     pthread_sigmask(change, &signals, &before_);
   }
-  SignalMask(const SignalMask&) = delete;
-  SignalMask& operator=(const SignalMask&) = delete;
   ~SignalMask() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
  private:

@@ -9,6 +9,7 @@
 #include "os/process.h"
 #include "os/win32.h"
 #include "support/error.h"
+#include "support/non_copyable.h"
 
 // It needs windows.h first.
 #include <shellapi.h>
@@ -45,11 +46,9 @@ std::optional<std::string> find_program(const std::string& name) {
 }
 
 // The console outlives the process, so it gets its code page back.
-class Utf8Console {
+class Utf8Console : NonCopyable {
  public:
   Utf8Console() { SetConsoleOutputCP(CP_UTF8); }
-  Utf8Console(const Utf8Console&) = delete;
-  Utf8Console& operator=(const Utf8Console&) = delete;
   ~Utf8Console() { SetConsoleOutputCP(before_); }
 
  private:

@@ -30,7 +30,7 @@ std::vector<fs::path> library_folders() {
     folders.emplace_back(folder);
   }
   for (const fs::path& list : entries_of(system_path("/etc/ld.so.conf.d"))) {
-    for (const std::string& line : split(text_or_nothing(list), '\n')) {
+    for (const std::string& line : split(read_text_or_empty(list), '\n')) {
       if (line.starts_with('/')) folders.push_back(system_path(line));
     }
   }
@@ -52,7 +52,7 @@ fs::path system_path(std::string_view path) {
   return environment("ANYGPU_SYSTEM_ROOT").value_or("") + std::string(path);
 }
 
-std::string text_or_nothing(const fs::path& file) {
+std::string read_text_or_empty(const fs::path& file) {
   try {
     return trimmed(read_file(file));
   } catch (const Error&) {
@@ -75,7 +75,7 @@ bool is_present(const fs::path& path) {
   return fs::exists(path, error);
 }
 
-std::string stamp_of(const fs::path& file) {
+std::string file_fingerprint(const fs::path& file) {
   std::error_code error;
   const auto changed = fs::last_write_time(file, error).time_since_epoch();
   return fmt::format("{} {} {}", file.string(), fs::file_size(file, error),

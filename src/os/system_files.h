@@ -13,7 +13,7 @@ namespace anygpu::os {
 std::filesystem::path system_path(std::string_view path);
 
 // A small file's text, trimmed. Empty if it cannot be read.
-std::string text_or_nothing(const std::filesystem::path& file);
+std::string read_text_or_empty(const std::filesystem::path& file);
 
 // Sorted by name. Empty if the folder cannot be read.
 std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder);
@@ -21,7 +21,7 @@ std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folde
 bool is_present(const std::filesystem::path& path);
 
 // A text that changes when the file is replaced, or appears, or disappears.
-std::string stamp_of(const std::filesystem::path& file);
+std::string file_fingerprint(const std::filesystem::path& file);
 
 // Whether OpenCL drivers here are libraries that files in /etc/OpenCL/vendors name.
 bool has_vendor_files();

@@ -36,7 +36,7 @@ void add_to_trace(const std::string& file, const DeviceInfo& device,
   for (const LaunchProfile& launch : launches) {
     all.emplace_back(json_of(launch)).update({{"plan", plans}, {"device", device.id}});
   }
-  os::write_file_atomically(file, launch_trace(device, all), os::Survives::crash);
+  os::write_file_atomically(file, launch_trace(device, all), os::Durability::crash);
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "os/growing_file.h"
+#include "os/append_only_file.h"
 
 namespace anygpu::summary {
 
@@ -38,7 +38,7 @@ class EventWriter {
   void write(proto::Event event);
 
  private:
-  os::GrowingFile file_;
+  os::AppendOnlyFile file_;
 };
 
 }  // namespace anygpu::summary

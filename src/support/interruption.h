@@ -3,17 +3,17 @@
 
 #include <functional>
 
+#include "support/non_copyable.h"
+
 namespace anygpu {
 
 // `check` throws to stop the work. It is called on the thread that asked for the work.
 void set_interruption_check(void (*check)());
 
 // Adds a second check for this thread, for the lifetime of the object. Scopes must not nest.
-class ScopedInterruptionCheck {
+class ScopedInterruptionCheck : NonCopyable {
  public:
   explicit ScopedInterruptionCheck(std::function<void()> check);
-  ScopedInterruptionCheck(const ScopedInterruptionCheck&) = delete;
-  ScopedInterruptionCheck& operator=(const ScopedInterruptionCheck&) = delete;
   ~ScopedInterruptionCheck();
 
  private:

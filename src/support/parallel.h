@@ -10,7 +10,7 @@ namespace anygpu {
 // Calls action(0) to action(count - 1), on up to `threads` threads that it starts for the purpose.
 // Passes on an exception.
 template <typename Action>
-void in_parallel(size_t count, size_t threads, const Action& action) {
+void parallel_for(size_t count, size_t threads, const Action& action) {
   std::atomic<size_t> next = 0;
   const auto work = [&] {
     for (size_t index = next++; index < count; index = next++) action(index);

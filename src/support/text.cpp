@@ -4,17 +4,12 @@
 #include <array>
 #include <charconv>
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 namespace anygpu {
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string joined;
-  for (size_t i = 0; i < parts.size(); ++i) {
-    if (i > 0) joined += separator;
-    joined += parts[i];
-  }
-  return joined;
+  return fmt::format("{}", fmt::join(parts, separator));
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {
@@ -47,8 +42,8 @@ std::string lowercase(std::string_view text) {
   return lower;
 }
 
-bool mentions(std::string_view text, std::string_view lowercase_part) {
-  return lowercase(text).find(lowercase_part) != std::string::npos;
+bool contains_ignoring_case(std::string_view text, std::string_view part) {
+  return lowercase(text).find(lowercase(part)) != std::string::npos;
 }
 
 std::optional<int> parse_count(std::string_view text) {

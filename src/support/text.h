@@ -20,7 +20,7 @@ std::string first_line_of(std::string_view text);
 
 std::string lowercase(std::string_view text);
 
-bool mentions(std::string_view text, std::string_view lowercase_part);
+bool contains_ignoring_case(std::string_view text, std::string_view part);
 
 // The value of a text that is wholly a non-negative decimal number.
 std::optional<int> parse_count(std::string_view text);

@@ -1,9 +1,9 @@
-#include "tuner/operands.h"
-
 #include <array>
 #include <bit>
 #include <cstring>
 #include <random>
+
+#include "tuner/trials.h"
 
 namespace anygpu::tuner {
 namespace {

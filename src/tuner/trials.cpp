@@ -6,7 +6,6 @@
 #include "compiler/compile.h"
 #include "compiler/fusion/products.h"
 #include "support/error.h"
-#include "tuner/operands.h"
 
 namespace anygpu::tuner {
 namespace {
@@ -91,11 +90,8 @@ Variant variant_of(const DeviceInfo& device, const Value& product, const codegen
 std::unique_ptr<Executable> load_variant(codegen::GpuDevice& device, const Variant& variant,
                                          Buffers buffers, codegen::OnRefusal on_refusal) {
   for (const int64_t bytes : variant.plan.slab_bytes) buffers.push_back(device.allocate(bytes));
-  std::vector<Address> addresses;
-  addresses.reserve(variant.places.size());
-  for (const Place& place : variant.places) {
-    addresses.push_back({buffers[place.buffer], place.offset});
-  }
+  const auto address = [&](const Place& at) { return Address{buffers[at.buffer], at.offset}; };
+  const std::vector<Address> addresses = map_to_vector(variant.places, address);
   return device.load_for(variant.target, variant.plan, addresses, on_refusal);
 }
 

@@ -22,6 +22,10 @@ struct Trial {
   std::string problem = {};  // why it is unusable; empty if it gave the default's result
 };
 
+// Random small integers. Their products and sums are exact in every precision and in every order,
+// so correct variants of a product agree to the bit.
+std::vector<std::byte> exact_operand(const TensorType& type, unsigned seed);
+
 // The first trial, unless a usable one is clearly faster.
 const Trial& best_of(const std::vector<Trial>& trials);
 

@@ -13,34 +13,35 @@
 namespace anygpu::distributed {
 namespace {
 
-// The test device leads, and two cpu devices follow.
+// The test device is the root, and the other ranks are two cpu devices.
 void with_three_replicas(
     const std::function<void(Communicator&, const std::shared_ptr<Device>&)>& work) {
   const std::vector devices = {testing::test_device(), open_device(find_device("cpu")),
                                open_device(find_device("cpu"))};
-  work_together(make_local_team({"first", "second", "third"}), [&](Communicator& team) {
-    GradientReducer courier(*devices[team.index()], team);
-    const GradientReducer::Scope duty(courier);
-    work(team, devices[team.index()]);
+  run_ranks(make_thread_communicators({"first", "second", "third"}), [&](Communicator& comm) {
+    GradientReducer reducer(*devices[comm.rank()], comm);
+    const GradientReducer::Scope scope(reducer);
+    work(comm, devices[comm.rank()]);
   });
 }
 
-TEST(Exchanges, GiveEveryReplicaTheSumsAndTheLeadersValuesInEveryRun) {
+TEST(Exchanges, GiveEveryReplicaTheSumsAndTheRootsValuesInEveryRun) {
   constexpr int64_t kMoreThanABucket = 1'200'001;
-  with_three_replicas([](Communicator& team, const std::shared_ptr<Device>& device) {
+  with_three_replicas([](Communicator& comm, const std::shared_ptr<Device>& device) {
     Arena arena(device);
     const Tensor large = arena.allocate("large", {{kMoreThanABucket}});
     const Tensor small = arena.allocate("small", {{}});
     const Tensor led = arena.allocate("led", {{3}, DType::uint8});
-    const double own = team.index() + 1;
-    Exchanges exchanges(team.size());
+    const double own = comm.rank() + 1;
+    Exchanges exchanges(comm.size());
     const Value twice = small.value() + own;
     const Values sums = exchanges.sum(
         {iota({kMoreThanABucket}, 0, DType::float32) * own, twice, full({0}, 1), twice});
     const Value numbers = iota({3}, 0, DType::uint8) + own;
     BoundGraph program(
         device,
-        {{large, sums[0]}, {small, sums[1] + sums[3]}, {led, exchanges.leaders({numbers})[0]}}, {});
+        {{large, sums[0]}, {small, sums[1] + sums[3]}, {led, exchanges.broadcast({numbers})[0]}},
+        {});
     program.run();
     program.run();
     EXPECT_EQ(large.read()[7], 42);
@@ -68,11 +69,11 @@ TEST(Exchanges, EachBucketLeavesWhileTheBackwardPassGoesOn) {
 }
 
 TEST(Exchanges, AFailureEndsTheOthersWaitAndNamesTheReplica) {
-  const auto work = [](Communicator& team, const std::shared_ptr<Device>& device) {
+  const auto work = [](Communicator& comm, const std::shared_ptr<Device>& device) {
     const Tensor x = Arena(device).allocate("x", {{5}});
-    BoundGraph program(device, {{x, Exchanges(team.size()).mean({x.value()})[0]}}, {});
+    BoundGraph program(device, {{x, Exchanges(comm.size()).mean({x.value()})[0]}}, {});
     program.run();
-    if (team.index() == 2) fail("it melted");
+    if (comm.rank() == 2) fail("it melted");
     program.run();
     ADD_FAILURE() << "a replica went on without another";
   };
@@ -84,13 +85,13 @@ TEST(Exchanges, AFailureEndsTheOthersWaitAndNamesTheReplica) {
   }
 }
 
-TEST(Communicator, NamesThoseWhoDisagreeWithTheLeader) {
-  work_together(make_local_team({"a", "b", "c", "d"}), [](Communicator& team) {
-    EXPECT_EQ(dissenters(team, team.index() % 2 == 0 ? "even" : "odd"), "b, d");
-    EXPECT_EQ(dissenters(team, "same"), "");
-    EXPECT_EQ(leaders(team, team.index() + 7), 7);
-    EXPECT_TRUE(any(team, team.index() == 3));
-    EXPECT_FALSE(any(team, false));
+TEST(Communicator, NamesThoseWhoDisagreeWithTheRoot) {
+  run_ranks(make_thread_communicators({"a", "b", "c", "d"}), [](Communicator& comm) {
+    EXPECT_EQ(mismatched_ranks(comm, comm.rank() % 2 == 0 ? "even" : "odd"), "b, d");
+    EXPECT_EQ(mismatched_ranks(comm, "same"), "");
+    EXPECT_EQ(broadcast_value(comm, comm.rank() + 7), 7);
+    EXPECT_TRUE(any(comm, comm.rank() == 3));
+    EXPECT_FALSE(any(comm, false));
   });
 }
 

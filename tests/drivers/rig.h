@@ -10,8 +10,6 @@
 
 namespace anygpu::testing {
 
-using Values = std::vector<Value>;
-
 // Makes an input with numbers from -1 to 1.
 using Draw = std::function<Value(const Shape&)>;
 using Workload = std::function<Values(const Draw&)>;

@@ -40,7 +40,7 @@ TEST_F(Cache, StaysWithinItsLimitAndKeepsWhatIsUsed) {
 
 TEST_F(Cache, SharersSeeWholeEntriesOrNone) {
   std::atomic<int> found = 0;
-  in_parallel(400, 4, [&](size_t index) {
+  parallel_for(400, 4, [&](size_t index) {
     const std::string key = std::to_string(index % 40);
     const std::string content(5000, static_cast<char>(index % 40));
     cache_.store(key, content);

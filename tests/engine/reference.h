@@ -9,7 +9,6 @@
 
 namespace anygpu::testing {
 
-using Values = std::vector<Value>;
 using Array = std::vector<double>;  // row-major; every integer type fits exactly
 using Contents = std::map<Value, Array>;
 

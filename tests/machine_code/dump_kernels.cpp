@@ -75,7 +75,7 @@ void dump(const std::filesystem::path& folder, const std::vector<std::string>& m
 
   for (const codegen::Launch& launch : launches) {
     os::write_file_atomically(folder / (launch.name + ".cl"),
-                              codegen::opencl_c::prelude() + launch.source, os::Survives::crash);
+                              codegen::opencl_c::prelude() + launch.source, os::Durability::crash);
   }
   fmt::print("{}\n", describe(info));
 }
@@ -138,7 +138,7 @@ void dump_every_target(const std::filesystem::path& folder,
             fmt::format("{}-{}-{}.cl", model.stem().string(), target.name, name_of(precision));
         os::write_file_atomically(folder / name,
                                   listing_of(info_of(target), {model, {}, 0, {}, precision}),
-                                  os::Survives::crash);
+                                  os::Durability::crash);
       }
     }
   }

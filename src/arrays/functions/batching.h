@@ -4,8 +4,8 @@
 
 namespace ag {
 
-// Calls `function` on one slice of each batch, and stacks its results along a new first axis. The
-// slices are computed at once where every primitive allows that, and else one after the other.
+// Like JAX's vmap: applies `function` to each slice of the batches, and stacks the results along a
+// new first axis. If a primitive has no batching rule, the slices are computed in a loop.
 Arrays for_each_row(const Function& function, const Arrays& batches);
 
 }  // namespace ag

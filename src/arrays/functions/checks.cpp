@@ -1,7 +1,5 @@
 #include "arrays/functions/checks.h"
 
-#include <algorithm>
-
 #include "arrays/core/bounds.h"
 #include "graph/checks.h"
 
@@ -13,7 +11,7 @@ std::string in_layer() {
   return layer.empty() ? "" : fmt::format(", in layer \"{}\"", layer);
 }
 
-// Calls `visit` with the device and the status of each array, which it computes first.
+// Computes the arrays, and calls `visit` with each one's device and check status.
 void visit_statuses(const Arrays& arrays, const std::function<void(Runner&, CheckStatus&)>& visit) {
   eval(arrays);
   for (const Array& x : arrays) {
@@ -39,7 +37,7 @@ Value checked_indices(const Value& indices, const IndexUse& use) {
 
   anygpu::CheckMessage message{fmt::format("{}: {} ", use.operation, use.noun),
                                fmt::format(" is out of range for size {}{}", use.size, in_layer())};
-  // What is traced may be a branch that is never taken.
+  // Traced code may be in a branch that is never taken, so it must not fail here.
   if (bounds.are_reached && !Trace::is_within(Trace::Kind::loop)) {
     const double worst = is_valid(bounds.most) ? bounds.least : bounds.most;
     fail<IndexError>("{}{:.0f}{}", message.start, worst, message.end);
@@ -55,7 +53,7 @@ Array check_indices(const Array& indices, const IndexUse& use) {
 Value normalized_indices(Operation& operation, const Array& indices, std::string_view function,
                          int64_t size) {
   if (!is_integer(indices.dtype())) {
-    fail<IndexError>("{}: indices are integers, not {}", function, name_of(indices.dtype()));
+    fail<IndexError>("{}: indices are integers, not {}", function, indices.dtype());
   }
   const Value given = checked_indices(operation.value(indices), {function, size, true});
   const Value index = cast(given, DType::int32);

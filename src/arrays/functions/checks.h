@@ -5,7 +5,7 @@
 
 namespace ag {
 
-// For the error: "embedding: index 900 is out of range for size 5".
+// The parts of an error such as "embedding: index 900 is out of range for size 5".
 struct IndexUse {
   std::string_view operation;
   int64_t size;
@@ -13,35 +13,38 @@ struct IndexUse {
   std::string_view noun = "index";
 };
 
-// The same values. One that is out of range is an error now if the host knows it, and else when a
-// result that depends on it is read.
+// Returns the indices with a bounds check. An index that the host knows to be out of range throws
+// now. Any other throws when a result that depends on it is read.
 Value checked_indices(const Value& indices, const IndexUse& use);
 Array check_indices(const Array& indices, const IndexUse& use);
 
-// Checked integers as int32, from 0 up. Negative ones count from the end.
+// Checks the indices, and returns them as non-negative int32. Negative ones count from the end.
 Value normalized_indices(Operation& operation, const Array& indices, std::string_view function,
                          int64_t size);
 
 // Reading a result that depends on this one throws `message`, unless all of `holds` is true.
 Array check(const Array& value, const Array& holds, const std::string& message);
 
-// Throws now if a check behind the arrays has failed. It waits only if some are not yet verified.
+// Throws now if a check that the arrays depend on has failed. It waits for the device only if a
+// check is still pending.
 void verify(const Arrays& arrays);
 
-// Within a trace: a bool that says whether the checks behind the arrays pass, if there are any.
+// For use in a trace. Returns whether all checks that the arrays depend on pass, or nothing if
+// there are none.
 std::optional<Array> all_pass(const Arrays& arrays);
 
-// Within a trace: the place of the argument whose elements are those of `x`, in any shape and in a
-// type of at least 32 bits. Within a loop or a branch of that trace there is none.
+// For use in a trace. Returns the index of the argument that `x` comes from through reshapes,
+// transposes and casts to at least 32 bits. Inside a loop or a branch it returns nothing.
 std::optional<size_t> argument_behind(const Array& x, const Arrays& arguments);
 
-// Lets a training loop keep the state that it has guarded with all_pass(), and raise later.
+// Defers failed checks, so that a training loop can keep the state that it has guarded with
+// all_pass(), and raise the error later.
 class PendingChecks {
  public:
-  // From now on the arrays can be read, whatever becomes of their checks.
+  // Takes over the arrays' checks, so that reading the arrays no longer throws.
   void take(const Arrays& arrays);
 
-  // Throws the first failure, and forgets all that it has taken.
+  // Throws the first failure, and clears the pending checks.
   void verify();
 
  private:

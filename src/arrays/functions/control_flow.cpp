@@ -7,15 +7,14 @@
 namespace ag {
 namespace {
 
-// Outside these traces every array has a value, which the host can branch on.
+// Outside these traces every array is concrete, so the host can branch on it.
 bool must_stay_on_device() {
   return Trace::is_within(Trace::Kind::loop);
 }
 
 void check_condition(const Array& condition) {
   if (condition.size() != 1)
-    fail<TypeError>("a condition has one element, not the shape {}",
-                    anygpu::to_string(condition.shape()));
+    fail<TypeError>("a condition has one element, not the shape {}", condition.shape());
 }
 
 bool holds(const Array& condition) {
@@ -24,7 +23,7 @@ bool holds(const Array& condition) {
   return number ? to_double(*number) != 0 : condition.item<bool>();
 }
 
-// Calls the user's functions with values, on one device.
+// Converts between a user function's arrays and the graph's values, on one device.
 class Caller {
  public:
   explicit Caller(const Arrays& operands)
@@ -50,33 +49,30 @@ class Caller {
 Scanned scan(const std::function<Scanned(const Arrays& carries, const Arrays& slices)>& step,
              const Arrays& initial, const Arrays& sequences, std::optional<int64_t> length,
              bool reverse) {
-  Arrays all = initial;
-  all.insert(all.end(), sequences.begin(), sequences.end());
-  const Caller caller(all);
+  const Caller caller(anygpu::concatenated(initial, sequences));
   const auto on_values = [&](const Values& carries, const Values& slices) {
     const Trace trace(Trace::Kind::loop);
     const Scanned next = step(caller.arrays(carries), caller.arrays(slices));
     return anygpu::Scanned{caller.values(next.carries), caller.values(next.outputs)};
   };
-  auto [results, outputs] =
+  const auto [carries, outputs] =
       anygpu::scan(on_values, caller.values(initial), caller.values(sequences), {reverse, length});
-  results.insert(results.end(), outputs.begin(), outputs.end());
-  const Arrays arrays = caller.finished(results);
+  const Arrays arrays = caller.finished(concatenated(carries, outputs));
   const auto cut = arrays.begin() + std::ssize(initial);
   return {{arrays.begin(), cut}, {cut, arrays.end()}};
 }
 
-Arrays while_loop(const ScalarFunction& goes_on, const Function& step, Arrays carries) {
+Arrays while_loop(const ScalarFunction& condition, const Function& step, Arrays carries) {
   if (!must_stay_on_device()) {
     const Where device = device_among(carries);
     for (Array& carry : carries) carry = full(carry.shape(), carry, {}, device);
-    while (holds(goes_on(carries))) carries = step(carries);
+    while (holds(condition(carries))) carries = step(carries);
     return carries;
   }
   const Caller caller(carries);
   const auto traced_condition = [&](const Values& values) {
     const Trace trace(Trace::Kind::loop);
-    return caller.condition(goes_on(caller.arrays(values)));
+    return caller.condition(condition(caller.arrays(values)));
   };
   const auto traced_step = [&](const Values& values) {
     const Trace trace(Trace::Kind::loop);

@@ -14,7 +14,7 @@ Array filled(const Shape& shape, double value, std::optional<DType> dtype, const
   return Operation({}, device).result(anygpu::full(shape, value, dtype.value_or(DType::float32)));
 }
 
-// It holds every 64-bit integer, on most systems.
+// On most systems, a long double holds every 64-bit integer exactly.
 long double exactly(const Array& x) {
   if (const auto number = number_of(x)) {
     return std::visit([](auto value) { return static_cast<long double>(value); }, *number);
@@ -36,7 +36,7 @@ Value word(long double value) {
   return scalar(bits, DType::uint64);
 }
 
-// The floats in which numbers of `dtype` up to this size are computed.
+// The float type in which to compute numbers of `dtype` up to the magnitude `largest`.
 DType type_of_steps(const Operation& operation, DType dtype, long double largest) {
   if (!is_integer(dtype)) return at_least_float32(dtype);
   if (operation.runner().info().has_float64) return DType::float64;

@@ -64,7 +64,7 @@ Term without_repeated_labels(Term term) {
     const auto last = static_cast<int>(term.labels.rfind(label));
     if (last == first) continue;
     if (term.array.shape()[first] != term.array.shape()[last])
-      fail("einsum: the axes \"{}\" differ in extent", label);
+      fail("einsum: the axes \"{}\" differ in size", label);
     term.array = diagonal(moveaxis(term.array, {first, last}, {-2, -1}));
     term.labels.erase(last, 1).erase(first, 1) += label;
     return without_repeated_labels(term);
@@ -73,9 +73,8 @@ Term without_repeated_labels(Term term) {
 }
 
 Array arranged(const Term& term, const std::string& labels) {
-  std::vector<int> order;
-  for (const char label : labels) order.push_back(term.axis(label));
-  return permute_dims(term.array, order);
+  const auto axis = [&](char label) { return term.axis(label); };
+  return permute_dims(term.array, anygpu::map_to_vector(labels, axis));
 }
 
 Term summed_to(Term term, const std::string& needed) {
@@ -99,9 +98,8 @@ Term contracted(Term a, Term b, const std::string& needed) {
   std::erase_if(columns, [&](char label) { return has(a.labels, label); });
 
   const auto extents = [&](const std::string& labels) {
-    Shape shape;
-    for (const char label : labels) shape.push_back((has(a.labels, label) ? a : b).extent(label));
-    return shape;
+    const auto size = [&](char label) { return (has(a.labels, label) ? a : b).extent(label); };
+    return anygpu::map_to_vector(labels, size);
   };
   const auto matrices = [&](const Term& term, const std::string& down, const std::string& across) {
     const auto count = [&](const std::string& labels) {
@@ -116,7 +114,7 @@ Term contracted(Term a, Term b, const std::string& needed) {
   return {reshape(depth.empty() ? left * right : matmul(left, right), extents(labels)), labels};
 }
 
-// Gives each label one extent in all terms.
+// Broadcasts the terms, so that each label has the same size in all of them.
 std::map<char, int64_t> broadcast(std::vector<Term>& terms) {
   std::map<char, int64_t> extents;
   for (const Term& term : terms) {
@@ -133,7 +131,7 @@ std::map<char, int64_t> broadcast(std::vector<Term>& terms) {
   return extents;
 }
 
-// Joins the pair with the smallest result.
+// A greedy contraction order: contracts the pair of terms with the smallest result.
 void contract_best_pair(std::vector<Term>& terms, const std::string& result,
                         const std::map<char, int64_t>& extents) {
   const auto needed_without = [&](size_t i, size_t j) {

@@ -9,15 +9,14 @@
 namespace ag {
 namespace {
 
-// The graph of one call.
+// The traced graph of one call, which reverse-mode differentiation walks backwards.
 struct Recording {
   Recording(const Function& function, const Arrays& arguments) {
     Trace trace(Trace::Kind::gradient);
     Arrays traced;
     for (const Array& argument : arguments) {
       if (!is_float(argument.dtype())) {
-        fail<TypeError>("only floats have a gradient, and an argument is {}",
-                        name_of(argument.dtype()));
+        fail<TypeError>("only floats have a gradient, and an argument is {}", argument.dtype());
       }
       Operation operation({argument}, device_among(arguments));
       targets.push_back(alias_of(operation.value(argument)));
@@ -25,13 +24,12 @@ struct Recording {
       traced.push_back(operation.result(targets.back()));
     }
     const Arrays results = function(traced);
-    traced.insert(traced.end(), results.begin(), results.end());
-    Operation operation(traced);
+    Operation operation(anygpu::concatenated(traced, results));
     device = Internals::device(operation.runner());
     outputs = operation.values(results);
   }
 
-  // Results that are no floats take no part.
+  // Results that are not floats are ignored.
   Values gradients(const Arrays& weights) const {
     if (weights.size() != outputs.size())
       fail("vjp: {} results need as many weights, not {}", outputs.size(), weights.size());
@@ -96,9 +94,7 @@ Array traced_alias(const Array& x) {
 
 Arrays with_custom_gradient(const Arrays& results, const Arrays& arguments, Function rule) {
   if (!Trace::is_active()) return results;
-  Arrays all = arguments;
-  all.insert(all.end(), results.begin(), results.end());
-  Operation operation(all);
+  Operation operation(anygpu::concatenated(arguments, results));
   const Device device = Internals::device(operation.runner());
   const Values inputs = operation.values(arguments);
   Values barriers;
@@ -119,8 +115,8 @@ Arrays with_custom_gradient(const Arrays& results, const Arrays& arguments, Func
     Values parts;
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (given[i].ndim() > 0 && given[i].shape() != inputs[i].shape()) {
-        fail("a custom gradient gives the shape {} for an argument of shape {}",
-             anygpu::to_string(given[i].shape()), anygpu::to_string(inputs[i].shape()));
+        fail("a custom gradient gives the shape {} for an argument of shape {}", given[i].shape(),
+             inputs[i].shape());
       }
       const bool has_one = is_float(inputs[i].dtype());
       parts.push_back(

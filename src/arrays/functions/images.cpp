@@ -1,8 +1,6 @@
 // The functions of nn.h on images: convolution, pooling, resizing and colour spaces.
 #include <algorithm>
 
-#include <fmt/ranges.h>
-
 #include "anygpu/nn.h"
 #include "arrays/core/operation.h"
 #include "ops/color_spaces.h"
@@ -20,7 +18,7 @@ using Windows = std::vector<Window>;
 anygpu::Axes spatial_axes(const Array& images) {
   if (images.ndim() < 3 || images.ndim() > 5) {
     fail("images are [batch, space..., channels] with one to three spatial axes, not {}",
-         anygpu::to_string(images.shape()));
+         images.shape());
   }
   anygpu::Axes axes = anygpu::all_axes(images.ndim() - 1);
   axes.erase(axes.begin());
@@ -76,7 +74,7 @@ Shape taps_of(const Array& filters, const Array& images) {
   if (filters.ndim() != images.ndim()) {
     fail(
         "images {} need filters [taps..., input channels, output channels] of as many axes, not {}",
-        anygpu::to_string(images.shape()), anygpu::to_string(filters.shape()));
+        images.shape(), filters.shape());
   }
   return {filters.shape().begin(), filters.shape().end() - 2};
 }
@@ -88,13 +86,11 @@ Windows windows_over(const Array& x, const Shape& window, Sliding sliding,
   return windows_for(for_each_axis("window", window, size.size()), sliding, size);
 }
 
-Shape image_shape(int64_t batch, Shape size, int64_t channels) {
-  size.insert(size.begin(), batch);
-  size.push_back(channels);
-  return size;
+Shape image_shape(int64_t batch, const Shape& size, int64_t channels) {
+  return anygpu::concatenated({batch}, anygpu::concatenated(size, {channels}));
 }
 
-// The enumerator whose place among `names` is that of `name`.
+// The enumerator whose value is the index of `name` in `names`.
 template <typename Enum>
 Enum parse_choice(std::string_view what, std::string_view name,
                   std::initializer_list<std::string_view> names) {
@@ -110,14 +106,14 @@ Interpolation interpolation_named(std::string_view name) {
 
 Array convert_colors(std::string_view function, const Array& x, Value (*convert)(const Value&)) {
   if (x.ndim() == 0 || x.shape().back() != 3)
-    fail("{}: the last axis of {} must have size 3", function, anygpu::to_string(x.shape()));
+    fail("{}: the last axis of {} must have size 3", function, x.shape());
   return apply_to_floats({x}, [&](const Values& v) { return convert(v[0]); });
 }
 
 void require_blocks(std::string_view function, const Array& x, int64_t block_size) {
   if (x.ndim() != 4 || block_size < 1) {
     fail("{}: needs images of four axes and a positive block size, not {} and {}", function,
-         anygpu::to_string(x.shape()), block_size);
+         x.shape(), block_size);
   }
 }
 
@@ -147,8 +143,8 @@ Array conv_transpose(const Array& x, const Array& filters, const Sliding& slidin
   for (size_t i = 0; i < size.size(); ++i) needed.push_back(windows[i].positions(size[i]));
   needed = image_shape(x.shape()[0], needed, filters.shape().back());
   if (x.shape() != needed) {
-    fail("conv_transpose: an output of size {} needs an input of shape {}, not {}",
-         anygpu::to_string(size), anygpu::to_string(needed), anygpu::to_string(x.shape()));
+    fail("conv_transpose: an output of size {} needs an input of shape {}, not {}", size, needed,
+         x.shape());
   }
   const Shape shape = image_shape(x.shape()[0], size, filters.shape()[x.ndim() - 2] * groups);
   return apply_to_floats({x, filters}, [&](const Values& v) {
@@ -188,8 +184,7 @@ Array overlap_add(const Array& windows, const Shape& size, const Sliding& slidin
   const Shape& given = windows.shape();
   const int rank = windows.ndim() / 2 - 1;
   if (rank < 1 || windows.ndim() % 2 != 0) {
-    fail("overlap_add: windows are [batch, space..., channels, taps...], not {}",
-         anygpu::to_string(given));
+    fail("overlap_add: windows are [batch, space..., channels, taps...], not {}", given);
   }
   const Shape space = for_each_axis("size", size, rank);
   const Windows geometry = windows_for({given.end() - rank, given.end()}, sliding, space);

@@ -28,7 +28,7 @@ void check_count(size_t given, size_t wanted) {
   if (given != wanted) fail<TypeError>("the kernel takes {} arguments, not {}", wanted, given);
 }
 
-// The user's text, under a name that the driver's errors then give.
+// Wraps the user's text in #line directives, so that the driver's errors call it `name`.
 std::string quoted(std::string_view name, const std::string& text) {
   return fmt::format("\n#line 1 \"{}\"\n{}\n#line 1 \"generated\"\n", name, text);
 }
@@ -45,7 +45,7 @@ class Wrapper {
     add_input(name, scalar(number, DType::int32), {});
   }
 
-  // Gives the statement that reads its element i.
+  // Returns the statement that reads element i of the input.
   std::string add_input(const std::string& name, const Value& x, const Shape& shape) {
     const std::string type = storage_type(x.dtype());
     const bool is_number = shape.empty() || x.size() == 1;
@@ -80,21 +80,16 @@ class Wrapper {
 
 // Plain numbers take the common type.
 Values operands_of(Operation& operation, const Arrays& arguments) {
-  Values values;
-  for (const Array& x : arguments) {
-    values.push_back(
-        operation.value(x, computed_as(number_of(x) ? result_type(arguments) : x.dtype())));
-  }
-  return values;
+  return anygpu::map_to_vector(arguments, [&](const Array& x) {
+    return operation.value(x, computed_as(number_of(x) ? result_type(arguments) : x.dtype()));
+  });
 }
 
 Shape shape_of(const Arrays& arguments) {
-  Shape shape;
-  for (const Array& x : arguments) shape = broadcast_shapes({shape, x.shape()});
-  return shape;
+  return broadcast_shapes(anygpu::map_to_vector(arguments, &Array::shape));
 }
 
-// Each row of the inputs becomes a shorter one of partial results.
+// One level of the reduction tree: each row of the inputs becomes a shorter row of partial results.
 Value join_parts(const ReductionKernel& kernel, const Values& inputs, const Shape& rows,
                  DType dtype) {
   const int64_t parts = std::max<int64_t>(anygpu::ceil_div(rows[1], kJoinedPerItem), 1);
@@ -136,7 +131,7 @@ void Kernel::operator()(const Arrays& arguments, const Shape& items, const Shape
     divides = group[i] > 0 && items[i] % group[i] == 0;
   if (!divides) {
     fail("kernel \"{}\": work-items {} need one to three dimensions, and to be whole groups of {}",
-         name_, anygpu::to_string(items), anygpu::to_string(group));
+         name_, items, group);
   }
   Operation operation(arguments);
   Callee callee{.name = name_, .parameters = {}, .source = source_, .items = items, .group = group};

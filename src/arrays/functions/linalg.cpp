@@ -14,7 +14,7 @@
 namespace ag::linalg {
 namespace {
 
-// At once, so that an error points at the call.
+// Evaluates eagerly, so that an error points at the call.
 Arrays decomposed(std::string_view name, const Arrays& x,
                   const std::function<Values(const Values&)>& function) {
   for (const Array& each : x) require_matrices(name, each);
@@ -29,7 +29,7 @@ Array floats(const Array& x) {
   return astype(x, inexact(x.dtype()));
 }
 
-// Which singular values count.
+// Which singular values lie above the tolerance.
 Array are_significant(const Array& x, const Array& values, const std::optional<Array>& rtol) {
   if (values.size() == 0) return values > 0;
   const int64_t side = std::max(x.shape().back(), x.shape()[x.ndim() - 2]);
@@ -38,7 +38,7 @@ Array are_significant(const Array& x, const Array& values, const std::optional<A
   return values > max(values, -1, true) * (share.ndim() > 0 ? expand_dims(share, -1) : share);
 }
 
-// Its gradient at zero is zero, where that of the root is infinite.
+// A root whose gradient at zero is zero. That of a plain root would be infinite.
 Array root_of_sum(const Array& sums, double degree) {
   const Array safe = where(sums == 0, 1, sums);
   return where(sums == 0, 0, degree == 2 ? sqrt(safe) : pow(safe, 1 / degree));
@@ -117,9 +117,7 @@ Array solve(const Array& a, const Array& b) {
     };
     const Shape batch = anygpu::common_shape("solve", batch_of(v[0]), batch_of(v[1]));
     for (Value& side : v) {
-      Shape shape = batch;
-      shape.insert(shape.end(), {side.extent(-2), side.extent(-1)});
-      side = broadcast_to(side, shape);
+      side = broadcast_to(side, anygpu::concatenated(batch, {side.extent(-2), side.extent(-1)}));
     }
     return Values{anygpu::solve(v[0], v[1])};
   })[0];

@@ -11,7 +11,7 @@ namespace {
 
 using Formula = Value (*)(const Values&);
 
-// For arguments of one type, which is their common one.
+// Applies `formula` after promoting the arguments to their common type.
 Array promoted(const Arrays& x, Formula formula) {
   return apply(x, formula, result_type(x));
 }
@@ -25,7 +25,7 @@ Array of_floats(ScalarOp op, const Arrays& x) {
   return plain(op, x, inexact(result_type(x)));
 }
 
-// For an operation that rounding a wide integer would spoil.
+// For an operation whose result would be wrong if a wide integer were rounded to a float first.
 Array exact(ScalarOp op, const Arrays& x) {
   return apply_exactly(x, [op](const Values& v) { return map(op, v); });
 }
@@ -47,7 +47,7 @@ Array of_common_type(ScalarOp op, const Arrays& x, std::optional<ScalarOp> for_b
   const bool is_logic =
       row.signature == anygpu::Signature::logic || row.signature == anygpu::Signature::integers;
   if (is_logic ? is_float(dtype) : dtype == DType::boolean) {
-    fail<TypeError>("{}: is not defined for {}", row.name, name_of(dtype));
+    fail<TypeError>("{}: is not defined for {}", row.name, dtype);
   }
   const bool may_cancel = op == ScalarOp::add || op == ScalarOp::subtract;
   return may_cancel ? exact_if_float(op, x, dtype) : plain(op, x, dtype);
@@ -58,7 +58,7 @@ Array rounded(const Array& x, Formula formula) {
   return is_float(x.dtype()) ? promoted({x}, formula) : copy(x);
 }
 
-// For a uint64 and a signed integer, which no one type holds.
+// Compares a uint64 with a signed integer. No single type holds both.
 Array compared_across_signs(ScalarOp op, const Array& a, const Array& b) {
   return apply({a, b}, [op](const Values& v) {
     const auto sign_of = [](const Value& x) { return cast(sign(x), DType::int32); };
@@ -68,7 +68,7 @@ Array compared_across_signs(ScalarOp op, const Array& a, const Array& b) {
   });
 }
 
-// A plain number that the other's type cannot hold lies beyond all its values.
+// A plain number outside the range of the other operand's type compares like an infinity.
 Array compared(ScalarOp op, const Array& a, const Array& b) {
   Arrays x = {a, b};
   DType dtype = result_type(x);
@@ -190,8 +190,7 @@ Array logical_not(const Array& x) {
 }
 
 Array bitwise_invert(const Array& x) {
-  if (is_float(x.dtype()))
-    fail<TypeError>("bitwise_invert: is not defined for {}", name_of(x.dtype()));
+  if (is_float(x.dtype())) fail<TypeError>("bitwise_invert: is not defined for {}", x.dtype());
   if (x.dtype() == DType::boolean) return logical_not(x);
   return promoted({x}, [](const Values& v) { return -v[0] - 1; });
 }

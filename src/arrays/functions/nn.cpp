@@ -118,8 +118,7 @@ Array rms_norm(const Array& x, const Axes& axis, double epsilon) {
 
 Array group_norm(const Array& x, int64_t groups, double epsilon) {
   if (x.ndim() < 2 || groups < 1 || x.shape().back() % groups != 0) {
-    fail("group_norm: cannot divide the channels of {} into {} groups",
-         anygpu::to_string(x.shape()), groups);
+    fail("group_norm: cannot divide the channels of {} into {} groups", x.shape(), groups);
   }
   const Shape grouped = {x.shape()[0], anygpu::element_count(x.shape(), 1, x.ndim() - 1), groups,
                          x.shape().back() / groups};
@@ -180,7 +179,7 @@ Array dropout(const Array& x, double rate, random::Generator& generator) {
 
 Array one_hot(const Array& labels, int64_t classes, DType dtype) {
   if (!is_integer(labels.dtype()))
-    fail<TypeError>("one_hot: labels are integers, not {}", name_of(labels.dtype()));
+    fail<TypeError>("one_hot: labels are integers, not {}", labels.dtype());
   const auto hits = [&](const Values& v) {
     return cast(
         equal(with_unit_axis(v[0], labels.ndim()), anygpu::iota({classes}, 0, DType::int64)),
@@ -198,8 +197,7 @@ Array cross_entropy(const Array& logits, const Array& targets, int axis) {
     fail(
         "cross_entropy: logits {} need integer classes {} or probabilities of their own shape, not "
         "{}",
-        anygpu::to_string(logits.shape()), anygpu::to_string(samples),
-        to_string(Internals::of(targets).type));
+        logits.shape(), samples, to_string(Internals::of(targets).type));
   }
   Operation operation({logits, targets});
   const Value scores = operation.value(logits, at_least_float32(logits.dtype()));

@@ -46,8 +46,7 @@ Value product_of_matrices(const Value& a, const Value& b) {
 
 Array matmul(const Array& a, const Array& b) {
   if (a.ndim() == 0 || b.ndim() == 0 || a.shape().back() != b.shape()[std::max(b.ndim() - 2, 0)]) {
-    fail("matmul: cannot multiply {} by {}", anygpu::to_string(a.shape()),
-         anygpu::to_string(b.shape()));
+    fail("matmul: cannot multiply {} by {}", a.shape(), b.shape());
   }
   const auto multiply = [&](const Values& v) {
     const Value product = product_of_matrices(a.ndim() == 1 ? with_unit_axis(v[0], 0) : v[0],
@@ -69,8 +68,7 @@ Array vecdot(const Array& a, const Array& b, int axis) {
   const Array left = moveaxis(a, axis, -1);
   const Array right = moveaxis(b, axis, -1);
   if (left.shape().back() != right.shape().back()) {
-    fail("vecdot: {} and {} differ along axis {}", anygpu::to_string(a.shape()),
-         anygpu::to_string(b.shape()), axis);
+    fail("vecdot: {} and {} differ along axis {}", a.shape(), b.shape(), axis);
   }
   return squeeze(matmul(expand_dims(left, -2), expand_dims(right, -1)), {-2, -1});
 }
@@ -79,8 +77,7 @@ Array tensordot(const Array& a, const Array& b, const std::vector<int>& a_axes,
                 const std::vector<int>& b_axes) {
   const Shape summed = anygpu::permuted(a.shape(), axes_of(a_axes, a.ndim()));
   if (summed != anygpu::permuted(b.shape(), axes_of(b_axes, b.ndim()))) {
-    fail("tensordot: {} and {} differ along the axes to sum", anygpu::to_string(a.shape()),
-         anygpu::to_string(b.shape()));
+    fail("tensordot: {} and {} differ along the axes to sum", a.shape(), b.shape());
   }
   Shape shape;
   const auto as_rows = [&](const Array& x, const std::vector<int>& axes) {

@@ -32,8 +32,8 @@ Value multiply_high(const Value& a, const Value& b) {
   return high(a) * high(b) + high(middle) + high(low(a) * high(b) + low(middle));
 }
 
-// A remainder of 64 random bits would favour the start of a long span, so this scales a fraction of
-// 128 bits. A span of 0 stands for 2^64.
+// Reducing 64 random bits modulo a long span would be biased, so this scales a 128-bit fraction. A
+// span of 0 means 2^64.
 Value integers_below(const Value& span, const RandomKey& key, const Shape& shape) {
   const Value first = long_bits(key, shape);
   const Value rest = span * first;
@@ -43,7 +43,7 @@ Value integers_below(const Value& span, const RandomKey& key, const Shape& shape
 
 // In [0, 1), as float32 or float64.
 Value fractions(const RandomKey& key, const Shape& shape, DType dtype) {
-  if (!is_float(dtype)) fail<TypeError>("this distribution gives floats, not {}", name_of(dtype));
+  if (!is_float(dtype)) fail<TypeError>("this distribution gives floats, not {}", dtype);
   if (dtype != DType::float64) return random_uniform(key, shape);
   return cast(map(ScalarOp::shift_right, long_bits(key, shape), 11), dtype) * 0x1p-53;
 }
@@ -154,7 +154,7 @@ Array Generator::integers(const Array& low, const Array& high, const Shape& shap
     fail("integers: there are none from {} to below {}", to_double(*first), to_double(*end));
   }
   if ((first && !fits(*first, dtype)) || (end && to_double(*end) > highest_of(dtype) + 1)) {
-    fail<OverflowError>("integers: the range does not fit into {}", name_of(dtype));
+    fail<OverflowError>("integers: the range does not fit into {}", dtype);
   }
   return stream_->draw({low, high}, shape, [&](Operation& operation, const RandomKey& key) {
     const Value start = cast(operation.value(low), DType::uint64);
@@ -182,13 +182,13 @@ Array Generator::bernoulli(const Array& chance, const Shape& shape) {
   });
 }
 
-// The largest after adding Gumbel's noise.
+// The Gumbel-max trick.
 Array Generator::categorical(const Array& logits) {
   const auto with_noise = [&](Operation& operation, const RandomKey& key) {
     const Value share = maximum(random_uniform(key, logits.shape()), 0x1p-25);
     const Value scores = operation.value(logits, at_least_float32(logits.dtype()));
     const Value largest = max(scores, {-1});
-    // Measured from zero, large logits would swamp the noise.
+    // The maximum is subtracted first, or large logits would swamp the noise.
     const Value gaps = where(equal(scores, largest), 0, scores - largest);
     return checked(cast(gaps, DType::float32) - log(-log(share)), less(-INFINITY, largest),
                    "categorical: the logits of a row hold a NaN, or are all -inf");

@@ -16,7 +16,7 @@ namespace {
 
 using anygpu::Reduction;
 
-// The axes of one call.
+// The reduced axes of one call, and the shape of its result.
 class Over {
  public:
   Over(const Array& x, const Axes& axis, bool keepdims) : x_(x), axes_(axes_of(axis, x.ndim())) {
@@ -33,7 +33,7 @@ class Over {
   const anygpu::Axes& axes() const { return axes_; }
   int64_t count() const { return count_; }
 
-  // Computes in `work`, and gives `dtype`.
+  // Computes in the type `work`, and casts the result to `dtype`.
   Array run(DType work, DType dtype, const std::function<Value(const Value&)>& function) const {
     return apply(
         {x_}, [&](const Values& v) { return reshape(cast(function(v[0]), dtype), shape_); }, work);
@@ -50,21 +50,20 @@ class Over {
     return apply_exactly({x_}, [&](const Values& v) { return reshape(function(v[0]), shape_); });
   }
 
-  // A row for each result.
+  // Reshapes x to a matrix with one row for each result.
   Value rows(const Value& x) const {
     return reshape(transpose(x, order_), {anygpu::element_count(shape_), count_});
   }
 
-  // Each element's place in its row.
-  Value places() const {
+  // Each element's index within its row.
+  Value indices() const {
     Shape shape(x_.ndim(), 1);
     for (const int axis : axes_) shape[axis] = x_.shape()[axis];
     return anygpu::flat_indices(shape, DType::int32);
   }
 
   const Over& not_empty(std::string_view function) const {
-    if (count_ == 0)
-      fail("{}: an empty axis of {} has none", function, anygpu::to_string(x_.shape()));
+    if (count_ == 0) fail("{}: an empty axis of {} has none", function, x_.shape());
     return *this;
   }
 
@@ -81,7 +80,7 @@ DType total_type(DType own, std::optional<DType> wanted) {
   return is_integer(own) && !is_signed(own) ? DType::uint64 : DType::int64;
 }
 
-// What sums and products of a type are taken in.
+// The accumulator type for sums and products of `dtype`.
 DType working_type(DType dtype) {
   return dtype == DType::boolean ? DType::int32 : is_16_bit_float(dtype) ? DType::float32 : dtype;
 }
@@ -99,10 +98,10 @@ Array extreme(Reduction which, const Array& x, const Over& over) {
                   [&](const Value& v) { return reduce(which, v, over.axes()); });
 }
 
-Array place_of_extreme(Reduction which, const Array& x, const Over& over) {
+Array index_of_extreme(Reduction which, const Array& x, const Over& over) {
   return over.run(ordered_type(x.dtype()), DType::int64, [&](const Value& v) {
     const Value wins = logical_or(equal(v, reduce(which, v, over.axes())), is_nan(v));
-    return reduce(Reduction::min, where(wins, over.places(), real(over.count())), over.axes());
+    return reduce(Reduction::min, where(wins, over.indices(), real(over.count())), over.axes());
   });
 }
 
@@ -111,8 +110,8 @@ Value count_of(const Value& truths, const Over& over) {
 }
 
 // A long sum of similar numbers drifts by many ulps, which shows in x - mean(x). So the same pass
-// also sums their distances from the first, and that result counts if the first is near the mean.
-// As in NumPy, only a mean along the last axis is this accurate.
+// also sums the differences from the first element, and that sum is used if the first element is
+// near the mean. As in NumPy, only a mean along the last axis is this accurate.
 Value mean_of(const Value& x, const Over& over) {
   constexpr int64_t kShortSum = 128;
   const double count = real(over.count());
@@ -125,7 +124,8 @@ Value mean_of(const Value& x, const Over& over) {
   return plain + stop_gradient(where(is_near, first + distance - plain, 0));
 }
 
-// The deviations sum to the rounding error of the mean, which the second term takes out again.
+// The corrected two-pass algorithm: the sum of the deviations is the mean's rounding error, and the
+// second term removes it.
 Value variance_of(const Value& x, const Over& over, double correction) {
   const double count = real(over.count());
   const Value origin = typical_value(x, over.axes());
@@ -173,11 +173,11 @@ Array min(const Array& x, const Axes& axis, bool keepdims) {
 }
 
 Array argmax(const Array& x, const Axes& axis, bool keepdims) {
-  return place_of_extreme(Reduction::max, x, Over(x, axis, keepdims).not_empty("argmax"));
+  return index_of_extreme(Reduction::max, x, Over(x, axis, keepdims).not_empty("argmax"));
 }
 
 Array argmin(const Array& x, const Axes& axis, bool keepdims) {
-  return place_of_extreme(Reduction::min, x, Over(x, axis, keepdims).not_empty("argmin"));
+  return index_of_extreme(Reduction::min, x, Over(x, axis, keepdims).not_empty("argmin"));
 }
 
 Array mean(const Array& x, const Axes& axis, bool keepdims) {

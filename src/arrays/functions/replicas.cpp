@@ -10,18 +10,17 @@
 #include "distributed/gradient_reducer.h"
 #include "distributed/threads.h"
 #include "runtime/profiling.h"
+#include "support/non_copyable.h"
 
 namespace ag {
 namespace {
 
 namespace distributed = anygpu::distributed;
 
-// While one lives, this thread traces a function for replicas.
-class ExchangeScope {
+// Marks this thread as tracing a function for replicas, until the scope ends.
+class ExchangeScope : anygpu::NonCopyable {
  public:
   explicit ExchangeScope(int replicas) : exchanges_(replicas) { innermost = this; }
-  ExchangeScope(const ExchangeScope&) = delete;
-  ExchangeScope& operator=(const ExchangeScope&) = delete;
   ~ExchangeScope() { innermost = nullptr; }
 
   static distributed::Exchanges& exchanges() {
@@ -37,7 +36,7 @@ class ExchangeScope {
   distributed::Exchanges exchanges_;
 };
 
-// The part of one device.
+// One device's copy of the compiled function.
 struct Replica {
   Arrays captured;
   std::shared_ptr<Stream::Kernels> kernels;
@@ -50,7 +49,7 @@ class Replicas::Group {
   explicit Group(std::vector<Device> all) : devices(std::move(all)) {}
 
   std::vector<Arrays> run(const std::vector<Replica>& replicas, std::vector<Arrays> arrays) {
-    // Every group takes the turns in the same order, so that two cannot deadlock.
+    // Every group acquires the devices in the same order, so two groups cannot deadlock.
     std::map<Runner*, size_t> numbers;
     std::vector<Values> inputs;
     for (size_t i = 0; i < devices.size(); ++i) {
@@ -76,32 +75,30 @@ class Replicas::Group {
 
  private:
   void launch_together(std::vector<Stream::Launch>& launches) {
-    if (members_.empty()) connect();
+    if (ranks_.empty()) connect();
     const Unlocked unlocked;
     try {
-      work_together(members_, [&](distributed::Communicator& member) {
-        const distributed::GradientReducer::Scope scope(*reducers_[member.index()]);
-        launches[member.index()].run();
+      run_ranks(ranks_, [&](distributed::Communicator& comm) {
+        const distributed::GradientReducer::Scope scope(*reducers_[comm.rank()]);
+        launches[comm.rank()].run();
       });
     } catch (...) {
-      reducers_.clear();  // an abandoned communicator stays so
-      members_.clear();
+      reducers_.clear();  // an aborted communicator cannot be used again
+      ranks_.clear();
       throw;
     }
   }
 
   void connect() {
-    std::vector<std::string> names;
-    names.reserve(devices.size());
-    for (const Device& device : devices) names.push_back(device.id() + " " + device.name());
-    members_ = distributed::make_local_team(names);
+    const auto name = [](const Device& device) { return device.id() + " " + device.name(); };
+    ranks_ = distributed::make_thread_communicators(anygpu::map_to_vector(devices, name));
     for (size_t i = 0; i < devices.size(); ++i) {
       reducers_.push_back(std::make_unique<distributed::GradientReducer>(
-          Internals::runner(devices[i]).device(), *members_[i]));
+          Internals::runner(devices[i]).device(), *ranks_[i]));
     }
   }
 
-  distributed::Members members_;
+  distributed::Communicators ranks_;
   std::vector<std::unique_ptr<distributed::GradientReducer>> reducers_;
 };
 
@@ -121,16 +118,16 @@ bool Replicas::are_unlike() const {
   return std::ranges::count(devices, kind(devices.at(0)), kind) != std::ssize(devices);
 }
 
-Replicas::Step Replicas::compile(const Function& function, const Arrays& leaders_arguments) const {
+Replicas::Step Replicas::compile(const Function& function, const Arrays& root_arguments) const {
   const auto exchanging = [&](const Arrays& tracers) {
     const ExchangeScope scope(static_cast<int>(group_->devices.size()));
     return function(tracers);
   };
   Captures captures;
-  const TracedCall call(exchanging, leaders_arguments, captures);
+  const TracedCall call(exchanging, root_arguments, captures);
   if (!call.assigned.empty()) fail("a function for replicas cannot assign to its arguments");
-  Operation leader({}, group_->devices.at(0));
-  const Arrays captured = leader.results(leader.runner().evaluate(call.captured));
+  Operation root({}, group_->devices.at(0));
+  const Arrays captured = root.results(root.runner().evaluate(call.captured));
   const ArrayGraph graph = call.graph();
   std::vector<Replica> replicas;
   for (const Device& device : group_->devices) {
@@ -150,7 +147,7 @@ Arrays sum_over_replicas(const Arrays& arrays) {
 
 Arrays of_leader(const Arrays& arrays) {
   Operation operation(arrays);
-  return operation.results(ExchangeScope::exchanges().leaders(operation.values(arrays)));
+  return operation.results(ExchangeScope::exchanges().broadcast(operation.values(arrays)));
 }
 
 }  // namespace ag

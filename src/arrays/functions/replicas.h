@@ -1,4 +1,4 @@
-// One function on several devices at once, for a front end's data parallelism.
+// Data parallelism for the front ends: one function, run on several devices at once.
 #pragma once
 
 #include <memory>
@@ -7,7 +7,7 @@
 
 namespace ag {
 
-// Devices that work together. The first one leads.
+// A group of devices, each of which is one rank. The first is the root.
 class Replicas {
  public:
   explicit Replicas(std::vector<Device> devices);
@@ -18,16 +18,16 @@ class Replicas {
   // Takes the arguments of each device, and gives the results of each.
   using Step = std::function<std::vector<Arrays>(const std::vector<Arrays>&)>;
 
-  // Calls `function` once, on tracers for the leader's arguments, and makes a plan for each
-  // device.
-  Step compile(const Function& function, const Arrays& leaders_arguments) const;
+  // Traces `function` once with the root's arguments, and compiles a plan for each device.
+  Step compile(const Function& function, const Arrays& root_arguments) const;
 
  private:
   class Group;
   std::shared_ptr<Group> group_;
 };
 
-// Within a function that is being compiled for replicas, but not within its loops or branches.
+// An all-reduce, and a broadcast from the root. They work only in a function that
+// Replicas::compile() is tracing, and not inside its loops or branches.
 Arrays sum_over_replicas(const Arrays& arrays);
 Arrays of_leader(const Arrays& arrays);
 

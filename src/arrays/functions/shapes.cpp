@@ -17,7 +17,7 @@ Array flat(const Array& x) {
   return reshape(x, {x.size()});
 }
 
-// Which element of an axis of `extent` a place in its padding repeats.
+// Maps an index in the padding to the index of the element that it repeats.
 Value source_of(const Value& place, int64_t extent, std::string_view mode) {
   if (mode == "edge") return place;  // gather() clamps it
   const auto wrapped = [&](int64_t period) {
@@ -44,14 +44,11 @@ Array broadcast_to(const Array& x, const Shape& shape) {
 }
 
 Arrays broadcast_arrays(const Arrays& arrays) {
-  Shape shape;
-  for (const Array& x : arrays) shape = broadcast_shapes({shape, x.shape()});
+  const Shape shape = broadcast_shapes(anygpu::map_to_vector(arrays, &Array::shape));
   const Where device = device_among(arrays);
-  Arrays results;
-  for (const Array& x : arrays) {
-    results.push_back(number_of(x) ? full(shape, x, {}, device) : broadcast_to(x, shape));
-  }
-  return results;
+  return anygpu::map_to_vector(arrays, [&](const Array& x) {
+    return number_of(x) ? full(shape, x, {}, device) : broadcast_to(x, shape);
+  });
 }
 
 Array concat(const Arrays& arrays, std::optional<int> axis) {
@@ -70,8 +67,7 @@ Array stack(const Arrays& arrays, int axis) {
   const auto join = [&](Values parts) {
     for (Value& part : parts) {
       if (part.shape() != arrays[0].shape()) {
-        fail("stack: the shapes {} and {} differ", anygpu::to_string(arrays[0].shape()),
-             anygpu::to_string(part.shape()));
+        fail("stack: the shapes {} and {} differ", arrays[0].shape(), part.shape());
       }
       part = with_unit_axis(part, axis);
     }

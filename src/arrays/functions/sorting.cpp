@@ -14,11 +14,11 @@
 namespace ag {
 namespace {
 
-// The values and their positions. Whichever is dropped is not computed.
+// Returns the values and their indices. Dead code elimination removes whichever is not used.
 std::pair<Array, Array> sorted(const Array& x, int axis, bool descending) {
   Operation operation({x});
-  const auto [values, positions] = sort(operation.value(x), axis_of(axis, x.ndim()), descending);
-  return {operation.result(values), operation.result(cast(positions, DType::int64))};
+  const auto [values, indices] = sort(operation.value(x), axis_of(axis, x.ndim()), descending);
+  return {operation.result(values), operation.result(cast(indices, DType::int64))};
 }
 
 // A binary search, one bit of the answer at a time.
@@ -48,15 +48,14 @@ std::pair<Array, Array> top_k(const Array& x, int64_t k, int axis) {
   if (k < 0 || k > x.shape()[axis])
     fail("top_k: an axis of {} has no {} elements", x.shape()[axis], k);
   Operation operation({x});
-  const auto [values, positions] = sort(operation.value(x), axis, true);
+  const auto [values, indices] = sort(operation.value(x), axis, true);
   const Arrays first = operation.finished(
-      {narrow(values, axis, 0, k), cast(narrow(positions, axis, 0, k), DType::int64)});
+      {narrow(values, axis, 0, k), cast(narrow(indices, axis, 0, k), DType::int64)});
   return {first[0], first[1]};
 }
 
 Array searchsorted(const Array& sorted, const Array& values, bool after_equals) {
-  if (sorted.ndim() != 1)
-    fail("searchsorted: takes a vector, not the shape {}", anygpu::to_string(sorted.shape()));
+  if (sorted.ndim() != 1) fail("searchsorted: takes a vector, not the shape {}", sorted.shape());
   const auto search = [&](const Values& v) {
     const Value wanted = sort_key(reshape(v[1], {v[1].size()}));
     return reshape(cast(count_before(sort_key(v[0]), wanted, after_equals), DType::int64),
@@ -75,10 +74,10 @@ Array isin(const Array& x, const Array& candidates) {
 }
 
 Arrays nonzero(const Array& x) {
-  if (x.ndim() == 0) fail("nonzero: an array without axes has no positions");
+  if (x.ndim() == 0) fail("nonzero: an array without axes has no indices");
   Operation operation({x});
   const Value is_set = reshape(operation.value(x, DType::boolean), {x.size()});
-  // An array, so that the running count is kept when its end is read.
+  // This is an array, so that reading its last element materializes the whole prefix sum once.
   const Array counts = operation.result(cumulative_sum(cast(is_set, DType::int32), 0));
   const int64_t count =
       x.size() > 0 ? operation.read(narrow(operation.value(counts), 0, x.size() - 1, 1)) : 0;
@@ -86,12 +85,12 @@ Arrays nonzero(const Array& x) {
   if (count > 0)
     flat =
         scatter(where(is_set, operation.value(counts) - 1, -1), anygpu::iota({x.size()}, 0), flat);
-  Values positions(x.ndim());
+  Values indices(x.ndim());
   for (int axis = x.ndim(); axis-- > 0;) {
-    positions[axis] = cast(map(ScalarOp::remainder, flat, real(x.shape()[axis])), DType::int64);
+    indices[axis] = cast(map(ScalarOp::remainder, flat, real(x.shape()[axis])), DType::int64);
     flat = map(ScalarOp::quotient, flat, real(x.shape()[axis]));
   }
-  return operation.finished(positions);
+  return operation.finished(indices);
 }
 
 Unique unique_all(const Array& x) {

@@ -23,8 +23,7 @@ Array reshape(const Array& x, Shape shape) {
     *open = others > 0 ? x.size() / others : -1;
   }
   if (std::ranges::count(shape, -1) > 0 || anygpu::element_count(shape) != x.size()) {
-    fail("reshape: cannot give an array of shape {} the shape {}", anygpu::to_string(x.shape()),
-         anygpu::to_string(asked));
+    fail("reshape: cannot give an array of shape {} the shape {}", x.shape(), asked);
   }
   if (const auto view = view_of(x).reshaped(shape)) return viewed(x, *view);
   return apply({x}, [&](const Values& v) { return reshape(v[0], shape); });
@@ -74,7 +73,7 @@ Array squeeze(const Array& x, const Axes& axis) {
     if (x.shape()[each] == 1) {
       indices[each] = 0;
     } else if (axis.list) {
-      fail("squeeze: axis {} of {} does not have extent 1", each, anygpu::to_string(x.shape()));
+      fail("squeeze: axis {} of {} does not have size 1", each, x.shape());
     }
   }
   return viewed(x, view_of(x).indexed(indices));

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstring>
 
 #include "backends/cpu/passes.h"
 #include "backends/cpu/staging_buffer.h"
@@ -132,11 +131,9 @@ class TaskSequence final : public Executable {
     for (const Slot& slot : plan.slots) sizes_.push_back(slot.bytes);
     // Tasks read the sizes now, and the places only when they run.
     for (const int64_t size : sizes_) slots_.emplace_back(static_cast<std::byte*>(nullptr), size);
-    for (const Stage& stage : plan.stages) {
-      for (const Kernel& kernel : stage) {
-        tasks_.emplace_back(kernel, slots_, *workspace_);
-        accesses_.push_back(kernel.accesses());
-      }
+    for (const Kernel* kernel : plan.kernels()) {
+      tasks_.emplace_back(*kernel, slots_, *workspace_);
+      accesses_.push_back(kernel->accesses());
     }
   }
 
@@ -161,9 +158,7 @@ class TaskSequence final : public Executable {
   // Runs the tasks in order, so that each finds the caches as warm as in a real run.
   std::vector<LaunchTime> profile() override {
     constexpr int kRounds = 5;
-    std::vector<LaunchTime> times;
-    times.reserve(tasks_.size());
-    for (const Task& task : tasks_) times.push_back(task.label);
+    std::vector<LaunchTime> times = map_to_vector(tasks_, &Task::label);
     for (int round = 0; round < kRounds; ++round) {
       for (size_t i = 0; i < tasks_.size(); ++i) {
         const auto start = std::chrono::steady_clock::now();

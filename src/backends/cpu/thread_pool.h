@@ -8,17 +8,17 @@
 #include <thread>
 #include <vector>
 
+#include "support/non_copyable.h"
+
 namespace anygpu::cpu {
 
-class ThreadPool {
+class ThreadPool : NonCopyable {
  public:
   // Must not throw. `worker` is below size(), and no two running tasks have the same one.
   using Task = std::function<void(int64_t task, int worker)>;
 
   // The calling thread counts as one of them.
   explicit ThreadPool(int threads);
-  ThreadPool(const ThreadPool&) = delete;
-  ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
   int size() const { return static_cast<int>(threads_.size()) + 1; }

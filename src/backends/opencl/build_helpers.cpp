@@ -70,7 +70,7 @@ void run_helper(const std::string& device_id, const Share& share, const OwnWork&
   for (const Launch* launch : share) job += launch->name + kSeparator + launch->source + kSeparator;
   const os::ScopedRemoval file(os::temporary_sibling(job_folder() / "job"));
   try {
-    os::write_file_atomically(file.path(), job, os::Survives::crash);
+    os::write_file_atomically(file.path(), job, os::Durability::crash);
     os::run_program(
         {helper_program().string(), kCommand, device_id, file.path().filename().string()},
         own_work.is_abandoned);
@@ -129,7 +129,7 @@ int compile_with_helpers(const DeviceInfo& device, const std::vector<const Launc
   const std::vector<Share> shares = equal_shares(launches, processes);
   const size_t helpers = shares.size() - 1;
   std::future<void> work = std::async(std::launch::async, [&] {
-    in_parallel(helpers, helpers, [&](size_t i) { run_helper(device.id, shares[i], own_work); });
+    parallel_for(helpers, helpers, [&](size_t i) { run_helper(device.id, shares[i], own_work); });
   });
   own_work.compile(shares.back());
   // Without a cache of its own the driver assembles each binary again, which takes longest of all.

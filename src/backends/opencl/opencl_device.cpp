@@ -1,7 +1,5 @@
 #include "backends/opencl/opencl_device.h"
 
-#include <algorithm>
-
 #include "backends/opencl/buffer.h"
 #include "backends/opencl/kernels/kernel_library.h"
 #include "backends/opencl/kernels/variants.h"
@@ -53,10 +51,7 @@ class OpenClDevice final : public codegen::GpuDevice {
 
   void copy(const Address& from, const Address& to, int64_t bytes) override {
     if (bytes == 0) return;
-    queue_->check_command(api().clEnqueueCopyBuffer.unchecked(
-                              queue_->handle(), memory_of(*from.buffer), memory_of(*to.buffer),
-                              from.offset, to.offset, bytes, 0, nullptr, nullptr),
-                          "clEnqueueCopyBuffer");
+    queue_->copy(memory_of(*from.buffer), from.offset, memory_of(*to.buffer), to.offset, bytes);
   }
 
   void read(const Address& from, std::span<std::byte> bytes) override {

@@ -52,7 +52,7 @@ bool has_ended(cl_event event) {
 Queue::Queue(const FoundDevice& device)
     : device_(device.handle),
       device_name_(device.info.name),
-      links_at_first_launch_(mentions(device.info.platform, "portable computing")),
+      links_at_first_launch_(contains_ignoring_case(device.info.platform, "portable computing")),
       context_(create_context(device)),
       queue_(create_queue()) {}
 
@@ -94,29 +94,31 @@ cl_int Queue::try_launch(cl_kernel kernel, std::span<const size_t> items,
 
 void Queue::read(cl_mem buffer, size_t offset, std::span<std::byte> bytes) const {
   await_interruptibly();
-  check_command(api().clEnqueueReadBuffer.unchecked(handle(), buffer, CL_TRUE, offset, bytes.size(),
-                                                    bytes.data(), 0, nullptr, nullptr),
-                "clEnqueueReadBuffer");
+  call(api().clEnqueueReadBuffer, handle(), buffer, CL_TRUE, offset, bytes.size(), bytes.data(), 0,
+       nullptr, nullptr);
 }
 
 Handle<cl_event> Queue::write(cl_mem buffer, size_t offset,
                               std::span<const std::byte> bytes) const {
   cl_event arrival = nullptr;
-  check_command(
-      api().clEnqueueWriteBuffer.unchecked(handle(), buffer, CL_FALSE, offset, bytes.size(),
-                                           bytes.data(), 0, nullptr, &arrival),
-      "clEnqueueWriteBuffer");
+  call(api().clEnqueueWriteBuffer, handle(), buffer, CL_FALSE, offset, bytes.size(), bytes.data(),
+       0, nullptr, &arrival);
   return Handle<cl_event>(arrival);
 }
 
 void Queue::write_now(cl_mem buffer, size_t offset, std::span<const std::byte> bytes) const {
   const Handle<cl_event> arrival = write(buffer, offset, bytes);
   cl_event awaited = arrival.get();
-  check_command(api().clWaitForEvents.unchecked(1, &awaited), "clWaitForEvents");
+  call(api().clWaitForEvents, 1, &awaited);
+}
+
+void Queue::copy(cl_mem from, size_t from_offset, cl_mem to, size_t to_offset, size_t bytes) const {
+  call(api().clEnqueueCopyBuffer, handle(), from, to, from_offset, to_offset, bytes, 0, nullptr,
+       nullptr);
 }
 
 void Queue::flush() const {
-  check_command(api().clFlush.unchecked(handle()), "clFlush");
+  call(api().clFlush, handle());
 }
 
 void Queue::finish() const {
@@ -147,7 +149,7 @@ void Queue::await_interruptibly() const {
 void Queue::wait_for(const Handle<cl_event>& event) const {
   cl_event awaited = event.get();
   poll(awaited);
-  check_command(api().clWaitForEvents.unchecked(1, &awaited), "clWaitForEvents");
+  call(api().clWaitForEvents, 1, &awaited);
 }
 
 void Queue::check_command(cl_int status, std::string_view call) const {

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "backends/opencl/driver/discovery.h"
+#include "support/non_copyable.h"
 
 namespace anygpu::opencl {
 
@@ -13,11 +14,9 @@ namespace anygpu::opencl {
 bool has_ended(cl_event event);
 
 // A device's context, and the in-order queue for all its work. It is thread-safe.
-class Queue {
+class Queue : NonCopyable {
  public:
   explicit Queue(const FoundDevice& device);
-  Queue(const Queue&) = delete;
-  Queue& operator=(const Queue&) = delete;
   ~Queue();
 
   cl_device_id device() const { return device_; }
@@ -48,12 +47,22 @@ class Queue {
 
   void write_now(cl_mem buffer, size_t offset, std::span<const std::byte> bytes) const;
 
+  // Does not wait.
+  void copy(cl_mem from, size_t from_offset, cl_mem to, size_t to_offset, size_t bytes) const;
+
   void flush() const;
   void finish() const;
   void wait_for(const Handle<cl_event>& event) const;
 
   // Fails unless `status` is CL_SUCCESS, and explains one that means that the device is lost.
   void check_command(cl_int status, std::string_view call) const;
+
+  // Calls an OpenCL function, and gives its status to check_command().
+  template <typename Result, typename... Parameters>
+  void call(const Function<Result(Parameters...)>& function,
+            std::type_identity_t<Parameters>... arguments) const {
+    check_command(function.unchecked(arguments...), function.name());
+  }
 
  private:
   void poll(cl_event event) const;

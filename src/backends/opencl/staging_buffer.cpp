@@ -3,7 +3,6 @@
 #include "backends/opencl/staging_buffer.h"
 
 #include "backends/opencl/buffer.h"
-#include "backends/opencl/pinned.h"
 #include "device/staging_buffer.h"
 #include "support/spin_wait.h"
 
@@ -22,12 +21,11 @@ class PinnedStagingBuffer final : public StagingBuffer {
   void load(std::span<const Region> tensors) override {
     loaded_bytes_ = 0;
     for (const auto& [memory, offset, bytes] : tensors) {
-      copy(static_cast<cl_mem>(memory), offset, memory_of(*packed_), loaded_bytes_, bytes);
+      queue_->copy(static_cast<cl_mem>(memory), offset, memory_of(*packed_), loaded_bytes_, bytes);
       loaded_bytes_ += bytes;
     }
     cl_event marker = nullptr;
-    queue_->check_command(api().clEnqueueMarker.unchecked(queue_->handle(), &marker),
-                          "clEnqueueMarker");
+    queue_->call(api().clEnqueueMarker, queue_->handle(), &marker);
     loading_.reset(marker);
     queue_->flush();
   }
@@ -35,7 +33,7 @@ class PinnedStagingBuffer final : public StagingBuffer {
   void unload(std::span<const Region> tensors) override {
     size_t done = 0;
     for (const auto& [memory, offset, bytes] : tensors) {
-      copy(memory_of(*packed_), done, static_cast<cl_mem>(memory), offset, bytes);
+      queue_->copy(memory_of(*packed_), done, static_cast<cl_mem>(memory), offset, bytes);
       done += bytes;
     }
   }
@@ -44,35 +42,27 @@ class PinnedStagingBuffer final : public StagingBuffer {
 
   std::span<std::byte> to_host() override {
     await_loading();
-    transfer(api().clEnqueueReadBuffer, "clEnqueueReadBuffer");
+    transfer(api().clEnqueueReadBuffer);
     return {host_.data(), loaded_bytes_};
   }
 
-  void to_device() override { transfer(api().clEnqueueWriteBuffer, "clEnqueueWriteBuffer"); }
+  void to_device() override { transfer(api().clEnqueueWriteBuffer); }
 
  private:
-  void copy(cl_mem from, size_t from_offset, cl_mem to, size_t to_offset, size_t bytes) const {
-    queue_->check_command(
-        api().clEnqueueCopyBuffer.unchecked(queue_->handle(), from, to, from_offset, to_offset,
-                                            bytes, 0, nullptr, nullptr),
-        "clEnqueueCopyBuffer");
-  }
-
   template <typename Enqueue>
-  void transfer(const Enqueue& enqueue, std::string_view call) const {
+  void transfer(const Enqueue& enqueue) const {
     cl_event arrival = nullptr;
-    queue_->check_command(enqueue.unchecked(side_->get(), memory_of(*packed_), CL_FALSE, 0,
-                                            loaded_bytes_, host_.data(), 0, nullptr, &arrival),
-                          call);
+    queue_->call(enqueue, side_->get(), memory_of(*packed_), CL_FALSE, 0, loaded_bytes_,
+                 host_.data(), 0, nullptr, &arrival);
     const Handle<cl_event> owner(arrival);
-    queue_->check_command(api().clFlush.unchecked(side_->get()), "clFlush");
+    queue_->call(api().clFlush, side_->get());
     await(arrival);
   }
 
   // A driver's own waiting may spin, on a core that the device's thread needs.
   void await(cl_event event) const {
     spin_wait([&] { return has_ended(event); });
-    queue_->check_command(api().clWaitForEvents.unchecked(1, &event), "clWaitForEvents");
+    queue_->call(api().clWaitForEvents, 1, &event);
   }
 
   std::shared_ptr<Queue> queue_;

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "backends/opencl/pinned.h"
+#include "backends/opencl/buffer.h"
 
 namespace anygpu::opencl {
 

@@ -96,7 +96,7 @@ std::vector<float> sample(const Distribution& from, const Shape& shape, std::mt1
   std::vector<float> values(element_count(shape));
   std::vector<uint64_t> seeds(ceil_div(std::ssize(values), kBlock));
   std::ranges::generate(seeds, std::ref(random));
-  in_parallel(seeds.size(), os::usable_processors(), [&](size_t block) {
+  parallel_for(seeds.size(), os::usable_processors(), [&](size_t block) {
     Stream stream(seeds[block]);
     const size_t end = std::min<size_t>((block + 1) * kBlock, values.size());
     for (size_t i = block * kBlock; i < end; ++i) {

@@ -48,7 +48,7 @@ std::string comparable_bytes(proto::SolverParameter solver) {
 }
 
 void require_same(distributed::Communicator& comm, std::string_view what, const std::string& text) {
-  const std::string others = dissenters(comm, text);
+  const std::string others = mismatched_ranks(comm, text);
   if (others.empty()) return;
   fail("{} of {} and of {} differ; give every rank the same files and flags", what, comm.name_of(0),
        others);
@@ -56,8 +56,8 @@ void require_same(distributed::Communicator& comm, std::string_view what, const 
 
 void copy_from_leader(distributed::Communicator& comm, const Tensor& tensor) {
   std::vector<std::byte> bytes = tensor.read<std::byte>();
-  comm.copy_from_leader(bytes);
-  if (!comm.leads()) tensor.write(bytes);
+  comm.broadcast(bytes);
+  if (!comm.is_root()) tensor.write(bytes);
 }
 
 }  // namespace
@@ -82,8 +82,8 @@ void require_same_shapes(distributed::Communicator& comm, const Net& net) {
 void broadcast_state(distributed::Communicator& comm, Net& net, const Optimizer& optimizer,
                      Progress& progress) {
   if (comm.size() == 1) return;
-  progress = leaders(comm, progress);
-  net.passes = leaders(comm, net.passes);
+  progress = broadcast_value(comm, progress);
+  net.passes = broadcast_value(comm, net.passes);
   for (const auto& parameter : net.parameters) {
     copy_from_leader(comm, parameter->tensor);
     if (!parameter->is_learned()) continue;
@@ -92,11 +92,11 @@ void broadcast_state(distributed::Communicator& comm, Net& net, const Optimizer&
     }
   }
   if (const auto& scaler = optimizer.loss_scaler()) {
-    const float factor = leaders(comm, scaler->factor());
-    scaler->restore(factor, leaders(comm, scaler->good_steps()));
+    const float factor = broadcast_value(comm, scaler->factor());
+    scaler->restore(factor, broadcast_value(comm, scaler->good_steps()));
   }
-  const int64_t data_passes = leaders(comm, net.skipped_passes);
-  if (!comm.leads()) net.skip_data(data_passes);
+  const int64_t data_passes = broadcast_value(comm, net.skipped_passes);
+  if (!comm.is_root()) net.skip_data(data_passes);
 }
 
 std::vector<proto::BlobProto> gather_other_states(distributed::Communicator& comm, const Net& net) {
@@ -105,8 +105,8 @@ std::vector<proto::BlobProto> gather_other_states(distributed::Communicator& com
     for (const Tensor& state : net.states) {
       const Shape& shape = state.type().shape;
       std::vector<float> values =
-          rank == comm.index() ? state.read() : std::vector<float>(element_count(shape));
-      comm.sum(values);
+          rank == comm.rank() ? state.read() : std::vector<float>(element_count(shape));
+      comm.all_reduce(values);
       states.push_back(make_blob(shape, values));
     }
   }
@@ -123,8 +123,8 @@ void scatter_other_states(distributed::Communicator& comm, const Net& net,
       std::vector<float> values =
           is_saved ? values_of(states[next], shape) : std::vector<float>(element_count(shape));
       ++next;
-      comm.copy_from_leader(std::as_writable_bytes(std::span(values)));
-      if (rank == comm.index()) state.write(values);
+      comm.broadcast(std::as_writable_bytes(std::span(values)));
+      if (rank == comm.rank()) state.write(values);
     }
   }
 }
@@ -143,7 +143,7 @@ void require_same_weights(distributed::Communicator& comm, const Net& net) {
     const std::vector<std::byte> bytes = parameter->tensor.read<std::byte>();
     hashes += content_hash({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
   }
-  const std::string others = dissenters(comm, hashes);
+  const std::string others = mismatched_ranks(comm, hashes);
   if (others.empty()) return;
   fail(
       "the weights of {} and of {} have come apart, so one of these devices computes wrongly. "
@@ -153,7 +153,7 @@ void require_same_weights(distributed::Communicator& comm, const Net& net) {
 
 TrainingRequest joint_request(distributed::Communicator& comm, TrainingRequest own) {
   std::array votes = {own.snapshot ? 1.0F : 0.0F, own.stop ? 1.0F : 0.0F};
-  comm.sum(votes);
+  comm.all_reduce(votes);
   return {.snapshot = votes[0] > 0, .stop = votes[1] > 0, .loss = own.loss};
 }
 

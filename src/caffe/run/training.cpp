@@ -57,9 +57,9 @@ int64_t seed_of(const proto::SolverParameter& solver, const std::optional<Snapsh
 
 // The leader compiles first, so that identical devices find its kernels in the cache.
 void load_graphs(distributed::Communicator& comm, Workspace& workspace, bool has_mixed_devices) {
-  const bool goes_first = comm.leads() || has_mixed_devices;
+  const bool goes_first = comm.is_root() || has_mixed_devices;
   if (goes_first) workspace.load_graphs();
-  comm.meet();
+  comm.barrier();
   if (!goes_first) workspace.load_graphs();
 }
 
@@ -72,22 +72,23 @@ TrainingResult train_in(distributed::Communicator& comm, const Solver& file,
   }
   require_same_model(comm, solver, options);
   std::optional<Snapshot> resumed;
-  if (comm.leads()) {
+  if (comm.is_root()) {
     if (!options.snapshots) options.snapshots = claim_snapshots(file, options);
     resumed = snapshot_to_resume(solver.options, options, observer);
   }
-  Workspace workspace(device,
-                      leaders(comm, Workspace::resolve_seed(seed_of(solver.options, resumed))));
+  Workspace workspace(
+      device, broadcast_value(comm, Workspace::resolve_seed(seed_of(solver.options, resumed))));
   workspace.precision = options.precision;
   workspace.open_source = options.open_source;
-  if (comm.leads()) workspace.on_note = [&](const std::string& text) { observer.on_note(text); };
-  const bool has_mixed_devices = !dissenters(comm, distributed::kind_of(device->info())).empty();
+  if (comm.is_root()) workspace.on_note = [&](const std::string& text) { observer.on_note(text); };
+  const bool has_mixed_devices =
+      !mismatched_ranks(comm, distributed::kind_of(device->info())).empty();
   const auto run = plan_job<TrainingLoop>(workspace, options.memory_limit, solver, options,
                                           observer, comm, has_mixed_devices);
   if (resumed) {
     run->resume(*resumed);
     resumed.reset();
-  } else if (comm.leads()) {
+  } else if (comm.is_root()) {
     run->start_from(starting_weights(solver, options));
   }
   run->synchronize_replicas();
@@ -137,7 +138,8 @@ TrainingResult train(const Solver& solver, const std::shared_ptr<Device>& device
   }
   if (options.communicator != nullptr)
     return train_in(*options.communicator, solver, device, options, observer);
-  const distributed::Members alone = distributed::make_local_team({device->info().id});
+  const distributed::Communicators alone =
+      distributed::make_thread_communicators({device->info().id});
   return train_in(*alone[0], solver, device, options, observer);
 }
 

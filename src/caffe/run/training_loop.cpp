@@ -58,9 +58,9 @@ TrainingLoop::TrainingLoop(Workspace& workspace, const SolverDefinition& solver,
       observer_(observer),
       snapshots_(options.snapshots),
       net_(build_train_net(solver, options, workspace)) {
-  net_.shard = {comm.index(), comm.size()};
+  net_.shard = {comm.rank(), comm.size()};
   for (const NetDefinition& definition : solver.test_nets) {
-    if (comm.leads()) test_nets_.push_back(build_net(definition, workspace, &net_));
+    if (comm.is_root()) test_nets_.push_back(build_net(definition, workspace, &net_));
   }
   trainer_ = std::make_unique<Trainer>(solver_, net_, workspace, has_mixed_devices);
   for (Net& net : test_nets_) evaluators_.emplace_back(net, workspace);
@@ -85,7 +85,7 @@ void TrainingLoop::synchronize_replicas() {
 }
 
 TrainingResult TrainingLoop::run() {
-  if (comm_.leads()) {
+  if (comm_.is_root()) {
     observer_.on_start({net_.name, solver_.lr_policy(), iteration(), solver_.max_iter(),
                         net_.batch_size * solver_.iter_size() * comm_.size(), solver_.display(),
                         learned_weights(net_)});
@@ -96,7 +96,7 @@ TrainingResult TrainingLoop::run() {
   while (iteration() < solver_.max_iter() && !request.stop) {
     if (is_due(solver_.test_interval()) && (iteration() > 0 || solver_.test_initialization())) {
       other_states_ = gather_other_states(comm_, net_);
-      request.stop = any(comm_, comm_.leads() && !test());
+      request.stop = any(comm_, comm_.is_root() && !test());
       broadcast_statistics(comm_, net_);
       if (request.stop) break;
     }
@@ -107,11 +107,11 @@ TrainingResult TrainingLoop::run() {
     request = joint_request(comm_, observer_.on_iteration(iteration()));
     if (request.snapshot || is_due(solver_.snapshot())) {
       prepare_snapshot();
-      if (comm_.leads()) snapshot();
+      if (comm_.is_root()) snapshot();
     }
   }
   prepare_snapshot();
-  if (comm_.leads()) finish(request.stop);
+  if (comm_.is_root()) finish(request.stop);
   workspace_.device->finish();
   return {iteration(), request.stop};
 }
@@ -130,7 +130,7 @@ void TrainingLoop::finish(bool is_stopped) {
 void TrainingLoop::step(bool reports) {
   const double rate = learning_rate(solver_, progress_);
   trainer_->step(rate, iteration());
-  if (reports && comm_.leads()) {
+  if (reports && comm_.is_root()) {
     LossReport report = {iteration(), trainer_->losses().mean(), static_cast<float>(rate),
                          trainer_->outputs()};
     if (const auto& scaler = trainer_->optimizer().loss_scaler()) {
@@ -139,7 +139,7 @@ void TrainingLoop::step(bool reports) {
     observer_.on_loss(report);
   }
   ++progress_.iteration;
-  if (comm_.leads() && (reports || Clock::now() >= next_loss_check_)) check_loss();
+  if (comm_.is_root() && (reports || Clock::now() >= next_loss_check_)) check_loss();
 }
 
 void TrainingLoop::check_loss() {
@@ -237,7 +237,7 @@ void TrainingLoop::resume(const Snapshot& from) {
 
 // The part of a snapshot that needs all replicas.
 void TrainingLoop::prepare_snapshot() {
-  if (comm_.leads()) check_loss();
+  if (comm_.is_root()) check_loss();
   require_same_weights(comm_, net_);
   other_states_ = gather_other_states(comm_, net_);
 }

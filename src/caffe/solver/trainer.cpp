@@ -15,7 +15,7 @@ void broadcast_weights(Work& update, const Net& net, distributed::Exchanges& exc
   for (const auto& [tensor, value] : update.assignments) {
     if (weights.contains(tensor.value())) own.push_back(value);
   }
-  const Values leaders = exchanges.leaders(own);
+  const Values leaders = exchanges.broadcast(own);
   auto next = leaders.begin();
   for (auto& [tensor, value] : update.assignments) {
     if (weights.contains(tensor.value())) value = *next++;

@@ -36,9 +36,10 @@ void on_threads(const std::vector<DeviceChoice>& choices, const std::string& mor
   }
   log(more);
   const auto devices = open_all(choices);
-  work_together(distributed::make_local_team(names), [&](distributed::Communicator& communicator) {
-    work({communicator, devices[communicator.index()], communicator.leads()});
-  });
+  run_ranks(distributed::make_thread_communicators(names),
+            [&](distributed::Communicator& communicator) {
+              work({communicator, devices[communicator.rank()], communicator.is_root()});
+            });
 }
 
 // The other threads may be waiting within MPI, so nothing is cleaned up.
@@ -52,8 +53,8 @@ void as_rank(const mpi::Launch& launch, const DeviceChoice& choice, const std::s
              const Work& work) {
   const std::shared_ptr<Device> device = open_device(choice.device);
   const auto with_the_others = [&](distributed::Communicator& communicator) {
-    const std::vector<std::string> announcements = communicator.gather(choice.announcement);
-    if (communicator.leads()) {
+    const std::vector<std::string> announcements = communicator.all_gather(choice.announcement);
+    if (communicator.is_root()) {
       for (int rank = 0; rank < communicator.size(); ++rank) {
         log(fmt::format("{}, as {}", announcements[rank], communicator.name_of(rank)));
       }
@@ -61,7 +62,7 @@ void as_rank(const mpi::Launch& launch, const DeviceChoice& choice, const std::s
     }
     work({communicator, device, true});
   };
-  mpi::work_together(launch, with_the_others, exit_with_error);
+  mpi::run_ranks(launch, with_the_others, exit_with_error);
 }
 
 }  // namespace

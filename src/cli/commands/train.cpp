@@ -156,7 +156,7 @@ void run_train(const TrainArguments& arguments) {
     caffe::TrainingOptions options = common;
     options.communicator = &replica.communicator;
     if (!arguments.trace.empty()) options.timeline = &timeline;
-    if (replica.communicator.leads()) {
+    if (replica.communicator.is_root()) {
       leaders_result = caffe::train(solver, replica.device, options, leaders_log);
     } else {
       caffe::train(solver, replica.device, options, replica.handles_signals ? signals : silent);

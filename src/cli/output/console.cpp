@@ -11,8 +11,8 @@
 
 #include <fmt/chrono.h>
 
+#include "os/append_only_file.h"
 #include "os/files.h"
-#include "os/growing_file.h"
 #include "os/machine.h"
 #include "os/process.h"
 #include "support/error.h"
@@ -24,13 +24,13 @@ namespace {
 namespace fs = std::filesystem;
 
 // A file that is named as glog would name it, and that the link PROGRAM.INFO then leads to.
-os::GrowingFile open_log_file(const fs::path& folder, const std::string& program) {
+os::AppendOnlyFile open_log_file(const fs::path& folder, const std::string& program) {
   const std::string name =
       printable(fmt::format("{}.{}.{}.log.INFO.{:%Y%m%d-%H%M%S}.{}", program, os::host_name(),
                             os::environment("USER").value_or("invalid-user"),
                             os::local_time(std::time(nullptr)), os::process_id()));
   os::create_folders(folder);
-  os::GrowingFile file(folder / name);
+  os::AppendOnlyFile file(folder / name);
 
   // Not every system or file system has links, and the log does without.
   const fs::path link = folder / (printable(program) + ".INFO");
@@ -44,7 +44,7 @@ constexpr std::string_view kEraseLine = "\r\033[K";
 
 std::recursive_mutex mutex;  // for all that follows
 LogOptions log_options;
-std::optional<os::GrowingFile> log_file;
+std::optional<os::AppendOnlyFile> log_file;
 std::string status;
 std::string waiting_warnings;
 bool has_started = false;

@@ -5,8 +5,8 @@
 
 #include "compiler/fusion/materialization.h"
 #include "compiler/fusion/products.h"
-#include "compiler/fusion/transforms.h"
 #include "compiler/fusion/unfused_kernels.h"
+#include "graph/call.h"
 #include "support/interruption.h"
 
 namespace anygpu {
@@ -19,33 +19,33 @@ constexpr size_t kMaxProductInstructions = 48;
 
 class Fuser {
  public:
-  explicit Fuser(const std::vector<Value>& outputs) {
-    const std::set<Value> roots = choose_materialized(outputs);
+  explicit Fuser(const Values& outputs) {
+    const std::set<Value> materialized = choose_materialized(outputs);
     for (const Value& node : topological_order(outputs)) {
-      if (!node.is<op::Input>() && !roots.contains(node)) continue;
+      if (!node.is<op::Input>() && !materialized.contains(node)) continue;
       slots_[node] = static_cast<int>(by_slot_.size());
       by_slot_.push_back(node);
     }
-    find_live_roots(outputs);
+    find_live_nodes(outputs);
   }
 
   std::vector<Group> fuse() && {
-    for (auto& [root, group] : live_roots_) {
+    for (auto& [node, group] : live_nodes_) {
       allow_interruption();
-      if (root.is<op::Scan>()) {
-        add_to_loop(root);
+      if (node.is<op::Scan>()) {
+        add_to_loop(node);
         continue;
       }
-      if (root.is<op::Call>()) {
-        add_to_call(root);
+      if (node.is<op::Call>()) {
+        add_to_call(node);
         continue;
       }
       for (const auto& [source, elementwise] : group.reads) {
         if (!source.is<op::Input>()) group.after.insert(owners_.at(source));
       }
-      const std::optional<int> host = is_anchor(root) ? find_sibling(group) : find_producer(group);
+      const std::optional<int> host = is_anchor(node) ? find_sibling(group) : find_producer(group);
       if (host) merge(*host, group);
-      const int owner = owners_[root] = host ? *host : add_group(groups_, group);
+      const int owner = owners_[node] = host ? *host : add_group(groups_, group);
       for (const auto& [source, elementwise] : group.reads) {
         if (groups_[owner].reads.contains(source)) readers_[source].insert(owner);
       }
@@ -54,20 +54,21 @@ class Fuser {
   }
 
  private:
-  // A root is dead if its readers only take parts of a concat or a pad that lie beside it.
-  void find_live_roots(const std::vector<Value>& outputs) {
+  // Dead code elimination. A materialized node is dead if it is part of a concat or a pad whose
+  // readers take only the other parts.
+  void find_live_nodes(const Values& outputs) {
     const auto keep = [&](const Value& node) {
-      if (!node.is<op::Input>()) live_roots_.try_emplace(node);
+      if (!node.is<op::Input>()) live_nodes_.try_emplace(node);
     };
     std::ranges::for_each(outputs, keep);
-    for (auto entry = live_roots_.end(); entry != live_roots_.begin();) {
+    for (auto entry = live_nodes_.end(); entry != live_nodes_.begin();) {
       allow_interruption();
-      auto& [root, group] = *--entry;
-      if (root.is<op::Scan, op::Call>()) {
-        std::ranges::for_each(root.inputs(), keep);
+      auto& [node, group] = *--entry;
+      if (node.is<op::Scan, op::Call>()) {
+        std::ranges::for_each(node.inputs(), keep);
         continue;
       }
-      group = group_of_one(root);
+      group = group_of_one(node);
       for (const auto& [source, elementwise] : group.reads) keep(source);
     }
   }
@@ -84,7 +85,7 @@ class Fuser {
     const op::Call& op = *result.as<op::Call>();
     const auto [call, is_new] =
         calls_.emplace(std::pair(op.callee.get(), result.inputs()), groups_.size());
-    if (is_new) add_group(groups_, {all_results_of(result), {}, {}});
+    if (is_new) add_group(groups_, {call_results(op.callee, result.inputs()), {}, {}});
     for (Value& member : groups_[owners_[result] = call->second].members) {
       if (member.op() == result.op()) member = result;
     }
@@ -101,27 +102,28 @@ class Fuser {
     make_wait(groups_, owner, writers);
   }
 
-  Group group_of_one(const Value& root) const {
-    const Kernel kernel = build_kernel({root}, slots_);
-    const Index own_element = Index::variable(variable::kElement, root.size());
-    Group group{{root}, {}, {}};
-    const std::vector<Kernel> preparations = build_preparations({root}, slots_);
+  Group group_of_one(const Value& node) const {
+    const Kernel kernel = build_kernel({node}, slots_);
+    const Index own_element = Index::variable(variable::kElement, node.size());
+    Group group{{node}, {}, {}};
+    const std::vector<Kernel> preparations = build_preparations({node}, slots_);
     std::vector<const Body*> bodies = kernel.bodies();
     for (const Kernel& preparation : preparations) bodies.push_back(&preparation.epilogue);
     const Body* elementwise = preparations.empty() ? &kernel.epilogue : bodies.back();
     for (const Body* body : bodies) {
-      if (!root.is<op::TileTransform>()) group.instructions += body->instructions.size();
+      if (!node.is<op::TileTransform>()) group.instructions += body->instructions.size();
       for (const Instruction& step : body->instructions) {
         if (step.kind != Instruction::Kind::load) continue;
         const Value& source = by_slot_[step.source];
         group.reads.emplace(source, true).first->second &=
-            body == elementwise && source.size() == root.size() && step.index == own_element;
+            body == elementwise && source.size() == node.size() && step.index == own_element;
       }
     }
     return group;
   }
 
-  // The latest kernel whose results the newcomer reads only element by element.
+  // Producer-consumer fusion: the latest kernel whose results the newcomer reads only element by
+  // element.
   std::optional<int> find_producer(const Group& newcomer) const {
     for (auto host = newcomer.after.rbegin(); host != newcomer.after.rend(); ++host) {
       if (can_join(*host, newcomer)) return *host;
@@ -129,14 +131,15 @@ class Fuser {
     return find_neighbour(newcomer);
   }
 
-  // A map of the same shape over another part of the same result, as the gates of a cell are.
+  // Horizontal fusion: a map of the same shape that reads another part of the same result, as the
+  // gates of an LSTM cell do.
   std::optional<int> find_neighbour(const Group& newcomer) const {
     if (newcomer.after.size() != 1) return std::nullopt;
-    const Value& root = newcomer.members[0];
+    const Value& node = newcomer.members[0];
     for (const int host : sharing_larger_data(newcomer)) {
       const Group& group = groups_[host];
-      if (host > *newcomer.after.begin() && group.members[0].is<op::Map>() && root.is<op::Map>() &&
-          group.members[0].shape() == root.shape() && group.after == newcomer.after &&
+      if (host > *newcomer.after.begin() && group.members[0].is<op::Map>() && node.is<op::Map>() &&
+          group.members[0].shape() == node.shape() && group.after == newcomer.after &&
           can_join(host, newcomer)) {
         return host;
       }
@@ -157,20 +160,21 @@ class Fuser {
     return found;
   }
 
-  // A reduction of the same shape over some of the same data, or over one kernel's partial results.
+  // Sibling fusion: a reduction of the same shape that reads some of the same data, or partial
+  // results of the same kernel.
   std::optional<int> find_sibling(const Group& newcomer) const {
-    const Value& root = newcomer.members[0];
-    if (!is_reduction(root)) return std::nullopt;
+    const Value& node = newcomer.members[0];
+    if (!is_reduction(node)) return std::nullopt;
     std::set<int> hosts = sharing_larger_data(newcomer);
     if (newcomer.after.size() == 1) {
-      const std::vector<Value>& produced = groups_[*newcomer.after.begin()].members;
+      const Values& produced = groups_[*newcomer.after.begin()].members;
       if (is_reduction(produced[0])) {
         for (const Value& result : produced) add_readers(result, hosts);
       }
     }
     for (const int host : std::vector(hosts.rbegin(), hosts.rend())) {
       const Value& anchor = groups_[host].members[0];
-      if (is_anchor(anchor) && is_reduction(anchor) && reduce_shape(anchor) == reduce_shape(root) &&
+      if (is_anchor(anchor) && is_reduction(anchor) && reduce_shape(anchor) == reduce_shape(node) &&
           can_join(host, newcomer)) {
         return host;
       }
@@ -191,8 +195,8 @@ class Fuser {
                              ? kMaxProductInstructions
                              : kMaxInstructions;
     return tensors <= kMaxTensors && group.instructions + newcomer.instructions <= limit &&
-           std::none_of(newcomer.after.begin(), newcomer.after.end(),
-                        [&](int other) { return waits_for(groups_, other, host); });
+           std::ranges::none_of(newcomer.after,
+                                [&](int other) { return waits_for(groups_, other, host); });
   }
 
   void merge(int host, const Group& newcomer) {
@@ -206,17 +210,17 @@ class Fuser {
     make_wait(groups_, host, newcomer.after);
   }
 
-  std::map<Value, Group> live_roots_;  // each with the group that it would form alone
-  SlotMap slots_;                      // as if every root were stored
-  std::vector<Value> by_slot_;
+  std::map<Value, Group> live_nodes_;  // each with the group that it would form alone
+  SlotMap slots_;                      // one for each input and materialized node
+  Values by_slot_;
   std::map<Value, int> owners_;
-  std::map<Value, std::set<int>> readers_;  // but for scans and calls, which nothing joins
+  std::map<Value, std::set<int>> readers_;  // without scans and calls, which never fuse
   std::map<const Loop*, int> loops_;
-  std::map<std::pair<const Callee*, std::vector<Value>>, int> calls_;
+  std::map<std::pair<const Callee*, Values>, int> calls_;
   std::vector<Group> groups_;
 };
 
-ReduceWork lower_reductions(const std::vector<Value>& anchors, const SlotMap& slots) {
+ReduceWork lower_reductions(const Values& anchors, const SlotMap& slots) {
   BodyBuilder builder(slots);
   ReduceWork work{reduce_shape(anchors[0]), {}, {}};
   std::vector<int> terms;
@@ -229,20 +233,20 @@ ReduceWork lower_reductions(const std::vector<Value>& anchors, const SlotMap& sl
 }
 
 // Views, identities and casts say little about a kernel.
-std::string_view kernel_name(Value root) {
-  while ((root.is<op::Reshape>() || is_cast(root)) && !root.input(0).is<op::Input>()) {
-    root = Value(root.input(0));
+std::string_view kernel_name(Value node) {
+  while ((node.is<op::Reshape>() || is_cast(node)) && !node.input(0).is<op::Input>()) {
+    node = Value(node.input(0));
   }
-  return name_of(root.op());
+  return name_of(node.op());
 }
 
 }  // namespace
 
-std::vector<Group> fuse(const std::vector<Value>& outputs) {
+std::vector<Group> fuse(const Values& outputs) {
   return Fuser(outputs).fuse();
 }
 
-Kernel build_kernel(const std::vector<Value>& members, const SlotMap& slots) {
+Kernel build_kernel(const Values& members, const SlotMap& slots) {
   if (stands_alone(members[0])) return build_unfused_kernel(members, slots);
   Kernel kernel;
   kernel.name = kernel_name(members[0]);
@@ -252,7 +256,7 @@ Kernel build_kernel(const std::vector<Value>& members, const SlotMap& slots) {
   while (kernel.shape.size() > 1 && kernel.shape.back() == 1) kernel.shape.pop_back();
 
   BodyBuilder epilogue(slots);
-  std::vector<Value> anchors;
+  Values anchors;
   std::vector<int> results;
   for (const Value& member : members) {
     const int value = is_anchor(member)
@@ -263,11 +267,7 @@ Kernel build_kernel(const std::vector<Value>& members, const SlotMap& slots) {
       results.push_back(value);
       kernel.outputs.push_back(slots.at(member));
     }
-    std::vector<std::string>& origins = kernel.origins;
-    if (!member.origin().empty() &&
-        std::count(origins.begin(), origins.end(), member.origin()) == 0) {
-      origins.push_back(member.origin());
-    }
+    if (!member.origin().empty()) add_once(kernel.origins, member.origin());
   }
   kernel.epilogue = epilogue.finish(results);
 

@@ -5,9 +5,10 @@
 
 namespace anygpu {
 
-std::vector<Group> fuse(const std::vector<Value>& outputs);
+// Kernel fusion: groups the materialized nodes, so that each group becomes one kernel.
+std::vector<Group> fuse(const Values& outputs);
 
-// Stores each member that has a slot.
-Kernel build_kernel(const std::vector<Value>& members, const SlotMap& slots);
+// Lowers a group to a kernel, which stores each member that has a slot.
+Kernel build_kernel(const Values& members, const SlotMap& slots);
 
 }  // namespace anygpu

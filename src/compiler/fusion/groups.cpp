@@ -5,7 +5,7 @@
 namespace anygpu {
 namespace {
 
-// Leaves room to move groups ahead of another without moving that one's predecessors too.
+// Gaps between ranks let a group move ahead of another without moving its predecessors too.
 constexpr int64_t kRankSpacing = 1 << 20;
 
 }  // namespace
@@ -21,7 +21,7 @@ void make_wait(std::vector<Group>& groups, int later, const std::set<int>& earli
   groups[later].after.insert(earlier.begin(), earlier.end());
   groups[later].after.erase(later);
 
-  // By falling old rank, so that no group is moved twice.
+  // In descending order of the old rank, so that no group is moved twice.
   std::map<std::pair<int64_t, int>, int64_t, std::greater<>> new_ranks = {
       {{groups[later].rank, later}, groups[later].rank}};
   while (!new_ranks.empty()) {

@@ -8,24 +8,26 @@
 
 namespace anygpu {
 
-// Roots of equal size that one kernel computes, or the results of one scan or call.
+// A fusion group: materialized nodes of equal size that one kernel computes, or the results of one
+// scan or call.
 struct Group {
-  std::vector<Value> members;  // oldest first
-  // What they read from memory, and whether each read is of the element being computed.
+  Values members;  // oldest first
+  // The values that they load, and whether each is read only at the element being computed.
   std::map<Value, bool> reads;
   std::set<int> after;  // the groups that must run first
   size_t instructions = 0;
-  // Higher than that of any group in `after`, which keeps searches short in a deep graph.
+  // A topological rank, higher than that of every group in `after`. It prunes waits_for() in a deep
+  // graph.
   int64_t rank = 0;
 };
 
-// Gives the group's number.
+// Returns the group's index.
 int add_group(std::vector<Group>& groups, Group group);
 
-// None of `earlier` may wait for `later`, which is passed over if it is among them.
+// Orders `later` after each of `earlier` but itself. The new edges must not form a cycle.
 void make_wait(std::vector<Group>& groups, int later, const std::set<int>& earlier);
 
-// Whether `later` has to wait for `earlier`, directly or not.
+// Whether `later` depends on `earlier`, directly or transitively.
 bool waits_for(const std::vector<Group>& groups, int later, int earlier);
 
 }  // namespace anygpu

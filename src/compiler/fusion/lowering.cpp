@@ -1,6 +1,5 @@
 #include "compiler/fusion/lowering.h"
 
-#include <algorithm>
 #include <stdexcept>
 
 #include <fmt/core.h>
@@ -39,11 +38,7 @@ Shape term_shape(const Value& node) {
   if (const auto* reduce = node.as<op::Reduce>()) {
     return permuted(node.input(0).shape(), reduce->axes);
   }
-  Shape shape;
-  for (const Window& window : node.as<op::OverlapAdd>()->windows) {
-    shape.push_back(taps_per_element(window));
-  }
-  return shape;
+  return map_to_vector(node.as<op::OverlapAdd>()->windows, taps_per_element);
 }
 
 ReduceShape reduce_shape(const Value& node) {
@@ -59,14 +54,15 @@ ReduceShape reduce_shape(const Value& node) {
 }
 
 bool is_anchor(const Value& node) {
-  // Even few partial results get a kernel, so that sums which shared the first share the second.
+  // A sum of partial results gets a kernel however short it is, so that reductions which share
+  // their first pass share their second too.
   const auto* partial = node.is<op::Reduce>() ? node.input(0).as<op::Reduce>() : nullptr;
   if (partial != nullptr && partial->splits > 1) return true;
   return node.is<op::Product, op::TileTransform, op::Scatter, op::RadixHistogram, op::Call>() ||
          (is_reduction(node) && reduce_shape(node).terms > kMaxUnrolledTerms);
 }
 
-// How each primitive finds one of its elements.
+// The lowering of each primitive: how to compute one of its elements.
 class ElementRules {
  public:
   ElementRules(BodyBuilder& builder, const Value& node, const Coordinates& at, const Bounds& guards)

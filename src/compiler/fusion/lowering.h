@@ -1,4 +1,4 @@
-// Turns the nodes of a graph into straight-line code for one element.
+// Lowers the nodes of a graph to straight-line code for one element.
 #pragma once
 
 #include <map>
@@ -8,7 +8,7 @@
 
 namespace anygpu {
 
-// The nodes that lie in memory. All others are computed where they are used.
+// The slots of the materialized nodes. All other nodes are inlined where they are used.
 using SlotMap = std::map<Value, int>;
 
 // Reduce and OverlapAdd are both reductions.
@@ -19,7 +19,8 @@ ReduceShape reduce_shape(const Value& node);
 // The axes that one element of a reduction runs over, before any split.
 Shape term_shape(const Value& node);
 
-// The work that a kernel is built around, such as a product or a reduction too long to unroll.
+// Whether a kernel must be built around this node: a product, say, or a reduction that is too long
+// to unroll.
 bool is_anchor(const Value& node);
 
 class BodyBuilder {
@@ -47,7 +48,7 @@ class BodyBuilder {
  private:
   friend class ElementRules;
 
-  // `guards` hold wherever the element is used. Elsewhere `at` may lie outside the node.
+  // The element is used only where `guards` hold. Elsewhere `at` may be out of range.
   int element(const Value& node, const Coordinates& at, const Bounds& guards);
   int compute(const Value& node, const Coordinates& at, const Bounds& guards);
   int element_or(int otherwise, const Value& node, const Coordinates& at, const Bounds& guards,
@@ -66,5 +67,8 @@ class BodyBuilder {
   std::map<std::pair<Value, std::string>, int> elements_;
   std::map<Value, int> defined_;
 };
+
+// Lowers an op::TileTransform.
+TransformWork lower_transform(const Value& node, const SlotMap& slots);
 
 }  // namespace anygpu

@@ -8,7 +8,7 @@
 namespace anygpu {
 namespace {
 
-// Work up to this is done again in place of storing its result.
+// A node with at most this much work is recomputed, and not stored.
 constexpr int64_t kCheapWork = 6;
 constexpr int64_t kCostlyOpWork = 8;
 
@@ -16,7 +16,7 @@ constexpr int64_t kCostlyOpWork = 8;
 constexpr int64_t kTinyElements = 16384;
 constexpr int64_t kCheapWorkWhenTiny = 16;
 
-// Not so if each of its elements is read this often, as a channel's statistics are.
+// A node is stored after all if each element is read this often, as a channel's statistics are.
 constexpr int64_t kManyRepeats = 256;
 
 // Some drivers' compilers fail on large kernels or on many arguments.
@@ -35,13 +35,13 @@ bool is_view(const Value& node) {
 // Whether `node` reads elements of its first input more than once.
 bool repeats_input(const Value& node) {
   if (const auto* op = node.as<op::Windows>()) {
-    return std::any_of(op->windows.begin(), op->windows.end(),
-                       [](const Window& window) { return window.span() > window.stride; });
+    return std::ranges::any_of(op->windows,
+                               [](const Window& window) { return window.span() > window.stride; });
   }
   return node.is<op::Broadcast, op::Gather>();
 }
 
-// The node that must lie in memory for a product to read `operand` efficiently.
+// The node to materialize, so that a product can read `operand` efficiently.
 Value stored_form(Value operand, const op::Product& product) {
   const auto keeps_rows_whole = [](const Value& view) {
     const auto* transpose = view.as<op::Transpose>();
@@ -62,38 +62,38 @@ struct Tree {
   std::set<Value> leaves = {};
 };
 
-class RootChooser {
+class Materializer {
  public:
-  explicit RootChooser(const std::vector<Value>& outputs)
-      : nodes_(topological_order(outputs)), roots_(outputs.begin(), outputs.end()) {}
+  explicit Materializer(const Values& outputs)
+      : nodes_(topological_order(outputs)), materialized_(outputs.begin(), outputs.end()) {}
 
   std::set<Value> choose() && {
-    for (const Value& node : nodes_) add_required_roots(node);
+    for (const Value& node : nodes_) materialize_required(node);
     find_shared_nodes();
     for (const Value& node : nodes_) {
       if (!node.is<op::Input>()) decide(node);
     }
-    return std::move(roots_);
+    return std::move(materialized_);
   }
 
  private:
-  void add_required_roots(const Value& node) {
-    // A value is narrowed in order to be stored.
-    if (is_anchor(node) || (is_cast(node) && is_16_bit_float(node.dtype()))) roots_.insert(node);
+  void materialize_required(const Value& node) {
+    // The only reason to cast a value to 16 bits is to store it.
+    if (is_anchor(node) || (is_cast(node) && is_16_bit_float(node.dtype()))) materialize(node);
     if (const auto* product = node.as<op::Product>()) {
-      for (const Value& operand : node.inputs()) make_root(stored_form(operand, *product));
+      for (const Value& operand : node.inputs()) materialize(stored_form(operand, *product));
     }
     if (node.is<op::Scan, op::Call>()) {
-      roots_.insert(node);
-      for (const Value& operand : node.inputs()) make_root(operand);
+      materialized_.insert(node);
+      for (const Value& operand : node.inputs()) materialize(operand);
     }
   }
 
-  void make_root(const Value& node) {
-    if (!node.is<op::Input>()) roots_.insert(node);
+  void materialize(const Value& node) {
+    if (!node.is<op::Input>()) materialized_.insert(node);
   }
 
-  // A node is shared when its elements are wanted more than once, also through views.
+  // A node is shared if its elements are read more than once, directly or through views.
   void find_shared_nodes() {
     std::set<Value> used;
     for (size_t position = nodes_.size(); position-- > 0;) {
@@ -101,7 +101,8 @@ class RootChooser {
       for (const Value& input : std::set(node.inputs().begin(), node.inputs().end())) {
         if (!used.insert(input).second) shared_.insert(input);
       }
-      const bool passes_on = is_view(node) && shared_.contains(node) && !roots_.contains(node);
+      const bool passes_on =
+          is_view(node) && shared_.contains(node) && !materialized_.contains(node);
       if (passes_on || repeats_input(node)) shared_.insert(node.input(0));
       if (is_view(node) &&
           (much_repeated_.contains(node) || node.size() >= kManyRepeats * node.input(0).size())) {
@@ -115,7 +116,7 @@ class RootChooser {
       // The scatter may overwrite its base only if it does not read it.
       for (const Value& operand : {node.input(0), node.input(1)}) {
         const auto tree = trees_.find(operand);
-        if (tree != trees_.end() && tree->second.leaves.contains(base)) roots_.insert(operand);
+        if (tree != trees_.end() && tree->second.leaves.contains(base)) materialize(operand);
       }
     }
     Tree tree = tree_of(node);
@@ -123,27 +124,28 @@ class RootChooser {
       for (const Value& input : node.inputs()) store_behind_views(input);
       tree = tree_of(node);
     }
-    if (!is_view(node) && shared_.contains(node) && !is_cheap(node, tree)) roots_.insert(node);
+    if (!is_view(node) && shared_.contains(node) && !is_cheap(node, tree)) materialize(node);
     trees_[node] = std::move(tree);
   }
 
-  // Views often multiply the size, so what they show is stored, unless they are the burden.
+  // A view is often larger than its source, so the source is materialized. The view is too, if it
+  // ends a long chain of views.
   void store_behind_views(const Value& node) {
-    std::vector<Value> views;
+    Values views;
     Value source = node;
-    for (; is_view(source) && !roots_.contains(source); source = views.back().input(0)) {
+    for (; is_view(source) && !materialized_.contains(source); source = views.back().input(0)) {
       views.push_back(source);
     }
-    if (!source.inputs().empty()) roots_.insert(source);
-    std::reverse(views.begin(), views.end());
+    if (!source.inputs().empty()) materialized_.insert(source);
+    std::ranges::reverse(views);
     for (const Value& view : views) trees_[view] = tree_of(view);
-    if (views.size() > kMaxViews) roots_.insert(node);
+    if (views.size() > kMaxViews) materialized_.insert(node);
   }
 
   Tree tree_of(const Value& node) const {
     Tree tree;
     for (const Value& input : std::set(node.inputs().begin(), node.inputs().end())) {
-      if (input.is<op::Input>() || roots_.contains(input)) {
+      if (input.is<op::Input>() || materialized_.contains(input)) {
         tree.leaves.insert(input);
         tree.nodes += 1;
       } else {
@@ -166,19 +168,18 @@ class RootChooser {
 
   // Recomputing must not read more memory than loading the result would.
   bool is_cheap(const Value& node, const Tree& tree) const {
-    // The kernel of such a leaf computes the node too, so storing it takes no launch.
+    // The node can fuse into the kernel of such a leaf, so storing it needs no extra launch.
     const auto can_host = [&](const Value& leaf) {
       return leaf.size() == node.size() && !leaf.is<op::Input>() && !stands_alone(leaf);
     };
     if (much_repeated_.contains(node) && std::ranges::any_of(tree.leaves, can_host)) return false;
     if (node.size() <= kTinyElements && tree.work <= kCheapWorkWhenTiny) return true;
     const auto is_large = [&](const Value& leaf) { return leaf.size() * 4 > node.size(); };
-    return tree.work <= kCheapWork &&
-           std::count_if(tree.leaves.begin(), tree.leaves.end(), is_large) <= 1;
+    return tree.work <= kCheapWork && std::ranges::count_if(tree.leaves, is_large) <= 1;
   }
 
-  std::vector<Value> nodes_;
-  std::set<Value> roots_;
+  Values nodes_;
+  std::set<Value> materialized_;
   std::set<Value> shared_;
   std::set<Value> much_repeated_;
   std::map<Value, Tree> trees_;
@@ -186,8 +187,8 @@ class RootChooser {
 
 }  // namespace
 
-std::set<Value> choose_materialized(const std::vector<Value>& outputs) {
-  return RootChooser(outputs).choose();
+std::set<Value> choose_materialized(const Values& outputs) {
+  return Materializer(outputs).choose();
 }
 
 }  // namespace anygpu

@@ -6,12 +6,13 @@
 
 namespace anygpu {
 
-// The nodes that are computed once, by one kernel. All others are computed wherever they are used.
-std::set<Value> choose_materialized(const std::vector<Value>& outputs);
+// Chooses the materialized nodes, each of which is computed once, by one kernel. All other nodes
+// are inlined, and so recomputed wherever they are used.
+std::set<Value> choose_materialized(const Values& outputs);
 
-// Whether no other work can join the kernel of this root.
-inline bool stands_alone(const Value& root) {
-  return root.is<op::Scan, op::Call, op::Scatter, op::RadixHistogram>();
+// Whether this node's kernel cannot fuse with any other work.
+inline bool stands_alone(const Value& node) {
+  return node.is<op::Scan, op::Call, op::Scatter, op::RadixHistogram>();
 }
 
 inline bool is_cast(const Value& node) {

@@ -8,13 +8,6 @@ namespace {
 using ProductKind = op::Product::Kind;
 
 template <typename Item>
-std::vector<Item> joined(std::initializer_list<std::vector<Item>> parts) {
-  std::vector<Item> all;
-  for (const auto& part : parts) all.insert(all.end(), part.begin(), part.end());
-  return all;
-}
-
-template <typename Item>
 std::vector<Item> without_ends(const std::vector<Item>& items, int front, int back) {
   return {items.begin() + front, items.end() - back};
 }
@@ -28,7 +21,7 @@ struct Dimension {
   Coordinates at;
 };
 
-// Which elements of the two inputs meet in which element of the result.
+// The coordinates of the two operands and of the result, in terms of the GEMM's variables.
 struct Mapping {
   ProductShape shape;
   Coordinates left;
@@ -49,13 +42,13 @@ Mapping map_matmul(const Shape& left, const Shape& right) {
   const Dimension column(variable::kColumn, {right.back()});
   const Dimension depth(variable::kDepth, {left.back()});
   return {{batch.extent, row.extent, column.extent, depth.extent},
-          joined({batch.at, row.at, depth.at}),
-          joined({batch.at, depth.at, column.at}),
-          joined({batch.at, row.at, column.at})};
+          concatenated(batch.at, {row.at[0], depth.at[0]}),
+          concatenated(batch.at, {depth.at[0], column.at[0]}),
+          concatenated(batch.at, {row.at[0], column.at[0]})};
 }
 
-// Outputs of a convolution are pixels times filters, summed over patches. The gradient of the
-// filters is patches times filters, summed over pixels.
+// A convolution's GEMM has pixels as rows and filters as columns, and sums over a patch. That of
+// the filter gradient has a patch as rows, and sums over the pixels.
 Mapping map_patches(const op::Product& op, const Shape& filters, const Shape& outputs) {
   const bool forward = op.kind == ProductKind::convolution;
   const int64_t group_inputs = filters[filters.size() - 2];
@@ -74,11 +67,11 @@ Mapping map_patches(const op::Product& op, const Shape& filters, const Shape& ou
   const Dimension& depth = forward ? patch : pixel;
   return {{op.groups, row.extent, column.extent, depth.extent},
           image,
-          joined({depth.at, channel}),
-          joined({row.at, channel})};
+          concatenated(depth.at, channel),
+          concatenated(row.at, channel)};
 }
 
-// For each phase, those of its taps that lie within the windows. Empty if all do.
+// For each stride phase, the taps that lie within the windows. Empty if all of them do.
 std::vector<std::vector<int>> live_taps(const std::vector<Window>& windows, const Shape& phases,
                                         const Shape& taps) {
   std::vector<std::vector<int>> live(element_count(phases));
@@ -100,8 +93,8 @@ std::vector<std::vector<int>> live_taps(const std::vector<Window>& windows, cons
   return live;
 }
 
-// Each input pixel gathers from the outputs that read it. Pixels of one stride phase meet the same
-// taps, so each phase is a dense product of its own.
+// Each input pixel gathers from the outputs that read it. The pixels of one stride phase use the
+// same taps, so each phase is a dense product of its own.
 Mapping map_input_gradient(const op::Product& op, const Shape& filters, const Shape& images) {
   const int64_t group_outputs = filters.back() / op.groups;
   Shape phases;
@@ -112,10 +105,10 @@ Mapping map_input_gradient(const op::Product& op, const Shape& filters, const Sh
     pixels.push_back(ceil_div(images[i + 1], phases.back()));
     taps.push_back(taps_per_element(op.windows[i]));
   }
-  const Dimension batch(variable::kBatch, joined({phases, {op.groups}}));
+  const Dimension batch(variable::kBatch, concatenated(phases, {op.groups}));
   const Dimension row(variable::kRow, pixels);
   const Dimension column(variable::kColumn, {filters[filters.size() - 2]});
-  const Dimension depth(variable::kDepth, joined({taps, {group_outputs}}));
+  const Dimension depth(variable::kDepth, concatenated(taps, {group_outputs}));
 
   Mapping mapping{
       {batch.extent, row.extent, column.extent, depth.extent}, {row.at[0]}, {}, {row.at[0]}};

@@ -1,4 +1,4 @@
-// Describes matmul and the three directions of convolution as batches of matrix products.
+// Implicit GEMM: lowers matmul and the three directions of convolution to batched matrix products.
 #pragma once
 
 #include "compiler/fusion/lowering.h"

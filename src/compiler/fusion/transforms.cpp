@@ -1,4 +1,4 @@
-#include "compiler/fusion/transforms.h"
+#include "compiler/fusion/lowering.h"
 
 namespace anygpu {
 
@@ -13,8 +13,7 @@ TransformWork lower_transform(const Value& node, const SlotMap& slots) {
   std::vector<int> elements;
   const int64_t size = source.extent(-1);
   for (int64_t element = 0; element < size * size; ++element) {
-    Coordinates at = tile;
-    at.insert(at.end(), {element / size, element % size});
+    const Coordinates at = concatenated(tile, {element / size, element % size});
     elements.push_back(builder.padded_element(source, at));
   }
   work.elements = builder.finish(elements);

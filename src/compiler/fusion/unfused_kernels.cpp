@@ -24,15 +24,13 @@ void add_result(Kernel& kernel, const Value& node, const SlotMap& slots) {
   kernel.outputs.push_back(slots.at(node));
 }
 
-Body elements_of(const std::vector<Value>& nodes, const SlotMap& slots) {
+Body elements_of(const Values& nodes, const SlotMap& slots) {
   BodyBuilder builder(slots);
-  std::vector<int> results;
-  results.reserve(nodes.size());
-  for (const Value& node : nodes) results.push_back(builder.own_element(node));
-  return builder.finish(results);
+  return builder.finish(
+      map_to_vector(nodes, [&](const Value& node) { return builder.own_element(node); }));
 }
 
-Kernel build_call(const std::vector<Value>& results, const SlotMap& slots) {
+Kernel build_call(const Values& results, const SlotMap& slots) {
   const auto& callee = results[0].as<op::Call>()->callee;
   Kernel kernel = kernel_for(results[0]);
   kernel.work = CallWork{callee};
@@ -59,19 +57,7 @@ Value initial_content(const Value& node) {
 
 }  // namespace
 
-std::vector<Value> all_results_of(const Value& result) {
-  const auto& callee = result.as<op::Call>()->callee;
-  std::vector<Value> results;
-  for (size_t i = 0; i < callee->parameters.size(); ++i) {
-    const Callee::Parameter& parameter = callee->parameters[i];
-    if (parameter.is_result()) {
-      results.emplace_back(op::Call{callee, i}, result.inputs(), parameter.type);
-    }
-  }
-  return results;
-}
-
-Kernel build_unfused_kernel(const std::vector<Value>& members, const SlotMap& slots) {
+Kernel build_unfused_kernel(const Values& members, const SlotMap& slots) {
   const Value& node = members[0];
   if (node.is<op::Call>()) return build_call(members, slots);
   Kernel kernel = kernel_for(node);
@@ -85,7 +71,7 @@ Kernel build_unfused_kernel(const std::vector<Value>& members, const SlotMap& sl
   return kernel;
 }
 
-std::vector<Kernel> build_preparations(const std::vector<Value>& members, const SlotMap& slots) {
+std::vector<Kernel> build_preparations(const Values& members, const SlotMap& slots) {
   std::vector<Kernel> kernels;
   for (const Value& member : members) {
     const Value content = initial_content(member);

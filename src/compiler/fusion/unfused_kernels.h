@@ -1,16 +1,13 @@
-// The kernels that no other work joins: scatters, tallies and calls.
+// The kernels that never fuse: scatters, radix histograms and calls.
 #pragma once
 
 #include "compiler/fusion/lowering.h"
 
 namespace anygpu {
 
-// A node for each result of the call that `result` belongs to.
-std::vector<Value> all_results_of(const Value& result);
+Kernel build_unfused_kernel(const Values& members, const SlotMap& slots);
 
-Kernel build_unfused_kernel(const std::vector<Value>& members, const SlotMap& slots);
-
-// The maps that must run first, for the members that a kernel only changes in part.
-std::vector<Kernel> build_preparations(const std::vector<Value>& members, const SlotMap& slots);
+// The copies that must run first, to initialise the members that their kernel writes only in part.
+std::vector<Kernel> build_preparations(const Values& members, const SlotMap& slots);
 
 }  // namespace anygpu

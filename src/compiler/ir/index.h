@@ -11,8 +11,9 @@ namespace anygpu {
 
 struct Atom;
 
-// An integer expression over named variables: a constant plus multiples of atoms. It knows its
-// range and uses that to simplify itself, which is how chains of views come to cost nothing.
+// A quasi-affine index expression: a constant plus multiples of atoms, which are variables,
+// quotients or remainders. It simplifies itself by range analysis, so a chain of views costs
+// nothing.
 class Index {
  public:
   struct Term {
@@ -55,7 +56,7 @@ class Index {
  private:
   explicit Index(Atom atom);
 
-  // Both add a multiple, by a factor other than 0.
+  // Both add `factor` times their first argument. The factor must not be 0.
   void add(const Index& other, int64_t factor);
   void add(const std::shared_ptr<const Atom>& atom, int64_t factor);
 
@@ -66,7 +67,8 @@ class Index {
   struct Division;
   Division divided_by(int64_t divisor) const;
 
-  // The largest factor of `divisor` by which this index divides with a rest below that factor.
+  // The largest factor f of `divisor` such that this index splits into a multiple of f and a rest
+  // in [0, f).
   int64_t clean_factor(int64_t divisor) const;
 
   std::vector<Term> terms_;  // ordered by their atoms' text
@@ -99,12 +101,12 @@ std::string text_of(const Bounds& bounds);
 
 using Coordinates = std::vector<Index>;
 
-// Between row-major positions and coordinates.
+// These convert between a row-major index and coordinates.
 Index flatten(const Coordinates& coordinates, const Shape& shape);
 Coordinates unflatten(const Index& position, const Shape& shape);
 
-// The same element in another shape. Axes that the two share keep their coordinates, also those
-// that run into padding, which a way through the position could not take apart again.
+// The coordinates of the same element in another shape. An axis that both shapes have keeps its
+// coordinate, even one that reaches into padding. Flattening and unflattening would lose that.
 Coordinates reshaped(const Coordinates& coordinates, const Shape& from, const Shape& to);
 
 }  // namespace anygpu

@@ -1,7 +1,6 @@
 #include "compiler/ir/kernel.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace anygpu {
 
@@ -14,22 +13,25 @@ std::vector<const Body*> Kernel::bodies() const {
     return {&transform->elements, &epilogue};
   if (const auto* scatter = std::get_if<ScatterWork>(&work))
     return {&scatter->placements, &epilogue};
-  if (const auto* tally = std::get_if<RadixHistogramWork>(&work))
-    return {&tally->digits, &epilogue};
+  if (const auto* radix = std::get_if<RadixHistogramWork>(&work))
+    return {&radix->digits, &epilogue};
   return {&epilogue};
 }
 
-std::vector<Body*> Kernel::bodies() {
-  std::vector<Body*> all;
-  for (const Body* body : std::as_const(*this).bodies()) all.push_back(const_cast<Body*>(body));
+std::vector<Instruction*> Kernel::loads() {
+  std::vector<Instruction*> all;
+  for (const Body* body : bodies()) {
+    for (Instruction& step : const_cast<Body*>(body)->instructions) {
+      if (step.kind == Instruction::Kind::load) all.push_back(&step);
+    }
+  }
   return all;
 }
 
 std::vector<Access> Kernel::accesses() const {
   std::vector<Access> list;
   const auto note = [&](const Access& access) {
-    const auto known = std::find_if(list.begin(), list.end(),
-                                    [&](const Access& other) { return other.slot == access.slot; });
+    const auto known = std::ranges::find(list, access.slot, &Access::slot);
     if (known == list.end()) {
       list.push_back(access);
     } else {
@@ -46,12 +48,9 @@ std::vector<Access> Kernel::accesses() const {
 }
 
 std::vector<int> Kernel::parameter_slots() const {
-  std::vector<int> slots;
-  slots.reserve(epilogue.instructions.size());
-  for (const Instruction& step : epilogue.instructions) {
-    slots.push_back(step.kind == Instruction::Kind::load ? step.source : outputs[step.source]);
-  }
-  return slots;
+  return map_to_vector(epilogue.instructions, [&](const Instruction& step) {
+    return step.kind == Instruction::Kind::load ? step.source : outputs[step.source];
+  });
 }
 
 }  // namespace anygpu

@@ -1,4 +1,4 @@
-// What a device is asked to run. Nothing here is specific to one kind of device.
+// The kernel IR: what a device is asked to run. Nothing here is specific to one kind of device.
 #pragma once
 
 #include <string>
@@ -13,7 +13,7 @@ namespace anygpu {
 
 // The variables that bodies are written in.
 namespace variable {
-inline constexpr const char* kElement = "i";  // the position in the kernel's outputs
+inline constexpr const char* kElement = "i";  // the index into the kernel's outputs
 inline constexpr const char* kTerm = "r";
 inline constexpr const char* kBatch = "batch";
 inline constexpr const char* kRow = "row";
@@ -83,10 +83,11 @@ struct ProductWork {
   Body right;      // in kBatch, kColumn and kDepth
   Index position;  // in kBatch, kRow and kColumn
   Bounds bounds;   // results outside them are dropped
-  // The depth of a strided input gradient is `taps` equal runs, and most batches meet only some of
-  // them. The others are all zeros, and a device may skip them. Empty where all meet all.
+  // In a strided input gradient, the depth consists of `taps` equal parts. Most stride phases use
+  // only some of them, and a device may skip the others, which are all zeros. `live_taps` is empty
+  // if every phase uses every tap.
   int64_t taps = 1;
-  std::vector<std::vector<int>> live_taps = {};  // by phase, each an equal run of the batch
+  std::vector<std::vector<int>> live_taps = {};  // by phase; the phases divide the batch equally
 
   bool operator==(const ProductWork&) const = default;
 };
@@ -97,7 +98,7 @@ struct TransformWork {
   op::TileTransform::Matrix matrix;
   Body elements = {};                 // of the tile kTile, row by row
   std::vector<Index> positions = {};  // of its results, likewise
-  std::vector<Bounds> bounds = {};    // a result outside its own is dropped
+  std::vector<Bounds> bounds = {};    // by result; one outside its bounds is dropped
 
   bool operator==(const TransformWork&) const = default;
 };
@@ -105,7 +106,7 @@ struct TransformWork {
 // An op::Scatter. It has one output, and no other epilogue than storing.
 struct ScatterWork {
   int64_t count = 1;
-  Body placements;  // in kElement, which runs up to `count`: a position and its value
+  Body placements;  // an index and its value, for each kElement below `count`
 
   bool operator==(const ScatterWork&) const = default;
 };
@@ -126,7 +127,7 @@ struct CallWork {
   bool operator==(const CallWork&) const = default;
 };
 
-// Stands in for a scan within the compiler. No device gets one.
+// A placeholder for a scan during scheduling. No device ever gets one.
 struct PlannedLoop;
 struct LoopWork {
   std::shared_ptr<const PlannedLoop> loop;
@@ -146,7 +147,8 @@ struct Kernel {
   std::string name;
   std::vector<std::string> origins;
   int64_t elements = 0;
-  // Of the elements, or of a reduction's terms. It hints at which of them read the same memory.
+  // The shape of the elements, or of a reduction's terms. It is a hint about which of them read the
+  // same memory.
   Shape shape;
   std::variant<MapWork, ReduceWork, ProductWork, TransformWork, ScatterWork, RadixHistogramWork,
                CallWork, LoopWork>
@@ -155,12 +157,13 @@ struct Kernel {
   std::vector<int> outputs;  // one slot per result of the epilogue
 
   std::vector<const Body*> bodies() const;
-  std::vector<Body*> bodies();
+  // The load instructions of all bodies.
+  std::vector<Instruction*> loads();
 
   // Each slot once, in order of first use.
   std::vector<Access> accesses() const;
 
-  // For each parameter of a CallWork.
+  // The slot of each parameter of a CallWork.
   std::vector<int> parameter_slots() const;
 
   bool operator==(const Kernel&) const = default;

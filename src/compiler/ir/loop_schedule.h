@@ -12,10 +12,10 @@ struct Repetition {
   size_t first = 0;
   size_t end = 0;
   int64_t steps = 1;
-  int guard = -1;  // if any, the slot of a bool that ends it when it is false before a step
+  int guard = -1;  // the slot of a while loop's condition, or -1
 };
 
-// A slot lies `bytes` further on in each step of a repetition.
+// A slot advances by `bytes` in each step of a repetition.
 struct Stride {
   int repetition = 0;
   int64_t bytes = 0;
@@ -24,16 +24,16 @@ using Motion = std::vector<Stride>;
 
 class LoopSchedule {
  public:
-  // A repetition comes before those inside it and those after it.
+  // The repetitions are in pre-order: by their first kernel, and outer before inner.
   explicit LoopSchedule(std::vector<Repetition> repetitions = {})
       : repetitions_(std::move(repetitions)), steps_(repetitions_.size()) {}
 
-  // Calls run(first, end) for each straight row of kernels. It allocates nothing.
+  // Calls run(first, end) for each straight-line range of kernels. It allocates nothing.
   using Runner = std::function<void(size_t first, size_t end)>;
   using GuardReader = std::function<bool(int slot)>;
   void follow(size_t kernel_count, const Runner& run, const GuardReader& holds);
 
-  // How far a slot has moved in the row that is running, in bytes. Between runs it is 0.
+  // How many bytes a slot has advanced at the current steps. Between runs it is 0.
   int64_t distance(const Motion& motion) const;
 
   // How often a kernel runs. A guarded repetition counts once.
@@ -44,7 +44,7 @@ class LoopSchedule {
               const GuardReader& holds);
 
   std::vector<Repetition> repetitions_;
-  std::vector<int64_t> steps_;  // where each one stands
+  std::vector<int64_t> steps_;  // the current step of each repetition
 };
 
 }  // namespace anygpu

@@ -32,6 +32,14 @@ std::string describe_work(const Kernel& kernel) {
 
 }  // namespace
 
+std::vector<const Kernel*> Plan::kernels() const {
+  std::vector<const Kernel*> all;
+  for (const Stage& stage : stages) {
+    for (const Kernel& kernel : stage) all.push_back(&kernel);
+  }
+  return all;
+}
+
 Motion motion_of(const Plan& plan, int slot) {
   Motion motion;
   for (; slot >= 0; slot = plan.slots[slot].within) {

@@ -17,8 +17,8 @@ struct Slot {
   int slab = -1;  // -1 for the caller's own tensors, and for views
   int64_t offset = 0;
 
-  // A view is a part of the earlier slot `within`. In each step of `repetition` it lies `stride`
-  // bytes further on.
+  // A view is a part of the earlier slot `within`. It advances by `stride` bytes in each step of
+  // `repetition`.
   int within = -1;
   int repetition = 0;
   int64_t stride = 0;
@@ -31,9 +31,11 @@ struct Plan {
   std::vector<Slot> slots;  // the caller's tensors in their order, then temporaries, then views
   std::vector<int64_t> slab_bytes;
   std::vector<Stage> stages;
-  std::vector<Value> products =
-      {};  // the nodes that the kernels of products come from, for a tuner
+  Values products = {};  // the op::Product nodes, for the tuner
   std::vector<Repetition> repetitions = {};
+
+  // The kernels of all stages, in order.
+  std::vector<const Kernel*> kernels() const;
 };
 
 // Empty for a slot that stays where it is.

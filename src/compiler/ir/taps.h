@@ -11,7 +11,7 @@ inline Index element_under_tap(const Window& window, const Index& position, cons
   return position * window.stride + tap * window.dilation - window.before;
 }
 
-// Without dilation an element meets only every stride-th tap, starting from its phase.
+// Without dilation, only every stride-th tap reads a given element, starting from its phase.
 inline int64_t phases_of(const Window& window) {
   return window.dilation == 1 ? window.stride : 1;
 }
@@ -26,7 +26,8 @@ struct Tap {
   Index number;
 };
 
-// One of the taps that may read `element`. It does if it exists, and the added bounds hold.
+// Candidate number `which` among the taps that may read `element`. It does read the element if the
+// tap exists and the bounds that this adds hold.
 inline Tap tap_over_element(const Window& window, const Index& element, const Index& which,
                             Bounds& bounds) {
   const Index padded = element + window.before;

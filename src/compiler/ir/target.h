@@ -47,7 +47,7 @@ class Target {
     return false;
   }
 
-  // Into how many partial results a long sum is split to keep the device busy.
+  // Split-K: the number of parts into which a long sum is split, to keep the device busy.
   virtual int64_t splits(const ProductShape& shape) const = 0;
   virtual int64_t splits(const ReduceShape& shape) const = 0;
 };

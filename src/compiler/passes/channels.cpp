@@ -1,5 +1,5 @@
-// A net's first convolution has too few channels for a vector. Zeros fill them up, and so do the
-// neighbouring pixels that a stride steps over.
+// A net's first convolution has too few channels to fill a vector. This pass pads them with zeros.
+// With a stride, it first folds neighbouring pixels into the channels (space-to-depth).
 #include "compiler/passes/passes.h"
 #include "graph/primitives.h"
 #include "support/integers.h"
@@ -16,7 +16,7 @@ bool is_worth_widening(int64_t channels, int64_t multiple) {
   return channels <= kFewChannels && round_up(channels, multiple) * 2 <= channels * 3;
 }
 
-// Makes `axis` this long, with the old content from `start` on. That may cut its ends off.
+// Pads or crops `axis` to the size `extent`, with the old content placed at `start`.
 Value resized(const Value& x, int axis, int64_t start, int64_t extent) {
   const Shape steps(x.rank(), 1);
   Shape starts(x.rank(), 0);
@@ -29,7 +29,7 @@ Value resized(const Value& x, int axis, int64_t start, int64_t extent) {
   return slice(padded, starts, steps, shape);
 }
 
-// Turns runs of `run_` pixels along the last axis of space into the channels of one pixel.
+// Folds each `run_` pixels along the last spatial axis into the channels of one pixel.
 class Widening {
  public:
   Widening(const op::Product& op, int64_t channels, int64_t multiple)
@@ -88,18 +88,16 @@ class Widening {
 
 }  // namespace
 
-std::vector<Value> widen_channels(const std::vector<Value>& outputs, const Target& target,
-                                  Precision precision) {
+Values widen_channels(const Values& outputs, const Target& target, Precision precision) {
   using enum op::Product::Kind;
-  return revise(outputs, [&](const Value& node, std::vector<Value> x) -> Value {
+  return revise(outputs, [&](const Value& node) {
+    const Values& x = node.inputs();
     const auto* op = node.as<op::Product>();
     const bool reads_images = op != nullptr && !op->windows.empty() && op->kind != input_gradient;
     const int64_t channels = reads_images && op->groups == 1 ? x[0].extent(-1) : 0;
     const bool is_narrow = channels > 0 && is_16_bit_float(x[0].dtype());
     const int64_t multiple = target.channel_multiple(is_narrow ? op->precision : precision);
-    if (!is_worth_widening(channels, multiple)) {
-      return {node.op(), std::move(x), node.type()};
-    }
+    if (!is_worth_widening(channels, multiple)) return node;
     const Widening widening(*op, channels, multiple);
     return op->kind == convolution ? widening.convolution(x[0], x[1], node.type())
                                    : widening.filter_gradient(x[0], x[1], node.shape());

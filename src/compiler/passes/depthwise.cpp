@@ -1,5 +1,5 @@
-// A convolution that mixes no channels is a poor matrix product: it has one column. As sums over
-// windows it runs along the channels, and fuses with its neighbours.
+// A depthwise convolution is a poor GEMM, because it has one column. As a sum over windows it
+// vectorizes along the channels, and fuses with its neighbours.
 #include "compiler/ir/index.h"
 #include "compiler/passes/passes.h"
 #include "graph/primitives.h"
@@ -28,18 +28,17 @@ class Depthwise {
   }
 
   Value input_gradient(const Value& gradient, const Value& filters, const Shape& shape) const {
-    Shape with_taps = gradient.shape();
-    with_taps.insert(with_taps.end(), taps_.size(), 1);
+    const Shape with_taps = concatenated(gradient.shape(), Shape(taps_.size(), 1));
     return overlap_add(times(reshape(gradient, with_taps), weights(filters)), space_, windows_,
                        shape);
   }
 
-  // One sum per tap: those share a kernel, which then reads the gradient once.
+  // There is one sum for each tap. They fuse into one kernel, which reads the gradient once.
   Value filter_gradient(const Value& images, const Value& gradient, const Shape& shape) const {
     const Value all = patches(images);
     Shape one_tap = gradient.shape();
     one_tap.resize(all.rank(), 1);
-    std::vector<Value> sums;
+    Values sums;
     for (int64_t tap = 0; tap < element_count(taps_); ++tap) {
       Shape start(rank_, 0);
       for (const Index& position : unflatten(tap, taps_)) start.push_back(position.constant());
@@ -56,8 +55,7 @@ class Depthwise {
 
   // [channels, taps...]
   Value weights(const Value& filters) const {
-    Shape shape = taps_;
-    shape.insert(shape.begin(), channels_);
+    const Shape shape = concatenated({channels_}, taps_);
     return reshape(transpose(reshape(filters, {element_count(taps_), channels_}), {1, 0}), shape);
   }
 
@@ -70,13 +68,14 @@ class Depthwise {
 
 }  // namespace
 
-std::vector<Value> expand_depthwise(const std::vector<Value>& outputs) {
+Values expand_depthwise(const Values& outputs) {
   using enum op::Product::Kind;
-  return revise(outputs, [](const Value& node, std::vector<Value> x) -> Value {
+  return revise(outputs, [](const Value& node) {
+    const Values& x = node.inputs();
     const auto* op = node.as<op::Product>();
     if (op == nullptr || op->groups == 1 || x[0].extent(-1) != op->groups ||
         x[1].extent(-1) != op->groups || node.extent(-1) != op->groups) {
-      return {node.op(), std::move(x), node.type()};
+      return node;
     }
     const Depthwise depthwise(*op);
     if (op->kind == convolution) return depthwise.convolution(x[0], x[1], node.shape());

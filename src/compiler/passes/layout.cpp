@@ -1,6 +1,6 @@
-// Every node is rebuilt as a transpose of a node that is computed in memory order. A consumer then
-// looks through the transposes of its inputs, so they move towards the outputs until they meet
-// their inverse.
+// Layout assignment by sinking transposes. Every node is rebuilt as a transpose of a node that is
+// computed in memory order. Its consumers look through that transpose, so transposes move towards
+// the outputs until they cancel.
 #include <algorithm>
 
 #include "compiler/fusion/materialization.h"
@@ -10,7 +10,7 @@
 namespace anygpu {
 namespace {
 
-// The axes of x from the slowest in memory to the fastest.
+// The axes of x from major to minor, that is, by descending stride.
 Axes memory_order(const Value& x) {
   const auto* view = x.as<op::Transpose>();
   return view != nullptr ? inverse(view->order) : all_axes(x.rank());
@@ -60,20 +60,18 @@ Op arranged_op(Op op, const Axes& order) {
         }
       },
       op);
-  if (auto* reduce = std::get_if<op::Reduce>(&op)) {
-    std::sort(reduce->axes.begin(), reduce->axes.end());
-  }
+  if (auto* reduce = std::get_if<op::Reduce>(&op)) std::ranges::sort(reduce->axes);
   return op;
 }
 
-class LayoutChooser {
+class LayoutAssigner {
  public:
-  Value rebuild(const Value& node, std::vector<Value> inputs) {
+  Value rebuild(const Value& node, Values inputs) {
     note_weight(node);
     if (const auto* view = node.as<op::Transpose>()) return arranged(inputs[0], view->order);
     if (node.is<op::Reshape>()) return rebuild_reshape(inputs[0], node.shape());
     if (inputs.empty() || node.is<op::Product>() || stands_alone(node))
-      return {node.op(), inputs, node.type()};
+      return node.with_inputs(inputs);
 
     // Axes of taps stay last.
     const int rank = std::min(node.rank(), inputs[0].rank());
@@ -87,7 +85,7 @@ class LayoutChooser {
   }
 
  private:
-  // How many stored elements stand behind a node.
+  // An estimate of how many elements a node reads from memory.
   int64_t weight(const Value& node) const {
     return node.is<op::Input>() ? node.size() : weights_.at(node);
   }
@@ -99,8 +97,8 @@ class LayoutChooser {
     weights_[node] = grows ? node.size() : std::min(heaviest, node.size());
   }
 
-  // That of the heaviest input. On a tie, an order that a convolution has asked for wins.
-  Axes preferred_order(const Value& node, const std::vector<Value>& inputs) const {
+  // The layout of the heaviest input. On a tie, a layout that a convolution has asked for wins.
+  Axes preferred_order(const Value& node, const Values& inputs) const {
     size_t best = 0;
     const auto claim = [&](size_t i) {
       return std::pair(weight(node.input(i)), inputs[i].is<op::Transpose>());
@@ -116,10 +114,10 @@ class LayoutChooser {
 
 }  // namespace
 
-std::vector<Value> choose_layouts(const std::vector<Value>& outputs) {
-  LayoutChooser chooser;
-  return rewrite(outputs, [&](const Value& node, std::vector<Value> inputs) {
-    return chooser.rebuild(node, std::move(inputs));
+Values choose_layouts(const Values& outputs) {
+  LayoutAssigner assigner;
+  return rewrite(outputs, [&](const Value& node, Values inputs) {
+    return assigner.rebuild(node, std::move(inputs));
   });
 }
 

@@ -24,8 +24,8 @@ AxisPadding pad_images(Window& window, int64_t extent) {
   return padding;
 }
 
-// Adds the positions that the outermost input elements would meet. A stride that does not split
-// into phases is spelled out as zeros between the positions.
+// Pads the gradient with the output pixels that the outermost input elements would read. A stride
+// that does not split into phases becomes interior padding with zeros.
 AxisPadding pad_gradient(Window& window, int64_t positions, int64_t input_extent) {
   AxisPadding padding;
   if (phases_of(window) != window.stride) padding.step = std::exchange(window.stride, 1);
@@ -41,11 +41,11 @@ AxisPadding pad_gradient(Window& window, int64_t positions, int64_t input_extent
 
 }  // namespace
 
-std::vector<Value> pad_convolutions(const std::vector<Value>& outputs) {
-  return revise(outputs, [](const Value& node, std::vector<Value> inputs) -> Value {
-    if (!node.is<op::Product>()) return {node.op(), std::move(inputs), node.type()};
+Values pad_convolutions(const Values& outputs) {
+  return revise(outputs, [](const Value& node) -> Value {
+    if (!node.is<op::Product>()) return node;
     op::Product op = *node.as<op::Product>();
-    Shape shape = inputs[0].shape();
+    Shape shape = node.input(0).shape();
     Shape starts(shape.size(), 0);
     Shape steps(shape.size(), 1);
     for (int axis = 1; axis <= std::ssize(op.windows); ++axis) {
@@ -57,7 +57,7 @@ std::vector<Value> pad_convolutions(const std::vector<Value>& outputs) {
       steps[axis] = padding.step;
       shape[axis] = padding.extent;
     }
-    return {op, {pad(inputs[0], starts, steps, shape, 0), inputs[1]}, node.type()};
+    return {op, {pad(node.input(0), starts, steps, shape, 0), node.input(1)}, node.type()};
   });
 }
 

@@ -8,50 +8,52 @@
 
 namespace anygpu {
 
-// Rebuilds every node, oldest first, from the replacements of its inputs.
-using Rebuild = std::function<Value(const Value& node, std::vector<Value> inputs)>;
-std::vector<Value> rewrite(const std::vector<Value>& outputs, const Rebuild& rebuild);
+// Rebuilds every node, in topological order, from the replacements of its inputs.
+using Rebuild = std::function<Value(const Value& node, Values inputs)>;
+Values rewrite(const Values& outputs, const Rebuild& rebuild);
 
-// The same for a pass that remembers nothing and seldom applies. Nodes older than the first one
-// that it changes are kept, so a pass with nothing to do gives back `outputs`.
-std::vector<Value> revise(const std::vector<Value>& outputs, const Rebuild& rebuild);
+// rewrite() for a stateless pass that seldom applies. `replace` gets each node with its new inputs,
+// and returns it or a replacement. Nodes before the first change are kept, so a pass with nothing
+// to do returns `outputs` itself.
+Values revise(const Values& outputs, const std::function<Value(const Value& node)>& replace);
 
 // Whether they are the same op on the same inputs.
-bool are_twins(const Value& a, const Value& b);
+bool are_equivalent(const Value& a, const Value& b);
 
-// Folds constants and identities, merges equal nodes, and removes gradient rules, checks and empty
-// tensors.
-std::vector<Value> simplify(const std::vector<Value>& outputs);
+// Constant folding, algebraic simplification and common subexpression elimination. It also removes
+// gradient rules, checks and empty tensors. Like every pass, it does dead code elimination, because
+// only nodes that the outputs need are rebuilt.
+Values simplify(const Values& outputs);
 
-// Gives each loop only the parameters that its wanted results need, and pads the rows of its
-// sequences and stacks to the alignment of tensors. Afterwards no two calls share a Loop.
-std::vector<Value> prepare_scans(const std::vector<Value>& outputs);
+// Removes each loop's dead parameters, and pads the rows of its sequences and stacks to the
+// alignment of tensors. Afterwards no two calls share a Loop.
+Values prepare_scans(const Values& outputs);
 
-// Computes each node in the axis order that its inputs have in memory, so that the transposes
-// around channels-last convolutions cancel.
-std::vector<Value> choose_layouts(const std::vector<Value>& outputs);
+// Layout assignment: computes each node in the axis order that its inputs have in memory, so that
+// the transposes around channels-last convolutions cancel.
+Values choose_layouts(const Values& outputs);
 
 // Turns convolutions with one channel per group into sums over windows.
-std::vector<Value> expand_depthwise(const std::vector<Value>& outputs);
+Values expand_depthwise(const Values& outputs);
 
-// Lets a product of two 16-bit tensors read them as they are. That rounds nothing.
-std::vector<Value> narrow_products(const std::vector<Value>& outputs);
+// Lets a product of two 16-bit tensors read them without widening. No further rounding occurs.
+Values narrow_products(const Values& outputs);
 
-// Gives convolutions of few input channels the multiple that the target asks for.
-std::vector<Value> widen_channels(const std::vector<Value>& outputs, const Target& target,
-                                  Precision precision);
+// Pads a convolution with few input channels to the multiple that the target asks for.
+Values widen_channels(const Values& outputs, const Target& target, Precision precision);
 
-// Makes products multiply in `precision`. With 16 bits, their operands and results are stored so,
-// as are the large tensors between them. All other arithmetic stays float32.
-std::vector<Value> lower_precision(const std::vector<Value>& outputs, Precision precision);
+// Mixed precision: makes products multiply in `precision`. With a 16-bit precision, their operands
+// and results are stored in 16 bits, and so are the large tensors between them. All other
+// arithmetic stays in float32.
+Values lower_precision(const Values& outputs, Precision precision);
 
 // Turns the 3x3 convolutions for which the target prefers it into transforms and smaller products.
-std::vector<Value> use_winograd(const std::vector<Value>& outputs, const Target& target);
+Values use_winograd(const Values& outputs, const Target& target);
 
 // Pads the operands of convolutions, so that every element that they read exists.
-std::vector<Value> pad_convolutions(const std::vector<Value>& outputs);
+Values pad_convolutions(const Values& outputs);
 
-// Turns long products and reductions into partial results and a reduction of those.
-std::vector<Value> split_long_sums(const std::vector<Value>& outputs, const Target& target);
+// Split-K: turns a long product or reduction into partial results and a reduction of those.
+Values split_long_sums(const Values& outputs, const Target& target);
 
 }  // namespace anygpu

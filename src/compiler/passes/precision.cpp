@@ -1,5 +1,5 @@
-// A value that is to be stored in 16 bits is rounded for all of its readers alike, so that it is
-// stored once, and so that results do not depend on which kernels are fused.
+// Every reader of a value that is stored in 16 bits sees the rounded value. So it is stored only
+// once, and results do not depend on which kernels are fused.
 #include <algorithm>
 
 #include "compiler/fusion/lowering.h"
@@ -11,7 +11,7 @@
 namespace anygpu {
 namespace {
 
-// Smaller tensors cost little, and are often ones that need their digits, such as probabilities.
+// Smaller tensors cost little, and often need their precision, as probabilities do.
 constexpr int64_t kWorthRounding = int64_t{1} << 17;
 
 // Whether each element of `node` is one of its first input's, unchanged.
@@ -34,8 +34,8 @@ bool is_filter_gradient(const Value& node) {
 // Chooses the values that are rounded.
 class Rounding {
  public:
-  explicit Rounding(const std::vector<Value>& outputs) {
-    const std::vector<Value> nodes = topological_order(outputs);
+  explicit Rounding(const Values& outputs) {
+    const Values nodes = topological_order(outputs);
     std::set<Value> stored = choose_materialized(outputs);
     for (const Value& output : outputs) stored.erase(output);
     const std::set<Value> activations = between_products(nodes);
@@ -51,9 +51,9 @@ class Rounding {
   bool applies_to(const Value& node) const { return rounded_.contains(node); }
 
  private:
-  // Activations and their gradients. Statistics, losses and updates are sums of those, or lead to
-  // no other product.
-  static std::set<Value> between_products(const std::vector<Value>& nodes) {
+  // Finds the activations and their gradients. Statistics, losses and updates are left out, because
+  // they are sums of those or lead to no other product.
+  static std::set<Value> between_products(const Values& nodes) {
     std::set<Value> after;
     for (const Value& node : nodes) {
       const auto carries = [&](const Value& input) { return after.contains(input); };
@@ -72,10 +72,10 @@ class Rounding {
     return between;
   }
 
-  // Rounding a maximum alone would make it equal none of its candidates, so those are rounded too.
-  // The caller's tensors stay exact for every reader but a product.
+  // A rounded maximum would equal none of its unrounded candidates, so those are rounded too. The
+  // caller's tensors are rounded only where a product reads them.
   void round(Value node) {
-    std::vector<Value> chain;
+    Values chain;
     for (; selects(node); node = Value(node.input(0))) {
       if (node.is<op::Reduce>()) chain.push_back(node);
     }
@@ -91,7 +91,7 @@ bool is_plain_view(const Value& node) {
   return node.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice>();
 }
 
-// Casts behind the views, where a rounded value has its 16 bits already.
+// Moves the cast before any views, where it may cancel the widening of a 16-bit value.
 Value narrowed(const Value& x, DType dtype) {
   if (is_plain_view(x)) {
     return {x.op(), {narrowed(x.input(0), dtype)}, {x.shape(), dtype}};
@@ -100,18 +100,18 @@ Value narrowed(const Value& x, DType dtype) {
   return is_widened ? x.input(0) : cast(x, dtype);
 }
 
-// The type that holds all of its digits.
+// The type that x had before a cast, looking through views.
 DType dtype_before_widening(Value x) {
   while (is_plain_view(x)) x = Value(x.input(0));
   return is_cast(x) ? x.input(0).dtype() : x.dtype();
 }
 
 // For each loop, the nodes of its step that something other than a product reads.
-std::map<const Loop*, std::set<Value>> read_exactly(const std::vector<Value>& outputs) {
+std::map<const Loop*, std::set<Value>> read_exactly(const Values& outputs) {
   std::map<const Loop*, std::set<Value>> all;
   for (const auto& [loop, results] : step_results(topological_order(outputs))) {
     std::set<Value>& exact = all[loop] = {results.begin(), results.end()};
-    const std::vector<Value> nodes = loop->nodes_for(results);
+    const Values nodes = loop->nodes_for(results);
     for (size_t position = nodes.size(); position-- > 0;) {
       const Value& node = nodes[position];
       if (is_lowered(node) || (is_plain_view(node) && !exact.contains(node))) continue;
@@ -123,26 +123,22 @@ std::map<const Loop*, std::set<Value>> read_exactly(const std::vector<Value>& ou
 
 }  // namespace
 
-std::vector<Value> narrow_products(const std::vector<Value>& outputs) {
-  return revise(outputs, [](const Value& old, std::vector<Value> inputs) -> Value {
-    Op op = old.op();
-    if (is_lowered(old)) {
-      const DType dtype = dtype_before_widening(inputs[0]);
-      if (is_16_bit_float(dtype) && dtype_before_widening(inputs[1]) == dtype) {
-        std::get<op::Product>(op).precision =
-            dtype == DType::float16 ? Precision::fp16 : Precision::bf16;
-        for (Value& operand : inputs) operand = narrowed(operand, dtype);
-      }
-    }
-    return {op, std::move(inputs), old.type()};
+Values narrow_products(const Values& outputs) {
+  return revise(outputs, [](const Value& node) -> Value {
+    if (!is_lowered(node)) return node;
+    const DType dtype = dtype_before_widening(node.input(0));
+    if (!is_16_bit_float(dtype) || dtype_before_widening(node.input(1)) != dtype) return node;
+    op::Product op = *node.as<op::Product>();
+    op.precision = dtype == DType::float16 ? Precision::fp16 : Precision::bf16;
+    return {op, {narrowed(node.input(0), dtype), narrowed(node.input(1), dtype)}, node.type()};
   });
 }
 
-std::vector<Value> lower_precision(const std::vector<Value>& outputs, Precision precision) {
+Values lower_precision(const Values& outputs, Precision precision) {
   const DType dtype = storage_of(precision);
-  const Rounding rounding(dtype == DType::float32 ? std::vector<Value>{} : outputs);
+  const Rounding rounding(dtype == DType::float32 ? Values{} : outputs);
   const auto exact = read_exactly(outputs);
-  return rewrite(outputs, [&](const Value& old, std::vector<Value> inputs) {
+  return rewrite(outputs, [&](const Value& old, Values inputs) {
     Op op = old.op();
     if (const auto* result = old.as<op::Scan>()) {
       // A loop's weights are narrowed once, and not in every step.

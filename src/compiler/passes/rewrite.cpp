@@ -5,10 +5,10 @@
 
 namespace anygpu {
 
-std::vector<Value> rewrite(const std::vector<Value>& outputs, const Rebuild& rebuild) {
+Values rewrite(const Values& outputs, const Rebuild& rebuild) {
   std::vector<uint64_t> ids;  // rising
-  std::vector<Value> replacements;
-  const auto replaced = [&](std::vector<Value> values) {
+  Values replacements;
+  const auto replaced = [&](Values values) {
     for (Value& value : values) {
       value = replacements[std::ranges::lower_bound(ids, value.id()) - ids.begin()];
     }
@@ -23,16 +23,16 @@ std::vector<Value> rewrite(const std::vector<Value>& outputs, const Rebuild& reb
   return replaced(outputs);
 }
 
-std::vector<Value> revise(const std::vector<Value>& outputs, const Rebuild& rebuild) {
+Values revise(const Values& outputs, const std::function<Value(const Value& node)>& replace) {
   bool has_changed = false;
-  return rewrite(outputs, [&](const Value& node, std::vector<Value> inputs) {
-    const Value rebuilt = rebuild(node, std::move(inputs));
-    has_changed = has_changed || !are_twins(rebuilt, node);
+  return rewrite(outputs, [&](const Value& node, Values inputs) {
+    const Value rebuilt = replace(node.with_inputs(std::move(inputs)));
+    has_changed = has_changed || !are_equivalent(rebuilt, node);
     return has_changed ? rebuilt : node;
   });
 }
 
-bool are_twins(const Value& a, const Value& b) {
+bool are_equivalent(const Value& a, const Value& b) {
   return a.inputs() == b.inputs() && a.op() == b.op() && a.type() == b.type();
 }
 

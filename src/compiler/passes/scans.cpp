@@ -7,16 +7,15 @@
 namespace anygpu {
 namespace {
 
-// The results of one run of a loop have these in common.
-using CallKey = std::pair<const Loop*, std::vector<Value>>;
+// Identifies one call of a loop. All results of that call have the same key.
+using CallKey = std::pair<const Loop*, Values>;
 
 CallKey key_of(const Value& result) {
   return {result.as<op::Scan>()->loop.get(), result.inputs()};
 }
 
-// For each call, the parameters that its wanted results need.
-std::map<CallKey, std::set<size_t>> find_needs(const std::vector<Value>& outputs,
-                                               std::set<Value>& wanted) {
+// Liveness analysis: finds the live nodes, and for each call the parameters that they need.
+std::map<CallKey, std::set<size_t>> find_needs(const Values& outputs, std::set<Value>& wanted) {
   std::map<CallKey, std::set<size_t>> needs;
   wanted.insert(outputs.begin(), outputs.end());
   for (auto node = wanted.rbegin(); node != wanted.rend(); ++node) {
@@ -35,7 +34,8 @@ std::map<CallKey, std::set<size_t>> find_needs(const std::vector<Value>& outputs
   return needs;
 }
 
-// A stack as a matrix whose rows start where tensors may. It keeps a shape that has such rows.
+// The shape of a stack as a matrix with aligned rows. A stack that is aligned already keeps its
+// shape.
 Shape aligned_shape(const TensorType& stack) {
   const int64_t row = element_count(stack.shape) / stack.shape[0];
   const int64_t aligned = round_up(row, kTensorAlignment / size_of(stack.dtype));
@@ -57,10 +57,9 @@ Value without_padding(const Value& rows, const Shape& shape) {
   return reshape(slice(rows, {0, 0}, {1, 1}, as_matrix(shape)), shape);
 }
 
-LoopCall pruned(const Loop& loop, const std::vector<Value>& inputs,
-                const std::set<size_t>& needed) {
+LoopCall pruned(const Loop& loop, const Values& inputs, const std::set<size_t>& needed) {
   Loop kept{.steps = loop.steps, .reverse = loop.reverse, .guarded = loop.guarded};
-  std::vector<Value> kept_inputs;
+  Values kept_inputs;
   for (const size_t i : needed) {
     kept.parameters.push_back(loop.parameters[i]);
     kept_inputs.push_back(loop.is_slice(i) ? with_aligned_rows(inputs[i]) : inputs[i]);
@@ -72,16 +71,16 @@ LoopCall pruned(const Loop& loop, const std::vector<Value>& inputs,
 
 }  // namespace
 
-std::vector<Value> prepare_scans(const std::vector<Value>& outputs) {
+Values prepare_scans(const Values& outputs) {
   std::set<Value> wanted;
   const auto needs = find_needs(outputs, wanted);
   if (needs.empty()) return outputs;
 
   std::map<CallKey, LoopCall> calls;
-  return rewrite(outputs, [&](const Value& node, std::vector<Value> inputs) -> Value {
+  return rewrite(outputs, [&](const Value& node, Values inputs) -> Value {
     if (!wanted.contains(node)) return node;
     const auto* result = node.as<op::Scan>();
-    if (result == nullptr) return {node.op(), std::move(inputs), node.type()};
+    if (result == nullptr) return node.with_inputs(std::move(inputs));
 
     const CallKey key = key_of(node);
     const std::set<size_t>& needed = needs.at(key);

@@ -24,7 +24,7 @@ bool moves_only_unit_axes(const Axes& order, const Shape& shape) {
   return std::is_sorted(moved.begin(), moved.end());
 }
 
-// Of what tells apart the many nodes that may have the same inputs.
+// Hashes only the attributes that tell apart the many nodes that may have the same inputs.
 uint64_t hash_of(const Op& op) {
   uint64_t hash = op.index();
   if (const auto* fill = std::get_if<op::Fill>(&op)) hash += std::hash<double>()(fill->value);
@@ -38,7 +38,7 @@ uint64_t hash_of(const Op& op) {
   return hash;
 }
 
-// What a node is when its first input has no elements.
+// The value of a node whose first input is empty.
 double value_over_nothing(const Value& node) {
   if (const auto* op = node.as<op::Reduce>()) return identity_of(op->reduction, node.dtype());
   if (const auto* op = node.as<op::Pad>()) return op->value.value;
@@ -57,7 +57,7 @@ bool host_is_exact(const Value& map) {
 
 class Simplifier {
  public:
-  Value make(const Op& op, std::vector<Value> inputs, const TensorType& type) {
+  Value make(const Op& op, Values inputs, const TensorType& type) {
     const Value node(op, std::move(inputs), type);
     const Value simpler = fold(node);
     return simpler ? simpler : unique(node);
@@ -68,16 +68,17 @@ class Simplifier {
     return unique(full(type.shape, value, type.dtype));
   }
 
+  // Common subexpression elimination, by hash-consing.
   Value unique(const Value& node) {
     uint64_t hash = node.size() * kHashFactor + hash_of(node.op());
     for (const Value& input : node.inputs()) hash = hash * kHashFactor + input.id();
     const auto [first, last] = known_.equal_range(hash);
-    const auto twin =
-        std::find_if(first, last, [&](const auto& entry) { return are_twins(entry.second, node); });
-    return (twin != last ? twin : known_.emplace(hash, node))->second;
+    const auto match = std::find_if(
+        first, last, [&](const auto& entry) { return are_equivalent(entry.second, node); });
+    return (match != last ? match : known_.emplace(hash, node))->second;
   }
 
-  // Returns an empty Value where there is nothing to fold.
+  // Constant folding and algebraic identities. Returns an empty Value if none applies.
   Value fold(const Value& node) {
     if (node.size() == 0) return fill(0, node.type());
     if (node.inputs().empty() || node.is<op::Scan, op::Call>()) return {};
@@ -87,7 +88,8 @@ class Simplifier {
     if (source.size() == 0) return fill(value_over_nothing(node), node.type());
     if (node.is<op::Map>()) return fold_map(node);
     if (const Value base = base_of_scatter(node); base && base.is<op::Reshape>()) {
-      // A scatter ignores the shape, and can overwrite its base only if nothing lies between them.
+      // A scatter ignores the shape, and can work in place only if no reshape separates it from its
+      // base.
       const Value& stored = base.input(0);
       const Value updated = make(node.op(), {source, node.input(1), stored}, stored.type());
       return make(op::Reshape{}, {updated}, node.type());
@@ -117,9 +119,9 @@ class Simplifier {
 
   Value fold_map(const Value& node) {
     const ScalarOp op = node.as<op::Map>()->op;
-    const std::vector<Value>& x = node.inputs();
+    const Values& x = node.inputs();
     const auto is_fill = [](const Value& value) { return value.is<op::Fill>(); };
-    if (host_is_exact(node) && std::all_of(x.begin(), x.end(), is_fill)) {
+    if (host_is_exact(node) && std::ranges::all_of(x, is_fill)) {
       ScalarArguments arguments{};
       for (size_t i = 0; i < x.size(); ++i) arguments[i] = x[i].as<op::Fill>()->value;
       return fill(row_of(op).host(arguments), node.type());
@@ -150,11 +152,11 @@ class Simplifier {
   }
 
   Value fold_concat(const Value& node) {
-    std::vector<Value> parts = node.inputs();
+    Values parts = node.inputs();
     std::erase_if(parts, [](const Value& part) { return part.size() == 0; });
     const int axis = node.as<op::Concat>()->axis;
     while (parts.size() > kMaxConcatParts) {
-      std::vector<Value> joined;
+      Values joined;
       for (auto first = parts.begin(); first != parts.end();) {
         const auto last = first + std::min<ptrdiff_t>(kMaxConcatParts, parts.end() - first);
         joined.push_back(concat({first, last}, axis));
@@ -170,9 +172,9 @@ class Simplifier {
 
 }  // namespace
 
-std::vector<Value> simplify(const std::vector<Value>& outputs) {
+Values simplify(const Values& outputs) {
   Simplifier simplifier;
-  return rewrite(outputs, [&](const Value& node, std::vector<Value> inputs) {
+  return rewrite(outputs, [&](const Value& node, Values inputs) {
     return simplifier.make(node.op(), std::move(inputs), node.type());
   });
 }

@@ -6,7 +6,7 @@
 namespace anygpu {
 namespace {
 
-// More partial results than this are a long sum themselves.
+// With more partial results than this, their reduction is split again.
 constexpr int64_t kLongestJoin = 2048;
 
 Value split_reduction(const Value& node, const Target& target);
@@ -16,8 +16,7 @@ Value in_parts(const Value& node, int64_t splits, Reduction join, const Target& 
   if (splits <= 1) return node;
   Kind op = *node.as<Kind>();
   op.splits = splits;
-  Shape shape = node.shape();
-  shape.insert(shape.begin(), splits);
+  const Shape shape = concatenated({splits}, node.shape());
   const Value joined = reduce(join, Value(op, node.inputs(), {shape, node.dtype()}), {0});
   return reshape(splits > kLongestJoin ? split_reduction(joined, target) : joined, node.shape());
 }
@@ -28,9 +27,8 @@ Value split_reduction(const Value& node, const Target& target) {
 
 }  // namespace
 
-std::vector<Value> split_long_sums(const std::vector<Value>& outputs, const Target& target) {
-  return revise(outputs, [&](const Value& old, std::vector<Value> inputs) {
-    Value node(old.op(), std::move(inputs), old.type());
+Values split_long_sums(const Values& outputs, const Target& target) {
+  return revise(outputs, [&](const Value& node) {
     if (node.is<op::Product>()) {
       return in_parts<op::Product>(node, target.splits(product_shape(node)), Reduction::sum,
                                    target);

@@ -19,7 +19,7 @@ constexpr int kTaps = 3;
 constexpr int kOutputs = 4;
 constexpr int kInputs = kOutputs + kTaps - 1;
 
-// The sixth is infinity. Points near 1 in size keep the rounding errors small.
+// The sixth point is infinity. Magnitudes near 1 keep the rounding errors small.
 constexpr std::array<double, kInputs - 1> kPoints = {0, 0.625, -0.625, 1.5, -1.5};
 
 // Row p evaluates a polynomial at point p.
@@ -145,15 +145,15 @@ bool is_plain_3x3(const op::Product& op) {
 
 }  // namespace
 
-std::vector<Value> use_winograd(const std::vector<Value>& outputs, const Target& target) {
+Values use_winograd(const Values& outputs, const Target& target) {
   using enum op::Product::Kind;
-  return revise(outputs, [&](const Value& old, std::vector<Value> x) -> Value {
-    Value node(old.op(), x, old.type());
+  return revise(outputs, [&](const Value& node) {
+    const Values& x = node.inputs();
     const auto* op = node.as<op::Product>();
     if (op == nullptr || !is_plain_3x3(*op) || storage_of(op->precision) != DType::float32) {
       return node;
     }
-    // The input's gradient is a convolution too, with the filters turned round.
+    // The input gradient is a convolution too, with flipped filters.
     Shape before;
     for (const Window& window : op->windows) {
       before.push_back(op->kind == input_gradient ? kTaps - 1 - window.before : window.before);

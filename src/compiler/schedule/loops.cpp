@@ -1,15 +1,15 @@
-#include "compiler/schedule/loops.h"
-
 #include <utility>
 
 #include "compiler/compile.h"
+#include "compiler/schedule/schedule.h"
 #include "graph/primitives.h"
 #include "graph/scan.h"
 
 namespace anygpu {
 
-// In both plans, the `within` of a slot that lies in the outer plan's memory counts the stand-in's
-// instructions: one for each tensor that it reads or writes.
+// In both parts, a slot that lives in the outer plan's memory uses `within` as an index into the
+// placeholder kernel's instructions. There is one instruction for each tensor that the loop reads
+// or writes.
 struct PlannedLoop {
   struct Part {
     Plan plan;
@@ -17,49 +17,48 @@ struct PlannedLoop {
   };
 
   int64_t steps = 0;
-  bool guarded = false;  // by the first slot of the step
+  bool guarded = false;  // the step's first slot is then the condition
   Part start;            // sets the carries
   Part step;
 };
 
 namespace {
 
-// The same graph with inputs in place of the loop's parameters, and nothing before those. An
-// operand may have been narrowed to 16 bits.
+// A copy of the step as a closed graph, with inputs in place of the loop's parameters. An operand
+// may have been narrowed to 16 bits.
 class ClosedStep {
  public:
-  ClosedStep(const Loop& loop, const std::vector<Value>& operands,
-             const std::vector<Value>& results) {
+  ClosedStep(const Loop& loop, const Values& operands, const Values& results) {
     for (size_t i = 0; i < operands.size(); ++i) {
       const Value& parameter = loop.parameters[i];
       inputs_.push_back(input("parameter", {parameter.shape(), operands[i].dtype()}));
-      twins_[parameter] = cast(inputs_.back(), parameter.dtype());
+      clones_[parameter] = cast(inputs_.back(), parameter.dtype());
     }
     for (const Value& node : loop.nodes_for(results)) {
-      std::vector<Value> inputs = node.inputs();
-      for (Value& operand : inputs) operand = twin_of(operand);
+      Values inputs = node.inputs();
+      for (Value& operand : inputs) operand = clone_of(operand);
       const OriginScope origin(node.origin());
-      twins_[node] = Value(node.op(), std::move(inputs), node.type());
+      clones_[node] = node.with_inputs(std::move(inputs));
     }
   }
 
   const Value& input_for(size_t parameter) const { return inputs_[parameter]; }
 
-  Value twin_of(const Value& node) const {
-    return node.size() == 0 ? zeros_like(node) : twins_.at(node);
+  Value clone_of(const Value& node) const {
+    return node.size() == 0 ? zeros_like(node) : clones_.at(node);
   }
 
  private:
-  std::vector<Value> inputs_;
-  std::map<Value, Value> twins_;
+  Values inputs_;
+  std::map<Value, Value> clones_;
 };
 
 class LoopPlanner {
  public:
-  LoopPlanner(const std::vector<Value>& results, const SlotMap& slots, Plan& plan)
+  LoopPlanner(const Values& results, const SlotMap& slots, Plan& plan)
       : results_(results), loop_(*results[0].as<op::Scan>()->loop), slots_(slots), plan_(plan) {
     for (const Value& operand : results[0].inputs()) {
-      stand_in_.epilogue.instructions.push_back(
+      placeholder_.epilogue.instructions.push_back(
           {.kind = Instruction::Kind::load, .dtype = operand.dtype(), .source = slots.at(operand)});
     }
     for (size_t i = 0; i < loop_.next.size(); ++i) carries_.push_back(writes(slot_of_carry(i)));
@@ -72,8 +71,8 @@ class LoopPlanner {
     planned.start = compile_ports(target, precision);
     bind_step();
     planned.step = compile_ports(target, precision);
-    stand_in_.work = LoopWork{std::make_shared<const PlannedLoop>(std::move(planned))};
-    return std::move(stand_in_);
+    placeholder_.work = LoopWork{std::make_shared<const PlannedLoop>(std::move(planned))};
+    return std::move(placeholder_);
   }
 
  private:
@@ -82,7 +81,7 @@ class LoopPlanner {
     return static_cast<int>(plan_.slots.size()) - 1;
   }
 
-  // A carry is updated in place, and so ends as its own result.
+  // A carry is updated in place, so it can live in the slot of its final value.
   int slot_of_carry(size_t carry) {
     for (const Value& result : results_) {
       const op::Scan& op = *result.as<op::Scan>();
@@ -92,8 +91,8 @@ class LoopPlanner {
   }
 
   int writes(int slot) {
-    Body& body = stand_in_.epilogue;
-    stand_in_.outputs.push_back(slot);
+    Body& body = placeholder_.epilogue;
+    placeholder_.outputs.push_back(slot);
     body.results.push_back(static_cast<int>(body.instructions.size()));
     body.instructions.push_back(
         {.kind = Instruction::Kind::result, .dtype = DType::uint8, .source = slot});
@@ -125,13 +124,13 @@ class LoopPlanner {
     const ClosedStep step(loop_, results_[0].inputs(), step_results(results_).at(&loop_));
     for (int i = 0; i < std::ssize(loop_.parameters); ++i) {
       const Value& parameter = step.input_for(i);
-      if (loop_.is_carry(i)) bind({parameter, step.twin_of(loop_.next[i])}, carries_[i]);
+      if (loop_.is_carry(i)) bind({parameter, step.clone_of(loop_.next[i])}, carries_[i]);
       if (loop_.is_slice(i)) bind_row({parameter, {}}, i, results_[0].input(i));
       if (loop_.is_captured(i)) bind({parameter, {}}, i);
     }
     for (const Value& result : results_) {
       if (const auto& node = result.as<op::Scan>()->stacked) {
-        bind_row({{}, step.twin_of(*node)}, writes(slots_.at(result)), result);
+        bind_row({{}, step.clone_of(*node)}, writes(slots_.at(result)), result);
       }
     }
   }
@@ -139,9 +138,8 @@ class LoopPlanner {
   // Each slab of the inner plan is one temporary of the outer.
   PlannedLoop::Part compile_ports(const Target& target, Precision precision) {
     Plan inner = compile(std::exchange(ports_, {}), target, precision);
-    std::vector<int> slabs;
-    slabs.reserve(inner.slab_bytes.size());
-    for (const int64_t bytes : inner.slab_bytes) slabs.push_back(writes(new_slot(bytes)));
+    const std::vector<int> slabs =
+        map_to_vector(inner.slab_bytes, [&](int64_t bytes) { return writes(new_slot(bytes)); });
     size_t own = 0;
     for (; own < inner.slots.size() && inner.slots[own].within < 0; ++own) {
       Slot& slot = inner.slots[own];
@@ -154,43 +152,33 @@ class LoopPlanner {
     return {std::move(inner), own};
   }
 
-  const std::vector<Value>& results_;
+  const Values& results_;
   const Loop& loop_;
   const SlotMap& slots_;
   Plan& plan_;
-  Kernel stand_in_;
+  Kernel placeholder_;
   std::vector<int> carries_;
   std::vector<Port> ports_;  // of the part that is compiled next
   std::vector<Slot> views_;  // one per port
 };
 
-size_t kernel_count(const Plan& plan) {
-  size_t count = 0;
-  for (const Stage& stage : plan.stages) count += stage.size();
-  return count;
-}
-
 void shift_slots(Kernel& kernel, int distance) {
-  for (Body* body : kernel.bodies()) {
-    for (Instruction& step : body->instructions) {
-      if (step.kind == Instruction::Kind::load) step.source += distance;
-    }
-  }
+  for (Instruction* load : kernel.loads()) load->source += distance;
   for (int& slot : kernel.outputs) slot += distance;
 }
 
-// The part's own slots move with the plan's last repetition, if at all.
-void append(Plan& plan, const PlannedLoop::Part& part, const Kernel& stand_in) {
+// Inlines one part of a loop. Those of its own slots that move follow the plan's last repetition.
+void append(Plan& plan, const PlannedLoop::Part& part, const Kernel& placeholder) {
   const int first_slot = static_cast<int>(plan.slots.size());
   const int first_repetition = static_cast<int>(plan.repetitions.size());
   for (size_t i = 0; i < part.plan.slots.size(); ++i) {
     Slot& slot = plan.slots.emplace_back(part.plan.slots[i]);
     const bool is_own = i < part.own_slots;
     slot.within =
-        is_own ? stand_in.epilogue.instructions[slot.within].source : slot.within + first_slot;
+        is_own ? placeholder.epilogue.instructions[slot.within].source : slot.within + first_slot;
     slot.repetition = first_repetition + (is_own ? -1 : slot.repetition);
   }
-  const size_t first_kernel = kernel_count(plan);
+  const size_t first_kernel = plan.kernels().size();
   for (const auto& [first, end, steps, guard] : part.plan.repetitions) {
     plan.repetitions.push_back(
         {first_kernel + first, first_kernel + end, steps, guard < 0 ? guard : guard + first_slot});
@@ -203,8 +191,8 @@ void append(Plan& plan, const PlannedLoop::Part& part, const Kernel& stand_in) {
 
 }  // namespace
 
-Kernel plan_loop(const std::vector<Value>& results, const SlotMap& slots, Plan& plan,
-                 const Target& target, Precision precision) {
+Kernel plan_loop(const Values& results, const SlotMap& slots, Plan& plan, const Target& target,
+                 Precision precision) {
   return LoopPlanner(results, slots, plan).plan(target, precision);
 }
 
@@ -217,8 +205,8 @@ void expand_loops(Plan& plan) {
     }
     const PlannedLoop& loop = *work->loop;
     append(plan, loop.start, stage[0]);
-    const size_t first = kernel_count(plan);
-    const size_t count = kernel_count(loop.step.plan);
+    const size_t first = plan.kernels().size();
+    const size_t count = loop.step.plan.kernels().size();
     if (count == 0) continue;
     const int guard = loop.guarded ? static_cast<int>(plan.slots.size()) : -1;
     plan.repetitions.push_back({first, first + count, loop.steps, guard});

@@ -1,9 +1,8 @@
-#include "compiler/schedule/memory.h"
-
 #include <algorithm>
 #include <numeric>
 
 #include "compiler/schedule/occupancy.h"
+#include "compiler/schedule/schedule.h"
 #include "support/integers.h"
 
 namespace anygpu {
@@ -30,8 +29,7 @@ void place_temporaries(Plan& plan, size_t first_temporary, int64_t max_buffer_by
   const std::vector<Lifetime> lifetimes = lifetimes_of(plan);
   std::vector<size_t> order(plan.slots.size() - first_temporary);
   std::iota(order.begin(), order.end(), first_temporary);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](size_t a, size_t b) { return plan.slots[a].bytes > plan.slots[b].bytes; });
+  std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return plan.slots[i].bytes; });
 
   std::vector<Occupancy> slabs;
   for (const size_t index : order) {

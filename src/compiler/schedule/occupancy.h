@@ -7,13 +7,13 @@
 
 namespace anygpu {
 
-// From one stage to another, both included. It starts out empty.
+// A live range, from one stage to another inclusive. It starts out empty.
 struct Lifetime {
   size_t first = SIZE_MAX;
   size_t last = 0;
 };
 
-// Which bytes of a slab are taken during which stages.
+// A segment tree over the stages, which records the bytes of a slab that are live in each.
 class Occupancy {
  public:
   explicit Occupancy(size_t stages);
@@ -24,12 +24,12 @@ class Occupancy {
   void take(const Lifetime& lifetime, int64_t begin, int64_t end);
 
  private:
-  using Ranges = std::map<int64_t, int64_t>;  // the end of each, by its start; none touch
+  using Ranges = std::map<int64_t, int64_t>;  // disjoint byte ranges, as a map from start to end
 
-  // A run of stages. The halves of span i are spans 2i and 2i + 1, and span 1 has all stages.
+  // A range of stages. Span 1 covers all of them, and spans 2i and 2i + 1 are the halves of span i.
   struct Span {
-    Ranges throughout;  // without what a longer span holds throughout
-    Ranges sometime;    // likewise
+    Ranges throughout;  // live in all its stages, unless an ancestor records that
+    Ranges sometime;    // live in some of its stages, with the same exception
   };
 
   struct Overlap {
@@ -37,7 +37,7 @@ class Occupancy {
     bool is_whole;
   };
 
-  // The longest spans that lie within `lifetime`, and all that contain one of those.
+  // The maximal spans within `lifetime`, and their ancestors.
   std::vector<Overlap> overlaps(const Lifetime& lifetime) const;
 
   std::vector<Span> spans_;

@@ -1,16 +1,16 @@
-#include "compiler/schedule/recompute.h"
-
 #include <algorithm>
 #include <numeric>
 #include <set>
 
+#include "compiler/schedule/schedule.h"
+
 namespace anygpu {
 namespace {
 
-// A smaller tensor is not worth a launch.
+// Rematerializing a smaller tensor is not worth a launch.
 constexpr int64_t kWorthRecomputing = int64_t{1} << 24;
 
-// Nor is one whose reader comes so soon.
+// Nor is it for a tensor that is unused for fewer stages than this.
 constexpr size_t kShortestWait = 16;  // stages
 
 constexpr size_t kMaxCheapInstructions = 24;
@@ -23,10 +23,8 @@ bool is_cheap(const Kernel& kernel) {
 }
 
 void rename_reads(Kernel& kernel, int slot, int new_slot) {
-  for (Body* body : kernel.bodies()) {
-    for (Instruction& step : body->instructions) {
-      if (step.kind == Instruction::Kind::load && step.source == slot) step.source = new_slot;
-    }
+  for (Instruction* load : kernel.loads()) {
+    if (load->source == slot) load->source = new_slot;
   }
 }
 
@@ -49,7 +47,7 @@ class Recomputer {
     peak_ = fullest_stage();
   }
 
-  // From the last kernel back, so that a source which is dropped too returns before its reader.
+  // Goes backwards, so that a source that is itself rematerialized is recomputed before its reader.
   void run() && {
     for (size_t stage = peak_; stage-- > 0;) {
       for (const Kernel& kernel : plan_.stages[stage]) {
@@ -76,8 +74,8 @@ class Recomputer {
     return std::ranges::max_element(bytes) - bytes.begin();
   }
 
-  // Whether `kernel` would give the same result just before stage `later`, from one large tensor
-  // that has to outlast the peak in any case.
+  // Whether `kernel` would give the same result just before stage `later`, and reads at most one
+  // large tensor, which is live across the peak anyway.
   bool can_repeat(const Kernel& kernel, size_t stage, size_t later) const {
     const int64_t bytes = plan_.slots[kernel.outputs[0]].bytes;
     int large = 0;
@@ -94,7 +92,7 @@ class Recomputer {
   void consider(const Kernel& kernel, size_t stage) {
     const int slot = kernel.outputs[0];
     if (slot < first_temporary_ || plan_.slots[slot].bytes < kWorthRecomputing) return;
-    if (writes_[slot].size() > 1) return;  // a scatter or a call goes on from this result
+    if (writes_[slot].size() > 1) return;  // a scatter or a call updates it in place
     const auto first_late = uses_[slot].lower_bound(peak_);
     if (first_late == uses_[slot].end()) return;
     const size_t later = *first_late;

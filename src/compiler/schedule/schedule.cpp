@@ -18,28 +18,30 @@ bool is_small(const Kernel& kernel) {
          values <= kSmallKernelValues;
 }
 
-// Kernels take turns in their order. An urgent one shares the turn of the last that it waits for.
-std::vector<int> turns_of(const std::vector<Kernel>& kernels,
-                          const std::vector<std::set<int>>& after) {
-  std::vector<int> turns(kernels.size());
-  std::iota(turns.begin(), turns.end(), 0);
+// A kernel's priority is its index. An urgent kernel takes the priority of its last dependency.
+std::vector<int> priorities_of(const std::vector<Kernel>& kernels,
+                               const std::vector<std::set<int>>& after) {
+  std::vector<int> priorities(kernels.size());
+  std::iota(priorities.begin(), priorities.end(), 0);
   for (size_t i = 0; i < kernels.size(); ++i) {
     const auto* call = std::get_if<CallWork>(&kernels[i].work);
     if (call == nullptr || !call->callee->is_urgent) continue;
-    turns[i] = 0;
-    for (const int before : after[i]) turns[i] = std::max(turns[i], turns[before]);
+    priorities[i] = 0;
+    for (const int before : after[i]) priorities[i] = std::max(priorities[i], priorities[before]);
   }
-  return turns;
+  return priorities;
 }
 
-// What is left to run, and what holds it back.
-class Backlog {
+// List scheduling: tracks the unscheduled kernels and their unscheduled dependencies.
+class ListScheduler {
  public:
-  Backlog(const std::vector<Kernel>& kernels, std::vector<std::set<int>> after)
-      : turns_(turns_of(kernels, after)), blockers_(std::move(after)), followers_(kernels.size()) {
+  ListScheduler(const std::vector<Kernel>& kernels, std::vector<std::set<int>> after)
+      : priorities_(priorities_of(kernels, after)),
+        blockers_(std::move(after)),
+        followers_(kernels.size()) {
     for (int i = 0; i < std::ssize(kernels); ++i) {
       waiting_.insert(i);
-      if (!is_small(kernels[i])) large_.emplace(turns_[i], i);
+      if (!is_small(kernels[i])) large_.emplace(priorities_[i], i);
       for (const int before : blockers_[i]) followers_[before].push_back(i);
       note_if_ready(i);
     }
@@ -50,8 +52,9 @@ class Backlog {
   // One large kernel, or all the small ones that are ready.
   std::set<int> take_stage() {
     const int next = most_urgent();
-    std::set<int> chosen =
-        large_.erase({turns_[next], next}) > 0 ? std::set{next} : std::exchange(ready_small_, {});
+    std::set<int> chosen = large_.erase({priorities_[next], next}) > 0
+                               ? std::set{next}
+                               : std::exchange(ready_small_, {});
     for (const int kernel : chosen) {
       waiting_.erase(kernel);
       for (const int follower : followers_[kernel]) {
@@ -64,11 +67,11 @@ class Backlog {
 
  private:
   void note_if_ready(int kernel) {
-    if (blockers_[kernel].empty() && !large_.contains({turns_[kernel], kernel}))
+    if (blockers_[kernel].empty() && !large_.contains({priorities_[kernel], kernel}))
       ready_small_.insert(kernel);
   }
 
-  // The first large kernel, or the first that it waits for, and so on.
+  // Starts at the first large kernel, and follows first dependencies to a kernel that is ready.
   int most_urgent() {
     while (!chain_.empty() && !waiting_.contains(chain_.back())) chain_.pop_back();
     if (chain_.empty())
@@ -77,11 +80,11 @@ class Backlog {
     return chain_.back();
   }
 
-  std::vector<int> turns_;
+  std::vector<int> priorities_;
   std::vector<std::set<int>> blockers_;
   std::vector<std::vector<int>> followers_;
   std::set<int> waiting_;
-  std::set<std::pair<int, int>> large_;  // each after its turn
+  std::set<std::pair<int, int>> large_;  // pairs of priority and kernel
   std::set<int> ready_small_;
   std::vector<int> chain_;  // each waits for the next
 };
@@ -90,9 +93,9 @@ class Backlog {
 
 std::vector<Stage> schedule(std::vector<Kernel> kernels, std::vector<std::set<int>> after) {
   std::vector<Stage> stages;
-  for (Backlog backlog(kernels, std::move(after)); !backlog.empty();) {
+  for (ListScheduler scheduler(kernels, std::move(after)); !scheduler.empty();) {
     Stage& stage = stages.emplace_back();
-    for (const int kernel : backlog.take_stage()) stage.push_back(std::move(kernels[kernel]));
+    for (const int kernel : scheduler.take_stage()) stage.push_back(std::move(kernels[kernel]));
   }
   return stages;
 }

@@ -46,7 +46,7 @@ class OrderedThreadPool {
     std::vector<std::packaged_task<Result()>> jobs;
     jobs.reserve(count);
     while (jobs.size() < count) jobs.emplace_back(next_job_());
-    in_parallel(count, threads_, [&](size_t index) { jobs[index](); });
+    parallel_for(count, threads_, [&](size_t index) { jobs[index](); });
     for (auto& job : jobs) finished_.push_back(job.get_future());
   }
 

@@ -1,4 +1,4 @@
-// Stands in for MPI in a build that lacks it.
+// The stubs for a build without MPI.
 #include "distributed/mpi/ranks.h"
 
 namespace anygpu::mpi {
@@ -12,9 +12,9 @@ void require_mpi(const Launch& launch) {
       launch.ranks);
 }
 
-void work_together(const Launch& launch,
-                   const std::function<void(distributed::Communicator&)>& /*work*/,
-                   LastWords /*when_a_rank_is_silent*/) {
+void run_ranks(const Launch& launch,
+               const std::function<void(distributed::Communicator&)>& /*work*/,
+               FatalHandler /*on_timeout*/) {
   require_mpi(launch);
 }
 

@@ -1,4 +1,4 @@
-// MPI's own handler of errors ends the job, so no status is looked at.
+// MPI's default error handler ends the job, so no status needs to be checked.
 #include "distributed/mpi/ranks.h"
 
 #include <algorithm>
@@ -24,29 +24,30 @@ void in_messages(std::span<Element> rest, const Send& send) {
   }
 }
 
-class Rank final : public distributed::Communicator {
+class MpiCommunicator final : public distributed::Communicator {
  public:
-  explicit Rank(const Launch& launch) : launch_(launch), names_(gather(launch.name())) {}
+  explicit MpiCommunicator(const Launch& launch)
+      : launch_(launch), names_(all_gather(launch.name())) {}
 
-  int index() const override { return launch_.rank; }
+  int rank() const override { return launch_.rank; }
   int size() const override { return launch_.ranks; }
-  std::string name_of(int member) const override { return names_[member]; }
+  std::string name_of(int rank) const override { return names_[rank]; }
 
-  void sum(std::span<float> values) override {
+  void all_reduce(std::span<float> values) override {
     await_all();
     in_messages(values, [](float* part, int count) {
       MPI_Allreduce(MPI_IN_PLACE, part, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
     });
   }
 
-  void copy_from_leader(std::span<std::byte> bytes) override {
+  void broadcast(std::span<std::byte> bytes) override {
     await_all();
     in_messages(bytes, [](std::byte* part, int count) {
       MPI_Bcast(part, count, MPI_BYTE, 0, MPI_COMM_WORLD);
     });
   }
 
-  std::vector<std::string> gather(const std::string& text) override {
+  std::vector<std::string> all_gather(const std::string& text) override {
     await_all();
     int longest = static_cast<int>(text.size());
     MPI_Allreduce(MPI_IN_PLACE, &longest, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
@@ -60,15 +61,15 @@ class Rank final : public distributed::Communicator {
     return texts;
   }
 
-  void abandon() override { is_abandoned_ = true; }
+  void abort() override { is_aborted_ = true; }
 
  private:
-  // MPI's own waiting spins, on a core that the backward pass may need.
+  // A barrier that sleeps. MPI's own would spin, on a core that the backward pass may need.
   void await_all() const {
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Ibarrier(MPI_COMM_WORLD, &request);
     spin_wait([&] {
-      if (is_abandoned_) throw distributed::Abandoned();
+      if (is_aborted_) throw distributed::Aborted();
       int is_done = 0;
       MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
       return is_done != 0;
@@ -76,7 +77,7 @@ class Rank final : public distributed::Communicator {
   }
 
   Launch launch_;
-  std::atomic<bool> is_abandoned_ = false;
+  std::atomic<bool> is_aborted_ = false;
   std::vector<std::string> names_;
 };
 
@@ -102,24 +103,23 @@ bool start_mpi(const Launch& launch) {
 
 void require_mpi(const Launch& /*launch*/) {}
 
-void work_together(const Launch& launch,
-                   const std::function<void(distributed::Communicator&)>& work,
-                   LastWords when_a_rank_is_silent) {
+void run_ranks(const Launch& launch, const std::function<void(distributed::Communicator&)>& work,
+               FatalHandler on_timeout) {
   const bool allows_heartbeat = start_mpi(launch);
-  Rank rank(launch);
+  MpiCommunicator comm(launch);
   std::optional<Heartbeat> heartbeat;
   if (allows_heartbeat) {
     heartbeat.emplace(launch.rank, launch.ranks, [&](int silent, int seconds) {
-      when_a_rank_is_silent(fmt::format(
+      on_timeout(fmt::format(
           "{} has not answered for {} seconds. Check that machine and its network, and go on with "
           "--resume. ANYGPU_RANK_SECONDS sets the wait",
-          rank.name_of(silent), seconds));
+          comm.name_of(silent), seconds));
     });
   } else {
     warn("this MPI lacks MPI_THREAD_MULTIPLE, so a machine that freezes will go unnoticed");
   }
-  work(rank);
-  rank.meet();
+  work(comm);
+  comm.barrier();
   if (heartbeat) heartbeat->say_goodbye();
   MPI_Finalize();
 }

@@ -1,4 +1,4 @@
-// A team of processes.
+// A communicator whose ranks are MPI processes.
 #pragma once
 
 #include <functional>
@@ -8,16 +8,15 @@
 
 namespace anygpu::mpi {
 
-// Is called on any thread, with the reason, and ends the process.
-using LastWords = void (*)(const std::string& reason);
+// Reports the reason and ends the process. It may be called on any thread.
+using FatalHandler = void (*)(const std::string& reason);
 
 // Fails in a build without MPI.
 void require_mpi(const Launch& launch);
 
-// Joins the other ranks for `work`. A process can do that once. If the work fails, the process must
-// end with a failure, and the launcher then ends the others.
-void work_together(const Launch& launch,
-                   const std::function<void(distributed::Communicator&)>& work,
-                   LastWords when_a_rank_is_silent);
+// Initialises MPI, and runs `work` as one rank. A process can do that only once. If the work
+// throws, the process must exit with a failure, and the launcher then ends the other ranks.
+void run_ranks(const Launch& launch, const std::function<void(distributed::Communicator&)>& work,
+               FatalHandler on_timeout);
 
 }  // namespace anygpu::mpi

@@ -163,8 +163,10 @@ TEST(Discovery, ReportsEveryLibraryThatItTried) {
   const DriverReport report =
       probe({Driver::Kind::system, {"libabsent.so", "/vendor/lib64/libhidden.so"}, {}, {}});
   ASSERT_EQ(report.problems.size(), 1U);
-  EXPECT_TRUE(mentions(report.problems[0], "cannot be used: libabsent.so")) << report.problems[0];
-  EXPECT_TRUE(mentions(report.problems[0], "; /vendor/lib64/libhidden.so")) << report.problems[0];
+  EXPECT_TRUE(contains_ignoring_case(report.problems[0], "cannot be used: libabsent.so"))
+      << report.problems[0];
+  EXPECT_TRUE(contains_ignoring_case(report.problems[0], "; /vendor/lib64/libhidden.so"))
+      << report.problems[0];
 }
 
 TEST(Discovery, TellsAMissingDriverFromOneWithoutDevices) {

@@ -58,6 +58,7 @@ template <typename Result, typename... Parameters>
 class Function<Result(Parameters...)> : EntryPoint {
  public:
   using EntryPoint::EntryPoint;
+  using EntryPoint::name;
 
   // Fails on any status but success. A function that reports through its last parameter is called
   // without that one.

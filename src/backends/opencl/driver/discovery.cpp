@@ -15,9 +15,11 @@ namespace {
 
 // By name, because not every system's vendor ids are the PCI ones.
 uint32_t maker_of(const DeviceInfo& device) {
-  if (mentions(device.vendor, "amd") || mentions(device.vendor, "advanced micro")) return os::kAmd;
-  if (mentions(device.vendor, "intel")) return os::kIntel;
-  return mentions(device.vendor, "nvidia") ? os::kNvidia : 0;
+  if (contains_ignoring_case(device.vendor, "amd") ||
+      contains_ignoring_case(device.vendor, "advanced micro"))
+    return os::kAmd;
+  if (contains_ignoring_case(device.vendor, "intel")) return os::kIntel;
+  return contains_ignoring_case(device.vendor, "nvidia") ? os::kNvidia : 0;
 }
 
 // A crash or a hang may not repeat, and must not rename other drivers' devices. A driver that just
@@ -43,8 +45,9 @@ std::vector<KnownDevice> numbered_devices(const std::vector<ProbedDriver>& drive
 
 // Mesa's rusticl lists no card unless it is told to.
 void enable_rusticl_where_needed(std::vector<ProbedDriver>& drivers) {
-  const auto rusticl = std::ranges::find_if(
-      drivers, [](const ProbedDriver& each) { return mentions(each.driver.name(), "rusticl"); });
+  const auto rusticl = std::ranges::find_if(drivers, [](const ProbedDriver& each) {
+    return contains_ignoring_case(each.driver.name(), "rusticl");
+  });
   if (rusticl == drivers.end() || os::all_variables().contains("RUSTICL_ENABLE")) return;
   // A loaded driver may be starting its linker on another thread, which a change of the environment
   // would make fail. Drivers are probed in child processes, so the first discovery never meets one.
@@ -72,8 +75,10 @@ void enable_rusticl_where_needed(std::vector<ProbedDriver>& drivers) {
 // Lower is better: the maker's own driver, then rusticl, then the rest.
 int rank_of(const KnownDevice& device) {
   const std::string& platform = device.info.platform;
-  if (mentions(platform, "clover") || mentions(platform, "portable computing")) return 2;
-  return mentions(platform, "rusticl") ? 1 : 0;
+  if (contains_ignoring_case(platform, "clover") ||
+      contains_ignoring_case(platform, "portable computing"))
+    return 2;
+  return contains_ignoring_case(platform, "rusticl") ? 1 : 0;
 }
 
 // Two cards can share a name, so only the address tells. Devices of one platform that share an

@@ -47,7 +47,7 @@ void add_driver(std::vector<Driver>& drivers, const std::string& name, std::stri
 }
 
 void add_vendor_file(std::vector<Driver>& drivers, const fs::path& file) {
-  const std::vector<std::string> lines = split(os::text_or_nothing(file), '\n');
+  const std::vector<std::string> lines = split(os::read_text_or_empty(file), '\n');
   if (!lines.empty()) add_driver(drivers, lines.front(), file.string());
 }
 

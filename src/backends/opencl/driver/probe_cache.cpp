@@ -23,8 +23,8 @@ DiskCache reports() {
 
 std::string machine_state() {
   std::string state = os::system_version();
-  state += os::text_or_nothing(os::system_path("/proc/sys/kernel/random/boot_id"));
-  state += os::stamp_of(os::system_path("/etc/ld.so.cache"));
+  state += os::read_text_or_empty(os::system_path("/proc/sys/kernel/random/boot_id"));
+  state += os::file_fingerprint(os::system_path("/etc/ld.so.cache"));
   // A longer limit is a request to try a slow driver again.
   state += os::environment("ANYGPU_PROBE_SECONDS").value_or("");
   for (const os::GraphicsCard& card : os::graphics_cards()) {
@@ -63,7 +63,7 @@ void forget_probe(const Driver& driver) {
 }
 
 std::string identity_of(const Driver& driver) {
-  std::string identity = driver.name() + '\n' + os::stamp_of(driver.file);
+  std::string identity = driver.name() + '\n' + os::file_fingerprint(driver.file);
   for (const auto& [name, value] : driver_variables()) {
     identity += fmt::format("\n{}={}", name, value);
   }

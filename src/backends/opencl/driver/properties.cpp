@@ -105,7 +105,8 @@ DeviceInfo info_of(cl_device_id device) {
   info.kind = kind_of(device);
   info.shares_host_memory =
       optional_property<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY).value_or(0) != CL_FALSE;
-  info.has_float64 = mentions(text_property(device, CL_DEVICE_EXTENSIONS), "cl_khr_fp64");
+  info.has_float64 =
+      contains_ignoring_case(text_property(device, CL_DEVICE_EXTENSIONS), "cl_khr_fp64");
   info.memory_bytes = bytes_property(device, CL_DEVICE_GLOBAL_MEM_SIZE);
   info.max_buffer_bytes = bytes_property(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
   info.local_memory_bytes = bytes_property(device, CL_DEVICE_LOCAL_MEM_SIZE);

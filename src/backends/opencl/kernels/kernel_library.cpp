@@ -1,6 +1,5 @@
 #include "backends/opencl/kernels/kernel_library.h"
 
-#include <algorithm>
 #include <set>
 
 #include "backends/opencl/build_helpers.h"
@@ -65,7 +64,9 @@ Handle<cl_program> build_despite_signals(const Queue& queue, const std::string& 
     try {
       return build_from_source(queue, source);
     } catch (const Error& error) {
-      if (attempt == kAttempts || !mentions(error.what(), "unable to rename temporary")) throw;
+      if (attempt == kAttempts ||
+          !contains_ignoring_case(error.what(), "unable to rename temporary"))
+        throw;
     }
   }
 }
@@ -179,7 +180,7 @@ void KernelLibrary::load_cached(const Batch& wanted) {
     if (const auto key = cache_.find(launch->source)) by_binary[*key].push_back(launch);
   }
   const std::vector<std::pair<std::string, Batch>> jobs(by_binary.begin(), by_binary.end());
-  in_parallel(jobs.size(), threads_, [&](size_t index) {
+  parallel_for(jobs.size(), threads_, [&](size_t index) {
     if (is_abandoned_) return;
     const auto& [key, batch] = jobs[index];
     try {
@@ -195,7 +196,7 @@ void KernelLibrary::compile_in_parallel(const Batch& wanted) {
   // Round-robin, because neighbouring kernels tend to be equally slow to compile.
   std::vector<Batch> batches(ceil_div(std::ssize(wanted), kKernelsPerProgram));
   for (size_t i = 0; i < wanted.size(); ++i) batches[i % batches.size()].push_back(wanted[i]);
-  in_parallel(batches.size(), threads_, [&](size_t index) { compile(batches[index]); });
+  parallel_for(batches.size(), threads_, [&](size_t index) { compile(batches[index]); });
 }
 
 void KernelLibrary::compile(const Batch& batch) {

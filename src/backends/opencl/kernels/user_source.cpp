@@ -162,11 +162,8 @@ std::string with_own_places(std::string log, const Callee& callee,
 }  // namespace
 
 std::vector<UserParameter> parameters_of(const std::string& source, const std::string& kernel) {
-  std::vector<UserParameter> parameters;
-  for (const auto& words : signature_of(source, kernel).parameters) {
-    parameters.push_back(parameter_of(words, kernel));
-  }
-  return parameters;
+  return map_to_vector(signature_of(source, kernel).parameters,
+                       [&](const auto& words) { return parameter_of(words, kernel); });
 }
 
 std::pair<std::string, std::string> launchable_source(const Callee& callee) {
@@ -178,7 +175,8 @@ std::pair<std::string, std::string> launchable_source(const Callee& callee) {
   for (size_t i = 0; i < callee.parameters.size(); ++i) {
     const UserParameter parameter = parameter_of(signature.parameters[i], callee.name);
     const std::string stored = storage_type(callee.parameters[i].type.dtype);
-    const std::string space = mentions(parameter.type, "constant") ? "constant" : "global";
+    const std::string space =
+        contains_ignoring_case(parameter.type, "constant") ? "constant" : "global";
     buffers.push_back(fmt::format("{} {}* anygpu_buffer{}", space, stored, i));
     offsets += fmt::format(", uint anygpu_offset{}", i);
     declarations += fmt::format(

@@ -1,6 +1,5 @@
 #include "backends/opencl/kernels/variants.h"
 
-#include <algorithm>
 #include <list>
 
 #include "backends/opencl/kernels/programs.h"
@@ -60,9 +59,7 @@ class Builder : public std::enable_shared_from_this<Builder> {
   std::vector<ReadyLaunch> build(std::list<Variant> variants) {
     const auto turn = library_->take_turn();
     for (bool accepted = false; !accepted;) {
-      std::vector<Launch> launches;
-      for (const Variant& variant : variants) launches.push_back(variant.launch);
-      library_->build(launches);
+      library_->build(map_to_vector(variants, &Variant::launch));
       accepted = true;
       for (auto variant = variants.begin(); variant != variants.end();) {
         std::list<Variant> others = replacements_for(*variant);

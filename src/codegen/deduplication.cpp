@@ -1,4 +1,4 @@
-#include "codegen/equal_kernels.h"
+#include "codegen/deduplication.h"
 
 #include <algorithm>
 #include <bit>
@@ -12,11 +12,7 @@ void anonymise(Kernel& kernel) {
   const auto renumber = [&](int& slot) {
     slot = static_cast<int>(std::ranges::find(accesses, slot, &Access::slot) - accesses.begin());
   };
-  for (Body* body : kernel.bodies()) {
-    for (Instruction& step : body->instructions) {
-      if (step.kind == Instruction::Kind::load) renumber(step.source);
-    }
-  }
+  for (Instruction* load : kernel.loads()) renumber(load->source);
   std::ranges::for_each(kernel.outputs, renumber);
   kernel.origins.clear();
 }
@@ -33,6 +29,9 @@ std::vector<int64_t> signature_of(const Kernel& kernel) {
   return signature;
 }
 
+// Tensors must stay aligned for the widest vector.
+constexpr int64_t kAlignedElements = 16;
+
 }  // namespace
 
 std::vector<size_t> first_equals(std::vector<Kernel> kernels) {
@@ -46,6 +45,23 @@ std::vector<size_t> first_equals(std::vector<Kernel> kernels) {
     firsts.push_back(equal != similar.end() ? *equal : similar.emplace_back(firsts.size()));
   }
   return firsts;
+}
+
+HoistedKernel hoist_offsets(Kernel kernel) {
+  std::map<int, int64_t> skipped_bytes;
+  for (const Access& access : kernel.accesses()) {
+    // The offset of single bytes might outgrow its 32 bits.
+    if (access.written || size_of(access.dtype) == 1) continue;
+    std::vector<Instruction*> loads = kernel.loads();
+    std::erase_if(loads, [&](const Instruction* load) { return load->source != access.slot; });
+    int64_t first = INT64_MAX;
+    for (const Instruction* load : loads) first = std::min(first, load->index.min());
+    const int64_t skipped = std::max<int64_t>(first, 0) / kAlignedElements * kAlignedElements;
+    if (skipped == 0) continue;
+    for (Instruction* load : loads) load->index = load->index - skipped;
+    skipped_bytes[access.slot] = skipped * size_of(access.dtype);
+  }
+  return {std::move(kernel), std::move(skipped_bytes)};
 }
 
 }  // namespace anygpu::codegen

@@ -7,9 +7,9 @@
 namespace anygpu::os {
 
 // A new file that others may read while it is being written, such as a log.
-class GrowingFile {
+class AppendOnlyFile {
  public:
-  explicit GrowingFile(std::filesystem::path path);
+  explicit AppendOnlyFile(std::filesystem::path path);
 
   // Losing a log must not lose the work, so a failure is a warning, after which the file stays as
   // it is.

@@ -1,3 +1,5 @@
+// Finds kernels that can share one source. Nets repeat their blocks, so most kernels differ from an
+// earlier one only in their tensors.
 #pragma once
 
 #include <map>
@@ -5,6 +7,9 @@
 #include "compiler/ir/kernel.h"
 
 namespace anygpu::codegen {
+
+// For each kernel, the index of the first one that gets the same code.
+std::vector<size_t> first_equals(std::vector<Kernel> kernels);
 
 // A kernel whose constant offsets have moved from its loads into its arguments. The steps of an
 // unrolled loop differ only in the slices that they read, so they then share one source.

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "compiler/fusion/lowering.h"
-
-namespace anygpu {
-
-TransformWork lower_transform(const Value& node, const SlotMap& slots);
-
-}  // namespace anygpu
