@@ -12,6 +12,8 @@ namespace ag {
 namespace {
 
 constexpr int64_t kSmallest = 256;
+constexpr int64_t kTiny = 1024;
+constexpr int kTinyBatch = 63;
 constexpr int64_t kAlwaysKept = int64_t{64} << 20;
 
 }  // namespace
@@ -26,6 +28,7 @@ std::shared_ptr<anygpu::Buffer> BufferPool::take(int64_t bytes) {
     const std::lock_guard lock(mutex_);
     if (auto& fitting = spares_[capacity]; fitting.empty()) {
       buffer = allocate(capacity);
+      if (capacity <= kTiny && !device_.info().shares_host_memory) add_spares(buffer, capacity);
     } else {
       buffer = std::move(fitting.back());
       fitting.pop_back();
@@ -66,6 +69,17 @@ std::shared_ptr<anygpu::Buffer> BufferPool::allocate(int64_t capacity) {
   } catch (const anygpu::TooLarge&) {
     release_spares();
     return device_.allocate(capacity);
+  }
+}
+
+// A driver may allocate a buffer only at its first use, and stall the device for that. A loop that
+// keeps each step's loss would stall in every step, so tiny buffers are made and used in batches.
+void BufferPool::add_spares(const std::shared_ptr<anygpu::Buffer>& like, int64_t capacity) {
+  if (used_bytes_ + spare_bytes_ + (kTinyBatch + 1) * capacity > budget_.bytes) return;
+  for (int i = 0; i < kTinyBatch; ++i) {
+    const auto& spare = spares_[capacity].emplace_back(device_.allocate(capacity));
+    spare_bytes_ += capacity;
+    device_.copy({like}, {spare}, capacity);
   }
 }
 

@@ -23,6 +23,7 @@ class BufferPool {
  private:
   int64_t capacity_for(int64_t bytes) const;
   std::shared_ptr<anygpu::Buffer> allocate(int64_t capacity);
+  void add_spares(const std::shared_ptr<anygpu::Buffer>& like, int64_t capacity);
   void give_back(std::shared_ptr<anygpu::Buffer> buffer, int64_t capacity);
   void release_spares();
 
