@@ -12,13 +12,11 @@ namespace ag::python {
 namespace {
 
 // An object's buffer, which must be contiguous.
-class Memory {
+class Memory : anygpu::NonCopyable {
  public:
   Memory(nb::handle object, int flags) {
     if (PyObject_GetBuffer(object.ptr(), &view_, flags) != 0) throw nb::python_error();
   }
-  Memory(const Memory&) = delete;
-  Memory& operator=(const Memory&) = delete;
   ~Memory() { PyBuffer_Release(&view_); }
 
   std::span<std::byte> bytes() const {

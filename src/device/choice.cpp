@@ -1,7 +1,6 @@
 #include "device/choice.h"
 
 #include <algorithm>
-#include <optional>
 #include <tuple>
 
 #include "support/error.h"

@@ -8,7 +8,6 @@
 #include <fmt/core.h>
 
 #include "graph/scan.h"
-#include "support/non_copyable.h"
 #include "support/printable.h"
 #include "support/text.h"
 

@@ -12,7 +12,6 @@
 #include "os/files.h"
 #include "os/win32.h"
 #include "support/error.h"
-#include "support/non_copyable.h"
 
 namespace anygpu::os {
 

@@ -6,8 +6,6 @@
 #include <bit>
 #include <chrono>
 #include <cmath>
-#include <cstdint>
-#include <string>
 #include <string_view>
 #include <vector>
 

@@ -1,8 +1,6 @@
 // What the host knows about the integers in a graph, without waiting for the device.
 #pragma once
 
-#include <optional>
-
 #include "graph/value.h"
 
 namespace ag {

@@ -11,11 +11,9 @@ namespace ag {
 class Captures {
  public:
   // While a Scope is active, this thread's operations record older arrays in `captures`.
-  class Scope {
+  class Scope : anygpu::NonCopyable {
    public:
     explicit Scope(Captures& captures);
-    Scope(const Scope&) = delete;
-    Scope& operator=(const Scope&) = delete;
     ~Scope();
   };
 

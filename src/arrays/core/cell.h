@@ -7,13 +7,11 @@ namespace ag {
 
 // The storage that an array shares with its views. It holds a node, which assignment replaces.
 // Callers hold the runner's Lock; only the destructor takes it itself.
-class Cell {
+class Cell : anygpu::NonCopyable {
  public:
   // A cell without a runner is a plain number. While `trace` lasts, the value stays lazy.
   Cell(Runner* runner, const Value& value, int depth,
        const Trace::Lifetime& trace = Trace::lifetime());
-  Cell(const Cell&) = delete;
-  Cell& operator=(const Cell&) = delete;
   ~Cell();
 
   Runner* runner() const { return runner_; }

@@ -4,6 +4,8 @@
 #include <memory>
 #include <mutex>
 
+#include "support/non_copyable.h"
+
 namespace ag {
 
 struct Interpreter {
@@ -17,11 +19,9 @@ void set_interpreter(Interpreter interpreter);
 // Holds the mutex that guards the arrays of one device, or none for null. A thread never holds two,
 // so they cannot deadlock: an inner Lock releases the outer one's mutex until it ends. Fails in a
 // child that was forked after a device was opened.
-class Lock {
+class Lock : anygpu::NonCopyable {
  public:
   explicit Lock(std::mutex* mutex);
-  Lock(const Lock&) = delete;
-  Lock& operator=(const Lock&) = delete;
   ~Lock();
 
  private:
@@ -29,11 +29,9 @@ class Lock {
 };
 
 // Lets the interpreter's other threads run. These may nest.
-class Pause {
+class Pause : anygpu::NonCopyable {
  public:
   Pause();
-  Pause(const Pause&) = delete;
-  Pause& operator=(const Pause&) = delete;
   ~Pause();
 
  private:
@@ -54,11 +52,9 @@ class Unlocked {
 std::unique_lock<std::recursive_timed_mutex> wait_for(std::recursive_timed_mutex& mutex);
 
 // While one lives, signals do not interrupt this thread's work.
-class Uninterruptible {
+class Uninterruptible : anygpu::NonCopyable {
  public:
   Uninterruptible();
-  Uninterruptible(const Uninterruptible&) = delete;
-  Uninterruptible& operator=(const Uninterruptible&) = delete;
   ~Uninterruptible();
 };
 

@@ -1,7 +1,6 @@
 // Numbers that the host knows.
 #pragma once
 
-#include <optional>
 #include <variant>
 
 #include "anygpu/dtype.h"

@@ -9,7 +9,7 @@
 namespace ag {
 
 // While a Trace is active, its thread's arrays stay lazy, so grad and jit see the whole graph.
-class Trace {
+class Trace : anygpu::NonCopyable {
  public:
   enum class Kind : uint8_t {
     gradient,  // the arguments have values
@@ -18,8 +18,6 @@ class Trace {
   };
 
   explicit Trace(Kind kind);
-  Trace(const Trace&) = delete;
-  Trace& operator=(const Trace&) = delete;
   ~Trace();
 
   static bool is_active();

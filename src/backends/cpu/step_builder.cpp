@@ -1,7 +1,6 @@
 // Translates a body into an evaluator's steps.
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include <fmt/core.h>
 

@@ -6,7 +6,6 @@
 
 #include "backends/opencl/buffer.h"
 #include "device/debugging.h"
-#include "graph/call.h"
 #include "support/error.h"
 
 namespace anygpu::opencl {

@@ -4,9 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
 #include <set>
-#include <string>
 
 #include "caffe/io/blobs.h"
 #include "caffe/io/net_definition.h"
@@ -17,7 +15,6 @@
 #include "compiler/ir/target.h"
 #include "device/dry_device.h"
 #include "graph/scan.h"
-#include "graph/types.h"
 #include "support/error.h"
 
 namespace anygpu::caffe {

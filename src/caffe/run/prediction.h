@@ -8,6 +8,7 @@
 #include "caffe/io/model.h"
 #include "data/formats/record.h"
 #include "graph/types.h"
+#include "support/non_copyable.h"
 
 namespace anygpu {
 class Device;
@@ -23,12 +24,10 @@ struct PredictionOptions {
   std::function<void(const std::string& text)> on_note;
 };
 
-class Predictor {
+class Predictor : NonCopyable {
  public:
   Predictor(const Model& model, const std::shared_ptr<Device>& device,
             const PredictionOptions& options);
-  Predictor(const Predictor&) = delete;
-  Predictor& operator=(const Predictor&) = delete;
   ~Predictor();
 
   // Fills the top of an Input layer for the passes to come.

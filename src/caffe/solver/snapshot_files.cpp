@@ -1,16 +1,12 @@
 #include "caffe/solver/snapshot_files.h"
 
-#include <filesystem>
-
 #include "caffe/io/blobs.h"
 #include "caffe/io/proto_files.h"
-#include "caffe/schema/blobs.pb.h"
 #include "data/formats/checksums.h"
 #include "data/formats/hdf5.h"
 #include "os/files.h"
 #include "os/outputs.h"
 #include "os/system_files.h"
-#include "support/error.h"
 
 namespace anygpu::caffe {
 namespace {

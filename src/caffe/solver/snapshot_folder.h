@@ -12,6 +12,7 @@
 #include "caffe/solver/run_record.h"
 #include "caffe/solver/snapshot_files.h"
 #include "os/file_lock.h"
+#include "support/non_copyable.h"
 
 namespace anygpu::caffe {
 
@@ -23,12 +24,10 @@ inline bool writes_snapshots(const proto::SolverParameter& solver) {
   return solver.snapshot() > 0 || solver.snapshot_after_train();
 }
 
-class SnapshotFolder {
+class SnapshotFolder : NonCopyable {
  public:
   // For a run that `resumes` the last one, or else for a new run, from the state `origin` if any.
   SnapshotFolder(const proto::SolverParameter& solver, bool resumes, std::filesystem::path origin);
-  SnapshotFolder(const SnapshotFolder&) = delete;
-  SnapshotFolder& operator=(const SnapshotFolder&) = delete;
   ~SnapshotFolder();
 
   // Makes this the last run under the prefix, and removes what a killed one left half written.

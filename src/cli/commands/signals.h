@@ -8,16 +8,15 @@
 
 #include "caffe/run/training.h"
 #include "os/process.h"
+#include "support/non_copyable.h"
 
 namespace anygpu::cli {
 
 // While it exists, a thread listens for the signals. To end the program it kills the child
 // processes, removes the partial files, and says that the work was not saved.
-class SignalListener {
+class SignalListener : NonCopyable {
  public:
   SignalListener();
-  SignalListener(const SignalListener&) = delete;
-  SignalListener& operator=(const SignalListener&) = delete;
   ~SignalListener();
 
  private:

@@ -3,10 +3,8 @@
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
-#include <filesystem>
 #include <mutex>
 #include <optional>
-#include <string>
 #include <utility>
 
 #include <fmt/chrono.h>

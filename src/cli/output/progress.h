@@ -10,6 +10,7 @@
 #include "caffe/io/model.h"
 #include "caffe/run/training.h"
 #include "graph/precision.h"
+#include "support/non_copyable.h"
 
 namespace anygpu::cli {
 
@@ -17,11 +18,9 @@ namespace anygpu::cli {
 std::string format_duration(double seconds);
 
 // Shows how far training has come: redrawn on a terminal, a line for each tenth elsewhere.
-class ProgressBar {
+class ProgressBar : NonCopyable {
  public:
   explicit ProgressBar(const caffe::TrainingStart& start);
-  ProgressBar(const ProgressBar&) = delete;
-  ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
   // Fetching the loss makes the host wait for the device, so the bar asks a few times a second.

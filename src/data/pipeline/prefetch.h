@@ -9,17 +9,17 @@
 #include <thread>
 #include <utility>
 
+#include "support/non_copyable.h"
+
 namespace anygpu::data {
 
 // Calls `produce` on a thread of its own, staying up to `depth` batches ahead of next().
 // Whatever `produce` refers to must outlive the prefetcher.
 template <typename Batch>
-class Prefetcher {
+class Prefetcher : NonCopyable {
  public:
   explicit Prefetcher(std::function<Batch()> produce, size_t depth = 4)
       : produce_(std::move(produce)), depth_(depth), thread_([this] { fill(); }) {}
-  Prefetcher(const Prefetcher&) = delete;
-  Prefetcher& operator=(const Prefetcher&) = delete;
 
   ~Prefetcher() {
     update([&] { stopping_ = true; });

@@ -9,6 +9,7 @@
 #include "os/machine.h"
 #include "os/outputs.h"
 #include "support/error.h"
+#include "support/non_copyable.h"
 
 namespace anygpu::data {
 namespace {
@@ -40,11 +41,9 @@ Result checked(Result result, std::string_view context) {
 }
 
 // Owns an identifier of any kind.
-class Handle {
+class Handle : NonCopyable {
  public:
   Handle(hid_t id, std::string_view context) : id_(checked(id, context)) {}
-  Handle(const Handle&) = delete;
-  Handle& operator=(const Handle&) = delete;
   ~Handle() {
     const auto lock = lock_library();
     H5Idec_ref(id_);

@@ -8,6 +8,7 @@
 
 #include "data/formats/images/decoders.h"
 #include "support/error.h"
+#include "support/non_copyable.h"
 
 namespace anygpu::data {
 namespace {
@@ -17,7 +18,7 @@ constexpr int kQuality = 95;
 
 // Owns one of libjpeg's two kinds of state, and turns its errors into exceptions.
 template <typename State>
-class JpegCodec {
+class JpegCodec : NonCopyable {
  public:
   JpegCodec() {
     state.err = jpeg_std_error(&errors_);
@@ -33,8 +34,6 @@ class JpegCodec {
       std::longjmp(of(common).return_point_, 1);
     };
   }
-  JpegCodec(const JpegCodec&) = delete;
-  JpegCodec& operator=(const JpegCodec&) = delete;
   ~JpegCodec() { jpeg_destroy(reinterpret_cast<j_common_ptr>(&state)); }
 
   // An error jumps out of `calls`, which must therefore hold nothing with a destructor.

@@ -7,12 +7,13 @@
 
 #include "data/formats/images/decoders.h"
 #include "support/error.h"
+#include "support/non_copyable.h"
 
 namespace anygpu::data {
 namespace {
 
 // Owns libpng's state for reading or for writing, and turns its errors into exceptions.
-class PngCodec {
+class PngCodec : NonCopyable {
  public:
   enum class Job : bool { read, write };
 
@@ -21,8 +22,6 @@ class PngCodec {
             PNG_LIBPNG_VER_STRING, this, on_error, on_warning)),
         info(png_create_info_struct(png)),
         job_(job) {}
-  PngCodec(const PngCodec&) = delete;
-  PngCodec& operator=(const PngCodec&) = delete;
 
   ~PngCodec() {
     if (job_ == Job::read) png_destroy_read_struct(&png, &info, nullptr);
