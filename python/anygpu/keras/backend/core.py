@@ -180,50 +180,51 @@ def _scatter_reduce(
     return rows.reshape(base.shape)
 
 
-def _span(start: Like, length: int, size: int, operation: str) -> Any:
-    """Returns a slice, or an array of indices if the start is traced. Length -1 means the rest."""
+def _span(start: Like, length: int, size: int, operation: str) -> tuple[int | ag.Array, int]:
+    """Returns the checked start, which may be traced, and the length. Length -1 means the rest."""
     if not isinstance(start, int) and length != -1:
         first = integer_array(start).reshape(())
         first = first + size * (first < 0).astype(first.dtype) if first.dtype.kind == "i" else first
         use = f"{operation} of {length} from {size} elements"
-        first = checked(first, max(size - length + 1, 0), use, "start")
-        return first + ag.arange(length, dtype=ag.int32, device=first.device)
+        return checked(first, max(size - length + 1, 0), use, "start"), length
     begin = int(start) + size * (int(start) < 0)
     end = size if length == -1 else begin + length
     if not 0 <= begin <= end <= size:
         raise IndexError(
             f"{operation}: start {int(start)} with length {length} is out of range for size {size}"
         )
-    return builtins.slice(begin, end)
+    return begin, end - begin
 
 
-def _block(x: ag.Array, starts: Like, lengths: Sequence[int], operation: str) -> tuple[Any, ...]:
+def _block(x: ag.Array, starts: Like, lengths: Sequence[int], operation: str) -> list[Any]:
     if len(starts) != len(lengths) or len(lengths) > x.ndim:
         raise ValueError(
             f"Length of `start_indices` must match length of `shape`, not {len(starts)} "
             f"and {len(lengths)}"
         )
     values = [start if (value := t.known(start)) is None else value for start in starts]
-    spans = [_span(*each, operation) for each in zip(values, lengths, x.shape, strict=False)]
-    if all(isinstance(each, builtins.slice) for each in spans):
-        return tuple(spans)
-    for axis, span in enumerate(spans):
-        if isinstance(span, builtins.slice):
-            span = ag.arange(span.start, span.stop, dtype=ag.int32, device=x.device)
-        spans[axis] = span.reshape(-1, *[1] * (len(spans) - 1 - axis))
-    return tuple(spans)
+    return [_span(*each, operation) for each in zip(values, lengths, x.shape, strict=False)]
 
 
 @op
 def slice(inputs: Like, start_indices: Like, shape: Sequence[int]) -> ag.Array:
     x = array(inputs)
-    return x[_block(x, start_indices, t.integers(shape), "slice")]
+    for axis, (start, length) in enumerate(_block(x, start_indices, t.integers(shape), "slice")):
+        if isinstance(start, int):
+            x = x[(*[builtins.slice(None)] * axis, builtins.slice(start, start + length))]
+        else:
+            x = ag.take(x, start + ag.arange(length, dtype=ag.int32, device=x.device), axis=axis)
+    return x
 
 
 @op
 def slice_update(inputs: Like, start_indices: Like, updates: Like) -> ag.Array:
-    result, values = array(inputs).copy(), array(updates)
-    result[_block(result, start_indices, values.shape, "slice_update")] = values
+    x, values = array(inputs), array(updates)
+    spans = _block(x, start_indices, values.shape, "slice_update")
+    if not all(isinstance(start, int) for start, _ in spans):
+        return ag.update_slice(x, values, [start for start, _ in spans])
+    result = x.copy()  # an assignment at known indices can fuse with other work
+    result[tuple(builtins.slice(start, start + length) for start, length in spans)] = values
     return result
 
 
