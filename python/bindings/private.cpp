@@ -5,6 +5,7 @@
 #include "arrays/functions/batching.h"
 #include "arrays/functions/checks.h"
 #include "arrays/functions/replicas.h"
+#include "arrays/functions/tracing.h"
 #include "backends/opencl/build_helpers.h"
 #include "bindings.h"
 
@@ -42,17 +43,31 @@ Function function_of(nb::handle callable) {
 class Jit {
  public:
   explicit Jit(std::string_view precision)
-      : compiled_(jit([](const Arrays& arguments) { return function_of(being_called)(arguments); },
-                      precision)) {}
+      : compiled_(compile_function(
+            [](const Arrays& arguments) { return function_of(being_called)(arguments); },
+            precision)) {}
 
-  Arrays operator()(const nb::callable& function, const Arrays& arguments) const {
+  // `receiver` gets the results if the call has taken effect, even if Ctrl-C then interrupts it.
+  Arrays operator()(const nb::callable& function, const Arrays& arguments,
+                    std::optional<nb::list> receiver) const {
     being_called = function;  // it is read before any other function can run
-    return compiled_(arguments);
+    std::optional<Arrays> results;
+    const auto deliver = [&] {
+      if (results && receiver) receiver->append(*results);
+    };
+    try {
+      compiled_(arguments, results);
+    } catch (...) {
+      deliver();
+      throw;
+    }
+    deliver();
+    return receiver ? Arrays() : *std::move(results);
   }
 
  private:
   static inline thread_local nb::handle being_called;
-  Function compiled_;
+  CompiledFunction compiled_;
 };
 
 struct Pullback {
@@ -82,7 +97,8 @@ void bind_replicas(nb::module_& m) {
 void bind_transforms(nb::module_& m) {
   nb::class_<Jit>(m, "Jit")
       .def(nb::init<std::string_view>(), "precision"_a = "")
-      .def("__call__", &Jit::operator());
+      .def("__call__", &Jit::operator(), "function"_a, "arguments"_a,
+           "receiver"_a.none() = nb::none());
   nb::class_<Pullback>(m, "Pullback")
       .def("__call__",
            [](const Pullback& self, const Arrays& weights) { return self.function(weights); });

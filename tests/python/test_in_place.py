@@ -2,6 +2,7 @@
 
 import os
 import textwrap
+import threading
 
 import anygpu as ag
 import numpy as np
@@ -136,6 +137,8 @@ WITHIN_ITS_MEMORY = {
     "a traced row": "write(x, ag.asarray(i))",
     "a traced slice": "write_slice(x, ag.asarray(i))",
     "a compiled update": "x = increase(x)",
+    "a compiled swap": "swap(x, ag.asarray(i))",
+    "a ring buffer": "push(x, ag.asarray(i))",
 }
 
 
@@ -148,6 +151,17 @@ def test_an_assignment_needs_no_second_copy(name):
         @ag.jit
         def write_slice(x, i):
             x[...] = ag.update_slice(x, ag.full((1, 4096), 2.0), (i, 0))
+
+        @ag.jit
+        def swap(x, i):
+            first, second = x[i] + 1, x[i + 1] + 1
+            x[i], x[i + 1] = second, first
+
+        @ag.jit
+        def push(x, i):
+            old = x[i]
+            x[i] = 2
+            return old - x[i + 1]
 
         x = ag.ones((4096, 4096))
         ag.eval(x)
@@ -203,18 +217,57 @@ def test_a_row_is_written_without_a_pass_over_the_array():
 def test_ctrl_c_leaves_a_step_whole():
     code = """
         @ag.jit
-        def step(first, x, last):
+        def step(first, x, last, counts):
             first += 1
+            counts["calls"] = counts["calls"] + 1
             y = ag.scan(lambda c, _: (ag.sin(c @ c) + first[0], None), x, length=60)[0]
             last += ag.isfinite(y[0, 0])
 
         first, last, x = ag.zeros(3), ag.zeros(3), ag.ones((256, 256))
+        counts = {"calls": ag.zeros(())}
         threading.Timer(2, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
             while True:
-                step(first, x, last)
+                step(first, x, last, counts)
         except KeyboardInterrupt:
-            print(first[0].item() == last[0].item())
+            print(first[0].item() == last[0].item() == counts["calls"].item())
+    """
+    assert run(code) == "True\n"
+
+
+def test_a_step_on_a_copy_keeps_another_threads_assignment():
+    @ag.jit
+    def step(state, x):
+        state[0] += ag.isfinite(ag.scan(lambda c, _: (ag.sin(c @ c), None), x, length=200)[0][0, 0])
+
+    state, x = ag.zeros(9), ag.ones((256, 256))
+    step(state, x)
+    old = state.copy()
+    writer = threading.Timer(0.01, state.__setitem__, (5, 42))
+    writer.start()
+    step(state, x)
+    writer.join()
+    assert (old[0], state[0], state[5]) == (1, 2, 42)
+
+
+def test_a_keras_tensor_that_was_taken_during_a_step_keeps_its_value():
+    code = """
+        import anygpu.keras, keras
+        model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
+        model.compile("sgd", "mse")
+        bias, seen = model.layers[0].bias, []
+
+        def train():
+            for _ in range(20):
+                model.train_on_batch(np.ones((2, 4)), np.full((2, 1), 9))
+
+        trainer = threading.Thread(target=train)
+        trainer.start()
+        while trainer.is_alive():
+            tensor = bias.value
+            seen.append((tensor, float(tensor[0])))
+            time.sleep(0.001)
+        print(all(float(tensor[0]) == value for tensor, value in seen))
     """
     assert run(code) == "True\n"
 

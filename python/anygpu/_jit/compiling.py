@@ -77,11 +77,15 @@ class Compiled:
         arrays = [x if isinstance(x, TRACED_AS_THEY_ARE) else asarray(x) for x in given]
         # Within another trace the function is called each time, and needs no guards.
         trace = functools.partial(self._trace, frame, given, not private.is_tracing())
-        results = self._run(trace, arrays)
-        result, changes = self._results.unflatten(results)
-        apply_changes(arguments, changes, self._guards)
-        for index in self._assigned:
-            write_back(given, index, asarray(arrays[index]), self._guards)
+        received: list[Any] = []
+        try:
+            self._run(trace, arrays, received)
+        finally:  # after Ctrl-C, containers must agree with the arrays that were updated in place
+            if received:
+                result, changes = self._results.unflatten(received[0])
+                apply_changes(arguments, changes, self._guards)
+                for index in self._assigned:
+                    write_back(given, index, asarray(arrays[index]), self._guards)
         return result
 
     def _trace(

@@ -64,10 +64,11 @@ Runner& runner_of(const Arrays& arrays, const Where& device) {
 
 Operation::Operation(const Arrays& operands, const Where& device)
     : runner_(&runner_of(operands, device)), lock_(runner_->mutex()) {
-  // Otherwise earlier work would become part of the trace.
-  if (Trace::is_active()) runner_->materialize_pending();
   for (const Array& operand : operands) {
-    if (trace_.expired()) trace_ = Internals::of(operand).cell->trace();
+    const Cell& cell = *Internals::of(operand).cell;
+    if (trace_.expired()) trace_ = cell.trace();
+    // Otherwise earlier work would become part of the trace.
+    if (Trace::is_active() && !cell.is_traced() && cell.depth() > 0) runner_->materialize_pending();
   }
 }
 

@@ -79,6 +79,7 @@ std::vector<Runner*> Runner::all() {
   const std::lock_guard lock(runners().mutex);
   std::vector<Runner*> all;
   for (Runner& runner : runners().all) all.push_back(&runner);
+  std::ranges::sort(all);
   return all;
 }
 
@@ -203,12 +204,14 @@ void Runner::drop_pending(const Value& node) {
 void Runner::materialize_pending() {
   if (pending_.empty()) return;
   materialized_bytes_ = INT64_MAX / 4;  // so that this is not called again meanwhile
-  while (!pending_.empty()) {
+  const uint64_t newest = pending_.rbegin()->first.id();  // other threads may keep adding more
+  while (true) {
     Values some;
-    for (auto entry = pending_.begin(); entry != pending_.end() && some.size() < kMostOutputs;
-         ++entry) {
-      some.push_back(entry->first);
+    for (const auto& [node, arrays] : pending_) {
+      if (node.id() > newest || some.size() == kMostOutputs) break;
+      some.push_back(node);
     }
+    if (some.empty()) break;
     try {
       evaluate(some);
     } catch (const Error&) {

@@ -13,7 +13,7 @@ constexpr int64_t kInPlaceElements = int64_t{1} << 16;
 // compute release it while they wait. Runners last as long as the process.
 class Runner : public Stream {
  public:
-  // These two are thread-safe.
+  // These two are thread-safe. A thread that needs several turns takes them in the order of all().
   static Runner& of(const anygpu::DeviceInfo& info);
   static std::vector<Runner*> all();
 

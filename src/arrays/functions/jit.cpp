@@ -58,11 +58,9 @@ class Compiled {
     });
   }
 
-  Arrays operator()(const Arrays& arguments) const {
+  void operator()(const Arrays& arguments, std::optional<Arrays>& results) const {
     refuse_captured_targets(arguments);
-    while (true) {
-      if (std::optional<Arrays> results = try_call(arguments)) return *std::move(results);
-    }
+    while (!results) try_call(arguments, results);
   }
 
  private:
@@ -80,7 +78,7 @@ class Compiled {
 
   // Gives up if another thread has assigned to an argument meanwhile, since that update would be
   // lost.
-  std::optional<Arrays> try_call(const Arrays& arguments) const {
+  void try_call(const Arrays& arguments, std::optional<Arrays>& results) const {
     Operation operation(arguments, Internals::device(*runner_));
     const uint64_t version = version_of_assigned(arguments);
     const Values inputs = stored_inputs(operation, arguments);
@@ -89,16 +87,16 @@ class Compiled {
     if (donatable(arguments, inputs).size() < assigned_.size()) runner_->materialize_pending();
 
     const Stream::Turn turn(*runner_);
-    if (version_of_assigned(arguments) != version) return std::nullopt;
-    Arrays results;
+    if (version_of_assigned(arguments) != version) return;
     runner_->run(turn, kernels_, inputs, donatable(arguments, inputs), [&](const Values& outputs) {
+      if (version_of_assigned(arguments) != version) return;  // during a run on copies
       auto output = outputs.begin();
+      results.emplace();
       for (const std::optional<size_t>& argument : returned_) {
-        results.push_back(argument ? arguments[*argument] : operation.result(*output++));
+        results->push_back(argument ? arguments[*argument] : operation.result(*output++));
       }
       for (const size_t i : assigned_) operation.assign_lazily(arguments[i], *output++);
     });
-    return results;
   }
 
   Values stored_inputs(Operation& operation, const Arrays& arguments) const {
@@ -196,23 +194,28 @@ class Cache {
   Cache(Function function, std::string_view precision)
       : function_(std::move(function)), precision_(precision) {}
 
-  Arrays operator()(const Arrays& arguments) {
-    if (Trace::is_active()) return function_(arguments);
+  void operator()(const Arrays& arguments, std::optional<Arrays>& results) {
+    if (Trace::is_active()) {
+      results = function_(arguments);
+      return;
+    }
     Runner& runner = runner_of(arguments);
     const Lock lock(runner.mutex());
     const auto is_traced = [](const Array& x) { return Internals::of(x).cell->is_traced(); };
     if (std::ranges::any_of(arguments, is_traced)) {  // by another thread
       const Lock unlocked(nullptr);
-      return function_(arguments);
+      results = function_(arguments);
+      return;
     }
     const std::shared_ptr<Entry> entry = entry_for(runner, arguments);
     const std::shared_ptr<const Compiled> plain = compiled(entry->plain, function_, arguments, {});
-    if (!plain->has_overlap(arguments)) return (*plain)(arguments);
+    if (!plain->has_overlap(arguments)) return (*plain)(arguments, results);
 
     const SharedArguments shared(arguments);
     const auto on_bases = [&](const Arrays& bases) { return function_(shared.views_of(bases)); };
-    return (*compiled(entry->overlapping, on_bases, shared.bases(), shared.layout()))(
-        shared.bases());
+    const auto overlapping =
+        compiled(entry->overlapping, on_bases, shared.bases(), shared.layout());
+    (*overlapping)(shared.bases(), results);
   }
 
  private:
@@ -263,10 +266,18 @@ class Cache {
 
 }  // namespace
 
-Function jit(Function function, std::string_view precision) {
+CompiledFunction compile_function(Function function, std::string_view precision) {
   precision_named(precision);  // refuses a wrong name now
-  const auto cache = std::make_shared<Cache>(std::move(function), precision);
-  return [cache](const Arrays& arguments) { return (*cache)(arguments); };
+  return std::bind_front(&Cache::operator(),
+                         std::make_shared<Cache>(std::move(function), precision));
+}
+
+Function jit(Function function, std::string_view precision) {
+  return [compiled = compile_function(std::move(function), precision)](const Arrays& arguments) {
+    std::optional<Arrays> results;
+    compiled(arguments, results);
+    return *std::move(results);
+  };
 }
 
 }  // namespace ag

@@ -6,6 +6,11 @@
 
 namespace ag {
 
+// What jit() wraps. `results` is set as soon as the call has taken effect. A call that updates
+// arrays in place may still be interrupted after that, while its work goes on.
+using CompiledFunction = std::function<void(const Arrays&, std::optional<Arrays>& results)>;
+CompiledFunction compile_function(Function function, std::string_view precision);
+
 // The types in which arguments reach a compiled function.
 std::vector<DType> argument_dtypes(const Arrays& arguments);
 

@@ -78,6 +78,7 @@ class Materializer {
 
  private:
   void materialize_required(const Value& node) {
+    if (const Value base = base_of_scatter(node)) scatter_bases_.insert(base);
     // The only reason to cast a value to 16 bits is to store it.
     if (is_anchor(node) || (is_cast(node) && is_16_bit_float(node.dtype()))) materialize(node);
     if (const auto* product = node.as<op::Product>()) {
@@ -111,14 +112,27 @@ class Materializer {
     }
   }
 
-  void decide(const Value& node) {
-    if (const Value base = base_of_scatter(node)) {
-      // The scatter may overwrite its base only if it does not read it.
+  // A scatter can overwrite its base only after all reads of the old content. So what it writes,
+  // and small parts that others take from a large base, are stored beforehand.
+  void free_scatter_bases(const Value& node) {
+    const auto is_base = [&](const Value& x) { return scatter_bases_.contains(x); };
+    if (base_of_scatter(node)) {
       for (const Value& operand : {node.input(0), node.input(1)}) {
         const auto tree = trees_.find(operand);
-        if (tree != trees_.end() && tree->second.leaves.contains(base)) materialize(operand);
+        if (tree != trees_.end() && std::ranges::any_of(tree->second.leaves, is_base)) {
+          materialize(operand);
+        }
       }
+    } else if (node.is<op::Slice, op::Gather>()) {
+      Value source = node.input(0);
+      while (source.is<op::Reshape, op::Transpose>()) source = Value(source.input(0));
+      const bool is_small_part = source.size() > kTinyElements && node.size() * 4 <= source.size();
+      if (is_small_part && is_base(source)) materialize(node);
     }
+  }
+
+  void decide(const Value& node) {
+    free_scatter_bases(node);
     Tree tree = tree_of(node);
     if (tree.nodes > kMaxNodes || tree.leaves.size() > kMaxLeaves) {
       for (const Value& input : node.inputs()) store_behind_views(input);
@@ -180,6 +194,7 @@ class Materializer {
 
   Values nodes_;
   std::set<Value> materialized_;
+  std::set<Value> scatter_bases_;
   std::set<Value> shared_;
   std::set<Value> much_repeated_;
   std::map<Value, Tree> trees_;

@@ -45,15 +45,15 @@ class _Mirror:
     def copies_of(self, variable: Variable) -> Sequence[ag.Array]:
         """Returns a copy for each device. An assignment outside the step makes new ones."""
         known = self._copies.get(id(variable))
-        if known is None or known[0] is not variable._value:
+        if known is None or known[0] is not variable._stored:
             value = array(variable._value)
-            known = variable._value, [value.to_device(each) for each in self._devices]
+            known = variable._stored, [value.to_device(each) for each in self._devices]
             self._copies[id(variable)] = known
         return known[1]
 
     def store(self, variable: Variable, copies: Sequence[ag.Array]) -> None:
         assign([variable], copies[:1])
-        self._copies[id(variable)] = variable._value, copies
+        self._copies[id(variable)] = variable._stored, copies
 
 
 class ReplicatedStep:

@@ -14,7 +14,14 @@ from anygpu.keras.backend import exchanges, failures
 from anygpu.keras.backend.attributes import Snapshot, noting_reads
 from anygpu.keras.backend.indices import HostCheck, leaving_to_host
 from anygpu.keras.backend.tensor import Function, Tensor, array
-from anygpu.keras.backend.variables import Frame, Variable, assign, until_traced, values_of
+from anygpu.keras.backend.variables import (
+    Changing,
+    Frame,
+    Variable,
+    assign,
+    until_traced,
+    values_of,
+)
 
 Plan = TypeVar("Plan")
 
@@ -126,7 +133,7 @@ class CompiledStep:
             with leaving_to_host(from_host) as trace.host_checks:
                 return self._function(structure.unflatten(map(Tensor, given)))
 
-        def run_once(given: list[ag.Array]) -> tuple[list[ag.Array], list[ag.Array]]:
+        def run_once(given: list[ag.Array], found: failures.Failures) -> Sequence[ag.Array]:
             # The user may hold a variable's tensor, which must keep its value. So each variable
             # that changes gets an array of its own, which shares the memory until it is written.
             state = private.copies(values_of(trace.listed))
@@ -134,7 +141,7 @@ class CompiledStep:
             def prepare() -> None:
                 for check in trace.host_checks:
                     check.run(leaves)
-                assign(trace.written, [state[i] for i in trace.written_at])
+                assign(trace.written, [state[i] for i in trace.written_at], Changing)
 
             def in_place(tracers: Sequence[ag.Array]) -> list[ag.Array]:
                 results = private.copies(trace.record(step, len(inputs), tracers))
@@ -144,15 +151,17 @@ class CompiledStep:
                 return list(results[len(trace.written) :])
 
             prepare()
-            outputs = run(in_place, [*given, *state])
-            return [state[i] for i in trace.written_at], list(outputs)
+            received: list[Sequence[ag.Array]] = []
+            try:
+                run(in_place, [*given, *state], received)
+            finally:  # also after Ctrl-C, so that the weights stay readable
+                if received and trace.has_checks:
+                    found.add([*(state[i] for i in trace.written_at), *received[0]])
+            return received[0]
 
         with failures.of_this_pass() as found:
             given = [found.has_failed(inputs[0].device if inputs else ag.default_device()), *inputs]
-            written, outputs = until_traced(lambda: run_once(given))
-            if trace.has_checks:
-                found.add(written + outputs)
-        return trace.result(outputs)
+            return trace.result(until_traced(lambda: run_once(given, found)))
 
 
 def run_eagerly(step: Function, data: Any) -> Any:

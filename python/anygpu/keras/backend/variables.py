@@ -25,12 +25,20 @@ class _Innermost(threading.local):
 _innermost = _Innermost()
 
 
+class Changing(Tensor):
+    """A variable's storage that a compiled step updates in place. Readers get copies of it."""
+
+
+def _snapshot(stored: Tensor | None) -> Tensor | None:
+    return Tensor(stored.array.copy()) if isinstance(stored, Changing) else stored
+
+
 class Variable(common.Variable):
     _stored: Tensor | None = None
 
     @property
     def _value(self) -> Tensor | None:
-        return _innermost.frame.read(self) if _innermost.frame else self._stored
+        return _innermost.frame.read(self) if _innermost.frame else _snapshot(self._stored)
 
     @_value.setter
     def _value(self, value: Tensor | None) -> None:
@@ -83,7 +91,7 @@ class Frame:
         if self._outer:
             return self._outer.read(variable)
         self.missed[id(variable)] = variable
-        return variable._stored
+        return _snapshot(variable._stored)
 
     def write(self, variable: Variable, value: Tensor) -> None:
         self._values[id(variable)] = value
@@ -106,8 +114,10 @@ def values_of(variables: Iterable[Variable]) -> list[ag.Array]:
     return [each._stored.array if each._stored is not None else array(each) for each in variables]
 
 
-def assign(variables: Iterable[Variable], values: Iterable[ag.Array]) -> None:
-    pairs = zip(variables, map(Tensor, values), strict=True)
+def assign(
+    variables: Iterable[Variable], values: Iterable[ag.Array], kind: type[Tensor] = Tensor
+) -> None:
+    pairs = zip(variables, map(kind, values), strict=True)
     if _innermost.frame:
         for variable, value in pairs:
             variable._value = value
