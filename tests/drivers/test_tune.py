@@ -119,9 +119,9 @@ class FirstUse(TuningTest):
         self.environment["ANYGPU_CACHE_DIR"] = "/dev/null"
         self.assertNotIn(FIRST_USE, self.run_net())
 
-    def test_the_switch_takes_two_words(self):
+    def test_the_switch_refuses_other_words(self):
         self.use_driver("units=2")
         self.environment["ANYGPU_TUNING"] = "off"
         self.assertNotIn(FIRST_USE, self.run_net())
         self.environment["ANYGPU_TUNING"] = "0"
-        self.assert_fails(2, "on or off", "time", "-model", "net.prototxt")
+        self.assert_fails(2, "on, off or measure", "time", "-model", "net.prototxt")

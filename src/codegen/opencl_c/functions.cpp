@@ -88,7 +88,7 @@ void add_exact_arithmetic(Functions& all) {
   const float below = as_float(as_int(close) - 1);
   const float above = as_float(as_int(close) + 1);
   const float best = fma(-below, close, x) <= 0.0f ? below : fma(-above, close, x) > 0.0f ? above : close;
-  return isfinite(a) & (a > 0.0f) ? ldexp(best, exponent >> 1) : sqrt(a);
+  return (isfinite(a) & (a > 0.0f)) ? ldexp(best, exponent >> 1) : sqrt(a);
 #endif)"});
 }
 
