@@ -7,6 +7,7 @@
 #include "compiler/fusion/products.h"
 #include "compiler/fusion/unfused_kernels.h"
 #include "graph/call.h"
+#include "graph/primitives.h"
 #include "support/interruption.h"
 
 namespace anygpu {
@@ -46,6 +47,8 @@ class Fuser {
       const std::optional<int> host = is_anchor(node) ? find_sibling(group) : find_producer(group);
       if (host) merge(*host, group);
       const int owner = owners_[node] = host ? *host : add_group(groups_, group);
+      // Later work must not fuse into a reader of the old content, or the scatter needs a copy.
+      if (const Value base = base_of_scatter(node)) make_wait(groups_, owner, readers_[base]);
       for (const auto& [source, elementwise] : group.reads) {
         if (groups_[owner].reads.contains(source)) readers_[source].insert(owner);
       }
