@@ -109,11 +109,6 @@ void bind_transforms(nb::module_& m) {
   m.def("value_and_grad", [](const nb::callable& function, const Arrays& arguments) {
     return value_and_grad(function_of(function), arguments);
   });
-  m.def("copies", [](Arrays arrays) {
-    eval(arrays);  // or each copy of a lazy array would compute it again
-    for (Array& x : arrays) x = copy(x);
-    return arrays;
-  });
   m.def("is_tracing", Trace::is_active);
   m.def("traced_alias", traced_alias);
   m.def("with_custom_gradient",

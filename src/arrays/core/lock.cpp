@@ -79,7 +79,8 @@ Pause::Pause() {
   if (!must_stop) ++paused_threads;
   is_paused = true;
   state_ = host.pause();
-  while (must_stop) std::this_thread::sleep_for(std::chrono::hours(1));
+  if (!must_stop) return;
+  while (true) std::this_thread::sleep_for(std::chrono::hours(1));
 }
 
 Pause::~Pause() {

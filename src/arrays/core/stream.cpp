@@ -137,7 +137,8 @@ Value Stream::upload(std::span<const std::byte> bytes, const anygpu::TensorType&
 }
 
 void Stream::verify(const CheckStatus& status) {
-  const CheckStatus own = status;  // another thread may reset the original during the wait
+  // Another thread may reset the original during the wait.
+  const CheckStatus own{status.results, status.output};
   if (!own.is_known()) read_checks();
   own.throw_if_failed();
 }

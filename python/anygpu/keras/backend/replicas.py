@@ -47,6 +47,7 @@ class _Mirror:
         known = self._copies.get(id(variable))
         if known is None or known[0] is not variable._stored:
             value = array(variable._value)
+            assign([variable], [value])  # so that a step on one device replaces `_stored`
             known = variable._stored, [value.to_device(each) for each in self._devices]
             self._copies[id(variable)] = known
         return known[1]

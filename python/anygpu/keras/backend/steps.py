@@ -15,12 +15,12 @@ from anygpu.keras.backend.attributes import Snapshot, noting_reads
 from anygpu.keras.backend.indices import HostCheck, leaving_to_host
 from anygpu.keras.backend.tensor import Function, Tensor, array
 from anygpu.keras.backend.variables import (
-    Changing,
     Frame,
     Variable,
     assign,
+    is_nested,
+    storage_of,
     until_traced,
-    values_of,
 )
 
 Plan = TypeVar("Plan")
@@ -134,29 +134,28 @@ class CompiledStep:
                 return self._function(structure.unflatten(map(Tensor, given)))
 
         def run_once(given: list[ag.Array], found: failures.Failures) -> Sequence[ag.Array]:
-            # The user may hold a variable's tensor, which must keep its value. So each variable
-            # that changes gets an array of its own, which shares the memory until it is written.
-            state = private.copies(values_of(trace.listed))
+            state = storage_of(trace.listed)
 
-            def prepare() -> None:
+            def check_inputs() -> None:
                 for check in trace.host_checks:
                     check.run(leaves)
-                assign(trace.written, [state[i] for i in trace.written_at], Changing)
 
             def in_place(tracers: Sequence[ag.Array]) -> list[ag.Array]:
-                results = private.copies(trace.record(step, len(inputs), tracers))
+                results = [each.copy() for each in trace.record(step, len(inputs), tracers)]
                 for i, value in zip(trace.written_at, results, strict=False):
                     tracers[len(given) + i][...] = value
-                prepare()
-                return list(results[len(trace.written) :])
+                check_inputs()
+                return results[len(trace.written) :]
 
-            prepare()
+            check_inputs()
             received: list[Sequence[ag.Array]] = []
             try:
                 run(in_place, [*given, *state], received)
             finally:  # also after Ctrl-C, so that the weights stay readable
                 if received and trace.has_checks:
                     found.add([*(state[i] for i in trace.written_at), *received[0]])
+            if is_nested():
+                assign(trace.written, [state[i] for i in trace.written_at])
             return received[0]
 
         with failures.of_this_pass() as found:

@@ -12,6 +12,7 @@ from keras.src.backend.common.stateless_scope import get_stateless_scope
 
 import anygpu as ag
 from anygpu import _checks
+from anygpu._core import private
 from anygpu.keras.backend import exchanges
 from anygpu.keras.backend.tensor import Like, Tensor, array, convert
 
@@ -23,6 +24,7 @@ class _Innermost(threading.local):
 
 
 _innermost = _Innermost()
+_storage_lock = threading.Lock()
 
 
 class Changing(Tensor):
@@ -109,21 +111,31 @@ class Frame:
 
 
 def values_of(variables: Iterable[Variable]) -> list[ag.Array]:
-    if _innermost.frame:
-        return _innermost.frame.arrays(variables)
-    return [each._stored.array if each._stored is not None else array(each) for each in variables]
+    return [array(each if (value := each._value) is None else value) for each in variables]
 
 
-def assign(
-    variables: Iterable[Variable], values: Iterable[ag.Array], kind: type[Tensor] = Tensor
-) -> None:
-    pairs = zip(variables, map(kind, values), strict=True)
-    if _innermost.frame:
-        for variable, value in pairs:
-            variable._value = value
-    else:  # this runs in every step, and the property would triple its time
-        for variable, value in pairs:
-            variable._stored = value
+def assign(variables: Iterable[Variable], values: Iterable[ag.Array]) -> None:
+    for variable, value in zip(variables, values, strict=True):
+        variable._value = Tensor(value)
+
+
+def storage_of(variables: Sequence[Variable]) -> list[ag.Array]:
+    """Returns arrays that a compiled step may assign to. A nested step gets only copies."""
+    if is_nested():
+        return [each.copy() for each in values_of(variables)]
+    with _storage_lock:
+        return [_own_storage(each).array for each in variables]
+
+
+def _own_storage(variable: Variable) -> Tensor:
+    # The user may hold the old tensor. The copy shares its memory until it is written.
+    if not isinstance(stored := variable._stored, Changing):
+        stored = variable._stored = Changing(values_of([variable])[0].copy())
+    return stored
+
+
+def is_nested() -> bool:
+    return _innermost.frame is not None or private.is_tracing()
 
 
 def written_so_far() -> dict[int, Variable]:
