@@ -44,7 +44,10 @@ struct HostScalar final : anygpu::Content {
 template <typename Kind>
 const Kind* content_of(const Value& node) {
   const auto* input = node.as<anygpu::op::Input>();
-  return input != nullptr ? dynamic_cast<const Kind*>(input->content.get()) : nullptr;
+  const anygpu::Content* content = input != nullptr ? input->content.get() : nullptr;
+  // Every argument of every step comes here several times, and dynamic_cast is much slower.
+  const bool matches = content != nullptr && typeid(*content) == typeid(Kind);
+  return matches ? static_cast<const Kind*>(content) : nullptr;
 }
 
 // Whether this is a stored leaf whose memory no other leaf shares.

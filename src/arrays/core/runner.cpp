@@ -180,9 +180,9 @@ Values Runner::run_plan(const Turn& turn, Plan& plan, const Request& request) {
     if (feed.bytes != bytes) feed = {bytes, upload(bytes, {{std::ssize(scalars)}, dtype})};
     inputs.push_back(feed.stored);
   }
-  std::set<size_t> donated;
+  std::vector<bool> donated(inputs.size());
   for (const auto& [output, input] : request.in_place) {
-    if (owns_its_memory(inputs[input])) donated.insert(input);  // still, after the uploads
+    donated[input] = owns_its_memory(inputs[input]);  // another thread may have come between
   }
   Values computed;
   run(turn, plan.kernels, inputs, donated, [&](const Values& results) {

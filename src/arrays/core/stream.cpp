@@ -159,16 +159,17 @@ std::shared_ptr<Stream::Kernels> Stream::compile(const ArrayGraph& graph,
 }
 
 Stream::Launch Stream::prepare(const Turn& /*turn*/, const std::shared_ptr<Kernels>& kernels,
-                               const Values& inputs, const std::set<size_t>& donated) {
+                               const Values& inputs, const std::vector<bool>& donated) {
   const anygpu::CompiledGraph& compiled = kernels->compiled;
   Launch launch{kernels, {}, {}, {}};
   anygpu::Buffers& buffers = launch.buffers;
   UncheckedRun checked{nullptr, kernels, nullptr, {}};
   for (const Value& input : inputs) {
     buffers.push_back(stored_in(input).buffer);
-    checked.inputs.push_back(stored_in(input).status);
   }
-  if (compiled.check_log() || !std::ranges::all_of(checked.inputs, &CheckStatus::has_passed)) {
+  const auto status_of = [](const Value& x) -> const CheckStatus& { return stored_in(x).status; };
+  if (compiled.check_log() || !std::ranges::all_of(inputs, &CheckStatus::has_passed, status_of)) {
+    std::ranges::transform(inputs, std::back_inserter(checked.inputs), status_of);
     checked.results = std::make_shared<CheckResults>();
   }
 
@@ -177,7 +178,7 @@ Stream::Launch Stream::prepare(const Turn& /*turn*/, const std::shared_ptr<Kerne
     const size_t port = input != kernels->in_place.end() ? input->second : buffers.size();
     if (port == buffers.size()) {
       buffers.push_back(pool_->take(type.bytes()));
-    } else if (donated.contains(port) && !compiled.may_stop_midway()) {
+    } else if (donated.at(port) && !compiled.may_stop_midway()) {
       launch.overwrites_inputs = true;
     } else {
       launch.copies.push_back(
@@ -209,7 +210,7 @@ void Stream::Launch::run() {
 }
 
 void Stream::run(const Turn& turn, const std::shared_ptr<Kernels>& kernels, const Values& inputs,
-                 const std::set<size_t>& donated,
+                 const std::vector<bool>& donated,
                  const std::function<void(const Values&)>& publish) {
   Launch launch = prepare(turn, kernels, inputs, donated);
   const Values results = std::move(launch.results);

@@ -84,11 +84,11 @@ class Stream {
   // overwritten, `publish` is called before the run, so that no other thread can still reach the
   // old values.
   void run(const Turn& turn, const std::shared_ptr<Kernels>& kernels, const Values& inputs,
-           const std::set<size_t>& donated, const std::function<void(const Values&)>& publish);
+           const std::vector<bool>& donated, const std::function<void(const Values&)>& publish);
 
   // The first half of run(), for work that starts on several devices at once.
   Launch prepare(const Turn& turn, const std::shared_ptr<Kernels>& kernels, const Values& inputs,
-                 const std::set<size_t>& donated = {});
+                 const std::vector<bool>& donated = {});
 
   // For the end of the process: no other thread gets a turn from now on.
   void keep_turn();

@@ -45,17 +45,21 @@ class Compiled {
   // Whether it assigns to an argument that may share elements with another.
   bool has_overlap(const Arrays& arguments) const {
     if (assigned_.empty()) return false;
-    std::multimap<const Cell*, size_t> by_cell;
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      by_cell.emplace(Internals::of(arguments[i]).cell.get(), i);
+    std::vector<std::pair<const Cell*, size_t>> by_cell;
+    by_cell.reserve(arguments.size());
+    for (const Array& x : arguments)
+      by_cell.emplace_back(Internals::of(x).cell.get(), by_cell.size());
+    std::ranges::sort(by_cell);
+    const auto is_assigned = [&](size_t i) { return std::ranges::binary_search(assigned_, i); };
+    for (auto a = by_cell.begin(); a != by_cell.end(); ++a) {
+      for (auto b = a + 1; b != by_cell.end() && b->first == a->first; ++b) {
+        if ((is_assigned(a->second) || is_assigned(b->second)) &&
+            view_of(arguments[a->second]).may_overlap(view_of(arguments[b->second]))) {
+          return true;
+        }
+      }
     }
-    return std::ranges::any_of(assigned_, [&](size_t i) {
-      const auto [first, last] = by_cell.equal_range(Internals::of(arguments[i]).cell.get());
-      return std::any_of(first, last, [&](const auto& other) {
-        return other.second != i &&
-               view_of(arguments[i]).may_overlap(view_of(arguments[other.second]));
-      });
-    });
+    return false;
   }
 
   void operator()(const Arrays& arguments, std::optional<Arrays>& results) const {
@@ -84,11 +88,14 @@ class Compiled {
     const Values inputs = stored_inputs(operation, arguments);
     runner_->materialize_if_memory_has_grown();
     // Pending work that reads an old value would force a copy of it.
-    if (donatable(arguments, inputs).size() < assigned_.size()) runner_->materialize_pending();
+    const auto is_free = [&](size_t i) { return is_donatable(arguments[i], inputs[i]); };
+    if (!std::ranges::all_of(assigned_, is_free)) runner_->materialize_pending();
 
     const Stream::Turn turn(*runner_);
     if (version_of_assigned(arguments) != version) return;
-    runner_->run(turn, kernels_, inputs, donatable(arguments, inputs), [&](const Values& outputs) {
+    std::vector<bool> donated(inputs.size());
+    for (const size_t i : assigned_) donated[i] = is_free(i);
+    runner_->run(turn, kernels_, inputs, donated, [&](const Values& outputs) {
       if (version_of_assigned(arguments) != version) return;  // during a run on copies
       auto output = outputs.begin();
       results.emplace();
@@ -119,15 +126,11 @@ class Compiled {
     return runner_->evaluate(inputs);
   }
 
-  // The assigned arguments whose old value only `inputs` and the argument itself hold.
-  std::set<size_t> donatable(const Arrays& arguments, const Values& inputs) const {
-    std::set<size_t> numbers;
-    for (const size_t i : assigned_) {
-      const Internals::State& state = Internals::of(arguments[i]);
-      const int64_t own_uses = !state.view && state.cell->value() == inputs[i] ? 2 : 1;
-      if (owns_its_memory(inputs[i]) && inputs[i].use_count() == own_uses) numbers.insert(i);
-    }
-    return numbers;
+  // Whether only `input` and the argument itself hold its old value.
+  static bool is_donatable(const Array& argument, const Value& input) {
+    const Internals::State& state = Internals::of(argument);
+    const int64_t own_uses = !state.view && state.cell->value() == input ? 2 : 1;
+    return input.use_count() == own_uses && owns_its_memory(input);
   }
 
   void refuse_captured_targets(const Arrays& arguments) const {

@@ -123,15 +123,18 @@ def storage_of(variables: Sequence[Variable]) -> list[ag.Array]:
     """Returns arrays that a compiled step may assign to. A nested step gets only copies."""
     if is_nested():
         return [each.copy() for each in values_of(variables)]
+    return [
+        stored.array if type(stored := each._stored) is Changing else _new_storage(each)
+        for each in variables
+    ]
+
+
+def _new_storage(variable: Variable) -> ag.Array:
+    """The user may hold the old tensor. The copy shares its memory until it is written."""
     with _storage_lock:
-        return [_own_storage(each).array for each in variables]
-
-
-def _own_storage(variable: Variable) -> Tensor:
-    # The user may hold the old tensor. The copy shares its memory until it is written.
-    if not isinstance(stored := variable._stored, Changing):
-        stored = variable._stored = Changing(values_of([variable])[0].copy())
-    return stored
+        if not isinstance(stored := variable._stored, Changing):
+            stored = variable._stored = Changing(values_of([variable])[0].copy())
+        return stored.array
 
 
 def is_nested() -> bool:
