@@ -40,11 +40,17 @@ def _with_first_copied(batches: Iterator[Any]) -> Iterator[Any]:
 
 
 def _one_ahead(batches: Iterator[Any]) -> Iterator[Any]:
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, batches, _END)
+    pool, reader = ThreadPoolExecutor(1), threading.get_ident()
+    coming = pool.submit(next, batches, _END)
+    try:
         while (batch := coming.result()) is not _END:
             coming = pool.submit(next, batches, _END)
             yield batch
+    finally:
+        # The garbage collector may end this on any thread, where joining the worker can deadlock.
+        pool.shutdown(wait=False)
+        if threading.get_ident() == reader:
+            coming.exception()
 
 
 class _SharedByThreads:
