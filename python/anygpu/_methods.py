@@ -61,6 +61,7 @@ def numpy(self: Array) -> Any:
 
 
 def __reduce__(self: Array) -> tuple[Any, ...]:
+    private.refuse_if_differentiated(self, "pickling it")
     data = bytearray(self.nbytes)
     private.read_into(self, data)
     return _exchange.unpickled, (bytes(data), self.shape, self.dtype.name, self.device.id)

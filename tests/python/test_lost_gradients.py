@@ -2,6 +2,7 @@
 
 import collections
 import math
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import anygpu as ag
@@ -29,6 +30,7 @@ LOSSY = {
     "dot": lambda x: np.dot(np.ones(2), x),
     "buffer": lambda x: np.frombuffer(x, "float32"),
     "dlpack": np.from_dlpack,
+    "pickle": lambda x: pickle.loads(pickle.dumps(x)),
     "view": lambda x: np.tanh((x * 2)[::-1]),
     "sequence": lambda x: ag.asarray(collections.deque([x[0], x[1]])),
     "slope": lambda x: ag.nn.leaky_relu(-x, x[0]),
