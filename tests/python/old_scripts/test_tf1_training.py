@@ -1,6 +1,7 @@
 """Sparse gradients, samplers and failing runs, where no recording can show what is right."""
 
 import io
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -119,6 +120,49 @@ def test_threads_lose_no_update(tf):
     with ThreadPoolExecutor(4) as threads:
         found = list(threads.map(session.run, [step] * 200))
     assert sorted(found) == list(range(1, 201))
+
+
+def test_threads_that_wait_lose_no_update(tf):
+    before, after = tf.Variable(0), tf.Variable(0)
+    barrier = threading.Barrier(4, timeout=60)
+
+    def meet(ticket, noise):
+        barrier.wait()
+        return ticket, noise
+
+    drawn = [tf.identity(before.assign_add(1)), tf.random_uniform([])]
+    ticket, noise = tf.py_func(meet, drawn, [tf.int32, tf.float32])
+    with tf.control_dependencies([ticket]):
+        updates = tf.group(after.assign_add(1), before.assign_add(1000))
+    session = started(tf)
+    with ThreadPoolExecutor(4) as threads:
+        found = list(threads.map(session.run, [(ticket, noise, updates)] * 40))
+    assert sorted(each[0] % 1000 for each in found) == list(range(1, 41))
+    assert len({each[1] for each in found}) == 40
+    assert session.run([before, after]) == [40040, 40]
+
+
+def test_an_update_during_a_dequeue_survives(tf):
+    total, queue = tf.Variable(0), tf.FIFOQueue(1, tf.int32, [[]])
+    is_waiting = threading.Event()
+    with tf.control_dependencies([tf.py_func(is_waiting.set, [], [])]):
+        add_item = total.assign_add(queue.dequeue())
+    session = started(tf)
+    with ThreadPoolExecutor(1) as thread:
+        waiting = thread.submit(session.run, add_item)
+        is_waiting.wait(60)
+        session.run(total.assign_add(100))
+        session.run(queue.enqueue(7))
+        assert waiting.result() == 107
+
+
+def test_a_failed_dequeue_takes_back_earlier_updates(tf):
+    count, queue = tf.Variable(0), tf.FIFOQueue(1, tf.int32, [[]])
+    step, session = [count.assign_add(1), queue.dequeue()], started(tf)
+    session.run(queue.close())
+    with pytest.raises(tf.errors.OutOfRangeError):
+        session.run(step)
+    assert session.run(count) == 0
 
 
 def test_clipping_beside_a_step_of_training_does_not_undo_it(tf):

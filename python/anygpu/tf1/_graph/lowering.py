@@ -104,7 +104,16 @@ class Lowering:
     def _is_fed(self, x: Tensor) -> bool:
         return self._is_given(x) and not isinstance(x, State)
 
-    def _use(self, x: Tensor) -> Tensor:
+    def _updated(self, state: Tensor) -> Any:
+        """Returns the key of the value that an update of the state starts from."""
+        return self.written.get(state, state)
+
+    def _add_step(self, op: Operation, step: Step, written: Sequence[Tensor]) -> None:
+        self._steps.append(step)
+
+    def _use(self, x: Any) -> Any:
+        if not isinstance(x, Tensor):
+            return x
         if x.constant is not None and not self._is_given(x):
             self._constants[x] = x.constant
         elif x.op.kernel is None or self._is_given(x):
@@ -120,9 +129,14 @@ class Lowering:
         kernel = op.kernel if sources is op.inputs else _PASS_ON
         if kernel is None:
             return
+        # An assignment that ignores the old value also works on an uninitialized variable.
+        needs = [
+            None if i in kernel.writes and n is Need.SHAPE else n
+            for i, n in enumerate(kernel.needs)
+        ]
         inputs = [
-            self.written.get(x, x)
-            if i in kernel.writes
+            self._updated(x)
+            if i in kernel.writes and needs[i]
             else seen.get(x, self._initialized.get(x, x))
             for i, x in enumerate(sources)
         ]
@@ -130,11 +144,6 @@ class Lowering:
             inputs[: len(kernel.mirrors.inputs)] = self._resolved[kernel.mirrors]
         if kernel is op.kernel:
             self._resolved[op] = inputs
-        # An assignment that ignores the old value also works on an uninitialized variable.
-        needs = [
-            None if i in kernel.writes and n is Need.SHAPE else n
-            for i, n in enumerate(kernel.needs)
-        ]
         step = Step(
             f'{op.type} "{op.name}", which was built at {op.line}',
             kernel.function,
@@ -147,10 +156,10 @@ class Lowering:
             kernel.takes_batches,
             tuple(effects) if kernel.has_effect else (),
         )
-        self._steps.append(step)
+        writes = {op.inputs[i]: op.outputs[j] for i, j in kernel.writes.items()}
+        self._add_step(op, step, list(writes))
         if kernel.has_effect:
             self._effects[op] = frozenset([step])
-        writes = {op.inputs[i]: op.outputs[j] for i, j in kernel.writes.items()}
         if writes:
             self.written.update(writes)
             self._seen[op] = seen | writes

@@ -15,8 +15,8 @@ from anygpu._partitioning.steps import on_host
 from anygpu.tf1._graph import devices, dtypes, errors
 from anygpu.tf1._graph.building import host_array
 from anygpu.tf1._graph.graph import Graph, defaults, get_default_graph
-from anygpu.tf1._graph.lowering import Lowering
 from anygpu.tf1._graph.nodes import Operation, State, Tensor, TensorLike
+from anygpu.tf1._graph.updates import SessionLowering, Update
 
 Resource = TypeVar("Resource")
 
@@ -74,10 +74,10 @@ class Plan:
     """The lowered graph for one set of fetches and feeds."""
 
     def __init__(self, fetches: Sequence[Tensor | Operation], feeds: frozenset[Tensor]) -> None:
-        lowering = Lowering(fetches, feeds.__contains__)
+        lowering = SessionLowering(fetches, feeds.__contains__)
         self.tensors = [each for each in fetches if isinstance(each, Tensor)]
         self.partitioner = lowering.partitioned(self.tensors, feeds.__contains__)
-        self.written = list(lowering.written)
+        self.written, self.uncommitted = list(lowering.written), list(lowering.uncommitted)
         self.state = [x for x in lowering.inputs if isinstance(x, State) and x not in feeds]
         self.placements = {op.device for op in lowering.operations}
         self.has_effects = any(op.kernel and op.kernel.has_effect for op in lowering.operations)
@@ -132,17 +132,16 @@ class Session:
         )
 
     def _execute(self, plan: Plan, feeds: dict[Any, Any]) -> list[Any]:
-        """Runs a plan. Variables change only after the whole run has succeeded."""
+        """Runs a plan. A run that fails changes no variable."""
         if plan.has_effects:  # a queue may keep a feed that the script later overwrites
             feeds = {x: np.copy(v) if isinstance(v, np.ndarray) else v for x, v in feeds.items()}
-        # Updates hold a lock, so that one thread cannot undo another's. A run with effects does not
-        # take it, because it may block on a queue.
-        takes_turns = plan.written and not plan.has_effects
-        with self._update_lock if takes_turns else contextlib.nullcontext():
+        update = Update(self.values, self._update_lock)
+        with update.running() if plan.written else contextlib.nullcontext():
             with self.running(), _tensorflows_errors():
                 results = plan.partitioner.run(self.values_of(plan.state) | feeds, self.device)
                 verify([x for x in results if isinstance(x, ag.Array)])
-            self.values.update(zip(plan.written, results[len(plan.tensors) :], strict=True))
+            written = dict(zip(plan.written, results[len(plan.tensors) :], strict=True))
+            self.values.update({state: written[state] for state in plan.uncommitted})
         return results
 
     def plan(self, fetches: tuple[Tensor | Operation, ...], feeds: frozenset[Tensor]) -> Plan:
