@@ -11,10 +11,11 @@
 namespace anygpu::bench {
 
 // Uniform in [-1, 1): a device can run faster on zeros than on real data.
-inline Tensor random_tensor(const std::shared_ptr<Device>& device, const Shape& shape, int seed) {
-  Tensor tensor = Arena(device).allocate("operand", {shape});
+inline Tensor random_tensor(const std::shared_ptr<Device>& device, const Shape& shape, int seed,
+                            DType dtype = DType::float32) {
+  Tensor tensor = Arena(device).allocate("operand", {shape, dtype});
   const RandomKey key{full({}, seed, DType::uint32), full({}, 0, DType::uint32)};
-  BoundGraph(device, {{tensor, random_uniform(key, shape) * 2 - 1}}, {}).run();
+  BoundGraph(device, {{tensor, cast(random_uniform(key, shape) * 2 - 1, dtype)}}, {}).run();
   return tensor;
 }
 

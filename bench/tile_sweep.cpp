@@ -21,6 +21,7 @@ using codegen::Tiling;
 
 struct Options {
   std::string device = "auto";
+  std::string precision = "fp32";
   std::vector<std::string> problems;
   std::vector<std::string> tiles;
   int shard = 0;
@@ -83,37 +84,47 @@ Problem parse_problem(const std::string& text) {
 
 class Sweep {
  public:
-  explicit Sweep(const Options& options)
+  Sweep(const Options& options, const DeviceInfo& device)
       : options_(options),
-        target_(find_device(options.device)),
-        device_(opencl::open_device(find_device(options.device), [this](const ProductShape& shape) {
+        precision_(parse_precision("--precision", options.precision)),
+        target_(device),
+        device_(opencl::open_device(device, [this](const ProductShape& shape) {
           return trial_.value_or(target_.tiling(shape));
         })) {
     for (const std::string& text : options.tiles) tiles_.push_back(parse_tile(text));
-    if (tiles_.empty()) tiles_ = target_.tiles();
+    if (tiles_.empty()) tiles_ = target_.tiles(precision_);
   }
 
   void measure(const std::string& name) {
     const Problem problem = parse_problem(name);
-    const Tensor a = random_tensor(device_, problem.first, 1);
-    const Tensor b = random_tensor(device_, problem.second, 2);
-    const Value product = problem.product(a.value(), b.value());
-    const ProductShape shape = product_shape(product);
+    const DType dtype = storage_of(precision_);
+    const Tensor a = random_tensor(device_, problem.first, 1, dtype);
+    const Tensor b = random_tensor(device_, problem.second, 2, dtype);
+    const Value sums = problem.product(a.value(), b.value());
+    const Value product = cast(sums, dtype);
+    ProductShape shape = product_shape(sums);
+    shape.precision = precision_;
     Arena arena(device_);
     const Tensor expected = arena.allocate("expected", product.type());
     const Tensor result = arena.allocate("result", product.type());
     const Tensor error = arena.allocate("error", {});
+    const Value right = cast(expected.value(), DType::float32);
     const Value difference =
-        total(abs(result.value() - expected.value())) / total(abs(expected.value()));
+        total(abs(cast(result.value(), DType::float32) - right)) / total(abs(right));
     BoundGraph compare(device_, {{error, difference}, {result, zeros_like(product)}}, {expected});
     trial_.reset();
-    BoundGraph(device_, {{expected, product}}, {a, b}).run();
+    // An internal graph keeps its own tiling, however often other shapes have come before.
+    const auto program_for = [&](const Tensor& to) {
+      return BoundGraph(device_, {{to, product}}, {a, b}, {}, precision_, nullptr,
+                        Author::internal);
+    };
+    program_for(expected).run();
 
     for (const Tile& tile : tiles_) {
       for (const int64_t splits : codegen::candidate_splits(shape, tile, device_->info())) {
         if (trials_++ % options_.shards != options_.shard) continue;
         trial_ = {tile, splits};
-        BoundGraph program(device_, {{result, product}}, {a, b});
+        BoundGraph program = program_for(result);
         if (options_.build_only) continue;
         const std::vector<LaunchTime> times = program.profile();
         program.run();
@@ -127,17 +138,17 @@ class Sweep {
   void print(const std::string& name, const ProductShape& shape,
              const std::vector<LaunchTime>& times, float error) const {
     const Tiling trial = trial_.value_or(Tiling{});
-    const Tile& tile = trial.tile;
     double product = 0;
     double rest = 0;
     for (const LaunchTime& time : times)
       (time.cost.products.empty() ? rest : product) += time.seconds;
-    fmt::print("{} {} {} {} {} {}x{}x{}/{}x{} {} {:.1f} {:.1f} {:.1e}\n", name, shape.batch,
-               shape.rows, shape.columns, shape.depth, tile.rows, tile.columns, tile.depth,
-               tile.item_rows, tile.item_columns, trial.splits, product * 1e6, rest * 1e6, error);
+    fmt::print("{} {} {} {} {} {} {} {:.1f} {:.1f} {:.1e}\n", name, shape.batch, shape.rows,
+               shape.columns, shape.depth, to_string(trial.tile), trial.splits, product * 1e6,
+               rest * 1e6, error);
   }
 
   const Options& options_;
+  Precision precision_;
   codegen::GpuTarget target_;
   std::optional<Tiling> trial_;
   std::shared_ptr<Device> device_;
@@ -155,6 +166,7 @@ int run(int argc, char** argv) {
                  "forward|input|filter:BATCH,SIZE,CHANNELS,FILTERS,KERNEL,STRIDE,PAD")
       ->required();
   app.add_option("--device", options.device);
+  app.add_option("--precision", options.precision);
   app.add_option("--tiles", options.tiles, "Such as 128x64x8/8x4; default: the shipped ones")
       ->delimiter(',')
       ->allow_extra_args(false);
@@ -163,7 +175,7 @@ int run(int argc, char** argv) {
   app.add_option("--shards", options.shards)->check(CLI::PositiveNumber);
   CLI11_PARSE(app, argc, argv);
 
-  Sweep sweep(options);
+  Sweep sweep(options, open_device(find_device(options.device))->info());
   for (const std::string& problem : options.problems) sweep.measure(problem);
   return 0;
 }

@@ -11,7 +11,7 @@ build_packages=(
   g++ cmake ninja-build opencl-c-headers libfmt-dev libprotobuf-dev
   protobuf-compiler zlib1g-dev libcli11-dev nlohmann-json3-dev libgtest-dev python3
   libjpeg-dev libpng-dev libtiff-dev libwebp-dev libleveldb-dev libhdf5-dev libeigen3-dev
-  libxxhash-dev rapidjson-dev libarchive-dev libssl-dev libexif-dev
+  libxxhash-dev rapidjson-dev libarchive-dev libssl-dev libexif-dev libsleef-dev
 )
 # libcurl's development packages exclude each other, and any of them will do.
 [[ -x /usr/bin/curl-config ]] || build_packages+=(libcurl4-openssl-dev)

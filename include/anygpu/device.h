@@ -24,6 +24,9 @@ class Device {
   // The memory of the arrays that have been computed.
   int64_t bytes_in_use() const;
 
+  // The most that those and the temporaries of a computation have taken at once.
+  int64_t peak_bytes() const;
+
   // Waits for the work that has been started on it.
   void synchronize() const;
 

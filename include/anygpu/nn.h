@@ -81,15 +81,30 @@ Array group_norm(const Array& x, int64_t groups, double epsilon = 1e-5);
 Array local_response_norm(const Array& x, int64_t radius, double bias = 1, double alpha = 1,
                           double beta = 0.5);
 
+struct AttentionOptions {
+  // With `causal`, query i sees the keys up to i + diagonal.
+  std::optional<int64_t> diagonal = {};
+  // The rate at which weights are zeroed after the softmax, and what that draws from.
+  double dropout = 0;
+  std::optional<random::Generator> generator = {};
+};
+
 // The operands are [batch..., length, features]. The scores are scaled, by default by
 // 1 / sqrt(features), then limited to `soft_cap`, and then get the bias. A mask of floats is a
 // second bias. Any other mask, and `causal`, replace the scores of hidden keys by `mask_value`.
-// `causal` aligns the last query with the last key.
+// `causal` aligns the last query with the last key. The last batch axis counts the heads, and the
+// keys and values may have a divisor of the queries' heads.
 Array attention(const Array& queries, const Array& keys, const Array& values,
                 const std::optional<Array>& mask = {}, bool causal = false,
                 std::optional<double> scale = {}, const std::optional<Array>& bias = {},
                 std::optional<double> soft_cap = {},
-                double mask_value = -std::numeric_limits<double>::infinity());
+                double mask_value = -std::numeric_limits<double>::infinity(),
+                const AttentionOptions& options = {});
+
+// Turns pairs of features of [batch..., length, features] by angles that grow with the positions,
+// which are 0, 1, 2... by default. The two halves of the features are paired, or else neighbours.
+Array rotary_embedding(const Array& x, const std::optional<Array>& positions = {},
+                       double base = 10000, bool interleaved = false);
 
 Array dropout(const Array& x, double rate, random::Generator& generator);
 Array one_hot(const Array& labels, int64_t classes, DType dtype = DType::float32);

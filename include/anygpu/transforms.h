@@ -22,6 +22,10 @@ Function grad(ScalarFunction function);
 
 Array stop_gradient(const Array& x);
 
+// Gradient checkpointing: returns what `function` returns. A gradient computes the function's
+// intermediate results again, so they take no memory in between.
+Arrays checkpoint(const std::function<Arrays()>& function);
+
 // Returns `results` with a custom VJP rule, which maps a gradient for each result to a gradient for
 // each argument. It fails if a gradient would flow from the results past the arguments.
 Arrays with_custom_gradient(const Arrays& results, const Arrays& arguments, Function rule);

@@ -10,7 +10,7 @@ from anygpu import tree
 from anygpu._core import Array, private
 from anygpu._tracing import Frame, take_arrays
 
-__all__ = ["custom_gradient", "grad", "value_and_grad", "vjp"]
+__all__ = ["checkpoint", "custom_gradient", "grad", "value_and_grad", "vjp"]
 
 Function = Callable[..., Any]
 
@@ -95,6 +95,28 @@ def vjp(function: Function, *primals: Any) -> tuple[Any, Callable[[Any], tuple[A
         return tuple(structure.unflatten(pullback(weights)))
 
     return structures[0].unflatten(results), gradients
+
+
+def checkpoint(function: Function) -> Function:
+    """Returns a function with the same results, whose gradient takes less memory.
+
+    The backward pass computes the function's intermediate results again, and so keeps only the
+    arrays that it reads. It draws the same random numbers both times.
+    """
+
+    @functools.wraps(function)
+    def recomputed(*args: Any, **kwargs: Any) -> Any:
+        frames: list[tuple[list[Any], tree.Structure]] = []
+
+        def on_arrays() -> list[Array]:
+            frames.append(tree.flatten(function(*args, **kwargs)))
+            return [leaf for leaf in frames[0][0] if isinstance(leaf, Array)]
+
+        arrays = iter(private.checkpoint(on_arrays))
+        leaves, structure = frames[0]
+        return structure.unflatten([next(arrays) if isinstance(x, Array) else x for x in leaves])
+
+    return recomputed
 
 
 def custom_gradient(function: Function) -> Function:

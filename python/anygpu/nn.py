@@ -318,19 +318,47 @@ def attention(
     bias: ArrayLike | None = None,
     soft_cap: float | None = None,
     mask_value: float = -math.inf,
+    *,
+    diagonal: int | None = None,
+    dropout: float = 0.0,
+    generator: Generator | None = None,
 ) -> Array:
     """Computes scaled dot-product attention: softmax(scores) @ values.
 
     `queries`, `keys` and `values` are [batch..., length, features], and their batch axes broadcast.
+    The last of those counts the heads. For grouped-query attention, the keys and values may have a
+    divisor of the queries' heads, and neighbouring queries' heads then share one.
     The scores are queries @ keys.mT times `scale`, which is 1 / sqrt(features) by default. With
     `soft_cap` they become soft_cap * tanh(scores / soft_cap). Then `bias` is added.
 
     A `mask` of bools or integers hides the keys where it is 0, and one of floats is added to the
     scores. `causal` hides later keys. It aligns the last query with the last key, so the keys may
     begin with a cache. A hidden key gets the score `mask_value`. By default, a query that sees no
-    key gives zeros.
+    key gives zeros. With `diagonal`, causal query i sees the keys up to i + diagonal.
+
+    `dropout` is the rate at which weights are zeroed after the softmax, drawn from `generator`.
+    The scores are never stored, so memory grows only with the length.
     """
-    return _nn.attention(queries, keys, values, mask, causal, scale, bias, soft_cap, mask_value)
+    stream = (generator or shared_generator())._stream if dropout != 0 else None
+    options = _nn.AttentionOptions(diagonal, dropout, stream)
+    return _nn.attention(
+        queries, keys, values, mask, causal, scale, bias, soft_cap, mask_value, options
+    )
+
+
+def rotary_embedding(
+    x: ArrayLike,
+    positions: ArrayLike | None = None,
+    base: float = 10000.0,
+    interleaved: bool = False,
+) -> Array:
+    """Applies rotary position embeddings (RoPE) to x, which is [batch..., length, features].
+
+    Pair i of the features turns by the angle position * base ** (-2 * i / features). It consists of
+    features i and i + features / 2, as in Llama, or with `interleaved` of 2 * i and 2 * i + 1, as
+    in GPT-J. `positions` broadcast to x without its last axis, and are 0, 1, 2... by default.
+    """
+    return _nn.rotary_embedding(x, positions, base, interleaved)
 
 
 def dropout(x: ArrayLike, rate: float, generator: Generator | None = None) -> Array:

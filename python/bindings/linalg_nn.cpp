@@ -39,7 +39,11 @@ void bind_nn(nb::module_ m) {
   m.def("layer_norm", taking_reals(layer_norm), "x"_a, "axis"_a.none(), "epsilon"_a);
   m.def("rms_norm", taking_reals(rms_norm), "x"_a, "axis"_a.none(), "epsilon"_a);
   m.def("local_response_norm", taking_reals(local_response_norm));
+  nb::class_<AttentionOptions>(m, "AttentionOptions")
+      .def(nb::init<std::optional<int64_t>, Real, std::optional<random::Generator>>(),
+           "diagonal"_a.none(), "dropout"_a, "generator"_a.none());
   m.def("attention", taking_reals(attention));
+  m.def("rotary_embedding", taking_reals(rotary_embedding));
   m.def("dropout", taking_reals(dropout)).def("one_hot", one_hot);
   m.def("cross_entropy", cross_entropy).def("binary_cross_entropy", binary_cross_entropy);
   m.def("squared_error", squared_error).def("huber_loss", taking_reals(huber_loss));

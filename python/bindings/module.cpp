@@ -22,6 +22,8 @@ void bind_device(nb::module_& module) {
       .def_prop_ro("memory_bytes", of_device<&Device::memory_bytes>(), "The size of its memory.")
       .def_prop_ro("bytes_in_use", of_device<&Device::bytes_in_use>(),
                    "The memory that computed arrays occupy.")
+      .def_prop_ro("peak_bytes", of_device<&Device::peak_bytes>(),
+                   "The most memory that arrays and temporaries have occupied at once.")
       .def("synchronize", of_device<&Device::synchronize>(),
            "Waits for all work that has been started on this device.")
       .def("__str__", of_device<&Device::id>())

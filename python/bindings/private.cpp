@@ -109,6 +109,9 @@ void bind_transforms(nb::module_& m) {
   m.def("value_and_grad", [](const nb::callable& function, const Arrays& arguments) {
     return value_and_grad(function_of(function), arguments);
   });
+  m.def("checkpoint", [](const nb::callable& function) {
+    return checkpoint([&] { return from_python<Arrays>(function()); });
+  });
   m.def("is_tracing", Trace::is_active);
   m.def("traced_alias", traced_alias);
   m.def("with_custom_gradient",

@@ -66,7 +66,7 @@ void GradientSums::propagate(const Values& nodes, const Values& targets) {
       const Values& results = loops.at(result->loop.get());
       if (node == results.front()) parts = scan_gradients(results, *this);
     } else if (const Value sum = of(node)) {
-      parts = input_gradients(node, sum);
+      parts = input_gradients(node, sum, [&](const Value& x) { return dependents.contains(x); });
     }
     for (size_t i = 0; i < parts.size(); ++i) {
       if (parts[i] && dependents.contains(node.input(i))) add(node.input(i), parts[i]);

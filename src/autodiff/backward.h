@@ -28,9 +28,13 @@ class GradientSums {
   std::map<Value, Value> sums_;
 };
 
-// The VJP rules. Both return a gradient for each input, where a missing or empty entry means none.
-// The first takes a node's own gradient, and the second the gradients of all results of one loop.
-Values input_gradients(const Value& node, const Value& gradient);
+// Whether a node's gradient is wanted.
+using Needs = std::function<bool(const Value&)>;
+
+// The VJP rules. They return a gradient for each input, where a missing or empty entry means none.
+// The first two take a node's own gradient, and the last the gradients of all results of one loop.
+Values input_gradients(const Value& node, const Value& gradient, const Needs& needs);
+Values attention_gradients(const Value& node, const Value& gradient, const Needs& needs);
 Values scan_gradients(const Values& results, const GradientSums& sums);
 
 }  // namespace anygpu

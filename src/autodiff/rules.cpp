@@ -20,7 +20,8 @@ Value product_laid_out_like(const Value& operand, const Value& left, const Value
 // The vector-Jacobian product (VJP) of each primitive.
 class Rules {
  public:
-  Rules(const Value& node, const Value& gradient) : node_(node), gradient_(gradient) {}
+  Rules(const Value& node, const Value& gradient, const Needs& needs)
+      : node_(node), gradient_(gradient), needs_(needs) {}
 
   Values operator()(const op::Input&) const { return {}; }
   Values operator()(const op::Fill&) const { return {}; }
@@ -133,6 +134,12 @@ class Rules {
     return {};
   }
 
+  Values operator()(const op::Attention&) const {
+    return attention_gradients(node_, gradient_, needs_);
+  }
+
+  Values operator()(const op::Barrier&) const { return {gradient_}; }
+
   Values operator()(const op::CustomGradient& op) const {
     if (!op.rule) return {};
     const Values parts = (*op.rule)(gradient_, node_.inputs());
@@ -153,12 +160,13 @@ class Rules {
 
   const Value& node_;
   const Value& gradient_;
+  const Needs& needs_;
 };
 
 }  // namespace
 
-Values input_gradients(const Value& node, const Value& gradient) {
-  return std::visit(Rules(node, gradient), node.op());
+Values input_gradients(const Value& node, const Value& gradient, const Needs& needs) {
+  return std::visit(Rules(node, gradient, needs), node.op());
 }
 
 }  // namespace anygpu

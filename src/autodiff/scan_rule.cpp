@@ -15,7 +15,8 @@ namespace {
 // Cheap element-wise work is rematerialized in the backward step, and not saved.
 bool is_worth_keeping(const Value& node) {
   const auto* map = node.as<op::Map>();
-  return node.is<op::Product, op::Reduce>() || (map != nullptr && row_of(map->op).costly);
+  return node.is<op::Product, op::Attention, op::Reduce>() ||
+         (map != nullptr && row_of(map->op).costly);
 }
 
 // Looks through reshapes for a sum, and returns an empty Value if there is none.

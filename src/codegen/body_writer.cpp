@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 namespace anygpu::codegen {
 namespace {
@@ -50,14 +51,27 @@ int run_length(const std::vector<Reference>& lanes, size_t first) {
   return width;
 }
 
+// What a generic kernel computes for it.
+Reference generic_reference(const Instruction& load, const Index::Bindings& bindings,
+                            const Bounds& guards, Code& code) {
+  return {code.bind(load.index, bindings), concatenated(guards, code.bind(load.bounds, bindings))};
+}
+
+// A driver's compiler has special cases for constant powers, which round differently.
+bool is_part_of_power(const Body& body, size_t instruction) {
+  return std::ranges::any_of(body.instructions, [&](const Instruction& step) {
+    return step.op == ScalarOp::power && std::ranges::count(step.arguments, instruction) > 0;
+  });
+}
+
+}  // namespace
+
 std::vector<Index::Bindings> spread(const Index::Bindings& bindings, const std::string& along,
                                     int count) {
   std::vector<Index::Bindings> lanes(count, bindings);
   for (int lane = 0; lane < count; ++lane) lanes[lane][along] = bindings.at(along) + lane;
   return lanes;
 }
-
-}  // namespace
 
 View tensor_view(const Access& access, size_t n) {
   return {Space::global, fmt::format("t{}", n), access.dtype, access.written};
@@ -90,12 +104,6 @@ BodyWriter::BodyWriter(const Kernel& kernel, Code& code)
   }
 }
 
-std::vector<Lanes> BodyWriter::evaluate(const Body& body, const Index::Bindings& bindings,
-                                        const std::string& along, int lanes,
-                                        const std::vector<Lanes>& work_results) {
-  return evaluate(body, spread(bindings, along, lanes), work_results);
-}
-
 std::vector<Lanes> BodyWriter::evaluate(const Body& body, std::vector<Index::Bindings> lanes,
                                         const std::vector<Lanes>& work_results,
                                         const std::vector<Bounds>& guards) {
@@ -109,6 +117,12 @@ std::vector<Lanes> BodyWriter::evaluate(const Body& body, std::vector<Index::Bin
       for (std::string& value : values.emplace_back(work_results[step.source])) {
         value = rounded(value, step.dtype);
       }
+      continue;
+    }
+    if (step.kind == Kind::literal) {
+      const bool is_fixed = !code_.is_generic() || is_part_of_power(body, values.size());
+      values.emplace_back(lanes.size(), is_fixed ? dialect_.literal(step.value, step.dtype)
+                                                 : code_.number(step.value, step.dtype));
       continue;
     }
     Lanes value;
@@ -130,22 +144,20 @@ std::string BodyWriter::compute(const Instruction& step, const std::vector<std::
   const std::string type = dialect_.compute_type(step.dtype);
   switch (step.kind) {
     case Kind::index:
-      return code_.value(type, code_.expression(step.index.substitute(bindings)));
+      return code_.value(type, code_.expression(code_.bind(step.index, bindings)));
     case Kind::choose: {
-      const Bounds bounds = substitute(step.bounds, bindings);
+      const Bounds bounds = code_.bind(step.bounds, bindings);
       if (bounds.empty()) return arguments[0];
       if (never_hold(bounds)) return arguments[1];
       return code_.value(
           type, fmt::format("{} ? {} : {}", code_.condition(bounds), arguments[0], arguments[1]));
     }
-    case Kind::map:
-      return rounded(code_.value(type, dialect_.scalar_op(step.op, step.dtype, arguments)),
-                     step.dtype);
     case Kind::coordinate:
       return code_.value(type, fmt::format("clamp({}, 0, {})", arguments[0],
-                                           dialect_.literal(step.value - 1, DType::int32)));
+                                           code_.size("coordinate", std::llround(step.value) - 1)));
     default:
-      return dialect_.literal(step.value, step.dtype);
+      return rounded(code_.value(type, dialect_.scalar_op(step.op, step.dtype, arguments)),
+                     step.dtype);
   }
 }
 
@@ -191,12 +203,16 @@ Lanes BodyWriter::load(const Instruction& step, const std::vector<Index::Binding
   const std::vector<Reference> references = references_of(step, lanes, guards);
   Lanes values;
   while (values.size() < lanes.size()) {
-    const auto& [index, bounds] = references[values.size()];
+    const size_t head = values.size();
+    const auto [index, bounds] =
+        code_.is_generic()
+            ? generic_reference(step, lanes[head], guards.empty() ? Bounds() : guards[head], code_)
+            : references[head];
     if (never_hold(bounds)) {
       values.push_back(dialect_.literal(0, step.dtype));
       continue;
     }
-    const int width = run_length(references, values.size());
+    const int width = code_.has_vectors() ? run_length(references, head) : 1;
     std::string text =
         dialect_.load(code_.locate(views_.at(step.source).read_only(), index), step.dtype, width);
     if (!bounds.empty()) {
@@ -212,19 +228,17 @@ Lanes BodyWriter::load(const Instruction& step, const std::vector<Index::Binding
   return values;
 }
 
-void BodyWriter::store(size_t output, const Index& element, const std::string& value) {
-  store_vector(output, element, {value});
-}
-
-void BodyWriter::store_vector(size_t output, const Index& first, const Lanes& values) {
+void BodyWriter::store(size_t output, const Index& first, const Lanes& values) {
   const DType dtype = kernel_.epilogue.dtype_of_result(output);
   const Location to = code_.locate(views_.at(kernel_.outputs[output]), first);
   code_.statement(
       dialect_.store(to, dtype, static_cast<int>(values.size()), packed(values, dtype)));
 }
 
-Source BodyWriter::source_of(const Instruction& load, const Index::Bindings& bindings) {
-  const auto [index, bounds] = references_of(load, {bindings})[0];
+Source BodyWriter::source_of(const Instruction& load, const Index::Bindings& bindings,
+                             const Bounds& guards) {
+  const auto [index, bounds] = code_.is_generic() ? generic_reference(load, bindings, guards, code_)
+                                                  : references_of(load, {bindings}, {guards})[0];
   return {dialect_.address(code_.locate(views_.at(load.source), index)),
           bounds.empty() ? "1" : code_.condition(bounds)};
 }
@@ -241,10 +255,10 @@ void BodyWriter::write_epilogue(const std::vector<Index>& elements,
   const std::vector<Lanes> results = evaluate(kernel_.epilogue, lanes, work_results, guards);
   for (size_t output = 0; output < results.size(); ++output) {
     for (size_t lane = 0; lane < elements.size(); ++stores_) {
-      const int width = run_length(references, lane);
+      const int width = code_.has_vectors() ? run_length(references, lane) : 1;
       const auto first = results[output].begin() + static_cast<ptrdiff_t>(lane);
       code_.only_if(references[lane].bounds, [&] {
-        store_vector(output, elements[lane], {first, first + width});
+        store(output, elements[lane], {first, first + width});
       });
       lane += width;
     }

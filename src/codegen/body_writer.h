@@ -22,12 +22,7 @@ class BodyWriter {
  public:
   BodyWriter(const Kernel& kernel, Code& code);
 
-  // Lane n has `bindings`, with n added to the variable `along`. Returns the body's results.
-  std::vector<Lanes> evaluate(const Body& body, const Index::Bindings& bindings,
-                              const std::string& along, int lanes,
-                              const std::vector<Lanes>& work_results = {});
-
-  // The same for lanes with any bindings. Lane n reads nothing unless guards[n] hold, if given.
+  // Returns the body's results for each lane. Lane n reads nothing unless guards[n] hold, if given.
   std::vector<Lanes> evaluate(const Body& body, std::vector<Index::Bindings> lanes,
                               const std::vector<Lanes>& work_results,
                               const std::vector<Bounds>& guards = {});
@@ -36,10 +31,10 @@ class BodyWriter {
   void write_epilogue(const std::vector<Index>& elements, const std::vector<Lanes>& work_results,
                       const std::vector<Bounds>& guards = {});
 
-  // Stores one element, without the epilogue.
-  void store(size_t output, const Index& element, const std::string& value);
+  // Stores one aligned vector, without the epilogue.
+  void store(size_t output, const Index& first, const Lanes& values);
 
-  Source source_of(const Instruction& load, const Index::Bindings& bindings);
+  Source source_of(const Instruction& load, const Index::Bindings& bindings, const Bounds& guards);
 
   // How many loads and stores have been written.
   int memory_operations() const { return stores_ + static_cast<int>(loads_.size()); }
@@ -52,7 +47,6 @@ class BodyWriter {
   std::string rounded(const std::string& value, DType dtype);
   std::string packed(const Lanes& values, DType dtype);
   std::string unpacked(const std::string& vector, int lane, int lanes, DType dtype);
-  void store_vector(size_t output, const Index& first, const Lanes& values);
 
   const Kernel& kernel_;
   Code& code_;
@@ -62,6 +56,10 @@ class BodyWriter {
   std::set<std::string> loads_;
   int stores_ = 0;
 };
+
+// The bindings of `count` lanes. Lane n has n added to the variable `along`.
+std::vector<Index::Bindings> spread(const Index::Bindings& bindings, const std::string& along,
+                                    int count);
 
 // first, first + 1, ...
 std::vector<Index> consecutive(const Index& first, int count);

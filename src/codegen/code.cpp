@@ -21,12 +21,17 @@ std::string Code::value(const std::string& type, const std::string& expression) 
   for (const auto& scope : scopes_) {
     if (const auto known = scope.find(key); known != scope.end()) return known->second;
   }
-  const std::string name = fmt::format("v{}", next_name_++);
+  return scopes_.back()[key] = snapshot(type, expression);
+}
+
+std::string Code::snapshot(const std::string& type, const std::string& expression) {
+  std::string name = fmt::format("v{}", next_name_++);
   constant(type, name, expression);
-  return scopes_.back()[key] = name;
+  return name;
 }
 
 Index Code::variable(const std::string& name, const std::string& expression, int64_t extent) {
+  if (is_generic()) extent = std::max<int64_t>(extent, 2);
   if (extent > 1) constant("int", name, expression);
   return Index::variable(name, extent);
 }
@@ -69,14 +74,11 @@ Location Code::locate(const View& view, const Index& index) {
   return location;
 }
 
-std::string Code::in_range(const std::string& operand, int64_t extent) const {
-  return fmt::format("{} < {}u", dialect_.convert(DType::uint32, operand), extent);
-}
-
 std::string Code::condition(const Bounds& bounds) {
   Lanes tests;
   for (const auto& [index, extent] : bounds) {
-    tests.push_back(in_range("(" + expression(index) + ")", extent));
+    const std::string operand = dialect_.convert(DType::uint32, "(" + expression(index) + ")");
+    tests.push_back(fmt::format("{} < {}u", operand, extent));
   }
   return value(dialect_.condition_type(), tests.size() == 1 ? tests[0] : dialect_.all_of(tests));
 }

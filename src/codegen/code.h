@@ -11,11 +11,22 @@
 
 namespace anygpu::codegen {
 
+// A specialized kernel has its sizes in its text. A generic one takes them as arguments, and makes
+// no choice that depends on them, so one text serves many shapes.
+enum class Form : uint8_t {
+  specialized,
+  generic,
+  generic_scalar,  // without vector loads and stores, and so for any alignment
+};
+
 // The statements of one kernel, indented. It computes each named expression once per scope.
 class Code {
  public:
-  Code(const Dialect& dialect, int compute_capability)
-      : dialect_(dialect), compute_capability_(compute_capability) {}
+  Code(const Dialect& dialect, int compute_capability, Form form = Form::specialized)
+      : dialect_(dialect), compute_capability_(compute_capability), form_(form) {}
+
+  bool is_generic() const { return form_ != Form::specialized; }
+  bool has_vectors() const { return form_ != Form::generic_scalar; }
 
   const Dialect& dialect() const { return dialect_; }
 
@@ -23,6 +34,9 @@ class Code {
   std::string call(std::string_view function, const Lanes& arguments) const;
 
   void statement(const std::string& text);
+  void run(std::string_view function, const Lanes& arguments = {}) {
+    statement(call(function, arguments) + ";");
+  }
   void barrier() { statement(dialect_.barrier()); }
   void unroll(int factor) { statement(dialect_.unroll(factor)); }
 
@@ -61,8 +75,19 @@ class Code {
     unrolled_counters_.erase(counter);
   }
 
+  // The same for a count that is an expression, and at most `most`.
+  template <typename Body>
+  void loop(const std::string& counter, const std::string& count, int64_t most, Body&& body) {
+    unroll(1);
+    block(fmt::format("for (int {0} = 0; {0} < {1}; ++{0})", counter, count),
+          [&] { body(Index::variable(counter, most)); });
+  }
+
   // The name of a constant that holds the expression.
   std::string value(const std::string& type, const std::string& expression);
+
+  // The same for an expression whose value changes, so that an earlier constant will not do.
+  std::string snapshot(const std::string& type, const std::string& expression);
 
   void constant(const std::string& type, const std::string& name, const std::string& expression) {
     statement(dialect_.constant(type, name, expression));
@@ -74,9 +99,34 @@ class Code {
 
   std::string expression(const Index& index);
 
-  // Whether 0 <= operand < extent. `operand` is a name or in parentheses.
-  std::string in_range(const std::string& operand, int64_t extent) const;
   std::string condition(const Bounds& bounds);
+
+  // Whatever depends on a shape goes through the functions from here to sizes(). Their `name` tells
+  // a size from others that happen to be equal.
+
+  // A literal, or the name of an argument.
+  std::string size(const std::string& name, int64_t value);
+  std::string number(double value, DType dtype);
+
+  // An index or bounds of the kernel IR, with their variables bound. The index must be a multiple
+  // of `multiple`.
+  Index bind(const Index& index, const Index::Bindings& bindings, int multiple = 1);
+  Bounds bind(const Bounds& bounds, const Index::Bindings& bindings);
+
+  // Adds the bound 0 <= index < extent.
+  void require(Bounds& bounds, const Index& index, const std::string& name, int64_t extent);
+
+  // Both return an index that is known to lie below `extent`, for a vector of `lanes`. The first
+  // adds the bound under which it does, and the second clamps it.
+  Index within(Bounds& bounds, const Index& index, const std::string& name, int64_t extent,
+               int lanes = 1);
+  Index clamped(const Index& index, const std::string& name, int64_t extent, int lanes = 1);
+
+  // Declares the coordinates of `group` in a grid, under these names.
+  Coordinates group_coordinates(const Lanes& names, const Shape& grid);
+
+  // The values of the arguments that size() has made.
+  const std::vector<uint32_t>& sizes() const { return sizes_; }
 
   // The part of `index` that is constant after unrolling becomes a separate offset, so that the
   // driver's compiler makes it the immediate offset of an instruction.
@@ -85,8 +135,17 @@ class Code {
   const std::string& text() const { return text_; }
 
  private:
+  std::string generic_expression(const Index& index, const Index::Bindings& bindings);
+  std::pair<std::string, std::string> divided(const std::string& dividend, const std::string& name,
+                                              int64_t divisor);
+  Bound generic_bound(const std::string& index, const std::string& extent);
+  Index named(const std::string& expression, int64_t extent);
+
   const Dialect& dialect_;
   int compute_capability_;
+  Form form_;
+  std::vector<uint32_t> sizes_;
+  std::map<std::pair<std::string, int64_t>, size_t> size_numbers_;
   std::string text_;
   std::vector<std::map<std::string, std::string>> scopes_{1};
   int next_name_ = 0;

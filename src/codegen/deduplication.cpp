@@ -15,6 +15,7 @@ void anonymise(Kernel& kernel) {
   for (Instruction* load : kernel.loads()) renumber(load->source);
   std::ranges::for_each(kernel.outputs, renumber);
   kernel.origins.clear();
+  kernel.whole = nullptr;
 }
 
 // A cheap key, so that few kernels are compared in full. It also separates 0 from -0, which compare

@@ -51,6 +51,7 @@ struct KernelFunction {
   int scratch_words = 0;
   bool has_wide_scratch = false;  // it holds 64-bit values
   std::string statements = {};
+  size_t sizes = 0;  // how many int arguments size0, size1... it has
 };
 
 // The kernel's name and its source. The name is the label and a hash, so equal names mean equal
@@ -115,7 +116,8 @@ class Dialect {
   // The index of the work-group. A launch that `is_split` is enqueued in several parts.
   virtual std::string group_index(int group_size, bool is_split) const = 0;
 
-  // Its arguments are a buffer for each tensor, then each one's offset in elements, then `count`.
+  // Its arguments are a buffer for each tensor, then each one's offset in elements, then `count`,
+  // then the sizes.
   // `group` is the expression for the variable of that name.
   virtual KernelSource single_kernel(KernelFunction function, const std::vector<View>& tensors,
                                      const std::string& group) const = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "codegen/attention_tiles.h"
 #include "codegen/tiles.h"
 #include "support/integers.h"
 
@@ -41,6 +42,7 @@ std::optional<GpuTarget> GpuTarget::simpler() const {
   DeviceInfo plain = device_;
   plain.local_memory_bytes = 0;
   plain.compute_capability = 0;
+  plain.has_warpgroups = false;
   return GpuTarget(plain);
 }
 
@@ -55,6 +57,23 @@ Tiling GpuTarget::tiling(const ProductShape& shape) const {
   return is_measured ? override_(shape) : fastest_tiling(shape, tiles(shape.precision), device_);
 }
 
+double GpuTarget::cost(const ProductShape& shape, const Tiling& tiling) const {
+  return tiling_cost(shape, tiling, device_);
+}
+
+AttentionTile GpuTarget::attention_tile(const AttentionWork& work) const {
+  return attention_tile_for(work, device_);
+}
+
+// Few queries would leave a tile's rows empty. Their products are split over the keys instead, and
+// their scores are few anyway. On a CPU, fusing saves only memory.
+bool GpuTarget::fuses_attention(const AttentionShape& shape) const {
+  constexpr int64_t kFewQueries = 4;
+  constexpr int64_t kFewScores = int64_t{1} << 24;
+  return shape.queries > kFewQueries &&
+         (device_.kind != DeviceKind::cpu || shape.scores() > kFewScores);
+}
+
 std::vector<Tile> GpuTarget::tiles(Precision precision) const {
   if (precision == Precision::fp64) return float64_tiles_for(device_);
   std::vector<Tile> tiles = tensor_tiles_for(device_, precision);
@@ -64,16 +83,20 @@ std::vector<Tile> GpuTarget::tiles(Precision precision) const {
 int64_t GpuTarget::channel_multiple(Precision precision) const {
   constexpr int64_t kCopyBytes = 16;
   const Tile tile = tiles(precision)[0];
-  if (tile.core == Core::tensor) return kCopyBytes / size_of(storage_of(precision));
+  if (tile.has_tensor_cores()) return kCopyBytes / size_of(storage_of(precision));
   // A deep tile does enough arithmetic per load to hide the address computation of scalar loads.
   return tile.pipelined() && tile.depth < 16 ? 4 : 1;
+}
+
+int64_t GpuTarget::row_multiple(Precision precision) const {
+  return is_gpu_like() ? std::max<int64_t>(channel_multiple(precision), 4) : 1;
 }
 
 // Compares costs in multiply-adds. Tensor cores are too fast for the transforms to pay.
 bool GpuTarget::prefers_winograd(const ProductShape& direct, const ProductShape& products) const {
   constexpr int64_t kPerFloatMoved = 32;
   constexpr int64_t kLaunchesPerUnit = 2'400'000;
-  if (!is_gpu_like() || tiles(direct.precision)[0].core == Core::tensor) return false;
+  if (!is_gpu_like() || tiles(direct.precision)[0].has_tensor_cores()) return false;
   const auto multiply_adds = [](const ProductShape& shape) {
     return shape.batch * shape.rows * shape.columns * shape.depth;
   };
@@ -105,9 +128,10 @@ int GpuTarget::lanes(int64_t elements) const {
 }
 
 int GpuTarget::items_per_output(const ReduceShape& shape, int lanes) const {
-  if (!is_gpu_like()) return 1;
+  constexpr int64_t kFewTerms = 16;  // as the join of a split product has
+  if (!is_gpu_like() || shape.terms <= kFewTerms) return 1;
   const int64_t steps = shape.terms / (shape.terms_adjacent ? lanes : 1);
-  const int64_t output_vectors = shape.outputs / (shape.terms_adjacent ? 1 : lanes);
+  const int64_t output_vectors = ceil_div(shape.outputs, shape.terms_adjacent ? 1 : lanes);
   int64_t size =
       std::max(reduction_items(shape, device_) / output_vectors, shape.terms / kMaxSerialTerms);
   if (shape.terms_adjacent) {

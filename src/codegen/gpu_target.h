@@ -4,18 +4,20 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/ir/target.h"
+#include "compiler/ir/kernel.h"
 #include "device/device_info.h"
 
 namespace anygpu::codegen {
 
 constexpr int kWarp = 32;
+constexpr int kWarpgroup = 4 * kWarp;
 
 enum class Core : uint8_t {
   pipelined,  // local tiles, of which the next is fetched while one is multiplied
   local_tiles,
   registers,  // no local memory and no barrier
   tensor,     // NVIDIA's tensor cores; a warp holds 8 * item_rows by 4 * item_columns results
+  warpgroup,  // the same, with four warps to an instruction; each holds all columns
 };
 
 // How a work-group computes its part of a product.
@@ -31,7 +33,22 @@ struct Tile {
 
   int items() const { return rows / item_rows * (columns / item_columns); }
   bool pipelined() const { return core == Core::pipelined; }
+  bool has_tensor_cores() const { return core >= Core::tensor; }
   int64_t local_bytes(Precision precision) const;
+};
+
+// How a work-group computes its part of a pass of attention. It holds `rows` queries, and goes
+// through the keys in blocks of `columns`. The pass for keys has those roles the other way round.
+struct AttentionTile {
+  int rows;
+  int columns;
+  int item_rows;
+  int row_items;  // how many work-items share a row
+  int features;   // the most that it sums at once; other groups take the others
+  int depth;      // of a slice in local memory, for the pipelined core
+  Core core;
+
+  int items() const { return rows / item_rows * row_items; }
 };
 
 // "128x64x16/8x8", and what else tells it from the device's other tiles.
@@ -63,7 +80,11 @@ class GpuTarget final : public Target {
   int64_t splits(const ReduceShape& shape) const override;
 
   int64_t channel_multiple(Precision precision) const override;
+  int64_t row_multiple(Precision precision) const override;
   bool prefers_winograd(const ProductShape& direct, const ProductShape& products) const override;
+  bool reduces_vector_products() const override { return is_gpu_like(); }
+  bool fuses_attention(const AttentionShape& shape) const override;
+  bool compiles_kernels() const override { return true; }
 
   // Which of NVIDIA's PTX instructions kernels may use for 16-bit floats and tensor cores.
   int compute_capability() const { return device_.compute_capability; }
@@ -71,6 +92,8 @@ class GpuTarget final : public Target {
   // The shipped tiles that fit this device.
   std::vector<Tile> tiles(Precision precision = Precision::fp32) const;
   Tiling tiling(const ProductShape& shape) const;
+  double cost(const ProductShape& shape, const Tiling& tiling) const;  // by the cost model
+  AttentionTile attention_tile(const AttentionWork& work) const;
 
   // Work-items per group, and elements per work-item, of maps and reductions.
   int group_size() const;

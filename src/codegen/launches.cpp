@@ -7,7 +7,7 @@
 
 #include "codegen/body_writer.h"
 #include "codegen/deduplication.h"
-#include "codegen/generators/generators.h"
+#include "codegen/generic_kernels.h"
 #include "graph/call.h"
 #include "os/machine.h"
 #include "support/parallel.h"
@@ -33,11 +33,14 @@ struct Part {
 
 // One for each of the plan's kernels, in their order.
 std::vector<Part> parts_of(const Plan& plan, const std::vector<Place>& places,
-                           const GpuTarget& target, const Dialect& dialect) {
+                           const GpuTarget& target, const Dialect& dialect,
+                           GenericKernels* generic) {
+  const bool is_generic = generic != nullptr && plan.shape_change;
   std::vector<Part> parts;
   std::vector<Kernel> hoisted_kernels;
   for (const Kernel* kernel : plan.kernels()) {
-    auto [hoisted, skipped_bytes] = hoist_offsets(*kernel);
+    auto [hoisted, skipped_bytes] =
+        is_generic ? HoistedKernel{*kernel, {}} : hoist_offsets(*kernel);
     hoisted_kernels.push_back(std::move(hoisted));
     Part& part = parts.emplace_back(Part{kernel, {}, kernel->accesses(), {}});
     for (const Access& access : part.accesses) {
@@ -46,7 +49,10 @@ std::vector<Part> parts_of(const Plan& plan, const std::vector<Place>& places,
   }
   const std::vector<size_t> firsts = first_equals(hoisted_kernels);
   parallel_for(parts.size(), os::usable_processors(), [&](size_t i) {
-    if (firsts[i] == i) parts[i].code = generate_kernel(hoisted_kernels[i], target, dialect);
+    if (firsts[i] != i) return;
+    const Kernel& kernel = hoisted_kernels[i];
+    parts[i].code = is_generic ? generic->generate(kernel, target, dialect, *plan.shape_change)
+                               : generate_kernel(kernel, target, dialect);
   });
   for (size_t i = 0; i < parts.size(); ++i) parts[i].code = parts[firsts[i]].code;
   return parts;
@@ -104,9 +110,11 @@ Launch single_launch(const Part& part, const GpuTarget& target, const Dialect& d
     add_argument(launch, part, i);
   }
   launch.integers.push_back(static_cast<uint32_t>(code.count));
+  launch.integers.insert(launch.integers.end(), code.sizes.begin(), code.sizes.end());
   std::tie(launch.name, launch.source) = dialect.single_kernel(
-      {part.kernel->name, code.group_size, code.scratch_words, code.has_wide_scratch, code.text},
-      tensors, dialect.group_index(code.group_size, is_split));
+      {part.kernel->name, code.group_size, code.scratch_words, code.has_wide_scratch, code.text,
+       code.sizes.size()},
+      tensors, dialect.group_index(code.group_size, is_split || code.is_generic));
   return launch;
 }
 
@@ -167,7 +175,9 @@ bool can_batch(std::span<const Part> parts) {
   std::set<std::string_view> texts;
   size_t text_size = 0;
   for (const Part& part : parts) {
-    if (std::holds_alternative<ProductWork>(part.kernel->work)) return false;
+    // Which kernels are small, and so share a stage, would change with the shapes.
+    if (part.code.is_generic || std::holds_alternative<ProductWork>(part.kernel->work))
+      return false;
     for (const Place& place : part.places) {
       if (!place.motion.empty()) return false;  // a table's offsets are fixed
       buffers.insert(place.buffer);
@@ -180,8 +190,9 @@ bool can_batch(std::span<const Part> parts) {
 }  // namespace
 
 std::vector<Launch> generate_launches(const Plan& plan, const std::vector<Place>& places,
-                                      const GpuTarget& target, const Dialect& dialect) {
-  const std::vector<Part> parts = parts_of(plan, places, target, dialect);
+                                      const GpuTarget& target, const Dialect& dialect,
+                                      GenericKernels* generic) {
+  const std::vector<Part> parts = parts_of(plan, places, target, dialect, generic);
   std::vector<std::span<const Part>> batches;
   std::span<const Part> rest = parts;
   for (const Stage& stage : plan.stages) {
@@ -199,6 +210,19 @@ std::vector<Launch> generate_launches(const Plan& plan, const std::vector<Place>
                                          : batched_launch(batches[i], dialect);
   });
   return launches;
+}
+
+std::vector<Launch> launches_for_other_sizes(const Plan& plan, const GpuTarget& target,
+                                             const Dialect& dialect, GenericKernels& generic) {
+  const Plan others{.slots = {},
+                    .slab_bytes = {},
+                    .stages = {kernels_for_other_sizes(plan, target)},
+                    .shape_change = plan.shape_change};
+  int slots = 0;
+  for (const Kernel& kernel : others.stages[0]) {
+    for (const Access& access : kernel.accesses()) slots = std::max(slots, access.slot + 1);
+  }
+  return generate_launches(others, std::vector<Place>(slots), target, dialect, &generic);
 }
 
 }  // namespace anygpu::codegen

@@ -37,8 +37,16 @@ struct Launch {
   std::shared_ptr<const Callee> callee = nullptr;
 };
 
-// places[i] is where the plan's slot i lives.
+class GenericKernels;
+
+// places[i] is where the plan's slot i lives. With `generic`, a plan whose shapes change gets
+// generic kernels.
 std::vector<Launch> generate_launches(const Plan& plan, const std::vector<Place>& places,
-                                      const GpuTarget& target, const Dialect& dialect);
+                                      const GpuTarget& target, const Dialect& dialect,
+                                      GenericKernels* generic = nullptr);
+
+// The launches of kernels_for_other_sizes(), to be built beside the plan's own.
+std::vector<Launch> launches_for_other_sizes(const Plan& plan, const GpuTarget& target,
+                                             const Dialect& dialect, GenericKernels& generic);
 
 }  // namespace anygpu::codegen

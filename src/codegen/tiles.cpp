@@ -33,6 +33,18 @@ constexpr auto kTensorTiles = std::to_array<TensorTile>({
     {32, 64, 128, 32, 32, 3},
 });
 
+struct WarpgroupTile {
+  int rows, columns, item_rows, stages;
+};
+
+constexpr auto kWarpgroupTiles = std::to_array<WarpgroupTile>({
+    {128, 128, 4, 3},
+    {128, 256, 2, 4},
+    {128, 64, 2, 3},
+    {64, 128, 2, 3},
+    {64, 64, 2, 3},
+});
+
 // The last one fits any device.
 std::vector<Tile> register_tiles() {
   return {{64, 64, 4, 8, 4, 4, Core::registers},
@@ -90,7 +102,7 @@ int64_t resident_groups(const Tile& tile) {
 TileCost tile_cost(const Tile& tile, Precision precision) {
   const double area = tile.rows * tile.columns;
   const double sides = tile.rows + tile.columns;
-  if (tile.core != Core::tensor) {
+  if (!tile.has_tensor_cores()) {
     // A unit does 128 multiply-adds in a cycle, and loading one value into a tile costs 16 of them.
     const double slice = tile.depth * (area + 16 * sides) / 128;
     // Two resident groups are too few to hide the latency of barriers and of the epilogue.
@@ -98,6 +110,12 @@ TileCost tile_cost(const Tile& tile, Precision precision) {
     return {slice, 500, 0, 1.0 / 6};
   }
   const double depth_bytes = real(tile.depth * size_of(storage_of(precision)));
+  if (tile.core == Core::warpgroup) {
+    // The multiplications or the copies set the pace. With three stages, a group alone waits for
+    // both.
+    const double slice = std::max(area / 27, sides * 2.5);
+    return {slice, tile.stages < 4 ? slice * 1.65 : 0, area / 5, 1.0 / 3};
+  }
   // The more results a work-item holds, the fewer groups there are to overlap their writing.
   return {depth_bytes * (area / 2200 + sides / 90), 300,
           area * std::max(tile.item_rows * tile.item_columns, 64) / 768, 1.0 / 3};
@@ -118,8 +136,9 @@ double gpu_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInf
   const double groups =
       real(groups_on_busiest_unit(tile_count(shape, tile) * tiling.splits, tile, device));
   const double slices = real(ceil_div(ceil_div(shape.depth, tile.depth), tiling.splits));
-  const double product =
-      slices * std::hypot(groups * cost.slice, cost.latency) + groups * cost.results;
+  const double slice = tile.core == Core::warpgroup ? std::max(groups * cost.slice, cost.latency)
+                                                    : std::hypot(groups * cost.slice, cost.latency);
+  const double product = slices * slice + groups * cost.results;
   if (tiling.splits == 1) return product;
   const double partial_sums = real(tiling.splits * shape.batch * shape.rows * shape.columns);
   return product + kSecondLaunch + partial_sums / device.compute_units * cost.partial_sum;
@@ -131,13 +150,13 @@ std::string to_string(const Tile& tile) {
   const std::string sizes = fmt::format("{}x{}x{}/{}x{}", tile.rows, tile.columns, tile.depth,
                                         tile.item_rows, tile.item_columns);
   if (tile.core == Core::tensor) return fmt::format("{}/tensor{}", sizes, tile.stages);
+  if (tile.core == Core::warpgroup) return fmt::format("{}/warpgroup{}", sizes, tile.stages);
   return tile.core == Core::registers ? sizes + "/registers" : sizes;
 }
 
 int64_t Tile::local_bytes(Precision precision) const {
   constexpr int kSkew = 4;
-  if (core == Core::tensor)
-    return stages * depth * (rows + columns) * size_of(storage_of(precision));
+  if (has_tensor_cores()) return stages * depth * (rows + columns) * size_of(storage_of(precision));
   if (core == Core::registers) return 0;
   return int64_t{pipelined() ? 2 : 1} * depth * (rows + columns + 2 * kSkew) *
          size_of(DType::float32);
@@ -166,8 +185,7 @@ std::vector<Tile> float64_tiles_for(const DeviceInfo& device) {
 std::vector<Tile> tensor_tiles_for(const DeviceInfo& device, Precision precision) {
   const int oldest = precision == Precision::fp16 ? 75 : 80;
   if (precision == Precision::fp32 || device.compute_capability < oldest) return {};
-  // The driver reports 48 KiB for every card, but allows more on compute capability 9.0.
-  const int64_t local_bytes = device.local_memory_bytes * (device.compute_capability == 90 ? 2 : 1);
+  const int64_t local_bytes = tensor_local_bytes(device);
   const int element_bytes = static_cast<int>(size_of(storage_of(precision)));
   std::vector<Tile> tiles;
   for (const auto& [rows, columns, depth_bytes, warp_rows, warp_columns, stages] : kTensorTiles) {
@@ -178,7 +196,25 @@ std::vector<Tile> tensor_tiles_for(const DeviceInfo& device, Precision precision
       tiles.push_back(tile);
     }
   }
+  if (!device.has_warpgroups || element_bytes != 2) return tiles;
+  if (const char* w = getenv("WT")) {
+    tiles.clear();
+    tiles.push_back({128, w[0] == 'n' ? 64 : 128, 64, w[0] == '4' ? 4 : 2, w[0] == 'n' ? 16 : 32, 4,
+                     Core::warpgroup, 3});
+    return tiles;
+  for (const auto& [rows, columns, item_rows, stages] : kWarpgroupTiles) {
+    const Tile tile{rows, columns, 64, item_rows, columns / 4, 4, Core::warpgroup, stages};
+    if (tile.items() <= device.max_group_size) tiles.push_back(tile);
+  }
   return tiles;
+}
+
+int64_t tensor_local_bytes(const DeviceInfo& device) {
+  return device.local_memory_bytes * (device.compute_capability == 90 ? 2 : 1);
+}
+
+double tiling_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInfo& device) {
+  return (device.kind == DeviceKind::cpu ? cpu_cost : gpu_cost)(shape, tiling, device);
 }
 
 std::vector<int64_t> candidate_splits(const ProductShape& shape, const Tile& tile,
@@ -200,12 +236,11 @@ std::vector<int64_t> candidate_splits(const ProductShape& shape, const Tile& til
 
 Tiling fastest_tiling(const ProductShape& shape, const std::vector<Tile>& tiles,
                       const DeviceInfo& device) {
-  const auto cost_of = device.kind == DeviceKind::cpu ? cpu_cost : gpu_cost;
   Tiling best;
   double least = std::numeric_limits<double>::infinity();
   for (const Tile& tile : tiles) {
     for (const int64_t splits : candidate_splits(shape, tile, device)) {
-      if (const double cost = cost_of(shape, {tile, splits}, device); cost < least) {
+      if (const double cost = tiling_cost(shape, {tile, splits}, device); cost < least) {
         least = cost;
         best = {tile, splits};
       }

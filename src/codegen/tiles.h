@@ -16,6 +16,12 @@ std::vector<Tile> tensor_tiles_for(const DeviceInfo& device, Precision precision
 std::vector<int64_t> candidate_splits(const ProductShape& shape, const Tile& tile,
                                       const DeviceInfo& device);
 
+// What NVIDIA's driver allows a work-group, which is more than it reports.
+int64_t tensor_local_bytes(const DeviceInfo& device);
+
+// In cycles of one compute unit.
+double tiling_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInfo& device);
+
 Tiling fastest_tiling(const ProductShape& shape, const std::vector<Tile>& tiles,
                       const DeviceInfo& device);
 

@@ -1,1 +1,1 @@
-anygpu_library(compiler anygpu_graph)
+anygpu_library(compiler anygpu_ops)

@@ -1,9 +1,11 @@
 #include "compiler/compile.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/fusion/fusion.h"
 #include "compiler/fusion/unfused_kernels.h"
+#include "compiler/ir/split.h"
 #include "compiler/passes/passes.h"
 #include "compiler/schedule/schedule.h"
 #include "graph/primitives.h"
@@ -14,6 +16,9 @@
 namespace anygpu {
 namespace {
 
+// With more partial results than this, their reduction is split again.
+constexpr int64_t kLongestJoin = 2048;
+
 Value copy_of(const Value& x) {
   const OriginScope origin(x.origin());
   return {op::Reshape{}, {x}, x.type()};
@@ -22,17 +27,18 @@ Value copy_of(const Value& x) {
 // Runs the graph passes. Afterwards each output is a distinct node, and an output that equals its
 // own input is dropped.
 std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Precision precision) {
-  Values outputs = simplify(choose_layouts(prepare_scans(simplify(outputs_of(ports)))));
+  Values outputs = simplify(expand_attention(outputs_of(ports), target));
+  outputs = simplify(choose_layouts(prepare_scans(expand_vector_products(outputs, target))));
   const auto adopt = [&](const Values& revised) {
     if (revised != outputs) outputs = simplify(revised);
   };
   Values revised = expand_depthwise(outputs);
   if (storage_of(precision) == DType::float32) revised = narrow_products(revised);
-  adopt(widen_channels(revised, target, precision));
+  adopt(align_matrices(widen_channels(revised, target, precision), target, precision));
   if (precision != Precision::fp32) adopt(lower_precision(outputs, precision));
   revised = use_winograd(outputs, target);
   if (target.pads_convolutions()) revised = pad_convolutions(revised);
-  adopt(split_long_sums(revised, target));
+  adopt(revised);
 
   std::set<Value> taken;
   auto next = outputs.begin();
@@ -74,27 +80,16 @@ class Planner {
         if (member.is<op::Call, op::Scan>()) give_slot(member);
       }
     }
-    std::vector<Kernel> kernels;
-    std::vector<std::set<int>> after;
     int64_t slab_limit = target_.max_buffer_bytes();
+    std::vector<std::vector<Kernel>> chains;
     for (const Group& group : groups_) {
       allow_interruption();
-      const bool is_loop = group.members[0].is<op::Scan>();
       // A view starts anywhere in its slot, and kernels take offsets as 32-bit numbers.
-      if (is_loop) slab_limit = std::min<int64_t>(slab_limit, UINT32_MAX);
-      kernels.push_back(is_loop ? plan_loop(group.members, slots_, plan_, target_, precision_)
-                                : build_kernel(group.members, slots_));
-      after.push_back(group.after);
+      if (group.members[0].is<op::Scan>()) slab_limit = std::min<int64_t>(slab_limit, UINT32_MAX);
       if (group.members[0].is<op::Product>()) plan_.products.push_back(group.members[0]);
+      chains.push_back(kernels_of(group));
     }
-    for (size_t i = 0; i < groups_.size(); ++i) {
-      for (Kernel& preparation : build_preparations(groups_[i].members, slots_)) {
-        after[i].insert(static_cast<int>(kernels.size()));
-        kernels.push_back(std::move(preparation));
-        after.push_back(groups_[i].after);
-      }
-    }
-    plan_.stages = schedule(std::move(kernels), std::move(after));
+    plan_.stages = schedule_chains(std::move(chains));
     recompute_cheap_temporaries(plan_, ports_.size());
     place_temporaries(plan_, ports_.size(), slab_limit);
     expand_loops(plan_);
@@ -102,6 +97,41 @@ class Planner {
   }
 
  private:
+  // They run one after the other.
+  std::vector<Kernel> kernels_of(const Group& group) {
+    if (group.members[0].is<op::Scan>()) {
+      return {plan_loop(group.members, slots_, plan_, target_, precision_)};
+    }
+    std::vector<Kernel> kernels = build_preparations(group.members, slots_);
+    Kernel last = build_kernel(group.members, slots_);
+    for (int64_t splits = splits_for(last, target_); splits > 1;) {
+      SplitKernel both = split(last, splits, plan_.slots);
+      kernels.push_back(std::move(both.partial));
+      last = std::move(both.join);
+      splits = splits > kLongestJoin ? splits_for(last, target_) : 1;
+    }
+    kernels.push_back(std::move(last));
+    return kernels;
+  }
+
+  std::vector<Stage> schedule_chains(std::vector<std::vector<Kernel>> chains) const {
+    std::vector<int> lasts;
+    for (const auto& chain : chains) {
+      lasts.push_back((lasts.empty() ? -1 : lasts.back()) + static_cast<int>(chain.size()));
+    }
+    std::vector<Kernel> kernels;
+    std::vector<std::set<int>> after;
+    for (size_t group = 0; group < chains.size(); ++group) {
+      std::set<int> earlier;
+      for (const int before : groups_[group].after) earlier.insert(lasts[before]);
+      for (Kernel& kernel : chains[group]) {
+        after.push_back(std::exchange(earlier, {static_cast<int>(kernels.size())}));
+        kernels.push_back(std::move(kernel));
+      }
+    }
+    return schedule(std::move(kernels), std::move(after));
+  }
+
   // In-place aliasing: whether the kernel of `fresh` can write it over `old`. If so, that kernel is
   // ordered after the other readers of `old`.
   bool try_overwrite(const Value& old, const Value& fresh) {

@@ -15,6 +15,14 @@ int64_t flops_of(const ProductWork& product) {
   return flops / (product.taps * std::ssize(product.live_taps)) * live;
 }
 
+// Counts the products that the kernel computes, including those that it recomputes.
+int64_t flops_of(const AttentionWork& work) {
+  const AttentionShape& shape = work.shape;
+  const int64_t features = shape.features + shape.value_features;
+  const std::array depths = {features, features + shape.features, 2 * features};
+  return (work.scoring.diagonal ? 1 : 2) * shape.scores() * depths[static_cast<int>(work.pass())];
+}
+
 // A kernel reads no more of a tensor than its loads ask for, and no more than there is.
 int64_t bytes_read(const Kernel& kernel, const std::vector<Slot>& slots) {
   std::map<int, int64_t> asked;
@@ -34,6 +42,8 @@ int64_t bytes_read(const Kernel& kernel, const std::vector<Slot>& slots) {
     note(scatter->placements, scatter->count);
   } else if (const auto* histogram = std::get_if<RadixHistogramWork>(&kernel.work)) {
     note(histogram->digits, histogram->rows * histogram->length);
+  } else if (const auto* part = std::get_if<AttentionWork>(&kernel.work)) {
+    for (const Body* body : kernel.bodies()) note(*body, part->shape.scores());
   } else if (const auto* product = std::get_if<ProductWork>(&kernel.work)) {
     const ProductShape& shape = product->shape;
     note(product->left, shape.batch * shape.rows * shape.depth);
@@ -47,12 +57,14 @@ int64_t bytes_read(const Kernel& kernel, const std::vector<Slot>& slots) {
 Cost cost_of(const Kernel& kernel, const std::vector<Slot>& slots) {
   Cost cost = {.bytes = bytes_read(kernel, slots)};
   for (size_t output = 0; output < kernel.outputs.size(); ++output) {
-    cost.bytes += kernel.elements * size_of(kernel.epilogue.dtype_of_result(output));
+    const int64_t bytes = kernel.elements * size_of(kernel.epilogue.dtype_of_result(output));
+    cost.bytes += std::min(bytes, slots[kernel.outputs[output]].bytes);
   }
   if (const auto* product = std::get_if<ProductWork>(&kernel.work)) {
     cost.flops = flops_of(*product);
     cost.products = {product->shape};
   }
+  if (const auto* part = std::get_if<AttentionWork>(&kernel.work)) cost.flops = flops_of(*part);
   return cost;
 }
 

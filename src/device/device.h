@@ -10,6 +10,7 @@
 #include "compiler/ir/target.h"
 #include "device/cost.h"
 #include "device/device_info.h"
+#include "device/shape_history.h"
 
 namespace anygpu {
 
@@ -95,6 +96,11 @@ class Device {
   // addresses[i] is where the plan's slot i lives.
   virtual std::unique_ptr<Executable> load(const Plan& plan,
                                            const std::vector<Address>& addresses) = 0;
+
+  ShapeHistory& shape_history() { return shape_history_; }
+
+ private:
+  ShapeHistory shape_history_;
 };
 
 }  // namespace anygpu

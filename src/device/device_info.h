@@ -23,9 +23,10 @@ struct DeviceInfo {
   int64_t local_memory_bytes = 0;
   int compute_units = 1;
   int max_group_size = 1;
-  int vector_width = 1;        // native, in floats
-  int warp_size = 0;           // 0 where the driver does not tell
-  int compute_capability = 0;  // of an NVIDIA card under NVIDIA's driver: 86 for 8.6
+  int vector_width = 1;         // native, in floats
+  int warp_size = 0;            // 0 where the driver does not tell
+  int compute_capability = 0;   // of an NVIDIA card under NVIDIA's driver: 86 for 8.6
+  bool has_warpgroups = false;  // its wgmma instructions have passed their known-answer test
 };
 
 // The part of the memory that tensors may take. The driver and the desktop need the rest.

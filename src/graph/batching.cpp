@@ -16,7 +16,8 @@ bool has_batching_rule(const Value& node) {
   if (const auto* product = node.as<op::Product>())
     return product->kind == op::Product::Kind::matmul;
   return node.is<op::Map, op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::Flip, op::Pad,
-                 op::Concat, op::Gather, op::Windows, op::OverlapAdd, op::Reduce, op::Check>();
+                 op::Concat, op::Gather, op::Windows, op::OverlapAdd, op::Reduce, op::Barrier,
+                 op::Check>();
 }
 
 // The same op, for operands that have a new leading batch axis.

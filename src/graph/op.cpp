@@ -32,6 +32,9 @@ std::string_view name_of(const Op& op) {
   static constexpr std::array<Name, 3> kReductions = {"sum", "max", "min"};
   static constexpr std::array<Name, 4> kProducts = {"matmul", "convolution", "input_gradient",
                                                     "filter_gradient"};
+  static constexpr std::array<Name, 6> kAttentions = {"attention",          "attention_maxima",
+                                                      "attention_log_sums", "query_gradient",
+                                                      "key_gradient",       "value_gradient"};
   return std::visit(
       Overloaded{
           [](const op::Input&) -> Name { return "input"; },
@@ -52,10 +55,12 @@ std::string_view name_of(const Op& op) {
           [](const op::OverlapAdd&) -> Name { return "overlap_add"; },
           [](const op::Reduce& reduce) { return kReductions[static_cast<int>(reduce.reduction)]; },
           [](const op::Product& product) { return kProducts[static_cast<int>(product.kind)]; },
+          [](const op::Attention& part) { return kAttentions[static_cast<int>(part.result)]; },
           [](const op::TileTransform&) -> Name { return "winograd"; },
           [](const op::Scan&) -> Name { return "scan"; },
           [](const op::Call& call) -> Name { return call.callee->name; },
           [](const op::CustomGradient&) -> Name { return "custom_gradient"; },
+          [](const op::Barrier&) -> Name { return "barrier"; },
           [](const op::Check&) -> Name { return "check"; },
       },
       op);

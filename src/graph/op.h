@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 
@@ -26,6 +28,17 @@ struct Window {
     return (before + extent + after - span()) / stride + 1;
   }
   bool operator==(const Window&) const = default;
+};
+
+// How attention makes scores of the dot products of queries and keys.
+struct Scoring {
+  double scale = 1;
+  double soft_cap = 0;  // if positive, a scaled product s becomes soft_cap * tanh(s / soft_cap)
+  double hidden_score = -std::numeric_limits<double>::infinity();  // where a mask hides the key
+  // For causal attention: query i gives no weight to the keys after i + diagonal.
+  std::optional<int64_t> diagonal = {};
+
+  bool operator==(const Scoring&) const = default;
 };
 
 enum class Reduction : uint8_t { sum, max, min };
@@ -154,9 +167,6 @@ struct OverlapAdd {
 struct Reduce {
   Reduction reduction;
   Axes axes;
-  // Only the compiler sets this. With several splits, the partial results lie along a new first
-  // axis.
-  int64_t splits = 1;
   bool operator==(const Reduce&) const = default;
 };
 
@@ -175,8 +185,23 @@ struct Product {
   int64_t groups = 1;
   // Both operands have the type storage_of(precision). Only the compiler goes below fp32.
   Precision precision = Precision::fp32;
-  int64_t splits = 1;  // split-K; see Reduce
   bool operator==(const Product&) const = default;
+};
+
+// One result of attention or of its gradient. attention.h describes the inputs.
+struct Attention {
+  enum class Result : uint8_t {
+    output,    // [batch, queries, heads, value features]; zeros for a query that sees no key
+    maxima,    // of each query's scores, or 0
+    log_sums,  // the logarithm of the softmax's denominator, or 0
+    query_gradient,
+    key_gradient,
+    value_gradient,
+  };
+
+  Scoring scoring;
+  Result result = Result::output;
+  bool operator==(const Attention&) const = default;
 };
 
 // A Winograd transform, which only the compiler creates. The input's last two axes hold square
@@ -214,6 +239,12 @@ struct CustomGradient {
   bool operator==(const CustomGradient&) const = default;
 };
 
+// An optimization barrier. It has the value of its input, but what is computed from it is not
+// merged with the same work on the input itself.
+struct Barrier {
+  bool operator==(const Barrier&) const = default;
+};
+
 // Has the value of its first input. The check fails if the second input, of unsigned integers, is
 // not all zeros. See checks.h.
 struct Check {
@@ -223,11 +254,11 @@ struct Check {
 
 }  // namespace op
 
-using Op =
-    std::variant<op::Input, op::Fill, op::Iota, op::Map, op::Reshape, op::Transpose, op::Broadcast,
-                 op::Slice, op::Flip, op::Pad, op::Concat, op::Gather, op::Scatter,
-                 op::RadixHistogram, op::Windows, op::OverlapAdd, op::Reduce, op::Product,
-                 op::TileTransform, op::Scan, op::Call, op::CustomGradient, op::Check>;
+using Op = std::variant<op::Input, op::Fill, op::Iota, op::Map, op::Reshape, op::Transpose,
+                        op::Broadcast, op::Slice, op::Flip, op::Pad, op::Concat, op::Gather,
+                        op::Scatter, op::RadixHistogram, op::Windows, op::OverlapAdd, op::Reduce,
+                        op::Product, op::Attention, op::TileTransform, op::Scan, op::Call,
+                        op::CustomGradient, op::Barrier, op::Check>;
 
 std::string_view name_of(const Op& op);
 

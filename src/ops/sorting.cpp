@@ -2,6 +2,7 @@
 #include "ops/sorting.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "ops/arrays.h"
@@ -70,6 +71,27 @@ Sorted sort_rows(const Value& x, bool descending) {
   return rows;
 }
 
+// The indices of each row's k largest keys. They lie in the k blocks with the largest maxima.
+Value largest_keys(const Value& keys, int64_t k) {
+  constexpr int64_t kShortestBlock = 4;
+  const int64_t rows = keys.extent(0);
+  const int64_t length = keys.extent(1);
+  if (length <= std::max(kShortRow / 2, k * kShortestBlock * kShortestBlock)) {
+    return narrow(sort_rows(keys, true).indices, 1, 0, k);
+  }
+  const auto block =
+      static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::sqrt(length / k))));
+  const int64_t blocks = ceil_div(length, block);
+  // The padding comes last, and so loses every tie.
+  const Value padded = shifted(keys, 1, 0, blocks * block, 0);
+  const Value maxima = reshape(max(reshape(padded, {rows, blocks, block}), {2}), {rows, blocks});
+  const Value chosen =
+      k > 1 ? sort_rows(largest_keys(maxima, k), false).values : largest_keys(maxima, k);
+  const Value candidates =
+      reshape(with_unit_axis(chosen, 2) * block + iota({block}, 0), {rows, k * block});
+  return gather(candidates, largest_keys(gather(padded, candidates, 1), k), 1);
+}
+
 }  // namespace
 
 Value sort_key(const Value& x) {
@@ -90,6 +112,18 @@ Sorted sort(const Value& x, int axis, bool descending) {
     return move_axis(reshape(y, lines.shape()), -1, axis);
   };
   return {restored(rows.values), restored(rows.indices)};
+}
+
+Sorted largest(const Value& x, int axis, int64_t k) {
+  const int64_t length = x.extent(axis);
+  if (x.size() == 0 || k == 0 || k * 16 >= length) {
+    const Sorted all = sort(x, axis, true);
+    return {narrow(all.values, axis, 0, k), narrow(all.indices, axis, 0, k)};
+  }
+  const Value lines = move_axis(x, axis, -1);
+  const Value rows = largest_keys(sort_key(reshape(lines, {x.size() / length, length})), k);
+  const Value indices = move_axis(reshape(rows, with_extent(lines.shape(), -1, k)), -1, axis);
+  return {gather(x, indices, axis), indices};
 }
 
 }  // namespace anygpu

@@ -59,6 +59,7 @@ CompiledGraph::CompiledGraph(Device& device, std::vector<Port> ports, Precision 
     : device_(device),
       budget_(budget_of(device.info(),
                         author == Author::user ? std::nullopt : std::optional(INT64_MAX))),
+      precision_(precision),
       port_count_(ports.size()) {
   if (author == Author::user) {
     const std::vector<Value> outputs = outputs_of(ports);
@@ -66,7 +67,8 @@ CompiledGraph::CompiledGraph(Device& device, std::vector<Port> ports, Precision 
     if (is_debugged(Debug::nan)) nan_watch_ = std::make_unique<NanWatch>(device, ports, precision);
     if (tuner::mode() == tuner::Mode::measure) tuner::tune_graph(device, ports, precision);
     is_to_be_timed_ = are_plans_timed();
-    if (const auto checks = checks_among(topological_order(outputs)); !checks.empty()) {
+    nodes_ = topological_order(outputs);
+    if (const auto checks = checks_among(nodes_); !checks.empty()) {
       check_log_ = std::make_shared<CheckLog>(device, checks);
       ports.push_back(logging_port(checks));
     }
@@ -118,12 +120,23 @@ void CompiledGraph::load(std::vector<Address> layout) {
   for (const auto& buffer : placement_of(plan_, addresses).buffers) {
     buffer_order_.push_back(std::ranges::find(placeholders, buffer) - placeholders.begin());
   }
-  executable_ = device_.load(plan_, addresses);
-
   for (const Address& address : layout) offsets_.push_back(address.offset);
   kernel_costs_ = kernel_costs(plan_);
   loops_ = LoopSchedule(plan_.repetitions);
+  placeholders_ = std::move(addresses);
+  if (const Values nodes = std::move(nodes_);
+      !nodes.empty() && device_.target().compiles_kernels()) {
+    visit_ = device_.shape_history().visit(nodes, precision_);
+  }
+  load_executable();
+}
+
+void CompiledGraph::load_executable() {
+  plan_.shape_change = visit_.change();
+  executable_ = device_.load(plan_, placeholders_);
+  if (plan_.shape_change) return;
   plan_ = {};
+  placeholders_.clear();
 }
 
 void CompiledGraph::bind(Buffers buffers) {
@@ -131,6 +144,10 @@ void CompiledGraph::bind(Buffers buffers) {
   if (check_log_) {
     buffers_.insert(buffers_.begin() + static_cast<ptrdiff_t>(port_count_), check_log_->buffer());
   }
+  bind_executable();
+}
+
+void CompiledGraph::bind_executable() {
   std::vector<Buffer*> ordered;
   ordered.reserve(buffer_order_.size());
   for (const size_t place : buffer_order_) ordered.push_back(buffers_[place].get());
@@ -138,6 +155,10 @@ void CompiledGraph::bind(Buffers buffers) {
 }
 
 void CompiledGraph::run() {
+  if (visit_.has_settled()) {
+    load_executable();
+    bind_executable();
+  }
   if (nan_watch_) nan_watch_->check(std::span(buffers_).first(port_count_));
   if (std::exchange(is_to_be_timed_, false)) report_first_run();
   if (check_log_) check_log_->note_run();

@@ -47,7 +47,8 @@ class CompiledGraph {
   void bind(Buffers buffers);
   void unbind() { buffers_.clear(); }
 
-  // Allocates nothing, and waits only if the device is far behind.
+  // Allocates nothing, and waits only if the device is far behind. A graph whose shapes have
+  // stopped changing builds its specialized kernels in one of its runs.
   void run();
 
   int launch_count() const { return executable_->launch_count(); }
@@ -56,11 +57,17 @@ class CompiledGraph {
   std::vector<LaunchTime> profile();
 
  private:
+  void load_executable();
+  void bind_executable();
   void report_first_run();
 
   Device& device_;
   MemoryBudget budget_;
-  Plan plan_;
+  Plan plan_;     // kept after load() only while its kernels are generic
+  Values nodes_;  // until load(), for a user's graph
+  Precision precision_;
+  ShapeHistory::Visit visit_;
+  std::vector<Address> placeholders_;  // by slot, for as long as the plan
   std::vector<int64_t> slab_bytes_;
   int64_t peak_bytes_ = 0;
   bool may_stop_midway_ = false;

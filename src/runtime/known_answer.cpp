@@ -55,6 +55,28 @@ void compare(std::string_view what, const Tensor& result, const std::vector<doub
   }
 }
 
+// Covers the layouts of both operands. 16 bits hold the pattern exactly.
+void run_warpgroup_test(const std::shared_ptr<Device>& device) {
+  constexpr int64_t kSize = 136;
+  Arena arena(device);
+  const Tensor a = arena.allocate("a", {{kSize, kSize}});
+  const std::vector<float> values = pattern(kSize * kSize, 7);
+  a.write(values);
+  const Value flipped = transpose(a.value(), {1, 0});
+  const Tensor result = arena.allocate("product", a.type());
+  BoundGraph(device, {{result, matmul(a.value(), flipped) + matmul(flipped, a.value())}}, {a}, {},
+             Precision::bf16, nullptr, Author::internal)
+      .run();
+  std::vector<double> expected(values.size());
+  for (int64_t i = 0; i < std::ssize(expected); ++i) {
+    for (int64_t k = 0, row = i / kSize, column = i % kSize; k < kSize; ++k) {
+      expected[i] += values[row * kSize + k] * values[column * kSize + k] +
+                     values[k * kSize + row] * values[k * kSize + column];
+    }
+  }
+  compare("a product in warpgroups", result, expected);
+}
+
 std::optional<std::string> test_unless_passed_before(const Backend& backend,
                                                      const DeviceInfo& device,
                                                      const std::string& key) {
@@ -100,6 +122,27 @@ void run_known_answer_test(const std::shared_ptr<Device>& device) {
   const std::vector<double> expected = product_on_host(a_values, b_values);
   compare("a matrix product", product_result, expected);
   compare("a sum of exponentials", sums_result, log_sum_exp_on_host(expected));
+}
+
+bool has_working_warpgroups(const DeviceInfo& device) {
+  const Backend& backend = built_in_backends().backend_of(device.id);
+  const std::optional<std::string> key = backend.driver_fingerprint(device.id);
+  if (device.compute_capability != 90 || !key) return false;
+  const DiskCache verdicts(cache_folder("drivers"), "warpgroups, test 1");
+  if (const auto verdict = verdicts.find(*key)) return *verdict == "passed";
+  DeviceInfo hopeful = device;
+  hopeful.has_warpgroups = true;
+  const auto test = [&] {
+    run_warpgroup_test(backend.open(hopeful));
+    return std::string();
+  };
+  const os::Outcome outcome = run_driver_task(test, kTimeLimitFactor);
+  const bool has_passed = outcome.ending == os::Ending::returned;
+  // A failure is kept too, so that every later run gives the same bits.
+  verdicts.store(*key, has_passed ? "passed" : "failed");
+  report_milestone(has_passed ? "tested the warpgroups"
+                              : "found no warpgroups: " + describe_failure(outcome));
+  return has_passed;
 }
 
 std::optional<std::string> known_answer_failure(const DeviceInfo& device) {

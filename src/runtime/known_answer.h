@@ -16,4 +16,8 @@ void run_known_answer_test(const std::shared_ptr<Device>& device);
 // stored on disk for this device and driver. A failure is remembered until the program ends.
 std::optional<std::string> known_answer_failure(const DeviceInfo& device);
 
+// Whether an NVIDIA card's warpgroup instructions give right answers. They rest on behaviour that
+// the driver does not document.
+bool has_working_warpgroups(const DeviceInfo& device);
+
 }  // namespace anygpu

@@ -55,6 +55,7 @@ std::string list_kernels(const Plan& plan) {
       text += fmt::format("// kernel {}{}{}\n", kernel.name, kernel.origins.empty() ? "" : " of ",
                           join(kernel.origins, ", "));
       for (const Body* body : kernel.bodies()) {
+        if (body->empty()) continue;
         const std::string use =
             body == &kernel.epilogue ? "to " + names_of(kernel.outputs, '$') : "as terms";
         text +=

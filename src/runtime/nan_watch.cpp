@@ -15,8 +15,8 @@ constexpr size_t kFloatsPerResult = kTensorAlignment / sizeof(float);
 
 // The other nodes only move numbers, and some would be huge if they were stored.
 bool makes_numbers(const Value& node) {
-  return node.is<op::Input, op::Fill, op::Map, op::Reduce, op::Product, op::OverlapAdd, op::Scan,
-                 op::Call>();
+  return node.is<op::Input, op::Fill, op::Map, op::Reduce, op::Product, op::Attention,
+                 op::OverlapAdd, op::Scan, op::Call>();
 }
 
 // 0 if all elements are finite, 1 if some are infinite, and 2 if some are NaN, as in Health.

@@ -14,17 +14,13 @@ namespace {
 // Rebuilds an operand's chain of views on a new input. The views decide how the kernel reads
 // memory.
 Value detached(const Value& operand, const std::set<Value>& stored) {
-  const bool is_view = operand.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice>();
-  if (!is_view || stored.contains(operand)) return input("operand", operand.type());
+  if (!is_plain_view(operand) || stored.contains(operand)) return input("operand", operand.type());
   return {operand.op(), {detached(operand.input(0), stored)}, operand.type()};
 }
 
 Value cut_out(const Value& product, const std::set<Value>& stored) {
-  op::Product whole = *product.as<op::Product>();
-  Shape shape = product.shape();
-  if (whole.splits > 1) shape.erase(shape.begin());
-  whole.splits = 1;
-  return {whole, {detached(product.input(0), stored), detached(product.input(1), stored)}, {shape}};
+  return product.with_inputs(
+      {detached(product.input(0), stored), detached(product.input(1), stored)});
 }
 
 double work_of(const Product& product) {

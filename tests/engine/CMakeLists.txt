@@ -8,7 +8,7 @@ set(dumps ${CMAKE_CURRENT_BINARY_DIR}/kernels)
 
 # The suites that run generated kernels, and the slow ones among them.
 set(kernel_suites "DeviceCase.*:InPlace.*:Fuzz.*:Tiles.*:Winograd.*")
-set(slow_suites "TileSweep.*:Large/*:Thorough/*:Scans/*")
+set(slow_suites "TileSweep.*:Large/*:Thorough/*:Scans/*:Attention/*")
 
 anygpu_add_test(engine ${program} --gtest_filter=-${kernel_suites}:${slow_suites})
 
@@ -41,8 +41,11 @@ kernel_test(oclgrind_without_local_memory plain
             ${oclgrind})
 kernel_test(oclgrind_in_blocks small_gpu "DeviceCase.*_in_blocks" ${oclgrind})
 
-set(simulated_ptx ${oclgrind} --build-options "-include ${CMAKE_CURRENT_SOURCE_DIR}/simulated_ptx.cl")
+set(simulated_ptx ${oclgrind} --local-mem-size 131072
+                  --build-options "-include ${CMAKE_CURRENT_SOURCE_DIR}/simulated_ptx.cl")
 kernel_test(simulated_ptx simulated_ptx "Tiles.*/tf32_whole:Tiles.*/bf16_split:TileSweep.Skips*/fp16_whole" ${simulated_ptx})
+kernel_test(simulated_attention simulated_ptx "DeviceCase.*/attention_in_bf16" ${simulated_ptx})
+kernel_test(simulated_warpgroups simulated_warpgroups "DeviceCase.*/attention_in_bf16:Tiles.*/bf16_whole" ${simulated_ptx})
 full_kernel_test(sweep_as_simulated_ptx simulated_ptx "TileSweep.*_whole-*fp32*" ${simulated_ptx})
 
 # The cpu device compiles nothing, so it takes every case and many graphs, in each instruction set.

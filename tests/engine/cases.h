@@ -30,6 +30,7 @@ Cases view_cases();
 Cases reduction_cases();
 Cases product_cases();
 Cases network_cases();
+Cases attention_cases();
 Cases precision_cases();
 Cases scan_cases();
 Cases array_cases();
@@ -41,6 +42,9 @@ Cases large_cases();
 Cases thorough_precision_cases();
 
 Cases thorough_scan_cases();
+
+// Long heads, several blocks, and every option in 16 bits.
+Cases thorough_attention_cases();
 
 inline InputSpec floats(Shape shape, double low = -1, double high = 1) {
   return {std::move(shape), low, high};

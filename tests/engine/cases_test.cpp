@@ -16,8 +16,9 @@ namespace {
 
 Cases all_cases() {
   Cases all;
-  for (const Cases& part : {scalar_cases(), view_cases(), reduction_cases(), product_cases(),
-                            network_cases(), precision_cases(), scan_cases(), array_cases()}) {
+  for (const Cases& part :
+       {scalar_cases(), view_cases(), reduction_cases(), product_cases(), network_cases(),
+        attention_cases(), precision_cases(), scan_cases(), array_cases()}) {
     all.insert(all.end(), part.begin(), part.end());
   }
   return all;
@@ -112,6 +113,8 @@ INSTANTIATE_TEST_SUITE_P(Large, DeviceCase, ::testing::ValuesIn(large_cases()),
                          ::testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Thorough, DeviceCase, ::testing::ValuesIn(thorough_precision_cases()),
                          ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Attention, DeviceCase, ::testing::ValuesIn(thorough_attention_cases()),
+                         ::testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Scans, DeviceCase, ::testing::ValuesIn(thorough_scan_cases()),
                          ::testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Scans, GradientCase, ::testing::ValuesIn(smooth(thorough_scan_cases())),
@@ -123,7 +126,9 @@ TEST(Table, UsesEveryPrimitiveAndScalarOperation) {
   std::set<size_t> primitives;
   std::set<ScalarOp> scalar_ops;
   for (const Case& test_case : all_cases()) {
-    for (const Value& node : topological_order(Instance(test_case).outputs)) {
+    const Instance instance(test_case);
+    for (const Value& node :
+         topological_order(concatenated(instance.outputs, instance.gradients))) {
       primitives.insert(node.op().index());
       if (const auto* map = node.as<op::Map>()) scalar_ops.insert(map->op);
     }

@@ -19,9 +19,10 @@ struct Pose {
   int vector_width;
   int warp_size;
   int compute_capability = 0;
+  bool has_warpgroups = false;
 };
 
-constexpr std::array<Pose, 8> kPoses = {{
+constexpr std::array<Pose, 10> kPoses = {{
     {"gpu", DeviceKind::gpu, 132, 256, 48, 1, 32},
     {"small_gpu", DeviceKind::gpu, 1, 64, 16, 1, 0},
     {"cpu", DeviceKind::cpu, 2, 256, 32, 16, 0},
@@ -30,6 +31,8 @@ constexpr std::array<Pose, 8> kPoses = {{
     {"plain_serial", DeviceKind::gpu, 4, 1, 0, 1, 0},
     {"turing", DeviceKind::gpu, 40, 256, 48, 1, 32, 75},
     {"simulated_ptx", DeviceKind::gpu, 1, 256, 48, 1, 32, 90},
+    {"simulated_warpgroups", DeviceKind::gpu, 1, 256, 48, 1, 32, 90, true},
+    {"ampere", DeviceKind::gpu, 84, 256, 48, 1, 32, 86},
 }};
 
 class PoisonedDevice final : public ForwardingDevice {
@@ -40,6 +43,16 @@ class PoisonedDevice final : public ForwardingDevice {
     std::shared_ptr<Buffer> buffer = ForwardingDevice::allocate(bytes);
     write({buffer, 0}, std::vector(bytes, std::byte{0xFF}));
     return buffer;
+  }
+
+  // A test's kernels must not depend on the tests before it.
+  std::unique_ptr<Executable> load(const Plan& plan,
+                                   const std::vector<Address>& addresses) override {
+    Plan posed = plan;
+    posed.shape_change.reset();
+    // The third change has no kernels built for other sizes.
+    if (os::environment("ANYGPU_TEST_GENERIC")) posed.shape_change = {{}, 3};
+    return ForwardingDevice::load(posed, addresses);
   }
 };
 
@@ -62,6 +75,7 @@ DeviceInfo posed_info() {
   info.vector_width = pose->vector_width;
   info.warp_size = pose->warp_size;
   info.compute_capability = pose->compute_capability;
+  info.has_warpgroups = pose->has_warpgroups;
   // A pose cannot lift the real device's limits.
   info.max_group_size = std::min(info.max_group_size, pose->max_group_size);
   info.local_memory_bytes = std::min(info.local_memory_bytes, pose->local_kibibytes * 1024);

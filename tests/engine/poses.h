@@ -7,7 +7,10 @@
 //   plain      a GPU without local memory, which gets the variants without barriers
 //   plain_serial  the same, with one work-item per group
 //   turing     an NVIDIA card of compute capability 7.5, on a newer one
+//   ampere     the same for 8.6
 //   simulated_ptx  one of 9.0, on a device that builds with simulated_ptx.cl
+//   simulated_warpgroups  the same, with its warpgroup instructions
+// With ANYGPU_TEST_GENERIC set, every plan gets generic kernels, as if its shapes were changing.
 #pragma once
 
 #include "backends/opencl/opencl_device.h"

@@ -6,6 +6,7 @@
 #include "engine/reference_scalars.h"
 #include "graph/call.h"
 #include "graph/scan.h"
+#include "ops/attention.h"
 
 namespace anygpu::testing {
 namespace {
@@ -185,6 +186,15 @@ class Primitives {
       return static_cast<double>(std::count(row, row + std::min(at[1], length), digit));
     });
   }
+
+  // Its definition is checked against NumPy in the Python tests.
+  Array operator()(const op::Attention&) const {
+    Contents operands;
+    for (const Value& input : node_.inputs()) operands[input] = known_.at(input);
+    return evaluated(unfused_attention(node_), std::move(operands));
+  }
+
+  Array operator()(const op::Barrier&) const { return content(0); }
 
   // Of a function on the host, with float32 parameters.
   Array operator()(const op::Call& op) const {

@@ -95,3 +95,89 @@ float4 multiplied(local uint* exchange, int item, uint4 a, uint2 b, float4 sums,
   SYNCHRONIZE;
   return sums;
 }
+
+#define HAS_flushed_two_to_the_sm75
+#define HAS_from_other_lane_sm75
+#define flushed_two_to_the_sm75(x) exp2(x)
+#define from_other_lane_sm75(x, mask) from_lane(exchange, item, x, mask)
+float from_lane(local uint* exchange, int item, float x, int mask) {
+  exchange[item] = as_uint(x);
+  SYNCHRONIZE;
+  const float other = as_float(exchange[item ^ mask]);
+  SYNCHRONIZE;
+  return other;
+}
+
+// A warpgroup's instructions, for bfloat16. They too finish at once.
+#define HAS_publish_copies_sm90
+#define HAS_begin_multiplies_sm90
+#define HAS_commit_multiplies_sm90
+#define HAS_await_multiplies_0_sm90
+#define HAS_await_multiplies_1_sm90
+#define HAS_awaited_sm90
+#define publish_copies_sm90()
+#define begin_multiplies_sm90()
+#define commit_multiplies_sm90()
+#define await_multiplies_0_sm90()
+#define await_multiplies_1_sm90()
+#define awaited_sm90(sums) (sums)
+
+// The swizzle takes bits 7 to 9 of the address into bits 4 to 6.
+float in_matrix(local const uchar* start, int panel_bytes, int transposed, int across, int depth) {
+  const int offset = transposed ? across / 64 * panel_bytes + depth * 128 + across % 64 * 2
+                                : across * 128 + depth * 2;
+  const int address = (int)(size_t)start + offset;
+  const int moved = (address ^ (address >> 3 & 0x70)) - address;
+  return as_float((uint)*(local const ushort*)(start + offset + moved) << 16);
+}
+
+void in_warpgroup(int item, float4* sums, const float* rows, local const uchar* b, int panel_bytes,
+                  int accumulates, int columns, int transposed) {
+  for (int block = 0; block < columns / 8; ++block) {
+    const int column = block * 8 + item % 4 * 2;
+    if (!accumulates) sums[block] = 0.0f;
+    for (int k = 0; k < 16; ++k) {
+      const float2 pair = (float2)(in_matrix(b, panel_bytes, transposed, column, k),
+                                   in_matrix(b, panel_bytes, transposed, column + 1, k));
+      sums[block] += (float4)(rows[k] * pair, rows[16 + k] * pair);
+    }
+  }
+}
+
+void from_memory(int item, float4* sums, local const uchar* a, local const uchar* b,
+                 int panel_bytes, int accumulates, int columns, int left, int right) {
+  float rows[32];
+  const int row = item % 128 / 32 * 16 + item % 32 / 4;
+  for (int i = 0; i < 32; ++i) rows[i] = in_matrix(a, 0, left, row + i / 16 * 8, i % 16);
+  in_warpgroup(item, sums, rows, b, panel_bytes, accumulates, columns, right);
+}
+
+void from_registers(local uint* exchange, int item, float4* sums, uint4 a, local const uchar* b,
+                    int panel_bytes, int accumulates, int columns) {
+  float rows[32];
+  vstore4(a, item, exchange);
+  SYNCHRONIZE;
+  for (int i = 0; i < 32; i += 2) {
+    const uint pair = exchange[(item / 4 * 4 + i % 8 / 2) * 4 + i / 16 + i % 16 / 8 * 2];
+    vstore2(numbers_in(pair, BF16), 0, rows + i);
+  }
+  SYNCHRONIZE;
+  in_warpgroup(item, sums, rows, b, panel_bytes, accumulates, columns, 1);
+}
+
+#define HAS_warpgroup_multiply_bf16_32_00_sm90
+#define warpgroup_multiply_bf16_32_00_sm90(s, a, b, p, c) from_memory(item, s, a, b, p, c, 32, 0, 0)
+#define HAS_warpgroup_multiply_bf16_64_00_sm90
+#define warpgroup_multiply_bf16_64_00_sm90(s, a, b, p, c) from_memory(item, s, a, b, p, c, 64, 0, 0)
+#define HAS_warpgroup_multiply_bf16_128_00_sm90
+#define warpgroup_multiply_bf16_128_00_sm90(s, a, b, p, c) from_memory(item, s, a, b, p, c, 128, 0, 0)
+#define HAS_warpgroup_multiply_bf16_128_01_sm90
+#define warpgroup_multiply_bf16_128_01_sm90(s, a, b, p, c) from_memory(item, s, a, b, p, c, 128, 0, 1)
+#define HAS_warpgroup_multiply_bf16_128_10_sm90
+#define warpgroup_multiply_bf16_128_10_sm90(s, a, b, p, c) from_memory(item, s, a, b, p, c, 128, 1, 0)
+#define HAS_warpgroup_multiply_bf16_128_11_sm90
+#define warpgroup_multiply_bf16_128_11_sm90(s, a, b, p, c) from_memory(item, s, a, b, p, c, 128, 1, 1)
+#define HAS_warpgroup_multiply_bf16_64_registers_sm90
+#define warpgroup_multiply_bf16_64_registers_sm90(s, a, b, p, c) from_registers(exchange, item, s, a, b, p, c, 64)
+#define HAS_warpgroup_multiply_bf16_128_registers_sm90
+#define warpgroup_multiply_bf16_128_registers_sm90(s, a, b, p, c) from_registers(exchange, item, s, a, b, p, c, 128)

@@ -32,6 +32,9 @@ std::vector<Tile> tiles_to_check(Precision precision) {
   if (test_device()->info().compute_capability > 0) return tiles;
   // The shipped ones would take the simulator hours.
   const int depth = 64 / static_cast<int>(size_of(storage_of(precision)));
+  if (posed_info().has_warpgroups && depth == 32) {
+    return {{64, 128, 64, 2, 32, 4, codegen::Core::warpgroup, 2}};
+  }
   return {{64, 32, depth, 4, 8, 4, codegen::Core::tensor, 3}};
 }
 

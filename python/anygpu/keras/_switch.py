@@ -113,7 +113,13 @@ def _import_keras(run: Callable[[Any], None], keras: Any) -> None:
         for user in ("keras.src.backend", "keras.src.distribution.distribution_lib"):
             vars(sys.modules[user])["distribution_lib"] = sys.modules[_OURS].distribution_lib
         _patch_dynamic_backend(sys.modules["keras.src.utils.backend_utils"].DynamicBackend)
-    for part in ("_image_dataset", "_saving", "_tensorboard", "backend.labels"):
+    for part in (
+        "_image_dataset",
+        "_saving",
+        "_tensorboard",
+        "backend.attention",
+        "backend.labels",
+    ):
         importlib.import_module(f"anygpu.keras.{part}").install()
 
 

@@ -35,6 +35,7 @@ std::shared_ptr<anygpu::Buffer> BufferPool::take(int64_t bytes) {
       spare_bytes_ -= capacity;
     }
     used_bytes_ += capacity;
+    peak_bytes_ = std::max(peak_bytes_, used_bytes_);
   }
   anygpu::Buffer* const pointer = buffer.get();
   return {pointer, [this, capacity, buffer = std::move(buffer)](anygpu::Buffer*) mutable {
@@ -45,6 +46,11 @@ std::shared_ptr<anygpu::Buffer> BufferPool::take(int64_t bytes) {
 int64_t BufferPool::bytes_in_use() const {
   const std::lock_guard lock(mutex_);
   return used_bytes_;
+}
+
+int64_t BufferPool::peak_bytes() const {
+  const std::lock_guard lock(mutex_);
+  return peak_bytes_;
 }
 
 // Eight sizes to each power of two.

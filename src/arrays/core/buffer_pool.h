@@ -18,6 +18,7 @@ class BufferPool {
   std::shared_ptr<anygpu::Buffer> take(int64_t bytes);
 
   int64_t bytes_in_use() const;
+  int64_t peak_bytes() const;
   int64_t budget_bytes() const { return budget_.bytes; }
 
  private:
@@ -33,6 +34,7 @@ class BufferPool {
   std::map<int64_t, std::vector<std::shared_ptr<anygpu::Buffer>>> spares_;  // by capacity
   int64_t spare_bytes_ = 0;
   int64_t used_bytes_ = 0;
+  int64_t peak_bytes_ = 0;
 };
 
 }  // namespace ag

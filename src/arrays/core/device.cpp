@@ -61,6 +61,10 @@ int64_t Device::bytes_in_use() const {
   return runner_->bytes_in_use();
 }
 
+int64_t Device::peak_bytes() const {
+  return runner_->peak_bytes();
+}
+
 void Device::synchronize() const {
   const Lock lock(runner_->mutex());
   runner_->synchronize();

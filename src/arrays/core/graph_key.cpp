@@ -42,6 +42,11 @@ class KeyWriter {
     if constexpr (requires { kind.groups; }) write(kind.kind, kind.groups);
   }
 
+  void write_op(const op::Attention& part) {
+    const auto& [scale, soft_cap, hidden_score, diagonal] = part.scoring;
+    write(part.result, scale, soft_cap, hidden_score, diagonal.has_value(), diagonal.value_or(0));
+  }
+
   void write_op(const op::Call& call) {
     const anygpu::Callee& callee = *call.callee;
     write(call.parameter, callee.name, callee.source, callee.items, callee.group);

@@ -61,6 +61,7 @@ class Stream {
 
   const anygpu::DeviceInfo& info() const { return info_; }
   int64_t bytes_in_use() const { return is_open_ ? pool_->bytes_in_use() : 0; }
+  int64_t peak_bytes() const { return is_open_ ? pool_->peak_bytes() : 0; }
   int64_t budget_bytes() const { return is_open_ ? pool_->budget_bytes() : INT64_MAX; }
 
   // The first call opens the device.

@@ -5,6 +5,7 @@
 #include "arrays/core/operation.h"
 #include "arrays/core/trace.h"
 #include "autodiff/branches.h"
+#include "autodiff/checkpoint.h"
 
 namespace ag {
 namespace {
@@ -85,6 +86,14 @@ Function grad(ScalarFunction function) {
 
 Array stop_gradient(const Array& x) {
   return apply({x}, [](const Values& v) { return stop_gradient(v[0]); });
+}
+
+Arrays checkpoint(const std::function<Arrays()>& function) {
+  if (!Trace::is_active()) return function();
+  const Value start = anygpu::full({}, 0);
+  const Arrays results = function();
+  Operation operation(results);
+  return operation.results(anygpu::checkpoint(operation.values(results), start));
 }
 
 Array traced_alias(const Array& x) {

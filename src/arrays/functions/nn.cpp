@@ -1,4 +1,4 @@
-// The activations, normalisations, attention and losses of nn.h.
+// The activations, normalisations and losses of nn.h.
 #include "anygpu/nn.h"
 
 #include <cmath>
@@ -17,13 +17,6 @@ namespace {
 
 Array activated(const Array& x, const std::function<Value(const Value&)>& function) {
   return apply_to_floats({x}, [&](const Values& v) { return function(v[0]); });
-}
-
-Value as_bools(const Value& mask) {
-  if (mask.dtype() == DType::boolean) return mask;
-  return checked(not_equal(mask, 0), logical_or(equal(mask, 0), equal(mask, 1)),
-                 "attention: a mask of integers may hold only 0 and 1. To add it to the scores, "
-                 "convert it to floats");
 }
 
 }  // namespace
@@ -129,44 +122,6 @@ Array local_response_norm(const Array& x, int64_t radius, double bias, double al
   return activated(x, [&](const Value& v) {
     return anygpu::local_response_norm(v, {-1}, radius, bias, alpha, beta);
   });
-}
-
-Array attention(const Array& queries, const Array& keys, const Array& values,
-                const std::optional<Array>& mask, bool causal, std::optional<double> scale,
-                const std::optional<Array>& bias, std::optional<double> soft_cap,
-                double mask_value) {
-  require_matrices("attention", queries);
-  // The scale's power of two goes on the queries, where it is exact and keeps 16-bit products from
-  // overflowing. The rest is applied in float32.
-  int exponent = 0;
-  const double mantissa =
-      2 * std::frexp(scale.value_or(1 / std::sqrt(real(queries.shape().back()))), &exponent);
-  Arrays operands = {matmul(queries * std::ldexp(0.5, exponent), matrix_transpose(keys))};
-  if (mask) operands.push_back(*mask);
-  if (bias) operands.push_back(*bias);
-  Operation operation(operands);
-  const DType dtype = operands[0].dtype();
-  Value scores = operation.value(operands[0], at_least_float32(dtype)) * mantissa;
-  if (soft_cap) scores = *soft_cap * tanh(scores / *soft_cap);
-  if (bias) scores = scores + operation.value(*bias, scores.dtype());
-  if (mask && is_float(mask->dtype())) {
-    scores = scores + operation.value(*mask, scores.dtype());
-  } else if (mask) {
-    scores = where(as_bools(operation.value(*mask)), scores, mask_value);
-  }
-  // The last query is aligned with the last key, so the keys may begin with a cache.
-  const int64_t earlier_keys = scores.extent(-1) - scores.extent(-2);
-  if (causal) {
-    const Value last_seen = anygpu::iota(scores.shape(), -2) + real(earlier_keys);
-    scores = where(less(last_seen, anygpu::iota(scores.shape(), -1)), mask_value, scores);
-  }
-  // A query whose scores are all -infinity gets zeros, where softmax would give NaN.
-  const bool may_hide_all =
-      std::isinf(mask_value) && (mask || bias || (causal && earlier_keys < 0));
-  const Value is_blind =
-      may_hide_all ? equal(max(scores, {-1}), -INFINITY) : anygpu::full({}, 0, DType::boolean);
-  const Value weights = where(is_blind, 0, anygpu::softmax(where(is_blind, 0, scores), -1));
-  return matmul(operation.result(cast(weights, dtype)), values);
 }
 
 Array dropout(const Array& x, double rate, random::Generator& generator) {

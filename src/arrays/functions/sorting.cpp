@@ -48,9 +48,8 @@ std::pair<Array, Array> top_k(const Array& x, int64_t k, int axis) {
   if (k < 0 || k > x.shape()[axis])
     fail("top_k: an axis of {} has no {} elements", x.shape()[axis], k);
   Operation operation({x});
-  const auto [values, indices] = sort(operation.value(x), axis, true);
-  const Arrays first = operation.finished(
-      {narrow(values, axis, 0, k), cast(narrow(indices, axis, 0, k), DType::int64)});
+  const auto [values, indices] = largest(operation.value(x), axis, k);
+  const Arrays first = operation.finished({values, cast(indices, DType::int64)});
   return {first[0], first[1]};
 }
 

@@ -5,9 +5,19 @@ file(GLOB loops CONFIGURE_DEPENDS loops/*.cpp)
 set(vectorise -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast)
 set_source_files_properties(${loops} PROPERTIES COMPILE_OPTIONS "${vectorise}")
 
+add_library(anygpu_sleef INTERFACE)
+if(NOT CMAKE_CROSSCOMPILING)
+  find_path(SLEEF_HEADERS sleef.h REQUIRED)
+  find_library(SLEEF_LIBRARY sleef REQUIRED)
+  target_include_directories(anygpu_sleef SYSTEM INTERFACE ${SLEEF_HEADERS})
+  target_link_libraries(anygpu_sleef INTERFACE ${SLEEF_LIBRARY})
+  target_compile_definitions(anygpu_sleef INTERFACE ANYGPU_HAS_SLEEF)
+endif()
+target_link_libraries(anygpu_cpu PRIVATE anygpu_sleef)
+
 function(add_instruction_set name)
   add_library(anygpu_cpu_${name} OBJECT ${loops})
-  target_link_libraries(anygpu_cpu_${name} PRIVATE anygpu_graph)
+  target_link_libraries(anygpu_cpu_${name} PRIVATE anygpu_graph anygpu_sleef)
   target_compile_definitions(anygpu_cpu_${name} PRIVATE ANYGPU_INSTRUCTIONS=${name})
   # GCC does not align the stack for AVX on Windows.
   target_compile_options(anygpu_cpu_${name} PRIVATE ${ARGN}

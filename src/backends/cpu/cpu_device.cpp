@@ -69,6 +69,8 @@ class Task {
       passes_ = {scatter_pass(*scatter, kernel.outputs[0], slots, workspace)};
     } else if (const auto* histogram = std::get_if<RadixHistogramWork>(&kernel.work)) {
       passes_ = {radix_histogram_pass(*histogram, kernel.outputs[0], slots, workspace)};
+    } else if (std::holds_alternative<AttentionWork>(kernel.work)) {
+      passes_ = {attention_pass(kernel, slots, workspace)};
     } else if (std::holds_alternative<CallWork>(kernel.work)) {
       passes_ = {call_pass(kernel, slots)};
     } else {
@@ -240,6 +242,9 @@ class CpuDevice final : public Device, private Target {
  private:
   int64_t max_buffer_bytes() const override { return info_.max_buffer_bytes; }
   bool pads_convolutions() const override { return true; }
+
+  // A task has a lane for each query, so a few would leave most lanes empty.
+  bool fuses_attention(const AttentionShape& shape) const override { return shape.queries > 4; }
 
   int64_t splits(const ProductShape& shape) const override {
     constexpr int64_t kShortestDepth = 512;

@@ -51,6 +51,7 @@ Pass reduce_pass(const ReduceWork& work, const Slots& slots, Workspace& workspac
 Pass product_pass(const ProductWork& work, int64_t elements, const Slots& slots,
                   Workspace& workspace);
 
+Pass attention_pass(const Kernel& kernel, const Slots& slots, Workspace& workspace);
 Pass scatter_pass(const ScatterWork& work, int output, const Slots& slots, Workspace& workspace);
 Pass radix_histogram_pass(const RadixHistogramWork& work, int output, const Slots& slots,
                           Workspace& workspace);

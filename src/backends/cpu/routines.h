@@ -56,6 +56,8 @@ struct Packing {
   int panel_width;
 };
 
+constexpr int kWidestMicroKernel = 64;
+
 template <typename Real>
 struct MicroKernel {
   int rows;
@@ -69,6 +71,39 @@ struct ProductRoutines {
 
   // One, two and more vectors wide.
   MicroKernel<Real> micro_kernels[3];  // NOLINT(modernize-avoid-c-arrays): see loops/common.h
+};
+
+// A block of attention's scores. Each lane of a line belongs to one of the task's own rows.
+struct ScoreBlock {
+  float* scores;  // dot products at first
+  int lines;
+  int width;
+  // Each has the layout of the scores, or is null.
+  const float* bias;
+  const int32_t* visible;
+  const float* factors;
+  float scale;  // of the dot products
+  float soft_cap;
+  float hidden_score;
+  float softmax_factor;
+  // A score does not count if direction * (line - lane) > limit.
+  int direction;
+  int limit;
+};
+
+// The running state of a softmax, with one value for each lane.
+struct OnlineSoftmax {
+  float* maxima;
+  float* totals;
+  float* sums;
+  int sum_lines;
+};
+
+// Of each lane's query, or of each line's where the lanes are keys.
+struct QueryStatistics {
+  const float* maxima;
+  const float* log_sums;
+  const float* deltas;
 };
 
 struct Routines {
@@ -96,6 +131,12 @@ struct Routines {
   // Joins `rows` rows of `width` values into `sums`, which is one row.
   using Fold = void (*)(void* sums, const void* values, int rows, int width);
   Fold (*fold)(ScalarOp op, DType dtype);
+
+  // Both turn the scores into weights. The second also turns the weights' gradients into those of
+  // the scaled dot products.
+  void (*update_softmax)(const ScoreBlock& block, const OnlineSoftmax& state);
+  void (*differentiate_softmax)(const ScoreBlock& block, const QueryStatistics& statistics,
+                                float* gradients);
 
   const ProductRoutines<float>* float_products;
   const ProductRoutines<double>* double_products;

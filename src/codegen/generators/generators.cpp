@@ -2,9 +2,24 @@
 #include "codegen/generators/generators.h"
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
 
 namespace anygpu::codegen {
 namespace {
+
+bool has_16_bit_tensors(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.accesses(),
+                             [](const Access& access) { return is_16_bit_float(access.dtype); });
+}
+
+// The widest vector that is worth loading, if its instructions fit the registers.
+int widest_lanes(const Kernel& kernel, const Body& body, const GpuTarget& target) {
+  const bool is_short = 8 * std::ssize(body.instructions) <= target.instructions_in_flight();
+  const int usual = target.lanes(kMaxElements);
+  if (usual == 1 || !is_short) return std::min(usual, 4);
+  return has_16_bit_tensors(kernel) ? 8 : usual;
+}
 
 class CoarseningSearch {
  public:
@@ -13,30 +28,48 @@ class CoarseningSearch {
         target_(target),
         dialect_(dialect),
         reduce_(std::get_if<ReduceWork>(&kernel.work)),
-        values_(kernel.elements * (reduce_ != nullptr ? reduce_->shape.terms : 1)),
-        best_(generate(coarsening_)) {}
+        values_(kernel.elements * (reduce_ != nullptr ? reduce_->shape.terms : 1)) {}
 
-  KernelCode choose() && {
+  KernelCode specialized() {
+    if (has_fixed_lanes()) return generate({reduction_lanes(kernel_, target_)});
+    best_ = generate(coarsening_);
     widen(target_.lanes(values_));
     if (target_.takes_blocks(values_ / coarsening_.lanes)) {
       try_coarsening(
           {coarsening_.lanes, reduce_ != nullptr ? block_of_terms() : block_of_elements()});
     }
-    if (has_16_bit_tensors() && target_.takes_blocks(values_ / coarsening_.size())) widen(8);
+    if (has_16_bit_tensors(kernel_) && target_.takes_blocks(values_ / coarsening_.size())) widen(8);
     return std::move(best_);
   }
 
+  // It cannot depend on the size. Only a block of terms is searched, which changes their order.
+  KernelCode generic(Code& code) {
+    if (has_fixed_lanes()) return generate({reduction_lanes(kernel_, target_)}, code);
+    if (reduce_ != nullptr && !block_of_terms().empty()) specialized();
+    int lanes =
+        widest_lanes(kernel_, reduce_ != nullptr ? reduce_->terms : kernel_.epilogue, target_);
+    if (!coarsening_.block.empty()) lanes = coarsening_.lanes;
+    if (!code.has_vectors() || kernel_.elements % lanes != 0) lanes = 1;
+    return generate({lanes, coarsening_.block}, code);
+  }
+
  private:
-  KernelCode generate(const Coarsening& coarsening) const {
-    Code code(dialect_, target_.compute_capability());
+  // Its lanes decide the order of its terms.
+  bool has_fixed_lanes() const { return reduce_ != nullptr && reduce_->shape.terms_adjacent; }
+
+  KernelCode generate(const Coarsening& coarsening, Code& code) const {
     return (reduce_ != nullptr ? generate_reduce : generate_map)(kernel_, target_, code,
                                                                  coarsening);
+  }
+
+  KernelCode generate(const Coarsening& coarsening) const {
+    Code code(dialect_, target_.compute_capability());
+    return generate(coarsening, code);
   }
 
   // Doubles the lanes for as long as that saves loads and stores.
   void widen(int most_lanes) {
     int64_t extent = kernel_.elements;
-    if (reduce_ != nullptr && reduce_->shape.terms_adjacent) extent = reduce_->shape.terms;
     if (reduce_ == nullptr && !coarsening_.block.empty()) extent = kernel_.shape.back();
     for (int lanes = coarsening_.lanes * 2; lanes <= most_lanes && extent % lanes == 0;
          lanes *= 2) {
@@ -77,16 +110,11 @@ class CoarseningSearch {
     const bool has_windows =
         std::ranges::any_of(reduce_->terms.instructions,
                             [](const Instruction& step) { return step.bounds.size() > 1; });
-    if (reduce_->shape.terms_adjacent || !has_windows) return {};
+    if (!has_windows) return {};
     for (const int64_t terms : {4, 7, 2, 3}) {
       if (kernel_.shape.back() % terms == 0 && reduce_->shape.terms % terms == 0) return {terms};
     }
     return {};
-  }
-
-  bool has_16_bit_tensors() const {
-    return std::ranges::any_of(kernel_.accesses(),
-                               [](const Access& access) { return is_16_bit_float(access.dtype); });
   }
 
   const Kernel& kernel_;
@@ -98,22 +126,43 @@ class CoarseningSearch {
   KernelCode best_;
 };
 
-}  // namespace
-
-KernelCode generate_kernel(const Kernel& kernel, const GpuTarget& target, const Dialect& dialect) {
-  Code code(dialect, target.compute_capability());
+KernelCode generate_into(Code& code, const Kernel& kernel, const GpuTarget& target,
+                         const Variant& variant) {
   const auto& work = kernel.work;
+  if (std::holds_alternative<AttentionWork>(work)) return generate_attention(kernel, target, code);
   if (std::holds_alternative<TransformWork>(work)) return generate_transform(kernel, target, code);
   if (std::holds_alternative<ScatterWork>(work)) return generate_scatter(kernel, target, code);
   if (std::holds_alternative<RadixHistogramWork>(work)) {
     return generate_radix_histogram(kernel, target, code);
   }
   if (std::holds_alternative<CallWork>(work)) return {};
-  const auto* product = std::get_if<ProductWork>(&work);
-  if (product == nullptr) return CoarseningSearch(kernel, target, dialect).choose();
-  const Tile tile = target.tiling(product->shape).tile;
-  return (tile.core == Core::tensor ? generate_tensor_product : generate_product)(kernel, code,
+  if (const auto* product = std::get_if<ProductWork>(&work)) {
+    const Tile tile = variant.tile ? *variant.tile : target.tiling(product->shape).tile;
+    return (tile.has_tensor_cores() ? generate_tensor_product : generate_product)(kernel, code,
                                                                                   tile);
+  }
+  CoarseningSearch search(kernel, target, code.dialect());
+  return code.is_generic() ? search.generic(code) : search.specialized();
+}
+
+}  // namespace
+
+KernelCode generate_kernel(const Kernel& kernel, const GpuTarget& target, const Dialect& dialect,
+                           const Variant& variant) {
+  Code code(dialect, target.compute_capability(), variant.form);
+  KernelCode result = generate_into(code, kernel, target, variant);
+  result.is_generic = code.is_generic();
+  result.sizes = code.sizes();
+  return result;
+}
+
+int reduction_lanes(const Kernel& kernel, const GpuTarget& target) {
+  const auto& work = std::get<ReduceWork>(kernel.work);
+  int lanes = widest_lanes(kernel, work.terms, target);
+  if (work.shape.terms_adjacent) return lanes;
+  const int64_t values = work.shape.outputs * work.shape.terms;
+  if (!target.takes_blocks(values / 4)) lanes = std::min(lanes, target.lanes(values));
+  return static_cast<int>(std::gcd<int64_t>(std::bit_floor<unsigned>(lanes), work.shape.outputs));
 }
 
 }  // namespace anygpu::codegen

@@ -21,10 +21,22 @@ struct KernelCode {
   bool has_wide_scratch = false;  // it holds 64-bit values
   double accesses_per_element = 0;
   int64_t work_per_group = 1;  // in multiply-adds, or what takes as long
+  bool is_generic = false;
+  std::vector<uint32_t> sizes = {};  // the further arguments of a generic kernel
 };
 
-// The variant that suits the device.
-KernelCode generate_kernel(const Kernel& kernel, const GpuTarget& target, const Dialect& dialect);
+// The ways to write a kernel that all give the same bits.
+struct Variant {
+  Form form = Form::specialized;
+  std::optional<Tile> tile = {};  // for a product, in place of the target's
+};
+
+KernelCode generate_kernel(const Kernel& kernel, const GpuTarget& target, const Dialect& dialect,
+                           const Variant& variant = {});
+
+// The width of the vectors for which a reduction's order is laid out. It depends on the shape
+// alone.
+int reduction_lanes(const Kernel& kernel, const GpuTarget& target);
 
 // Thread coarsening: what one work-item of a map or a reduction takes at a time. Each number
 // divides the size of its axis.
@@ -44,6 +56,7 @@ KernelCode generate_reduce(const Kernel& kernel, const GpuTarget& target, Code& 
 KernelCode generate_transform(const Kernel& kernel, const GpuTarget& target, Code& code);
 KernelCode generate_scatter(const Kernel& kernel, const GpuTarget& target, Code& code);
 KernelCode generate_radix_histogram(const Kernel& kernel, const GpuTarget& target, Code& code);
+KernelCode generate_attention(const Kernel& kernel, const GpuTarget& target, Code& code);
 KernelCode generate_product(const Kernel& kernel, Code& code, const Tile& tile);
 KernelCode generate_tensor_product(const Kernel& kernel, Code& code, const Tile& tile);
 

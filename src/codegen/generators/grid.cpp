@@ -1,5 +1,7 @@
 #include "codegen/generators/grid.h"
 
+#include <numeric>
+
 #include "support/integers.h"
 
 namespace anygpu::codegen {
@@ -11,6 +13,26 @@ constexpr int kBitsPerTap = 4;
 constexpr int64_t kMaxListedTaps = 8;
 constexpr int64_t kMaxPhases = 16;
 
+// More than any pipeline runs ahead.
+constexpr int64_t kManySlices = 16;
+
+// The parts of a split sum end where those of any other tile for these operands would. So all those
+// tiles give the same bits.
+int64_t slices_per_part(const ProductWork& work, const Tile& tile) {
+  if (work.splits == 1) return ceil_div(work.shape.depth, tile.depth);
+  const int64_t unit = std::lcm(tile.depth, tile.has_tensor_cores() ? 64 : 16);
+  return round_up(ceil_div(work.shape.depth, work.splits), unit) / tile.depth;
+}
+
+// A wide product takes several rows of tiles at a time, so that its right operand stays in the
+// cache.
+int64_t rows_at_a_time(int64_t tile_rows, int64_t tile_columns) {
+  constexpr int64_t kWide = 32;
+  int64_t rows = tile_columns > kWide ? 16 : 1;
+  while (tile_rows % rows != 0) --rows;
+  return rows;
+}
+
 }  // namespace
 
 ProductGrid::ProductGrid(const Kernel& kernel, const Tile& tile, Code& code)
@@ -18,16 +40,25 @@ ProductGrid::ProductGrid(const Kernel& kernel, const Tile& tile, Code& code)
       work_(std::get<ProductWork>(kernel.work)),
       tile_(tile),
       code_(code),
-      slices_(ceil_div(ceil_div(work_.shape.depth, tile.depth), work_.splits)),
-      slice_count_(std::to_string(slices_)) {
-  const Shape grid = {work_.splits, ceil_div(work_.shape.rows, tile.rows), work_.shape.batch,
-                      ceil_div(work_.shape.columns, tile.columns)};
+      slices_(slices_per_part(work_, tile)),
+      slice_count_(code.size("slices", slices_)) {
+  const int64_t tile_rows = ceil_div(work_.shape.rows, tile.rows);
+  const int64_t tile_columns = ceil_div(work_.shape.columns, tile.columns);
+  const int64_t band = rows_at_a_time(tile_rows, tile_columns);
+  const Shape grid = {work_.splits, tile_rows / band, work_.shape.batch, tile_columns, band};
   groups_ = element_count(grid);
-  const Coordinates at = unflatten(Index::variable("group", groups_), grid);
-  split_ = code.variable("split", at[0]);
-  first_row_ = code.variable("tile_row", at[1]) * tile.rows;
-  batch_ = code.variable("tile_batch", at[2]);
-  first_column_ = code.variable("tile_column", at[3]) * tile.columns;
+  const Coordinates at =
+      code.group_coordinates({"split", "band", "tile_batch", "tile_column", "in_band"}, grid);
+  const auto multiple = [&](const char* name, const Index& count, int64_t factor) {
+    if (!code.is_generic()) return count * factor;
+    return code.variable(name, code.expression(count) + " * " + code.size(name, factor),
+                         count.max() * factor + 1);
+  };
+  split_ = at[0];
+  if (work_.splits > 1) first_slice_ = multiple("first_slice", split_, slices_);
+  first_row_ = (multiple("band_start", at[1], band) + at[4]) * tile.rows;
+  batch_ = at[2];
+  first_column_ = at[3] * tile.columns;
 
   const bool slices_keep_to_one_tap =
       work_.taps == 1 || work_.shape.depth / work_.taps % tile.depth == 0;
@@ -57,12 +88,22 @@ void ProductGrid::skip_dead_taps() {
   if (reorders_taps_) code_.line("const uint taps = {};", lists);
 }
 
+int64_t ProductGrid::slices() const {
+  return code_.is_generic() ? std::max(slices_, kManySlices) : slices_;
+}
+
+int ProductGrid::result_lanes(int limit) const {
+  int lanes = code_.has_vectors() ? limit : 1;
+  while (work_.shape.columns % lanes != 0) lanes /= 2;
+  return lanes;
+}
+
 std::string ProductGrid::has_slice(const Index& slice) {
   return fmt::format("{} < {}", code_.expression(slice), slice_count_);
 }
 
 Index ProductGrid::depth_of(const Index& slice) {
-  if (!reorders_taps_) return (split_ * slices_ + slice) * tile_.depth;
+  if (!reorders_taps_) return (first_slice_ + slice) * tile_.depth;
   const int64_t slices_per_tap = slices_ / work_.taps;
   const std::string tap =
       code_.value("int", fmt::format("(taps >> (({}) & 31)) & {}u",
@@ -74,18 +115,15 @@ Index ProductGrid::depth_of(const Index& slice) {
 ProductGrid::Results ProductGrid::results_at(const Index& row, const Index& column, int lanes) {
   Bounds exist;
   // Naming a coordinate with its true range lets the epilogue's divisions cancel.
-  const auto within = [&](const Index& index, int64_t extent) {
-    add_bound(exist, index, extent);
-    if (index.max() < extent) return index;
-    return Index::variable(code_.value("int", code_.expression(index)), extent);
-  };
   const Index::Bindings at = {
       {variable::kBatch, batch_},
-      {variable::kRow, within(first_row_ + row, work_.shape.rows)},
+      {variable::kRow, code_.within(exist, first_row_ + row, "rows", work_.shape.rows)},
       {variable::kColumn,
-       within((first_column_ + column) / lanes, work_.shape.columns / lanes) * lanes}};
-  for (const auto& [index, extent] : substitute(work_.bounds, at)) add_bound(exist, index, extent);
-  return {work_.position.substitute(at) + split_ * (kernel_.elements / work_.splits), exist};
+       code_.within(exist, first_column_ + column, "columns", work_.shape.columns, lanes)},
+      {"split", split_}};
+  for (const auto& [index, extent] : code_.bind(work_.bounds, at)) add_bound(exist, index, extent);
+  const Index part = Index::variable("split", work_.splits) * (kernel_.elements / work_.splits);
+  return {code_.bind(work_.position + part, at, lanes), exist};
 }
 
 KernelCode ProductGrid::finish() const {

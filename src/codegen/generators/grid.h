@@ -16,20 +16,21 @@ class ProductGrid {
   const Index& first_row() const { return first_row_; }
   const Index& first_column() const { return first_column_; }
 
-  // The most slices that any group takes.
-  int64_t slices() const { return slices_; }
+  // The most slices that any group takes. A generic kernel must be ready for many.
+  int64_t slices() const;
 
   // Gives `body` each of this group's slices.
   template <typename Body>
   void for_each_slice(Body&& body) {
-    code_.unroll(1);
-    code_.block(fmt::format("for (int slice = 0; slice < {}; ++slice)", slice_count_),
-                [&] { std::forward<Body>(body)(Index::variable("slice", slices_)); });
+    code_.loop("slice", slice_count_, slices(), std::forward<Body>(body));
   }
 
   // The condition that this group has such a slice.
   std::string has_slice(const Index& slice);
   Index depth_of(const Index& slice);
+
+  // The widest vector of results, up to `limit`, that never straddles two rows.
+  int result_lanes(int limit) const;
 
   // `lanes` results of the tile from (row, column) to the right, as elements of the kernel.
   struct Results {
@@ -53,6 +54,7 @@ class ProductGrid {
   bool reorders_taps_ = false;
   int64_t groups_;
   Index split_;
+  Index first_slice_;
   Index batch_;
   Index first_row_;
   Index first_column_;

@@ -30,12 +30,21 @@ TileLoader::TileLoader(ProductOperand& operand, int tile_extent, const Tile& til
       static_cast<int>(ceil_div(tile_extent / (along_depth_ ? 1 : lanes_), across_items_));
 }
 
+int64_t TileLoader::floats() const {
+  return round_up(offset(Index(tile_.pipelined() ? 2 : 1) * tile_.depth, 0).constant(),
+                  tile_.width);
+}
+
 void TileLoader::declare() {
-  const int64_t floats = offset(Index(tile_.pipelined() ? 2 : 1) * tile_.depth, 0).constant();
   const std::string array = view_.name + "_tile";
-  code_.statement(code_.dialect().local_array(array, DType::float32, tile_.width,
-                                              ceil_div(floats, tile_.width), 0));
-  code_.statement(code_.dialect().local_view(view_, array, ""));
+  code_.statement(
+      code_.dialect().local_array(array, DType::float32, tile_.width, floats() / tile_.width, 0));
+  declare_in(array, 0);
+}
+
+void TileLoader::declare_in(const std::string& array, int64_t first_float) {
+  code_.statement(
+      code_.dialect().local_view(view_, array, first_float > 0 ? std::to_string(first_float) : ""));
   if (tile_.pipelined()) {
     code_.line("float {}_next[{}];", operand_.name(), depth_pieces_ * across_pieces_ * lanes_);
   }

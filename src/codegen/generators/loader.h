@@ -11,7 +11,11 @@ class TileLoader {
  public:
   TileLoader(ProductOperand& operand, int tile_extent, const Tile& tile, Code& code);
 
+  int64_t floats() const;
+
+  // In a local array of its own, or in a part of `array`.
   void declare();
+  void declare_in(const std::string& array, int64_t first_float);
 
   // Loads the slice that starts at `depth`: into registers if the tile is pipelined, else into the
   // tile.

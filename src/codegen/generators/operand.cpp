@@ -14,57 +14,59 @@ int64_t first_stride(const Body& body, const std::string& along) {
 
 }  // namespace
 
-ProductOperand::ProductOperand(Side side, const ProductWork& work, Code& code, BodyWriter& writer)
-    : name_(side == Side::left ? "left" : "right"),
-      work_(work),
-      body_(side == Side::left ? work.left : work.right),
-      across_(side == Side::left ? variable::kRow : variable::kColumn),
-      extent_(side == Side::left ? work.shape.rows : work.shape.columns),
-      along_depth_(first_stride(body_, variable::kDepth) < first_stride(body_, across_)),
+ProductOperand::ProductOperand(std::string name, const Body& body, Dimension across,
+                               Dimension depth, Code& code, BodyWriter& writer)
+    : name_(std::move(name)),
+      body_(body),
+      across_(std::move(across)),
+      depth_(std::move(depth)),
+      along_depth_(first_stride(body_, depth_.variable) < first_stride(body_, across_.variable)),
       code_(code),
       writer_(writer) {}
 
+ProductOperand::ProductOperand(Side side, const ProductWork& work, Code& code, BodyWriter& writer)
+    : ProductOperand(side == Side::left ? "left" : "right",
+                     side == Side::left ? work.left : work.right,
+                     side == Side::left ? Dimension{variable::kRow, work.shape.rows}
+                                        : Dimension{variable::kColumn, work.shape.columns},
+                     {variable::kDepth, work.shape.depth}, code, writer) {}
+
 int ProductOperand::lanes(int limit) const {
-  return along_depth_ ? vector_width(body_, variable::kDepth, work_.shape.depth, limit)
-                      : vector_width(body_, across_, extent_, limit);
+  const auto& [along, extent] = along_depth_ ? depth_ : across_;
+  return code_.has_vectors() ? vector_width(body_, along, extent, limit) : 1;
 }
 
-std::pair<Body, Index::Bindings> ProductOperand::confined(const Index& batch, Index across,
-                                                          const Index& depth, int lanes) {
-  const int64_t across_step = along_depth_ ? 1 : lanes;
-  if (across.max() >= extent_) {
-    const int64_t slots = extent_ / across_step;
-    const std::string clamped =
-        fmt::format("min({}, {})", code_.expression(across / across_step), slots - 1);
-    across = code_.variable("within", clamped, slots) * across_step;
-  }
-  const int64_t depth_step = along_depth_ ? lanes : 1;
-  Body body = body_;
-  add_bound(body.instructions[body.results[0]].bounds, depth / depth_step,
-            work_.shape.depth / depth_step);
-  return {body, {{variable::kBatch, batch}, {across_, across}, {variable::kDepth, depth}}};
+std::pair<Index::Bindings, Bounds> ProductOperand::confined(const Index& batch, const Index& across,
+                                                            const Index& depth, int lanes) {
+  const int depth_step = along_depth_ ? lanes : 1;
+  Bounds guards;
+  code_.require(guards, depth / depth_step, name_ + " depth", depth_.extent / depth_step);
+  const Index inside = code_.clamped(across, name_, across_.extent, along_depth_ ? 1 : lanes);
+  return {{{variable::kBatch, batch}, {across_.variable, inside}, {depth_.variable, depth}},
+          guards};
 }
 
 Lanes ProductOperand::read(const Index& batch, const Index& across, const Index& depth, int lanes) {
-  const auto [body, bindings] = confined(batch, across, depth, lanes);
-  return writer_.evaluate(body, bindings, along_depth_ ? variable::kDepth : across_, lanes)[0];
+  const auto [bindings, guards] = confined(batch, across, depth, lanes);
+  const std::string& along = (along_depth_ ? depth_ : across_).variable;
+  return writer_.evaluate(body_, spread(bindings, along, lanes), {}, std::vector(lanes, guards))[0];
 }
 
 Source ProductOperand::locate(const Index& batch, const Index& across, const Index& depth,
                               int lanes) {
-  const auto [body, bindings] = confined(batch, across, depth, lanes);
-  const Instruction& load = body.instructions[body.results[0]];
+  const auto [bindings, guards] = confined(batch, across, depth, lanes);
+  const Instruction& load = body_.instructions[body_.results[0]];
   if (load.kind != Instruction::Kind::load) return {"0", "0"};
-  return writer_.source_of(load, bindings);
+  return writer_.source_of(load, bindings, guards);
 }
 
-void ProductOperand::read_block(const Block& block,
+void ProductOperand::read_block(const Block& block, DType real,
                                 const std::function<Index(const Index&)>& place) {
   const int width = lanes(along_depth_ ? std::min(block.depth, 4) : block.adjacent);
   const int depth_step = along_depth_ ? width : 1;
   const int across_step = along_depth_ ? 1 : width;
-  code_.line("{} {}[{}][{}];", code_.dialect().compute_type(sums_of(work_.shape.precision)), name_,
-             block.depth, block.across);
+  code_.line("{} {}[{}][{}];", code_.dialect().compute_type(real), name_, block.depth,
+             block.across);
   code_.loop("down", block.depth / depth_step, true, [&](const Index& down) {
     code_.loop("over", block.across / across_step, true, [&](const Index& over) {
       const Index depth = down * depth_step;

@@ -21,6 +21,14 @@ class ProductOperand {
     int adjacent;  // how many of its elements across are neighbours
   };
 
+  // One of the variables that the body is written in, besides kBatch.
+  struct Dimension {
+    std::string variable;
+    int64_t extent;
+  };
+
+  ProductOperand(std::string name, const Body& body, Dimension across, Dimension depth, Code& code,
+                 BodyWriter& writer);
   ProductOperand(Side side, const ProductWork& work, Code& code, BodyWriter& writer);
 
   const std::string& name() const { return name_; }
@@ -28,6 +36,7 @@ class ProductOperand {
   // The direction in which neighbours lie together in memory, and how many of them make a vector.
   bool along_depth() const { return along_depth_; }
   int lanes(int limit) const;
+  void read_along_depth() { along_depth_ = true; }
 
   // Reads one vector. It is zero beyond the depth. Beyond the last row or column it is arbitrary,
   // because those results are never stored.
@@ -37,18 +46,17 @@ class ProductOperand {
   Source locate(const Index& batch, const Index& across, const Index& depth, int lanes);
 
   // Reads a block into registers. `place` says where its nth element across lies in the operand.
-  void read_block(const Block& block, const std::function<Index(const Index&)>& place);
+  void read_block(const Block& block, DType real, const std::function<Index(const Index&)>& place);
   std::string in_block(const Index& depth, const Index& across);
 
  private:
-  // The operand's body and bindings, clamped and guarded so that they stay in bounds.
-  std::pair<Body, Index::Bindings> confined(const Index& batch, Index across, const Index& depth,
-                                            int lanes);
+  // The bindings, clamped, and the guards under which they stay in bounds.
+  std::pair<Index::Bindings, Bounds> confined(const Index& batch, const Index& across,
+                                              const Index& depth, int lanes);
   std::string name_;
-  const ProductWork& work_;
   const Body& body_;
-  std::string across_;
-  int64_t extent_;
+  Dimension across_;
+  Dimension depth_;
   bool along_depth_;
   Code& code_;
   BodyWriter& writer_;

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "codegen/generators/grid.h"
+#include "codegen/generators/item_layout.h"
 #include "codegen/generators/loader.h"
-#include "support/integers.h"
 
 namespace anygpu::codegen {
 namespace {
@@ -26,7 +26,8 @@ class ProductGenerator {
         right_(ProductOperand::Side::right, work_, code_, writer_),
         left_loader_(left_, tile.rows, tile, code_),
         right_loader_(right_, tile.columns, tile, code_),
-        row_width_(std::min(4, lowest_bit(tile.item_rows))),
+        layout_(tile, code_),
+        row_width_(layout_.row_width()),
         vectors_(tile.item_columns / tile.width) {}
 
   KernelCode generate() && {
@@ -35,7 +36,6 @@ class ProductGenerator {
       right_loader_.declare();
     }
 
-    place_item();
     code_.line("{} sums[{}][{}];", dialect_.storage_type(real_, tile_.width), tile_.item_rows,
                vectors_);
     for_each_sum([&](const Index&, const Index&, const std::string& sum) {
@@ -56,38 +56,6 @@ class ProductGenerator {
   }
 
  private:
-  // A warp covers a compact block, in 2x2 squares: that order has the fewest bank conflicts.
-  void place_item() {
-    const int down = tile_.rows / tile_.item_rows;
-    const int across = tile_.columns / tile_.item_columns;
-    const int warp_across = std::min(8, lowest_bit(across));
-    const int warp_down = kWarp / warp_across;
-    const Index item = Index::variable("item", tile_.items());
-    Index row = item / across;
-    Index column = item % across;
-    if (warp_across > 1 && down % warp_down == 0) {
-      const Coordinates at = unflatten(
-          item, {down / warp_down, across / warp_across, warp_down / 2, warp_across / 2, 2, 2});
-      row = at[0] * warp_down + at[2] * 2 + at[4];
-      column = at[1] * warp_across + at[3] * 2 + at[5];
-    }
-    item_row_ = code_.variable("item_row", row);
-    item_column_ = code_.variable("item_column", column);
-  }
-
-  // A work-item's results are spread over the tile in vectors, so that neighbouring work-items read
-  // neighbouring addresses.
-  Index row_in_tile(const Index& row) const {
-    return (row / row_width_ * (tile_.rows / tile_.item_rows) + item_row_) * row_width_ +
-           row % row_width_;
-  }
-
-  Index column_in_tile(const Index& column) const {
-    return (column / tile_.width * (tile_.columns / tile_.item_columns) + item_column_) *
-               tile_.width +
-           column % tile_.width;
-  }
-
   template <typename Action>
   void for_each_sum(Action action) {
     code_.loop("m", tile_.item_rows, true, [&](const Index& row) {
@@ -115,7 +83,7 @@ class ProductGenerator {
       for (int row = 0; row < tile_.item_rows; row += row_width_) {
         const std::string values =
             code_.value(dialect_.storage_type(DType::float32, row_width_),
-                        left_loader_.load_vector(line, row_in_tile(row), row_width_));
+                        left_loader_.load_vector(line, layout_.row(row), row_width_));
         for (int lane = 0; lane < row_width_; ++lane) {
           code_.line("a[{}][{}] = {};", which, row + lane,
                      dialect_.component(values, lane, row_width_));
@@ -124,7 +92,7 @@ class ProductGenerator {
       for (int vector = 0; vector < vectors_; ++vector) {
         code_.line(
             "b[{}][{}] = {};", which, vector,
-            right_loader_.load_vector(line, column_in_tile(vector * tile_.width), tile_.width));
+            right_loader_.load_vector(line, layout_.column(vector * tile_.width), tile_.width));
       }
     });
   }
@@ -143,11 +111,11 @@ class ProductGenerator {
   void write_register_loop() {
     grid_.for_each_slice([&](const Index& slice) {
       const Index depth = grid_.depth_of(slice);
-      left_.read_block({grid_.batch(), depth, tile_.depth, tile_.item_rows, row_width_},
-                       [&](const Index& row) { return grid_.first_row() + row_in_tile(row); });
+      left_.read_block({grid_.batch(), depth, tile_.depth, tile_.item_rows, row_width_}, real_,
+                       [&](const Index& row) { return grid_.first_row() + layout_.row(row); });
       right_.read_block(
-          {grid_.batch(), depth, tile_.depth, tile_.item_columns, tile_.width},
-          [&](const Index& column) { return grid_.first_column() + column_in_tile(column); });
+          {grid_.batch(), depth, tile_.depth, tile_.item_columns, tile_.width}, real_,
+          [&](const Index& column) { return grid_.first_column() + layout_.column(column); });
       code_.loop("line", tile_.depth, true, [&](const Index& line) {
         for (int row = 0; row < tile_.item_rows; ++row) {
           code_.line("a[0][{}] = {};", row, left_.in_block(line, row));
@@ -220,8 +188,7 @@ class ProductGenerator {
   // On a CPU, unrolling the epilogue would cost more compile time than it saves.
   void write_epilogue() {
     const bool unrolled = tile_.core != Core::local_tiles;
-    int lanes = tile_.width;
-    while (work_.shape.columns % lanes != 0) lanes /= 2;
+    const int lanes = grid_.result_lanes(tile_.width);
     code_.line("{} results[{}];", dialect_.compute_type(real_),
                tile_.item_rows * tile_.item_columns);
     for_each_sum([&](const Index& row, const Index& vector, const std::string& sum) {
@@ -236,7 +203,7 @@ class ProductGenerator {
         Lanes values;
         for (const Index& lane : consecutive(column, lanes)) values.push_back(result_at(row, lane));
         const ProductGrid::Results results =
-            grid_.results_at(row_in_tile(row), column_in_tile(column), lanes);
+            grid_.results_at(layout_.row(row), layout_.column(column), lanes);
         code_.only_if(results.exist,
                       [&] { writer_.write_epilogue(consecutive(results.first, lanes), {values}); });
       });
@@ -258,11 +225,9 @@ class ProductGenerator {
   ProductOperand right_;
   TileLoader left_loader_;
   TileLoader right_loader_;
+  ItemLayout layout_;
   int row_width_;
   int vectors_;  // of sums in one row of a work-item
-
-  Index item_row_;
-  Index item_column_;
 };
 
 }  // namespace

@@ -109,7 +109,7 @@ class RadixHistogramGenerator {
   }
 
   void store(const Index& place, const std::string& value) {
-    writer_.store(0, row_ * (work_.length + kDigits) + place, value);
+    writer_.store(0, row_ * (work_.length + kDigits) + place, {value});
   }
 
   KernelCode finish(int group_size, int rows_per_group, int scratch_words) const {

@@ -1,5 +1,6 @@
 // Several work-items of a group cooperate on each output. They take its terms in turn, and combine
 // their partial results in a fixed tree through local memory. One work-item alone needs no barrier.
+#include <functional>
 #include <span>
 
 #include "codegen/body_writer.h"
@@ -21,19 +22,22 @@ class ReduceGenerator {
         output_lanes_(work_.shape.terms_adjacent ? 1 : coarsening.lanes),
         count_(work_.shape.outputs / output_lanes_),
         group_size_(target.group_size()),
-        items_per_output_(target.items_per_output(work_.shape, coarsening.lanes)),
+        items_per_output_(target.items_per_output(work_.shape, reduction_lanes(kernel, target))),
+        cooperates_(code.is_generic() ? target.is_gpu_like() : items_per_output_ > 1),
+        members_(cooperates_ ? code.size("members", items_per_output_) : "1"),
+        fan_in_(!work_.shape.terms_adjacent || work_.reductions.size() > 4 ? 4 : 16),
         in_flight_(target.instructions_in_flight()),
         code_(code),
         writer_(kernel, code_) {}
 
   KernelCode generate() && {
     const int outputs_per_group = group_size_ / items_per_output_;
-    const Index item = Index::variable("item", group_size_);
     const bool adjacent = work_.shape.terms_adjacent;
-    code_.line("const int i = group * {} + {};", outputs_per_group,
-               code_.expression(adjacent ? item / items_per_output_ : item % outputs_per_group));
-    code_.line("const int member = {};",
-               code_.expression(adjacent ? item % items_per_output_ : item / outputs_per_group));
+    const std::string outputs =
+        cooperates_ ? code_.size("outputs", outputs_per_group) : std::to_string(group_size_);
+    code_.line("const int i = group * {} + {};", outputs,
+               adjacent ? "item / " + members_ : "item % " + outputs);
+    code_.line("const int member = {};", adjacent ? "item % " + members_ : "item / " + outputs);
     const Index first_output = Index::variable("i", count_) * output_lanes_;
 
     std::vector<Sum> sums;
@@ -50,25 +54,24 @@ class ReduceGenerator {
     }
     code_.block("if (i < count)", [&] { accumulate(first_output); });
     const size_t at_once = std::min(sums.size(), kSumsAtOnce / words_per_sum_);
-    for (size_t first = 0; first < sums.size() && items_per_output_ > 1; first += at_once) {
+    for (size_t first = 0; first < sums.size() && cooperates_; first += at_once) {
       if (first > 0) code_.barrier();
       tree_reduce(std::span(sums).subspan(first, std::min(at_once, sums.size() - first)),
-                  adjacent ? 1 : outputs_per_group);
+                  adjacent ? "1" : outputs);
     }
-    code_.block(items_per_output_ > 1 ? "if (i < count && member == 0)" : "if (i < count)",
+    code_.block(cooperates_ ? "if (i < count && member == 0)" : "if (i < count)",
                 [&] { writer_.write_epilogue(consecutive(first_output, output_lanes_), results); });
 
-    return {.text = code_.text(),
-            .groups = ceil_div(count_, outputs_per_group),
-            .group_size = group_size_,
-            .count = count_,
-            .scratch_words = items_per_output_ > 1
-                                 ? static_cast<int>(at_once) * group_size_ * words_per_sum_
-                                 : 0,
-            .has_wide_scratch = words_per_sum_ > 1,
-            .accesses_per_element = accesses_per_term_,
-            .work_per_group = kWorkPerInstruction * std::ssize(work_.terms.instructions) *
-                              work_.shape.terms * outputs_per_group * output_lanes_};
+    return {
+        .text = code_.text(),
+        .groups = ceil_div(count_, outputs_per_group),
+        .group_size = group_size_,
+        .count = count_,
+        .scratch_words = cooperates_ ? static_cast<int>(at_once) * group_size_ * words_per_sum_ : 0,
+        .has_wide_scratch = words_per_sum_ > 1,
+        .accesses_per_element = accesses_per_term_,
+        .work_per_group = kWorkPerInstruction * std::ssize(work_.terms.instructions) *
+                          work_.shape.terms * outputs_per_group * output_lanes_};
   }
 
  private:
@@ -107,59 +110,82 @@ class ReduceGenerator {
       combine(result, sum_name(result, 0), pairwise(result, terms));
       return;
     }
-    for (int lane = 0; lane < coarsening_.size(); ++lane) {
+    for (int lane = 0; lane < std::ssize(terms); ++lane) {
       combine(result, sum_name(result, lane % output_lanes_), terms[lane]);
     }
+  }
+
+  // Adds the terms of step `r`, which has `step_terms` of them for each output.
+  void add_terms(const Index& first_output, int64_t step_terms) {
+    const Index step = Index::variable("r", std::max<int64_t>(work_.shape.terms / step_terms, 2));
+    std::vector<Index::Bindings> lanes(step_terms * output_lanes_);
+    for (int lane = 0; lane < std::ssize(lanes); ++lane) {
+      lanes[lane] = {{variable::kElement, first_output + lane % output_lanes_},
+                     {variable::kTerm, step * step_terms + lane / output_lanes_}};
+    }
+    const std::vector<Lanes> terms = writer_.evaluate(work_.terms, lanes, {});
+    for (size_t result = 0; result < terms.size(); ++result) combine_lanes(result, terms[result]);
+  }
+
+  void take_in_turn(const std::string& first, const std::string& end, int unrolled,
+                    const std::function<void()>& step) {
+    code_.unroll(unrolled);
+    code_.block(fmt::format("for (int r = member + {}; r < {}; r += {})", first, end, members_),
+                step);
   }
 
   void accumulate(const Index& first_output) {
     const int64_t step_terms = coarsening_.size() / output_lanes_;
     const int64_t steps = work_.shape.terms / step_terms;
-    std::vector<Index::Bindings> lanes(coarsening_.size());
-    for (int lane = 0; lane < coarsening_.size(); ++lane) {
-      lanes[lane] = {
-          {variable::kElement, first_output + lane % output_lanes_},
-          {variable::kTerm, Index::variable("r", steps) * step_terms + lane / output_lanes_}};
-    }
-    const auto add_terms = [&] {
+    const auto add_step = [&] {
       const int before = writer_.memory_operations();
-      const std::vector<Lanes> terms = writer_.evaluate(work_.terms, lanes, {});
-      for (size_t result = 0; result < terms.size(); ++result) combine_lanes(result, terms[result]);
+      add_terms(first_output, step_terms);
       accesses_per_term_ =
           (writer_.memory_operations() - before) / static_cast<double>(coarsening_.size());
     };
     // Several loads must be under way to keep memory busy. A long body has them already, and a
     // short one gets them from unrolling, if all members make the same number of passes.
     const int64_t instructions = coarsening_.size() * std::ssize(work_.terms.instructions);
-    const int64_t passes = steps / items_per_output_;
     const bool is_long = instructions * 10 > in_flight_;
-    if (!is_long) {
+    const int64_t passes = is_long || code_.is_generic() ? 0 : steps / items_per_output_;
+    if (passes > 0) {
       code_.unroll(instructions * 20 > in_flight_ ? 4 : 8);
       code_.block(fmt::format("for (int pass = 0; pass < {}; ++pass)", passes), [&] {
         code_.line("const int r = member + pass * {};", items_per_output_);
-        add_terms();
+        add_step();
       });
     }
-    if (is_long || steps % items_per_output_ != 0) {
-      code_.unroll(1);
-      code_.block(fmt::format("for (int r = member + {}; r < {}; r += {})",
-                              is_long ? 0 : passes * items_per_output_, steps, items_per_output_),
-                  add_terms);
+    if (code_.is_generic() || passes * items_per_output_ < steps) {
+      take_in_turn(std::to_string(passes * items_per_output_), code_.size("steps", steps),
+                   code_.is_generic() && !is_long ? 4 : 1, add_step);
+    }
+    // The terms that fill no vector are taken singly.
+    if (step_terms > 1 && (code_.is_generic() || steps * step_terms < work_.shape.terms)) {
+      const std::string first = code_.size("vector terms", steps * step_terms);
+      take_in_turn(first, code_.size("terms", work_.shape.terms), 1,
+                   [&] { add_terms(first_output, 1); });
     }
   }
 
   // The work-items of one output, which the code numbers as `member`, are `spacing` apart.
-  void tree_reduce(std::span<const Sum> sums, int spacing) {
-    const int fan_in = sums.size() > 4 ? 4 : 16;
-    for (int before = items_per_output_; before > 1;) {
-      const int after = static_cast<int>(ceil_div(before, fan_in));
-      tree_level(sums, before, after, spacing);
-      before = after;
+  void tree_reduce(std::span<const Sum> sums, const std::string& spacing) {
+    if (!code_.is_generic()) {
+      for (int before = items_per_output_; before > 1;) {
+        const int after = static_cast<int>(ceil_div(before, fan_in_));
+        tree_level(sums, std::to_string(before), std::to_string(after), spacing);
+        before = after;
+      }
+      return;
     }
+    const std::string fewer = fmt::format("(before + {}) / {}", fan_in_ - 1, fan_in_);
+    code_.unroll(1);
+    code_.block(fmt::format("for (int before = {}; before > 1; before = {})", members_, fewer),
+                [&] { tree_level(sums, "before", code_.value("int", fewer), spacing); });
   }
 
   // Combines the partial results of the first `before` members into those of the first `after`.
-  void tree_level(std::span<const Sum> sums, int before, int after, int spacing) {
+  void tree_level(std::span<const Sum> sums, const std::string& before, const std::string& after,
+                  const std::string& spacing) {
     const Dialect& dialect = code_.dialect();
     const auto shared = [&](size_t sum, const std::string& item) {
       return ScratchElement{dtype_of(sums[sum].result),
@@ -172,15 +198,16 @@ class ReduceGenerator {
     });
     code_.barrier();
     code_.block(fmt::format("if (member < {})", after), [&] {
-      code_.loop("other", before / after - 1, true, [&](const Index& other) {
-        const Index item = Index::variable("item", group_size_) + (other + 1) * after * spacing;
-        for (size_t sum = 0; sum < sums.size(); ++sum) {
-          const auto& [result, name] = sums[sum];
-          combine(result, name,
-                  code_.value(dialect.compute_type(dtype_of(result)),
-                              dialect.load(shared(sum, code_.expression(item)))));
-        }
-      });
+      code_.unroll(code_.is_generic() ? 1 : 0);
+      code_.block(fmt::format("for (int other = {0}; other < {1}; other += {0})", after, before),
+                  [&] {
+                    for (size_t sum = 0; sum < sums.size(); ++sum) {
+                      const auto& [result, name] = sums[sum];
+                      combine(result, name,
+                              code_.value(dialect.compute_type(dtype_of(result)),
+                                          dialect.load(shared(sum, "item + other * " + spacing))));
+                    }
+                  });
     });
   }
 
@@ -190,6 +217,9 @@ class ReduceGenerator {
   int64_t count_;
   int group_size_;
   int items_per_output_;
+  bool cooperates_;
+  std::string members_;  // items_per_output_, in the code
+  int fan_in_;
   int64_t in_flight_;
   Code& code_;
   BodyWriter writer_;

@@ -13,10 +13,10 @@ KernelCode generate_scatter(const Kernel& kernel, const GpuTarget& target, Code&
   code.block("if (i < count)", [&] {
     const Index::Bindings at = {{variable::kElement, Index::variable("i", work.count)}};
     const std::vector<Lanes> placement = writer.evaluate(work.placements, {at}, {});
-    code.constant("int", "position", placement[0][0]);
-    code.block("if (" + code.in_range("position", kernel.elements) + ")", [&] {
-      writer.store(0, Index::variable("position", kernel.elements), placement[1][0]);
-    });
+    const Index position = code.variable("position", placement[0][0], INT32_MAX);
+    Bounds exists;
+    code.require(exists, position, "elements", kernel.elements);
+    code.only_if(exists, [&] { writer.store(0, position, placement[1]); });
   });
   return {.text = code.text(),
           .groups = ceil_div(work.count, group_size),

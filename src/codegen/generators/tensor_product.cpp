@@ -1,19 +1,12 @@
-// Products on NVIDIA's tensor cores. Each warp multiplies a part of the group's tile, in blocks of
-// 16 rows by 8 columns.
+// Products on NVIDIA's tensor cores. Each warp multiplies a part of the group's tile, or four warps
+// do so together as a warpgroup.
 #include <algorithm>
 
-#include "codegen/generators/grid.h"
 #include "codegen/generators/tensor_operand.h"
-#include "support/integers.h"
+#include "codegen/generators/tensor_results.h"
 
 namespace anygpu::codegen {
 namespace {
-
-constexpr int kBlockRows = 16;
-constexpr int kBlockColumns = 8;
-
-// Keeps the rows of a block of results in different banks.
-constexpr int kStagingPadding = 8;
 
 class TensorProductGenerator {
  public:
@@ -21,202 +14,166 @@ class TensorProductGenerator {
       : work_(std::get<ProductWork>(kernel.work)),
         tile_(tile),
         code_(code),
-        dialect_(code.dialect()),
         writer_(kernel, code_),
         grid_(kernel, tile, code_),
         buffers_(std::min<int64_t>(tile.stages, grid_.slices())),
-        left_(ProductOperand::Side::left, work_, tile, 0, code_, writer_),
-        right_(ProductOperand::Side::right, work_, tile, buffers_ * left_.tile_bytes(), code_,
-               writer_),
-        element_bytes_(static_cast<int>(size_of(storage_of(work_.shape.precision)))),
-        steps_(tile.depth * element_bytes_ / (2 * TensorOperand::kChunkBytes)),
-        row_blocks_(left_.warp_extent() / kBlockRows),
-        column_blocks_(right_.warp_extent() / kBlockColumns),
-        staging_pitch_(right_.warp_extent() + kStagingPadding) {}
+        left_(ring_of(Side::left, work_, tile, 0, code_, writer_)),
+        right_(ring_of(Side::right, work_, tile, buffers_ * left_.bytes(), code_, writer_)),
+        results_(kernel, tile, grid_, code_, writer_),
+        steps_(tile.depth / (2 * left_.chunk_elements())) {}
 
   KernelCode generate() && {
-    declare();
-    write_loop();
-    write_epilogue();
+    SwizzledTile::declare_memory(
+        std::max(buffers_ * (left_.bytes() + right_.bytes()), results_.staging_bytes()), code_);
+    results_.declare();
+    if (tile_.core == Core::warpgroup) {
+      multiply_in_warpgroups();
+    } else {
+      multiply_in_warps();
+    }
     return grid_.finish();
   }
 
  private:
-  void declare() {
-    const int warps = tile_.items() / kWarp;
-    const int64_t bytes = std::max(buffers_ * (left_.tile_bytes() + right_.tile_bytes()),
-                                   warps * kBlockRows * staging_pitch_ * size_of(DType::float32));
-    code_.statement(
-        dialect_.local_array("chunks", DType::uint32, 4, bytes / TensorOperand::kChunkBytes, 128));
-    code_.statement(dialect_.local_view(TensorOperand::tiles(), "chunks", ""));
-    const Index item = Index::variable("item", tile_.items());
-    lane_ = code_.variable("lane", item % kWarp);
-    warp_ = code_.variable("warp", item / kWarp);
-    const int warps_across = tile_.columns / right_.warp_extent();
-    warp_row_ = code_.variable("warp_row", warp_ / warps_across);
-    warp_column_ = code_.variable("warp_column", warp_ % warps_across);
-    left_.declare();
-    right_.declare();
-    code_.line("{} sums[{}][{}];", dialect_.storage_type(DType::float32, 4), row_blocks_,
-               column_blocks_);
-    code_.loop("m", row_blocks_, true, [&](const Index& row) {
-      code_.loop("n", column_blocks_, true, [&](const Index& column) {
-        code_.line("{} = {};", sums_at(row, column), dialect_.zero(DType::float32, 4));
-      });
-    });
-  }
+  using Side = ProductOperand::Side;
 
-  std::string sums_at(const Index& row, const Index& column) {
-    return fmt::format("sums[{}][{}]", code_.expression(row), code_.expression(column));
-  }
-
-  void call(const std::string& function) { code_.line("{};", code_.call(function, {})); }
-
-  void fetch(TensorOperand& operand, const Index& first_across, const Index& slice) {
+  // A copy beyond the last slice reads nothing, which spares the loop a branch.
+  void fetch(SwizzledTile& ring, const Index& slice) {
     const Index depth = grid_.depth_of(slice);
-    operand.fetch(slice % buffers_, grid_.batch(), first_across, depth, grid_.has_slice(slice));
+    ring.fetch(slice % buffers_, grid_.batch(),
+               &ring == &left_ ? grid_.first_row() : grid_.first_column(), depth,
+               grid_.has_slice(slice));
+  }
+
+  void fill_pipeline(int ahead) {
+    code_.loop("first", std::min<int64_t>(ahead, grid_.slices()), false, [&](const Index& slice) {
+      fetch(left_, slice);
+      fetch(right_, slice);
+      code_.run("commit_copies");
+    });
+    for (int64_t slice = grid_.slices(); slice < ahead; ++slice) code_.run("commit_copies");
   }
 
   void await_copies(int pending) {
-    call(fmt::format("await_copies_{}", pending));
+    code_.run(fmt::format("await_copies_{}", pending));
+    if (tile_.core == Core::warpgroup) code_.run("publish_copies");
     code_.barrier();
   }
 
-  void load(int step, const Index& slice) {
-    code_.block("", [&] {
-      const Index buffer = code_.variable("buffer", slice % buffers_);
-      left_.load(step % 2, buffer, step, warp_row_);
-      right_.load(step % 2, buffer, step, warp_column_);
-    });
-  }
-
-  void multiply(int step) {
+  void multiply_fragments(TensorOperand& left, TensorOperand& right, int set) {
     const std::string function = fmt::format("multiply_{}", name_of(work_.shape.precision));
-    code_.loop("n", column_blocks_ / 2, true, [&](const Index& pair) {
-      code_.loop("m", row_blocks_, true, [&](const Index& row) {
+    code_.loop("n", results_.column_blocks() / 2, true, [&](const Index& pair) {
+      code_.loop("m", results_.row_blocks(), true, [&](const Index& row) {
         for (int half = 0; half < 2; ++half) {
-          const std::string right = dialect_.half(right_.fragment(step % 2, pair), half);
-          const std::string left = left_.fragment(step % 2, row);
-          const std::string sums = sums_at(row, pair * 2 + half);
-          code_.line("{} = {};", sums, code_.call(function, {left, right, sums}));
+          const std::string columns = code_.dialect().half(right.fragment(set, pair), half);
+          const std::string rows = left.fragment(set, row);
+          const std::string sums = results_.at(row, pair * 2 + half);
+          code_.line("{} = {};", sums, code_.call(function, {rows, columns, sums}));
         }
       });
     });
   }
 
   // A software pipeline: copies run `stages - 1` slices ahead of their use, and loads into
-  // registers run one step ahead. A copy beyond the last slice reads nothing, which spares the loop
-  // a branch.
-  void write_loop() {
+  // registers run one step ahead.
+  void multiply_in_warps() {
+    TensorOperand left(Side::left, left_, tile_, code_);
+    TensorOperand right(Side::right, right_, tile_, code_);
+    const int warps_across = tile_.columns / right.warp_extent();
+    const Index warp_row = code_.variable("warp_row", results_.warp() / warps_across);
+    const Index warp_column = code_.variable("warp_column", results_.warp() % warps_across);
+    left.declare();
+    right.declare();
+    const auto load = [&](int step, const Index& slice) {
+      code_.block("", [&] {
+        const Index buffer = code_.variable("buffer", slice % buffers_);
+        left.load(step % 2, buffer, step, warp_row);
+        right.load(step % 2, buffer, step, warp_column);
+      });
+    };
+
     const int ahead = tile_.stages - 1;
-    code_.loop("first", std::min<int64_t>(ahead, grid_.slices()), false, [&](const Index& slice) {
-      fetch(left_, grid_.first_row(), slice);
-      fetch(right_, grid_.first_column(), slice);
-      call("commit_copies");
-    });
-    for (int64_t slice = grid_.slices(); slice < ahead; ++slice) call("commit_copies");
+    fill_pipeline(ahead);
     await_copies(ahead - 1);
     load(0, 0);
     const bool fetches = grid_.slices() > ahead;
     grid_.for_each_slice([&](const Index& slice) {
       for (int step = 0; step + 1 < steps_; ++step) {
         load(step + 1, slice);
-        if (fetches && step == 0) fetch(left_, grid_.first_row(), slice + ahead);
-        if (fetches && step == (steps_ - 1) / 2) fetch(right_, grid_.first_column(), slice + ahead);
-        multiply(step);
+        if (fetches && step == 0) fetch(left_, slice + ahead);
+        if (fetches && step == (steps_ - 1) / 2) fetch(right_, slice + ahead);
+        multiply_fragments(left, right, step % 2);
       }
-      call("commit_copies");
+      code_.run("commit_copies");
       if (grid_.slices() > 1) {
         await_copies(ahead - 1);
         load(0, slice + 1);
       }
-      multiply(steps_ - 1);
+      multiply_fragments(left, right, 1);
     });
     await_copies(0);
+    results_.write_epilogue(warp_row * left.warp_extent(), TensorResults::kBlockRows,
+                            warp_column * right.warp_extent());
   }
 
-  // The tensor cores leave each work-item two neighbouring results. A pass through local memory
-  // gives it a whole vector of them.
-  void write_epilogue() {
-    code_.statement(dialect_.local_view(staged_, "chunks",
-                                        code_.expression(warp_ * kBlockRows * staging_pitch_)));
-    code_.loop("m", row_blocks_, true, [&](const Index& block) {
-      stage(block);
-      call("synchronize_warp");
-      finish_staged(block);
-      call("synchronize_warp");
-    });
-  }
+  // A warpgroup's instruction reads its operands from local memory, and runs while the warps go on.
+  // With four stages, one slice is still being multiplied when the next one starts.
+  void multiply_in_warpgroups() {
+    constexpr int kGroupWarps = kWarpgroup / kWarp;
+    constexpr int kRows = kGroupWarps * TensorResults::kBlockRows;
+    const int pending = tile_.stages >= 4 ? 1 : 0;
+    const int ahead = tile_.stages - 1 - pending;
+    const Index first_row =
+        code_.variable("warpgroup", results_.warp() / kGroupWarps) * results_.row_blocks() * kRows;
+    const auto order = [](const SwizzledTile& ring) {
+      return ring.operand().along_depth() ? 0 : 1;
+    };
+    const std::string function =
+        fmt::format("warpgroup_multiply_{}_{}_{}{}", name_of(work_.shape.precision), tile_.columns,
+                    order(left_), order(right_));
 
-  void stage(const Index& block) {
-    code_.loop("n", column_blocks_, true, [&](const Index& column) {
-      for (int half = 0; half < 2; ++half) {
-        const Index place =
-            (lane_ / 4 + half * 8) * staging_pitch_ + column * kBlockColumns + lane_ % 4 * 2;
-        const std::string pair = dialect_.half(sums_at(block, column), half);
-        code_.statement(dialect_.store(code_.locate(staged_, place), DType::float32, 2, pair));
+    fill_pipeline(ahead);
+    grid_.for_each_slice([&](const Index& slice) {
+      await_copies(ahead - 1);
+      const Index buffer = code_.variable("buffer", slice % buffers_);
+      code_.run("begin_multiplies");
+      for (int depth = 0; depth < tile_.depth; depth += 2 * left_.chunk_elements()) {
+        for (int block = 0; block < results_.row_blocks(); ++block) {
+          code_.run(function,
+                    {results_.row(block), left_.start_of(buffer, first_row + block * kRows, depth),
+                     right_.start_of(buffer, 0, depth), std::to_string(right_.panel_bytes()), "1"});
+        }
       }
-    });
-  }
-
-  Lanes read_staged(const Index& row, const Index& column, int lanes) {
-    const int width = std::min(lanes, 4);
-    const std::string type = dialect_.storage_type(DType::float32, width);
-    Lanes values;
-    for (int first = 0; first < lanes; first += width) {
-      const Location from =
-          code_.locate(staged_.read_only(), row * staging_pitch_ + column + first);
-      const std::string vector = code_.value(type, dialect_.load(from, DType::float32, width));
-      for (int lane = 0; lane < width; ++lane)
-        values.push_back(dialect_.component(vector, lane, width));
-    }
-    return values;
-  }
-
-  // Takes several vectors at a time, so that the epilogue's loads overlap.
-  void finish_staged(const Index& block) {
-    int lanes = TensorOperand::kChunkBytes / element_bytes_;
-    while (work_.shape.columns % lanes != 0) lanes /= 2;
-    const int row_vectors = right_.warp_extent() / lanes;
-    const int vectors = kBlockRows * row_vectors / kWarp;
-    const int together = std::min(lowest_bit(vectors), 4);
-    code_.loop("n", vectors / together, lanes >= 4, [&](const Index& pass) {
-      std::vector<Index> elements;
-      std::vector<Bounds> exist;
-      Lanes values;
-      for (const Index& vector : consecutive(pass * together, together)) {
-        const Index row = (vector * kWarp + lane_) / row_vectors;
-        const Index column = (vector * kWarp + lane_) % row_vectors * lanes;
-        const ProductGrid::Results results =
-            grid_.results_at(warp_row_ * left_.warp_extent() + block * kBlockRows + row,
-                             warp_column_ * right_.warp_extent() + column, lanes);
-        std::ranges::copy(consecutive(results.first, lanes), std::back_inserter(elements));
-        std::ranges::copy(read_staged(row, column, lanes), std::back_inserter(values));
-        exist.insert(exist.end(), lanes, results.exist);
+      code_.run("commit_multiplies");
+      if (grid_.slices() > ahead) {
+        fetch(left_, slice + ahead);
+        fetch(right_, slice + ahead);
       }
-      writer_.write_epilogue(elements, {values}, exist);
+      code_.run("commit_copies");
+      code_.run(fmt::format("await_multiplies_{}", pending));
     });
+    code_.run("await_multiplies_0");
+    code_.loop("m", results_.row_blocks(), true, [&](const Index& row) {
+      code_.loop("n", results_.column_blocks(), true, [&](const Index& column) {
+        code_.line("{0} = {1};", results_.at(row, column),
+                   code_.call("awaited", {results_.at(row, column)}));
+      });
+    });
+    await_copies(0);
+    results_.write_epilogue(first_row + results_.warp() % kGroupWarps * TensorResults::kBlockRows,
+                            kRows, 0);
   }
 
   const ProductWork& work_;
   const Tile& tile_;
   Code& code_;
-  const Dialect& dialect_;
   BodyWriter writer_;
   ProductGrid grid_;
   int64_t buffers_;
-  TensorOperand left_;
-  TensorOperand right_;
-  int element_bytes_;
+  SwizzledTile left_;
+  SwizzledTile right_;
+  TensorResults results_;
   int steps_;  // per slice; an even number
-  int row_blocks_;
-  int column_blocks_;
-  int64_t staging_pitch_;
-  View staged_{Space::local, "staged", DType::float32};  // the warp's part, after the loop
-  Index lane_;
-  Index warp_;
-  Index warp_row_;
-  Index warp_column_;
 };
 
 }  // namespace

@@ -41,7 +41,9 @@ KernelCode generate_transform(const Kernel& kernel, const GpuTarget& target, Cod
       values.push_back(element[0]);
     }
     for (int axis = 0; axis < 2; ++axis) values = transform_columns(work.matrix, values, code);
-    writer.write_epilogue(work.positions, {values}, work.bounds);
+    const auto bound = [&](const auto& each) { return code.bind(each, {}); };
+    writer.write_epilogue(map_to_vector(work.positions, bound), {values},
+                          map_to_vector(work.bounds, bound));
   });
   const size_t instructions = work.elements.instructions.size() +
                               work.positions.size() * kernel.epilogue.instructions.size();

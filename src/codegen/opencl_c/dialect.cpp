@@ -168,6 +168,7 @@ class OpenClC final : public Dialect {
       prologue += fmt::format("  {0} += {0}_offset;\n", tensor.name);
     }
     parameters.insert(parameters.end(), {join(offsets, ", "), "int count"});
+    for (size_t i = 0; i < function.sizes; ++i) parameters.push_back(fmt::format("int size{}", i));
     function.statements.insert(0, prologue);
     return kernel_source(function, parameters);
   }

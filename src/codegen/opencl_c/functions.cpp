@@ -1,28 +1,16 @@
 #include "codegen/opencl_c/functions.h"
 
+#include <cctype>
+#include <set>
 #include <stdexcept>
-#include <vector>
 
 #include <fmt/core.h>
 
+#include "codegen/opencl_c/warpgroups.h"
 #include "graph/philox.h"
 
 namespace anygpu::codegen::opencl_c {
 namespace {
-
-struct Function {
-  std::string_view result;
-  std::string name;
-  std::string_view parameters;
-  int compute_capability;  // the lowest that has this form
-  std::string body;
-
-  std::string full_name() const {
-    return compute_capability > 0 ? fmt::format("{}_sm{}", name, compute_capability) : name;
-  }
-};
-
-using Functions = std::vector<Function>;
 
 // Each takes or gives the bits of 16-bit floats, the first in the low half.
 void add_conversions(Functions& all) {
@@ -92,6 +80,30 @@ void add_exact_arithmetic(Functions& all) {
 #endif)"});
 }
 
+// The activations' functions without a branch, which would keep a product's epilogue from working
+// on many results at once. A Newton step makes any driver's rough reciprocal good to one ulp.
+void add_activations(Functions& all) {
+  all.push_back({"float", "branchless_sigmoid", "float x", 0, R"(
+  const float sum = 1.0f + exp(-x);
+  const float rough = native_recip(sum);
+  return sum > 0x1p126f ? 0.0f : fma(fma(-sum, rough, 1.0f), rough, rough);)"});
+  // erfc(z) is t * p(t) * exp(-z^2) for t = 1 / (1 + z / 2). The polynomial is a minimax fit of the
+  // relative error, which it keeps below 2e-8 up to where the result underflows.
+  all.push_back({"float", "branchless_erfc", "float x", 0, R"(
+  const float z = fabs(x) > 10.1f ? 10.1f : fabs(x);
+  const float sum = fma(z, 0.5f, 1.0f);
+  const float rough = native_recip(sum);
+  const float t = fma(fma(-sum, rough, 1.0f), rough, rough);
+  const float u = t - 0.5f;
+  float p = fma(fma(fma(0.0119931959f, u, -0.0677409694f), u, 0.0464861132f), u, 0.097375378f);
+  p = fma(fma(fma(p, u, -0.102963537f), u, -0.172022656f), u, 0.145743623f);
+  p = fma(fma(fma(p, u, 0.558943033f), u, 0.687160909f), u, 0.510791361f);
+  const float square = z * z;
+  const float rounded = t * p * exp(-square);
+  const float tail = fma(rounded, fma(-z, z, square), rounded);
+  return x < 0.0f ? 2.0f - tail : tail;)"});
+}
+
 void add_integer_functions(Functions& all) {
   for (const auto& [type, parameters] :
        {std::pair{"uint", "uint base, uint exponent"}, {"ulong", "ulong base, ulong exponent"}}) {
@@ -102,6 +114,8 @@ void add_integer_functions(Functions& all) {
   return result;)",
                                type)});
   }
+  all.push_back({"int", "divide_by", "uint dividend, uint multiplier, int shift", 0,
+                 "\n  return mul_hi(dividend * 2, multiplier) >> shift;"});
   // popcount came with OpenCL 1.2.
   all.push_back({"uint", "count_bits", "uint bits", 0, R"(
   bits -= (bits >> 1) & 0x55555555u;
@@ -188,15 +202,32 @@ void add_warp_functions(Functions& all) {
   }
 }
 
+void add_softmax_functions(Functions& all) {
+  all.push_back({"float", "larger_of", "float a, float b", 0, "\n  return fmax(a, b);"});
+  all.push_back({"float", "two_to_the", "float x", 0, "\n  return exp2(x);"});
+  // It flushes denormal results to zero, which 16 bits would lose anyway.
+  all.push_back({"float", "flushed_two_to_the", "float x", 75, R"(
+  float power;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
+  return power;)"});
+  all.push_back({"float", "from_other_lane", "float x, int mask", 75, R"(
+  float other;
+  asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;" : "=f"(other) : "f"(x), "r"(mask));
+  return other;)"});
+}
+
 // The forms of one function go from the newest down.
 const Functions& functions() {
   static const Functions kAll = [] {
     Functions all;
     add_conversions(all);
     add_exact_arithmetic(all);
+    add_activations(all);
     add_integer_functions(all);
     add_copies(all);
     add_warp_functions(all);
+    add_softmax_functions(all);
+    add_warpgroup_functions(all);
     return all;
   }();
   return kAll;
@@ -235,9 +266,17 @@ std::string definitions_for(std::string_view statements) {
   if (statements.find("double") != std::string_view::npos) {
     text = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
   }
+  std::set<std::string_view> called;
+  for (size_t end = statements.find('('); end != std::string_view::npos;
+       end = statements.find('(', end + 1)) {
+    size_t start = end;
+    while (start > 0 && (std::isalnum(statements[start - 1]) != 0 || statements[start - 1] == '_'))
+      --start;
+    if (start < end) called.insert(statements.substr(start, end - start));
+  }
   for (const Function& form : functions()) {
     const std::string name = form.full_name();
-    if (statements.find(name + "(") == std::string_view::npos) continue;
+    if (!called.contains(name)) continue;
     text += fmt::format(
         "#ifndef HAS_{0}\n#define HAS_{0}\n{1} {0}({2});\n{1} {0}({2}) {{{3}\n}}\n#endif\n", name,
         form.result, form.parameters, form.body);

@@ -4,8 +4,24 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace anygpu::codegen::opencl_c {
+
+// One form of a helper function.
+struct Function {
+  std::string_view result;
+  std::string name;
+  std::string_view parameters;
+  int compute_capability;  // the lowest that has this form
+  std::string body;
+
+  std::string full_name() const {
+    return compute_capability > 0 ? name + "_sm" + std::to_string(compute_capability) : name;
+  }
+};
+
+using Functions = std::vector<Function>;
 
 // The start of every program. A kernel compiles after it, alone or with others.
 std::string prelude();

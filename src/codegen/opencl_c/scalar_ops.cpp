@@ -60,6 +60,9 @@ std::string scalar_op_text(ScalarOp op, DType dtype, Lanes arguments) {
   // A float outside the range of a small integer converts through int, and wraps.
   if (op == ScalarOp::cast && is_integer(dtype) && size_of(dtype) < 4)
     return "(int)" + arguments[0];
+  if (dtype != DType::float64 && (op == ScalarOp::sigmoid || op == ScalarOp::erfc)) {
+    return fmt::format("branchless_{}({})", row_of(op).name, arguments[0]);
+  }
   const bool is_exact = dtype != DType::float64 && (op == ScalarOp::divide || op == ScalarOp::sqrt);
   const auto spelling = spellings().find(op);
   if (is_exact || spelling == spellings().end()) {

@@ -16,7 +16,8 @@ namespace {
 constexpr size_t kMaxTensors = 24;
 constexpr size_t kMaxInstructions = 800;
 // A product's epilogue is repeated for each result that a work-item holds.
-constexpr size_t kMaxProductInstructions = 48;
+constexpr size_t kMaxProductInstructions = 80;
+constexpr size_t kMaxTransformInstructions = 48;
 
 class Fuser {
  public:
@@ -163,22 +164,32 @@ class Fuser {
     return found;
   }
 
-  // Sibling fusion: a reduction of the same shape that reads some of the same data, or partial
-  // results of the same kernel.
+  // Sibling fusion: a reduction of the same shape that reads some of the same data.
   std::optional<int> find_sibling(const Group& newcomer) const {
     const Value& node = newcomer.members[0];
+    if (node.is<op::Attention>()) return find_same_pass(newcomer);
     if (!is_reduction(node)) return std::nullopt;
-    std::set<int> hosts = sharing_larger_data(newcomer);
-    if (newcomer.after.size() == 1) {
-      const Values& produced = groups_[*newcomer.after.begin()].members;
-      if (is_reduction(produced[0])) {
-        for (const Value& result : produced) add_readers(result, hosts);
-      }
-    }
+    const std::set<int> hosts = sharing_larger_data(newcomer);
     for (const int host : std::vector(hosts.rbegin(), hosts.rend())) {
       const Value& anchor = groups_[host].members[0];
       if (is_anchor(anchor) && is_reduction(anchor) && reduce_shape(anchor) == reduce_shape(node) &&
           can_join(host, newcomer)) {
+        return host;
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::optional<int> find_same_pass(const Group& newcomer) const {
+    const Value& node = newcomer.members[0];
+    const op::Attention& wanted = *node.as<op::Attention>();
+    std::set<int> hosts;
+    if (!newcomer.reads.empty()) add_readers(newcomer.reads.rbegin()->first, hosts);
+    for (const int host : hosts) {
+      const Value& first = groups_[host].members[0];
+      const auto* known = first.as<op::Attention>();
+      if (known != nullptr && first.inputs() == node.inputs() && known->scoring == wanted.scoring &&
+          pass_of(known->result) == pass_of(wanted.result)) {
         return host;
       }
     }
@@ -194,9 +205,9 @@ class Fuser {
       if (inside && !elementwise) return false;
       if (!inside && !group.reads.contains(source)) ++tensors;
     }
-    const size_t limit = group.members[0].is<op::Product, op::TileTransform>()
-                             ? kMaxProductInstructions
-                             : kMaxInstructions;
+    size_t limit = kMaxInstructions;
+    if (group.members[0].is<op::Product>()) limit = kMaxProductInstructions;
+    if (group.members[0].is<op::TileTransform>()) limit = kMaxTransformInstructions;
     return tensors <= kMaxTensors && group.instructions + newcomer.instructions <= limit &&
            std::ranges::none_of(newcomer.after,
                                 [&](int other) { return waits_for(groups_, other, host); });

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "compiler/ir/taps.h"
-#include "support/integers.h"
 
 namespace anygpu {
 namespace {
@@ -45,7 +44,6 @@ ReduceShape reduce_shape(const Value& node) {
   ReduceShape shape{node.size(), element_count(term_shape(node)), false};
   if (const auto* reduce = node.as<op::Reduce>()) {
     const Value& source = node.input(0);
-    shape.terms = ceil_div(shape.terms, reduce->splits);
     shape.terms_adjacent =
         !ends_in_taps(source) &&
         element_count(source.shape(), reduce->axes.back() + 1, source.rank()) == 1;
@@ -54,11 +52,8 @@ ReduceShape reduce_shape(const Value& node) {
 }
 
 bool is_anchor(const Value& node) {
-  // A sum of partial results gets a kernel however short it is, so that reductions which share
-  // their first pass share their second too.
-  const auto* partial = node.is<op::Reduce>() ? node.input(0).as<op::Reduce>() : nullptr;
-  if (partial != nullptr && partial->splits > 1) return true;
-  return node.is<op::Product, op::TileTransform, op::Scatter, op::RadixHistogram, op::Call>() ||
+  return node.is<op::Product, op::Attention, op::TileTransform, op::Scatter, op::RadixHistogram,
+                 op::Call>() ||
          (is_reduction(node) && reduce_shape(node).terms > kMaxUnrolledTerms);
 }
 
@@ -85,6 +80,8 @@ class ElementRules {
   int operator()(const op::Reshape&) const {
     return read(reshaped(at_, node_.shape(), source().shape()));
   }
+
+  int operator()(const op::Barrier&) const { return read(at_); }
 
   int operator()(const op::Transpose& op) const { return read(permuted(at_, inverse(op.order))); }
 
@@ -174,6 +171,13 @@ int BodyBuilder::padded_element(const Value& node, const Coordinates& at, const 
   return element_or(literal(0, node.dtype()), node, at, {}, bounds);
 }
 
+int BodyBuilder::broadcast_element(const Value& node, Coordinates at) {
+  for (int axis = 0; axis < node.rank(); ++axis) {
+    if (node.extent(axis) == 1) at[axis] = 0;
+  }
+  return element(node, at, {});
+}
+
 int BodyBuilder::own_element(const Value& node) {
   return element(node, own_coordinates(node), {});
 }
@@ -195,11 +199,14 @@ int BodyBuilder::term(const Value& reduction) {
 int BodyBuilder::element(const Value& node, const Coordinates& at, const Bounds& guards) {
   if (const auto known = defined_.find(node); known != defined_.end()) return known->second;
   if (const auto slot = slots_.find(node); slot != slots_.end()) {
-    return add({.kind = Kind::load,
-                .dtype = node.dtype(),
-                .source = slot->second,
-                .index = flatten(at, node.shape()),
-                .bounds = guards});
+    const Index index = flatten(at, node.shape());
+    const int load = add({.kind = Kind::load,
+                          .dtype = node.dtype(),
+                          .source = slot->second,
+                          .index = index,
+                          .bounds = guards});
+    if (index.min() >= 0 && index.max() < node.size()) safe_loads_.insert(load);
+    return load;
   }
   std::pair key(node, text_of(guards));
   for (const Index& coordinate : at) key.second += "," + coordinate.text();
@@ -223,8 +230,10 @@ int BodyBuilder::element_or(int otherwise, const Value& node, const Coordinates&
     add_bound(all, index, extent);
   }
   const int inside = element(node, at, all);
-  if (bounds.empty() || (otherwise == literal(0, node.dtype()) && is_zero_outside(inside, all)))
+  if (bounds.empty() || (otherwise == literal(0, node.dtype()) && is_zero_outside(inside, all))) {
+    if (!bounds.empty()) relies_on_zeros_.insert(inside);
     return inside;
+  }
   return add({.kind = Kind::choose,
               .dtype = node.dtype(),
               .arguments = {inside, otherwise},
@@ -243,29 +252,21 @@ int BodyBuilder::term(const Value& reduction, const Coordinates& at, const Index
                       const Bounds& guards) {
   const Value& source = reduction.input(0);
   const Shape shape = term_shape(reduction);
-  const int nothing = literal(identity_of(reduction_of(reduction), source.dtype()), source.dtype());
   Coordinates from = at;
-  Bounds bounds;
   if (const auto* reduce = reduction.as<op::Reduce>()) {
-    Index position = number;
-    if (reduce->splits > 1) {
-      position = position + from[0] * reduce_shape(reduction).terms;
-      from.erase(from.begin());
-    }
-    add_bound(bounds, position, element_count(shape));
-    const Coordinates within = unflatten(position, shape);
+    const Coordinates within = unflatten(number, shape);
     for (size_t i = 0; i < shape.size(); ++i) from[reduce->axes[i]] = within[i];
-    if (bounds.empty()) return element(source, from, guards);
-  } else {
-    const auto& overlap = *reduction.as<op::OverlapAdd>();
-    const Coordinates which = unflatten(number, shape);
-    for (size_t i = 0; i < shape.size(); ++i) {
-      const Tap tap = tap_over_element(overlap.windows[i], at[overlap.axes[i]], which[i], bounds);
-      from[overlap.axes[i]] = tap.position;
-      from.push_back(tap.number);
-    }
+    return element(source, from, guards);
   }
-  return element_or(nothing, source, from, guards, bounds);
+  const auto& overlap = *reduction.as<op::OverlapAdd>();
+  const Coordinates which = unflatten(number, shape);
+  Bounds bounds;
+  for (size_t i = 0; i < shape.size(); ++i) {
+    const Tap tap = tap_over_element(overlap.windows[i], at[overlap.axes[i]], which[i], bounds);
+    from[overlap.axes[i]] = tap.position;
+    from.push_back(tap.number);
+  }
+  return element_or(literal(0, source.dtype()), source, from, guards, bounds);
 }
 
 int BodyBuilder::unrolled(const Value& reduction, const Coordinates& at, const Bounds& guards) {
@@ -294,8 +295,20 @@ int BodyBuilder::add(Instruction instruction) {
   return place->second;
 }
 
+// A load that cannot leave its tensor needs no guard, unless its zeros are used. Lanes whose guards
+// differ can then share a vector.
 Body BodyBuilder::finish(const std::vector<int>& results) const {
-  return {instructions_, results};
+  Body body{instructions_, results};
+  std::set<int> zeros = relies_on_zeros_;
+  for (int i = static_cast<int>(instructions_.size()); i-- > 0;) {
+    Instruction& step = body.instructions[i];
+    if (zeros.contains(i)) {
+      zeros.insert(step.arguments.begin(), step.arguments.end());
+    } else if (safe_loads_.contains(i)) {
+      step.bounds.clear();
+    }
+  }
+  return body;
 }
 
 }  // namespace anygpu

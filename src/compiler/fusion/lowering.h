@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "compiler/ir/kernel.h"
 #include "graph/value.h"
@@ -16,7 +17,7 @@ bool is_reduction(const Value& node);
 Reduction reduction_of(const Value& node);
 ReduceShape reduce_shape(const Value& node);
 
-// The axes that one element of a reduction runs over, before any split.
+// The axes that one element of a reduction runs over.
 Shape term_shape(const Value& node);
 
 // Whether a kernel must be built around this node: a product, say, or a reduction that is too long
@@ -31,6 +32,9 @@ class BodyBuilder {
 
   // An element of `node`, or 0 where it would lie outside the node's shape or `bounds`.
   int padded_element(const Value& node, const Coordinates& at, const Bounds& bounds = {});
+
+  // An element of `node`, whose axes of size 1 repeat.
+  int broadcast_element(const Value& node, Coordinates at);
 
   // Element kElement of `node`.
   int own_element(const Value& node);
@@ -66,7 +70,14 @@ class BodyBuilder {
   std::map<std::string, int> by_text_;
   std::map<std::pair<Value, std::string>, int> elements_;
   std::map<Value, int> defined_;
+  std::set<int> safe_loads_;       // those whose index is always within their tensor
+  std::set<int> relies_on_zeros_;  // the values that stand for padding where their guards fail
 };
+
+AttentionShape attention_shape(const Value& node);
+
+// Lowers the op::Attention nodes of one pass.
+AttentionWork lower_attention(const Values& nodes, const SlotMap& slots);
 
 // Lowers an op::TileTransform.
 TransformWork lower_transform(const Value& node, const SlotMap& slots);

@@ -16,6 +16,10 @@ constexpr int64_t kCostlyOpWork = 8;
 constexpr int64_t kTinyElements = 16384;
 constexpr int64_t kCheapWorkWhenTiny = 16;
 
+// So it is for a tensor beyond the caches than writing and reading it: an activation function, say.
+constexpr int64_t kHugeElements = int64_t{1} << 21;
+constexpr int64_t kCheapWorkWhenHuge = 28;
+
 // A node is stored after all if each element is read this often, as a channel's statistics are.
 constexpr int64_t kManyRepeats = 256;
 
@@ -26,8 +30,7 @@ constexpr size_t kMaxViews = 9;  // in a row, within a tree that is too large
 
 // Widening a float is part of loading it.
 bool is_view(const Value& node) {
-  return node.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::Flip, op::Pad,
-                 op::Windows>() ||
+  return is_plain_view(node) || node.is<op::Flip, op::Pad, op::Windows>() ||
          (is_cast(node) && node.dtype() == DType::float32 &&
           is_16_bit_float(node.input(0).dtype()));
 }
@@ -45,14 +48,34 @@ bool repeats_input(const Value& node) {
 Value stored_form(Value operand, const op::Product& product) {
   const auto keeps_rows_whole = [](const Value& view) {
     const auto* transpose = view.as<op::Transpose>();
-    return view.is<op::Broadcast, op::Slice>() ||
+    return view.is<op::Broadcast, op::Slice, op::Barrier>() ||
            (transpose != nullptr && transpose->order[view.rank() - 2] == view.rank() - 1) ||
            (transpose != nullptr && transpose->order.back() == view.rank() - 1);
   };
   while (product.kind == op::Product::Kind::matmul && keeps_rows_whole(operand)) {
     operand = Value(operand.input(0));
   }
-  return operand.is<op::Reshape>() ? operand.input(0) : operand;
+  while (operand.is<op::Reshape, op::Barrier>()) operand = Value(operand.input(0));
+  return operand;
+}
+
+// The same for attention, which reads along the last axis.
+Value stored_form(Value operand) {
+  const auto keeps_last_axis = [](const Value& view) {
+    const auto* transpose = view.as<op::Transpose>();
+    return transpose != nullptr ? transpose->order.back() == view.rank() - 1 : is_plain_view(view);
+  };
+  while (keeps_last_axis(operand)) operand = Value(operand.input(0));
+  return operand;
+}
+
+// Attention computes its masks as it goes, however often, because they are as large as its scores.
+std::set<Value> inputs_worth_sharing(const Value& node) {
+  std::set<Value> inputs;
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    if (!node.is<op::Attention>() || !AttentionInputs::is_mask(i)) inputs.insert(node.input(i));
+  }
+  return inputs;
 }
 
 // What it takes to compute one element of a node inline.
@@ -84,6 +107,9 @@ class Materializer {
     if (const auto* product = node.as<op::Product>()) {
       for (const Value& operand : node.inputs()) materialize(stored_form(operand, *product));
     }
+    if (node.is<op::Attention>()) {
+      for (const Value& input : inputs_worth_sharing(node)) materialize(stored_form(input));
+    }
     if (node.is<op::Scan, op::Call>()) {
       materialized_.insert(node);
       for (const Value& operand : node.inputs()) materialize(operand);
@@ -99,7 +125,7 @@ class Materializer {
     std::set<Value> used;
     for (size_t position = nodes_.size(); position-- > 0;) {
       const Value& node = nodes_[position];
-      for (const Value& input : std::set(node.inputs().begin(), node.inputs().end())) {
+      for (const Value& input : inputs_worth_sharing(node)) {
         if (!used.insert(input).second) shared_.insert(input);
       }
       const bool passes_on =
@@ -134,7 +160,8 @@ class Materializer {
   void decide(const Value& node) {
     free_scatter_bases(node);
     Tree tree = tree_of(node);
-    if (tree.nodes > kMaxNodes || tree.leaves.size() > kMaxLeaves) {
+    const bool is_too_large = tree.nodes > kMaxNodes || tree.leaves.size() > kMaxLeaves;
+    if (is_too_large && !node.is<op::Attention>()) {
       for (const Value& input : node.inputs()) store_behind_views(input);
       tree = tree_of(node);
     }
@@ -189,7 +216,8 @@ class Materializer {
     if (much_repeated_.contains(node) && std::ranges::any_of(tree.leaves, can_host)) return false;
     if (node.size() <= kTinyElements && tree.work <= kCheapWorkWhenTiny) return true;
     const auto is_large = [&](const Value& leaf) { return leaf.size() * 4 > node.size(); };
-    return tree.work <= kCheapWork && std::ranges::count_if(tree.leaves, is_large) <= 1;
+    return tree.work <= (node.size() >= kHugeElements ? kCheapWorkWhenHuge : kCheapWork) &&
+           std::ranges::count_if(tree.leaves, is_large) <= 1;
   }
 
   Values nodes_;

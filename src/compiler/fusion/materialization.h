@@ -12,7 +12,12 @@ std::set<Value> choose_materialized(const Values& outputs);
 
 // Whether this node's kernel cannot fuse with any other work.
 inline bool stands_alone(const Value& node) {
-  return node.is<op::Scan, op::Call, op::Scatter, op::RadixHistogram>();
+  return node.is<op::Scan, op::Call, op::Attention, op::Scatter, op::RadixHistogram>();
+}
+
+// A view that has each of its elements in its input.
+inline bool is_plain_view(const Value& node) {
+  return node.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::Barrier>();
 }
 
 inline bool is_cast(const Value& node) {

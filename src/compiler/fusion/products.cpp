@@ -32,10 +32,6 @@ struct Mapping {
   std::vector<std::vector<int>> live_taps = {};
 };
 
-Shape result_shape(const Value& node) {
-  return without_ends(node.shape(), node.as<op::Product>()->splits > 1 ? 1 : 0, 0);
-}
-
 Mapping map_matmul(const Shape& left, const Shape& right) {
   const Dimension batch(variable::kBatch, without_ends(left, 0, 2));
   const Dimension row(variable::kRow, {left[left.size() - 2]});
@@ -133,9 +129,9 @@ Mapping mapping_of(const Value& node) {
   const auto& op = *node.as<op::Product>();
   const Shape& second = node.input(1).shape();
   if (op.kind == ProductKind::matmul) return map_matmul(node.input(0).shape(), second);
-  if (op.kind == ProductKind::convolution) return map_patches(op, second, result_shape(node));
-  if (op.kind == ProductKind::filter_gradient) return map_patches(op, result_shape(node), second);
-  return map_input_gradient(op, second, result_shape(node));
+  if (op.kind == ProductKind::convolution) return map_patches(op, second, node.shape());
+  if (op.kind == ProductKind::filter_gradient) return map_patches(op, node.shape(), second);
+  return map_input_gradient(op, second, node.shape());
 }
 
 Body operand_body(const Value& operand, const Coordinates& at, const Bounds& bounds,
@@ -153,16 +149,13 @@ ProductShape product_shape(const Value& node) {
 }
 
 ProductWork lower_product(const Value& node, const SlotMap& slots) {
-  const auto& op = *node.as<op::Product>();
   const Mapping mapping = mapping_of(node);
-  const Shape shape = result_shape(node);
+  const Shape& shape = node.shape();
   Bounds bounds;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     add_bound(bounds, mapping.result[axis], shape[axis]);
   }
   return {.shape = product_shape(node),
-          .splits = op.splits,
-
           .left = operand_body(node.input(0), mapping.left, mapping.left_bounds, slots),
           .right = operand_body(node.input(1), mapping.right, {}, slots),
           .position = flatten(mapping.result, shape),

@@ -61,6 +61,11 @@ Kernel build_unfused_kernel(const Values& members, const SlotMap& slots) {
   const Value& node = members[0];
   if (node.is<op::Call>()) return build_call(members, slots);
   Kernel kernel = kernel_for(node);
+  if (node.is<op::Attention>()) {
+    kernel.work = lower_attention(members, slots);
+    for (const Value& member : members) add_result(kernel, member, slots);
+    return kernel;
+  }
   const Value& first = node.input(0);
   if (node.is<op::Scatter>()) {
     kernel.work = ScatterWork{first.size(), elements_of({first, node.input(1)}, slots)};

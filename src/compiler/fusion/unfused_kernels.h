@@ -1,4 +1,4 @@
-// The kernels that never fuse: scatters, radix histograms and calls.
+// The kernels that never fuse: attention, scatters, radix histograms and calls.
 #pragma once
 
 #include "compiler/fusion/lowering.h"

@@ -194,10 +194,13 @@ std::string Index::text() const {
 
 void add_bound(Bounds& bounds, const Index& index, int64_t extent) {
   if (index.min() >= 0 && index.max() < extent) return;
+  int64_t factor = extent;
+  for (const Index::Term& term : index.terms()) factor = std::gcd(factor, term.factor);
+  const Bound bound = factor > 1 ? Bound{index / factor, extent / factor} : Bound{index, extent};
   const auto implies = [&](const Bound& known) {
-    return known.extent <= extent && known.index == index;
+    return known.extent <= bound.extent && known.index == bound.index;
   };
-  if (std::none_of(bounds.begin(), bounds.end(), implies)) bounds.push_back({index, extent});
+  if (std::none_of(bounds.begin(), bounds.end(), implies)) bounds.push_back(bound);
 }
 
 Bounds substitute(const Bounds& bounds, const Index::Bindings& bindings) {

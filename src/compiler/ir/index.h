@@ -94,7 +94,8 @@ struct Bound {
 };
 using Bounds = std::vector<Bound>;
 
-// Adds the bound unless it always holds or is there already.
+// Adds the bound unless it always holds or is there already. It is divided by its largest common
+// factor, so that the lanes of a vector get the same bound.
 void add_bound(Bounds& bounds, const Index& index, int64_t extent);
 Bounds substitute(const Bounds& bounds, const Index::Bindings& bindings);
 std::string text_of(const Bounds& bounds);

@@ -9,6 +9,11 @@ std::vector<const Body*> Kernel::bodies() const {
   if (const auto* product = std::get_if<ProductWork>(&work)) {
     return {&product->left, &product->right, &epilogue};
   }
+  if (const auto* part = std::get_if<AttentionWork>(&work)) {
+    return {&part->queries,         &part->keys,       &part->values,
+            &part->output_gradient, &part->bias,       &part->visible,
+            &part->factors,         &part->statistics, &epilogue};
+  }
   if (const auto* transform = std::get_if<TransformWork>(&work))
     return {&transform->elements, &epilogue};
   if (const auto* scatter = std::get_if<ScatterWork>(&work))

@@ -7,7 +7,7 @@
 
 #include "compiler/ir/index.h"
 #include "compiler/ir/target.h"
-#include "graph/op.h"
+#include "graph/attention.h"
 
 namespace anygpu {
 
@@ -56,6 +56,7 @@ struct Body {
   std::vector<int> results;
 
   DType dtype_of_result(size_t result) const { return instructions[results[result]].dtype; }
+  bool empty() const { return results.empty(); }
   bool operator==(const Body&) const = default;
 };
 
@@ -90,6 +91,34 @@ struct ProductWork {
   std::vector<std::vector<int>> live_taps = {};  // by phase; the phases divide the batch equally
 
   bool operator==(const ProductWork&) const = default;
+};
+
+// The op::Attention nodes of one pass. Its epilogue only stores, one output for each of `results`.
+struct AttentionWork {
+  AttentionShape shape;
+  Scoring scoring;
+  std::vector<op::Attention::Result> results;
+  // Where each result's element goes. In all bodies and here, kBatch counts the heads of the whole
+  // batch, and only key heads for a tensor that has those.
+  std::vector<Index> positions = {};  // in kBatch, kRow and kDepth
+
+  // Each is one load, of feature kDepth at position kRow.
+  Body queries = {};
+  Body keys = {};
+  Body values = {};
+  Body output_gradient = {};
+
+  // For query kRow and key kColumn. One that is left out is empty.
+  Body bias = {};
+  Body visible = {};
+  Body factors = {};
+
+  Body statistics = {};  // for a gradient: the maximum, log sum and delta of query kRow
+
+  AttentionPass pass() const { return pass_of(results[0]); }
+  bool is_plain() const { return has_plain_scores(scoring, !bias.empty(), !visible.empty()); }
+  DType dtype() const { return queries.dtype_of_result(0); }
+  bool operator==(const AttentionWork&) const = default;
 };
 
 // An op::TileTransform. Only a target that asks for Winograd's method gets one.
@@ -150,11 +179,14 @@ struct Kernel {
   // The shape of the elements, or of a reduction's terms. It is a hint about which of them read the
   // same memory.
   Shape shape;
-  std::variant<MapWork, ReduceWork, ProductWork, TransformWork, ScatterWork, RadixHistogramWork,
-               CallWork, LoopWork>
+  std::variant<MapWork, ReduceWork, ProductWork, AttentionWork, TransformWork, ScatterWork,
+               RadixHistogramWork, CallWork, LoopWork>
       work;
   Body epilogue;
   std::vector<int> outputs;  // one slot per result of the epilogue
+  // For one that makes partial results, the kernel that it was split from.
+  std::shared_ptr<const Kernel> whole = nullptr;
+  bool is_join = false;  // it reduces the partial results of another
 
   std::vector<const Body*> bodies() const;
   // The load instructions of all bodies.

@@ -22,6 +22,11 @@ std::string describe_work(const Kernel& kernel) {
             return fmt::format("{} rows of {}", work.rows, work.length);
           },
           [](const TransformWork& work) { return fmt::format("{} tiles", work.tiles); },
+          [](const AttentionWork& work) {
+            return fmt::format("{} x {} heads of [{} x {} x {}]", work.shape.batch,
+                               work.shape.heads, work.shape.queries, work.shape.keys,
+                               work.shape.features);
+          },
           [](const ProductWork& work) {
             return fmt::format("{} x [{} x {} x {}] in {} part(s)", work.shape.batch,
                                work.shape.rows, work.shape.columns, work.shape.depth, work.splits);

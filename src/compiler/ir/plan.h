@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,12 +29,20 @@ struct Slot {
 // Kernels that do not depend on each other, so that a device may launch them as one.
 using Stage = std::vector<Kernel>;
 
+// Says that a graph has come with other sizes before, and may come with more. A device then prefers
+// kernels that take their sizes as arguments.
+struct ShapeChange {
+  std::set<int64_t> sizes;  // the plan's sizes that differ from those of the time before
+  int count = 1;            // how often the graph has come with new sizes
+};
+
 struct Plan {
   std::vector<Slot> slots;  // the caller's tensors in their order, then temporaries, then views
   std::vector<int64_t> slab_bytes;
   std::vector<Stage> stages;
   Values products = {};  // the op::Product nodes, for the tuner
   std::vector<Repetition> repetitions = {};
+  std::optional<ShapeChange> shape_change = {};
 
   // The kernels of all stages, in order.
   std::vector<const Kernel*> kernels() const;

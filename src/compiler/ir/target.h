@@ -27,6 +27,19 @@ struct ReduceShape {
   bool operator==(const ReduceShape&) const = default;
 };
 
+struct AttentionShape {
+  int64_t batch = 1;
+  int64_t heads = 1;
+  int64_t key_heads = 1;
+  int64_t queries = 1;
+  int64_t keys = 1;
+  int64_t features = 1;
+  int64_t value_features = 1;
+
+  int64_t scores() const { return batch * heads * queries * keys; }
+  bool operator==(const AttentionShape&) const = default;
+};
+
 // What the compiler needs to know about a device.
 class Target {
  public:
@@ -41,11 +54,23 @@ class Target {
   // The multiple to which convolutions pad a small number of channels, to load them as vectors.
   virtual int64_t channel_multiple(Precision) const { return 1; }
 
+  // The same for the rows of a large matrix product.
+  virtual int64_t row_multiple(Precision) const { return 1; }
+
   // Whether a convolution is faster as these `products`, between Winograd's transforms.
   virtual bool prefers_winograd(const ProductShape& /*direct*/,
                                 const ProductShape& /*products*/) const {
     return false;
   }
+
+  // Whether a product with one row or one column is faster as a reduction.
+  virtual bool reduces_vector_products() const { return false; }
+
+  // Whether attention is faster as one kernel than as products and a softmax.
+  virtual bool fuses_attention(const AttentionShape& /*shape*/) const { return true; }
+
+  // Whether each new shape costs a driver's compilation.
+  virtual bool compiles_kernels() const { return false; }
 
   // Split-K: the number of parts into which a long sum is split, to keep the device busy.
   virtual int64_t splits(const ProductShape& shape) const = 0;

@@ -33,6 +33,15 @@ Values prepare_scans(const Values& outputs);
 // the transposes around channels-last convolutions cancel.
 Values choose_layouts(const Values& outputs);
 
+// Replaces the attention that the target does not fuse by products and a softmax.
+Values expand_attention(const Values& outputs, const Target& target);
+
+// Turns a matrix product with one row or one column into a sum, if the target prefers that.
+Values expand_vector_products(const Values& outputs, const Target& target);
+
+// Pads the rows of a large matrix product's tensors to the multiple that the target asks for.
+Values align_matrices(const Values& outputs, const Target& target, Precision precision);
+
 // Turns convolutions with one channel per group into sums over windows.
 Values expand_depthwise(const Values& outputs);
 
@@ -52,8 +61,5 @@ Values use_winograd(const Values& outputs, const Target& target);
 
 // Pads the operands of convolutions, so that every element that they read exists.
 Values pad_convolutions(const Values& outputs);
-
-// Split-K: turns a long product or reduction into partial results and a reduction of those.
-Values split_long_sums(const Values& outputs, const Target& target);
 
 }  // namespace anygpu

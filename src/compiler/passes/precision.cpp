@@ -17,13 +17,21 @@ constexpr int64_t kWorthRounding = int64_t{1} << 17;
 // Whether each element of `node` is one of its first input's, unchanged.
 bool selects(const Value& node) {
   const auto* reduce = node.as<op::Reduce>();
-  return node.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::Windows>() ||
+  return is_plain_view(node) || node.is<op::Windows>() ||
          (reduce != nullptr && reduce->reduction != Reduction::sum);
 }
 
 bool is_lowered(const Value& node) {
   const auto* product = node.as<op::Product>();
   return product != nullptr && product->precision == Precision::fp32;
+}
+
+bool is_float32_attention(const Value& node) {
+  return node.is<op::Attention>() && node.input(0).dtype() == DType::float32;
+}
+
+bool multiplies(const Value& node) {
+  return node.is<op::Product, op::Attention>();
 }
 
 bool is_filter_gradient(const Value& node) {
@@ -43,6 +51,9 @@ class Rounding {
       if (is_lowered(node)) {
         for (const Value& operand : node.inputs()) round(operand);
       }
+      for (size_t i = 0; is_float32_attention(node) && i < node.inputs().size(); ++i) {
+        if (AttentionInputs::is_matrix(i)) round(node.input(i));
+      }
       const bool is_large = node.is<op::Product>() || node.size() >= kWorthRounding;
       if (is_large && stored.contains(node) && activations.contains(node)) round(node);
     }
@@ -59,13 +70,13 @@ class Rounding {
       const auto carries = [&](const Value& input) { return after.contains(input); };
       const bool is_summary = is_anchor(node) && node.size() < kWorthRounding;
       const bool goes_on = !is_summary && std::ranges::any_of(node.inputs(), carries);
-      if (node.is<op::Product>() ? !is_filter_gradient(node) : goes_on) after.insert(node);
+      if (multiplies(node) ? !is_filter_gradient(node) : goes_on) after.insert(node);
     }
     std::set<Value> before;
     std::set<Value> between;
     for (size_t position = nodes.size(); position-- > 0;) {
       const Value& node = nodes[position];
-      if (!node.is<op::Product>() && !before.contains(node)) continue;
+      if (!multiplies(node) && !before.contains(node)) continue;
       before.insert(node.inputs().begin(), node.inputs().end());
       if (after.contains(node) && before.contains(node)) between.insert(node);
     }
@@ -79,17 +90,13 @@ class Rounding {
     for (; selects(node); node = Value(node.input(0))) {
       if (node.is<op::Reduce>()) chain.push_back(node);
     }
-    if (node.dtype() != DType::float32 || node.is<op::Input>()) return;
+    if (node.dtype() != DType::float32 || node.is<op::Input, op::Attention>()) return;
     rounded_.insert(node);
     rounded_.insert(chain.begin(), chain.end());
   }
 
   std::set<Value> rounded_;
 };
-
-bool is_plain_view(const Value& node) {
-  return node.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice>();
-}
 
 // Moves the cast before any views, where it may cancel the widening of a 16-bit value.
 Value narrowed(const Value& x, DType dtype) {
@@ -98,6 +105,15 @@ Value narrowed(const Value& x, DType dtype) {
   }
   const bool is_widened = is_cast(x) && x.input(0).dtype() == dtype;
   return is_widened ? x.input(0) : cast(x, dtype);
+}
+
+// Attention on 16-bit matrices rounds its own results, apart from its statistics.
+Value narrowed_attention(const Value& node, Values inputs, DType dtype) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (AttentionInputs::is_matrix(i)) inputs[i] = narrowed(inputs[i], dtype);
+  }
+  const AttentionInputs narrow = AttentionInputs::of(node.with_inputs(std::move(inputs)));
+  return cast(attention(*node.as<op::Attention>(), narrow), DType::float32);
 }
 
 // The type that x had before a cast, looking through views.
@@ -139,6 +155,7 @@ Values lower_precision(const Values& outputs, Precision precision) {
   const Rounding rounding(dtype == DType::float32 ? Values{} : outputs);
   const auto exact = read_exactly(outputs);
   return rewrite(outputs, [&](const Value& old, Values inputs) {
+    if (is_float32_attention(old)) return narrowed_attention(old, std::move(inputs), dtype);
     Op op = old.op();
     if (const auto* result = old.as<op::Scan>()) {
       // A loop's weights are narrowed once, and not in every step.

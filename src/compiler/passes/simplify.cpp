@@ -80,7 +80,7 @@ class Simplifier {
   // Constant folding and algebraic identities. Returns an empty Value if none applies.
   Value fold(const Value& node) {
     if (node.size() == 0) return fill(0, node.type());
-    if (node.inputs().empty() || node.is<op::Scan, op::Call>()) return {};
+    if (node.inputs().empty() || node.is<op::Scan, op::Call, op::Attention>()) return {};
     if (node.is<op::Concat>()) return fold_concat(node);
     const Value& source = node.input(0);
     if (node.is<op::CustomGradient, op::Check>()) return source;

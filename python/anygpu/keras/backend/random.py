@@ -22,7 +22,7 @@ def seed_dtype() -> str:
     return "uint32"
 
 
-def _generator(seed: Any) -> Generator:
+def generator_for(seed: Any) -> Generator:
     key = t.array(seed if isinstance(seed, t.Tensor) else draw_seed(seed), "uint32")
     index = replica.index
     return Generator.from_key(key if index is None else key + index * REPLICA_STRIDE)
@@ -38,7 +38,9 @@ def normal(
     shape: Sequence[int], mean: Like = 0.0, stddev: Like = 1.0, dtype: Any = None, seed: Any = None
 ) -> ag.Array:
     centre, deviation = _parameters(dtype, mean, stddev)
-    return _generator(seed).normal(centre, deviation, integers(shape), t.standardize_dtype(dtype))
+    return generator_for(seed).normal(
+        centre, deviation, integers(shape), t.standardize_dtype(dtype)
+    )
 
 
 @op
@@ -48,7 +50,7 @@ def truncated_normal(
     centre, deviation = _parameters(dtype, mean, stddev)
     name = t.standardize_dtype(dtype)
     return t.array(
-        _generator(seed).truncated_normal(integers(shape), name) * deviation + centre, name
+        generator_for(seed).truncated_normal(integers(shape), name) * deviation + centre, name
     )
 
 
@@ -61,7 +63,7 @@ def uniform(
     seed: Any = None,
 ) -> ag.Array:
     low, high = _parameters(dtype, minval, maxval)
-    return _generator(seed).uniform(low, high, integers(shape), t.standardize_dtype(dtype))
+    return generator_for(seed).uniform(low, high, integers(shape), t.standardize_dtype(dtype))
 
 
 @op
@@ -70,14 +72,14 @@ def randint(
 ) -> ag.Array:
     low, high = (t.array(each, "int64") for each in (minval, maxval))
     return t.array(
-        _generator(seed).integers(low, ag.maximum(high, low + 1), integers(shape)), dtype
+        generator_for(seed).integers(low, ag.maximum(high, low + 1), integers(shape)), dtype
     )
 
 
 @op
 def categorical(logits: Like, num_samples: int, dtype: Any = "int32", seed: Any = None) -> ag.Array:
     return t.array(
-        _generator(seed).categorical(ag.repeat(t.array(logits)[:, None], num_samples, 1)), dtype
+        generator_for(seed).categorical(ag.repeat(t.array(logits)[:, None], num_samples, 1)), dtype
     )
 
 
@@ -95,13 +97,13 @@ def dropout(
     stays = 1 - t.array(rate, "float32")
     own = t.floats(x)
     return ag.where(
-        _generator(seed).bernoulli(stays, shape), own * t.array(1 / stays, own.dtype), 0
+        generator_for(seed).bernoulli(stays, shape), own * t.array(1 / stays, own.dtype), 0
     )
 
 
 @op
 def shuffle(x: Like, axis: int = 0, seed: Any = None) -> ag.Array:
-    return _generator(seed).permutation(t.array(x), axis)
+    return generator_for(seed).permutation(t.array(x), axis)
 
 
 def _log_gamma_variates(generator: Generator, alpha: Like, shape: Sequence[int]) -> ag.Array:
@@ -123,7 +125,7 @@ def _beta(generator: Generator, alpha: Like, beta: Like, shape: Sequence[int]) -
 
 @op
 def gamma(shape: Sequence[int], alpha: Like, dtype: Any = None, seed: Any = None) -> ag.Array:
-    return ag.exp(_log_gamma_variates(_generator(seed), alpha, integers(shape))).astype(
+    return ag.exp(_log_gamma_variates(generator_for(seed), alpha, integers(shape))).astype(
         t.standardize_dtype(dtype)
     )
 
@@ -132,7 +134,9 @@ def gamma(shape: Sequence[int], alpha: Like, dtype: Any = None, seed: Any = None
 def beta(
     shape: Sequence[int], alpha: Like, beta: Like, dtype: Any = None, seed: Any = None
 ) -> ag.Array:
-    return _beta(_generator(seed), alpha, beta, integers(shape)).astype(t.standardize_dtype(dtype))
+    return _beta(generator_for(seed), alpha, beta, integers(shape)).astype(
+        t.standardize_dtype(dtype)
+    )
 
 
 @op
@@ -154,6 +158,8 @@ def binomial(
 
     n, p = (ag.broadcast_to(t.array(each, "float32"), size) for each in (counts, probabilities))
     hits = ag.while_loop(
-        lambda state: ag.any(state[2] >= 1), halve, (_generator(seed).key(), n * 0, ag.floor(n), p)
+        lambda state: ag.any(state[2] >= 1),
+        halve,
+        (generator_for(seed).key(), n * 0, ag.floor(n), p),
     )[1]
     return t.array(hits, t.standardize_dtype(dtype))

@@ -36,19 +36,6 @@ void apply_host_function(void* out, const void* const* in, int count, int32_t op
   }
 }
 
-// Unlike the C library's, this one vectorises. It is within two units in the last place.
-float exponential(float x) {
-  const float bounded = smaller(larger(x, -104.0F), 89.0F);
-  const float shifted = bounded * 1.44269504F + 0x1.8p23F;  // rounds into the low bits
-  const float whole = shifted - 0x1.8p23F;
-  const float r = bounded - whole * 0.693359375F + whole * 2.12194440e-4F;
-  const float tail = 1 / 24.0F + r * (1 / 120.0F + r * (1 / 720.0F + r * (1 / 5040.0F)));
-  const float power = 1 + r * (1 + r * (0.5F + r * (1 / 6.0F + r * tail)));
-  // Two factors, since the whole power of two may lie outside the normal floats.
-  const uint32_t biased = as_bits(shifted) - 0x4B400000U + 254;
-  return power * as_float((biased / 2) << 23U) * as_float((biased - biased / 2) << 23U);
-}
-
 template <typename T>
 bool is_negative([[maybe_unused]] T x) {
   if constexpr (std::is_signed_v<T>) return x < 0;
@@ -82,21 +69,17 @@ Routine float_op(ScalarOp op) {
   using enum ScalarOp;
   using T = float;
   if (const Routine routine = number_op<T, T>(op)) return routine;
+  if (const Routine routine = vector_function(op)) return routine;
   // clang-format off
   switch (op) {
     case abs: return kUnary<T, [](T x) { return __builtin_fabsf(x); }>;
     case exp: return kUnary<T, exponential>;
-    case log: return kUnary<T, [](T x) { return __builtin_logf(x); }>;
     case sqrt: return kUnary<T, [](T x) { return __builtin_sqrtf(x); }>;
     case rsqrt: return kUnary<T, [](T x) { return 1 / __builtin_sqrtf(x); }>;
-    case sin: return kUnary<T, [](T x) { return __builtin_sinf(x); }>;
-    case cos: return kUnary<T, [](T x) { return __builtin_cosf(x); }>;
-    case tanh: return kUnary<T, [](T x) { return __builtin_tanhf(x); }>;
     case sigmoid: return kUnary<T, [](T x) { return 1 / (1 + exponential(-x)); }>;
     case relu: return kUnary<T, [](T x) { return x < 0 ? 0 : x; }>;
     case floor: return kUnary<T, [](T x) { return __builtin_floorf(x); }>;
     case divide: return kBinary<T, [](T a, T b) { return a / b; }>;
-    case power: return kBinary<T, [](T a, T b) { return __builtin_powf(a, b); }>;
     case next_after: return kBinary<T, [](T a, T b) { return __builtin_nextafterf(a, b); }>;
     default: return apply_host_function<T>;
   }

@@ -12,7 +12,11 @@
 namespace anygpu::cpu::ANYGPU_INSTRUCTIONS {
 
 Routine scalar_op(ScalarOp op, DType from, DType to);
+Routine vector_function(ScalarOp op);  // of float32; null if the library has none
 Routines::Fold choose_fold(ScalarOp op, DType dtype);
+void update_softmax(const ScoreBlock& block, const OnlineSoftmax& state);
+void differentiate_softmax(const ScoreBlock& block, const QueryStatistics& statistics,
+                           float* gradients);
 
 extern const ProductRoutines<float> kFloatProducts;
 extern const ProductRoutines<double> kDoubleProducts;
@@ -80,6 +84,19 @@ inline uint32_t as_bits(float x) {
 
 inline float as_float(uint32_t bits) {
   return __builtin_bit_cast(float, bits);
+}
+
+// Unlike the C library's, this one vectorises. It is within two units in the last place.
+inline float exponential(float x) {
+  const float bounded = smaller(larger(x, -104.0F), 89.0F);
+  const float shifted = bounded * 1.44269504F + 0x1.8p23F;  // rounds into the low bits
+  const float whole = shifted - 0x1.8p23F;
+  const float r = bounded - whole * 0.693359375F + whole * 2.12194440e-4F;
+  const float tail = 1 / 24.0F + r * (1 / 120.0F + r * (1 / 720.0F + r * (1 / 5040.0F)));
+  const float power = 1 + r * (1 + r * (0.5F + r * (1 / 6.0F + r * tail)));
+  // Two factors, since the whole power of two may lie outside the normal floats.
+  const uint32_t biased = as_bits(shifted) - 0x4B400000U + 254;
+  return power * as_float((biased / 2) << 23U) * as_float((biased - biased / 2) << 23U);
 }
 
 // How each type lies in memory. These are free of branches, so that they vectorise.

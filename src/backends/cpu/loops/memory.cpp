@@ -155,6 +155,8 @@ constexpr Routines kRoutines = {
     .store = choose_store,
     .spread = spread,
     .fold = choose_fold,
+    .update_softmax = update_softmax,
+    .differentiate_softmax = differentiate_softmax,
     .float_products = &kFloatProducts,
     .double_products = &kDoubleProducts,
 };

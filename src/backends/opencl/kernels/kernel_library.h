@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/opencl/queue.h"
+#include "codegen/generic_kernels.h"
 #include "codegen/launches.h"
 #include "device/disk_cache.h"
 
@@ -42,6 +43,7 @@ class KernelLibrary {
   std::string log_for(const Launch& launch) const;
 
   const Queue& queue() const { return queue_; }
+  codegen::GenericKernels& generic_kernels() { return generic_kernels_; }
 
   // How many kernels the driver had to compile from source.
   int compiled_count() const { return compiled_count_; }
@@ -62,6 +64,7 @@ class KernelLibrary {
   DeviceInfo device_;
   size_t threads_;
   DiskCache cache_;
+  codegen::GenericKernels generic_kernels_;
   std::timed_mutex turn_;
   mutable std::mutex mutex_;  // guards programs_ and refusals_
   std::map<std::string, std::shared_ptr<Handle<cl_program>>> programs_;  // by kernel name

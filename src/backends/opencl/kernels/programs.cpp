@@ -1,6 +1,7 @@
 #include "backends/opencl/kernels/programs.h"
 
 #include "backends/opencl/driver/properties.h"
+#include "codegen/opencl_c/warpgroups.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -29,8 +30,12 @@ std::string build_options(const Queue& queue) {
 
 Handle<cl_program> build_from_source(const Queue& queue, const std::string& source) {
   const char* text = source.c_str();
-  return built(queue, Handle<cl_program>(
-                          api().clCreateProgramWithSource(queue.context(), 1U, &text, nullptr)));
+  Handle<cl_program> program = built(queue, Handle<cl_program>(api().clCreateProgramWithSource(
+                                                queue.context(), 1U, &text, nullptr)));
+  if (source.find(codegen::opencl_c::kHiddenStart) == std::string::npos) return program;
+  const std::string binary = binary_of(program.get());
+  const std::optional<std::string> enabled = codegen::opencl_c::with_warpgroups_enabled(binary);
+  return enabled ? build_from_binary(queue, *enabled) : std::move(program);
 }
 
 Handle<cl_program> build_from_binary(const Queue& queue, const std::string& binary) {

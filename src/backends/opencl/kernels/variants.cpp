@@ -40,7 +40,8 @@ class Builder : public std::enable_shared_from_this<Builder> {
     for (const Stage& stage : plan.stages) all.insert(all.end(), stage.begin(), stage.end());
     std::list<Variant> variants;
     auto next = std::make_move_iterator(all.begin());
-    for (Launch& launch : generate_launches(plan, places_, target, codegen::opencl_c::dialect())) {
+    for (Launch& launch : generate_launches(plan, places_, target, codegen::opencl_c::dialect(),
+                                            &library_->generic_kernels())) {
       if (launch.callee && !launch.callee->source.empty()) {
         std::tie(launch.name, launch.source) = launchable_source(*launch.callee);
       }
@@ -56,10 +57,11 @@ class Builder : public std::enable_shared_from_this<Builder> {
   }
 
   // Goes in rounds, because the library builds faster when it gets many kernels at once.
-  std::vector<ReadyLaunch> build(std::list<Variant> variants) {
+  std::vector<ReadyLaunch> build(std::list<Variant> variants,
+                                 const std::vector<Launch>& spares = {}) {
     const auto turn = library_->take_turn();
     for (bool accepted = false; !accepted;) {
-      library_->build(map_to_vector(variants, &Variant::launch));
+      library_->build(concatenated(map_to_vector(variants, &Variant::launch), spares));
       accepted = true;
       for (auto variant = variants.begin(); variant != variants.end();) {
         std::list<Variant> others = replacements_for(*variant);
@@ -138,13 +140,15 @@ class Builder : public std::enable_shared_from_this<Builder> {
 
 }  // namespace
 
-std::vector<ReadyLaunch> build_launches(std::shared_ptr<KernelLibrary> library, const Plan& plan,
-                                        std::vector<Place> places, const GpuTarget& target,
-                                        codegen::OnRefusal on_refusal) {
-  const auto builder = std::make_shared<Builder>(std::move(library), std::move(places), on_refusal);
+std::vector<ReadyLaunch> build_launches(const std::shared_ptr<KernelLibrary>& library,
+                                        const Plan& plan, std::vector<Place> places,
+                                        const GpuTarget& target, codegen::OnRefusal on_refusal) {
+  const auto builder = std::make_shared<Builder>(library, std::move(places), on_refusal);
   std::list<Variant> variants = builder->generate(plan, target);
   report_milestone(fmt::format("generated {} launches", variants.size()));
-  return builder->build(std::move(variants));
+  return builder->build(std::move(variants),
+                        launches_for_other_sizes(plan, target, codegen::opencl_c::dialect(),
+                                                 library->generic_kernels()));
 }
 
 }  // namespace anygpu::opencl

@@ -21,8 +21,8 @@ struct ReadyLaunch {
 // With OnRefusal::simplify, a launch whose work-group is too large is generated again with a
 // smaller one, and a launch that the driver refuses is generated again in a simpler form, with a
 // warning. places[i] is where slot i lives.
-std::vector<ReadyLaunch> build_launches(std::shared_ptr<KernelLibrary> library, const Plan& plan,
-                                        std::vector<Place> places, const GpuTarget& target,
-                                        codegen::OnRefusal on_refusal);
+std::vector<ReadyLaunch> build_launches(const std::shared_ptr<KernelLibrary>& library,
+                                        const Plan& plan, std::vector<Place> places,
+                                        const GpuTarget& target, codegen::OnRefusal on_refusal);
 
 }  // namespace anygpu::opencl

@@ -174,21 +174,17 @@ def dot_product_attention(
         raise ValueError(
             f"`dot_product_attention` only supports 4D inputs, not {[each.shape for each in parts]}"
         )
-    q, k, v = (
-        ag.swapaxes(ag.repeat(each, parts[0].shape[2] // each.shape[2], 2), 1, 2) for each in parts
-    )
+    q, k, v = (ag.swapaxes(each, 1, 2) for each in parts)
     if scale is not None and not t.is_number(scale):  # a tensor, which may need its gradient
         q, scale = q * t.array(scale, q.dtype), 1
-    visible = None if mask is None else t.array(mask, "bool")
-    if is_causal:
-        earlier = ag.tril(ag.ones((q.shape[2], k.shape[2]), bool, q.device))
-        visible = earlier if visible is None else visible & earlier
     wide = ag.result_type(q, ag.float32)
     result = ag.nn.attention(
         q,
         k,
         v,
-        visible,
+        None if mask is None else t.array(mask, "bool"),
+        is_causal,
+        diagonal=0 if is_causal else None,
         scale=scale,
         bias=None if bias is None else t.array(bias, wide),
         soft_cap=attn_logits_soft_cap,

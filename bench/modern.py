@@ -1,0 +1,143 @@
+#!/usr/bin/env python3
+"""Times transformers, attention, decoding and newer convolutional nets, beside PyTorch.
+
+It needs the anygpu package. Each side of each case is a process of its own. They prepare side by
+side, and take turns to be timed. A case counts only if its first step agrees with PyTorch's.
+"""
+
+import argparse
+import importlib
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from device_lock import DeviceLock
+from modern_cases import CASES
+
+BLOCKS, BLOCK_SECONDS = 5, 0.1
+TOLERANCES = {"fp32": 2e-2, "bf16": 0.2}  # of all sampled gradients together
+LOSS_TOLERANCES = {"fp32": 1e-4, "bf16": 1e-2}
+
+
+class Job(NamedTuple):
+    case: str
+    precision: str
+    side: str
+    mode: str
+
+
+def run_here(job: Job, device: str, folder: Path) -> dict[str, Any]:
+    side = importlib.import_module(f"modern_{job.side}")
+    kind, argument = CASES[job.case]
+    lock = DeviceLock(folder)
+    with lock.shared():
+        name = side.open_device(device)
+        step, values = getattr(side, kind)(argument, job.precision, job.mode)
+
+    def milliseconds(steps: int) -> float:
+        side.wait()
+        start = time.perf_counter()
+        for _ in range(steps):
+            step()
+        side.wait()
+        return (time.perf_counter() - start) / steps * 1e3
+
+    with lock.exclusive():
+        milliseconds(3)
+        steps = int(BLOCK_SECONDS * 1e3 / milliseconds(1)) + 1
+        ms = statistics.median(milliseconds(steps) for _ in range(BLOCKS))
+    return {"device": name, "ms": ms, "bytes": side.peak_bytes(), "values": values}
+
+
+def run_apart(job: Job, device: str, folder: str) -> dict[str, Any]:
+    command = [sys.executable, __file__, "--device", device, "--job", *job, folder]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        print(f"{' '.join(job)} failed:\n{done.stderr[-1500:]}", flush=True)
+        return {}
+    figures: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])
+    return figures
+
+
+def difference(ours: dict[str, list[float]], theirs: dict[str, list[float]], names: Any) -> float:
+    a, b = (np.concatenate([values[name] for name in names]) for values in (ours, theirs))
+    return float(np.linalg.norm(a - b) / np.linalg.norm(b))
+
+
+def report(job: Job, ours: dict[str, Any], peers: dict[str, dict[str, Any]]) -> bool:
+    """Prints one case, and returns whether it agrees."""
+    line = f"{job.case} {job.precision}: {ours['ms']:.3f} ms, {ours['bytes'] / 2**30:.2f} GiB"
+    if not peers:
+        print(line)
+        return True
+    values, first = ours["values"], next(iter(peers.values()))
+    error = difference(values, first["values"], [name for name in values if name != "loss"])
+    loss_error = difference(values, first["values"], ["loss"]) if "loss" in values else 0
+    if not (error < TOLERANCES[job.precision] and loss_error < LOSS_TOLERANCES[job.precision]):
+        print(
+            f"{job.case} {job.precision} disagrees: values by {error:.1e}, loss by {loss_error:.1e}"
+        )
+        return False
+    times = ", ".join(f"{mode} {peer['ms']:.3f} ms" for mode, peer in peers.items())
+    line += f"; PyTorch {times}; time {ours['ms'] / min(x['ms'] for x in peers.values()):.2f} x"
+    if peers.get("eager", {}).get("bytes"):
+        line += f", memory {ours['bytes'] / peers['eager']['bytes']:.2f} x"
+    print(f"{line}; values differ by {error:.1e}")
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--cases", nargs="+", choices=CASES, default=[x for x in CASES if x != "small_gpt"])
+    add("--precisions", nargs="+", choices=TOLERANCES, default=list(TOLERANCES))
+    add("--modes", nargs="*", choices=["eager", "compiled"], default=["eager", "compiled"],
+        help="PyTorch's; with none, anygpu runs alone and unchecked")  # fmt: skip
+    add("--device", default="gpu", help="as for anygpu (default: gpu)")
+    add("--processes", type=int, default=4, help="at a time (default: 4)")
+    add("--job", nargs=5, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.job:
+        *job, folder = arguments.job
+        print(json.dumps(run_here(Job(*job), arguments.device, Path(folder))))
+        return 0
+
+    name = importlib.import_module("modern_anygpu").open_device(arguments.device)
+    print(name, flush=True)
+    devices = {"anygpu": arguments.device, "torch": "cpu" if arguments.device == "cpu" else name}
+    ours = [
+        Job(case, each, "anygpu", "jit")
+        for case in arguments.cases
+        for each in arguments.precisions
+    ]
+    theirs = [
+        job._replace(side="torch", mode=mode)
+        for mode in sorted(arguments.modes)
+        for job in ours
+        if mode == "eager" or CASES[job.case][0] == "training"
+    ]
+    jobs = [*theirs, *ours]
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(arguments.processes) as pool:
+        results = pool.map(lambda job: run_apart(job, devices[job.side], folder), jobs)
+        figures = dict(zip(jobs, results, strict=True))
+    agree = [
+        report(
+            job,
+            figures[job],
+            {x.mode: figures[x] for x in theirs if x[:2] == job[:2] and figures[x]},
+        )
+        for job in ours
+        if figures[job]
+    ]
+    return 0 if all(agree) and all(figures.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "codegen/generators/grid.h"
+
+namespace anygpu::codegen {
+
+// The sums of a warp on the tensor cores, in blocks of 16 rows by 8 columns.
+class TensorResults {
+ public:
+  static constexpr int kBlockRows = 16;
+  static constexpr int kBlockColumns = 8;
+
+  TensorResults(const Kernel& kernel, const Tile& tile, ProductGrid& grid, Code& code,
+                BodyWriter& writer);
+
+  int row_blocks() const { return tile_.item_rows / 2; }
+  int column_blocks() const { return tile_.item_columns / 2; }
+
+  // The local memory that write_epilogue() takes from the rings.
+  int64_t staging_bytes() const;
+
+  // Declares `lane`, `warp`, and the sums as zeros.
+  void declare();
+  const Index& warp() const { return warp_; }
+
+  // A vector of four sums, and the array of those for a block of rows.
+  std::string at(const Index& row_block, const Index& column_block);
+  std::string row(const Index& row_block);
+
+  // The warp's blocks of rows lie `row_step` apart in the tile.
+  void write_epilogue(const Index& first_row, int row_step, const Index& first_column);
+
+ private:
+  void stage(const Index& block);
+  Lanes read_staged(const Index& row, const Index& column, int lanes);
+  void finish_staged(const Index& first_row, const Index& first_column);
+
+  const Kernel& kernel_;
+  const Tile& tile_;
+  ProductGrid& grid_;
+  Code& code_;
+  const Dialect& dialect_;
+  BodyWriter& writer_;
+  int64_t pitch_;
+  View staged_{Space::local, "staged", DType::float32};  // the warp's part
+  Index lane_;
+  Index warp_;
+};
+
+}  // namespace anygpu::codegen

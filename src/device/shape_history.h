@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "compiler/ir/plan.h"
+#include "support/lru_cache.h"
+
+namespace anygpu {
+
+// The sizes with which each graph has come to a device. The first get specialized kernels. Later
+// ones get generic kernels, until they have stopped changing for long enough. It is thread-safe.
+class ShapeHistory {
+  struct Record;
+
+ public:
+  // One graph with one set of sizes.
+  class Visit {
+   public:
+    // Empty if the kernels should be specialized.
+    const std::optional<ShapeChange>& change() const { return change_; }
+
+    // Counts a run. Returns true once, when it is time to specialize the kernels after all.
+    bool has_settled();
+
+   private:
+    friend ShapeHistory;
+
+    std::shared_ptr<Record> record_;
+    std::optional<ShapeChange> change_;
+    size_t sizes_hash_ = 0;
+    int changes_seen_ = 0;
+    int64_t quiet_runs_ = 0;
+  };
+
+  // `nodes` are all of the graph's, in topological order.
+  Visit visit(const Values& nodes, Precision precision);
+
+ private:
+  std::mutex mutex_;
+  LruCache<size_t, std::shared_ptr<Record>> records_{1024};  // by the graph's structure
+};
+
+}  // namespace anygpu
