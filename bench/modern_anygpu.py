@@ -55,9 +55,15 @@ def peak_bytes() -> int:
 
 
 def _weights_of(function: Callable[[Weights], object]) -> Arrays:
+    asked: list[tuple[Any, ...]] = []
+
+    def note(name: str, shape: tuple[int, ...], *start: float) -> ag.Array:
+        asked.append((name, shape, *start))
+        return ag.zeros(shape)
+
+    trace_only(lambda _: function(note), [ag.zeros(1)])
     drawn = DrawnWeights(ag.asarray)
-    trace_only(lambda _: function(drawn), [ag.zeros(1)])
-    return drawn.all
+    return {each[0]: drawn(*each) for each in asked}
 
 
 def _adamw(loss: Callable[..., ag.Array], weights: Arrays, precision: str) -> tuple[Any, Arrays]:

@@ -15,6 +15,7 @@ constexpr size_t kMostSizes = 160;
 
 // A known tile serves until the cost model expects it to take this many times the best one's time.
 constexpr double kTolerableSlowdown = 2.5;
+constexpr double kNegligibleCycles = 100'000;
 
 // What a kernel does, without any size. It only narrows the search.
 std::string outline_of(const Kernel& kernel) {
@@ -56,7 +57,8 @@ KernelCode GenericKernels::generate(const Kernel& kernel, const GpuTarget& targe
     const auto cost = [&](const Tile& other) {
       return target.cost(product->shape, {other, product->splits});
     };
-    const double limit = cost(tile) * (change.count > 1 ? kTolerableSlowdown : 1);
+    const double limit =
+        change.count > 1 ? cost(tile) * kTolerableSlowdown + kNegligibleCycles : cost(tile);
     std::erase_if(candidates,
                   [&](const Known& known) { return cost(*known.variant.tile) > limit; });
     std::ranges::stable_sort(candidates, {}, [&](const Known& x) { return cost(*x.variant.tile); });

@@ -84,6 +84,9 @@ class GpuTarget final : public Target {
   bool prefers_winograd(const ProductShape& direct, const ProductShape& products) const override;
   bool reduces_vector_products() const override { return is_gpu_like(); }
   bool fuses_attention(const AttentionShape& shape) const override;
+  int64_t elements_worth_recomputing() const override {
+    return device_.kind == DeviceKind::cpu ? Target::elements_worth_recomputing() : 0;
+  }
   bool compiles_kernels() const override { return true; }
 
   // Which of NVIDIA's PTX instructions kernels may use for 16-bit floats and tensor cores.

@@ -1,6 +1,7 @@
 #include "compiler/compile.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "compiler/fusion/fusion.h"
@@ -35,7 +36,7 @@ std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Preci
   Values revised = expand_depthwise(outputs);
   if (storage_of(precision) == DType::float32) revised = narrow_products(revised);
   adopt(align_matrices(widen_channels(revised, target, precision), target, precision));
-  if (precision != Precision::fp32) adopt(lower_precision(outputs, precision));
+  if (precision != Precision::fp32) adopt(lower_precision(outputs, target, precision));
   revised = use_winograd(outputs, target);
   if (target.pads_convolutions()) revised = pad_convolutions(revised);
   adopt(revised);
@@ -62,7 +63,7 @@ class Planner {
   Planner(const std::vector<Port>& ports, const Target& target, Precision precision)
       : ports_(ports), target_(target), precision_(precision) {
     const Values outputs = outputs_of(ports);
-    groups_ = fuse(outputs);
+    groups_ = fuse(outputs, target);
     for (int group = 0; group < std::ssize(groups_); ++group) {
       for (const Value& member : groups_[group].members) owners_[member] = group;
       for (const auto& read : groups_[group].reads) readers_[read.first].insert(group);
@@ -70,7 +71,7 @@ class Planner {
     chain_scatters({outputs.begin(), outputs.end()});
   }
 
-  Plan plan() && {
+  Plan plan(int64_t budget) && {
     plan_.slots.resize(ports_.size());
     for (int slot = 0; slot < std::ssize(ports_); ++slot) bind_port(slot);
     for (const Group& group : groups_) {
@@ -91,7 +92,7 @@ class Planner {
     }
     plan_.stages = schedule_chains(std::move(chains));
     recompute_cheap_temporaries(plan_, ports_.size());
-    place_temporaries(plan_, ports_.size(), slab_limit);
+    place_within(budget, slab_limit);
     expand_loops(plan_);
     return std::move(plan_);
   }
@@ -130,6 +131,23 @@ class Planner {
       }
     }
     return schedule(std::move(kernels), std::move(after));
+  }
+
+  // Slabs have gaps, so a plan that just fits by its liveness may need another try.
+  void place_within(int64_t budget, int64_t slab_limit) {
+    constexpr int kTries = 3;
+    for (size_t port = 0; port < ports_.size(); ++port) budget -= plan_.slots[port].bytes;
+    int64_t limit = budget;
+    for (int tries = 0;; ++tries) {
+      place_temporaries(plan_, ports_.size(), slab_limit);
+      const int64_t bytes =
+          std::accumulate(plan_.slab_bytes.begin(), plan_.slab_bytes.end(), int64_t{0});
+      if (bytes <= budget || budget <= 0 || tries == kTries) return;
+      if (tries > 0) limit -= bytes - budget + budget / 32;
+      plan_.slab_bytes.clear();
+      for (Slot& slot : plan_.slots) slot = {slot.bytes};
+      recompute_to_fit(plan_, ports_.size(), limit);
+    }
   }
 
   // In-place aliasing: whether the kernel of `fresh` can write it over `old`. If so, that kernel is
@@ -222,9 +240,10 @@ Values outputs_of(const std::vector<Port>& ports) {
   return outputs;
 }
 
-Plan compile(const std::vector<Port>& ports, const Target& target, Precision precision) {
+Plan compile(const std::vector<Port>& ports, const Target& target, Precision precision,
+             int64_t budget) {
   const std::vector<Port> ready = optimised(ports, target, precision);
-  return Planner(ready, target, precision).plan();
+  return Planner(ready, target, precision).plan(budget);
 }
 
 }  // namespace anygpu

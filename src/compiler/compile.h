@@ -16,7 +16,8 @@ struct Port {
 Values outputs_of(const std::vector<Port>& ports);
 
 // Slot i of the plan is the tensor of ports[i]. The ports' own types do not depend on `precision`.
+// A plan that would take more than `budget` bytes recomputes temporaries, and may still take more.
 Plan compile(const std::vector<Port>& ports, const Target& target,
-             Precision precision = Precision::fp32);
+             Precision precision = Precision::fp32, int64_t budget = INT64_MAX);
 
 }  // namespace anygpu

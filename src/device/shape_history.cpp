@@ -15,6 +15,20 @@ size_t mixed(size_t hash, size_t value) {
   return (hash ^ value) * 0x100000001B3U + (hash >> 29U);
 }
 
+// The nodes that depend on the graph's data. The others make constants and first weights, which
+// lazy arrays compute in the first run and read as inputs afterwards.
+Values essential_nodes(const Values& nodes) {
+  constexpr int64_t kFewScalars = 256;
+  Values found;
+  const auto is_found = [&](const Value& x) { return std::ranges::binary_search(found, x); };
+  for (const Value& node : nodes) {
+    const bool is_data = node.is<op::Input>() && (node.rank() > 1 || node.size() > kFewScalars);
+    if (is_data || std::ranges::any_of(node.inputs(), is_found)) found.push_back(node);
+  }
+  std::erase_if(found, [](const Value& node) { return node.is<op::Input>(); });
+  return found.empty() ? nodes : found;
+}
+
 // A collision only makes kernels generic.
 size_t structure_of(const Values& nodes, Precision precision) {
   auto hash = static_cast<size_t>(precision);
@@ -22,7 +36,8 @@ size_t structure_of(const Values& nodes, Precision precision) {
     hash = mixed(hash, std::hash<std::string_view>()(name_of(node.op())));
     hash = mixed(hash, static_cast<size_t>(node.dtype()));
     for (const Value& input : node.inputs()) {
-      hash = mixed(hash, std::ranges::lower_bound(nodes, input) - nodes.begin());
+      const auto place = std::ranges::lower_bound(nodes, input);
+      hash = mixed(hash, place != nodes.end() && *place == input ? place - nodes.begin() : -1);
     }
   }
   return hash;
@@ -38,13 +53,16 @@ struct ShapeHistory::Record {
   int64_t patience = kFirstPatience;
 };
 
-ShapeHistory::Visit ShapeHistory::visit(const Values& nodes, Precision precision) {
+ShapeHistory::Visit ShapeHistory::visit(const Values& graph, Precision precision) {
+  const Values nodes = essential_nodes(graph);
   Visit visit;
   std::set<int64_t> sizes;
   for (const Value& node : nodes) {
-    for (const int64_t size : node.shape()) {
-      visit.sizes_hash_ = mixed(visit.sizes_hash_, size);
-      sizes.insert(size);
+    for (const Value& tensor : concatenated({node}, node.inputs())) {
+      for (const int64_t size : tensor.shape()) {
+        visit.sizes_hash_ = mixed(visit.sizes_hash_, size);
+        sizes.insert(size);
+      }
     }
   }
   {

@@ -33,8 +33,8 @@ class ShapeHistory {
     int64_t quiet_runs_ = 0;
   };
 
-  // `nodes` are all of the graph's, in topological order.
-  Visit visit(const Values& nodes, Precision precision);
+  // `graph` has all nodes, in topological order.
+  Visit visit(const Values& graph, Precision precision);
 
  private:
   std::mutex mutex_;

@@ -12,4 +12,7 @@ int64_t memory_bytes();
 // How many processors this process may run on.
 int usable_processors();
 
+// Asks for huge pages, where the system gives them only on request. They speed up large tensors.
+void prefer_huge_pages(void* start, int64_t bytes);
+
 }  // namespace anygpu::os

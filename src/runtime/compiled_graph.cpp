@@ -29,9 +29,10 @@ void give_each_temporary_a_slab(Plan& plan) {
   }
 }
 
-Plan plan_for(const Device& device, const std::vector<Port>& ports, Precision precision) {
+Plan plan_for(const Device& device, const std::vector<Port>& ports, Precision precision,
+              int64_t budget) {
   report_milestone("made the graph and its tensors");
-  Plan plan = compile(ports, device.target(), precision);
+  Plan plan = compile(ports, device.target(), precision, budget);
   report_milestone(fmt::format("planned {} stages", plan.stages.size()));
   if (is_debugged(Debug::buffers)) give_each_temporary_a_slab(plan);
   if (is_debugged(Debug::plan)) fmt::print(stderr, "{}\n", describe(plan));
@@ -55,7 +56,7 @@ bool has_call(const Plan& plan, bool (*is_wanted)(const Callee&)) {
 }  // namespace
 
 CompiledGraph::CompiledGraph(Device& device, std::vector<Port> ports, Precision precision,
-                             Author author)
+                             Author author, int64_t reserved_bytes)
     : device_(device),
       budget_(budget_of(device.info(),
                         author == Author::user ? std::nullopt : std::optional(INT64_MAX))),
@@ -73,7 +74,7 @@ CompiledGraph::CompiledGraph(Device& device, std::vector<Port> ports, Precision 
       ports.push_back(logging_port(checks));
     }
   }
-  plan_ = plan_for(device, ports, precision);
+  plan_ = plan_for(device, ports, precision, budget_.bytes - reserved_bytes);
   slab_bytes_ = plan_.slab_bytes;
   peak_bytes_ = std::accumulate(slab_bytes_.begin(), slab_bytes_.end(), int64_t{0});
   for (size_t i = 0; i < ports.size(); ++i) {

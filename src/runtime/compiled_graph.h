@@ -19,8 +19,9 @@ enum class Author : uint8_t { user, internal };
 class CompiledGraph {
  public:
   // Plans it, which builds no kernel and takes no memory for tensors. The device must outlive it.
+  // The plan recomputes temporaries if it would not fit the budget beside `reserved_bytes`.
   CompiledGraph(Device& device, std::vector<Port> ports, Precision precision,
-                Author author = Author::user);
+                Author author = Author::user, int64_t reserved_bytes = 0);
   ~CompiledGraph();
 
   // The sizes of the buffers that hold its temporaries.

@@ -34,9 +34,10 @@ double work_of(const Product& product) {
 std::vector<Product> find_products(
     const DeviceInfo& device,
     const std::function<void(const std::shared_ptr<Device>&)>& make_programs) {
+  const codegen::GpuTarget target(device);
   std::vector<Product> products;
   const auto collect = [&](const Plan& plan, const std::vector<Address>& /*addresses*/) {
-    const std::set<Value> stored = choose_materialized(plan.products);
+    const std::set<Value> stored = choose_materialized(plan.products, target);
     for (const Value& node : plan.products) {
       const ProductShape shape = product_shape(node);
       if (const auto known = std::ranges::find(products, shape, &Product::shape);
@@ -47,7 +48,6 @@ std::vector<Product> find_products(
       }
     }
   };
-  const codegen::GpuTarget target(device);
   make_programs(open_dry_device(device, target, collect));
   std::ranges::stable_sort(products, std::greater(), work_of);
   return products;

@@ -7,8 +7,8 @@ set(strict ${CMAKE_CURRENT_SOURCE_DIR}/strict_opencl.sh)
 set(dumps ${CMAKE_CURRENT_BINARY_DIR}/kernels)
 
 # The suites that run generated kernels, and the slow ones among them.
-set(kernel_suites "DeviceCase.*:InPlace.*:Fuzz.*:Tiles.*:Winograd.*")
-set(slow_suites "TileSweep.*:Large/*:Thorough/*:Scans/*:Attention/*")
+set(kernel_suites "DeviceCase.*:InPlace.*:Fuzz.*:Tiles.*:Winograd.*:GenericKernels.*")
+set(slow_suites "TileSweep.*:Large/*:Thorough/*:Scans/*:Attention/*:GenericSweep.*")
 
 anygpu_add_test(engine ${program} --gtest_filter=-${kernel_suites}:${slow_suites})
 
@@ -40,6 +40,12 @@ kernel_test(oclgrind_without_local_memory plain
             "DeviceCase.*/reduce_*:DeviceCase.*/split_*:DeviceCase.*/large_transpose:DeviceCase.*/convolution_2d:DeviceCase.*/sort_*:Tiles.*/fp32_whole"
             ${oclgrind})
 kernel_test(oclgrind_in_blocks small_gpu "DeviceCase.*_in_blocks" ${oclgrind})
+
+# The cases that differ most when their sizes are arguments. The full suite takes all.
+kernel_test(oclgrind_generic gpu "DeviceCase.*/attention_causal*:DeviceCase.*/reduce_*:DeviceCase.*/split_*:DeviceCase.*/convolution_2d:DeviceCase.*/largest_*" ${oclgrind})
+full_kernel_test(oclgrind_all_generic gpu ${kernel_suites} ${oclgrind})
+full_kernel_test(native_generic native ${kernel_suites})
+set_property(TEST oclgrind_generic oclgrind_all_generic native_generic APPEND PROPERTY ENVIRONMENT ANYGPU_TEST_GENERIC=1)
 
 set(simulated_ptx ${oclgrind} --local-mem-size 131072
                   --build-options "-include ${CMAKE_CURRENT_SOURCE_DIR}/simulated_ptx.cl")
@@ -78,7 +84,7 @@ endforeach()
 # The strict compiler reads the kernels that these tests leave behind.
 anygpu_add_test(remove_old_kernels ${CMAKE_COMMAND} -E rm -rf ${dumps})
 set_tests_properties(remove_old_kernels PROPERTIES FIXTURES_SETUP no_kernels)
-set(dumping engine_native oclgrind_as_gpu oclgrind_without_local_memory)
+set(dumping engine_native oclgrind_as_gpu oclgrind_without_local_memory oclgrind_generic)
 set_property(TEST ${dumping} APPEND PROPERTY ENVIRONMENT ANYGPU_DUMP_DIR=${dumps})
 set_tests_properties(${dumping} PROPERTIES FIXTURES_REQUIRED no_kernels FIXTURES_SETUP kernels)
 anygpu_add_test(strict_opencl ${strict} ${dumps})

@@ -1,3 +1,4 @@
+#include "autodiff/gradients.h"
 #include "compiler/compile.h"
 #include "engine/cases.h"
 #include "ops/arrays.h"
@@ -40,6 +41,27 @@ TEST_F(Recompute, KeepsACheapTensorOutOfThePeak) {
 
 TEST_F(Recompute, KeepsATensorWhoseSourceIsUpdatedMeanwhile) {
   expect_device_agrees(device_, contents_, {result_}, {{scale_, scale_ + 1}});
+}
+
+TEST(RecomputeToFit, RunsProductsAgainForASmallerBudget) {
+  Random random(1);
+  Contents contents;
+  Value x = draw_input(floats({512, 16}), random, contents);
+  Values weights;
+  for (int layer = 0; layer < 24; ++layer) {
+    x = tanh(
+        matmul(x, weights.emplace_back(draw_input(floats({16, 16}, -0.4, 0.4), random, contents))));
+  }
+  const Values results = gradients(total(x), weights);
+  std::vector<Port> ports;
+  for (const auto& [input, content] : contents) ports.push_back({input, {}});
+  for (const Value& result : results) ports.push_back({{}, result});
+
+  DeviceInfo small = find_device("cpu");
+  const int64_t unlimited = compile(ports, open_device(small)->target()).slab_bytes.at(0);
+  small.memory_bytes = unlimited * 2 / 3;
+  ASSERT_LT(memory_budget(small), unlimited);
+  expect_device_agrees(open_device(small), contents, results);
 }
 
 }  // namespace

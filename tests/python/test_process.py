@@ -2,6 +2,7 @@
 
 import os
 import textwrap
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import anygpu as ag
@@ -181,10 +182,16 @@ def test_threads_update_large_arrays_while_others_read_them():
 def test_jit_keeps_only_its_latest_plans():
     traced = []
     function = ag.jit(lambda x: traced.append(len(x)) or x)
-    with pytest.warns(UserWarning, match="32 times"):
+    with warnings.catch_warnings(action="error"):
         for length in [*range(1, 66), 65, 2, 1]:
             function(ag.ones(length))
     assert traced[65:] == [1]
+
+
+def test_jit_warns_of_an_int_that_keeps_changing():
+    function = ag.jit(lambda x, count: x * count)
+    with pytest.warns(UserWarning, match="32 times"):
+        assert [function(ag.ones(()), count).item() for count in range(33)] == list(range(33))
 
 
 def test_a_forked_child_gets_an_error():

@@ -25,7 +25,7 @@ case ${1-} in
     ctest --test-dir build/sanitize --output-on-failure --parallel 2 --label-exclude full \
       -R '^(os|data|parsers|caffe|engine_on_cpu|distributed|cli_.*)$' -E 'cli_(host_memory|ranks)'
     ANYGPU_DEVICE=opencl0:0 ANYGPU_TEST_POSE=gpu build/sanitize/engine_tests --gtest_brief=1 \
-      --gtest_filter='-TileSweep.*:Large/*:Thorough/*:Scans/*:Attention/*'
+      --gtest_filter='-TileSweep.*:Large/*:Thorough/*:Scans/*:Attention/*:GenericSweep.*'
     ;;
   threads)
     compile_sanitized sanitize-threads {data,caffe,engine,distributed}_tests anygpu

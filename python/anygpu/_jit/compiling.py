@@ -156,7 +156,7 @@ def jit(
     Arrays and floats are traced. Other arguments, and static ones, are part of the signature.
     It traces again if the function would now find something else outside its arguments.
     It keeps the plans of the last 64 signatures. An argument that the function assigns to is
-    updated in index. Products multiply in `precision`: fp32, tf32, fp16 or bf16, or without one
+    updated in place. Products multiply in `precision`: fp32, tf32, fp16 or bf16, or without one
     in `default_precision()`.
     """
     private.Jit(precision or "")  # refuses a wrong name now
@@ -166,6 +166,7 @@ def jit(
         )
     static = _static_keys(function, static_argnums, static_argnames)
     known: LruCache[list[Compiled]] = LruCache(list)
+    kinds: LruCache[list[bool]] = LruCache(list)  # marks the signatures without their shapes
     traces = itertools.count(1)
 
     @functools.wraps(function)
@@ -187,10 +188,13 @@ def jit(
                 f"jit: an argument that is not traced must be hashable: {error}"
             ) from None
         if not entry or entry[0].is_stale():
+            # New shapes alone are cheap, because they share their kernels.
+            kind = kinds[signature[:3]]
+            is_costly, kind[:] = bool(entry) or not kind, [True]
             entry[:] = [Compiled(function, precision or "")]
-            if next(traces) == TRACES_BEFORE_WARNING:
+            if is_costly and next(traces) == TRACES_BEFORE_WARNING:
                 warnings.warn(
-                    f"jit has compiled a function {TRACES_BEFORE_WARNING} times. Each new shape or "
+                    f"jit has compiled a function {TRACES_BEFORE_WARNING} times. Each new "
                     "int does that, and so does replacing something that the function finds "
                     "outside its arguments; pass what changes as an array or a float",
                     stacklevel=2,

@@ -79,9 +79,9 @@ ArrayGraph::ArrayGraph(const Values& given, const Values& results,
 class Stream::Kernels {
  public:
   Kernels(anygpu::Device& on, const ArrayGraph& graph, const Values& nodes,
-          anygpu::Precision precision)
+          anygpu::Precision precision, int64_t reserved_bytes)
       : device(on),
-        compiled(on, ports_of(graph, nodes), precision),
+        compiled(on, ports_of(graph, nodes), precision, anygpu::Author::user, reserved_bytes),
         checks(graph.inputs, nodes, graph.outputs),
         in_place(graph.in_place) {
     for (const Value& output : graph.outputs) output_types.push_back(output.type());
@@ -155,7 +155,12 @@ std::shared_ptr<Stream::Kernels> Stream::compile(const ArrayGraph& graph,
                                                  anygpu::Precision precision) {
   anygpu::Device& target = device();
   const Unlocked unlocked;
-  return make_fork_safe<Kernels>(target, graph, topological_order(graph.outputs), precision);
+  int64_t others = bytes_in_use();
+  for (const Value& input : graph.inputs) others -= input.type().bytes();
+  // The pool rounds each buffer up by as much as an eighth.
+  const int64_t reserved = std::max<int64_t>(others, 0) + budget_bytes() / 9;
+  return make_fork_safe<Kernels>(target, graph, topological_order(graph.outputs), precision,
+                                 reserved);
 }
 
 Stream::Launch Stream::prepare(const Turn& /*turn*/, const std::shared_ptr<Kernels>& kernels,

@@ -1,6 +1,7 @@
 #include "backends/cpu/cpu_device.h"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 
 #include "backends/cpu/passes.h"
@@ -50,21 +51,36 @@ int thread_count() {
 struct HostBuffer final : Buffer {
   explicit HostBuffer(int64_t bytes) : memory(bytes) {}
   Memory memory;
+  std::atomic<bool> is_written = false;  // until then it holds zeros, and may take no memory
 };
 
-std::byte* start_of(Buffer* buffer) {
-  return buffer != nullptr ? static_cast<HostBuffer*>(buffer)->memory.data() : nullptr;
+HostBuffer* host_buffer(Buffer* buffer) {
+  return static_cast<HostBuffer*>(buffer);
+}
+
+bool only_writes_zeros(const Kernel& kernel) {
+  return std::holds_alternative<MapWork>(kernel.work) &&
+         std::ranges::all_of(kernel.epilogue.instructions, [](const Instruction& step) {
+           return step.kind == Instruction::Kind::literal && op::Fill{step.value} == op::Fill{0};
+         });
 }
 
 std::byte* pointer_to(const Address& address) {
-  return start_of(address.buffer.get()) + address.offset;
+  return host_buffer(address.buffer.get())->memory.data() + address.offset;
+}
+
+std::byte* pointer_for_writing(const Address& address) {
+  host_buffer(address.buffer.get())->is_written = true;
+  return pointer_to(address);
 }
 
 // A kernel, ready to run.
 class Task {
  public:
   Task(const Kernel& kernel, const Slots& slots, Workspace& workspace)
-      : label{kernel.name, kernel.origins}, workspace_(workspace) {
+      : label{kernel.name, kernel.origins},
+        is_zero_fill(only_writes_zeros(kernel)),
+        workspace_(workspace) {
     if (const auto* scatter = std::get_if<ScatterWork>(&kernel.work)) {
       passes_ = {scatter_pass(*scatter, kernel.outputs[0], slots, workspace)};
     } else if (const auto* histogram = std::get_if<RadixHistogramWork>(&kernel.work)) {
@@ -73,6 +89,8 @@ class Task {
       passes_ = {attention_pass(kernel, slots, workspace)};
     } else if (std::holds_alternative<CallWork>(kernel.work)) {
       passes_ = {call_pass(kernel, slots)};
+    } else if (kernel.epilogue.instructions.size() > 1 && finishes_by_rows(kernel, workspace)) {
+      passes_ = {product_pass(kernel, true, slots, workspace)};
     } else {
       add_work(kernel, slots);
       add_epilogue(kernel, slots);
@@ -89,14 +107,15 @@ class Task {
   }
 
   LaunchTime label;
+  bool is_zero_fill;
 
  private:
   void add_work(const Kernel& kernel, const Slots& slots) {
     if (const auto* reduce = std::get_if<ReduceWork>(&kernel.work)) {
       passes_.push_back(reduce_pass(*reduce, slots, workspace_));
       work_results_.resize(reduce->reductions.size());
-    } else if (const auto* product = std::get_if<ProductWork>(&kernel.work)) {
-      passes_.push_back(product_pass(*product, kernel.elements, slots, workspace_));
+    } else if (std::holds_alternative<ProductWork>(kernel.work)) {
+      passes_.push_back(product_pass(kernel, false, slots, workspace_));
       work_results_.resize(1);
     }
   }
@@ -112,7 +131,7 @@ class Task {
       if (step.kind != Instruction::Kind::result) continue;
       result_bytes_ = std::max(result_bytes_, kernel.elements * register_size_of(step.dtype));
     }
-    passes_.push_back(epilogue_pass(kernel, slots, workspace_));
+    passes_.push_back(Epilogue(kernel, slots, workspace_));
     workspace_.work_results.reserve(std::ssize(work_results_) * result_bytes_);
   }
 
@@ -129,7 +148,7 @@ class TaskSequence final : public Executable {
       : workspace_(std::move(workspace)),
         placement_(std::move(placement)),
         loops_(plan.repetitions) {
-    for (const auto& buffer : placement_.buffers) starts_.push_back(start_of(buffer.get()));
+    for (const auto& buffer : placement_.buffers) buffers_.push_back(host_buffer(buffer.get()));
     for (const Slot& slot : plan.slots) sizes_.push_back(slot.bytes);
     // Tasks read the sizes now, and the places only when they run.
     for (const int64_t size : sizes_) slots_.emplace_back(static_cast<std::byte*>(nullptr), size);
@@ -148,7 +167,7 @@ class TaskSequence final : public Executable {
   }
 
   void rebind(std::span<Buffer* const> buffers) override {
-    std::ranges::transform(buffers, starts_.begin(), start_of);
+    std::ranges::transform(buffers, buffers_.begin(), host_buffer);
   }
 
   int launch_count() const override {
@@ -175,11 +194,18 @@ class TaskSequence final : public Executable {
  private:
   std::byte* locate(int slot) const {
     const auto& [buffer, offset, motion] = placement_.places[slot];
-    return starts_[buffer] + offset + loops_.distance(motion);
+    return buffers_[buffer]->memory.data() + offset + loops_.distance(motion);
   }
 
+  HostBuffer& buffer_of(int slot) const { return *buffers_[placement_.places[slot].buffer]; }
+
   void run_task(size_t task) {
+    const auto is_written = [&](const Access& access) {
+      return buffer_of(access.slot).is_written.load();
+    };
+    if (tasks_[task].is_zero_fill && std::ranges::none_of(accesses_[task], is_written)) return;
     for (const Access& access : accesses_[task]) {
+      if (access.written) buffer_of(access.slot).is_written.store(true, std::memory_order_relaxed);
       slots_[access.slot] = {locate(access.slot), sizes_[access.slot]};
     }
     const std::lock_guard lock(workspace_->mutex);
@@ -189,8 +215,8 @@ class TaskSequence final : public Executable {
   std::shared_ptr<Workspace> workspace_;
   Placement placement_;
   LoopSchedule loops_;
-  std::vector<std::byte*> starts_;  // of the buffers
-  std::vector<size_t> sizes_;       // of the slots
+  std::vector<HostBuffer*> buffers_;
+  std::vector<size_t> sizes_;  // of the slots
   Slots slots_;
   std::vector<Task> tasks_;
   std::vector<std::vector<Access>> accesses_;  // by task
@@ -216,11 +242,11 @@ class CpuDevice final : public Device, private Target {
   }
 
   void write(const Address& to, std::span<const std::byte> bytes) override {
-    std::copy(bytes.begin(), bytes.end(), pointer_to(to));
+    std::copy(bytes.begin(), bytes.end(), pointer_for_writing(to));
   }
 
   void copy(const Address& from, const Address& to, int64_t bytes) override {
-    std::copy_n(pointer_to(from), bytes, pointer_to(to));
+    std::copy_n(pointer_to(from), bytes, pointer_for_writing(to));
   }
 
   void read(const Address& from, std::span<std::byte> bytes) override {

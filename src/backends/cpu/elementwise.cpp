@@ -7,12 +7,6 @@
 namespace anygpu::cpu {
 namespace {
 
-struct Output {
-  int slot;
-  int64_t element_bytes;
-  Store store;
-};
-
 // Positions run over terms, and within a term over the neighbouring outputs that form a run.
 Evaluator::Space column_space(const ReduceShape& shape, int width) {
   return {shape.outputs * shape.terms, width, [=](const Index& position) -> Index::Bindings {
@@ -125,23 +119,38 @@ void for_each_block(const Evaluator& evaluator, int64_t elements,
   workspace.pool.run(ceil_div(elements, per_task), std::cref(work));
 }
 
-Pass epilogue_pass(const Kernel& kernel, const Slots& slots, Workspace& workspace) {
-  const auto evaluator = element_evaluator(kernel.epilogue, kernel.elements, slots, workspace);
-  std::vector<Output> outputs;
+Epilogue::Epilogue(const Kernel& kernel, const Slots& slots, Workspace& workspace, int64_t row)
+    : evaluator_(element_evaluator(kernel.epilogue, kernel.elements, slots, workspace, row)),
+      elements_(kernel.elements),
+      slots_(slots),
+      workspace_(workspace) {
   for (size_t i = 0; i < kernel.outputs.size(); ++i) {
     const DType dtype = kernel.epilogue.dtype_of_result(i);
-    outputs.push_back({kernel.outputs[i], size_of(dtype), workspace.routines.store(dtype)});
+    outputs_.push_back({kernel.outputs[i], size_of(dtype), workspace.routines.store(dtype)});
   }
-  return [=, elements = kernel.elements, &slots, &workspace](std::span<void* const> work_results) {
-    const auto store = [&](const Evaluator::Frame& frame, int64_t first, int count) {
-      for (size_t i = 0; i < outputs.size(); ++i) {
-        const Output& output = outputs[i];
-        output.store(slots[output.slot].data() + first * output.element_bytes,
-                     evaluator->result(frame, i), count);
-      }
-    };
-    for_each_block(*evaluator, elements, work_results, workspace, std::cref(store));
-  };
+}
+
+void Epilogue::store(const Evaluator::Frame& frame, int64_t first, int count) const {
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const Output& output = outputs_[i];
+    output.store(slots_[output.slot].data() + first * output.element_bytes,
+                 evaluator_->result(frame, i), count);
+  }
+}
+
+void Epilogue::operator()(std::span<void* const> work_results) const {
+  for_each_block(*evaluator_, elements_, work_results, workspace_,
+                 [this](const Evaluator::Frame& frame, int64_t first, int count) {
+                   store(frame, first, count);
+                 });
+}
+
+void Epilogue::run_on_rows(const void* sums, int64_t first, int64_t end,
+                           Evaluator::Frame& frame) const {
+  frame.first_work_result = first;
+  evaluator_->evaluate(frame, first, end, {&sums, 1},
+                       [&](int64_t at, int count) { store(frame, at, count); });
+  frame.first_work_result = 0;
 }
 
 Pass reduce_pass(const ReduceWork& work, const Slots& slots, Workspace& workspace) {

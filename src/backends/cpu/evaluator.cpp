@@ -75,9 +75,10 @@ void Evaluator::evaluate_block(Frame& frame, int64_t first, int count, int first
     if (step.out >= 0) {
       run(i, frame, first, count, first_run);
     } else {
-      const void* all =
-          step.kind == Step::Kind::in_place ? step.slot->data() : work_results[step.constant];
-      frame.values[i] = static_cast<const std::byte*>(all) + first * step.value_bytes;
+      const bool is_load = step.kind == Step::Kind::in_place;
+      const void* all = is_load ? step.slot->data() : work_results[step.constant];
+      const int64_t skipped = is_load ? first : first - frame.first_work_result;
+      frame.values[i] = static_cast<const std::byte*>(all) + skipped * step.value_bytes;
     }
   }
 }

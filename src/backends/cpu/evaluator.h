@@ -45,6 +45,7 @@ class Evaluator {
   struct Frame {
     Memory registers;
     std::vector<const void*> values;
+    int64_t first_work_result = 0;  // the position with which the work results start
   };
 
   Evaluator(const Body& body, const Space& space, const Slots& slots, const Routines& routines);

@@ -1,5 +1,5 @@
-// The loops over memory that make up a kernel. A reduction or product writes its results whole, and
-// the epilogue is a pass of its own.
+// The loops over memory that make up a kernel. A reduction writes its results whole, and its
+// epilogue is a pass of its own. A product runs its epilogue tile by tile where it can.
 #pragma once
 
 #include "backends/cpu/evaluator.h"
@@ -46,9 +46,41 @@ void for_each_block(const Evaluator& evaluator, int64_t elements,
 // up its `slots` when it runs.
 using Pass = std::function<void(std::span<void* const> work_results)>;
 
-Pass epilogue_pass(const Kernel& kernel, const Slots& slots, Workspace& workspace);
+// Runs a kernel's epilogue, and stores its results.
+class Epilogue {
+ public:
+  // No run crosses a multiple of `row`, if that is given.
+  Epilogue(const Kernel& kernel, const Slots& slots, Workspace& workspace, int64_t row = 0);
+
+  // For all elements, on all threads.
+  void operator()(std::span<void* const> work_results) const;
+
+  // For whole rows of a product, whose sums start with element `first`.
+  void run_on_rows(const void* sums, int64_t first, int64_t end, Evaluator::Frame& frame) const;
+
+ private:
+  struct Output {
+    int slot;
+    int64_t element_bytes;
+    Store store;
+  };
+
+  void store(const Evaluator::Frame& frame, int64_t first, int count) const;
+
+  std::shared_ptr<const Evaluator> evaluator_;
+  std::vector<Output> outputs_;
+  int64_t elements_;
+  const Slots& slots_;
+  Workspace& workspace_;
+};
+
+// Whether a product has enough rows, in the order of its elements, for each task to take whole
+// ones.
+bool finishes_by_rows(const Kernel& kernel, const Workspace& workspace);
+
 Pass reduce_pass(const ReduceWork& work, const Slots& slots, Workspace& workspace);
-Pass product_pass(const ProductWork& work, int64_t elements, const Slots& slots,
+// With `has_epilogue`, which needs finishes_by_rows(), it takes no work results.
+Pass product_pass(const Kernel& kernel, bool has_epilogue, const Slots& slots,
                   Workspace& workspace);
 
 Pass attention_pass(const Kernel& kernel, const Slots& slots, Workspace& workspace);

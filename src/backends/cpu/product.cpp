@@ -3,6 +3,7 @@
 // micro-kernel.
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "backends/cpu/passes.h"
 #include "support/integers.h"
@@ -14,6 +15,7 @@ constexpr int64_t kPanelBytes = 24576;  // stays in the first-level cache
 constexpr int64_t kMaxTaskRows = 960;   // their sums stay in the second
 constexpr int64_t kMinTaskRows = 96;    // pay for packing a panel
 constexpr int64_t kTasksPerThread = 4;
+constexpr int64_t kMaxTaskSums = 1 << 18;  // of a task that takes whole rows
 
 template <typename Real>
 const MicroKernel<Real>& micro_kernel_for(const ProductShape& shape,
@@ -37,6 +39,13 @@ int64_t rows_per_task(const ProductShape& shape, int64_t splits, const MicroKern
       std::min(ceil_div(threads * kTasksPerThread, others), shape.rows / kMinTaskRows);
   const int64_t blocks = std::max(wanted, ceil_div(shape.rows, kMaxTaskRows));
   return round_up(ceil_div(shape.rows, blocks), kernel.rows);
+}
+
+// For tasks that take whole rows. Each thread gets equally many.
+int64_t whole_rows_per_task(const ProductShape& shape, int threads) {
+  const int64_t most = std::clamp<int64_t>(kMaxTaskSums / shape.columns, 1, kMaxTaskRows);
+  const int64_t blocks = ceil_div(shape.rows, most);
+  return ceil_div(shape.rows, shape.batch > 1 ? blocks : round_up(blocks, threads));
 }
 
 const Instruction& load_of(const Body& body) {
@@ -122,15 +131,18 @@ Index depth_part(const Index& index) {
 template <typename Real>
 class Multiplier {
  public:
-  Multiplier(const ProductWork& work, int64_t elements, const Slots& slots, Workspace& workspace,
-             const ProductRoutines<Real>& routines)
+  Multiplier(const ProductWork& work, int64_t elements, std::optional<Epilogue> epilogue,
+             const Slots& slots, Workspace& workspace, const ProductRoutines<Real>& routines)
       : workspace_(workspace),
+        epilogue_(std::move(epilogue)),
         routines_(routines),
         shape_(work.shape),
         splits_(work.splits),
         split_elements_(elements / work.splits),
         kernel_(micro_kernel_for(shape_, routines)),
-        task_rows_(rows_per_task(shape_, splits_, kernel_, workspace.pool.size())),
+        task_rows_(epilogue_
+                       ? round_up(whole_rows_per_task(shape_, workspace.pool.size()), kernel_.rows)
+                       : rows_per_task(shape_, splits_, kernel_, workspace.pool.size())),
         panel_depth_(kPanelSize / kernel_.columns),
         left_(work.left, slots, workspace.wide_left),
         right_(work.right, slots, workspace.wide_right),
@@ -141,17 +153,23 @@ class Multiplier {
             table(depth_part(load_of(work.left).index), {}, variable::kDepth, shape_.depth)),
         right_depths_(table(depth_part(load_of(work.right).index), load_of(work.right).bounds,
                             variable::kDepth, shape_.depth)) {
-    const int64_t words = kPanelSize + task_rows_ * (kernel_.columns + 2) + 2 * panel_depth_;
+    const int64_t words = own_words() + (epilogue_ ? task_rows_ * shape_.columns : 0);
     for (Workspace::Worker& worker : workspace.workers)
       worker.scratch.reserve(words * int64_t{sizeof(Real)});
   }
 
   void operator()(std::span<void* const> work_results) const {
-    auto* results = static_cast<Real*>(work_results[0]);
     left_.prepare(workspace_);
     right_.prepare(workspace_);
     const int64_t panels = ceil_div(shape_.columns, kernel_.columns);
     const int64_t blocks = ceil_div(shape_.rows, task_rows_);
+    if (epilogue_) {
+      return workspace_.pool.run(shape_.batch * blocks, [&](int64_t task, int worker) {
+        finish_rows(*epilogue_, task / blocks, task % blocks * task_rows_,
+                    workspace_.workers[worker]);
+      });
+    }
+    auto* results = static_cast<Real*>(work_results[0]);
     workspace_.pool.run(splits_ * shape_.batch * blocks * panels, [&](int64_t task, int worker) {
       const int64_t product = task / panels / blocks;
       multiply({product / shape_.batch, product % shape_.batch, task / panels % blocks * task_rows_,
@@ -168,7 +186,24 @@ class Multiplier {
     int64_t batch;
     int64_t first_row;
     int64_t first_column;
+    int64_t first_result = 0;  // the element with which the results start
   };
+
+  int64_t own_words() const {
+    return round_up(kPanelSize + task_rows_ * (kernel_.columns + 2) + 2 * panel_depth_, 16);
+  }
+
+  // The sums are still in the cache when the epilogue reads them.
+  void finish_rows(const Epilogue& epilogue, int64_t batch, int64_t first_row,
+                   Workspace::Worker& worker) const {
+    Real* sums = worker.scratch.data<Real>() + own_words();
+    const int64_t first = (batch * shape_.rows + first_row) * shape_.columns;
+    for (int64_t column = 0; column < shape_.columns; column += kernel_.columns) {
+      multiply({0, batch, first_row, column, first}, sums, worker.scratch);
+    }
+    const int64_t rows = std::min(task_rows_, shape_.rows - first_row);
+    epilogue.run_on_rows(sums, first, first + rows * shape_.columns, worker.frame);
+  }
 
   Table table(const Index& index, const Bounds& bounds, const char* along, int64_t extent) const {
     return {index, bounds, along, extent, shape_.batch, workspace_.routines};
@@ -207,7 +242,7 @@ class Multiplier {
     // Where the output has the layout of the sums, the micro-kernel accumulates straight into it.
     const bool in_place = columns == kernel_.columns && padded_rows == row_count &&
                           positions[row_count - 1] - positions[0] == (row_count - 1) * columns;
-    if (in_place) sums = to + positions[0];
+    if (in_place) sums = to + (positions[0] - task.first_result);
 
     const int64_t begin = shape_.depth * task.split / splits_;
     const int64_t end = shape_.depth * (task.split + 1) / splits_;
@@ -221,11 +256,13 @@ class Multiplier {
                         first == begin});
     }
     for (int64_t row = 0; !in_place && row < row_count; ++row) {
-      std::memcpy(to + positions[row], sums + row * kernel_.columns, columns * sizeof(Real));
+      std::memcpy(to + (positions[row] - task.first_result), sums + row * kernel_.columns,
+                  columns * sizeof(Real));
     }
   }
 
   Workspace& workspace_;
+  std::optional<Epilogue> epilogue_;
   const ProductRoutines<Real>& routines_;
   ProductShape shape_;
   int64_t splits_;
@@ -250,12 +287,28 @@ int64_t product_tasks(const ProductShape& shape, const Routines& routines) {
          ceil_div(shape.rows, kMaxTaskRows / 2);
 }
 
-Pass product_pass(const ProductWork& work, int64_t elements, const Slots& slots,
+bool finishes_by_rows(const Kernel& kernel, const Workspace& workspace) {
+  const auto* work = std::get_if<ProductWork>(&kernel.work);
+  if (work == nullptr || work->splits > 1 || !work->bounds.empty()) return false;
+  const ProductShape& shape = work->shape;
+  const Index in_order = flatten(
+      {Index::variable(variable::kBatch, shape.batch), Index::variable(variable::kRow, shape.rows),
+       Index::variable(variable::kColumn, shape.columns)},
+      {shape.batch, shape.rows, shape.columns});
+  return work->position == in_order &&
+         whole_rows_per_task(shape, workspace.pool.size()) >= kMinTaskRows;
+}
+
+Pass product_pass(const Kernel& kernel, bool has_epilogue, const Slots& slots,
                   Workspace& workspace) {
+  const auto& work = std::get<ProductWork>(kernel.work);
+  std::optional<Epilogue> epilogue;
+  if (has_epilogue) epilogue.emplace(kernel, slots, workspace, work.shape.columns);
+  const Routines& routines = workspace.routines;
   if (work.shape.precision == Precision::fp64) {
-    return Multiplier(work, elements, slots, workspace, *workspace.routines.double_products);
+    return Multiplier(work, kernel.elements, epilogue, slots, workspace, *routines.double_products);
   }
-  return Multiplier(work, elements, slots, workspace, *workspace.routines.float_products);
+  return Multiplier(work, kernel.elements, epilogue, slots, workspace, *routines.float_products);
 }
 
 }  // namespace anygpu::cpu

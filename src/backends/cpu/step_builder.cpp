@@ -118,7 +118,7 @@ class StepBuilder {
   int constant(double value, DType dtype = DType::int32) {
     const Constant number(value, dtype);
     return once(fmt::format("{} in {}", number.bits, number.bytes), [&] {
-      void* values = evaluator_.constants_.emplace_back(kBlock * number.bytes).data();
+      void* values = evaluator_.constants_.emplace_back(2 * kBlock * number.bytes).data();
       number.fill(values, kBlock);
       return add({.kind = Kind::constant, .memory = values, .value_bytes = number.bytes});
     });

@@ -85,7 +85,7 @@ class AttentionGenerator {
   template <typename Body>
   void for_each_step(Body body) {
     core_->prefetch(0, grid_.other(0), "1");
-    code_.loop("step", "steps", std::max<int64_t>(grid_.most_steps(), 2), [&](const Index& step) {
+    code_.loop("step", "steps", kMaxElements, [&](const Index& step) {
       core_->await_rows();
       core_->prefetch(step + 1, grid_.other(step + 1), "step + 1 < steps");
       body(step, grid_.other(step));

@@ -21,8 +21,8 @@ constexpr size_t kMaxTransformInstructions = 48;
 
 class Fuser {
  public:
-  explicit Fuser(const Values& outputs) {
-    const std::set<Value> materialized = choose_materialized(outputs);
+  Fuser(const Values& outputs, const Target& target) {
+    const std::set<Value> materialized = choose_materialized(outputs, target);
     for (const Value& node : topological_order(outputs)) {
       if (!node.is<op::Input>() && !materialized.contains(node)) continue;
       slots_[node] = static_cast<int>(by_slot_.size());
@@ -256,8 +256,8 @@ std::string_view kernel_name(Value node) {
 
 }  // namespace
 
-std::vector<Group> fuse(const Values& outputs) {
-  return Fuser(outputs).fuse();
+std::vector<Group> fuse(const Values& outputs, const Target& target) {
+  return Fuser(outputs, target).fuse();
 }
 
 Kernel build_kernel(const Values& members, const SlotMap& slots) {

@@ -6,7 +6,7 @@
 namespace anygpu {
 
 // Kernel fusion: groups the materialized nodes, so that each group becomes one kernel.
-std::vector<Group> fuse(const Values& outputs);
+std::vector<Group> fuse(const Values& outputs, const Target& target);
 
 // Lowers a group to a kernel, which stores each member that has a slot.
 Kernel build_kernel(const Values& members, const SlotMap& slots);

@@ -16,9 +16,8 @@ constexpr int64_t kCostlyOpWork = 8;
 constexpr int64_t kTinyElements = 16384;
 constexpr int64_t kCheapWorkWhenTiny = 16;
 
-// So it is for a tensor beyond the caches than writing and reading it: an activation function, say.
-constexpr int64_t kHugeElements = int64_t{1} << 21;
-constexpr int64_t kCheapWorkWhenHuge = 28;
+// Where the target finds memory slow, so is as much as an activation function takes.
+constexpr int64_t kCheapWorkBesideMemory = 28;
 
 // A node is stored after all if each element is read this often, as a channel's statistics are.
 constexpr int64_t kManyRepeats = 256;
@@ -87,8 +86,10 @@ struct Tree {
 
 class Materializer {
  public:
-  explicit Materializer(const Values& outputs)
-      : nodes_(topological_order(outputs)), materialized_(outputs.begin(), outputs.end()) {}
+  Materializer(const Values& outputs, const Target& target)
+      : target_(target),
+        nodes_(topological_order(outputs)),
+        materialized_(outputs.begin(), outputs.end()) {}
 
   std::set<Value> choose() && {
     for (const Value& node : nodes_) materialize_required(node);
@@ -215,11 +216,14 @@ class Materializer {
     };
     if (much_repeated_.contains(node) && std::ranges::any_of(tree.leaves, can_host)) return false;
     if (node.size() <= kTinyElements && tree.work <= kCheapWorkWhenTiny) return true;
+    const bool is_slow_to_store =
+        node.size() > kTinyElements && node.size() >= target_.elements_worth_recomputing();
     const auto is_large = [&](const Value& leaf) { return leaf.size() * 4 > node.size(); };
-    return tree.work <= (node.size() >= kHugeElements ? kCheapWorkWhenHuge : kCheapWork) &&
+    return tree.work <= (is_slow_to_store ? kCheapWorkBesideMemory : kCheapWork) &&
            std::ranges::count_if(tree.leaves, is_large) <= 1;
   }
 
+  const Target& target_;
   Values nodes_;
   std::set<Value> materialized_;
   std::set<Value> scatter_bases_;
@@ -230,8 +234,8 @@ class Materializer {
 
 }  // namespace
 
-std::set<Value> choose_materialized(const Values& outputs) {
-  return Materializer(outputs).choose();
+std::set<Value> choose_materialized(const Values& outputs, const Target& target) {
+  return Materializer(outputs, target).choose();
 }
 
 }  // namespace anygpu

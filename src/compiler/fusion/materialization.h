@@ -2,13 +2,14 @@
 
 #include <set>
 
+#include "compiler/ir/target.h"
 #include "graph/value.h"
 
 namespace anygpu {
 
 // Chooses the materialized nodes, each of which is computed once, by one kernel. All other nodes
 // are inlined, and so recomputed wherever they are used.
-std::set<Value> choose_materialized(const Values& outputs);
+std::set<Value> choose_materialized(const Values& outputs, const Target& target);
 
 // Whether this node's kernel cannot fuse with any other work.
 inline bool stands_alone(const Value& node) {

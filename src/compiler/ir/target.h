@@ -69,6 +69,10 @@ class Target {
   // Whether attention is faster as one kernel than as products and a softmax.
   virtual bool fuses_attention(const AttentionShape& /*shape*/) const { return true; }
 
+  // From how many elements on, computing an activation function again beats storing its result. On
+  // a CPU that is where a tensor outgrows the caches.
+  virtual int64_t elements_worth_recomputing() const { return int64_t{1} << 21; }
+
   // Whether each new shape costs a driver's compilation.
   virtual bool compiles_kernels() const { return false; }
 

@@ -54,7 +54,7 @@ Values widen_channels(const Values& outputs, const Target& target, Precision pre
 // Mixed precision: makes products multiply in `precision`. With a 16-bit precision, their operands
 // and results are stored in 16 bits, and so are the large tensors between them. All other
 // arithmetic stays in float32.
-Values lower_precision(const Values& outputs, Precision precision);
+Values lower_precision(const Values& outputs, const Target& target, Precision precision);
 
 // Turns the 3x3 convolutions for which the target prefers it into transforms and smaller products.
 Values use_winograd(const Values& outputs, const Target& target);

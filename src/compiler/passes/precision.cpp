@@ -42,9 +42,9 @@ bool is_filter_gradient(const Value& node) {
 // Chooses the values that are rounded.
 class Rounding {
  public:
-  explicit Rounding(const Values& outputs) {
+  Rounding(const Values& outputs, const Target& target) {
     const Values nodes = topological_order(outputs);
-    std::set<Value> stored = choose_materialized(outputs);
+    std::set<Value> stored = choose_materialized(outputs, target);
     for (const Value& output : outputs) stored.erase(output);
     const std::set<Value> activations = between_products(nodes);
     for (const Value& node : nodes) {
@@ -150,9 +150,9 @@ Values narrow_products(const Values& outputs) {
   });
 }
 
-Values lower_precision(const Values& outputs, Precision precision) {
+Values lower_precision(const Values& outputs, const Target& target, Precision precision) {
   const DType dtype = storage_of(precision);
-  const Rounding rounding(dtype == DType::float32 ? Values{} : outputs);
+  const Rounding rounding(dtype == DType::float32 ? Values{} : outputs, target);
   const auto exact = read_exactly(outputs);
   return rewrite(outputs, [&](const Value& old, Values inputs) {
     if (is_float32_attention(old)) return narrowed_attention(old, std::move(inputs), dtype);

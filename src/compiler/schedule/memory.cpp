@@ -34,6 +34,7 @@ void place_temporaries(Plan& plan, size_t first_temporary, int64_t max_buffer_by
   std::vector<Occupancy> slabs;
   for (const size_t index : order) {
     Slot& slot = plan.slots[index];
+    if (slot.bytes == 0 && !slabs.empty()) slot.slab = 0;  // rematerialization has left it unused
     for (int slab = 0; slot.slab < 0; ++slab) {
       if (slab == std::ssize(slabs)) slabs.emplace_back(plan.stages.size());
       const int64_t offset = slabs[slab].lowest_gap(lifetimes[index], slot.bytes);

@@ -23,6 +23,10 @@ std::vector<Stage> schedule(std::vector<Kernel> kernels, std::vector<std::set<in
 // happens only if it is cheap to compute, and its source is live anyway.
 void recompute_cheap_temporaries(Plan& plan, size_t first_temporary);
 
+// Rematerializes whatever it takes, products too, until the temporaries need at most `limit` bytes
+// at once or nothing more can be freed.
+void recompute_to_fit(Plan& plan, size_t first_temporary, int64_t limit);
+
 // Buffer assignment: gives each slot from `first_temporary` on an offset in one of the plan's
 // slabs. Liveness analysis lets two slots share memory if they are never live in the same stage.
 void place_temporaries(Plan& plan, size_t first_temporary, int64_t max_buffer_bytes);

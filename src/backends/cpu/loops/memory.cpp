@@ -40,6 +40,12 @@ void load_short_runs(Word* to, const Element* elements, const Runs& runs) {
   for (int run = 0; run < runs.count; ++run, to += runs.length) {
     const Element* from =
         runs.valid == nullptr || runs.valid[run] != 0 ? elements + runs.starts[run] : kZeros;
+    // The starts of the next block follow these in their register, or else harmless numbers.
+    const auto next =
+        reinterpret_cast<uintptr_t>(elements) + runs.starts[run + runs.count] * sizeof(Element);
+    __builtin_prefetch(reinterpret_cast<const void*>(next));  // NOLINT(performance-no-int-to-ptr)
+    __builtin_prefetch(
+        reinterpret_cast<const void*>(next + 64));  // NOLINT(performance-no-int-to-ptr)
     *reinterpret_cast<Words*>(to) = widened<Format>(from);
     if (runs.length > kWidth)
       *reinterpret_cast<Words*>(to + kWidth) = widened<Format>(from + kWidth);
