@@ -1,8 +1,6 @@
 #include "codegen/attention_tiles.h"
 
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
 
 #include "codegen/tiles.h"
 #include "support/integers.h"
@@ -78,7 +76,6 @@ int padded_features(const AttentionShape& shape) {
 }
 
 AttentionTile attention_tile_for(const AttentionWork& work, const DeviceInfo& device) {
-    std::sscanf(text, "%d,%d,%d,%d,%d,%d,%d", &t.rows, &t.columns, &t.item_rows, &t.row_items,
   for (const AttentionTile& tile :
        concatenated(tensor_tiles(work, device), pipelined_tiles(work, device))) {
     const int64_t room =

@@ -145,20 +145,63 @@ std::string BodyWriter::compute(const Instruction& step, const std::vector<std::
   switch (step.kind) {
     case Kind::index:
       return code_.value(type, code_.expression(code_.bind(step.index, bindings)));
-    case Kind::choose: {
-      const Bounds bounds = code_.bind(step.bounds, bindings);
-      if (bounds.empty()) return arguments[0];
-      if (never_hold(bounds)) return arguments[1];
-      return code_.value(
-          type, fmt::format("{} ? {} : {}", code_.condition(bounds), arguments[0], arguments[1]));
-    }
+    case Kind::choose:
+      return choose(step, arguments, bindings);
     case Kind::coordinate:
       return code_.value(type, fmt::format("clamp({}, 0, {})", arguments[0],
                                            code_.size("coordinate", std::llround(step.value) - 1)));
     default:
-      return rounded(code_.value(type, dialect_.scalar_op(step.op, step.dtype, arguments)),
-                     step.dtype);
+      return apply(step, arguments);
   }
+}
+
+std::string BodyWriter::choose(const Instruction& step, const Lanes& arguments,
+                               const Index::Bindings& bindings) {
+  const Bounds bounds = code_.bind(step.bounds, bindings);
+  if (bounds.empty()) return arguments[0];
+  if (never_hold(bounds)) return arguments[1];
+  const std::string condition = code_.condition(bounds);
+  std::string name = code_.value(dialect_.compute_type(step.dtype),
+                                 fmt::format("{} ? {} : {}", condition, arguments[0], arguments[1]));
+  // Where the other form of the kernel knows that the bounds hold, it sees a plain product.
+  const auto product = products_.find(arguments[0]);
+  if (product != products_.end() && product->second.condition.empty()) {
+    products_[name] = {product->second.a, product->second.b, condition, arguments[1]};
+  }
+  return name;
+}
+
+std::string BodyWriter::apply(const Instruction& step, const Lanes& arguments) {
+  const bool may_fuse = step.dtype == DType::float32 && code_.fuses_multiply_adds();
+  if (may_fuse && (step.op == ScalarOp::add || step.op == ScalarOp::subtract)) {
+    return code_.value("float", sum(arguments[0], arguments[1], step.op == ScalarOp::subtract));
+  }
+  const std::string name =
+      code_.value(dialect_.compute_type(step.dtype), dialect_.scalar_op(step.op, step.dtype, arguments));
+  if (may_fuse && step.op == ScalarOp::multiply) products_[name] = {arguments[0], arguments[1]};
+  const auto product = products_.find(arguments[0]);
+  if (may_fuse && step.op == ScalarOp::negate && product != products_.end() &&
+      product->second.condition.empty()) {
+    products_[name] = {"-(" + product->second.a + ")", product->second.b};
+  }
+  return rounded(name, step.dtype);
+}
+
+std::string BodyWriter::sum(const std::string& a, const std::string& b, bool subtracts) {
+  const auto plain = [&](const std::string& first, const std::string& second) {
+    return dialect_.scalar_op(subtracts ? ScalarOp::subtract : ScalarOp::add, DType::float32,
+                              {first, second});
+  };
+  const bool takes_second = products_.contains(b);
+  const auto product = products_.find(takes_second ? b : a);
+  if (product == products_.end()) return plain(a, b);
+  const auto& [x, y, condition, otherwise] = product->second;
+  const char* sign = subtracts ? "-" : "";
+  std::string fused = takes_second ? fmt::format("fma({}({}), {}, {})", sign, x, y, a)
+                                   : fmt::format("fma({}, {}, {}({}))", x, y, sign, b);
+  if (condition.empty()) return fused;
+  return fmt::format("{} ? {} : {}", condition, fused,
+                     takes_second ? sum(a, otherwise, subtracts) : plain(otherwise, b));
 }
 
 std::string BodyWriter::rounded(const std::string& value, DType dtype) {

@@ -36,10 +36,23 @@ class BodyWriter {
 
   Source source_of(const Instruction& load, const Index::Bindings& bindings, const Bounds& guards);
 
+  // a + b or a - b in float32, as a fused multiply-add where the code wants those.
+  std::string sum(const std::string& a, const std::string& b, bool subtracts = false);
+
   // How many loads and stores have been written.
   int memory_operations() const { return stores_ + static_cast<int>(loads_.size()); }
 
  private:
+  // A value that is a * b where the condition holds, if it has one, and else `otherwise`.
+  struct Factors {
+    std::string a;
+    std::string b;
+    std::string condition = {};
+    std::string otherwise = {};
+  };
+
+  std::string choose(const Instruction& step, const Lanes& arguments, const Index::Bindings& bindings);
+  std::string apply(const Instruction& step, const Lanes& arguments);
   std::string compute(const Instruction& step, const std::vector<std::string>& arguments,
                       const Index::Bindings& bindings);
   Lanes load(const Instruction& step, const std::vector<Index::Bindings>& lanes,
@@ -53,6 +66,7 @@ class BodyWriter {
   const Dialect& dialect_;
   std::map<int, View> views_;                     // by slot
   std::map<std::string, std::string> unrounded_;  // by the name of a 16-bit value
+  std::map<std::string, Factors> products_;  // by name
   std::set<std::string> loads_;
   int stores_ = 0;
 };

@@ -13,19 +13,19 @@ std::string Code::call(std::string_view function, const Lanes& arguments) const 
 
 void Code::statement(const std::string& text) {
   text_.append(2 * scopes_.size(), ' ');
-  text_ += text + '\n';
+  text_.append(text).push_back('\n');
 }
 
 std::string Code::value(const std::string& type, const std::string& expression) {
-  const std::string key = type + " " + expression;
+  std::string key = type + " " + expression;
   for (const auto& scope : scopes_) {
     if (const auto known = scope.find(key); known != scope.end()) return known->second;
   }
-  return scopes_.back()[key] = snapshot(type, expression);
+  return scopes_.back()[std::move(key)] = snapshot(type, expression);
 }
 
 std::string Code::snapshot(const std::string& type, const std::string& expression) {
-  std::string name = fmt::format("v{}", next_name_++);
+  std::string name = "v" + std::to_string(next_name_++);
   constant(type, name, expression);
   return name;
 }

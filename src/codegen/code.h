@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include <fmt/core.h>
@@ -26,6 +27,9 @@ class Code {
       : dialect_(dialect), compute_capability_(compute_capability), form_(form) {}
 
   bool is_generic() const { return form_ != Form::specialized; }
+  // NVIDIA's compiler fuses a multiplication into an addition of another statement where it sees
+  // fit, and would not choose alike for both forms. So its kernels say where to.
+  bool fuses_multiply_adds() const { return compute_capability_ > 0; }
   bool has_vectors() const { return form_ != Form::generic_scalar; }
 
   const Dialect& dialect() const { return dialect_; }
@@ -147,7 +151,7 @@ class Code {
   std::vector<uint32_t> sizes_;
   std::map<std::pair<std::string, int64_t>, size_t> size_numbers_;
   std::string text_;
-  std::vector<std::map<std::string, std::string>> scopes_{1};
+  std::vector<std::unordered_map<std::string, std::string>> scopes_{1};
   int next_name_ = 0;
   Index::Bindings unrolled_counters_;  // each bound to 0
 };

@@ -92,6 +92,10 @@ int64_t GpuTarget::row_multiple(Precision precision) const {
   return is_gpu_like() ? std::max<int64_t>(channel_multiple(precision), 4) : 1;
 }
 
+int64_t GpuTarget::narrowest_group(Precision precision) const {
+  return tiles(precision)[0].has_tensor_cores() ? 32 : 16;
+}
+
 // Compares costs in multiply-adds. Tensor cores are too fast for the transforms to pay.
 bool GpuTarget::prefers_winograd(const ProductShape& direct, const ProductShape& products) const {
   constexpr int64_t kPerFloatMoved = 32;

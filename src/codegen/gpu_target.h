@@ -81,6 +81,7 @@ class GpuTarget final : public Target {
 
   int64_t channel_multiple(Precision precision) const override;
   int64_t row_multiple(Precision precision) const override;
+  int64_t narrowest_group(Precision precision) const override;
   bool prefers_winograd(const ProductShape& direct, const ProductShape& products) const override;
   bool reduces_vector_products() const override { return is_gpu_like(); }
   bool fuses_attention(const AttentionShape& shape) const override;

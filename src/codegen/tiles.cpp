@@ -197,11 +197,6 @@ std::vector<Tile> tensor_tiles_for(const DeviceInfo& device, Precision precision
     }
   }
   if (!device.has_warpgroups || element_bytes != 2) return tiles;
-  if (const char* w = getenv("WT")) {
-    tiles.clear();
-    tiles.push_back({128, w[0] == 'n' ? 64 : 128, 64, w[0] == '4' ? 4 : 2, w[0] == 'n' ? 16 : 32, 4,
-                     Core::warpgroup, 3});
-    return tiles;
   for (const auto& [rows, columns, item_rows, stages] : kWarpgroupTiles) {
     const Tile tile{rows, columns, 64, item_rows, columns / 4, 4, Core::warpgroup, stages};
     if (tile.items() <= device.max_group_size) tiles.push_back(tile);
@@ -238,7 +233,10 @@ Tiling fastest_tiling(const ProductShape& shape, const std::vector<Tile>& tiles,
                       const DeviceInfo& device) {
   Tiling best;
   double least = std::numeric_limits<double>::infinity();
+  // A warpgroup's wide tiles would spend a small product's time on copies that fill them.
+  const bool is_large = shape.columns >= 48 && shape.batch * shape.rows * shape.columns * shape.depth >= 1 << 28;
   for (const Tile& tile : tiles) {
+    if (tile.core == Core::warpgroup && !is_large && std::isfinite(least)) continue;
     for (const int64_t splits : candidate_splits(shape, tile, device)) {
       if (const double cost = tiling_cost(shape, {tile, splits}, device); cost < least) {
         least = cost;

@@ -35,6 +35,7 @@ std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Preci
   };
   Values revised = expand_depthwise(outputs);
   if (storage_of(precision) == DType::float32) revised = narrow_products(revised);
+  revised = merge_groups(revised, target, precision);
   adopt(align_matrices(widen_channels(revised, target, precision), target, precision));
   if (precision != Precision::fp32) adopt(lower_precision(outputs, target, precision));
   revised = use_winograd(outputs, target);

@@ -56,7 +56,12 @@ void compare(std::string_view what, const Tensor& result, const std::vector<doub
 }
 
 // Covers the layouts of both operands. 16 bits hold the pattern exactly.
-void run_warpgroup_test(const std::shared_ptr<Device>& device) {
+void run_warpgroup_test(const codegen::GpuBackend& backend, DeviceInfo info) {
+  info.has_warpgroups = true;
+  const std::vector<codegen::Tile> tiles = codegen::GpuTarget(info).tiles(Precision::bf16);
+  const auto tile = std::ranges::find(tiles, codegen::Core::warpgroup, &codegen::Tile::core);
+  if (tile == tiles.end()) fail("no tile fits a work-group");
+  const auto device = backend.open_gpu(info, [&](const ProductShape&) { return codegen::Tiling{*tile}; });
   constexpr int64_t kSize = 136;
   Arena arena(device);
   const Tensor a = arena.allocate("a", {{kSize, kSize}});
@@ -124,16 +129,13 @@ void run_known_answer_test(const std::shared_ptr<Device>& device) {
   compare("a sum of exponentials", sums_result, log_sum_exp_on_host(expected));
 }
 
-bool has_working_warpgroups(const DeviceInfo& device) {
-  const Backend& backend = built_in_backends().backend_of(device.id);
+bool has_working_warpgroups(const codegen::GpuBackend& backend, const DeviceInfo& device) {
   const std::optional<std::string> key = backend.driver_fingerprint(device.id);
   if (device.compute_capability != 90 || !key) return false;
   const DiskCache verdicts(cache_folder("drivers"), "warpgroups, test 1");
   if (const auto verdict = verdicts.find(*key)) return *verdict == "passed";
-  DeviceInfo hopeful = device;
-  hopeful.has_warpgroups = true;
   const auto test = [&] {
-    run_warpgroup_test(backend.open(hopeful));
+    run_warpgroup_test(backend, device);
     return std::string();
   };
   const os::Outcome outcome = run_driver_task(test, kTimeLimitFactor);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "codegen/gpu_backend.h"
 #include "device/device.h"
 
 namespace anygpu {
@@ -18,6 +19,6 @@ std::optional<std::string> known_answer_failure(const DeviceInfo& device);
 
 // Whether an NVIDIA card's warpgroup instructions give right answers. They rest on behaviour that
 // the driver does not document.
-bool has_working_warpgroups(const DeviceInfo& device);
+bool has_working_warpgroups(const codegen::GpuBackend& backend, const DeviceInfo& device);
 
 }  // namespace anygpu

@@ -67,6 +67,8 @@ Cases product_cases() {
     convolved("pointwise_convolution", {2, 5, 7, 12}, {{1}, {1}}, 8),
     convolved("window_as_large_as_the_image", {5, 4, 3, 4}, {{4}, {3}}, 6),
     convolved("grouped_convolution", {2, 7, 6, 9}, {same, {2, 2}}, 6, 3),
+    convolved("grouped_convolution_merged_in_part", {1, 5, 4, 40}, {same, {3, 2, 1, 1}}, 20, 10),
+    convolved("depthwise_convolution_7x7_in_blocks", {2, 8, 12, 32}, {{7, 1, 3, 3}, {7, 1, 3, 3}}, 32, 32),
     convolved("grouped_convolution_of_vectors", {2, 6, 6, 8}, {same, same}, 16, 2),
     convolved("depthwise_convolution", {2, 7, 7, 8}, {{3, 2, 1, 1}, same}, 8, 8),
     convolved("depthwise_convolution_of_many_taps", {1, 9, 8, 3}, {{5, 1, 2, 2}, {4, 2, 3, 0, 2}}, 3, 3),

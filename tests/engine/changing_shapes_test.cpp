@@ -150,7 +150,8 @@ class KernelCounter {
   std::shared_ptr<Device> device_;
 };
 
-void expect_no_late_kernels(const Step& step, int64_t least, int64_t most, Precision precision) {
+// Of 40 random sizes, the last 30 may need `allowed` new kernels.
+void expect_late_kernels(size_t allowed, const Step& step, int64_t least, int64_t most, Precision precision) {
   for (const auto& [kind, warp_size, capability] :
        {std::tuple{DeviceKind::gpu, 32, 86}, {DeviceKind::gpu, 0, 0}, {DeviceKind::cpu, 0, 0}}) {
     KernelCounter counter(kind, warp_size, capability);
@@ -159,23 +160,21 @@ void expect_no_late_kernels(const Step& step, int64_t least, int64_t most, Preci
     size_t late = 0;
     for (int i = 0; i < 40; ++i)
       (i < 10 ? early : late) += counter.run(step, random.integer(least, most), precision);
-    EXPECT_GT(early, 0U);
-    EXPECT_EQ(late, 0U) << "warps of " << warp_size
+    EXPECT_GT(early, 20U);
+    EXPECT_LE(late, allowed) << "warps of " << warp_size
                         << (kind == DeviceKind::cpu ? ", on a CPU" : "");
   }
 }
 
 TEST(ChangingShapes, NeedNoNewKernelsForLengths) {
-  expect_no_late_kernels(transformer(512, 8), 64, 512, Precision::fp32);
-  expect_no_late_kernels(transformer(1024, 8), 64, 512, Precision::bf16);
+  expect_late_kernels(0, transformer(512, 8), 64, 512, Precision::fp32);
+  expect_late_kernels(0, transformer(1024, 8), 64, 512, Precision::bf16);
 }
 
-// A strided window has other bounds on odd sizes than on even ones, so each has kernels of its own.
-TEST(ChangingShapes, NeedNoNewKernelsForImageSizes) {
-  const auto odd = [](int64_t size, const Draw& draw) {
-    return convolutions(32)(2 * size + 1, draw);
-  };
-  expect_no_late_kernels(odd, 32, 100, Precision::fp32);
+// A strided window has other bounds on odd sizes than on even ones, and a split sum other indices
+// where its parts are whole rows. So a rare combination still comes late.
+TEST(ChangingShapes, NeedFewNewKernelsForImageSizes) {
+  expect_late_kernels(8, convolutions(32), 64, 200, Precision::fp32);
 }
 
 TEST(ChangingShapes, AreSpecializedOnceTheyStay) {

@@ -1,5 +1,5 @@
 // Usage: dump_kernels FOLDER [MODEL...]
-// Writes the kernels that the GPU would get for a training step of each model, for a large matmul
+// Writes the kernels that the GPU would get for a training step of each model and of a transformer, for a large matmul
 // (as large_matmul.cl), and for a convolution with each tile that measuring may choose, without
 // building or running them.
 //
@@ -11,13 +11,17 @@
 
 #include <fmt/ranges.h>
 
+#include "autodiff/gradients.h"
 #include "caffe/run/timing.h"
+#include "codegen/generic_kernels.h"
 #include "codegen/launches.h"
 #include "codegen/opencl_c/dialect.h"
 #include "codegen/opencl_c/functions.h"
 #include "codegen/tile_sets.h"
 #include "device/dry_device.h"
-#include "graph/primitives.h"
+#include "graph/attention.h"
+#include "ops/arrays.h"
+#include "ops/nn.h"
 #include "os/files.h"
 #include "runtime/bound_graph.h"
 #include "runtime/devices.h"
@@ -31,9 +35,9 @@ using Launches = std::vector<codegen::Launch>;
 
 std::shared_ptr<Device> recording_device(const DeviceInfo& info, const codegen::GpuTarget& target,
                                          Launches& launches) {
-  const auto record = [&](const Plan& plan, const std::vector<Address>& addresses) {
+  const auto record = [&, generic = std::make_shared<codegen::GenericKernels>()](const Plan& plan, const std::vector<Address>& addresses) {
     const std::vector<Place> places = placement_of(plan, addresses).places;
-    std::ranges::move(generate_launches(plan, places, target, codegen::opencl_c::dialect()),
+    std::ranges::move(generate_launches(plan, places, target, codegen::opencl_c::dialect(), generic.get()),
                       std::back_inserter(launches));
   };
   return open_dry_device(info, target, record);
@@ -46,6 +50,34 @@ void load_product(const std::shared_ptr<Device>& device, const Shape& left, cons
   const Tensor b = arena.allocate("b", {right});
   const Value product = multiply(a.value(), b.value());
   const BoundGraph program(device, {{arena.allocate("c", product.type()), product}}, {a, b});
+}
+
+// A training step of one block of GPT-2.
+void load_transformer(const std::shared_ptr<Device>& device, int64_t tokens) {
+  constexpr int64_t kWidth = 768;
+  constexpr int64_t kHeads = 12;
+  Arena arena(device);
+  std::vector<Tensor> weights;
+  const auto weight = [&](const Shape& shape) {
+    return weights.emplace_back(arena.allocate("weight", {shape})).value();
+  };
+  const auto dense = [&](const Value& x, int64_t outputs) {
+    return matmul(x, weight({x.extent(1), outputs})) + weight({outputs});
+  };
+  const auto normal = [&](const Value& x) {
+    return standardize(x, {1}, 1e-5).value * weight({kWidth}) + weight({kWidth});
+  };
+  Value x = weight({tokens, kWidth});
+  const Value parts = reshape(dense(normal(x), 3 * kWidth), {1, tokens, 3 * kHeads, kWidth / kHeads});
+  const auto part = [&](int64_t i) { return narrow(parts, 2, i * kHeads, kHeads); };
+  const Value attended = attention({{.scale = 0.125, .diagonal = 0}}, {part(0), part(1), part(2)});
+  x = x + dense(reshape(attended, x.shape()), kWidth);
+  const Value hidden = dense(normal(x), 4 * kWidth);
+  x = x + dense(hidden * sigmoid(1.6 * (hidden + 0.045 * hidden * hidden * hidden)), kWidth);
+  const Values all = gradients(total(x * x), map_to_vector(weights, &Tensor::value));
+  std::vector<Assignment> updates;
+  for (size_t i = 0; i < all.size(); ++i) updates.push_back({weights[i], weights[i].value() - all[i]});
+  const BoundGraph program(device, updates, {});
 }
 
 void record_every_tile(const DeviceInfo& info, Launches& launches) {
@@ -69,6 +101,8 @@ void dump(const std::filesystem::path& folder, const std::vector<std::string>& m
   for (const std::string& model : models) {
     caffe::time_model({model, {}, 0, {}}, device, {.iterations = 1});
   }
+  // The second length gets generic kernels.
+  for (const int64_t tokens : {1024, 333}) load_transformer(device, tokens);
   load_product(device, {4096, 4096}, {4096, 4096}, matmul);
   launches.back().name = "large_matmul";
   record_every_tile(info, launches);

@@ -189,3 +189,18 @@ def test_fourier(cases, length):
         half = ag.fourier.rfft(x, 0)
         check(half[1], np.fft.rfft(a.astype(float), axis=0).imag, a.dtype, 4 * tolerance)
         check(ag.fourier.irfft(half, length, 0), a, tolerance=tolerance)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int8", "uint64"])
+@pytest.mark.parametrize(("k", "axis"), [(1, 0), (7, 1)])
+def test_top_k_of_long_rows_is_the_start_of_a_stable_sort(rng, dtype, k, axis):
+    host = rng.integers(0, 120, (3, 1001)).astype("f")
+    host[1] = 0
+    if "float" in dtype:
+        host[2, [5, 900]], host[0, :990] = np.nan, -np.inf
+    x = ag.asarray(host.T if axis == 0 else host).astype(dtype)
+    values, indices = ag.top_k(x, k, axis)
+    expected = np.take(ag.argsort(x, axis=axis, descending=True).numpy(), range(k), axis)
+    np.testing.assert_array_equal(indices.numpy(), expected)
+    wide = x.astype("float32").numpy()
+    np.testing.assert_array_equal(values.astype("float32"), np.take_along_axis(wide, expected, axis))

@@ -241,23 +241,6 @@ def test_moments_other_axes_and_local_response(rng):
     check(ag.nn.local_response_norm(x, 1, 2, 0.1, 0.75), x / (2 + 0.1 * sums) ** 0.75)
 
 
-def test_attention_with_a_bias_a_cap_and_a_finite_mask_value(rng):
-    q, k, v, bias = (rng.normal(size=(2, 3, 3)) for _ in range(4))
-    mask = np.tri(3, k=-1, dtype=bool)
-    scores = np.where(mask, 2 * np.tanh(0.7 * q @ k.mT / 2) + bias, -1e30)
-    weights = np.exp(scores - scores.max(-1, keepdims=True))
-    expected = weights / weights.sum(-1, keepdims=True) @ v
-    options = {"scale": 0.7, "bias": bias, "soft_cap": 2}
-    check(ag.nn.attention(q, k, v, mask, **options, mask_value=-1e30), expected)
-    expected[:, 0] = 0
-    check(ag.nn.attention(q, k, v, mask, **options), expected)
-
-
-def test_attention_in_float16_scales_before_it_can_overflow():
-    x = ag.full((2, 48), 60, ag.float16)
-    check(ag.nn.attention(x, x, x), x.numpy())
-
-
 def test_further_activations(rng):
     x = rng.normal(0, 5, (3, 4, 5))
     check(ag.nn.relu6(x), np.clip(x, 0, 6))
@@ -267,15 +250,6 @@ def test_further_activations(rng):
         expected = np.exp(x) / np.exp(x).sum(axis, keepdims=True)
         check(ag.nn.softmax(x, axis), expected)
         check(ag.nn.log_softmax(x, axis), np.log(expected))
-
-
-def test_attention(rng):
-    q, k, v = (normal(rng, 2, 3, 4) for _ in range(3))
-    weights = np.tril(np.exp(q.numpy() @ k.numpy().mT / 2))
-    expected = weights / weights.sum(-1, keepdims=True) @ v.numpy()
-    check(ag.nn.attention(q, k, v, causal=True), expected)
-    expected[:, 1] = 0
-    check(ag.nn.attention(q, k, v, np.tri(3, dtype=bool) & [[True], [False], [True]]), expected)
 
 
 def test_activations_and_losses():

@@ -269,6 +269,8 @@ class CpuDevice final : public Device, private Target {
   int64_t max_buffer_bytes() const override { return info_.max_buffer_bytes; }
   bool pads_convolutions() const override { return true; }
 
+  int64_t narrowest_group(Precision /*precision*/) const override { return workspace_->routines.width; }
+
   // A task has a lane for each query, so a few would leave most lanes empty.
   bool fuses_attention(const AttentionShape& shape) const override { return shape.queries > 4; }
 

@@ -34,9 +34,10 @@ class CoarseningSearch {
     if (has_fixed_lanes()) return generate({reduction_lanes(kernel_, target_)});
     best_ = generate(coarsening_);
     widen(target_.lanes(values_));
-    if (target_.takes_blocks(values_ / coarsening_.lanes)) {
-      try_coarsening(
-          {coarsening_.lanes, reduce_ != nullptr ? block_of_terms() : block_of_elements()});
+    const int lanes = coarsening_.lanes;
+    if (target_.takes_blocks(values_ / lanes)) {
+      if (reduce_ == nullptr) try_coarsening({lanes, block_of_elements()});
+      if (reduce_ != nullptr && try_coarsening({lanes, {}, block_of_terms()})) add_pixels();
     }
     if (has_16_bit_tensors(kernel_) && target_.takes_blocks(values_ / coarsening_.size())) widen(8);
     return std::move(best_);
@@ -45,12 +46,12 @@ class CoarseningSearch {
   // It cannot depend on the size. Only a block of terms is searched, which changes their order.
   KernelCode generic(Code& code) {
     if (has_fixed_lanes()) return generate({reduction_lanes(kernel_, target_)}, code);
-    if (reduce_ != nullptr && !block_of_terms().empty()) specialized();
+    if (reduce_ != nullptr && reads_windows()) specialized();
     int lanes =
         widest_lanes(kernel_, reduce_ != nullptr ? reduce_->terms : kernel_.epilogue, target_);
-    if (!coarsening_.block.empty()) lanes = coarsening_.lanes;
     if (!code.has_vectors() || kernel_.elements % lanes != 0) lanes = 1;
-    return generate({lanes, coarsening_.block}, code);
+    const bool has_inner_loop = reduce_ != nullptr && reads_windows();
+    return generate({lanes, {}, 1, has_inner_loop ? coarsening_.terms : 0}, code);
   }
 
  private:
@@ -70,10 +71,12 @@ class CoarseningSearch {
   // Doubles the lanes for as long as that saves loads and stores.
   void widen(int most_lanes) {
     int64_t extent = kernel_.elements;
-    if (reduce_ == nullptr && !coarsening_.block.empty()) extent = kernel_.shape.back();
+    if (!coarsening_.block.empty()) {
+      extent = (reduce_ != nullptr ? reduce_->output_shape : kernel_.shape).back();
+    }
     for (int lanes = coarsening_.lanes * 2; lanes <= most_lanes && extent % lanes == 0;
          lanes *= 2) {
-      if (!try_coarsening({lanes, coarsening_.block})) break;
+      if (!try_coarsening({lanes, coarsening_.block, coarsening_.terms})) break;
     }
   }
 
@@ -106,15 +109,30 @@ class CoarseningSearch {
     return block;
   }
 
-  Shape block_of_terms() const {
-    const bool has_windows =
-        std::ranges::any_of(reduce_->terms.instructions,
-                            [](const Instruction& step) { return step.bounds.size() > 1; });
-    if (!has_windows) return {};
-    for (const int64_t terms : {4, 7, 2, 3}) {
-      if (kernel_.shape.back() % terms == 0 && reduce_->shape.terms % terms == 0) return {terms};
+  bool reads_windows() const {
+    return std::ranges::any_of(reduce_->terms.instructions,
+                               [](const Instruction& step) { return step.bounds.size() > 1; });
+  }
+
+  int64_t block_of_terms() const {
+    for (const int64_t terms : {4, 7, 2, 3, 5}) {
+      const bool divides = kernel_.shape.back() % terms == 0 && reduce_->shape.terms % terms == 0;
+      if (divides && reads_windows()) return terms;
     }
-    return {};
+    return 1;
+  }
+
+  // The windows of neighbouring pixels overlap, so a row of taps serves several pixels.
+  void add_pixels() {
+    const Shape& shape = reduce_->output_shape;
+    const int items = target_.items_per_output(reduce_->shape, reduction_lanes(kernel_, target_));
+    if (items > 1 || shape.size() < 3 || shape.back() % coarsening_.lanes != 0) return;
+    const size_t across = shape.size() - 2;
+    for (const int64_t pixels : {4, 7, 2}) {
+      Coarsening wider{coarsening_.lanes, Shape(shape.size(), 1), coarsening_.terms};
+      wider.block[across] = pixels;
+      if (shape[across] % pixels == 0 && try_coarsening(wider)) return;
+    }
   }
 
   const Kernel& kernel_;

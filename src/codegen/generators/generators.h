@@ -42,11 +42,17 @@ int reduction_lanes(const Kernel& kernel, const GpuTarget& target);
 // divides the size of its axis.
 struct Coarsening {
   int lanes = 1;  // elements or terms that are neighbours in memory
-  // How many such vectors: along each axis of a map's shape, or along a reduction's terms.
-  Shape block = {};
+  Shape block = {};   // how many such vectors of elements, along each axis of their shape
+  int64_t terms = 1;  // how many terms of a reduction whose lanes are elements
+  // A generic kernel takes this many terms in an inner loop instead, in the same order. 0 for none.
+  int64_t looped_terms = 0;
 
-  int64_t size() const { return lanes * element_count(block); }
+  int64_t size() const { return lanes * element_count(block) * terms; }
 };
+
+// The elements of work-item `i`.
+std::vector<Index> elements_of(const Index& i, const Shape& shape, const Coarsening& coarsening,
+                               Code& code);
 
 // Each writes into `code`, which must be empty.
 KernelCode generate_map(const Kernel& kernel, const GpuTarget& target, Code& code,

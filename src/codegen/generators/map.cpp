@@ -3,9 +3,7 @@
 #include "support/integers.h"
 
 namespace anygpu::codegen {
-namespace {
 
-// The elements of work-item `i`.
 std::vector<Index> elements_of(const Index& i, const Shape& shape, const Coarsening& coarsening,
                                Code& code) {
   if (coarsening.block.empty()) return consecutive(i * coarsening.lanes, coarsening.lanes);
@@ -24,8 +22,6 @@ std::vector<Index> elements_of(const Index& i, const Shape& shape, const Coarsen
   }
   return elements;
 }
-
-}  // namespace
 
 KernelCode generate_map(const Kernel& kernel, const GpuTarget& target, Code& code,
                         const Coarsening& coarsening) {

@@ -19,7 +19,7 @@ class ReduceGenerator {
                   const Coarsening& coarsening)
       : work_(std::get<ReduceWork>(kernel.work)),
         coarsening_(coarsening),
-        output_lanes_(work_.shape.terms_adjacent ? 1 : coarsening.lanes),
+        output_lanes_(work_.shape.terms_adjacent ? 1 : static_cast<int>(coarsening.size() / coarsening.terms)),
         count_(work_.shape.outputs / output_lanes_),
         group_size_(target.group_size()),
         items_per_output_(target.items_per_output(work_.shape, reduction_lanes(kernel, target))),
@@ -38,7 +38,8 @@ class ReduceGenerator {
     code_.line("const int i = group * {} + {};", outputs,
                adjacent ? "item / " + members_ : "item % " + outputs);
     code_.line("const int member = {};", adjacent ? "item % " + members_ : "item / " + outputs);
-    const Index first_output = Index::variable("i", count_) * output_lanes_;
+    outputs_ = elements_of(Index::variable("i", count_), work_.output_shape,
+                           adjacent ? Coarsening() : Coarsening{coarsening_.lanes, coarsening_.block}, code_);
 
     std::vector<Sum> sums;
     std::vector<Lanes> results(work_.reductions.size());
@@ -52,7 +53,7 @@ class ReduceGenerator {
                    code_.dialect().literal(identity_of(work_.reductions[result], dtype), dtype));
       }
     }
-    code_.block("if (i < count)", [&] { accumulate(first_output); });
+    code_.block("if (i < count)", [&] { accumulate(); });
     const size_t at_once = std::min(sums.size(), kSumsAtOnce / words_per_sum_);
     for (size_t first = 0; first < sums.size() && cooperates_; first += at_once) {
       if (first > 0) code_.barrier();
@@ -60,7 +61,7 @@ class ReduceGenerator {
                   adjacent ? "1" : outputs);
     }
     code_.block(cooperates_ ? "if (i < count && member == 0)" : "if (i < count)",
-                [&] { writer_.write_epilogue(consecutive(first_output, output_lanes_), results); });
+                [&] { writer_.write_epilogue(outputs_, results); });
 
     return {
         .text = code_.text(),
@@ -86,7 +87,10 @@ class ReduceGenerator {
     return fmt::format("sum{}_{}", result, lane);
   }
 
-  std::string combined(size_t result, const std::string& a, const std::string& b) const {
+  std::string combined(size_t result, const std::string& a, const std::string& b) {
+    if (work_.reductions[result] == Reduction::sum && dtype_of(result) == DType::float32) {
+      return writer_.sum(a, b);
+    }
     return code_.dialect().scalar_op(combiner_of(work_.reductions[result]), dtype_of(result),
                                      {a, b});
   }
@@ -116,11 +120,11 @@ class ReduceGenerator {
   }
 
   // Adds the terms of step `r`, which has `step_terms` of them for each output.
-  void add_terms(const Index& first_output, int64_t step_terms) {
+  void add_terms(int64_t step_terms) {
     const Index step = Index::variable("r", std::max<int64_t>(work_.shape.terms / step_terms, 2));
     std::vector<Index::Bindings> lanes(step_terms * output_lanes_);
     for (int lane = 0; lane < std::ssize(lanes); ++lane) {
-      lanes[lane] = {{variable::kElement, first_output + lane % output_lanes_},
+      lanes[lane] = {{variable::kElement, outputs_[lane % output_lanes_]},
                      {variable::kTerm, step * step_terms + lane / output_lanes_}};
     }
     const std::vector<Lanes> terms = writer_.evaluate(work_.terms, lanes, {});
@@ -134,15 +138,23 @@ class ReduceGenerator {
                 step);
   }
 
-  void accumulate(const Index& first_output) {
+  void accumulate() {
     const int64_t step_terms = coarsening_.size() / output_lanes_;
     const int64_t steps = work_.shape.terms / step_terms;
     const auto add_step = [&] {
       const int before = writer_.memory_operations();
-      add_terms(first_output, step_terms);
+      add_terms(step_terms);
       accesses_per_term_ =
           (writer_.memory_operations() - before) / static_cast<double>(coarsening_.size());
     };
+    if (coarsening_.looped_terms > 0) {
+      const std::string run = code_.size("run", coarsening_.looped_terms);
+      code_.unroll(1);
+      code_.block(fmt::format("for (int first = member * {0}; first < {1}; first += {2} * {0})", run,
+                              code_.size("terms", steps), members_),
+                  [&] { code_.block(fmt::format("for (int r = first; r < first + {}; ++r)", run), add_step); });
+      return;
+    }
     // Several loads must be under way to keep memory busy. A long body has them already, and a
     // short one gets them from unrolling, if all members make the same number of passes.
     const int64_t instructions = coarsening_.size() * std::ssize(work_.terms.instructions);
@@ -163,7 +175,7 @@ class ReduceGenerator {
     if (step_terms > 1 && (code_.is_generic() || steps * step_terms < work_.shape.terms)) {
       const std::string first = code_.size("vector terms", steps * step_terms);
       take_in_turn(first, code_.size("terms", work_.shape.terms), 1,
-                   [&] { add_terms(first_output, 1); });
+                   [&] { add_terms(1); });
     }
   }
 
@@ -223,6 +235,7 @@ class ReduceGenerator {
   int64_t in_flight_;
   Code& code_;
   BodyWriter writer_;
+  std::vector<Index> outputs_;  // of the work-item
   int words_per_sum_ = 1;  // in local memory
   double accesses_per_term_ = 0;
 };

@@ -88,7 +88,8 @@ Lanes TensorResults::read_staged(const Index& row, const Index& column, int lane
   return values;
 }
 
-// Takes several vectors at a time, so that the epilogue's loads overlap.
+// Takes several vectors at a time, so that the epilogue's loads overlap. A generic kernel is
+// generated for each new shape, and so keeps a long epilogue's text short.
 void TensorResults::finish_staged(const Index& first_row, const Index& first_column) {
   const Precision precision = std::get<ProductWork>(kernel_.work).shape.precision;
   const int lanes = grid_.result_lanes(SwizzledTile::kChunkBytes /
@@ -96,7 +97,7 @@ void TensorResults::finish_staged(const Index& first_row, const Index& first_col
   const int row_vectors = column_blocks() * kBlockColumns / lanes;
   const int vectors = kBlockRows * row_vectors / kWarp;
   const bool is_short = kernel_.epilogue.instructions.size() <= kLongestUnrolled;
-  const int together = std::min(lowest_bit(vectors), 4);
+  const int together = std::min(lowest_bit(vectors), is_short || !code_.is_generic() ? 4 : 2);
   code_.loop("n", vectors / together, lanes >= 4 && is_short, [&](const Index& pass) {
     std::vector<Index> elements;
     std::vector<Bounds> exist;

@@ -120,7 +120,7 @@ class OpenClC final : public Dialect {
 
   std::string constant(const std::string& type, const std::string& name,
                        const std::string& value) const override {
-    return fmt::format("const {} {} = {};", type, name, value);
+    return "const " + type + " " + name + " = " + value + ";";
   }
 
   std::string local_array(const std::string& name, DType dtype, int lanes, int64_t count,

@@ -243,6 +243,8 @@ ReduceWork lower_reductions(const Values& anchors, const SlotMap& slots) {
     terms.push_back(builder.term(anchor));
   }
   work.terms = builder.finish(terms);
+  work.output_shape = anchors[0].shape();
+  std::erase(work.output_shape, 1);
   return work;
 }
 

@@ -69,6 +69,7 @@ struct ReduceWork {
   ReduceShape shape;
   std::vector<Reduction> reductions;
   Body terms;
+  Shape output_shape = {};  // a hint about which outputs read the same memory; it may be empty
 
   bool operator==(const ReduceWork&) const = default;
 };

@@ -13,6 +13,7 @@ constexpr int64_t kPartMultiple = 8;
 // Output s * outputs + i takes part s of the terms of output i.
 void split_terms(ReduceWork& work, int64_t splits, std::optional<bool> checks_end) {
   const ReduceShape whole = work.shape;
+  work.output_shape.clear();
   work.shape.outputs *= splits;
   work.shape.terms = ceil_div(whole.terms, splits);
   if (whole.terms_adjacent) work.shape.terms = round_up(work.shape.terms, kPartMultiple);

@@ -26,8 +26,8 @@ Values rewrite(const Values& outputs, const Rebuild& rebuild) {
 Values revise(const Values& outputs, const std::function<Value(const Value& node)>& replace) {
   bool has_changed = false;
   return rewrite(outputs, [&](const Value& node, Values inputs) {
-    const Value rebuilt = replace(node.with_inputs(std::move(inputs)));
-    has_changed = has_changed || !are_equivalent(rebuilt, node);
+    const Value rebuilt = replace(has_changed ? node.with_inputs(std::move(inputs)) : node);
+    has_changed = has_changed || (rebuilt != node && !are_equivalent(rebuilt, node));
     return has_changed ? rebuilt : node;
   });
 }
