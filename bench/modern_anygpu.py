@@ -16,6 +16,7 @@ Arrays = dict[str, ag.Array]
 class Operations:
     swap, concat, broadcast = map(staticmethod, (ag.swapaxes, ag.concat, ag.broadcast_to))
     relu, gelu, max_pool = map(staticmethod, (ag.nn.relu, ag.nn.gelu, ag.nn.max_pool))
+    silu, sigmoid, avg_pool = map(staticmethod, (ag.nn.silu, ag.nn.sigmoid, ag.nn.avg_pool))
     attention = staticmethod(ag.nn.attention)
     causal_attention = staticmethod(functools.partial(ag.nn.attention, causal=True))
 

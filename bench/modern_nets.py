@@ -142,6 +142,62 @@ def unet(f: Any, w: Weights, x: Tensor) -> Tensor:
     return dense(f, w, "head", x, 21)
 
 
+def densenet(f: Any, w: Weights, x: Tensor) -> Tensor:
+    """DenseNet-121: each layer's result is appended to its input."""
+
+    def unit(name: str, x: Tensor, *settings: int) -> Tensor:
+        return conv(f, w, name, f.relu(batch_norm(f, w, name, x)), *settings)
+
+    x = f.max_pool(f.relu(batch_norm(f, w, "stem", conv(f, w, "stem", x, 64, 7, 2))), 3, 2, 1)
+    for stage, depth in enumerate([6, 12, 24, 16]):
+        if stage:
+            x = f.avg_pool(unit(f"{stage}.down", x, x.shape[-1] // 2, 1), 2)
+        for name in (f"{stage}.{i}" for i in range(depth)):
+            x = f.concat([x, unit(f"{name}.b", unit(f"{name}.a", x, 128, 1), 32, 3)], 3)
+    return dense(f, w, "head", f.relu(batch_norm(f, w, "norm", x)).mean((1, 2)), 1000)
+
+
+def efficientnet(f: Any, w: Weights, x: Tensor) -> Tensor:
+    """EfficientNet-B0: inverted bottlenecks with squeeze and excitation."""
+
+    def unit(name: str, x: Tensor, *settings: int) -> Tensor:
+        return batch_norm(f, w, name, conv(f, w, name, x, *settings))
+
+    x = f.silu(unit("stem", x, 32, 3, 2))
+    stages = [(16, 1, 3, 1), (24, 2, 3, 2), (40, 2, 5, 2), (80, 3, 3, 2), (112, 3, 5, 1)]
+    for stage, (width, depth, size, stride) in enumerate([*stages, (192, 4, 5, 2), (320, 1, 3, 1)]):
+        for i in range(depth):
+            name, inner = f"{stage}.{i}", x.shape[-1] * (6 if stage else 1)
+            y = f.silu(unit(f"{name}.a", x, inner, 1)) if stage else x
+            y = f.silu(unit(f"{name}.b", y, inner, size, 1 if i else stride, inner))
+            squeezed = f.silu(dense(f, w, f"{name}.squeeze", y.mean((1, 2)), x.shape[-1] // 4))
+            y = y * f.sigmoid(dense(f, w, f"{name}.excite", squeezed, inner))[:, None, None]
+            y = unit(f"{name}.c", y, width, 1)
+            x = x + y if i else y
+    return dense(f, w, "head", f.silu(unit("last", x, 1280, 1)).mean((1, 2)), 1000)
+
+
+def shufflenet(f: Any, w: Weights, x: Tensor) -> Tensor:
+    """ShuffleNetV2 1.0x: channels are split, joined and interleaved."""
+
+    def unit(name: str, x: Tensor, *settings: int) -> Tensor:
+        return batch_norm(f, w, name, conv(f, w, name, x, *settings))
+
+    def separable(name: str, x: Tensor, width: int, stride: int) -> Tensor:
+        mixed = unit(f"{name}.mix", x, x.shape[-1], 3, stride, x.shape[-1])
+        return f.relu(unit(name, mixed, width, 1))
+
+    x = f.max_pool(f.relu(unit("stem", x, 24, 3, 2)), 3, 2, 1)
+    for stage, depth in enumerate([4, 8, 4]):
+        for i in range(depth):
+            name, half = f"{stage}.{i}", 58 << stage
+            kept = x[..., :half] if i else separable(f"{name}.skip", x, half, 2)
+            y = f.relu(unit(f"{name}.a", x[..., half:] if i else x, half, 1))
+            y = separable(f"{name}.b", y, half, 1 if i else 2)
+            x = f.concat([kept[..., None], y[..., None]], 4).reshape(*y.shape[:3], 2 * half)
+    return dense(f, w, "head", f.relu(unit("last", x, 1024, 1)).mean((1, 2)), 1000)
+
+
 def _texts(batch: int, length: int, vocabulary: int) -> Callable[[np.random.Generator], Batch]:
     def draw(random: np.random.Generator) -> Batch:
         tokens = random.integers(vocabulary, size=(batch, length + 1))
@@ -166,6 +222,9 @@ MODELS = {
     "convnext": Model(convnext, _images((64,), 224, 1000)),
     "resnext": Model(resnext, _images((64,), 224, 1000)),
     "unet": Model(unet, _images((8, 256, 256), 256, 21)),
+    "densenet": Model(densenet, _images((64,), 224, 1000)),
+    "efficientnet": Model(efficientnet, _images((64,), 224, 1000)),
+    "shufflenet": Model(shufflenet, _images((64,), 224, 1000)),
 }
 
 

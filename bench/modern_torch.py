@@ -22,6 +22,7 @@ def _channels_first(function: Any, x: Tensor, *settings: Any) -> Tensor:
 class Operations:
     swap, concat, broadcast = map(staticmethod, (torch.transpose, torch.cat, torch.broadcast_to))
     relu, attention = map(staticmethod, (torch.relu, functional.scaled_dot_product_attention))
+    silu, sigmoid = map(staticmethod, (functional.silu, torch.sigmoid))
 
     def causal_attention(self, *operands: Tensor) -> Tensor:
         return functional.scaled_dot_product_attention(*operands, is_causal=True)
@@ -43,6 +44,9 @@ class Operations:
 
     def max_pool(self, x: Tensor, *window: int) -> Tensor:
         return _channels_first(functional.max_pool2d, x, *window)
+
+    def avg_pool(self, x: Tensor, window: int) -> Tensor:
+        return _channels_first(functional.avg_pool2d, x, window)
 
     def conv(self, x: Tensor, filters: Tensor, stride: int, pad: int, groups: int) -> Tensor:
         settings = None, stride, pad, 1, groups

@@ -132,7 +132,7 @@ def test_memory_grows_with_the_length_also_with_masks_and_dropout():
         ag.jit(ag.grad(loss))(ag.ones((2, 2048, 8)), ag.random.Generator(0).key()).numpy()
         print(ag.default_device().peak_bytes)
     """
-    assert int(run_python(textwrap.dedent(code)).stdout) < 2048 * 2048
+    assert int(run_python("-c", textwrap.dedent(code))) < 2048 * 2048
 
 
 @pytest.mark.parametrize("interleaved", [False, True])

@@ -1,3 +1,4 @@
+import os
 import textwrap
 
 import anygpu as ag
@@ -43,7 +44,7 @@ def peak_and_gradient(wrap, **variables):
         total = sum(each.sum() for each in ag.jit(ag.grad(loss))(weights, ag.ones((2048, 32))))
         print(ag.default_device().peak_bytes, total.item())
     """
-    return map(float, run_python(textwrap.dedent(code), **variables).stdout.split())
+    return map(float, run_python("-c", textwrap.dedent(code), env=os.environ | variables).split())
 
 
 def test_a_checkpoint_or_a_small_budget_saves_memory_and_keeps_the_result():

@@ -19,4 +19,5 @@ def test_a_layer_drops_other_weights_in_each_call_and_keeps_their_mean(rng):
     x = np.repeat(rng.normal(size=(1, 12, 6)).astype("f"), 400, 0)
     first, second = (np.asarray(layer(x, x, training=True)) for _ in range(2))
     assert not np.allclose(first, second, atol=0.01)
-    np.testing.assert_allclose(first.mean(0), layer(x[:1], x[:1])[0], atol=0.06)
+    standard_errors = first.std(0) / np.sqrt(len(x))
+    assert (abs(first.mean(0) - np.asarray(layer(x[:1], x[:1]))[0]) < 5 * standard_errors).all()

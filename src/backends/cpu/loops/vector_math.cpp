@@ -26,13 +26,13 @@ using Floats [[gnu::vector_size(kWidth * 4), gnu::aligned(4), gnu::may_alias]] =
 // The last vector reaches into the registers' slack.
 template <auto function>
 void apply_to_vectors(void* out, const void* const* in, int count, int32_t /*op*/) {
-  const auto* a = static_cast<const Floats*>(in[0]);
-  [[maybe_unused]] const auto* b = static_cast<const Floats*>(in[1]);
   for (int i = 0; i * kWidth < count; ++i) {
-    if constexpr (requires { function(a[i]); }) {
-      static_cast<Floats*>(out)[i] = function(a[i]);
+    // Not through `auto`, which would drop the type's alignment.
+    const Floats first = static_cast<const Floats*>(in[0])[i];
+    if constexpr (requires { function(first); }) {
+      static_cast<Floats*>(out)[i] = function(first);
     } else {
-      static_cast<Floats*>(out)[i] = function(a[i], b[i]);
+      static_cast<Floats*>(out)[i] = function(first, static_cast<const Floats*>(in[1])[i]);
     }
   }
 }
