@@ -20,7 +20,9 @@ def measure(arguments: argparse.Namespace, dumps: Path) -> None:
     name, step = open_device(arguments.device), block_step(arguments.precision)
     random = np.random.default_rng(arguments.seed)
     lengths = random.choice(np.arange(64, 513), 10 + arguments.lengths, replace=False)
-    first_calls, second_calls, built = [], [], []
+    first_calls: list[float] = []
+    second_calls: list[float] = []
+    built = []
     for length in lengths:
         x = ag.asarray(random.standard_normal((arguments.batch, length, 768), np.float32))
         for times in first_calls, second_calls:

@@ -22,7 +22,7 @@ from device_lock import DeviceLock
 from modern_cases import CASES
 
 BLOCKS, BLOCK_SECONDS = 5, 0.1
-TOLERANCES = {"fp32": 2e-2, "bf16": 0.2}  # of all sampled gradients together
+TOLERANCE = 2e-2  # of all sampled gradients together
 LOSS_TOLERANCES = {"fp32": 1e-4, "bf16": 1e-2}
 
 
@@ -66,30 +66,36 @@ def run_apart(job: Job, device: str, folder: str) -> dict[str, Any]:
     return figures
 
 
-def difference(ours: dict[str, list[float]], theirs: dict[str, list[float]], names: Any) -> float:
+def difference(
+    ours: dict[str, list[float]], theirs: dict[str, list[float]], names: list[str]
+) -> float:
     a, b = (np.concatenate([values[name] for name in names]) for values in (ours, theirs))
     return float(np.linalg.norm(a - b) / np.linalg.norm(b))
 
 
-def report(job: Job, ours: dict[str, Any], peers: dict[str, dict[str, Any]]) -> bool:
-    """Prints one case, and returns whether it agrees."""
+def report(
+    job: Job, ours: dict[str, Any], peers: dict[str, dict[str, Any]], reference: dict[str, Any]
+) -> bool:
+    """Prints one case, and returns whether it agrees with `reference`, PyTorch's run in fp32."""
     line = f"{job.case} {job.precision}: {ours['ms']:.3f} ms, {ours['bytes'] / 2**30:.2f} GiB"
-    if not peers:
+    if not peers or not reference:
         print(line)
         return True
-    values, first = ours["values"], next(iter(peers.values()))
-    error = difference(values, first["values"], [name for name in values if name != "loss"])
-    loss_error = difference(values, first["values"], ["loss"]) if "loss" in values else 0
-    if not (error < TOLERANCES[job.precision] and loss_error < LOSS_TOLERANCES[job.precision]):
-        print(
-            f"{job.case} {job.precision} disagrees: values by {error:.1e}, loss by {loss_error:.1e}"
-        )
+    values, right = ours["values"], reference["values"]
+    names = [name for name in values if name != "loss"]
+    error = difference(values, right, names)
+    # Batch norms amplify rounding, so PyTorch's own error at this precision sets the scale.
+    their_error = max(difference(peer["values"], right, names) for peer in peers.values())
+    loss_error = difference(values, right, ["loss"]) if "loss" in values else 0
+    errors = f"values differ by {error:.1e}, PyTorch's by {their_error:.1e}"
+    if not (error < 1.25 * their_error + TOLERANCE and loss_error < LOSS_TOLERANCES[job.precision]):
+        print(f"{job.case} {job.precision} disagrees: {errors}, the loss by {loss_error:.1e}")
         return False
     times = ", ".join(f"{mode} {peer['ms']:.3f} ms" for mode, peer in peers.items())
     line += f"; PyTorch {times}; time {ours['ms'] / min(x['ms'] for x in peers.values()):.2f} x"
     if peers.get("eager", {}).get("bytes"):
         line += f", memory {ours['bytes'] / peers['eager']['bytes']:.2f} x"
-    print(f"{line}; values differ by {error:.1e}")
+    print(f"{line}; {errors}")
     return True
 
 
@@ -97,7 +103,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--cases", nargs="+", choices=CASES, default=[x for x in CASES if x != "small_gpt"])
-    add("--precisions", nargs="+", choices=TOLERANCES, default=list(TOLERANCES))
+    add("--precisions", nargs="+", choices=LOSS_TOLERANCES, default=list(LOSS_TOLERANCES))
     add("--modes", nargs="*", choices=["eager", "compiled"], default=["eager", "compiled"],
         help="PyTorch's; with none, anygpu runs alone and unchecked")  # fmt: skip
     add("--device", default="gpu", help="as for anygpu (default: gpu)")
@@ -123,7 +129,8 @@ def main() -> int:
         for job in ours
         if mode == "eager" or CASES[job.case][0] == "training"
     ]
-    jobs = [*theirs, *ours]
+    references = {job.case: Job(job.case, "fp32", "torch", "eager") for job in theirs}
+    jobs = list(dict.fromkeys([*theirs, *references.values(), *ours]))
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(arguments.processes) as pool:
         results = pool.map(lambda job: run_apart(job, devices[job.side], folder), jobs)
         figures = dict(zip(jobs, results, strict=True))
@@ -132,6 +139,7 @@ def main() -> int:
             job,
             figures[job],
             {x.mode: figures[x] for x in theirs if x[:2] == job[:2] and figures[x]},
+            figures[references[job.case]] if references else {},
         )
         for job in ours
         if figures[job]

@@ -11,14 +11,17 @@ from modern_cases import BETAS, DECAY, EPSILON, RATE, Trial, attention_operands,
 from modern_nets import DrawnWeights, Model, Weights, block, gpt
 
 Arrays = dict[str, ag.Array]
+Step = Callable[..., ag.Array]
 
 
 class Operations:
-    swap, concat, broadcast = map(staticmethod, (ag.swapaxes, ag.concat, ag.broadcast_to))
-    relu, gelu, max_pool = map(staticmethod, (ag.nn.relu, ag.nn.gelu, ag.nn.max_pool))
-    silu, sigmoid, avg_pool = map(staticmethod, (ag.nn.silu, ag.nn.sigmoid, ag.nn.avg_pool))
-    attention = staticmethod(ag.nn.attention)
-    causal_attention = staticmethod(functools.partial(ag.nn.attention, causal=True))
+    def __init__(self) -> None:
+        self.swap, self.concat, self.broadcast = ag.swapaxes, ag.concat, ag.broadcast_to
+        self.relu, self.gelu = ag.nn.relu, ag.nn.gelu
+        self.silu, self.sigmoid = ag.nn.silu, ag.nn.sigmoid
+        self.max_pool, self.avg_pool = ag.nn.max_pool, ag.nn.avg_pool
+        self.attention = ag.nn.attention
+        self.causal_attention = functools.partial(ag.nn.attention, causal=True)
 
     def linear(self, x: ag.Array, weights: ag.Array, bias: ag.Array | None) -> ag.Array:
         return x @ weights if bias is None else x @ weights + bias
@@ -67,11 +70,14 @@ def _weights_of(function: Callable[[Weights], object]) -> Arrays:
     return {each[0]: drawn(*each) for each in asked}
 
 
-def _adamw(loss: Callable[..., ag.Array], weights: Arrays, precision: str) -> tuple[Any, Arrays]:
+def _adamw(loss: Callable[..., ag.Array], weights: Arrays, precision: str) -> tuple[Step, Arrays]:
     """Returns a function that takes a step on a batch, and the first moments."""
 
     @ag.jit(precision=precision)
-    def step(weights: Arrays, means: Arrays, squares: Arrays, count: ag.Array, *batch: Any) -> Any:
+    def step(
+        weights: Arrays, means: Arrays, squares: Arrays, count: ag.Array, *batch: ag.Array
+    ) -> ag.Array:
+        value: ag.Array
         value, gradients = ag.value_and_grad(loss)(weights, *batch)
         count += 1
         first, second = (1 / (1 - beta**count) for beta in BETAS)
@@ -132,18 +138,22 @@ def decoding(start: int, precision: str, mode: str) -> Trial:
             keys[:, :, position], values[:, :, position] = key, value
             return ag.nn.attention(query, keys, values, ag.arange(1024) <= position)
 
-        return gpt(F, lambda name, *_: weights[name], token, position=position, attend=attend)
+        logits: ag.Array = gpt(
+            F, lambda name, *_: weights[name], token, position=position, attend=attend
+        )
+        return logits
 
     logits = step(caches, token, position).astype("float32").numpy()
     # A generator reads each token before it asks for the next.
     return Trial(lambda: step(caches, token, position).argmax().item(), {"logits": sample(logits)})
 
 
-def block_step(precision: str) -> Any:
+def block_step(precision: str) -> Step:
     """Returns a function that trains one block of GPT-2 on a batch of any length."""
 
     def forward(w: Weights, x: ag.Array) -> ag.Array:
-        return block(F, w, "block", x, F.causal_attention, is_gpt=True)
+        result: ag.Array = block(F, w, "block", x, F.causal_attention, is_gpt=True)
+        return result
 
     def loss(weights: Arrays, x: ag.Array) -> ag.Array:
         return (forward(lambda name, *_: weights[name], x) ** 2).mean()

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+# Each library has its own class for these.
+Operations = Any
 Tensor = Any
 Weights = Callable[..., Tensor]  # takes a name, a shape and, for a constant start, its value
 Batch = tuple[NDArray[Any], NDArray[Any]]
@@ -19,11 +21,11 @@ Batch = tuple[NDArray[Any], NDArray[Any]]
 
 @dataclasses.dataclass(frozen=True)
 class Model:
-    logits: Callable[[Any, Weights, Tensor], Tensor]
+    logits: Callable[[Operations, Weights, Tensor], Tensor]
     draw_batch: Callable[[np.random.Generator], Batch]
 
 
-def dense(f: Any, w: Weights, name: str, x: Tensor, outputs: int) -> Tensor:
+def dense(f: Operations, w: Weights, name: str, x: Tensor, outputs: int) -> Tensor:
     return f.linear(x, w(name, (x.shape[-1], outputs)), w(f"{name}.bias", (outputs,), 0.0))
 
 
@@ -31,12 +33,12 @@ def scale_and_shift(w: Weights, name: str, x: Tensor) -> tuple[Tensor, Tensor]:
     return w(f"{name}.scale", x.shape[-1:], 1.0), w(f"{name}.shift", x.shape[-1:], 0.0)
 
 
-def layer_norm(f: Any, w: Weights, name: str, x: Tensor) -> Tensor:
+def layer_norm(f: Operations, w: Weights, name: str, x: Tensor) -> Tensor:
     return f.layer_norm(x, *scale_and_shift(w, name, x))
 
 
 def block(
-    f: Any, w: Weights, name: str, x: Tensor, attend: Callable[..., Tensor], is_gpt: bool
+    f: Operations, w: Weights, name: str, x: Tensor, attend: Callable[..., Tensor], is_gpt: bool
 ) -> Tensor:
     """A pre-norm transformer block with heads of 64 features."""
     batch, length, width = x.shape
@@ -49,7 +51,7 @@ def block(
 
 
 def gpt(
-    f: Any,
+    f: Operations,
     w: Weights,
     tokens: Tensor,
     size: tuple[int, int, int] = (12, 768, 50257),
@@ -67,7 +69,7 @@ def gpt(
     return f.linear(layer_norm(f, w, "norm", x), table.T, None)
 
 
-def vit(f: Any, w: Weights, images: Tensor) -> Tensor:
+def vit(f: Operations, w: Weights, images: Tensor) -> Tensor:
     """ViT-B/16."""
     patches = f.conv(images, w("patches", (16, 16, 3, 768)), 16, 0, 1).reshape(-1, 196, 768)
     first = f.broadcast(w("class", (1, 1, 768)), (patches.shape[0], 1, 768))
@@ -78,7 +80,7 @@ def vit(f: Any, w: Weights, images: Tensor) -> Tensor:
 
 
 def conv(
-    f: Any,
+    f: Operations,
     w: Weights,
     name: str,
     x: Tensor,
@@ -91,11 +93,11 @@ def conv(
     return f.conv(x, filters, stride, size // 2 if size % 2 else 0, groups)
 
 
-def batch_norm(f: Any, w: Weights, name: str, x: Tensor) -> Tensor:
+def batch_norm(f: Operations, w: Weights, name: str, x: Tensor) -> Tensor:
     return f.batch_norm(x, *scale_and_shift(w, name, x))
 
 
-def convnext(f: Any, w: Weights, x: Tensor) -> Tensor:
+def convnext(f: Operations, w: Weights, x: Tensor) -> Tensor:
     """ConvNeXt-T, without its layer scale: large depthwise convolutions."""
     for stage, (width, depth) in enumerate([(96, 3), (192, 3), (384, 9), (768, 3)]):
         step = 2 if stage else 4
@@ -107,7 +109,7 @@ def convnext(f: Any, w: Weights, x: Tensor) -> Tensor:
     return dense(f, w, "head", layer_norm(f, w, "norm", x.mean((1, 2))), 1000)
 
 
-def resnext(f: Any, w: Weights, x: Tensor) -> Tensor:
+def resnext(f: Operations, w: Weights, x: Tensor) -> Tensor:
     """ResNeXt-50 32x4d: grouped convolutions."""
 
     def unit(name: str, x: Tensor, *settings: int) -> Tensor:
@@ -123,7 +125,7 @@ def resnext(f: Any, w: Weights, x: Tensor) -> Tensor:
     return dense(f, w, "head", x.mean((1, 2)), 1000)
 
 
-def unet(f: Any, w: Weights, x: Tensor) -> Tensor:
+def unet(f: Operations, w: Weights, x: Tensor) -> Tensor:
     """U-Net for 21 classes: concatenation and transposed convolutions."""
 
     def twice(name: str, x: Tensor, width: int) -> Tensor:
@@ -142,7 +144,7 @@ def unet(f: Any, w: Weights, x: Tensor) -> Tensor:
     return dense(f, w, "head", x, 21)
 
 
-def densenet(f: Any, w: Weights, x: Tensor) -> Tensor:
+def densenet(f: Operations, w: Weights, x: Tensor) -> Tensor:
     """DenseNet-121: each layer's result is appended to its input."""
 
     def unit(name: str, x: Tensor, *settings: int) -> Tensor:
@@ -157,7 +159,7 @@ def densenet(f: Any, w: Weights, x: Tensor) -> Tensor:
     return dense(f, w, "head", f.relu(batch_norm(f, w, "norm", x)).mean((1, 2)), 1000)
 
 
-def efficientnet(f: Any, w: Weights, x: Tensor) -> Tensor:
+def efficientnet(f: Operations, w: Weights, x: Tensor) -> Tensor:
     """EfficientNet-B0: inverted bottlenecks with squeeze and excitation."""
 
     def unit(name: str, x: Tensor, *settings: int) -> Tensor:
@@ -177,7 +179,7 @@ def efficientnet(f: Any, w: Weights, x: Tensor) -> Tensor:
     return dense(f, w, "head", f.silu(unit("last", x, 1280, 1)).mean((1, 2)), 1000)
 
 
-def shufflenet(f: Any, w: Weights, x: Tensor) -> Tensor:
+def shufflenet(f: Operations, w: Weights, x: Tensor) -> Tensor:
     """ShuffleNetV2 1.0x: channels are split, joined and interleaved."""
 
     def unit(name: str, x: Tensor, *settings: int) -> Tensor:

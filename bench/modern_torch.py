@@ -1,7 +1,7 @@
 """PyTorch's side of modern.py."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,12 @@ import torch
 import torch_device
 from modern_cases import BETAS, DECAY, EPSILON, RATE, Trial, attention_operands, sample
 from modern_nets import DrawnWeights, Model, gpt
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
 
-def _channels_first(function: Any, x: Tensor, *settings: Any) -> Tensor:
+def _channels_first(function: Callable[..., Tensor], x: Tensor, *settings: object) -> Tensor:
     """The views cost nothing: PyTorch sees a tensor in its channels-last format."""
     result: Tensor = function(x.permute(0, 3, 1, 2), *settings)
     return result.permute(0, 2, 3, 1)
@@ -77,11 +78,11 @@ def peak_bytes() -> int:
     return torch.cuda.max_memory_allocated() if _device.type == "cuda" else 0
 
 
-def _tensor(x: Any) -> Tensor:
+def _tensor(x: NDArray[Any]) -> Tensor:
     return torch.from_numpy(x).to(_device)
 
 
-def _weight(x: Any) -> Tensor:
+def _weight(x: NDArray[Any]) -> Tensor:
     """Filters lie in memory as cuDNN wants them."""
     own = _tensor(x)
     own = own.permute(3, 0, 1, 2).contiguous().permute(1, 2, 3, 0) if own.ndim == 4 else own
@@ -109,7 +110,7 @@ def training(model: Model, precision: str, mode: str) -> Trial:
     optimizer = torch.optim.AdamW(weights.values(), RATE, BETAS, EPSILON, DECAY, fused=True)
 
     def step() -> Tensor:
-        torch.compiler.cudagraph_mark_step_begin()  # type: ignore[no-untyped-call]
+        torch.compiler.cudagraph_mark_step_begin()
         optimizer.zero_grad()
         value = compiled(inputs, labels)
         value.backward()

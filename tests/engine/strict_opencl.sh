@@ -17,10 +17,11 @@ if [ "$count" -eq 0 ]; then
 fi
 
 # compile GREP_FLAG EXTENSIONS FOLDER WARNING_FLAG
+# A graph may compare a value with itself.
 compile() {
   grep -r "$1" --null --include='*.cl' cl_khr_fp64 "$3" |
     xargs -0 -r -n 50 -P 2 "$clang" -x cl -cl-std=CL1.1 -target spir -Xclang -cl-ext="$2" \
-      -fsyntax-only -pedantic-errors -Werror "$4"
+      -fsyntax-only -pedantic-errors -Werror -Wno-tautological-compare "$4"
 }
 
 if ! compile -L -all "$1" -Wdouble-promotion || ! compile -l -all,+cl_khr_fp64 "$1" -Wno-double-promotion; then

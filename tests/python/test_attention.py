@@ -54,7 +54,9 @@ def test_grouped_heads_with_a_causal_mask(rng, queries, keys):
     for diagonal in None, 0:
         hidden = ~np.tri(queries, keys, keys - queries if diagonal is None else 0, bool)
         found = ag.nn.attention(*x, causal=True, diagonal=diagonal).numpy()
-        np.testing.assert_allclose(found, attended(*(each.astype("d") for each in x), hidden), atol=1e-5)
+        np.testing.assert_allclose(
+            found, attended(*(each.astype("d") for each in x), hidden), atol=1e-5
+        )
 
 
 def test_a_query_that_a_finite_mask_blinds_averages_also_the_later_keys(rng):

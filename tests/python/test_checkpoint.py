@@ -12,7 +12,12 @@ def test_gradients_reach_arguments_and_captured_arrays_with_the_same_draws(rng):
 
         def layer(x, scale):
             hidden = ag.nn.dropout(ag.tanh(x @ weights), 0.5, draws)
-            return {"y": hidden @ weights * scale, "count": (hidden != 0).sum(), "same": x, "name": "a"}
+            return {
+                "y": hidden @ weights * scale,
+                "count": (hidden != 0).sum(),
+                "same": x,
+                "name": "a",
+            }
 
         first = wrap(layer)(x, scale=2)
         assert first["name"] == "a"

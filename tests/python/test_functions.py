@@ -203,4 +203,6 @@ def test_top_k_of_long_rows_is_the_start_of_a_stable_sort(rng, dtype, k, axis):
     expected = np.take(ag.argsort(x, axis=axis, descending=True).numpy(), range(k), axis)
     np.testing.assert_array_equal(indices.numpy(), expected)
     wide = x.astype("float32").numpy()
-    np.testing.assert_array_equal(values.astype("float32"), np.take_along_axis(wide, expected, axis))
+    np.testing.assert_array_equal(
+        values.astype("float32"), np.take_along_axis(wide, expected, axis)
+    )

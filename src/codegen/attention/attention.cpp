@@ -103,7 +103,7 @@ class AttentionGenerator {
             grid_.is_excluded(grid_.score_at(rows, core_->row(row), core_->column(column)));
         for (const char* block : blocks) {
           assign(block, row, column,
-                 fmt::format("{} ? {} : {}", is_excluded, number(value),
+                 fmt::format("({}) ? {} : {}", is_excluded, number(value),
                              core_->element(block, row, column)));
         }
       });

@@ -57,7 +57,7 @@ class Target {
   // The same for the rows of a large matrix product.
   virtual int64_t row_multiple(Precision) const { return 1; }
 
-  // The channels up to which a convolution is faster with several groups merged into one.
+  // The channels up to which a filter gradient is faster with several groups merged into one.
   virtual int64_t narrowest_group(Precision) const { return 1; }
 
   // Whether a convolution is faster as these `products`, between Winograd's transforms.

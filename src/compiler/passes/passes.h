@@ -45,7 +45,7 @@ Values align_matrices(const Values& outputs, const Target& target, Precision pre
 // Turns convolutions with one channel per group into sums over windows.
 Values expand_depthwise(const Values& outputs);
 
-// Merges the groups of a convolution that are narrower than the target likes.
+// Merges the groups of a filter gradient that are narrower than the target likes.
 Values merge_groups(const Values& outputs, const Target& target, Precision precision);
 
 // Lets a product of two 16-bit tensors read them without widening. No further rounding occurs.

@@ -18,8 +18,11 @@ def attention_with_dropout(
         visible = visible if visible.dtype == ag.bool else visible > 0.5
         for _ in range(4 - visible.ndim):
             visible = visible[..., None, :, :]
+    q, k, v = (ag.swapaxes(array(each), 1, 2) for each in (query, key, value))
     result = ag.nn.attention(
-        *(ag.swapaxes(array(each), 1, 2) for each in (query, key, value)),
+        q,
+        k,
+        v,
         mask=visible,
         causal=is_causal,
         diagonal=0 if is_causal else None,
