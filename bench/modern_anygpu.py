@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import anygpu as ag
 import numpy as np
@@ -77,7 +77,6 @@ def _adamw(loss: Callable[..., ag.Array], weights: Arrays, precision: str) -> tu
     def step(
         weights: Arrays, means: Arrays, squares: Arrays, count: ag.Array, *batch: ag.Array
     ) -> ag.Array:
-        value: ag.Array
         value, gradients = ag.value_and_grad(loss)(weights, *batch)
         count += 1
         first, second = (1 / (1 - beta**count) for beta in BETAS)
@@ -87,7 +86,7 @@ def _adamw(loss: Callable[..., ag.Array], weights: Arrays, precision: str) -> tu
             square += (1 - BETAS[1]) * (gradient * gradient - square)
             change = mean * first / (ag.sqrt(square * second) + EPSILON)
             weight -= RATE * (change + DECAY * weight)
-        return value
+        return cast(ag.Array, value)
 
     means, squares = (ag.tree.map(ag.zeros_like, weights) for _ in range(2))
     return functools.partial(step, weights, means, squares, ag.zeros(())), means

@@ -26,7 +26,7 @@ Values checkpoint(const Values& results, const Value& start) {
       copies[node] = node.with_inputs(copies_of(node.inputs()));
     }
     GradientSums sums;
-    for (size_t i = 0; i < results.size(); ++i) {
+    for (size_t i = 0; i < gradients.size(); ++i) {
       if (is_float(results[i].dtype())) sums.add(copies.at(results[i]), gradients[i]);
     }
     const Values targets = copies_of(operands);

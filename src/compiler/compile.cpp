@@ -118,6 +118,7 @@ class Planner {
 
   std::vector<Stage> schedule_chains(std::vector<std::vector<Kernel>> chains) const {
     std::vector<int> lasts;
+    lasts.reserve(chains.size());
     for (const auto& chain : chains) {
       lasts.push_back((lasts.empty() ? -1 : lasts.back()) + static_cast<int>(chain.size()));
     }

@@ -3,6 +3,7 @@
 import functools
 import random
 import types
+import typing
 from collections import UserDict, deque
 from dataclasses import dataclass
 
@@ -325,3 +326,8 @@ def test_an_argument_that_is_assigned_to_and_has_another_name_is_refused():
     with pytest.raises(TypeError, match="overlaps"):
         ag.jit(lambda first: increase(first, host * 1))(host)
     assert table["w"].tolist() + host.tolist() == [0, 0]
+
+
+def test_a_function_may_use_an_object_that_hides_its_attributes():
+    kind = typing.TypeVar("kind")  # from Python 3.12, it has a dict but no __dict__
+    assert ag.jit(lambda x: typing.cast(kind, x + 1))(ag.zeros(())).item() == 1

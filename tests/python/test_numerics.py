@@ -143,3 +143,10 @@ def test_causal_attention_ends_at_the_last_key(rng):
     whole = ag.nn.attention(q, k, v, causal=True).numpy()
     check(ag.nn.attention(q[3:], k, v, causal=True), whole[3:])
     assert ag.nn.attention(q, k[:1], v[:1], causal=True).tolist() == [[0] * 3] * 4 + v[:1].tolist()
+
+
+@pytest.mark.sampled
+def test_whole_powers_of_whole_numbers_are_whole():
+    bases, exponents = np.arange(-10, 11)[:, None], np.arange(7)
+    powers = ag.asarray(bases, ag.float32) ** ag.asarray(exponents, ag.float32)
+    assert powers.tolist() == (bases**exponents).tolist()

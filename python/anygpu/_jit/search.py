@@ -208,7 +208,7 @@ class _Search:
             length = self._guard(read_length, x)
             for key in list(x) if isinstance(x, MAPPINGS) else range(length):
                 yield self._guard(read_item, x, key), ()
-        if type(x).__dictoffset__:
+        if type(x).__dictoffset__ and hasattr(x, "__dict__"):
             self._guard(read_length, vars(x))
             yield from self._named(vars(x), is_tree=bool(fields))
         for name in self.names.union(fields):

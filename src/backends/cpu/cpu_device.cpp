@@ -131,7 +131,8 @@ class Task {
       if (step.kind != Instruction::Kind::result) continue;
       result_bytes_ = std::max(result_bytes_, kernel.elements * register_size_of(step.dtype));
     }
-    passes_.push_back(Epilogue(kernel, slots, workspace_));
+    const Pass pass = Epilogue(kernel, slots, workspace_);
+    passes_.push_back(pass);
     workspace_.work_results.reserve(std::ssize(work_results_) * result_bytes_);
   }
 
@@ -269,7 +270,9 @@ class CpuDevice final : public Device, private Target {
   int64_t max_buffer_bytes() const override { return info_.max_buffer_bytes; }
   bool pads_convolutions() const override { return true; }
 
-  int64_t narrowest_group(Precision /*precision*/) const override { return workspace_->routines.width; }
+  int64_t narrowest_group(Precision /*precision*/) const override {
+    return workspace_->routines.width;
+  }
 
   // A task has a lane for each query, so a few would leave most lanes empty.
   bool fuses_attention(const AttentionShape& shape) const override { return shape.queries > 4; }

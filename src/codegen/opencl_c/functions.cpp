@@ -104,6 +104,18 @@ void add_activations(Functions& all) {
   return x < 0.0f ? 2.0f - tail : tail;)"});
 }
 
+// A driver's pow() may miss by a few ulps, and 10^2 would then be 99 as an integer.
+void add_powers(Functions& all) {
+  for (const auto& [type, parameters] :
+       {std::pair{"float", "float x, float y"}, {"double", "double x, double y"}}) {
+    all.push_back({type, fmt::format("power_of_{}", type), parameters, 0,
+                   fmt::format(R"(
+  const {} power = pow(x, y);
+  return ((x == rint(x)) & (y == fabs(rint(y)))) ? rint(power) : power;)",
+                               type)});
+  }
+}
+
 void add_integer_functions(Functions& all) {
   for (const auto& [type, parameters] :
        {std::pair{"uint", "uint base, uint exponent"}, {"ulong", "ulong base, ulong exponent"}}) {
@@ -223,6 +235,7 @@ const Functions& functions() {
     add_conversions(all);
     add_exact_arithmetic(all);
     add_activations(all);
+    add_powers(all);
     add_integer_functions(all);
     add_copies(all);
     add_warp_functions(all);

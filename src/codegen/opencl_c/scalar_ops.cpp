@@ -31,7 +31,7 @@ const std::map<ScalarOp, Spelling>& spellings() {
       {ScalarOp::subtract, {"{0} - {1}", "({3}){0} - ({3}){1}"}},
       {ScalarOp::multiply, {"{0} * {1}", "({3}){0} * ({3}){1}"}},
       {ScalarOp::divide, {"{0} / {1}"}},
-      {ScalarOp::power, {"pow({0}, {1})", "power_of_{3}({0}, {1})"}},
+      {ScalarOp::power, {"power_of_{3}({0}, {1})"}},
       {ScalarOp::maximum, {"(({0} > {1}) | isnan({0})) ? {0} : {1}", "{0} > {1} ? {0} : {1}"}},
       {ScalarOp::minimum, {"(({0} < {1}) | isnan({0})) ? {0} : {1}", "{0} < {1} ? {0} : {1}"}},
       {ScalarOp::less, {"{0} < {1}"}},

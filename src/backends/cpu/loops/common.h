@@ -14,8 +14,8 @@ namespace anygpu::cpu::ANYGPU_INSTRUCTIONS {
 Routine scalar_op(ScalarOp op, DType from, DType to);
 Routine vector_function(ScalarOp op);  // of float32; null if the library has none
 Routines::Fold choose_fold(ScalarOp op, DType dtype);
-void update_softmax(const ScoreBlock& block, const OnlineSoftmax& state);
-void differentiate_softmax(const ScoreBlock& block, const QueryStatistics& statistics,
+void update_softmax(const ScoreBlock& given, const OnlineSoftmax& state);
+void differentiate_softmax(const ScoreBlock& given, const QueryStatistics& statistics,
                            float* gradients);
 
 extern const ProductRoutines<float> kFloatProducts;
