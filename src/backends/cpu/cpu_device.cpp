@@ -269,6 +269,7 @@ class CpuDevice final : public Device, private Target {
  private:
   int64_t max_buffer_bytes() const override { return info_.max_buffer_bytes; }
   bool pads_convolutions() const override { return true; }
+  bool reads_every_part() const override { return true; }
 
   int64_t narrowest_group(Precision /*precision*/) const override {
     return workspace_->routines.width;

@@ -210,6 +210,7 @@ class Materializer {
 
   // Recomputing must not read more memory than loading the result would.
   bool is_cheap(const Value& node, const Tree& tree) const {
+    if (node.is<op::Concat>() && target_.reads_every_part()) return false;
     // The node can fuse into the kernel of such a leaf, so storing it needs no extra launch.
     const auto can_host = [&](const Value& leaf) {
       return leaf.size() == node.size() && !leaf.is<op::Input>() && !stands_alone(leaf);

@@ -76,6 +76,9 @@ class Target {
   // a CPU that is where a tensor outgrows the caches.
   virtual int64_t elements_worth_recomputing() const { return int64_t{1} << 21; }
 
+  // Whether reading a concatenation takes the time of reading all its parts, as in an interpreter.
+  virtual bool reads_every_part() const { return false; }
+
   // Whether each new shape costs a driver's compilation.
   virtual bool compiles_kernels() const { return false; }
 
