@@ -26,8 +26,9 @@ Values checkpoint(const Values& results, const Value& start) {
       copies[node] = node.with_inputs(copies_of(node.inputs()));
     }
     GradientSums sums;
-    for (size_t i = 0; i < gradients.size(); ++i) {
-      if (is_float(results[i].dtype())) sums.add(copies.at(results[i]), gradients[i]);
+    const Values outputs = copies_of(results);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (is_float(outputs[i].dtype())) sums.add(outputs[i], gradients[i]);
     }
     const Values targets = copies_of(operands);
     sums.propagate(copies_of(nodes), targets);

@@ -4,6 +4,7 @@
 
 #include "codegen/tiles.h"
 #include "support/integers.h"
+#include "support/text.h"
 
 namespace anygpu::codegen {
 namespace {
@@ -62,6 +63,10 @@ Tiles pipelined_tiles(const AttentionWork& work, const DeviceInfo& device) {
       tiles.push_back({64, 64, 4, 8, features, 16, Core::pipelined});
     }
     tiles.push_back({64, 64, 8, 16, features, 16, Core::pipelined});
+  }
+  // Intel's registers do not hold four rows of scores, of their gradients and of sums.
+  if (lowercase(device.vendor).starts_with("intel") && work.pass() == AttentionPass::queries) {
+    tiles.push_back({32, 64, 2, 16, 64, 8, Core::pipelined});
   }
   tiles.push_back({64, 64, 4, 16, 64, 8, Core::pipelined});
   tiles.push_back({32, 32, 4, 8, 32, 8, Core::pipelined});

@@ -161,8 +161,9 @@ std::string BodyWriter::choose(const Instruction& step, const Lanes& arguments,
   if (bounds.empty()) return arguments[0];
   if (never_hold(bounds)) return arguments[1];
   const std::string condition = code_.condition(bounds);
-  std::string name = code_.value(dialect_.compute_type(step.dtype),
-                                 fmt::format("{} ? {} : {}", condition, arguments[0], arguments[1]));
+  std::string name =
+      code_.value(dialect_.compute_type(step.dtype),
+                  fmt::format("{} ? {} : {}", condition, arguments[0], arguments[1]));
   // Where the other form of the kernel knows that the bounds hold, it sees a plain product.
   const auto product = products_.find(arguments[0]);
   if (product != products_.end() && product->second.condition.empty()) {
@@ -176,8 +177,8 @@ std::string BodyWriter::apply(const Instruction& step, const Lanes& arguments) {
   if (may_fuse && (step.op == ScalarOp::add || step.op == ScalarOp::subtract)) {
     return code_.value("float", sum(arguments[0], arguments[1], step.op == ScalarOp::subtract));
   }
-  const std::string name =
-      code_.value(dialect_.compute_type(step.dtype), dialect_.scalar_op(step.op, step.dtype, arguments));
+  const std::string name = code_.value(dialect_.compute_type(step.dtype),
+                                       dialect_.scalar_op(step.op, step.dtype, arguments));
   if (may_fuse && step.op == ScalarOp::multiply) products_[name] = {arguments[0], arguments[1]};
   const auto product = products_.find(arguments[0]);
   if (may_fuse && step.op == ScalarOp::negate && product != products_.end() &&

@@ -51,7 +51,8 @@ class BodyWriter {
     std::string otherwise = {};
   };
 
-  std::string choose(const Instruction& step, const Lanes& arguments, const Index::Bindings& bindings);
+  std::string choose(const Instruction& step, const Lanes& arguments,
+                     const Index::Bindings& bindings);
   std::string apply(const Instruction& step, const Lanes& arguments);
   std::string compute(const Instruction& step, const std::vector<std::string>& arguments,
                       const Index::Bindings& bindings);
@@ -66,7 +67,7 @@ class BodyWriter {
   const Dialect& dialect_;
   std::map<int, View> views_;                     // by slot
   std::map<std::string, std::string> unrounded_;  // by the name of a 16-bit value
-  std::map<std::string, Factors> products_;  // by name
+  std::map<std::string, Factors> products_;       // by name
   std::set<std::string> loads_;
   int stores_ = 0;
 };

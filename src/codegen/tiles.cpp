@@ -234,7 +234,8 @@ Tiling fastest_tiling(const ProductShape& shape, const std::vector<Tile>& tiles,
   Tiling best;
   double least = std::numeric_limits<double>::infinity();
   // A warpgroup's wide tiles would spend a small product's time on copies that fill them.
-  const bool is_large = shape.columns >= 48 && shape.batch * shape.rows * shape.columns * shape.depth >= 1 << 28;
+  const bool is_large =
+      shape.columns >= 48 && shape.batch * shape.rows * shape.columns * shape.depth >= 1 << 28;
   for (const Tile& tile : tiles) {
     if (tile.core == Core::warpgroup && !is_large && std::isfinite(least)) continue;
     for (const int64_t splits : candidate_splits(shape, tile, device)) {

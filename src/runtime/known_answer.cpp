@@ -61,7 +61,8 @@ void run_warpgroup_test(const codegen::GpuBackend& backend, DeviceInfo info) {
   const std::vector<codegen::Tile> tiles = codegen::GpuTarget(info).tiles(Precision::bf16);
   const auto tile = std::ranges::find(tiles, codegen::Core::warpgroup, &codegen::Tile::core);
   if (tile == tiles.end()) fail("no tile fits a work-group");
-  const auto device = backend.open_gpu(info, [&](const ProductShape&) { return codegen::Tiling{*tile}; });
+  const auto device =
+      backend.open_gpu(info, [&](const ProductShape&) { return codegen::Tiling{*tile}; });
   constexpr int64_t kSize = 136;
   Arena arena(device);
   const Tensor a = arena.allocate("a", {{kSize, kSize}});

@@ -151,7 +151,8 @@ class KernelCounter {
 };
 
 // Of 40 random sizes, the last 30 may need `allowed` new kernels.
-void expect_late_kernels(size_t allowed, const Step& step, int64_t least, int64_t most, Precision precision) {
+void expect_late_kernels(size_t allowed, const Step& step, int64_t least, int64_t most,
+                         Precision precision) {
   for (const auto& [kind, warp_size, capability] :
        {std::tuple{DeviceKind::gpu, 32, 86}, {DeviceKind::gpu, 0, 0}, {DeviceKind::cpu, 0, 0}}) {
     KernelCounter counter(kind, warp_size, capability);
@@ -162,7 +163,7 @@ void expect_late_kernels(size_t allowed, const Step& step, int64_t least, int64_
       (i < 10 ? early : late) += counter.run(step, random.integer(least, most), precision);
     EXPECT_GT(early, 20U);
     EXPECT_LE(late, allowed) << "warps of " << warp_size
-                        << (kind == DeviceKind::cpu ? ", on a CPU" : "");
+                             << (kind == DeviceKind::cpu ? ", on a CPU" : "");
   }
 }
 

@@ -20,9 +20,10 @@ struct Pose {
   int warp_size;
   int compute_capability = 0;
   bool has_warpgroups = false;
+  std::string_view vendor = {};
 };
 
-constexpr std::array<Pose, 10> kPoses = {{
+constexpr std::array<Pose, 11> kPoses = {{
     {"gpu", DeviceKind::gpu, 132, 256, 48, 1, 32},
     {"small_gpu", DeviceKind::gpu, 1, 64, 16, 1, 0},
     {"cpu", DeviceKind::cpu, 2, 256, 32, 16, 0},
@@ -32,6 +33,7 @@ constexpr std::array<Pose, 10> kPoses = {{
     {"turing", DeviceKind::gpu, 40, 256, 48, 1, 32, 75},
     {"simulated_ptx", DeviceKind::gpu, 1, 256, 48, 1, 32, 90},
     {"simulated_warpgroups", DeviceKind::gpu, 1, 256, 48, 1, 32, 90, true},
+    {"intel", DeviceKind::gpu, 24, 256, 32, 1, 0, 0, false, "Intel"},
     {"ampere", DeviceKind::gpu, 84, 256, 48, 1, 32, 86},
 }};
 
@@ -70,6 +72,7 @@ DeviceInfo posed_info() {
                                   [&](const Pose& known) { return known.name == name; });
   if (pose == kPoses.end()) fail("ANYGPU_TEST_POSE: no pose \"{}\"; see poses.h", name);
   info.kind = pose->kind;
+  if (!pose->vendor.empty()) info.vendor = pose->vendor;
   info.shares_host_memory = pose->kind == DeviceKind::cpu;
   info.compute_units = pose->compute_units;
   info.vector_width = pose->vector_width;

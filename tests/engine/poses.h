@@ -6,6 +6,7 @@
 //   serial     a CPU that allows one work-item per group
 //   plain      a GPU without local memory, which gets the variants without barriers
 //   plain_serial  the same, with one work-item per group
+//   intel      an integrated GPU, whose attention has the tiles of most cards without warps
 //   turing     an NVIDIA card of compute capability 7.5, on a newer one
 //   ampere     the same for 8.6
 //   simulated_ptx  one of 9.0, on a device that builds with simulated_ptx.cl

@@ -1,7 +1,7 @@
 // Usage: dump_kernels FOLDER [MODEL...]
-// Writes the kernels that the GPU would get for a training step of each model and of a transformer, for a large matmul
-// (as large_matmul.cl), and for a convolution with each tile that measuring may choose, without
-// building or running them.
+// Writes the kernels that the GPU would get for a training step of each model and of a transformer,
+// for a large matmul (as large_matmul.cl), and for a convolution with each tile that measuring may
+// choose, without building or running them.
 //
 // Usage: dump_kernels --every-target FOLDER MODEL...
 // Writes one listing of launches for each model, precision and target in kTargets. It needs no
@@ -35,10 +35,12 @@ using Launches = std::vector<codegen::Launch>;
 
 std::shared_ptr<Device> recording_device(const DeviceInfo& info, const codegen::GpuTarget& target,
                                          Launches& launches) {
-  const auto record = [&, generic = std::make_shared<codegen::GenericKernels>()](const Plan& plan, const std::vector<Address>& addresses) {
+  const auto record = [&, generic = std::make_shared<codegen::GenericKernels>()](
+                          const Plan& plan, const std::vector<Address>& addresses) {
     const std::vector<Place> places = placement_of(plan, addresses).places;
-    std::ranges::move(generate_launches(plan, places, target, codegen::opencl_c::dialect(), generic.get()),
-                      std::back_inserter(launches));
+    std::ranges::move(
+        generate_launches(plan, places, target, codegen::opencl_c::dialect(), generic.get()),
+        std::back_inserter(launches));
   };
   return open_dry_device(info, target, record);
 }
@@ -68,7 +70,8 @@ void load_transformer(const std::shared_ptr<Device>& device, int64_t tokens) {
     return standardize(x, {1}, 1e-5).value * weight({kWidth}) + weight({kWidth});
   };
   Value x = weight({tokens, kWidth});
-  const Value parts = reshape(dense(normal(x), 3 * kWidth), {1, tokens, 3 * kHeads, kWidth / kHeads});
+  const Value parts =
+      reshape(dense(normal(x), 3 * kWidth), {1, tokens, 3 * kHeads, kWidth / kHeads});
   const auto part = [&](int64_t i) { return narrow(parts, 2, i * kHeads, kHeads); };
   const Value attended = attention({{.scale = 0.125, .diagonal = 0}}, {part(0), part(1), part(2)});
   x = x + dense(reshape(attended, x.shape()), kWidth);
@@ -76,7 +79,8 @@ void load_transformer(const std::shared_ptr<Device>& device, int64_t tokens) {
   x = x + dense(hidden * sigmoid(1.6 * (hidden + 0.045 * hidden * hidden * hidden)), kWidth);
   const Values all = gradients(total(x * x), map_to_vector(weights, &Tensor::value));
   std::vector<Assignment> updates;
-  for (size_t i = 0; i < all.size(); ++i) updates.push_back({weights[i], weights[i].value() - all[i]});
+  for (size_t i = 0; i < all.size(); ++i)
+    updates.push_back({weights[i], weights[i].value() - all[i]});
   const BoundGraph program(device, updates, {});
 }
 

@@ -41,7 +41,7 @@ int reduction_lanes(const Kernel& kernel, const GpuTarget& target);
 // Thread coarsening: what one work-item of a map or a reduction takes at a time. Each number
 // divides the size of its axis.
 struct Coarsening {
-  int lanes = 1;  // elements or terms that are neighbours in memory
+  int lanes = 1;      // elements or terms that are neighbours in memory
   Shape block = {};   // how many such vectors of elements, along each axis of their shape
   int64_t terms = 1;  // how many terms of a reduction whose lanes are elements
   // A generic kernel takes this many terms in an inner loop instead, in the same order. 0 for none.

@@ -19,7 +19,9 @@ class ReduceGenerator {
                   const Coarsening& coarsening)
       : work_(std::get<ReduceWork>(kernel.work)),
         coarsening_(coarsening),
-        output_lanes_(work_.shape.terms_adjacent ? 1 : static_cast<int>(coarsening.size() / coarsening.terms)),
+        output_lanes_(work_.shape.terms_adjacent
+                          ? 1
+                          : static_cast<int>(coarsening.size() / coarsening.terms)),
         count_(work_.shape.outputs / output_lanes_),
         group_size_(target.group_size()),
         items_per_output_(target.items_per_output(work_.shape, reduction_lanes(kernel, target))),
@@ -38,8 +40,9 @@ class ReduceGenerator {
     code_.line("const int i = group * {} + {};", outputs,
                adjacent ? "item / " + members_ : "item % " + outputs);
     code_.line("const int member = {};", adjacent ? "item % " + members_ : "item / " + outputs);
-    outputs_ = elements_of(Index::variable("i", count_), work_.output_shape,
-                           adjacent ? Coarsening() : Coarsening{coarsening_.lanes, coarsening_.block}, code_);
+    outputs_ = elements_of(
+        Index::variable("i", count_), work_.output_shape,
+        adjacent ? Coarsening() : Coarsening{coarsening_.lanes, coarsening_.block}, code_);
 
     std::vector<Sum> sums;
     std::vector<Lanes> results(work_.reductions.size());
@@ -150,9 +153,12 @@ class ReduceGenerator {
     if (coarsening_.looped_terms > 0) {
       const std::string run = code_.size("run", coarsening_.looped_terms);
       code_.unroll(1);
-      code_.block(fmt::format("for (int first = member * {0}; first < {1}; first += {2} * {0})", run,
-                              code_.size("terms", steps), members_),
-                  [&] { code_.block(fmt::format("for (int r = first; r < first + {}; ++r)", run), add_step); });
+      code_.block(fmt::format("for (int first = member * {0}; first < {1}; first += {2} * {0})",
+                              run, code_.size("terms", steps), members_),
+                  [&] {
+                    code_.block(fmt::format("for (int r = first; r < first + {}; ++r)", run),
+                                add_step);
+                  });
       return;
     }
     // Several loads must be under way to keep memory busy. A long body has them already, and a
@@ -174,8 +180,7 @@ class ReduceGenerator {
     // The terms that fill no vector are taken singly.
     if (step_terms > 1 && (code_.is_generic() || steps * step_terms < work_.shape.terms)) {
       const std::string first = code_.size("vector terms", steps * step_terms);
-      take_in_turn(first, code_.size("terms", work_.shape.terms), 1,
-                   [&] { add_terms(1); });
+      take_in_turn(first, code_.size("terms", work_.shape.terms), 1, [&] { add_terms(1); });
     }
   }
 
@@ -236,7 +241,7 @@ class ReduceGenerator {
   Code& code_;
   BodyWriter writer_;
   std::vector<Index> outputs_;  // of the work-item
-  int words_per_sum_ = 1;  // in local memory
+  int words_per_sum_ = 1;       // in local memory
   double accesses_per_term_ = 0;
 };
 
