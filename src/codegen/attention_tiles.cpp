@@ -64,9 +64,9 @@ Tiles pipelined_tiles(const AttentionWork& work, const DeviceInfo& device) {
     }
     tiles.push_back({64, 64, 8, 16, features, 16, Core::pipelined});
   }
-  // Intel's registers do not hold four rows of scores, of their gradients and of sums.
+  // Deeper slices would spill registers on Intel, beside the scores and their gradients.
   if (lowercase(device.vendor).starts_with("intel") && work.pass() == AttentionPass::queries) {
-    tiles.push_back({32, 64, 2, 16, 64, 8, Core::pipelined});
+    tiles.push_back({64, 64, 4, 16, 64, 4, Core::pipelined});
   }
   tiles.push_back({64, 64, 4, 16, 64, 8, Core::pipelined});
   tiles.push_back({32, 32, 4, 8, 32, 8, Core::pipelined});
