@@ -4,7 +4,7 @@ import functools
 import inspect
 import itertools
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar, overload
 
 from anygpu import tree
@@ -166,7 +166,7 @@ def jit(
         )
     static = _static_keys(function, static_argnums, static_argnames)
     known: LruCache[list[Compiled]] = LruCache(list)
-    kinds: LruCache[list[bool]] = LruCache(list)  # marks the signatures without their shapes
+    traces_without_shapes: LruCache[Iterator[int]] = LruCache(itertools.count)
     traces = itertools.count(1)
 
     @functools.wraps(function)
@@ -175,12 +175,8 @@ def jit(
             args = tuple(Static(each) if i in static else each for i, each in enumerate(args))
             kwargs = {key: Static(each) if key in static else each for key, each in kwargs.items()}
         arrays, frame = take_arrays((args, kwargs))
-        signature = (
-            frame.structure.signature,
-            frame.leaves,
-            tuple(map(type, frame.leaves)),
-            tuple(map(_type_of, arrays)),
-        )
+        without_shapes = frame.structure.signature, frame.leaves, tuple(map(type, frame.leaves))
+        signature = *without_shapes, tuple(map(_type_of, arrays))
         try:
             entry = known[signature]
         except TypeError as error:
@@ -189,10 +185,10 @@ def jit(
             ) from None
         if not entry or entry[0].is_stale():
             # New shapes alone are cheap, because they share their kernels.
-            kind = kinds[signature[:3]]
-            is_costly, kind[:] = bool(entry) or not kind, [True]
+            was_traced = next(traces_without_shapes[without_shapes]) > 0
+            has_only_new_shapes = was_traced and not entry
             entry[:] = [Compiled(function, precision or "")]
-            if is_costly and next(traces) == TRACES_BEFORE_WARNING:
+            if not has_only_new_shapes and next(traces) == TRACES_BEFORE_WARNING:
                 warnings.warn(
                     f"jit has compiled a function {TRACES_BEFORE_WARNING} times. Each new "
                     "int does that, and so does replacing something that the function finds "
