@@ -1,4 +1,4 @@
-"""Helpers that the Keras, Theano and TensorFlow front ends share."""
+"""Helpers that the front ends share."""
 
 import contextlib
 import functools

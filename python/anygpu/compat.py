@@ -1,4 +1,4 @@
-"""Importing this module makes Keras, Theano, TensorFlow 1 and pygpu compute with anygpu.
+"""Importing this module makes PyTorch's "cuda", Keras, Theano, TensorFlow 1 and pygpu use anygpu.
 
 Import it before any of them. It does for a notebook what `anygpu run` does for a script.
 """
@@ -7,11 +7,12 @@ import contextlib
 import functools
 import importlib
 import importlib.util
+import os
 import re
 import sys
 import time
 import warnings
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
 # Each prefix is redirected to the first of its packages that has the module.
@@ -77,7 +78,31 @@ class _Redirection:
             _restore_old_names()
 
 
+def _redirect_cuda(torch: ModuleType) -> None:
+    """PyTorch keeps a CUDA device of its own, unless the user has named a device for anygpu."""
+    if "ANYGPU_DEVICE" in os.environ or not torch.cuda.is_available():
+        importlib.import_module("anygpu.torch._cuda")
+
+
+class _AfterPyTorch:
+    """An import hook that waits for PyTorch, which takes seconds to import and may not be needed."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name) if name == "torch" else None
+        if spec is not None and spec.loader is not None:
+            execute = spec.loader.exec_module
+
+            def exec_module(module: ModuleType) -> None:
+                execute(module)
+                _redirect_cuda(module)
+
+            vars(spec.loader)["exec_module"] = exec_module
+        return spec
+
+
 for _name in {"pygpu", "tensorflow", "theano"} & sys.modules.keys():
     raise ImportError(f"{_name} has been imported already; import anygpu.compat before it")
 importlib.import_module("anygpu.keras._switch").hide_tensorflow()
-sys.meta_path.insert(0, _Redirection())
+sys.meta_path[:0] = _Redirection(), _AfterPyTorch()
+if "torch" in sys.modules:
+    _redirect_cuda(sys.modules["torch"])

@@ -112,6 +112,10 @@ void bind_transforms(nb::module_& m) {
   m.def("checkpoint", [](const nb::callable& function) {
     return checkpoint([&] { return from_python<Arrays>(function()); });
   });
+  m.def("call_lazily", [](nb::handle function, const nb::args& arguments) {
+    const LazyScope lazy;
+    return function(*arguments);
+  });
   m.def("is_tracing", Trace::is_active);
   m.def("traced_alias", traced_alias);
   m.def("with_custom_gradient",
@@ -210,10 +214,23 @@ void bind_exchange(nb::module_& m) {
   });
   m.def("read_into",
         [](const Array& x, nb::handle buffer) { x.read(Memory(buffer, PyBUF_WRITABLE).bytes()); });
+  m.def("reinterpreted", reinterpreted);
   m.def("refuse_if_differentiated", refuse_if_differentiated);
   m.def("is_contiguous", [](const Array& x) { return view_of(x).is_contiguous(); });
   m.def("was_assigned", [](const Array& x) { return Internals::of(x).cell->version() > 0; });
   m.def("is_number", [](const Array& x) { return Internals::of(x).is_weak; });
+}
+
+BufferPool& pool_of(const Device& device) {
+  Runner& runner = Internals::runner(device);
+  const Lock lock(runner.mutex());
+  return runner.pool();
+}
+
+void bind_memory(nb::module_& m) {
+  m.def("budget_bytes", [](const Device& device) { return pool_of(device).budget_bytes(); });
+  m.def("reset_peak_bytes", [](const Device& device) { pool_of(device).reset_peak(); });
+  m.def("release_spare_buffers", [](const Device& device) { pool_of(device).trim(); });
 }
 
 }  // namespace
@@ -225,6 +242,7 @@ void bind_private(nb::module_ m) {
   bind_random(m);
   bind_checks(m);
   bind_exchange(m);
+  bind_memory(m);
   m.def("use_build_helper",
         [](const std::string& program) { anygpu::opencl::use_build_helper(program); });
   m.def("eval", eval);

@@ -1,5 +1,7 @@
 #include "autodiff/gradients.h"
 
+#include <algorithm>
+
 #include "autodiff/backward.h"
 #include "graph/primitives.h"
 #include "support/error.h"
@@ -13,8 +15,10 @@ Values vjp(const Values& outputs, const Values& weights, const Values& targets) 
   }
   GradientSums sums;
   for (size_t i = 0; i < outputs.size(); ++i) sums.add(outputs[i], weights[i]);
-  sums.propagate(topological_order(outputs), targets);
-
+  // No node that is older than all targets can depend on one.
+  const uint64_t oldest = targets.empty() ? UINT64_MAX : std::ranges::min(targets).id();
+  const auto is_older = [&](const Value& node) { return node.id() < oldest; };
+  sums.propagate(topological_order(outputs, is_older), targets);
   return sums.of_all(targets);
 }
 

@@ -53,6 +53,16 @@ int64_t BufferPool::peak_bytes() const {
   return peak_bytes_;
 }
 
+void BufferPool::reset_peak() {
+  const std::lock_guard lock(mutex_);
+  peak_bytes_ = used_bytes_;
+}
+
+void BufferPool::trim() {
+  const std::lock_guard lock(mutex_);
+  release_spares();
+}
+
 // Eight sizes to each power of two.
 int64_t BufferPool::capacity_for(int64_t bytes) const {
   const auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)) / 8);

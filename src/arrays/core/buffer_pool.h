@@ -20,6 +20,10 @@ class BufferPool {
   int64_t bytes_in_use() const;
   int64_t peak_bytes() const;
   int64_t budget_bytes() const { return budget_.bytes; }
+  void reset_peak();
+
+  // Gives the buffers that are not in use back to the driver.
+  void trim();
 
  private:
   int64_t capacity_for(int64_t bytes) const;

@@ -5,6 +5,7 @@
 #include "arrays/core/bounds.h"
 #include "arrays/core/captures.h"
 #include "arrays/core/trace.h"
+#include "support/integers.h"
 
 namespace ag {
 namespace {
@@ -64,11 +65,13 @@ Runner& runner_of(const Arrays& arrays, const Where& device) {
 
 Operation::Operation(const Arrays& operands, const Where& device)
     : runner_(&runner_of(operands, device)), lock_(runner_->mutex()) {
+  // Pending work would become part of a trace. That is harmless if the trace's results stay lazy.
+  const bool ends_pending_work =
+      Trace::is_within(Trace::Kind::compiled) || (Trace::is_active() && !LazyScope::is_active());
   for (const Array& operand : operands) {
     const Cell& cell = *Internals::of(operand).cell;
     if (trace_.expired()) trace_ = cell.trace();
-    // Otherwise earlier work would become part of the trace.
-    if (Trace::is_active() && !cell.is_traced() && cell.depth() > 0) runner_->materialize_pending();
+    if (ends_pending_work && !cell.is_traced() && cell.depth() > 0) runner_->materialize_pending();
   }
 }
 
@@ -104,7 +107,7 @@ Arrays Operation::results(const Values& values) {
 }
 
 Arrays Operation::finished(const Values& values) {
-  return results(trace_.expired() ? runner_->evaluate(values) : values);
+  return results(trace_.expired() && !LazyScope::is_active() ? runner_->evaluate(values) : values);
 }
 
 void Operation::assign(const Array& target, const Value& value) {
@@ -137,7 +140,7 @@ void Operation::assign_at(const Array& target, const Value& indices, const Value
 void finish_assignment(const Array& target) {
   const Cell& cell = *Internals::of(target).cell;
   const Lock lock(cell.mutex());
-  if (cell.is_traced() || !cell.value().is<anygpu::op::Scatter>()) return;
+  if (cell.is_traced() || LazyScope::is_active() || !cell.value().is<anygpu::op::Scatter>()) return;
   if (cell.value().size() >= kInPlaceElements) cell.runner()->materialize_pending();
 }
 
@@ -158,7 +161,7 @@ void Operation::check(DType dtype) const {
 }
 
 void Operation::limit_depth(Cell& cell) {
-  if (cell.depth() >= kLongestChain) Cell::materialize({&cell});
+  if (cell.depth() >= kLongestChain && !LazyScope::is_active()) Cell::materialize({&cell});
 }
 
 Array apply(const Arrays& operands, const std::function<Value(const Values&)>& function,
@@ -177,6 +180,13 @@ Array derived_view(const Array& x, const Cell::Derivation& function) {
                  return function(view ? view->read(base, false) : base);
                });
   return result;
+}
+
+Array reinterpreted(const Array& x, DType dtype) {
+  Operation operation({x});
+  const Value stored = operation.runner().evaluate({operation.value(x)})[0];
+  const int64_t count = anygpu::ceil_div(stored.type().bytes(), size_of(dtype));
+  return operation.result(operation.runner().reinterpret(stored, {{count}, dtype}));
 }
 
 bool is_differentiated(const Array& x) {

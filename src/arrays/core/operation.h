@@ -59,7 +59,7 @@ class Operation {
   Array result(const Value& value);
   Arrays results(const Values& values);
 
-  // Computed now and together, unless they are being traced.
+  // Computed now and together, unless they are being traced or a LazyScope is active.
   Arrays finished(const Values& values);
 
   void assign(const Array& target, const Value& value);
@@ -95,6 +95,9 @@ Array apply(const Arrays& operands, const std::function<Value(const Values&)>& f
 // A function of `x` that goes on showing what is assigned to `x`, as a read-only view does in
 // NumPy.
 Array derived_view(const Array& x, const Cell::Derivation& function);
+
+// The bytes of `x` as a vector of another type. It computes `x`, so that cannot be a tracer.
+Array reinterpreted(const Array& x, DType dtype);
 
 // Whether a gradient that is being taken would flow through `x`.
 bool is_differentiated(const Array& x);

@@ -119,6 +119,11 @@ anygpu::Device& Stream::device() {
   return *device_;
 }
 
+BufferPool& Stream::pool() {
+  if (!is_open_) await_submissions();
+  return *pool_;
+}
+
 void Stream::synchronize() {
   if (!is_open_) return;
   await_submissions();
@@ -134,6 +139,18 @@ Value Stream::upload(std::span<const std::byte> bytes, const anygpu::TensorType&
   if (type.dtype == anygpu::DType::int64) stored->extremes = extremes_of<int64_t>(bytes);
   target.write({stored->buffer}, bytes);
   return leaf(std::move(stored), type);
+}
+
+Value Stream::reinterpret(const Value& stored, const anygpu::TensorType& type) {
+  const Turn turn(*this);
+  auto copy = std::make_shared<Stored>(pool_->take(type.bytes()));
+  copy->status = stored_in(stored).status;
+  const anygpu::Address source{stored_in(stored).buffer};
+  if (const int64_t bytes = stored.type().bytes(); bytes > 0) {
+    const Unlocked unlocked;
+    device_->copy(source, {copy->buffer}, bytes);
+  }
+  return leaf(std::move(copy), type);
 }
 
 void Stream::verify(const CheckStatus& status) {

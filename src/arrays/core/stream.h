@@ -64,10 +64,14 @@ class Stream {
   int64_t peak_bytes() const { return is_open_ ? pool_->peak_bytes() : 0; }
   int64_t budget_bytes() const { return is_open_ ? pool_->budget_bytes() : INT64_MAX; }
 
-  // The first call opens the device.
+  // The first call of either opens the device.
   anygpu::Device& device();
+  BufferPool& pool();
 
   Value upload(std::span<const std::byte> bytes, const anygpu::TensorType& type);
+
+  // A copy of a stored leaf's bytes, as a leaf of a type that is at least as large.
+  Value reinterpret(const Value& stored, const anygpu::TensorType& type);
 
   // Both throw if a check behind the value has failed.
   void verify(const CheckStatus& status);

@@ -11,6 +11,7 @@ namespace ag {
 namespace {
 
 thread_local const Trace* innermost = nullptr;
+thread_local int lazy_scopes = 0;
 std::atomic<uint64_t> scopes = 0;
 
 }  // namespace
@@ -60,6 +61,18 @@ bool Trace::is_differentiated(const Values& values, const Values& barriers) {
   });
   const std::set<Value> dependents = dependents_of(sources, nodes);
   return std::ranges::any_of(values, [&](const Value& x) { return dependents.contains(x); });
+}
+
+LazyScope::LazyScope() {
+  ++lazy_scopes;
+}
+
+LazyScope::~LazyScope() {
+  --lazy_scopes;
+}
+
+bool LazyScope::is_active() {
+  return lazy_scopes > 0;
 }
 
 }  // namespace ag

@@ -47,4 +47,14 @@ class Trace : anygpu::NonCopyable {
   uint64_t scope_;
 };
 
+// While one is active, its thread computes only the arrays that it reads or passes to eval(). It is
+// for a front end that knows better places to end a graph than its length.
+class LazyScope : anygpu::NonCopyable {
+ public:
+  LazyScope();
+  ~LazyScope();
+
+  static bool is_active();
+};
+
 }  // namespace ag

@@ -12,6 +12,7 @@ from keras.src.backend.common.stateless_scope import StatelessScope
 from keras.src.backend.common.symbolic_scope import SymbolicScope
 
 import anygpu as ag
+from anygpu import _formulas
 from anygpu.keras.backend import control_flow
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.control_flow import *
@@ -141,7 +142,7 @@ def _scattered(
     elif reduction == "add":
         result.add_at(key, values)
     else:
-        result = _scatter_reduce(result, key, values, reduction)
+        result = _formulas.scatter_reduce(result, key, values, reduction)
     return result
 
 
@@ -157,27 +158,6 @@ def scatter_update(
     inputs: Like, indices: Like, updates: Like, reduction: str | None = None
 ) -> ag.Array:
     return _scattered(array(inputs), indices, updates, reduction, "scatter_update")
-
-
-def _scatter_reduce(
-    base: ag.Array, key: tuple[ag.Array, ...], values: ag.Array, reduction: str
-) -> ag.Array:
-    """Scatters with max, min or mul, by sorting the indices and running a segmented scan."""
-    join = {"max": ag.maximum, "min": ag.minimum, "mul": ag.multiply}[reduction]
-    rows = base.reshape(-1, *base.shape[len(key) :])
-    indices = ag.arange(len(rows), device=base.device).reshape(base.shape[: len(key)])[key]
-    row = rows.shape[1:]
-    values = ag.broadcast_to(values, indices.shape + row).reshape(indices.size, *row)
-    order = ag.argsort(indices.ravel())
-    indices, values = indices.ravel()[order], values[order]
-    distance = 1
-    while distance < len(indices):
-        is_same = (indices[distance:] == indices[:-distance]).reshape(-1, *[1] * (rows.ndim - 1))
-        later = values[distance:]
-        values[distance:] = ag.where(is_same, join(later, values[:-distance]), later)
-        distance *= 2
-    rows[indices] = join(rows[indices], values)
-    return rows.reshape(base.shape)
 
 
 def _span(start: Like, length: int, size: int, operation: str) -> tuple[int | ag.Array, int]:

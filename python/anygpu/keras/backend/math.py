@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import anygpu as ag
-from anygpu import _formulas
+from anygpu import _formulas, _special
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.core import scatter_update
 from anygpu.keras.backend.indices import checked, integer_array
@@ -16,55 +16,14 @@ Pair = tuple[Like, Like]
 rsqrt = op(lambda x: ag.rsqrt(floats(x)))
 erf, erfc = op(lambda x: ag.erf(floats(x))), op(lambda x: ag.erfc(floats(x)))
 logdet = op(lambda x: ag.linalg.slogdet(floats(x)).logabsdet)
-
-
-@op
-def erfinv(x: Like) -> ag.Array:
-    """Refines Winitzki's estimate by Newton's method, using erfc to keep precision near 1."""
-    own = floats(x)
-    size = ag.where(abs(own) == 1, 0.5, t.at_least_float32(own) * ag.copysign(1, own))
-    fixed = ag.stop_gradient(size)
-    log = ag.log1p(-fixed) + ag.log1p(fixed)
-    half = 2 / (math.pi * 0.147) + log / 2
-    y = ag.sqrt(ag.sqrt(half * half - log / 0.147) - half)
-    for _ in range(3):
-        error = ag.where(size < 0.5, ag.erf(y) - size, (1 - size) - ag.erfc(y))
-        y = y - error * ag.exp(y * y) * (math.sqrt(math.pi) / 2)
-    return (ag.where(abs(own) == 1, math.inf, y) * ag.copysign(1, own)).astype(own.dtype)
-
-
-def _log_gamma(x: ag.Array) -> ag.Array:
-    """Stirling's series at x + 8, with Euler's reflection formula for x < 0.5."""
-    z = ag.where(x < 0.5, 1 - x, x)
-    w, series = z + 8, ag.zeros_like(z)
-    for coefficient in (-691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12):
-        series = series / (w * w) + coefficient
-    steps = sum(ag.log((z + k) / w) for k in range(8))
-    value = (z - 0.5) * ag.log(w) - w + 0.5 * math.log(2 * math.pi) + series / w - steps
-    sine = ag.sin(math.pi * ag.where(x < 0.5, abs(x - ag.round(x)), 0.5))
-    return ag.where(ag.isinf(x), math.inf, ag.where(x < 0.5, ag.log(math.pi / sine) - value, value))
-
-
-lgamma = op(lambda x: _log_gamma(t.at_least_float32(floats(x))).astype(floats(x).dtype))
+erfinv = op(lambda x: _special.erfinv(t.at_least_float32(floats(x))).astype(floats(x).dtype))
+lgamma = op(lambda x: _special.log_gamma(t.at_least_float32(floats(x))).astype(floats(x).dtype))
 
 
 @op
 def gammainc(x1: Like, x2: Like) -> ag.Array:
-    """Sums the power series until its terms are negligible."""
     given = t.arrays(x1, x2, at_least=float)
-    a, x = ag.broadcast_arrays(*map(t.at_least_float32, given))
-    is_one = x > a + 40 + 9 * ag.sqrt(a)
-    x = ag.where(is_one, 0, x)
-
-    def step(state: Any) -> Any:
-        order, term, total = state
-        return order + 1, term * x / (order + 1), total + term
-
-    first = ag.exp(a * ag.log(x) - x - _log_gamma(a + 1))
-    total = ag.while_loop(
-        lambda state: ag.any(state[1] > state[2] * ag.finfo(a).eps), step, (a, first, first * 0)
-    )[2]
-    return ag.where(is_one, 1, total).astype(given[0].dtype)
+    return _special.gammainc(*map(t.at_least_float32, given)).astype(given[0].dtype)
 
 
 @op

@@ -9,12 +9,12 @@ from keras.src.random.seed_generator import draw_seed
 from keras.src.random.seed_generator import make_default_seed as make_default_seed
 
 import anygpu as ag
+from anygpu import _distributions
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.exchanges import replica
 from anygpu.keras.backend.tensor import Like, integers, op
 from anygpu.random import Generator
 
-GAMMA_TRIES = 10  # each is accepted with a probability above 0.95
 REPLICA_STRIDE = 0x61C88647  # per replica; users' seeds are rarely so far apart
 
 
@@ -106,60 +106,27 @@ def shuffle(x: Like, axis: int = 0, seed: Any = None) -> ag.Array:
     return generator_for(seed).permutation(t.array(x), axis)
 
 
-def _log_gamma_variates(generator: Generator, alpha: Like, shape: Sequence[int]) -> ag.Array:
-    """Draws Gamma(alpha + 1) by Marsaglia and Tsang's method, and scales it to Gamma(alpha)."""
-    order = ag.broadcast_to(t.array(alpha, "float32"), shape)
-    d = order + 2 / 3
-    x = generator.normal(size=(GAMMA_TRIES, *shape))
-    v = ag.nn.relu(1 + x * ag.rsqrt(9 * d)) ** 3
-    is_accepted = ag.log(generator.random(x.shape)) < x * x / 2 + d * (1 - v + ag.log(v))
-    first = ag.take_along_axis(v, is_accepted.argmax(0, keepdims=True), 0)[0]
-    return ag.log(d * first) - generator.exponential(size=shape) / order
-
-
-def _beta(generator: Generator, alpha: Like, beta: Like, shape: Sequence[int]) -> ag.Array:
-    return ag.nn.sigmoid(
-        _log_gamma_variates(generator, alpha, shape) - _log_gamma_variates(generator, beta, shape)
-    )
+def _parameters(shape: Sequence[int], *given: Like) -> list[ag.Array]:
+    return [ag.broadcast_to(t.array(each, "float32"), integers(shape)) for each in given]
 
 
 @op
 def gamma(shape: Sequence[int], alpha: Like, dtype: Any = None, seed: Any = None) -> ag.Array:
-    return ag.exp(_log_gamma_variates(generator_for(seed), alpha, integers(shape))).astype(
-        t.standardize_dtype(dtype)
-    )
+    logs = _distributions.log_gamma_variates(generator_for(seed), *_parameters(shape, alpha))
+    return ag.exp(logs).astype(t.standardize_dtype(dtype))
 
 
 @op
 def beta(
     shape: Sequence[int], alpha: Like, beta: Like, dtype: Any = None, seed: Any = None
 ) -> ag.Array:
-    return _beta(generator_for(seed), alpha, beta, integers(shape)).astype(
-        t.standardize_dtype(dtype)
-    )
+    drawn = _distributions.beta(generator_for(seed), *_parameters(shape, alpha, beta))
+    return drawn.astype(t.standardize_dtype(dtype))
 
 
 @op
 def binomial(
     shape: Sequence[int], counts: Like, probabilities: Like, dtype: Any = None, seed: Any = None
 ) -> ag.Array:
-    """Halves the trials in each round: the median of their uniform draws is a beta variate."""
-    size = integers(shape)
-
-    def halve(state: Any) -> Any:
-        key, hits, n, p = state
-        generator = Generator.from_key(key)
-        rank = ag.floor((n + 1) / 2)
-        median = _beta(generator, ag.maximum(rank, 1), n + 1 - rank, size)
-        is_hit = median < p
-        rest = ag.where(is_hit, n - rank, ag.nn.relu(rank - 1))
-        p = ag.where(is_hit, (p - median) / (1 - median), p / median)
-        return generator.key(), hits + rank * is_hit, rest, p
-
-    n, p = (ag.broadcast_to(t.array(each, "float32"), size) for each in (counts, probabilities))
-    hits = ag.while_loop(
-        lambda state: ag.any(state[2] >= 1),
-        halve,
-        (generator_for(seed).key(), n * 0, ag.floor(n), p),
-    )[1]
+    hits = _distributions.binomial(generator_for(seed), *_parameters(shape, counts, probabilities))
     return t.array(hits, t.standardize_dtype(dtype))

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 import anygpu as ag
+from anygpu import _formulas
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.indices import checked, requiring
 from anygpu.keras.backend.tensor import Like, op
@@ -34,33 +35,13 @@ def _lengths(given: Like, most: int, role: str) -> ag.Array:
 def ctc_loss(
     target: Like, output: Like, target_length: Like, output_length: Like, mask_index: int = 0
 ) -> ag.Array:
-    """Graves's forward algorithm, over the labels with a blank before and after each."""
     logs, labels = ag.nn.log_softmax(_scores(output)), t.array(target)
     blank = _blank(mask_index, logs, "ctc_loss")
     lengths = _lengths(target_length, labels.shape[1], "ctc_loss: `target_length`")[:, None]
     frames = _lengths(output_length, logs.shape[1], "ctc_loss: `output_length`")[:, None]
     is_padding = ag.arange(labels.shape[1], dtype=ag.int32, device=logs.device) >= lengths
     labels = checked(ag.where(is_padding, 0, labels), logs.shape[-1], "ctc_loss", "label")
-    states = ag.full((len(labels), 2 * labels.shape[1] + 1), blank, ag.int32, logs.device)
-    states[:, 1::2] = labels
-
-    def earlier(x: ag.Array, distance: int, padding: float) -> ag.Array:
-        return ag.pad(x, [(0, 0), (distance, 0)], constant_values=padding)[:, : x.shape[1]]
-
-    may_skip = states != earlier(states, 2, -1)
-
-    def step(paths: ag.Array, frame: tuple[ag.Array, ag.Array]) -> tuple[ag.Array, None]:
-        time, emitted = frame
-        skipping = ag.where(may_skip, earlier(paths, 2, IMPOSSIBLE), IMPOSSIBLE)
-        arriving = ag.logaddexp(ag.logaddexp(paths, earlier(paths, 1, IMPOSSIBLE)), skipping)
-        return ag.where(time < frames, arriving + emitted, paths), None
-
-    start = ag.full(states.shape, IMPOSSIBLE, logs.dtype, logs.device)
-    start[:, 0] = 0
-    emissions = ag.take_along_axis(logs, states[:, None] + 0).swapaxes(0, 1)
-    paths, _ = ag.scan(step, start, (ag.arange(len(emissions), device=logs.device), emissions))
-    ends = ag.logaddexp(paths, earlier(paths, 1, IMPOSSIBLE))
-    loss = -ag.take_along_axis(ends, 2 * lengths)[:, 0]
+    loss = _formulas.ctc_loss(logs, labels, lengths, frames, blank, IMPOSSIBLE)
     # Keras accepts a blank among the labels, although some paths then count twice. Without one,
     # only rounding can make the loss negative.
     has_blank = ag.any((labels == blank) & ~is_padding, 1)

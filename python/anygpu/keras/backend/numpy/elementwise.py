@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import anygpu as ag
-from anygpu import _formulas
+from anygpu import _formulas, _special
 from anygpu._core import private
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.tensor import Function, Like, floats, op, promoted
@@ -28,24 +28,6 @@ def _widened(function: Function) -> Function:
 
 def _binary(function: Function, at_least: Any = bool) -> Function:
     return op(lambda x1, x2: function(*promoted(x1, x2, at_least=at_least)))
-
-
-def _gcd(a: ag.Array, b: ag.Array) -> ag.Array:
-    def step(pair: tuple[ag.Array, ag.Array]) -> tuple[ag.Array, ag.Array]:
-        return ag.where(pair[1] == 0, *pair), pair[0] % pair[1]
-
-    start = tuple(ag.broadcast_arrays(ag.abs(a), ag.abs(b)))
-    return ag.asarray(ag.while_loop(lambda pair: ag.any(pair[1]), step, start)[0])
-
-
-def _lcm(a: ag.Array, b: ag.Array) -> ag.Array:
-    return ag.abs(a // _gcd(a, b) * b)
-
-
-def _i0(x: ag.Array) -> ag.Array:
-    """Integrates exp(x cos t) over a period by the midpoint rule, which converges fast here."""
-    cosines = ag.cos((ag.arange(64, dtype=x.dtype, device=x.device) + 0.5) * (math.pi / 64))
-    return ag.mean(ag.exp(x[..., None] * cosines), -1)
 
 
 def _sinc(x: ag.Array) -> ag.Array:
@@ -84,7 +66,7 @@ sqrt, reciprocal = _of_floats(ag.sqrt), _of_floats(ag.reciprocal)
 cbrt = _widened(lambda x: ag.sign(x) * ag.abs(x) ** (1 / 3))
 deg2rad = _widened(lambda x: x * (math.pi / 180))
 rad2deg = _widened(lambda x: x * (180 / math.pi))
-i0, sinc = _widened(_i0), _widened(_sinc)
+i0, sinc = _widened(lambda x: _special.bessel_i(0, x)), _widened(_sinc)
 angle = _of_floats(lambda x: ag.atan2(0, x))
 
 abs = absolute = _plain(ag.abs)
@@ -118,7 +100,8 @@ logaddexp, float_power = _binary(ag.logaddexp, float), _binary(ag.pow, float)
 logaddexp2 = _binary(
     lambda a, b: ag.logaddexp(a * math.log(2), b * math.log(2)) / math.log(2), float
 )
-gcd, lcm = op(lambda x1, x2: _gcd(*t.arrays(x1, x2))), op(lambda x1, x2: _lcm(*t.arrays(x1, x2)))
+gcd = op(lambda x1, x2: _formulas.gcd(*t.arrays(x1, x2)))
+lcm = op(lambda x1, x2: _formulas.lcm(*t.arrays(x1, x2)))
 
 
 @op

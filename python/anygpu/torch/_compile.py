@@ -1,0 +1,187 @@
+"""The back end of torch.compile. Each graph, forward, backward or of an optimizer, is one plan.
+
+A graph is traced by running it on tensors that hold tracers. So it uses the kernels of eager mode,
+and what works there works here.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+import torch._dynamo
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+
+import anygpu as ag
+from anygpu._core import private
+from anygpu._lru import LruCache
+from anygpu.torch import _evaluation, _generators, _layouts, _storage
+from anygpu.torch._dispatch import run_lazily, tensors_in
+from anygpu.torch._layouts import Layout
+from anygpu.torch._storage import NAME, Memory, layout_of, memory_of
+
+aten = torch.ops.aten
+Graph = torch.fx.GraphModule
+
+
+class _Stretch(NamedTuple):
+    """How a Memory is arranged, without its content."""
+
+    layout: Layout
+    dtype: torch.dtype
+    is_channels_last: bool
+
+    @classmethod
+    def of(cls, memory: Memory) -> "_Stretch":
+        return cls(memory.layout, memory.dtype, memory.is_channels_last)
+
+    def storage_with(self, stored: ag.Array) -> torch.UntypedStorage:
+        memory = Memory(self.layout, self.dtype)
+        memory.is_channels_last = self.is_channels_last
+        memory.hold_stored(stored)
+        return _storage.new_storage(memory)
+
+
+class _View(NamedTuple):
+    """A result. The storages of the arguments are numbered first, and then the new ones."""
+
+    storage: int
+    layout: Layout
+    dtype: torch.dtype
+
+
+class _Argument:
+    """A tensor as a view of a Memory that begins with it. So its offset is not part of the plan."""
+
+    def __init__(self, tensor: torch.Tensor) -> None:
+        self.tensor = tensor
+        self.layout = Layout(tensor.shape, tensor.stride())
+        self.memory = memory = memory_of(tensor)
+        self.part: torch.Tensor | None = None
+        if memory.stored is None or (memory.layout, memory.dtype) != (layout_of(tensor), tensor.dtype):
+            is_dense = _layouts.is_dense(self.layout)
+            span = self.layout if is_dense else _layouts.dense((_layouts.extent(self.layout),))
+            whole = span._replace(offset=tensor.storage_offset())
+            self.part = _storage.tensor_on(tensor.untyped_storage(), whole, tensor.dtype)
+            self.memory = Memory(span, tensor.dtype)
+            self.memory.hold(_storage.read(self.part), False)
+
+    def write_back(self) -> None:
+        """The plan has assigned to the Memory's array."""
+        if self.part is not None:
+            _storage.write(self.part, self.memory.value())
+
+
+@dataclasses.dataclass
+class _Plan:
+    jit: private.Jit = dataclasses.field(default_factory=private.Jit)
+    assigned: list[int] = dataclasses.field(default_factory=list)
+    stretches: list[_Stretch] = dataclasses.field(default_factory=list)
+    results: list[Any] = dataclasses.field(default_factory=list)
+
+
+def _tensors_of(node: torch.fx.Node) -> list[torch.Tensor]:
+    value = node.meta.get("val", node.meta.get("example_value"))
+    return tensors_in(list(value) if isinstance(value, tuple | list) else [value])
+
+
+def _uses_the_host(node: torch.fx.Node) -> bool:
+    is_constant = node.op == "get_attr" or node.target is aten.lift_fresh_copy.default
+    return not is_constant and any(x.device.type != NAME for x in _tensors_of(node))
+
+
+class _Compiled:
+    def __init__(self, graph: Graph, _examples: Any) -> None:
+        nodes = list(graph.graph.nodes)
+        # Our strides may differ from those that PyTorch has assumed. The graph has no aliases left.
+        for node in nodes:
+            if node.target in (aten.view.default, aten._unsafe_view.default):
+                node.target = aten.reshape.default
+        graph.recompile()
+        self._graph = graph
+        self._boxed_call = True  # it takes a list, and empties it so that saved tensors are freed
+        self._is_traced = not any(map(_uses_the_host, nodes))
+        self._draws = any(
+            torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()) for node in nodes
+        )
+        self._plans = LruCache(_Plan)
+
+    def __call__(self, given: list[Any]) -> Any:
+        values = list(given)
+        given.clear()
+        if self._is_traced:
+            try:
+                return run_lazily("torch.compile", self._run, [values])
+            except TypeError:  # an operator needs a tracer's value on the host
+                self._is_traced = False
+        return self._graph(*values)  # which is lazy, and so still fuses
+
+    def _run(self, values: list[Any]) -> list[Any]:
+        arguments = [_Argument(x) for x in values if isinstance(x, torch.Tensor)]
+        numbers = tuple(x for x in values if not isinstance(x, torch.Tensor))
+        plan = self._plans[numbers, *((x.layout, _Stretch.of(x.memory)) for x in arguments)]
+        arrays = [x.memory.stored for x in arguments]
+        if self._draws:
+            arrays.append(_generators.next_stream().key())
+        _evaluation.flush()
+        outputs = plan.jit(functools.partial(self._trace, plan, values, arguments), arrays)
+        for i in plan.assigned:
+            arguments[i].write_back()
+        places = [(x.tensor.untyped_storage(), x.tensor.storage_offset()) for x in arguments]
+        places += [(each.storage_with(x), 0) for each, x in zip(plan.stretches, outputs, strict=True)]
+
+        def rebuilt(view: _View) -> torch.Tensor:
+            storage, offset = places[view.storage]
+            layout = view.layout._replace(offset=view.layout.offset + offset)
+            return _storage.tensor_on(storage, layout, view.dtype)
+
+        return [rebuilt(x) if isinstance(x, _View) else x for x in plan.results]
+
+    def _trace(
+        self, plan: _Plan, values: list[Any], arguments: list[_Argument], tracers: Sequence[ag.Array]
+    ) -> list[ag.Array]:
+        tensors = [
+            _storage.tensor_on(_Stretch.of(x.memory).storage_with(tracer), x.layout, x.tensor.dtype)
+            for x, tracer in zip(arguments, tracers, strict=False)
+        ]
+        remaining = iter(tensors)
+        with _generators.drawing_from(tracers[-1] if self._draws else None):
+            results = self._graph(*(next(remaining) if isinstance(x, torch.Tensor) else x for x in values))
+        numbers = {memory_of(x): i for i, x in enumerate(tensors)}
+
+        def described(x: torch.Tensor) -> _View:
+            return _View(numbers.setdefault(memory_of(x), len(numbers)), layout_of(x), x.dtype)
+
+        plan.results = [described(x) if isinstance(x, torch.Tensor) else x for x in results]
+        memories = list(numbers)
+        fresh = memories[len(tensors) :]
+        for memory in fresh:
+            if memory.array is None:
+                memory.hold(memory.value(), False)
+        plan.stretches = [_Stretch.of(memory) for memory in fresh]
+        plan.assigned = [i for i in range(len(tensors)) if memories[i].stored is not tracers[i]]
+        for i in plan.assigned:
+            order, value = arguments[i].memory.order(), memories[i].value()
+            tracers[i][...] = value if order is None else ag.permute_dims(value, order)
+        return [memory.stored for memory in fresh if memory.stored is not None]
+
+
+def backend(graph: Graph, examples: Sequence[Any], **speed_hints: Any) -> Callable[..., Any]:
+    """Inductor's `mode` and `options` only tune its kernels, so they have nothing to change here."""
+    compiler = aot_autograd(
+        fw_compiler=_Compiled,
+        bw_compiler=lambda *arguments: _Compiled(*arguments),
+        partition_fn=min_cut_rematerialization_partition,
+        keep_inference_input_mutations=True,
+    )
+    compiled: Callable[..., Any] = compiler(graph, examples)
+    return compiled
+
+
+def has_our_tensors(graph: Graph) -> bool:
+    return any(x.device.type == NAME for node in graph.graph.nodes for x in _tensors_of(node))
+
+
+torch._dynamo.register_backend(backend, NAME)

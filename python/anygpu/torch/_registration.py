@@ -1,0 +1,47 @@
+"""Makes the device known to PyTorch."""
+
+import importlib
+from typing import Any
+
+import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook
+from torch.utils import backend_registration
+
+if (_taken := torch._C._get_privateuse1_backend_name()) != "privateuseone":
+    raise ImportError(
+        f'PyTorch has room for one added device, and "{_taken}" has taken it. Import anygpu.torch '
+        "in a process of its own"
+    )
+# Our modules name the device, so this comes before their imports.
+torch.utils.rename_privateuse1_backend("anygpu")
+
+from anygpu.torch import _device, _dispatch, _evaluation, _generators  # noqa: E402
+
+backend_registration._setup_privateuseone_for_python_backend("anygpu", _device)
+# nn.Transformer reads this name to choose its fused operators and nested tensors, which we lack.
+backend_registration._privateuse1_backend_name = "privateuseone"
+torch.Generator = _generators.Generator
+register_optimizer_step_post_hook(_dispatch.hidden_from_dynamo(_evaluation.flush))
+for _name in ("_memory", "_storages", "_ops", "_fallback", "_autocast", "_distributed"):
+    importlib.import_module(f"anygpu.torch.{_name}")
+
+# The compiler takes seconds to import, so ours is loaded only when torch.compile needs a back end.
+_inductor = torch._TorchCompileInductorWrapper.__call__
+_look_up_backend = torch._TorchCompileWrapper.__init__
+
+
+def _default_backend(wrapper: Any, graph: Any, examples: Any, **options: Any) -> Any:
+    from anygpu.torch import _compile
+
+    if _compile.has_our_tensors(graph):
+        return _compile.backend(graph, examples)
+    return _inductor(wrapper, graph, examples, **options)
+
+
+def _named_backend(*args: Any, **kwargs: Any) -> None:
+    importlib.import_module("anygpu.torch._compile")
+    _look_up_backend(*args, **kwargs)
+
+
+torch._TorchCompileInductorWrapper.__call__ = _default_backend
+torch._TorchCompileWrapper.__init__ = _named_backend
