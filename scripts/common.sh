@@ -122,16 +122,15 @@ install_python_tools() {
   python_flags=(-DANYGPU_PYTHON=ON -DPython_EXECUTABLE="$python_tools/bin/python")
 }
 
-# JAX gets a folder that only one test sees, so that the others show that Keras works without it.
-install_jax() {
-  local folder=$python_tools/jax requirements=$root/scripts/requirements-jax.txt
-  if ! cmp -s "$requirements" "$folder/requirements.txt"; then
-    rm -rf "$folder"
-    "$python_tools/bin/pip" install --quiet --disable-pip-version-check --no-deps \
-      --target "$folder" -r "$requirements" >&2
-    cp "$requirements" "$folder/requirements.txt"
-  fi
-  python_flags+=(-DANYGPU_JAX_FOLDER="$folder")
+# install_apart NAME [PIP_FLAG...] installs requirements-NAME.txt into $tools_cache/NAME. Only some
+# tests see that folder, so the others show that anygpu works without those packages.
+install_apart() {
+  local folder=$tools_cache/$1 requirements=$root/scripts/requirements-$1.txt
+  cmp -s "$requirements" "$folder/requirements.txt" && return
+  rm -rf "$folder"
+  "$python_tools/bin/pip" install --quiet --disable-pip-version-check --no-compile "${@:2}" \
+    --target "$folder" -r "$requirements" >&2
+  cp "$requirements" "$folder/requirements.txt"
 }
 
 # compile_sanitized PRESET TARGET... builds with clang, which alone has libFuzzer.

@@ -41,13 +41,17 @@ def moved(value: Any, device: str) -> Any:
         return value
     plain = value.detach()
     whole = plain.as_strided([plain.untyped_storage().nbytes() // plain.itemsize], [1], 0)
-    own = whole.to(device, copy=True).as_strided(plain.shape, plain.stride(), plain.storage_offset())
+    own = whole.to(device, copy=True).as_strided(
+        plain.shape, plain.stride(), plain.storage_offset()
+    )
     return own.requires_grad_(value.requires_grad)
 
 
 def all_moved(values: Any, device: str) -> Any:
     whole = torch.Size, torch.nn.utils.rnn.PackedSequence
-    return pytree.tree_map(lambda x: moved(x, device), values, lambda x: isinstance(x, whole))
+    return pytree.tree_map(
+        lambda x: moved(x, device), values, is_leaf=lambda x: isinstance(x, whole)
+    )
 
 
 def with_gradients(results: Any, inputs: Any) -> Any:
@@ -69,6 +73,8 @@ def operator_samples(info: Any) -> Iterator[Sample]:
         args, kwargs = all_moved(([sample.input, *sample.args], sample.kwargs), device)
         if info.name == "tensor_split":  # on every device, its indices must be on the CPU
             args[1] = sample.args[0]
+        if info.name in ("arange", "linspace", "logspace"):  # their samples leave this out
+            kwargs["device"] = device
         results = info(*args, **kwargs)
         if "empty" in info.name or info.name.startswith("resize"):
             return results.shape, results.dtype
@@ -85,7 +91,9 @@ def module_samples(info: Any) -> Iterator[Sample]:
         module = copy.deepcopy(original).to(device)
         args, kwargs = all_moved((given.args, given.kwargs), device)
         results = module(*args, **kwargs)
-        return with_gradients(results, (args, kwargs, list(module.parameters()))), module.state_dict()
+        return with_gradients(
+            results, (args, kwargs, list(module.parameters()))
+        ), module.state_dict()
 
     for training in (True, False) if info.train_and_eval_differ else (True,):
         inputs = info.module_inputs_func(
@@ -95,7 +103,7 @@ def module_samples(info: Any) -> Iterator[Sample]:
             module = info.module_cls(*each.constructor_input.args, **each.constructor_input.kwargs)
             if info.is_lazy:  # both devices must start from the same parameters
                 module(*each.forward_input.args, **each.forward_input.kwargs)
-            yield functools.partial(run, module.train(training), each.forward_input)
+            yield functools.partial(run, module.float().train(training), each.forward_input)
 
 
 def optimizer_samples(info: Any) -> Iterator[Sample]:
@@ -105,7 +113,9 @@ def optimizer_samples(info: Any) -> Iterator[Sample]:
 
         def closure() -> torch.Tensor:
             optimizer.zero_grad()
-            loss = sum((x.sin() + 0.1 * x * x).sum() for x in parameters)
+            loss: torch.Tensor = sum(
+                (x.logsumexp(1).sum() + 0.3 * x.square().sum()) for x in parameters
+            )
             loss.backward()
             return loss
 
@@ -113,10 +123,10 @@ def optimizer_samples(info: Any) -> Iterator[Sample]:
             optimizer.step(closure)
         return parameters
 
-    forms = [{}] + [{name: True} for name in ("foreach", "fused") if name in info.supported_impls]
+    forms = [{name: True} for name in ("foreach", "fused") if name in info.supported_impls]
     for each in info.optim_inputs_func(device="cpu", dtype=torch.float32):
         start = [torch.randn(shape, requires_grad=True) for shape in [(3, 4), (5, 2)]]
-        for form in forms:
+        for form in [{}, *forms]:
             yield functools.partial(run, start, each.kwargs | form)
 
 
@@ -149,14 +159,19 @@ def _require(holds: bool, ours: Any, theirs: Any) -> None:
         raise AssertionError(f"got {ours}, where the CPU gives {theirs}")
 
 
+def _described(number: int, error: Exception) -> str:
+    return f"sample {number}: {' '.join(str(error).split())[:200]}"
+
+
 def verdict(samples: Iterator[Sample], raises: bool) -> tuple[str, str]:
-    """Returns "passed", "random", "failed" with the reason, or "refused" if no sample counts."""
-    outcome = "refused"
+    """Returns "passed", "random", "failed", or "refused" if no sample counts, and a remark."""
+    outcome, refusal = "refused", ""
     for number, sample in enumerate(samples):
         state = torch.get_rng_state()
         try:
             expected = sample("cpu")
-        except Exception:
+        except Exception as error:
+            refusal = _described(number, error)
             continue
         is_random = not torch.equal(state, torch.get_rng_state())
         try:
@@ -164,9 +179,9 @@ def verdict(samples: Iterator[Sample], raises: bool) -> tuple[str, str]:
         except Exception as error:
             if raises:
                 raise
-            return "failed", f"sample {number}: {' '.join(str(error).split())[:200]}"
+            return "failed", _described(number, error)
         outcome = "random" if is_random or outcome == "random" else "passed"
-    return outcome, ""
+    return outcome, refusal and f"(the CPU refuses {refusal})"
 
 
 def main() -> None:
@@ -189,7 +204,7 @@ def main() -> None:
             torch.manual_seed(0)
             outcome, reason = verdict(samples(), options.raises)
             counts[outcome] += 1
-            if outcome != "passed":
+            if outcome != "passed" or reason:
                 print(outcome, name, reason, flush=True)
         passed, total = counts["passed"] + counts["random"], len(chosen) - counts["refused"]
         print(f"{kind}: {passed} of {total} pass, {counts['random']} of them with random samples")

@@ -1,6 +1,7 @@
 # Tests never touch the user's caches, and stay warm from one run to the next. Their kernels do not
 # depend on what was measured.
 set(ANYGPU_POCL_CACHE ${PROJECT_BINARY_DIR}/test-cache/pocl CACHE PATH "Where PoCL keeps the tests' kernels")
+set(ANYGPU_PACKAGES_FOLDER "" CACHE PATH "Where scripts/test has put JAX and PyTorch, each in a folder")
 set(ANYGPU_TEST_ENVIRONMENT
     ANYGPU_TUNING=off
     ANYGPU_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache/anygpu

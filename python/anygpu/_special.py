@@ -103,8 +103,9 @@ def polygamma(order: int, x: ag.Array) -> ag.Array:
 def gammainc(a: ag.Array, x: ag.Array) -> ag.Array:
     """The regularized lower incomplete gamma function. Sums its series until terms vanish."""
     a, x = ag.broadcast_arrays(a, x)
-    is_one = x > a + 40 + 9 * ag.sqrt(a)
-    x = ag.where(is_one, 0, x)
+    is_undefined = ~((a >= 0) & (x >= 0)) | ((a == x) & ((a == 0) | ag.isinf(a)))
+    is_one, is_zero = (a == 0) | (x > a + 40 + 9 * ag.sqrt(a)), ag.isinf(a)
+    x = ag.where(is_one | is_zero | is_undefined, 0, x)
 
     def step(state: Any) -> Any:
         order, term, total = state
@@ -114,7 +115,17 @@ def gammainc(a: ag.Array, x: ag.Array) -> ag.Array:
     total = ag.while_loop(
         lambda state: ag.any(state[1] > state[2] * ag.finfo(a).eps), step, (a, first, first * 0)
     )[2]
-    return ag.where(is_one, 1, total)
+    return ag.where(is_undefined, math.nan, ag.where(is_zero, 0, ag.where(is_one, 1, total)))
+
+
+def gammaincc(a: ag.Array, x: ag.Array) -> ag.Array:
+    """1 - gammainc(). Where that would cancel, it evaluates Legendre's continued fraction."""
+    is_tail = (x > a + 1 + 2 * ag.sqrt(a)) & ag.isfinite(x) & (a > 0)
+    fraction = x
+    for k in range(48, 0, -1):
+        fraction = x - a + (2 * k - 1) + k * (a - k) / fraction
+    tail = ag.exp(a * ag.log(x) - x - log_gamma(a)) / fraction
+    return ag.where(is_tail, tail, 1 - gammainc(a, x))
 
 
 def _angles(like: ag.Array) -> ag.Array:

@@ -85,7 +85,7 @@ def _redirect_cuda(torch: ModuleType) -> None:
 
 
 class _AfterPyTorch:
-    """An import hook that waits for PyTorch, which takes seconds to import and may not be needed."""
+    """An import hook that waits for PyTorch, which is slow to import and may not be needed."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name) if name == "torch" else None

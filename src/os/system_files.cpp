@@ -97,8 +97,8 @@ std::optional<fs::path> find_library(const std::string& name,
   for (const std::string_view folder : more_folders) folders.push_back(system_path(folder));
   const std::string ours = architecture_of("/proc/self/exe");
   for (const fs::path& folder : folders) {
-    const auto file = real_path(folder / name);
-    if (file && architecture_of(*file) == ours) return *file;
+    auto file = real_path(folder / name);
+    if (file && architecture_of(*file) == ours) return file;
   }
   return std::nullopt;
 }

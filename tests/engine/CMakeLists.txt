@@ -32,9 +32,11 @@ function(expect_fault name pattern)
   set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION ${pattern} SKIP_RETURN_CODE 77)
 endfunction()
 
-# Every change runs the kernel suites once on PoCL, with the kernels for CPUs, and once under
-# Oclgrind, with those for GPUs. Other devices run only the cases that are particular to them.
-kernel_test(engine_native native ${kernel_suites})
+# Every change runs the kernel suites under Oclgrind, with the kernels for GPUs, and a third of them
+# on PoCL, with those for CPUs. Other devices run only the cases that are particular to them.
+kernel_test(engine_native_sample native ${kernel_suites})
+set_property(TEST engine_native_sample APPEND PROPERTY ENVIRONMENT GTEST_TOTAL_SHARDS=3 GTEST_SHARD_INDEX=0)
+full_kernel_test(engine_native native ${kernel_suites})
 kernel_test(oclgrind_as_gpu gpu ${kernel_suites} ${oclgrind})
 kernel_test(oclgrind_without_local_memory plain
             "DeviceCase.*/reduce_*:DeviceCase.*/split_*:DeviceCase.*/large_transpose:DeviceCase.*/convolution_2d:DeviceCase.*/sort_*:Tiles.*/fp32_whole"

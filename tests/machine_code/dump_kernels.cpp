@@ -79,6 +79,7 @@ void load_transformer(const std::shared_ptr<Device>& device, int64_t tokens) {
   x = x + dense(hidden * sigmoid(1.6 * (hidden + 0.045 * hidden * hidden * hidden)), kWidth);
   const Values all = gradients(total(x * x), map_to_vector(weights, &Tensor::value));
   std::vector<Assignment> updates;
+  updates.reserve(all.size());
   for (size_t i = 0; i < all.size(); ++i)
     updates.push_back({weights[i], weights[i].value() - all[i]});
   const BoundGraph program(device, updates, {});

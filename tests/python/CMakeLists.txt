@@ -17,13 +17,10 @@ python_test(python_on_opencl opencl0:0 -m "opencl or sampled" --cases=1)
 python_test(python_sweep_on_opencl opencl0:0 -m "not opencl" --cases=3)
 set_tests_properties(python_sweep_on_opencl PROPERTIES LABELS full TIMEOUT 7200)
 
-set(ANYGPU_JAX_FOLDER "" CACHE PATH "Where JAX is, if Python would not find it")
 python_test(python_beside_jax cpu tests/python/keras_backend/test_beside_jax.py)
 set_property(TEST python_beside_jax APPEND PROPERTY ENVIRONMENT ANYGPU_TEST_NEEDS_JAX=1)
-if(ANYGPU_JAX_FOLDER)
-  set_property(TEST python_beside_jax APPEND PROPERTY ENVIRONMENT
-               PYTHONPATH=${PROJECT_BINARY_DIR}/python:${ANYGPU_JAX_FOLDER})
-endif()
+set_property(TEST python_beside_jax APPEND PROPERTY ENVIRONMENT
+             PYTHONPATH=${PROJECT_BINARY_DIR}/python:${ANYGPU_PACKAGES_FOLDER}/jax)
 set_tests_properties(python_beside_jax PROPERTIES LABELS full)
 
 python_test(python_fuzz cpu tests/python/test_programs.py --fuzz-seconds=600)

@@ -28,7 +28,9 @@ def saved(value, **options):
 
 COPIES = {
     "zip": lambda x: torch.load(saved(x)),
-    "old_format": lambda x: torch.load(saved(x, _use_new_zipfile_serialization=False), weights_only=False),
+    "old_format": lambda x: torch.load(
+        saved(x, _use_new_zipfile_serialization=False), weights_only=False
+    ),
     "by_the_cpu": lambda x: torch.load(saved(torch.load(saved(x), "cpu")), DEVICE),
     "deepcopy": copy.deepcopy,
 }

@@ -28,7 +28,15 @@ def test_other_types_give_the_results_of_the_cpu(dtype):
         return (
             [torch.div(x, y, rounding_mode=mode) for mode in (None, "floor", "trunc")],
             (x % y, x.fmod(y), x**2, -x, x.abs(), x.clamp(-2, 3), x.sign(), x.round(), x.exp()),
-            (x.sum(), x.cumsum(0), x.prod(0), x.max(0), x.sort(descending=True), x.any(), x.argmin()),
+            (
+                x.sum(),
+                x.cumsum(0),
+                x.prod(0),
+                x.max(0),
+                x.sort(descending=True),
+                x.any(),
+                x.argmin(),
+            ),
             (torch.where(x > 0, x, 0), x.masked_fill(y > 0, 9), x[y.long()], x.bool(), x.float()),
         )
 

@@ -34,7 +34,8 @@ DRAWS = {
 @pytest.mark.parametrize("name", DRAWS)
 def test_the_distribution_is_that_of_the_cpu(name):
     ours, theirs = (
-        DRAWS[name](torch.zeros(COUNT, device=device)).cpu().sort().values for device in (DEVICE, "cpu")
+        DRAWS[name](torch.zeros(COUNT, device=device)).cpu().sort().values
+        for device in (DEVICE, "cpu")
     )
     assert ours.dtype == theirs.dtype
     points = torch.cat([ours, theirs])

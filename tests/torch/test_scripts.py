@@ -35,18 +35,21 @@ torch.cuda.synchronize()
 file = io.BytesIO()
 torch.save(model.cpu().state_dict(), file)
 weight = torch.load(io.BytesIO(file.getvalue()), map_location="cuda")["weight"]
-print(len(made), y.device, y.dtype, y.is_cuda, weight.device, scaler.get_scale(), start.elapsed_time(end) > 0)
+print(len(made), y.device, y.dtype, y.is_cuda, weight.device, scaler.get_scale())
+assert start.elapsed_time(end) > 0
 """
 
 
 def test_a_script_that_says_cuda_runs_unchanged():
     done = python("-m", "anygpu", "run", "-c", SAYS_CUDA)
-    assert done.stdout == "8 anygpu:0 torch.float16 True anygpu:0 8.0 True\n"
+    assert done.stdout == "8 anygpu:0 torch.float16 True anygpu:0 8.0\n"
     assert done.stderr.count("anygpu: ") == done.stderr.count('"cuda" in this script means') == 1
 
 
 def test_the_import_alone_redirects_nothing():
-    script = "import torch; before = torch.cuda.is_available, torch.Tensor.cuda; import anygpu.torch"
+    script = (
+        "import torch; before = torch.cuda.is_available, torch.Tensor.cuda; import anygpu.torch"
+    )
     script += "; print(before == (torch.cuda.is_available, torch.Tensor.cuda))"
     script += "; print(torch.overrides._get_current_function_mode())"
     assert python("-c", script).stdout == "True\nNone\n"

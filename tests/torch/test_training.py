@@ -35,7 +35,9 @@ class Transformer(nn.Module):
 
     def forward(self, ids):
         mask = nn.Transformer.generate_square_subsequent_mask(ids.shape[1], ids.device)
-        return functional.linear(self.block(self.tokens(ids), mask, is_causal=True), self.tokens.weight).mT
+        return functional.linear(
+            self.block(self.tokens(ids), mask, is_causal=True), self.tokens.weight
+        ).mT
 
 
 class PackedLstm(nn.Module):
@@ -89,6 +91,15 @@ def test_a_checkpoint_drops_the_same_elements_again():
 
     recomputed = gradients(lambda x: checkpoint(model, x, use_reentrant=False))
     torch.testing.assert_close(recomputed, gradients(model), rtol=1e-4, atol=1e-4)
+
+
+def test_moving_a_model_keeps_its_parameters_and_their_ties():
+    model = nn.Sequential(nn.Embedding(5, 3), nn.Linear(3, 5))
+    weight = model[1].weight = model[0].weight
+    for device in (DEVICE, "cpu"):
+        model.to(device)
+        assert model[0].weight is model[1].weight is weight
+        assert weight.device.type == device
 
 
 def test_hooks_see_and_change_gradients():
@@ -150,7 +161,8 @@ model, batch = model.to("anygpu"), on("anygpu", batch)
 optimizer = torch.optim.AdamW(model.parameters())
 schedule = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.9)
 for step in range(12):
-    print("step", torch.anygpu.memory_allocated() if step in (6, 11) else "", file=sys.stderr, flush=True)
+    size = torch.anygpu.memory_allocated() if step in (6, 11) else ""
+    print("step", size, file=sys.stderr, flush=True)
     optimizer.zero_grad()
     loss_of(model, *batch).backward()
     torch.nn.utils.clip_grad_norm_(model.parameters(), 1)

@@ -57,7 +57,12 @@ def test_a_view_of_another_type_shares_the_bytes():
     def program(x):
         bits = x.view(torch.int32)
         bits[1] &= 0x7FFFFFFF
-        return x.clone(), bits.clone(), x.view(torch.uint8)[3:9].clone(), x.view(torch.bfloat16)[1::2]
+        return (
+            x.clone(),
+            bits.clone(),
+            x.view(torch.uint8)[3:9].clone(),
+            x.view(torch.bfloat16)[1::2],
+        )
 
     check(program, -torch.rand(6))
 
@@ -104,7 +109,15 @@ def test_results_have_the_strides_that_they_have_on_the_cpu(layout):
         x = x.contiguous(memory_format=layout)
         y = torch.conv2d(x, weight, padding=1)
         pooled = torch.max_pool2d(y, 2)
-        results = y, y.relu() + x[:, :1], pooled, torch.cat([y, y], 1), y.clone(), y.mT.exp(), y.half()
+        results = (
+            y,
+            y.relu() + x[:, :1],
+            pooled,
+            torch.cat([y, y], 1),
+            y.clone(),
+            y.mT.exp(),
+            y.half(),
+        )
         return results, [each.stride() for each in results], y.view(2, 4, 6, 3, 2)[..., 1]
 
     check(program, torch.randn(2, 3, 6, 6), torch.randn(4, 3, 3, 3) / 4, tolerance=2e-3)

@@ -7,7 +7,7 @@ and what works there works here.
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 import torch._dynamo
@@ -23,7 +23,7 @@ from anygpu.torch._layouts import Layout
 from anygpu.torch._storage import NAME, Memory, layout_of, memory_of
 
 aten = torch.ops.aten
-Graph = torch.fx.GraphModule
+Graph: TypeAlias = torch.fx.GraphModule
 
 
 class _Stretch(NamedTuple):
@@ -60,7 +60,10 @@ class _Argument:
         self.layout = Layout(tensor.shape, tensor.stride())
         self.memory = memory = memory_of(tensor)
         self.part: torch.Tensor | None = None
-        if memory.stored is None or (memory.layout, memory.dtype) != (layout_of(tensor), tensor.dtype):
+        if memory.stored is None or (memory.layout, memory.dtype) != (
+            layout_of(tensor),
+            tensor.dtype,
+        ):
             is_dense = _layouts.is_dense(self.layout)
             span = self.layout if is_dense else _layouts.dense((_layouts.extent(self.layout),))
             whole = span._replace(offset=tensor.storage_offset())
@@ -122,7 +125,7 @@ class _Compiled:
         arguments = [_Argument(x) for x in values if isinstance(x, torch.Tensor)]
         numbers = tuple(x for x in values if not isinstance(x, torch.Tensor))
         plan = self._plans[numbers, *((x.layout, _Stretch.of(x.memory)) for x in arguments)]
-        arrays = [x.memory.stored for x in arguments]
+        arrays: list[Any] = [x.memory.stored for x in arguments]
         if self._draws:
             arrays.append(_generators.next_stream().key())
         _evaluation.flush()
@@ -130,7 +133,9 @@ class _Compiled:
         for i in plan.assigned:
             arguments[i].write_back()
         places = [(x.tensor.untyped_storage(), x.tensor.storage_offset()) for x in arguments]
-        places += [(each.storage_with(x), 0) for each, x in zip(plan.stretches, outputs, strict=True)]
+        places += [
+            (each.storage_with(x), 0) for each, x in zip(plan.stretches, outputs, strict=True)
+        ]
 
         def rebuilt(view: _View) -> torch.Tensor:
             storage, offset = places[view.storage]
@@ -140,7 +145,11 @@ class _Compiled:
         return [rebuilt(x) if isinstance(x, _View) else x for x in plan.results]
 
     def _trace(
-        self, plan: _Plan, values: list[Any], arguments: list[_Argument], tracers: Sequence[ag.Array]
+        self,
+        plan: _Plan,
+        values: list[Any],
+        arguments: list[_Argument],
+        tracers: Sequence[ag.Array],
     ) -> list[ag.Array]:
         tensors = [
             _storage.tensor_on(_Stretch.of(x.memory).storage_with(tracer), x.layout, x.tensor.dtype)
@@ -148,7 +157,9 @@ class _Compiled:
         ]
         remaining = iter(tensors)
         with _generators.drawing_from(tracers[-1] if self._draws else None):
-            results = self._graph(*(next(remaining) if isinstance(x, torch.Tensor) else x for x in values))
+            results = self._graph(
+                *(next(remaining) if isinstance(x, torch.Tensor) else x for x in values)
+            )
         numbers = {memory_of(x): i for i, x in enumerate(tensors)}
 
         def described(x: torch.Tensor) -> _View:
@@ -169,7 +180,7 @@ class _Compiled:
 
 
 def backend(graph: Graph, examples: Sequence[Any], **speed_hints: Any) -> Callable[..., Any]:
-    """Inductor's `mode` and `options` only tune its kernels, so they have nothing to change here."""
+    """Inductor's `mode` and `options` only tune its kernels, so they change nothing here."""
     compiler = aot_autograd(
         fw_compiler=_Compiled,
         bw_compiler=lambda *arguments: _Compiled(*arguments),

@@ -4,6 +4,7 @@ One operator, anygpu::call, runs any registered function or any of its derivativ
 gradients of every order, and torch.compile sees them as one node.
 """
 
+import functools
 import json
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,7 +14,15 @@ import torch
 import anygpu as ag
 from anygpu._core import private
 from anygpu.torch import _evaluation, _schemas
-from anygpu.torch._dispatch import KEY, Decorated, implement, operators, run_lazily, to_arrays, to_tensors
+from anygpu.torch._dispatch import (
+    KEY,
+    Decorated,
+    implement,
+    operators,
+    run_lazily,
+    to_arrays,
+    to_tensors,
+)
 from anygpu.torch._dtypes import OURS, THEIRS
 
 # It takes arrays, of which any may be None, and options by name. It returns a list of floats.
@@ -41,27 +50,29 @@ def _derivative(function: Function, count: int, wanted: list[int]) -> Function:
 def _described(description: str) -> Function:
     name, options, derivatives = json.loads(description)
 
-    def function(*arrays: Any) -> Sequence[ag.Array]:
-        return _FUNCTIONS[name](*arrays, **options)
-
+    function: Function = functools.partial(_FUNCTIONS[name], **options)
     for count, wanted in derivatives:
-        function = _derivative(function, count, wanted)  # type: ignore[assignment]
+        function = _derivative(function, count, wanted)
     return function
 
 
 def _run(description: str, operands: list[torch.Tensor | None]) -> list[torch.Tensor]:
     _evaluation.before_product()
     function = _described(description)
-    return list(run_lazily(json.loads(description)[0], lambda: to_tensors(function(*to_arrays(operands))), ()))
+    return list(
+        run_lazily(
+            json.loads(description)[0], lambda: to_tensors(function(*to_arrays(operands))), ()
+        )
+    )
 
 
 def _infer_shapes(description: str, operands: Tensors) -> list[torch.Tensor]:
     """Arrays are lazy, so calling the function computes nothing."""
-    arrays = [
+    arrays: list[Any] = [
         None if x is None else ag.zeros(list(map(int, x.shape)), OURS[x.dtype]) for x in operands
     ]
     like = next(x for x in operands if x is not None)
-    results = private.call_lazily(_described(description), *arrays)
+    results: Any = private.call_lazily(_described(description), *arrays)
     return [like.new_empty(x.shape, dtype=THEIRS[x.dtype]) for x in results]
 
 

@@ -22,6 +22,7 @@ Function = Callable[..., Any]
 
 FUNCTIONS = """
     current_device current_stream default_stream device device_count empty_cache get_device_name
+    get_device_capability memory_stats
     get_device_properties get_rng_state get_rng_state_all init initial_seed is_available
     is_bf16_supported is_current_stream_capturing is_initialized manual_seed manual_seed_all
     max_memory_allocated max_memory_reserved mem_get_info memory_allocated memory_reserved
@@ -51,7 +52,9 @@ def _is_users_call(depth: int = 2) -> bool:
     return bool(module.partition(".")[0] != "torch" or module == "torch._dynamo.variables.torch")
 
 
-def _to_ours(tensor: torch.Tensor, device: Any = None, non_blocking: bool = False, **options: Any) -> Any:
+def _to_ours(
+    tensor: torch.Tensor, device: Any = None, non_blocking: bool = False, **options: Any
+) -> Any:
     name = f"cuda:{device or 0}" if device is None or isinstance(device, int) else device
     return tensor.to(redirected(name), non_blocking=non_blocking, **options)
 
@@ -66,14 +69,19 @@ class _TensorType:
         return _to_ours(self._on_cpu(*args))
 
     def __instancecheck__(self, value: Any) -> bool:
-        return isinstance(value, torch.Tensor) and (value.device, value.dtype) == (DEVICE, self.dtype)
+        return isinstance(value, torch.Tensor) and (value.device, value.dtype) == (
+            DEVICE,
+            self.dtype,
+        )
 
 
 _IS_CUDA = torch.Tensor.is_cuda.__get__
 
 
 class _Redirection(TorchFunctionMode):
-    def __torch_function__(self, function: Function, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        self, function: Function, _: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
         kwargs = kwargs or {}
         if function is torch.Tensor.cuda:
             return _to_ours(*args, **kwargs)
@@ -98,7 +106,9 @@ def _for_users(original: Function, ours: Function) -> Function:
     return either
 
 
-def _redirect_argument(owner: Any, name: str, place: int, keyword: str, default: Any = None) -> None:
+def _redirect_argument(
+    owner: Any, name: str, place: int, keyword: str, default: Any = None
+) -> None:
     original = getattr(owner, name)
 
     @functools.wraps(original)
@@ -128,9 +138,20 @@ def _in_every_thread(bootstrap: Function) -> Function:
     return redirecting
 
 
+def _refuse_cuda() -> None:
+    raise RuntimeError(
+        "this call needs CUDA itself, which anygpu does not stand in for. docs/pytorch.md lists "
+        "the functions of torch.cuda that work"
+    )
+
+
 def _redirect() -> None:
-    for name in FUNCTIONS.split():
-        setattr(torch.cuda, name, _for_users(getattr(torch.cuda, name), getattr(_device, name)))
+    has_cuda = torch.cuda.is_available()
+    for module in torch.cuda, torch.cuda.random, torch.cuda.memory:
+        if not has_cuda:
+            module._lazy_init = _refuse_cuda
+        for name in vars(module).keys() & FUNCTIONS.split():
+            setattr(module, name, _for_users(getattr(module, name), getattr(_device, name)))
     torch.cuda.Event, torch.cuda.Stream = _device.Event, _device.Stream
     for name, dtype in TENSOR_TYPES.items():
         setattr(torch.cuda, f"{name}Tensor", _TensorType(f"{name}Tensor", dtype))

@@ -7,7 +7,7 @@ import dataclasses
 import os
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 
@@ -16,7 +16,7 @@ from anygpu._core import private
 from anygpu.torch import _evaluation
 from anygpu.torch._generators import default_generator
 
-Device = torch.device | str | int | None
+Device: TypeAlias = torch.device | str | int | None
 
 default_generators = (default_generator,)
 _initialized = True  # without this, checkpoint() would not restore the random state
@@ -90,6 +90,8 @@ def _engine(device: Device) -> ag.Device:
 class DeviceProperties:
     name: str
     total_memory: int
+    major: int = 0  # CUDA's compute capability. With 0, libraries do without CUDA's own kernels
+    minor: int = 0
 
 
 def get_device_name(device: Device = None) -> str:
@@ -98,6 +100,11 @@ def get_device_name(device: Device = None) -> str:
 
 def get_device_properties(device: Device = None) -> DeviceProperties:
     return DeviceProperties(_engine(device).name, _engine(device).memory_bytes)
+
+
+def get_device_capability(device: Device = None) -> tuple[int, int]:
+    properties = get_device_properties(device)
+    return properties.major, properties.minor
 
 
 def memory_allocated(device: Device = None) -> int:
@@ -113,6 +120,12 @@ def max_memory_allocated(device: Device = None) -> int:
 memory_reserved, max_memory_reserved = memory_allocated, max_memory_allocated
 
 
+def memory_stats(device: Device = None) -> dict[str, int]:
+    sizes = {"current": memory_allocated(device), "peak": max_memory_allocated(device)}
+    kinds = "allocated", "active", "reserved"
+    return {f"{kind}_bytes.all.{name}": size for kind in kinds for name, size in sizes.items()}
+
+
 def reset_peak_memory_stats(device: Device = None) -> None:
     _evaluation.flush()
     private.reset_peak_bytes(_engine(device))
@@ -122,6 +135,9 @@ def mem_get_info(device: Device = None) -> tuple[int, int]:
     """Returns the free part of this process's memory budget, and the device's whole memory."""
     engine = _engine(device)
     return private.budget_bytes(engine) - memory_allocated(), engine.memory_bytes
+
+
+get_memory_info = mem_get_info
 
 
 def empty_cache() -> None:

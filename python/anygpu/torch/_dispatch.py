@@ -17,7 +17,7 @@ from anygpu._core import private
 from anygpu.torch import _evaluation, _layouts, _schemas, _storage
 from anygpu.torch._dtypes import OURS, THEIRS, cast, promoted, widened
 from anygpu.torch._layouts import Layout, Shape
-from anygpu.torch._schemas import Arguments, Op
+from anygpu.torch._schemas import Op
 
 Function = Callable[..., Any]
 Decorated = TypeVar("Decorated", bound=Function)
@@ -69,9 +69,9 @@ def register(op: Op, function: Function) -> None:
     implement(op, call)
 
 
-def operators(names: str) -> Iterator[Op]:
+def operators(names: str, namespace: str = "aten") -> Iterator[Op]:
     """Those of the named overloads that this release of PyTorch has."""
-    return filter(None, map(_schemas.find, names.split()))
+    return filter(None, (_schemas.find(name, namespace) for name in names.split()))
 
 
 def kernel(names: str) -> Callable[[Decorated], Decorated]:
@@ -120,7 +120,9 @@ def _inherits_channels_last(rank: int, operands: list[torch.Tensor]) -> bool:
     return rank > 2 and any(x.ndim == rank and _storage.is_channels_last(x) for x in operands)
 
 
-def to_tensors(result: Any, arguments: Sequence[Any] = (), format: Format = Format.CONTIGUOUS) -> Any:
+def to_tensors(
+    result: Any, arguments: Sequence[Any] = (), format: Format = Format.CONTIGUOUS
+) -> Any:
     if not isinstance(result, ag.Array):
         is_several = isinstance(result, tuple | list)
         return tuple(to_tensors(x, arguments, format) for x in result) if is_several else result
@@ -133,7 +135,9 @@ def to_tensors(result: Any, arguments: Sequence[Any] = (), format: Format = Form
 
 def check_cast(source: torch.dtype, target: torch.dtype) -> None:
     if source is not target and not torch.can_cast(source, target):
-        raise RuntimeError(f"result type {source} can't be cast to the desired output type {target}")
+        raise RuntimeError(
+            f"result type {source} can't be cast to the desired output type {target}"
+        )
 
 
 def check_is_writable(tensor: torch.Tensor) -> None:
@@ -227,7 +231,9 @@ def _promoting(function: Function, count: int, result: Result) -> Function:
 
 def elementwise(names: str, function: Function, result: Result = Result.PROMOTED) -> None:
     """Applies PyTorch's type promotion. A name without an overload stands for all of them."""
-    for op in itertools.chain(*(operators(x) if "." in x else _schemas.overloads(x) for x in names.split())):
+    for op in itertools.chain(
+        *(operators(x) if "." in x else _schemas.overloads(x) for x in names.split())
+    ):
         if op._schema.is_mutable or _schemas.is_composite(op):
             continue
         positional = [str(each.type) for each in op._schema.arguments if not each.kwarg_only]
@@ -241,7 +247,7 @@ def on_arrays(function: Function) -> Function:
 
 
 def gradients(function: Function, cotangent: ag.Array, *primals: ag.Array) -> tuple[ag.Array, ...]:
-    """For backward operators. Whatever the gradient does not need of `function` is never computed."""
+    """For backward operators. Only what the gradient needs of `function` is computed."""
     _, pullback = private.vjp(lambda arrays: [function(*arrays)], primals)
     return tuple(pullback([cotangent]))
 

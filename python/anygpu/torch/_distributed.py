@@ -1,4 +1,4 @@
-"""Collectives for DistributedDataParallel. Tensors visit the host, where PyTorch's Gloo sums them."""
+"""Collectives for DistributedDataParallel. Tensors visit the host, and go through Gloo."""
 
 import os
 import warnings
@@ -8,7 +8,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from anygpu.torch import _schemas
-from anygpu.torch._dispatch import implement
+from anygpu.torch._dispatch import implement, operators
 from anygpu.torch._storage import NAME
 
 # Each puts its results into its first argument.
@@ -38,5 +38,5 @@ if torch.distributed.is_available():
     os.environ["PYTORCH_DDP_USE_SIDE_STREAM"] = "0"  # there is only one stream
     # PyTorch warns that these replace its own, which would look for a process group of our type.
     with warnings.catch_warnings(action="ignore"):
-        for _op in filter(None, (_schemas.find(name, "c10d") for name in COLLECTIVES.split())):
+        for _op in operators(COLLECTIVES, "c10d"):
             implement(_op, _through_the_host(_op), library=_LIBRARY)

@@ -31,7 +31,7 @@ def _of_number(number: complex) -> torch.dtype:
 
 
 def promoted(operands: Iterable[Any]) -> torch.dtype:
-    """Tensors with axes decide, then those without, then numbers, unless one is of a higher kind."""
+    """Within a kind, tensors with axes decide, then those without, and then numbers."""
     found: list[torch.dtype | None] = [None, None, None]
     for each in operands:
         if isinstance(each, torch.Tensor):

@@ -9,7 +9,14 @@ from torch._decomp import decomposition_table
 
 from anygpu._front_ends import ThreadState
 from anygpu.torch import _layouts, _schemas, _storage
-from anygpu.torch._dispatch import KERNELS, KEY, check_cast, hidden_from_dynamo, run_lazily, tensors_in
+from anygpu.torch._dispatch import (
+    KERNELS,
+    KEY,
+    check_cast,
+    hidden_from_dynamo,
+    run_lazily,
+    tensors_in,
+)
 from anygpu.torch._schemas import Op
 
 _LIBRARY = torch.library.Library("_", "IMPL")
@@ -29,12 +36,13 @@ def unsupported(op: Op) -> NotImplementedError:
     name = op.name().partition(".")[0]
     return NotImplementedError(
         f"anygpu has no operator {name} (overload {op._overloadname}). Move its operands with "
-        f'.cpu() and its result back with .to("{_storage.NAME}"). docs/pytorch.md lists what is missing'
+        f'.cpu() and its result back with .to("{_storage.NAME}"). '
+        "docs/pytorch.md lists what is missing"
     )
 
 
 def _own_storage(result: Any, inputs: list[torch.Tensor]) -> Any:
-    """A decomposition may return a view, even of its input, where the operator returns a new tensor."""
+    """A decomposition may return a view, even of its input, in place of a new tensor."""
     if isinstance(result, tuple | list):
         return tuple(_own_storage(each, inputs) for each in result)
     if not isinstance(result, torch.Tensor) or result.is_cpu:
@@ -70,7 +78,8 @@ def _implementation(op: Op) -> Callable[..., Any] | None:
         return _functional(op)
     variant = _schemas.functional_variant(op)
     if variant is None:
-        return decomposition_table.get(op)
+        decomposition: Callable[..., Any] | None = decomposition_table.get(op)
+        return decomposition
     compute, outputs = _functional(variant) or variant, _schemas.outputs(op)
 
     def with_targets(*args: Any, **kwargs: Any) -> Any:

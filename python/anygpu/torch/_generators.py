@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 
@@ -10,7 +10,7 @@ import anygpu as ag
 from anygpu._front_ends import ThreadState
 from anygpu.torch._storage import DEVICE
 
-_Native = torch._C.Generator
+_Native: TypeAlias = torch._C.Generator
 
 
 class _DeviceGenerator(_Native):

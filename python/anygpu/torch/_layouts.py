@@ -66,7 +66,7 @@ def extent(layout: Layout) -> int:
 
 @_cached
 def elementwise(shape: Shape, operands: tuple[Layout, ...]) -> Layout:
-    """PyTorch's layout for an element-wise result: that of the first operand which has an opinion."""
+    """PyTorch's layout for an element-wise result. Earlier operands decide the axes' order."""
     rank = len(shape)
     ranked = [
         (0,) * (rank - len(each.shape))
@@ -94,8 +94,8 @@ class Slicing(NamedTuple):
     """A view as a slice of the storage, after that has been reshaped to `frame`."""
 
     frame: Shape
-    index: tuple[slice | int, ...] | None  # None if it takes the whole frame
-    axes: Order  # the view's axis for each one that the index leaves
+    key: tuple[slice | int, ...] | None  # None if it takes the whole frame
+    axes: Order  # the view's axis for each one that the key leaves
 
 
 @_cached

@@ -8,9 +8,10 @@ import anygpu as ag
 from anygpu._core import private
 from anygpu.torch import _device, _evaluation, _layouts, _storage
 from anygpu.torch._dispatch import (
-    implement,
+    KEY,
     as_number,
     check_is_writable,
+    implement,
     kernel,
     operators,
 )
@@ -28,6 +29,19 @@ def _as_on_cpu(op: Any) -> None:
 
 for _op in operators("view as_strided _reshape_alias unfold is_set_to"):
     _as_on_cpu(_op)
+
+
+def _may_share_data(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """Module.to() then keeps its Parameter objects, so tied weights stay tied."""
+    are_dense = all(x.layout is torch.strided and not x.is_quantized for x in (a, b))
+    are_plain = not any(torch._C._dispatch_keys(x).has(torch._C.DispatchKey.Python) for x in (a, b))
+    if not (are_dense and are_plain):
+        return bool(torch._C._dispatch_keys(a) == torch._C._dispatch_keys(b))
+    return all(x.is_cpu or x.device == DEVICE for x in (a, b))
+
+
+for _key in (KEY, f"Autograd{KEY}"):
+    implement(aten._has_compatible_shallow_copy_type.default, _may_share_data, _key)
 
 
 def _allocate(layout: Layout, dtype: Any, kind: Any, device: Any, pin_memory: Any) -> torch.Tensor:
@@ -115,7 +129,9 @@ def upload(host: torch.Tensor) -> ag.Array:
     host = host.detach().resolve_neg()
     order = _layouts.order_of(_storage.layout_of(host)) or tuple(range(host.ndim))
     ordered = host.permute(order).contiguous()
-    array = private.from_buffer(_bytes_of(ordered), ordered.shape, OURS[host.dtype], ag.default_device())
+    array = private.from_buffer(
+        _bytes_of(ordered), ordered.shape, OURS[host.dtype], ag.default_device()
+    )
     return ag.permute_dims(array, _layouts.inverse(order))
 
 

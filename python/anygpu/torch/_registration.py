@@ -18,8 +18,23 @@ torch.utils.rename_privateuse1_backend("anygpu")
 from anygpu.torch import _device, _dispatch, _evaluation, _generators  # noqa: E402
 
 backend_registration._setup_privateuseone_for_python_backend("anygpu", _device)
-# nn.Transformer reads this name to choose its fused operators and nested tensors, which we lack.
+# nn.Transformer and nn.MultiheadAttention take fast paths on the device of this name. Those need
+# nested tensors, which we lack, and the ordinary path has the fused attention too.
 backend_registration._privateuse1_backend_name = "privateuseone"
+# PyTorch's own versions would ask an allocator or a stream, which Python cannot register.
+for _name in [
+    "empty_cache",
+    "get_memory_info",
+    "max_memory_allocated",
+    "max_memory_reserved",
+    "memory_allocated",
+    "memory_reserved",
+    "memory_stats",
+    "reset_peak_memory_stats",
+    "synchronize",
+]:
+    setattr(torch.accelerator, _name, getattr(_device, _name))
+torch.accelerator.set_device_index = _device.set_device
 torch.Generator = _generators.Generator
 register_optimizer_step_post_hook(_dispatch.hidden_from_dynamo(_evaluation.flush))
 for _name in ("_memory", "_storages", "_ops", "_fallback", "_autocast", "_distributed"):

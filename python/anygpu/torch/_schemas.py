@@ -2,11 +2,11 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 
-Op = torch._ops.OpOverload
+Op: TypeAlias = torch._ops.OpOverload
 Arguments = tuple[Any, ...]
 
 
@@ -30,7 +30,9 @@ def overloads(base: str) -> list[Op]:
 
 def is_composite(op: Op) -> bool:
     """Whether PyTorch defines it, and its gradient, by other operators."""
-    return bool(torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "CompositeImplicitAutograd"))
+    return bool(
+        torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "CompositeImplicitAutograd")
+    )
 
 
 def outputs(op: Op) -> list[str]:
@@ -43,7 +45,9 @@ def _inputs(op: Op) -> list[tuple[str, str]]:
 
 
 def _sibling(op: Op, base: str, is_mutable: bool) -> Op | None:
-    fitting = (each for each in overloads(base) if not outputs(each) and _inputs(each) == _inputs(op))
+    fitting = (
+        each for each in overloads(base) if not outputs(each) and _inputs(each) == _inputs(op)
+    )
     return next((each for each in fitting if each._schema.is_mutable == is_mutable), None)
 
 
@@ -60,7 +64,7 @@ def functional_variant(op: Op) -> Op | None:
 
 
 def binder(op: Op) -> Callable[[Arguments, dict[str, Any]], Arguments]:
-    """Returns a function that puts all of a call's arguments in order, with the defaults filled in."""
+    """Returns a function that puts a call's arguments in order, with the defaults filled in."""
     parameters = op._schema.arguments
     defaults = tuple(each.default_value for each in parameters if not each.kwarg_only)
     named = {each.name: each.default_value for each in parameters if each.kwarg_only}

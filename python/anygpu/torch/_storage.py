@@ -52,7 +52,7 @@ class Memory:
         self.array = stored if order is None else ag.permute_dims(stored, _layouts.inverse(order))
 
     def hold(self, array: ag.Array, channels_last: bool) -> None:
-        """With `channels_last`, images are stored as convolutions want, whatever the strides say."""
+        """With `channels_last`, images are stored as convolutions want, despite the strides."""
         is_row_major = _layouts.order_of(self.layout) is None
         self.is_channels_last = channels_last and is_row_major and array.ndim > 2
         order = self.order()
@@ -210,16 +210,18 @@ def write(tensor: torch.Tensor, array: ag.Array, channels_last: bool = False) ->
         frame = ag.copy(memory.in_frame((size,)))
         frame[_indices(layout)] = array
     else:
-        part = array[tuple(slice(None) if axis in slicing.axes else -1 for axis in range(array.ndim))]
+        part = array[
+            tuple(slice(None) if axis in slicing.axes else -1 for axis in range(array.ndim))
+        ]
         frame = ag.permute_dims(part, [sorted(slicing.axes).index(axis) for axis in slicing.axes])
-        if slicing.index is not None:
+        if slicing.key is not None:
             part, frame = frame, ag.copy(memory.in_frame(slicing.frame))
-            frame[slicing.index] = part
+            frame[slicing.key] = part
     memory.hold_frame(frame)
 
 
 def grown(storage: torch.UntypedStorage, size: int) -> torch.UntypedStorage:
-    """A storage of at least `size` bytes. It shares the old one's Memory, so aliases stay aliases."""
+    """A storage of at least `size` bytes. It shares the old one's Memory with its aliases."""
     if size <= storage.nbytes():
         return storage
     memory: Memory = storage.anygpu_memory

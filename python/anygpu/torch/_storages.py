@@ -1,4 +1,4 @@
-"""Replaces those functions of PyTorch that would need an allocator, which Python cannot register."""
+"""Replaces the functions of PyTorch that need an allocator, which Python cannot register."""
 
 import functools
 from collections.abc import Callable
@@ -53,7 +53,9 @@ def _set_from_file(storage: torch.UntypedStorage, *args: Any) -> Any:
 
 def _restore_cuda_storage(storage: torch.UntypedStorage, location: str) -> Any:
     """A file that was saved on CUDA loads on anygpu, where PyTorch has no CUDA device."""
-    is_ours = location.startswith("cuda") and (restores_cuda_storages or not torch.cuda.is_available())
+    is_ours = location.startswith("cuda") and (
+        restores_cuda_storages or not torch.cuda.is_available()
+    )
     return storage.to(device=DEVICE) if is_ours else None
 
 

@@ -37,7 +37,10 @@ class Dcgan(nn.Module):
 
     def forward(self, noise, images):
         fake, real = self.critic(self.generator(noise)), self.critic(images)
-        scores, truth = torch.cat([fake, real]), torch.cat([fake.detach() * 0, real.detach() * 0 + 1])
+        scores, truth = (
+            torch.cat([fake, real]),
+            torch.cat([fake.detach() * 0, real.detach() * 0 + 1]),
+        )
         return functional.binary_cross_entropy(scores, truth)
 
 
@@ -103,7 +106,9 @@ def test_five_steps_agree_with_the_cpu(name, compiles):
 
 def test_a_pretrained_model_generates_the_tokens_of_the_cpu():
     name = "distilbert/distilgpt2"
-    prompt = transformers.AutoTokenizer.from_pretrained(name)("An old graphics card", return_tensors="pt")
+    prompt = transformers.AutoTokenizer.from_pretrained(name)(
+        "An old graphics card", return_tensors="pt"
+    )
     model = transformers.AutoModelForCausalLM.from_pretrained(name)
     expected = model.generate(**prompt, max_new_tokens=24, do_sample=False)
     ours = model.to(DEVICE).generate(**prompt.to(DEVICE), max_new_tokens=24, do_sample=False)

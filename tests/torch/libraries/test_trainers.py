@@ -16,7 +16,8 @@ import sys, peft, torch, transformers
 def trained(checkpoint):
     transformers.set_seed(0)
     config = transformers.GPT2Config(n_layer=1, n_embd=16, n_head=2, vocab_size=50)
-    model = peft.get_peft_model(transformers.GPT2LMHeadModel(config), peft.LoraConfig(task_type="CAUSAL_LM"))
+    lora = peft.LoraConfig(task_type="CAUSAL_LM")
+    model = peft.get_peft_model(transformers.GPT2LMHeadModel(config), lora)
     data = [{"input_ids": ids, "labels": ids} for ids in torch.randint(50, (32, 10))]
     options = transformers.TrainingArguments(
         sys.argv[1], max_steps=6, save_steps=3, learning_rate=0.01, report_to=[], disable_tqdm=True
@@ -49,7 +50,7 @@ class Model(lightning.LightningModule):
 def trained(epochs, checkpoint=None):
     torch.manual_seed(0)
     model, loader = Model(), torch.utils.data.DataLoader(torch.randn(16, 3), 4)
-    trainer = lightning.Trainer(max_epochs=epochs, default_root_dir=sys.argv[1], enable_progress_bar=False)
+    trainer = lightning.Trainer(max_epochs=epochs, default_root_dir=sys.argv[1])
     trainer.fit(model, loader, ckpt_path=checkpoint)
     return model.layer.weight, trainer.checkpoint_callback.best_model_path
 
@@ -91,6 +92,8 @@ def test_the_classifier_learns(tmp_path):
 def test_lora_learns_a_text(tmp_path):
     (tmp_path / "text").write_text("Blue owls knit seven loud maps under the piano. " * 4)
     options = "--steps", 20, "--batch", 2, "--length", 16, "--output", tmp_path / "adapter"
-    lines = python(ROOT / "examples/pytorch/lora.py", tmp_path / "text", *options).stdout.splitlines()
+    lines = python(
+        ROOT / "examples/pytorch/lora.py", tmp_path / "text", *options
+    ).stdout.splitlines()
     assert float(lines[2].split()[-1]) < 0.7 * float(lines[0].split()[-1])
     assert (tmp_path / "adapter" / "adapter_model.safetensors").exists()

@@ -106,13 +106,13 @@ def shuffle(x: Like, axis: int = 0, seed: Any = None) -> ag.Array:
     return generator_for(seed).permutation(t.array(x), axis)
 
 
-def _parameters(shape: Sequence[int], *given: Like) -> list[ag.Array]:
+def _in_float32(shape: Sequence[int], *given: Like) -> list[ag.Array]:
     return [ag.broadcast_to(t.array(each, "float32"), integers(shape)) for each in given]
 
 
 @op
 def gamma(shape: Sequence[int], alpha: Like, dtype: Any = None, seed: Any = None) -> ag.Array:
-    logs = _distributions.log_gamma_variates(generator_for(seed), *_parameters(shape, alpha))
+    logs = _distributions.log_gamma_variates(generator_for(seed), *_in_float32(shape, alpha))
     return ag.exp(logs).astype(t.standardize_dtype(dtype))
 
 
@@ -120,7 +120,7 @@ def gamma(shape: Sequence[int], alpha: Like, dtype: Any = None, seed: Any = None
 def beta(
     shape: Sequence[int], alpha: Like, beta: Like, dtype: Any = None, seed: Any = None
 ) -> ag.Array:
-    drawn = _distributions.beta(generator_for(seed), *_parameters(shape, alpha, beta))
+    drawn = _distributions.beta(generator_for(seed), *_in_float32(shape, alpha, beta))
     return drawn.astype(t.standardize_dtype(dtype))
 
 
@@ -128,5 +128,5 @@ def beta(
 def binomial(
     shape: Sequence[int], counts: Like, probabilities: Like, dtype: Any = None, seed: Any = None
 ) -> ag.Array:
-    hits = _distributions.binomial(generator_for(seed), *_parameters(shape, counts, probabilities))
+    hits = _distributions.binomial(generator_for(seed), *_in_float32(shape, counts, probabilities))
     return t.array(hits, t.standardize_dtype(dtype))

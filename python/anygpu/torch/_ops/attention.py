@@ -40,7 +40,9 @@ def scaled_dot_product_attention(
     if has_groups and heads[1] != heads[2]:
         keys, values = (x.repeat_interleave(heads[0] // x.shape[-3], -3) for x in (keys, values))
     elif not has_groups and any(count not in (1, max(heads)) for count in heads):
-        raise RuntimeError(f"the numbers of heads {heads} differ. To share them, pass enable_gqa=True")
+        raise RuntimeError(
+            f"the numbers of heads {heads} differ. To share them, pass enable_gqa=True"
+        )
     # The backward pass draws the same weights from this seed.
     seed = torch.randint(1 << 32, (2,), device=queries.device) if dropout > 0 else None
     # PyTorch aligns the first query with the first key.

@@ -85,7 +85,9 @@ def square_eye(size: int, out: torch.Tensor) -> torch.Tensor:
 def _triangle_indices(keep: Any) -> Any:
     def indices(rows: int, columns: int, offset: int, dtype: Any, *_where: Any) -> torch.Tensor:
         found = ag.stack(ag.nonzero(keep(ag.ones((rows, columns), ag.bool), offset)))
-        return new_tensor(ag.astype(found, OURS[dtype if isinstance(dtype, torch.dtype) else torch.int64]))
+        return new_tensor(
+            ag.astype(found, OURS[dtype if isinstance(dtype, torch.dtype) else torch.int64])
+        )
 
     return indices
 

@@ -18,22 +18,68 @@ from anygpu.torch._dispatch import (
     rule,
     to_tensors,
 )
-from anygpu.torch._dtypes import OURS, cast, promoted
+from anygpu.torch._dtypes import OURS, cast, promoted, widened
 from anygpu.torch._storage import read
 
 Operand = Any  # an array or a Python number
 
-for _name in (
-    "acos acosh asin asinh atan atan2 atanh copysign cos cosh erf erfc exp expm1 hypot log log10 "
-    "log1p log2 logaddexp reciprocal rsqrt sin sinh sqrt tan tanh"
-).split():
+for _name in [
+    "acos",
+    "acosh",
+    "asin",
+    "asinh",
+    "atan",
+    "atan2",
+    "atanh",
+    "copysign",
+    "cos",
+    "cosh",
+    "erf",
+    "erfc",
+    "exp",
+    "expm1",
+    "hypot",
+    "log",
+    "log10",
+    "log1p",
+    "log2",
+    "logaddexp",
+    "reciprocal",
+    "rsqrt",
+    "sin",
+    "sinh",
+    "sqrt",
+    "tan",
+    "tanh",
+]:
     elementwise(_name, getattr(ag, _name), Result.FLOAT)
-for _name in (
-    "abs bitwise_and bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor ceil floor "
-    "floor_divide fmod maximum minimum nextafter remainder trunc"
-).split():
+for _name in [
+    "abs",
+    "bitwise_and",
+    "bitwise_left_shift",
+    "bitwise_or",
+    "bitwise_right_shift",
+    "bitwise_xor",
+    "ceil",
+    "floor",
+    "floor_divide",
+    "fmod",
+    "maximum",
+    "minimum",
+    "nextafter",
+    "remainder",
+    "trunc",
+]:
     elementwise(_name, getattr(ag, _name))
-for _name in "isinf isnan logical_and logical_not logical_or logical_xor signbit".split():
+for _name in [
+    "isinf",
+    "isnan",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "signbit",
+]:
     elementwise(_name, getattr(ag, _name), Result.BOOL)
 
 elementwise("eq", ag.equal, Result.BOOL)
@@ -146,7 +192,9 @@ def _operands(*given: Any) -> list[Operand]:
 @kernel("where.self")
 def where(condition: torch.Tensor, yes: torch.Tensor, no: torch.Tensor) -> torch.Tensor:
     if condition.dtype not in (torch.bool, torch.uint8):
-        raise RuntimeError(f"where expected condition to be a boolean tensor, not {condition.dtype}")
+        raise RuntimeError(
+            f"where expected condition to be a boolean tensor, not {condition.dtype}"
+        )
     chosen = ag.where(read(condition), *_operands(yes, no))
     return to_tensors(chosen, (condition, yes, no), Format.PRESERVED)
 
@@ -159,6 +207,19 @@ def masked_fill(x: ag.Array, mask: ag.Array, value: Operand) -> ag.Array:
         raise RuntimeError("masked_fill only supports a 0-dimensional value tensor")
     is_array = isinstance(value, ag.Array)
     return ag.where(mask, cast(value, x.dtype) if is_array else as_number(value, x.dtype), x)
+
+
+@rule("frexp.Tensor", Format.PRESERVED)
+def frexp(x: ag.Array) -> tuple[ag.Array, ag.Array]:
+    def divided(exponent: ag.Array) -> ag.Array:
+        half = ag.floor(exponent / 2)  # the whole power could overflow
+        return widened(x) / 2.0**half / 2.0 ** (exponent - half)
+
+    has_exponent = ag.isfinite(x) & (x != 0)
+    guess = ag.where(has_exponent, ag.floor(ag.log2(abs(widened(x)))) + 1, 0)
+    size = abs(divided(guess))  # the logarithm may have been rounded across an integer
+    exponent = ag.where(has_exponent, guess + (size >= 1) - (size < 0.5), 0)
+    return cast(divided(exponent), x.dtype), cast(exponent, ag.int32)
 
 
 def _activation(name: str, function: Function) -> None:

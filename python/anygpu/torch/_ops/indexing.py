@@ -39,14 +39,16 @@ def _put(x: ag.Array, key: Key, values: Any, accumulate: bool) -> ag.Array:
     if not accumulate:
         result[key] = values
     elif x.dtype is ag.bool:
-        return _put(cast(x, ag.int32), key, values, True) != 0
+        return cast(_put(cast(x, ag.int32), key, values, True), ag.bool)
     else:
         result.add_at(key, values)
     return result
 
 
 @kernel("_index_put_impl_")
-def index_put(x: torch.Tensor, indices: Any, values: torch.Tensor, accumulate: bool, _: bool) -> Any:
+def index_put(
+    x: torch.Tensor, indices: Any, values: torch.Tensor, accumulate: bool, _: bool
+) -> Any:
     check_is_writable(x)
     base, given = read(x), read(values)
     same_dtype(base, given if values.ndim else None)
@@ -63,9 +65,11 @@ def _checked(indices: ag.Array, size: int, operation: str) -> ag.Array:
 def _elementwise_key(x: ag.Array, dim: int, indices: ag.Array, operation: str) -> Key:
     """Along all other axes, an element's index is its own place among the indices."""
     axis = axis_of(x, dim)
-    others_fit = all(n <= size for i, (n, size) in enumerate(zip(indices.shape, x.shape)) if i != axis)
-    if indices.ndim != x.ndim or not others_fit:
-        raise RuntimeError(f"{operation}: the index {indices.shape} does not fit the input {x.shape}")
+    others = (i for i in range(x.ndim) if i != axis)
+    if indices.ndim != x.ndim or any(indices.shape[i] > x.shape[i] for i in others):
+        raise RuntimeError(
+            f"{operation}: the index {indices.shape} does not fit the input {x.shape}"
+        )
     key = [along(ag.arange(n), i, x.ndim) for i, n in enumerate(indices.shape)]
     key[axis] = _checked(indices, x.shape[axis], operation)
     return tuple(key)
@@ -92,7 +96,9 @@ def _reduced(x: ag.Array, key: Key, values: Any, reduction: str | None, with_own
         if reduction != "mean":
             return result
         counts = ag.maximum(_put(ag.full(x.shape, int(with_own), ag.int32), key, 1, True), 1)
-        return cast(result / cast(counts, x.dtype) if x.dtype.kind == "f" else result // counts, x.dtype)
+        return cast(
+            result / cast(counts, x.dtype) if x.dtype.kind == "f" else result // counts, x.dtype
+        )
     if reduction not in _REDUCTIONS:
         raise RuntimeError(f"reduce must be sum, prod, mean, amax or amin, not {reduction}")
     if not with_own:  # any of the values is neutral for an extreme
@@ -102,7 +108,12 @@ def _reduced(x: ag.Array, key: Key, values: Any, reduction: str | None, with_own
 
 @rule("scatter.src scatter.value scatter.reduce scatter.value_reduce scatter_reduce.two")
 def scatter(
-    x: ag.Array, dim: int, indices: ag.Array, source: Any, reduction: Any = None, with_own: bool = True
+    x: ag.Array,
+    dim: int,
+    indices: ag.Array,
+    source: Any,
+    reduction: Any = None,
+    with_own: bool = True,
 ) -> ag.Array:
     if indices.size == 0:
         return x
@@ -111,7 +122,9 @@ def scatter(
         same_dtype(x, source)
         values = at_least_1d(source)[tuple(map(slice, picks.shape))]
         if values.shape != picks.shape:
-            raise RuntimeError(f"scatter: the index {picks.shape} is larger than src {source.shape}")
+            raise RuntimeError(
+                f"scatter: the index {picks.shape} is larger than src {source.shape}"
+            )
     else:
         values = as_number(source, x.dtype)
     key = _elementwise_key(own, dim, picks, "scatter")
@@ -137,13 +150,20 @@ def index_select(tensor: torch.Tensor, dim: int, indices: torch.Tensor) -> torch
 
 @rule("index_reduce index_copy")
 def index_reduce(
-    x: ag.Array, dim: int, indices: ag.Array, source: ag.Array, reduction: Any = None, with_own: bool = True
+    x: ag.Array,
+    dim: int,
+    indices: ag.Array,
+    source: ag.Array,
+    reduction: Any = None,
+    with_own: bool = True,
 ) -> ag.Array:
     same_dtype(x, source)
     axis, picks = axis_of(x, dim), _vector_of(indices, x, dim, "index_reduce")
     rows, values = (ag.moveaxis(at_least_1d(each), axis, 0) for each in (x, source))
     if values.shape != (len(picks), *rows.shape[1:]):
-        raise RuntimeError(f"the source {source.shape} does not fit {len(picks)} slices of {x.shape}")
+        raise RuntimeError(
+            f"the source {source.shape} does not fit {len(picks)} slices of {x.shape}"
+        )
     result = _reduced(rows, (picks,), values, reduction, with_own)
     return ag.reshape(ag.moveaxis(result, 0, axis), x.shape)
 
@@ -168,7 +188,9 @@ rule("take")(lambda x, indices: ag.take(x, indices))
 def put(x: ag.Array, indices: ag.Array, source: ag.Array, accumulate: bool) -> ag.Array:
     if indices.size != source.size:
         raise IndexError("put_(): Expected source and index to have the same number of elements")
-    return ag.reshape(_put(ag.ravel(x), (ag.ravel(indices),), ag.ravel(source), accumulate), x.shape)
+    return ag.reshape(
+        _put(ag.ravel(x), (ag.ravel(indices),), ag.ravel(source), accumulate), x.shape
+    )
 
 
 def _check_mask(mask: ag.Array) -> None:

@@ -34,7 +34,9 @@ def _added(x: ag.Array, product: ag.Array, beta: float, alpha: float) -> ag.Arra
 
 def _products(name: str, adding: str, ranks: tuple[int, int]) -> None:
     rule(name, is_product=True)(lambda a, b: _product(a, b, ranks))
-    rule(adding, is_product=True)(lambda x, a, b, *scales: _added(x, _product(a, b, ranks), *scales))
+    rule(adding, is_product=True)(
+        lambda x, a, b, *scales: _added(x, _product(a, b, ranks), *scales)
+    )
 
 
 _products("mm", "addmm", (2, 2))
@@ -44,7 +46,9 @@ _products("dot vdot", "", (1, 1))
 
 
 @rule("addbmm", is_product=True)
-def add_summed_products(x: ag.Array, a: ag.Array, b: ag.Array, beta: float, alpha: float) -> ag.Array:
+def add_summed_products(
+    x: ag.Array, a: ag.Array, b: ag.Array, beta: float, alpha: float
+) -> ag.Array:
     return _added(x, cast(ag.sum(_product(a, b, (3, 3)), 0), a.dtype), beta, alpha)
 
 

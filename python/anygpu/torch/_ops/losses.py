@@ -8,14 +8,18 @@ import torch
 
 import anygpu as ag
 from anygpu import _checks, _formulas
-from anygpu.torch._dispatch import Result, elementwise, gradient, on_arrays, rule
+from anygpu.torch._dispatch import gradient, on_arrays, rule
 from anygpu.torch._dtypes import cast, widened
-from anygpu.torch._ops.axes import along
+from anygpu.torch._ops.axes import along, at_least_1d
 
 aten = torch.ops.aten
 
 NONE, MEAN, SUM = range(3)  # PyTorch's reductions
 IMPOSSIBLE = -1e30  # a log-probability
+
+
+def _reduced(losses: ag.Array, reduction: int) -> ag.Array:
+    return losses if reduction == NONE else ag.mean(losses) if reduction == MEAN else ag.sum(losses)
 
 
 def _labels_and_weights(
@@ -30,10 +34,14 @@ def _labels_and_weights(
             f"{list(x.shape)}, but got {target.dtype} and {list(target.shape)}"
         )
     if weight is not None and weight.shape != (x.shape[axis],):
-        raise RuntimeError(f"weight tensor should be defined for all {x.shape[axis]} classes or none")
+        raise RuntimeError(
+            f"weight tensor should be defined for all {x.shape[axis]} classes or none"
+        )
     labels = ag.expand_dims(ag.reshape(cast(target, ag.int64), samples), axis)
     counts = labels != ignored
-    labels = _checks.check_indices(ag.where(counts, labels, 0), x.shape[axis], "nll_loss", noun="target")
+    labels = _checks.check_indices(
+        ag.where(counts, labels, 0), x.shape[axis], "nll_loss", noun="target"
+    )
     one = ag.ones((), widened(x).dtype)
     return labels, ag.where(counts, one if weight is None else widened(weight)[labels], 0), counts
 
@@ -66,8 +74,7 @@ def nll_loss_backward(
 
 @rule("mse_loss")
 def squared_error(x: ag.Array, target: ag.Array, reduction: int) -> ag.Array:
-    errors = ag.square(widened(x) - target)
-    result = errors if reduction == NONE else (ag.mean if reduction == MEAN else ag.sum)(errors)
+    result = _reduced(ag.square(widened(x) - target), reduction)
     return cast(result, ag.result_type(x, target) if target.dtype.kind == "f" else x.dtype)
 
 
@@ -82,15 +89,33 @@ def multi_margin_loss_backward(g: ag.Array, x: ag.Array, *others: Any) -> ag.Arr
     return gradient(lambda x: on_arrays(aten.multi_margin_loss)(x, *others), g, x)
 
 
+@rule("multilabel_margin_loss_forward")
+def multilabel_margin_loss(x: ag.Array, target: ag.Array, reduction: int) -> Any:
+    """A sample's labels end at its first -1. Also returns which classes are among them."""
+    if x.ndim > 2 or target.shape != x.shape:
+        raise RuntimeError(f"inconsistent target size: {target.shape} for input of size {x.shape}")
+    scores, labels = at_least_1d(widened(x)), at_least_1d(target)
+    classes = scores.shape[-1]
+    counts = ag.cumulative_sum(labels < 0, axis=-1) == 0
+    labels = _checks.check_indices(ag.where(counts, labels, 0), classes, "multilabel_margin_loss")
+    is_label = ag.any(counts[..., None] & (labels[..., None] == ag.arange(classes)), -2)
+    margins = ag.nn.relu(
+        1 - ag.take_along_axis(scores, labels, -1)[..., None] + scores[..., None, :]
+    )
+    losses = ag.sum(ag.where(counts[..., None] & ~is_label[..., None, :], margins, 0), (-2, -1))
+    return cast(_reduced(losses / classes, reduction), x.dtype), cast(is_label, x.dtype).reshape(
+        x.shape
+    )
+
+
 @rule("multilabel_margin_loss_backward")
-def multilabel_margin_loss_backward(
-    g: ag.Array, x: ag.Array, target: ag.Array, reduction: int, _is_target: ag.Array
+def multilabel_margin_loss_backward(g: ag.Array, x: ag.Array, *others: Any) -> ag.Array:
+    return gradient(lambda x: multilabel_margin_loss(x, *others[:2])[0], g, x)
+
+
+def _ctc(
+    logs: ag.Array, targets: ag.Array, frames: list[int], lengths: list[int], blank: int
 ) -> ag.Array:
-    forward = on_arrays(lambda *arguments: aten.multilabel_margin_loss_forward(*arguments)[0])
-    return gradient(lambda x: forward(x, target, reduction), g, x)
-
-
-def _ctc(logs: ag.Array, targets: ag.Array, frames: list[int], lengths: list[int], blank: int) -> ag.Array:
     """`logs` are [time, batch, classes]. The targets are padded rows, or all joined in a vector."""
     steps, batch, classes = logs.shape
     if len(frames) != batch or len(lengths) != batch or not 0 <= blank < classes:
@@ -112,7 +137,9 @@ def _ctc(logs: ag.Array, targets: ag.Array, frames: list[int], lengths: list[int
 
 
 @rule("_ctc_loss")
-def ctc_loss(logs: ag.Array, targets: ag.Array, frames: Any, lengths: Any, blank: int, _: bool) -> Any:
+def ctc_loss(
+    logs: ag.Array, targets: ag.Array, frames: Any, lengths: Any, blank: int, _: bool
+) -> Any:
     """The second result is for PyTorch's own backward operator. Ours needs none."""
     losses = _ctc(logs, targets, frames, lengths, blank)
     return ag.where(losses > -IMPOSSIBLE / 2, math.inf, losses), ag.zeros(0, logs.dtype)
@@ -135,11 +162,3 @@ def ctc_loss_backward(
     result = own + ag.exp(logs) * g[:, None]
     result = ag.where(ag.isinf(losses)[:, None], 0 if zero_infinity else math.nan, result)
     return ag.where((ag.arange(len(logs))[:, None] < ag.asarray(frames))[..., None], result, 0)
-
-
-def _times_logarithm(logarithm: Any) -> Any:
-    return lambda x, y: ag.where(ag.isnan(y), y, ag.where(x == 0, 0, x * logarithm(y)))
-
-
-elementwise("xlogy", _times_logarithm(ag.log), Result.FLOAT)
-elementwise("special_xlog1py", _times_logarithm(ag.log1p), Result.FLOAT)

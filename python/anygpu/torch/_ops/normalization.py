@@ -40,7 +40,9 @@ def _affine(x: ag.Array, weight: Optional, bias: Optional) -> ag.Array:
     return x if bias is None else x + bias
 
 
-def _standardizing_gradient(g: ag.Array, standard: ag.Array, scale: ag.Array, axes: Axes) -> ag.Array:
+def _standardizing_gradient(
+    g: ag.Array, standard: ag.Array, scale: ag.Array, axes: Axes
+) -> ag.Array:
     mean, slope = (ag.mean(each, axes, keepdims=True) for each in (g, g * standard))
     return (g - mean - standard * slope) * scale
 
@@ -48,7 +50,9 @@ def _standardizing_gradient(g: ag.Array, standard: ag.Array, scale: ag.Array, ax
 def _per_channel(x: ag.Array, *vectors: Optional) -> list[Any]:
     for each in vectors:
         if each is not None and each.size != x.shape[1]:
-            raise RuntimeError(f"expected {x.shape[1]} elements, one for each channel, not {each.size}")
+            raise RuntimeError(
+                f"expected {x.shape[1]} elements, one for each channel, not {each.size}"
+            )
     return [None if each is None else along(widened(each), 1, x.ndim) for each in vectors]
 
 
@@ -68,7 +72,9 @@ def batch_norm(*arguments: Any) -> Any:
         saved = ag.ravel(mean), ag.ravel(ag.rsqrt(variance + epsilon))
         count = x.size // max(x.shape[1], 1)
         _average_into(running_mean, mean, momentum)
-        _average_into(running_var, variance * (count / (count - 1) if count > 1 else math.nan), momentum)
+        _average_into(
+            running_var, variance * (count / (count - 1) if count > 1 else math.nan), momentum
+        )
     elif mean is None or variance is None:
         raise RuntimeError("running_mean and running_var must be defined in evaluation mode")
     y = cast(_affine((wide - mean) * ag.rsqrt(variance + epsilon), weight, bias), x.dtype)
@@ -121,7 +127,9 @@ def _last_axes(x: ag.Array, shape: list[int], *parameters: Optional) -> Axes:
 
 
 @rule("native_layer_norm")
-def layer_norm(x: ag.Array, shape: list[int], weight: Optional, bias: Optional, epsilon: float) -> Any:
+def layer_norm(
+    x: ag.Array, shape: list[int], weight: Optional, bias: Optional, epsilon: float
+) -> Any:
     mean, variance = ag.nn.moments(x, _last_axes(x, shape, weight, bias), keepdims=True)
     scale = ag.rsqrt(variance + epsilon)
     return cast(_affine((x - mean) * scale, weight, bias), x.dtype), mean, scale
@@ -175,13 +183,16 @@ def group_norm_backward(
     of_input = _standardizing_gradient(scaled, standard, scale, tuple(range(2, x.ndim + 1)))
     dtype = (x if weight is None else weight).dtype
     of_weight, of_bias = (
-        cast(ag.sum(each, _sample_axes(x)), dtype) for each in (g * ag.reshape(standard, x.shape), g)
+        cast(ag.sum(each, _sample_axes(x)), dtype)
+        for each in (g * ag.reshape(standard, x.shape), g)
     )
     return masked((ag.reshape(cast(of_input, x.dtype), x.shape), of_weight, of_bias), wanted)
 
 
 @rule("_weight_norm_interface_backward")
-def weight_norm_backward(g: ag.Array, v: ag.Array, length: ag.Array, norms: ag.Array, dim: int) -> Any:
+def weight_norm_backward(
+    g: ag.Array, v: ag.Array, length: ag.Array, norms: ag.Array, dim: int
+) -> Any:
     others = tuple(axis for axis in range(v.ndim) if axis != dim)
     direction = widened(v) / norms
     of_length = ag.sum(widened(g) * direction, others, keepdims=True)

@@ -20,7 +20,7 @@ Update = Callable[..., tuple[ag.Array, ...]]
 def _step(
     update: Update, tensors: list[Tensors], maximize: bool, scale: Any, found_inf: Any
 ) -> None:
-    """`tensors` lists the parameters, the gradients and each kind of state. Empty lists are unused."""
+    """`tensors` lists the parameters, the gradients and each kind of state, which may be empty."""
     for parameter, grad, *state in zip(*filter(None, tensors), strict=True):
         old = [widened(read(each)) for each in (parameter, *state)]
         g = widened(read(grad))
@@ -49,7 +49,11 @@ def _adam(decoupled: bool, *arguments: Any) -> None:
     def update(x: ag.Array, g: ag.Array, mean: ag.Array, square: ag.Array, *rest: ag.Array) -> Any:
         if decay != 0:
             x, g = (x * (1 - rate * decay), g) if decoupled else (x, g + x * decay)
-        mean, square, step = mean + (g - mean) * (1 - beta1), square * beta2 + g * g * (1 - beta2), rest[-1]
+        mean, square, step = (
+            mean + (g - mean) * (1 - beta1),
+            square * beta2 + g * g * (1 - beta2),
+            rest[-1],
+        )
         peak = ag.maximum(rest[0], square) if amsgrad else square
         spread = ag.sqrt(peak) / ag.sqrt(correction(beta2, step)) + epsilon
         x = x - rate / correction(beta1, step) * mean / spread
@@ -77,7 +81,9 @@ def sgd(parameters: Tensors, grads: Tensors, velocities: Tensors, *options: Any)
 
 
 @kernel("_fused_adagrad_ _fused_adagrad_.tensor_lr")
-def adagrad(parameters: Tensors, grads: Tensors, sums: Tensors, steps: Tensors, *options: Any) -> None:
+def adagrad(
+    parameters: Tensors, grads: Tensors, sums: Tensors, steps: Tensors, *options: Any
+) -> None:
     rate, rate_decay, decay, epsilon, *common = options
 
     def update(x: ag.Array, g: ag.Array, total: ag.Array, step: ag.Array) -> Any:

@@ -28,17 +28,21 @@ def _like(images: ag.Array, x: ag.Array) -> ag.Array:
 class _Windows:
     size: list[int]
     stride: list[int]
-    padding: list[int | tuple[int, int]]
+    padding: list[tuple[int, int]]
     dilation: list[int]
 
     @classmethod
-    def over(cls, space: Sequence[int], size: Any, stride: Any, padding: Any, dilation: Any, ceil: bool) -> Self:
-        """With `ceil`, a last window may reach beyond the padding, if it starts within the input."""
+    def over(
+        cls, space: Sequence[int], size: Any, stride: Any, padding: Any, dilation: Any, ceil: bool
+    ) -> Self:
+        """With `ceil`, a last window that starts within the input may reach past the padding."""
         size, stride, padding, dilation = (
             for_each_axis(each, len(space)) for each in (size, stride or size, padding, dilation)
         )
-        widths: list[int | tuple[int, int]] = []
-        for length, taps, step, width, gap in zip(space, size, stride, padding, dilation, strict=True):
+        widths: list[tuple[int, int]] = []
+        for length, taps, step, width, gap in zip(
+            space, size, stride, padding, dilation, strict=True
+        ):
             span = gap * (taps - 1) + 1
             if min(taps, step, gap) < 1 or not 0 <= 2 * width <= span:
                 raise RuntimeError(
@@ -77,18 +81,26 @@ def _max_pooling(rank: int) -> None:
 
     @rule(f"{name}_backward", Format.IMAGES)
     def backward(g: ag.Array, x: ag.Array, *options: Any) -> ag.Array:
-        """Each pixel looks at the windows that hold it, which needs no sorting as a scatter would."""
+        """Each pixel looks at the windows that hold it. A scatter would have to sort."""
         space = x.shape[-rank:]
         w = _Windows.over(space, *options[:-1])
         winners = cast(_images(options[-1], rank), ag.int32)
-        routed = ag.where(w.places(space) == w.for_each_tap(winners), w.for_each_tap(_images(g, rank)), 0)
+        routed = ag.where(
+            w.places(space) == w.for_each_tap(winners), w.for_each_tap(_images(g, rank)), 0
+        )
         return _like(ag.nn.overlap_add(routed, space, w.stride, w.padding, w.dilation), x)
 
 
 def _average_pooling(rank: int) -> None:
     @rule(f"avg_pool{rank}d", Format.IMAGES)
     def forward(
-        x: ag.Array, size: Any, stride: Any, padding: Any, ceil: bool, counts_padding: bool, divisor: Any
+        x: ag.Array,
+        size: Any,
+        stride: Any,
+        padding: Any,
+        ceil: bool,
+        counts_padding: bool,
+        divisor: Any,
     ) -> ag.Array:
         if divisor == 0:
             raise RuntimeError("divisor must be not zero")
@@ -96,10 +108,14 @@ def _average_pooling(rank: int) -> None:
         w = _Windows.over(space, size, stride, padding, 1, ceil)
         if divisor is None:
             counted = [width * counts_padding for width in for_each_axis(padding, rank)]
-            ones = ag.ones((1, *(n + 2 * k for n, k in zip(space, counted, strict=True)), 1), images.dtype)
+            ones = ag.ones(
+                (1, *(n + 2 * k for n, k in zip(space, counted, strict=True)), 1), images.dtype
+            )
             rest = [(a - k, b - k) for (a, b), k in zip(w.padding, counted, strict=True)]
             divisor = ag.nn.sum_pool(ones, w.size, w.stride, rest)
-        return _like(cast(ag.nn.sum_pool(images, w.size, w.stride, w.padding) / divisor, x.dtype), x)
+        return _like(
+            cast(ag.nn.sum_pool(images, w.size, w.stride, w.padding) / divisor, x.dtype), x
+        )
 
     rule(f"avg_pool{rank}d_backward", Format.IMAGES)(
         lambda g, x, *options: gradient(lambda x: forward(x, *options), g, x)
@@ -139,7 +155,9 @@ def _maxima_at(x: ag.Array, windows: Sequence[ag.Array]) -> Pair:
     positions, taps = places.shape[-2 * rank : -rank], math.prod(places.shape[-rank:])
     places = ag.broadcast_to(places, batch + places.shape[-2 * rank :])
     planes = ag.reshape(x, (*batch, math.prod(x.shape[-rank:])))
-    values = ag.take_along_axis(planes, ag.reshape(places, (*batch, math.prod(positions) * taps)), -1)
+    values = ag.take_along_axis(
+        planes, ag.reshape(places, (*batch, math.prod(positions) * taps)), -1
+    )
     values, places = (ag.reshape(each, (*batch, *positions, taps)) for each in (values, places))
     best = ag.take_along_axis(places, ag.argmax(values, -1, keepdims=True), -1)
     return ag.max(values, -1), best[..., 0]
@@ -171,7 +189,9 @@ def _fractional_maximum(x: ag.Array, taps: list[int], sizes: list[int], samples:
         sample = widened(samples[..., rank - 1 - i if rank == 2 else i, None])
         alpha, steps = (length - size) / max(count - 1, 1), ag.arange(count, dtype=sample.dtype)
         starts = cast((steps + sample) * alpha, ag.int64) - cast(sample * alpha, ag.int64)
-        windows.append(ag.where(steps == count - 1, length - size, starts)[..., None] + ag.arange(size))
+        windows.append(
+            ag.where(steps == count - 1, length - size, starts)[..., None] + ag.arange(size)
+        )
     return _maxima_at(x, windows)
 
 

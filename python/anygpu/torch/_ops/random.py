@@ -56,7 +56,9 @@ def normal(stream: Stream, shape: Shape, dtype: ag.DType, mean: Any, deviation: 
 
 
 @_filling("log_normal_")
-def log_normal(stream: Stream, shape: Shape, dtype: ag.DType, mean: float, deviation: float) -> ag.Array:
+def log_normal(
+    stream: Stream, shape: Shape, dtype: ag.DType, mean: float, deviation: float
+) -> ag.Array:
     _require(deviation > 0, "log_normal_ expects std > 0.0")
     return ag.exp(stream.normal(mean, deviation, shape, _wide(dtype)))
 
@@ -65,7 +67,10 @@ def log_normal(stream: Stream, shape: Shape, dtype: ag.DType, mean: float, devia
 def exponential(stream: Stream, shape: Shape, dtype: ag.DType, rate: float) -> ag.Array:
     """Never 0, since callers take its logarithm or divide by it."""
     _require(rate > 0, "exponential_ expects lambda > 0.0")
-    return ag.maximum(stream.exponential(1, shape, _wide(dtype)), ag.finfo(_wide(dtype)).eps / 4) / rate
+    return (
+        ag.maximum(stream.exponential(1, shape, _wide(dtype)), ag.finfo(_wide(dtype)).eps / 4)
+        / rate
+    )
 
 
 @_filling("cauchy_")
@@ -115,7 +120,9 @@ def permutation(size: int, generator: Any, out: torch.Tensor) -> torch.Tensor:
 
 @rule("multinomial")
 def multinomial(weights: ag.Array, count: int, replaces: bool, generator: Any) -> ag.Array:
-    _require(weights.ndim in (1, 2) and weights.dtype.kind == "f", "needs floats in 1 or 2 dimensions")
+    _require(
+        weights.ndim in (1, 2) and weights.dtype.kind == "f", "needs floats in 1 or 2 dimensions"
+    )
     _require(count > 0 and (replaces or count <= weights.shape[-1]), f"cannot draw {count} samples")
     stream, weights = next_stream(generator), widened(weights)
     is_valid = ag.isfinite(weights) & (weights >= 0) & (ag.sum(weights, -1, keepdims=True) > 0)
@@ -146,9 +153,15 @@ def dropout_backward(g: ag.Array, keeps: ag.Array, scale: float) -> ag.Array:
 @kernel("rrelu_with_noise")
 def random_relu(tensor: torch.Tensor, noise: torch.Tensor, *options: Any) -> torch.Tensor:
     low, high, training, generator = options
-    _require(low <= high, f"Lower bound {low} should be less than or equal to the upper bound {high}")
+    _require(
+        low <= high, f"Lower bound {low} should be less than or equal to the upper bound {high}"
+    )
     x = read(tensor)
-    slopes = next_stream(generator).uniform(low, high, x.shape, x.dtype) if training else (low + high) / 2
+    slopes = (
+        next_stream(generator).uniform(low, high, x.shape, x.dtype)
+        if training
+        else (low + high) / 2
+    )
     if training:
         write(noise, ag.where(x > 0, 1, slopes))
     return new_tensor(ag.where(x > 0, x, x * slopes))
@@ -165,7 +178,9 @@ def gamma(alpha: ag.Array, generator: Any) -> ag.Array:
 
 @rule("_sample_dirichlet")
 def dirichlet(alpha: ag.Array, generator: Any) -> ag.Array:
-    shares = ag.nn.softmax(_distributions.log_gamma_variates(next_stream(generator), widened(alpha)))
+    shares = ag.nn.softmax(
+        _distributions.log_gamma_variates(next_stream(generator), widened(alpha))
+    )
     limits = ag.finfo(alpha.dtype)
     return ag.clip(cast(shares, alpha.dtype), limits.smallest_normal, 1 - limits.eps / 2)
 

@@ -40,7 +40,7 @@ def recurrence(
     kind: str,
     reverse: bool,
 ) -> list[ag.Array]:
-    """`inputs` have been multiplied by their weights. Returns all hidden states, and the last state."""
+    """`inputs` are already multiplied by their weights. Returns the outputs and the last state."""
 
     def step(state: State, given: tuple[ag.Array, Optional]) -> tuple[State, ag.Array]:
         x, goes_on = given
@@ -107,7 +107,9 @@ def _packed(kind: str, data: torch.Tensor, batch_sizes: torch.Tensor, *options: 
     is_active = torch.arange(int(batch_sizes[0]), device="cpu") < batch_sizes[:, None]
     places = is_active.flatten().nonzero()[:, 0].to(data.device)
     x = data.new_zeros(is_active.numel(), data.shape[1]).index_copy(0, places, data)
-    y, *last = _layers(kind, x.unflatten(0, is_active.shape), is_active[..., None].to(x.device), *options)
+    y, *last = _layers(
+        kind, x.unflatten(0, is_active.shape), is_active[..., None].to(x.device), *options
+    )
     return y.flatten(0, 1).index_select(0, places), *last
 
 
@@ -120,8 +122,13 @@ def cell(x: ag.Array, recurrent: ag.Array, *state: ag.Array, kind: str) -> list[
 def _one_step(kind: str, x: torch.Tensor, initial: Any, *parameters: Any) -> Any:
     state = initial if isinstance(initial, list) else [initial]
     if len(x) != len(state[0]):
-        raise RuntimeError(f"Input batch size {len(x)} doesn't match hidden batch size {len(state[0])}")
-    products = functional.linear(x, *parameters[::2]), functional.linear(state[0], *parameters[1::2])
+        raise RuntimeError(
+            f"Input batch size {len(x)} doesn't match hidden batch size {len(state[0])}"
+        )
+    products = (
+        functional.linear(x, *parameters[::2]),
+        functional.linear(state[0], *parameters[1::2]),
+    )
     new = cell(*products, *state, kind=kind)
     return new if kind == "lstm" else new[0]
 

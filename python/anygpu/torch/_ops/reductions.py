@@ -60,7 +60,9 @@ def _logical(name: str, function: Function) -> None:
     @rule(f"{name} {name}.dim {name}.dims")
     def reduce(x: ag.Array, dims: Dims = None, keepdim: bool = False) -> ag.Array:
         axes = () if dims == [] else axes_of(x, dims)
-        return cast(function(x, axes, keepdims=keepdim), x.dtype if x.dtype is ag.uint8 else ag.bool)
+        return cast(
+            function(x, axes, keepdims=keepdim), x.dtype if x.dtype is ag.uint8 else ag.bool
+        )
 
 
 _logical("all", ag.all)
@@ -117,7 +119,9 @@ def vector_norm(x: ag.Array, order: float, dims: Dims, keepdim: bool, dtype: Any
 
 
 @rule("norm.ScalarOpt_dim norm.ScalarOpt_dim_dtype")
-def norm(x: ag.Array, order: float | None, dims: Dims, keepdim: bool, dtype: Any = None) -> ag.Array:
+def norm(
+    x: ag.Array, order: float | None, dims: Dims, keepdim: bool, dtype: Any = None
+) -> ag.Array:
     return vector_norm(x, 2 if order is None else order, dims, keepdim, dtype)
 
 

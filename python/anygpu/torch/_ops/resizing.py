@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import anygpu as ag
-from anygpu.torch._dispatch import Format, Function, gradient, gradients, masked, rule
+from anygpu import _formulas
+from anygpu.torch._dispatch import Format, gradient, gradients, masked, rule
 from anygpu.torch._dtypes import cast, widened
 from anygpu.torch._ops.axes import along, to_channels_first, to_channels_last
 
@@ -70,7 +71,16 @@ def _antialiased(filter: str) -> Method:
             return x
         ratio = _ratio(x.shape[axis], size, scale, aligned)
         centres = (ag.arange(size, dtype=x.dtype) + 0.5) * ratio - 0.5
-        return ag.nn.resample(x, centres, axis, filter, max(ratio, 1))
+        if not aligned:
+            return ag.nn.resample(x, centres, axis, filter, max(ratio, 1))
+        # The last centres lie beyond the image, where resample() gives 0 unless that is padded.
+        widths = [(0, math.ceil(ratio) if i == axis else 0) for i in range(x.ndim)]
+        ones = along(ag.ones(x.shape[axis], x.dtype), axis, x.ndim)
+        sums, weights = (
+            ag.nn.resample(ag.pad(each, widths), centres, axis, filter, max(ratio, 1))
+            for each in (x, ones)
+        )
+        return _formulas.divide_or_zero(sums, weights)
 
     return resize
 
@@ -87,7 +97,9 @@ def _resizing(names: str, method: Method, interpolates: bool = True) -> None:
             y = method(y, axis, size, scale, aligned)
         return cast(y, x.dtype)
 
-    def backward(g: ag.Array, sizes: Sequence[int], shape: Sequence[int], *options: Any) -> ag.Array:
+    def backward(
+        g: ag.Array, sizes: Sequence[int], shape: Sequence[int], *options: Any
+    ) -> ag.Array:
         return gradient(lambda x: forward(x, sizes, *options), g, ag.zeros(shape, g.dtype))
 
     rule(names, Format.SUGGESTED)(forward)
@@ -149,5 +161,5 @@ def sample_grid(x: ag.Array, grid: ag.Array, *options: Any) -> ag.Array:
 
 @rule("grid_sampler_2d_backward grid_sampler_3d_backward")
 def sample_grid_backward(g: ag.Array, x: ag.Array, grid: ag.Array, *options: Any) -> Any:
-    forward: Function = lambda x, grid: sample_grid(x, grid, *options[:-1])  # noqa: E731
-    return masked(gradients(forward, g, x, grid), (options[-1][0], True))
+    both = gradients(lambda *pair: sample_grid(*pair, *options[:-1]), g, x, grid)
+    return masked(both, (options[-1][0], True))

@@ -23,7 +23,11 @@ def concatenate(tensors: list[torch.Tensor], dim: int) -> torch.Tensor:
     arrays = [cast(read(each), dtype) for each in parts]
     axis = 0 if arrays[0].shape == (0,) else axis_of(arrays[0], dim)
     is_uniform = not any(each.is_contiguous() for each in parts)
-    format = Format.SUGGESTED if is_uniform or all(x.is_contiguous() for x in parts) else Format.CONTIGUOUS
+    format = (
+        Format.SUGGESTED
+        if is_uniform or all(x.is_contiguous() for x in parts)
+        else Format.CONTIGUOUS
+    )
     return to_tensors(ag.concat(arrays, axis), parts, format)
 
 
@@ -36,8 +40,10 @@ rule("triu")(ag.triu)
 def roll(x: ag.Array, shifts: list[int], dims: list[int]) -> ag.Array:
     if len(shifts) != max(len(dims), 1):
         raise RuntimeError(f"shifts and dimensions must align: {shifts} and {dims}")
-    for shift, dim in zip(shifts, dims or [None], strict=True):
-        x = ag.roll(x, shift, None if dim is None or x.ndim == 0 else axis_of(x, dim))
+    if not dims or x.ndim == 0:
+        return ag.roll(x, shifts[0])
+    for shift, dim in zip(shifts, dims, strict=True):
+        x = ag.roll(x, shift, axis_of(x, dim))
     return x
 
 

@@ -25,10 +25,19 @@ _function("lgamma", _special.log_gamma)
 _function("digamma", _special.digamma)
 _function("special_zeta", _special.hurwitz_zeta)
 _function("igamma", _special.gammainc)
+_function("igammac", _special.gammaincc)
 _function("i0 special_modified_bessel_i0", functools.partial(_special.bessel_i, 0))
 _function("special_i1 special_modified_bessel_i1", functools.partial(_special.bessel_i, 1))
 _function("special_i0e", functools.partial(_special.scaled_bessel_i, 0))
 _function("special_i1e", functools.partial(_special.scaled_bessel_i, 1))
+
+
+def _times_logarithm(logarithm: Any) -> Any:
+    return lambda x, y: ag.where(ag.isnan(y), y, ag.where(x == 0, 0, x * logarithm(y)))
+
+
+elementwise("xlogy", _times_logarithm(ag.log), Result.FLOAT)
+elementwise("special_xlog1py", _times_logarithm(ag.log1p), Result.FLOAT)
 
 
 @rule("polygamma", Format.PRESERVED)
