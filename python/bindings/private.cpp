@@ -4,6 +4,7 @@
 #include "arrays/core/trace.h"
 #include "arrays/functions/batching.h"
 #include "arrays/functions/checks.h"
+#include "arrays/functions/gradients.h"
 #include "arrays/functions/replicas.h"
 #include "arrays/functions/tracing.h"
 #include "backends/opencl/build_helpers.h"
@@ -105,6 +106,13 @@ void bind_transforms(nb::module_& m) {
   m.def("vjp", [](const nb::callable& function, const Arrays& arguments) {
     const auto [results, pullback] = vjp(function_of(function), arguments);
     return std::pair(results, Pullback{pullback});
+  });
+  m.def("forward_pass", [](const nb::callable& function, const Arrays& arguments) {
+    return forward_pass(function_of(function), arguments);
+  });
+  m.def("backward_pass", [](const nb::callable& function, const Arrays& arguments,
+                            const Arrays& cotangents, const Arrays& residuals) {
+    return backward_pass(function_of(function), arguments, cotangents, residuals);
   });
   m.def("value_and_grad", [](const nb::callable& function, const Arrays& arguments) {
     return value_and_grad(function_of(function), arguments);

@@ -6,7 +6,7 @@ from drawing import run_python
 
 README = Path(__file__).resolve().parents[2] / "README.md"
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
-KERAS_PROGRAM, ARRAY_PROGRAM = re.findall(r"```python\n(.*?)```", README.read_text(), re.DOTALL)
+_, KERAS_PROGRAM, ARRAY_PROGRAM = re.findall(r"```python\n(.*?)```", README.read_text(), re.DOTALL)
 WITHOUT_DOWNLOADS = f"""
 import anygpu.keras
 from keras.src.datasets import fashion_mnist

@@ -112,6 +112,30 @@ def test_a_gradient_penalty_passes_through_convolutions_and_attention():
     check(program, x.requires_grad_(), weight.requires_grad_(), tolerance=1e-3)
 
 
+def test_the_transforms_of_torch_func_pass_through_fused_operators():
+    def program(x, labels):
+        def loss(x, label):
+            y = functional.scaled_dot_product_attention(x, x, x)
+            return functional.cross_entropy(y[:1], label[None])
+
+        per_sample = torch.func.vmap(torch.func.grad(loss))(x, labels)
+        return per_sample, torch.func.jvp(lambda x: loss(x, labels[0]), (x[0],), (x[1],))
+
+    check(program, torch.randn(2, 3, 4), torch.tensor([1, 3]))
+
+
+def test_an_encoder_with_padding_infers_without_nested_tensors():
+    encoder = torch.nn.TransformerEncoder(
+        torch.nn.TransformerEncoderLayer(4, 2, 8, batch_first=True), 1
+    )
+
+    @torch.no_grad()
+    def program(x, padding):
+        return encoder.to(x.device).eval()(x, src_key_padding_mask=padding)[:, :2]
+
+    check(program, torch.randn(2, 3, 4), torch.tensor([[0, 0, 0], [0, 0, 1]]).bool())
+
+
 @pytest.mark.parametrize(
     ("program", "error", "words"),
     [
@@ -120,6 +144,10 @@ def test_a_gradient_penalty_passes_through_convolutions_and_attention():
         (lambda x: x[None] @ x[None], RuntimeError, "1x3 and 1x3"),
         (lambda x: x[None] @ x.double()[:, None], RuntimeError, "same dtype"),
         (lambda x: x.long().add_(0.5), RuntimeError, "can't be cast"),
+        (lambda x: x.long().add(1, alpha=0.5), RuntimeError, "integral"),
+        (lambda x: x.half().masked_fill(x > 0, -1e9), RuntimeError, "overflow"),
+        (lambda x: (x.long() % 0).cpu(), RuntimeError, "ZeroDivisionError"),
+        (lambda x: x & x, NotImplementedError, "bitwise_and"),
         (lambda x: x.sum(3), IndexError, "out of range"),
         (lambda x: x[x.long() + 5].cpu(), IndexError, "index 6"),
         (lambda x: functional.embedding(-x.long(), x[:, None]).cpu(), IndexError, "embedding"),

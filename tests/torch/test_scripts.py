@@ -1,9 +1,13 @@
 """Whole programs, each in a process of its own."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 from comparing import python
+
+README = Path(__file__).parents[2] / "README.md"
 
 SAYS_CUDA = """
 import io, threading, torch
@@ -44,6 +48,11 @@ def test_a_script_that_says_cuda_runs_unchanged():
     done = python("-m", "anygpu", "run", "-c", SAYS_CUDA)
     assert done.stdout == "8 anygpu:0 torch.float16 True anygpu:0 8.0\n"
     assert done.stderr.count("anygpu: ") == done.stderr.count('"cuda" in this script means') == 1
+
+
+def test_the_program_in_the_readme_learns(capsys):
+    exec(re.search(r"```python\n(.*?)```", README.read_text(), re.DOTALL)[1], {})
+    assert float(capsys.readouterr().out.split()[-1]) > 0.95
 
 
 def test_the_import_alone_redirects_nothing():

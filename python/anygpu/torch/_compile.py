@@ -117,7 +117,7 @@ class _Compiled:
         if self._is_traced:
             try:
                 return run_lazily("torch.compile", self._run, [values])
-            except TypeError:  # an operator needs a tracer's value on the host
+            except NotImplementedError:  # as when an operator needs a value on the host
                 self._is_traced = False
         return self._graph(*values)  # which is lazy, and so still fuses
 

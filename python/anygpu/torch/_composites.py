@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 import anygpu as ag
 from anygpu._core import private
@@ -34,26 +35,51 @@ _LIBRARY = torch.library.Library("anygpu", "DEF")
 _LIBRARY.define("call(str description, Tensor?[] operands) -> Tensor[]")
 
 
-def _derivative(function: Function, count: int, wanted: list[int]) -> Function:
-    """Takes the function's `count` operands and then a cotangent for each of its results."""
+def _of_wanted(function: Function, operands: Sequence[Any], wanted: list[int]) -> tuple[Any, Any]:
+    """Returns the function of only the wanted operands, and those."""
 
-    def pullback(*arrays: Any) -> Sequence[ag.Array]:
-        def of_wanted(tracers: Sequence[ag.Array]) -> Sequence[ag.Array]:
-            replaced = dict(zip(wanted, tracers, strict=True))
-            return function(*(replaced.get(i, x) for i, x in enumerate(arrays[:count])))
+    def partial(tracers: Sequence[ag.Array]) -> Sequence[ag.Array]:
+        replaced = dict(zip(wanted, tracers, strict=True))
+        return function(*(replaced.get(i, x) for i, x in enumerate(operands)))
 
-        return list(private.vjp(of_wanted, [arrays[i] for i in wanted])[1](arrays[count:]))
+    return partial, [operands[i] for i in wanted]
 
-    return pullback
+
+def _forward(function: Function, wanted: list[int], *operands: Any) -> Sequence[ag.Array]:
+    """Returns the results, and then the residuals."""
+    results, residuals = private.forward_pass(*_of_wanted(function, operands, wanted))
+    return *results, *residuals
+
+
+def _backward(function: Function, wanted: list[int], ends: list[int], *arrays: Any) -> Any:
+    """Takes the operands, the cotangents and the residuals. `ends` says where the first two end."""
+    given = _of_wanted(function, arrays[: ends[0]], wanted)
+    return private.backward_pass(*given, arrays[ends[0] : ends[1]], arrays[ends[1] :])
+
+
+def _derivative(function: Function, wanted: list[int], count: int, *arrays: Any) -> Any:
+    """Takes `count` operands and the cotangents. Without residuals, it can be differentiated."""
+    return private.vjp(*_of_wanted(function, arrays[:count], wanted))[1](arrays[count:])
+
+
+_TRANSFORMS: dict[str, Function] = {
+    "forward": _forward,
+    "backward": _backward,
+    "derivative": _derivative,
+}
 
 
 def _described(description: str) -> Function:
-    name, options, derivatives = json.loads(description)
-
+    """A description is a JSON list: a function's name, its options, and transforms to apply."""
+    name, options, *transforms = json.loads(description)
     function: Function = functools.partial(_FUNCTIONS[name], **options)
-    for count, wanted in derivatives:
-        function = _derivative(function, count, wanted)
+    for transform, *parameters in transforms:
+        function = functools.partial(_TRANSFORMS[transform], function, *parameters)
     return function
+
+
+def _transformed(description: str, *transform: Any) -> str:
+    return json.dumps([*json.loads(description), transform])
 
 
 def _run(description: str, operands: list[torch.Tensor | None]) -> list[torch.Tensor]:
@@ -82,26 +108,56 @@ torch.library.register_fake("anygpu::call", _infer_shapes, lib=_LIBRARY)
 
 class _Call(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, description: str, *operands: torch.Tensor | None) -> Any:
-        ctx.description = description
-        ctx.save_for_backward(*operands)
-        return tuple(torch.ops.anygpu.call(description, list(operands)))
+    def forward(ctx: Any, description: str, count: int, *operands: torch.Tensor | None) -> Any:
+        ctx.description, ctx.operand_count = description, len(operands)
+        ctx.wanted = [i for i, is_needed in enumerate(ctx.needs_input_grad[2:]) if is_needed]
+        found = torch.ops.anygpu.call(_transformed(description, "forward", ctx.wanted), operands)
+        ctx.save_for_backward(*operands, *found[count:])
+        return tuple(found[:count])
 
     @staticmethod
     def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
-        name, options, derivatives = json.loads(ctx.description)
-        operands = ctx.saved_tensors
-        wanted = [i for i, is_needed in enumerate(ctx.needs_input_grad[1:]) if is_needed]
-        description = json.dumps([name, options, [*derivatives, [len(operands), wanted]]])
-        found = dict(zip(wanted, _Call.apply(description, *operands, *cotangents), strict=True))
-        return None, *map(found.get, range(len(operands)))
+        saved, count = ctx.saved_tensors, ctx.operand_count
+        given = *saved[:count], *cotangents
+        if torch.is_grad_enabled():
+            description = _transformed(ctx.description, "derivative", ctx.wanted, count)
+            gradients = _call(description, len(ctx.wanted), given)
+        else:
+            description = _transformed(ctx.description, "backward", ctx.wanted, [count, len(given)])
+            gradients = torch.ops.anygpu.call(description, [*given, *saved[count:]])
+        return None, None, *map(dict(zip(ctx.wanted, gradients, strict=True)).get, range(count))
+
+
+def _call(description: str, count: int, operands: Tensors) -> tuple[torch.Tensor, ...]:
+    if torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in operands):
+        return tuple(_Call.apply(description, count, *operands))
+    return tuple(torch.ops.anygpu.call(description, operands))
 
 
 def differentiable(function: Function) -> Callable[..., tuple[torch.Tensor, ...]]:
-    """Turns a function of arrays into one of tensors. Its options must be plain values."""
-    name = function.__name__
-    _FUNCTIONS[name] = function
-    return lambda *operands, **options: _Call.apply(json.dumps([name, options, []]), *operands)
+    """Turns a function of arrays into one of tensors, whose `results` says how many it returns.
+
+    Its other options must be plain values.
+    """
+    _FUNCTIONS[function.__name__] = function
+
+    def on_tensors(*operands: torch.Tensor | None, results: int = 1, **options: Any) -> Any:
+        return _call(json.dumps([function.__name__, options]), results, operands)
+
+    return on_tensors
+
+
+def _replace_composition(op: _schemas.Op, function: Callable[..., Any]) -> None:
+    bind = _schemas.binder(op)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        # anygpu::call has no rules for torch.func's transforms, or for forward-mode gradients.
+        if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
+            return op.decompose(*args, **kwargs)
+        return function(*bind(args, kwargs))
+
+    for key in (KEY, f"Autograd{KEY}"):
+        implement(op, call, key)
 
 
 def composite(names: str) -> Callable[[Decorated], Decorated]:
@@ -109,13 +165,7 @@ def composite(names: str) -> Callable[[Decorated], Decorated]:
 
     def decorate(function: Decorated) -> Decorated:
         for op in operators(names):
-            bind = _schemas.binder(op)
-
-            def call(*args: Any, bind: Any = bind, **kwargs: Any) -> Any:
-                return function(*bind(args, kwargs))
-
-            for key in (KEY, f"Autograd{KEY}"):
-                implement(op, call, key)
+            _replace_composition(op, function)
         return function
 
     return decorate

@@ -33,6 +33,17 @@ TENSOR_TYPES = {"Float": torch.float32, "Double": torch.float64, "Half": torch.f
 TENSOR_TYPES |= {"Long": torch.int64, "Int": torch.int32, "Byte": torch.uint8, "Bool": torch.bool}
 
 
+def _announce() -> None:
+    if not torch.compiler.is_compiling():
+        say_once(f'"cuda" in this script means anygpu, on {ag.default_device().name}')
+
+
+def _accelerator(check_available: bool = False) -> torch.device:
+    """PyTorch answers the same, but the user should learn of it."""
+    _announce()
+    return torch.device(NAME)
+
+
 def redirected(device: Any) -> Any:
     """Ours in place of a CUDA device, and any other value as it is."""
     if isinstance(device, torch.device) and device.type == "cuda":
@@ -41,8 +52,7 @@ def redirected(device: Any) -> Any:
         index = int(device.partition(":")[2] or 0)
     else:
         return device
-    if not torch.compiler.is_compiling():
-        say_once(f'"cuda" in this script means anygpu, on {ag.default_device().name}')
+    _announce()
     return f"{NAME}:{index}" if index else NAME
 
 
@@ -152,6 +162,8 @@ def _redirect() -> None:
             module._lazy_init = _refuse_cuda
         for name in vars(module).keys() & FUNCTIONS.split():
             setattr(module, name, _for_users(getattr(module, name), getattr(_device, name)))
+    accelerator = torch.accelerator.current_accelerator
+    torch.accelerator.current_accelerator = _for_users(accelerator, _accelerator)
     torch.cuda.Event, torch.cuda.Stream = _device.Event, _device.Stream
     for name, dtype in TENSOR_TYPES.items():
         setattr(torch.cuda, f"{name}Tensor", _TensorType(f"{name}Tensor", dtype))

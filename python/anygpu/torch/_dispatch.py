@@ -7,6 +7,7 @@ argument that a later PyTorch adds is an error and is never ignored.
 
 import enum
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -55,6 +56,8 @@ def run_lazily(name: str, function: Function, arguments: Sequence[Any]) -> Any:
         return private.call_lazily(function, *arguments)
     except ag.Error as error:
         raise RuntimeError(f"{name}: {error}") from None
+    except TypeError as error:  # which PyTorch's operators would swallow
+        raise NotImplementedError(f"{name}: {error}") from error
     except MemoryError as error:
         raise torch.OutOfMemoryError(f"anygpu is out of memory: {error}") from None
 
@@ -205,6 +208,18 @@ def as_number(number: Any, dtype: ag.DType) -> Any:
     return (int(number) - least) % span + least
 
 
+def as_element(number: Any, dtype: ag.DType) -> Any:
+    """A Python number to store in `dtype`, where it must fit. Only unsigned types wrap around."""
+    if dtype.kind == "f":
+        fits = abs(number) <= ag.finfo(dtype).max or not math.isfinite(number)
+    else:
+        most = math.inf if dtype.kind == "b" else ag.iinfo(dtype).max
+        fits = dtype.kind == "b" or -most - (dtype.kind == "i") <= number <= most
+    if not fits:
+        raise RuntimeError(f"value cannot be converted to type {dtype} without overflow")
+    return as_number(number, dtype)
+
+
 def _promoting(function: Function, count: int, result: Result) -> Function:
     """The first `count` arguments are operands, which are converted to one type."""
 
@@ -213,15 +228,16 @@ def _promoting(function: Function, count: int, result: Result) -> Function:
         if result is Result.FLOAT and not theirs.is_floating_point:
             theirs = torch.get_default_dtype()
         dtype = OURS[theirs]
+        is_narrow = dtype is ag.float16 or dtype is ag.bfloat16
         operands = list(arguments[:count])
         for i, each in enumerate(operands):
             if isinstance(each, torch.Tensor):
                 x = _storage.read(each)
-                is_factor = result is not Result.BOOL and x.ndim == 0 and x.dtype is ag.float32
-                operands[i] = x if is_factor and dtype.itemsize == 2 else widened(cast(x, dtype))
+                keeps_digits = is_narrow and x.ndim == 0 and result is not Result.BOOL
+                operands[i] = cast(x, ag.float32) if keeps_digits else widened(cast(x, dtype))
             elif each is not None:
                 number = as_number(each, dtype)
-                is_rounded = result is Result.BOOL and dtype.itemsize == 2
+                is_rounded = is_narrow and result is Result.BOOL
                 operands[i] = ag.full((), number, dtype) if is_rounded else number
         value = function(*operands, *arguments[count:])
         return cast(value, ag.bool if result is Result.BOOL else dtype)

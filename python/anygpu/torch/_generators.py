@@ -29,7 +29,7 @@ def _restored(state: torch.Tensor) -> torch.Generator:
 
 class _AnyGenerator(type(_Native)):  # type: ignore[misc]
     def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, _Native) if cls is Generator else cls in type(instance).__mro__
+        return (_Native if cls is Generator else cls) in type(instance).__mro__
 
     def __call__(cls, device: Any = "cpu") -> torch.Generator:
         if cls is not Generator:

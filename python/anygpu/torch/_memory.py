@@ -9,7 +9,7 @@ from anygpu._core import private
 from anygpu.torch import _device, _evaluation, _layouts, _storage
 from anygpu.torch._dispatch import (
     KEY,
-    as_number,
+    as_element,
     check_is_writable,
     implement,
     kernel,
@@ -174,6 +174,9 @@ def clone(tensor: torch.Tensor, memory_format: Any, dtype: Any = None) -> torch.
     return _storage.new_tensor(array, layout, _storage.is_channels_last(tensor))
 
 
+kernel("_lazy_clone")(lambda tensor: clone(tensor, None))
+
+
 @kernel("_to_copy")
 def to_copy(
     tensor: torch.Tensor, dtype: Any, kind: Any, device: Any, pin: Any, _: bool, memory_format: Any
@@ -200,7 +203,7 @@ def item(tensor: torch.Tensor) -> Any:
 def fill(tensor: torch.Tensor, value: Any) -> torch.Tensor:
     dtype = OURS[tensor.dtype]
     if not isinstance(value, torch.Tensor):
-        write(tensor, ag.full(tensor.shape, as_number(value, dtype), dtype))
+        write(tensor, ag.full(tensor.shape, as_element(value, dtype), dtype))
     elif value.ndim == 0:
         write(tensor, read(value))
     else:

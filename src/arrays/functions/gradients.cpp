@@ -1,11 +1,12 @@
-#include "autodiff/gradients.h"
+#include "arrays/functions/gradients.h"
 
 #include "anygpu/creation.h"
-#include "anygpu/transforms.h"
 #include "arrays/core/operation.h"
 #include "arrays/core/trace.h"
 #include "autodiff/branches.h"
 #include "autodiff/checkpoint.h"
+#include "autodiff/gradients.h"
+#include "autodiff/residuals.h"
 
 namespace ag {
 namespace {
@@ -48,6 +49,15 @@ struct Recording {
     return anygpu::vjp(weighted, factors, targets);
   }
 
+  // The results must all be floats. Each cotangent gets a node that is newer than the targets.
+  anygpu::BackwardGraph backward(const Values& cotangents) const {
+    if (targets.empty()) fail("gradient: the function has no arguments");
+    const Trace trace(Trace::Kind::gradient);
+    const Operation operation({}, device);
+    const Values own = anygpu::map_to_vector(cotangents, alias_of);
+    return {targets.front(), own, anygpu::vjp(outputs, own, targets)};
+  }
+
   Arrays finish(const Values& values) const { return Operation({}, device).finished(values); }
 
   Where device;
@@ -61,6 +71,23 @@ std::pair<Arrays, Function> vjp(const Function& function, const Arrays& argument
   const Recording call(function, arguments);
   return {call.finish(call.outputs),
           [call](const Arrays& weights) { return call.finish(call.gradients(weights)); }};
+}
+
+std::pair<Arrays, Arrays> forward_pass(const Function& function, const Arrays& arguments) {
+  const Recording call(function, arguments);
+  Operation operation({}, call.device);
+  const auto placeholder = [](const Value& y) { return anygpu::input("cotangent", y.type()); };
+  const Values residuals =
+      call.backward(anygpu::map_to_vector(call.outputs, placeholder)).residuals();
+  return {operation.results(call.outputs), operation.results(residuals)};
+}
+
+Arrays backward_pass(const Function& function, const Arrays& arguments, const Arrays& cotangents,
+                     const Arrays& residuals) {
+  const Recording call(function, arguments);
+  Operation operation(anygpu::concatenated(cotangents, residuals), call.device);
+  return operation.results(
+      call.backward(operation.values(cotangents)).gradients_from(operation.values(residuals)));
 }
 
 std::pair<Arrays, Arrays> value_and_grad(const Function& function, const Arrays& arguments) {

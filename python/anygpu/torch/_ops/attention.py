@@ -6,6 +6,7 @@ import torch
 
 import anygpu as ag
 from anygpu.torch._composites import composite, differentiable
+from anygpu.torch._dispatch import rule
 from anygpu.torch._dtypes import same_dtype
 
 
@@ -48,3 +49,9 @@ def scaled_dot_product_attention(
     # PyTorch aligns the first query with the first key.
     options = {"causal": causal, "diagonal": 0 if causal else None, "scale": scale}
     return attention(queries, keys, values, mask, seed, dropout=dropout, **options)[0]
+
+
+@rule("_nested_tensor_from_mask_left_aligned")
+def is_left_aligned(_: ag.Array, mask: ag.Array) -> bool:
+    """nn.TransformerEncoder asks this before it finds that the device has no nested tensors."""
+    return not ag.any(mask[:, 1:] & ~mask[:, :-1])

@@ -6,11 +6,12 @@ from typing import Any
 import torch
 
 import anygpu as ag
-from anygpu import _formulas
+from anygpu import _checks, _formulas
 from anygpu.torch._dispatch import (
     Format,
     Function,
     Result,
+    as_element,
     as_number,
     elementwise,
     gradient,
@@ -103,7 +104,27 @@ elementwise("fmax", lambda a, b: ag.where(a != a, b, ag.where(b != b, a, ag.maxi
 elementwise("fmin", lambda a, b: ag.where(a != a, b, ag.where(b != b, a, ag.minimum(a, b))))
 
 
+def _dividing(function: Function) -> Function:
+    def checked(a: Operand, b: Operand) -> ag.Array:
+        result: ag.Array = function(a, b)
+        if result.dtype.kind == "f" or (isinstance(b, int) and b != 0):
+            return result
+        return _checks.check(
+            result, ag.not_equal(b, 0), "ZeroDivisionError: an integer is divided by 0"
+        )
+
+    return checked
+
+
+for _name in ("floor_divide", "fmod", "remainder"):
+    elementwise(_name, _dividing(getattr(ag, _name)))
+
+
 def _times(x: Operand, factor: float) -> Operand:
+    if isinstance(factor, float) and ag.result_type(x).kind != "f":
+        raise RuntimeError(
+            "For integral input tensors, the factor must not be a floating point number."
+        )
     return x if factor == 1 else x * factor
 
 
@@ -142,7 +163,7 @@ def divide_and_round(a: torch.Tensor, b: Any, mode: str | None) -> torch.Tensor:
         raise RuntimeError(f"div expected rounding_mode to be None, 'trunc' or 'floor', not {mode}")
     if mode == "floor":
         return torch.floor_divide(a, b)
-    return to_tensors(_truncated_quotient(*_operands(a, b)), (a, b), Format.PRESERVED)
+    return to_tensors(_dividing(_truncated_quotient)(*_operands(a, b)), (a, b), Format.PRESERVED)
 
 
 elementwise("div.Tensor div.Scalar", ag.divide, Result.FLOAT)
@@ -206,7 +227,7 @@ def masked_fill(x: ag.Array, mask: ag.Array, value: Operand) -> ag.Array:
     if isinstance(value, ag.Array) and value.ndim > 0:
         raise RuntimeError("masked_fill only supports a 0-dimensional value tensor")
     is_array = isinstance(value, ag.Array)
-    return ag.where(mask, cast(value, x.dtype) if is_array else as_number(value, x.dtype), x)
+    return ag.where(mask, cast(value, x.dtype) if is_array else as_element(value, x.dtype), x)
 
 
 @rule("frexp.Tensor", Format.PRESERVED)
@@ -237,6 +258,13 @@ def _gelu(x: ag.Array, approximate: str) -> ag.Array:
     return ag.nn.gelu(x, approximate == "tanh")
 
 
+def _leaky_relu_backward(g: ag.Array, x: ag.Array, slope: float, is_result: bool) -> ag.Array:
+    if is_result and slope < 0:
+        raise RuntimeError("an in-place leaky_relu with a negative slope has no gradient")
+    return ag.where(x > 0, g, g * slope)
+
+
+elementwise("leaky_relu_backward", _leaky_relu_backward)
 _activation("gelu", _gelu)
 _activation("silu", ag.nn.silu)
 elementwise("relu", ag.nn.relu)
@@ -251,7 +279,6 @@ elementwise("threshold_backward", lambda g, x, limit: ag.where(x <= limit, 0, g)
 elementwise("sigmoid_backward", lambda g, y: g * (1 - y) * y)
 elementwise("tanh_backward", lambda g, y: g * (1 - y * y))
 elementwise("hardtanh_backward", lambda g, x, low, high: ag.where((x <= low) | (x >= high), 0, g))
-elementwise("leaky_relu_backward", lambda g, x, slope, _is_result: ag.where(x > 0, g, g * slope))
 elementwise("hardsigmoid_backward", lambda g, x: ag.where(abs(x) < 3, g / 6, 0))
 elementwise("hardshrink_backward", lambda g, x, limit: ag.where(abs(x) <= limit, 0, g))
 elementwise(

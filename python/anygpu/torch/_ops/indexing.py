@@ -6,7 +6,7 @@ import torch
 
 import anygpu as ag
 from anygpu import _checks, _formulas
-from anygpu.torch._dispatch import as_number, check_is_writable, kernel, rule
+from anygpu.torch._dispatch import as_element, check_is_writable, kernel, rule
 from anygpu.torch._dtypes import cast, same_dtype
 from anygpu.torch._memory import upload
 from anygpu.torch._ops.axes import along, at_least_1d, axis_of
@@ -126,7 +126,7 @@ def scatter(
                 f"scatter: the index {picks.shape} is larger than src {source.shape}"
             )
     else:
-        values = as_number(source, x.dtype)
+        values = as_element(source, x.dtype)
     key = _elementwise_key(own, dim, picks, "scatter")
     return ag.reshape(_reduced(own, key, values, reduction, with_own), x.shape)
 
@@ -177,7 +177,7 @@ def index_add(x: ag.Array, dim: int, indices: ag.Array, source: ag.Array, alpha:
 @rule("index_fill.int_Scalar index_fill.int_Tensor")
 def index_fill(x: ag.Array, dim: int, indices: ag.Array, value: Any) -> ag.Array:
     key = (slice(None),) * axis_of(x, dim) + (ag.ravel(indices),)
-    number = value if isinstance(value, ag.Array) else as_number(value, x.dtype)
+    number = value if isinstance(value, ag.Array) else as_element(value, x.dtype)
     return ag.reshape(_put(at_least_1d(x), key, number, False), x.shape)
 
 

@@ -8,6 +8,7 @@ import torch
 
 import anygpu as ag
 from anygpu import _checks, _formulas
+from anygpu.torch._composites import composite, differentiable
 from anygpu.torch._dispatch import gradient, on_arrays, rule
 from anygpu.torch._dtypes import cast, widened
 from anygpu.torch._ops.axes import along, at_least_1d
@@ -70,6 +71,29 @@ def nll_loss_backward(
     slopes = ag.where(counts, -weights * (g / ag.sum(weights) if reduction == MEAN else g), 0)
     classes = along(ag.arange(x.shape[axis], dtype=ag.int32), axis, x.ndim)
     return cast(ag.where(classes == cast(labels, ag.int32), slopes, 0), x.dtype)
+
+
+@differentiable
+def cross_entropy(
+    x: ag.Array, target: ag.Array, weight: ag.Array | None, *, reduction: int, ignored: int
+) -> list[ag.Array]:
+    axis = min(1, x.ndim - 1)
+    labels, weights, counts = (
+        ag.squeeze(each, axis) for each in _labels_and_weights(x, target, weight, ignored)
+    )
+    losses = ag.where(counts, ag.nn.cross_entropy(widened(x), labels, axis) * weights, 0)
+    result = ag.sum(losses) / ag.sum(weights) if reduction == MEAN else _reduced(losses, reduction)
+    return [cast(result, x.dtype)]
+
+
+@composite("cross_entropy_loss")
+def cross_entropy_loss(x: torch.Tensor, target: torch.Tensor, *options: Any) -> torch.Tensor:
+    """The engine's stores no copy of the logits. PyTorch's composition serves the rarer cases."""
+    weight, reduction, ignored, smoothing = options
+    is_usual = x.ndim > 1 and target.shape == x.shape[:1] + x.shape[2:] and smoothing == 0
+    if not is_usual or (weight is not None and weight.requires_grad):
+        return aten.cross_entropy_loss.default.decompose(x, target, *options)
+    return cross_entropy(x, target, weight, reduction=reduction, ignored=int(ignored))[0]
 
 
 @rule("mse_loss")

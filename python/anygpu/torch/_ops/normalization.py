@@ -110,9 +110,12 @@ def batch_norm_backward(
     scale = spread if training else ag.rsqrt(spread + epsilon)
     g, axes, standard = widened(g), _sample_axes(x), (widened(x) - mean) * scale
     scale = _affine(scale, factor, None)
-    of_input = _standardizing_gradient(g, standard, scale, axes) if training else g * scale
+    # The input's gradient needs the same two sums as the parameters', so one pass serves all.
+    slope, total = (ag.sum(each, axes, keepdims=True) for each in (g * standard, g))
+    share = x.shape[1] / max(x.size, 1)
+    of_input = (g - total * share - standard * (slope * share) if training else g) * scale
     dtype = (x if weight is None else weight).dtype
-    of_weight, of_bias = (cast(ag.sum(each, axes), dtype) for each in (g * standard, g))
+    of_weight, of_bias = (cast(ag.ravel(each), dtype) for each in (slope, total))
     return masked((cast(of_input, x.dtype), of_weight, of_bias), wanted)
 
 

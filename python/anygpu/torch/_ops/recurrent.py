@@ -86,6 +86,7 @@ def _layers(
                 biases[1],
                 others[0] if others else None,
                 *(each[i] for each in states),
+                results=1 + len(states),
                 kind=kind,
                 reverse=i % directions == 1,
             )
@@ -129,7 +130,7 @@ def _one_step(kind: str, x: torch.Tensor, initial: Any, *parameters: Any) -> Any
         functional.linear(x, *parameters[::2]),
         functional.linear(state[0], *parameters[1::2]),
     )
-    new = cell(*products, *state, kind=kind)
+    new = cell(*products, *state, results=len(state), kind=kind)
     return new if kind == "lstm" else new[0]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 import anygpu as ag
-from anygpu.torch._dispatch import Format, as_number, gradient, kernel, rule, to_tensors
+from anygpu.torch._dispatch import Format, as_element, gradient, kernel, rule, to_tensors
 from anygpu.torch._dtypes import OURS, cast
 from anygpu.torch._ops.axes import axes_of, axis_of
 from anygpu.torch._storage import read
@@ -77,7 +77,7 @@ def _padded(x: ag.Array, padding: Sequence[int], mode: str, value: Any = 0) -> a
 
 @rule("constant_pad_nd", Format.SUGGESTED)
 def pad_with_constant(x: ag.Array, padding: list[int], value: float) -> ag.Array:
-    return _padded(x, padding, "constant", as_number(value, x.dtype))
+    return _padded(x, padding, "constant", as_element(value, x.dtype))
 
 
 def _edge_padding(name: str, mode: str) -> None:
