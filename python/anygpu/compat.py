@@ -15,6 +15,8 @@ import warnings
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
+from anygpu._front_ends import say_once
+
 # Each prefix is redirected to the first of its packages that has the module.
 _REDIRECTS = {
     r"pygpu": ["anygpu.pygpu"],
@@ -80,7 +82,13 @@ class _Redirection:
 
 def _redirect_cuda(torch: ModuleType) -> None:
     """PyTorch keeps a CUDA device of its own, unless the user has named a device for anygpu."""
-    if "ANYGPU_DEVICE" in os.environ or not torch.cuda.is_available():
+    if "ANYGPU_DEVICE" not in os.environ and torch.cuda.is_available():
+        return
+    try:
+        importlib.import_module("anygpu.torch._registration")
+    except ImportError as error:  # a Keras script may want only PyTorch's data loaders
+        say_once(f'PyTorch\'s "cuda" is not redirected: {error}')
+    else:
         importlib.import_module("anygpu.torch._cuda")
 
 

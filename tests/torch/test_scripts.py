@@ -1,10 +1,10 @@
 """Whole programs, each in a process of its own."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 
+import pytest
+from anygpu.torch._releases import check_release
 from comparing import python
 
 README = Path(__file__).parents[2] / "README.md"
@@ -65,12 +65,17 @@ def test_the_import_alone_redirects_nothing():
 
 
 def test_an_untested_release_gets_a_message():
-    def message(version):
-        script = f"import torch; torch.__version__ = '{version}'; import anygpu.torch"
-        return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    with pytest.raises(ImportError, match=r"anygpu needs PyTorch 2\.11 to .*, not 2\.9\.1"):
+        check_release("2.9.1")
+    with pytest.warns(UserWarning, match=r"anygpu was tested with PyTorch 2\.11"):
+        check_release("3.0.0a0+git")
 
-    assert "ImportError: anygpu needs PyTorch 2.11" in message("2.9.1")
-    assert "UserWarning: anygpu was tested with PyTorch 2.11" in message("3.0.0a0+git")
+
+def test_a_script_goes_on_without_the_device_if_pytorch_is_too_old():
+    script = "import torch; torch.__version__ = '2.9.1'; import anygpu.compat; print(torch.ones(1))"
+    done = python("-c", script)
+    assert done.stdout == "tensor([1.])\n"
+    assert "is not redirected: anygpu needs PyTorch" in done.stderr
 
 
 DATA_PARALLEL = """

@@ -1,32 +1,9 @@
 """Importing this module gives PyTorch the device "anygpu", and the module torch.anygpu."""
 
-import re
-import warnings
+import importlib
 
 from anygpu._front_ends import needing
 
 with needing("torch"):
-    import torch
-
-OLDEST, NEWEST = (2, 11), (2, 16)
-
-
-def _check_release(version: str) -> None:
-    """The hooks that a device in Python needs are private, and may change in any release."""
-    release = tuple(map(int, re.findall(r"\d+", version)[:2]))
-    tested = "{}.{} to {}.{}".format(*OLDEST, *NEWEST)
-    if release < OLDEST:
-        raise ImportError(
-            f"anygpu needs PyTorch {tested}, not {version}. To get one: pip install 'anygpu[torch]'"
-        )
-    if release > NEWEST:
-        warnings.warn(
-            f"anygpu was tested with PyTorch {tested}, not {version}. If something fails, upgrade "
-            "anygpu, or pip install 'anygpu[torch]' for a tested PyTorch",
-            stacklevel=2,
-        )
-
-
-_check_release(torch.__version__)
-
-from anygpu.torch import _registration  # noqa: E402, F401
+    importlib.import_module("torch")
+importlib.import_module("anygpu.torch._registration")

@@ -15,7 +15,7 @@ from torch.utils._device import DeviceContext
 
 import anygpu as ag
 from anygpu._front_ends import say_once
-from anygpu.torch import _device, _generators, _registration, _storages  # noqa: F401
+from anygpu.torch import _device, _generators, _storages
 from anygpu.torch._storage import DEVICE, NAME
 
 Function = Callable[..., Any]

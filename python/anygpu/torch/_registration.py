@@ -7,6 +7,9 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils import backend_registration
 
+from anygpu.torch._releases import check_release
+
+check_release(torch.__version__)
 if (_taken := torch._C._get_privateuse1_backend_name()) != "privateuseone":
     raise ImportError(
         f'PyTorch has room for one added device, and "{_taken}" has taken it. Import anygpu.torch '
@@ -22,17 +25,11 @@ backend_registration._setup_privateuseone_for_python_backend("anygpu", _device)
 # nested tensors, which we lack, and the ordinary path has the fused attention too.
 backend_registration._privateuse1_backend_name = "privateuseone"
 # PyTorch's own versions would ask an allocator or a stream, which Python cannot register.
-for _name in [
-    "empty_cache",
-    "get_memory_info",
-    "max_memory_allocated",
-    "max_memory_reserved",
-    "memory_allocated",
-    "memory_reserved",
-    "memory_stats",
-    "reset_peak_memory_stats",
-    "synchronize",
-]:
+_ACCELERATOR_FUNCTIONS = """
+    empty_cache get_memory_info max_memory_allocated max_memory_reserved memory_allocated
+    memory_reserved memory_stats reset_peak_memory_stats synchronize
+"""
+for _name in _ACCELERATOR_FUNCTIONS.split():
     setattr(torch.accelerator, _name, getattr(_device, _name))
 torch.accelerator.set_device_index = _device.set_device
 torch.Generator = _generators.Generator

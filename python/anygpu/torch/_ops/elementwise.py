@@ -24,65 +24,20 @@ from anygpu.torch._storage import read
 
 Operand = Any  # an array or a Python number
 
-for _name in [
-    "acos",
-    "acosh",
-    "asin",
-    "asinh",
-    "atan",
-    "atan2",
-    "atanh",
-    "copysign",
-    "cos",
-    "cosh",
-    "erf",
-    "erfc",
-    "exp",
-    "expm1",
-    "hypot",
-    "log",
-    "log10",
-    "log1p",
-    "log2",
-    "logaddexp",
-    "reciprocal",
-    "rsqrt",
-    "sin",
-    "sinh",
-    "sqrt",
-    "tan",
-    "tanh",
-]:
-    elementwise(_name, getattr(ag, _name), Result.FLOAT)
-for _name in [
-    "abs",
-    "bitwise_and",
-    "bitwise_left_shift",
-    "bitwise_or",
-    "bitwise_right_shift",
-    "bitwise_xor",
-    "ceil",
-    "floor",
-    "floor_divide",
-    "fmod",
-    "maximum",
-    "minimum",
-    "nextafter",
-    "remainder",
-    "trunc",
-]:
-    elementwise(_name, getattr(ag, _name))
-for _name in [
-    "isinf",
-    "isnan",
-    "logical_and",
-    "logical_not",
-    "logical_or",
-    "logical_xor",
-    "signbit",
-]:
-    elementwise(_name, getattr(ag, _name), Result.BOOL)
 
+def _by_name(names: str, result: Result) -> None:
+    for name in names.split():
+        elementwise(name, getattr(ag, name), result)
+
+
+_by_name("acos acosh asin asinh atan atan2 atanh cos cosh sin sinh tan tanh hypot", Result.FLOAT)
+_by_name("exp expm1 log log10 log1p log2 logaddexp erf erfc reciprocal rsqrt sqrt", Result.FLOAT)
+_by_name("copysign", Result.FLOAT)
+_by_name("abs ceil floor trunc maximum minimum nextafter", Result.PROMOTED)
+_by_name(
+    "bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift", Result.PROMOTED
+)
+_by_name("isinf isnan signbit logical_and logical_not logical_or logical_xor", Result.BOOL)
 elementwise("eq", ag.equal, Result.BOOL)
 elementwise("ne", ag.not_equal, Result.BOOL)
 elementwise("lt", ag.less, Result.BOOL)
