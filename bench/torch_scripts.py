@@ -13,7 +13,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
 
 import torch
 
@@ -26,7 +25,7 @@ LOSS_TOLERANCE = {"fp32": 0.01, "bf16": 0.05}
 Step = Callable[[], torch.Tensor]
 
 
-def gpt2() -> Any:
+def gpt2() -> torch.nn.Module:
     import transformers
 
     config = transformers.GPT2Config(resid_pdrop=0.0, embd_pdrop=0.0, attn_pdrop=0.0)
@@ -100,12 +99,12 @@ def measure(options: argparse.Namespace) -> dict[str, float]:
     return {"first": first, "value": value, "seconds": statistics.median(rounds), "peak": peak}
 
 
-def in_a_process(options: argparse.Namespace, device: str, case: tuple[str, ...]) -> Any:
+def in_a_process(options: argparse.Namespace, device: str, case: tuple[str, ...]) -> dict[str, float]:
     flags = zip(("--work", "--precisions", "--modes"), case, strict=True)
     command = [sys.executable, __file__, "--worker", device, *itertools.chain(*flags)]
     command += [f"--steps={options.steps}", f"--shrink={options.shrink}"]
     done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True)
-    return json.loads(done.stdout.splitlines()[-1])
+    return dict(json.loads(done.stdout.splitlines()[-1]))
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """Makes the device known to PyTorch."""
 
 import importlib
+import os
 from typing import Any
 
 import torch
@@ -32,6 +33,8 @@ _ACCELERATOR_FUNCTIONS = """
 for _name in _ACCELERATOR_FUNCTIONS.split():
     setattr(torch.accelerator, _name, getattr(_device, _name))
 torch.accelerator.set_device_index = _device.set_device
+# transformers would look for prebuilt kernels, and fails on a device that it does not know.
+os.environ.setdefault("USE_HUB_KERNELS", "0")
 torch.Generator = _generators.Generator
 register_optimizer_step_post_hook(_dispatch.hidden_from_dynamo(_evaluation.flush))
 for _name in ("_memory", "_storages", "_ops", "_fallback", "_autocast", "_distributed"):
