@@ -207,7 +207,8 @@ struct Attention {
 // A Winograd transform, which only the compiler creates. The input's last two axes hold square
 // tiles. Each becomes matrix * tile * transpose(matrix), in the result's first two axes. With
 // `forms_images`, the [batch, down, across, channels] tiles are instead laid side by side as
-// images, and cropped to the node's shape.
+// images, and cropped to the node's shape. Two more inputs then define the same results directly,
+// for tiles that are not finite: the tiles of the convolution's images, and its filters.
 struct TileTransform {
   using Matrix = std::vector<std::vector<double>>;
 

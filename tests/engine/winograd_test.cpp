@@ -48,5 +48,27 @@ TEST(Winograd, ConvolvesRaggedTilesWithUnevenPadding) {
   check_every_direction({1, 7, 6, 3}, {{3}, {3, 1, 3, 2}});
 }
 
+TEST(Winograd, KeepsInfinitiesAndNansToTheirWindows) {
+  if (!tests_opencl()) GTEST_SKIP() << "only OpenCL devices use the method";
+  Random random(5);
+  Contents contents;
+  const auto draw = [&](const Shape& shape) { return draw_input(floats(shape), random, contents); };
+  const std::vector<Window> windows(2, {3, 1, 1, 1});
+  const Value images = draw({2, 7, 9, 3});
+  const Value gradient = draw({2, 7, 9, 4});
+  const Value filters = draw({3, 3, 3, 4});
+  for (const Value& input : {images, gradient}) {
+    Array& content = contents[input];
+    content[0] = content[content.size() / 3] = std::numeric_limits<double>::infinity();
+    content[content.size() * 3 / 4] = std::numeric_limits<double>::quiet_NaN();
+  }
+
+  const auto device = std::make_shared<AlwaysWinograd>(posed_device());
+  expect_device_agrees(device, contents,
+                       {convolution(images * 2, filters, windows),
+                        convolution_input_gradient(gradient, filters, images.shape(), windows)});
+  EXPECT_EQ(device->convolutions, 2);
+}
+
 }  // namespace
 }  // namespace anygpu::testing

@@ -15,7 +15,7 @@ std::vector<const Body*> Kernel::bodies() const {
             &part->factors,         &part->statistics, &epilogue};
   }
   if (const auto* transform = std::get_if<TransformWork>(&work))
-    return {&transform->elements, &epilogue};
+    return {&transform->elements, &transform->factors, &epilogue};
   if (const auto* scatter = std::get_if<ScatterWork>(&work))
     return {&scatter->placements, &epilogue};
   if (const auto* radix = std::get_if<RadixHistogramWork>(&work))

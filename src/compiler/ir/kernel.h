@@ -130,6 +130,11 @@ struct TransformWork {
   std::vector<Index> positions = {};  // of its results, likewise
   std::vector<Bounds> bounds = {};    // by result; one outside its bounds is dropped
 
+  // Where it forms images, result kRow of tile kTile is also the sum over kTerm of the product of
+  // these two factors.
+  int64_t terms = 0;
+  Body factors = {};
+
   bool operator==(const TransformWork&) const = default;
 };
 

@@ -99,13 +99,13 @@ class Winograd {
 
   int64_t tiles() const { return element_count(grid_); }
 
-  Value convolution(const Value& images, const Value& filter_values) const {
-    const Value values =
-        matmul(evaluated(tiles_of(images, kInputs, before_), for_images()), filter_values);
+  Value convolution(const Value& images, const Value& filters, const Value& filter_values) const {
+    const Value image_tiles = tiles_of(images, kInputs, before_);
+    const Value values = matmul(evaluated(image_tiles, for_images()), filter_values);
     const Value tiles =
         reshape(values, {kInputs, kInputs, grid_[0], grid_[1], grid_[2], outputs_[3]});
     return {op::TileTransform{transposed(evaluation(kOutputs)), true},
-            {transpose(tiles, {2, 3, 4, 5, 0, 1})},
+            {transpose(tiles, {2, 3, 4, 5, 0, 1}), image_tiles, filters},
             {outputs_}};
   }
 
@@ -165,10 +165,12 @@ Values use_winograd(const Values& outputs, const Target& target) {
     if (!target.prefers_winograd(product_shape(node), products)) return node;
 
     if (op->kind == filter_gradient) return winograd.filter_gradient(x[0], x[1], node.shape());
+    if (op->kind == convolution) {
+      return winograd.convolution(x[0], x[1], evaluated_filters(x[1], for_filters()));
+    }
     return winograd.convolution(
-        x[0], op->kind == convolution
-                  ? evaluated_filters(x[1], for_filters())
-                  : transpose(evaluated_filters(x[1], mirrored(for_filters())), {0, 2, 1}));
+        x[0], transpose(flip(x[1], {0, 1}), {0, 1, 3, 2}),
+        transpose(evaluated_filters(x[1], mirrored(for_filters())), {0, 2, 1}));
   });
 }
 
