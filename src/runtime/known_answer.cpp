@@ -11,6 +11,7 @@
 #include "graph/operators.h"
 #include "runtime/bound_graph.h"
 #include "support/error.h"
+#include "support/warning.h"
 
 namespace anygpu {
 namespace {
@@ -23,6 +24,8 @@ constexpr double kTolerance = 1e-4;
 
 // Building kernels takes a driver longer than listing devices.
 constexpr int kTimeLimitFactor = 6;
+
+constexpr const char* kPassed = "passed";
 
 std::vector<float> pattern(int64_t count, int64_t step) {
   std::vector<float> values(count);
@@ -47,20 +50,28 @@ std::vector<double> log_sum_exp_on_host(const std::vector<double>& matrix) {
   return rows;
 }
 
-void compare(std::string_view what, const Tensor& result, const std::vector<double>& expected) {
+// Empty if the result is right.
+std::string mismatch_in(std::string_view what, const Tensor& result,
+                        const std::vector<double>& expected) {
   const std::vector<float> actual = result.read();
   for (size_t i = 0; i < expected.size(); ++i) {
     if (std::abs(actual[i] - expected[i]) <= kTolerance * (1 + std::abs(expected[i]))) continue;
-    fail("{} gave {:.6g} where {:.6g} is right", what, actual[i], expected[i]);
+    return fmt::format("{} gave {:.6g} where {:.6g} is right", what, actual[i], expected[i]);
   }
+  return "";
 }
 
-// Covers the layouts of both operands. 16 bits hold the pattern exactly.
-void run_warpgroup_test(const codegen::GpuBackend& backend, DeviceInfo info) {
+void compare(std::string_view what, const Tensor& result, const std::vector<double>& expected) {
+  if (const std::string text = mismatch_in(what, result, expected); !text.empty()) fail("{}", text);
+}
+
+// Covers the layouts of both operands. 16 bits hold the pattern exactly. Returns kPassed, or what
+// is wrong with the answer.
+std::string run_warpgroup_test(const codegen::GpuBackend& backend, DeviceInfo info) {
   info.has_warpgroups = true;
   const std::vector<codegen::Tile> tiles = codegen::GpuTarget(info).tiles(Precision::bf16);
   const auto tile = std::ranges::find(tiles, codegen::Core::warpgroup, &codegen::Tile::core);
-  if (tile == tiles.end()) fail("no tile fits a work-group");
+  if (tile == tiles.end()) return "no tile fits a work-group";
   const auto device =
       backend.open_gpu(info, [&](const ProductShape&) { return codegen::Tiling{*tile}; });
   constexpr int64_t kSize = 136;
@@ -80,7 +91,8 @@ void run_warpgroup_test(const codegen::GpuBackend& backend, DeviceInfo info) {
                      values[k * kSize + row] * values[k * kSize + column];
     }
   }
-  compare("a product in warpgroups", result, expected);
+  const std::string mismatch = mismatch_in("a product", result, expected);
+  return mismatch.empty() ? kPassed : mismatch;
 }
 
 std::optional<std::string> test_unless_passed_before(const Backend& backend,
@@ -99,7 +111,7 @@ std::optional<std::string> test_unless_passed_before(const Backend& backend,
   };
   const os::Outcome outcome = run_driver_task(test, kTimeLimitFactor);
   if (outcome.ending == os::Ending::returned) {
-    passes.store(key, "passed");
+    passes.store(key, kPassed);
     return std::nullopt;
   }
   return fmt::format("{} failed the known-answer test: {}", describe(device),
@@ -133,19 +145,21 @@ void run_known_answer_test(const std::shared_ptr<Device>& device) {
 bool has_working_warpgroups(const codegen::GpuBackend& backend, const DeviceInfo& device) {
   const std::optional<std::string> key = backend.driver_fingerprint(device.id);
   if (device.compute_capability != 90 || !key) return false;
-  const DiskCache verdicts(cache_folder("drivers"), "warpgroups, test 1");
-  if (const auto verdict = verdicts.find(*key)) return *verdict == "passed";
-  const auto test = [&] {
-    run_warpgroup_test(backend, device);
-    return std::string();
-  };
-  const os::Outcome outcome = run_driver_task(test, kTimeLimitFactor);
-  const bool has_passed = outcome.ending == os::Ending::returned;
-  // A failure is kept too, so that every later run gives the same bits.
-  verdicts.store(*key, has_passed ? "passed" : "failed");
-  report_milestone(has_passed ? "tested the warpgroups"
-                              : "found no warpgroups: " + describe_failure(outcome));
-  return has_passed;
+  const DiskCache verdicts(cache_folder("drivers"), "warpgroups, test 2");
+  std::optional<std::string> verdict = verdicts.find(*key);
+  if (!verdict) {
+    const auto test = [&] { return run_warpgroup_test(backend, device); };
+    const os::Outcome outcome = run_driver_task(test, kTimeLimitFactor);
+    report_milestone("tested the warpgroups");
+    // A wrong answer would come again, but a card that is full or busy now may pass next time.
+    const bool has_answered = outcome.ending == os::Ending::returned;
+    verdict = has_answered ? outcome.text : describe_failure(outcome);
+    if (has_answered) verdicts.store(*key, *verdict);
+  }
+  if (*verdict == kPassed) return true;
+  warn(fmt::format("16-bit products on {} will be slower, because the test of wgmma failed: {}",
+                   describe(device), *verdict));
+  return false;
 }
 
 std::optional<std::string> known_answer_failure(const DeviceInfo& device) {

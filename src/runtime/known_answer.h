@@ -18,7 +18,8 @@ void run_known_answer_test(const std::shared_ptr<Device>& device);
 std::optional<std::string> known_answer_failure(const DeviceInfo& device);
 
 // Whether an NVIDIA card's warpgroup instructions give right answers. They rest on behaviour that
-// the driver does not document.
+// the driver does not document. It warns if they do not. An answer, right or wrong, is stored on
+// disk; a test that gave none runs again.
 bool has_working_warpgroups(const codegen::GpuBackend& backend, const DeviceInfo& device);
 
 }  // namespace anygpu
