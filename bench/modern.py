@@ -31,11 +31,14 @@ class Job(NamedTuple):
     precision: str
     side: str
     mode: str
+    batch: int | None
 
 
 def run_here(job: Job, device: str, folder: Path) -> dict[str, Any]:
     side = importlib.import_module(f"modern_{job.side}")
     kind, argument = CASES[job.case]
+    if kind == "training" and job.batch:
+        argument = argument.with_batch_of_at_most(job.batch)
     lock = DeviceLock(folder)
     with lock.shared():
         name = side.open_device(device)
@@ -57,10 +60,10 @@ def run_here(job: Job, device: str, folder: Path) -> dict[str, Any]:
 
 
 def run_apart(job: Job, device: str, folder: str) -> dict[str, Any]:
-    command = [sys.executable, __file__, "--device", device, "--job", *job, folder]
+    command = [sys.executable, __file__, "--device", device, "--job", json.dumps(job), folder]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
-        print(f"{' '.join(job)} failed:\n{done.stderr[-1500:]}", flush=True)
+        print(f"{' '.join(job[:4])} failed:\n{done.stderr[-1500:]}", flush=True)
         return {}
     figures: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])
     return figures
@@ -79,7 +82,7 @@ def report(
     """Prints one case, and returns whether it agrees with `reference`, PyTorch's run in fp32."""
     line = f"{job.case} {job.precision}: {ours['ms']:.3f} ms, {ours['bytes'] / 2**30:.2f} GiB"
     if not peers or not reference:
-        print(line)
+        print(line, flush=True)
         return True
     values, right = ours["values"], reference["values"]
     names = [name for name in values if name != "loss"]
@@ -89,13 +92,14 @@ def report(
     loss_error = difference(values, right, ["loss"]) if "loss" in values else 0
     errors = f"values differ by {error:.1e}, PyTorch's by {their_error:.1e}"
     if not (error < 1.25 * their_error + TOLERANCE and loss_error < LOSS_TOLERANCES[job.precision]):
-        print(f"{job.case} {job.precision} disagrees: {errors}, the loss by {loss_error:.1e}")
+        errors += f", the loss by {loss_error:.1e}"
+        print(f"{job.case} {job.precision} disagrees: {errors}", flush=True)
         return False
     times = ", ".join(f"{mode} {peer['ms']:.3f} ms" for mode, peer in peers.items())
     line += f"; PyTorch {times}; time {ours['ms'] / min(x['ms'] for x in peers.values()):.2f} x"
     if peers.get("eager", {}).get("bytes"):
         line += f", memory {ours['bytes'] / peers['eager']['bytes']:.2f} x"
-    print(f"{line}; {errors}")
+    print(f"{line}; {errors}", flush=True)
     return True
 
 
@@ -106,45 +110,47 @@ def main() -> int:
     add("--precisions", nargs="+", choices=LOSS_TOLERANCES, default=list(LOSS_TOLERANCES))
     add("--modes", nargs="*", choices=["eager", "compiled"], default=["eager", "compiled"],
         help="PyTorch's; with none, anygpu runs alone and unchecked")  # fmt: skip
+    add("--batch", type=int, help="the largest batch of a training step (default: each net's own)")
     add("--device", default="gpu", help="as for anygpu (default: gpu)")
     add("--processes", type=int, default=4, help="at a time (default: 4)")
-    add("--job", nargs=5, help=argparse.SUPPRESS)
+    add("--job", nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.job:
-        *job, folder = arguments.job
-        print(json.dumps(run_here(Job(*job), arguments.device, Path(folder))))
+        job, folder = arguments.job
+        print(json.dumps(run_here(Job(*json.loads(job)), arguments.device, Path(folder))))
         return 0
 
     name = importlib.import_module("modern_anygpu").open_device(arguments.device)
     print(name, flush=True)
     devices = {"anygpu": arguments.device, "torch": "cpu" if arguments.device == "cpu" else name}
     ours = [
-        Job(case, each, "anygpu", "jit")
+        Job(case, each, "anygpu", "jit", arguments.batch)
         for case in arguments.cases
         for each in arguments.precisions
     ]
-    theirs = [
-        job._replace(side="torch", mode=mode)
-        for mode in sorted(arguments.modes)
+    peers = {
+        job: [
+            job._replace(side="torch", mode=mode)
+            for mode in sorted(arguments.modes)
+            if mode == "eager" or CASES[job.case][0] == "training"
+        ]
         for job in ours
-        if mode == "eager" or CASES[job.case][0] == "training"
-    ]
-    references = {job.case: Job(job.case, "fp32", "torch", "eager") for job in theirs}
-    jobs = list(dict.fromkeys([*theirs, *references.values(), *ours]))
+    }
+    references = {
+        job: [job._replace(precision="fp32", side="torch", mode="eager")] if peers[job] else []
+        for job in ours
+    }
+    # Case by case, so that each can be printed while the later ones run.
+    jobs = dict.fromkeys(x for job in ours for x in [*peers[job], *references[job], job])
+    agree = []
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(arguments.processes) as pool:
-        results = pool.map(lambda job: run_apart(job, devices[job.side], folder), jobs)
-        figures = dict(zip(jobs, results, strict=True))
-    agree = [
-        report(
-            job,
-            figures[job],
-            {x.mode: figures[x] for x in theirs if x[:2] == job[:2] and figures[x]},
-            figures[references[job.case]] if references else {},
-        )
-        for job in ours
-        if figures[job]
-    ]
-    return 0 if all(agree) and all(figures.values()) else 1
+        runs = {job: pool.submit(run_apart, job, devices[job.side], folder) for job in jobs}
+        for job in ours:
+            theirs = {x.mode: runs[x].result() for x in peers[job] if runs[x].result()}
+            reference = runs[references[job][0]].result() if references[job] else {}
+            if figures := runs[job].result():
+                agree.append(report(job, figures, theirs, reference))
+    return 0 if all(agree) and all(run.result() for run in runs.values()) else 1
 
 
 if __name__ == "__main__":

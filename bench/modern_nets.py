@@ -24,6 +24,13 @@ class Model:
     logits: Callable[[Operations, Weights, Tensor], Tensor]
     draw_batch: Callable[[np.random.Generator], Batch]
 
+    def with_batch_of_at_most(self, size: int) -> "Model":
+        def draw(random: np.random.Generator) -> Batch:
+            inputs, labels = self.draw_batch(random)
+            return inputs[:size].copy(), labels[:size].copy()
+
+        return Model(self.logits, draw)
+
 
 def dense(f: Operations, w: Weights, name: str, x: Tensor, outputs: int) -> Tensor:
     return f.linear(x, w(name, (x.shape[-1], outputs)), w(f"{name}.bias", (outputs,), 0.0))

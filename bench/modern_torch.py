@@ -106,7 +106,7 @@ def training(model: Model, precision: str, mode: str) -> Trial:
             logits = model.logits(F, lambda name, *_: weights[name], inputs)
             return functional.cross_entropy(logits.flatten(0, -2), labels.flatten())
 
-    compiled = {"eager": loss, "compiled": torch.compile(loss, mode="reduce-overhead")}[mode]
+    compiled = torch.compile(loss, mode="reduce-overhead") if mode == "compiled" else loss
     optimizer = torch.optim.AdamW(weights.values(), RATE, BETAS, EPSILON, DECAY, fused=True)
 
     def step() -> Tensor:
