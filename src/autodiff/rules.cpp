@@ -36,6 +36,8 @@ class Rules {
     throw std::logic_error("a compiled graph has no gradients");
   }
 
+  Values operator()(const op::Stencil&) const { return (*this)(op::TileTransform{}); }
+
   Values operator()(const op::Scan&) const {
     throw std::logic_error("the results of a scan have one rule for all");
   }

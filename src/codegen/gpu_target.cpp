@@ -65,12 +65,10 @@ AttentionTile GpuTarget::attention_tile(const AttentionWork& work) const {
   return attention_tile_for(work, device_);
 }
 
-// Few queries would leave a tile's rows empty. Their products are split over the keys instead, and
-// their scores are few anyway. On a CPU, fusing saves only memory.
+// On a CPU, fusing saves only memory.
 bool GpuTarget::fuses_attention(const AttentionShape& shape) const {
-  constexpr int64_t kFewQueries = 4;
   constexpr int64_t kFewScores = int64_t{1} << 24;
-  return shape.queries > kFewQueries &&
+  return Target::fuses_attention(shape) &&
          (device_.kind != DeviceKind::cpu || shape.scores() > kFewScores);
 }
 

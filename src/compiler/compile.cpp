@@ -33,7 +33,8 @@ std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Preci
   const auto adopt = [&](const Values& revised) {
     if (revised != outputs) outputs = simplify(revised);
   };
-  Values revised = expand_depthwise(outputs);
+  const bool has_stencils = target.has_stencil_loops() && precision == Precision::fp32;
+  Values revised = expand_depthwise(has_stencils ? use_stencils(outputs) : outputs);
   if (storage_of(precision) == DType::float32) revised = narrow_products(revised);
   revised = merge_groups(revised, target, precision);
   adopt(align_matrices(widen_channels(revised, target, precision), target, precision));

@@ -38,6 +38,8 @@ int64_t bytes_read(const Kernel& kernel, const std::vector<Slot>& slots) {
     note(reduce->terms, reduce->shape.outputs * reduce->shape.terms);
   } else if (const auto* transform = std::get_if<TransformWork>(&kernel.work)) {
     note(transform->elements, transform->tiles);
+  } else if (const auto* stencil = std::get_if<StencilWork>(&kernel.work)) {
+    note(stencil->inputs, kMaxElements);
   } else if (const auto* scatter = std::get_if<ScatterWork>(&kernel.work)) {
     note(scatter->placements, scatter->count);
   } else if (const auto* histogram = std::get_if<RadixHistogramWork>(&kernel.work)) {

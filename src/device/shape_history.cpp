@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/hash.h"
+
 namespace anygpu {
 namespace {
 
@@ -10,10 +12,6 @@ namespace {
 // each.
 constexpr int64_t kFirstPatience = 32;
 constexpr int64_t kPatienceGrowth = 4;
-
-size_t mixed(size_t hash, size_t value) {
-  return (hash ^ value) * 0x100000001B3U + (hash >> 29U);
-}
 
 // The nodes that depend on the graph's data. The others make constants and first weights, which
 // lazy arrays compute in the first run and read as inputs afterwards.
@@ -33,11 +31,12 @@ Values essential_nodes(const Values& nodes) {
 size_t structure_of(const Values& nodes, Precision precision) {
   auto hash = static_cast<size_t>(precision);
   for (const Value& node : nodes) {
-    hash = mixed(hash, std::hash<std::string_view>()(name_of(node.op())));
-    hash = mixed(hash, static_cast<size_t>(node.dtype()));
+    hash = hash_combine(hash, std::hash<std::string_view>()(name_of(node.op())));
+    hash = hash_combine(hash, static_cast<size_t>(node.dtype()));
     for (const Value& input : node.inputs()) {
       const auto place = std::ranges::lower_bound(nodes, input);
-      hash = mixed(hash, place != nodes.end() && *place == input ? place - nodes.begin() : -1);
+      hash =
+          hash_combine(hash, place != nodes.end() && *place == input ? place - nodes.begin() : -1);
     }
   }
   return hash;
@@ -60,7 +59,7 @@ ShapeHistory::Visit ShapeHistory::visit(const Values& graph, Precision precision
   for (const Value& node : nodes) {
     for (const Value& tensor : concatenated({node}, node.inputs())) {
       for (const int64_t size : tensor.shape()) {
-        visit.sizes_hash_ = mixed(visit.sizes_hash_, size);
+        visit.sizes_hash_ = hash_combine(visit.sizes_hash_, size);
         sizes.insert(size);
       }
     }

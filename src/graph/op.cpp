@@ -35,6 +35,9 @@ std::string_view name_of(const Op& op) {
   static constexpr std::array<Name, 6> kAttentions = {"attention",          "attention_maxima",
                                                       "attention_log_sums", "query_gradient",
                                                       "key_gradient",       "value_gradient"};
+  static constexpr std::array<Name, 6> kStencils = {"sum_pool",          "max_pool",
+                                                    "argmax_pool",       "depthwise",
+                                                    "max_pool_gradient", "depthwise_gradient"};
   return std::visit(
       Overloaded{
           [](const op::Input&) -> Name { return "input"; },
@@ -57,6 +60,7 @@ std::string_view name_of(const Op& op) {
           [](const op::Product& product) { return kProducts[static_cast<int>(product.kind)]; },
           [](const op::Attention& part) { return kAttentions[static_cast<int>(part.result)]; },
           [](const op::TileTransform&) -> Name { return "winograd"; },
+          [](const op::Stencil& stencil) { return kStencils[static_cast<int>(stencil.kind)]; },
           [](const op::Scan&) -> Name { return "scan"; },
           [](const op::Call& call) -> Name { return call.callee->name; },
           [](const op::CustomGradient&) -> Name { return "custom_gradient"; },

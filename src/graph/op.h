@@ -217,6 +217,24 @@ struct TileTransform {
   bool operator==(const TileTransform&) const = default;
 };
 
+// Pooling or a depthwise convolution of float32 images, [batch, space..., channels], which only the
+// compiler creates. Taps in the padding are skipped.
+struct Stencil {
+  enum class Kind : uint8_t {
+    sum,
+    max,
+    argmax,           // the number of the first tap that has the maximum, or of the last for a NaN
+    weighted_sum,     // the second input is [taps..., channels]
+    routed_sum,       // the second input, of bytes, names the one tap of each window that counts
+    filter_gradient,  // of a weighted sum; [parts, taps..., channels], each of some rows
+  };
+
+  Kind kind = Kind::sum;
+  std::vector<Window> windows = {};
+  bool is_adjoint = false;  // each pixel sums over the windows that read it, as in OverlapAdd
+  bool operator==(const Stencil&) const = default;
+};
+
 // One result of a loop, which scan.h describes. The nodes that have the same loop and inputs are
 // computed together.
 struct Scan {
@@ -258,8 +276,8 @@ struct Check {
 using Op = std::variant<op::Input, op::Fill, op::Iota, op::Map, op::Reshape, op::Transpose,
                         op::Broadcast, op::Slice, op::Flip, op::Pad, op::Concat, op::Gather,
                         op::Scatter, op::RadixHistogram, op::Windows, op::OverlapAdd, op::Reduce,
-                        op::Product, op::Attention, op::TileTransform, op::Scan, op::Call,
-                        op::CustomGradient, op::Barrier, op::Check>;
+                        op::Product, op::Attention, op::TileTransform, op::Stencil, op::Scan,
+                        op::Call, op::CustomGradient, op::Barrier, op::Check>;
 
 std::string_view name_of(const Op& op);
 

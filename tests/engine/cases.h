@@ -8,6 +8,9 @@
 
 namespace anygpu::testing {
 
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
 enum class Gradients : uint8_t {
   exact,      // they also match finite differences
   on_device,  // the function has kinks at these inputs, or overrides its derivative
@@ -42,6 +45,9 @@ Cases large_cases();
 Cases thorough_precision_cases();
 
 Cases thorough_scan_cases();
+
+// The corners of the cpu device's loops over windows and channels.
+Cases stencil_cases();
 
 // Long heads, several blocks, and every option in 16 bits.
 Cases thorough_attention_cases();

@@ -9,9 +9,6 @@ namespace {
 using enum DType;
 using enum Gradients;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-
 Values comparisons(const Values& x) {
   return {less(x[0], x[1]), less_equal(x[0], x[1]), equal(x[0], x[1]), not_equal(x[0], x[1])};
 }

@@ -115,6 +115,8 @@ INSTANTIATE_TEST_SUITE_P(Thorough, DeviceCase, ::testing::ValuesIn(thorough_prec
                          ::testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Attention, DeviceCase, ::testing::ValuesIn(thorough_attention_cases()),
                          ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Stencils, DeviceCase, ::testing::ValuesIn(stencil_cases()),
+                         ::testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Scans, DeviceCase, ::testing::ValuesIn(thorough_scan_cases()),
                          ::testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Scans, GradientCase, ::testing::ValuesIn(smooth(thorough_scan_cases())),
@@ -133,7 +135,8 @@ TEST(Table, UsesEveryPrimitiveAndScalarOperation) {
       if (const auto* map = node.as<op::Map>()) scalar_ops.insert(map->op);
     }
   }
-  primitives.insert(Op(op::TileTransform{}).index());  // only the compiler makes it
+  // Only the compiler makes these.
+  primitives.insert({Op(op::TileTransform{}).index(), Op(op::Stencil{}).index()});
   EXPECT_EQ(primitives.size(), std::variant_size_v<Op>);
   EXPECT_EQ(scalar_ops.size(), static_cast<size_t>(ScalarOp::philox) + 1);
 }

@@ -105,6 +105,7 @@ class Primitives {
   Array operator()(const op::TileTransform&) const {
     throw std::logic_error("the reference takes graphs from before the compiler");
   }
+  Array operator()(const op::Stencil&) const { return (*this)(op::TileTransform{}); }
 
   Array operator()(const op::Scan& op) const {
     const Loop& loop = *op.loop;

@@ -59,8 +59,8 @@ TEST(Winograd, KeepsInfinitiesAndNansToTheirWindows) {
   const Value filters = draw({3, 3, 3, 4});
   for (const Value& input : {images, gradient}) {
     Array& content = contents[input];
-    content[0] = content[content.size() / 3] = std::numeric_limits<double>::infinity();
-    content[content.size() * 3 / 4] = std::numeric_limits<double>::quiet_NaN();
+    content[0] = content[content.size() / 3] = kInfinity;
+    content[content.size() * 3 / 4] = kNan;
   }
 
   const auto device = std::make_shared<AlwaysWinograd>(posed_device());

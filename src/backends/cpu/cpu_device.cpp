@@ -87,6 +87,8 @@ class Task {
       passes_ = {radix_histogram_pass(*histogram, kernel.outputs[0], slots, workspace)};
     } else if (std::holds_alternative<AttentionWork>(kernel.work)) {
       passes_ = {attention_pass(kernel, slots, workspace)};
+    } else if (std::holds_alternative<StencilWork>(kernel.work)) {
+      passes_ = {stencil_pass(kernel, slots, workspace)};
     } else if (std::holds_alternative<CallWork>(kernel.work)) {
       passes_ = {call_pass(kernel, slots)};
     } else if (kernel.epilogue.instructions.size() > 1 && finishes_by_rows(kernel, workspace)) {
@@ -269,14 +271,12 @@ class CpuDevice final : public Device, private Target {
  private:
   int64_t max_buffer_bytes() const override { return info_.max_buffer_bytes; }
   bool pads_convolutions() const override { return true; }
+  bool has_stencil_loops() const override { return true; }
   bool reads_every_part() const override { return true; }
 
   int64_t narrowest_group(Precision /*precision*/) const override {
     return workspace_->routines.width;
   }
-
-  // A task has a lane for each query, so a few would leave most lanes empty.
-  bool fuses_attention(const AttentionShape& shape) const override { return shape.queries > 4; }
 
   int64_t splits(const ProductShape& shape) const override {
     constexpr int64_t kShortestDepth = 512;

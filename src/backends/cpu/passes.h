@@ -55,7 +55,7 @@ class Epilogue {
   // For all elements, on all threads.
   void operator()(std::span<void* const> work_results) const;
 
-  // For whole rows of a product, whose sums start with element `first`.
+  // For whole rows of a product or pixels of a stencil, whose sums start with element `first`.
   void run_on_rows(const void* sums, int64_t first, int64_t end, Evaluator::Frame& frame) const;
 
  private:
@@ -84,6 +84,7 @@ Pass product_pass(const Kernel& kernel, bool has_epilogue, const Slots& slots,
                   Workspace& workspace);
 
 Pass attention_pass(const Kernel& kernel, const Slots& slots, Workspace& workspace);
+Pass stencil_pass(const Kernel& kernel, const Slots& slots, Workspace& workspace);
 Pass scatter_pass(const ScatterWork& work, int output, const Slots& slots, Workspace& workspace);
 Pass radix_histogram_pass(const RadixHistogramWork& work, int output, const Slots& slots,
                           Workspace& workspace);

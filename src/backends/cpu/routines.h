@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "graph/scalar_ops.h"
+#include "graph/op.h"
 
 namespace anygpu::cpu {
 
@@ -106,6 +106,36 @@ struct QueryStatistics {
   const float* deltas;
 };
 
+// Some taps of a stencil along the last spatial axis. Within them, both numbers move by steps.
+struct TapRun {
+  int32_t source;  // the pixel that the first reads
+  int32_t number;  // of the first, which is also the row of its weights
+  int32_t count;
+};
+
+// What one tap of the other spatial axes adds to those.
+struct TapLine {
+  int32_t source;
+  int32_t number;
+};
+
+// Neighbouring pixels of a stencil's result. Each takes its own run of taps on each of the lines.
+struct StencilRow {
+  const float* images;
+  const void* second_input;
+  int64_t channels;
+  const TapLine* lines;
+  int line_count;
+  const TapRun* pixels;
+  int pixel_count;
+  int source_step;
+  int number_step;
+  int last_tap;
+  void* results;  // as in a register
+};
+
+using StencilLoop = void (*)(const StencilRow& row);
+
 struct Routines {
   const char* name;
   int width;  // floats per vector
@@ -137,6 +167,8 @@ struct Routines {
   void (*update_softmax)(const ScoreBlock& block, const OnlineSoftmax& state);
   void (*differentiate_softmax)(const ScoreBlock& block, const QueryStatistics& statistics,
                                 float* gradients);
+
+  StencilLoop (*stencil)(op::Stencil::Kind kind);
 
   const ProductRoutines<float>* float_products;
   const ProductRoutines<double>* double_products;

@@ -248,6 +248,14 @@ ReduceWork lower_reductions(const Values& anchors, const SlotMap& slots) {
   return work;
 }
 
+StencilWork lower_stencil(const Value& node, const SlotMap& slots) {
+  BodyBuilder builder(slots);
+  const auto load = [&](const Value& input) { return builder.own_element(input); };
+  return {*node.as<op::Stencil>(),
+          map_to_vector(concatenated(node.inputs(), {node}), &Value::shape),
+          builder.finish(map_to_vector(node.inputs(), load))};
+}
+
 // Views, identities and casts say little about a kernel.
 std::string_view kernel_name(Value node) {
   while ((node.is<op::Reshape>() || is_cast(node)) && !node.input(0).is<op::Input>()) {
@@ -291,6 +299,8 @@ Kernel build_kernel(const Values& members, const SlotMap& slots) {
     kernel.work = lower_product(members[0], slots);
   } else if (members[0].is<op::TileTransform>()) {
     kernel.work = lower_transform(members[0], slots);
+  } else if (members[0].is<op::Stencil>()) {
+    kernel.work = lower_stencil(members[0], slots);
   } else if (!anchors.empty()) {
     kernel.work = lower_reductions(anchors, slots);
   }

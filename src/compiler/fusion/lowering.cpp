@@ -52,8 +52,8 @@ ReduceShape reduce_shape(const Value& node) {
 }
 
 bool is_anchor(const Value& node) {
-  return node.is<op::Product, op::Attention, op::TileTransform, op::Scatter, op::RadixHistogram,
-                 op::Call>() ||
+  return node.is<op::Product, op::Attention, op::TileTransform, op::Stencil, op::Scatter,
+                 op::RadixHistogram, op::Call>() ||
          (is_reduction(node) && reduce_shape(node).terms > kMaxUnrolledTerms);
 }
 

@@ -54,8 +54,7 @@ Value stored_form(Value operand, const op::Product& product) {
   while (product.kind == op::Product::Kind::matmul && keeps_rows_whole(operand)) {
     operand = Value(operand.input(0));
   }
-  while (operand.is<op::Reshape, op::Barrier>()) operand = Value(operand.input(0));
-  return operand;
+  return behind_reshapes(operand);
 }
 
 // The same for attention, which reads along the last axis.
@@ -107,6 +106,9 @@ class Materializer {
     if (is_anchor(node) || (is_cast(node) && is_16_bit_float(node.dtype()))) materialize(node);
     if (const auto* product = node.as<op::Product>()) {
       for (const Value& operand : node.inputs()) materialize(stored_form(operand, *product));
+    }
+    if (node.is<op::Stencil>()) {
+      for (const Value& operand : node.inputs()) materialize(behind_reshapes(operand));
     }
     if (node.is<op::Attention>()) {
       for (const Value& input : inputs_worth_sharing(node)) materialize(stored_form(input));

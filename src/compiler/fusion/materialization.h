@@ -21,6 +21,12 @@ inline bool is_plain_view(const Value& node) {
   return node.is<op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::Barrier>();
 }
 
+// The node that has the same elements in the same order.
+inline Value behind_reshapes(Value node) {
+  while (node.is<op::Reshape, op::Barrier>()) node = Value(node.input(0));
+  return node;
+}
+
 inline bool is_cast(const Value& node) {
   return node.op() == Op(op::Map{ScalarOp::cast});
 }

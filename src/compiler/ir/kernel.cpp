@@ -16,6 +16,7 @@ std::vector<const Body*> Kernel::bodies() const {
   }
   if (const auto* transform = std::get_if<TransformWork>(&work))
     return {&transform->elements, &transform->factors, &epilogue};
+  if (const auto* stencil = std::get_if<StencilWork>(&work)) return {&stencil->inputs, &epilogue};
   if (const auto* scatter = std::get_if<ScatterWork>(&work))
     return {&scatter->placements, &epilogue};
   if (const auto* radix = std::get_if<RadixHistogramWork>(&work))

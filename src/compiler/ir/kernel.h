@@ -138,6 +138,15 @@ struct TransformWork {
   bool operator==(const TransformWork&) const = default;
 };
 
+// An op::Stencil. Only a target that has loops for those gets one.
+struct StencilWork {
+  op::Stencil stencil;
+  std::vector<Shape> shapes;  // of the inputs, and then of the result
+  Body inputs;                // one load for each, of a whole slot in its order
+
+  bool operator==(const StencilWork&) const = default;
+};
+
 // An op::Scatter. It has one output, and no other epilogue than storing.
 struct ScatterWork {
   int64_t count = 1;
@@ -185,8 +194,8 @@ struct Kernel {
   // The shape of the elements, or of a reduction's terms. It is a hint about which of them read the
   // same memory.
   Shape shape;
-  std::variant<MapWork, ReduceWork, ProductWork, AttentionWork, TransformWork, ScatterWork,
-               RadixHistogramWork, CallWork, LoopWork>
+  std::variant<MapWork, ReduceWork, ProductWork, AttentionWork, TransformWork, StencilWork,
+               ScatterWork, RadixHistogramWork, CallWork, LoopWork>
       work;
   Body epilogue;
   std::vector<int> outputs;  // one slot per result of the epilogue

@@ -22,6 +22,9 @@ std::string describe_work(const Kernel& kernel) {
             return fmt::format("{} rows of {}", work.rows, work.length);
           },
           [](const TransformWork& work) { return fmt::format("{} tiles", work.tiles); },
+          [](const StencilWork& work) {
+            return to_string(work.shapes.front()) + " to " + to_string(work.shapes.back());
+          },
           [](const AttentionWork& work) {
             return fmt::format("{} x {} heads of [{} x {} x {}]", work.shape.batch,
                                work.shape.heads, work.shape.queries, work.shape.keys,

@@ -66,11 +66,15 @@ class Target {
     return false;
   }
 
+  // Whether pooling and depthwise convolutions are faster as op::Stencil than as fused reductions.
+  virtual bool has_stencil_loops() const { return false; }
+
   // Whether a product with one row or one column is faster as a reduction.
   virtual bool reduces_vector_products() const { return false; }
 
-  // Whether attention is faster as one kernel than as products and a softmax.
-  virtual bool fuses_attention(const AttentionShape& /*shape*/) const { return true; }
+  // Whether attention is faster as one kernel than as products and a softmax. Very few queries
+  // would leave most rows of a tile, or lanes of a vector, empty. Their scores are few anyway.
+  virtual bool fuses_attention(const AttentionShape& shape) const { return shape.queries > 4; }
 
   // From how many elements on, computing an activation function again beats storing its result. On
   // a CPU that is where a tensor outgrows the caches.

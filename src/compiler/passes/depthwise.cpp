@@ -68,15 +68,18 @@ class Depthwise {
 
 }  // namespace
 
+bool is_depthwise(const Value& node) {
+  const auto* op = node.as<op::Product>();
+  return op != nullptr && op->groups > 1 && node.input(0).extent(-1) == op->groups &&
+         node.input(1).extent(-1) == op->groups && node.extent(-1) == op->groups;
+}
+
 Values expand_depthwise(const Values& outputs) {
   using enum op::Product::Kind;
   return revise(outputs, [](const Value& node) {
+    if (!is_depthwise(node)) return node;
     const Values& x = node.inputs();
     const auto* op = node.as<op::Product>();
-    if (op == nullptr || op->groups == 1 || x[0].extent(-1) != op->groups ||
-        x[1].extent(-1) != op->groups || node.extent(-1) != op->groups) {
-      return node;
-    }
     const Depthwise depthwise(*op);
     if (op->kind == convolution) return depthwise.convolution(x[0], x[1], node.shape());
     if (op->kind == input_gradient) return depthwise.input_gradient(x[0], x[1], node.shape());

@@ -42,7 +42,13 @@ Values expand_vector_products(const Values& outputs, const Target& target);
 // Pads the rows of a large matrix product's tensors to the multiple that the target asks for.
 Values align_matrices(const Values& outputs, const Target& target, Precision precision);
 
-// Turns convolutions with one channel per group into sums over windows.
+// Whether the node is a convolution, or a gradient of one, with one channel per group.
+bool is_depthwise(const Value& node);
+
+// Turns pooling, depthwise convolutions and their gradients into op::Stencil, where it applies.
+Values use_stencils(const Values& outputs);
+
+// Turns depthwise convolutions into sums over windows.
 Values expand_depthwise(const Values& outputs);
 
 // Merges the groups of a filter gradient that are narrower than the target likes.

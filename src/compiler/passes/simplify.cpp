@@ -3,14 +3,13 @@
 
 #include "compiler/passes/passes.h"
 #include "graph/primitives.h"
+#include "support/hash.h"
 
 namespace anygpu {
 namespace {
 
 // Few enough that a kernel can read them all.
 constexpr size_t kMaxConcatParts = 8;
-
-constexpr uint64_t kHashFactor = 1'000'003;
 
 bool is_filled_with(const Value& x, double value) {
   const auto* fill = x.as<op::Fill>();
@@ -30,7 +29,7 @@ uint64_t hash_of(const Op& op) {
   std::visit(
       [&](const auto& kind) {
         if constexpr (requires { kind.starts; }) {
-          for (const int64_t start : kind.starts) hash = hash * kHashFactor + start;
+          for (const int64_t start : kind.starts) hash = hash_combine(hash, start);
         }
       },
       op);
@@ -69,8 +68,8 @@ class Simplifier {
 
   // Common subexpression elimination, by hash-consing.
   Value unique(const Value& node) {
-    uint64_t hash = node.size() * kHashFactor + hash_of(node.op());
-    for (const Value& input : node.inputs()) hash = hash * kHashFactor + input.id();
+    uint64_t hash = hash_combine(hash_of(node.op()), node.size());
+    for (const Value& input : node.inputs()) hash = hash_combine(hash, input.id());
     const auto [first, last] = known_.equal_range(hash);
     const auto match = std::find_if(
         first, last, [&](const auto& entry) { return are_equivalent(entry.second, node); });

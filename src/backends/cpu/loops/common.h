@@ -14,6 +14,7 @@ namespace anygpu::cpu::ANYGPU_INSTRUCTIONS {
 Routine scalar_op(ScalarOp op, DType from, DType to);
 Routine vector_function(ScalarOp op);  // of float32; null if the library has none
 Routines::Fold choose_fold(ScalarOp op, DType dtype);
+StencilLoop choose_stencil(op::Stencil::Kind kind);
 void update_softmax(const ScoreBlock& given, const OnlineSoftmax& state);
 void differentiate_softmax(const ScoreBlock& given, const QueryStatistics& statistics,
                            float* gradients);
@@ -156,6 +157,21 @@ struct Float16 {
     return __builtin_copysignf(nearest >= kTooLarge ? __builtin_inff() : nearest, x);
   }
 };
+
+template <typename Format>
+Words widened(const typename Format::Stored* elements) {
+  if constexpr (sizeof(*elements) == sizeof(Word)) {
+    return *reinterpret_cast<const Words*>(elements);
+  } else {
+    uint32_t words[kWidth];  // NOLINT(modernize-avoid-c-arrays)
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number, and keeps its sign
+    for (int lane = 0; lane < kWidth; ++lane) words[lane] = elements[lane];
+      // A loop of its own, on whole words: joined with the one above, neither vectorises well.
+#pragma GCC unroll 1
+    for (uint32_t& word : words) word = Format::widen(word);
+    return *reinterpret_cast<const Words*>(&words[0]);
+  }
+}
 
 }  // namespace
 // NOLINTEND(misc-definitions-in-headers)

@@ -18,21 +18,6 @@ void divide(void* out, const void* const* in, int count, int32_t divisor) {
   for (int i = 0; i < count; ++i) results[i] = static_cast<int32_t>((dividends[i] + 0.5) * inverse);
 }
 
-template <typename Format>
-Words widened(const typename Format::Stored* elements) {
-  if constexpr (sizeof(*elements) == sizeof(Word)) {
-    return *reinterpret_cast<const Words*>(elements);
-  } else {
-    uint32_t words[kWidth];
-    // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number, and keeps its sign
-    for (int lane = 0; lane < kWidth; ++lane) words[lane] = elements[lane];
-      // A loop of its own, on whole words: joined with the one above, neither vectorises well.
-#pragma GCC unroll 1
-    for (uint32_t& word : words) word = Format::widen(word);
-    return *reinterpret_cast<const Words*>(&words[0]);
-  }
-}
-
 // Few channels are common, and then loops and branches would cost more than the copying.
 template <typename Format, typename Element>
 void load_short_runs(Word* to, const Element* elements, const Runs& runs) {
@@ -163,6 +148,7 @@ constexpr Routines kRoutines = {
     .fold = choose_fold,
     .update_softmax = update_softmax,
     .differentiate_softmax = differentiate_softmax,
+    .stencil = choose_stencil,
     .float_products = &kFloatProducts,
     .double_products = &kDoubleProducts,
 };
