@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <span>
 
@@ -97,19 +98,33 @@ class Evaluator {
     const std::span<std::byte>* slot = nullptr;
     Load load = nullptr;
     int64_t value_bytes = 4;
-    int out = -1;  // a register, for the kinds that fill one
+    int out = -1;              // a register, for the kinds that fill one
+    bool is_periodic = false;  // all runs have the same values, as for a channel's parameters
+    bool may_point = false;    // a load whose single run may be read where it is
+  };
+
+  // How often a step is computed.
+  enum class Period : uint8_t { block, stretch, call };
+
+  // Some whole runs.
+  struct Span {
+    int64_t first;
+    int count;
+    int runs;
+    int first_run;  // within the stretch
   };
 
   void assign_registers();
-  bool is_ahead(const Step& step) const;
-  void evaluate_block(Frame& frame, int64_t first, int count, int first_run,
+  Period period_of(const Step& step) const;
+  Span span_of(int64_t first, int64_t end, int first_run = 0) const;
+  void evaluate_block(Frame& frame, const Span& span,
                       std::span<const void* const> work_results) const;
-  void run(size_t index, Frame& frame, int64_t first, int count, int first_run) const;
+  void run(size_t index, Frame& frame, const Span& span) const;
 
   const Routines& routines_;
   int run_length_;
   std::vector<Step> steps_;
-  std::vector<size_t> block_steps_;  // those that are neither constant nor done ahead
+  std::array<std::vector<size_t>, 3> steps_by_period_;
   std::vector<int> results_;
   std::vector<Memory> constants_;
   int registers_ = 0;

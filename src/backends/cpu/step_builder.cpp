@@ -38,6 +38,17 @@ bool is_steady(const Index& index) {
   return runs.is_linear && runs.stride == 0;
 }
 
+// A bound on the axis of the runs, as a concatenation of channels has, counts whole runs if it can.
+Bounds bounds_of_runs(const Bounds& bounds, const Index::Bindings& bindings, int run_length) {
+  Bounds result = substitute(bounds, bindings);
+  for (auto& [index, extent] : result) {
+    if (extent % run_length != 0 || is_steady(index)) continue;
+    index = index.recombined() / run_length;
+    extent /= run_length;
+  }
+  return result;
+}
+
 // Within a run, addresses must move evenly, and bounds and gathered coordinates not at all.
 bool suits(const Body& body, const Evaluator::Space& space) {
   using Kind = Instruction::Kind;
@@ -46,7 +57,7 @@ bool suits(const Body& body, const Evaluator::Space& space) {
   for (const Instruction& step : body.instructions) {
     const Index index = step.index.substitute(bindings).recombined();
     if (!strided(index).is_linear) return false;
-    for (const Bound& bound : substitute(step.bounds, bindings)) {
+    for (const Bound& bound : bounds_of_runs(step.bounds, bindings, space.run_length)) {
       if (!is_steady(bound.index)) return false;
     }
     steady.push_back(step.kind != Kind::result && is_steady(index) &&
@@ -154,6 +165,10 @@ class StepBuilder {
     });
   }
 
+  Bounds bounds_of(const Instruction& instruction) const {
+    return bounds_of_runs(instruction.bounds, bindings_, evaluator_.run_length_);
+  }
+
   int validity(Bounds bounds) {
     if (bounds.empty()) return constant(1);
     return once(text_of(bounds), [&] {
@@ -191,7 +206,15 @@ class StepBuilder {
       return holding(to, per_run(routine, std::move(inputs), static_cast<int>(op)));
     }
     for (int& input : inputs) input = per_position(input);
-    return add({Kind::per_value, std::move(inputs), routine, static_cast<int32_t>(op)});
+    const bool is_periodic = std::ranges::all_of(inputs, [&](int input) {
+      return evaluator_.steps_[input].is_periodic ||
+             evaluator_.steps_[input].kind == Kind::constant;
+    });
+    return add({.kind = Kind::per_value,
+                .inputs = std::move(inputs),
+                .routine = routine,
+                .constant = static_cast<int32_t>(op),
+                .is_periodic = is_periodic});
   }
 
   int map(const Instruction& instruction, const std::vector<int>& inputs) {
@@ -229,22 +252,26 @@ class StepBuilder {
 
   int load(const Instruction& instruction) {
     const Index index = instruction.index.substitute(bindings_).recombined();
-    const Bounds bounds = substitute(instruction.bounds, bindings_);
+    const Bounds bounds = bounds_of(instruction);
     const int64_t bytes = size_of(instruction.dtype);
     const std::span<std::byte>* slot = &slots_[instruction.source];
-    if (index == position_ && bounds.empty() && bytes >= 4 && !is_stored(values_.size())) {
+    const bool needs_no_copy = bounds.empty() && bytes >= 4 && !is_stored(values_.size());
+    if (index == position_ && needs_no_copy) {
       return add({.kind = Kind::in_place, .slot = slot, .value_bytes = bytes});
     }
     const Strided runs = strided(index);
     std::vector<int> inputs = {value_of(runs.start)};
     if (!bounds.empty()) inputs.push_back(validity(bounds));
     const bool once_per_run = leads_to_coordinate_[values_.size()] && runs.stride == 0;
+    const bool is_periodic = !once_per_run && bounds.empty() && runs.start.terms().empty();
     return add({.kind = once_per_run ? Kind::run_load : Kind::load,
                 .inputs = inputs,
                 .constant = static_cast<int32_t>(runs.stride),
                 .slot = slot,
                 .load = routines_.load(instruction.dtype),
-                .value_bytes = register_size_of(instruction.dtype)});
+                .value_bytes = register_size_of(instruction.dtype),
+                .is_periodic = is_periodic,
+                .may_point = needs_no_copy && runs.stride == 1});
   }
 
   int translate(const Instruction& instruction) {
@@ -260,7 +287,7 @@ class StepBuilder {
         return load(instruction);
       case Instruction::Kind::choose:
         return apply(ScalarOp::select, instruction.dtype, instruction.dtype,
-                     {validity(substitute(instruction.bounds, bindings_)), inputs[0], inputs[1]});
+                     {validity(bounds_of(instruction)), inputs[0], inputs[1]});
       case Instruction::Kind::map:
         return map(instruction, inputs);
       case Instruction::Kind::coordinate:
@@ -304,9 +331,6 @@ Evaluator::Evaluator(const Body& body, const Space& space, const Slots& slots,
     : routines_(routines), run_length_(space.run_length) {
   StepBuilder(*this, body, space, slots).build();
   assign_registers();
-  for (size_t i = 0; i < steps_.size(); ++i) {
-    if (steps_[i].kind != Step::Kind::constant && !is_ahead(steps_[i])) block_steps_.push_back(i);
-  }
 }
 
 Evaluator::Space Evaluator::with_longest_runs(const Body& body, int64_t extent,

@@ -10,8 +10,9 @@ constexpr float kMinusInfinity = -__builtin_inff();
 // Denormal weights would slow the next product many times over, and add nothing to it.
 float weight_of(float exponent) {
   constexpr float kNegligible = -80;
-  const float power = exponential(larger(exponent, kNegligible));
-  return exponent < kNegligible ? 0 : power;
+  // With a choice in place of the mask, GCC makes branches and does not vectorise.
+  const uint32_t mask = static_cast<uint32_t>(exponent < kNegligible) - 1;
+  return as_float(as_bits(exponential(as_float(as_bits(exponent) & mask))) & mask);
 }
 
 // Makes scores of one line's dot products, and multiplies `derivatives` by the scores' own.
