@@ -43,7 +43,7 @@ int run_length(const std::vector<Reference>& lanes, size_t first) {
   size_t length = 1;
   while (length < kMaxVectorWidth && first + length < lanes.size() &&
          lanes[first + length].index == head.index + static_cast<int64_t>(length) &&
-         text_of(lanes[first + length].bounds) == text_of(head.bounds)) {
+         lanes[first + length].bounds == head.bounds) {
     ++length;
   }
   int width = static_cast<int>(std::bit_floor(length));
@@ -126,6 +126,7 @@ std::vector<Lanes> BodyWriter::evaluate(const Body& body, std::vector<Index::Bin
       continue;
     }
     Lanes value;
+    value.reserve(lanes.size());
     for (size_t lane = 0; lane < lanes.size(); ++lane) {
       const Lanes arguments = map_to_vector(step.arguments, [&](int i) { return values[i][lane]; });
       value.push_back(compute(step, arguments, lanes[lane]));

@@ -7,21 +7,26 @@
 namespace anygpu::codegen {
 
 std::string Code::call(std::string_view function, const Lanes& arguments) const {
-  return fmt::format("{}({})", dialect_.function(function, compute_capability_),
-                     join(arguments, ", "));
+  return concatenate(dialect_.function(function, compute_capability_), "(", join(arguments, ", "),
+                     ")");
 }
 
 void Code::statement(const std::string& text) {
-  text_.append(2 * scopes_.size(), ' ');
+  text_.append(2 * depth_, ' ');
   text_.append(text).push_back('\n');
 }
 
 std::string Code::value(const std::string& type, const std::string& expression) {
-  std::string key = type + " " + expression;
-  for (const auto& scope : scopes_) {
-    if (const auto known = scope.find(key); known != scope.end()) return known->second;
+  const auto [known, is_new] = values_.try_emplace(concatenate(type, " ", expression));
+  if (!is_new) return known->second;
+  value_order_.push_back(&known->first);
+  return known->second = snapshot(type, expression);
+}
+
+void Code::forget_values_after(size_t count) {
+  for (; value_order_.size() > count; value_order_.pop_back()) {
+    values_.erase(values_.find(*value_order_.back()));
   }
-  return scopes_.back()[std::move(key)] = snapshot(type, expression);
 }
 
 std::string Code::snapshot(const std::string& type, const std::string& expression) {
@@ -47,16 +52,16 @@ std::string Code::expression(const Index& index) {
     text += magnitude;
   };
   for (const auto& [factor, atom] : index.terms()) {
-    std::string name = atom->text;
-    if (atom->kind != Atom::Kind::variable) {
+    if (atom->kind == Atom::Kind::variable) {
+      add(factor, atom->text);
+    } else {
       // Unsigned division by a constant is a multiplication and a shift.
       const std::string dividend =
-          dialect_.convert(DType::uint32, "(" + expression(atom->dividend) + ")");
-      name =
-          value("int", fmt::format("{} {} {}u", dividend,
-                                   atom->kind == Atom::Kind::quotient ? '/' : '%', atom->divisor));
+          dialect_.convert(DType::uint32, concatenate("(", expression(atom->dividend), ")"));
+      const char* sign = atom->kind == Atom::Kind::quotient ? " / " : " % ";
+      add(factor, value("int", concatenate(dividend, sign, std::to_string(atom->divisor), "u")));
     }
-    add(factor, std::abs(factor) == 1 ? name : fmt::format("{} * {}", name, std::abs(factor)));
+    if (std::abs(factor) != 1) text.append(" * ").append(std::to_string(std::abs(factor)));
   }
   if (index.constant() != 0 || text.empty()) {
     add(index.constant(), std::to_string(std::abs(index.constant())));

@@ -53,9 +53,11 @@ class Code {
   template <typename Body>
   void block(const std::string& header, Body&& body) {
     statement(header.empty() ? "{" : header + " {");
-    scopes_.emplace_back();
+    const size_t outer_values = value_order_.size();
+    ++depth_;
     std::forward<Body>(body)();
-    scopes_.pop_back();
+    --depth_;
+    forget_values_after(outer_values);
     statement("}");
   }
 
@@ -139,6 +141,7 @@ class Code {
   const std::string& text() const { return text_; }
 
  private:
+  void forget_values_after(size_t count);
   std::string generic_expression(const Index& index, const Index::Bindings& bindings);
   std::pair<std::string, std::string> divided(const std::string& dividend, const std::string& name,
                                               int64_t divisor);
@@ -151,7 +154,10 @@ class Code {
   std::vector<uint32_t> sizes_;
   std::map<std::pair<std::string, int64_t>, size_t> size_numbers_;
   std::string text_;
-  std::vector<std::unordered_map<std::string, std::string>> scopes_{1};
+  size_t depth_ = 1;
+  // The names of the values that are in scope, by type and expression, and those keys by age.
+  std::unordered_map<std::string, std::string> values_;
+  std::vector<const std::string*> value_order_;
   int next_name_ = 0;
   Index::Bindings unrolled_counters_;  // each bound to 0
 };

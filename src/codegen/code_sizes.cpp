@@ -20,7 +20,7 @@ std::string Code::size(const std::string& name, int64_t value) {
   if (!is_generic()) return std::to_string(value);
   const auto [place, is_new] = size_numbers_.try_emplace({name, value}, sizes_.size());
   if (is_new) sizes_.push_back(static_cast<uint32_t>(value));
-  return fmt::format("size{}", place->second);
+  return "size" + std::to_string(place->second);
 }
 
 // A driver's compiler rewrites arithmetic with the simplest numbers, in ways that change how it
@@ -87,7 +87,7 @@ Coordinates Code::group_coordinates(const Lanes& names, const Shape& grid) {
 
 std::string Code::generic_expression(const Index& index, const Index::Bindings& bindings) {
   // The order of the terms' texts depends on their digits.
-  std::vector<Index::Term> terms = index.terms();
+  Index::Terms terms = index.terms();
   std::ranges::stable_sort(terms, {},
                            [](const Index::Term& term) { return -std::abs(term.factor); });
   std::string text = "0";
@@ -101,8 +101,8 @@ std::string Code::generic_expression(const Index& index, const Index::Bindings& 
     } else if (const auto bound = bindings.find(atom->text); bound != bindings.end()) {
       operand = "(" + expression(bound->second) + ")";
     }
-    text += factor == 1 ? " + " + operand
-                        : fmt::format(" + {} * {}", operand, size(atom->text, factor));
+    text.append(" + ").append(operand);
+    if (factor != 1) text.append(" * ").append(size(atom->text, factor));
   }
   const int64_t offset = index.constant();
   if (offset == 0) return text;

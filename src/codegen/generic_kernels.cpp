@@ -24,6 +24,10 @@ std::string outline_of(const Kernel& kernel) {
     for (const Instruction& step : body->instructions) {
       outline += {static_cast<char>(step.kind), static_cast<char>(step.dtype),
                   static_cast<char>(step.op), static_cast<char>(step.index.terms().size())};
+      // Each variant that is tried in vain costs a whole text, so layouts are told apart here.
+      for (const auto& [factor, atom] : step.index.terms()) {
+        if (factor == 1 && atom->kind == Atom::Kind::variable) outline += atom->text;
+      }
     }
   }
   return outline;
@@ -67,7 +71,7 @@ KernelCode GenericKernels::generate(const Kernel& kernel, const GpuTarget& targe
 
   // One variant may have several texts, for operands in different layouts.
   std::map<std::pair<Form, std::string>, KernelCode> codes;
-  const auto code_of = [&](const Variant& variant) -> const KernelCode& {
+  const auto code_of = [&](const Variant& variant) -> KernelCode& {
     const auto [code, is_new] =
         codes.try_emplace({variant.form, variant.tile ? to_string(*variant.tile) : ""});
     if (is_new) code->second = generate_kernel(kernel, target, dialect, variant);
@@ -75,7 +79,7 @@ KernelCode GenericKernels::generate(const Kernel& kernel, const GpuTarget& targe
   };
   const std::hash<std::string> hash;
   for (const auto& [variant, text_hash] : candidates) {
-    if (hash(code_of(variant).text) == text_hash) return code_of(variant);
+    if (hash(code_of(variant).text) == text_hash) return std::move(code_of(variant));
   }
   const KernelCode& code = code_of(best);
   if (code.sizes.size() > kMostSizes) return generate_kernel(kernel, target, dialect);

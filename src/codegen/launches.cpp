@@ -19,6 +19,14 @@ namespace {
 constexpr size_t kMaxBatchBuffers = 20;
 constexpr size_t kMaxBatchText = 60'000;
 
+// Fewer would not pay for starting the thread.
+constexpr size_t kKernelsPerThread = 4;
+constexpr size_t kLaunchesPerThread = 16;
+
+size_t threads_for(size_t jobs, size_t per_thread) {
+  return std::min<size_t>(os::usable_processors(), jobs / per_thread);
+}
+
 // A kernel with its code and its memory.
 struct Part {
   const Kernel* kernel;
@@ -48,13 +56,15 @@ std::vector<Part> parts_of(const Plan& plan, const std::vector<Place>& places,
     }
   }
   const std::vector<size_t> firsts = first_equals(hoisted_kernels);
-  parallel_for(parts.size(), os::usable_processors(), [&](size_t i) {
+  parallel_for(parts.size(), threads_for(parts.size(), kKernelsPerThread), [&](size_t i) {
     if (firsts[i] != i) return;
     const Kernel& kernel = hoisted_kernels[i];
     parts[i].code = is_generic ? generic->generate(kernel, target, dialect, *plan.shape_change)
                                : generate_kernel(kernel, target, dialect);
   });
-  for (size_t i = 0; i < parts.size(); ++i) parts[i].code = parts[firsts[i]].code;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (firsts[i] != i) parts[i].code = parts[firsts[i]].code;
+  }
   return parts;
 }
 
@@ -205,7 +215,7 @@ std::vector<Launch> generate_launches(const Plan& plan, const std::vector<Place>
     }
   }
   std::vector<Launch> launches(batches.size());
-  parallel_for(batches.size(), os::usable_processors(), [&](size_t i) {
+  parallel_for(batches.size(), threads_for(batches.size(), kLaunchesPerThread), [&](size_t i) {
     launches[i] = batches[i].size() == 1 ? single_launch(batches[i][0], target, dialect)
                                          : batched_launch(batches[i], dialect);
   });

@@ -25,23 +25,54 @@ Value copy_of(const Value& x) {
   return {op::Reshape{}, {x}, x.type()};
 }
 
+// What a graph may have at any time. A pass that would find nothing still walks the whole graph.
+struct Ingredients {
+  bool attention = false;
+  bool products = false;
+  bool windows = false;  // of pooling or of a convolution
+  bool scans = false;
+};
+
+Ingredients ingredients_of(const Values& outputs) {
+  Ingredients has;
+  for (const Value& node : topological_order(outputs)) {
+    const auto* product = node.as<op::Product>();
+    has.attention |= node.is<op::Attention>();
+    has.products |= node.is<op::Attention, op::Product>();
+    has.windows |= node.is<op::Windows, op::OverlapAdd>() ||
+                   (product != nullptr && product->kind != op::Product::Kind::matmul);
+    has.scans |= node.is<op::Scan>();
+  }
+  return has;
+}
+
 // Runs the graph passes. Afterwards each output is a distinct node, and an output that equals its
 // own input is dropped.
 std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Precision precision) {
-  Values outputs = simplify(expand_attention(outputs_of(ports), target));
-  outputs = simplify(choose_layouts(prepare_scans(expand_vector_products(outputs, target))));
+  Values outputs = outputs_of(ports);
+  const Ingredients has = ingredients_of(outputs);
+  if (has.attention) outputs = expand_attention(outputs, target);
+  outputs = simplify(outputs);
+  if (has.products) outputs = expand_vector_products(outputs, target);
+  if (has.scans) outputs = prepare_scans(outputs);
+  outputs = simplify(choose_layouts(outputs));
   const auto adopt = [&](const Values& revised) {
     if (revised != outputs) outputs = simplify(revised);
   };
-  const bool has_stencils = target.has_stencil_loops() && precision == Precision::fp32;
-  Values revised = expand_depthwise(has_stencils ? use_stencils(outputs) : outputs);
-  if (storage_of(precision) == DType::float32) revised = narrow_products(revised);
-  revised = merge_groups(revised, target, precision);
-  adopt(align_matrices(widen_channels(revised, target, precision), target, precision));
+  Values revised = outputs;
+  if (has.windows && target.has_stencil_loops() && precision == Precision::fp32) {
+    revised = use_stencils(revised);
+  }
+  if (has.windows) revised = expand_depthwise(revised);
+  if (has.products && storage_of(precision) == DType::float32) revised = narrow_products(revised);
+  if (has.windows) revised = merge_groups(revised, target, precision);
+  if (has.windows) revised = widen_channels(revised, target, precision);
+  adopt(has.products ? align_matrices(revised, target, precision) : revised);
   if (precision != Precision::fp32) adopt(lower_precision(outputs, target, precision));
-  revised = use_winograd(outputs, target);
-  if (target.pads_convolutions()) revised = pad_convolutions(revised);
-  adopt(revised);
+  if (has.windows) {
+    revised = use_winograd(outputs, target);
+    adopt(target.pads_convolutions() ? pad_convolutions(revised) : revised);
+  }
 
   std::set<Value> taken;
   auto next = outputs.begin();

@@ -66,53 +66,29 @@ class GraphPrinter {
 
 }  // namespace
 
-struct Value::Node : NonCopyable {
-  Node(Op node_op, Values node_inputs, TensorType node_type)
-      : op(std::move(node_op)), inputs(std::move(node_inputs)), type(std::move(node_type)) {}
+Value::Node::Node(Op node_op, Values node_inputs, TensorType node_type)
+    : op(std::move(node_op)),
+      inputs(std::move(node_inputs)),
+      type(std::move(node_type)),
+      id(next_id++),
+      origin(current_origin) {}
 
-  // Frees a long chain of nodes in a loop, because recursion would overflow the stack.
-  ~Node() {
-    Values pending = std::move(inputs);
-    while (!pending.empty()) {
-      const Value last = std::move(pending.back());
-      pending.pop_back();
-      if (last.node_.use_count() > 1) continue;
-      for (Value& input : std::exchange(last.node_->inputs, {})) {
-        pending.push_back(std::move(input));
-      }
+// Frees a long chain of nodes in a loop, because recursion would overflow the stack.
+Value::Node::~Node() {
+  Values pending = std::move(inputs);
+  while (!pending.empty()) {
+    const Value last = std::move(pending.back());
+    pending.pop_back();
+    if (last.node_.use_count() > 1) continue;
+    for (Value& input : std::exchange(last.node_->inputs, {})) {
+      pending.push_back(std::move(input));
     }
   }
-
-  Op op;
-  Values inputs;
-  TensorType type;
-  uint64_t id = next_id++;
-  std::string origin = current_origin;
-};
+}
 
 Value::Value(Op op, Values inputs, TensorType type) {
   element_count(type.shape);  // refuses a shape that no device could index
   node_ = std::make_shared<Node>(std::move(op), std::move(inputs), std::move(type));
-}
-
-const Op& Value::op() const {
-  return node_->op;
-}
-
-const Values& Value::inputs() const {
-  return node_->inputs;
-}
-
-const TensorType& Value::type() const {
-  return node_->type;
-}
-
-uint64_t Value::id() const {
-  return node_->id;
-}
-
-const std::string& Value::origin() const {
-  return node_->origin;
 }
 
 void Value::materialize(op::Input result) const {

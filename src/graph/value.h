@@ -22,13 +22,13 @@ class Value {
 
   explicit operator bool() const { return node_ != nullptr; }
 
-  const Op& op() const;
-  const Values& inputs() const;
-  const TensorType& type() const;
-  uint64_t id() const;
+  const Op& op() const { return node_->op; }
+  const Values& inputs() const { return node_->inputs; }
+  const TensorType& type() const { return node_->type; }
+  uint64_t id() const { return node_->id; }
 
   // What the front end was building when it made this node: a layer's name, say.
-  const std::string& origin() const;
+  const std::string& origin() const { return node_->origin; }
 
   const Value& input(size_t index) const { return inputs()[index]; }
   const Shape& shape() const { return type().shape; }
@@ -63,7 +63,17 @@ class Value {
   std::strong_ordering operator<=>(const Value& other) const { return id() <=> other.id(); }
 
  private:
-  struct Node;
+  struct Node : NonCopyable {
+    Node(Op node_op, Values node_inputs, TensorType node_type);
+    ~Node();
+
+    Op op;
+    Values inputs;
+    TensorType type;
+    uint64_t id;
+    std::string origin;
+  };
+
   std::shared_ptr<Node> node_;
 };
 

@@ -10,6 +10,15 @@ namespace anygpu {
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
+// Allocates once, which a chain of + does not, and is faster than formatting.
+template <typename... Parts>
+std::string concatenate(const Parts&... parts) {
+  std::string text;
+  text.reserve((std::string_view(parts).size() + ...));
+  (text.append(parts), ...);
+  return text;
+}
+
 // Splits at `separator`, trims each part and drops the empty ones.
 std::vector<std::string> split(std::string_view text, char separator);
 

@@ -31,8 +31,8 @@ Lanes transform_columns(const op::TileTransform::Matrix& matrix, const Lanes& ti
   return results;
 }
 
-// The transforms spread an infinity or a NaN over its whole tile, so such a tile is summed directly.
-// A sum stops at its first NaN, or a net that has diverged would become very slow.
+// The transforms spread an infinity or a NaN over its whole tile, so such a tile is summed
+// directly. A sum stops at its first NaN, or a net that has diverged would become very slow.
 Lanes summed_directly_unless_finite(const TransformWork& work, const Lanes& values,
                                     BodyWriter& writer, Code& code) {
   Lanes results;

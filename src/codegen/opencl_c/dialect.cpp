@@ -13,8 +13,8 @@ namespace anygpu::codegen::opencl_c {
 namespace {
 
 std::string pointer_type(const View& view, DType dtype, int lanes = 1) {
-  return fmt::format("{} {}{}*", view.space == Space::global ? "global" : "local",
-                     view.is_writable ? "" : "const ", storage_type(dtype, lanes));
+  return concatenate(view.space == Space::global ? "global " : "local ",
+                     view.is_writable ? "" : "const ", storage_type(dtype, lanes), "*");
 }
 
 KernelSource kernel_source(const KernelFunction& function, const Lanes& parameters) {
@@ -69,7 +69,7 @@ class OpenClC final : public Dialect {
   }
 
   std::string convert(DType dtype, const std::string& operand) const override {
-    return fmt::format("({}){}", compute_type(dtype), operand);
+    return concatenate("(", compute_type(dtype), ")", operand);
   }
 
   std::string scalar_op(ScalarOp op, DType dtype, Lanes arguments) const override {
@@ -97,7 +97,7 @@ class OpenClC final : public Dialect {
   // vloadn cannot know that an address is aligned, and some drivers then load element by element.
   std::string load(const Location& from, DType dtype, int lanes) const override {
     if (from.view.space == Space::global && lanes == 1) return fmt::format("*({})", address(from));
-    return fmt::format("*({})({})", pointer_type(from.view, dtype, lanes), address(from));
+    return concatenate("*(", pointer_type(from.view, dtype, lanes), ")(", address(from), ")");
   }
 
   std::string store(const Location& to, DType dtype, int lanes,
@@ -120,7 +120,7 @@ class OpenClC final : public Dialect {
 
   std::string constant(const std::string& type, const std::string& name,
                        const std::string& value) const override {
-    return "const " + type + " " + name + " = " + value + ";";
+    return concatenate("const ", type, " ", name, " = ", value, ";");
   }
 
   std::string local_array(const std::string& name, DType dtype, int lanes, int64_t count,
@@ -148,7 +148,8 @@ class OpenClC final : public Dialect {
 
   std::string address(const Location& location) const override {
     std::string text = location.view.name;
-    for (const std::string& offset : location.offsets) text += fmt::format(" + ({})", offset);
+    for (const std::string& offset : location.offsets)
+      text.append(" + (").append(offset).append(")");
     return text;
   }
 
@@ -206,7 +207,7 @@ std::string storage_type(DType dtype, int lanes) {
       {boolean, "uchar"}, {int8, "char"},     {int16, "short"},   {int32, "int"},
       {int64, "long"},    {uint8, "uchar"},   {uint16, "ushort"}, {uint32, "uint"},
       {uint64, "ulong"},  {float32, "float"}, {float64, "double"}};
-  return kNames.at(dtype) + (lanes > 1 ? std::to_string(lanes) : "");
+  return lanes > 1 ? kNames.at(dtype) + std::to_string(lanes) : kNames.at(dtype);
 }
 
 }  // namespace anygpu::codegen::opencl_c

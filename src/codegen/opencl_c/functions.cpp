@@ -1,13 +1,14 @@
 #include "codegen/opencl_c/functions.h"
 
 #include <cctype>
-#include <set>
 #include <stdexcept>
+#include <unordered_set>
 
 #include <fmt/core.h>
 
 #include "codegen/opencl_c/warpgroups.h"
 #include "graph/philox.h"
+#include "support/vectors.h"
 
 namespace anygpu::codegen::opencl_c {
 namespace {
@@ -279,7 +280,7 @@ std::string definitions_for(std::string_view statements) {
   if (statements.find("double") != std::string_view::npos) {
     text = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
   }
-  std::set<std::string_view> called;
+  std::unordered_set<std::string_view> called;
   for (size_t end = statements.find('('); end != std::string_view::npos;
        end = statements.find('(', end + 1)) {
     size_t start = end;
@@ -287,9 +288,11 @@ std::string definitions_for(std::string_view statements) {
       --start;
     if (start < end) called.insert(statements.substr(start, end - start));
   }
-  for (const Function& form : functions()) {
-    const std::string name = form.full_name();
+  static const std::vector<std::string> kNames = map_to_vector(functions(), &Function::full_name);
+  for (size_t i = 0; i < kNames.size(); ++i) {
+    const std::string& name = kNames[i];
     if (!called.contains(name)) continue;
+    const Function& form = functions()[i];
     text += fmt::format(
         "#ifndef HAS_{0}\n#define HAS_{0}\n{1} {0}({2});\n{1} {0}({2}) {{{3}\n}}\n#endif\n", name,
         form.result, form.parameters, form.body);

@@ -1,10 +1,13 @@
 #include "compiler/fusion/lowering.h"
 
+#include <bit>
 #include <stdexcept>
+#include <tuple>
 
 #include <fmt/core.h>
 
 #include "compiler/ir/taps.h"
+#include "support/hash.h"
 
 namespace anygpu {
 namespace {
@@ -74,7 +77,7 @@ class ElementRules {
     for (const Value& input : node_.inputs()) {
       map.arguments.push_back(builder_.element(input, at_, guards_));
     }
-    return builder_.add(map);
+    return builder_.add(std::move(map));
   }
 
   int operator()(const op::Reshape&) const {
@@ -208,13 +211,16 @@ int BodyBuilder::element(const Value& node, const Coordinates& at, const Bounds&
     if (index.min() >= 0 && index.max() < node.size()) safe_loads_.insert(load);
     return load;
   }
-  std::pair key(node, text_of(guards));
-  for (const Index& coordinate : at) key.second += "," + coordinate.text();
-  if (!elements_.contains(key)) {
-    const int value = compute(node, at, guards);
-    elements_[key] = value;
+  if (node.is<op::Fill>()) return compute(node, at, guards);
+  uint64_t hash = hash_combine(hash_of(guards), node.id());
+  for (const Index& coordinate : at) hash = hash_combine(hash, coordinate.hash());
+  for (auto [known, end] = elements_.equal_range(hash); known != end; ++known) {
+    const Element& other = known->second;
+    if (other.node == node && other.at == at && other.guards == guards) return other.instruction;
   }
-  return elements_.at(key);
+  const int value = compute(node, at, guards);
+  elements_.emplace(hash, Element{node, at, guards, value});
+  return value;
 }
 
 int BodyBuilder::compute(const Value& node, const Coordinates& at, const Bounds& guards) {
@@ -243,7 +249,7 @@ int BodyBuilder::element_or(int otherwise, const Value& node, const Coordinates&
 bool BodyBuilder::is_zero_outside(int value, const Bounds& bounds) const {
   const Instruction& step = instructions_[value];
   if (step.kind == Kind::literal) return op::Fill{step.value} == op::Fill{0};
-  if (step.kind == Kind::load) return text_of(step.bounds) == text_of(bounds);
+  if (step.kind == Kind::load) return step.bounds == bounds;
   return step.kind == Kind::map && step.op == ScalarOp::select &&
          is_zero_outside(step.arguments[1], bounds) && is_zero_outside(step.arguments[2], bounds);
 }
@@ -285,14 +291,25 @@ int BodyBuilder::literal(double value, DType dtype) {
 }
 
 int BodyBuilder::add(Instruction instruction) {
-  std::string text =
-      fmt::format("{} {} {} {} {} {} {}", static_cast<int>(instruction.kind),
-                  name_of(instruction.dtype), row_of(instruction.op).name, instruction.value,
-                  instruction.source, instruction.index.text(), text_of(instruction.bounds));
-  for (const int argument : instruction.arguments) text += fmt::format(" {}", argument);
-  const auto [place, added] = by_text_.emplace(text, static_cast<int>(instructions_.size()));
-  if (added) instructions_.push_back(std::move(instruction));
-  return place->second;
+  // The value's bits tell 0 from -0, and make a NaN equal to itself.
+  const auto fields = [](const Instruction& step) {
+    return std::tuple(step.kind, step.dtype, step.op, std::bit_cast<uint64_t>(step.value),
+                      step.source);
+  };
+  uint64_t hash = hash_combine(instruction.index.hash(), hash_of(instruction.bounds));
+  std::apply(
+      [&](auto... field) { ((hash = hash_combine(hash, static_cast<uint64_t>(field))), ...); },
+      fields(instruction));
+  for (const int argument : instruction.arguments) hash = hash_combine(hash, argument);
+  for (auto [known, end] = by_hash_.equal_range(hash); known != end; ++known) {
+    const Instruction& other = instructions_[known->second];
+    if (fields(other) == fields(instruction) && other.arguments == instruction.arguments &&
+        other.index == instruction.index && other.bounds == instruction.bounds) {
+      return known->second;
+    }
+  }
+  instructions_.push_back(std::move(instruction));
+  return by_hash_.emplace(hash, static_cast<int>(instructions_.size()) - 1)->second;
 }
 
 // A load that cannot leave its tensor needs no guard, unless its zeros are used. Lanes whose guards

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <set>
+#include <unordered_map>
 
 #include "compiler/ir/kernel.h"
 #include "graph/value.h"
@@ -65,10 +66,17 @@ class BodyBuilder {
   int literal(double value, DType dtype);
   int add(Instruction instruction);
 
+  struct Element {
+    Value node;
+    Coordinates at;
+    Bounds guards;
+    int instruction;
+  };
+
   const SlotMap& slots_;
   std::vector<Instruction> instructions_;
-  std::map<std::string, int> by_text_;
-  std::map<std::pair<Value, std::string>, int> elements_;
+  std::unordered_multimap<uint64_t, int> by_hash_;       // the instructions
+  std::unordered_multimap<uint64_t, Element> elements_;  // by hash, those that are computed
   std::map<Value, int> defined_;
   std::set<int> safe_loads_;       // those whose index is always within their tensor
   std::set<int> relies_on_zeros_;  // the values that stand for padding where their guards fail

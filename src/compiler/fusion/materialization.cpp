@@ -68,10 +68,10 @@ Value stored_form(Value operand) {
 }
 
 // Attention computes its masks as it goes, however often, because they are as large as its scores.
-std::set<Value> inputs_worth_sharing(const Value& node) {
-  std::set<Value> inputs;
+Values inputs_worth_sharing(const Value& node) {
+  Values inputs;
   for (size_t i = 0; i < node.inputs().size(); ++i) {
-    if (!node.is<op::Attention>() || !AttentionInputs::is_mask(i)) inputs.insert(node.input(i));
+    if (!node.is<op::Attention>() || !AttentionInputs::is_mask(i)) add_once(inputs, node.input(i));
   }
   return inputs;
 }
@@ -80,7 +80,7 @@ std::set<Value> inputs_worth_sharing(const Value& node) {
 struct Tree {
   int64_t work = 0;
   int64_t nodes = 1;
-  std::set<Value> leaves = {};
+  Values leaves = {};  // each once
 };
 
 class Materializer {
@@ -188,15 +188,16 @@ class Materializer {
 
   Tree tree_of(const Value& node) const {
     Tree tree;
-    for (const Value& input : std::set(node.inputs().begin(), node.inputs().end())) {
+    for (const Value& input : node.inputs()) {
+      if (&input != &*std::ranges::find(node.inputs(), input)) continue;
       if (input.is<op::Input>() || materialized_.contains(input)) {
-        tree.leaves.insert(input);
+        add_once(tree.leaves, input);
         tree.nodes += 1;
       } else {
         const Tree& part = trees_.at(input);
         tree.work += part.work;
         tree.nodes += part.nodes;
-        tree.leaves.insert(part.leaves.begin(), part.leaves.end());
+        for (const Value& leaf : part.leaves) add_once(tree.leaves, leaf);
       }
     }
     if (const auto* map = node.as<op::Map>(); map != nullptr && !is_view(node)) {

@@ -28,7 +28,8 @@ inline Value behind_reshapes(Value node) {
 }
 
 inline bool is_cast(const Value& node) {
-  return node.op() == Op(op::Map{ScalarOp::cast});
+  const auto* map = node.as<op::Map>();
+  return map != nullptr && map->op == ScalarOp::cast;
 }
 
 }  // namespace anygpu

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "support/hash.h"
 #include "support/integers.h"
 
 namespace anygpu {
@@ -14,8 +15,9 @@ struct Index::Division {
   Index rest;
 };
 
-Index::Index(Atom atom)
-    : terms_{{1, std::make_shared<const Atom>(std::move(atom))}}, constant_(0) {}
+Index::Index(Atom atom) : constant_(0) {
+  terms_.push_back({1, std::make_shared<const Atom>(std::move(atom))});
+}
 
 Index Index::variable(const std::string& name, int64_t extent) {
   if (extent <= 1) return 0;
@@ -23,11 +25,15 @@ Index Index::variable(const std::string& name, int64_t extent) {
 }
 
 Index Index::operator+(const Index& other) const {
-  Index sum = constant_;
-  sum.terms_.reserve(terms_.size() + other.terms_.size());
-  sum.terms_ = terms_;
+  Index sum = *this;
   sum.add(other, 1);
   return sum;
+}
+
+Index Index::operator-(const Index& other) const {
+  Index difference = *this;
+  difference.add(other, -1);
+  return difference;
 }
 
 void Index::add(const Index& other, int64_t factor) {
@@ -36,9 +42,12 @@ void Index::add(const Index& other, int64_t factor) {
 }
 
 void Index::add(const std::shared_ptr<const Atom>& atom, int64_t factor) {
-  const auto place = std::find_if(terms_.begin(), terms_.end(),
-                                  [&](const Term& mine) { return mine.atom->text >= atom->text; });
-  if (place != terms_.end() && place->atom->text == atom->text) {
+  int order = 1;
+  Term* place = std::find_if(terms_.begin(), terms_.end(), [&](const Term& mine) {
+    order = mine.atom == atom ? 0 : mine.atom->text.compare(atom->text);
+    return order >= 0;
+  });
+  if (order == 0) {
     place->factor += factor;
     if (place->factor == 0) terms_.erase(place);
   } else {
@@ -49,7 +58,8 @@ void Index::add(const std::shared_ptr<const Atom>& atom, int64_t factor) {
 bool Index::operator==(const Index& other) const {
   return constant_ == other.constant_ &&
          std::ranges::equal(terms_, other.terms_, [](const Term& mine, const Term& theirs) {
-           return mine.factor == theirs.factor && mine.atom->text == theirs.atom->text;
+           return mine.factor == theirs.factor &&
+                  (mine.atom == theirs.atom || mine.atom->text == theirs.atom->text);
          });
 }
 
@@ -88,6 +98,7 @@ int64_t Index::clean_factor(int64_t divisor) const {
 
 Index Index::operator/(int64_t divisor) const {
   if (divisor == 1) return *this;
+  if (terms_.empty()) return floor_div(constant_, divisor);
   const auto [multiples, rest] = divided_by(divisor);
   if (rest.max() < divisor) return multiples;
   if (const int64_t factor = rest.clean_factor(divisor); factor > 1) {
@@ -101,8 +112,9 @@ Index Index::operator/(int64_t divisor) const {
       return multiples + atom->dividend / divisor % (atom->divisor / divisor);
     }
   }
-  return multiples + Index(Atom{Atom::Kind::quotient, fmt::format("({})/{}", rest.text(), divisor),
-                                rest.max() / divisor, rest, divisor});
+  return multiples +
+         Index(Atom{Atom::Kind::quotient, "(" + rest.text() + ")/" + std::to_string(divisor),
+                    rest.max() / divisor, rest, divisor});
 }
 
 Index Index::operator%(int64_t divisor) const {
@@ -116,7 +128,7 @@ Index Index::operator%(int64_t divisor) const {
   if (atom != nullptr && atom->kind == Atom::Kind::remainder && atom->divisor % divisor == 0) {
     return atom->dividend % divisor;
   }
-  return Index(Atom{Atom::Kind::remainder, fmt::format("({})%{}", rest.text(), divisor),
+  return Index(Atom{Atom::Kind::remainder, "(" + rest.text() + ")%" + std::to_string(divisor),
                     divisor - 1, rest, divisor});
 }
 
@@ -147,13 +159,17 @@ Index Index::substitute(const Bindings& bindings) const {
 Index Index::recombined() const {
   for (const auto& [factor, low] : terms_) {
     if (low->kind != Atom::Kind::remainder) continue;
-    const Index quotient = low->dividend / low->divisor;
     for (const auto& [high_factor, high] : terms_) {
       if (high_factor != factor * low->divisor) continue;
-      const bool whole = Index(*high) == quotient;
+      const Index quotient = low->dividend / low->divisor;
+      const bool whole =
+          quotient.lone_atom() != nullptr && quotient.lone_atom()->text == high->text;
       if (whole || (high->kind == Atom::Kind::remainder && high->dividend == quotient)) {
         const Index joined = whole ? low->dividend : low->dividend % (low->divisor * high->divisor);
-        Index result = *this - Index(*low) * factor - Index(*high) * high_factor + joined * factor;
+        Index result = *this;
+        result.add(low, -factor);
+        result.add(high, -high_factor);
+        result.add(joined, factor);
         // The simplifier may split the joined remainder again.
         if (result == *this) continue;
         return result.recombined();
@@ -192,6 +208,13 @@ std::string Index::text() const {
   return text;
 }
 
+uint64_t Index::hash() const {
+  uint64_t hash = constant_;
+  for (const auto& [factor, atom] : terms_)
+    hash = hash_combine(hash_combine(hash, atom->hash), factor);
+  return hash;
+}
+
 void add_bound(Bounds& bounds, const Index& index, int64_t extent) {
   if (index.min() >= 0 && index.max() < extent) return;
   int64_t factor = extent;
@@ -215,6 +238,13 @@ std::string text_of(const Bounds& bounds) {
   for (const Bound& bound : bounds)
     text += fmt::format("[{} < {}]", bound.index.text(), bound.extent);
   return text;
+}
+
+uint64_t hash_of(const Bounds& bounds) {
+  uint64_t hash = 0;
+  for (const auto& [index, extent] : bounds)
+    hash = hash_combine(hash_combine(hash, index.hash()), extent);
+  return hash;
 }
 
 Index flatten(const Coordinates& coordinates, const Shape& shape) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/types.h"
+#include "support/small_vector.h"
 
 namespace anygpu {
 
@@ -20,6 +21,7 @@ class Index {
     int64_t factor;
     std::shared_ptr<const Atom> atom;
   };
+  using Terms = SmallVector<Term, 3>;
   using Bindings = std::map<std::string, Index>;
 
   Index(int64_t constant = 0) : constant_(constant) {}  // NOLINT(google-explicit-constructor)
@@ -28,7 +30,7 @@ class Index {
   static Index variable(const std::string& name, int64_t extent);
 
   Index operator+(const Index& other) const;
-  Index operator-(const Index& other) const { return *this + other * -1; }
+  Index operator-(const Index& other) const;
   Index operator*(int64_t factor) const;
 
   // Both round down, and take a positive divisor.
@@ -47,11 +49,12 @@ class Index {
   int64_t min() const;
   int64_t max() const;
 
-  const std::vector<Term>& terms() const { return terms_; }
+  const Terms& terms() const { return terms_; }
   int64_t constant() const { return constant_; }
 
-  // Equal for equal expressions.
+  // Both are equal for equal expressions.
   std::string text() const;
+  uint64_t hash() const;
 
  private:
   explicit Index(Atom atom);
@@ -71,7 +74,7 @@ class Index {
   // in [0, f).
   int64_t clean_factor(int64_t divisor) const;
 
-  std::vector<Term> terms_;  // ordered by their atoms' text
+  Terms terms_;  // ordered by their atoms' text
   int64_t constant_;
 };
 
@@ -83,6 +86,7 @@ struct Atom {
   int64_t max;          // the minimum is 0
   Index dividend = {};  // never negative
   int64_t divisor = 1;
+  uint64_t hash = std::hash<std::string>()(text);
 };
 
 // Holds when 0 <= index < extent.
@@ -99,6 +103,7 @@ using Bounds = std::vector<Bound>;
 void add_bound(Bounds& bounds, const Index& index, int64_t extent);
 Bounds substitute(const Bounds& bounds, const Index::Bindings& bindings);
 std::string text_of(const Bounds& bounds);
+uint64_t hash_of(const Bounds& bounds);
 
 using Coordinates = std::vector<Index>;
 

@@ -1,35 +1,53 @@
 #include <algorithm>
+#include <span>
 
 #include "compiler/passes/passes.h"
 #include "support/interruption.h"
 
 namespace anygpu {
+namespace {
 
-Values rewrite(const Values& outputs, const Rebuild& rebuild) {
-  std::vector<uint64_t> ids;  // rising
-  Values replacements;
-  const auto replaced = [&](Values values) {
-    for (Value& value : values) {
-      value = replacements[std::ranges::lower_bound(ids, value.id()) - ids.begin()];
-    }
-    return values;
+// The first of `nodes` have their `replacements` already.
+Values rewrite_rest(const Values& outputs, const Values& nodes, Values replacements,
+                    const Rebuild& rebuild) {
+  const std::vector<uint64_t> ids = map_to_vector(nodes, &Value::id);  // rising
+  const auto replaced = [&](const Values& values) {
+    return map_to_vector(values, [&](const Value& value) {
+      return replacements[std::ranges::lower_bound(ids, value.id()) - ids.begin()];
+    });
   };
-  for (const Value& node : topological_order(outputs)) {
+  replacements.reserve(nodes.size());
+  for (const Value& node : std::span(nodes).subspan(replacements.size())) {
     allow_interruption();
     const OriginScope origin(node.origin());
     replacements.push_back(node.is<op::Input>() ? node : rebuild(node, replaced(node.inputs())));
-    ids.push_back(node.id());
   }
   return replaced(outputs);
 }
 
+}  // namespace
+
+Values rewrite(const Values& outputs, const Rebuild& rebuild) {
+  return rewrite_rest(outputs, topological_order(outputs), {}, rebuild);
+}
+
 Values revise(const Values& outputs, const std::function<Value(const Value& node)>& replace) {
-  bool has_changed = false;
-  return rewrite(outputs, [&](const Value& node, Values inputs) {
-    const Value rebuilt = replace(has_changed ? node.with_inputs(std::move(inputs)) : node);
-    has_changed = has_changed || (rebuilt != node && !are_equivalent(rebuilt, node));
-    return has_changed ? rebuilt : node;
-  });
+  allow_interruption();
+  const Values nodes = topological_order(outputs);
+  for (auto node = nodes.begin(); node != nodes.end(); ++node) {
+    if (node->is<op::Input>()) continue;
+    Value first;
+    {
+      const OriginScope origin(node->origin());
+      first = replace(*node);
+    }
+    if (first == *node || are_equivalent(first, *node)) continue;
+    return rewrite_rest(outputs, nodes, concatenated(Values(nodes.begin(), node), {first}),
+                        [&](const Value& later, Values inputs) {
+                          return replace(later.with_inputs(std::move(inputs)));
+                        });
+  }
+  return outputs;
 }
 
 bool are_equivalent(const Value& a, const Value& b) {
