@@ -72,7 +72,7 @@ ShapeHistory::Visit ShapeHistory::visit(const Values& graph, Precision precision
   }
   Record& record = *visit.record_;
   const std::lock_guard lock(record.mutex);
-  if (record.specialized.empty()) record.specialized.insert(visit.sizes_hash_);
+  if (record.specialized.empty() && !expects_changes_) record.specialized.insert(visit.sizes_hash_);
   if (!record.specialized.contains(visit.sizes_hash_)) {
     ShapeChange& change = visit.change_.emplace(ShapeChange{{}, ++record.changes});
     std::ranges::set_difference(sizes, record.last_sizes,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 
@@ -36,7 +37,12 @@ class ShapeHistory {
   // `graph` has all nodes, in topological order.
   Visit visit(const Values& graph, Precision precision);
 
+  // From now on, the first sizes of a graph count as a change: other processes bring other sizes,
+  // and share their kernels through the disk.
+  void expect_changes() { expects_changes_ = true; }
+
  private:
+  std::atomic<bool> expects_changes_ = false;
   std::mutex mutex_;
   LruCache<size_t, std::shared_ptr<Record>> records_{1024};  // by the graph's structure
 };

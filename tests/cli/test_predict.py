@@ -53,6 +53,18 @@ class Arrays(PredictionTest):
         self.predict(input_layer("x", 4, 2) + DOUBLE, "--input", "x.npy")
         self.assertEqual(self.output(), ([1, 3], [2, 4, 6]))
 
+    def test_runs_that_reshape_the_net_share_their_kernels(self):
+        self.environment["ANYGPU_DUMP_DIR"] = str(self.folder / "kernels")
+        tile = 'layer { type: "Tile" bottom: "x" top: "y" tile_param { axis: 2 tiles: 2 } }'
+        net = input_layer("x", 1, 2, 2) + tile
+        kernels = []
+        for rows, length in (3, 5), (7, 9):
+            self.write("x.npy", npy([1, rows, length], range(rows * length)))
+            self.predict(net, "--input", "x.npy", "--device=opencl0:0")
+            self.assertEqual(self.output()[1][: 2 * length], 2 * list(range(length)))
+            kernels.append({path.name for path in (self.folder / "kernels").iterdir()})
+        self.assertEqual(kernels[0], kernels[1])
+
     def test_a_blob_without_rows_sees_all_examples_at_once(self):
         self.write("x.npy", npy([5, 1], range(5)))
         total = 'layer { type: "Reduction" bottom: "x" top: "y" }'

@@ -116,6 +116,8 @@ class KernelCounter {
         device_(open_dry_device(info_, target_,
                                 [this](const Plan& plan, const auto&) { note(plan); })) {}
 
+  ShapeHistory& history() { return device_->shape_history(); }
+
   // Returns how many new kernels this size needs.
   size_t run(const Step& step, int64_t size, Precision precision, int times = 1) {
     const size_t before = names_.size();
@@ -170,6 +172,29 @@ void expect_late_kernels(size_t allowed, const Step& step, int64_t least, int64_
 TEST(ChangingShapes, NeedNoNewKernelsForLengths) {
   expect_late_kernels(0, transformer(512, 8), 64, 512, Precision::fp32);
   expect_late_kernels(0, transformer(1024, 8), 64, 512, Precision::bf16);
+}
+
+TEST(ChangingShapes, NeedNoNewKernelsForSmallBatches) {
+  const Step step = [](int64_t batch, const Draw& draw) {
+    const Values weights = {draw({32, 32}), draw({32})};
+    const Value hidden = matmul(draw({batch, 32}), weights[0]) + weights[1];
+    return with_gradients(tanh(hidden - mean(hidden, {0})), weights);
+  };
+  KernelCounter counter(DeviceKind::gpu, 32, 86);
+  for (const int64_t batch : {17, 19, 18, 20}) counter.run(step, batch, Precision::fp32);
+  for (int64_t batch = 9; batch <= 16; ++batch) {
+    EXPECT_EQ(counter.run(step, batch, Precision::fp32), 0U) << batch;
+  }
+}
+
+TEST(ChangingShapes, GetGenericKernelsAtOnceWhereChangesAreExpected) {
+  KernelCounter counter(DeviceKind::gpu, 32, 86);
+  counter.history().expect_changes();
+  const Step step = [](int64_t rows, const Draw& draw) {
+    return Values{tanh(draw({rows, 24}) + draw({24}))};
+  };
+  EXPECT_EQ(counter.run(step, 50, Precision::fp32), 1U);
+  EXPECT_EQ(counter.run(step, 77, Precision::fp32), 0U);
 }
 
 // A strided window has other bounds on odd sizes than on even ones, and a split sum other indices

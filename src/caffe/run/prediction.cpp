@@ -14,18 +14,22 @@
 namespace anygpu::caffe {
 namespace {
 
-void reshape_inputs(proto::LayerParameter& layer, const std::map<std::string, Shape>& shapes) {
+// Returns whether a shape has changed.
+bool reshape_inputs(proto::LayerParameter& layer, const std::map<std::string, Shape>& shapes) {
   auto& declared = *layer.mutable_input_param()->mutable_shape();
   if (declared.size() == 1) {
     const proto::BlobShape for_all = declared[0];
     while (declared.size() < layer.top_size()) *declared.Add() = for_all;
   }
+  bool has_changed = false;
   for (int top = 0; top < std::min(layer.top_size(), declared.size()); ++top) {
     const auto shape = shapes.find(layer.top(top));
     if (shape == shapes.end()) continue;
+    has_changed |= !std::ranges::equal(declared[top].dim(), shape->second);
     declared[top].clear_dim();
     declared[top].mutable_dim()->Add(shape->second.begin(), shape->second.end());
   }
+  return has_changed;
 }
 
 const Blob& find_blob(const Net& net, const std::string& name) {
@@ -61,7 +65,9 @@ Predictor::Predictor(const Model& model, const std::shared_ptr<Device>& device,
   workspace_->on_note = options.on_note;
   NetDefinition definition = read_net(model, Phase::test);
   for (LayerDefinition& layer : definition.layers) {
-    if (layer.options.type() == "Input") reshape_inputs(layer.options, options.input_shapes);
+    if (layer.options.type() == "Input" && reshape_inputs(layer.options, options.input_shapes)) {
+      device->shape_history().expect_changes();
+    }
   }
   job_ = plan_job<Job>(*workspace_, model.memory_limit, definition, options.blobs);
   load_trained_weights(model.weights, job_->net, *workspace_, options.blobs);

@@ -16,6 +16,16 @@ using Kind = Instruction::Kind;
 
 constexpr int64_t kMaxUnrolledTerms = 16;
 
+// The first axis is often the batch, and each size of an unrolled one needs kernels of its own.
+constexpr int64_t kMaxUnrolledExamples = 4;
+
+bool is_too_long_to_unroll(const Value& reduction) {
+  const auto* reduce = reduction.as<op::Reduce>();
+  const bool has_first_axis = reduce != nullptr && reduce->axes[0] == 0;
+  return (has_first_axis && reduction.input(0).extent(0) > kMaxUnrolledExamples) ||
+         element_count(term_shape(reduction)) > kMaxUnrolledTerms;
+}
+
 // Whether the last axes are the taps of windows, which lie apart in memory.
 bool ends_in_taps(const Value& node) {
   return node.is<op::Windows>() || (node.is<op::Map>() && node.input(0).is<op::Windows>());
@@ -57,7 +67,7 @@ ReduceShape reduce_shape(const Value& node) {
 bool is_anchor(const Value& node) {
   return node.is<op::Product, op::Attention, op::TileTransform, op::Stencil, op::Scatter,
                  op::RadixHistogram, op::Call>() ||
-         (is_reduction(node) && reduce_shape(node).terms > kMaxUnrolledTerms);
+         (is_reduction(node) && is_too_long_to_unroll(node));
 }
 
 // The lowering of each primitive: how to compute one of its elements.
