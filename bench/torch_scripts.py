@@ -99,7 +99,9 @@ def measure(options: argparse.Namespace) -> dict[str, float]:
     return {"first": first, "value": value, "seconds": statistics.median(rounds), "peak": peak}
 
 
-def in_a_process(options: argparse.Namespace, device: str, case: tuple[str, ...]) -> dict[str, float]:
+def in_a_process(
+    options: argparse.Namespace, device: str, case: tuple[str, ...]
+) -> dict[str, float]:
     flags = zip(("--work", "--precisions", "--modes"), case, strict=True)
     command = [sys.executable, __file__, "--worker", device, *itertools.chain(*flags)]
     command += [f"--steps={options.steps}", f"--shrink={options.shrink}"]
