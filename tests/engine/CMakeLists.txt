@@ -85,12 +85,16 @@ foreach(fault "Races;data race" "Overruns;Invalid write")
 endforeach()
 
 # The strict compiler reads the kernels that these tests leave behind.
-anygpu_add_test(remove_old_kernels ${CMAKE_COMMAND} -E rm -rf ${dumps})
+anygpu_add_test(remove_old_kernels ${CMAKE_COMMAND} -E rm -rf ${dumps} ${dumps}-native)
 set_tests_properties(remove_old_kernels PROPERTIES FIXTURES_SETUP no_kernels)
-set(dumping engine_native oclgrind_as_gpu oclgrind_without_local_memory oclgrind_generic)
+set(dumping engine_native_sample oclgrind_as_gpu oclgrind_without_local_memory oclgrind_generic)
 set_property(TEST ${dumping} APPEND PROPERTY ENVIRONMENT ANYGPU_DUMP_DIR=${dumps})
 set_tests_properties(${dumping} PROPERTIES FIXTURES_REQUIRED no_kernels FIXTURES_SETUP kernels)
 anygpu_add_test(strict_opencl ${strict} ${dumps})
 set_tests_properties(strict_opencl PROPERTIES FIXTURES_REQUIRED kernels SKIP_RETURN_CODE 77)
+set_property(TEST engine_native APPEND PROPERTY ENVIRONMENT ANYGPU_DUMP_DIR=${dumps}-native)
+set_tests_properties(engine_native PROPERTIES FIXTURES_REQUIRED no_kernels FIXTURES_SETUP native_kernels)
+anygpu_add_test(strict_opencl_native ${strict} ${dumps}-native)
+set_tests_properties(strict_opencl_native PROPERTIES FIXTURES_REQUIRED native_kernels LABELS full SKIP_RETURN_CODE 77)
 expect_fault(strict_opencl_finds_doubles "double precision.*Not every kernel" ${strict}
              ${CMAKE_CURRENT_SOURCE_DIR}/not_strict)

@@ -7,6 +7,7 @@ function(python_test name device)
   anygpu_add_test(${name} ${Python_EXECUTABLE} -B -m pytest -q -p no:cacheprovider ${ARGN})
   set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT
                PYTHONPATH=${PROJECT_BINARY_DIR}/python ANYGPU_DEVICE=${device}
+               ANYGPU_CACHE_DIR=/dev/null  # PoCL compiles everything twice to fill our cache
                KERAS_HOME=${PROJECT_BINARY_DIR}/test-cache/keras)
 endfunction()
 

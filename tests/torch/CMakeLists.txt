@@ -8,6 +8,7 @@ function(torch_test name label folders device)
   anygpu_add_test(${name} ${Python_EXECUTABLE} ${ARGN})
   set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT ANYGPU_DEVICE=${device} OMP_NUM_THREADS=1
                PYTHONPATH=${PROJECT_BINARY_DIR}/python:${CMAKE_CURRENT_SOURCE_DIR}:${folders}
+               ANYGPU_CACHE_DIR=/dev/null  # PoCL compiles everything twice to fill our cache
                PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/test-cache/bytecode)
   set_tests_properties(${name} PROPERTIES LABELS "${label}" TIMEOUT 3600)
 endfunction()

@@ -5,7 +5,8 @@ from typing import Any
 
 import torch
 
-from anygpu.torch._dispatch import KEY, implement, operators, tensors_in
+from anygpu.torch._conversion import tensors_in
+from anygpu.torch._dispatch import KEY, implement, operators
 from anygpu.torch._schemas import Op
 from anygpu.torch._storage import NAME
 

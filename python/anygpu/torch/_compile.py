@@ -18,7 +18,8 @@ import anygpu as ag
 from anygpu._core import private
 from anygpu._lru import LruCache
 from anygpu.torch import _evaluation, _generators, _layouts, _storage
-from anygpu.torch._dispatch import run_lazily, tensors_in
+from anygpu.torch._conversion import tensors_in
+from anygpu.torch._dispatch import run_lazily
 from anygpu.torch._layouts import Layout
 from anygpu.torch._storage import NAME, Memory, layout_of, memory_of
 
@@ -26,7 +27,7 @@ aten = torch.ops.aten
 Graph: TypeAlias = torch.fx.GraphModule
 
 
-class _Stretch(NamedTuple):
+class _Arrangement(NamedTuple):
     """How a Memory is arranged, without its content."""
 
     layout: Layout
@@ -34,7 +35,7 @@ class _Stretch(NamedTuple):
     is_channels_last: bool
 
     @classmethod
-    def of(cls, memory: Memory) -> "_Stretch":
+    def of(cls, memory: Memory) -> "_Arrangement":
         return cls(memory.layout, memory.dtype, memory.is_channels_last)
 
     def storage_with(self, stored: ag.Array) -> torch.UntypedStorage:
@@ -60,10 +61,8 @@ class _Argument:
         self.layout = Layout(tensor.shape, tensor.stride())
         self.memory = memory = memory_of(tensor)
         self.part: torch.Tensor | None = None
-        if memory.stored is None or (memory.layout, memory.dtype) != (
-            layout_of(tensor),
-            tensor.dtype,
-        ):
+        is_whole = memory.layout == layout_of(tensor) and memory.dtype is tensor.dtype
+        if memory.stored is None or not is_whole:
             is_dense = _layouts.is_dense(self.layout)
             span = self.layout if is_dense else _layouts.dense((_layouts.extent(self.layout),))
             whole = span._replace(offset=tensor.storage_offset())
@@ -81,7 +80,7 @@ class _Argument:
 class _Plan:
     jit: private.Jit = dataclasses.field(default_factory=private.Jit)
     assigned: list[int] = dataclasses.field(default_factory=list)
-    stretches: list[_Stretch] = dataclasses.field(default_factory=list)
+    arrangements: list[_Arrangement] = dataclasses.field(default_factory=list)
     results: list[Any] = dataclasses.field(default_factory=list)
 
 
@@ -124,7 +123,7 @@ class _Compiled:
     def _run(self, values: list[Any]) -> list[Any]:
         arguments = [_Argument(x) for x in values if isinstance(x, torch.Tensor)]
         numbers = tuple(x for x in values if not isinstance(x, torch.Tensor))
-        plan = self._plans[numbers, *((x.layout, _Stretch.of(x.memory)) for x in arguments)]
+        plan = self._plans[numbers, *((x.layout, _Arrangement.of(x.memory)) for x in arguments)]
         arrays: list[Any] = [x.memory.stored for x in arguments]
         if self._draws:
             arrays.append(_generators.next_stream().key())
@@ -134,7 +133,7 @@ class _Compiled:
             arguments[i].write_back()
         places = [(x.tensor.untyped_storage(), x.tensor.storage_offset()) for x in arguments]
         places += [
-            (each.storage_with(x), 0) for each, x in zip(plan.stretches, outputs, strict=True)
+            (each.storage_with(x), 0) for each, x in zip(plan.arrangements, outputs, strict=True)
         ]
 
         def rebuilt(view: _View) -> torch.Tensor:
@@ -152,7 +151,9 @@ class _Compiled:
         tracers: Sequence[ag.Array],
     ) -> list[ag.Array]:
         tensors = [
-            _storage.tensor_on(_Stretch.of(x.memory).storage_with(tracer), x.layout, x.tensor.dtype)
+            _storage.tensor_on(
+                _Arrangement.of(x.memory).storage_with(tracer), x.layout, x.tensor.dtype
+            )
             for x, tracer in zip(arguments, tracers, strict=False)
         ]
         remaining = iter(tensors)
@@ -171,7 +172,7 @@ class _Compiled:
         for memory in fresh:
             if memory.array is None:
                 memory.hold(memory.value(), False)
-        plan.stretches = [_Stretch.of(memory) for memory in fresh]
+        plan.arrangements = [_Arrangement.of(memory) for memory in fresh]
         plan.assigned = [i for i in range(len(tensors)) if memories[i].stored is not tracers[i]]
         for i in plan.assigned:
             order, value = arguments[i].memory.order(), memories[i].value()
@@ -182,8 +183,7 @@ class _Compiled:
 def backend(graph: Graph, examples: Sequence[Any], **speed_hints: Any) -> Callable[..., Any]:
     """Inductor's `mode` and `options` only tune its kernels, so they change nothing here."""
     compiler = aot_autograd(
-        fw_compiler=_Compiled,
-        bw_compiler=lambda *arguments: _Compiled(*arguments),
+        fw_compiler=lambda *arguments: _Compiled(*arguments),
         partition_fn=min_cut_rematerialization_partition,
         keep_inference_input_mutations=True,
     )

@@ -15,15 +15,8 @@ from torch.autograd import forward_ad
 import anygpu as ag
 from anygpu._core import private
 from anygpu.torch import _evaluation, _schemas
-from anygpu.torch._dispatch import (
-    KEY,
-    Decorated,
-    implement,
-    operators,
-    run_lazily,
-    to_arrays,
-    to_tensors,
-)
+from anygpu.torch._conversion import to_arrays, to_tensors
+from anygpu.torch._dispatch import KEY, Decorated, implement, operators, run_lazily
 from anygpu.torch._dtypes import OURS, THEIRS
 
 # It takes arrays, of which any may be None, and options by name. It returns a list of floats.

@@ -15,19 +15,18 @@ from torch.utils._device import DeviceContext
 
 import anygpu as ag
 from anygpu._front_ends import say_once
-from anygpu.torch import _device, _generators, _storages
+from anygpu.torch import _device, _generators, _storage_methods
 from anygpu.torch._storage import DEVICE, NAME
 
 Function = Callable[..., Any]
 
 FUNCTIONS = """
-    current_device current_stream default_stream device device_count empty_cache get_device_name
-    get_device_capability memory_stats
-    get_device_properties get_rng_state get_rng_state_all init initial_seed is_available
-    is_bf16_supported is_current_stream_capturing is_initialized manual_seed manual_seed_all
-    max_memory_allocated max_memory_reserved mem_get_info memory_allocated memory_reserved
-    reset_peak_memory_stats seed seed_all set_device set_rng_state set_rng_state_all stream
-    synchronize
+    current_device current_stream default_stream device device_count empty_cache
+    get_device_capability get_device_name get_device_properties get_rng_state get_rng_state_all
+    init initial_seed is_available is_bf16_supported is_current_stream_capturing is_initialized
+    manual_seed manual_seed_all max_memory_allocated max_memory_reserved mem_get_info
+    memory_allocated memory_reserved memory_stats reset_peak_memory_stats seed seed_all set_device
+    set_rng_state set_rng_state_all stream synchronize
 """
 TENSOR_TYPES = {"Float": torch.float32, "Double": torch.float64, "Half": torch.float16}
 TENSOR_TYPES |= {"Long": torch.int64, "Int": torch.int32, "Byte": torch.uint8, "Bool": torch.bool}
@@ -56,9 +55,9 @@ def redirected(device: Any) -> Any:
     return f"{NAME}:{index}" if index else NAME
 
 
-def _is_users_call(depth: int = 2) -> bool:
+def _is_users_call() -> bool:
     """torch.compile calls a function for the user when it folds it into a constant."""
-    module = sys._getframe(depth).f_globals.get("__name__", "")
+    module = sys._getframe(2).f_globals.get("__name__", "")
     return bool(module.partition(".")[0] != "torch" or module == "torch._dynamo.variables.torch")
 
 
@@ -79,10 +78,8 @@ class _TensorType:
         return _to_ours(self._on_cpu(*args))
 
     def __instancecheck__(self, value: Any) -> bool:
-        return isinstance(value, torch.Tensor) and (value.device, value.dtype) == (
-            DEVICE,
-            self.dtype,
-        )
+        is_ours = isinstance(value, torch.Tensor) and value.device == DEVICE
+        return is_ours and value.dtype is self.dtype
 
 
 _IS_CUDA = torch.Tensor.is_cuda.__get__
@@ -173,7 +170,7 @@ def _redirect() -> None:
     _redirect_argument(torch.amp, "custom_bwd", 1, "device_type")
     _redirect_argument(DeviceContext, "__init__", 1, "device")
     _redirect_argument(type(_generators.Generator), "__call__", 1, "device", "cpu")
-    _storages.restores_cuda_storages = True
+    _storage_methods.restores_cuda_storages = True
     if torch.distributed.is_available():
         torch.distributed.init_process_group = _without_nccl(torch.distributed.init_process_group)
     _Redirection().__enter__()

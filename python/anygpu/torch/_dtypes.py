@@ -1,5 +1,6 @@
 """PyTorch's element types, and its rules of type promotion."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -43,6 +44,29 @@ def promoted(operands: Iterable[Any]) -> torch.dtype:
         known = found[priority]
         found[priority] = dtype if known in (None, dtype) else torch.promote_types(known, dtype)
     return max(filter(None, found), key=_rank)
+
+
+def as_number(number: Any, dtype: ag.DType) -> Any:
+    """A Python number for arithmetic in `dtype`. Integers wrap around, as they do in PyTorch."""
+    if dtype.kind == "f":
+        return float(number)
+    if dtype.kind == "b":
+        return bool(number)
+    span = 1 << 8 * dtype.itemsize
+    least = 0 if dtype.kind == "u" else -span // 2
+    return (int(number) - least) % span + least
+
+
+def as_element(number: Any, dtype: ag.DType) -> Any:
+    """A Python number to store in `dtype`, where it must fit. Only unsigned types wrap around."""
+    if dtype.kind == "f":
+        fits = abs(number) <= ag.finfo(dtype).max or not math.isfinite(number)
+    else:
+        most = math.inf if dtype.kind == "b" else ag.iinfo(dtype).max
+        fits = dtype.kind == "b" or -most - (dtype.kind == "i") <= number <= most
+    if not fits:
+        raise RuntimeError(f"value cannot be converted to type {dtype} without overflow")
+    return as_number(number, dtype)
 
 
 def widened(x: ag.Array) -> ag.Array:

@@ -37,7 +37,7 @@ torch.accelerator.set_device_index = _device.set_device
 os.environ.setdefault("USE_HUB_KERNELS", "0")
 torch.Generator = _generators.Generator
 register_optimizer_step_post_hook(_dispatch.hidden_from_dynamo(_evaluation.flush))
-for _name in ("_memory", "_storages", "_ops", "_fallback", "_autocast", "_distributed"):
+for _name in ("_storage_methods", "_ops", "_fallback", "_autocast", "_distributed"):
     importlib.import_module(f"anygpu.torch.{_name}")
 
 # The compiler takes seconds to import, so ours is loaded only when torch.compile needs a back end.

@@ -10,6 +10,7 @@ from anygpu.torch._ops import (  # noqa: F401
     indexing,
     linalg,
     losses,
+    memory,
     normalization,
     optimizers,
     pooling,

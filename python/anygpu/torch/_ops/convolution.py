@@ -3,10 +3,12 @@
 from typing import Any
 
 import anygpu as ag
-from anygpu.torch._dispatch import Format, gradients, kernel, masked, rule, to_arrays, to_tensors
+from anygpu.torch._conversion import Format, to_arrays, to_tensors
+from anygpu.torch._dispatch import kernel, rule
 from anygpu.torch._dtypes import cast, same_dtype, widened
 from anygpu.torch._evaluation import before_product
 from anygpu.torch._ops.axes import along, for_each_axis, to_channels_first, to_channels_last
+from anygpu.torch._ops.backward import gradients, masked
 
 
 def _convolve(

@@ -8,7 +8,7 @@ import torch
 import anygpu as ag
 from anygpu.torch._dispatch import kernel
 from anygpu.torch._dtypes import OURS
-from anygpu.torch._memory import resize
+from anygpu.torch._ops.memory import resize
 from anygpu.torch._storage import new_tensor, write
 
 

@@ -7,19 +7,10 @@ import torch
 
 import anygpu as ag
 from anygpu import _checks, _formulas
-from anygpu.torch._dispatch import (
-    Format,
-    Function,
-    Result,
-    as_element,
-    as_number,
-    elementwise,
-    gradient,
-    kernel,
-    rule,
-    to_tensors,
-)
-from anygpu.torch._dtypes import OURS, cast, promoted, widened
+from anygpu.torch._conversion import Format, to_tensors
+from anygpu.torch._dispatch import Function, Result, elementwise, kernel, rule
+from anygpu.torch._dtypes import OURS, as_element, as_number, cast, promoted, widened
+from anygpu.torch._ops.backward import gradient
 from anygpu.torch._storage import read
 
 Operand = Any  # an array or a Python number

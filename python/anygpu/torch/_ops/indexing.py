@@ -6,10 +6,10 @@ import torch
 
 import anygpu as ag
 from anygpu import _checks, _formulas
-from anygpu.torch._dispatch import as_element, check_is_writable, kernel, rule
-from anygpu.torch._dtypes import cast, same_dtype
-from anygpu.torch._memory import upload
+from anygpu.torch._dispatch import check_is_writable, kernel, rule
+from anygpu.torch._dtypes import as_element, cast, same_dtype
 from anygpu.torch._ops.axes import along, at_least_1d, axis_of
+from anygpu.torch._ops.memory import upload
 from anygpu.torch._storage import new_tensor, read, write
 
 Key = tuple[Any, ...]

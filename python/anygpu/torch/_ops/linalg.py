@@ -7,7 +7,7 @@ import torch
 import anygpu as ag
 from anygpu.torch._dispatch import operators, register, rule
 from anygpu.torch._dtypes import cast, same_dtype, widened
-from anygpu.torch._memory import download
+from anygpu.torch._ops.memory import download
 from anygpu.torch._schemas import Op
 from anygpu.torch._storage import DEVICE
 

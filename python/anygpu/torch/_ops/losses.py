@@ -9,9 +9,10 @@ import torch
 import anygpu as ag
 from anygpu import _checks, _formulas
 from anygpu.torch._composites import composite, differentiable
-from anygpu.torch._dispatch import gradient, on_arrays, rule
+from anygpu.torch._dispatch import rule
 from anygpu.torch._dtypes import cast, widened
 from anygpu.torch._ops.axes import along, at_least_1d
+from anygpu.torch._ops.backward import gradient, on_arrays
 
 aten = torch.ops.aten
 

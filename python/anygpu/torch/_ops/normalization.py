@@ -6,9 +6,11 @@ from typing import Any
 import torch
 
 import anygpu as ag
-from anygpu.torch._dispatch import Format, Function, kernel, masked, rule, to_arrays, to_tensors
+from anygpu.torch._conversion import Format, to_arrays, to_tensors
+from anygpu.torch._dispatch import Function, kernel, rule
 from anygpu.torch._dtypes import cast, widened
 from anygpu.torch._ops.axes import along, axes_of
+from anygpu.torch._ops.backward import masked
 from anygpu.torch._storage import read, write
 
 Optional = ag.Array | None

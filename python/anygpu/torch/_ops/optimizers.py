@@ -7,7 +7,8 @@ from typing import Any
 import torch
 
 import anygpu as ag
-from anygpu.torch._dispatch import kernel, to_arrays
+from anygpu.torch._conversion import to_arrays
+from anygpu.torch._dispatch import kernel
 from anygpu.torch._dtypes import widened
 from anygpu.torch._storage import read, write
 

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import anygpu as ag
-from anygpu.torch._dispatch import Format, Function, gradient, rule
+from anygpu.torch._conversion import Format
+from anygpu.torch._dispatch import Function, rule
 from anygpu.torch._dtypes import cast, widened
 from anygpu.torch._ops.axes import for_each_axis, to_channels_first, to_channels_last
+from anygpu.torch._ops.backward import gradient
 
 Pair = tuple[ag.Array, ag.Array]
 

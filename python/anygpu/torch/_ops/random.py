@@ -8,7 +8,8 @@ import torch
 
 import anygpu as ag
 from anygpu import _checks, _distributions
-from anygpu.torch._dispatch import Format, check_is_writable, kernel, rule, to_arrays
+from anygpu.torch._conversion import Format, to_arrays
+from anygpu.torch._dispatch import check_is_writable, kernel, rule
 from anygpu.torch._dtypes import OURS, cast, widened
 from anygpu.torch._generators import next_stream
 from anygpu.torch._ops.creation import fill_out

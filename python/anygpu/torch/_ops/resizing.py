@@ -7,9 +7,11 @@ from typing import Any
 
 import anygpu as ag
 from anygpu import _formulas
-from anygpu.torch._dispatch import Format, gradient, gradients, masked, rule
+from anygpu.torch._conversion import Format
+from anygpu.torch._dispatch import rule
 from anygpu.torch._dtypes import cast, widened
 from anygpu.torch._ops.axes import along, to_channels_first, to_channels_last
+from anygpu.torch._ops.backward import gradient, gradients, masked
 
 Scale = float | None
 

@@ -7,9 +7,11 @@ from typing import Any
 import torch
 
 import anygpu as ag
-from anygpu.torch._dispatch import Format, as_element, gradient, kernel, rule, to_tensors
-from anygpu.torch._dtypes import OURS, cast
+from anygpu.torch._conversion import Format, to_tensors
+from anygpu.torch._dispatch import kernel, rule
+from anygpu.torch._dtypes import OURS, as_element, cast
 from anygpu.torch._ops.axes import axes_of, axis_of
+from anygpu.torch._ops.backward import gradient
 from anygpu.torch._storage import read
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import anygpu as ag
 from anygpu import _special
-from anygpu.torch._dispatch import Format, Function, Result, elementwise, rule
+from anygpu.torch._conversion import Format
+from anygpu.torch._dispatch import Function, Result, elementwise, rule
 from anygpu.torch._dtypes import cast, widened
 
 

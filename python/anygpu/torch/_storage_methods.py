@@ -68,5 +68,5 @@ for _name in ("resize_", "_byteswap", "_share_fd_cpu_", "_share_filename_cpu_"):
     setattr(torch.UntypedStorage, _name, _refusing(_name))
 torch.serialization.register_package(15, lambda storage: None, _restore_cuda_storage)
 
-# Uploads copy from any memory, so pinning has nothing to do.
-torch.Tensor.pin_memory = lambda self, device=None: self
+# Uploads read any memory, so all that remains of pinning is its copy.
+torch.Tensor.pin_memory = lambda self, device=None: self.clone()

@@ -7,15 +7,8 @@ import torch
 import anygpu as ag
 from anygpu._core import private
 from anygpu.torch import _device, _evaluation, _layouts, _storage
-from anygpu.torch._dispatch import (
-    KEY,
-    as_element,
-    check_is_writable,
-    implement,
-    kernel,
-    operators,
-)
-from anygpu.torch._dtypes import OURS, cast
+from anygpu.torch._dispatch import KEY, check_is_writable, implement, kernel, operators
+from anygpu.torch._dtypes import OURS, as_element, cast
 from anygpu.torch._layouts import Layout
 from anygpu.torch._storage import AS_ON_CPU, DEVICE, read, write
 
