@@ -116,6 +116,7 @@ def optimizer_samples(info: Any) -> Iterator[Sample]:
             loss: torch.Tensor = sum(
                 (x.logsumexp(1).sum() + 0.3 * x.square().sum()) for x in parameters
             )
+            loss = -loss if options.get("maximize") else loss  # so that there is an optimum
             loss.backward()
             return loss
 
