@@ -100,15 +100,16 @@ def work(rank, path):
     total = torch.tensor([rank + 1.0], device="cuda")
     distributed.all_reduce(total)
     distributed.barrier()
-    print(own[0].weight.device.type, total.item())
+    assert (own[0].weight.device.type, total.item()) == ("anygpu", 3)
     distributed.destroy_process_group()
 
 if __name__ == "__main__":
     torch.multiprocessing.spawn(work, (sys.argv[1],), nprocs=2)
+    print("both agree")
 """
 
 
 def test_two_processes_train_as_one_does_on_the_whole_batch(tmp_path):
     (tmp_path / "train.py").write_text(DATA_PARALLEL)
     done = python("-m", "anygpu", "run", tmp_path / "train.py", tmp_path / "rendezvous")
-    assert done.stdout.count("anygpu 3.0") == 2
+    assert done.stdout.endswith("both agree\n")
