@@ -19,8 +19,12 @@ import torch
 WORK = "resnet50", "gpt2", "generate"
 PRECISIONS = {"fp32": None, "bf16": torch.bfloat16}
 WARM_UP = 4
-# Dropout is off and the weights are equal, so the losses of the last warm-up step should agree.
-LOSS_TOLERANCE = {"fp32": 0.01, "bf16": 0.05}
+# Dropout is off and the weights are equal, so the losses should agree. Later ones drift apart,
+# because an untrained ResNet's float32 gradients are 2% from its float64 ones, in PyTorch too.
+TOLERANCES = {
+    "fp32": {"first loss": 1e-4, "later loss": 0.1},
+    "bf16": {"first loss": 0.02, "later loss": 0.2},
+}
 
 Step = Callable[[], torch.Tensor]
 
@@ -92,11 +96,12 @@ def measure(options: argparse.Namespace) -> dict[str, float]:
         module.synchronize()
         return (time.perf_counter() - start) / count, results[-1].item()
 
-    first, _ = seconds_for(1)
-    _, value = seconds_for(WARM_UP - 1)
+    first, first_loss = seconds_for(1)
+    _, later_loss = seconds_for(WARM_UP - 1)
     rounds = [seconds_for(options.steps if is_training else 1)[0] for _ in range(3)]
     peak = module.max_memory_allocated() if options.worker != "cpu" else float("nan")
-    return {"first": first, "value": value, "seconds": statistics.median(rounds), "peak": peak}
+    losses = {"first loss": first_loss, "later loss": later_loss}
+    return {"first": first, "seconds": statistics.median(rounds), "peak": peak, **losses}
 
 
 def in_a_process(
@@ -128,8 +133,9 @@ def main() -> None:
         if case[0] == "generate" and case[1:] != ("fp32", "eager"):
             continue
         ours, peer = (in_a_process(options, device, case) for device in ("anygpu", options.peer))
-        if not abs(ours["value"] / peer["value"] - 1) <= LOSS_TOLERANCE[case[1]]:
-            sys.exit(f"error: {' '.join(case)} gives {ours['value']}, and the peer {peer['value']}")
+        for name, tolerance in TOLERANCES[case[1]].items():
+            if not abs(ours[name] / peer[name] - 1) <= tolerance:
+                sys.exit(f"error: the {name} of {' '.join(case)} is {ours[name]}, not {peer[name]}")
         print(
             f"{' '.join(case)}: {ours['seconds'] * 1e3:.1f} ms against {peer['seconds'] * 1e3:.1f},"
             f" ratio {ours['seconds'] / peer['seconds']:.2f}; memory ratio"

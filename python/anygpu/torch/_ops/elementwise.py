@@ -226,7 +226,9 @@ elementwise("sigmoid_backward", lambda g, y: g * (1 - y) * y)
 elementwise("tanh_backward", lambda g, y: g * (1 - y * y))
 elementwise("hardtanh_backward", lambda g, x, low, high: ag.where((x <= low) | (x >= high), 0, g))
 elementwise("hardsigmoid_backward", lambda g, x: ag.where(abs(x) < 3, g / 6, 0))
-elementwise("hardshrink_backward", lambda g, x, limit: ag.where(abs(x) <= limit, 0, g))
+elementwise(
+    "hardshrink_backward softshrink_backward", lambda g, x, limit: ag.where(abs(x) <= limit, 0, g)
+)
 elementwise(
     "hardswish_backward", lambda g, x: ag.where(x <= -3, 0, ag.where(x < 3, g * (x / 3 + 0.5), g))
 )
