@@ -20,9 +20,9 @@ def fill_out(out: torch.Tensor, array: ag.Array) -> torch.Tensor:
 
 
 def _exact_floats(out: torch.Tensor) -> ag.DType:
-    """The type in which to compute the steps of a range."""
+    """The type in which to compute the steps of a range. float32 would round large integers."""
     needs_digits = out.dtype is torch.float64 or not out.dtype.is_floating_point
-    return ag.float64 if needs_digits and ag.default_device().has_float64 else ag.float32
+    return ag.float64 if needs_digits else ag.float32
 
 
 def _steps(start: float, step: float, count: int, out: torch.Tensor) -> torch.Tensor:
