@@ -49,6 +49,13 @@ def lcm(a: ag.Array, b: ag.Array) -> ag.Array:
     return ag.abs(a // gcd(a, b) * b)
 
 
+def segment_sum(rows: ag.Array, segments: ag.Array, count: int) -> ag.Array:
+    """Adds each row to the one of `count` sums that `segments` names for it."""
+    totals = ag.zeros((count, *rows.shape[1:]), rows.dtype, rows.device)
+    totals.add_at(segments, rows)
+    return totals
+
+
 def scatter_reduce(
     base: ag.Array, key: tuple[ag.Array, ...], values: ag.Array, reduction: str
 ) -> ag.Array:

@@ -12,11 +12,6 @@ from anygpu.torch._ops.reductions import vector_norm
 SUM, MEAN, MAX = range(3)
 
 
-def _refuse_sparse(sparse: bool) -> None:
-    if sparse:
-        raise NotImplementedError("anygpu has no sparse gradients. Pass sparse=False")
-
-
 def _rows(weight: ag.Array, indices: ag.Array) -> ag.Array:
     if weight.ndim != 2 or indices.dtype not in (ag.int32, ag.int64):
         raise RuntimeError(
@@ -31,22 +26,18 @@ def embedding(weight: ag.Array, indices: ag.Array, *_options_of_gradient: Any) -
     return _rows(weight, indices)
 
 
-def _summed(rows: ag.Array, indices: ag.Array, count: int) -> ag.Array:
-    totals = ag.zeros((count, *rows.shape[1:]), rows.dtype)
-    totals.add_at(indices, rows)
-    return totals
-
-
 @rule("embedding_dense_backward")
 def embedding_backward(
     g: ag.Array, indices: ag.Array, count: int, padding: int, by_frequency: bool
 ) -> ag.Array:
     flat, rows = ag.ravel(indices), ag.reshape(widened(g), (indices.size, g.shape[-1]))
     if by_frequency:
-        rows = rows / _summed(ag.ones(flat.shape, rows.dtype), flat, count)[flat, None]
+        rows = (
+            rows / _formulas.segment_sum(ag.ones(flat.shape, rows.dtype), flat, count)[flat, None]
+        )
     if padding >= 0:
         rows = ag.where((flat == padding)[:, None], 0, rows)
-    return cast(_summed(rows, flat, count), g.dtype)
+    return cast(_formulas.segment_sum(rows, flat, count), g.dtype)
 
 
 @rule("embedding_renorm")
@@ -76,7 +67,7 @@ def embedding_bag(
     counts = (indices != padding) & (bags >= 0) & (bags < count)
     bags = ag.where(counts, bags, count)  # a spare bag takes those that do not count
     rows = widened(_rows(weight, indices))
-    sizes = _summed(cast(counts, indices.dtype), bags, count + 1)
+    sizes = _formulas.segment_sum(cast(counts, indices.dtype), bags, count + 1)
     winners = sizes[:count]
     if mode == MAX:
         lowest = ag.full((count + 1, rows.shape[1]), -math.inf, rows.dtype)
@@ -87,7 +78,9 @@ def embedding_bag(
         winners = ag.pad(indices, [(0, 1)])[first][:count]
         result = ag.where(sizes[:, None] > 0, result, 0)
     else:
-        result = _summed(rows if factors is None else rows * factors[:, None], bags, count + 1)
+        result = _formulas.segment_sum(
+            rows if factors is None else rows * factors[:, None], bags, count + 1
+        )
         if mode == MEAN:
             result = result / cast(ag.maximum(sizes, 1), result.dtype)[:, None]
     return cast(result[:count], weight.dtype), cast(bags, indices.dtype), sizes[:count], winners
@@ -112,7 +105,8 @@ def embedding_bag_backward(
     factors: ag.Array | None,
     padding: int,
 ) -> ag.Array:
-    _refuse_sparse(sparse)
+    if sparse:
+        raise NotImplementedError("anygpu has no sparse gradients. Pass sparse=False")
     if mode == MAX:
         totals = ag.zeros((count, g.shape[1]), g.dtype)
         totals.add_at((winners, ag.arange(g.shape[1])), ag.where(sizes[:, None] > 0, g, 0))

@@ -42,7 +42,7 @@ def _products(name: str, adding: str, ranks: tuple[int, int]) -> None:
 _products("mm", "addmm", (2, 2))
 _products("bmm", "baddbmm", (3, 3))
 _products("mv", "addmv", (2, 1))
-_products("dot vdot", "", (1, 1))
+rule("dot vdot", is_product=True)(lambda a, b: _product(a, b, (1, 1)))
 
 
 @rule("addbmm", is_product=True)

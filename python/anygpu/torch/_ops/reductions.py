@@ -26,9 +26,9 @@ def _require_floats(dtype: ag.DType) -> None:
 def _accumulating(names: str, whole: str, function: Function) -> None:
     @rule(names)
     def over_axes(x: ag.Array, dims: Dims, keepdim: bool, dtype: ag.DType | None) -> ag.Array:
-        dtype = _summed_type(x, dtype)
         if function is ag.mean:
-            _require_floats(dtype if x.dtype.kind == "f" or dtype is not ag.int64 else x.dtype)
+            _require_floats(dtype or x.dtype)
+        dtype = _summed_type(x, dtype)
         return cast(function(widened(cast(x, dtype)), axes_of(x, dims), keepdims=keepdim), dtype)
 
     rule(whole)(lambda x, dtype: over_axes(x, None, False, dtype))

@@ -1,10 +1,11 @@
 """Sorting, order statistics, searching and counting."""
 
+import functools
 import math
 from typing import Any
 
 import anygpu as ag
-from anygpu import _checks
+from anygpu import _checks, _formulas
 from anygpu.torch._dispatch import Function, rule
 from anygpu.torch._dtypes import cast, widened
 from anygpu.torch._ops.axes import at_least_1d, axis_of
@@ -12,15 +13,8 @@ from anygpu.torch._ops.axes import at_least_1d, axis_of
 Pair = tuple[ag.Array, ag.Array]
 
 
-def _on_rows(names: str, function: Function) -> None:
-    """`function` picks indices along the last axis. The operator returns the values too."""
-
-    @rule(names)
-    def picking(x: ag.Array, dim: int, keepdim: bool, *options: Any) -> Pair:
-        return _picked(x, dim, keepdim, lambda rows: function(rows, *options))
-
-
 def _picked(x: ag.Array, dim: int, keepdim: bool, pick: Function) -> Pair:
+    """`pick` gives indices along the last axis. Returns the values there, and the indices."""
     axis = axis_of(x, dim)
     rows = ag.moveaxis(at_least_1d(x), axis, -1)
     indices = cast(pick(rows), ag.int64)
@@ -37,11 +31,7 @@ def sort(x: ag.Array, _stable: bool | None, dim: int, descending: bool) -> Pair:
     return _picked(x, dim, True, lambda rows: ag.argsort(rows, descending=descending))
 
 
-def _sort_with_keywords(x: ag.Array, dim: int, descending: bool) -> Pair:
-    return sort(x, True, dim, descending)
-
-
-rule("sort")(_sort_with_keywords)
+rule("sort")(lambda x, dim, descending: sort(x, True, dim, descending))
 
 
 @rule("topk")
@@ -79,13 +69,14 @@ def _median(rows: ag.Array, skips_nan: bool) -> ag.Array:
 
 
 def _medians(name: str, skips_nan: bool) -> None:
-    _on_rows(f"{name}.dim", lambda rows: _median(rows, skips_nan))
+    pick = functools.partial(_median, skips_nan=skips_nan)
+    rule(f"{name}.dim")(functools.partial(_picked, pick=pick))
 
     @rule(name)
     def of_all(x: ag.Array) -> ag.Array:
         if x.size == 0:
             return ag.full((), math.nan if x.dtype.kind == "f" else 0, x.dtype)
-        return _picked(ag.ravel(x), 0, False, lambda rows: _median(rows, skips_nan))[0]
+        return _picked(ag.ravel(x), 0, False, pick)[0]
 
 
 _medians("median", False)
@@ -113,7 +104,7 @@ def _mode(rows: ag.Array) -> ag.Array:
     return ag.take_along_axis(order, ag.argmax(run, -1, keepdims=True), -1)
 
 
-_on_rows("mode", _mode)
+rule("mode")(functools.partial(_picked, pick=_mode))
 
 
 @rule("searchsorted.Tensor searchsorted.Scalar")
@@ -177,12 +168,6 @@ def is_in(x: Any, candidates: Any, _assume_unique: bool, invert: bool) -> ag.Arr
     return ~found if invert else found
 
 
-def _tally(bins: ag.Array, weights: Any, size: int, dtype: ag.DType) -> ag.Array:
-    totals = ag.zeros(size, dtype)
-    totals.add_at(bins, weights)
-    return totals
-
-
 @rule("bincount")
 def bincount(x: ag.Array, weights: ag.Array | None, minimum_length: int) -> ag.Array:
     if x.ndim != 1 or x.dtype.kind not in "iu" or minimum_length < 0:
@@ -190,8 +175,9 @@ def bincount(x: ag.Array, weights: ag.Array | None, minimum_length: int) -> ag.A
     size = max(minimum_length, int(ag.max(x)) + 1 if x.size else 0)
     bins = _checks.check_indices(x, size, "bincount")
     if weights is None or x.size == 0:
-        return _tally(bins, 1, size, ag.int64)
-    return _tally(bins, weights, size, ag.float32 if weights.dtype is ag.float32 else ag.float64)
+        return _formulas.segment_sum(ag.ones(bins.shape, ag.int64), bins, size)
+    dtype = ag.float32 if weights.dtype is ag.float32 else ag.float64
+    return _formulas.segment_sum(cast(weights, dtype), bins, size)
 
 
 @rule("histc")
@@ -207,4 +193,5 @@ def histogram(x: ag.Array, bins: int, low: float, high: float) -> ag.Array:
     values = ag.ravel(widened(x))
     is_inside = (values >= low) & (values <= high)
     places = cast(ag.where(is_inside, (values - low) * bins / (high - low), 0), ag.int64)
-    return cast(_tally(ag.minimum(places, bins - 1), is_inside, bins, ag.int64), x.dtype)
+    counts = _formulas.segment_sum(cast(is_inside, ag.int64), ag.minimum(places, bins - 1), bins)
+    return cast(counts, x.dtype)
