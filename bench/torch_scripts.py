@@ -1,6 +1,7 @@
 """Times the same PyTorch code on anygpu and on one of PyTorch's own devices.
 
-Each measurement is a process of its own. It needs torchvision and transformers.
+Each measurement is a process of its own. They prepare side by side, and take turns to be timed.
+It needs torchvision and transformers.
 """
 
 import argparse
@@ -11,10 +12,14 @@ import json
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import torch
+from device_lock import DeviceLock
 
 WORK = "resnet50", "gpt2", "generate"
 PRECISIONS = {"fp32": None, "bf16": torch.bfloat16}
@@ -83,12 +88,7 @@ def measure(options: argparse.Namespace) -> dict[str, float]:
     torch.manual_seed(0)
     [work], [precision], [mode] = options.work, options.precisions, options.modes
     is_training = work != "generate"
-    step = (
-        training(options, work, precision, mode == "compiled")
-        if is_training
-        else generation(options)
-    )
-    module = getattr(torch, options.worker)
+    module, lock = getattr(torch, options.worker), DeviceLock(options.folder)
 
     def seconds_for(count: int) -> tuple[float, float]:
         start = time.perf_counter()
@@ -96,9 +96,13 @@ def measure(options: argparse.Namespace) -> dict[str, float]:
         module.synchronize()
         return (time.perf_counter() - start) / count, results[-1].item()
 
-    first, first_loss = seconds_for(1)
-    _, later_loss = seconds_for(WARM_UP - 1)
-    rounds = [seconds_for(options.steps if is_training else 1)[0] for _ in range(3)]
+    with lock.shared():
+        compiles = mode == "compiled"
+        step = training(options, work, precision, compiles) if is_training else generation(options)
+        first, first_loss = seconds_for(1)
+        _, later_loss = seconds_for(WARM_UP - 1)
+    with lock.exclusive():
+        rounds = [seconds_for(options.steps if is_training else 1)[0] for _ in range(3)]
     peak = module.max_memory_allocated() if options.worker != "cpu" else float("nan")
     losses = {"first loss": first_loss, "later loss": later_loss}
     return {"first": first, "seconds": statistics.median(rounds), "peak": peak, **losses}
@@ -110,8 +114,24 @@ def in_a_process(
     flags = zip(("--work", "--precisions", "--modes"), case, strict=True)
     command = [sys.executable, __file__, "--worker", device, *itertools.chain(*flags)]
     command += [f"--steps={options.steps}", f"--shrink={options.shrink}"]
+    command += [f"--folder={options.folder}"]
     done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True)
     return dict(json.loads(done.stdout.splitlines()[-1]))
+
+
+def report(case: tuple[str, ...], ours: dict[str, float], peer: dict[str, float]) -> bool:
+    """Prints one case, and returns whether its losses agree."""
+    for name, tolerance in TOLERANCES[case[1]].items():
+        if not abs(ours[name] / peer[name] - 1) <= tolerance:
+            print(f"{' '.join(case)} disagrees: the {name} is {ours[name]}, not {peer[name]}")
+            return False
+    print(
+        f"{' '.join(case)}: {ours['seconds'] * 1e3:.1f} ms against {peer['seconds'] * 1e3:.1f},"
+        f" ratio {ours['seconds'] / peer['seconds']:.2f}; memory ratio"
+        f" {ours['peak'] / peer['peak']:.2f}; first step {ours['first']:.1f} s",
+        flush=True,
+    )
+    return True
 
 
 def main() -> None:
@@ -124,24 +144,27 @@ def main() -> None:
     )
     parser.add_argument("--steps", type=int, default=10, help="in each of three timed rounds")
     parser.add_argument("--shrink", type=int, default=1, help="divides batches and lengths")
+    parser.add_argument("--processes", type=int, default=1, help="at a time, which slows first steps")
+    parser.add_argument("--folder", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--worker", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.worker:
         print(json.dumps(measure(options)))
         return
-    for case in itertools.product(options.work, options.precisions, options.modes):
-        if case[0] == "generate" and case[1:] != ("fp32", "eager"):
-            continue
-        ours, peer = (in_a_process(options, device, case) for device in ("anygpu", options.peer))
-        for name, tolerance in TOLERANCES[case[1]].items():
-            if not abs(ours[name] / peer[name] - 1) <= tolerance:
-                sys.exit(f"error: the {name} of {' '.join(case)} is {ours[name]}, not {peer[name]}")
-        print(
-            f"{' '.join(case)}: {ours['seconds'] * 1e3:.1f} ms against {peer['seconds'] * 1e3:.1f},"
-            f" ratio {ours['seconds'] / peer['seconds']:.2f}; memory ratio"
-            f" {ours['peak'] / peer['peak']:.2f}; first step {ours['first']:.1f} s",
-            flush=True,
-        )
+    cases = [
+        case
+        for case in itertools.product(options.work, options.precisions, options.modes)
+        if case[0] != "generate" or case[1:] == ("fp32", "eager")
+    ]
+    devices = "anygpu", options.peer
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.processes) as pool:
+        options.folder = folder
+        jobs = [[pool.submit(in_a_process, options, x, case) for x in devices] for case in cases]
+        agreements = [
+            report(case, ours.result(), peer.result())
+            for case, (ours, peer) in zip(cases, jobs, strict=True)
+        ]
+    sys.exit(not all(agreements))
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ std::vector<size_t> first_equals(std::vector<Kernel> kernels) {
   return firsts;
 }
 
-HoistedKernel hoist_offsets(Kernel kernel) {
+HoistedKernel hoist_offsets(Kernel kernel, bool only_of_scalars) {
   std::map<int, int64_t> skipped_bytes;
   for (const Access& access : kernel.accesses()) {
     // The offset of single bytes might outgrow its 32 bits.
@@ -57,7 +57,11 @@ HoistedKernel hoist_offsets(Kernel kernel) {
     std::erase_if(loads, [&](const Instruction* load) { return load->source != access.slot; });
     int64_t first = INT64_MAX;
     for (const Instruction* load : loads) first = std::min(first, load->index.min());
-    const int64_t skipped = std::max<int64_t>(first, 0) / kAlignedElements * kAlignedElements;
+    const bool reads_scalars = std::ranges::all_of(
+        loads, [](const Instruction* load) { return load->index.terms().empty(); });
+    if (only_of_scalars && !reads_scalars) continue;
+    const int64_t alignment = reads_scalars ? 1 : kAlignedElements;
+    const int64_t skipped = std::max<int64_t>(first, 0) / alignment * alignment;
     if (skipped == 0) continue;
     for (Instruction* load : loads) load->index = load->index - skipped;
     skipped_bytes[access.slot] = skipped * size_of(access.dtype);

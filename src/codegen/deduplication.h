@@ -12,12 +12,14 @@ namespace anygpu::codegen {
 std::vector<size_t> first_equals(std::vector<Kernel> kernels);
 
 // A kernel whose constant offsets have moved from its loads into its arguments. The steps of an
-// unrolled loop differ only in the slices that they read, so they then share one source.
+// unrolled loop differ only in the slices that they read, and the layers of eager code only in the
+// places of their plain numbers, so they then share one source.
 struct HoistedKernel {
   Kernel kernel;
   std::map<int, int64_t> skipped_bytes;  // by slot; the caller moves the tensor's start by this
 };
 
-HoistedKernel hoist_offsets(Kernel kernel);
+// A generic kernel takes its other offsets as sizes.
+HoistedKernel hoist_offsets(Kernel kernel, bool only_of_scalars);
 
 }  // namespace anygpu::codegen

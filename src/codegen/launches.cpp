@@ -47,8 +47,7 @@ std::vector<Part> parts_of(const Plan& plan, const std::vector<Place>& places,
   std::vector<Part> parts;
   std::vector<Kernel> hoisted_kernels;
   for (const Kernel* kernel : plan.kernels()) {
-    auto [hoisted, skipped_bytes] =
-        is_generic ? HoistedKernel{*kernel, {}} : hoist_offsets(*kernel);
+    auto [hoisted, skipped_bytes] = hoist_offsets(*kernel, is_generic);
     hoisted_kernels.push_back(std::move(hoisted));
     Part& part = parts.emplace_back(Part{kernel, {}, kernel->accesses(), {}});
     for (const Access& access : part.accesses) {

@@ -164,10 +164,12 @@ for step in range(12):
     size = torch.anygpu.memory_allocated() if step in (6, 11) else ""
     print("step", size, file=sys.stderr, flush=True)
     optimizer.zero_grad()
-    loss_of(model, *batch).backward()
+    loss = loss_of(model, *batch)
+    loss.backward()
     torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
     optimizer.step()
     schedule.step()
+    assert loss.isfinite()  # reading also frees the reports of range checks
 """
 
 

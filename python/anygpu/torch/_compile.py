@@ -21,28 +21,10 @@ from anygpu.torch import _evaluation, _generators, _layouts, _storage
 from anygpu.torch._conversion import tensors_in
 from anygpu.torch._dispatch import run_lazily
 from anygpu.torch._layouts import Layout
-from anygpu.torch._storage import NAME, Memory, layout_of, memory_of
+from anygpu.torch._storage import NAME, Arrangement, Memory, layout_of, memory_of
 
 aten = torch.ops.aten
 Graph: TypeAlias = torch.fx.GraphModule
-
-
-class _Arrangement(NamedTuple):
-    """How a Memory is arranged, without its content."""
-
-    layout: Layout
-    dtype: torch.dtype
-    is_channels_last: bool
-
-    @classmethod
-    def of(cls, memory: Memory) -> "_Arrangement":
-        return cls(memory.layout, memory.dtype, memory.is_channels_last)
-
-    def storage_with(self, stored: ag.Array) -> torch.UntypedStorage:
-        memory = Memory(self.layout, self.dtype)
-        memory.is_channels_last = self.is_channels_last
-        memory.hold_stored(stored)
-        return _storage.new_storage(memory)
 
 
 class _View(NamedTuple):
@@ -61,13 +43,13 @@ class _Argument:
         self.layout = Layout(tensor.shape, tensor.stride())
         self.memory = memory = memory_of(tensor)
         self.part: torch.Tensor | None = None
-        is_whole = memory.layout == layout_of(tensor) and memory.dtype is tensor.dtype
+        is_whole = memory.arrangement[:2] == (layout_of(tensor), tensor.dtype)
         if memory.stored is None or not is_whole:
             is_dense = _layouts.is_dense(self.layout)
             span = self.layout if is_dense else _layouts.dense((_layouts.extent(self.layout),))
             whole = span._replace(offset=tensor.storage_offset())
             self.part = _storage.tensor_on(tensor.untyped_storage(), whole, tensor.dtype)
-            self.memory = Memory(span, tensor.dtype)
+            self.memory = Memory(Arrangement(span, tensor.dtype))
             self.memory.hold(_storage.read(self.part), False)
 
     def write_back(self) -> None:
@@ -80,7 +62,7 @@ class _Argument:
 class _Plan:
     jit: private.Jit = dataclasses.field(default_factory=private.Jit)
     assigned: list[int] = dataclasses.field(default_factory=list)
-    arrangements: list[_Arrangement] = dataclasses.field(default_factory=list)
+    arrangements: list[Arrangement] = dataclasses.field(default_factory=list)
     results: list[Any] = dataclasses.field(default_factory=list)
 
 
@@ -123,7 +105,7 @@ class _Compiled:
     def _run(self, values: list[Any]) -> list[Any]:
         arguments = [_Argument(x) for x in values if isinstance(x, torch.Tensor)]
         numbers = tuple(x for x in values if not isinstance(x, torch.Tensor))
-        plan = self._plans[numbers, *((x.layout, _Arrangement.of(x.memory)) for x in arguments)]
+        plan = self._plans[numbers, *((x.layout, x.memory.arrangement) for x in arguments)]
         arrays: list[Any] = [x.memory.stored for x in arguments]
         if self._draws:
             arrays.append(_generators.next_stream().key())
@@ -133,7 +115,8 @@ class _Compiled:
             arguments[i].write_back()
         places = [(x.tensor.untyped_storage(), x.tensor.storage_offset()) for x in arguments]
         places += [
-            (each.storage_with(x), 0) for each, x in zip(plan.arrangements, outputs, strict=True)
+            (_storage.new_storage(Memory(each, x)), 0)
+            for each, x in zip(plan.arrangements, outputs, strict=True)
         ]
 
         def rebuilt(view: _View) -> torch.Tensor:
@@ -152,7 +135,7 @@ class _Compiled:
     ) -> list[ag.Array]:
         tensors = [
             _storage.tensor_on(
-                _Arrangement.of(x.memory).storage_with(tracer), x.layout, x.tensor.dtype
+                _storage.new_storage(Memory(x.memory.arrangement, tracer)), x.layout, x.tensor.dtype
             )
             for x, tracer in zip(arguments, tracers, strict=False)
         ]
@@ -169,15 +152,12 @@ class _Compiled:
         plan.results = [described(x) if isinstance(x, torch.Tensor) else x for x in results]
         memories = list(numbers)
         fresh = memories[len(tensors) :]
-        for memory in fresh:
-            if memory.array is None:
-                memory.hold(memory.value(), False)
-        plan.arrangements = [_Arrangement.of(memory) for memory in fresh]
+        plan.arrangements = [memory.arrangement for memory in fresh]
         plan.assigned = [i for i in range(len(tensors)) if memories[i].stored is not tracers[i]]
         for i in plan.assigned:
-            order, value = arguments[i].memory.order(), memories[i].value()
+            order, value = arguments[i].memory.arrangement.order(), memories[i].value()
             tracers[i][...] = value if order is None else ag.permute_dims(value, order)
-        return [memory.stored for memory in fresh if memory.stored is not None]
+        return [memory.value_as_stored() for memory in fresh]
 
 
 def backend(graph: Graph, examples: Sequence[Any], **speed_hints: Any) -> Callable[..., Any]:

@@ -14,7 +14,7 @@ from torch.autograd import forward_ad
 
 import anygpu as ag
 from anygpu._core import private
-from anygpu.torch import _evaluation, _schemas
+from anygpu.torch import _evaluation, _inlining, _schemas
 from anygpu.torch._conversion import to_arrays, to_tensors
 from anygpu.torch._dispatch import KEY, Decorated, implement, operators, run_lazily
 from anygpu.torch._dtypes import OURS, THEIRS
@@ -75,14 +75,13 @@ def _transformed(description: str, *transform: Any) -> str:
     return json.dumps([*json.loads(description), transform])
 
 
-def _run(description: str, operands: list[torch.Tensor | None]) -> list[torch.Tensor]:
-    _evaluation.before_product()
-    function = _described(description)
-    return list(
-        run_lazily(
-            json.loads(description)[0], lambda: to_tensors(function(*to_arrays(operands))), ()
-        )
-    )
+def _compute(description: str, operands: list[torch.Tensor | None]) -> list[torch.Tensor]:
+    _evaluation.before_costly_operation()
+    return list(to_tensors(_described(description)(*to_arrays(operands))))
+
+
+def _run(description: str, operands: list[torch.Tensor | None]) -> Any:
+    return run_lazily(json.loads(description)[0], _inlining.run, (_compute, (description, operands)))
 
 
 def _infer_shapes(description: str, operands: Tensors) -> list[torch.Tensor]:

@@ -14,7 +14,7 @@ import torch
 
 import anygpu as ag
 from anygpu._core import private
-from anygpu.torch import _evaluation, _schemas, _storage
+from anygpu.torch import _evaluation, _inlining, _schemas, _storage
 from anygpu.torch._conversion import Format, to_arrays, to_tensors
 from anygpu.torch._dtypes import OURS, THEIRS, as_number, cast, promoted, widened
 from anygpu.torch._schemas import Op
@@ -52,10 +52,13 @@ def run_lazily(name: str, function: Function, arguments: Sequence[Any]) -> Any:
         raise torch.OutOfMemoryError(f"anygpu is out of memory: {error}") from None
 
 
-def register(op: Op, function: Function) -> None:
+def register(op: Op, function: Function, inlines: bool = True) -> None:
+    """Without `inlines` the function runs in every call, which suits options that keep changing."""
     bind, name = _schemas.binder(op), _schemas.name_of(op)
 
     def call(*args: Any, **kwargs: Any) -> Any:
+        if inlines:
+            return run_lazily(name, _inlining.run, (function, bind(args, kwargs)))
         return run_lazily(name, function, bind(args, kwargs))
 
     KERNELS[op] = call
@@ -67,10 +70,10 @@ def operators(names: str, namespace: str = "aten") -> Iterator[Op]:
     return filter(None, (_schemas.find(name, namespace) for name in names.split()))
 
 
-def kernel(names: str) -> Callable[[Decorated], Decorated]:
+def kernel(names: str, inlines: bool = True) -> Callable[[Decorated], Decorated]:
     def decorate(function: Decorated) -> Decorated:
         for op in operators(names):
-            register(op, function)
+            register(op, function, inlines)
         return function
 
     return decorate
@@ -137,6 +140,10 @@ class Result(enum.Enum):
     BOOL = enum.auto()
 
 
+# By the operator's name, for the operators on lists.
+ELEMENTWISE: dict[str, Function] = {}
+
+
 def _promoting(function: Function, count: int, result: Result) -> Function:
     """The first `count` arguments are operands, which are converted to one type."""
 
@@ -170,4 +177,5 @@ def elementwise(names: str, function: Function, result: Result = Result.PROMOTED
             continue
         positional = [str(each.type) for each in op._schema.arguments if not each.kwarg_only]
         count = sum("Tensor" in each or "number" in each for each in positional)
+        ELEMENTWISE[_schemas.name_of(op).partition(".")[0]] = function
         _register_variants(op, _promoting(function, count, result), Format.PRESERVED)

@@ -2,19 +2,22 @@
 
 All that are still alive are computed together, in one plan. That happens at places which are the
 same in every step, so that a loop reuses its plans: when the host reads a tensor, after a backward
-pass, after an optimizer's step, and before every so many matrix products.
+pass, after an optimizer's step, before every so many matrix products, and around a growing cache.
 """
 
+import contextlib
 import weakref
-from typing import Protocol
+from collections.abc import Callable, Iterator
+from typing import Protocol, TypeVar
 
 import torch
 
 import anygpu as ag
 from anygpu._core import private
+from anygpu._front_ends import ThreadState
 
 # Enough to keep the device busy while the host builds the next graph.
-PRODUCTS_PER_GRAPH = 32
+COSTLY_OPERATIONS_PER_GRAPH = 32
 # For loops that have none of the other places. An optimizer's step takes fewer.
 WRITES_PER_GRAPH = 8192
 # A graph keeps its inputs, so uploads end it once they take this share of the memory.
@@ -22,7 +25,11 @@ UPLOAD_SHARE = 1 / 16
 
 
 class _Lazy(Protocol):
-    array: ag.Array | None
+    stored: ag.Array | None
+
+
+Lazy = TypeVar("Lazy", bound=_Lazy)
+Hook = Callable[[], None]
 
 
 class _Graph:
@@ -30,28 +37,50 @@ class _Graph:
 
     def __init__(self) -> None:
         self.written: list[weakref.ref[_Lazy]] = []
-        self.products = 0
+        self.costly_operations = 0
+        self.appends = False
         self.uploaded_bytes = 0
 
 
+class _Tracing(ThreadState):
+    hooks: list[Hook] | None = None  # those that an operator calls while it is traced
+
+
 _graph = _Graph()
+_tracing = _Tracing()
 _backward_pass = -1
 
 
-def add(memory: _Lazy) -> None:
-    if not private.is_tracing():
+@contextlib.contextmanager
+def tracing_an_operator() -> Iterator[list[Hook]]:
+    hooks: list[Hook] = []
+    with _tracing.override(hooks=hooks):
+        yield hooks
+
+
+def is_tracing_an_operator() -> bool:
+    return _tracing.hooks is not None
+
+
+def is_tracing() -> bool:
+    return _tracing.hooks is not None or private.is_tracing()
+
+
+def add(memory: Lazy) -> Lazy:
+    if not is_tracing():
         _graph.written.append(weakref.ref(memory))
+    return memory
 
 
 def flush(*_hook_arguments: object) -> None:
     """Starts to compute all lazy tensors, and does not wait for them."""
     global _graph
-    if private.is_tracing():
+    if is_tracing():
         return
     graph, _graph = _graph, _Graph()
     alive = dict.fromkeys(each() for each in graph.written)
     try:
-        private.eval([each.array for each in alive if each is not None and each.array is not None])
+        private.eval([x.stored for x in alive if x is not None and x.stored is not None])
     except MemoryError as error:
         raise torch.OutOfMemoryError(f"anygpu is out of memory: {error}") from None
 
@@ -61,16 +90,42 @@ def before_operation() -> None:
         flush()
 
 
-def before_product() -> None:
-    """Little would fuse into a product's operands, so a graph is best ended here."""
+def _repeated_when_inlined(hook: Hook) -> Hook:
+    def call() -> None:
+        if _tracing.hooks is None:
+            hook()
+        else:
+            _tracing.hooks.append(hook)
+
+    return call
+
+
+@_repeated_when_inlined
+def before_costly_operation() -> None:
+    """Little would fuse into its operands, so a graph is best ended here."""
     global _backward_pass
-    if _graph.products >= PRODUCTS_PER_GRAPH:
+    if _graph.costly_operations >= COSTLY_OPERATIONS_PER_GRAPH:
         flush()
-    _graph.products += 1
+    _graph.costly_operations += 1
     current = torch._C._current_graph_task_id()
     if current not in (-1, _backward_pass):
         _backward_pass = current
         torch.autograd.Variable._execution_engine.queue_callback(flush)
+
+
+@_repeated_when_inlined
+def before_product() -> None:
+    if _graph.appends:
+        flush()
+    before_costly_operation()
+
+
+@_repeated_when_inlined
+def before_appending() -> None:
+    """A cache that grows has a new shape in each step. In a small graph, it is quick to plan."""
+    if not _graph.appends:
+        flush()
+    _graph.appends = True
 
 
 def before_upload(size: int) -> None:

@@ -8,6 +8,8 @@ import torch
 
 import anygpu as ag
 from anygpu._front_ends import ThreadState
+from anygpu.torch import _evaluation
+from anygpu.torch._inlining import Untraceable
 from anygpu.torch._storage import DEVICE
 
 _Native: TypeAlias = torch._C.Generator
@@ -55,6 +57,8 @@ _traced = _Traced()
 def next_stream(generator: torch.Generator | None = None) -> ag.random.Generator:
     if _traced.stream is not None and generator is None:
         return _traced.stream
+    if _evaluation.is_tracing_an_operator():
+        raise Untraceable  # each call needs a seed of its own
     seed = torch.empty((), dtype=torch.int64, device="cpu")
     return ag.random.Generator(seed.random_(generator=generator or default_generator).item())
 

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 Shape = tuple[int, ...]
@@ -20,7 +19,8 @@ class Layout(NamedTuple):
     offset: int = 0
 
 
-def inverse(order: Sequence[int]) -> Order:
+@_cached
+def inverse(order: Order) -> Order:
     return tuple(sorted(range(len(order)), key=order.__getitem__))
 
 

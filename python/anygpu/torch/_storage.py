@@ -7,6 +7,7 @@ gives its Memory a new array, and the engine reuses the old one's buffer where i
 
 import itertools
 import math
+from typing import NamedTuple
 
 import torch
 
@@ -29,39 +30,54 @@ _ADDRESS_BITS = 34  # enough for the largest array
 _serial_numbers = itertools.count()
 
 
-class Memory:
-    """A storage's content, as the array of a tensor that covers the whole storage."""
+class Arrangement(NamedTuple):
+    """How a storage's content lies in an array: as a tensor that covers the whole storage."""
 
-    __slots__ = "__weakref__", "array", "dtype", "is_channels_last", "layout", "stored"
-
-    def __init__(self, layout: Layout, dtype: torch.dtype) -> None:
-        self.layout = layout
-        self.dtype = dtype
-        self.array: ag.Array | None = None  # until something is written
-        self.stored: ag.Array | None = None  # the same, with the axes in their order in memory
-        self.is_channels_last = False
+    layout: Layout
+    dtype: torch.dtype
+    is_channels_last: bool = False  # as convolutions want their images, despite row-major strides
 
     def order(self) -> _layouts.Order | None:
         if self.is_channels_last:
             return _layouts.channels_last(len(self.layout.shape))
         return _layouts.order_of(self.layout)
 
-    def hold_stored(self, stored: ag.Array) -> None:
-        order = self.order()
-        self.stored = stored
-        self.array = stored if order is None else ag.permute_dims(stored, _layouts.inverse(order))
+
+class Memory:
+    """A storage's content."""
+
+    __slots__ = "__weakref__", "arrangement", "stored"
+
+    def __init__(self, arrangement: Arrangement, stored: ag.Array | None = None) -> None:
+        self.arrangement = arrangement
+        self.stored = stored  # with the axes in their order in memory; None until it is written
+
+    @property
+    def layout(self) -> Layout:
+        return self.arrangement.layout
 
     def hold(self, array: ag.Array, channels_last: bool) -> None:
-        """With `channels_last`, images are stored as convolutions want, despite the strides."""
-        is_row_major = _layouts.order_of(self.layout) is None
-        self.is_channels_last = channels_last and is_row_major and array.ndim > 2
-        order = self.order()
+        layout, dtype, _ = self.arrangement
+        is_row_major = _layouts.order_of(layout) is None
+        self.arrangement = Arrangement(
+            layout, dtype, channels_last and is_row_major and array.ndim > 2
+        )
+        order = self.arrangement.order()
         # The copy is lazy. It decides the order in memory, and lets go of a view's larger base.
-        self.hold_stored(ag.copy(array if order is None else ag.permute_dims(array, order)))
+        self.stored = ag.copy(array if order is None else ag.permute_dims(array, order))
         _evaluation.add(self)
 
     def value(self) -> ag.Array:
-        return ag.zeros(self.layout.shape, OURS[self.dtype]) if self.array is None else self.array
+        if self.stored is None:
+            return ag.zeros(self.layout.shape, OURS[self.arrangement.dtype])
+        order = self.arrangement.order()
+        return ag.permute_dims(self.stored, _layouts.inverse(order)) if order else self.stored
+
+    def value_as_stored(self) -> ag.Array:
+        if self.stored is not None:
+            return self.stored
+        order = self.arrangement.order()
+        return ag.permute_dims(self.value(), order) if order else self.value()
 
     def in_frame(self, frame: Shape) -> ag.Array:
         """The elements in the order of their addresses."""
@@ -72,18 +88,17 @@ class Memory:
     def hold_frame(self, frame: ag.Array) -> None:
         order = _layouts.order_of(self.layout) or tuple(range(len(self.layout.shape)))
         x = private.reshape(frame, [self.layout.shape[axis] for axis in order])
-        self.hold(ag.permute_dims(x, _layouts.inverse(order)), self.is_channels_last)
+        self.hold(ag.permute_dims(x, _layouts.inverse(order)), self.arrangement.is_channels_last)
 
     def reinterpret(self, dtype: torch.dtype, wanted: Layout) -> None:
         """Takes the same bytes as elements of another type, if possible in the wanted layout."""
         size = math.prod(self.layout.shape)
-        count = -(-size * self.dtype.itemsize // dtype.itemsize)
+        count = -(-size * self.arrangement.dtype.itemsize // dtype.itemsize)
         flat = None
-        if self.array is not None:
+        if self.stored is not None:
             _evaluation.flush()
             flat = private.reinterpreted(self.in_frame((size,)), OURS[dtype])
-        self.dtype, self.layout = dtype, _covering(wanted, count)
-        self.is_channels_last = False
+        self.arrangement = Arrangement(_covering(wanted, count), dtype)
         if flat is not None:
             self.hold_frame(flat)
 
@@ -103,7 +118,8 @@ def memory_of(tensor: torch.Tensor) -> Memory:
 
 
 def new_storage(memory: Memory) -> torch.UntypedStorage:
-    size = math.prod(memory.layout.shape) * memory.dtype.itemsize
+    layout, dtype, _ = memory.arrangement
+    size = math.prod(layout.shape) * dtype.itemsize
     address = (1 << 62 | next(_serial_numbers) % (1 << 28) << _ADDRESS_BITS) if size else 0
     storage = torch._C._construct_storage_from_data_pointer(address, DEVICE, size)
     storage.anygpu_memory = memory
@@ -117,7 +133,7 @@ def tensor_on(storage: torch.UntypedStorage, layout: Layout, dtype: torch.dtype)
 
 
 def empty(layout: Layout, dtype: torch.dtype) -> torch.Tensor:
-    memory = Memory(_covering(layout, _layouts.extent(layout)), dtype)
+    memory = Memory(Arrangement(_covering(layout, _layouts.extent(layout)), dtype))
     return tensor_on(new_storage(memory), layout, dtype)
 
 
@@ -125,9 +141,10 @@ def new_tensor(
     array: ag.Array, layout: Layout | None = None, channels_last: bool = False
 ) -> torch.Tensor:
     """A tensor with the array's value. The layout must be dense, and is row-major by default."""
-    memory = Memory(layout or _layouts.dense(array.shape), THEIRS[array.dtype])
+    layout, dtype = layout or _layouts.dense(array.shape), THEIRS[array.dtype]
+    memory = Memory(Arrangement(layout, dtype))
     memory.hold(array, channels_last)
-    return tensor_on(new_storage(memory), memory.layout, memory.dtype)
+    return tensor_on(new_storage(memory), layout, dtype)
 
 
 def is_channels_last(tensor: torch.Tensor) -> bool:
@@ -135,7 +152,7 @@ def is_channels_last(tensor: torch.Tensor) -> bool:
     if tensor.is_cpu:
         return False
     memory = memory_of(tensor)
-    return memory.is_channels_last and tensor.stride() == memory.layout.strides
+    return memory.arrangement.is_channels_last and tensor.stride() == memory.layout.strides
 
 
 def _indices(layout: Layout) -> ag.Array:
@@ -148,7 +165,7 @@ def _indices(layout: Layout) -> ag.Array:
 
 def _typed_memory(tensor: torch.Tensor, layout: Layout) -> Memory:
     memory = memory_of(tensor)
-    if memory.dtype is not tensor.dtype:
+    if memory.arrangement.dtype is not tensor.dtype:
         memory.reinterpret(tensor.dtype, layout)
     return memory
 
@@ -202,7 +219,7 @@ def write(tensor: torch.Tensor, array: ag.Array, channels_last: bool = False) ->
         return
     memory = _typed_memory(tensor, layout)
     if layout == memory.layout:
-        memory.hold(array, channels_last or memory.is_channels_last)
+        memory.hold(array, channels_last or memory.arrangement.is_channels_last)
         return
     size = _size_for(memory, layout)
     slicing = _layouts.slicing(size, layout)
@@ -225,10 +242,11 @@ def grown(storage: torch.UntypedStorage, size: int) -> torch.UntypedStorage:
     if size <= storage.nbytes():
         return storage
     memory: Memory = storage.anygpu_memory
-    count, present = -(-size // memory.dtype.itemsize), math.prod(memory.layout.shape)
+    dtype = memory.arrangement.dtype
+    count, present = -(-size // dtype.itemsize), math.prod(memory.layout.shape)
     if count > present:
-        old = None if memory.array is None else memory.in_frame((present,))
-        memory.layout, memory.array, memory.is_channels_last = _layouts.dense((count,)), None, False
+        old = None if memory.stored is None else memory.in_frame((present,))
+        memory.arrangement, memory.stored = Arrangement(_layouts.dense((count,)), dtype), None
         if old is not None:
             memory.hold(ag.pad(old, [(0, count - present)]), False)
     return new_storage(memory)

@@ -23,7 +23,7 @@ def _new(cls: type, *args: Any, device: Any = None, **kwargs: Any) -> torch.Unty
     size = args[0] if args else kwargs.get("size", 0)
     if not isinstance(size, int):
         return torch.tensor(size, dtype=torch.uint8, device=DEVICE).untyped_storage()
-    return _storage.new_storage(_storage.Memory(_layouts.dense((size,)), torch.uint8))
+    return _storage.empty(_layouts.dense((size,)), torch.uint8).untyped_storage()
 
 
 def _refusing(name: str) -> Callable[..., Any]:

@@ -4,39 +4,20 @@
 
 #include "arrays/core/runner.h"
 #include "graph/primitives.h"
+#include "support/vectors.h"
 
 namespace ag {
 namespace {
 
 namespace op = anygpu::op;
 
-using Ids = std::set<uint64_t>;
-
-// The nodes that something outside the graph can still reach when it has run.
-Ids surviving_nodes(const Values& nodes, const std::set<Value>& materialized) {
-  std::map<uint64_t, int64_t> uses;
-  Ids surviving;
-  for (size_t i = nodes.size(); i-- > 0;) {
-    const Value& node = nodes[i];
-    if (node.use_count() > uses[node.id()] + 1) surviving.insert(node.id());
-    const bool keeps_inputs = surviving.contains(node.id()) && !materialized.contains(node);
-    for (const Value& input : node.inputs()) {
-      ++uses[input.id()];
-      if (keeps_inputs) surviving.insert(input.id());
-    }
-  }
-  return surviving;
-}
-
-// A kernel that also reads other elements of these could not overwrite them.
-Ids read_through_views(const Values& nodes) {
-  Ids ids;
-  for (const Value& node : nodes) {
-    if (node.is<op::Map, op::Reduce, op::Product, op::Scatter>()) continue;
-    for (const Value& input : node.inputs()) ids.insert(input.id());
-  }
-  return ids;
-}
+struct Facts {
+  int64_t uses = 0;
+  bool survives = false;   // something outside the graph can still reach it when that has run
+  bool is_viewed = false;  // a kernel that also reads other elements could not overwrite it
+  bool is_taken = false;
+  std::optional<size_t> donor;  // the input of which it is an updated version
+};
 
 }  // namespace
 
@@ -45,26 +26,37 @@ std::map<Value, Value> find_donations(const Values& nodes, const std::set<Value>
     return owns_its_memory(node) && node.size() >= kInPlaceElements;
   };
   if (std::ranges::none_of(nodes, is_large)) return {};
-  const Ids surviving = surviving_nodes(nodes, materialized);
-  const Ids viewed = read_through_views(nodes);
+  const std::vector<uint64_t> ids = anygpu::map_to_vector(nodes, &Value::id);
+  std::vector<Facts> facts(nodes.size());
+  const auto facts_of = [&](const Value& node) -> Facts& {
+    return facts[std::ranges::lower_bound(ids, node.id()) - ids.begin()];
+  };
+  for (size_t i = nodes.size(); i-- > 0;) {
+    const Value& node = nodes[i];
+    facts[i].survives |= node.use_count() > facts[i].uses + 1;
+    const bool keeps_inputs = facts[i].survives && !materialized.contains(node);
+    for (const Value& input : node.inputs()) {
+      Facts& of_input = facts_of(input);
+      ++of_input.uses;
+      of_input.survives |= keeps_inputs;
+      of_input.is_viewed |= !node.is<op::Map, op::Reduce, op::Product, op::Scatter>();
+    }
+  }
 
   std::map<Value, Value> donations;
-  std::map<Value, Value> donors;  // the input of which each node is an updated version
-  std::set<Value> taken;
-  for (const Value& node : nodes) {
-    if (is_large(node) && !surviving.contains(node.id())) donors[node] = node;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const Value& node = nodes[i];
+    std::optional<size_t>& donor = facts[i].donor;
+    if (!facts[i].survives && is_large(node)) donor = i;
     for (const Value& input : node.inputs()) {
+      if (donor || input.dtype() != node.dtype()) continue;
+      const Facts& of_input = facts_of(input);
       const bool updates = input == base_of_scatter(node) || node.is<op::Reshape>() ||
-                           (node.is<op::Map>() && !viewed.contains(input.id()));
-      if (updates && input.dtype() == node.dtype() && donors.contains(input)) {
-        donors.emplace(node, donors.at(input));
-      }
+                           (node.is<op::Map>() && !of_input.is_viewed);
+      if (updates) donor = of_input.donor;
     }
-    const auto donor = donors.find(node);
-    if (donor != donors.end() && materialized.contains(node) &&
-        taken.insert(donor->second).second) {
-      donations.insert(*donor);
-    }
+    if (donor && materialized.contains(node) && !std::exchange(facts[*donor].is_taken, true))
+      donations.emplace(node, nodes[*donor]);
   }
   return donations;
 }

@@ -7,6 +7,7 @@ from anygpu.torch._ops import (  # noqa: F401
     distances,
     elementwise,
     embeddings,
+    foreach,
     indexing,
     linalg,
     losses,

@@ -73,7 +73,7 @@ def _on_host(op: Op) -> None:
             return results.to(DEVICE)
         return tuple(each.to(DEVICE) for each in results)
 
-    register(op, call)
+    register(op, call, inlines=False)
 
 
 for _op in operators(ON_HOST):

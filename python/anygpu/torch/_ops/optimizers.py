@@ -63,11 +63,11 @@ def _adam(decoupled: bool, *arguments: Any) -> None:
     _step(update, list(tensors), *common)
 
 
-kernel("_fused_adam_ _fused_adam_.tensor_lr")(functools.partial(_adam, False))
-kernel("_fused_adamw_ _fused_adamw_.tensor_lr")(functools.partial(_adam, True))
+kernel("_fused_adam_ _fused_adam_.tensor_lr", inlines=False)(functools.partial(_adam, False))
+kernel("_fused_adamw_ _fused_adamw_.tensor_lr", inlines=False)(functools.partial(_adam, True))
 
 
-@kernel("_fused_sgd_ _fused_sgd_.tensor_lr")
+@kernel("_fused_sgd_ _fused_sgd_.tensor_lr", inlines=False)
 def sgd(parameters: Tensors, grads: Tensors, velocities: Tensors, *options: Any) -> None:
     decay, momentum, rate, dampening, nesterov, maximize, is_first, *scaling = options
 
@@ -81,7 +81,7 @@ def sgd(parameters: Tensors, grads: Tensors, velocities: Tensors, *options: Any)
     _step(update, [parameters, grads, velocities], maximize, *scaling)
 
 
-@kernel("_fused_adagrad_ _fused_adagrad_.tensor_lr")
+@kernel("_fused_adagrad_ _fused_adagrad_.tensor_lr", inlines=False)
 def adagrad(
     parameters: Tensors, grads: Tensors, sums: Tensors, steps: Tensors, *options: Any
 ) -> None:

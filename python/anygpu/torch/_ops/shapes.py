@@ -10,9 +10,15 @@ import anygpu as ag
 from anygpu.torch._conversion import Format, to_tensors
 from anygpu.torch._dispatch import kernel, rule
 from anygpu.torch._dtypes import OURS, as_element, cast
+from anygpu.torch._evaluation import before_appending
 from anygpu.torch._ops.axes import axes_of, axis_of
 from anygpu.torch._ops.backward import gradient
 from anygpu.torch._storage import read
+
+
+def _appends(cache: ag.Array, new: ag.Array, axis: int) -> bool:
+    """Whether it looks like one step of decoding."""
+    return new.shape[axis] == 1 and cache.shape[axis] > 1
 
 
 @kernel("cat")
@@ -24,6 +30,8 @@ def concatenate(tensors: list[torch.Tensor], dim: int) -> torch.Tensor:
         raise RuntimeError("zero-dimensional tensor (at position 0) cannot be concatenated")
     arrays = [cast(read(each), dtype) for each in parts]
     axis = 0 if arrays[0].shape == (0,) else axis_of(arrays[0], dim)
+    if len(arrays) == 2 and arrays[1].ndim == arrays[0].ndim and _appends(*arrays, axis):
+        before_appending()
     is_uniform = not any(each.is_contiguous() for each in parts)
     format = (
         Format.SUGGESTED
