@@ -144,7 +144,9 @@ def main() -> None:
     )
     parser.add_argument("--steps", type=int, default=10, help="in each of three timed rounds")
     parser.add_argument("--shrink", type=int, default=1, help="divides batches and lengths")
-    parser.add_argument("--processes", type=int, default=1, help="at a time, which slows first steps")
+    parser.add_argument(
+        "--processes", type=int, default=1, help="at a time, which slows first steps"
+    )
     parser.add_argument("--folder", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--worker", help=argparse.SUPPRESS)
     options = parser.parse_args()

@@ -23,7 +23,7 @@ function(extension_module name library)
   anygpu_set_warnings(${name})
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp bindings/torch/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/summary\\.cpp$")
 extension_module(_core anygpu_arrays ${sources})
 target_compile_definitions(_core PRIVATE ANYGPU_VERSION="${PROJECT_VERSION}")

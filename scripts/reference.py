@@ -14,7 +14,7 @@ from typing import Any
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/reference.md"
 COMMAND = "PYTHONPATH=build/release/python python3 scripts/reference.py"
-SUBMODULES = ("linalg", "fourier", "random", "nn", "tree", "typing")
+SUBMODULES = ("linalg", "fft", "fourier", "random", "nn", "tree", "typing")
 INTRODUCTION = f"""\
 <!-- Generated from the docstrings. To renew it: {COMMAND} -->
 # Python reference

@@ -1,7 +1,8 @@
 """Compares the anygpu device with PyTorch's CPU, on PyTorch's own samples.
 
-Those are its tables of operators (OpInfo), modules and optimizers, in float32. An entry passes if
-all its samples give the CPU's values and gradients. A sample that the CPU refuses does not count.
+Those are its tables of operators (OpInfo), modules and optimizers, in float32. "complex" is the
+operators in complex64. An entry passes if all its samples give the CPU's values and gradients.
+A sample that the CPU refuses does not count.
 Where a sample draws random numbers, or leaves memory unset, only shapes and types are compared.
 It needs the packages expecttest and hypothesis, and runs on the device in ANYGPU_DEVICE.
 """
@@ -24,7 +25,7 @@ from torch.utils import _pytree as pytree
 
 DEVICE = "anygpu"
 TOLERANCE = 1e-3  # as in PyTorch's own comparison of a device with its CPU
-BARS = {"operators": 0.90, "modules": 0.95, "optimizers": 1.0}
+BARS = {"operators": 0.90, "complex": 0.90, "modules": 0.95, "optimizers": 1.0}
 
 # Computes a sample on the named device, and returns all results and gradients.
 Sample = Callable[[str], Any]
@@ -62,12 +63,12 @@ def with_gradients(results: Any, inputs: Any) -> Any:
     if not outputs or not sources:
         return results
     draws = torch.Generator().manual_seed(0)
-    weights = [torch.rand(y.shape, generator=draws).to(y.device, y.dtype) for y in outputs]
+    weights = [torch.rand(y.shape, generator=draws, dtype=y.dtype).to(y.device) for y in outputs]
     return results, torch.autograd.grad(outputs, sources, weights, materialize_grads=True)
 
 
-def operator_samples(info: Any) -> Iterator[Sample]:
-    has_gradient = info.supports_autograd and torch.float32 in info.supported_backward_dtypes("cpu")
+def operator_samples(info: Any, dtype: torch.dtype) -> Iterator[Sample]:
+    has_gradient = info.supports_autograd and dtype in info.supported_backward_dtypes("cpu")
 
     def run(sample: Any, device: str) -> Any:
         args, kwargs = all_moved(([sample.input, *sample.args], sample.kwargs), device)
@@ -82,7 +83,7 @@ def operator_samples(info: Any) -> Iterator[Sample]:
             return results
         return results, with_gradients(sample.output_process_fn_grad(results), (args, kwargs))
 
-    for sample in info.sample_inputs("cpu", torch.float32, requires_grad=has_gradient):
+    for sample in info.sample_inputs("cpu", dtype, requires_grad=has_gradient):
         yield functools.partial(run, sample)
 
 
@@ -132,15 +133,16 @@ def optimizer_samples(info: Any) -> Iterator[Sample]:
 
 
 def entries(kind: str) -> list[Entry]:
+    dtype = torch.complex64 if kind == "complex" else torch.float32
     if kind == "modules":
         return [(x.name, functools.partial(module_samples, x)) for x in common_modules.module_db]
     if kind == "optimizers":
         dense = (x for x in common_optimizers.optim_db if not x.only_supports_sparse_grads)
         return [(x.name, functools.partial(optimizer_samples, x)) for x in dense]
     return [
-        (x.full_name, functools.partial(operator_samples, x))
+        (x.full_name, functools.partial(operator_samples, x, dtype))
         for x in common_methods_invocations.op_db
-        if torch.float32 in x.supported_dtypes("cpu") and "sparse" not in x.full_name
+        if dtype in x.supported_dtypes("cpu") and "sparse" not in x.full_name
     ]
 
 

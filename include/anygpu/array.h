@@ -1,5 +1,6 @@
 #pragma once
 
+#include <complex>
 #include <concepts>
 #include <cstddef>
 #include <iosfwd>
@@ -29,7 +30,11 @@ class OverflowError : public Error { public: using Error::Error; };
 template <typename T>
 constexpr DType dtype_of() {
   using enum DType;
-  static_assert(std::integral<T> || std::same_as<T, float> || std::same_as<T, double>);
+  constexpr bool kIsComplex =
+      std::same_as<T, std::complex<float>> || std::same_as<T, std::complex<double>>;
+  static_assert(std::integral<T> || std::same_as<T, float> || std::same_as<T, double> ||
+                kIsComplex);
+  if (kIsComplex) return sizeof(T) == 8 ? complex64 : complex128;
   if (std::same_as<T, bool>) return boolean;
   if (std::floating_point<T>) return sizeof(T) == 4 ? float32 : float64;
   if (std::signed_integral<T>)
@@ -57,6 +62,9 @@ class Array {
   template <typename Number>
     requires std::is_arithmetic_v<Number>
   Array(Number number) : Array(plain(number)) {}  // NOLINT(google-explicit-constructor)
+
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Array(const std::complex<double>& number) : Array(DType::complex128, &number) {}
 
   const Shape& shape() const;
   DType dtype() const;

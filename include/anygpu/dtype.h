@@ -20,6 +20,8 @@ enum class DType : uint8_t {
   bfloat16,
   float32,
   float64,
+  complex64,
+  complex128,
 };
 
 std::string_view name_of(DType dtype);

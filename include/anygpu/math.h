@@ -74,6 +74,12 @@ Array pow(const Array& a, const Array& b);
 Array remainder(const Array& a, const Array& b);
 Array subtract(const Array& a, const Array& b);
 
+// Of real numbers too. The gradient of a loss L at x + iy is dL/dx + i dL/dy, as in PyTorch.
+Array real(const Array& x);
+Array imag(const Array& x);
+Array conj(const Array& x);
+Array make_complex(const Array& real, const Array& imaginary);
+
 Array round(const Array& x, int decimals = 0);  // ties go to the even neighbour
 Array clip(const Array& x, const std::optional<Array>& min, const std::optional<Array>& max);
 Array where(const Array& condition, const Array& yes, const Array& no);

@@ -16,6 +16,7 @@ from math import pi as pi
 from pathlib import Path as _Path
 
 from anygpu import _methods, _signatures
+from anygpu import fft as fft
 from anygpu import fourier as fourier
 from anygpu import linalg as linalg
 from anygpu import nn as nn

@@ -22,33 +22,43 @@ __all__ = [
     "zeros_like",
 ]
 
+NARROWER = {"float64": "float32", "complex128": "complex64"}  # for Python's numbers
+
 
 def _holds_arrays(items: Any) -> bool:
     if isinstance(items, list | tuple):
         # The set of types rules out a long list of numbers without a Python loop.
-        return not set(map(type, items)) <= {int, float, bool} and any(map(_holds_arrays, items))
+        return not set(map(type, items)) <= {int, float, bool, complex} and any(
+            map(_holds_arrays, items)
+        )
     return isinstance(items, Array)
 
 
 def _stack(items: Any, dtype: DType | None, device: DeviceLike | None) -> Array:
     parts = [
-        each if isinstance(each, int | float) else asarray(each, dtype, device=device)
+        each if isinstance(each, int | float | complex) else asarray(each, dtype, device=device)
         for each in items
     ]
     return asarray(functions.stack(parts), dtype)
 
 
+def _is_complex(data: Any) -> bool:
+    return getattr(getattr(data, "dtype", None), "kind", None) == "c"
+
+
 def _upload(data: Any, dtype: DType | None, device: DeviceLike | None) -> Array:
     import numpy
 
-    is_python_data = isinstance(data, list | tuple | range | int | float) and not isinstance(
-        data, numpy.generic
-    )
+    is_python_data = isinstance(
+        data, list | tuple | range | int | float | complex
+    ) and not isinstance(data, numpy.generic)
     if dtype is _dtypes.bfloat16:
         return private.astype(_upload(data, _dtypes.float32, device), dtype)
+    if dtype is not None and dtype.kind in "iuf" and _is_complex(data):
+        raise TypeError(f"complex numbers would lose their imaginary parts as {dtype}")
     host = numpy.asarray(data, dtype and dtype.name)
-    if dtype is None and is_python_data and host.dtype == numpy.float64:
-        host = host.astype(numpy.float32)
+    if dtype is None and is_python_data and host.dtype.name in NARROWER:
+        host = host.astype(NARROWER[host.dtype.name])
     if host.dtype.kind in "OUS":
         raise TypeError(f"cannot make an array of numbers from this {type(data).__name__}")
     host_dtype = _dtypes.dtype(host.dtype)
@@ -81,7 +91,7 @@ def asarray(
         raise ValueError("asarray: this needs a copy")
     if isinstance(obj, Array):
         return _dtypes.astype(obj, wanted or obj.dtype, device=device)
-    if type(obj) in (bool, float) or (type(obj) is int and obj.bit_length() < 64):
+    if type(obj) in (bool, float, complex) or (type(obj) is int and obj.bit_length() < 64):
         return functions.full((), obj, wanted, device)
     return (_stack if _holds_arrays(obj) else _upload)(obj, wanted, device)
 

@@ -15,6 +15,8 @@ __all__ = [
     "bfloat16",
     "bool",
     "can_cast",
+    "complex64",
+    "complex128",
     "dtype",
     "finfo",
     "float16",
@@ -37,8 +39,8 @@ __all__ = [
 class DType:
     """An element type, such as `float32`. It compares equal to its name and to NumPy's dtype.
 
-    It has a `name`, an `itemsize` in bytes, and a `kind`: b, i, u or f, as in NumPy. Use `dtype` to
-    look one up.
+    It has a `name`, an `itemsize` in bytes, and a `kind`: b, i, u, f or c, as in NumPy. Use `dtype`
+    to look one up.
     """
 
     def __init__(self, name: str, kind: str, itemsize: int) -> None:
@@ -78,27 +80,34 @@ int8, int16, int32, int64 = (DType(f"int{8 * size}", "i", size) for size in (1, 
 uint8, uint16, uint32, uint64 = (DType(f"uint{8 * size}", "u", size) for size in (1, 2, 4, 8))
 float16, float32, float64 = (DType(f"float{8 * size}", "f", size) for size in (2, 4, 8))
 bfloat16 = DType("bfloat16", "f", 2)
+complex64, complex128 = (DType(f"complex{8 * size}", "c", size) for size in (8, 16))
 
 # In the order of the engine's enum.
 INTEGERS = (int8, int16, int32, int64, uint8, uint16, uint32, uint64)
-ALL = (bool, *INTEGERS, float16, bfloat16, float32, float64)
+ALL = (bool, *INTEGERS, float16, bfloat16, float32, float64, complex64, complex128)
+REAL_TYPES = {complex64: float32, complex128: float64}
 BY_NAME = {each.name: each for each in ALL}
-BY_PYTHON_TYPE: dict[type, DType] = {builtins.bool: bool, int: int64, float: float32}
+BY_PYTHON_TYPE: dict[type, DType] = {
+    builtins.bool: bool,
+    int: int64,
+    float: float32,
+    complex: complex64,
+}
 KINDS = {
     "bool": "b",
     "signed integer": "i",
     "unsigned integer": "u",
     "integral": "iu",
     "real floating": "f",
-    "complex floating": "",
-    "numeric": "iuf",
+    "complex floating": "c",
+    "numeric": "iufc",
 }
 
 
 def dtype(given: DTypeLike) -> DType:
-    """Returns the DType for a name, a NumPy type, or Python's bool, int or float.
+    """Returns the DType for a name, a NumPy type, or Python's bool, int, float or complex.
 
-    Python's int means int64, and its float means float32.
+    Python's int means int64, its float float32, and its complex complex64.
     """
     if isinstance(given, DType):
         return given
@@ -115,8 +124,7 @@ def dtype(given: DTypeLike) -> DType:
 def _from_numpy(given: Any) -> DType:
     name = given.name
     if name not in BY_NAME:
-        hint = "; anygpu.fourier takes (real, imaginary) pairs" if "complex" in name else ""
-        raise TypeError(f"anygpu has no type {name}, only {', '.join(BY_NAME)}{hint}")
+        raise TypeError(f"anygpu has no type {name}, only {', '.join(BY_NAME)}")
     return BY_NAME[name]
 
 
@@ -147,6 +155,7 @@ class IntegerInfo(NamedTuple):
 def finfo(type: DTypeLike, /) -> FloatInfo:
     """Returns the `bits`, `eps`, `max`, `min` and `smallest_normal` of a floating-point type."""
     own = _dtype_of(type)
+    own = REAL_TYPES.get(own, own)
     if own.kind != "f":
         raise ValueError(f"finfo: {own} is not a float")
     digits, exponent = {
@@ -194,7 +203,7 @@ def result_type(*arrays_and_dtypes: Any) -> DType:
         raise ValueError("result_type: needs an array or a type")
     return private.result_type(
         each
-        if isinstance(each, int | float | Array)
+        if isinstance(each, int | float | complex | Array)
         else functions.zeros((), _dtype_of(each), "cpu")
         for each in arrays_and_dtypes
     )
@@ -222,6 +231,6 @@ def astype(
     if device is None:
         return private.astype(x, dtype)
     # One of the two devices may lack float64, so convert on the side that needs it.
-    if _dtype_of(dtype) is float64:
+    if _dtype_of(dtype) in (float64, complex128):
         return private.astype(private.to_device(x, device), dtype)
     return private.to_device(private.astype(x, dtype), device)

@@ -13,12 +13,9 @@ __all__ = [
     "argsort",
     "broadcast_arrays",
     "clip",
-    "conj",
     "diff",
     "einsum",
-    "imag",
     "pad",
-    "real",
     "reshape",
     "searchsorted",
     "sort",
@@ -32,20 +29,6 @@ __all__ = [
     "update_slice",
     "var",
 ]
-
-
-def real(x: ArrayLike, /) -> Array:
-    """Returns `x` itself, because there are no complex types."""
-    return asarray(x)
-
-
-conj = functions.copy
-
-
-def imag(x: ArrayLike, /) -> Array:
-    """Returns zeros like `x`, because there are no complex types."""
-    x = asarray(x)
-    return functions.zeros(x.shape, x.dtype, x.device)
 
 
 def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = None) -> Array:

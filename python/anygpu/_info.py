@@ -31,6 +31,7 @@ class Info:
         """Returns the default dtype of each kind, which is the same on every device."""
         return {
             "real floating": _dtypes.float32,
+            "complex floating": _dtypes.complex64,
             "integral": _dtypes.int64,
             "indexing": _dtypes.int64,
         }
@@ -39,7 +40,7 @@ class Info:
         """Returns the device's dtypes of a kind, by name. The standard omits 16-bit floats."""
         left_out = [_dtypes.float16, _dtypes.bfloat16]
         if not Device(device or self.default_device()).has_float64:
-            left_out.append(_dtypes.float64)
+            left_out += _dtypes.float64, _dtypes.complex128
         return {
             each.name: each
             for each in _dtypes.ALL

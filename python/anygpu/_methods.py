@@ -19,8 +19,8 @@ DLPACK_HOST = (1, 0)
 
 # The package's functions that are also methods, with the array as their first argument.
 FUNCTIONS = (
-    "all any argmax argmin argsort astype clip copy cumprod cumsum dot max mean min prod ravel "
-    "repeat round squeeze std sum swapaxes take var"
+    "all any argmax argmin argsort astype clip conj copy cumprod cumsum dot max mean min prod "
+    "ravel repeat round squeeze std sum swapaxes take var"
 )
 
 

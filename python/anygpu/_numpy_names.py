@@ -14,6 +14,7 @@ from anygpu.typing import ArrayLike, DTypeLike
 
 __all__ = [
     "allclose",
+    "angle",
     "arccos",
     "arccosh",
     "arcsin",
@@ -44,6 +45,11 @@ concatenate = functions.concat
 cumprod, cumsum = functions.cumulative_prod, functions.cumulative_sum
 mod, power = functions.remainder, functions.pow
 transpose = functions.permute_dims
+
+
+def angle(x: ArrayLike) -> Array:
+    """Returns the angle of each complex number, from -pi to pi."""
+    return functions.atan2(functions.imag(x), functions.real(x))
 
 
 def ravel(x: ArrayLike) -> Array:
@@ -114,6 +120,8 @@ def nan_to_num(
     Those two default to the largest and the lowest finite value.
     """
     x = asarray(x)
+    if x.dtype.kind == "c":
+        return private.make_complex(*(nan_to_num(y, nan, posinf, neginf) for y in (x.real, x.imag)))
     if x.dtype.kind != "f":
         return functions.copy(x)
     largest = finfo(x).max

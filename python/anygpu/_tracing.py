@@ -11,7 +11,7 @@ TRACED = object()  # marks the position of an array
 
 
 def is_array(leaf: object) -> bool:
-    return isinstance(leaf, (Array, float)) or (
+    return isinstance(leaf, (Array, float, complex)) or (
         hasattr(leaf, "__array__") and not isinstance(leaf, type)
     )
 

@@ -1,6 +1,6 @@
-"""Discrete Fourier transforms of any length, with NumPy's signs and scaling.
+"""The transforms of `anygpu.fft`, for complex numbers that are `(real, imaginary)` tuples.
 
-There are no complex types, so a complex array is a `(real, imaginary)` tuple.
+The parts keep their type, which may have 16 bits.
 """
 
 from __future__ import annotations

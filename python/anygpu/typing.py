@@ -17,7 +17,7 @@ class SupportsArray(Protocol):
     def __array__(self) -> Any: ...
 
 
-ArrayLike: TypeAlias = Array | SupportsArray | bool | int | float | Sequence[Any]
+ArrayLike: TypeAlias = Array | SupportsArray | bool | int | float | complex | Sequence[Any]
 DTypeLike: TypeAlias = Any
 DeviceLike: TypeAlias = Device | str
 Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex]

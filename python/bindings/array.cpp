@@ -44,6 +44,8 @@ Indices to_indices(nb::handle key, const Array& x) {
 nb::object item(Self self) {
   const Array& x = self.array;
   if (x.dtype() == DType::boolean) return nb::cast(x.item<bool>());
+  if (x.dtype() == DType::complex64) return nb::cast(x.item<std::complex<float>>());
+  if (x.dtype() == DType::complex128) return nb::cast(x.item<std::complex<double>>());
   if (is_float(x.dtype()))
     return nb::cast(x.dtype() == DType::float64 ? x.item<double>() : x.item<float>());
   return x.dtype() == DType::uint64 ? nb::cast(x.item<uint64_t>()) : nb::cast(x.item<int64_t>());
@@ -52,13 +54,15 @@ nb::object item(Self self) {
 bool is_operand(nb::handle other) {
   PyObject* const object = other.ptr();
   return nb::isinstance<ArrayObject>(other) || PyFloat_Check(object) || PyLong_Check(object) ||
-         PyList_Check(object) || PyTuple_Check(object) || nb::hasattr(other, "__array__");
+         PyComplex_Check(object) || PyList_Check(object) || PyTuple_Check(object) ||
+         nb::hasattr(other, "__array__");
 }
 
 // As with NumPy's same_kind casting, float64 may be stored in float32, but not in an integer.
 void store_in_place(const Array& x, const Array& result) {
-  const bool fits_kind = is_float(x.dtype()) || result.dtype() == x.dtype() ||
-                         (is_integer(x.dtype()) && is_integer(result.dtype()));
+  const bool fits_kind =
+      is_complex(x.dtype()) || (is_float(x.dtype()) && !is_complex(result.dtype())) ||
+      result.dtype() == x.dtype() || (is_integer(x.dtype()) && is_integer(result.dtype()));
   if (!fits_kind)
     fail<TypeError>("cannot store a result of {} in an array of {}", name_of(result.dtype()),
                     name_of(x.dtype()));
@@ -130,7 +134,7 @@ void bind_operators(Class& type) {
 
 void bind_numbers(Class& type) {
   type.def("item", item, nb::sig("def item(self) -> typing.Any"),
-           "Waits for the array's only element, and returns it as a Python bool, int or float.")
+           "Waits for the array's only element, and returns it as a Python number.")
       .def("__float__",
            [](Self self) {
              if (is_differentiated(self.array)) {
@@ -139,7 +143,11 @@ void bind_numbers(Class& type) {
              return nb::float_(item(self));
            })
       .def("__int__", [](Self self) { return nb::int_(item(self)); })
-      .def("__complex__", [](Self self) { return nb::builtins()["complex"](item(self)); })
+      .def("__complex__",
+           [](Self self) {
+             refuse_if_differentiated(self.array, "complex()");
+             return nb::builtins()["complex"](item(self));
+           })
       .def("__bool__",
            [](Self self) {
              if (self.array.size() != 1)
@@ -169,6 +177,8 @@ void bind_properties(Class& type) {
   property("size", &Array::size, "The number of elements.");
   property("itemsize", itemsize, "The number of bytes in one element.");
   property("nbytes", nbytes, "The number of bytes in all elements.");
+  property("real", real, "The real parts. For complex numbers they are a copy.");
+  property("imag", imag, "A copy of the imaginary parts.");
   property("T", transpose, "A view with the axes in reverse order.");
   property("mT", matrix_transpose, "A view with the last two axes swapped.");
 }

@@ -17,5 +17,6 @@ void bind_text(nb::module_ module);
 
 // What only the package's own Python code calls.
 void bind_private(nb::module_ module);
+void bind_torch(nb::module_ module);
 
 }  // namespace ag::python

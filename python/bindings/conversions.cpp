@@ -35,7 +35,7 @@ bool is_list(nb::handle object) {
 
 // Whether an operation on `x` and a float32 array has a float64 result.
 bool promotes_to_float64(const Array& x) {
-  return promote_types(x.dtype(), DType::float32) == DType::float64;
+  return real_type(promote_types(x.dtype(), DType::float32)) == DType::float64;
 }
 
 template <typename Items>
@@ -56,6 +56,7 @@ Array to_array(nb::handle object, const Array* other) {
   if (PyFloat_Check(object.ptr())) return PyFloat_AsDouble(object.ptr());
   if (PyBool_Check(object.ptr())) return object.is(Py_True);
   if (PyLong_Check(object.ptr())) return integer_number(object);
+  if (PyComplex_CheckExact(object.ptr())) return nb::cast<std::complex<double>>(object);
   const nb::object device = other != nullptr ? to_python(other->device()) : nb::none();
   const bool widens = other != nullptr && promotes_to_float64(*other);
   return to_array(package_item("_creation", "as_operand")(object, device, widens), nullptr);

@@ -63,4 +63,5 @@ NB_MODULE(_core, module) {
   bind_nn(module.def_submodule("nn"));
   bind_text(module.def_submodule("text"));
   bind_private(module.def_submodule("private"));
+  bind_torch(module.def_submodule("torch"));
 }

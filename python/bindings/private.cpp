@@ -5,7 +5,6 @@
 #include "arrays/functions/batching.h"
 #include "arrays/functions/checks.h"
 #include "arrays/functions/gradients.h"
-#include "arrays/functions/inlining.h"
 #include "arrays/functions/replicas.h"
 #include "arrays/functions/tracing.h"
 #include "backends/opencl/build_helpers.h"
@@ -101,12 +100,6 @@ void bind_transforms(nb::module_& m) {
       .def(nb::init<std::string_view>(), "precision"_a = "")
       .def("__call__", &Jit::operator(), "function"_a, "arguments"_a,
            "receiver"_a.none() = nb::none());
-  nb::class_<InlinedFunction>(m, "InlinedFunction")
-      .def("__init__",
-           [](InlinedFunction* self, const nb::callable& function, const Arrays& examples) {
-             new (self) InlinedFunction(function_of(function), examples);
-           })
-      .def("__call__", &InlinedFunction::operator());
   nb::class_<Pullback>(m, "Pullback")
       .def("__call__",
            [](const Pullback& self, const Arrays& weights) { return self.function(weights); });
@@ -265,6 +258,7 @@ void bind_private(nb::module_ m) {
   m.def("set_default_precision", set_default_precision);
   m.def("update_slice", update_slice);
   m.def("astype", astype);
+  m.def("make_complex", taking_operands(make_complex));
   m.def("to_device", to_device);
   m.def("promote_types", promote_types);
   m.def("result_type", result_type);

@@ -13,7 +13,7 @@ namespace {
 // The inputs that a node's gradient can reach.
 std::span<const Value> differentiable_inputs(const Value& node) {
   const auto* map = node.as<op::Map>();
-  if (!is_float(node.dtype()) || (map != nullptr && row_of(map->op).derivative == nullptr))
+  if (!is_inexact(node.dtype()) || (map != nullptr && row_of(map->op).derivative == nullptr))
     return {};
   return std::span(node.inputs()).subspan(node.is<op::CustomGradient>() ? 1 : 0);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "autodiff/backward.h"
+#include "graph/complex.h"
 #include "ops/arrays.h"
 #include "support/error.h"
 
@@ -15,12 +16,11 @@ class Bundle {
   explicit Bundle(Values parts) : parts_(std::move(parts)) {}
 
   Value packed() const {
-    const auto has = [&](DType dtype) {
-      return std::ranges::count(parts_, dtype, &Value::dtype) > 0;
-    };
-    const DType widest = has(DType::float64) ? DType::float64 : DType::float32;
+    const Values reals = with_pairs(parts_);
+    const bool has_float64 = std::ranges::count(reals, DType::float64, &Value::dtype) > 0;
+    const DType widest = has_float64 ? DType::float64 : DType::float32;
     Values vectors = {full({0}, 0, widest)};
-    for (const Value& part : parts_) {
+    for (const Value& part : reals) {
       if (is_float(part.dtype())) vectors.push_back(cast(reshape(part, {part.size()}), widest));
     }
     return concat(vectors, 0);
@@ -31,9 +31,12 @@ class Bundle {
     Values parts = parts_;
     int64_t start = 0;
     for (Value& part : parts) {
-      if (!is_float(part.dtype())) continue;
-      part = cast(reshape(narrow(vector, 0, start, part.size()), part.shape()), part.dtype());
-      start += part.size();
+      if (!is_inexact(part.dtype())) continue;
+      const Value like = as_pairs(part);
+      const Value real =
+          cast(reshape(narrow(vector, 0, start, like.size()), like.shape()), like.dtype());
+      part = is_complex(part.dtype()) ? from_pairs(real) : real;
+      start += like.size();
     }
     return parts;
   }
@@ -45,9 +48,10 @@ class Bundle {
 // only_if(), with a gradient that recomputes the branch under the same condition.
 Values branch(const Value& condition, const std::function<Values()>& make,
               const Values& repeated = {}) {
+  Values made;
   Values inner;
   const Branch forward = only_if(
-      condition, [&] { return inner = make(); }, repeated);
+      condition, [&] { return inner = with_pairs(made = make()); }, repeated);
   const auto backward = [=](const Values& gradients) {
     GradientSums sums;
     for (size_t i = 0; i < inner.size(); ++i) {
@@ -56,10 +60,12 @@ Values branch(const Value& condition, const std::function<Values()>& make,
     sums.propagate(forward.nodes, forward.operands);
     return sums.of_all(forward.operands);
   };
-  return with_joint_gradient(forward.results, forward.operands, [=](const Values& gradients) {
-    return branch(
-        condition, [&] { return backward(gradients); }, forward.nodes);
-  });
+  const Values results =
+      with_joint_gradient(forward.results, forward.operands, [=](const Values& gradients) {
+        return branch(
+            condition, [&] { return backward(gradients); }, forward.nodes);
+      });
+  return without_pairs(results, made);
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ Values checkpoint(const Values& results, const Value& start) {
     GradientSums sums;
     const Values outputs = copies_of(results);
     for (size_t i = 0; i < outputs.size(); ++i) {
-      if (is_float(outputs[i].dtype())) sums.add(outputs[i], gradients[i]);
+      if (is_inexact(outputs[i].dtype())) sums.add(outputs[i], gradients[i]);
     }
     const Values targets = copies_of(operands);
     sums.propagate(copies_of(nodes), targets);

@@ -11,7 +11,7 @@ namespace anygpu {
 Values vjp(const Values& outputs, const Values& weights, const Values& targets) {
   if (outputs.size() != weights.size()) fail("gradient: needs one weight per output");
   for (const Value& target : targets) {
-    if (!is_float(target.dtype())) fail("gradient: {} is not a float", to_string(target.type()));
+    if (!is_inexact(target.dtype())) fail("gradient: {} is not a float", to_string(target.type()));
   }
   GradientSums sums;
   for (size_t i = 0; i < outputs.size(); ++i) sums.add(outputs[i], weights[i]);

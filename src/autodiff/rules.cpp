@@ -1,6 +1,7 @@
 #include <stdexcept>
 
 #include "autodiff/backward.h"
+#include "graph/complex.h"
 #include "ops/arrays.h"
 #include "ops/scattering.h"
 #include "support/error.h"
@@ -37,6 +38,12 @@ class Rules {
   }
 
   Values operator()(const op::Stencil&) const { return (*this)(op::TileTransform{}); }
+
+  Values operator()(const op::Inlined&) const {
+    throw std::logic_error("an inlined function was called within a trace");
+  }
+
+  Values operator()(const op::InlinedResult&) const { return (*this)(op::Inlined{}); }
 
   Values operator()(const op::Scan&) const {
     throw std::logic_error("the results of a scan have one rule for all");
@@ -138,6 +145,16 @@ class Rules {
 
   Values operator()(const op::Attention&) const {
     return attention_gradients(node_, gradient_, needs_);
+  }
+
+  Values operator()(const op::Complex&) const {
+    return {real_part(gradient_), imaginary_part(gradient_)};
+  }
+
+  Values operator()(const op::RealPart&) const { return {cast(gradient_, source().dtype())}; }
+
+  Values operator()(const op::ImaginaryPart&) const {
+    return {make_complex(zeros_like(gradient_), gradient_)};
   }
 
   Values operator()(const op::Barrier&) const { return {gradient_}; }

@@ -64,7 +64,7 @@ class BackwardScan {
   Values gradients() && {
     if (sources_.empty()) return {};
     std::set<size_t> needed = loop_.parameters_for(sources_);
-    std::erase_if(needed, [&](size_t i) { return !is_float(loop_.parameters[i].dtype()); });
+    std::erase_if(needed, [&](size_t i) { return !is_inexact(loop_.parameters[i].dtype()); });
     differentiate_step(needed);
     const LoopCall backward = call();
 

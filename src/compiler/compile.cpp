@@ -31,6 +31,7 @@ struct Ingredients {
   bool products = false;
   bool windows = false;  // of pooling or of a convolution
   bool scans = false;
+  bool complex_numbers = false;
 };
 
 Ingredients ingredients_of(const Values& outputs) {
@@ -42,6 +43,7 @@ Ingredients ingredients_of(const Values& outputs) {
     has.windows |= node.is<op::Windows, op::OverlapAdd>() ||
                    (product != nullptr && product->kind != op::Product::Kind::matmul);
     has.scans |= node.is<op::Scan>();
+    has.complex_numbers |= is_complex(node.dtype());
   }
   return has;
 }
@@ -51,6 +53,13 @@ Ingredients ingredients_of(const Values& outputs) {
 std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Precision precision) {
   Values outputs = outputs_of(ports);
   const Ingredients has = ingredients_of(outputs);
+  if (has.complex_numbers) {
+    std::map<Value, Value> pairs;
+    outputs = lower_complex(outputs, pairs);
+    for (Port& port : ports) {
+      if (port.input && pairs.contains(port.input)) port.input = pairs.at(port.input);
+    }
+  }
   if (has.attention) outputs = expand_attention(outputs, target);
   outputs = simplify(outputs);
   if (has.products) outputs = expand_vector_products(outputs, target);

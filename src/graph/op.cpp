@@ -66,6 +66,11 @@ std::string_view name_of(const Op& op) {
           [](const op::CustomGradient&) -> Name { return "custom_gradient"; },
           [](const op::Barrier&) -> Name { return "barrier"; },
           [](const op::Check&) -> Name { return "check"; },
+          [](const op::Complex&) -> Name { return "complex"; },
+          [](const op::RealPart&) -> Name { return "real"; },
+          [](const op::ImaginaryPart&) -> Name { return "imaginary"; },
+          [](const op::Inlined&) -> Name { return "inlined"; },
+          [](const op::InlinedResult&) -> Name { return "inlined_result"; },
       },
       op);
 }

@@ -55,6 +55,7 @@ using GradientRule = std::function<Values(const Value& gradient, const Values& i
 struct Loop;
 struct Callee;
 struct CheckMessage;
+struct Subgraph;
 
 // A front end's data about an input. The engine never looks at it.
 struct Content {
@@ -271,13 +272,39 @@ struct Check {
   bool operator==(const Check&) const = default;
 };
 
+// A complex tensor from its real and imaginary parts, and those parts. See complex.h.
+struct Complex {
+  bool operator==(const Complex&) const = default;
+};
+
+struct RealPart {
+  bool operator==(const RealPart&) const = default;
+};
+
+struct ImaginaryPart {
+  bool operator==(const ImaginaryPart&) const = default;
+};
+
+// Stands for a copy of `graph` on its inputs, in a lazy array. It is expanded before anything is
+// compiled. With one output it has that value, and else InlinedResult nodes take its outputs.
+struct Inlined {
+  std::shared_ptr<const Subgraph> graph;
+  bool operator==(const Inlined&) const = default;
+};
+
+struct InlinedResult {
+  size_t index;
+  bool operator==(const InlinedResult&) const = default;
+};
+
 }  // namespace op
 
 using Op = std::variant<op::Input, op::Fill, op::Iota, op::Map, op::Reshape, op::Transpose,
                         op::Broadcast, op::Slice, op::Flip, op::Pad, op::Concat, op::Gather,
                         op::Scatter, op::RadixHistogram, op::Windows, op::OverlapAdd, op::Reduce,
                         op::Product, op::Attention, op::TileTransform, op::Stencil, op::Scan,
-                        op::Call, op::CustomGradient, op::Barrier, op::Check>;
+                        op::Call, op::CustomGradient, op::Barrier, op::Check, op::Complex,
+                        op::RealPart, op::ImaginaryPart, op::Inlined, op::InlinedResult>;
 
 std::string_view name_of(const Op& op);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "graph/complex.h"
 #include "support/error.h"
 
 namespace anygpu {
@@ -40,7 +41,8 @@ DType result_dtype(const ScalarOpRow& row, const Values& arguments) {
            dtype);
     }
   }
-  if (!accepts(row.signature, dtype)) fail("{}: is not defined for {}", row.name, dtype);
+  if (!accepts(row.signature, dtype) && !is_complex(dtype))
+    fail("{}: is not defined for {}", row.name, dtype);
   return row.signature == Signature::comparison ? DType::boolean : dtype;
 }
 
@@ -114,7 +116,27 @@ Value summable(const Value& terms) {
   return is_16_bit_float(terms.dtype()) ? cast(terms, DType::float32) : terms;
 }
 
+// For an op that only moves or adds elements. On complex numbers it becomes one for each part.
+Value linear(Op op, Values inputs, TensorType type) {
+  if (!is_complex(type.dtype)) return {std::move(op), std::move(inputs), std::move(type)};
+  const TensorType of_part{type.shape, real_type(type.dtype)};
+  const Value real(op, map_to_vector(inputs, real_part), of_part);
+  if (auto* pad = std::get_if<op::Pad>(&op)) pad->value = {0};
+  if (auto* windows = std::get_if<op::Windows>(&op)) windows->padding = {0};
+  const auto part_of = [](const Value& x) { return is_complex(x.dtype()) ? imaginary_part(x) : x; };
+  return make_complex(real, {std::move(op), map_to_vector(inputs, part_of), of_part});
+}
+
 Value product(op::Product op, const Value& a, const Value& b, const Shape& shape) {
+  if (is_complex(a.dtype())) {
+    const Value left = product(op, real_part(a), b, shape);
+    const Value right = product(op, imaginary_part(a), b, shape);
+    if (!is_complex(b.dtype())) return make_complex(left, right);
+    const Value real = map(ScalarOp::subtract, {real_part(left), imaginary_part(right)});
+    return make_complex(real, map(ScalarOp::add, {imaginary_part(left), real_part(right)}));
+  }
+  if (is_complex(b.dtype()))
+    return by_parts(b, [&](const Value& part) { return product(op, a, part, shape); });
   if (!is_float(a.dtype()) || !is_float(b.dtype())) {
     fail("{}: takes floats, not {} and {}", name_of(Op(op)), a.dtype(), b.dtype());
   }
@@ -130,6 +152,7 @@ Value input(std::string name, TensorType type) {
 }
 
 Value full(const Shape& shape, double value, DType dtype) {
+  if (is_complex(dtype)) return cast(full(shape, value, real_type(dtype)), dtype);
   return {op::Fill{stored_as(dtype, value)}, {}, {shape, dtype}};
 }
 
@@ -162,11 +185,22 @@ Value map(ScalarOp op, Values arguments) {
     type.shape = common_shape(row.name, type.shape, argument.shape());
   }
   for (Value& argument : arguments) argument = broadcast_to(argument, type.shape);
+  if (is_complex(arguments.back().dtype())) return complex_map(op, arguments);
   return {op::Map{op}, std::move(arguments), std::move(type)};
 }
 
 Value cast(const Value& x, DType dtype) {
   if (x.dtype() == dtype) return x;
+  if (is_complex(dtype)) {
+    const Value real = cast(real_part(x), real_type(dtype));
+    return make_complex(
+        real, is_complex(x.dtype()) ? cast(imaginary_part(x), real.dtype()) : zeros_like(real));
+  }
+  if (is_complex(x.dtype())) {
+    if (dtype == DType::boolean) return map(ScalarOp::not_equal, {x, zeros_like(x)});
+    fail("{} would lose its imaginary part as {}. Take real(), imag() or abs() first", x.dtype(),
+         dtype);
+  }
   return {op::Map{ScalarOp::cast}, {x}, {x.shape(), dtype}};
 }
 
@@ -182,6 +216,8 @@ Value bitcast(const Value& x) {
 Value reshape(const Value& x, const Shape& shape) {
   if (shape == x.shape()) return x;
   if (element_count(shape) != x.size()) fail("reshape: {} and {} differ in size", x.shape(), shape);
+  if (x.is<op::Complex>())
+    return by_parts(x, [&](const Value& part) { return reshape(part, shape); });
   return {op::Reshape{}, {x}, {shape, x.dtype()}};
 }
 
@@ -191,7 +227,7 @@ Value transpose(const Value& x, const Axes& order) {
     fail("transpose: {} needs an order of {} axes", x.shape(), x.rank());
   }
   if (axes == all_axes(x.rank())) return x;
-  return {op::Transpose{axes}, {x}, {permuted(x.shape(), axes), x.dtype()}};
+  return linear(op::Transpose{axes}, {x}, {permuted(x.shape(), axes), x.dtype()});
 }
 
 Value broadcast_to(const Value& x, const Shape& shape) {
@@ -199,6 +235,8 @@ Value broadcast_to(const Value& x, const Shape& shape) {
   if (common_shape("broadcast", x.shape(), shape) != shape) {
     fail("broadcast: {} does not fit into {}", x.shape(), shape);
   }
+  if (is_complex(x.dtype()))
+    return by_parts(x, [&](const Value& part) { return broadcast_to(part, shape); });
   if (const auto* fill = x.as<op::Fill>()) return full(shape, fill->value, x.dtype());
   Shape aligned = x.shape();
   aligned.insert(aligned.begin(), shape.size() - aligned.size(), 1);
@@ -209,20 +247,20 @@ Value broadcast_to(const Value& x, const Shape& shape) {
 Value slice(const Value& x, const Shape& starts, const Shape& steps, const Shape& shape) {
   check_placement("slice", shape, starts, steps, x.shape());
   if (shape == x.shape()) return x;
-  return {op::Slice{starts, steps}, {x}, {shape, x.dtype()}};
+  return linear(op::Slice{starts, steps}, {x}, {shape, x.dtype()});
 }
 
 Value flip(const Value& x, const Axes& axes) {
   op::Flip op{distinct_axes("flip", axes, x.shape())};
   std::erase_if(op.axes, [&](int axis) { return x.extent(axis) <= 1; });
-  return op.axes.empty() ? x : Value(std::move(op), {x}, x.type());
+  return op.axes.empty() ? x : linear(op, {x}, x.type());
 }
 
 Value pad(const Value& x, const Shape& starts, const Shape& steps, const Shape& shape,
           double value) {
   check_placement("pad", x.shape(), starts, steps, shape);
   if (shape == x.shape()) return x;
-  return {op::Pad{starts, steps, {stored_as(x.dtype(), value)}}, {x}, {shape, x.dtype()}};
+  return linear(op::Pad{starts, steps, {stored_as(x.dtype(), value)}}, {x}, {shape, x.dtype()});
 }
 
 Value concat(const Values& parts, int axis) {
@@ -240,7 +278,7 @@ Value concat(const Values& parts, int axis) {
   }
   if (parts.size() == 1) return parts[0];
   type.shape[axis] = total;
-  return {op::Concat{axis}, parts, type};
+  return linear(op::Concat{axis}, parts, type);
 }
 
 Value gather(const Value& x, const Value& indices, int axis) {
@@ -254,8 +292,8 @@ Value gather(const Value& x, const Value& indices, int axis) {
   const Shape shape = common_shape("gather", source, indices.shape());
   source = shape;
   source[axis] = x.extent(axis);
-  Values inputs = {broadcast_to(x, source), broadcast_to(indices, shape)};
-  return {op::Gather{axis}, std::move(inputs), {shape, x.dtype()}};
+  return linear(op::Gather{axis}, {broadcast_to(x, source), broadcast_to(indices, shape)},
+                {shape, x.dtype()});
 }
 
 Value scatter(const Value& indices, const Value& values, const Value& base) {
@@ -265,7 +303,7 @@ Value scatter(const Value& indices, const Value& values, const Value& base) {
   if (values.size() == 0) return base ? base : values;
   std::vector inputs = {broadcast_to(indices, values.shape()), values};
   if (base) inputs.push_back(base);
-  return {op::Scatter{}, inputs, inputs.back().type()};
+  return linear(op::Scatter{}, inputs, inputs.back().type());
 }
 
 Value base_of_scatter(const Value& node) {
@@ -287,9 +325,8 @@ Value radix_histogram(const Value& digits) {
 Value sliding_windows(const Value& x, const Axes& axes, const std::vector<Window>& windows,
                       double padding) {
   const Axes along = distinct_axes("windows", axes, x.shape());
-  return {op::Windows{along, windows, {stored_as(x.dtype(), padding)}},
-          {x},
-          {windowed_shape("windows", x.shape(), along, windows), x.dtype()}};
+  return linear(op::Windows{along, windows, {stored_as(x.dtype(), padding)}}, {x},
+                {windowed_shape("windows", x.shape(), along, windows), x.dtype()});
 }
 
 Value overlap_add(const Value& taps, const Axes& axes, const std::vector<Window>& windows,
@@ -297,19 +334,21 @@ Value overlap_add(const Value& taps, const Axes& axes, const std::vector<Window>
   const Axes along = distinct_axes("overlap_add", axes, shape);
   check_gradient_shape("overlap_add", taps, windowed_shape("overlap_add", shape, along, windows));
   const Value terms = summable(taps);
-  return cast({op::OverlapAdd{along, windows}, {terms}, {shape, terms.dtype()}}, taps.dtype());
+  return cast(linear(op::OverlapAdd{along, windows}, {terms}, {shape, terms.dtype()}),
+              taps.dtype());
 }
 
 Value reduce(Reduction reduction, const Value& x, const Axes& axes) {
   op::Reduce op{reduction, distinct_axes("reduce", axes, x.shape())};
-  if (x.dtype() == DType::boolean) fail("{}: is not defined for bool", name_of(Op(op)));
+  if (x.dtype() == DType::boolean || (is_complex(x.dtype()) && reduction != Reduction::sum))
+    fail("{}: is not defined for {}", name_of(Op(op)), x.dtype());
   std::erase_if(op.axes, [&](int axis) { return x.extent(axis) == 1; });
   if (op.axes.empty()) return x;
   std::sort(op.axes.begin(), op.axes.end());
   Shape shape = x.shape();
   for (const int axis : op.axes) shape[axis] = 1;
   const Value terms = reduction == Reduction::sum ? summable(x) : x;
-  return cast({std::move(op), {terms}, {shape, terms.dtype()}}, x.dtype());
+  return cast(linear(op, {terms}, {shape, terms.dtype()}), x.dtype());
 }
 
 Value matmul(const Value& a, const Value& b) {

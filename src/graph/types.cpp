@@ -22,7 +22,7 @@ struct DTypeRow {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 const DTypeRow& row_of(DType dtype) {
-  static constexpr std::array<DTypeRow, 13> kTypes = {{
+  static constexpr std::array<DTypeRow, 15> kTypes = {{
       {"bool", 1, 0, 1},
       {"int8", 1, INT8_MIN, INT8_MAX},
       {"int16", 2, INT16_MIN, INT16_MAX},
@@ -36,6 +36,8 @@ const DTypeRow& row_of(DType dtype) {
       {"bfloat16", 2, -kInfinity, kInfinity},
       {"float32", 4, -kInfinity, kInfinity},
       {"float64", 8, -kInfinity, kInfinity},
+      {"complex64", 8, -kInfinity, kInfinity},
+      {"complex128", 16, -kInfinity, kInfinity},
   }};
   return kTypes[static_cast<size_t>(dtype)];
 }
@@ -59,11 +61,11 @@ int64_t size_of(DType dtype) {
 }
 
 bool is_float(DType dtype) {
-  return row_of(dtype).highest == kInfinity;
+  return row_of(dtype).highest == kInfinity && !is_complex(dtype);
 }
 
 bool is_integer(DType dtype) {
-  return dtype != DType::boolean && !is_float(dtype);
+  return dtype != DType::boolean && !is_inexact(dtype);
 }
 
 bool is_signed(DType dtype) {
@@ -79,8 +81,8 @@ double highest_of(DType dtype) {
 }
 
 double stored_as(DType dtype, double value) {
-  if (dtype == DType::float64) return value;
-  if (dtype == DType::float32) return static_cast<float>(value);
+  if (real_type(dtype) == DType::float64) return value;
+  if (real_type(dtype) == DType::float32) return static_cast<float>(value);
   if (dtype == DType::float16) return rounded(static_cast<float>(value), 11, 15);
   if (dtype == DType::bfloat16) return rounded(static_cast<float>(value), 8, 127);
   if (dtype == DType::boolean) return value != 0 ? 1 : 0;

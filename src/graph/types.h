@@ -16,6 +16,25 @@ bool is_float(DType dtype);
 bool is_integer(DType dtype);
 bool is_signed(DType dtype);
 
+constexpr bool is_complex(DType dtype) {
+  return dtype == DType::complex64 || dtype == DType::complex128;
+}
+
+// Floats and complex numbers, which have gradients.
+inline bool is_inexact(DType dtype) {
+  return is_float(dtype) || is_complex(dtype);
+}
+
+// That of the parts of a complex type, and any other type itself.
+constexpr DType real_type(DType dtype) {
+  if (!is_complex(dtype)) return dtype;
+  return dtype == DType::complex64 ? DType::float32 : DType::float64;
+}
+
+constexpr DType complex_type(DType dtype) {
+  return real_type(dtype) == DType::float64 ? DType::complex128 : DType::complex64;
+}
+
 // Operations on these two compute in float32, and round each result to the nearest.
 constexpr bool is_16_bit_float(DType dtype) {
   return dtype == DType::float16 || dtype == DType::bfloat16;

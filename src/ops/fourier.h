@@ -4,13 +4,10 @@
 
 namespace anygpu {
 
-struct Complex {
-  Value real;
-  Value imaginary;
-};
+// The discrete Fourier transform of complex numbers, along an axis of any length.
+Value fourier_transform(const Value& x, int axis);
 
-// The discrete Fourier transform along an axis of any length, for float32 or float64. Swapping the
-// real and imaginary parts before and after gives the inverse transform, times the length.
-Complex fourier_transform(const Complex& x, int axis);
+// Its inverse, times the length.
+Value backward_fourier_transform(const Value& x, int axis);
 
 }  // namespace anygpu

@@ -41,8 +41,9 @@ void NanWatch::load(const std::vector<Address>& layout) {
 
 NanWatch::Probe NanWatch::probe_for(const std::vector<Value>& nodes) const {
   Probe probe;
-  std::ranges::copy_if(nodes, std::back_inserter(probe.nodes),
-                       [](const Value& node) { return is_float(node.dtype()) && node.size() > 0; });
+  std::ranges::copy_if(nodes, std::back_inserter(probe.nodes), [](const Value& node) {
+    return is_inexact(node.dtype()) && node.size() > 0;
+  });
   probe.results = device_.allocate(std::ssize(probe.nodes) * kTensorAlignment);
   std::vector<Port> ports = inputs_;
   std::vector<Address> layout = layout_;

@@ -4,6 +4,7 @@
 #include "autodiff/branches.h"
 #include "engine/cases.h"
 #include "graph/call.h"
+#include "graph/complex.h"
 #include "ops/arrays.h"
 #include "ops/cumulative.h"
 #include "ops/fourier.h"
@@ -33,8 +34,8 @@ Values sorted(const Values& x) {
 }
 
 Values transformed(const Values& x) {
-  const auto [real, imaginary] = fourier_transform({x[0], x[1]}, 1);
-  return {real, imaginary};
+  const Value z = fourier_transform(make_complex(x[0], x[1]), 1);
+  return {real_part(z), imaginary_part(z)};
 }
 
 Values reversed_on_host(const Values& x) {

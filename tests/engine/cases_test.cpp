@@ -137,6 +137,11 @@ TEST(Table, UsesEveryPrimitiveAndScalarOperation) {
   }
   // Only the compiler makes these.
   primitives.insert({Op(op::TileTransform{}).index(), Op(op::Stencil{}).index()});
+  // No kernel computes these. The tests of arrays and of PyTorch cover them.
+  for (const Op& op : {Op(op::Complex{}), Op(op::RealPart{}), Op(op::ImaginaryPart{}),
+                       Op(op::Inlined{}), Op(op::InlinedResult{})}) {
+    primitives.insert(op.index());
+  }
   EXPECT_EQ(primitives.size(), std::variant_size_v<Op>);
   EXPECT_EQ(scalar_ops.size(), static_cast<size_t>(ScalarOp::philox) + 1);
 }

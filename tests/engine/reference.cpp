@@ -197,6 +197,11 @@ class Primitives {
 
   Array operator()(const op::Barrier&) const { return content(0); }
 
+  template <typename Other>
+  Array operator()(const Other&) const {
+    throw std::logic_error("only arrays have complex tensors and inlined functions");
+  }
+
   // Of a function on the host, with float32 parameters.
   Array operator()(const op::Call& op) const {
     std::vector<std::vector<float>> memory;

@@ -140,6 +140,12 @@ def test_creation(function):
 
 
 @pytest.mark.sampled
+def test_a_constant_nan_survives_the_drivers_compiler():
+    results = ag.jit(lambda x: [ag.exp(-(x + ag.nan)), ag.nn.sigmoid(x * ag.nan)])(ag.arange(2.0))
+    assert np.isnan(results).all()
+
+
+@pytest.mark.sampled
 def test_matmul(cases):
     for rng in cases:
         m, k, n = (int(rng.choice([0, 1, 3, 17, 40])) for _ in range(3))

@@ -24,15 +24,14 @@ def test_the_back_end_has_a_name():
 
 
 def test_a_graph_is_traced_once_and_runs_as_one_plan(monkeypatch):
-    from anygpu.torch import _storage
+    from anygpu.torch import _compile
 
     compiled, data = torch.compile(lambda x: (x * 2).relu().sum(1)), torch.randn(40, 3)
     there, made = data.to(DEVICE), []
-    compiled(there[:4])
-    original = _storage.new_tensor
-    monkeypatch.setattr(_storage, "new_tensor", lambda *given: made.append(1) or original(*given))
+    original = _compile.Trace
+    monkeypatch.setattr(_compile, "Trace", lambda *given: made.append(1) or original(*given))
     results = [compiled(there[start : start + 4]) for start in range(4, 40, 4)]
-    assert not made
+    assert len(made) == 1
     assert_same(torch.cat(results), (data[4:] * 2).relu().sum(1))
 
 

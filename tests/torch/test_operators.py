@@ -6,7 +6,7 @@ import operator
 
 import pytest
 import torch
-from comparing import DEVICE, check
+from comparing import DEVICE, assert_same, check
 from torch.nn import functional
 
 DTYPES = torch.bool, torch.uint8, torch.int32, torch.int64, torch.bfloat16, torch.float32
@@ -153,7 +153,7 @@ def test_an_encoder_with_padding_infers_without_nested_tensors():
         (lambda x: functional.embedding(-x.long(), x[:, None]).cpu(), IndexError, "embedding"),
         (lambda x: functional.cross_entropy(x, x[0].long() + 2).item(), IndexError, "target 3"),
         (lambda x: torch.special.airy_ai(x), NotImplementedError, "aten::special_airy_ai"),
-        (lambda x: x.to(torch.complex64), NotImplementedError, "complex64"),
+        (lambda x: x.to(torch.float8_e5m2), NotImplementedError, "float8_e5m2"),
         (lambda x: x.to("anygpu:1"), RuntimeError, "one device"),
         (lambda x: x.untyped_storage().resize_(0), NotImplementedError, "resize_"),
     ],
@@ -162,3 +162,38 @@ def test_an_error_names_its_cause(program, error, words):
     with pytest.raises(error, match=words):
         program(torch.ones(3, device=DEVICE))
     assert torch.ones(3, device=DEVICE).sum().item() == 3
+
+
+def rotary(device):
+    x = torch.randn(2, 5, 8).to(device).requires_grad_()
+    angles = torch.outer(torch.arange(5.0, device=device), torch.rand(4).to(device))
+    turned = torch.view_as_complex(x.reshape(2, 5, 4, 2)) * torch.polar(
+        torch.ones_like(angles), angles
+    )
+    y = torch.view_as_real(turned).flatten(2)
+    return y, torch.autograd.grad(y.sin().sum(), x)
+
+
+def spectrogram(device):
+    x, window = torch.randn(2, 100).to(device).requires_grad_(), torch.hann_window(16).to(device)
+    spectrum = torch.stft(x, 16, window=window, return_complex=True)
+    back = torch.istft(spectrum * (1 + 0.5j), 16, window=window)
+    return spectrum, back, torch.autograd.grad(spectrum.abs().sum() + back.square().sum(), x)
+
+
+def complex_views(device):
+    z = torch.randn(3, 4, dtype=torch.complex64).to(device)
+    conjugate = z.conj()
+    z.real[0] += 1
+    conjugate.imag[1].mul_(2)
+    conjugate[2] = 1 + 2j
+    return z, conjugate, conjugate.imag, conjugate @ z.T, torch.vdot(z[0], conjugate[1])
+
+
+@pytest.mark.parametrize("program", [rotary, spectrogram, complex_views])
+def test_complex_numbers_are_the_cpus(program):
+    def seeded(device):
+        torch.manual_seed(0)
+        return program(device)
+
+    assert_same(seeded(DEVICE), seeded("cpu"))

@@ -8,7 +8,7 @@ import torch
 from anygpu.torch._conversion import tensors_in
 from anygpu.torch._dispatch import KEY, implement, operators
 from anygpu.torch._schemas import Op
-from anygpu.torch._storage import NAME
+from anygpu.torch._storage import DEVICE, NAME
 
 _AUTOCAST = f"Autocast{KEY}"
 _KEYS = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, _AUTOCAST))
@@ -41,18 +41,18 @@ IN_FLOAT32_BY_DEFAULT = """
 IN_WIDEST = """
     addcdiv addcmul atan2 bilinear cross dot grid_sampler index_put scatter_add tensordot vdot
 """
+_ELIGIBLE = {torch.float32, torch.bfloat16, torch.float16}
 
 
 def _is_eligible(x: Any) -> bool:
-    if not isinstance(x, torch.Tensor):
-        return False
-    return bool(x.device.type == NAME and x.is_floating_point() and x.dtype is not torch.float64)
+    return isinstance(x, torch.Tensor) and x.dtype in _ELIGIBLE and x.device == DEVICE
 
 
 def _cast(value: Any, dtype: torch.dtype) -> Any:
-    if type(value) is list:
-        return [_cast(each, dtype) for each in value]
-    return value.to(dtype) if _is_eligible(value) else value
+    if isinstance(value, torch.Tensor):
+        return value.to(dtype) if value.dtype is not dtype and _is_eligible(value) else value
+    is_several = type(value) is list and value and type(value[0]) is not int
+    return [_cast(each, dtype) for each in value] if is_several else value
 
 
 def _widest(arguments: Any) -> torch.dtype:
@@ -65,7 +65,8 @@ def _register(op: Op, choose: Callable[[Any], torch.dtype]) -> None:
     def call(*args: Any, **kwargs: Any) -> Any:
         dtype = choose(args)
         with torch._C._ExcludeDispatchKeyGuard(_KEYS):
-            return op(*_cast(list(args), dtype), **{k: _cast(x, dtype) for k, x in kwargs.items()})
+            named = kwargs and {name: _cast(x, dtype) for name, x in kwargs.items()}
+            return op._op(*[_cast(x, dtype) for x in args], **named)
 
     implement(op, call, _AUTOCAST)
 

@@ -7,7 +7,7 @@ and what works there works here.
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import torch
 import torch._dynamo
@@ -16,54 +16,46 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 import anygpu as ag
 from anygpu._core import private
+from anygpu._core import torch as native
 from anygpu._lru import LruCache
-from anygpu.torch import _evaluation, _generators, _layouts, _storage
+from anygpu.torch import _evaluation, _generators, _layouts, _memory, _storage
 from anygpu.torch._conversion import tensors_in
 from anygpu.torch._dispatch import run_lazily
 from anygpu.torch._layouts import Layout
-from anygpu.torch._storage import NAME, Arrangement, Memory, layout_of, memory_of
+from anygpu.torch._storage import NAME, memory_of
+from anygpu.torch._tracing import Trace, Untraceable
 
 aten = torch.ops.aten
 Graph: TypeAlias = torch.fx.GraphModule
 
 
-class _View(NamedTuple):
-    """A result. The storages of the arguments are numbered first, and then the new ones."""
-
-    storage: int
-    layout: Layout
-    dtype: torch.dtype
+def _is_batch(x: torch.Tensor) -> bool:
+    """Whether it starts beyond the first row of its storage. That offset may keep changing."""
+    offset = x.storage_offset()
+    return offset > 0 and offset >= max(x.stride(), default=0)
 
 
-class _Argument:
-    """A tensor as a view of a Memory that begins with it. So its offset is not part of the plan."""
+class _Batch:
+    """A copy of the part of a storage that a tensor spans. So its offset is not part of the plan."""
 
-    def __init__(self, tensor: torch.Tensor) -> None:
-        self.tensor = tensor
-        self.layout = Layout(tensor.shape, tensor.stride())
-        self.memory = memory = memory_of(tensor)
-        self.part: torch.Tensor | None = None
-        is_whole = memory.arrangement[:2] == (layout_of(tensor), tensor.dtype)
-        if memory.stored is None or not is_whole:
-            is_dense = _layouts.is_dense(self.layout)
-            span = self.layout if is_dense else _layouts.dense((_layouts.extent(self.layout),))
-            whole = span._replace(offset=tensor.storage_offset())
-            self.part = _storage.tensor_on(tensor.untyped_storage(), whole, tensor.dtype)
-            self.memory = Memory(Arrangement(span, tensor.dtype))
-            self.memory.hold(_storage.read(self.part), False)
+    def __init__(self, x: torch.Tensor) -> None:
+        layout = Layout(x.shape, x.stride())
+        span = layout if _layouts.is_dense(layout) else _layouts.dense((_layouts.extent(layout),))
+        place = span._replace(offset=x.storage_offset())
+        self._original = _storage.tensor_on(x.untyped_storage(), place, x.dtype)
+        self._copy = _storage.new_tensor(_storage.read(self._original), span)
+        self.tensor = _storage.tensor_on(self._copy.untyped_storage(), layout, x.dtype)
 
     def write_back(self) -> None:
-        """The plan has assigned to the Memory's array."""
-        if self.part is not None:
-            _storage.write(self.part, self.memory.value())
+        _storage.write(self._original, _storage.read(self._copy))
 
 
 @dataclasses.dataclass
 class _Plan:
     jit: private.Jit = dataclasses.field(default_factory=private.Jit)
-    assigned: list[int] = dataclasses.field(default_factory=list)
-    arrangements: list[Arrangement] = dataclasses.field(default_factory=list)
-    results: list[Any] = dataclasses.field(default_factory=list)
+    assigned: list[int] = dataclasses.field(default_factory=list)  # indices of tensor arguments
+    fresh: Callable[..., Any] = list
+    results: Callable[..., Any] = list
 
 
 def _tensors_of(node: torch.fx.Node) -> list[torch.Tensor]:
@@ -102,62 +94,41 @@ class _Compiled:
                 self._is_traced = False
         return self._graph(*values)  # which is lazy, and so still fuses
 
-    def _run(self, values: list[Any]) -> list[Any]:
-        arguments = [_Argument(x) for x in values if isinstance(x, torch.Tensor)]
-        numbers = tuple(x for x in values if not isinstance(x, torch.Tensor))
-        plan = self._plans[numbers, *((x.layout, x.memory.arrangement) for x in arguments)]
-        arrays: list[Any] = [x.memory.stored for x in arguments]
+    def _run(self, given: list[Any]) -> list[Any]:
+        tensors = [x for x in given if isinstance(x, torch.Tensor)]
+        batches = {i: _Batch(x) for i, x in enumerate(tensors) if _is_batch(x)}
+        values = given
+        if batches:
+            tensors = [batches[i].tensor if i in batches else x for i, x in enumerate(tensors)]
+            remaining = iter(tensors)
+            values = [next(remaining) if isinstance(x, torch.Tensor) else x for x in given]
+        key, arrays = native.signature_of(values)
+        plan = self._plans[key]
         if self._draws:
-            arrays.append(_generators.next_stream().key())
+            arrays += (_generators.next_stream().key(),)
         _evaluation.flush()
-        outputs = plan.jit(functools.partial(self._trace, plan, values, arguments), arrays)
-        for i in plan.assigned:
-            arguments[i].write_back()
-        places = [(x.tensor.untyped_storage(), x.tensor.storage_offset()) for x in arguments]
-        places += [
-            (_storage.new_storage(Memory(each, x)), 0)
-            for each, x in zip(plan.arrangements, outputs, strict=True)
-        ]
+        outputs = plan.jit(functools.partial(self._trace, plan, values), arrays)
+        for i in batches.keys() & plan.assigned:
+            batches[i].write_back()
+        return list(plan.results(tensors + plan.fresh(outputs)))
 
-        def rebuilt(view: _View) -> torch.Tensor:
-            storage, offset = places[view.storage]
-            layout = view.layout._replace(offset=view.layout.offset + offset)
-            return _storage.tensor_on(storage, layout, view.dtype)
-
-        return [rebuilt(x) if isinstance(x, _View) else x for x in plan.results]
-
-    def _trace(
-        self,
-        plan: _Plan,
-        values: list[Any],
-        arguments: list[_Argument],
-        tracers: Sequence[ag.Array],
-    ) -> list[ag.Array]:
-        tensors = [
-            _storage.tensor_on(
-                _storage.new_storage(Memory(x.memory.arrangement, tracer)), x.layout, x.tensor.dtype
-            )
-            for x, tracer in zip(arguments, tracers, strict=False)
-        ]
-        remaining = iter(tensors)
+    def _trace(self, plan: _Plan, values: list[Any], tracers: Sequence[ag.Array]) -> list[ag.Array]:
         with _generators.drawing_from(tracers[-1] if self._draws else None):
-            results = self._graph(
-                *(next(remaining) if isinstance(x, torch.Tensor) else x for x in values)
-            )
-        numbers = {memory_of(x): i for i, x in enumerate(tensors)}
-
-        def described(x: torch.Tensor) -> _View:
-            return _View(numbers.setdefault(memory_of(x), len(numbers)), layout_of(x), x.dtype)
-
-        plan.results = [described(x) if isinstance(x, torch.Tensor) else x for x in results]
-        memories = list(numbers)
-        fresh = memories[len(tensors) :]
-        plan.arrangements = [memory.arrangement for memory in fresh]
-        plan.assigned = [i for i in range(len(tensors)) if memories[i].stored is not tracers[i]]
-        for i in plan.assigned:
-            order, value = arguments[i].memory.arrangement.order(), memories[i].value()
-            tracers[i][...] = value if order is None else ag.permute_dims(value, order)
-        return [memory.value_as_stored() for memory in fresh]
+            trace = Trace(self._graph, values, tracers)
+        plan.fresh, plan.results = native.TensorFactory(trace.fresh_arrangements()), trace.results
+        # A result may be an argument's old value, which must be taken before that changes.
+        results = [ag.copy(x) for x in trace.fresh_arrays()]
+        tensors = [x for x in values if isinstance(x, torch.Tensor)]
+        memories = list(dict.fromkeys(memory_of(x) for x in tensors if x.numel() > 0))
+        targets = dict(zip((x for x in memories if x.stored is not None), tracers, strict=False))
+        for i, written in trace.written.items():
+            memory = memories[i]
+            if memory not in targets or memory.arrangement[:2] != written.arrangement[:2]:
+                raise Untraceable("an argument gets new memory")
+            targets[memory][...] = _memory.value_as_stored(written, memory.arrangement)
+        assigned = {memories[i] for i in trace.written}
+        plan.assigned = [i for i, x in enumerate(tensors) if memory_of(x) in assigned]
+        return results
 
 
 def backend(graph: Graph, examples: Sequence[Any], **speed_hints: Any) -> Callable[..., Any]:

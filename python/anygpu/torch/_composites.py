@@ -16,8 +16,9 @@ import anygpu as ag
 from anygpu._core import private
 from anygpu.torch import _evaluation, _inlining, _schemas
 from anygpu.torch._conversion import to_arrays, to_tensors
-from anygpu.torch._dispatch import KEY, Decorated, implement, operators, run_lazily
+from anygpu.torch._dispatch import KEY, implement, operators, run_lazily
 from anygpu.torch._dtypes import OURS, THEIRS
+from anygpu.torch._dynamo import Decorated
 
 # It takes arrays, of which any may be None, and options by name. It returns a list of floats.
 Function = Callable[..., Sequence[ag.Array]]
@@ -72,7 +73,7 @@ def _described(description: str) -> Function:
 
 
 def _transformed(description: str, *transform: Any) -> str:
-    return json.dumps([*json.loads(description), transform])
+    return f"{description[:-1]}, {json.dumps(transform)}]"
 
 
 def _compute(description: str, operands: list[torch.Tensor | None]) -> list[torch.Tensor]:
@@ -81,7 +82,7 @@ def _compute(description: str, operands: list[torch.Tensor | None]) -> list[torc
 
 
 def _run(description: str, operands: list[torch.Tensor | None]) -> Any:
-    return run_lazily(json.loads(description)[0], _inlining.run, (_compute, (description, operands)))
+    return run_lazily(json.loads(description)[0], _compute, (description, operands))
 
 
 def _infer_shapes(description: str, operands: Tensors) -> list[torch.Tensor]:
@@ -94,7 +95,7 @@ def _infer_shapes(description: str, operands: Tensors) -> list[torch.Tensor]:
     return [like.new_empty(x.shape, dtype=THEIRS[x.dtype]) for x in results]
 
 
-implement(torch.ops.anygpu.call.default, _run, library=_LIBRARY)
+implement(torch.ops.anygpu.call.default, _inlining.inlined(_run), library=_LIBRARY)
 torch.library.register_fake("anygpu::call", _infer_shapes, lib=_LIBRARY)
 
 

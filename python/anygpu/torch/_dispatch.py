@@ -8,7 +8,7 @@ argument that a later PyTorch adds is an error and is never ignored.
 import enum
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
@@ -17,26 +17,19 @@ from anygpu._core import private
 from anygpu.torch import _evaluation, _inlining, _schemas, _storage
 from anygpu.torch._conversion import Format, to_arrays, to_tensors
 from anygpu.torch._dtypes import OURS, THEIRS, as_number, cast, promoted, widened
+from anygpu.torch._dynamo import Decorated, hidden_from_dynamo
 from anygpu.torch._schemas import Op
 
 Function = Callable[..., Any]
-Decorated = TypeVar("Decorated", bound=Function)
 
 KEY = "PrivateUse1"
 LIBRARY = torch.library.Library("aten", "IMPL")
 KERNELS: dict[Op, Function] = {}
 
 
-def hidden_from_dynamo(function: Decorated) -> Decorated:
-    """Where torch.compile lets code run eagerly, it would otherwise try to compile our kernels."""
-    frames = torch._C._dynamo.eval_frame
-    skips = frames._FrameExecStrategy(frames._FrameAction.SKIP, frames._FrameAction.SKIP)
-    frames.set_code_exec_strategy(function.__code__, skips)
-    return function
-
-
 def implement(op: Op, function: Function, key: str = KEY, library: Any = LIBRARY) -> None:
-    library.impl(op, hidden_from_dynamo(function), key)
+    is_python = hasattr(function, "__code__")
+    library.impl(op, hidden_from_dynamo(function) if is_python else function, key)
 
 
 def run_lazily(name: str, function: Function, arguments: Sequence[Any]) -> Any:
@@ -57,12 +50,10 @@ def register(op: Op, function: Function, inlines: bool = True) -> None:
     bind, name = _schemas.binder(op), _schemas.name_of(op)
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        if inlines:
-            return run_lazily(name, _inlining.run, (function, bind(args, kwargs)))
         return run_lazily(name, function, bind(args, kwargs))
 
-    KERNELS[op] = call
-    implement(op, call)
+    KERNELS[op] = _inlining.inlined(call) if inlines else call
+    implement(op, KERNELS[op])
 
 
 def operators(names: str, namespace: str = "aten") -> Iterator[Op]:
@@ -140,16 +131,12 @@ class Result(enum.Enum):
     BOOL = enum.auto()
 
 
-# By the operator's name, for the operators on lists.
-ELEMENTWISE: dict[str, Function] = {}
-
-
 def _promoting(function: Function, count: int, result: Result) -> Function:
     """The first `count` arguments are operands, which are converted to one type."""
 
     def compute(*arguments: Any) -> ag.Array:
         theirs = promoted(arguments[:count])
-        if result is Result.FLOAT and not theirs.is_floating_point:
+        if result is Result.FLOAT and not (theirs.is_floating_point or theirs.is_complex):
             theirs = torch.get_default_dtype()
         dtype = OURS[theirs]
         is_narrow = dtype is ag.float16 or dtype is ag.bfloat16
@@ -164,7 +151,10 @@ def _promoting(function: Function, count: int, result: Result) -> Function:
                 is_rounded = is_narrow and result is Result.BOOL
                 operands[i] = ag.full((), number, dtype) if is_rounded else number
         value = function(*operands, *arguments[count:])
-        return cast(value, ag.bool if result is Result.BOOL else dtype)
+        if result is Result.BOOL:
+            return cast(value, ag.bool)
+        is_real_of_complex = dtype.kind == "c" and value.dtype.kind == "f"  # as abs is
+        return value if is_real_of_complex else cast(value, dtype)
 
     return compute
 
@@ -177,5 +167,4 @@ def elementwise(names: str, function: Function, result: Result = Result.PROMOTED
             continue
         positional = [str(each.type) for each in op._schema.arguments if not each.kwarg_only]
         count = sum("Tensor" in each or "number" in each for each in positional)
-        ELEMENTWISE[_schemas.name_of(op).partition(".")[0]] = function
         _register_variants(op, _promoting(function, count, result), Format.PRESERVED)

@@ -13,7 +13,7 @@ from anygpu._dtypes import ALL
 class _Table(dict[torch.dtype, ag.DType]):
     def __missing__(self, dtype: torch.dtype) -> ag.DType:
         raise NotImplementedError(
-            f"anygpu has no {dtype}. Use a real type of whole bytes, or keep this tensor on the CPU"
+            f"anygpu has no {dtype}. Use a wider type, or keep this tensor on the CPU"
         )
 
 
@@ -48,6 +48,8 @@ def promoted(operands: Iterable[Any]) -> torch.dtype:
 
 def as_number(number: Any, dtype: ag.DType) -> Any:
     """A Python number for arithmetic in `dtype`. Integers wrap around, as they do in PyTorch."""
+    if dtype.kind == "c":
+        return number if isinstance(number, complex) else float(number)
     if dtype.kind == "f":
         return float(number)
     if dtype.kind == "b":
@@ -59,7 +61,11 @@ def as_number(number: Any, dtype: ag.DType) -> Any:
 
 def as_element(number: Any, dtype: ag.DType) -> Any:
     """A Python number to store in `dtype`, where it must fit. Only unsigned types wrap around."""
-    if dtype.kind == "f":
+    if isinstance(number, complex) and number.imag == 0:
+        number = number.real
+    if dtype.kind == "c" or isinstance(number, complex):
+        fits = dtype.kind in "cb"
+    elif dtype.kind == "f":
         fits = abs(number) <= ag.finfo(dtype).max or not math.isfinite(number)
     else:
         most = math.inf if dtype.kind == "b" else ag.iinfo(dtype).max

@@ -6,15 +6,14 @@ pass, after an optimizer's step, before every so many matrix products, and aroun
 """
 
 import contextlib
-import weakref
 from collections.abc import Callable, Iterator
-from typing import Protocol, TypeVar
 
 import torch
 
 import anygpu as ag
-from anygpu._core import private
+from anygpu._core import torch as native
 from anygpu._front_ends import ThreadState
+from anygpu.torch._dynamo import hidden_from_dynamo
 
 # Enough to keep the device busy while the host builds the next graph.
 COSTLY_OPERATIONS_PER_GRAPH = 32
@@ -24,11 +23,6 @@ WRITES_PER_GRAPH = 8192
 UPLOAD_SHARE = 1 / 16
 
 
-class _Lazy(Protocol):
-    stored: ag.Array | None
-
-
-Lazy = TypeVar("Lazy", bound=_Lazy)
 Hook = Callable[[], None]
 
 
@@ -36,7 +30,6 @@ class _Graph:
     """What has been asked for since the last evaluation."""
 
     def __init__(self) -> None:
-        self.written: list[weakref.ref[_Lazy]] = []
         self.costly_operations = 0
         self.appends = False
         self.uploaded_bytes = 0
@@ -52,45 +45,33 @@ _backward_pass = -1
 
 
 @contextlib.contextmanager
-def tracing_an_operator() -> Iterator[list[Hook]]:
+def recording_hooks() -> Iterator[list[Hook]]:
     hooks: list[Hook] = []
     with _tracing.override(hooks=hooks):
         yield hooks
 
 
-def is_tracing_an_operator() -> bool:
-    return _tracing.hooks is not None
-
-
-def is_tracing() -> bool:
-    return _tracing.hooks is not None or private.is_tracing()
-
-
-def add(memory: Lazy) -> Lazy:
-    if not is_tracing():
-        _graph.written.append(weakref.ref(memory))
-    return memory
-
-
+@hidden_from_dynamo
 def flush(*_hook_arguments: object) -> None:
     """Starts to compute all lazy tensors, and does not wait for them."""
     global _graph
-    if is_tracing():
+    if native.is_tracing():
         return
-    graph, _graph = _graph, _Graph()
-    alive = dict.fromkeys(each() for each in graph.written)
+    _graph = _Graph()
     try:
-        private.eval([x.stored for x in alive if x is not None and x.stored is not None])
+        native.compute_written()
     except MemoryError as error:
         raise torch.OutOfMemoryError(f"anygpu is out of memory: {error}") from None
 
 
 def before_operation() -> None:
-    if len(_graph.written) >= WRITES_PER_GRAPH:
+    if native.count_of_writes() >= WRITES_PER_GRAPH:
         flush()
 
 
 def _repeated_when_inlined(hook: Hook) -> Hook:
+    hidden_from_dynamo(hook)
+
     def call() -> None:
         if _tracing.hooks is None:
             hook()

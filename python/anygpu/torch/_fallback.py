@@ -10,7 +10,8 @@ from torch._decomp import decomposition_table
 from anygpu._front_ends import ThreadState
 from anygpu.torch import _layouts, _schemas, _storage
 from anygpu.torch._conversion import tensors_in
-from anygpu.torch._dispatch import KERNELS, KEY, check_cast, hidden_from_dynamo, run_lazily
+from anygpu.torch._dispatch import KERNELS, KEY, check_cast, run_lazily
+from anygpu.torch._dynamo import hidden_from_dynamo
 from anygpu.torch._schemas import Op
 
 _LIBRARY = torch.library.Library("_", "IMPL")

@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 import torch
 
 import anygpu as ag
+from anygpu._core import torch as native
 from anygpu._front_ends import ThreadState
-from anygpu.torch import _evaluation
-from anygpu.torch._inlining import Untraceable
 from anygpu.torch._storage import DEVICE
+from anygpu.torch._tracing import Untraceable
 
 _Native: TypeAlias = torch._C.Generator
 
@@ -57,8 +57,8 @@ _traced = _Traced()
 def next_stream(generator: torch.Generator | None = None) -> ag.random.Generator:
     if _traced.stream is not None and generator is None:
         return _traced.stream
-    if _evaluation.is_tracing_an_operator():
-        raise Untraceable  # each call needs a seed of its own
+    if native.is_tracing_an_operator():
+        raise Untraceable("each call needs a seed of its own")
     seed = torch.empty((), dtype=torch.int64, device="cpu")
     return ag.random.Generator(seed.random_(generator=generator or default_generator).item())
 

@@ -19,7 +19,7 @@ if (_taken := torch._C._get_privateuse1_backend_name()) != "privateuseone":
 # Our modules name the device, so this comes before their imports.
 torch.utils.rename_privateuse1_backend("anygpu")
 
-from anygpu.torch import _device, _dispatch, _evaluation, _generators  # noqa: E402
+from anygpu.torch import _device, _evaluation, _generators  # noqa: E402
 
 backend_registration._setup_privateuseone_for_python_backend("anygpu", _device)
 # nn.Transformer and nn.MultiheadAttention take fast paths on the device of this name. Those need
@@ -36,7 +36,7 @@ torch.accelerator.set_device_index = _device.set_device
 # transformers would look for prebuilt kernels, and fails on a device that it does not know.
 os.environ.setdefault("USE_HUB_KERNELS", "0")
 torch.Generator = _generators.Generator
-register_optimizer_step_post_hook(_dispatch.hidden_from_dynamo(_evaluation.flush))
+register_optimizer_step_post_hook(_evaluation.flush)
 for _name in ("_storage_methods", "_ops", "_fallback", "_autocast", "_distributed"):
     importlib.import_module(f"anygpu.torch.{_name}")
 

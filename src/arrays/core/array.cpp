@@ -11,9 +11,9 @@
 namespace ag {
 namespace {
 
-// Bools, integers, floats.
+// Bools, integers, floats, complex numbers.
 int kind_of(DType dtype) {
-  return is_float(dtype) ? 2 : is_integer(dtype) ? 1 : 0;
+  return is_complex(dtype) ? 3 : is_float(dtype) ? 2 : is_integer(dtype) ? 1 : 0;
 }
 
 DType smallest_of(std::initializer_list<DType> candidates, int64_t bytes) {
@@ -29,7 +29,8 @@ Array::Array(DType dtype, const void* number) {
   auto content = std::make_shared<const HostScalar>(
       std::span(static_cast<const std::byte*>(number), size_of(dtype)));
   if (dtype == DType::uint64 && content->as<uint64_t>() <= INT64_MAX) dtype = DType::int64;
-  const anygpu::TensorType type{{}, dtype == DType::float64 ? DType::float32 : dtype};
+  const DType narrow = is_complex(dtype) ? DType::complex64 : DType::float32;
+  const anygpu::TensorType type{{}, is_inexact(dtype) ? narrow : dtype};
   state_ = std::make_shared<const State>(
       State{std::make_shared<Cell>(nullptr, leaf(std::move(content), {{}, dtype}), 0), std::nullopt,
             type, true});
@@ -77,7 +78,7 @@ void Array::read_as(DType dtype, std::span<std::byte> bytes) const {
     fail<TypeError>("only an array of one element is a number, and this one has shape {}",
                     anygpu::to_string(shape()));
   }
-  if (dtype == DType::float64 && !device().has_float64()) {
+  if (real_type(dtype) == DType::float64 && !device().has_float64()) {
     return to_device(*this, Device("cpu")).read_as(dtype, bytes);
   }
   (dtype == this->dtype() ? *this : astype(*this, dtype)).read(bytes);
@@ -122,6 +123,7 @@ DType promote_types(DType first, DType second) {
     std::swap(first, second);
   }
   if (first == second || second == boolean) return first;
+  if (is_complex(first)) return complex_type(promote_types(real_type(first), real_type(second)));
   if (is_float(first)) {
     const int64_t needed = is_float(second) ? 4 : 2 * size_of(second);
     return smallest_of({first, float32}, needed);
@@ -138,10 +140,11 @@ DType result_type(const Arrays& arrays) {
     if (!Internals::of(x).is_weak) {
       strong = promote_types(strong, x.dtype());
     } else if (kind_of(x.dtype()) > kind_of(weak) ||
-               (x.dtype() == DType::uint64 && !is_float(weak))) {
+               (x.dtype() == DType::uint64 && !is_inexact(weak))) {
       weak = x.dtype();
     }
   }
+  if (is_complex(weak)) return complex_type(strong);
   return kind_of(weak) > kind_of(strong) ? weak : strong;
 }
 
@@ -152,7 +155,9 @@ std::ostream& operator<<(std::ostream& stream, const Array& x) {
   const auto show = [&](const auto& elements) {
     for (const auto element : elements) stream << ' ' << element;
   };
-  if (is_float(x.dtype())) {
+  if (is_complex(x.dtype())) {
+    show(first.to_vector<std::complex<double>>());
+  } else if (is_float(x.dtype())) {
     show(first.to_vector<double>());
   } else if (is_signed(x.dtype())) {
     show(first.to_vector<int64_t>());

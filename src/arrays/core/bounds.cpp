@@ -33,7 +33,7 @@ class BoundsFinder {
  public:
   Bounds of(const Value& x) {
     const Bounds limits{lowest_of(x.dtype()), highest_of(x.dtype())};
-    if (is_float(x.dtype()) || ++visits_ > kMaxVisits) return limits;
+    if (is_inexact(x.dtype()) || ++visits_ > kMaxVisits) return limits;
     const std::optional<Bounds> found = find(x);
     const bool wraps = !found || found->least < std::max(limits.least, -kLargestExact) ||
                        found->most > std::min(limits.most, kLargestExact);

@@ -11,52 +11,61 @@ namespace {
 
 namespace op = anygpu::op;
 
-struct Facts {
-  int64_t uses = 0;
-  bool survives = false;   // something outside the graph can still reach it when that has run
-  bool is_viewed = false;  // a kernel that also reads other elements could not overwrite it
-  bool is_taken = false;
-  std::optional<size_t> donor;  // the input of which it is an updated version
-};
+// A kernel that also reads other elements of these could not overwrite them.
+std::set<Value> read_through_views(const Values& nodes) {
+  std::set<Value> viewed;
+  for (const Value& node : nodes) {
+    if (node.is<op::Map, op::Reduce, op::Product, op::Scatter>()) continue;
+    viewed.insert(node.inputs().begin(), node.inputs().end());
+  }
+  return viewed;
+}
 
 }  // namespace
 
-std::map<Value, Value> find_donations(const Values& nodes, const std::set<Value>& materialized) {
+Values dying_inputs(const Values& nodes, const std::set<Value>& materialized) {
   const auto is_large = [](const Value& node) {
     return owns_its_memory(node) && node.size() >= kInPlaceElements;
   };
   if (std::ranges::none_of(nodes, is_large)) return {};
   const std::vector<uint64_t> ids = anygpu::map_to_vector(nodes, &Value::id);
-  std::vector<Facts> facts(nodes.size());
-  const auto facts_of = [&](const Value& node) -> Facts& {
-    return facts[std::ranges::lower_bound(ids, node.id()) - ids.begin()];
-  };
+  std::vector<int64_t> uses(nodes.size());
+  std::vector<bool> survives(nodes.size());  // something outside the graph can still reach it
+  Values dying;
   for (size_t i = nodes.size(); i-- > 0;) {
     const Value& node = nodes[i];
-    facts[i].survives |= node.use_count() > facts[i].uses + 1;
-    const bool keeps_inputs = facts[i].survives && !materialized.contains(node);
+    const bool is_reached = survives[i] || node.use_count() > uses[i] + 1;
+    if (!is_reached && is_large(node)) dying.push_back(node);
+    const bool keeps_inputs = is_reached && !materialized.contains(node);
     for (const Value& input : node.inputs()) {
-      Facts& of_input = facts_of(input);
-      ++of_input.uses;
-      of_input.survives |= keeps_inputs;
-      of_input.is_viewed |= !node.is<op::Map, op::Reduce, op::Product, op::Scatter>();
+      const size_t place = std::ranges::lower_bound(ids, input.id()) - ids.begin();
+      ++uses[place];
+      if (keeps_inputs) survives[place] = true;
     }
   }
+  return dying;
+}
 
+std::map<Value, Value> find_donations(const Values& takers, const Values& dying) {
+  if (dying.empty()) return {};
+  const Values nodes = topological_order(takers);
+  const std::set<Value> viewed = read_through_views(nodes);
+  const std::set<Value> may_take(takers.begin(), takers.end());
+  std::map<Value, Value> donors;  // the input of which each node is an updated version
+  for (const Value& input : dying) donors[input] = input;
   std::map<Value, Value> donations;
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    const Value& node = nodes[i];
-    std::optional<size_t>& donor = facts[i].donor;
-    if (!facts[i].survives && is_large(node)) donor = i;
+  std::set<Value> taken;
+  for (const Value& node : nodes) {
     for (const Value& input : node.inputs()) {
-      if (donor || input.dtype() != node.dtype()) continue;
-      const Facts& of_input = facts_of(input);
       const bool updates = input == base_of_scatter(node) || node.is<op::Reshape>() ||
-                           (node.is<op::Map>() && !of_input.is_viewed);
-      if (updates) donor = of_input.donor;
+                           (node.is<op::Map>() && !viewed.contains(input));
+      if (updates && input.dtype() == node.dtype() && donors.contains(input)) {
+        donors.emplace(node, donors.at(input));
+      }
     }
-    if (donor && materialized.contains(node) && !std::exchange(facts[*donor].is_taken, true))
-      donations.emplace(node, nodes[*donor]);
+    const auto donor = donors.find(node);
+    if (donor != donors.end() && may_take.contains(node) && taken.insert(donor->second).second)
+      donations.insert(*donor);
   }
   return donations;
 }

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "arrays/core/leaves.h"
+#include "arrays/core/subgraph.h"
 #include "graph/call.h"
 
 namespace ag {
@@ -58,6 +59,9 @@ class KeyWriter {
     write(start, end, index_type.value_or(anygpu::DType::boolean));
   }
 
+  void write_op(const op::Inlined& call) { write(call.graph->key); }
+  void write_op(const op::InlinedResult& result) { write(result.index); }
+
   void write_op(const op::Scan& result) {
     const anygpu::Loop& loop = *result.loop;
     write(loop.steps, loop.reverse, loop.guarded, loop.slice_count, result.stacked != nullptr);
@@ -111,9 +115,9 @@ class KeyWriter {
 
 }  // namespace
 
-std::string key_of(const Values& nodes, const Values& outputs) {
+std::string key_of(const Values& nodes, const Values& outputs, const Values& parameters) {
   std::string key;
-  KeyWriter(key, nodes, {}).write_graph(outputs);
+  KeyWriter(key, nodes, parameters).write_graph(outputs);
   return key;
 }
 

@@ -34,11 +34,11 @@ struct HostScalar final : anygpu::Content {
   template <typename Number>
   Number as() const {
     Number number{};
-    std::memcpy(&number, bytes.data(), sizeof number);
+    std::memcpy(static_cast<void*>(&number), bytes.data(), sizeof number);
     return number;
   }
 
-  std::array<std::byte, 8> bytes{};
+  std::array<std::byte, 16> bytes{};
 };
 
 template <typename Kind>

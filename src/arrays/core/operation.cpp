@@ -153,7 +153,7 @@ int32_t Operation::read(const Value& value) {
 
 void Operation::check(DType dtype) const {
   const anygpu::DeviceInfo& info = runner_->info();
-  if (dtype != DType::float64 || info.has_float64) return;
+  if (real_type(dtype) != DType::float64 || info.has_float64) return;
   fail<TypeError>(
       "{} has no float64. Ask for float32, or use the cpu device. NumPy's arrays are float64 by "
       "default, and so is a float32 combined with an int32 or an int64: convert those with astype",
@@ -194,7 +194,7 @@ bool is_differentiated(const Array& x) {
   const Lock lock(cell.mutex());
   if (!cell.is_traced()) return false;
   // Another thread's trace does not show its targets, so any of its floats may have a gradient.
-  return Trace::is_active() ? Trace::is_differentiated({cell.value()}) : is_float(x.dtype());
+  return Trace::is_active() ? Trace::is_differentiated({cell.value()}) : is_inexact(x.dtype());
 }
 
 void refuse_if_differentiated(const Array& x, std::string_view use) {
@@ -206,11 +206,11 @@ void refuse_if_differentiated(const Array& x, std::string_view use) {
 }
 
 DType inexact(DType dtype) {
-  return is_float(dtype) ? dtype : DType::float32;
+  return is_inexact(dtype) ? dtype : DType::float32;
 }
 
 DType at_least_float32(DType dtype) {
-  return dtype == DType::float64 ? dtype : DType::float32;
+  return dtype == DType::float64 || is_complex(dtype) ? dtype : DType::float32;
 }
 
 Array apply_to_floats(const Arrays& operands, const std::function<Value(const Values&)>& function) {
@@ -241,7 +241,7 @@ Array apply_exactly(const Arrays& operands, const std::function<Value(const Valu
     if (!values[i]) values[i] = operation.value(operands[i], work);
   }
   const Value result = function(values);
-  return operation.result(is_float(result.dtype()) ? cast(result, dtype) : result);
+  return operation.result(is_float(result.dtype()) ? cast(result, real_type(dtype)) : result);
 }
 
 int axis_of(int axis, int rank) {

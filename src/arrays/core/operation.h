@@ -105,7 +105,7 @@ bool is_differentiated(const Array& x);
 // For a `use` that takes the value and not the graph, such as "converting it to NumPy".
 void refuse_if_differentiated(const Array& x, std::string_view use);
 
-// The same type if it is a float, else float32.
+// The same type if it is a float or complex, else float32.
 DType inexact(DType dtype);
 
 // The type in which sums of these floats are taken.
@@ -128,7 +128,7 @@ int axis_of(int axis, int rank);
 void require_matrices(std::string_view function, const Array& x);
 
 // As the engine's constants are.
-inline double real(int64_t number) {
+inline double as_double(int64_t number) {
   return static_cast<double>(number);
 }
 

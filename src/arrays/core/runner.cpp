@@ -7,6 +7,7 @@
 #include "arrays/core/donation.h"
 #include "arrays/core/graph_key.h"
 #include "arrays/core/precision.h"
+#include "arrays/core/subgraph.h"
 #include "ops/arrays.h"
 #include "support/error.h"
 
@@ -61,10 +62,27 @@ struct Runner::Request {
   Values outputs;
   std::set<Value> pending;  // those outputs that arrays hold
   Values stored;
-  std::map<DType, Values> scalars;
-  std::map<size_t, size_t> in_place;  // from outputs to `stored`
+  Values dying;  // those of `stored` whose memory an output may take
+  Values scalars;
+  Values inlined;
   anygpu::Precision precision = precision_named({});
   std::string key;
+
+  size_t index_of(const Value& input) const {
+    return std::ranges::lower_bound(stored, input) - stored.begin();
+  }
+
+  // The scalars, and then those within inlined functions.
+  std::map<DType, std::vector<std::byte>> scalar_bytes() const {
+    std::map<DType, std::vector<std::byte>> bytes;
+    const auto add = [&](const Value& scalar) {
+      std::ranges::copy(bytes_of(scalar), std::back_inserter(bytes[scalar.dtype()]));
+    };
+    std::ranges::for_each(scalars, add);
+    for (const Value& call : inlined)
+      std::ranges::for_each(call.as<anygpu::op::Inlined>()->graph->numbers, add);
+    return bytes;
+  }
 };
 
 Runner& Runner::of(const anygpu::DeviceInfo& info) {
@@ -121,35 +139,49 @@ Runner::Request Runner::request_for(const Values& wanted) const {
     request.pending.insert(node);
     if (!asked.contains(node)) request.outputs.push_back(node);
   }
-  std::map<Value, Value> donations = find_donations(nodes, request.pending);
+  request.dying = dying_inputs(nodes, request.pending);
 
   for (const Value& node : nodes) {
     if (content_of<Stored>(node) != nullptr) request.stored.push_back(node);
-    if (content_of<HostScalar>(node) != nullptr) request.scalars[node.dtype()].push_back(node);
+    if (content_of<HostScalar>(node) != nullptr) request.scalars.push_back(node);
+    if (node.is<anygpu::op::Inlined>()) request.inlined.push_back(node);
   }
   request.key = key_of(nodes, request.outputs) + std::string(name_of(request.precision));
-  for (size_t i = 0; i < request.outputs.size(); ++i) {
-    if (const auto donation = donations.extract(request.outputs[i])) {
-      const auto input = std::ranges::lower_bound(request.stored, donation.mapped());
-      request.in_place[i] = input - request.stored.begin();
-      request.key += fmt::format(" {}={}", i, request.in_place[i]);
-    }
-  }
+  if (request.dying.empty()) return request;
+  for (const Value& input : request.dying)
+    request.key += ' ' + std::to_string(request.index_of(input));
+  for (const Value& output : request.outputs)
+    request.key += request.pending.contains(output) ? 'p' : '-';
   return request;
 }
 
 std::shared_ptr<Runner::Plan> Runner::plan_for(const Request& request) {
+  Values numbers = request.scalars;
+  const Values outputs =
+      request.inlined.empty() ? request.outputs : expand_inlined(request.outputs, numbers);
+  std::map<DType, Values> by_type;
+  for (const Value& number : numbers) by_type[number.dtype()].push_back(number);
   Values inputs = request.stored;
   std::map<Value, Value> fed;
-  for (const auto& [dtype, scalars] : request.scalars) {
+  for (const auto& [dtype, scalars] : by_type) {
     inputs.push_back(anygpu::input("scalars", {{std::ssize(scalars)}, dtype}));
     for (int64_t i = 0; i < std::ssize(scalars); ++i) {
       fed[scalars[i]] = reshape(narrow(inputs.back(), 0, i, 1), {});
     }
   }
-  ArrayGraph graph(inputs, request.outputs, fed);
-  graph.in_place = request.in_place;
-  return std::make_shared<Plan>(Plan{compile(graph, request.precision)});
+  ArrayGraph graph(inputs, outputs, fed);
+
+  Values takers;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (request.pending.contains(request.outputs[i])) takers.push_back(outputs[i]);
+  }
+  std::map<Value, Value> donations = find_donations(takers, request.dying);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (const auto donation = donations.extract(outputs[i])) {
+      graph.in_place[i] = request.index_of(donation.mapped());
+    }
+  }
+  return std::make_shared<Plan>(Plan{compile(graph, request.precision), graph.in_place});
 }
 
 // Another thread may compute a part of the graph during a compile, so the graph is read anew.
@@ -171,17 +203,14 @@ Values Runner::compute(const Values& wanted) {
 
 Values Runner::run_plan(const Turn& turn, Plan& plan, const Request& request) {
   Values inputs = request.stored;
-  for (const auto& [dtype, scalars] : request.scalars) {
-    std::vector<std::byte> bytes;
-    for (const Value& scalar : scalars) {
-      std::ranges::copy(bytes_of(scalar), std::back_inserter(bytes));
-    }
+  for (const auto& [dtype, bytes] : request.scalar_bytes()) {
     Feed& feed = plan.feeds[dtype];
-    if (feed.bytes != bytes) feed = {bytes, upload(bytes, {{std::ssize(scalars)}, dtype})};
+    if (feed.bytes != bytes)
+      feed = {bytes, upload(bytes, {{std::ssize(bytes) / size_of(dtype)}, dtype})};
     inputs.push_back(feed.stored);
   }
   std::vector<bool> donated(inputs.size());
-  for (const auto& [output, input] : request.in_place) {
+  for (const auto& [output, input] : plan.in_place) {
     donated[input] = owns_its_memory(inputs[input]);  // another thread may have come between
   }
   Values computed;

@@ -42,6 +42,7 @@ class Runner : public Stream {
 
   struct Plan {
     std::shared_ptr<Kernels> kernels;
+    std::map<size_t, size_t> in_place;  // from outputs to stored inputs
     std::map<anygpu::DType, Feed> feeds = {};
   };
 

@@ -4,8 +4,10 @@
 
 #include "anygpu/array.h"
 #include "arrays/core/trace.h"
+#include "graph/complex.h"
 #include "graph/operators.h"
 #include "support/error.h"
+#include "support/overloaded.h"
 
 namespace ag {
 namespace {
@@ -15,7 +17,15 @@ uint64_t bits_of(const Number& number, DType dtype) {
   if (dtype == DType::boolean) return to_double(number) != 0 ? 1 : 0;
   if (const auto* real = std::get_if<double>(&number))
     return integer_bits(std::trunc(*real), dtype);
-  return std::visit([](auto whole) { return static_cast<uint64_t>(whole); }, number);
+  if (const auto* whole = std::get_if<int64_t>(&number)) return static_cast<uint64_t>(*whole);
+  if (const auto* whole = std::get_if<uint64_t>(&number)) return *whole;
+  return std::get<bool>(number) ? 1 : 0;
+}
+
+std::string text_of(const Number& number) {
+  if (const auto* whole = std::get_if<int64_t>(&number)) return std::to_string(*whole);
+  if (const auto* whole = std::get_if<uint64_t>(&number)) return std::to_string(*whole);
+  return fmt::format("{}", to_double(number));
 }
 
 Value constant(const Number& number, DType dtype) {
@@ -35,7 +45,15 @@ Value host_scalar(Element element, DType dtype) {
 }  // namespace
 
 double to_double(const Number& number) {
-  return std::visit([](auto value) { return static_cast<double>(value); }, number);
+  return static_cast<double>(to_long_double(number));
+}
+
+long double to_long_double(const Number& number) {
+  const auto of_complex = [](std::complex<double> z) -> long double {
+    return z.imag() == 0 ? z.real() : NAN;
+  };
+  return std::visit(
+      anygpu::Overloaded{of_complex, [](auto x) { return static_cast<long double>(x); }}, number);
 }
 
 bool fits(const Number& number, DType dtype) {
@@ -55,15 +73,21 @@ Number number_in(const Value& scalar) {
   if (scalar.dtype() == DType::boolean) return content.as<bool>();
   if (scalar.dtype() == DType::int64) return content.as<int64_t>();
   if (scalar.dtype() == DType::uint64) return content.as<uint64_t>();
+  if (is_complex(scalar.dtype())) return content.as<std::complex<double>>();
   return content.as<double>();
 }
 
 Value scalar(const Number& number, DType dtype) {
-  if (!fits(number, dtype)) {
-    anygpu::fail<OverflowError>(
-        "{} does not fit into {}",
-        std::visit([](auto value) { return fmt::format("{}", value); }, number), name_of(dtype));
+  const auto* z = std::get_if<std::complex<double>>(&number);
+  if (is_complex(dtype)) {
+    if (z == nullptr) return cast(scalar(number, real_type(dtype)), dtype);
+    const Value real = scalar(z->real(), real_type(dtype));
+    return make_complex(real, scalar(z->imag(), real_type(dtype)));
   }
+  if (z != nullptr && dtype != DType::boolean)
+    anygpu::fail<TypeError>("a complex number would lose its imaginary part as {}", dtype);
+  if (!fits(number, dtype))
+    anygpu::fail<OverflowError>("{} does not fit into {}", text_of(number), dtype);
   if (Trace::is_within(Trace::Kind::compiled)) return constant(number, dtype);
   if (dtype == DType::float64) return host_scalar(to_double(number), dtype);
   if (is_float(dtype))

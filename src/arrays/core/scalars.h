@@ -1,6 +1,7 @@
 // Numbers that the host knows.
 #pragma once
 
+#include <complex>
 #include <variant>
 
 #include "anygpu/dtype.h"
@@ -8,9 +9,14 @@
 
 namespace ag {
 
-using Number = std::variant<bool, int64_t, uint64_t, double>;
+using Number = std::variant<bool, int64_t, uint64_t, double, std::complex<double>>;
 
+// NaN for one that has an imaginary part.
 double to_double(const Number& number);
+
+// On most systems, this holds every 64-bit integer exactly.
+long double to_long_double(const Number& number);
+
 bool fits(const Number& number, anygpu::DType dtype);
 
 // The value of a host scalar of one of Number's types.

@@ -57,7 +57,7 @@ bool Trace::is_differentiated(const Values& values, const Values& barriers) {
   // While a loop is being traced, any of its carries and slices may depend on a target.
   std::ranges::copy_if(nodes, std::back_inserter(sources), [](const Value& node) {
     const auto* input = node.as<anygpu::op::Input>();
-    return input != nullptr && !input->content && is_float(node.dtype());
+    return input != nullptr && !input->content && is_inexact(node.dtype());
   });
   const std::set<Value> dependents = dependents_of(sources, nodes);
   return std::ranges::any_of(values, [&](const Value& x) { return dependents.contains(x); });

@@ -56,7 +56,7 @@ class Cut {
 
   Value taken_from(const Value& x) const {
     if (moving_start_)
-      return turned(gather(x, places(count_, x.rank()) * real(step_) + moving_start_, axis_));
+      return turned(gather(x, places(count_, x.rank()) * as_double(step_) + moving_start_, axis_));
     return turned(slice(x, only(start_, 0, x), only(step_, 1, x),
                         anygpu::with_extent(x.shape(), axis_, count_)));
   }
@@ -66,7 +66,8 @@ class Cut {
     if (count_ == 1) return part;
     if (moving_start_) {
       return gather(turned(part),
-                    map(anygpu::ScalarOp::quotient, distances(part.rank()), real(step_)), axis_);
+                    map(anygpu::ScalarOp::quotient, distances(part.rank()), as_double(step_)),
+                    axis_);
     }
     return pad(turned(part), only(start_, 0, part), only(step_, 1, part),
                anygpu::with_extent(part.shape(), axis_, extent_), 0);
@@ -76,13 +77,13 @@ class Cut {
     if (count_ == extent_) return mask;
     Value own = is_within(distances(rank), (count_ - 1) * step_ + 1);
     if (step_ > 1)
-      own = logical_and(own,
-                        equal(map(anygpu::ScalarOp::remainder, distances(rank), real(step_)), 0));
+      own = logical_and(
+          own, equal(map(anygpu::ScalarOp::remainder, distances(rank), as_double(step_)), 0));
     return mask ? logical_and(mask, own) : own;
   }
 
  private:
-  static double real(int64_t number) { return static_cast<double>(number); }
+  static double as_double(int64_t number) { return static_cast<double>(number); }
 
   Shape only(int64_t here, int64_t elsewhere, const Value& x) const {
     return anygpu::with_extent(Shape(x.rank(), elsewhere), axis_, here);
@@ -95,7 +96,7 @@ class Cut {
 
   Value distances(int rank) const {
     return moving_start_ ? places(extent_, rank) - moving_start_
-                         : places(extent_, rank) - real(start_);
+                         : places(extent_, rank) - as_double(start_);
   }
 
   int axis_;

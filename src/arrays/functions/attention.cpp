@@ -96,7 +96,8 @@ void hide_later_keys(int64_t diagonal, anygpu::Scoring& scoring, anygpu::Attenti
     return;
   }
   const Shape plane = {1, 1, inputs.queries.extent(1), inputs.keys.extent(1)};
-  const Value earlier = less_equal(anygpu::iota(plane, 3), anygpu::iota(plane, 2) + real(diagonal));
+  const Value earlier =
+      less_equal(anygpu::iota(plane, 3), anygpu::iota(plane, 2) + as_double(diagonal));
   inputs.visible = inputs.visible ? logical_and(inputs.visible, earlier) : earlier;
 }
 
@@ -138,7 +139,7 @@ Array attention(const Array& queries, const Array& keys, const Array& values,
   } else if (mask) {
     inputs.visible = layout.mask(as_bools(operation.value(*mask)));
   }
-  anygpu::Scoring scoring{scale.value_or(1 / std::sqrt(real(queries.shape().back()))),
+  anygpu::Scoring scoring{scale.value_or(1 / std::sqrt(as_double(queries.shape().back()))),
                           std::fabs(soft_cap.value_or(0)), mask_value};
   // By default the last query is aligned with the last key, so the keys may begin with a cache.
   const int64_t earlier_keys = inputs.keys.extent(1) - inputs.queries.extent(1);

@@ -30,7 +30,7 @@ Value checked_indices(const Value& indices, const IndexUse& use) {
   if (indices.size() == 0) return indices;
   const anygpu::IndexRange range{use.counts_from_end ? -use.size : 0, use.size};
   const auto is_valid = [&](double index) {
-    return index >= real(range.first) && index < real(range.end);
+    return index >= as_double(range.first) && index < as_double(range.end);
   };
   const Bounds bounds = bounds_of(indices);
   if (is_valid(bounds.least) && is_valid(bounds.most)) return indices;
@@ -57,7 +57,7 @@ Value normalized_indices(Operation& operation, const Array& indices, std::string
   }
   const Value given = checked_indices(operation.value(indices), {function, size, true});
   const Value index = cast(given, DType::int32);
-  return is_signed(given.dtype()) ? where(less(index, 0), index + real(size), index) : index;
+  return is_signed(given.dtype()) ? where(less(index, 0), index + as_double(size), index) : index;
 }
 
 Array check(const Array& value, const Array& holds, const std::string& message) {

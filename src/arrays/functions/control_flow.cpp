@@ -3,6 +3,7 @@
 #include "arrays/core/operation.h"
 #include "arrays/core/trace.h"
 #include "autodiff/branches.h"
+#include "graph/complex.h"
 
 namespace ag {
 namespace {
@@ -50,14 +51,20 @@ Scanned scan(const std::function<Scanned(const Arrays& carries, const Arrays& sl
              const Arrays& initial, const Arrays& sequences, std::optional<int64_t> length,
              bool reverse) {
   const Caller caller(anygpu::concatenated(initial, sequences));
+  const Values starts = caller.values(initial);
+  const Values rows = caller.values(sequences);
+  Values given;  // by one step
   const auto on_values = [&](const Values& carries, const Values& slices) {
     const Trace trace(Trace::Kind::loop);
-    const Scanned next = step(caller.arrays(carries), caller.arrays(slices));
-    return anygpu::Scanned{caller.values(next.carries), caller.values(next.outputs)};
+    const Scanned next = step(caller.arrays(without_pairs(carries, starts)),
+                              caller.arrays(without_pairs(slices, rows)));
+    given = caller.values(next.outputs);
+    return anygpu::Scanned{with_pairs(caller.values(next.carries)), with_pairs(given)};
   };
   const auto [carries, outputs] =
-      anygpu::scan(on_values, caller.values(initial), caller.values(sequences), {reverse, length});
-  const Arrays arrays = caller.finished(concatenated(carries, outputs));
+      anygpu::scan(on_values, with_pairs(starts), with_pairs(rows), {reverse, length});
+  const Arrays arrays =
+      caller.finished(concatenated(without_pairs(carries, starts), without_pairs(outputs, given)));
   const auto cut = arrays.begin() + std::ssize(initial);
   return {{arrays.begin(), cut}, {cut, arrays.end()}};
 }
@@ -70,15 +77,17 @@ Arrays while_loop(const ScalarFunction& condition, const Function& step, Arrays 
     return carries;
   }
   const Caller caller(carries);
+  const Values starts = caller.values(carries);
   const auto traced_condition = [&](const Values& values) {
     const Trace trace(Trace::Kind::loop);
-    return caller.condition(condition(caller.arrays(values)));
+    return caller.condition(condition(caller.arrays(without_pairs(values, starts))));
   };
   const auto traced_step = [&](const Values& values) {
     const Trace trace(Trace::Kind::loop);
-    return caller.values(step(caller.arrays(values)));
+    return with_pairs(caller.values(step(caller.arrays(without_pairs(values, starts)))));
   };
-  return caller.arrays(anygpu::while_loop(traced_condition, traced_step, caller.values(carries)));
+  return caller.arrays(
+      without_pairs(anygpu::while_loop(traced_condition, traced_step, with_pairs(starts)), starts));
 }
 
 Arrays cond(const Array& condition, const std::function<Arrays()>& if_true,

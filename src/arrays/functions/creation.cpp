@@ -14,11 +14,8 @@ Array filled(const Shape& shape, double value, std::optional<DType> dtype, const
   return Operation({}, device).result(anygpu::full(shape, value, dtype.value_or(DType::float32)));
 }
 
-// On most systems, a long double holds every 64-bit integer exactly.
 long double exactly(const Array& x) {
-  if (const auto number = number_of(x)) {
-    return std::visit([](auto value) { return static_cast<long double>(value); }, *number);
-  }
+  if (const auto number = number_of(x)) return to_long_double(*number);
   refuse_if_differentiated(x, "arange");
   return is_float(x.dtype()) ? x.item<double>() : static_cast<long double>(x.item<int64_t>());
 }
@@ -31,14 +28,14 @@ Number whole_number(long double value) {
 
 // In two's complement.
 Value word(long double value) {
-  const auto bits =
-      std::visit([](auto whole) { return static_cast<uint64_t>(whole); }, whole_number(value));
-  return scalar(bits, DType::uint64);
+  const Number whole = whole_number(value);
+  if (value >= 0) return scalar(whole, DType::uint64);
+  return scalar(static_cast<uint64_t>(std::get<int64_t>(whole)), DType::uint64);
 }
 
 // The float type in which to compute numbers of `dtype` up to the magnitude `largest`.
 DType type_of_steps(const Operation& operation, DType dtype, long double largest) {
-  if (!is_integer(dtype)) return at_least_float32(dtype);
+  if (!is_integer(dtype)) return at_least_float32(real_type(dtype));
   if (operation.runner().info().has_float64) return DType::float64;
   if (largest <= kLargestFloat32Integer) return DType::float32;
   fail<TypeError>("{} has no float64, which integers up to {} need here. Use arange with integers",
@@ -48,7 +45,7 @@ DType type_of_steps(const Operation& operation, DType dtype, long double largest
 // How far each element lies above the diagonal `k`.
 Value height_above(const Shape& shape, int64_t k) {
   const int64_t reach = std::clamp(k, -shape[shape.size() - 2], shape.back());
-  return anygpu::iota(shape, -1) - anygpu::iota(shape, -2) - real(reach);
+  return anygpu::iota(shape, -1) - anygpu::iota(shape, -2) - as_double(reach);
 }
 
 }  // namespace
@@ -61,7 +58,8 @@ Array from_bytes(std::span<const std::byte> bytes, const Shape& shape, DType dty
   }
   if (bytes.empty()) return zeros(shape, dtype, device);
   Operation operation({}, device);
-  if (shape.empty()) return operation.result(leaf(std::make_shared<const HostScalar>(bytes), type));
+  if (shape.empty() && !is_complex(dtype))
+    return operation.result(leaf(std::make_shared<const HostScalar>(bytes), type));
   operation.runner().materialize_if_memory_has_grown();
   return operation.result(operation.runner().upload(bytes, type));
 }
@@ -127,7 +125,7 @@ Array linspace(double start, double stop, int64_t count, bool endpoint, std::opt
                const Where& device) {
   if (count < 0) fail("linspace: cannot give {} numbers", count);
   const DType wanted = dtype.value_or(DType::float32);
-  const double gaps = real(std::max<int64_t>(endpoint ? count - 1 : count, 1));
+  const double gaps = as_double(std::max<int64_t>(endpoint ? count - 1 : count, 1));
   Operation operation({}, device);
   const DType wide = type_of_steps(operation, wanted, std::max(std::abs(start), std::abs(stop)));
   const double limit = wide == DType::float64 ? DBL_MAX : FLT_MAX;
@@ -135,7 +133,7 @@ Array linspace(double start, double stop, int64_t count, bool endpoint, std::opt
   const Value place = anygpu::iota({count}, 0, wide);
   const Value line = where(less_equal(place, gaps / 2), scalar(start, wide) + place * step,
                            scalar(stop, wide) - (gaps - place) * step);
-  return operation.result(cast(is_float(wanted) ? line : floor(line), wanted));
+  return operation.result(cast(is_inexact(wanted) ? line : floor(line), wanted));
 }
 
 Array eye(int64_t rows, int64_t columns, int64_t k, std::optional<DType> dtype,

@@ -146,7 +146,7 @@ void contract_best_pair(std::vector<Term>& terms, const std::string& result,
       double size = 1;
       for (const auto& [label, extent] : extents) {
         if (has(needed, label) && has(terms[i].labels + terms[j].labels, label))
-          size *= real(extent);
+          size *= as_double(extent);
       }
       best = std::min(best, {size, i, j});
     }

@@ -4,25 +4,25 @@
 #include "anygpu/math.h"
 #include "anygpu/shapes.h"
 #include "arrays/core/operation.h"
+#include "graph/complex.h"
 #include "ops/fourier.h"
 
 namespace ag::fourier {
 namespace {
 
-Complex transformed(const Complex& x, const Axes& axis, bool divides) {
+Complex transformed(const Complex& x, const Axes& axis, bool is_inverse) {
   const DType dtype = inexact(result_type({x.first, x.second}));
-  const Arrays parts = broadcast_arrays({x.first, x.second});
-  Operation operation(parts);
-  const Values values = operation.values(parts, at_least_float32(dtype));
-  anygpu::Complex z{values[0], values[1]};
+  Operation operation({x.first, x.second});
+  const Values parts = operation.values({x.first, x.second}, at_least_float32(dtype));
+  Value z = make_complex(parts[0], parts[1]);
   double divisor = 1;
-  for (const int each : axes_of(axis, parts[0].ndim())) {
-    if (z.real.extent(each) == 0) fail("fft: axis {} is empty", each);
-    z = fourier_transform(z, each);
-    if (divides) divisor *= real(z.real.extent(each));
+  for (const int each : axes_of(axis, z.rank())) {
+    if (z.extent(each) == 0) fail("fft: axis {} is empty", each);
+    z = is_inverse ? backward_fourier_transform(z, each) : fourier_transform(z, each);
+    if (is_inverse) divisor *= as_double(z.extent(each));
   }
-  const Arrays results =
-      operation.finished({cast(z.real / divisor, dtype), cast(z.imaginary / divisor, dtype)});
+  const Arrays results = operation.finished(
+      {cast(real_part(z) / divisor, dtype), cast(imaginary_part(z) / divisor, dtype)});
   return {results[0], results[1]};
 }
 
@@ -39,8 +39,7 @@ Complex fft(const Complex& x, const Axes& axis) {
 }
 
 Complex ifft(const Complex& x, const Axes& axis) {
-  const auto [imaginary, real_part] = transformed({x.second, x.first}, axis, true);
-  return {real_part, imaginary};
+  return transformed(x, axis, true);
 }
 
 Complex rfft(const Array& x, int axis) {

@@ -17,7 +17,7 @@ struct Recording {
     Trace trace(Trace::Kind::gradient);
     Arrays traced;
     for (const Array& argument : arguments) {
-      if (!is_float(argument.dtype())) {
+      if (!is_inexact(argument.dtype())) {
         fail<TypeError>("only floats have a gradient, and an argument is {}", argument.dtype());
       }
       Operation operation({argument}, device_among(arguments));
@@ -40,7 +40,7 @@ struct Recording {
     Values weighted;
     Values factors;
     for (size_t i = 0; i < outputs.size(); ++i) {
-      if (!is_float(outputs[i].dtype())) continue;
+      if (!is_inexact(outputs[i].dtype())) continue;
       weighted.push_back(outputs[i]);
       factors.push_back(anygpu::with_context("vjp", [&] {
         return broadcast_to(operation.value(weights[i], outputs[i].dtype()), outputs[i].shape());
@@ -154,7 +154,7 @@ Arrays with_custom_gradient(const Arrays& results, const Arrays& arguments, Func
         fail("a custom gradient gives the shape {} for an argument of shape {}", given[i].shape(),
              inputs[i].shape());
       }
-      const bool has_one = is_float(inputs[i].dtype());
+      const bool has_one = is_inexact(inputs[i].dtype());
       parts.push_back(
           has_one ? broadcast_to(conversion.value(given[i], inputs[i].dtype()), inputs[i].shape())
                   : Value());

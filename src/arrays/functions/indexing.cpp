@@ -140,7 +140,7 @@ class AdvancedIndexing {
     Value flat = anygpu::full({}, 0, DType::int32);
     for (int axis = place_; axis < end(); ++axis) {
       const int64_t extent = source_.shape()[axis];
-      flat = flat * real(extent) +
+      flat = flat * as_double(extent) +
              normalized_indices(operation, arrays_[axis - place_], function_, extent);
     }
     return flat;
@@ -251,7 +251,7 @@ Array update_slice(const Array& x, const Array& values, const Arrays& starts) {
                        to_string(Internals::of(starts[axis]).type));
     }
     const IndexUse use{"update_slice", x.shape()[axis]};
-    const double span = real(values.shape()[axis] - 1);
+    const double span = as_double(values.shape()[axis] - 1);
     const Value first = checked_indices(operation.value(starts[axis]), use);
     offsets.push_back(checked_indices(cast(first, DType::int32) + span, use) - span);
   }

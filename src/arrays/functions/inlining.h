@@ -2,12 +2,13 @@
 
 #include "anygpu/transforms.h"
 #include "arrays/core/operation.h"
+#include "arrays/core/subgraph.h"
 
 namespace ag {
 
-// A function that is traced once. Each call copies its graph into the lazy graph of the arguments,
-// which costs far less than running the function again. Unlike with jit, nothing is compiled, so
-// the copy fuses with the work around it, and plain numbers stay data.
+// A function that is traced once. A call then adds only one node to the lazy graph, which is
+// expanded when that graph is planned. Unlike with jit, its work fuses with the work around it,
+// and plain numbers stay data. It must not be called within a Trace.
 class InlinedFunction {
  public:
   // Fails with a TypeError if the function needs the value of an argument.
@@ -16,17 +17,20 @@ class InlinedFunction {
   // The arguments must have the shapes and types of the examples.
   Arrays operator()(const Arrays& arguments) const;
 
+  // Whether this thread is within the constructor.
+  static bool is_tracing();
+
  private:
-  struct Step {
-    Value node;
-    std::vector<size_t> inputs;  // indices among the arguments, and then the steps
-    bool is_shared;              // a stored constant, which all calls read
+  struct Result {
+    bool is_parameter;  // in another shape, so that it needs no kernel
+    size_t index;       // among the parameters or the outputs
+    anygpu::TensorType type;
   };
 
   Device device_;
-  std::vector<anygpu::TensorType> argument_types_;
-  std::vector<Step> steps_;
-  std::vector<size_t> results_;
+  Values constants_;  // stored arrays, which follow the arguments
+  std::shared_ptr<const anygpu::Subgraph> graph_;
+  std::vector<Result> results_;
 };
 
 }  // namespace ag

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "arrays/core/operation.h"
+#include "graph/complex.h"
 #include "ops/activations.h"
 
 namespace ag {
@@ -46,7 +47,7 @@ Array of_common_type(ScalarOp op, const Arrays& x, std::optional<ScalarOp> for_b
   const anygpu::ScalarOpRow& row = row_of(op);
   const bool is_logic =
       row.signature == anygpu::Signature::logic || row.signature == anygpu::Signature::integers;
-  if (is_logic ? is_float(dtype) : dtype == DType::boolean) {
+  if (is_logic ? is_inexact(dtype) : dtype == DType::boolean) {
     fail<TypeError>("{}: is not defined for {}", row.name, dtype);
   }
   const bool may_cancel = op == ScalarOp::add || op == ScalarOp::subtract;
@@ -55,7 +56,7 @@ Array of_common_type(ScalarOp op, const Arrays& x, std::optional<ScalarOp> for_b
 
 // Integers are whole already.
 Array rounded(const Array& x, Formula formula) {
-  return is_float(x.dtype()) ? promoted({x}, formula) : copy(x);
+  return is_inexact(x.dtype()) ? promoted({x}, formula) : copy(x);
 }
 
 // Compares a uint64 with a signed integer. No single type holds both.
@@ -190,13 +191,32 @@ Array logical_not(const Array& x) {
 }
 
 Array bitwise_invert(const Array& x) {
-  if (is_float(x.dtype())) fail<TypeError>("bitwise_invert: is not defined for {}", x.dtype());
+  if (is_inexact(x.dtype())) fail<TypeError>("bitwise_invert: is not defined for {}", x.dtype());
   if (x.dtype() == DType::boolean) return logical_not(x);
   return promoted({x}, [](const Values& v) { return -v[0] - 1; });
 }
 
 Array abs(const Array& x) {
   return x.dtype() == DType::boolean ? copy(x) : plain(ScalarOp::abs, {x}, x.dtype());
+}
+
+Array real(const Array& x) {
+  if (!is_complex(x.dtype()) && !Internals::of(x).is_weak) return x;
+  return promoted({x}, [](const Values& v) { return real_part(v[0]); });
+}
+
+Array imag(const Array& x) {
+  return promoted({x}, [](const Values& v) { return imaginary_part(v[0]); });
+}
+
+Array conj(const Array& x) {
+  return promoted({x}, [](const Values& v) { return conjugate(v[0]); });
+}
+
+Array make_complex(const Array& real, const Array& imaginary) {
+  return apply(
+      {real, imaginary}, [](const Values& v) { return make_complex(v[0], v[1]); },
+      real_type(at_least_float32(result_type({real, imaginary}))));
 }
 
 Array positive(const Array& x) {
@@ -226,11 +246,13 @@ Array isnan(const Array& x) {
 }
 
 Array isinf(const Array& x) {
+  if (is_complex(x.dtype())) return logical_or(isinf(real(x)), isinf(imag(x)));
   return apply(
       {x}, [](const Values& v) { return equal(abs(v[0]), INFINITY); }, inexact(x.dtype()));
 }
 
 Array isfinite(const Array& x) {
+  if (is_complex(x.dtype())) return logical_and(isfinite(real(x)), isfinite(imag(x)));
   return apply(
       {x}, [](const Values& v) { return less(abs(v[0]), INFINITY); }, inexact(x.dtype()));
 }
@@ -250,7 +272,7 @@ Array trunc(const Array& x) {
 Array round(const Array& x, int decimals) {
   if (decimals == 0) return rounded(x, [](const Values& v) { return map(ScalarOp::round, v); });
   const double scale = std::pow(10.0, std::abs(decimals));
-  if (is_float(x.dtype()))
+  if (is_inexact(x.dtype()))
     return decimals > 0 ? round(x * scale) / scale : round(x / scale) * scale;
   if (decimals > 0) return copy(x);
   const Array unit = static_cast<int64_t>(std::min(scale, 1e18));
@@ -280,7 +302,7 @@ Array pow(const Array& a, const Array& b) {
   const DType dtype = numeric_type({a, b});
   const auto exponent = number_of(b);
   if (exponent && to_double(*exponent) == 2) return plain(ScalarOp::multiply, {a, a}, dtype);
-  if (is_float(dtype)) return plain(ScalarOp::power, {a, b}, dtype);
+  if (is_inexact(dtype)) return plain(ScalarOp::power, {a, b}, dtype);
   if (exponent && to_double(*exponent) < 0)
     fail("pow: integers have no negative powers; use a float");
   return apply({a, b}, integer_power, dtype);

@@ -35,7 +35,7 @@ Value product_of_matrices(const Value& a, const Value& b) {
   }
   const DType dtype = a.dtype();
   const bool are_dots = a.extent(-2) == 1 && b.extent(-1) == 1;
-  if (is_float(dtype) && !are_dots) return cast(matmul(a, b), dtype);
+  if (is_inexact(dtype) && !are_dots) return cast(matmul(a, b), dtype);
   const DType wide = is_float(dtype)           ? at_least_float32(dtype)
                      : dtype == DType::boolean ? DType::int32
                                                : dtype;
@@ -65,7 +65,7 @@ Array dot(const Array& a, const Array& b) {
 }
 
 Array vecdot(const Array& a, const Array& b, int axis) {
-  const Array left = moveaxis(a, axis, -1);
+  const Array left = moveaxis(is_complex(a.dtype()) ? conj(a) : a, axis, -1);
   const Array right = moveaxis(b, axis, -1);
   if (left.shape().back() != right.shape().back()) {
     fail("vecdot: {} and {} differ along axis {}", a.shape(), b.shape(), axis);

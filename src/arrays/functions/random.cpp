@@ -145,12 +145,11 @@ Array Generator::truncated_normal(const Shape& shape, DType dtype) {
 }
 
 Array Generator::integers(const Array& low, const Array& high, const Shape& shape, DType dtype) {
-  if (is_float(dtype) || is_float(low.dtype()) || is_float(high.dtype()))
+  if (is_inexact(dtype) || is_inexact(low.dtype()) || is_inexact(high.dtype()))
     fail<TypeError>("integers: takes and gives no floats");
   const auto first = number_of(low);
   const auto end = number_of(high);
-  if (first && end &&
-      (first->index() == end->index() ? *first >= *end : to_double(*first) >= to_double(*end))) {
+  if (first && end && to_long_double(*first) >= to_long_double(*end)) {
     fail("integers: there are none from {} to below {}", to_double(*first), to_double(*end));
   }
   if ((first && !fits(*first, dtype)) || (end && to_double(*end) > highest_of(dtype) + 1)) {

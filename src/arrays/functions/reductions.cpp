@@ -76,7 +76,7 @@ class Over {
 };
 
 DType total_type(DType own, std::optional<DType> wanted) {
-  if (wanted || is_float(own)) return wanted.value_or(own);
+  if (wanted || is_inexact(own)) return wanted.value_or(own);
   return is_integer(own) && !is_signed(own) ? DType::uint64 : DType::int64;
 }
 
@@ -101,7 +101,8 @@ Array extreme(Reduction which, const Array& x, const Over& over) {
 Array index_of_extreme(Reduction which, const Array& x, const Over& over) {
   return over.run(ordered_type(x.dtype()), DType::int64, [&](const Value& v) {
     const Value wins = logical_or(equal(v, reduce(which, v, over.axes())), is_nan(v));
-    return reduce(Reduction::min, where(wins, over.indices(), real(over.count())), over.axes());
+    return reduce(Reduction::min, where(wins, over.indices(), as_double(over.count())),
+                  over.axes());
   });
 }
 
@@ -114,7 +115,7 @@ Value count_of(const Value& truths, const Over& over) {
 // near the mean. As in NumPy, only a mean along the last axis is this accurate.
 Value mean_of(const Value& x, const Over& over) {
   constexpr int64_t kShortSum = 128;
-  const double count = real(over.count());
+  const double count = as_double(over.count());
   Value plain = sum(x, over.axes()) / count;
   if (over.count() <= kShortSum || over.axes().back() != x.rank() - 1) return plain;
   Value first = x;
@@ -127,7 +128,7 @@ Value mean_of(const Value& x, const Over& over) {
 // The corrected two-pass algorithm: the sum of the deviations is the mean's rounding error, and the
 // second term removes it.
 Value variance_of(const Value& x, const Over& over, double correction) {
-  const double count = real(over.count());
+  const double count = as_double(over.count());
   const Value origin = typical_value(x, over.axes());
   const Value deviation = x - stop_gradient(origin + sum(x - origin, over.axes()) / count);
   const Value drift = sum(deviation, over.axes());
@@ -224,11 +225,14 @@ Array count_nonzero(const Array& x, const Axes& axis, bool keepdims) {
 }
 
 Array var(const Array& x, const Axes& axis, bool keepdims, double correction) {
+  if (is_complex(x.dtype()))
+    return var(real(x), axis, keepdims, correction) + var(imag(x), axis, keepdims, correction);
   const Over over(x, axis, keepdims);
   return over.statistic([&](const Value& v) { return variance_of(v, over, correction); });
 }
 
 Array stddev(const Array& x, const Axes& axis, bool keepdims, double correction) {
+  if (is_complex(x.dtype())) return sqrt(var(x, axis, keepdims, correction));
   const Over over(x, axis, keepdims);
   return over.statistic([&](const Value& v) { return sqrt(variance_of(v, over, correction)); });
 }

@@ -21,13 +21,13 @@ Array flat(const Array& x) {
 Value source_of(const Value& place, int64_t extent, std::string_view mode) {
   if (mode == "edge") return place;  // gather() clamps it
   const auto wrapped = [&](int64_t period) {
-    const Value rest = map(ScalarOp::remainder, place, real(period));
-    return where(less(rest, 0), rest + real(period), rest);
+    const Value rest = map(ScalarOp::remainder, place, as_double(period));
+    return where(less(rest, 0), rest + as_double(period), rest);
   };
   if (mode == "wrap") return wrapped(extent);
   const bool repeats_edge = mode == "symmetric";
   const int64_t period = repeats_edge ? 2 * extent : std::max<int64_t>(2 * extent - 2, 1);
-  return minimum(wrapped(period), real(repeats_edge ? period - 1 : period) - wrapped(period));
+  return minimum(wrapped(period), as_double(repeats_edge ? period - 1 : period) - wrapped(period));
 }
 
 }  // namespace
@@ -98,7 +98,7 @@ Array roll(const Array& x, const Shape& shifts, const Axes& axis) {
 Array repeat(const Array& x, const Array& repeats, std::optional<int> axis) {
   if (!axis) return repeat(flat(x), repeats, 0);
   const int along = axis_of(*axis, x.ndim());
-  if (is_float(repeats.dtype())) fail<TypeError>("repeat: the counts must be integers");
+  if (is_inexact(repeats.dtype())) fail<TypeError>("repeat: the counts must be integers");
   if (repeats.size() == 1) {
     const auto number = number_of(repeats);
     const int64_t times =
@@ -161,7 +161,7 @@ Array pad(const Array& x, const Widths& widths, std::string_view mode, const Arr
     if (before < 0 || after < 0) fail("pad: a width is negative");
     if (before + after == 0) continue;
     const int64_t total = before + extent + after;
-    const Value place = align_at(anygpu::iota({total}, 0), axis, x.ndim()) - real(before);
+    const Value place = align_at(anygpu::iota({total}, 0), axis, x.ndim()) - as_double(before);
     if (mode == "constant") {
       padded = where(is_within(place, extent), shifted(padded, axis, before, total, 0),
                      operation.value(value, x.dtype()));

@@ -28,7 +28,7 @@ Value count_before(const Value& keys, const Value& wanted, bool with_equals) {
     const Value more = count + static_cast<double>(bit);
     const Value last = gather(keys, more - 1, 0);
     const Value is_before = with_equals ? less_equal(last, wanted) : less(last, wanted);
-    count = where(logical_and(is_before, less_equal(more, real(keys.size()))), more, count);
+    count = where(logical_and(is_before, less_equal(more, as_double(keys.size()))), more, count);
   }
   return count;
 }
@@ -86,8 +86,8 @@ Arrays nonzero(const Array& x) {
         scatter(where(is_set, operation.value(counts) - 1, -1), anygpu::iota({x.size()}, 0), flat);
   Values indices(x.ndim());
   for (int axis = x.ndim(); axis-- > 0;) {
-    indices[axis] = cast(map(ScalarOp::remainder, flat, real(x.shape()[axis])), DType::int64);
-    flat = map(ScalarOp::quotient, flat, real(x.shape()[axis]));
+    indices[axis] = cast(map(ScalarOp::remainder, flat, as_double(x.shape()[axis])), DType::int64);
+    flat = map(ScalarOp::quotient, flat, as_double(x.shape()[axis]));
   }
   return operation.finished(indices);
 }

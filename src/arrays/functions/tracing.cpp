@@ -9,7 +9,8 @@ namespace ag {
 // Plain floats keep their digits beside float64, and so do large ones,
 // which may meet wide integers.
 std::vector<DType> argument_dtypes(const Arrays& arguments) {
-  const bool has_float64 = std::ranges::count(arguments, DType::float64, &Array::dtype) > 0;
+  const bool has_float64 = std::ranges::any_of(
+      arguments, [](const Array& x) { return real_type(x.dtype()) == DType::float64; });
   const auto needs_digits = [&](const Array& x) {
     const auto number = number_of(x);
     return has_float64 || (number && std::abs(to_double(*number)) >= kLargestFloat32Integer / 2 &&
@@ -17,8 +18,8 @@ std::vector<DType> argument_dtypes(const Arrays& arguments) {
   };
   std::vector<DType> dtypes;
   for (const Array& x : arguments) {
-    const bool widens = Internals::of(x).is_weak && is_float(x.dtype()) && needs_digits(x);
-    dtypes.push_back(widens ? DType::float64 : x.dtype());
+    const bool widens = Internals::of(x).is_weak && is_inexact(x.dtype()) && needs_digits(x);
+    dtypes.push_back(widens ? promote_types(x.dtype(), DType::float64) : x.dtype());
   }
   return dtypes;
 }

@@ -20,6 +20,10 @@ Values revise(const Values& outputs, const std::function<Value(const Value& node
 // Whether they are the same op on the same inputs.
 bool are_equivalent(const Value& a, const Value& b);
 
+// Replaces complex tensors by their parts. Complex outputs become pairs, and `inputs` gets the
+// input of pairs that stands for each complex one.
+Values lower_complex(const Values& outputs, std::map<Value, Value>& inputs);
+
 // Constant folding, algebraic simplification and common subexpression elimination. It also removes
 // gradient rules, checks and empty tensors. Like every pass, it does dead code elimination, because
 // only nodes that the outputs need are rebuilt.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "compiler/passes/passes.h"
@@ -51,6 +52,17 @@ bool host_is_exact(const Value& map) {
   if (is_64_bit_integer(map.dtype()))
     return op == ScalarOp::cast && !is_signed(map.input(0).dtype());
   return is_float(map.dtype()) || (op != ScalarOp::multiply && op != ScalarOp::power);
+}
+
+bool is_nan_fill(const Value& x) {
+  const auto* fill = x.as<op::Fill>();
+  return fill != nullptr && std::isnan(fill->value);
+}
+
+bool keeps_nan(ScalarOp op) {
+  using enum ScalarOp;
+  return op == add || op == subtract || op == multiply || op == divide || op == maximum ||
+         op == minimum;
 }
 
 class Simplifier {
@@ -124,6 +136,8 @@ class Simplifier {
       for (size_t i = 0; i < x.size(); ++i) arguments[i] = x[i].as<op::Fill>()->value;
       return fill(row_of(op).host(arguments), node.type());
     }
+    // A driver's compiler would fold it too, and PoCL's then makes 0 of exp(NaN).
+    if (keeps_nan(op) && std::ranges::any_of(x, is_nan_fill)) return fill(NAN, node.type());
     switch (op) {
       case ScalarOp::cast: {
         const bool was_widened = x[0].op() == node.op() && x[0].dtype() == DType::float32 &&

@@ -2,6 +2,7 @@
 
 #include "compiler/compile.h"
 #include "compiler/schedule/schedule.h"
+#include "graph/complex.h"
 #include "graph/primitives.h"
 #include "graph/scan.h"
 
@@ -25,14 +26,17 @@ struct PlannedLoop {
 namespace {
 
 // A copy of the step as a closed graph, with inputs in place of the loop's parameters. An operand
-// may have been narrowed to 16 bits.
+// may have been narrowed to 16 bits, and a complex one comes as pairs.
 class ClosedStep {
  public:
   ClosedStep(const Loop& loop, const Values& operands, const Values& results) {
     for (size_t i = 0; i < operands.size(); ++i) {
       const Value& parameter = loop.parameters[i];
-      inputs_.push_back(input("parameter", {parameter.shape(), operands[i].dtype()}));
-      clones_[parameter] = cast(inputs_.back(), parameter.dtype());
+      const bool is_pairs = is_complex(parameter.dtype());
+      const Shape& shape = is_pairs ? operands[i].shape() : parameter.shape();
+      inputs_.push_back(input("parameter", {shape, operands[i].dtype()}));
+      const Value widened = cast(inputs_.back(), real_type(parameter.dtype()));
+      clones_[parameter] = is_pairs ? from_pairs(widened) : widened;
     }
     for (const Value& node : loop.nodes_for(results)) {
       Values inputs = node.inputs();

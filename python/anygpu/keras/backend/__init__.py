@@ -12,7 +12,7 @@ from anygpu.keras.backend.ops import *
 from anygpu.keras.backend.random import seed_dtype as _seed_dtype
 
 IS_THREAD_SAFE = True
-SUPPORTS_COMPLEX_DTYPES = False
+SUPPORTS_COMPLEX_DTYPES = True
 SUPPORTS_GRADIENT = True
 SUPPORTS_RAGGED_TENSORS = False
 SUPPORTS_SPARSE_TENSORS = False

@@ -22,7 +22,8 @@ Like = Any  # a tensor, a variable, an array of ours or NumPy's, a list or a num
 Axes = int | tuple[int, ...] | list[int] | None
 Function = Callable[..., Any]
 
-_NUMBER_TYPES = {bool: "bool", int: "int32"}
+_NUMBER_TYPES = {bool: "bool", int: "int32", complex: "complex64"}
+_PARTS = {complex: float, "complex64": "float32", "complex128": "float64"}
 
 
 class _Placement(ThreadState):
@@ -150,6 +151,7 @@ class Tensor:
     __invert__ = _operator("bitwise_invert")
     __bool__, __float__, __int__ = map(_of_array, ("__bool__", "__float__", "__int__"))
     __index__, __len__, __format__ = map(_of_array, ("__index__", "__len__", "__format__"))
+    __complex__ = _of_array("__complex__")
     item, tolist = _of_array("item"), _of_array("tolist")
 
 
@@ -181,7 +183,7 @@ def dtype_name(x: Like) -> str:
 
 
 def is_number(x: Like) -> bool:
-    return type(x) in (bool, int, float)
+    return type(x) in (bool, int, float, complex)
 
 
 def holds_tensors(x: Like) -> bool:
@@ -191,10 +193,10 @@ def holds_tensors(x: Like) -> bool:
 
 def narrowed(host: Any) -> Any:
     """Converts 64-bit data to 32 bits, unless its integers do not fit or floatx is float64."""
-    if host.dtype.itemsize < 8 or (host.dtype.kind == "f" and floatx() == "float64"):
+    if host.dtype.itemsize < 8 or (host.dtype.kind in "fc" and floatx() == "float64"):
         return host
     if host.dtype.kind == "c":
-        raise TypeError("anygpu has no complex numbers")
+        return host.astype("complex64", copy=False)
     narrow = host.astype(f"{host.dtype.kind}4")
     return narrow if host.dtype.kind == "f" or (narrow == host).all() else host
 
@@ -227,7 +229,7 @@ def array(x: Like, dtype: Any = None) -> ag.Array:
     name = None if dtype is None else standardize_dtype(dtype)
     if isinstance(x, ag.Array):
         return x if name is None or name == x.dtype.name else ag.astype(x, name)
-    if type(x) in (bool, float) or (type(x) is int and 0 <= x < 128):
+    if type(x) in (bool, float, complex) or (type(x) is int and 0 <= x < 128):
         return ag.full((), x, name or _NUMBER_TYPES.get(type(x)) or floatx(), placement.device)
     return _from_host(x, name)
 
@@ -251,6 +253,8 @@ def tensor(x: Like, dtype: Any = None) -> Tensor:
         return Float8Tensor(array(x, "float32"), name)
     if isinstance(x, Tensor) and x.array.dtype.kind == "f" and "int" in name:
         return Tensor(_saturated(x.array, name))
+    if isinstance(x, Tensor) and x.array.dtype.kind == "c" and name not in ("bool", *_PARTS):
+        return tensor(x.array.real, name)  # as on Keras's other backends
     return Tensor(array(x, dtype))
 
 
@@ -262,6 +266,9 @@ def convert(x: Like, dtype: Any = None) -> Tensor:
 
 def common_type(*kinds: Any) -> str:
     """Keras's type promotion, except that a 64-bit operand keeps the result in 64 bits."""
+    if any(each in _PARTS for each in kinds):
+        real = common_type(*(_PARTS.get(each, each) for each in kinds))
+        return "complex128" if real == "float64" else "complex64"
     name: str = dtypes.result_type(*kinds)
     wide = name.replace("32", "64")
     return wide if wide in kinds else name
@@ -290,7 +297,7 @@ def at_least_float32(x: ag.Array) -> ag.Array:
 
 def floats(x: Like) -> ag.Array:
     own = array(x)
-    return own if own.dtype.kind == "f" else array(own, common_type(own.dtype.name, float))
+    return own if own.dtype.kind in "fc" else array(own, common_type(own.dtype.name, float))
 
 
 def integers(given: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from anygpu.torch._ops import (  # noqa: F401
     attention,
+    complex,
     convolution,
     creation,
     distances,

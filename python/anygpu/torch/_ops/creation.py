@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 import anygpu as ag
+from anygpu._core import private
 from anygpu.torch._dispatch import kernel
 from anygpu.torch._dtypes import OURS
 from anygpu.torch._ops.memory import resize
@@ -19,9 +20,13 @@ def fill_out(out: torch.Tensor, array: ag.Array) -> torch.Tensor:
     return out
 
 
+def _is_integral(x: torch.Tensor) -> bool:
+    return not (x.dtype.is_floating_point or x.dtype.is_complex)
+
+
 def _exact_floats(out: torch.Tensor) -> ag.DType:
     """The type in which to compute the steps of a range. float32 would round large integers."""
-    needs_digits = out.dtype is torch.float64 or not out.dtype.is_floating_point
+    needs_digits = out.dtype.to_real() is torch.float64 or _is_integral(out)
     return ag.float64 if needs_digits else ag.float32
 
 
@@ -55,8 +60,13 @@ def inclusive_range(start: float, end: float, step: float, out: torch.Tensor) ->
     return _steps(start, step, int((end - start) / step + 1), out)
 
 
-def _spaced(start: float, end: float, steps: int, out: torch.Tensor) -> ag.Array:
-    if not out.dtype.is_floating_point:
+def _spaced(start: Any, end: Any, steps: int, out: torch.Tensor) -> ag.Array:
+    if out.dtype.is_complex:
+        ends = (start.real, end.real), (start.imag, end.imag)
+        return private.make_complex(
+            *(ag.linspace(*x, steps, dtype=_exact_floats(out)) for x in ends)
+        )
+    if _is_integral(out):
         start, end = int(start), int(end)
     return ag.linspace(start, end, steps, dtype=_exact_floats(out))
 

@@ -44,10 +44,22 @@ elementwise("gcd", _formulas.gcd)
 elementwise("lcm", lambda a, b: ag.where((a == 0) | (b == 0), 0, _formulas.lcm(a, b)))
 elementwise("round", ag.round)
 elementwise("exp2", lambda x: 2.0**x, Result.FLOAT)
-elementwise("angle", lambda x: ag.where(ag.isnan(x), x, (x < 0) * math.pi), Result.FLOAT)
-elementwise("sign sgn", lambda x: x if x.dtype is ag.bool else ag.where(x != x, 0, ag.sign(x)))
 elementwise("fmax", lambda a, b: ag.where(a != a, b, ag.where(b != b, a, ag.maximum(a, b))))
 elementwise("fmin", lambda a, b: ag.where(a != a, b, ag.where(b != b, a, ag.minimum(a, b))))
+
+
+def _angle(x: ag.Array) -> ag.Array:
+    return ag.angle(x) if x.dtype.kind == "c" else ag.where(ag.isnan(x), x, (x < 0) * math.pi)
+
+
+def _sign(x: ag.Array) -> ag.Array:
+    if x.dtype.kind == "c":
+        return ag.sign(x)
+    return x if x.dtype is ag.bool else ag.where(x != x, 0, ag.sign(x))
+
+
+elementwise("angle", _angle, Result.FLOAT)
+elementwise("sign sgn", _sign)
 
 
 def _dividing(function: Function) -> Function:
@@ -67,7 +79,7 @@ for _name in ("floor_divide", "fmod", "remainder"):
 
 
 def _times(x: Operand, factor: float) -> Operand:
-    if isinstance(factor, float) and ag.result_type(x).kind != "f":
+    if isinstance(factor, float) and ag.result_type(x).kind not in "fc":
         raise RuntimeError(
             "For integral input tensors, the factor must not be a floating point number."
         )
@@ -87,13 +99,13 @@ elementwise("addcmul", lambda x, a, b, value: x + _times(a, value) * b)
 elementwise("addcdiv", lambda x, a, b, value: x + _times(a, value) / b, Result.FLOAT)
 
 
-def _lerp(start: Operand, end: Operand, weight: Operand) -> Operand:
+def lerp(start: Operand, end: Operand, weight: Operand) -> Operand:
     """Starts from the nearer end, so that a weight of 1 gives `end` exactly."""
     early, late = start + weight * (end - start), end - (end - start) * (1 - weight)
     return ag.where(abs(weight) < 0.5, early, late)
 
 
-elementwise("lerp", _lerp)
+elementwise("lerp", lerp)
 
 
 def _truncated_quotient(a: Operand, b: Operand) -> Operand:
@@ -222,8 +234,8 @@ elementwise("hardsigmoid", lambda x: _clamp(x + 3, 0, 6) / 6, Result.FLOAT)
 elementwise("hardswish", lambda x: x * _clamp(x + 3, 0, 6) / 6, Result.FLOAT)
 
 elementwise("threshold_backward", lambda g, x, limit: ag.where(x <= limit, 0, g))
-elementwise("sigmoid_backward", lambda g, y: g * (1 - y) * y)
-elementwise("tanh_backward", lambda g, y: g * (1 - y * y))
+elementwise("sigmoid_backward", lambda g, y: g * ag.conj((1 - y) * y))
+elementwise("tanh_backward", lambda g, y: g * ag.conj(1 - y * y))
 elementwise("hardtanh_backward", lambda g, x, low, high: ag.where((x <= low) | (x >= high), 0, g))
 elementwise("hardsigmoid_backward", lambda g, x: ag.where(abs(x) < 3, g / 6, 0))
 elementwise(

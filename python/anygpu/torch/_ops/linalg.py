@@ -42,7 +42,8 @@ def _products(name: str, adding: str, ranks: tuple[int, int]) -> None:
 _products("mm", "addmm", (2, 2))
 _products("bmm", "baddbmm", (3, 3))
 _products("mv", "addmv", (2, 1))
-rule("dot vdot", is_product=True)(lambda a, b: _product(a, b, (1, 1)))
+rule("dot", is_product=True)(lambda a, b: _product(a, b, (1, 1)))
+rule("vdot", is_product=True)(lambda a, b: _product(ag.conj(a), b, (1, 1)))
 
 
 @rule("addbmm", is_product=True)
@@ -55,7 +56,8 @@ def add_summed_products(
 # As for anygpu's arrays, LAPACK's work is done on the host. docs/pytorch.md lists these.
 ON_HOST = """
     _cholesky_solve_helper _linalg_det _linalg_eigh _linalg_slogdet _linalg_solve_ex _linalg_svd
-    cholesky cholesky_inverse geqrf linalg_cholesky_ex linalg_householder_product linalg_inv_ex
+    cholesky cholesky_inverse geqrf linalg_cholesky_ex linalg_eig _linalg_eigvals
+    linalg_householder_product linalg_inv_ex
     linalg_ldl_factor_ex linalg_ldl_solve linalg_lstsq linalg_lu linalg_lu_factor_ex
     linalg_lu_solve linalg_matrix_exp linalg_matrix_sqrth linalg_polar linalg_qr
     linalg_solve_triangular lu_unpack ormqr triangular_solve

@@ -1,5 +1,6 @@
 """The operators that allocate, view, resize and copy tensors."""
 
+import functools
 from typing import Any
 
 import torch
@@ -7,8 +8,8 @@ import torch
 import anygpu as ag
 from anygpu._core import private
 from anygpu.torch import _device, _evaluation, _layouts, _storage
-from anygpu.torch._dispatch import KEY, check_is_writable, implement, kernel, operators
-from anygpu.torch._dtypes import OURS, as_element, cast
+from anygpu.torch._dispatch import KEY, LIBRARY, check_is_writable, implement, kernel, operators
+from anygpu.torch._dtypes import OURS, as_element
 from anygpu.torch._layouts import Layout
 from anygpu.torch._storage import AS_ON_CPU, DEVICE, read, write
 
@@ -17,10 +18,12 @@ aten = torch.ops.aten
 
 def _as_on_cpu(op: Any) -> None:
     redispatch = op._handle.redispatch_boxed
-    implement(op, lambda *args, **kwargs: redispatch(AS_ON_CPU, *args, **kwargs))
+    implement(op, functools.partial(redispatch, AS_ON_CPU))
 
 
-for _op in operators("view as_strided _reshape_alias unfold is_set_to"):
+for _op in operators(
+    "view as_strided _reshape_alias unfold is_set_to view_as_real view_as_complex"
+):
     _as_on_cpu(_op)
 
 
@@ -119,7 +122,7 @@ def upload(host: torch.Tensor) -> ag.Array:
     if host.numel() == 1:
         return ag.full(host.shape, host.item(), OURS[host.dtype])
     _evaluation.before_upload(host.nbytes)
-    host = host.detach().resolve_neg()
+    host = host.detach().resolve_conj().resolve_neg()
     order = _layouts.order_of(_storage.layout_of(host)) or tuple(range(host.ndim))
     ordered = host.permute(order).contiguous()
     array = private.from_buffer(
@@ -148,6 +151,11 @@ def copy_from(source: torch.Tensor, target: torch.Tensor, non_blocking: bool) ->
     return target
 
 
+# PyTorch would resolve a conjugate target into a temporary, because the schema calls it an input.
+for _key in ("Conjugate", "Negative"):
+    LIBRARY.impl("_copy_from", torch.library.fallthrough_kernel, _key)
+
+
 @kernel("_copy_from_and_resize")
 def copy_from_and_resize(source: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
     return copy_from(source, target.resize_(source.shape), False)
@@ -162,7 +170,7 @@ def _layout_of_copy(tensor: torch.Tensor, memory_format: Any) -> Layout:
 
 @kernel("clone")
 def clone(tensor: torch.Tensor, memory_format: Any, dtype: Any = None) -> torch.Tensor:
-    array = cast(read(tensor), OURS[dtype or tensor.dtype])
+    array = _storage.converted(read(tensor), dtype or tensor.dtype)
     layout = _layout_of_copy(tensor, memory_format)
     return _storage.new_tensor(array, layout, _storage.is_channels_last(tensor))
 

@@ -8,6 +8,8 @@ import torch
 
 import anygpu as ag
 from anygpu import _checks, _distributions
+from anygpu._core import private
+from anygpu._dtypes import REAL_TYPES
 from anygpu.torch._conversion import Format, to_arrays
 from anygpu.torch._dispatch import check_is_writable, kernel, rule
 from anygpu.torch._dtypes import OURS, cast, widened
@@ -48,11 +50,16 @@ def _wide(dtype: ag.DType) -> ag.DType:
 @_filling("uniform_")
 def uniform(stream: Stream, shape: Shape, dtype: ag.DType, low: float, high: float) -> ag.Array:
     _require(low <= high, f"uniform_ expects to return a [from, to) range, not [{low}, {high})")
+    if dtype.kind == "c":
+        return private.make_complex(*stream.uniform(low, high, (2, *shape), REAL_TYPES[dtype]))
     return stream.uniform(low, high, shape, dtype)
 
 
 @_filling("normal_")
 def normal(stream: Stream, shape: Shape, dtype: ag.DType, mean: Any, deviation: Any) -> ag.Array:
+    if dtype.kind == "c":  # the parts share the variance
+        parts = stream.normal(mean, deviation / math.sqrt(2), (2, *shape), REAL_TYPES[dtype])
+        return private.make_complex(*parts)
     return stream.normal(mean, deviation, shape, dtype)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import anygpu as ag
 from anygpu import _checks
+from anygpu._dtypes import REAL_TYPES
 from anygpu.torch import _evaluation
 from anygpu.torch._dispatch import Function, rule
 from anygpu.torch._dtypes import cast, widened
@@ -15,11 +16,11 @@ Pair = tuple[ag.Array, ag.Array]
 
 
 def _summed_type(x: ag.Array, dtype: ag.DType | None) -> ag.DType:
-    return dtype or (x.dtype if x.dtype.kind == "f" else ag.int64)
+    return dtype or (x.dtype if x.dtype.kind in "fc" else ag.int64)
 
 
 def _require_floats(dtype: ag.DType) -> None:
-    if dtype.kind != "f":
+    if dtype.kind not in "fc":
         raise RuntimeError(f"this reduction needs floating point numbers, not {dtype}")
 
 
@@ -90,7 +91,7 @@ def _variance(x: ag.Array, dims: Dims, correction: float | None, keepdim: bool) 
 def _spread(name: str, finish: Function) -> None:
     @rule(f"{name}.correction")
     def spread(x: ag.Array, *options: Any) -> ag.Array:
-        return cast(finish(_variance(x, *options)), x.dtype)
+        return cast(finish(_variance(x, *options)), x.real.dtype)
 
     @rule(f"{name}_mean.correction")
     def with_mean(x: ag.Array, dims: Dims, correction: float | None, keepdim: bool) -> Pair:
@@ -115,7 +116,7 @@ def vector_norm(x: ag.Array, order: float, dims: Dims, keepdim: bool, dtype: Any
         norm = ag.sum(size if order else size != 0, axes, keepdims=keepdim)
     else:
         norm = ag.sum(size**order, axes, keepdims=keepdim) ** (1 / order)
-    return cast(norm, dtype)
+    return cast(norm, REAL_TYPES.get(dtype, dtype))
 
 
 @rule("norm.ScalarOpt_dim norm.ScalarOpt_dim_dtype")

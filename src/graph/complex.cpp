@@ -1,0 +1,249 @@
+#include "graph/complex.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "graph/operators.h"
+#include "support/error.h"
+
+namespace anygpu {
+namespace {
+
+// From here on, tanh is 1 in float64 too.
+constexpr double kSaturatedTanh = 20;
+
+bool is_real(const Value& z) {
+  const Value imaginary = imaginary_part(z);
+  const auto* fill = imaginary.as<op::Fill>();
+  return fill != nullptr && fill->value == 0;
+}
+
+Value apply(ScalarOp op, const Value& x) {
+  return map(op, {x});
+}
+
+Value atan2(const Value& y, const Value& x) {
+  return map(ScalarOp::atan2, {y, x});
+}
+
+Value times_i(const Value& z) {
+  return make_complex(-imaginary_part(z), real_part(z));
+}
+
+Value over_i(const Value& z) {
+  return make_complex(imaginary_part(z), -real_part(z));
+}
+
+// Unlike a complex sum, it keeps the sign of an imaginary zero, which chooses the side of a cut.
+Value plus(const Value& z, double real) {
+  return make_complex(real_part(z) + real, imaginary_part(z));
+}
+
+Value scaled(const Value& z, const Operand& factor) {
+  return by_parts(z, [&](const Value& part) { return part * factor; });
+}
+
+Value product(const Value& z, const Value& w) {
+  if (is_real(w)) return scaled(z, real_part(w));
+  if (is_real(z)) return scaled(w, real_part(z));
+  const Value a = real_part(z);
+  const Value b = imaginary_part(z);
+  const Value real = a * real_part(w) - b * imaginary_part(w);
+  return make_complex(real, a * imaginary_part(w) + b * real_part(w));
+}
+
+// The divisor is scaled first, so that its square cannot overflow.
+Value quotient(const Value& z, const Value& w) {
+  if (is_real(w)) return by_parts(z, [&](const Value& part) { return part / real_part(w); });
+  const Value scale = stop_gradient(maximum(abs(real_part(w)), abs(imaginary_part(w))));
+  const Value c = where(equal(scale, 0), 1, real_part(w) / scale);
+  const Value d = where(equal(scale, 0), 0, imaginary_part(w) / scale);
+  const Value size = c * c + d * d;
+  return by_parts(product(z, make_complex(c, -d)),
+                  [&](const Value& part) { return part / size / scale; });
+}
+
+// e^x sin y, which is 0 for a real number even if e^x overflows.
+Value imaginary_exp(const Value& x, const Value& y) {
+  const Value size = exp(x);
+  return where(logical_and(equal(y, 0), equal(size, INFINITY)), y, size * sin(y));
+}
+
+Value logarithm_of_one_plus(const Value& z) {
+  const Value is_small = less(abs(z), 0.5);
+  const Value x = where(is_small, real_part(z), 0);
+  const Value y = where(is_small, imaginary_part(z), 0);
+  const Value plain = log(plus(z, 1));
+  return make_complex(where(is_small, 0.5 * log1p(x * (2 + x) + y * y), real_part(plain)),
+                      imaginary_part(plain));
+}
+
+// The larger part comes first, because nothing cancels in it.
+Value square_root(const Value& x, const Value& y) {
+  const Value is_left = less(x, 0);
+  const Value larger = sqrt(0.5 * where(is_left, -x, x) + 0.5 * map(ScalarOp::hypot, {x, y}));
+  const Value smaller = 0.5 * y / where(equal(larger, 0), 1, larger);
+  const Value side = stop_gradient(map(ScalarOp::copysign, 1, y));
+  const Value real = where(is_left, smaller * side, larger);
+  return make_complex(real, where(is_left, larger * side, smaller));
+}
+
+// This and the inverse sine and cosines follow Kahan, "Branch cuts for complex elementary
+// functions".
+Value hyperbolic_tangent(const Value& x, const Value& y) {
+  const Value limited = minimum(maximum(x, -kSaturatedTanh), kSaturatedTanh);
+  const Value t = apply(ScalarOp::tan, y);
+  const Value s = apply(ScalarOp::sinh, limited);
+  const Value weighted = (1 + t * t) * s;
+  const Value divisor = 1 + weighted * s;
+  const Value real = weighted * apply(ScalarOp::cosh, limited) / divisor;
+  return make_complex(real, t / divisor);
+}
+
+Value inverse_sine_or_cosine(ScalarOp op, const Value& z) {
+  const Value below = sqrt(op == ScalarOp::acosh ? plus(z, -1) : plus(-z, 1));
+  const Value above = sqrt(plus(z, 1));
+  const Value cross = product(conjugate(below), above);
+  const Value size =
+      apply(ScalarOp::asinh, op == ScalarOp::acosh ? real_part(cross) : imaginary_part(cross));
+  if (op == ScalarOp::asin)
+    return make_complex(atan2(real_part(z), real_part(product(below, above))), size);
+  if (op == ScalarOp::acosh)
+    return make_complex(size, 2 * atan2(imaginary_part(below), real_part(above)));
+  const Value angle = 2 * atan2(real_part(below), real_part(above));
+  return make_complex(angle, -size);
+}
+
+Value power(const Value& base, const Value& exponent) {
+  const Value is_zero = equal(base, 0);
+  const Value regular = exp(exponent * log(where(is_zero, 1, base)));
+  return where(logical_and(is_zero, not_equal(exponent, 0)), 0, regular);
+}
+
+Value unary(ScalarOp op, const Value& z) {
+  using enum ScalarOp;
+  const Value x = real_part(z);
+  const Value y = imaginary_part(z);
+  const auto polar = [&](ScalarOp of_real, ScalarOp of_imaginary) {
+    const Value real = apply(of_real, x) * apply(cos, y);
+    return make_complex(real, apply(of_imaginary, x) * apply(sin, y));
+  };
+  // clang-format off
+  switch (op) {
+    case negate: case round: return by_parts(z, [&](const Value& part) { return apply(op, part); });
+    case abs: return map(hypot, {x, y});
+    case sign: return z / anygpu::cast(where(anygpu::equal(z, 0), 1, apply(abs, z)), z.dtype());
+    case exp: return make_complex(apply(exp, x) * apply(cos, y), imaginary_exp(x, y));
+    case expm1: {
+      const Value sine = apply(sin, 0.5 * y);
+      return make_complex(apply(expm1, x) * apply(cos, y) - 2 * sine * sine, imaginary_exp(x, y));
+    }
+    case log: return make_complex(apply(log, apply(abs, z)), anygpu::atan2(y, x));
+    case log1p: return logarithm_of_one_plus(z);
+    case log2: return scaled(apply(log, z), std::numbers::log2e);
+    case log10: return scaled(apply(log, z), std::numbers::log10e);
+    case sqrt: return square_root(x, y);
+    case rsqrt: return 1 / square_root(x, y);
+    case sigmoid: return 1 / plus(apply(exp, -z), 1);
+    case sinh: return polar(sinh, cosh);
+    case cosh: return polar(cosh, sinh);
+    case tanh: return hyperbolic_tangent(x, y);
+    case sin: return over_i(apply(sinh, times_i(z)));
+    case cos: return apply(cosh, times_i(z));
+    case tan: return over_i(apply(tanh, times_i(z)));
+    case asin: case acos: case acosh: return inverse_sine_or_cosine(op, z);
+    case asinh: return times_i(apply(asin, over_i(z)));
+    case atanh: return scaled(apply(log1p, z) - apply(log1p, -z), 0.5);
+    case atan: return over_i(apply(atanh, times_i(z)));
+    default: return {};
+  }
+  // clang-format on
+}
+
+Value binary(ScalarOp op, const Value& z, const Value& w) {
+  if (op == ScalarOp::multiply) return product(z, w);
+  if (op == ScalarOp::divide) return quotient(z, w);
+  if (op == ScalarOp::power) return power(z, w);
+  const bool is_sum = op == ScalarOp::add || op == ScalarOp::subtract;
+  if (!is_sum && op != ScalarOp::equal && op != ScalarOp::not_equal) return {};
+  const Value real = map(op, {real_part(z), real_part(w)});
+  const Value imaginary = map(op, {imaginary_part(z), imaginary_part(w)});
+  if (is_sum) return make_complex(real, imaginary);
+  return op == ScalarOp::equal ? logical_and(real, imaginary) : logical_or(real, imaginary);
+}
+
+Value selected(const Value& condition, const Value& yes, const Value& no) {
+  const Value real = where(condition, real_part(yes), real_part(no));
+  return make_complex(real, where(condition, imaginary_part(yes), imaginary_part(no)));
+}
+
+}  // namespace
+
+Value make_complex(const Value& real, const Value& imaginary) {
+  const DType dtype = complex_type(real.dtype());
+  if (real.dtype() != real_type(dtype) || imaginary.dtype() != real.dtype()) {
+    fail("complex: the parts are both float32 or both float64, not {} and {}", real.dtype(),
+         imaginary.dtype());
+  }
+  const Shape shape = common_shape("complex", real.shape(), imaginary.shape());
+  return {
+      op::Complex{}, {broadcast_to(real, shape), broadcast_to(imaginary, shape)}, {shape, dtype}};
+}
+
+Value real_part(const Value& z) {
+  if (!is_complex(z.dtype())) return z;
+  if (z.is<op::Complex>()) return z.input(0);
+  return {op::RealPart{}, {z}, {z.shape(), real_type(z.dtype())}};
+}
+
+Value imaginary_part(const Value& z) {
+  if (!is_complex(z.dtype())) return zeros_like(z);
+  if (z.is<op::Complex>()) return z.input(1);
+  return {op::ImaginaryPart{}, {z}, {z.shape(), real_type(z.dtype())}};
+}
+
+Value conjugate(const Value& z) {
+  if (!is_complex(z.dtype())) return z;
+  const Value real = real_part(z);
+  return make_complex(real, -imaginary_part(z));
+}
+
+Value as_pairs(const Value& z) {
+  if (!is_complex(z.dtype())) return z;
+  const Shape column = concatenated(z.shape(), {1});
+  return concat({reshape(real_part(z), column), reshape(imaginary_part(z), column)}, -1);
+}
+
+Value from_pairs(const Value& pairs) {
+  const Shape shape(pairs.shape().begin(), pairs.shape().end() - 1);
+  const auto part = [&](int64_t index) {
+    const Shape starts = concatenated(Shape(shape.size(), 0), {index});
+    return reshape(slice(pairs, starts, Shape(pairs.rank(), 1), concatenated(shape, {1})), shape);
+  };
+  const Value real = part(0);
+  return make_complex(real, part(1));
+}
+
+Values with_pairs(const Values& values) {
+  return map_to_vector(values, as_pairs);
+}
+
+Values without_pairs(Values values, const Values& originals) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (is_complex(originals[i].dtype())) values[i] = from_pairs(values[i]);
+  }
+  return values;
+}
+
+Value complex_map(ScalarOp op, const Values& arguments) {
+  const Value result = op == ScalarOp::select  ? selected(arguments[0], arguments[1], arguments[2])
+                       : arguments.size() == 1 ? unary(op, arguments[0])
+                                               : binary(op, arguments[0], arguments[1]);
+  if (!result) {
+    fail("{}: is not defined for {}. Take real(), imag() or abs() first", row_of(op).name,
+         arguments.back().dtype());
+  }
+  return result;
+}
+
+}  // namespace anygpu
