@@ -237,6 +237,11 @@ BufferPool& pool_of(const Device& device) {
 
 void bind_memory(nb::module_& m) {
   m.def("budget_bytes", [](const Device& device) { return pool_of(device).budget_bytes(); });
+  m.def("await_submissions", [](const Device& device) {
+    Runner& runner = Internals::runner(device);
+    const Lock lock(runner.mutex());
+    runner.await_submissions();
+  });
   m.def("reset_peak_bytes", [](const Device& device) { pool_of(device).reset_peak(); });
   m.def("release_spare_buffers", [](const Device& device) { pool_of(device).trim(); });
 }

@@ -138,7 +138,10 @@ double gpu_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInf
   const double slices = real(ceil_div(ceil_div(shape.depth, tile.depth), tiling.splits));
   const double slice = tile.core == Core::warpgroup ? std::max(groups * cost.slice, cost.latency)
                                                     : std::hypot(groups * cost.slice, cost.latency);
-  const double product = slices * slice + groups * cost.results;
+  // Over a very long sum, groups that read the same rows drift apart and miss the cache. Two groups
+  // are too few to hide that.
+  const bool misses = resident_groups(tile) == 2 && slices * tile.depth > 16384;
+  const double product = slices * slice * (misses ? 1.3 : 1) + groups * cost.results;
   if (tiling.splits == 1) return product;
   const double partial_sums = real(tiling.splits * shape.batch * shape.rows * shape.columns);
   return product + kSecondLaunch + partial_sums / device.compute_units * cost.partial_sum;

@@ -6,7 +6,10 @@ import anygpu as ag
 import numpy as np
 import pytest
 
-FUNCTIONS = ["abs", "acos", "acosh", "angle", "asin", "asinh", "atan", "atanh", "conj", "cos", "cosh", "exp", "expm1", "imag", "log", "log10", "log1p", "log2", "negative", "real", "reciprocal", "sign", "sin", "sinh", "sqrt", "square", "tan", "tanh"]
+FUNCTIONS = """
+    abs acos acosh angle asin asinh atan atanh conj cos cosh exp expm1 imag log log10 log1p log2
+    negative real reciprocal sign sin sinh sqrt square tan tanh
+"""
 
 
 def draw(rng, *shape, dtype="complex64"):
@@ -29,7 +32,7 @@ def numeric_gradient(function, z):
     return gradient.astype("complex64")
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", FUNCTIONS.split())
 def test_functions_and_their_gradients_are_numpys(rng, name):
     z, weights = np.append(draw(rng, 9), np.complex64([0.5j, 0.25])), draw(rng, 11)
     z = z + np.complex64(0.125j) if name == "acosh" else z  # which has a cut there
@@ -82,7 +85,9 @@ def test_programs_and_their_gradients_are_numpys(rng, name):
 
 
 @pytest.mark.parametrize("norm", ["backward", "ortho", "forward"])
-@pytest.mark.parametrize("name", ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft", "fftn", "ifftn", "rfftn", "irfftn"])
+@pytest.mark.parametrize(
+    "name", ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft", "fftn", "ifftn", "rfftn", "irfftn"]
+)
 def test_transforms_are_numpys(rng, name, norm):
     z = draw(rng, 5, 67)
     x = z.real if name in ("rfft", "ihfft", "rfftn") else z
@@ -102,7 +107,18 @@ def test_frequencies_and_shifts_are_numpys(n):
 
 
 def test_types_are_promoted_as_in_numpy():
-    names = ["bool", "int8", "int16", "int32", "uint64", "float16", "float32", "float64", "complex64", "complex128"]
+    names = [
+        "bool",
+        "int8",
+        "int16",
+        "int32",
+        "uint64",
+        "float16",
+        "float32",
+        "float64",
+        "complex64",
+        "complex128",
+    ]
     for a in names:
         for b in names[-2:]:
             assert ag.result_type(a, b) == np.result_type(a, b)

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import torch
 import torch._dynamo
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch import config
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 import anygpu as ag
@@ -36,7 +37,7 @@ def _is_batch(x: torch.Tensor) -> bool:
 
 
 class _Batch:
-    """A copy of the part of a storage that a tensor spans. So its offset is not part of the plan."""
+    """A copy of the part of a storage that a tensor spans. Its offset is then in no plan."""
 
     def __init__(self, x: torch.Tensor) -> None:
         layout = Layout(x.shape, x.stride())
@@ -131,11 +132,17 @@ class _Compiled:
         return results
 
 
+def _partition(*args: Any, **kwargs: Any) -> Any:
+    """An operand of a product is recomputed too, if that is cheap and saves memory."""
+    with config.patch(ban_recompute_materialized_backward=False):
+        return min_cut_rematerialization_partition(*args, **kwargs)
+
+
 def backend(graph: Graph, examples: Sequence[Any], **speed_hints: Any) -> Callable[..., Any]:
     """Inductor's `mode` and `options` only tune its kernels, so they change nothing here."""
     compiler = aot_autograd(
         fw_compiler=lambda *arguments: _Compiled(*arguments),
-        partition_fn=min_cut_rematerialization_partition,
+        partition_fn=_partition,
         keep_inference_input_mutations=True,
     )
     compiled: Callable[..., Any] = compiler(graph, examples)

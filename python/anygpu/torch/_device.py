@@ -107,14 +107,19 @@ def get_device_capability(device: Device = None) -> tuple[int, int]:
     return properties.major, properties.minor
 
 
-def memory_allocated(device: Device = None) -> int:
+def _submitted(device: Device) -> ag.Device:
+    """A plan holds its temporaries until it has been enqueued."""
     _evaluation.flush()
-    return _engine(device).bytes_in_use
+    private.await_submissions(_engine(device))
+    return _engine(device)
+
+
+def memory_allocated(device: Device = None) -> int:
+    return _submitted(device).bytes_in_use
 
 
 def max_memory_allocated(device: Device = None) -> int:
-    _evaluation.flush()
-    return _engine(device).peak_bytes
+    return _submitted(device).peak_bytes
 
 
 memory_reserved, max_memory_reserved = memory_allocated, max_memory_allocated
@@ -127,8 +132,7 @@ def memory_stats(device: Device = None) -> dict[str, int]:
 
 
 def reset_peak_memory_stats(device: Device = None) -> None:
-    _evaluation.flush()
-    private.reset_peak_bytes(_engine(device))
+    private.reset_peak_bytes(_submitted(device))
 
 
 def mem_get_info(device: Device = None) -> tuple[int, int]:

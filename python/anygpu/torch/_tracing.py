@@ -54,7 +54,9 @@ def _all_rebuilt(results: list[Any], tensors: Tensors) -> tuple[Any, ...]:
 class Trace:
     """One call on tracers. Tensors and Memories are numbered as Signature numbers them in C++."""
 
-    def __init__(self, function: Callable[..., Any], arguments: Any, tracers: Sequence[ag.Array]):
+    def __init__(
+        self, function: Callable[..., Any], arguments: Any, tracers: Sequence[ag.Array]
+    ) -> None:
         """Each Memory that has been written takes one of the tracers."""
         remaining = iter(tracers)
         storages: dict[Memory, torch.UntypedStorage] = {}

@@ -132,7 +132,10 @@ void bind_memory(nb::module_& m) {
       },
       nb::rv_policy::reference);
   m.def("count_of_writes", Memory::count_of_writes);
-  m.def("compute_written", [] { eval(Memory::take_written()); });
+  m.def("compute_written", [] {
+    const LazyScope lazy;
+    eval(Memory::take_written());
+  });
   nb::class_<TensorFactory>(m, "TensorFactory")
       .def("__init__", [](TensorFactory* self,
                           const nb::list& tuples) { new (self) TensorFactory{parsed(tuples)}; })

@@ -8,6 +8,7 @@
 #include "arrays/core/graph_key.h"
 #include "arrays/core/precision.h"
 #include "arrays/core/subgraph.h"
+#include "arrays/core/trace.h"
 #include "ops/arrays.h"
 #include "support/error.h"
 
@@ -255,6 +256,7 @@ void Runner::materialize_pending() {
 }
 
 void Runner::materialize_if_memory_has_grown() {
+  if (LazyScope::is_active()) return;
   const int64_t growth = std::min(std::max(materialized_bytes_, kFreeGrowth), budget_bytes() / 8);
   if (bytes_in_use() <= materialized_bytes_ + growth) return;
   materialize_pending();

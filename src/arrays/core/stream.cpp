@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "arrays/core/lock.h"
+#include "arrays/core/trace.h"
 #include "compiler/passes/passes.h"
 #include "graph/primitives.h"
 #include "runtime/devices.h"
@@ -18,6 +19,9 @@ constexpr size_t kMostUncheckedRuns = 128;
 
 // Ctrl-C waits for a run that is shorter than this.
 constexpr auto kLongRun = 250ms;
+
+// Fewer launches take a driver less time than it takes to start a thread.
+constexpr int kLaunchesForAThread = 16;
 
 const Stored& stored_in(const Value& leaf) {
   return *content_of<Stored>(leaf);
@@ -97,7 +101,7 @@ class Stream::Kernels {
 };
 
 Stream::Turn::Turn(Stream& stream) : lock_(wait_for(stream.turn_)) {
-  stream.await_in_place_run();
+  stream.await_published_run();
   if (stream.is_open_) return;
   const Unlocked unlocked;
   stream.device_ = anygpu::open_device(stream.info_);
@@ -236,7 +240,12 @@ void Stream::run(const Turn& turn, const std::shared_ptr<Kernels>& kernels, cons
                  const std::function<void(const Values&)>& publish) {
   Launch launch = prepare(turn, kernels, inputs, donated);
   const Values results = std::move(launch.results);
-  if (!launch.overwrites_inputs) {
+  // A front end that builds long graphs is bound by the host, so it goes on meanwhile.
+  const anygpu::CompiledGraph& compiled = kernels->compiled;
+  const bool in_background = LazyScope::is_active() && !kernels->runs_long &&
+                             device_->target().compiles_kernels() && !compiled.may_stop_midway() &&
+                             compiled.launch_count() >= kLaunchesForAThread;
+  if (!launch.overwrites_inputs && !in_background) {
     {
       const Unlocked unlocked;
       launch.run();
@@ -248,27 +257,27 @@ void Stream::run(const Turn& turn, const std::shared_ptr<Kernels>& kernels, cons
   // a thread of its own, and then only the waiting for it is interrupted.
   publish(results);
   for (const Value& result : results) {
-    in_place_results_.push_back(result.as<anygpu::op::Input>()->content);
+    published_results_.push_back(result.as<anygpu::op::Input>()->content);
   }
-  in_place_run_ = std::async(kernels->runs_long ? std::launch::async : std::launch::deferred,
+  published_run_ = std::async(in_background || kernels->runs_long ? std::launch::async : std::launch::deferred,
                              [launch = std::move(launch)]() mutable {
                                const Uninterruptible whole;
                                Launch(std::move(launch)).run();
                              });
-  await_in_place_run();
+  if (!in_background) await_published_run();
 }
 
-void Stream::await_in_place_run() {
-  if (!in_place_run_.valid()) return;
+void Stream::await_published_run() {
+  if (!published_run_.valid()) return;
   {
     const Unlocked unlocked;
-    while (in_place_run_.wait_for(20ms) == std::future_status::timeout)
+    while (published_run_.wait_for(20ms) == std::future_status::timeout)
       anygpu::allow_interruption();
-    in_place_run_.wait();
+    published_run_.wait();
   }
-  const auto results = std::exchange(in_place_results_, {});
+  const auto results = std::exchange(published_results_, {});
   try {
-    in_place_run_.get();
+    published_run_.get();
   } catch (const std::exception& error) {
     const auto failure = std::make_shared<const CheckFailure>(CheckFailure{
         std::string("this array was lost in a step that failed: ") + error.what(), false});

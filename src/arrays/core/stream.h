@@ -77,6 +77,7 @@ class Stream {
   void verify(const CheckStatus& status);
   void download(const Value& stored, std::span<std::byte> bytes);
 
+  void await_submissions();
   void synchronize();
 
   // Reads the reports of checks if many runs have left theirs unread.
@@ -87,7 +88,7 @@ class Stream {
   // Takes a stored leaf for each input, and gives `publish` one for each output. An in-place output
   // overwrites its input if that is `donated`, and a copy of it if not. If any input is
   // overwritten, `publish` is called before the run, so that no other thread can still reach the
-  // old values.
+  // old values. Within a LazyScope, another thread may enqueue the launches after this returns.
   void run(const Turn& turn, const std::shared_ptr<Kernels>& kernels, const Values& inputs,
            const std::vector<bool>& donated, const std::function<void(const Values&)>& publish);
 
@@ -107,8 +108,7 @@ class Stream {
     std::vector<CheckStatus> inputs;
   };
 
-  void await_submissions();
-  void await_in_place_run();
+  void await_published_run();
   void read_checks();
 
   anygpu::DeviceInfo info_;
@@ -118,8 +118,8 @@ class Stream {
   std::deque<std::shared_ptr<const UncheckedRun>> unchecked_;
 
   std::recursive_timed_mutex turn_;
-  std::future<void> in_place_run_;  // one that an interruption has left running
-  std::vector<std::shared_ptr<const anygpu::Content>> in_place_results_;
+  std::future<void> published_run_;  // one whose results arrays hold, and that may still be running
+  std::vector<std::shared_ptr<const anygpu::Content>> published_results_;
 };
 
 }  // namespace ag

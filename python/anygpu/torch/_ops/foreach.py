@@ -1,4 +1,4 @@
-"""The operators on lists of tensors, which optimizers call with numbers that change in each step."""
+"""The operators on lists of tensors, which optimizers call with ever new numbers."""
 
 import itertools
 from typing import Any
