@@ -12,7 +12,7 @@ import anygpu as ag
 from anygpu._core import torch as native
 from anygpu.torch import _evaluation, _memory
 from anygpu.torch._dynamo import hidden_from_dynamo
-from anygpu.torch._tracing import Trace
+from anygpu.torch._tracing import Trace, Untraceable
 
 Function = Callable[..., Any]
 
@@ -24,6 +24,8 @@ def _traced(
 
     def on_arrays(tracers: Sequence[ag.Array]) -> list[ag.Array]:
         trace = Trace(lambda *given: function(tracers, *given), arguments, tracers)
+        if trace.leaves_memory_unset():
+            raise Untraceable("a tensor costs nothing until it is written")
         traces.append(trace)
         written = (_memory.value_as_stored(x, x.arrangement) for x in trace.written.values())
         return [*trace.fresh_arrays(), *written]

@@ -94,6 +94,9 @@ class Trace:
     def fresh_arrangements(self) -> list[Arrangement]:
         return [each.arrangement for each in self._fresh]
 
+    def leaves_memory_unset(self) -> bool:
+        return any(each.stored is None and each.arrangement.size() > 0 for each in self._fresh)
+
     def fresh_arrays(self) -> list[ag.Array]:
         return [_memory.value_as_stored(each, each.arrangement) for each in self._fresh]
 

@@ -75,7 +75,7 @@ struct Operator {
     bool is_known = !is_tracing() && call.add(args);
     for (const auto [name, value] : kwargs)
       is_known = is_known && call.add(name) && call.add(value);
-    const Traced traced = is_known && !call.memories.empty() ? find(call, args, kwargs) : nullptr;
+    const Traced traced = is_known ? find(call, args, kwargs) : nullptr;
     if (!traced) return run(*args, **kwargs);
     if (Memory::count_of_writes() >= most_writes) flush();
     return (*traced)(call);

@@ -15,6 +15,7 @@ constexpr int64_t kCostlyOpWork = 8;
 // For a tiny tensor, much more work is still cheaper than another launch.
 constexpr int64_t kTinyElements = 16384;
 constexpr int64_t kCheapWorkWhenTiny = 16;
+constexpr int64_t kCheapWorkOfLocalScalar = 64;  // one that only tiny tensors read
 
 // Where the target finds memory slow, so is as much as an activation function takes.
 constexpr int64_t kCheapWorkBesideMemory = 28;
@@ -134,10 +135,20 @@ class Materializer {
       const bool passes_on =
           is_view(node) && shared_.contains(node) && !materialized_.contains(node);
       if (passes_on || repeats_input(node)) shared_.insert(node.input(0));
+      note_large_reader(node);
       if (is_view(node) &&
           (much_repeated_.contains(node) || node.size() >= kManyRepeats * node.input(0).size())) {
         much_repeated_.insert(node.input(0));
       }
+    }
+  }
+
+  void note_large_reader(const Value& node) {
+    if (node.size() <= kTinyElements && !read_by_large_.contains(node)) return;
+    const bool is_likely_stored =
+        is_anchor(node) || (much_repeated_.contains(node) && !is_view(node) && node.size() > 1);
+    for (const Value& input : node.inputs()) {
+      if (!is_likely_stored && input.size() <= kTinyElements) read_by_large_.insert(input);
     }
   }
 
@@ -220,6 +231,8 @@ class Materializer {
     };
     if (much_repeated_.contains(node) && std::ranges::any_of(tree.leaves, can_host)) return false;
     if (node.size() <= kTinyElements && tree.work <= kCheapWorkWhenTiny) return true;
+    if (node.size() == 1 && !read_by_large_.contains(node))
+      return tree.work <= kCheapWorkOfLocalScalar;
     const bool is_slow_to_store =
         node.size() > kTinyElements && node.size() >= target_.elements_worth_recomputing();
     const auto is_large = [&](const Value& leaf) { return leaf.size() * 4 > node.size(); };
@@ -233,6 +246,7 @@ class Materializer {
   std::set<Value> scatter_bases_;
   std::set<Value> shared_;
   std::set<Value> much_repeated_;
+  std::set<Value> read_by_large_;  // tiny nodes that would be recomputed within a large one
   std::map<Value, Tree> trees_;
 };
 

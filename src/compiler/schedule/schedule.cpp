@@ -12,6 +12,8 @@ namespace {
 constexpr int64_t kSmallKernelValues = int64_t{1} << 22;
 
 bool is_small(const Kernel& kernel) {
+  if (const auto* scatter = std::get_if<ScatterWork>(&kernel.work))
+    return scatter->count <= kSmallKernelValues;
   const auto* reduce = std::get_if<ReduceWork>(&kernel.work);
   const int64_t values = kernel.elements * (reduce != nullptr ? reduce->shape.terms : 1);
   return (reduce != nullptr || std::holds_alternative<MapWork>(kernel.work)) &&
