@@ -36,8 +36,8 @@ Value checked_mask(const Value& mask, const Shape& scores, double neutral, DType
 
 AttentionInputs AttentionInputs::of(const Value& node) {
   Values x = node.inputs();
-  x.resize(10);
-  return {x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7], x[8], x[9]};
+  x.resize(11);
+  return {x[0], x[1], x[2], x[3], x[4], x[5], x[7], x[8], x[9], x[10], x[6]};
 }
 
 Value attention(const op::Attention& op, const AttentionInputs& inputs) {
@@ -51,7 +51,8 @@ Value attention(const op::Attention& op, const AttentionInputs& inputs) {
                 inputs.values,
                 checked_mask(inputs.bias, scores, 0, wide),
                 checked_mask(inputs.visible, scores, 1, DType::boolean),
-                checked_mask(inputs.factors, scores, 1, wide)};
+                checked_mask(inputs.factors, scores, 1, wide),
+                inputs.spans ? inputs.spans : full({}, 0, DType::int32)};
   if (pass_of(op.result) != AttentionPass::forward) {
     all.insert(all.end(), {inputs.output_gradient, inputs.maxima, inputs.log_sums, inputs.deltas});
   }

@@ -6,7 +6,7 @@
 
 namespace anygpu {
 
-// The inputs of an op::Attention, in their order. The first three have one float type. The others
+// The inputs of an op::Attention. The first three have one float type. The others
 // are float32, or float64 beside float64, unless they say otherwise.
 struct AttentionInputs {
   Value queries;  // [batch, queries, heads, features]
@@ -24,12 +24,18 @@ struct AttentionInputs {
   Value log_sums = {};
   Value deltas = {};  // the dot products of the output and its gradient
 
+  // Only the compiler makes this, which follows `factors`. For each block of kSpanRows queries, it
+  // holds the first key that `visible` shows and the end of those. In the pass for keys, the two
+  // sides swap. It is int32, and broadcasts to [batch, 1, blocks, 2].
+  static constexpr int64_t kSpanRows = 64;
+  Value spans = {};
+
   static AttentionInputs of(const Value& node);
 
-  // Whether input number `index` has the type of the queries, or is one of the three that
+  // Whether input number `index` has the type of the queries, or is one of the four that
   // broadcast.
-  static bool is_matrix(size_t index) { return index < 3 || index == 6; }
-  static bool is_mask(size_t index) { return index >= 3 && index < 6; }
+  static bool is_matrix(size_t index) { return index < 3 || index == 7; }
+  static bool is_mask(size_t index) { return index >= 3 && index < 7; }
 };
 
 Value attention(const op::Attention& op, const AttentionInputs& inputs);

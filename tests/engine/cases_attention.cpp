@@ -51,6 +51,19 @@ Case with_masks(std::string name, const AttentionShape& shape, const Scoring& sc
           precision,       tolerance_in(precision)};
 }
 
+// Each query sees some keys that start at its own index, and later in each head and sample. So a
+// kernel can skip blocks at both ends, and the last queries see nothing.
+Case in_a_band(std::string name, const AttentionShape& shape, const Scoring& scoring,
+               Precision precision = Precision::fp32) {
+  const auto function = [=](const Values& x) {
+    const Shape all = {shape.batch, shape.heads, shape.queries, shape.keys};
+    const Value start = iota(all, 2) + 9 * iota(all, 1) + 70 * iota(all, 0);
+    return Values{attention({scoring}, {x[0], x[1], x[2], {}, is_within(iota(all, 3) - start, 5)})};
+  };
+  return {std::move(name), operands(shape), function,
+          on_device,       precision,       tolerance_in(precision)};
+}
+
 // The three operands are parts of one projection, and the keys are stored transposed.
 Values of_views(const Values& x) {
   const Value parts = reshape(x[0], {1, 9, 4, 4});
@@ -83,6 +96,7 @@ Cases attention_cases() {
     plain("attention_causal_in_groups", {1, 2, 1, 70, 67, 6, 5}, {.scale = 0.4, .diagonal = -3}),
     plain("attention_in_bf16", {1, 1, 1, 20, 35, 16, 8}, {.scale = 0.4, .diagonal = 15}, Precision::bf16),
     with_masks("attention_with_masks", {2, 1, 1, 7, 10, 4, 4}, {.scale = 2, .soft_cap = 1.5, .hidden_score = -1e9}),
+    in_a_band("attention_in_a_band", {2, 2, 1, 70, 133, 4, 4}, {0.5}),
     {"attention_of_views", {floats({9, 16}), floats({1, 2, 4, 9})}, of_views},
     {"attention_twice_differentiated", {floats({1, 6, 1, 4}), floats({1, 6, 1, 4})}, second_derivative},
     {"rotary_embedding", {floats({2, 5, 8}), floats({5, 1}, 0, 20)},
@@ -113,6 +127,8 @@ Cases thorough_attention_cases() {
          plain(name("odd_head"), {1, 3, 1, 17, 70, 7, 3}, {-0.3}, precision),
          with_masks(name("masks"), {2, 2, 1, 69, 75, 32, 32}, {.scale = 0.2, .diagonal = 6},
                     precision),
+         in_a_band(name("band"), {2, 2, 2, 257, 300, 16, 16}, {.scale = 0.3, .diagonal = 75},
+                   precision),
          with_masks(name("finite_masks"), {2, 1, 1, 40, 66, 16, 16}, {0.5, 2, -2e38}, precision)});
   }
   return cases;

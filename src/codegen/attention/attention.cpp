@@ -20,7 +20,7 @@ class AttentionGenerator {
         code_(code),
         dialect_(code.dialect()),
         writer_(kernel, code),
-        grid_(work_, tile_, code),
+        grid_(work_, tile_, code, writer_),
         owns_keys_(work_.pass() == AttentionPass::keys),
         columns_(tile_.columns / tile_.row_items),
         to_exponent_(number(std::numbers::log2e * (work_.is_plain() ? work_.scoring.scale : 1))) {

@@ -14,7 +14,8 @@ std::string any_of(const Lanes& tests) {
 
 }  // namespace
 
-AttentionGrid::AttentionGrid(const AttentionWork& work, const AttentionTile& tile, Code& code)
+AttentionGrid::AttentionGrid(const AttentionWork& work, const AttentionTile& tile, Code& code,
+                             BodyWriter& writer)
     : work_(work),
       tile_(tile),
       code_(code),
@@ -37,14 +38,36 @@ AttentionGrid::AttentionGrid(const AttentionWork& work, const AttentionTile& til
                           blocks);
   own_ = {at[1], block * tile.rows};
   if (parts > 1) first_feature_ = at[2] * tile.features;
-  count_steps();
+  count_steps(writer);
 }
 
 std::string AttentionGrid::other_length() {
   return code_.size("other length", other_length_);
 }
 
-void AttentionGrid::count_steps() {
+std::pair<std::string, std::string> AttentionGrid::visible_span(BodyWriter& writer) {
+  const AttentionShape& shape = work_.shape;
+  const Index batch =
+      code_.variable("span_batch",
+                     code_.expression(own_.batch) + " / " +
+                         code_.size("own heads", owns_keys_ ? shape.key_heads : shape.heads),
+                     shape.batch);
+  std::string first = other_length() + " - 1";
+  std::string end = "0";
+  // Unless it is aligned, the last row may lie in one more block.
+  for (int64_t row = 0; row < tile_.rows - 1 + AttentionInputs::kSpanRows;
+       row += AttentionInputs::kSpanRows) {
+    const Index own = code_.clamped(own_.first + std::min<int64_t>(row, tile_.rows - 1), "span row",
+                                    owns_keys_ ? shape.keys : shape.queries);
+    const std::vector<Lanes> ends =
+        writer.evaluate(work_.spans, {{{variable::kBatch, batch}, {variable::kRow, own}}}, {});
+    first = code_.value("int", fmt::format("min({}, {})", first, ends[0][0]));
+    end = code_.value("int", fmt::format("max({}, {})", end, ends[1][0]));
+  }
+  return {first, end};
+}
+
+void AttentionGrid::count_steps(BodyWriter& writer) {
   std::string first = "0";
   std::string end = other_length();
   if (work_.scoring.diagonal) {
@@ -55,6 +78,11 @@ void AttentionGrid::count_steps() {
     } else {
       end = fmt::format("clamp({} + {} + diagonal, 0, {})", own, tile_.rows, end);
     }
+  }
+  if (!work_.spans.empty()) {
+    const auto [first_shown, end_of_shown] = visible_span(writer);
+    first = code_.value("int", fmt::format("max({}, {} / {})", first, first_shown, tile_.columns));
+    end = fmt::format("max(min({}, {}), {} * {} + 1)", end, end_of_shown, first, tile_.columns);
   }
   code_.constant("int", "first_block", first);
   code_.line("const int blocks = ({} + {}) / {} - first_block;", end, tile_.columns - 1,
@@ -71,9 +99,8 @@ AttentionGrid::Rows AttentionGrid::other(const Index& step) {
   const int64_t blocks = ceil_div(other_length_, tile_.columns);
   const std::string number =
       code_.value("int", fmt::format("clamp(steps - 1, 0, {})", code_.expression(step)));
-  if (!owns_keys_) return {own_.batch / heads_per_key_, named(number, blocks) * tile_.columns};
-  if (heads_per_key_ == 1)
-    return {own_.batch, named("first_block + " + number, blocks) * tile_.columns};
+  if (!owns_keys_ || heads_per_key_ == 1)
+    return {own_.batch / heads_per_key_, named("first_block + " + number, blocks) * tile_.columns};
   return {own_.batch * heads_per_key_ + named(number + " / blocks", heads_per_key_),
           named("first_block + " + number + " % blocks", blocks) * tile_.columns};
 }

@@ -5,13 +5,15 @@
 namespace anygpu::codegen {
 
 // Maps a pass of attention to work-groups: which rows and features a group computes, and through
-// which blocks of the other side it steps. Causal attention skips the blocks above the diagonal.
+// which blocks of the other side it steps. It skips those above a causal diagonal, and those
+// before and behind all that a mask shows.
 class AttentionGrid {
  public:
   using Rows = AttentionCore::Rows;
 
   // Declares the group's coordinates.
-  AttentionGrid(const AttentionWork& work, const AttentionTile& tile, Code& code);
+  AttentionGrid(const AttentionWork& work, const AttentionTile& tile, Code& code,
+                BodyWriter& writer);
 
   int64_t groups() const { return groups_; }
   int64_t most_steps() const { return most_steps_; }
@@ -36,7 +38,8 @@ class AttentionGrid {
   std::string is_excluded(const Score& score);
 
  private:
-  void count_steps();
+  void count_steps(BodyWriter& writer);
+  std::pair<std::string, std::string> visible_span(BodyWriter& writer);
   std::string other_length();
 
   const AttentionWork& work_;

@@ -16,6 +16,15 @@ Coordinates score_coordinates(const AttentionShape& shape) {
   return {at[0], at[2], at[1], Index::variable(variable::kColumn, shape.keys)};
 }
 
+Body spans_of(const Value& spans, const AttentionWork& work, const SlotMap& slots) {
+  const int64_t rows = work.pass() == AttentionPass::keys ? work.shape.keys : work.shape.queries;
+  const Index batch = Index::variable(variable::kBatch, work.shape.batch);
+  const Index block = Index::variable(variable::kRow, rows) / AttentionInputs::kSpanRows;
+  BodyBuilder builder(slots);
+  const int first = builder.broadcast_element(spans, {batch, 0, block, 0});
+  return builder.finish({first, builder.broadcast_element(spans, {batch, 0, block, 1})});
+}
+
 }  // namespace
 
 AttentionShape attention_shape(const Value& node) {
@@ -50,6 +59,7 @@ AttentionWork lower_attention(const Values& nodes, const SlotMap& slots) {
   work.bias = mask(inputs.bias);
   work.visible = mask(inputs.visible);
   work.factors = mask(inputs.factors);
+  if (inputs.spans.rank() > 0) work.spans = spans_of(inputs.spans, work, slots);
   if (inputs.output_gradient) {
     work.output_gradient = matrix(inputs.output_gradient);
     work.statistics = body_of({inputs.maxima, inputs.log_sums, inputs.deltas}, score);

@@ -10,9 +10,8 @@ std::vector<const Body*> Kernel::bodies() const {
     return {&product->left, &product->right, &epilogue};
   }
   if (const auto* part = std::get_if<AttentionWork>(&work)) {
-    return {&part->queries,         &part->keys,       &part->values,
-            &part->output_gradient, &part->bias,       &part->visible,
-            &part->factors,         &part->statistics, &epilogue};
+    return {&part->queries, &part->keys,    &part->values, &part->output_gradient, &part->bias,
+            &part->visible, &part->factors, &part->spans,  &part->statistics,      &epilogue};
   }
   if (const auto* transform = std::get_if<TransformWork>(&work))
     return {&transform->elements, &transform->factors, &epilogue};

@@ -113,6 +113,7 @@ struct AttentionWork {
   Body bias = {};
   Body visible = {};
   Body factors = {};
+  Body spans = {};  // both ends, for the block of row kRow; here kBatch does not count heads
 
   Body statistics = {};  // for a gradient: the maximum, log sum and delta of query kRow
 

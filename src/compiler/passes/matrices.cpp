@@ -42,6 +42,32 @@ Value padded_to(const Value& x, int axis, int64_t size) {
   return pad(x, Shape(x.rank(), 0), Shape(x.rank(), 1), shape, 0);
 }
 
+// Lets a kernel skip the blocks that a mask hides. Libraries often pass a causal mask as a tensor.
+Value with_spans(const Value& node) {
+  constexpr int64_t kRows = AttentionInputs::kSpanRows;
+  const op::Attention& op = *node.as<op::Attention>();
+  AttentionInputs inputs = AttentionInputs::of(node);
+  if (inputs.visible.rank() == 0 || op.scoring.hidden_score != -INFINITY) return node;
+  const int other = pass_of(op.result) == AttentionPass::keys ? 2 : 3;
+  const Shape& shape = inputs.visible.shape();
+  if (shape[other] == 1) return node;
+
+  const int64_t rows = shape[other == 2 ? 3 : 2];
+  const auto extreme = [&](Reduction which, const Value& places, int64_t if_hidden) {
+    const Value shown = where(inputs.visible, places, if_hidden);
+    Value of_rows = reshape(reduce(which, shown, {1, other}), {shape[0], 1, rows, 1});
+    if (rows == 1) return of_rows;
+    // There is always some padding, so that all lengths share their kernels.
+    const int64_t blocks = rows / kRows + 1;
+    const Value padded = pad(of_rows, {0, 0, 0, 0}, {1, 1, 1, 1}, {shape[0], 1, blocks * kRows, 1},
+                             static_cast<double>(if_hidden));
+    return reduce(which, reshape(padded, {shape[0], 1, blocks, kRows}), {3});
+  };
+  const Value first = extreme(Reduction::min, iota(shape, other), INT32_MAX);
+  inputs.spans = concat({first, extreme(Reduction::max, iota(shape, other) + 1, 0)}, 3);
+  return attention(op, inputs);
+}
+
 }  // namespace
 
 Values expand_attention(const Values& outputs, const Target& target) {
@@ -52,7 +78,8 @@ Values expand_attention(const Values& outputs, const Target& target) {
                        std::min(shape.features, shape.value_features) > 0 &&
                        std::max(shape.features, shape.value_features) <= kLargestFusedHead &&
                        target.fuses_attention(shape);
-    return fuses ? node : unfused_attention(node);
+    if (!fuses) return unfused_attention(node);
+    return target.compiles_kernels() ? with_spans(node) : node;
   });
 }
 

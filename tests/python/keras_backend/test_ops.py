@@ -160,3 +160,15 @@ def test_a_small_spread_around_a_large_mean():
     assert float(ops.nanvar(x)) == pytest.approx(2 / 3, rel=1e-3)
     times = ops.std(np.array([1700000001, 1700000003, 1700000005], "int32"))
     assert (times.dtype, float(times)) == (ag.float32, pytest.approx(math.sqrt(8 / 3)))
+
+
+def test_complex_tensors_promote_and_have_gradients():
+    size, angle = np.float32([1, 2]), np.float32([0.5, -2])
+    z = size * np.exp(1j * angle)
+    turned = ops.polar(size, angle) * ops.view_as_complex(np.float32([[0, 1], [0, 1]])) / 2
+    assert turned.dtype == "complex64"
+    np.testing.assert_allclose(ops.view_as_real(ops.conj(turned))[:, 1], -z.real / 2, rtol=1e-5)
+    np.testing.assert_allclose(ops.angle(ops.convert_to_tensor(z)), angle, rtol=1e-5)
+    np.testing.assert_allclose(ops.cast(turned, "float32"), -z.imag / 2, rtol=1e-5)
+    slopes = grad(lambda x: ops.sum(ops.imag(ops.exp(1j * x))))(ops.convert_to_tensor(angle))
+    np.testing.assert_allclose(slopes, np.cos(angle), rtol=1e-5)

@@ -21,7 +21,7 @@ def _symmetric(a: ag.Array) -> ag.Array:
 
 def eig(x: Like) -> Any:
     raise NotImplementedError(
-        "eig gives complex numbers, which anygpu lacks. eigh takes symmetric matrices"
+        "anygpu has no eig. Use eigh for symmetric matrices, or numpy.linalg.eig"
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import anygpu as ag
 from anygpu import _formulas, _special
+from anygpu._core import private
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.core import scatter_update
 from anygpu.keras.backend.indices import checked, integer_array
@@ -103,6 +104,7 @@ def _complex(x: Pair) -> tuple[ag.Array, ag.Array]:
     return real, imaginary
 
 
+_get_complex_tensor_from_tuple = op(lambda x: private.make_complex(*_complex(x)))  # for polar
 fft = op(lambda x: ag.fourier.fft(_complex(x)))
 fft2 = op(lambda x: ag.fourier.fft(_complex(x), (-2, -1)))
 ifft2 = op(lambda x: ag.fourier.ifft(_complex(x), (-2, -1)))
