@@ -63,10 +63,28 @@ Value quotient(const Value& z, const Value& w) {
                   [&](const Value& part) { return part / size / scale; });
 }
 
-// e^x sin y, which is 0 for a real number even if e^x overflows.
-Value imaginary_exp(const Value& x, const Value& y) {
-  const Value size = exp(x);
-  return where(logical_and(equal(y, 0), equal(size, INFINITY)), y, size * sin(y));
+// As in C, a zero stays one beside an infinity or a NaN. So exp(200 + 0i) is real in float32 too.
+Value times_keeping_zeros(const Value& a, const Value& b) {
+  const Value plain = a * b;
+  return where(logical_and(is_nan(plain), logical_or(equal(a, 0), equal(b, 0))), 0, plain);
+}
+
+// a cos y + i b sin y. An infinite result stays infinite if its angle is unknown.
+Value rotated(const Value& a, const Value& b, const Value& y) {
+  const Value cosine = cos(y);
+  const Value is_unbounded = logical_and(equal(abs(a), INFINITY), is_nan(cosine));
+  const Value real = where(is_unbounded, a, times_keeping_zeros(a, cosine));
+  return make_complex(real, times_keeping_zeros(b, sin(y)));
+}
+
+// Near 0, exp(z) - 1 would cancel.
+Value exponential_minus_one(const Value& z) {
+  const Value plain = plus(exp(z), -1);
+  const Value is_small = less(abs(z), 1);
+  const Value y = where(is_small, imaginary_part(z), 0);
+  const Value sine = sin(0.5 * y);
+  const Value real = apply(ScalarOp::expm1, where(is_small, real_part(z), 0)) * cos(y) - 2 * sine * sine;
+  return make_complex(where(is_small, real, real_part(plain)), imaginary_part(plain));
 }
 
 Value logarithm_of_one_plus(const Value& z) {
@@ -96,8 +114,9 @@ Value hyperbolic_tangent(const Value& x, const Value& y) {
   const Value s = apply(ScalarOp::sinh, limited);
   const Value weighted = (1 + t * t) * s;
   const Value divisor = 1 + weighted * s;
-  const Value real = weighted * apply(ScalarOp::cosh, limited) / divisor;
-  return make_complex(real, t / divisor);
+  const Value is_flat = logical_or(equal(abs(x), INFINITY), logical_and(equal(x, 0), is_nan(t)));
+  const Value real = where(is_flat, sign(x), weighted * apply(ScalarOp::cosh, limited) / divisor);
+  return make_complex(real, where(equal(abs(x), INFINITY), 0, times_keeping_zeros(t, 1 / divisor)));
 }
 
 Value inverse_sine_or_cosine(ScalarOp op, const Value& z) {
@@ -124,20 +143,17 @@ Value unary(ScalarOp op, const Value& z) {
   using enum ScalarOp;
   const Value x = real_part(z);
   const Value y = imaginary_part(z);
-  const auto polar = [&](ScalarOp of_real, ScalarOp of_imaginary) {
-    const Value real = apply(of_real, x) * apply(cos, y);
-    return make_complex(real, apply(of_imaginary, x) * apply(sin, y));
+  const auto turned = [&](ScalarOp first, ScalarOp second) {
+    const Value a = apply(first, x);
+    return rotated(a, apply(second, x), y);
   };
   // clang-format off
   switch (op) {
     case negate: case round: return by_parts(z, [&](const Value& part) { return apply(op, part); });
     case abs: return map(hypot, {x, y});
     case sign: return z / anygpu::cast(where(anygpu::equal(z, 0), 1, apply(abs, z)), z.dtype());
-    case exp: return make_complex(apply(exp, x) * apply(cos, y), imaginary_exp(x, y));
-    case expm1: {
-      const Value sine = apply(sin, 0.5 * y);
-      return make_complex(apply(expm1, x) * apply(cos, y) - 2 * sine * sine, imaginary_exp(x, y));
-    }
+    case exp: return turned(exp, exp);
+    case expm1: return exponential_minus_one(z);
     case log: return make_complex(apply(log, apply(abs, z)), anygpu::atan2(y, x));
     case log1p: return logarithm_of_one_plus(z);
     case log2: return scaled(apply(log, z), std::numbers::log2e);
@@ -145,8 +161,8 @@ Value unary(ScalarOp op, const Value& z) {
     case sqrt: return square_root(x, y);
     case rsqrt: return 1 / square_root(x, y);
     case sigmoid: return 1 / plus(apply(exp, -z), 1);
-    case sinh: return polar(sinh, cosh);
-    case cosh: return polar(cosh, sinh);
+    case sinh: return turned(sinh, cosh);
+    case cosh: return turned(cosh, sinh);
     case tanh: return hyperbolic_tangent(x, y);
     case sin: return over_i(apply(sinh, times_i(z)));
     case cos: return apply(cosh, times_i(z));

@@ -54,7 +54,8 @@ def test_extreme_sizes_do_not_overflow_or_cancel():
     assert_near(ag.asarray(large) / ag.asarray(large.conj()), large / large.conj())
     assert_near(abs(ag.asarray(large)), abs(large))
     assert_near(ag.tanh(ag.asarray([200 + 1j])), np.complex64([1]))
-    assert ag.exp(ag.asarray(200 + 0j)).item() == complex(np.inf, 0)
+    for function in ag.exp, ag.expm1, ag.sinh, ag.cosh:
+        assert function(ag.asarray(200 + 0j)).item() == complex(np.inf, 0)
     for function in ag.log1p, ag.expm1:
         np.testing.assert_allclose(function(ag.asarray(small)).numpy(), small, rtol=1e-6)
 
