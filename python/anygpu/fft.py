@@ -66,7 +66,7 @@ def _normed(x: Array, lengths: dict[int, int], norm: str, is_inverse: bool) -> A
         raise ValueError(f'fft: norm is "backward", "ortho" or "forward", not {norm!r}')
     if norm == "backward":
         return x
-    factor = math.prod(lengths.values()) ** (0.5 if norm == "ortho" else 1)
+    factor: float = math.prod(lengths.values()) ** (0.5 if norm == "ortho" else 1)
     return x * factor if is_inverse else x / factor
 
 

@@ -83,7 +83,8 @@ Value exponential_minus_one(const Value& z) {
   const Value is_small = less(abs(z), 1);
   const Value y = where(is_small, imaginary_part(z), 0);
   const Value sine = sin(0.5 * y);
-  const Value real = apply(ScalarOp::expm1, where(is_small, real_part(z), 0)) * cos(y) - 2 * sine * sine;
+  const Value real =
+      apply(ScalarOp::expm1, where(is_small, real_part(z), 0)) * cos(y) - 2 * sine * sine;
   return make_complex(where(is_small, real, real_part(plain)), imaginary_part(plain));
 }
 

@@ -7,7 +7,7 @@ import numpy
 
 import anygpu as ag
 
-_RANK_OF_KIND = {"b": 0, "i": 1, "u": 1, "f": 2}
+_RANK_OF_KIND = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 
 
 def scalar(value: Any, dtype: Any, device: ag.Device) -> ag.Array:
@@ -41,7 +41,7 @@ def _converted(dtype: Any, device: ag.Device, *operands: Any) -> list[ag.Array]:
 def combined(name: str, a: Any, b: Any) -> ag.Array:
     array, other = (a, b) if isinstance(a, ag.Array) else (b, a)
     dtype = _common_type(array, other)
-    if name == "truediv" and dtype.kind != "f":
+    if name == "truediv" and dtype.kind not in "fc":
         dtype = numpy.dtype("float64")
     a, b = _converted(dtype, array.device, a, b)
     if name == "mod":

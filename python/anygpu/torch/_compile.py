@@ -33,7 +33,7 @@ Graph: TypeAlias = torch.fx.GraphModule
 def _is_batch(x: torch.Tensor) -> bool:
     """Whether it starts beyond the first row of its storage. That offset may keep changing."""
     offset = x.storage_offset()
-    return offset > 0 and offset >= max(x.stride(), default=0)
+    return bool(offset > 0 and offset >= max(x.stride(), default=0))
 
 
 class _Batch:

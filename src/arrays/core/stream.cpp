@@ -259,11 +259,12 @@ void Stream::run(const Turn& turn, const std::shared_ptr<Kernels>& kernels, cons
   for (const Value& result : results) {
     published_results_.push_back(result.as<anygpu::op::Input>()->content);
   }
-  published_run_ = std::async(in_background || kernels->runs_long ? std::launch::async : std::launch::deferred,
-                             [launch = std::move(launch)]() mutable {
-                               const Uninterruptible whole;
-                               Launch(std::move(launch)).run();
-                             });
+  published_run_ =
+      std::async(in_background || kernels->runs_long ? std::launch::async : std::launch::deferred,
+                 [launch = std::move(launch)]() mutable {
+                   const Uninterruptible whole;
+                   Launch(std::move(launch)).run();
+                 });
   if (!in_background) await_published_run();
 }
 

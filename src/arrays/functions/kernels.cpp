@@ -14,11 +14,20 @@ namespace ag {
 namespace {
 
 using anygpu::Callee;
-using anygpu::codegen::opencl_c::storage_type;
 using Role = Callee::Role;
 
 constexpr int64_t kItemsAtOnce = 256;
 constexpr int64_t kJoinedPerItem = 32;
+
+void refuse_complex(DType dtype) {
+  if (is_complex(dtype))
+    fail<TypeError>("OpenCL C has no {}. Give the kernel the real and imaginary parts", dtype);
+}
+
+std::string storage_type(DType dtype) {
+  refuse_complex(dtype);
+  return anygpu::codegen::opencl_c::storage_type(dtype);
+}
 
 DType computed_as(DType dtype) {
   return is_16_bit_float(dtype) ? DType::float32 : dtype;

@@ -16,9 +16,10 @@ from anygpu.torch._ops.backward import gradient
 from anygpu.torch._storage import read
 
 
-def _appends(cache: ag.Array, new: ag.Array, axis: int) -> bool:
-    """Whether it looks like one step of decoding."""
-    return new.shape[axis] == 1 and cache.shape[axis] > 1
+def _appends(parts: list[ag.Array], axis: int) -> bool:
+    """Whether it looks like one step of decoding: one row joins a longer cache."""
+    lengths = [x.shape[axis] for x in parts if x.ndim > axis]
+    return len(lengths) == 2 and lengths[0] > 1 and lengths[1] == 1
 
 
 @kernel("cat")
@@ -30,7 +31,7 @@ def concatenate(tensors: list[torch.Tensor], dim: int) -> torch.Tensor:
         raise RuntimeError("zero-dimensional tensor (at position 0) cannot be concatenated")
     arrays = [cast(read(each), dtype) for each in parts]
     axis = 0 if arrays[0].shape == (0,) else axis_of(arrays[0], dim)
-    if len(arrays) == 2 and arrays[1].ndim == arrays[0].ndim and _appends(*arrays, axis):
+    if _appends(arrays, axis):
         before_appending()
     is_uniform = not any(each.is_contiguous() for each in parts)
     format = (
