@@ -105,7 +105,7 @@ def test_updates_in_place_keep_type_and_shape():
     [
         (lambda: ag.ones(2) + ag.ones(3), ValueError, r"\[2\] and \[3\] do not broadcast"),
         (lambda: ag.ones(2) & 1, TypeError, "float32"),
-        (lambda: ag.asarray([1j]), TypeError, "pairs"),
+        (lambda: ag.zeros(1, "datetime64"), TypeError, "no type"),
         (lambda: ag.exp("text"), TypeError, "this str"),
         (lambda: ag.zeros(-1), ValueError, "negative"),
         (lambda: ag.zeros((1 << 20, 1 << 20)), MemoryError, "elements"),
