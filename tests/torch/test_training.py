@@ -6,6 +6,7 @@ from comparing import DEVICE, assert_same, check_training, on, python
 from torch import nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.data import DataLoader, TensorDataset
 
 
@@ -138,6 +139,20 @@ def test_a_scaler_skips_a_step_that_overflows(fused):
         return history
 
     assert_same(program(DEVICE), program("cpu"))
+
+
+def test_a_scaler_needs_no_float64():
+    class Refusing(TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            result = op(*args, **kwargs)
+            assert getattr(result, "dtype", None) is not torch.float64, op
+            return result
+
+    x, scaler = torch.ones(2, device=DEVICE, requires_grad=True), torch.amp.GradScaler(DEVICE, 3.0)
+    scaler.scale(x.sum()).backward()
+    with Refusing():
+        scaler.unscale_(torch.optim.SGD([x]))
+    assert x.grad.tolist() == [1, 1]
 
 
 def test_a_loader_with_workers_and_pinning_feeds_the_device():

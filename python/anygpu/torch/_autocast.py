@@ -87,3 +87,16 @@ for _op in operators(IN_FLOAT32 + IN_FLOAT32_BY_DEFAULT):
 for _op in operators(IN_WIDEST):
     _register(_op, _widest)
 implement(torch.ops.aten.binary_cross_entropy.default, _refuse_binary_cross_entropy, _AUTOCAST)
+
+
+_make_scale = torch.amp.GradScaler._lazy_init_scale_growth_tracker
+
+
+def _make_scale_without_float64(scaler: Any, device: torch.device) -> None:
+    """GradScaler inverts its scale in float64, which some cards lack. float32 has equal bits."""
+    _make_scale(scaler, device)
+    if device.type == NAME:
+        scaler._scale.double = scaler._scale.float
+
+
+torch.amp.GradScaler._lazy_init_scale_growth_tracker = _make_scale_without_float64
