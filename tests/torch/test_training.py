@@ -5,8 +5,8 @@ import torch
 from comparing import DEVICE, assert_same, check_training, on, python
 from torch import nn
 from torch.nn import functional
-from torch.utils.checkpoint import checkpoint
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.checkpoint import checkpoint
 from torch.utils.data import DataLoader, TensorDataset
 
 
