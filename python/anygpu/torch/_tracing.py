@@ -21,12 +21,6 @@ class Untraceable(NotImplementedError):
     """The function does more than compute on the device, so its code must run in every call."""
 
 
-def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
-    if isinstance(value, tuple | list):
-        return (tuple if isinstance(value, tuple) else list)([_mapped(function, x) for x in value])
-    return function(value)
-
-
 class _Constant(NamedTuple):
     value: Any
 
@@ -76,7 +70,7 @@ class Trace:
             self._given.append(_storage.tensor_on(storage, layout_of(x), x.dtype))
             return self._given[-1]
 
-        copies = _mapped(copied, arguments)
+        copies = ag.tree.map(copied, arguments)
         memories = [_storage.memory_in(each) for each in storages.values()]
         before = [(each.arrangement, each.version) for each in memories]
         places = self._places()
@@ -124,11 +118,13 @@ class Trace:
             raise Untraceable("a result is on the host")
         if x.is_conj() or x.is_neg():
             raise Untraceable("a result is a lazy conjugate")
+        for i, given in enumerate(self._given):
+            if given is x:
+                return i
         memory = memory_of(x)
-        for is_alias in (lambda given: given is x, lambda given: memory_of(given) is memory):
-            for i, given in enumerate(self._given):
-                if is_alias(given):
-                    return i if given is x else _View(i, layout_of(x), x.dtype)
+        for i, given in enumerate(self._given):
+            if memory_of(given) is memory:
+                return _View(i, layout_of(x), x.dtype)
         place = len(self._given) + self._fresh.setdefault(memory, len(self._fresh))
         is_whole = memory.arrangement[:2] == (layout_of(x), x.dtype)
         return place if is_whole else _View(place, layout_of(x), x.dtype)
