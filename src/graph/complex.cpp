@@ -26,6 +26,19 @@ Value atan2(const Value& y, const Value& x) {
   return map(ScalarOp::atan2, {y, x});
 }
 
+Value is_infinite(const Value& x) {
+  return equal(abs(x), INFINITY);
+}
+
+// Replaces a result where its formula gives NaN and C defines a limit.
+Value or_limit(const Value& result, const Value& applies, const Operand& limit) {
+  return where(applies, stop_gradient(limit.beside(result)), result);
+}
+
+Value with_sign_of(const Operand& size, const Value& x) {
+  return map(ScalarOp::copysign, size, x);
+}
+
 Value times_i(const Value& z) {
   return make_complex(-imaginary_part(z), real_part(z));
 }
@@ -69,10 +82,11 @@ Value times_keeping_zeros(const Value& a, const Value& b) {
   return where(logical_and(is_nan(plain), logical_or(equal(a, 0), equal(b, 0))), 0, plain);
 }
 
-// a cos y + i b sin y. An infinite result stays infinite if its angle is unknown.
-Value rotated(const Value& a, const Value& b, const Value& y) {
+// a cos y + i b sin y, for functions a and b of x. The limit at an infinite x needs no angle.
+Value rotated(const Value& a, const Value& b, const Value& x, const Value& y) {
   const Value cosine = cos(y);
-  const Value is_unbounded = logical_and(equal(abs(a), INFINITY), is_nan(cosine));
+  const Value is_unbounded =
+      logical_and(logical_and(is_infinite(x), is_infinite(a)), is_nan(cosine));
   const Value real = where(is_unbounded, a, times_keeping_zeros(a, cosine));
   return make_complex(real, times_keeping_zeros(b, sin(y)));
 }
@@ -102,9 +116,9 @@ Value square_root(const Value& x, const Value& y) {
   const Value is_left = less(x, 0);
   const Value larger = sqrt(0.5 * where(is_left, -x, x) + 0.5 * map(ScalarOp::hypot, {x, y}));
   const Value smaller = 0.5 * y / where(equal(larger, 0), 1, larger);
-  const Value side = stop_gradient(map(ScalarOp::copysign, 1, y));
-  const Value real = where(is_left, smaller * side, larger);
-  return make_complex(real, where(is_left, larger * side, smaller));
+  const Value side = stop_gradient(with_sign_of(1, y));
+  const Value real = or_limit(where(is_left, smaller * side, larger), is_infinite(y), INFINITY);
+  return make_complex(real, or_limit(where(is_left, larger * side, smaller), is_infinite(y), y));
 }
 
 // This and the inverse sine and cosines follow Kahan, "Branch cuts for complex elementary
@@ -115,9 +129,9 @@ Value hyperbolic_tangent(const Value& x, const Value& y) {
   const Value s = apply(ScalarOp::sinh, limited);
   const Value weighted = (1 + t * t) * s;
   const Value divisor = 1 + weighted * s;
-  const Value is_flat = logical_or(equal(abs(x), INFINITY), logical_and(equal(x, 0), is_nan(t)));
+  const Value is_flat = logical_or(is_infinite(x), logical_and(equal(x, 0), is_nan(t)));
   const Value real = where(is_flat, sign(x), weighted * apply(ScalarOp::cosh, limited) / divisor);
-  return make_complex(real, where(equal(abs(x), INFINITY), 0, times_keeping_zeros(t, 1 / divisor)));
+  return make_complex(real, where(is_infinite(x), 0, times_keeping_zeros(t, 1 / divisor)));
 }
 
 Value inverse_sine_or_cosine(ScalarOp op, const Value& z) {
@@ -126,12 +140,44 @@ Value inverse_sine_or_cosine(ScalarOp op, const Value& z) {
   const Value cross = product(conjugate(below), above);
   const Value size =
       apply(ScalarOp::asinh, op == ScalarOp::acosh ? real_part(cross) : imaginary_part(cross));
-  if (op == ScalarOp::asin)
-    return make_complex(atan2(real_part(z), real_part(product(below, above))), size);
-  if (op == ScalarOp::acosh)
-    return make_complex(size, 2 * atan2(imaginary_part(below), real_part(above)));
+  const Value x = real_part(z);
+  const Value y = imaginary_part(z);
+  const Value is_far = logical_or(is_infinite(x), is_infinite(y));
+  // On the imaginary axis the angle is known, even if y is NaN.
+  const Value is_on_axis = logical_and(equal(x, 0), is_nan(y));
+  const Value has_limit = logical_or(is_far, is_on_axis);
+  const Value height = where(is_on_axis, 1, y);
+  if (op == ScalarOp::acosh) {
+    const Value angle = 2 * atan2(imaginary_part(below), real_part(above));
+    const Value real = or_limit(size, is_far, INFINITY);
+    return make_complex(real, or_limit(angle, has_limit, atan2(height, x)));
+  }
+  const Value imaginary = or_limit(size, is_far, with_sign_of(INFINITY, y));
+  if (op == ScalarOp::asin) {
+    const Value angle = atan2(x, real_part(product(below, above)));
+    return make_complex(or_limit(angle, has_limit, atan2(x, abs(height))), imaginary);
+  }
   const Value angle = 2 * atan2(real_part(below), real_part(above));
-  return make_complex(angle, -size);
+  const Value real = or_limit(angle, has_limit, atan2(abs(height), x));
+  return make_complex(real, -imaginary);
+}
+
+Value inverse_hyperbolic_tangent(const Value& z) {
+  const Value x = real_part(z);
+  const Value y = imaginary_part(z);
+  const Value ahead = log1p(z);
+  const Value plain = scaled(ahead - log1p(-z), 0.5);
+  const Value vanishes =
+      logical_or(logical_or(is_infinite(x), is_infinite(y)), logical_and(equal(x, 0), is_nan(y)));
+  const Value real = or_limit(real_part(plain), vanishes, with_sign_of(0, x));
+  return make_complex(
+      real, or_limit(imaginary_part(plain), is_infinite(y), with_sign_of(std::numbers::pi / 2, y)));
+}
+
+Value direction_of(const Value& z) {
+  const Value is_zero = equal(z, 0);
+  const Value size = abs(where(is_zero, 1, z));
+  return where(is_zero, 0, z / cast(size, z.dtype()));
 }
 
 Value power(const Value& base, const Value& exponent) {
@@ -146,13 +192,13 @@ Value unary(ScalarOp op, const Value& z) {
   const Value y = imaginary_part(z);
   const auto turned = [&](ScalarOp first, ScalarOp second) {
     const Value a = apply(first, x);
-    return rotated(a, apply(second, x), y);
+    return rotated(a, apply(second, x), x, y);
   };
   // clang-format off
   switch (op) {
     case negate: case round: return by_parts(z, [&](const Value& part) { return apply(op, part); });
     case abs: return map(hypot, {x, y});
-    case sign: return z / anygpu::cast(where(anygpu::equal(z, 0), 1, apply(abs, z)), z.dtype());
+    case sign: return direction_of(z);
     case exp: return turned(exp, exp);
     case expm1: return exponential_minus_one(z);
     case log: return make_complex(apply(log, apply(abs, z)), anygpu::atan2(y, x));
@@ -170,7 +216,7 @@ Value unary(ScalarOp op, const Value& z) {
     case tan: return over_i(apply(tanh, times_i(z)));
     case asin: case acos: case acosh: return inverse_sine_or_cosine(op, z);
     case asinh: return times_i(apply(asin, over_i(z)));
-    case atanh: return scaled(apply(log1p, z) - apply(log1p, -z), 0.5);
+    case atanh: return inverse_hyperbolic_tangent(z);
     case atan: return over_i(apply(atanh, times_i(z)));
     default: return {};
   }

@@ -49,6 +49,15 @@ def test_the_sign_of_zero_chooses_the_side_of_a_cut(name):
     assert_near(getattr(ag, name)(ag.asarray(z)), getattr(np, name)(z))
 
 
+@pytest.mark.parametrize("name", ["sqrt", "asin", "acos", "asinh", "acosh", "atan", "atanh"])
+def test_infinite_arguments_give_numpys_limits(name):
+    parts = -np.inf, -2, 2, np.inf
+    z = np.complex64([complex(x, y) for x in parts for y in parts])
+    ours, expected = getattr(ag, name)(ag.asarray(z)), getattr(np, name)(z)
+    assert_near(ours.real, expected.real)
+    assert_near(ours.imag, expected.imag)
+
+
 def test_extreme_sizes_do_not_overflow_or_cancel():
     large, small = np.complex64([3e30 + 4e30j]), np.complex64([3e-9 - 4e-9j])
     assert_near(ag.asarray(large) / ag.asarray(large.conj()), large / large.conj())
