@@ -98,7 +98,9 @@ def test_ctrl_c_during_a_compile_leaves_the_device_usable(tmp_path):
             print(ag.arange(4).sum(), len(list(kernels.iterdir())) < 200)
     """
     caches = {"ANYGPU_CACHE_DIR": str(tmp_path / "ours"), "POCL_CACHE_DIR": str(tmp_path / "pocl")}
-    assert run_python("-c", code, env=os.environ | caches) == "6 True\n"
+    output = run_python("-c", code, env=os.environ | caches)
+    # On Ctrl-C, LLVM removes the file that it is writing, and may complain before it is retried.
+    assert output.replace("1 error generated.\n", "") == "6 True\n"
 
 
 @pytest.mark.opencl
