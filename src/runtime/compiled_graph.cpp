@@ -135,9 +135,12 @@ void CompiledGraph::load(std::vector<Address> layout) {
 void CompiledGraph::load_executable() {
   plan_.shape_change = visit_.change();
   executable_ = device_.load(plan_, placeholders_);
-  if (plan_.shape_change) return;
+  if (!plan_.shape_change) forget_plan();
+}
+
+void CompiledGraph::forget_plan() {
   plan_ = {};
-  placeholders_.clear();
+  placeholders_ = std::vector<Address>();
 }
 
 void CompiledGraph::bind(Buffers buffers) {
@@ -156,7 +159,10 @@ void CompiledGraph::bind_executable() {
 }
 
 void CompiledGraph::run() {
-  if (visit_.has_settled()) {
+  const bool has_settled = visit_.has_settled();
+  if (has_settled && !plan_.shape_change) {
+    is_outdated_ = true;
+  } else if (has_settled) {
     load_executable();
     bind_executable();
   }

@@ -52,6 +52,11 @@ class CompiledGraph {
   // stopped changing builds its specialized kernels in one of its runs.
   void run();
 
+  // For an owner that can make the graph again. It frees the plan, which is most of the host memory
+  // of a graph with generic kernels. That then becomes outdated where it would be specialized.
+  void forget_plan();
+  bool is_outdated() const { return is_outdated_; }
+
   int launch_count() const { return executable_->launch_count(); }
 
   // Times each launch alone. One within a loop counts for all steps. Leaves the outputs undefined.
@@ -72,6 +77,7 @@ class CompiledGraph {
   std::vector<int64_t> slab_bytes_;
   int64_t peak_bytes_ = 0;
   bool may_stop_midway_ = false;
+  std::atomic<bool> is_outdated_ = false;
   size_t port_count_;  // without that of the check log, which comes next
   std::shared_ptr<CheckLog> check_log_;
 

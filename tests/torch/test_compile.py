@@ -35,6 +35,29 @@ def test_a_graph_is_traced_once_and_runs_as_one_plan(monkeypatch):
     assert_same(torch.cat(results), (data[4:] * 2).relu().sum(1))
 
 
+def test_a_step_in_parts_has_the_same_gradients_and_needs_less_memory(monkeypatch):
+    from anygpu.torch import _splitting
+
+    blocks = [x for _ in range(12) for x in (nn.Conv2d(16, 16, 3, padding=1), nn.Tanh())]
+    model = nn.Sequential(nn.Conv2d(3, 16, 1), nn.MaxPool2d(2), *blocks)
+    ours, peaks = copy.deepcopy(model).to(DEVICE), []
+    for least_bytes, batches in (1 << 60, [4]), (0, [4]), (0, [4, 5, 6]):
+        monkeypatch.setattr(_splitting, "LEAST_SAVED_BYTES", least_bytes)
+        torch.compiler.reset()
+        loss_of = torch.compile(lambda x: ours(x).square().mean())
+        for batch in batches:
+            x = torch.randn(batch, 3, 32, 32)
+            for each in model, ours:
+                each.zero_grad()
+            model(x).square().mean().backward()
+            torch.anygpu.synchronize()
+            torch.anygpu.reset_peak_memory_stats()
+            loss_of(x.to(DEVICE)).backward()
+            assert_same([p.grad for p in ours.parameters()], [p.grad for p in model.parameters()])
+        peaks.append(torch.anygpu.max_memory_allocated())
+    assert peaks[1] < peaks[0]
+
+
 def test_shapes_and_numbers_may_change():
     calls = [(torch.randn(n, 4), n / 3, n) for n in (2, 5, 7, 9)]
     check_compiled(lambda x, factor, n: (x * factor).view(n, 2, 2).mT.flatten(), *calls)

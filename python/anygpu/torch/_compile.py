@@ -1,4 +1,4 @@
-"""The back end of torch.compile. Each graph, forward, backward or of an optimizer, is one plan.
+"""The back end of torch.compile. Each graph is one plan, or a few if it saves many tensors.
 
 A graph is traced by running it on tensors that hold tracers. So it uses the kernels of eager mode,
 and what works there works here.
@@ -14,6 +14,7 @@ import torch._dynamo
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch import config
 from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch.utils.checkpoint import CheckpointPolicy
 
 import anygpu as ag
 from anygpu._core import private
@@ -23,6 +24,7 @@ from anygpu.torch import _evaluation, _generators, _layouts, _memory, _storage
 from anygpu.torch._conversion import tensors_in
 from anygpu.torch._dispatch import run_lazily
 from anygpu.torch._layouts import Layout
+from anygpu.torch._splitting import build_in_parts
 from anygpu.torch._storage import NAME, memory_of
 from anygpu.torch._tracing import Trace, Untraceable
 
@@ -70,7 +72,7 @@ def _uses_the_host(node: torch.fx.Node) -> bool:
 
 
 class _Compiled:
-    def __init__(self, graph: Graph, _examples: Any) -> None:
+    def __init__(self, graph: Graph) -> None:
         nodes = list(graph.graph.nodes)
         # Our strides may differ from those that PyTorch has assumed. The graph has no aliases left.
         for node in nodes:
@@ -132,16 +134,24 @@ class _Compiled:
         return results
 
 
-def _partition(*args: Any, **kwargs: Any) -> Any:
+def _partition(joint: Graph, *args: Any, **kwargs: Any) -> Any:
     """An operand of a product is recomputed too, if that is cheap and saves memory."""
+    # Their indices take 8 bytes each, and their input is mostly saved anyway.
+    for pool in (aten.max_pool2d_with_indices, aten.max_pool3d_with_indices):
+        for node in joint.graph.find_nodes(op="call_function", target=pool.default):
+            for each in (node, *(x for x in node.users if x.args[1] == 1)):
+                each.meta.setdefault("recompute", CheckpointPolicy.MUST_RECOMPUTE)
+                each.meta.setdefault("ac_graph_id", -1)
     with config.patch(ban_recompute_materialized_backward=False):
-        return min_cut_rematerialization_partition(*args, **kwargs)
+        return min_cut_rematerialization_partition(joint, *args, **kwargs)
 
 
 def backend(graph: Graph, examples: Sequence[Any], **speed_hints: Any) -> Callable[..., Any]:
     """Inductor's `mode` and `options` only tune its kernels, so they change nothing here."""
     compiler = aot_autograd(
-        fw_compiler=lambda *arguments: _Compiled(*arguments),
+        inference_compiler=lambda module, _: _Compiled(module),
+        fw_compiler=lambda module, _: build_in_parts(module, _Compiled, is_backward=False),
+        bw_compiler=lambda module, _: build_in_parts(module, _Compiled, is_backward=True),
         partition_fn=_partition,
         keep_inference_input_mutations=True,
     )

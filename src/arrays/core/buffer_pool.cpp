@@ -12,6 +12,7 @@ namespace ag {
 namespace {
 
 constexpr int64_t kSmallest = 256;
+constexpr int64_t kCoarsestSmallStep = int64_t{128} << 10;
 constexpr int64_t kTiny = 1024;
 constexpr int kTinyBatch = 63;
 constexpr int64_t kAlwaysKept = int64_t{64} << 20;
@@ -22,16 +23,19 @@ BufferPool::BufferPool(anygpu::Device& device)
     : device_(device), budget_(anygpu::budget_of(device.info())) {}
 
 std::shared_ptr<anygpu::Buffer> BufferPool::take(int64_t bytes) {
-  const int64_t capacity = capacity_for(bytes);
+  int64_t capacity = capacity_for(bytes);
   std::shared_ptr<anygpu::Buffer> buffer;
   {
     const std::lock_guard lock(mutex_);
-    if (auto& fitting = spares_[capacity]; fitting.empty()) {
+    const auto spare = spares_.lower_bound(capacity);
+    if (spare == spares_.end() || spare->first > std::max(capacity, bytes + bytes / 8)) {
       buffer = allocate(capacity);
       if (capacity <= kTiny && !device_.info().shares_host_memory) add_spares(buffer, capacity);
     } else {
-      buffer = std::move(fitting.back());
-      fitting.pop_back();
+      capacity = spare->first;
+      buffer = std::move(spare->second.back());
+      spare->second.pop_back();
+      if (spare->second.empty()) spares_.erase(spare);
       spare_bytes_ -= capacity;
     }
     used_bytes_ += capacity;
@@ -63,10 +67,12 @@ void BufferPool::trim() {
   release_spares();
 }
 
-// Eight sizes to each power of two.
+// Small buffers have eight sizes to each power of two, so that a tensor that grows seldom needs a
+// new one. Large buffers are most of the memory, so they have up to 128.
 int64_t BufferPool::capacity_for(int64_t bytes) const {
-  const auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)) / 8);
-  const int64_t rounded = anygpu::round_up(std::max(bytes, kSmallest), std::max(step, kSmallest));
+  const auto power = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)));
+  const int64_t step = std::max({kSmallest, std::min(power / 8, kCoarsestSmallStep), power / 128});
+  const int64_t rounded = anygpu::round_up(std::max(bytes, kSmallest), step);
   return std::max(bytes, std::min(rounded, device_.info().max_buffer_bytes));
 }
 

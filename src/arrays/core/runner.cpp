@@ -182,7 +182,9 @@ std::shared_ptr<Runner::Plan> Runner::plan_for(const Request& request) {
       graph.in_place[i] = request.index_of(donation.mapped());
     }
   }
-  return std::make_shared<Plan>(Plan{compile(graph, request.precision), graph.in_place});
+  const std::shared_ptr<Kernels> kernels = compile(graph, request.precision);
+  graph_of(*kernels).forget_plan();
+  return std::make_shared<Plan>(Plan{kernels, graph.in_place});
 }
 
 // Another thread may compute a part of the graph during a compile, so the graph is read anew.
@@ -195,7 +197,7 @@ Values Runner::compute(const Values& wanted) {
     }
     const Request request = request_for(wanted);
     const std::shared_ptr<Plan> plan = plans_.at(request.key);
-    if (plan) return run_plan(*turn, *plan, request);
+    if (plan && !graph_of(*plan->kernels).is_outdated()) return run_plan(*turn, *plan, request);
     turn.reset();
     const std::shared_ptr<Plan> compiled = plan_for(request);
     plans_.at(request.key) = compiled;

@@ -184,6 +184,10 @@ std::shared_ptr<Stream::Kernels> Stream::compile(const ArrayGraph& graph,
                                  reserved);
 }
 
+anygpu::CompiledGraph& Stream::graph_of(Kernels& kernels) {
+  return kernels.compiled;
+}
+
 Stream::Launch Stream::prepare(const Turn& /*turn*/, const std::shared_ptr<Kernels>& kernels,
                                const Values& inputs, const std::vector<bool>& donated) {
   const anygpu::CompiledGraph& compiled = kernels->compiled;

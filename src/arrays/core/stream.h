@@ -85,6 +85,8 @@ class Stream {
 
   std::shared_ptr<Kernels> compile(const ArrayGraph& graph, anygpu::Precision precision);
 
+  static anygpu::CompiledGraph& graph_of(Kernels& kernels);
+
   // Takes a stored leaf for each input, and gives `publish` one for each output. An in-place output
   // overwrites its input if that is `donated`, and a copy of it if not. If any input is
   // overwritten, `publish` is called before the run, so that no other thread can still reach the
