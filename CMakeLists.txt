@@ -35,7 +35,7 @@ endforeach()
 if(ANYGPU_PYTHON)
   add_subdirectory(python)
 endif()
-if(NOT ANYGPU_ENGINE_ONLY AND NOT SKBUILD)
+if(NOT ANYGPU_ENGINE_ONLY AND NOT SKBUILD AND NOT ANYGPU_TARGET_PYTHON)
   include(cmake/Install.cmake)
 endif()
 

@@ -66,5 +66,10 @@ endif()
 if(MINGW)
   # As deep a stack as other systems give, and room for the sections that templates make.
   add_link_options(LINKER:--stack,8388608)
-  add_compile_options(-Wa,-mbig-obj)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    add_compile_options(-Wa,-mbig-obj)
+  else()
+    # For src/os/utf8_paths_windows.cpp.
+    add_compile_definitions(__char_to_wide=anygpu_to_wide __wide_to_char=anygpu_to_utf8)
+  endif()
 endif()

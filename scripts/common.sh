@@ -11,7 +11,7 @@ build_packages=(
   g++ cmake ninja-build opencl-c-headers libfmt-dev libprotobuf-dev
   protobuf-compiler zlib1g-dev libcli11-dev nlohmann-json3-dev libgtest-dev python3
   libjpeg-dev libpng-dev libtiff-dev libwebp-dev libleveldb-dev libhdf5-dev libeigen3-dev
-  libxxhash-dev rapidjson-dev libarchive-dev libssl-dev libexif-dev libsleef-dev
+  libxxhash-dev rapidjson-dev libarchive-dev libmbedtls-dev libexif-dev libsleef-dev
 )
 # libcurl's development packages exclude each other, and any of them will do.
 [[ -x /usr/bin/curl-config ]] || build_packages+=(libcurl4-openssl-dev)
@@ -97,6 +97,14 @@ make_venv() {
   "$1" -m venv --clear "$2"
 }
 
+# install_venv FOLDER REQUIREMENTS_FILE, unless the folder has just those.
+install_venv() {
+  cmp -s "$2" "$1/requirements.txt" && return
+  make_venv python3 "$1"
+  "$1/bin/pip" install --quiet --disable-pip-version-check -r "$2" >&2
+  cp "$2" "$1/requirements.txt"
+}
+
 # install_python_headers PYTHON
 install_python_headers() {
   [[ -f $("$1" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]] ||
@@ -108,12 +116,7 @@ install_python_headers() {
 install_python_tools() {
   python_flags=()
   has python3 || install_packages python3
-  if ! cmp -s "$root/scripts/requirements.txt" "$python_tools/requirements.txt"; then
-    make_venv python3 "$python_tools"
-    "$python_tools/bin/pip" install --quiet --disable-pip-version-check \
-      -r "$root/scripts/requirements.txt" >&2
-    cp "$root/scripts/requirements.txt" "$python_tools/requirements.txt"
-  fi
+  install_venv "$python_tools" "$root/scripts/requirements.txt"
   if ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
     say "warning: the Python package needs Python 3.11, so it is left out"
     return

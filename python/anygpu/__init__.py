@@ -13,9 +13,8 @@ from math import e as e
 from math import inf as inf
 from math import nan as nan
 from math import pi as pi
-from pathlib import Path as _Path
 
-from anygpu import _methods, _signatures
+from anygpu import _methods, _program, _signatures
 from anygpu import fft as fft
 from anygpu import fourier as fourier
 from anygpu import linalg as linalg
@@ -56,5 +55,4 @@ _methods.add_methods(globals())
 # see this assignment, because they would take the list to be empty.
 globals()["__all__"] = [name for name in globals() if not name.startswith("_")]
 
-_PROGRAM = _Path(__file__).with_name("bin") / "anygpu"
-_private.use_build_helper(str(_PROGRAM))
+_private.set_helper_program(str(_program.PATH))

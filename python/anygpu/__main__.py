@@ -3,13 +3,12 @@
 import importlib
 import os
 import runpy
-import signal
 import sys
 import types
 from pathlib import Path
 from typing import NoReturn
 
-from anygpu import _PROGRAM
+from anygpu import _program
 
 USAGE = """\
 Usage: anygpu run [FLAG...] (SCRIPT.py | -c CODE | -m MODULE) [ARGUMENT...]
@@ -72,11 +71,9 @@ def main() -> None:
     if sys.argv[1:2] == ["run"]:
         run(sys.argv[2:])
         return
-    # The program takes a link's name as its command, and would inherit what Python ignores.
-    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored, signal.SIG_DFL)
+    # The program takes a link's name as its command.
     name = "anygpu" if sys.argv[0].endswith(".py") else sys.argv[0]
-    os.execv(_PROGRAM, [name, *sys.argv[1:]])
+    _program.become([name, *sys.argv[1:]])
 
 
 if __name__ == "__main__":

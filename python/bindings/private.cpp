@@ -7,8 +7,8 @@
 #include "arrays/functions/gradients.h"
 #include "arrays/functions/replicas.h"
 #include "arrays/functions/tracing.h"
-#include "backends/opencl/build_helpers.h"
 #include "bindings.h"
+#include "device/driver_task.h"
 
 namespace ag::python {
 namespace {
@@ -256,8 +256,8 @@ void bind_private(nb::module_ m) {
   bind_checks(m);
   bind_exchange(m);
   bind_memory(m);
-  m.def("use_build_helper",
-        [](const std::string& program) { anygpu::opencl::use_build_helper(program); });
+  m.def("set_helper_program",
+        [](const std::string& program) { anygpu::set_helper_program(program); });
   m.def("eval", eval);
   m.def("default_precision", default_precision);
   m.def("set_default_precision", set_default_precision);

@@ -8,6 +8,7 @@
 
 #include "summary/event.pb.h"
 #include "summary/event_writer.h"
+#include "support/error.h"
 
 namespace nb = nanobind;
 
@@ -28,11 +29,21 @@ nb::bytes serialized_histogram(const nb::ndarray<const float, nb::c_contig, nb::
   return nb::bytes(bytes.data(), bytes.size());
 }
 
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    PyErr_SetString(nb::module_::import_("anygpu._core").attr("Error").ptr(), error.what());
+  }
+}
+
 }  // namespace
 }  // namespace anygpu::summary
 
 NB_MODULE(_summary, module) {
   using namespace anygpu::summary;
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate);
   nb::class_<EventWriter>(module, "EventWriter")
       .def(nb::init<std::filesystem::path, std::optional<int64_t>, std::string>(),
            nb::arg("folder"), nb::arg("first_step").none(), nb::arg("name_suffix"))

@@ -12,4 +12,8 @@ const Registry& built_in_backends() {
   return registry;
 }
 
+const codegen::GpuBackend* gpu_backend_of(std::string_view id) {
+  return dynamic_cast<const codegen::GpuBackend*>(&built_in_backends().backend_of(id));
+}
+
 }  // namespace anygpu

@@ -3,7 +3,7 @@
 #include <exception>
 #include <new>
 
-#include "backends/opencl/build_helpers.h"
+#include "cli/commands/helper.h"
 #include "cli/commands/signals.h"
 #include "cli/flags/command_line.h"
 #include "cli/output/console.h"
@@ -24,7 +24,8 @@ int run(int argc, char** argv) {
   anygpu::set_information_handler(anygpu::cli::say);
   try {
     const std::vector<std::string> arguments = anygpu::os::program_arguments(argc, argv);
-    if (const auto status = anygpu::opencl::enable_build_helpers(arguments)) return *status;
+    anygpu::set_helper_program(anygpu::os::own_program());
+    if (const auto status = anygpu::cli::serve_as_helper(arguments)) return *status;
     const anygpu::cli::SignalListener listener;
     anygpu::cli::run_command_line(argc > 0 ? argv[0] : "anygpu", arguments);
     anygpu::cli::show_waiting_warnings();

@@ -81,7 +81,13 @@ class Code {
     unrolled_counters_.erase(counter);
   }
 
-  // The same for a count that is an expression, and at most `most`.
+  // Unrolls the loop in the text, for a compiler that would not.
+  template <typename Body>
+  void repeat(int64_t count, Body&& body) {
+    for (int64_t i = 0; i < count; ++i) block("", [&] { body(Index(i)); });
+  }
+
+  // The same as loop(), for a count that is an expression, and at most `most`.
   template <typename Body>
   void loop(const std::string& counter, const std::string& count, int64_t most, Body&& body) {
     unroll(1);

@@ -116,6 +116,9 @@ class GpuTarget final : public Target {
   // Whether work-items share a reduction, and small kernels a launch. Both pay on GPUs alone.
   bool is_gpu_like() const { return device_.kind != DeviceKind::cpu && !is_plain(); }
 
+  // Mesa's compiler leaves a loop with a long body as it is, and puts its arrays into memory.
+  bool unrolls_long_loops() const { return device_.platform != "rusticl"; }
+
   // The multiply-adds that one enqueue may take: well under a second on a slow card.
   int64_t work_per_enqueue() const { return int64_t{device_.compute_units} << 30; }
 

@@ -89,6 +89,10 @@ void add_argument(Launch& launch, const Part& part, size_t access) {
   launch.integers.push_back(part.offset_in_elements(access));
 }
 
+double load_of(int64_t work, const GpuTarget& target) {
+  return static_cast<double>(work) / static_cast<double>(target.work_per_enqueue());
+}
+
 Launch call_launch(const Part& part, const CallWork& work) {
   Launch launch;
   launch.origins = part.kernel->origins;
@@ -108,6 +112,7 @@ Launch single_launch(const Part& part, const GpuTarget& target, const Dialect& d
   launch.origins = part.kernel->origins;
   launch.groups = code.groups;
   launch.group_size = code.group_size;
+  launch.load_per_group = load_of(code.work_per_group, target);
   const bool is_split = code.work_per_group > target.work_per_enqueue() / launch.groups;
   if (is_split) {
     launch.groups_per_enqueue =
@@ -129,14 +134,20 @@ Launch single_launch(const Part& part, const GpuTarget& target, const Dialect& d
 
 // Runs several kernels side by side. The table gives each group the start of its kernel's entry,
 // which holds the kernel's branch, first group, count and offsets. Equal kernels share a branch.
-Launch batched_launch(std::span<const Part> parts, const Dialect& dialect) {
+Launch batched_launch(std::span<const Part> parts, const GpuTarget& target,
+                      const Dialect& dialect) {
   constexpr size_t kFirstOffset = 3;
   const std::string barrier = statement(dialect.barrier());
   Launch launch;
   launch.group_size = parts[0].code.group_size;
   launch.kernel_count = static_cast<int>(parts.size());
   launch.groups = 0;
-  for (const Part& part : parts) launch.groups += part.code.groups;
+  int64_t work = 0;
+  for (const Part& part : parts) {
+    launch.groups += part.code.groups;
+    work += part.code.groups * part.code.work_per_group;
+  }
+  launch.load_per_group = load_of(work / std::max<int64_t>(launch.groups, 1), target);
 
   std::vector<uint32_t> entries;
   std::vector<std::string> branches;
@@ -216,7 +227,7 @@ std::vector<Launch> generate_launches(const Plan& plan, const std::vector<Place>
   std::vector<Launch> launches(batches.size());
   parallel_for(batches.size(), threads_for(batches.size(), kLaunchesPerThread), [&](size_t i) {
     launches[i] = batches[i].size() == 1 ? single_launch(batches[i][0], target, dialect)
-                                         : batched_launch(batches[i], dialect);
+                                         : batched_launch(batches[i], target, dialect);
   });
   return launches;
 }

@@ -32,6 +32,7 @@ struct Launch {
   // More than this many groups go in several enqueues, each with its global offset, so that none
   // runs long enough to trigger a watchdog.
   int64_t groups_per_enqueue = INT64_MAX;
+  double load_per_group = 0;  // as a share of the work that one enqueue may take
   // A call has a buffer and an offset for each parameter, and sizes of its own. Its source is left
   // empty: the back end adds that of a user's kernel.
   std::shared_ptr<const Callee> callee = nullptr;

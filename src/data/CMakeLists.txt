@@ -1,9 +1,10 @@
 find_package(CURL REQUIRED)
-find_package(OpenSSL REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 find_package(TIFF REQUIRED)
+find_path(MBEDTLS_INCLUDE_DIR mbedtls/md.h REQUIRED)
+find_library(MBEDCRYPTO_LIBRARY mbedcrypto REQUIRED)
 find_path(EXIF_INCLUDE_DIR libexif/exif-data.h REQUIRED)
 find_library(EXIF_LIBRARY exif REQUIRED)
 # Debian's shared libarchive loads libxml2 and ICU, and a wheel would bundle their 35 MB. The static
@@ -18,9 +19,10 @@ find_library(WEBP_LIBRARY webp REQUIRED)
 find_library(WEBP_DEMUX_LIBRARY webpdemux REQUIRED)
 
 anygpu_library(data anygpu_os Threads::Threads)
-target_include_directories(anygpu_data SYSTEM PRIVATE ${EXIF_INCLUDE_DIR} ${WEBP_INCLUDE_DIR})
-target_link_libraries(anygpu_data PRIVATE CURL::libcurl OpenSSL::Crypto LibArchive::LibArchive ZLIB::ZLIB
-                      JPEG::JPEG PNG::PNG TIFF::TIFF ${EXIF_LIBRARY} ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY})
+target_include_directories(anygpu_data SYSTEM PRIVATE ${EXIF_INCLUDE_DIR} ${MBEDTLS_INCLUDE_DIR} ${WEBP_INCLUDE_DIR})
+target_link_libraries(anygpu_data PRIVATE CURL::libcurl ${MBEDCRYPTO_LIBRARY} LibArchive::LibArchive ZLIB::ZLIB
+                      JPEG::JPEG PNG::PNG TIFF::TIFF ${EXIF_LIBRARY} ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY}
+                      ${ANYGPU_INDIRECT_LIBRARIES})
 
 # optional_library(FOLDER HEADER LIBRARY_NAME...) builds the folder's sources if their library is
 # wanted and found. Otherwise missing_libraries.cpp reports that it is missing.

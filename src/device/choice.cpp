@@ -28,10 +28,11 @@ Devices only(Devices devices, Predicate wanted) {
 
 // Memory is the proxy for speed, because clock rates and compute units do not compare across
 // vendors. The built-in device beats a driver's CPU device, and accelerators, which are mostly
-// emulators.
+// emulators. Windows may list each card again, through a translation to Direct3D.
 auto merit_of(const DeviceInfo& device) {
-  return std::tuple(is_gpu(device), device.id == kBuiltInDevice, !device.shares_host_memory,
-                    device.memory_bytes);
+  const bool is_native = device.platform != "OpenCLOn12";
+  return std::tuple(is_gpu(device), device.id == kBuiltInDevice, is_native,
+                    !device.shares_host_memory, device.memory_bytes);
 }
 
 std::optional<DeviceInfo> best_of(const Devices& devices) {

@@ -1,5 +1,6 @@
 #include "device/driver_task.h"
 
+#include <algorithm>
 #include <atomic>
 
 #include "os/process.h"
@@ -11,7 +12,14 @@ namespace {
 
 constexpr int kDefaultProbeSeconds = 20;
 
+constexpr const char* kCommand = "run-driver-task";
+
 std::atomic<bool> any_driver_loaded = false;
+
+std::filesystem::path& stored_helper() {
+  static std::filesystem::path program;
+  return program;
+}
 
 std::chrono::seconds probe_time_limit() {
   const auto text = os::environment("ANYGPU_PROBE_SECONDS");
@@ -32,9 +40,35 @@ bool is_any_driver_loaded() {
   return any_driver_loaded;
 }
 
-os::Outcome run_driver_task(const os::Task& task, int time_limit_factor) {
+const std::filesystem::path& helper_program() {
+  return stored_helper();
+}
+
+void set_helper_program(std::filesystem::path program) {
+  stored_helper() = std::move(program);
+}
+
+os::Outcome run_driver_task(const os::Task& here, const DriverTask& spawned,
+                            int time_limit_factor) {
   const std::chrono::seconds limit = time_limit_factor * probe_time_limit();
-  return any_driver_loaded ? os::run_here(task) : os::run_isolated(task, limit);
+  if (any_driver_loaded) return os::run_here(here);
+  std::optional<os::Outcome> outcome;
+  if (!os::environment("ANYGPU_NO_FORK")) outcome = os::run_forked(here, limit);
+  if (!outcome && !helper_program().empty()) {
+    outcome = os::run_spawned(
+        {helper_program().string(), kCommand, std::string(spawned.name), spawned.argument}, limit);
+  }
+  return outcome ? *outcome : os::run_here(here);
+}
+
+void serve_driver_task(const std::vector<std::string>& arguments,
+                       std::initializer_list<DriverTaskHandler> handlers) {
+  if (arguments.size() != 3 || arguments[0] != kCommand) return;
+  os::answer_parent([&] {
+    const auto* handler = std::ranges::find(handlers, arguments[1], &DriverTaskHandler::name);
+    if (handler == handlers.end()) fail("this program has no task {}", arguments[1]);
+    return handler->run(arguments[2]);
+  });
 }
 
 std::string describe_failure(const os::Outcome& outcome) {

@@ -47,6 +47,11 @@ std::optional<DeviceInfo> Registry::with_id(std::string_view id) const {
   return std::nullopt;
 }
 
+DeviceInfo Registry::at(std::string_view id) const {
+  if (auto device = with_id(id)) return std::move(*device);
+  fail("no driver lists the device {}", id);
+}
+
 std::string Registry::why_there_is_no_gpu(std::vector<std::string> failures) const {
   const bool found_none = failures.empty();
   for (const Backend* backend : backends_) {

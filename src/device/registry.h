@@ -32,6 +32,9 @@ class Registry {
   // Also finds the devices that devices() leaves out.
   std::optional<DeviceInfo> with_id(std::string_view id) const;
 
+  // The same, and fails if there is none.
+  DeviceInfo at(std::string_view id) const;
+
   // The best GPU that passes `test`, else `cpu`.
   Selection select_automatically(const DeviceTest& test) const;
 

@@ -1,1 +1,1 @@
-anygpu_library(doctor anygpu_runtime)
+anygpu_library(doctor anygpu_autodiff anygpu_runtime)

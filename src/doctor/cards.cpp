@@ -122,7 +122,18 @@ Diagnosis of_silent_driver(const Card& card, const Report& report,
   return diagnosis;
 }
 
+Diagnosis diagnose_on_windows(const Card& card, const Report& report) {
+  const Remedy remedy = how_to_install_driver(card, report.distribution);
+  if (card.kernel_driver.empty() || card.kernel_driver == "BasicDisplay") {
+    return {"Windows has only its basic display driver for it", remedy};
+  }
+  std::vector<std::string> findings = report.discovery.problems;
+  findings.insert(findings.begin(), "its display driver offers no OpenCL");
+  return {join(findings, "; "), remedy};
+}
+
 Diagnosis diagnose(const Card& card, const Report& report) {
+  if (report.distribution.family == Family::windows) return diagnose_on_windows(card, report);
   if (card.kernel_driver == "vfio-pci") {
     return {"it is reserved for a virtual machine",
             {{}, "Unbind it from vfio-pci to use it here."}};
@@ -163,7 +174,10 @@ CardReport examine_card(const Card& card, const std::vector<Card>& cards, const 
     result.finding = "its driver fails the tests";
     if (vendor_of(card) != nullptr)
       result.remedy = how_to_install_driver(card, report.distribution);
-    result.remedy.note = "Update the driver. If that does not help, report it with doctor --json.";
+    const bool names_site = report.distribution.family == Family::windows;
+    result.remedy.note =
+        (names_site ? result.remedy.note : "Update the driver.") +
+        " If that does not help, report it with the file from \"anygpu doctor --full\".";
   } else if (vendor_of(card) == nullptr) {
     result.state = CardState::display_only;
     result.finding = "no OpenCL driver is known for it";
@@ -180,8 +194,7 @@ CardReport examine_card(const Card& card, const std::vector<Card>& cards, const 
 
 }  // namespace
 
-std::vector<CardReport> examine_cards(const Report& report) {
-  const std::vector<Card> cards = os::graphics_cards();
+std::vector<CardReport> examine_cards(const std::vector<Card>& cards, const Report& report) {
   std::vector<CardReport> results;
   results.reserve(cards.size());
   for (const Card& card : cards) results.push_back(examine_card(card, cards, report));

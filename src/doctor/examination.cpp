@@ -11,13 +11,12 @@
 #include "runtime/ceilings.h"
 #include "runtime/known_answer.h"
 #include "support/error.h"
+#include "support/vectors.h"
 
 namespace anygpu::doctor {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr int kTimeLimitFactor = 9;
 
 // A report is attached to public bug reports, and a mirror's address may hold a password.
 std::map<std::string, std::string> relevant_variables() {
@@ -44,16 +43,15 @@ void redirect_caches_to(const fs::path& folder) {
   if (os::environment("ANYGPU_DUMP_DIR")) os::set_variable("ANYGPU_DUMP_DIR", folder.string());
 }
 
+// Gives its FLOPS.
+std::string test_here(const std::string& id) {
+  const auto device = built_in_backends().backend_of(id).open(built_in_backends().at(id));
+  run_known_answer_test(device);
+  return std::to_string(std::llround(measure_flops(device, Precision::fp32)));
+}
+
 DeviceReport test(const DeviceInfo& info) {
-  const Backend& backend = built_in_backends().backend_of(info.id);
-  const os::Task task = [&] {
-    const auto device = backend.open(info);
-    run_known_answer_test(device);
-    return std::to_string(std::llround(measure_flops(device, Precision::fp32)));
-  };
-  const os::Outcome outcome = backend.driver_fingerprint(info.id)
-                                  ? run_driver_task(task, kTimeLimitFactor)
-                                  : os::run_here(task);
+  const os::Outcome outcome = run_on(info, kDeviceTask, info.id);
   DeviceReport report;
   report.info = info;
   if (outcome.ending == os::Ending::returned) {
@@ -75,7 +73,19 @@ std::vector<DeviceReport> test_all(const opencl::Discovery& discovery) {
   return devices;
 }
 
+std::vector<DeviceInfo> devices_for_suite(const Report& report, const std::string& name) {
+  std::vector<DeviceInfo> devices = map_to_vector(report.devices, &DeviceReport::info);
+  if (!name.empty()) {
+    return {
+        built_in_backends().select(name, [](const DeviceInfo&) { return std::nullopt; }).device};
+  }
+  std::erase_if(devices, [](const DeviceInfo& device) { return device.kind != DeviceKind::gpu; });
+  return devices.empty() ? std::vector{report.automatic.device} : devices;
+}
+
 }  // namespace
+
+constinit const DriverTaskHandler kDeviceTask = {"test-device", test_here};
 
 const DeviceReport& Report::device(std::string_view id) const {
   for (const DeviceReport& each : devices) {
@@ -86,7 +96,8 @@ const DeviceReport& Report::device(std::string_view id) const {
 
 int Report::fault_count() const {
   const auto is_failing_without_card = [&](const DeviceReport& each) {
-    return !each.failure.empty() && std::ranges::none_of(cards, [&](const CardReport& card) {
+    if (each.failure.empty()) return std::ranges::any_of(each.trials, &Measurement::has_failed);
+    return std::ranges::none_of(cards, [&](const CardReport& card) {
       return std::ranges::count(card.device_ids, each.info.id) > 0;
     });
   };
@@ -94,7 +105,7 @@ int Report::fault_count() const {
                           std::ranges::count_if(devices, is_failing_without_card));
 }
 
-Report examine() {
+Report examine(const Examination& examination) {
   // The environment changes below, and a loaded driver may be handing it to its linker.
   if (is_any_driver_loaded()) fail("the doctor must run before any device is opened");
   Report report;
@@ -110,12 +121,17 @@ Report examine() {
   const auto rusticl = os::environment("RUSTICL_ENABLE");
   if (rusticl) report.variables.emplace("RUSTICL_ENABLE", *rusticl + " (set by anygpu)");
   report.devices = test_all(report.discovery);
-  report.cards = examine_cards(report);
+  report.cards = examine_cards(os::graphics_cards(), report);
   report.automatic = built_in_backends().select_automatically(
       [&](const DeviceInfo& device) -> std::optional<std::string> {
         if (report.device(device.id).failure.empty()) return std::nullopt;
         return device.id + " failed its tests";
       });
+  if (!examination.is_full) return report;
+  for (const DeviceInfo& device : devices_for_suite(report, examination.device)) {
+    const auto id_of = [](const DeviceReport& each) { return each.info.id; };
+    std::ranges::find(report.devices, device.id, id_of)->trials = run_suite(device);
+  }
   return report;
 }
 

@@ -51,6 +51,7 @@ Remedy install(const Packages& packages, Family family, std::string note = {}) {
     case Family::arch:
       return {"sudo pacman -S " + packages.pacman, std::move(note)};
     case Family::windows:
+    case Family::macos:
     case Family::other:
       break;
   }
@@ -83,6 +84,11 @@ Remedy for_intel(const os::GraphicsCard& card, const Distribution& system) {
         "Intel's current driver has dropped Gen 8 to 11. Its legacy1 packages, from "
         "github.com/intel/compute-runtime, are the other choice.");
   }
+  if (system.codename == "trixie") {
+    return install_mesa(system.family,
+                        "Debian 13 has no package of Intel's own driver. The packages from "
+                        "github.com/intel/compute-runtime are the other choice.");
+  }
   return install({"Intel's compute runtime", "intel-opencl-icd", "intel-compute-runtime",
                   "intel-compute-runtime"},
                  system.family);
@@ -105,10 +111,20 @@ Remedy for_nvidia(const os::GraphicsCard& card, Family family) {
   return install(packages, family, note + "It needs NVIDIA's kernel module, and so a restart.");
 }
 
+Remedy for_windows(const os::GraphicsCard& card) {
+  const std::map<uint32_t, const char*> sites = {{os::kAmd, "amd.com/support"},
+                                                 {os::kIntel, "downloadcenter.intel.com"},
+                                                 {os::kNvidia, "nvidia.com/drivers"}};
+  return {{},
+          std::string("Install the display driver from ") + sites.at(card.vendor) +
+              ", and restart. It includes OpenCL, which the one from Windows Update may lack."};
+}
+
 }  // namespace
 
 Distribution this_distribution() {
   if (os::system_version().starts_with("Windows")) return {{}, Family::windows, {}};
+  if (os::system_version().starts_with("Darwin")) return {{}, Family::macos, {}};
   std::map<std::string, std::string> fields = release_fields();
   Distribution distribution{
       fields["PRETTY_NAME"], family_of(fields["ID"] + " " + fields["ID_LIKE"]), {}};
@@ -119,9 +135,7 @@ Distribution this_distribution() {
 }
 
 Remedy how_to_install_driver(const os::GraphicsCard& card, const Distribution& distribution) {
-  if (distribution.family == Family::windows) {
-    return {{}, "Install the display driver from the card's maker. It includes OpenCL."};
-  }
+  if (distribution.family == Family::windows) return for_windows(card);
   if (card.vendor == os::kNvidia) return for_nvidia(card, distribution.family);
   if (card.vendor == os::kIntel) return for_intel(card, distribution);
   return install_mesa(distribution.family,

@@ -9,7 +9,7 @@
 namespace anygpu::doctor {
 
 // Derived distributions count as the one whose packages they use.
-enum class Family : uint8_t { debian, ubuntu, fedora, arch, windows, other };
+enum class Family : uint8_t { debian, ubuntu, fedora, arch, windows, macos, other };
 
 struct Distribution {
   std::string name;  // "Debian GNU/Linux 12 (bookworm)"; empty if this is not Linux

@@ -7,6 +7,7 @@
 
 #include "backends/opencl/driver/discovery.h"
 #include "doctor/packages.h"
+#include "doctor/suite.h"
 #include "os/graphics_cards.h"
 #include "runtime/devices.h"
 
@@ -34,6 +35,7 @@ struct DeviceReport {
   std::string same_card_as;
   std::string failure;  // empty if it passed the tests
   double gigaflops = 0;
+  std::vector<Measurement> trials;  // only in a full examination
 };
 
 struct Report {
@@ -48,16 +50,23 @@ struct Report {
 
   const DeviceReport& device(std::string_view id) const;
 
-  // How many cards have no working driver, plus how many other devices failed their tests.
+  // How many cards have no working driver, plus how many devices failed a test or a trial.
   int fault_count() const;
+};
+
+struct Examination {
+  bool is_full = false;
+  std::string device = {};  // the one to run the suite on; without it, every GPU
 };
 
 // Probes and tests afresh, and leaves no file behind. To that end it redirects this process's
 // caches, so it must be the first and the last thing that the process does with a device.
-Report examine();
+Report examine(const Examination& examination);
+extern const DriverTaskHandler kDeviceTask;
 
 // Matches the machine's cards with the report's tested devices, and finds out why one has none.
-std::vector<CardReport> examine_cards(const Report& report);
+std::vector<CardReport> examine_cards(const std::vector<os::GraphicsCard>& cards,
+                                      const Report& report);
 
 std::string text_of(const Report& report);
 

@@ -55,6 +55,18 @@ Lines device_lines(const DeviceReport& each, const Report& report) {
                       ? fmt::format("known-answer test passed; {:.1f} GFLOPS in a matrix product",
                                     each.gigaflops)
                       : "PROBLEM: the known-answer or speed test failed: " + each.failure);
+  for (const Measurement& trial : each.trials) {
+    if (!trial.failure.empty()) {
+      lines.push_back(fmt::format("PROBLEM: {}: {}", trial.name, first_line_of(trial.failure)));
+    } else if (trial.unit != kErrorUnit) {
+      lines.push_back(fmt::format("{}: {:.4g} {}", trial.name, trial.value, trial.unit));
+    }
+  }
+  if (!each.trials.empty()) {
+    lines.push_back(fmt::format("{} of {} trials passed",
+                                std::ranges::count(each.trials, "", &Measurement::failure),
+                                each.trials.size()));
+  }
   return lines;
 }
 
@@ -67,9 +79,12 @@ Lines node_lines(const os::DeviceNode& node) {
 
 std::string text_of(const Report& report) {
   std::string text = trimmed(report.distribution.name + "\n" + report.system) + "\n";
+  const Family family = report.distribution.family;
   text += section(
       "Cards", report.cards, [&](const CardReport& card) { return card_lines(card, report); },
-      "none found on the PCI bus");
+      family == Family::macos
+          ? "see the devices: macOS brings the drivers, and Software Update renews them"
+          : "none found on the PCI bus");
   if (std::ranges::count(report.nodes, "/dev/dxg", &os::DeviceNode::path) > 0) {
     text += "  This is WSL2, where NVIDIA offers no OpenCL. Run anygpu on Windows itself.\n";
   }
@@ -77,7 +92,9 @@ std::string text_of(const Report& report) {
                   join(report.discovery.problems, "; "));
   text += section("Devices", report.devices,
                   [&](const DeviceReport& device) { return device_lines(device, report); });
-  text += section("Permissions", report.nodes, node_lines, "no GPU has a file in /dev");
+  if (family != Family::windows && family != Family::macos) {
+    text += section("Permissions", report.nodes, node_lines, "no GPU has a file in /dev");
+  }
   text += section("Variables", report.variables,
                   [](const auto& each) { return Lines{each.first + "=" + each.second}; });
   if (report.fault_count() == 0) text += "\nanygpu will use " + describe(report.automatic.device);

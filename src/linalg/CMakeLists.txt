@@ -1,4 +1,4 @@
-find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(Eigen3 REQUIRED NO_MODULE CMAKE_FIND_ROOT_PATH_BOTH HINTS /usr/share/eigen3/cmake)
 
 anygpu_library(linalg anygpu_autodiff)
 target_link_libraries(anygpu_linalg PRIVATE Eigen3::Eigen)

@@ -2,11 +2,18 @@
 
 #ifndef _WIN32
 
+#include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <csignal>
 #include <thread>
 
+#include <fcntl.h>
+#include <poll.h>
 #include <sys/wait.h>
+#include <unistd.h>
+
+#include "support/error.h"
 
 namespace anygpu::os {
 namespace {
@@ -16,7 +23,8 @@ using std::chrono::milliseconds;
 std::optional<int> status_of(pid_t child) {
   int status = 0;
   // A host program that ignores SIGCHLD leaves no status, which then counts as 0.
-  return waitpid(child, &status, WNOHANG) == 0 ? std::nullopt : std::optional(status);
+  if (waitpid(child, &status, WNOHANG) == 0) return std::nullopt;
+  return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 // A process that is stuck inside the kernel does not die, so the wait is bounded.
@@ -29,6 +37,40 @@ void kill_child(pid_t child, milliseconds longest_wait) {
 }
 
 }  // namespace
+
+Pipe::Pipe() {
+  if (pipe(ends_.data()) != 0) fail_to_start_child();
+  for (const int end : ends_) fcntl(end, F_SETFD, FD_CLOEXEC);
+  fcntl(ends_[0], F_SETFL, O_NONBLOCK);
+}
+
+Pipe::~Pipe() {
+  for (const int end : ends_) close(end);
+}
+
+void Pipe::send(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = write(writer(), bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) return;
+    if (count > 0) bytes.remove_prefix(count);
+  }
+}
+
+void Pipe::await_bytes() const {
+  constexpr int kMilliseconds = 5;
+  pollfd wanted = {ends_[0], POLLIN, 0};
+  poll(&wanted, 1, kMilliseconds);
+}
+
+std::string Pipe::receive() const {
+  std::string bytes(size_t{1} << 16U, '\0');
+  bytes.resize(std::max<ssize_t>(read(ends_[0], bytes.data(), bytes.size()), 0));
+  return bytes;
+}
+
+void fail_to_start_child() {
+  fail("cannot start a child process: {}", std::generic_category().message(errno));
+}
 
 Child::Child(pid_t id) : id_(id), cleanup_([id] { kill_child(id, milliseconds(100)); }) {}
 

@@ -1,10 +1,13 @@
-// Runs code that may crash or hang, such as a driver's, in isolation from the program.
+// Runs code that may crash or hang, such as a driver's, in isolation from the program. An
+// interruption kills the child process, and passes through these functions.
 #pragma once
 
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace anygpu::os {
 
@@ -17,10 +20,16 @@ struct Outcome {
 
 using Task = std::function<std::string()>;
 
-// Runs `task` in a child process that prints nothing and runs no exit handlers. Windows cannot
-// copy a process, and uses a thread. macOS's frameworks do not work in a copy: there it is
-// run_here(). An interruption kills the child, and passes through both functions.
-Outcome run_isolated(const Task& task, std::chrono::seconds limit);
+// Runs `task` in a copy of this process, which prints nothing and runs no exit handlers. Gives
+// nothing on Windows, which has no fork(), and on macOS, whose frameworks do not work after one.
+std::optional<Outcome> run_forked(const Task& task, std::chrono::seconds limit);
+
+// Runs a program that ends in answer_parent(). Gives nothing if it cannot be started.
+std::optional<Outcome> run_spawned(const std::vector<std::string>& arguments,
+                                   std::chrono::seconds limit);
+
+// Runs `task`, sends its outcome to run_spawned(), and exits without running exit handlers.
+[[noreturn]] void answer_parent(const Task& task);
 
 Outcome run_here(const Task& task);
 

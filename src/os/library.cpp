@@ -70,6 +70,10 @@ Library::Library(const std::vector<std::string>& names) {
   fail("{}", join(reasons, "; "));
 }
 
+bool Library::has(const char* name) const {
+  return find_symbol(handle_, name) != nullptr;
+}
+
 void* Library::symbol(const char* name) const {
   void* address = find_symbol(handle_, name);
   if (address == nullptr) fail("{} has no function {}", name_, name);
@@ -86,13 +90,14 @@ std::vector<std::string> opencl_library_names() {
   std::vector<std::string> names;
   for (const std::string folder :
        {"", "/vendor/lib64/", "/vendor/lib64/egl/", "/system/vendor/lib64/"}) {
-    for (const char* file : {"libOpenCL.so", "libGLES_mali.so", "libmali.so"}) {
+    for (const char* file :
+         {"libOpenCL-pixel.so", "libOpenCL.so", "libGLES_mali.so", "libmali.so"}) {
       names.push_back(folder + file);
     }
   }
   return names;
 #else
-  return {"libOpenCL.so.1", "libOpenCL.so"};
+  return {"libOpenCL.so.1", "libOpenCL.so", "libOpenCL-pixel.so"};
 #endif
 }
 

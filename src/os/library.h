@@ -11,6 +11,7 @@ class Library {
   // Opens the first of `names` that loads. The error lists why each one did not.
   explicit Library(const std::vector<std::string>& names);
 
+  bool has(const char* name) const;
   void* symbol(const char* name) const;
 
  private:

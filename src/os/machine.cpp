@@ -9,6 +9,7 @@
 #ifdef _WIN32
 #include <windows.h>
 #else
+#include <pwd.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -28,6 +29,15 @@ std::string host_name() {
 #else
   std::array<char, 256> name{};
   return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "localhost";
+#endif
+}
+
+std::string user_name() {
+#ifdef _WIN32
+  return environment("USERNAME").value_or("");
+#else
+  const passwd* user = getpwuid(getuid());
+  return user != nullptr ? user->pw_name : "";
 #endif
 }
 

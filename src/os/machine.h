@@ -6,6 +6,7 @@
 namespace anygpu::os {
 
 std::string host_name();
+std::string user_name();  // empty if the system does not tell
 std::string processor_name();
 int64_t memory_bytes();
 

@@ -23,13 +23,19 @@ void call_after_fork(void (*callback)());
 // The file that this process runs. Empty if the system does not tell.
 std::filesystem::path own_program();
 
-// Runs a program from PATH and returns its exit status, or nothing if it is not installed. The
-// program is killed if `is_unwanted`, which is asked now and then, says so.
+// Runs a program from PATH and returns its exit status, or nothing if it cannot be started. A crash
+// gives a negative status. The program is killed if `is_unwanted`, which is asked now and then,
+// says so or throws. With `printed`, both its outputs are added to that, and not shown.
 std::optional<int> run_program(std::vector<std::string> arguments,
-                               const std::function<bool()>& is_unwanted = {});
+                               const std::function<bool()>& is_unwanted = {},
+                               std::string* printed = nullptr);
 
-// Has the system kill this process when the one that started it ends. Only Linux does that.
-void end_with_parent();
+// "exit status 3", "Segmentation fault" or "exception 0xc0000005".
+std::string describe_status(int status);
+
+// For a process that works for its parent: it ends when that does, and a crash leaves no core file
+// and opens no dialog box. Its standard output takes any bytes.
+void become_helper();
 
 bool standard_error_is_terminal();
 

@@ -7,12 +7,13 @@
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <thread>
 
 #include <pthread.h>
 #include <spawn.h>
 #include <sys/ioctl.h>
-#include <sys/wait.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "os/child_posix.h"
@@ -23,9 +24,11 @@
 #include <sys/prctl.h>
 #endif
 #ifdef __APPLE__
+#include <crt_externs.h>
 #include <mach-o/dyld.h>
 
-extern char** environ;
+// A library cannot link to the variable itself.
+#define environ (*_NSGetEnviron())
 #endif
 
 namespace anygpu::os {
@@ -71,6 +74,22 @@ class SignalMask : NonCopyable {
   sigset_t before_{};
 };
 
+class SpawnActions : NonCopyable {
+ public:
+  SpawnActions() { posix_spawn_file_actions_init(&actions_); }
+  ~SpawnActions() { posix_spawn_file_actions_destroy(&actions_); }
+
+  void print_into(const Pipe& pipe) {
+    posix_spawn_file_actions_adddup2(&actions_, pipe.writer(), STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions_, pipe.writer(), STDERR_FILENO);
+  }
+
+  const posix_spawn_file_actions_t* get() const { return &actions_; }
+
+ private:
+  posix_spawn_file_actions_t actions_{};
+};
+
 }  // namespace
 
 std::vector<std::string> program_arguments(int argc, char** argv) {
@@ -103,28 +122,42 @@ std::filesystem::path own_program() {
 }
 
 std::optional<int> run_program(std::vector<std::string> arguments,
-                               const std::function<bool()>& is_unwanted) {
+                               const std::function<bool()>& is_unwanted, std::string* printed) {
   std::vector<char*> words;
   words.reserve(arguments.size() + 1);
   for (std::string& argument : arguments) words.push_back(argument.data());
   words.push_back(nullptr);
+  const Pipe pipe;
+  SpawnActions actions;
+  if (printed != nullptr) actions.print_into(pipe);
   pid_t id = 0;
-  if (posix_spawnp(&id, words[0], nullptr, nullptr, words.data(), environ) != 0) {
+  if (posix_spawnp(&id, words[0], actions.get(), nullptr, words.data(), environ) != 0) {
     return std::nullopt;
   }
   Child child(id);
   while (!is_unwanted || !is_unwanted()) {
-    if (const std::optional<int> status = child.status()) {
-      return WIFEXITED(*status) ? WEXITSTATUS(*status) : EXIT_FAILURE;
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    pipe.await_bytes();
+    const std::optional<int> status = child.status();
+    if (printed != nullptr) *printed += pipe.receive();
+    if (status) return status;
   }
   return EXIT_FAILURE;
 }
 
-void end_with_parent() {
+std::string describe_status(int status) {
+  return status < 0 ? strsignal(-status) : "exit status " + std::to_string(status);
+}
+
+void become_helper() {
+  const rlimit no_core_file{};
+  setrlimit(RLIMIT_CORE, &no_core_file);
 #ifdef __linux__
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+#else
+  std::thread([parent = getppid()] {
+    while (parent != 1 && getppid() == parent) std::this_thread::sleep_for(std::chrono::seconds(1));
+    std::_Exit(EXIT_FAILURE);
+  }).detach();
 #endif
 }
 

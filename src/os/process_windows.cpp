@@ -3,9 +3,12 @@
 
 #include <array>
 #include <atomic>
+#include <cstdio>
 #include <cstdlib>
 
-#include "os/cleanup.h"
+#include <fcntl.h>
+#include <io.h>
+
 #include "os/process.h"
 #include "os/win32.h"
 #include "support/error.h"
@@ -43,6 +46,47 @@ std::optional<std::string> find_program(const std::string& name) {
   return win32::text_from([&](wchar_t* buffer, DWORD room) {
     return SearchPathW(folders.c_str(), file.c_str(), L".exe", room, buffer, nullptr);
   });
+}
+
+// Carries a child's output.
+class Pipe {
+ public:
+  Pipe() {
+    constexpr DWORD kCapacity = 1U << 16U;
+    HANDLE reader = nullptr;
+    HANDLE writer = nullptr;
+    if (CreatePipe(&reader, &writer, nullptr, kCapacity) == 0) {
+      fail("cannot start a child process: {}", win32::last_error());
+    }
+    reader_.reset(reader);
+    writer_.reset(writer);
+    SetHandleInformation(writer, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT);
+  }
+
+  HANDLE writer() const { return writer_.get(); }
+
+  // Does not wait.
+  std::string receive() const {
+    DWORD count = 0;
+    PeekNamedPipe(reader_.get(), nullptr, 0, nullptr, &count, nullptr);
+    std::string bytes(count, '\0');
+    if (count > 0) ReadFile(reader_.get(), bytes.data(), count, &count, nullptr);
+    return bytes.substr(0, count);
+  }
+
+ private:
+  win32::Handle reader_;
+  win32::Handle writer_;
+};
+
+// Windows kills the process when this handle is closed, as it is when ours ends.
+win32::Handle killing_job(HANDLE process) {
+  win32::Handle job(CreateJobObjectW(nullptr, nullptr));
+  JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits{};
+  limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
+  SetInformationJobObject(job.get(), JobObjectExtendedLimitInformation, &limits, sizeof(limits));
+  AssignProcessToJobObject(job.get(), process);
+  return job;
 }
 
 // The console outlives the process, so it gets its code page back.
@@ -88,31 +132,49 @@ std::filesystem::path own_program() {
 }
 
 std::optional<int> run_program(std::vector<std::string> arguments,
-                               const std::function<bool()>& is_unwanted) {
+                               const std::function<bool()>& is_unwanted, std::string* printed) {
   const std::optional<std::string> program = find_program(arguments.at(0));
   if (!program) return std::nullopt;
   std::wstring line = win32::command_line(arguments);
   STARTUPINFOW startup{};
   startup.cb = sizeof(startup);
+  const Pipe pipe;
+  if (printed != nullptr) {
+    startup.dwFlags = STARTF_USESTDHANDLES;
+    startup.hStdOutput = startup.hStdError = pipe.writer();
+  }
+  // Without a window it has a console of its own, and so misses the user's Ctrl-C too.
+  const DWORD flags = printed != nullptr ? CREATE_NO_WINDOW : 0;
   PROCESS_INFORMATION child{};
-  if (CreateProcessW(win32::to_wide(*program).c_str(), line.data(), nullptr, nullptr, TRUE, 0,
+  if (CreateProcessW(win32::to_wide(*program).c_str(), line.data(), nullptr, nullptr, TRUE, flags,
                      nullptr, nullptr, &startup, &child) == 0) {
     return std::nullopt;
   }
   const win32::Handle process(child.hProcess);
   const win32::Handle thread(child.hThread);
-  DWORD status = EXIT_FAILURE;
-  const auto kill = [&] { TerminateProcess(process.get(), EXIT_FAILURE); };
-  const Cleanup cleanup(kill);
-  constexpr DWORD kPauseMilliseconds = 20;
-  while (WaitForSingleObject(process.get(), kPauseMilliseconds) == WAIT_TIMEOUT) {
-    if (is_unwanted && is_unwanted()) kill();
+  const win32::Handle job = killing_job(process.get());
+  while (!is_unwanted || !is_unwanted()) {
+    constexpr DWORD kPauseMilliseconds = 5;
+    const bool has_ended = WaitForSingleObject(process.get(), kPauseMilliseconds) != WAIT_TIMEOUT;
+    if (printed != nullptr) *printed += pipe.receive();
+    DWORD status = EXIT_FAILURE;
+    if (has_ended && GetExitCodeProcess(process.get(), &status) != 0) {
+      return static_cast<int>(status);
+    }
   }
-  GetExitCodeProcess(process.get(), &status);
-  return static_cast<int>(status);
+  return EXIT_FAILURE;
 }
 
-void end_with_parent() {}
+std::string describe_status(int status) {
+  return status < 0 ? fmt::format("exception {:#x}", static_cast<DWORD>(status))
+                    : fmt::format("exit status {}", status);
+}
+
+// It is in a job of run_program(), which ends it.
+void become_helper() {
+  SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX);
+  _setmode(_fileno(stdout), _O_BINARY);
+}
 
 // Only a console that obeys escape sequences counts, which it does on request since Windows 10.
 bool standard_error_is_terminal() {

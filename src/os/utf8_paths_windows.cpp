@@ -1,5 +1,6 @@
-// Before GCC 12.3, std::filesystem::path on Windows gives its text as UTF-8, but takes it as
-// Latin-1. With those compilers, CMakeLists.txt has the linker send that conversion here.
+// Makes std::filesystem::path on Windows take and give UTF-8, where the C++ library does not.
+
+// Before GCC 12.3, it takes Latin-1. CMakeLists.txt has the linker send that conversion here.
 #ifdef ANYGPU_PATH_DECODER
 
 #include <algorithm>
@@ -27,5 +28,28 @@ std::codecvt_base::result decode_path(const void* /*facet*/, std::mbstate_t& /*s
 }
 
 }  // namespace anygpu::os
+
+#endif
+
+// LLVM's library uses the code page of the program, which may be Python. Dependencies.cmake renames
+// the two functions that its header calls.
+#ifdef __char_to_wide
+
+#include <filesystem>
+
+#include "os/win32.h"
+
+// Both give the length. They fill `out` only if it has room.
+size_t std::filesystem::__char_to_wide(const std::string& text, wchar_t* out, size_t room) {
+  const std::wstring wide = anygpu::os::win32::to_wide(text);
+  wide.copy(out, room);
+  return wide.size();
+}
+
+size_t std::filesystem::__wide_to_char(const std::wstring& wide, char* out, size_t room) {
+  const std::string text = anygpu::os::win32::to_utf8(wide);
+  text.copy(out, room);
+  return text.size();
+}
 
 #endif

@@ -8,6 +8,11 @@
 
 namespace anygpu {
 
+constinit const DriverTaskHandler kCalibrationTask = {
+    tuner::kCalibrationTaskName, [](const std::string& id) {
+      return tuner::measure_tile_sets(*gpu_backend_of(id), built_in_backends().at(id));
+    }};
+
 std::vector<DeviceInfo> list_devices() {
   return built_in_backends().devices();
 }
@@ -24,9 +29,8 @@ std::shared_ptr<Device> open_device(const DeviceInfo& device) {
   if (const auto failure = known_answer_failure(device)) {
     fail("{}\nUse another device, such as --device cpu. {}.", *failure, kAskTheDoctor);
   }
-  const Backend& backend = built_in_backends().backend_of(device.id);
-  const auto* gpus = dynamic_cast<const codegen::GpuBackend*>(&backend);
-  if (gpus == nullptr) return backend.open(device);
+  const codegen::GpuBackend* gpus = gpu_backend_of(device.id);
+  if (gpus == nullptr) return built_in_backends().backend_of(device.id).open(device);
   DeviceInfo checked = device;
   checked.has_warpgroups = has_working_warpgroups(*gpus, device);
   report_milestone("chose and checked the device");

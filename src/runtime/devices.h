@@ -1,6 +1,7 @@
 // The devices of the built-in back ends, for front ends.
 #pragma once
 
+#include "device/driver_task.h"
 #include "device/registry.h"
 
 namespace anygpu {
@@ -16,5 +17,7 @@ DeviceInfo find_device(std::string_view name);
 // Fails if the device does not pass the known-answer test. Products use the tiles that the tuner
 // has measured, so the first use of a GPU may take some seconds.
 std::shared_ptr<Device> open_device(const DeviceInfo& device);
+
+extern const DriverTaskHandler kCalibrationTask;
 
 }  // namespace anygpu

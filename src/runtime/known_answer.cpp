@@ -95,6 +95,11 @@ std::string run_warpgroup_test(const codegen::GpuBackend& backend, DeviceInfo in
   return mismatch.empty() ? kPassed : mismatch;
 }
 
+std::string test_device(const Backend& backend, const DeviceInfo& device) {
+  run_known_answer_test(backend.open(device));
+  return kPassed;
+}
+
 std::optional<std::string> test_unless_passed_before(const Backend& backend,
                                                      const DeviceInfo& device,
                                                      const std::string& key) {
@@ -105,11 +110,8 @@ std::optional<std::string> test_unless_passed_before(const Backend& backend,
   is_debugged(Debug::graph);
   // The caller may have changed the limits in `device`.
   const DeviceInfo listed = built_in_backends().with_id(device.id).value_or(device);
-  const auto test = [&] {
-    run_known_answer_test(backend.open(listed));
-    return std::string();
-  };
-  const os::Outcome outcome = run_driver_task(test, kTimeLimitFactor);
+  const os::Outcome outcome = run_driver_task([&] { return test_device(backend, listed); },
+                                              {kKnownAnswerTask.name, device.id}, kTimeLimitFactor);
   if (outcome.ending == os::Ending::returned) {
     passes.store(key, kPassed);
     return std::nullopt;
@@ -119,6 +121,16 @@ std::optional<std::string> test_unless_passed_before(const Backend& backend,
 }
 
 }  // namespace
+
+constinit const DriverTaskHandler kKnownAnswerTask = {
+    "known-answer", [](const std::string& id) {
+      return test_device(built_in_backends().backend_of(id), built_in_backends().at(id));
+    }};
+
+constinit const DriverTaskHandler kWarpgroupTask = {
+    "warpgroups", [](const std::string& id) {
+      return run_warpgroup_test(*gpu_backend_of(id), built_in_backends().at(id));
+    }};
 
 void run_known_answer_test(const std::shared_ptr<Device>& device) {
   Arena arena(device);
@@ -149,7 +161,8 @@ bool has_working_warpgroups(const codegen::GpuBackend& backend, const DeviceInfo
   std::optional<std::string> verdict = verdicts.find(*key);
   if (!verdict) {
     const auto test = [&] { return run_warpgroup_test(backend, device); };
-    const os::Outcome outcome = run_driver_task(test, kTimeLimitFactor);
+    const os::Outcome outcome =
+        run_driver_task(test, {kWarpgroupTask.name, device.id}, kTimeLimitFactor);
     report_milestone("tested the warpgroups");
     // A wrong answer would come again, but a card that is full or busy now may pass next time.
     const bool has_answered = outcome.ending == os::Ending::returned;

@@ -7,6 +7,7 @@
 
 #include "codegen/gpu_backend.h"
 #include "device/device.h"
+#include "device/driver_task.h"
 
 namespace anygpu {
 
@@ -21,5 +22,8 @@ std::optional<std::string> known_answer_failure(const DeviceInfo& device);
 // the driver does not document. It warns if they do not. An answer, right or wrong, is stored on
 // disk; a test that gave none runs again.
 bool has_working_warpgroups(const codegen::GpuBackend& backend, const DeviceInfo& device);
+
+extern const DriverTaskHandler kKnownAnswerTask;
+extern const DriverTaskHandler kWarpgroupTask;
 
 }  // namespace anygpu

@@ -31,8 +31,8 @@ void calibrate_once(const codegen::GpuBackend& backend, const DeviceInfo& device
   if (!is_real_gpu || sets.size() < 2 || cache.has_chosen_tile_set() || !cache.can_keep()) return;
   inform("Choosing kernels for this GPU, once; that takes a few seconds");
   // In a child process, in case the driver crashes or hangs on a variant.
-  const os::Outcome outcome = run_driver_task(
-      [&] { return fastest_tile_set(*backend.open_gpu(device, {}), sets, kBudget); });
+  const os::Outcome outcome = run_driver_task([&] { return measure_tile_sets(backend, device); },
+                                              {kCalibrationTaskName, device.id});
   const bool succeeded = outcome.ending == os::Ending::returned;
   if (!succeeded) {
     warn(fmt::format("keeping the default kernels, because measuring failed: {}",
@@ -54,6 +54,10 @@ std::string fastest_tile_set(codegen::GpuDevice& device, const std::vector<TileS
   }
   const std::vector<Trial> trials = run_trials(device, experiment, deadline);
   return std::string(sets[&best_of(trials) - trials.data()].name);
+}
+
+std::string measure_tile_sets(const codegen::GpuBackend& backend, const DeviceInfo& device) {
+  return fastest_tile_set(*backend.open_gpu(device, {}), TuningCache(device).tile_sets(), kBudget);
 }
 
 codegen::GpuTarget::Override measured_tilings(const codegen::GpuBackend& backend,

@@ -16,6 +16,7 @@ HD_530 = (0x8086, 0x1912, "i915")
 ARC_A770 = (0x8086, 0x56A0, "i915")
 GTX_1080 = (0x10DE, 0x1B80, "nvidia")
 
+CLOVER = "libMesaOpenCL.so.1"
 RUSTICL = "libRusticlOpenCL.so.1"
 NVIDIA = "libnvidia-opencl.so.1"
 

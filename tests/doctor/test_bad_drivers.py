@@ -2,7 +2,7 @@
 
 import os
 
-from machines import HD_530, NVIDIA, RUSTICL, RX_580, MachineTest
+from machines import CLOVER, FAKE_DRIVER, HD_530, NVIDIA, RUSTICL, RX_580, MachineTest
 
 
 class MissingDrivers(MachineTest):
@@ -36,6 +36,15 @@ class MissingDrivers(MachineTest):
         self.add_driver("libOpenCL.so", "mali", registered=False)
         self.environment["LD_LIBRARY_PATH"] = str(self.root / "usr/lib")
         self.write("root/usr/lib/libOpenCL.so.1", "no library")
+        self.assertIn("Mali-G76", self.run_net()[0])
+
+    def test_a_pixel_phones_library_hands_out_its_functions(self):
+        library = FAKE_DRIVER.with_name("libfake_pixel.so").read_bytes()
+        self.write("root/usr/lib/libOpenCL-pixel.so", library)
+        # This machine's own loader must not answer first.
+        loader = self.write("root/usr/lib/libOpenCL.so.1", "no library")
+        self.write("root/usr/lib/libOpenCL.so", "no library")
+        self.environment.update(LD_LIBRARY_PATH=str(loader.parent), FAKE_OPENCL="mali")
         self.assertIn("Mali-G76", self.run_net()[0])
 
     def test_a_named_device_is_never_replaced(self):
@@ -115,6 +124,18 @@ class BrokenDrivers(MachineTest):
         self.assert_fails(1, "ANYGPU_PROBE_SECONDS takes a whole number", "device_query")
 
 
+class BrokenDriversWithoutFork(BrokenDrivers):
+    """As on Windows and macOS, the program starts itself anew to try a driver."""
+
+    def setUp(self):
+        super().setUp()
+        self.environment["ANYGPU_NO_FORK"] = "1"
+
+    def test_wrong_answers_are_found(self):
+        self.add_driver("liba.so", "miscompute")
+        self.assertRegex(self.run_net()[0], "Using cpu .*failed the known-answer test: a matrix")
+
+
 class WrongAnswers(MachineTest):
     def test_auto_says_why_it_takes_cpu_and_a_name_is_refused(self):
         self.add_driver("liba.so", "miscompute")
@@ -156,6 +177,11 @@ class SeveralDevices(MachineTest):
         self.assertEqual(list(self.devices()), ["opencl0:0", "opencl0:1", "opencl0:2", "cpu"])
         self.assertEqual(self.default(), "opencl0:1")
 
+    def test_a_cards_own_driver_beats_the_translation_to_direct3d(self):
+        self.add_driver("liba.so", "platform=OpenCLOn12,memory=16384,pci_query=none")
+        self.add_driver("libb.so")
+        self.assertEqual(self.default(), "opencl1:0")
+
     def test_one_card_under_two_drivers_is_listed_once(self):
         self.add_driver("liba.so", "platform=rusticl,name=One name,pci_bus=3")
         self.add_driver("libb.so", "name=Another,pci_bus=3,pci_query=amd,twins")
@@ -175,15 +201,36 @@ class Rusticl(MachineTest):
 
     def test_is_enabled_only_for_that_card(self):
         self.add_card(HD_530)
-        self.add_driver("libz.so", "rx580,miscompute")
+        self.add_driver("libz.so", "rx580,platform=ROCm,miscompute")
         self.set_driver(RUSTICL, "no_devices")
         report = self.run_program("doctor", status=1).stdout
         self.assertIn("RUSTICL_ENABLE=iris (set by anygpu)", report)
 
-    def test_stays_off_beside_another_driver(self):
-        self.add_driver("libz.so", "rx580")
-        platforms = [each["platform"] for each in self.devices().values()]
-        self.assertEqual(platforms, ["Clover", "anygpu"])
+    def platforms(self):
+        return [each["platform"] for each in self.devices().values()]
+
+    def test_stays_off_beside_the_makers_driver(self):
+        self.add_driver("libz.so", "rx580,platform=ROCm")
+        self.assertEqual(self.platforms(), ["ROCm", "anygpu"])
+
+    def test_is_enabled_and_preferred_beside_clover_and_each_card_is_listed_once(self):
+        self.add_driver(CLOVER, "rx580")
+        self.assertEqual(self.platforms(), ["rusticl", "anygpu"])
+        self.add_card(RX_580)
+        self.set_driver(CLOVER, "rx580,twins")
+        self.set_driver(RUSTICL, "platform=rusticl,vendor=AMD,needs=RUSTICL_ENABLE,twins")
+        self.assertEqual(self.platforms(), ["rusticl", "rusticl", "anygpu"])
+
+    def test_a_failing_clover_does_not_matter(self):
+        self.add_driver(CLOVER, "rx580,miscompute")
+        self.assertIn("Using opencl1:0 Fake GPU", self.run_net()[0])
+        self.assertNotIn("Update the driver", self.run_program("doctor").stdout)
+
+    def test_clover_serves_where_rusticl_fails_or_is_too_old(self):
+        self.add_driver(CLOVER, "rx580")
+        for words in ("platform=rusticl,vendor=AMD,needs=RUSTICL_ENABLE,miscompute", "no_devices"):
+            os.utime(self.add_driver(RUSTICL, words))
+            self.assertIn("Using opencl0:0 AMD Radeon RX 580", self.run_net()[0])
 
 
 class Remembering(MachineTest):

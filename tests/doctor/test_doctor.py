@@ -43,7 +43,7 @@ class Remedies(DoctorTest):
         runtime = "intel-compute-runtime"
         for release, commands in {
             DEBIAN_12: [mesa, intel, intel, nvidia],
-            DEBIAN_13: [mesa, mesa, intel, nvidia],
+            DEBIAN_13: [mesa, mesa, mesa, nvidia],
             MINT: [mesa, intel, intel, "sudo ubuntu-drivers install"],
             FEDORA: [dnf + "mesa-libOpenCL"] * 2
             + [dnf + runtime, dnf + "xorg-x11-drv-nvidia-cuda"],

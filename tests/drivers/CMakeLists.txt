@@ -5,7 +5,7 @@ endif()
 add_subdirectory(fake)
 set(vendors ${CMAKE_CURRENT_BINARY_DIR}/vendors)
 
-anygpu_test_program(drivers anygpu_runtime)
+anygpu_test_program(drivers anygpu_doctor)
 target_compile_definitions(drivers_tests PRIVATE FAKE_VENDORS="${vendors}")
 add_dependencies(drivers_tests fake_opencl)
 anygpu_add_test(drivers drivers_tests --gtest_filter=-Fault23.*)

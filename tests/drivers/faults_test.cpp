@@ -308,5 +308,21 @@ TEST(Fault25, TimesComeFromTheHostsClock) {
   });
 }
 
+TEST(Fault27, KernelsForRusticlAreRightWithTheirEpiloguesWrittenOut) {
+  expect_right_with("platform=rusticl", classifier);
+}
+
+TEST(Fault28, ManyShortLaunchesAreFlushedInParts) {
+  // With this tile each product has 100 groups, and is a quarter of what one compute unit may take.
+  with_driver("units=1,flush_watchdog=450", [](Rig& rig) {
+    with_tile(rig, {.rows = 64, .columns = 64}).expect_right([](const Draw& draw) {
+      const Value factor = draw({640, 640});
+      Value x = factor;
+      for (int i = 0; i < 8; ++i) x = matmul(x, factor) / 16;
+      return Values{x};
+    });
+  });
+}
+
 }  // namespace
 }  // namespace anygpu::testing

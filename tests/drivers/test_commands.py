@@ -45,12 +45,14 @@ class OnTheFakeDriver(ModelTest):
 
     def test_helpers_compile_for_the_program(self):
         self.use_driver("")
+        # With PoCL's cache warm, the program would be done before its helper has started.
+        self.environment["POCL_CACHE_DIR"] = str(self.folder / "pocl")
         self.environment |= {"ANYGPU_BUILD_PROCESSES": "2", "ANYGPU_DEBUG": "start"}
         log = self.train().stderr
-        self.assertRegex(log, r"loaded \d+ cached programs\n.* got \d+ kernels from 2 processes")
+        self.assertRegex(log, r"(?s)loaded \d+ cached programs.* got \d+ kernels from 2 processes")
         self.assertNotRegex(log, r"compiled [2-9] kernels")
         self.assertIn("Test net output #0: accuracy = 1", log)
-        self.assertEqual(self.files("cache/kernels/*job*"), [])
+        self.assertEqual(self.files("cache/jobs/*"), [])
 
     def test_what_helpers_leave_undone_is_compiled_by_the_program(self):
         self.use_driver("refuse_binaries")

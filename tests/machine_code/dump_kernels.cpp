@@ -18,6 +18,7 @@
 #include "codegen/opencl_c/dialect.h"
 #include "codegen/opencl_c/functions.h"
 #include "codegen/tile_sets.h"
+#include "device/choice.h"
 #include "device/dry_device.h"
 #include "graph/attention.h"
 #include "ops/arrays.h"
@@ -99,7 +100,8 @@ void record_every_tile(const DeviceInfo& info, Launches& launches) {
 }
 
 void dump(const std::filesystem::path& folder, const std::vector<std::string>& models) {
-  const DeviceInfo info = find_device("gpu");
+  // Not by find_device(), whose known-answer test would run kernels.
+  const DeviceInfo info = look_up_device("gpu", list_devices()).value();
   const codegen::GpuTarget target(info);
   Launches launches;
   const auto device = recording_device(info, target, launches);
@@ -109,6 +111,7 @@ void dump(const std::filesystem::path& folder, const std::vector<std::string>& m
   // The second length gets generic kernels.
   for (const int64_t tokens : {1024, 333}) load_transformer(device, tokens);
   load_product(device, {4096, 4096}, {4096, 4096}, matmul);
+  launches.push_back(launches.back());
   launches.back().name = "large_matmul";
   record_every_tile(info, launches);
 

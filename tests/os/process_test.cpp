@@ -5,8 +5,10 @@
 #include <csignal>
 #include <thread>
 
+#include "os/isolation.h"
 #include "os/win32.h"
 #include "scratch.h"
+#include "support/error.h"
 #include "support/text.h"
 
 namespace anygpu::testing {
@@ -47,6 +49,42 @@ int survive_an_interrupt() {
   return more ? EXIT_FAILURE : kRolePlayed;
 }
 
+std::string behave(const std::string& how) {
+  fmt::print("a driver's chatter\n");
+  if (how == "throw") fail("reason");
+  if (how == "crash") __builtin_trap();
+  if (how == "hang") std::this_thread::sleep_for(std::chrono::hours(1));
+  return how;
+}
+
+// By each route that this system has.
+std::vector<os::Outcome> outcomes_of(const std::string& how, int seconds = 60) {
+  const std::chrono::seconds limit(seconds);
+  std::vector outcomes = {os::run_spawned({this_program, "behave", how}, limit).value()};
+  if (const auto forked = os::run_forked([&] { return behave(how); }, limit)) {
+    outcomes.push_back(*forked);
+  }
+  return outcomes;
+}
+
+TEST_F(Child, GivesItsResultOrItsError) {
+  const std::string answer = "two\nlines " + std::string(kWorldlyName);
+  for (const auto& [ending, text] : outcomes_of(answer)) {
+    EXPECT_EQ(ending, os::Ending::returned);
+    EXPECT_EQ(text, answer);
+  }
+  for (const auto& [ending, text] : outcomes_of("throw")) {
+    EXPECT_EQ(ending, os::Ending::threw);
+    EXPECT_EQ(text, "reason");
+  }
+}
+
+TEST_F(Child, MayCrashOrHang) {
+  for (const os::Outcome& each : outcomes_of("crash")) EXPECT_EQ(each.ending, os::Ending::crashed);
+  for (const os::Outcome& each : outcomes_of("hang", 1))
+    EXPECT_EQ(each.ending, os::Ending::timed_out);
+}
+
 TEST_F(Child, GetsItsArgumentsUnchanged) {
   const std::string record = (folder() / "arguments").string();
   const std::vector<std::string> arguments = {
@@ -74,6 +112,7 @@ int main(int argc, char** argv) {
   const std::string role = arguments.empty() ? "" : arguments[0];
   if (role == "record") return record_arguments(arguments);
   if (role == "interrupt") return survive_an_interrupt();
+  if (role == "behave") anygpu::os::answer_parent([&] { return behave(arguments.at(1)); });
   this_program = argv[0];
   testing::InitGoogleTest(&argc, argv);
   return RUN_ALL_TESTS();

@@ -29,3 +29,6 @@ if OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2 environment/bin/anygpu train -s
 fi
 grep "built without MPI" log
 environment/bin/anygpu demo fashion-mnist --iterations 100
+
+environment/bin/pip install --quiet --disable-pip-version-check --force-reinstall --no-deps "git+file://$checkout"
+environment/bin/anygpu run "$checkout/examples/arrays/spirals.py"

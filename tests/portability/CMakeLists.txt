@@ -4,10 +4,9 @@ if(NOT CMAKE_SYSTEM STREQUAL CMAKE_HOST_SYSTEM OR NOT CMAKE_SYSTEM_NAME STREQUAL
   return()
 endif()
 
-foreach(check windows windows_sources arm64 nehalem)
+foreach(check windows arm64 nehalem)
   anygpu_add_test(portability_${check} ${CMAKE_CURRENT_SOURCE_DIR}/check.sh ${check} ${PROJECT_BINARY_DIR})
   set_tests_properties(portability_${check} PROPERTIES LABELS full TIMEOUT 7200 SKIP_RETURN_CODE 77)
 endforeach()
-set_tests_properties(portability_windows portability_windows_sources PROPERTIES RESOURCE_LOCK windows_build)
 
 anygpu_add_test(portability_branches ${CMAKE_CURRENT_SOURCE_DIR}/check.sh branches ${PROJECT_BINARY_DIR})

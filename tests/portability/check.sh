@@ -2,7 +2,6 @@
 # Usage: tests/portability/check.sh CHECK [BUILD_FOLDER]
 # Checks anygpu for other systems. BUILD_FOLDER is a finished build for this one (build/release).
 #   windows          builds the engine with mingw-w64, and runs its tests under Wine
-#   windows_sources  compiles every other source file for Windows, without making code
 #   arm64            builds the engine for 64-bit Arm, and runs its tests under QEMU
 #   nehalem          runs this system's engine tests on an emulated processor without AVX
 #   branches         looks for code for a single system outside src/os
@@ -22,10 +21,8 @@ need() {
   done
 }
 
-configure_for() { cmake --preset "$1" --log-level=WARNING -DANYGPU_WERROR=ON >/dev/null; }
-
 build_for() {
-  configure_for "$1"
+  cmake --preset "$1" --log-level=WARNING -DANYGPU_WERROR=ON >/dev/null
   cmake --build --preset "$1" --target engine_tests os_tests
 }
 
@@ -42,12 +39,6 @@ check_windows() {
   trap 'wineserver --kill || true' EXIT
   wine build/windows/os_tests.exe --gtest_brief=1
   test_engine wine build/windows/engine_tests.exe
-}
-
-check_windows_sources() {
-  need x86_64-w64-mingw32-g++
-  configure_for windows
-  python3 tests/portability/compile_for_windows.py "$native" build/windows
 }
 
 check_arm64() {

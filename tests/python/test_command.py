@@ -1,6 +1,8 @@
+import os
 import re
 from pathlib import Path
 
+import anygpu as ag
 import pytest
 from drawing import run_python
 
@@ -28,6 +30,17 @@ def test_wrong_calls():
 
 def test_other_commands_go_to_the_program():
     assert '"cpu"' in run_python("-m", "anygpu", "device_query", "--json")
+
+
+@pytest.mark.opencl
+@pytest.mark.parametrize("platform", ["rusticl", "Apple"])
+def test_rusticl_names_its_variable_for_float64(platform):
+    vendors = Path(ag._core.__file__).resolve().parents[2] / "tests/drivers/vendors"
+    fake = {"OCL_ICD_VENDORS": str(vendors), "FAKE_OPENCL": f"platform={platform},fp64=0"}
+    code = "import anygpu as ag; ag.ones(3, dtype=ag.float64, device='gpu')"
+    error = run_python("-c", code, status=1, env=os.environ | fake | {"OCL_ICD_FILENAMES": ""})
+    assert "has no float64" in error
+    assert ("RUSTICL_FEATURES=fp64" in error) == (platform == "rusticl")
 
 
 def test_the_example_trains():

@@ -225,7 +225,7 @@ def test_ctrl_c_leaves_a_step_whole():
 
         first, last, x = ag.zeros(3), ag.zeros(3), ag.ones((256, 256))
         counts = {"calls": ag.zeros(())}
-        threading.Timer(2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        threading.Timer(2, signal.raise_signal, [signal.SIGINT]).start()
         try:
             while True:
                 step(first, x, last, counts)

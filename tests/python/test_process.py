@@ -63,7 +63,7 @@ def test_threads_share_arrays():
 )
 def test_another_thread_runs_during_a_wait_and_interrupts_it(work):
     output = run(f"""
-        threading.Timer(2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        threading.Timer(2, signal.raise_signal, [signal.SIGINT]).start()
         try:
             {work}.numpy()
         except KeyboardInterrupt:
@@ -128,7 +128,7 @@ def test_a_device_at_work_holds_up_no_array_and_no_other_thread():
             time.sleep(2)
             lazy = ag.asarray([1, 2]) + known
             print(lazy.shape, ag.default_device().bytes_in_use > 0, flush=True)
-            os.kill(os.getpid(), signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
 
         known = ag.asarray([3, 4])
         threading.Thread(target=look_and_interrupt).start()
@@ -148,7 +148,7 @@ def test_a_thread_on_the_cpu_device_does_not_wait_for_another_device():
             time.sleep(2)
             batch = ag.arange(4.0, device="cpu")
             print(ag.jit(ag.grad(lambda x: (x * x).sum()))(batch).tolist(), flush=True)
-            os.kill(os.getpid(), signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
 
         threading.Thread(target=load_and_interrupt).start()
         try:
@@ -196,6 +196,7 @@ def test_jit_warns_of_an_int_that_keeps_changing():
         assert [function(ag.ones(()), count).item() for count in range(33)] == list(range(33))
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="Windows cannot fork")
 def test_a_forked_child_gets_an_error():
     output = run("""
         x = ag.ones(3) + 1

@@ -10,7 +10,7 @@ _, KERAS_PROGRAM, ARRAY_PROGRAM = re.findall(r"```python\n(.*?)```", README.read
 WITHOUT_DOWNLOADS = f"""
 import anygpu.keras
 from keras.src.datasets import fashion_mnist
-fashion_mnist.get_file = lambda fname, **options: "{FASHION_MNIST}/" + fname
+fashion_mnist.get_file = lambda fname, **options: "{FASHION_MNIST.as_posix()}/" + fname
 """
 
 

@@ -156,8 +156,12 @@ void Operation::check(DType dtype) const {
   if (real_type(dtype) != DType::float64 || info.has_float64) return;
   fail<TypeError>(
       "{} has no float64. Ask for float32, or use the cpu device. NumPy's arrays are float64 by "
-      "default, and so is a float32 combined with an int32 or an int64: convert those with astype",
-      describe(info));
+      "default, and so is a float32 combined with an int32 or an int64: convert those with "
+      "astype{}",
+      describe(info),
+      info.platform == "rusticl"
+          ? ". Mesa's rusticl offers float64 only with the variable RUSTICL_FEATURES=fp64"
+          : "");
 }
 
 void Operation::limit_depth(Cell& cell) {

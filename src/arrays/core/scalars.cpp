@@ -45,15 +45,22 @@ Value host_scalar(Element element, DType dtype) {
 }  // namespace
 
 double to_double(const Number& number) {
-  return static_cast<double>(to_long_double(number));
+  const auto of_complex = [](std::complex<double> z) { return z.imag() == 0 ? z.real() : NAN; };
+  return std::visit(anygpu::Overloaded{of_complex, [](auto x) { return static_cast<double>(x); }},
+                    number);
 }
 
-long double to_long_double(const Number& number) {
-  const auto of_complex = [](std::complex<double> z) -> long double {
-    return z.imag() == 0 ? z.real() : NAN;
-  };
-  return std::visit(
-      anygpu::Overloaded{of_complex, [](auto x) { return static_cast<long double>(x); }}, number);
+std::optional<WideInteger> to_integer(const Number& number) {
+  if (const auto* whole = std::get_if<int64_t>(&number)) return *whole;
+  if (const auto* whole = std::get_if<uint64_t>(&number)) return *whole;
+  if (const auto* truth = std::get_if<bool>(&number)) return *truth;
+  return std::nullopt;
+}
+
+bool is_less(const Number& a, const Number& b) {
+  const std::optional<WideInteger> first = to_integer(a);
+  const std::optional<WideInteger> second = to_integer(b);
+  return first && second ? *first < *second : to_double(a) < to_double(b);
 }
 
 bool fits(const Number& number, DType dtype) {

@@ -14,8 +14,13 @@ using Number = std::variant<bool, int64_t, uint64_t, double, std::complex<double
 // NaN for one that has an imaginary part.
 double to_double(const Number& number);
 
-// On most systems, this holds every 64-bit integer exactly.
-long double to_long_double(const Number& number);
+// Holds every 64-bit integer, signed or not. A long double does not on Apple's processors.
+__extension__ using WideInteger = __int128;
+
+// Nothing for a float.
+std::optional<WideInteger> to_integer(const Number& number);
+
+bool is_less(const Number& a, const Number& b);
 
 bool fits(const Number& number, anygpu::DType dtype);
 

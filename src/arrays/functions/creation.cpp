@@ -1,8 +1,8 @@
 #include "anygpu/creation.h"
 
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
+#include <limits>
 
 #include "arrays/core/operation.h"
 
@@ -14,27 +14,30 @@ Array filled(const Shape& shape, double value, std::optional<DType> dtype, const
   return Operation({}, device).result(anygpu::full(shape, value, dtype.value_or(DType::float32)));
 }
 
-long double exactly(const Array& x) {
-  if (const auto number = number_of(x)) return to_long_double(*number);
+Number read_number(const Array& x) {
+  if (const auto number = number_of(x)) return *number;
   refuse_if_differentiated(x, "arange");
-  return is_float(x.dtype()) ? x.item<double>() : static_cast<long double>(x.item<int64_t>());
+  return is_float(x.dtype()) ? Number(x.item<double>()) : Number(x.item<int64_t>());
 }
 
-Number whole_number(long double value) {
-  if (value < -0x1p63L || value >= 0x1p64L)
-    fail<OverflowError>("{} does not fit into 64 bits", value);
+// It lies between two 64-bit integers.
+Number whole_number(WideInteger value) {
   return value < 0 ? Number(static_cast<int64_t>(value)) : Number(static_cast<uint64_t>(value));
 }
 
 // In two's complement.
-Value word(long double value) {
-  const Number whole = whole_number(value);
-  if (value >= 0) return scalar(whole, DType::uint64);
-  return scalar(static_cast<uint64_t>(std::get<int64_t>(whole)), DType::uint64);
+Value word(WideInteger value) {
+  return scalar(static_cast<uint64_t>(value), DType::uint64);
+}
+
+// Rounded up, and 0 in place of a negative count.
+WideInteger steps_over(WideInteger span, WideInteger stride) {
+  if (stride < 0) return steps_over(-span, -stride);
+  return span <= 0 ? 0 : (span + stride - 1) / stride;
 }
 
 // The float type in which to compute numbers of `dtype` up to the magnitude `largest`.
-DType type_of_steps(const Operation& operation, DType dtype, long double largest) {
+DType type_of_steps(const Operation& operation, DType dtype, double largest) {
   if (!is_integer(dtype)) return at_least_float32(real_type(dtype));
   if (operation.runner().info().has_float64) return DType::float64;
   if (largest <= kLargestFloat32Integer) return DType::float32;
@@ -89,18 +92,20 @@ Array ones_like(const Array& x) {
 
 Array arange(const Array& start, const Array& stop, const Array& step, std::optional<DType> dtype,
              const Where& device) {
-  const long double first = exactly(start);
-  const long double stride = exactly(step);
+  const std::array numbers = {read_number(start), read_number(stop), read_number(step)};
+  const double first = to_double(numbers[0]);
+  const double last = to_double(numbers[1]);
+  const double stride = to_double(numbers[2]);
   const bool is_whole =
-      !is_float(start.dtype()) && !is_float(stop.dtype()) && !is_float(step.dtype());
-  const long double span = exactly(stop) - first;
+      std::ranges::all_of(numbers, [](const Number& x) { return !!to_integer(x); });
+  const auto whole = [&](size_t i) { return *to_integer(numbers[i]); };
   // As in NumPy, floats decide in float64 whether the last step still counts.
-  const long double steps =
-      std::ceil(is_whole ? span / stride : static_cast<double>(span) / static_cast<double>(stride));
+  double steps = std::ceil((last - first) / stride);
   if (stride == 0 || std::isnan(steps))
-    fail("arange: cannot go from {} to {} by steps of {}", first, first + span, stride);
+    fail("arange: cannot go from {} to {} by steps of {}", first, last, stride);
+  if (is_whole) steps = static_cast<double>(steps_over(whole(1) - whole(0), whole(2)));
   if (steps > anygpu::kMaxElements) fail<TooLarge>("arange: {} elements are too many", steps);
-  const Shape shape = {static_cast<int64_t>(std::max(steps, 0.0L))};
+  const Shape shape = {static_cast<int64_t>(std::max(steps, 0.0))};
   const DType wanted = dtype.value_or(is_whole ? DType::int64 : DType::float32);
 
   Operation operation({start, stop, step}, device);
@@ -108,16 +113,15 @@ Array arange(const Array& start, const Array& stop, const Array& step, std::opti
     return operation.result(anygpu::iota(shape, 0, wanted));
   }
   if (is_whole && is_integer(wanted) && shape[0] > 0) {
-    for (const long double end : {first, first + (steps - 1) * stride})
+    for (const WideInteger end : {whole(0), whole(0) + (shape[0] - 1) * whole(2)})
       scalar(whole_number(end), wanted);
     const Value places = anygpu::iota(shape, 0, DType::uint64);
-    return operation.result(cast(word(first) + places * word(shape[0] > 1 ? stride : 0), wanted));
+    return operation.result(
+        cast(word(whole(0)) + places * word(shape[0] > 1 ? whole(2) : 0), wanted));
   }
-  const DType wide =
-      type_of_steps(operation, wanted, std::max(std::abs(first), std::abs(first + span)));
-  const Value offsets =
-      anygpu::iota(shape, 0, wide) * scalar(static_cast<double>(shape[0] > 1 ? stride : 0), wide);
-  return operation.result(cast(scalar(static_cast<double>(first), wide) + offsets, wanted));
+  const DType wide = type_of_steps(operation, wanted, std::max(std::abs(first), std::abs(last)));
+  const Value offsets = anygpu::iota(shape, 0, wide) * scalar(shape[0] > 1 ? stride : 0.0, wide);
+  return operation.result(cast(scalar(first, wide) + offsets, wanted));
 }
 
 // Each half is measured from its own end, so that both ends are exact.
@@ -128,7 +132,8 @@ Array linspace(double start, double stop, int64_t count, bool endpoint, std::opt
   const double gaps = as_double(std::max<int64_t>(endpoint ? count - 1 : count, 1));
   Operation operation({}, device);
   const DType wide = type_of_steps(operation, wanted, std::max(std::abs(start), std::abs(stop)));
-  const double limit = wide == DType::float64 ? DBL_MAX : FLT_MAX;
+  const double limit = wide == DType::float64 ? std::numeric_limits<double>::max()
+                                              : std::numeric_limits<float>::max();
   const Value step = scalar(std::clamp(stop / gaps - start / gaps, -limit, limit), wide);
   const Value place = anygpu::iota({count}, 0, wide);
   const Value line = where(less_equal(place, gaps / 2), scalar(start, wide) + place * step,

@@ -1,8 +1,8 @@
 #include "anygpu/linalg.h"
 
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
+#include <limits>
 
 #include "anygpu/creation.h"
 #include "anygpu/math.h"
@@ -53,8 +53,9 @@ Array floats(const Array& x) {
 Array are_significant(const Array& x, const Array& values, const std::optional<Array>& rtol) {
   if (values.size() == 0) return values > 0;
   const int64_t side = std::max(x.shape().back(), x.shape()[x.ndim() - 2]);
-  const Array share =
-      rtol.value_or(as_double(side) * (x.dtype() == DType::float64 ? DBL_EPSILON : FLT_EPSILON));
+  const Array share = rtol.value_or(
+      as_double(side) * (x.dtype() == DType::float64 ? std::numeric_limits<double>::epsilon()
+                                                     : std::numeric_limits<float>::epsilon()));
   return values > max(values, -1, true) * (share.ndim() > 0 ? expand_dims(share, -1) : share);
 }
 

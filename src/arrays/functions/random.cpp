@@ -149,7 +149,7 @@ Array Generator::integers(const Array& low, const Array& high, const Shape& shap
     fail<TypeError>("integers: takes and gives no floats");
   const auto first = number_of(low);
   const auto end = number_of(high);
-  if (first && end && to_long_double(*first) >= to_long_double(*end)) {
+  if (first && end && !is_less(*first, *end)) {
     fail("integers: there are none from {} to below {}", to_double(*first), to_double(*end));
   }
   if ((first && !fits(*first, dtype)) || (end && to_double(*end) > highest_of(dtype) + 1)) {

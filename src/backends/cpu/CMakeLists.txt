@@ -6,7 +6,7 @@ set(vectorise -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast)
 set_source_files_properties(${loops} PROPERTIES COMPILE_OPTIONS "${vectorise}")
 
 add_library(anygpu_sleef INTERFACE)
-if(NOT CMAKE_CROSSCOMPILING AND NOT ANDROID)
+if(NOT ANDROID AND NOT (CMAKE_CROSSCOMPILING AND ANYGPU_ENGINE_ONLY))
   find_path(SLEEF_HEADERS sleef.h REQUIRED)
   find_library(SLEEF_LIBRARY sleef REQUIRED)
   target_include_directories(anygpu_sleef SYSTEM INTERFACE ${SLEEF_HEADERS})

@@ -18,6 +18,7 @@ namespace {
 std::vector<const Routines*> runnable_routines() {
   std::vector<const Routines*> sets;
 #ifdef __x86_64__
+  __builtin_cpu_init();  // not every runtime library does that by itself
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
     sets.push_back(&avx512::routines());

@@ -1,21 +1,26 @@
 #include "backends/opencl/build_helpers.h"
 
 #include <algorithm>
-#include <future>
+#include <random>
+#include <thread>
 #include <utility>
 
 #include "backends/opencl/kernels/kernel_library.h"
+#include "device/driver_task.h"
 #include "os/files.h"
 #include "os/machine.h"
 #include "os/process.h"
+#include "os/system_files.h"
 #include "support/error.h"
-#include "support/parallel.h"
 #include "support/text.h"
 
 namespace anygpu::opencl {
 namespace {
 
-// A helper's arguments are this, the device's id, and the name of a file in the cache that holds
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+// A helper's arguments are this, the device's id, and the prefix of its jobs' names. A job holds
 // each kernel's name and source.
 constexpr const char* kCommand = "fill-kernel-cache";
 constexpr char kSeparator = '\0';
@@ -26,11 +31,8 @@ constexpr int64_t kKernelsPerHelper = 6;
 constexpr int64_t kMemoryPerHelper = int64_t{2} << 30;
 constexpr int64_t kMostProcesses = 14;
 
-// Empty if there are no helpers.
-std::filesystem::path& helper_program() {
-  static std::filesystem::path program;
-  return program;
-}
+constexpr auto kLongestIdleTime = 6s;
+constexpr auto kPause = 20ms;
 
 int64_t processes_for(const DeviceInfo& device, int64_t kernels) {
   if (const auto wish = os::environment("ANYGPU_BUILD_PROCESSES")) {
@@ -45,44 +47,36 @@ int64_t processes_for(const DeviceInfo& device, int64_t kernels) {
                    std::min(device.memory_bytes, os::memory_bytes()) / kMemoryPerHelper});
 }
 
-std::filesystem::path job_folder() {
-  return cache_folder("kernels");
+fs::path job_folder() {
+  return cache_folder("jobs");
 }
 
-using Share = std::vector<const Launch*>;
-
-// The longest source goes first, and each to the share that has the least so far.
-std::vector<Share> equal_shares(Share launches, int64_t count) {
-  std::ranges::stable_sort(launches, std::greater(),
-                           [](const Launch* launch) { return launch->source.size(); });
-  std::vector<Share> shares(count);
-  std::vector<size_t> lengths(count);
-  for (const Launch* launch : launches) {
-    const auto least = std::ranges::min_element(lengths) - lengths.begin();
-    shares[least].push_back(launch);
-    lengths[least] += launch->source.size();
+// Such as those of a process that was killed.
+void remove_old_jobs() {
+  std::error_code ignored;
+  for (const fs::path& job : os::entries_of(job_folder())) {
+    const auto written = fs::last_write_time(job, ignored);
+    if (written < fs::file_time_type::clock::now() - 24h) fs::remove(job, ignored);
   }
-  return shares;
 }
 
-void run_helper(const std::string& device_id, const Share& share, const OwnWork& own_work) {
+void post_job(const fs::path& path, const BuildHelpers::Batch& batch) {
   std::string job;
-  for (const Launch* launch : share) job += launch->name + kSeparator + launch->source + kSeparator;
-  const os::ScopedRemoval file(os::temporary_sibling(job_folder() / "job"));
+  for (const Launch* launch : batch) job += launch->name + kSeparator + launch->source + kSeparator;
   try {
-    os::write_file_atomically(file.path(), job, os::Durability::crash);
-    os::run_program(
-        {helper_program().string(), kCommand, device_id, file.path().filename().string()},
-        own_work.is_abandoned);
+    os::create_private_directory(job_folder());
+    os::write_file_atomically(path, job, os::Durability::crash);
   } catch (const Error&) {
     return;  // only time is at stake
   }
 }
 
-std::vector<Launch> take_job(const std::filesystem::path& name) {
-  const std::filesystem::path path = job_folder() / name.filename();
-  const std::string job = os::read_file(path);
-  const os::ScopedRemoval file(path);  // the parent may be killed before it can remove it
+bool claim(const fs::path& job) {
+  std::error_code ignored;
+  return fs::remove(job, ignored);
+}
+
+std::vector<Launch> launches_in(const std::string& job) {
   std::vector<Launch> launches;
   size_t start = 0;
   const auto next_text = [&] {
@@ -98,46 +92,82 @@ std::vector<Launch> take_job(const std::filesystem::path& name) {
   return launches;
 }
 
+// Empty if there is no job.
+std::vector<Launch> take_job(const fs::path& prefix) {
+  for (const fs::path& path : os::paths_starting_with(job_folder() / prefix.filename())) {
+    try {
+      if (os::is_temporary(path)) continue;
+      if (const std::string job = os::read_file(path); claim(path)) return launches_in(job);
+    } catch (const Error&) {
+      continue;  // another process has claimed it
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
-void use_build_helper(std::filesystem::path program) {
-  helper_program() = std::move(program);
+std::optional<int> serve_as_build_helper(const std::vector<std::string>& arguments) {
+  using Clock = std::chrono::steady_clock;
+  if (arguments.size() != 3 || arguments[0] != kCommand) return std::nullopt;
+  os::become_helper();
+  const FoundDevice device = find_by_id(arguments[1]);
+  const Queue queue(device);
+  for (Clock::time_point busy = Clock::now(); Clock::now() < busy + kLongestIdleTime;) {
+    if (const std::vector<Launch> launches = take_job(arguments[2]); launches.empty()) {
+      std::this_thread::sleep_for(kPause);
+    } else {
+      KernelLibrary(queue, device.info).fill_cache(launches);
+      busy = Clock::now();
+    }
+  }
+  return 0;
 }
 
-std::optional<int> enable_build_helpers(const std::vector<std::string>& arguments) {
-  if (arguments.size() != 3 || arguments[0] != kCommand) {
-    use_build_helper(os::own_program());
-    return std::nullopt;
-  }
-  os::end_with_parent();
-  try {
-    const std::vector<Launch> launches = take_job(arguments[2]);
-    const FoundDevice device = find_by_id(arguments[1]);
-    const Queue queue(device);
-    KernelLibrary(queue, device.info).fill_cache(launches);
-    return 0;
-  } catch (const Error&) {
-    return 1;  // the parent meets the same trouble, and reports it
+BuildHelpers::BuildHelpers(DeviceInfo device)
+    : device_(std::move(device)),
+      job_prefix_(fmt::format("{}-{:x}-", os::process_id(), std::random_device()())) {}
+
+void BuildHelpers::start_up_to(int64_t count) {
+  helpers_.remove_if(
+      [](const auto& each) { return each.wait_for(0s) == std::future_status::ready; });
+  if (helpers_.empty()) remove_old_jobs();
+  while (std::ssize(helpers_) < count) {
+    helpers_.push_back(std::async(std::launch::async, [this, dismissals = dismissals_.load()] {
+      std::string printed;  // this process meets the same trouble, and reports it
+      os::run_program(
+          {helper_program().string(), kCommand, device_.id, job_prefix_},
+          [&] { return dismissals_ != dismissals; }, &printed);
+    }));
   }
 }
 
-int compile_with_helpers(const DeviceInfo& device, const std::vector<const Launch*>& launches,
-                         const OwnWork& own_work) {
+int BuildHelpers::compile(const std::vector<Batch>& batches, const OwnWork& own_work) {
+  size_t missing_count = 0;
+  for (const Batch& batch : batches) missing_count += batch.size();
   const int64_t processes =
-      helper_program().empty() ? 0 : processes_for(device, std::ssize(launches));
+      helper_program().empty() ? 0 : processes_for(device_, static_cast<int64_t>(missing_count));
   if (processes < 2) return 0;
-  const std::vector<Share> shares = equal_shares(launches, processes);
-  const size_t helpers = shares.size() - 1;
-  std::future<void> work = std::async(std::launch::async, [&] {
-    parallel_for(helpers, helpers, [&](size_t i) { run_helper(device.id, shares[i], own_work); });
-  });
-  own_work.compile(shares.back());
-  // Without a cache of its own the driver assembles each binary again, which takes longest of all.
-  while (work.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
-    own_work.collect();
+  start_up_to(processes - 1);
+  std::list<os::ScopedRemoval> jobs;
+  for (const Batch& batch : batches) {
+    jobs.emplace_back(job_folder() / (job_prefix_ + std::to_string(job_count_++)));
+    post_job(jobs.back().path(), batch);
   }
-  work.get();
-  own_work.collect();
+
+  // Without a cache of its own the driver assembles each binary again, which takes longest of all.
+  // So that is done as they come. While none comes, this process takes a job itself, and in the end
+  // single kernels, since a helper may have failed.
+  while (!own_work.is_abandoned()) {
+    const Batch missing = own_work.collect();
+    if (missing.empty()) return static_cast<int>(processes);
+    if (std::exchange(missing_count, missing.size()) != missing.size()) continue;
+    while (!jobs.empty() && !claim(jobs.back().path())) jobs.pop_back();
+    const Batch own = jobs.empty() ? Batch{missing.back()} : batches[jobs.size() - 1];
+    own_work.compile(own);
+    missing_count -= own.size();
+  }
+  dismiss();
   return static_cast<int>(processes);
 }
 

@@ -15,6 +15,9 @@ namespace {
 constexpr double kProfileSeconds = 1e-3;
 constexpr double kMostRepeats = 1000;
 
+// A guess, since its work is not known.
+constexpr double kLoadOfUsersKernel = 1.0 / 16;
+
 constexpr std::string_view kLaunchCall = "clEnqueueNDRangeKernel";
 
 }  // namespace
@@ -43,6 +46,7 @@ size_t LaunchSequence::insert(size_t position, size_t first_kernel,
   for (ReadyLaunch& launch : launches) {
     Step step{std::move(launch), first_kernel};
     first_kernel += step.launch.kernel_count;
+    std::string().swap(step.launch.source);  // which is large, and built
     with_context(describe(step.launch), [&] { bind_arguments(step); });
     steps_.insert(steps_.begin() + static_cast<ptrdiff_t>(position++), std::move(step));
   }
@@ -129,6 +133,7 @@ void LaunchSequence::enqueue_call(const Step& step) {
   if (callee.on_host) return run_on_host(step.launch);
   if (callee.on_regions) return callee.on_regions(regions_of(step.launch));
   move_offsets(step);
+  queue_->make_room_for(kLoadOfUsersKernel);
   const std::vector<size_t> items(callee.items.begin(), callee.items.end());
   const std::vector<size_t> group(callee.group.begin(), callee.group.end());
   check_launch(step, queue_->try_launch(step.kernel.get(), items, group));
@@ -137,6 +142,7 @@ void LaunchSequence::enqueue_call(const Step& step) {
 cl_int LaunchSequence::try_enqueue_part(const Step& step, int64_t first_group) {
   const Launch& launch = step.launch;
   const int64_t groups = std::min(launch.groups - first_group, launch.groups_per_enqueue);
+  queue_->make_room_for(static_cast<double>(groups) * launch.load_per_group);
   return queue_->try_launch(step.kernel.get(), first_group * launch.group_size,
                             groups * launch.group_size, launch.group_size);
 }
@@ -153,7 +159,6 @@ cl_int LaunchSequence::try_enqueue(const Step& step) {
   const Launch& launch = step.launch;
   for (int64_t done = launch.groups_per_enqueue; done < launch.groups;
        done += launch.groups_per_enqueue) {
-    queue_->flush();  // a watchdog times all that was flushed together
     check_launch(step, try_enqueue_part(step, done));
   }
   if (awaits_each_launch_) with_context(describe(launch), [&] { queue_->finish(); });

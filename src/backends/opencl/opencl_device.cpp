@@ -42,6 +42,8 @@ class OpenClDevice final : public codegen::GpuDevice {
           format_bytes(bytes), info_.name, format_bytes(info_.memory_bytes),
           format_bytes(memory_budget(info_)), format_bytes(*bytes_in_use_));
     }
+    // Idle helpers may hold a fifth of the memory.
+    if (bytes > 0 && *bytes_in_use_ + bytes > info_.memory_bytes / 2) library_->dismiss_helpers();
     return std::make_shared<DeviceBuffer>(*queue_, bytes, bytes_in_use_);
   }
 

@@ -69,6 +69,11 @@ Handle<cl_mem> Queue::create_buffer(cl_mem_flags flags, size_t bytes, void* cont
   return Handle<cl_mem>(api().clCreateBuffer(context(), flags, bytes, content));
 }
 
+void Queue::make_room_for(double load) {
+  if (unflushed_load_ + load > 1) flush();
+  unflushed_load_ = unflushed_load_ + load;
+}
+
 cl_int Queue::try_launch(cl_kernel kernel, size_t first_item, size_t items, size_t group_size) {
   return try_launch(kernel, {&items, 1}, {&group_size, 1}, first_item > 0 ? &first_item : nullptr);
 }
@@ -118,6 +123,7 @@ void Queue::copy(cl_mem from, size_t from_offset, cl_mem to, size_t to_offset, s
 }
 
 void Queue::flush() const {
+  unflushed_load_ = 0;
   call(api().clFlush, handle());
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <deque>
 #include <mutex>
@@ -29,6 +30,10 @@ class Queue : NonCopyable {
 
   Handle<cl_command_queue> create_queue() const;
   Handle<cl_mem> create_buffer(cl_mem_flags flags, size_t bytes, void* content = nullptr) const;
+
+  // A watchdog times all that one flush submits. So this flushes first, if the launch to come would
+  // bring that above what one enqueue may take. `load` is the launch's share of that.
+  void make_room_for(double load);
 
   // Returns the driver's status. Waits only when the device is some hundred launches behind.
   [[nodiscard]] cl_int try_launch(cl_kernel kernel, size_t first_item, size_t items,
@@ -73,6 +78,7 @@ class Queue : NonCopyable {
   bool links_at_first_launch_;
   Handle<cl_context> context_;
   Handle<cl_command_queue> queue_;
+  mutable std::atomic<double> unflushed_load_ = 0;
   std::mutex fences_mutex_;
   int launches_since_fence_ = 0;
   std::deque<Handle<cl_event>> fences_;

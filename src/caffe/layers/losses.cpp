@@ -1,7 +1,7 @@
 // The loss layers, and Accuracy.
 
-#include <cfloat>
 #include <cmath>
+#include <limits>
 
 #include "caffe/io/blobs.h"
 #include "caffe/io/proto_files.h"
@@ -180,7 +180,8 @@ Tops softmax_with_loss_layer(Layer& layer) {
   const Predictions given =
       predictions_of(layer, layer.bottom(), layer.options().softmax_param().axis(), options);
   const Value losses = softmax_cross_entropy(given.scores, given.labels, given.axis);
-  return {given.loss(capped(losses, FLT_MIN), options), softmax(given.scores, given.axis)};
+  return {given.loss(capped(losses, std::numeric_limits<float>::min()), options),
+          softmax(given.scores, given.axis)};
 }
 
 Tops infogain_loss_layer(Layer& layer) {

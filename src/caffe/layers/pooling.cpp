@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <cfloat>
+#include <limits>
 
 #include "caffe/layers/geometry.h"
 #include "caffe/layers/registry.h"
@@ -76,8 +76,9 @@ Tops maxima_and_mask(const Value& x, const Windows& windows) {
   if (windows[0].after < windows[0].size && windows[1].after < windows[1].size) {
     return {pool.maxima, mask};
   }
-  const Value is_empty = less(pool.maxima, -FLT_MAX);
-  return {where(is_empty, -FLT_MAX, pool.maxima), where(is_empty, -1, mask)};
+  const Value is_empty = less(pool.maxima, -std::numeric_limits<float>::max());
+  return {where(is_empty, -std::numeric_limits<float>::max(), pool.maxima),
+          where(is_empty, -1, mask)};
 }
 
 // Picks each tap with a probability in proportion to its value. Dividing the values by exponential
@@ -88,14 +89,16 @@ Value sample_pool(const Value& x, const Windows& windows, const RandomKey& key) 
   Shape shape = pooled;
   shape.push_back(windows[0].size * windows[1].size);
   const Value taps = reshape(patches, shape);
-  const Value scores = taps / (FLT_EPSILON - log(1 - random_uniform(key, shape)));
+  const Value scores =
+      taps / (std::numeric_limits<float>::epsilon() - log(1 - random_uniform(key, shape)));
   const Value picks = max_pool(scores, {4}, {{.size = shape[4]}}).winners;
   return reshape(score_of_label(taps, cast(picks, DType::int32), 4), pooled);
 }
 
 // The expected result of sample_pool().
 Value weighted_pool(const Value& x, const Windows& windows) {
-  return sum_pool(x * x, image_axes(), windows) / (sum_pool(x, image_axes(), windows) + FLT_MIN);
+  return sum_pool(x * x, image_axes(), windows) /
+         (sum_pool(x, image_axes(), windows) + std::numeric_limits<float>::min());
 }
 
 Tops pooled(Layer& layer, const PoolOptions& options) {

@@ -95,7 +95,13 @@ struct DeviceArguments {
 };
 void run_device_query(const DeviceArguments& arguments);
 
-void run_doctor(const DeviceArguments& arguments);
+struct DoctorArguments {
+  bool json = false;
+  bool full = false;
+  std::string device;
+  std::string output = "anygpu-report.json";
+};
+void run_doctor(const DoctorArguments& arguments);
 
 struct ConvertMnistArguments {
   std::string images;

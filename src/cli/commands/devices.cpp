@@ -7,6 +7,7 @@
 #include "cli/output/console.h"
 #include "cli/output/json_results.h"
 #include "doctor/report.h"
+#include "os/files.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -45,10 +46,20 @@ void run_device_query(const DeviceArguments& arguments) {
   }
 }
 
-void run_doctor(const DeviceArguments& arguments) {
-  const doctor::Report report = doctor::examine();
+void run_doctor(const DoctorArguments& arguments) {
+  if (arguments.full) {
+    // A folder that cannot be written to is better found before the minutes of waiting.
+    const os::ScopedRemoval probe(os::temporary_sibling(arguments.output));
+    with_context("--output", [&] { os::write_file_atomically(probe.path(), ""); });
+  }
+  const doctor::Report report = doctor::examine({arguments.full, arguments.device});
   print_result(arguments.json ? doctor_json(report, ANYGPU_VERSION)
                               : fmt::format("anygpu {}\n{}", ANYGPU_VERSION, text_of(report)));
+  if (arguments.full) {
+    os::write_file_atomically(arguments.output, anonymous_doctor_json(report, ANYGPU_VERSION));
+    say(fmt::format("Wrote \"{}\". Please attach it to a report, whether your card works or not",
+                    arguments.output));
+  }
   if (const int count = report.fault_count(); count > 0) {
     fail("{} not work; the report says what to do",
          count == 1 ? "one card or device does" : fmt::format("{} cards or devices do", count));

@@ -268,6 +268,12 @@ void add_doctor(CLI::App& app) {
   auto [parser, arguments] =
       add_command(app, "doctor", "Check the cards and drivers, and say what to fix", run_doctor);
   add_json_flag(parser, arguments.json);
+  CLI::Option* full = parser.add_flag(
+      "--full", arguments.full, "Test and time every GPU for some minutes, and write a report");
+  add_text(parser, "--device", arguments.device, "NAME", "With --full: only this device")
+      ->needs(full);
+  add_output(parser, "--output", arguments.output, "With --full: in place of anygpu-report.json")
+      ->needs(full);
 }
 
 void add_backend(CLI::App& parser, const char* name, std::string& backend) {

@@ -1,9 +1,9 @@
 #include "cli/flags/values.h"
 
 #include <algorithm>
-#include <cfloat>
 #include <climits>
 #include <cmath>
+#include <limits>
 
 #include <CLI/CLI.hpp>
 
@@ -35,7 +35,8 @@ int parse_number(std::string_view flag, const std::string& text, int min_value) 
 
 float parse_real(std::string_view flag, const std::string& text) {
   double number = 0;
-  require_value(lexical_cast(text, number) && std::abs(number) <= FLT_MAX, flag, "a number", text);
+  require_value(lexical_cast(text, number) && std::abs(number) <= std::numeric_limits<float>::max(),
+                flag, "a number", text);
   return static_cast<float>(number);
 }
 

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "doctor/anonymity.h"
 #include "doctor/report.h"
 #include "runtime/json.h"
 
@@ -35,12 +36,21 @@ Json text_or_null(const std::string& text) {
   return text.empty() ? Json() : Json(text);
 }
 
+Json json_of(const doctor::Measurement& trial) {
+  return {{"name", trial.name},
+          {"value", trial.has_failed() ? Json() : Json(trial.value)},
+          {"unit", trial.unit},
+          {"seconds", trial.seconds},
+          {"problem", text_or_null(trial.failure)}};
+}
+
 Json json_of(const doctor::DeviceReport& each, const std::string& default_id) {
   Json json = json_of(each.info, default_id);
   json["pci_address"] = text_or_null(each.pci_address);
   json["same_card_as"] = text_or_null(each.same_card_as);
   json["problem"] = text_or_null(each.failure);
   json["gflops"] = each.failure.empty() ? Json(each.gigaflops) : Json();
+  for (const doctor::Measurement& trial : each.trials) json["trials"].push_back(json_of(trial));
   return json;
 }
 
@@ -113,6 +123,18 @@ Json list_of(const std::vector<Item>& items, const Context&... context) {
   Json list = Json::array();
   for (const Item& item : items) list.push_back(json_of(item, context...));
   return list;
+}
+
+Json json_of(const doctor::Report& report, const std::string& version) {
+  return {{"ok", report.fault_count() == 0},
+          {"version", version},
+          {"system", report.system},
+          {"distribution", text_or_null(report.distribution.name)},
+          {"cards", list_of(report.cards)},
+          {"drivers", list_of(report.discovery.drivers)},
+          {"devices", list_of(report.devices, report.automatic.device.id)},
+          {"permissions", list_of(report.nodes)},
+          {"variables", report.variables}};
 }
 
 }  // namespace
@@ -198,15 +220,11 @@ std::string devices_json(const std::vector<DeviceInfo>& devices, const std::stri
 }
 
 std::string doctor_json(const doctor::Report& report, const std::string& version) {
-  return text_of({{"ok", report.fault_count() == 0},
-                  {"version", version},
-                  {"system", report.system},
-                  {"distribution", text_or_null(report.distribution.name)},
-                  {"cards", list_of(report.cards)},
-                  {"drivers", list_of(report.discovery.drivers)},
-                  {"devices", list_of(report.devices, report.automatic.device.id)},
-                  {"permissions", list_of(report.nodes)},
-                  {"variables", report.variables}});
+  return text_of(json_of(report, version));
+}
+
+std::string anonymous_doctor_json(const doctor::Report& report, const std::string& version) {
+  return text_of(doctor::anonymized(json_of(report, version)));
 }
 
 }  // namespace anygpu::cli

@@ -24,6 +24,7 @@ std::string prediction_json(const DeviceInfo& device, const Inference& inference
                             const std::vector<Ranking>& rankings);
 std::string devices_json(const std::vector<DeviceInfo>& devices, const std::string& default_id);
 std::string doctor_json(const doctor::Report& report, const std::string& version);
+std::string anonymous_doctor_json(const doctor::Report& report, const std::string& version);
 
 // `kernels` may be null.
 std::string timing_json(const DeviceInfo& device, const caffe::Timing& timing,

@@ -156,8 +156,8 @@ KernelCode generate_into(Code& code, const Kernel& kernel, const GpuTarget& targ
   if (std::holds_alternative<CallWork>(work)) return {};
   if (const auto* product = std::get_if<ProductWork>(&work)) {
     const Tile tile = variant.tile ? *variant.tile : target.tiling(product->shape).tile;
-    return (tile.has_tensor_cores() ? generate_tensor_product : generate_product)(kernel, code,
-                                                                                  tile);
+    if (tile.has_tensor_cores()) return generate_tensor_product(kernel, code, tile);
+    return generate_product(kernel, code, tile, target);
   }
   CoarseningSearch search(kernel, target, code.dialect());
   return code.is_generic() ? search.generic(code) : search.specialized();

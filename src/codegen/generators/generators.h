@@ -63,7 +63,8 @@ KernelCode generate_transform(const Kernel& kernel, const GpuTarget& target, Cod
 KernelCode generate_scatter(const Kernel& kernel, const GpuTarget& target, Code& code);
 KernelCode generate_radix_histogram(const Kernel& kernel, const GpuTarget& target, Code& code);
 KernelCode generate_attention(const Kernel& kernel, const GpuTarget& target, Code& code);
-KernelCode generate_product(const Kernel& kernel, Code& code, const Tile& tile);
+KernelCode generate_product(const Kernel& kernel, Code& code, const Tile& tile,
+                            const GpuTarget& target);
 KernelCode generate_tensor_product(const Kernel& kernel, Code& code, const Tile& tile);
 
 }  // namespace anygpu::codegen

@@ -30,7 +30,7 @@ class ProductGenerator {
         row_width_(layout_.row_width()),
         vectors_(tile.item_columns / tile.width) {}
 
-  KernelCode generate() && {
+  KernelCode generate(const GpuTarget& target) && {
     if (tile_.core != Core::registers) {
       left_loader_.declare();
       right_loader_.declare();
@@ -51,7 +51,7 @@ class ProductGenerator {
     } else {
       write_plain_loop();
     }
-    write_epilogue();
+    write_epilogue(target);
     return grid_.finish();
   }
 
@@ -186,7 +186,7 @@ class ProductGenerator {
   }
 
   // On a CPU, unrolling the epilogue would cost more compile time than it saves.
-  void write_epilogue() {
+  void write_epilogue(const GpuTarget& target) {
     const bool unrolled = tile_.core != Core::local_tiles;
     const int lanes = grid_.result_lanes(tile_.width);
     code_.line("{} results[{}];", dialect_.compute_type(real_),
@@ -197,8 +197,12 @@ class ProductGenerator {
                    dialect_.component(sum, lane, tile_.width));
       }
     });
-    code_.loop("m", tile_.item_rows, unrolled, [&](const Index& row) {
-      code_.loop("n", tile_.item_columns / lanes, unrolled, [&](const Index& part) {
+    const auto loop = [&](const char* counter, int64_t count, const auto& body) {
+      if (unrolled && !target.unrolls_long_loops()) return code_.repeat(count, body);
+      code_.loop(counter, count, unrolled, body);
+    };
+    loop("m", tile_.item_rows, [&](const Index& row) {
+      loop("n", tile_.item_columns / lanes, [&](const Index& part) {
         const Index column = part * lanes;
         Lanes values;
         for (const Index& lane : consecutive(column, lanes)) values.push_back(result_at(row, lane));
@@ -232,8 +236,9 @@ class ProductGenerator {
 
 }  // namespace
 
-KernelCode generate_product(const Kernel& kernel, Code& code, const Tile& tile) {
-  return ProductGenerator(kernel, code, tile).generate();
+KernelCode generate_product(const Kernel& kernel, Code& code, const Tile& tile,
+                            const GpuTarget& target) {
+  return ProductGenerator(kernel, code, tile).generate(target);
 }
 
 }  // namespace anygpu::codegen

@@ -3,7 +3,7 @@
 #include <array>
 
 #include <fmt/ranges.h>
-#include <openssl/sha.h>
+#include <mbedtls/md.h>
 #include <zlib.h>
 
 #include "support/error.h"
@@ -16,9 +16,10 @@ uint32_t crc32_checksum(std::string_view bytes, uint32_t before) {
 }
 
 std::string sha1_checksum(std::string_view bytes) {
-  std::array<uint8_t, SHA_DIGEST_LENGTH> digest{};
+  std::array<uint8_t, 20> digest{};
   const auto* start = reinterpret_cast<const uint8_t*>(bytes.data());
-  if (SHA1(start, bytes.size(), digest.data()) == nullptr) fail("OpenSSL cannot compute SHA-1");
+  const mbedtls_md_info_t* sha1 = mbedtls_md_info_from_type(MBEDTLS_MD_SHA1);
+  if (mbedtls_md(sha1, start, bytes.size(), digest.data()) != 0) fail("Mbed TLS has no SHA-1");
   return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 

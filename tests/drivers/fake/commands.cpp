@@ -53,7 +53,9 @@ cl_int launch_status(const Kernel& kernel, size_t group_size) {
 // The launch itself succeeds. The next call finds the device gone.
 void count_launch(Card& card, size_t groups) {
   ++card.launches;
+  card.unflushed_groups += groups;
   card.lost = card.lost || card.is.exceeds("watchdog", groups) ||
+              card.is.exceeds("flush_watchdog", card.unflushed_groups) ||
               card.is.exceeds("good_launches", card.launches) ||
               card.is.exceeds("queue_depth", card.launches - card.awaited_launches);
 }
@@ -168,6 +170,7 @@ cl_int clEnqueueMarker(cl_command_queue queue, cl_event* event) {
 }
 
 cl_int clFlush(cl_command_queue queue) {
+  object(queue).card->unflushed_groups = 0;
   return pocl().clFlush(object(queue).real);
 }
 

@@ -29,6 +29,7 @@ struct Card {
   std::atomic<uint64_t> allocated_bytes = 0;
   uint64_t launches = 0;
   uint64_t awaited_launches = 0;
+  uint64_t unflushed_groups = 0;
   uint64_t reads = 0;
   bool lost = false;
 };

@@ -47,7 +47,7 @@ struct Max {
 
   void take(const Tap& tap) {
     const Channels value = tap.value();
-    max = (max > value) | (max != max) ? max : value;
+    max = ((max > value) | (max != max)) ? max : value;
   }
   void store(void* to, const StencilRow& /*row*/) const { *static_cast<Channels*>(to) = max; }
 };

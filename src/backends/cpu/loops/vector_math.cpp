@@ -1,5 +1,5 @@
-// Transcendental functions of whole vectors, from SLEEF. Cross builds and Android have none, and
-// take the C library's for each element.
+// Transcendental functions of whole vectors, from SLEEF. Android and cross builds of the engine
+// alone have none, and take the C library's for each element.
 #ifdef ANYGPU_HAS_SLEEF
 #include <sleef.h>
 #endif

@@ -43,7 +43,11 @@ std::vector<KnownDevice> numbered_devices(const std::vector<ProbedDriver>& drive
   return devices;
 }
 
-// Mesa's rusticl lists no card unless it is told to.
+bool is_of(std::string_view platform, const KnownDevice& device) {
+  return contains_ignoring_case(device.info.platform, platform);
+}
+
+// Mesa's rusticl lists no card unless it is told to. It is better than Clover, which comes with it.
 void enable_rusticl_where_needed(std::vector<ProbedDriver>& drivers) {
   const auto rusticl = std::ranges::find_if(drivers, [](const ProbedDriver& each) {
     return contains_ignoring_case(each.driver.name(), "rusticl");
@@ -63,9 +67,12 @@ void enable_rusticl_where_needed(std::vector<ProbedDriver>& drivers) {
   for (const os::GraphicsCard& card : cards) {
     const std::string name = rusticl_name_for(card);
     const std::vector<KnownDevice> serving = devices_on(card, cards, devices);
-    if (name.empty() || !std::ranges::all_of(serving, is_rusticls)) continue;
+    const auto is_mesas = [&](const KnownDevice& device) {
+      return is_rusticls(device) || is_of("clover", device);
+    };
+    if (name.empty() || !std::ranges::all_of(serving, is_mesas)) continue;
     names.insert(name);
-    is_needed = is_needed || serving.empty();
+    is_needed = is_needed || std::ranges::none_of(serving, is_rusticls);
   }
   if (!is_needed) return;
   os::set_variable("RUSTICL_ENABLE", join({names.begin(), names.end()}, ","));
@@ -74,11 +81,27 @@ void enable_rusticl_where_needed(std::vector<ProbedDriver>& drivers) {
 
 // Lower is better: the maker's own driver, then rusticl, then the rest.
 int rank_of(const KnownDevice& device) {
-  const std::string& platform = device.info.platform;
-  if (contains_ignoring_case(platform, "clover") ||
-      contains_ignoring_case(platform, "portable computing"))
-    return 2;
-  return contains_ignoring_case(platform, "rusticl") ? 1 : 0;
+  if (is_of("clover", device) || is_of("portable computing", device)) return 2;
+  return is_of("rusticl", device) ? 1 : 0;
+}
+
+// Clover tells no address. It serves only AMD's cards, and lists them in the same order as rusticl.
+void give_clover_addresses(std::vector<KnownDevice>& devices) {
+  std::vector<KnownDevice*> clovers;
+  std::vector<std::string> addresses;
+  for (KnownDevice& device : devices) {
+    if (maker_of(device.info) != os::kAmd || device.info.kind != DeviceKind::gpu) continue;
+    if (is_of("clover", device) && device.pci_address.empty()) clovers.push_back(&device);
+    if (is_of("rusticl", device)) addresses.push_back(device.pci_address);
+  }
+  if (addresses.size() != clovers.size()) {
+    addresses.clear();
+    for (const os::GraphicsCard& card : os::graphics_cards()) {
+      if (card.vendor == os::kAmd) addresses.push_back(card.pci_address);
+    }
+    if (addresses.size() != 1 || clovers.size() != 1) return;
+  }
+  for (size_t i = 0; i < clovers.size(); ++i) clovers[i]->pci_address = addresses[i];
 }
 
 // Two cards can share a name, so only the address tells. Devices of one platform that share an
@@ -107,8 +130,9 @@ std::optional<FoundDevice> load(const Driver& driver, const KnownDevice& known) 
   if (known.device_index >= std::ssize(handles)) return std::nullopt;
   cl_device_id handle = handles[known.device_index];
   const DeviceInfo now = info_of(handle);
+  const std::string address = pci_address_of(handle);
   const bool is_same = now.name == known.info.name && now.driver == known.info.driver &&
-                       pci_address_of(handle) == known.pci_address;
+                       (address.empty() || address == known.pci_address);
   return is_same ? std::optional(FoundDevice{platform, handle, known.info}) : std::nullopt;
 }
 
@@ -128,6 +152,7 @@ Discovery discover() {
   }
   enable_rusticl_where_needed(discovery.drivers);
   discovery.devices = numbered_devices(discovery.drivers);
+  give_clover_addresses(discovery.devices);
   mark_duplicates(discovery.devices);
   if (discovery.drivers.empty()) discovery.problems.push_back(why_no_driver_is_installed());
   for (const ProbedDriver& each : discovery.drivers) {

@@ -75,6 +75,15 @@ Driver system_library() {
   return {Driver::Kind::system, os::opencl_library_names(), {}, "the system's OpenCL library"};
 }
 
+// The library of Pixel phones must be enabled first, and hands out its functions itself.
+std::function<void*(const char*)> function_finder(const os::Library& library) {
+  if (!library.has("loadOpenCLPointer")) {
+    return [library](const char* name) { return library.symbol(name); };
+  }
+  reinterpret_cast<void (*)()>(library.symbol("enableOpenCL"))();
+  return reinterpret_cast<void* (*)(const char*)>(library.symbol("loadOpenCLPointer"));
+}
+
 // The function that lists the driver's platforms.
 void* open_driver(const Driver& driver) {
   if (driver.kind == Driver::Kind::preloaded) {
@@ -83,8 +92,11 @@ void* open_driver(const Driver& driver) {
   }
   const os::Library library(driver.names);
   if (driver.kind == Driver::Kind::system) {
-    call_exported_functions([library](const char* name) { return library.symbol(name); });
-    return library.symbol("clGetPlatformIDs");
+    const auto find = function_finder(library);
+    call_exported_functions(find);
+    void* const list = find("clGetPlatformIDs");
+    if (list == nullptr) fail("it has no function clGetPlatformIDs");
+    return list;
   }
   using Lookup = void*(CL_API_CALL*)(const char*);
   constexpr const char* kEntry = "clIcdGetPlatformIDsKHR";

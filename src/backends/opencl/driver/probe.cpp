@@ -102,13 +102,23 @@ DriverReport scan(const Driver& driver) {
   return report;
 }
 
+std::string scan_named(const std::string& name) {
+  for (const Driver& driver : installed_drivers()) {
+    if (driver.name() == name) return encode(scan(driver));
+  }
+  fail("it is no longer installed");
+}
+
 }  // namespace
+
+constinit const DriverTaskHandler kProbeTask = {"probe", scan_named};
 
 DriverReport probe(const Driver& driver) {
   const auto task = [&] { return encode(scan(driver)); };
   // A preloaded library may be at work already, and would then not survive a fork.
-  const auto [ending, text] =
-      driver.kind == Driver::Kind::preloaded ? os::run_here(task) : run_driver_task(task);
+  const auto [ending, text] = driver.kind == Driver::Kind::preloaded
+                                  ? os::run_here(task)
+                                  : run_driver_task(task, {kProbeTask.name, driver.name()});
   if (ending == os::Ending::returned) return decode_report(text);
   DriverReport report;
   report.is_broken = ending != os::Ending::threw;

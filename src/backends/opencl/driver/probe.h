@@ -25,6 +25,7 @@ struct DriverReport {
 
 // Loads the driver in a child process. The devices have no ids yet.
 DriverReport probe(const Driver& driver);
+extern const DriverTaskHandler kProbeTask;
 
 std::vector<cl_device_id> devices_of(cl_platform_id platform);
 

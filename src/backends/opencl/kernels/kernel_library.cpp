@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "backends/opencl/build_helpers.h"
 #include "backends/opencl/kernels/programs.h"
 #include "codegen/opencl_c/functions.h"
 #include "device/debugging.h"
@@ -71,13 +70,21 @@ Handle<cl_program> build_despite_signals(const Queue& queue, const std::string& 
   }
 }
 
+// Round-robin, because neighbouring kernels tend to be equally slow to compile.
+std::vector<BuildHelpers::Batch> batches_of(const BuildHelpers::Batch& kernels) {
+  std::vector<BuildHelpers::Batch> batches(ceil_div(std::ssize(kernels), kKernelsPerProgram));
+  for (size_t i = 0; i < kernels.size(); ++i) batches[i % batches.size()].push_back(kernels[i]);
+  return batches;
+}
+
 }  // namespace
 
 KernelLibrary::KernelLibrary(const Queue& queue, const DeviceInfo& device)
     : queue_(queue),
       device_(device),
       threads_(build_threads_for(device)),
-      cache_(cache_folder("kernels"), cache_scope(queue, device)) {}
+      cache_(cache_folder("kernels"), cache_scope(queue, device)),
+      helpers_(device) {}
 
 std::unique_lock<std::timed_mutex> KernelLibrary::take_turn() {
   std::unique_lock turn(turn_, std::defer_lock);
@@ -127,11 +134,14 @@ void KernelLibrary::build_here(const std::vector<Launch>& launches) {
     if (launch->callee) compile({launch});
   }
   if (const Batch missing = unbuilt(launches); !missing.empty() && cache_.can_store()) {
-    const int processes =
-        compile_with_helpers(device_, missing,
-                             {.compile = [&](const Batch& share) { compile_in_parallel(share); },
-                              .collect = [&] { load_cached(unbuilt(launches)); },
-                              .is_abandoned = [&] { return is_abandoned_.load(); }});
+    const auto collect = [&] {
+      load_cached(unbuilt(launches));
+      return unbuilt(launches);
+    };
+    const int processes = helpers_.compile(batches_of(missing),
+                                           {.compile = [&](const Batch& batch) { compile(batch); },
+                                            .collect = collect,
+                                            .is_abandoned = [&] { return is_abandoned_.load(); }});
     if (processes > 0) {
       report_milestone(fmt::format("got {} kernels from {} processes", missing.size(), processes));
     }
@@ -193,9 +203,7 @@ void KernelLibrary::load_cached(const Batch& wanted) {
 }
 
 void KernelLibrary::compile_in_parallel(const Batch& wanted) {
-  // Round-robin, because neighbouring kernels tend to be equally slow to compile.
-  std::vector<Batch> batches(ceil_div(std::ssize(wanted), kKernelsPerProgram));
-  for (size_t i = 0; i < wanted.size(); ++i) batches[i % batches.size()].push_back(wanted[i]);
+  const std::vector<Batch> batches = batches_of(wanted);
   parallel_for(batches.size(), threads_, [&](size_t index) { compile(batches[index]); });
 }
 

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "backends/opencl/build_helpers.h"
 #include "backends/opencl/queue.h"
 #include "codegen/generic_kernels.h"
 #include "codegen/launches.h"
@@ -42,6 +43,8 @@ class KernelLibrary {
   // The log of the program that holds this launch's kernel.
   std::string log_for(const Launch& launch) const;
 
+  void dismiss_helpers() { helpers_.dismiss(); }
+
   const Queue& queue() const { return queue_; }
   codegen::GenericKernels& generic_kernels() { return generic_kernels_; }
 
@@ -64,6 +67,7 @@ class KernelLibrary {
   DeviceInfo device_;
   size_t threads_;
   DiskCache cache_;
+  BuildHelpers helpers_;
   codegen::GenericKernels generic_kernels_;
   std::timed_mutex turn_;
   mutable std::mutex mutex_;  // guards programs_ and refusals_

@@ -1,0 +1,22 @@
+# Stands in for find_package(Python) in a cross build, which cannot run the target's Python.
+# ANYGPU_TARGET_PYTHON is the folder where that is installed. Python_EXECUTABLE has nanobind.
+file(GLOB header ${ANYGPU_TARGET_PYTHON}/include/patchlevel.h ${ANYGPU_TARGET_PYTHON}/include/*/patchlevel.h)
+cmake_path(GET header PARENT_PATH Python_INCLUDE_DIRS)
+file(STRINGS ${header} minor REGEX "#define PY_MINOR_VERSION")
+string(REGEX MATCH "[0-9]+" minor ${minor})
+set(Python_VERSION 3.${minor})
+set(Python_INTERPRETER_ID Python)
+
+add_executable(Python::Interpreter IMPORTED)
+set_target_properties(Python::Interpreter PROPERTIES IMPORTED_LOCATION ${Python_EXECUTABLE})
+add_library(Python::Module INTERFACE IMPORTED)
+add_library(Python::SABIModule INTERFACE IMPORTED)
+if(WIN32)
+  target_link_libraries(Python::Module INTERFACE ${ANYGPU_TARGET_PYTHON}/libs/python3${minor}.lib)
+  target_link_libraries(Python::SABIModule INTERFACE ${ANYGPU_TARGET_PYTHON}/libs/python3.lib)
+  set(NB_SUFFIX .pyd)
+  set(NB_SUFFIX_S .pyd)
+else()
+  set(NB_SUFFIX .so)
+  set(NB_SUFFIX_S .abi3.so)
+endif()
