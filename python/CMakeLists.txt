@@ -37,6 +37,10 @@ extension_module(_core anygpu_arrays ${sources})
 target_compile_definitions(_core PRIVATE ANYGPU_VERSION="${PROJECT_VERSION}")
 anygpu_unite(_core ${sources})
 extension_module(_summary anygpu_summary bindings/summary.cpp)
+if(TARGET nanobind-static-abi3)
+  # nanobind 3.1 counts on Python.h for this, which leaves it out of the stable ABI.
+  target_compile_options(nanobind-static-abi3 PUBLIC "SHELL:-include cstdio")
+endif()
 
 # The descriptors from which _messages.py makes its classes.
 anygpu_find_protobuf()

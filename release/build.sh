@@ -1,7 +1,9 @@
 # Builds the wheels for one system, on Linux. scripts/wheel calls these functions.
 # shellcheck shell=bash
+# shellcheck source=scripts/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../scripts/common.sh"
 # shellcheck source=scripts/debian13.sh
-source "${root:?source common.sh first}/scripts/debian13.sh"
+source "$root/scripts/debian13.sh"
 
 release_cache=$tools_cache/release
 release_tools=$release_cache/tools
@@ -84,6 +86,7 @@ build_platform() {
   export ZIG_GLOBAL_CACHE_DIR=$release_cache/zig ZIG_LOCAL_CACHE_DIR=$release_cache/zig
   write_toolchain "$folder" "$zig_target" "$system" "$processor"
   build_libraries "$folder"
+  cp "$python_tools"/lib/*/site-packages/nanobind-*/licenses/LICENSE "$folder/prefix/licenses/nanobind.txt"
   # The module for 3.12 uses the stable ABI, and so serves all later versions.
   for version in 3.11 3.12; do
     local python=$folder/python$version

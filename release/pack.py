@@ -23,7 +23,7 @@ def copy_matching(source: Path, pattern: str, target: Path) -> None:
 
 def write_metadata(folder: Path, tag: str, licenses: Path) -> Path:
     with contextlib.chdir(ROOT):
-        info = folder / prepare_metadata_for_build_wheel(str(folder))
+        info: Path = folder / prepare_metadata_for_build_wheel(str(folder))
     (info / "WHEEL").write_text(
         f"Wheel-Version: 1.0\nGenerator: anygpu\nRoot-Is-Purelib: false\nTag: {tag}\n"
     )

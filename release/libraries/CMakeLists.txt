@@ -75,3 +75,8 @@ ExternalProject_Add(sleef_generators SOURCE_DIR ${SOURCES}/sleef BINARY_DIR slee
 library(sleef AFTER sleef_generators UNSET SLEEF_BUILD_TESTS SLEEF_BUILD_GNUABI_LIBS
         SET NATIVE_BUILD_DIR=${CMAKE_CURRENT_BINARY_DIR}/sleef_generators
             SLEEF_DISABLE_SVE=ON SLEEF_DISABLE_FMA4=ON SLEEF_DISABLE_OPENMP=ON)
+
+# These are only headers, which anygpu's own build takes from this machine.
+foreach(package libcli11-dev libeigen3-dev libxxhash-dev nlohmann-json3-dev rapidjson-dev)
+  install(FILES /usr/share/doc/${package}/copyright DESTINATION licenses RENAME ${package}.txt)
+endforeach()

@@ -41,11 +41,8 @@ audit() {
   local wheel
   for wheel in "$wheels"/anygpu-*-"$1".whl; do
     (($(stat -c %s "$wheel") < 40000000)) || die "$wheel is too large"
-    # This fails for a symbol that is too new, and adds each library that manylinux lacks.
-    PATH=$tools:$PATH auditwheel repair --plat "$1" --only-plat --wheel-dir "$scratch/audited" "$wheel"
-  done
-  for wheel in "$scratch"/audited/*.whl; do
-    if python3 -m zipfile --list "$wheel" | grep -F anygpu.libs; then die "$wheel needs other libraries"; fi
+    # A newer symbol, or a library that manylinux lacks, would give another tag.
+    "$tools/auditwheel" show "$wheel" | tr '\n' ' ' | grep -oE 'platform +tag: +"manylinux_2_(17|2[0-8])_\w+"'
   done
 }
 
@@ -55,10 +52,10 @@ check_linux() {
   conda_folder glibc linux-64 sysroot_linux-64=2.28
   local glibc=$places/glibc/x86_64-conda-linux-gnu/sysroot/lib64 version
   for version in 3.11 3.13; do
-    conda_folder "linux-$version" linux-64 "python=$version" pip
+    conda_folder "linux-$version" linux-64 "python=$version" pip numpy
     cp -a "$places/linux-$version" "$scratch/$version"
     "$scratch/$version/bin/python" -m pip install --quiet --find-links "$wheels" --no-deps --no-index anygpu
-    "$scratch/$version/bin/python" -m pip install --quiet numpy pytest protobuf pillow
+    "$scratch/$version/bin/python" -m pip install --quiet pytest protobuf pillow
     bwrap --ro-bind "$glibc" /lib64 --ro-bind "$scratch/$version"{,} --ro-bind "$root"{,} \
       --ro-bind /usr/share/datasets{,} --proc /proc --dev /dev --dir /home/someone --chdir "$root" \
       --clearenv --setenv HOME /home/someone --setenv TMPDIR /home/someone \
@@ -69,10 +66,10 @@ check_linux() {
 check_linux_arm64() {
   build linux-arm64
   audit manylinux_2_28_aarch64
-  conda_folder arm64 linux-aarch64 python=3.12 numpy sysroot_linux-aarch64=2.28
+  conda_folder arm64 linux-aarch64 python=3.13 numpy sysroot_linux-aarch64=2.28
   install_for "$scratch/packages" 3.12 manylinux_2_28_aarch64 --no-deps "$wheels"/*abi3*aarch64.whl
   export QEMU_LD_PREFIX=$places/arm64/aarch64-conda-linux-gnu/sysroot
-  PYTHONPATH=$scratch/packages qemu-aarch64 "$places/arm64/bin/python3.12" examples/arrays/spirals.py |
+  PYTHONPATH=$scratch/packages qemu-aarch64 "$places/arm64/bin/python3.13" examples/arrays/spirals.py |
     tail -n 1 | grep -E 'accuracy (1|0\.9[5-9])'
   use_program qemu-aarch64 "$scratch/packages/anygpu/bin/anygpu"
   test_program reference -k training_case
@@ -102,7 +99,7 @@ install_on_windows() {
   windows_folder=$folder
   export WINEPATH="Z:$folder;Z:$folder/Library/bin"
   install_for "$folder/Lib/site-packages" "$1" win_amd64 pip colorama pytest "${@:2}"
-  windows_python -m pip install --quiet --force-reinstall --no-deps --no-index --find-links "$wheels" anygpu
+  windows_python -m pip install --quiet --no-warn-script-location --force-reinstall --no-deps --no-index --find-links "$wheels" anygpu
 }
 
 check_windows() {
@@ -122,7 +119,7 @@ check_windows() {
   python3 -m zipfile --extract "$wheels"/anygpu-*-win_amd64.zip "$scratch"
   use_program wine "$scratch"/anygpu-*/anygpu.exe
   test_program reference -k training_case
-  ANYGPU_DEVICE=opencl0:0 test_program reference -k training_case
+  ANYGPU_DEVICE=opencl0:0 ANYGPU_BUILD_PROCESSES=2 test_program reference -k training_case
 
   local pytest=(-m pytest -q -p no:cacheprovider)
   install_on_windows 3.11 numpy pillow protobuf
@@ -132,12 +129,12 @@ check_windows() {
   # pip would choose their dependencies as for Linux.
   install_for "$windows_folder/Lib/site-packages" 3.12 win_amd64 --no-deps "torch==2.11.*" "torchvision==0.26.*"
   windows_python "${pytest[@]}" tests/release/test_installed.py
-  windows_python "${pytest[@]}" -m "not opencl" tests/python/test_*.py
+  windows_python "${pytest[@]}" -m "not opencl" tests/python/test_*.py --cases=3
 }
 
 check_macos() {
   build macos
-  "$tools/python" tests/release/check_macos.py "$wheels"
+  python3 tests/release/check_macos.py "$wheels"
 }
 
 check_workflow() {

@@ -4,27 +4,33 @@ Usage: check_macos.py WHEEL_FOLDER
 """
 
 import hashlib
+import re
 import struct
+import subprocess
 import sys
 import tarfile
+import tempfile
 import zipfile
 from pathlib import Path
 
-import lief
-
-PROCESSORS = {
-    "x86_64": lief.MachO.Header.CPU_TYPE.X86_64,
-    "arm64": lief.MachO.Header.CPU_TYPE.ARM64,
-}
+PROCESSORS = "x86_64", "arm64"
 LIBRARIES = {"/usr/lib/libSystem.B.dylib"}
-FLAT_LOOKUP = -2  # in place of a library's number: the symbol may come from anywhere
 
 
-def has_valid_signature(content, binary):
+def read_with(content, *command):
+    """LLVM's tools also fail on a malformed file."""
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(content)
+        file.flush()
+        return subprocess.check_output([*command, file.name], text=True)
+
+
+def has_valid_signature(content, headers):
     """Whether the code directory holds the hash of every page before the signature."""
-    if not binary.has_code_signature:
+    signature = re.search(r"LC_CODE_SIGNATURE\n.*\n *dataoff (\d+)", headers)
+    if not signature:
         return False
-    start = binary.code_signature.data_offset
+    start = int(signature[1])
     count = struct.unpack_from(">I", content, start + 8)[0]
     slots = dict(struct.iter_unpack(">II", content[start + 12 :][: 8 * count]))
     directory = content[start + slots[0] :]
@@ -36,30 +42,29 @@ def has_valid_signature(content, binary):
 
 
 def faults_of(name, content, processor):
-    [binary] = lief.MachO.parse(list(content))
-    if binary.header.cpu_type != PROCESSORS[processor]:
-        yield f"it is for {binary.header.cpu_type}"
-    if list(binary.build_version.minos) != [12, 0, 0]:
-        yield f"it needs macOS {binary.build_version.minos}"
-    loaded = {each.name for each in binary.libraries if each.command != each.TYPE.ID_DYLIB}
-    if loaded != LIBRARIES:
+    headers = read_with(content, "llvm-objdump", "--macho", "--private-headers", "--bind")
+    if not re.search(rf"^MH_MAGIC_64 +{processor.upper()} ", headers, re.MULTILINE):
+        yield "it is for another processor"
+    if re.findall(r"minos (.*)", headers) != ["12.0"]:
+        yield "it is not for macOS 12"
+    if (loaded := set(re.findall(r"LC_LOAD\w*_DYLIB\n.*\n *name (\S+)", headers))) != LIBRARIES:
         yield f"it loads {loaded}"
     # Apple's processors run only signed code.
-    if processor == "arm64" and not has_valid_signature(content, binary):
+    if processor == "arm64" and not has_valid_signature(content, headers):
         yield "its signature does not fit"
-    module = Path(name).name.partition(".")[0]
-    is_module = name.endswith(".so")
-    if is_module and f"_PyInit_{module}" not in {each.name for each in binary.exported_symbols}:
+    module, is_module = Path(name).name.partition(".")[0], name.endswith(".so")
+    exports = read_with(content, "llvm-objdump", "--macho", "--exports-trie").split()
+    if is_module and f"_PyInit_{module}" not in exports:
         yield "Python cannot start it"
-    imports = {each.symbol.name: each for each in binary.bindings if each.has_symbol}
-    if "_malloc" not in imports:
+    symbols = read_with(content, "llvm-nm", "-m", "--undefined-only")
+    imports = re.findall(r"\(undefined\) (weak )?external (\S+) ?(.*)", symbols)
+    if len(imports) != len(symbols.splitlines()) or not imports:
         yield "its imports could not be read"
-    for symbol, binding in imports.items():
+    for is_weak, symbol, source in imports:
         # The compiler makes an import weak if the headers say that macOS 12 lacks it.
-        if binding.weak_import:
+        if is_weak:
             yield f"{symbol} is newer than macOS 12"
-        is_pythons = is_module and symbol.startswith(("_Py", "__Py"))
-        if binding.library_ordinal == FLAT_LOOKUP and not is_pythons:
+        if source != "(from libSystem)" and not (is_module and symbol.startswith(("_Py", "__Py"))):
             yield f"no library has {symbol}"
 
 

@@ -28,7 +28,7 @@ def _bytes_of(node: Node) -> int:
     if not isinstance(value, torch.Tensor):
         return 0
     sizes = (size if isinstance(size, int) else size.node.hint or 1 for size in value.shape)
-    return math.prod(sizes) * value.element_size()
+    return int(math.prod(sizes) * value.element_size())
 
 
 def _cuts(graph: Graph, steps: list[Node], is_backward: bool) -> list[int]:

@@ -4,6 +4,10 @@
 #include <atomic>
 #include <chrono>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 #include "backends/cpu/passes.h"
 #include "backends/cpu/staging_buffer.h"
 #include "os/machine.h"
@@ -15,16 +19,34 @@
 namespace anygpu::cpu {
 namespace {
 
+#ifdef __x86_64__
+struct Extension {
+  unsigned features;   // in EBX of CPUID's leaf 7
+  unsigned registers;  // in XCR0: those that the system saves
+};
+
+constexpr Extension kAvx2 = {bit_AVX2, 0x06};
+constexpr Extension kAvx512 = {bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL, 0xe6};
+
+// With Zig's runtime library, __builtin_cpu_supports() finds nothing.
+bool can_use(Extension extension) {
+  const auto has = [](unsigned word, unsigned bits) { return (word & bits) == bits; };
+  unsigned a = 0;
+  unsigned b = 0;
+  unsigned c = 0;
+  unsigned d = 0;
+  if (__get_cpuid(1, &a, &b, &c, &d) == 0 || !has(c, bit_OSXSAVE | bit_FMA)) return false;
+  if (__get_cpuid_count(7, 0, &a, &b, &c, &d) == 0 || !has(b, extension.features)) return false;
+  __asm__ volatile("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
+  return has(a, extension.registers);
+}
+#endif
+
 std::vector<const Routines*> runnable_routines() {
   std::vector<const Routines*> sets;
 #ifdef __x86_64__
-  __builtin_cpu_init();  // not every runtime library does that by itself
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
-    sets.push_back(&avx512::routines());
-  }
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-    sets.push_back(&avx2::routines());
+  if (can_use(kAvx512)) sets.push_back(&avx512::routines());
+  if (can_use(kAvx2)) sets.push_back(&avx2::routines());
 #endif
   sets.push_back(&baseline::routines());
   return sets;
