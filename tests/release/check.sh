@@ -119,6 +119,9 @@ check_windows() {
   python3 -m zipfile --extract "$wheels"/anygpu-*-win_amd64.zip "$scratch"
   use_program wine "$scratch"/anygpu-*/anygpu.exe
   test_program reference -k training_case
+  test_program train -k terminal
+  test_program convert -k siamese
+  test_program tensorboard
   ANYGPU_DEVICE=opencl0:0 ANYGPU_BUILD_PROCESSES=2 test_program reference -k training_case
 
   local pytest=(-m pytest -q -p no:cacheprovider)

@@ -158,6 +158,18 @@ def test_every_image_format_is_read(folder):
     np.testing.assert_allclose(np.array(means, float), [50, 100, 200], atol=1)
 
 
+def test_no_blob_is_lost_to_the_rules_for_file_names(folder):
+    names = "p:0", "nul", "aux/x", "P", "p"
+    layers = (f'layer {{ name: "{x}" type: "TanH" bottom: "x" top: "{x}" }}' for x in names)
+    Path("net").write_text('input: "x" input_shape { dim: 1 dim: 2 }' + "".join(layers))
+    np.save("x", np.ones((1, 2), np.float32))
+    predict = "predict", "-model", "net", "--input", "x.npy", "--output", "out"
+    anygpu(*predict, "--blobs", ",".join(names[:4]))
+    assert [np.load(file).shape for file in folder.glob("out/**/*.npy")] == [(1, 2)] * 4
+    if sys.platform != "linux":
+        assert "would both be saved" in anygpu(*predict, status=1)
+
+
 def test_an_error_names_its_file(folder):
     assert str(folder / "née.prototxt") in anygpu(
         "train", "-solver", folder / "née.prototxt", status=1

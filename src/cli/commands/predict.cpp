@@ -9,6 +9,7 @@
 #include "cli/output/json_results.h"
 #include "cli/output/ranking.h"
 #include "data/formats/npy.h"
+#include "os/file_names.h"
 #include "os/files.h"
 #include "os/outputs.h"
 #include "support/error.h"
@@ -50,7 +51,7 @@ data::Preprocessing steps_of(const PredictArguments& arguments) {
 
 // A slash in a blob's name makes a folder, but the name must not lead out of `folder`.
 fs::path file_of(const fs::path& folder, const std::string& blob) {
-  const fs::path name = printable(blob) + ".npy";
+  const fs::path name = os::legal_path(printable(blob)) + ".npy";
   fs::path path = folder;
   for (const fs::path& part : name.relative_path()) path /= part == ".." ? "__" : part;
   return path;
@@ -58,10 +59,11 @@ fs::path file_of(const fs::path& folder, const std::string& blob) {
 
 // The outputs' names come from the net, so they are known only after the inputs have been read.
 void check_outputs(const Inference& inference, const PredictArguments& arguments) {
-  std::map<fs::path, std::string> blobs;
+  std::map<std::string, std::string> blobs;
   for (const std::string& blob : inference.blobs) {
     const fs::path path = file_of(arguments.output, blob).lexically_normal();
-    if (const std::string& other = blobs.emplace(path, blob).first->second; other != blob) {
+    if (const std::string& other = blobs.emplace(os::path_key(path), blob).first->second;
+        other != blob) {
       fail(R"(the blobs "{}" and "{}" would both be saved as "{}"; choose one with --blobs)", other,
            blob, path.string());
     }

@@ -416,6 +416,7 @@ std::optional<std::string> tool_named(const std::string& program, const Grammar&
 
 void run_command_line(const std::string& program, std::vector<std::string> words) {
   CLI::App app("Trains neural networks on any GPU, through OpenCL.", "anygpu");
+  app.allow_windows_style_options(false);  // there too, a path may begin with a slash
   add_commands(app);
   const Grammar grammar = grammar_of(app);
   const std::string name = program.substr(program.find_last_of("/\\") + 1);

@@ -32,7 +32,8 @@ leveldb::Options common_options() {
 std::unique_ptr<leveldb::DB> open(const fs::path& folder, const leveldb::Options& options,
                                   const DatabaseErrors& errors) {
   leveldb::DB* database = nullptr;
-  check(leveldb::DB::Open(options, folder.string(), &database), errors);
+  // Under Wine, it cannot replace a file by a relative name.
+  check(leveldb::DB::Open(options, fs::absolute(folder).string(), &database), errors);
   return std::unique_ptr<leveldb::DB>(database);
 }
 
