@@ -8,9 +8,18 @@ from anygpu import _front_ends
 logging.getLogger("pytensor.configdefaults").setLevel(logging.ERROR)
 
 with _front_ends.needing("theano"):
-    from anygpu.theano import _config, _gradient, _linker, _names, _shared, _stability, _tensor
+    from anygpu.theano import (
+        _config,
+        _gradient,
+        _graph,
+        _linker,
+        _names,
+        _shared,
+        _stability,
+        _tensor,
+    )
 
 __version__ = "1.0.5"  # the version of Theano that this follows
-for _part in _linker, _shared, _stability, _gradient, _tensor, _config:
+for _part in _linker, _shared, _stability, _gradient, _graph, _tensor, _config:
     _part.install()
 _front_ends.add_modules(__name__, _names.TABLE, _names.look_up)

@@ -12,14 +12,26 @@ from typing import Any
 import pytensor
 import pytensor.tensor as pt
 from pytensor import gradient, printing, raise_op
-from pytensor.graph import basic, op, traversal
+from pytensor.graph import basic, op
 from pytensor.graph import type as types
 from pytensor.graph.replace import clone_replace
+from pytensor.graph.rewriting import utils as merging
 from pytensor.scan import views
 from pytensor.tensor import elemwise
 
 from anygpu._front_ends import Names, chosen_from, defined_in
-from anygpu.theano import _config, _gradient, _linalg, _native, _nnet, _pool, _random, _tensor
+from anygpu.theano import (
+    _abstract_conv,
+    _config,
+    _gradient,
+    _graph,
+    _linalg,
+    _native,
+    _nnet,
+    _pool,
+    _random,
+    _tensor,
+)
 
 
 def _quiet(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -78,6 +90,8 @@ _GRAPH = (
 _NNET = defined_in(_nnet) | chosen_from(pt, "sigmoid softplus")
 _MOVES = {"gpu_from_host": _native.gpu_from_host, "host_from_gpu": pt.as_tensor_variable}
 _MOVES["gpu_contiguous"] = pt.as_tensor_variable
+# Libraries ask these, and then take their portable route.
+_NO_CUDNN = dict.fromkeys(("dnn_available", "dnn_present"), lambda *_: False)
 _LINALG = "solve svd matrix_power"
 _POOL = chosen_from(_pool, "pool_2d pool_3d max_pool_2d")
 _GRAD = {"grad": _quiet(_gradient.grad)}
@@ -98,14 +112,18 @@ TABLE: dict[str, Names] = {
         "OrderedUpdates": dict,
     },
     "gof": _GRAPH,
-    "gof.graph": _GRAPH | {"inputs": lambda *x: list(traversal.graph_inputs(*x))},
+    "gof.graph": _GRAPH | defined_in(_graph, but="install") | chosen_from(merging, "is_same_graph"),
+    "gpuarray": {"pygpu": None, "pygpu_activated": False},
+    "gpuarray.dnn": _NO_CUDNN,
     "gpuarray.basic_ops": _MOVES,
     "ifelse": chosen_from(importlib.import_module("pytensor.ifelse"), "ifelse IfElse"),
     "sandbox.cuda": {"cuda_available": False, "cuda_enabled": False},
+    "sandbox.cuda.dnn": _NO_CUDNN,
     "sandbox.cuda.basic_ops": _MOVES,
     "sandbox.gpuarray.basic_ops": _MOVES,
     "sandbox.rng_mrg": chosen_from(_random, "MRG_RandomStreams"),
     "scan_module": chosen_from(importlib.import_module("pytensor.scan.utils"), "until"),
+    "scan_module.scan_utils": chosen_from(basic, "equal_computations"),
     "tensor": chosen_from(elemwise, "Elemwise DimShuffle CAReduce")
     | chosen_from(gradient, "Rop Lop verify_grad")
     | chosen_from(pt, "abs_=abs inv=reciprocal sgn=sign addbroadcast=specify_broadcastable")
@@ -115,7 +133,8 @@ TABLE: dict[str, Names] = {
     "tensor.nlinalg": chosen_from(pt.linalg, _LINALG)
     | chosen_from(pt, "diag trace")
     | defined_in(_linalg),
-    "tensor.nnet": _NNET,
+    "tensor.nnet": _NNET | chosen_from(_abstract_conv, "conv2d_grad_wrt_inputs separable_conv2d"),
+    "tensor.nnet.abstract_conv": _abstract_conv.NAMES,
     "tensor.nnet.bn": _NNET,
     "tensor.nnet.conv": _NNET,
     "tensor.nnet.nnet": _NNET,

@@ -137,7 +137,8 @@ def _settings(
 ) -> tuple[Any, ...]:
     if len(stride) != rank or len(dilation) != rank:
         raise ValueError(f"conv{rank}d takes {rank} strides and {rank} dilations")
-    if isinstance(border, str) and border not in ("valid", "half", "full"):
+    is_word = isinstance(border, str)
+    if border is None or (is_word and border not in ("valid", "half", "full")):
         raise ValueError(f'the border_mode is "valid", "half", "full" or numbers, not "{border}"')
     border = tuple(border) if isinstance(border, list) else border
     return border, tuple(stride), flips, tuple(dilation), groups
@@ -147,6 +148,15 @@ def _convolution(rank: int, x: Any, filters: Any, *settings: Any) -> Any:
     x, filters = _operands(x, filters, rank)
     kind = tensor_type(x.dtype, [x.broadcastable[0], filters.broadcastable[0], *[False] * rank])
     return Native(_convolve, _settings(rank, *settings), [Need.DEVICE] * 2, [kind])(x, filters)
+
+
+def _transposed(rank: int, x: Any, filters: Any, shape: Any, *settings: Any) -> Any:
+    x, filters = _operands(x, filters, rank)
+    has_one_channel = filters.broadcastable[1] and settings[-1] == 1
+    kind = tensor_type(x.dtype, [x.broadcastable[0], has_one_channel, *[False] * rank])
+    needs = [Need.DEVICE, Need.DEVICE, Need.HOST]
+    op = Native(_spread, (_settings(rank, *settings),), needs, [kind])
+    return op(x, filters, pt.stack([shape[axis] for axis in range(-rank, 0)]))
 
 
 def _refuse_unshared(unshared: bool) -> None:
@@ -204,9 +214,5 @@ def conv2d_transpose(
     unshared: bool = False,
 ) -> Any:
     _refuse_unshared(unshared)
-    x, filters = _operands(input, filters, 2)
-    settings = _settings(2, border_mode, input_dilation, filter_flip, filter_dilation, num_groups)
-    has_one_channel = filters.broadcastable[1] and num_groups == 1
-    kind = tensor_type(x.dtype, [x.broadcastable[0], has_one_channel, False, False])
-    op = Native(_spread, (settings,), [Need.DEVICE, Need.DEVICE, Need.HOST], [kind])
-    return op(x, filters, pt.stack([output_shape[-2], output_shape[-1]]))
+    settings = border_mode, input_dilation, filter_flip, filter_dilation, num_groups
+    return _transposed(2, input, filters, output_shape, *settings)

@@ -250,3 +250,18 @@ def test_a_parameter_has_a_default(theano):
     x, rate = theano.tensor.scalars("x", "rate")
     scaled = theano.function([x, theano.Param(rate, 0.5, name="by")], x * rate)
     assert [scaled(4), scaled(4, by=2)] == [2, 8]
+
+
+def test_a_graphs_inputs_come_in_theanos_order(theano):
+    x, y, z = theano.tensor.vectors("xyz")
+    assert theano.gof.graph.inputs([x * y + z]) == [x, y, z]
+    assert theano.gof.graph.inputs(iter([x, y * z])) == [y, z, x]
+
+
+def test_a_default_update_may_have_sizes_that_are_known(theano):
+    """Lasagne's batch norm keeps its running mean so."""
+    mean = theano.shared(np.zeros(3))
+    alias = theano.clone(mean, share_inputs=False)
+    alias.default_update = alias + theano.tensor.constant(np.ones((2, 3))).sum(0)
+    theano.function([], 0 * alias)()
+    assert mean.get_value().tolist() == [2, 2, 2]

@@ -12,6 +12,7 @@ def graphs(theano, x, n, i, images):
     """x is a matrix, n has a class for each row, and i is 1."""
     tt, scan = theano.tensor, theano.scan
     nnet, pool, square = tt.nnet, tt.signal.pool.pool_2d, x[:, :4]
+    conv = nnet.abstract_conv
     filters, rows = tt.as_tensor_variable(numbers(6, 4, 3, 2)), tt.arange(n.shape[0])
 
     def ends_early(y):
@@ -130,6 +131,19 @@ def graphs(theano, x, n, i, images):
             nnet.conv2d_transpose(
                 images, numbers(4, 2, 3, 3), (None, 2, 16, 13), input_dilation=(2, 2)
             )
+        ],
+        "abstract convolutions": lambda: [
+            conv.AbstractConv2d(border_mode="half", subsample=(2, 1))(images, filters),
+            conv.AbstractConv2d_gradInputs(subsample=(2, 2))(numbers(4, 2, 3, 3), images, (15, 14)),
+            conv.AbstractConv2d_gradWeights(filter_flip=False, subsample=(2, 1), num_groups=2)(
+                images, images[:, :, :3, :4], (3, 3)
+            ),
+            conv.AbstractConv3d_gradInputs(border_mode=1)(
+                numbers(1, 2, 3, 3, 3), images.dimshuffle(0, "x", 1, 2, 3), (4, 7, 6)
+            ),
+            conv.conv2d_grad_wrt_inputs(images, numbers(4, 2, 3, 3), (None, 2, 9, 8)),
+            conv.conv2d_grad_wrt_weights(images, images[:, :3], (3, 4, 3, 3), border_mode="half"),
+            nnet.separable_conv2d(images, numbers(8, 1, 3, 2), numbers(3, 8, 1, 1), 4),
         ],
         "pooling": lambda: (
             [
