@@ -45,7 +45,15 @@ class OnTheFakeDriver(ModelTest):
 
     def test_helpers_compile_for_the_program(self):
         self.use_driver("")
-        # With PoCL's cache warm, the program would be done before its helper has started.
+        # With few kernels, or PoCL's cache warm, the program may be done before its helper is.
+        heads = "".join(
+            f'layer {{ name: "h{n}" type: "InnerProduct" bottom: "data" top: "h{n}"'
+            f" inner_product_param {{ num_output: {n} }} }}"
+            f'layer {{ name: "l{n}" type: "SoftmaxWithLoss" top: "l{n}"'
+            f' bottom: "h{n}" bottom: "label" }}'
+            for n in range(11, 19)
+        )
+        self.write("net.prototxt", (self.folder / "net.prototxt").read_text() + heads)
         self.environment["POCL_CACHE_DIR"] = str(self.folder / "pocl")
         self.environment |= {"ANYGPU_BUILD_PROCESSES": "2", "ANYGPU_DEBUG": "start"}
         log = self.train().stderr
