@@ -75,7 +75,7 @@ build_libraries() {
   cmake -E copy_directory "$root/release/libraries" "$1/recipes"
   cmake -S "$1/recipes" -B "$1/libraries" -G Ninja --log-level=WARNING --toolchain "$1/toolchain.cmake" \
     -DSOURCES="$release_cache/sources" -DCMAKE_INSTALL_PREFIX="$1/prefix"
-  cmake --build "$1/libraries" --target install --parallel 2 -- -k 0
+  cmake --build "$1/libraries" --target install --parallel 2
 }
 
 # build_platform NAME OUTPUT_FOLDER
@@ -96,7 +96,7 @@ build_platform() {
       -DCMAKE_PROJECT_anygpu_INCLUDE="$root/release/anygpu.cmake" -DCMAKE_BUILD_TYPE=Release \
       -DCMAKE_CXX_FLAGS_RELEASE=-O2 -DANYGPU_BUILD_TESTS=OFF -DANYGPU_MPI=OFF -DANYGPU_WERROR=ON \
       -DANYGPU_PYTHON=ON -DPython_EXECUTABLE="$python_tools/bin/python" -DANYGPU_TARGET_PYTHON="$python"
-    cmake --build "$build" --target anygpu _core -- -k 0
+    cmake --build "$build" --target anygpu _core
     "$release_tools/bin/python" "$root/release/pack.py" "$2" --build "$build" --python "$version" \
       --platform "$tag" --stubs "$build_dir/python/anygpu" --licenses "$folder/prefix/licenses"
   done

@@ -24,14 +24,13 @@ def inputs(variable_list: Iterable[Any], blockers: Collection[Any] | None = None
 
 
 def install() -> None:
-    filter_variable, initialize = pt.TensorType.filter_variable, Variable.__init__
+    filter_variable = pt.TensorType.filter_variable
 
     def filtered(self: Any, other: Any, allow_convert: bool = True) -> Any:
         """Theano's types have no sizes, so one whose sizes PyTensor knows is the same type."""
         is_same = isinstance(other, Variable) and self.is_super(other.type)
         return filter_variable(self, other, allow_convert or is_same)
 
-    def initialized(self: Any, type: Any, owner: Any = None, *rest: Any, **options: Any) -> None:
-        initialize(self, type, owner, *rest, **options)
-
-    pt.TensorType.filter_variable, Variable.__init__ = filtered, initialized
+    pt.TensorType.filter_variable = filtered
+    # As in Theano, `owner` is optional, like `index` and `name` after it.
+    Variable.__init__.__defaults__ = (None, None, None)

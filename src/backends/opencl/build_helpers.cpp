@@ -155,9 +155,9 @@ int BuildHelpers::compile(const std::vector<Batch>& batches, const OwnWork& own_
     post_job(jobs.back().path(), batch);
   }
 
-  // Without a cache of its own the driver assembles each binary again, which takes longest of all.
-  // So that is done as they come. While none comes, this process takes a job itself, and in the end
-  // single kernels, since a helper may have failed.
+  // Loading a binary is slow if the driver's own cache is off, so each is loaded as it arrives.
+  // While none arrives, this process claims a job itself. Once all jobs are claimed, it compiles
+  // the missing kernels one by one, because a helper may have failed.
   while (!own_work.is_abandoned()) {
     const Batch missing = own_work.collect();
     if (missing.empty()) return static_cast<int>(processes);
