@@ -19,6 +19,7 @@ from anygpu._front_ends import say_once
 
 # Each prefix is redirected to the first of its packages that has the module.
 _REDIRECTS = {
+    r"caffe": ["anygpu.caffe"],
     r"pygpu": ["anygpu.pygpu"],
     r"theano": ["anygpu.theano", "pytensor"],
     r"tensorflow(\.compat\.v1|\.python)?\.keras": ["keras"],
@@ -76,7 +77,7 @@ class _Redirection:
     def exec_module(self, module: ModuleType) -> None:
         """Registers the target module under the imported name too."""
         sys.modules[module.__name__] = importlib.import_module(str(vars(module)["__spec__"].origin))
-        if module.__name__ in ("tensorflow", "theano"):
+        if module.__name__ in ("caffe", "tensorflow", "theano"):
             _restore_old_names()
 
 
@@ -108,7 +109,7 @@ class _AfterPyTorch:
         return spec
 
 
-for _name in {"pygpu", "tensorflow", "theano"} & sys.modules.keys():
+for _name in {"caffe", "pygpu", "tensorflow", "theano"} & sys.modules.keys():
     raise ImportError(f"{_name} has been imported already; import anygpu.compat before it")
 importlib.import_module("anygpu.keras._switch").hide_tensorflow()
 sys.meta_path[:0] = _Redirection(), _AfterPyTorch()
