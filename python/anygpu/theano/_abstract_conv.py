@@ -8,7 +8,9 @@ import functools
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+import pytensor
 import pytensor.tensor as pt
+from pytensor.scalar import upcast
 
 import anygpu as ag
 from anygpu._partitioning.steps import Need
@@ -111,6 +113,48 @@ def _separable(
     return kind(filter_flip=filter_flip)(depthwise(input, depthwise_filters), pointwise_filters)
 
 
+# Pickled graphs hold its name and arguments.
+def _upsampled(x: ag.Array, ratio: Any) -> list[ag.Array]:
+    factor = int(ratio)
+    for axis in 2, 3:
+        size = x.shape[axis]
+        pixels = ag.arange(size * factor, dtype=x.dtype, device=x.device) - (factor - 1) // 2
+        x = ag.nn.resample(x, ag.clip(pixels / factor, 0, size - 1), axis)
+    return [x]
+
+
+def _bilinear_upsampling(
+    input: Any,
+    ratio: Any = None,
+    frac_ratio: object = None,
+    batch_size: object = None,
+    num_input_channels: object = None,
+    use_1D_kernel: bool = True,
+) -> Any:
+    """The last three arguments only guided Theano's choice of code."""
+    if frac_ratio is not None or ratio is None:
+        raise NotImplementedError("bilinear_upsampling takes a whole ratio, and no frac_ratio")
+    x = pt.as_tensor_variable(input)
+    x = x.astype(upcast(x.dtype, pytensor.config.floatX))
+    kind = tensor_type(x.dtype, [*x.broadcastable[:2], False, False])
+    return Native(_upsampled, (), [Need.DEVICE, Need.HOST], [kind])(x, ratio)
+
+
+def conv3d_with_time_first(
+    signals: Any,
+    filters: Any,
+    signals_shape: object = None,
+    filters_shape: object = None,
+    border_mode: Any = "valid",
+) -> Any:
+    """conv3d2d.conv3d, whose tensors are [batch, time, channels, height, width]."""
+    modes = [border_mode] * 3 if isinstance(border_mode, str) else list(border_mode)
+    if len(set(modes)) > 1:
+        raise NotImplementedError("conv3d2d.conv3d takes one border_mode for all three axes")
+    x, kernel = (pt.swapaxes(each, 1, 2) for each in (signals, filters))
+    return pt.swapaxes(_nnet.conv3d(x, kernel, border_mode=modes[0]), 1, 2)
+
+
 def _names_for(rank: int) -> dict[str, Any]:
     # Lasagne's layers hold instances, so pickle must find the classes in this module.
     def kind(base: type, suffix: str) -> Any:
@@ -130,4 +174,5 @@ def _names_for(rank: int) -> dict[str, Any]:
 
 
 NAMES = _names_for(2) | _names_for(3) | {"conv2d": _nnet.conv2d, "conv3d": _nnet.conv3d}
+NAMES["bilinear_upsampling"] = _bilinear_upsampling
 globals().update(NAMES)

@@ -11,7 +11,7 @@ from typing import Any
 
 import pytensor
 import pytensor.tensor as pt
-from pytensor import gradient, printing, raise_op
+from pytensor import gradient, printing, raise_op, sparse
 from pytensor.graph import basic, op
 from pytensor.graph import type as types
 from pytensor.graph.replace import clone_replace
@@ -22,6 +22,7 @@ from pytensor.tensor import elemwise
 from anygpu._front_ends import Names, chosen_from, defined_in
 from anygpu.theano import (
     _abstract_conv,
+    _batch_norm,
     _config,
     _gradient,
     _graph,
@@ -48,6 +49,7 @@ def _quiet(function: Callable[..., Any]) -> Callable[..., Any]:
                 warnings.simplefilter("ignore", category)
             return function(*given.args, **given.kwargs)
 
+    vars(call)["__signature__"] = signature  # getargspec does not look through a wrapper
     return call
 
 
@@ -92,6 +94,7 @@ _MOVES = {"gpu_from_host": _native.gpu_from_host, "host_from_gpu": pt.as_tensor_
 _MOVES["gpu_contiguous"] = pt.as_tensor_variable
 # Libraries ask these, and then take their portable route.
 _NO_CUDNN = dict.fromkeys(("dnn_available", "dnn_present"), lambda *_: False)
+_SPARSE = chosen_from(sparse, "SparseType=SparseTensorType structured_dot")
 _LINALG = "solve svd matrix_power"
 _POOL = chosen_from(_pool, "pool_2d pool_3d max_pool_2d")
 _GRAD = {"grad": _quiet(_gradient.grad)}
@@ -124,6 +127,8 @@ TABLE: dict[str, Names] = {
     "sandbox.rng_mrg": chosen_from(_random, "MRG_RandomStreams"),
     "scan_module": chosen_from(importlib.import_module("pytensor.scan.utils"), "until"),
     "scan_module.scan_utils": chosen_from(basic, "equal_computations"),
+    "sparse": _SPARSE,
+    "sparse.basic": _SPARSE,
     "tensor": chosen_from(elemwise, "Elemwise DimShuffle CAReduce")
     | chosen_from(gradient, "Rop Lop verify_grad")
     | chosen_from(pt, "abs_=abs inv=reciprocal sgn=sign addbroadcast=specify_broadcastable")
@@ -135,8 +140,9 @@ TABLE: dict[str, Names] = {
     | defined_in(_linalg),
     "tensor.nnet": _NNET | chosen_from(_abstract_conv, "conv2d_grad_wrt_inputs separable_conv2d"),
     "tensor.nnet.abstract_conv": _abstract_conv.NAMES,
-    "tensor.nnet.bn": _NNET,
+    "tensor.nnet.bn": _NNET | defined_in(_batch_norm),
     "tensor.nnet.conv": _NNET,
+    "tensor.nnet.conv3d2d": chosen_from(_abstract_conv, "conv3d=conv3d_with_time_first"),
     "tensor.nnet.nnet": _NNET,
     "tensor.opt": chosen_from(raise_op, "Assert assert_op assert_=assert_op"),
     "tensor.shared_randomstreams": chosen_from(_random, "RandomStreams"),

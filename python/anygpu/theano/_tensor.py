@@ -1,6 +1,8 @@
 """Functions of theano.tensor that PyTensor has dropped, or whose arguments or meaning differ."""
 
+import math
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any
 
 import pytensor.tensor as pt
@@ -114,6 +116,30 @@ def batched_dot(a: Any, b: Any) -> Any:
     columns = b if b.ndim == 3 else b.reshape([b.shape[0], b.shape[1], pt.prod(b.shape[2:])])
     product = pt.matmul(rows, columns)
     return product if a.ndim == b.ndim == 3 else product.reshape([*a.shape[:-1], *b.shape[2:]])
+
+
+def batched_tensordot(x: Any, y: Any, axes: Any = 2) -> Any:
+    x, y = pt.as_tensor_variable(x), pt.as_tensor_variable(y)
+    if isinstance(axes, int):
+        axes = range(x.ndim - axes, x.ndim), range(1, 1 + axes)
+    left, right = ([each] if isinstance(each, Integral) else list(each) for each in axes)
+    if len(left) != len(right) or not (
+        all(0 < axis < x.ndim for axis in left) and all(0 < axis < y.ndim for axis in right)
+    ):
+        raise ValueError(
+            f"batched_tensordot: the axes {left} and {right} must be pairs, from 1 to the last"
+        )
+    rows = [axis for axis in range(1, x.ndim) if axis not in left]
+    columns = [axis for axis in range(1, y.ndim) if axis not in right]
+    product = pt.matmul(_as_matrices(x, rows, left), _as_matrices(y, right, columns))
+    outer = [(x, 0), *((x, axis) for axis in rows), *((y, axis) for axis in columns)]
+    result = product.reshape([each.shape[axis] for each, axis in outer])
+    return with_pattern(result, [each.broadcastable[axis] for each, axis in outer])
+
+
+def _as_matrices(x: Any, rows: Sequence[int], columns: Sequence[int]) -> Any:
+    sizes = (math.prod(x.shape[axis] for axis in group) for group in (rows, columns))
+    return x.dimshuffle(0, *rows, *columns).reshape([x.shape[0], *sizes])
 
 
 def _extreme(function: Callable[..., Any]) -> Callable[..., Any]:
