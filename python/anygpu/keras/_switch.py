@@ -1,10 +1,12 @@
 """Makes Keras load our backend, without changing Keras's files or the environment.
 
 Keras 3.16 imports a plug-in backend from the package keras_NAME. Keras 3.15 has no such hook, so
-ours poses as the OpenVINO backend during the import, and is renamed afterwards.
+ours poses as the OpenVINO backend during the import, and is renamed afterwards. Keras 1 and 2
+keep their own backends, and are handed to anygpu.keras2.
 """
 
 import collections
+import contextlib
 import functools
 import importlib
 import importlib.machinery
@@ -12,7 +14,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
@@ -22,6 +24,7 @@ from anygpu._front_ends import chosen_from
 
 NAME = "anygpu"
 TESTED = ((3, 15), (3, 16))
+LAST_OVER_THEANO = (2, 3)
 
 _OURS = "anygpu.keras.backend"
 _OPENVINO = "keras.src.backend.openvino"
@@ -67,10 +70,9 @@ class _NoExport:
 
 def _version_beside(init_file: str) -> tuple[int, ...]:
     version_file = Path(init_file).with_name("src") / "version.py"
-    found = version_file.exists() and re.search(
-        r'__version__ = "(\d+)\.(\d+)', version_file.read_text()
-    )
-    return tuple(map(int, found.groups())) if found else (2,)
+    text = (version_file if version_file.exists() else Path(init_file)).read_text("utf-8")
+    found = re.search(r"""__version__ = ["'](\d+)\.(\d+)""", text)
+    return tuple(map(int, found.groups())) if found else (2, 4)
 
 
 def _check_version(version: tuple[int, ...]) -> None:
@@ -78,6 +80,11 @@ def _check_version(version: tuple[int, ...]) -> None:
         f"anygpu is tested with Keras 3.15 and 3.16, and this is {'.'.join(map(str, version))}. "
         "To get one of those: pip install 'anygpu[keras]'"
     )
+    if version < (3,):
+        raise ImportError(
+            "this version of Keras 2 needs TensorFlow 2. To get Keras 2.2.4: pip install "
+            "'anygpu[keras2]'. To get Keras 3: pip install 'anygpu[keras]'"
+        )
     if version < TESTED[0]:
         raise ImportError(advice)
     if version not in TESTED:
@@ -88,25 +95,35 @@ def _has_hook() -> bool:
     return _version_beside(str(sys.modules["keras"].__file__)) > TESTED[0]
 
 
-def _import_config(run: Callable[[Any], None], config: Any) -> None:
-    """Imports Keras's config with a temporary view of os.environ that names our backend.
+@contextlib.contextmanager
+def backend_named(name: str) -> Iterator[None]:
+    """Gives Python a temporary view of os.environ in which KERAS_BACKEND has this value.
 
     Changing the real environment, even briefly, can abort PoCL while it starts its linker.
     """
-    has_hook, real = _has_hook(), os.environ
-    changes = {"KERAS_BACKEND": NAME if has_hook else "openvino"}
+    changes, real = {"KERAS_BACKEND": name}, os.environ
     vars(os)["environ"] = collections.ChainMap(changes, real)
     try:
-        run(config)
+        yield
     finally:
         vars(os)["environ"] = real
-    real.update({name: value for name, value in changes.items() if name != "KERAS_BACKEND"})
+    real.update({key: value for key, value in changes.items() if key != "KERAS_BACKEND"})
+
+
+def _import_config(run: Callable[[Any], None], config: Any) -> None:
+    has_hook = _has_hook()
+    with backend_named(NAME if has_hook else "openvino"):
+        run(config)
     if has_hook:
         config.PLUGGABLE_BACKENDS |= {NAME}
 
 
 def _import_keras(run: Callable[[Any], None], keras: Any) -> None:
-    _check_version(_version_beside(keras.__file__))
+    version = _version_beside(keras.__file__)
+    if version <= LAST_OVER_THEANO:
+        importlib.import_module("anygpu.keras2").import_keras(run, keras, version)
+        return
+    _check_version(version)
     run(keras)
     if not _has_hook():
         vars(sys.modules["keras.src.backend.config"])["_BACKEND"] = NAME
