@@ -32,11 +32,12 @@ function(extension_module name library)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp bindings/torch/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/summary\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(pycaffe|summary)\\.cpp$")
 extension_module(_core anygpu_arrays ${sources})
 target_compile_definitions(_core PRIVATE ANYGPU_VERSION="${PROJECT_VERSION}")
 anygpu_unite(_core ${sources})
 extension_module(_summary anygpu_summary bindings/summary.cpp)
+extension_module(_pycaffe anygpu_caffe bindings/pycaffe.cpp)
 if(TARGET nanobind-static-abi3)
   # nanobind 3.1 counts on Python.h for this, which leaves it out of the stable ABI.
   target_compile_options(nanobind-static-abi3 PUBLIC "SHELL:-include cstdio")
@@ -51,7 +52,7 @@ add_custom_command(OUTPUT ${package}/messages.binpb
                    DEPENDS ${schema} ${PROJECT_SOURCE_DIR}/src/summary/event.proto VERBATIM)
 target_sources(_summary PRIVATE ${package}/messages.binpb)
 # Building _core then builds the whole package.
-add_dependencies(_core _summary)
+add_dependencies(_core _pycaffe _summary)
 
 list(TRANSFORM modules PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 nanobind_add_stub(stubs MODULE anygpu._core RECURSIVE OUTPUT_PATH ${package} OUTPUT ${package}/_core/__init__.pyi
@@ -59,14 +60,16 @@ nanobind_add_stub(stubs MODULE anygpu._core RECURSIVE OUTPUT_PATH ${package} OUT
                   DEPENDS _core ${modules})
 nanobind_add_stub(summary_stub MODULE anygpu._summary OUTPUT ${package}/_summary.pyi
                   PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} DEPENDS _core _summary)
-add_dependencies(stubs summary_stub)
+nanobind_add_stub(pycaffe_stub MODULE anygpu._pycaffe OUTPUT ${package}/_pycaffe.pyi
+                  PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} DEPENDS _core _pycaffe)
+add_dependencies(stubs pycaffe_stub summary_stub)
 
 if(SKBUILD OR ANYGPU_TARGET_PYTHON)
-  install(TARGETS _core _summary DESTINATION anygpu COMPONENT python)
+  install(TARGETS _core _pycaffe _summary DESTINATION anygpu COMPONENT python)
   install(TARGETS anygpu DESTINATION anygpu/bin COMPONENT python)
   install(FILES ${package}/messages.binpb DESTINATION anygpu COMPONENT python)
 endif()
 if(SKBUILD)
-  install(FILES ${package}/_summary.pyi DESTINATION anygpu COMPONENT python)
+  install(FILES ${package}/_pycaffe.pyi ${package}/_summary.pyi DESTINATION anygpu COMPONENT python)
   install(DIRECTORY ${package}/_core DESTINATION anygpu COMPONENT python)
 endif()

@@ -259,6 +259,8 @@ void bind_private(nb::module_ m) {
   m.def("set_helper_program",
         [](const std::string& program) { anygpu::set_helper_program(program); });
   m.def("eval", eval);
+  m.def("is_any_driver_loaded", anygpu::is_any_driver_loaded);
+  m.def("note_driver_loaded", anygpu::note_driver_loaded);
   m.def("default_precision", default_precision);
   m.def("set_default_precision", set_default_precision);
   m.def("update_slice", update_slice);

@@ -1,6 +1,7 @@
 #include "runtime/bound_graph.h"
 
 #include <algorithm>
+#include <cstring>
 #include <set>
 
 #include "device/debugging.h"
@@ -75,9 +76,18 @@ class Bindings {
 
 }  // namespace
 
+std::shared_ptr<Buffer> SharedSlabs::take(Device& device, size_t index, int64_t bytes) {
+  Slab& slab = slabs_[index];
+  std::shared_ptr<Buffer> buffer = slab.buffer.lock();
+  if (buffer && slab.bytes >= bytes) return buffer;
+  buffer = device.allocate(bytes);
+  slab = {buffer, bytes};
+  return buffer;
+}
+
 BoundGraph::BoundGraph(std::shared_ptr<Device> device, const std::vector<Assignment>& assignments,
                        const std::vector<Tensor>& reads, const std::vector<Feed>& feeds,
-                       Precision precision, Backlog* backlog, Author author)
+                       Precision precision, Backlog* backlog, Author author, SharedSlabs* slabs)
     : device_(std::move(device)) {
   place_feeds(feeds);
   Bindings bindings(*device_, assignments);
@@ -89,11 +99,15 @@ BoundGraph::BoundGraph(std::shared_ptr<Device> device, const std::vector<Assignm
     for (const Assignment& assignment : assignments) assignment.tensor.depend_on(log);
   }
 
-  const auto load = [device = device_, graph = graph_, addresses = bindings.addresses()] {
+  const auto load = [device = device_, graph = graph_, addresses = bindings.addresses(), slabs] {
     graph->load(addresses);
     Buffers buffers;
     for (const Address& address : addresses) buffers.push_back(address.buffer);
-    for (const int64_t bytes : graph->slab_bytes()) buffers.push_back(device->allocate(bytes));
+    for (size_t i = 0; i < graph->slab_bytes().size(); ++i) {
+      const int64_t bytes = graph->slab_bytes()[i];
+      buffers.push_back(slabs != nullptr ? slabs->take(*device, i, bytes)
+                                         : device->allocate(bytes));
+    }
     graph->bind(std::move(buffers));
   };
   if (backlog == nullptr) {
@@ -129,19 +143,29 @@ Address BoundGraph::address_of(const Feed& feed) const {
   return {transfer.buffer, feed_offsets_.at(feed) - transfer.offset};
 }
 
-std::span<std::byte> BoundGraph::stage(const Feed& feed) {
+std::span<std::byte> BoundGraph::staged_content(const Feed& feed) {
   const auto place = feed_offsets_.find(feed);
   if (place == feed_offsets_.end())
     fail("{} is not a feed of this program", to_string(feed.type()));
   staged_.resize(feed_bytes_);
-  staged_changed_ = true;
   return std::span(staged_).subspan(place->second, feed.type().bytes());
 }
 
+std::span<std::byte> BoundGraph::stage(const Feed& feed) {
+  staged_changed_ = true;
+  return staged_content(feed);
+}
+
 void BoundGraph::stage(const Feed& feed, std::span<const std::byte> bytes) {
-  const std::span<std::byte> staged = stage(feed);
+  const std::span<std::byte> staged = staged_content(feed);
   check_byte_count(feed, bytes.size());
-  std::copy(bytes.begin(), bytes.end(), staged.begin());
+  if (bytes.empty() || std::memcmp(bytes.data(), staged.data(), bytes.size()) == 0) return;
+  std::ranges::copy(bytes, staged.begin());
+  staged_changed_ = true;
+}
+
+void BoundGraph::stage_like(BoundGraph& other, const std::vector<Feed>& feeds) {
+  for (const Feed& feed : feeds) stage(feed, other.staged_content(feed));
 }
 
 void BoundGraph::send_feeds() {

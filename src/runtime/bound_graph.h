@@ -14,6 +14,20 @@ struct Assignment {
   Value value;
 };
 
+// Memory for temporaries, which the graphs of one device can share because they run in turn.
+class SharedSlabs {
+ public:
+  std::shared_ptr<Buffer> take(Device& device, size_t index, int64_t bytes);
+
+ private:
+  struct Slab {
+    std::weak_ptr<Buffer> buffer;
+    int64_t bytes = 0;
+  };
+
+  std::map<size_t, Slab> slabs_;
+};
+
 // A CompiledGraph that stays bound to the same tensors. Running it allocates nothing and waits for
 // nothing. A check that fails is thrown when a tensor is next read.
 class BoundGraph {
@@ -24,7 +38,7 @@ class BoundGraph {
   BoundGraph(std::shared_ptr<Device> device, const std::vector<Assignment>& assignments,
              const std::vector<Tensor>& reads, const std::vector<Feed>& feeds = {},
              Precision precision = Precision::fp32, Backlog* backlog = nullptr,
-             Author author = Author::user);
+             Author author = Author::user, SharedSlabs* slabs = nullptr);
 
   // Host memory for a feed's next content. All feeds travel in one transfer, with the next run.
   // Content stays until it is changed, and a run with no new content transfers nothing.
@@ -37,6 +51,9 @@ class BoundGraph {
 
   // Takes exactly the feed's bytes.
   void stage(const Feed& feed, std::span<const std::byte> bytes);
+
+  // Stages what another graph last got for these feeds, which both have.
+  void stage_like(BoundGraph& other, const std::vector<Feed>& feeds);
 
   void run();
 
@@ -56,6 +73,7 @@ class BoundGraph {
   };
 
   void place_feeds(const std::vector<Feed>& feeds);
+  std::span<std::byte> staged_content(const Feed& feed);
   Address address_of(const Feed& feed) const;
   void send_feeds();
 

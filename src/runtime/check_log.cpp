@@ -1,5 +1,7 @@
 #include "runtime/check_log.h"
 
+#include <algorithm>
+
 #include "anygpu/error.h"
 #include "graph/operators.h"
 
@@ -14,9 +16,13 @@ Port logging_port(const std::vector<Value>& checks) {
 CheckLog::CheckLog(Device& device, const std::vector<Value>& checks)
     : device_(device), reports_(checks.size()) {
   for (const Value& check : checks) messages_.push_back(check.as<op::Check>()->message);
-  const auto zeros = std::as_bytes(std::span(reports_));
-  buffer_ = device.allocate(std::ssize(zeros));
-  device.write({buffer_}, zeros);
+  buffer_ = device.allocate(std::ssize(std::as_bytes(std::span(reports_))));
+  clear();
+}
+
+void CheckLog::clear() {
+  std::ranges::fill(reports_, 0);
+  device_.write({buffer_}, std::as_bytes(std::span(reports_)));
 }
 
 std::vector<uint64_t> CheckLog::read(const std::shared_ptr<Buffer>& reports) const {

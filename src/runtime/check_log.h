@@ -25,6 +25,9 @@ class CheckLog {
   // Throws the first failure. It waits only if the graph has run since the last call.
   void verify();
 
+  // Forgets the failures so far.
+  void clear();
+
  private:
   Device& device_;
   std::vector<std::shared_ptr<const CheckMessage>> messages_;

@@ -42,6 +42,18 @@ Tensor::Tensor(std::shared_ptr<Device> device, Address address, std::string name
       address_(std::move(address)),
       value_(input(std::move(name), std::move(type))) {}
 
+void Tensor::clear_failures() const {
+  for (const auto& log : *check_logs_) log->clear();
+}
+
+Tensor Tensor::relocated(std::shared_ptr<Device> device, Address address) const {
+  Tensor other;
+  other.device_ = std::move(device);
+  other.address_ = std::move(address);
+  other.value_ = value_;
+  return other;
+}
+
 void Tensor::write(std::span<const std::byte> bytes) const {
   check_byte_count(value_, bytes.size());
   device_->write(address_, bytes);

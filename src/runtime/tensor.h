@@ -31,6 +31,11 @@ class Tensor {
 
   // From now on, reading this tensor or any other of its arena throws the failures in `log`.
   void depend_on(const std::shared_ptr<CheckLog>& log) const { check_logs_->insert(log); }
+  // Lets it be read again after such a failure.
+  void clear_failures() const;
+
+  // The same graph input, with its content in another place.
+  Tensor relocated(std::shared_ptr<Device> device, Address address) const;
 
   // Both take exactly type().bytes() bytes.
   void write(std::span<const std::byte> bytes) const;

@@ -61,7 +61,8 @@ bool meets(const proto::NetState& state, const proto::NetStateRule& rule) {
 }  // namespace
 
 NetDefinition define_net(const proto::NetParameter& net, const SourceLocations& locations) {
-  NetDefinition definition{net.name(), printable(locations.file()), net.state(), {}};
+  NetDefinition definition{
+      net.name(), printable(locations.file()), net.state(), {}, net.force_backward()};
   if (!net.input().empty()) definition.layers.push_back(legacy_input_layer(net, locations));
   const auto add = [&](const proto::LayerParameter& layer, const std::string& location) {
     definition.layers.push_back(

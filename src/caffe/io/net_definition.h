@@ -22,6 +22,7 @@ struct NetDefinition {
   std::string file;
   proto::NetState state;
   std::vector<LayerDefinition> layers;
+  bool force_backward = false;
 };
 
 NetDefinition define_net(const proto::NetParameter& net, const SourceLocations& locations);

@@ -19,10 +19,16 @@ class Layer {
  public:
   // Represents the layer that was added to the net last.
   Layer(Net& net, Workspace& workspace, ParameterPool& parameters, std::vector<Value> bottoms)
-      : net_(net), workspace_(workspace), parameters_(parameters), bottoms_(std::move(bottoms)) {}
+      : Layer(net, net.layers.size() - 1, workspace, std::move(bottoms)) {
+    parameters_ = &parameters;
+  }
 
-  const proto::LayerParameter& options() const { return *net_.layers.back().options; }
-  const std::string& location() const { return net_.layers.back().location; }
+  // Represents a layer that is built again, on other bottoms. It gets the tensors that it has.
+  Layer(Net& net, size_t index, Workspace& workspace, std::vector<Value> bottoms)
+      : net_(net), index_(index), workspace_(workspace), bottoms_(std::move(bottoms)) {}
+
+  const proto::LayerParameter& options() const { return *own().options; }
+  const std::string& location() const { return own().location; }
   bool is_training() const { return options().phase() == proto::TRAIN; }
   Workspace& workspace() const { return workspace_; }
   const Net& net() const { return net_; }  // as far as it is built
@@ -44,7 +50,8 @@ class Layer {
   Value statistic(const Shape& shape);
   void update_statistic(int blob, const Value& value);
 
-  // A tensor that lasts from one pass to the next. It starts as zeros, and is not saved.
+  // A tensor that lasts from one pass to the next. It starts as zeros, and is not saved. One whose
+  // shape differs in a later build has no memory, until the builder replaces it.
   Tensor state(const Shape& shape);
   void update_state(const Tensor& state, const Value& value);
 
@@ -65,10 +72,18 @@ class Layer {
   Value checked_labels(const Value& labels, int64_t classes, std::optional<int> ignored);
 
  private:
+  NetLayer& own() const { return net_.layers[index_]; }
+  Parameter& next_parameter(const Shape& shape, const Layout& layout,
+                            const proto::FillerParameter& filler);
+
   Net& net_;
+  size_t index_;
   Workspace& workspace_;
-  ParameterPool& parameters_;
+  ParameterPool* parameters_ = nullptr;  // only in the first build
   std::vector<Value> bottoms_;
+  size_t parameters_taken_ = 0;
+  size_t states_taken_ = 0;
+  size_t constants_taken_ = 0;
 };
 
 }  // namespace anygpu::caffe

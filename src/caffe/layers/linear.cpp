@@ -62,6 +62,7 @@ Tops inner_product_layer(Layer& layer) {
   const int axis = canonical_axis(options.axis(), x.shape());
   const Shape features(x.shape().begin() + axis, x.shape().end());
   const int64_t inputs = element_count(features);
+  if (inputs == 0) fail("its input {} has no features", layer.describe_bottom());
 
   const Layout layout = inner_product_layout(features, outputs, options.transpose());
   const Value weights = layer.parameter(layout.stored, options.weight_filler(), layout);

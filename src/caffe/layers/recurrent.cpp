@@ -26,6 +26,7 @@ class Recurrence {
         exposed_(options_.expose_hidden() ? states : 0),
         first_exposed_(static_cast<int>(layer.bottoms().size()) - exposed_) {
     if (units_ == 0) fail("recurrent_param needs a num_output of at least 1");
+    if (layer.bottom().size() == 0) fail("its input {} is empty", layer.describe_bottom());
     check_connections();
     const Shape state = {1, streams(), units_};
     for (int i = 0; i < exposed_; ++i) expect_shape(layer, first_exposed_ + i, state, "state");

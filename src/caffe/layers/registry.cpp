@@ -1,5 +1,6 @@
 #include "caffe/layers/registry.h"
 
+#include <algorithm>
 #include <array>
 #include <climits>
 
@@ -91,10 +92,11 @@ struct Refusal {
 };
 
 constexpr auto kRefusals = std::to_array<Refusal>({
-    {"Filter", "its output's shape depends on the data, and a step is compiled for fixed shapes"},
-    {"HDF5Output", "a step stays on the device, and writes no files; remove the layer"},
-    {"MemoryData", "only a program that links Caffe can fill it; use a Data or Input layer"},
-    {"Python", "it runs Python code inside Caffe; express it with other layers"},
+    {"Filter", "its output's shape depends on the data; use pycaffe, with `anygpu run`"},
+    {"HDF5Output",
+     "a step here writes no files; remove the layer, or use pycaffe, with `anygpu run`"},
+    {"MemoryData", "only a program can fill it; use a Data layer, or pycaffe, with `anygpu run`"},
+    {"Python", "it runs Python code; use pycaffe, with `anygpu run`"},
     {"WindowData", "it samples windows at run time; cut them out beforehand, and use a Data layer"},
 });
 
@@ -115,6 +117,25 @@ void check_count(std::string_view type, std::string_view what, LayerType::Count 
 void LayerType::check_connections(const proto::LayerParameter& layer) const {
   check_count(name, "bottom", bottoms, layer.bottom_size());
   check_count(name, "top", tops, layer.top_size());
+  if (!layer.propagate_down().empty() && layer.propagate_down_size() != layer.bottom_size()) {
+    fail("give propagate_down once per bottom, or not at all");
+  }
+}
+
+std::vector<float> LayerType::loss_weights(const proto::LayerParameter& layer) const {
+  std::vector<float> weights(std::max(layer.top_size(), 1));
+  if (layer.loss_weight().empty()) {
+    weights[0] = is_loss ? 1 : 0;
+  } else if (layer.loss_weight_size() == std::ssize(weights)) {
+    std::ranges::copy(layer.loss_weight(), weights.begin());
+  } else {
+    fail("give loss_weight once per top, or not at all");
+  }
+  return weights;
+}
+
+std::span<const LayerType> layer_types() {
+  return kLayerTypes;
 }
 
 const LayerType& find_layer_type(std::string_view name) {

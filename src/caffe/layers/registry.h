@@ -1,6 +1,7 @@
 // The layer types. To add one, write its function and give it a row in registry.cpp.
 #pragma once
 
+#include <span>
 #include <string_view>
 
 #include "caffe/layers/layer.h"
@@ -20,8 +21,12 @@ struct LayerType {
   bool is_loss = false;  // its first top has a loss weight of 1 by default
 
   void check_connections(const proto::LayerParameter& layer) const;
+
+  // One per top. A loss layer has a first top even if it gives it no name.
+  std::vector<float> loss_weights(const proto::LayerParameter& layer) const;
 };
 
+std::span<const LayerType> layer_types();
 const LayerType& find_layer_type(std::string_view name);
 
 // data.cpp

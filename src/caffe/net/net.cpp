@@ -36,7 +36,7 @@ class NetBuilder {
     Layer layer(net_, workspace_, parameters_, take_bottoms(*options));
     const Tops tops = type.build(layer);
     parameters_.check_all_used();
-    publish(*options, tops, loss_weights(*options, type));
+    publish(*options, tops, type.loss_weights(*options));
   }
 
   Net finish() {
@@ -48,9 +48,6 @@ class NetBuilder {
  private:
   std::vector<Value> take_bottoms(const proto::LayerParameter& layer) {
     const auto& propagates = layer.propagate_down();
-    if (!propagates.empty() && propagates.size() != layer.bottom_size()) {
-      fail("give propagate_down once per bottom, or not at all");
-    }
     std::vector<Value> bottoms;
     for (int i = 0; i < layer.bottom_size(); ++i) {
       const auto blob = net_.blobs.find(layer.bottom(i));
@@ -64,20 +61,6 @@ class NetBuilder {
       bottoms.push_back(propagates.empty() || propagates[i] ? value : stop_gradient(value));
     }
     return bottoms;
-  }
-
-  // One per top. A loss layer has a first top even if it gives it no name.
-  static std::vector<float> loss_weights(const proto::LayerParameter& layer,
-                                         const LayerType& type) {
-    std::vector<float> weights(std::max(layer.top_size(), 1));
-    if (layer.loss_weight().empty()) {
-      weights[0] = type.is_loss ? 1 : 0;
-    } else if (layer.loss_weight_size() == std::ssize(weights)) {
-      std::ranges::copy(layer.loss_weight(), weights.begin());
-    } else {
-      fail("give loss_weight once per top, or not at all");
-    }
-    return weights;
   }
 
   void publish(const proto::LayerParameter& layer, const Tops& tops,

@@ -36,6 +36,8 @@ struct LabelRule {
 
   // The same labels, checked on the device.
   Value checked(const Value& labels) const;
+
+  bool operator==(const LabelRule&) const = default;
 };
 
 struct LayerBlob {
@@ -48,6 +50,10 @@ struct NetLayer {
   std::string location;
   std::shared_ptr<const proto::LayerParameter> options;
   std::vector<LayerBlob> blobs;
+
+  // Its share of the net's.
+  std::vector<Tensor> states = {};
+  std::vector<Tensor> constants = {};
 };
 
 struct Blob {

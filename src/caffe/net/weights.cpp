@@ -100,21 +100,6 @@ ParameterSet copy_file(const std::filesystem::path& path, const std::vector<cons
   return written;
 }
 
-void save_hdf5(const std::filesystem::path& path, const Net& net, const ParameterTensors& diffs) {
-  const auto file = data::create_hdf5(path);
-  file->add_group("data");
-  for (const NetLayer& layer : net.layers) {
-    for (size_t i = 0; i < layer.blobs.size(); ++i) {
-      const auto& [parameter, shape] = layer.blobs[i];
-      file->add_floats(hdf5_name("data", layer, i), shape, parameter->read());
-      if (const auto diff = diffs.find(parameter.get()); diff != diffs.end()) {
-        file->add_floats(hdf5_name("diff", layer, i), shape, parameter->layout.read(diff->second));
-      }
-    }
-  }
-  file->commit();
-}
-
 }  // namespace
 
 ParameterSet load_weights(const std::filesystem::path& path, const std::vector<const Net*>& nets,
@@ -146,9 +131,25 @@ void check_hdf5_can_hold(const Net& net, const std::filesystem::path& path) {
   }
 }
 
+void save_hdf5_weights(const std::filesystem::path& path, const Net& net,
+                       const ParameterTensors& diffs) {
+  const auto file = data::create_hdf5(path);
+  file->add_group("data");
+  for (const NetLayer& layer : net.layers) {
+    for (size_t i = 0; i < layer.blobs.size(); ++i) {
+      const auto& [parameter, shape] = layer.blobs[i];
+      file->add_floats(hdf5_name("data", layer, i), shape, parameter->read());
+      if (const auto diff = diffs.find(parameter.get()); diff != diffs.end()) {
+        file->add_floats(hdf5_name("diff", layer, i), shape, parameter->layout.read(diff->second));
+      }
+    }
+  }
+  file->commit();
+}
+
 void save_weights(const std::filesystem::path& path, const Net& net,
                   const ParameterTensors& diffs) {
-  if (is_named_hdf5(path)) return save_hdf5(path, net, diffs);
+  if (is_named_hdf5(path)) return save_hdf5_weights(path, net, diffs);
   proto::NetParameter file;
   file.set_name(net.name);
   for (const NetLayer& layer : net.layers) {

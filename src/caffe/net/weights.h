@@ -27,6 +27,10 @@ void check_hdf5_can_hold(const Net& net, const std::filesystem::path& path);
 void save_weights(const std::filesystem::path& path, const Net& net,
                   const ParameterTensors& diffs = {});
 
+// In HDF5, whatever the name.
+void save_hdf5_weights(const std::filesystem::path& path, const Net& net,
+                       const ParameterTensors& diffs = {});
+
 // Later files override earlier ones. Fails if a layer would keep its initial values, because the
 // results would silently be meaningless. With `blobs`, only the layers that lead to those blobs are
 // checked.

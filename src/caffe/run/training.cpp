@@ -9,23 +9,10 @@
 #include "distributed/threads.h"
 #include "os/system_files.h"
 #include "support/error.h"
-#include "support/text.h"
 #include "support/warning.h"
 
 namespace anygpu::caffe {
 namespace {
-
-std::vector<std::filesystem::path> starting_weights(const SolverDefinition& solver,
-                                                    const TrainingOptions& options) {
-  if (!options.weights.empty()) return options.weights;
-  std::vector<std::filesystem::path> paths;
-  for (const std::string& list : solver.options.weights()) {
-    for (const std::string& path : split(list, ',')) {
-      paths.emplace_back(data::resolve_path(path, solver.locations.file()));
-    }
-  }
-  return paths;
-}
 
 Snapshot named_snapshot(const std::filesystem::path& state) {
   Snapshot snapshot = read_snapshot(state);
@@ -89,7 +76,7 @@ TrainingResult train_in(distributed::Communicator& comm, const Solver& file,
     run->resume(*resumed);
     resumed.reset();
   } else if (comm.is_root()) {
-    run->start_from(starting_weights(solver, options));
+    run->start_from(options.weights.empty() ? solver.weights() : options.weights);
   }
   run->synchronize_replicas();
   load_graphs(comm, workspace, has_mixed_devices);

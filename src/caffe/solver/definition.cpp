@@ -3,6 +3,8 @@
 #include "caffe/solver/update_rules.h"
 #include "data/formats/user_files.h"
 #include "support/error.h"
+#include "support/text.h"
+#include "support/warning.h"
 
 namespace anygpu::caffe {
 namespace {
@@ -104,13 +106,20 @@ void resolve_state(NetDefinition& net, proto::Phase role, const proto::NetState&
 
 }  // namespace
 
-SolverDefinition::SolverDefinition(const std::string& text, const std::string& file)
+SolverDefinition::SolverDefinition(const std::string& text, const std::string& file,
+                                   const std::optional<std::string>& type)
     : locations(text, file, options) {
   if (options.has_solver_type()) {
     require(!options.has_type(), locations, "solver_type",
             "is the old name of type; keep only one");
     options.set_type(Options::SolverType_Name(options.solver_type()));
   }
+  if (type && options.has_type() && lowercase(options.type()) != lowercase(*type)) {
+    warn(fmt::format(
+        "{}: as in Caffe, the solver's class makes its type {}; get_solver() would make it {}",
+        file, *type, options.type()));
+  }
+  if (type) options.set_type(*type);
   options.set_snapshot_prefix(snapshot_prefix_of(options, file));
   train_net = read_train_net(options, locations);
   check_schedule(options, locations);
@@ -122,6 +131,16 @@ SolverDefinition::SolverDefinition(const std::string& text, const std::string& f
     resolve_state(test_nets[i], proto::TEST,
                   options.test_state().empty() ? proto::NetState() : options.test_state(i));
   }
+}
+
+std::vector<std::filesystem::path> SolverDefinition::weights() const {
+  std::vector<std::filesystem::path> paths;
+  for (const std::string& list : options.weights()) {
+    for (const std::string& path : split(list, ',')) {
+      paths.emplace_back(data::resolve_path(path, locations.file()));
+    }
+  }
+  return paths;
 }
 
 }  // namespace anygpu::caffe

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,12 @@ namespace anygpu::caffe {
 
 // What a solver file says, checked, with its nets read and given their states.
 struct SolverDefinition {
-  SolverDefinition(const std::string& text, const std::string& file);
+  // `type` overrides the file's.
+  SolverDefinition(const std::string& text, const std::string& file,
+                   const std::optional<std::string>& type = {});
+
+  // The files that `weights` lists.
+  std::vector<std::filesystem::path> weights() const;
 
   proto::SolverParameter options;
   SourceLocations locations;

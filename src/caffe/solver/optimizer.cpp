@@ -61,16 +61,16 @@ std::vector<Value> Optimizer::gradients_of(const Value& loss) const {
                       : gradients(loss, weights);
 }
 
-Work Optimizer::update(std::vector<Value> gradients) const {
+Work Optimizer::update(std::vector<Value> gradients, std::vector<Value>* steps) const {
   const OriginScope origin("update");
-  if (!loss_scaler_) return descend(std::move(gradients));
+  if (!loss_scaler_) return descend(std::move(gradients), steps);
   const Unscaled step = unscale(std::move(gradients), loss_scaler_->scale());
-  Work work = descend(step.gradients);
+  Work work = descend(step.gradients, steps);
   loss_scaler_->guard(work, step);
   return work;
 }
 
-Work Optimizer::descend(std::vector<Value> gradients) const {
+Work Optimizer::descend(std::vector<Value> gradients, std::vector<Value>* steps) const {
   if (options_.clip_gradients() >= 0) clip(gradients, options_.clip_gradients());
 
   Work work = {{}, {rate_}};
@@ -87,15 +87,14 @@ Work Optimizer::descend(std::vector<Value> gradients) const {
       work.assignments.push_back({history_[slot].at(parameter), update.history[slot]});
     }
     if (!last_steps_.empty()) work.assignments.push_back({last_steps_.at(parameter), update.step});
+    if (steps != nullptr) steps->push_back(update.step);
   }
   return work;
 }
 
-void Optimizer::stage_rate(BoundGraph& graph, double rate, int iteration) {
+void Optimizer::stage_rate(BoundGraph& graph, double rate, int iteration) const {
   if (rule_.rate_correction != nullptr) rate *= rule_.rate_correction(options_, iteration);
-  // A graph with no new feeds needs no transfer.
-  if (staged_rate_ == static_cast<float>(rate)) return;
-  graph.set(rate_, staged_rate_.emplace(static_cast<float>(rate)));
+  graph.set(rate_, static_cast<float>(rate));
 }
 
 ParameterTensors Optimizer::allocate_like_learned(Arena& arena, const std::string& name) const {

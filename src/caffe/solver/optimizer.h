@@ -41,10 +41,10 @@ class Optimizer {
   // One for each parameter whose lr_mult is not zero. In fp16 they are scaled.
   std::vector<Value> gradients_of(const Value& loss) const;
 
-  // Takes the gradients summed over iter_size batches.
-  Work update(std::vector<Value> gradients) const;
+  // Takes the gradients summed over iter_size batches. `steps` gets what each parameter loses.
+  Work update(std::vector<Value> gradients, std::vector<Value>* steps = nullptr) const;
 
-  void stage_rate(BoundGraph& graph, double rate, int iteration);
+  void stage_rate(BoundGraph& graph, double rate, int iteration) const;
 
   // Each slot holds one history tensor for every learned parameter.
   const std::vector<ParameterTensors>& history() const { return history_; }
@@ -56,7 +56,7 @@ class Optimizer {
   const std::optional<LossScaler>& loss_scaler() const { return loss_scaler_; }
 
  private:
-  Work descend(std::vector<Value> gradients) const;
+  Work descend(std::vector<Value> gradients, std::vector<Value>* steps) const;
   ParameterTensors allocate_like_learned(Arena& arena, const std::string& name) const;
   Value regularized(const Parameter& parameter, const Value& gradient) const;
 
@@ -67,7 +67,6 @@ class Optimizer {
   ParameterTensors last_steps_;
   std::optional<LossScaler> loss_scaler_;
   Feed rate_;
-  std::optional<float> staged_rate_;
 };
 
 }  // namespace anygpu::caffe

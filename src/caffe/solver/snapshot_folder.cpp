@@ -113,6 +113,11 @@ void SnapshotFolder::confirm_claim() {
       prefix_, record_.earlier.size()));
 }
 
+void SnapshotFolder::release() {
+  lock_.reset();
+  resumes_ = true;
+}
+
 std::optional<Snapshot> SnapshotFolder::newest() const {
   const RunRecord record = read_run_record(own_file("run"));
   bool has_earlier = false;

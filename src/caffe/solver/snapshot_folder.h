@@ -37,6 +37,9 @@ class SnapshotFolder : NonCopyable {
   // Call this when training begins. Otherwise the destructor restores the previous run's record.
   void confirm_claim();
 
+  // Lets others write under the prefix, until the next add() goes on with the same run.
+  void release();
+
   // The last run's newest whole snapshot. Warns of each newer one that is damaged.
   std::optional<Snapshot> newest() const;
 

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "caffe/run/evaluation.h"
+#include "caffe/run/log_lines.h"
 #include "caffe/run/timing.h"
 #include "cli/commands/commands.h"
 #include "cli/output/console.h"
@@ -51,7 +52,7 @@ void run_test(const ModelArguments& arguments) {
 
   if (arguments.json) return print_result(evaluation_json(choice.device, evaluation));
   log(fmt::format("Loss: {:g}", evaluation.loss));
-  for (const std::string& line : score_lines(evaluation.outputs)) log(line);
+  for (const std::string& line : caffe::score_lines(evaluation.outputs)) log(line);
 }
 
 void run_time(const TimeArguments& arguments) {

@@ -1,5 +1,6 @@
 #include <chrono>
 
+#include "caffe/run/log_lines.h"
 #include "caffe/run/training.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/replicas.h"
@@ -17,15 +18,6 @@ namespace anygpu::cli {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-std::vector<std::string> output_lines(std::string_view net,
-                                      const std::vector<caffe::Output>& outputs) {
-  std::vector<std::string> lines = score_lines(outputs);
-  for (size_t i = 0; i < lines.size(); ++i) {
-    lines[i] = fmt::format("    {} net output #{}: {}", net, i, lines[i]);
-  }
-  return lines;
-}
 
 SignalEffect effect_named(const std::string& flag) {
   if (flag == "stop") return SignalEffect::stop;
@@ -83,24 +75,21 @@ class TrainingLog final : public SignalObserver {
   }
 
   void on_final_loss(int iteration, float loss) override {
-    log(fmt::format("Iteration {}, loss = {:g}", iteration, loss));
+    log(caffe::final_loss_line(iteration, loss));
     if (tensorboard_) tensorboard_->on_final_loss(iteration, loss);
   }
 
   void on_test_start(int iteration, int net) override {
-    log(fmt::format("Iteration {}, Testing net (#{})", iteration, net));
+    log(caffe::test_start_line(iteration, net));
   }
 
   void on_test(const caffe::TestReport& report) override {
-    if (report.loss) log(fmt::format("Test loss: {:g}", *report.loss));
-    for (const std::string& line : output_lines("Test", report.outputs)) log(line);
+    for (const std::string& line : caffe::test_lines(report)) log(line);
     if (tensorboard_) tensorboard_->on_test(report);
   }
 
   void on_snapshot(caffe::SnapshotFile kind, const std::filesystem::path& path) override {
-    const bool is_state = kind == caffe::SnapshotFile::solver_state;
-    log(fmt::format("Snapshotting {}to {} file {}", is_state ? "solver state " : "",
-                    path.extension() == ".h5" ? "HDF5" : "binary proto", path.string()));
+    log(caffe::snapshot_line(kind, path));
   }
 
  private:
@@ -108,12 +97,9 @@ class TrainingLog final : public SignalObserver {
     const int iterations = report.iteration - std::exchange(last_iteration_, report.iteration);
     const Clock::time_point then = std::exchange(last_time_, Clock::now());
     const double seconds = std::chrono::duration<double>(last_time_ - then).count();
-    log_progress(fmt::format("Iteration {} ({:g} iter/s, {:g}s/{} iters), loss = {:g}",
-                             report.iteration, seconds > 0 ? iterations / seconds : 0, seconds,
-                             iterations, report.loss));
-    for (const std::string& line : output_lines("Train", report.outputs)) log_progress(line);
-    log_progress(fmt::format("Iteration {}, lr = {:g}", report.iteration, report.learning_rate));
-    if (report.loss_scale) log_progress(fmt::format("Loss scale: {:g}", *report.loss_scale));
+    for (const std::string& line : caffe::loss_lines(report, iterations, seconds)) {
+      log_progress(line);
+    }
   }
 
   std::string logdir_;
