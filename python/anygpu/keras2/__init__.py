@@ -16,7 +16,7 @@ _TENSORFLOW_BACKEND = "keras.backend.tensorflow_backend"
 def import_keras(run: Callable[[Any], None], keras: Any, version: tuple[int, ...]) -> None:
     """Calls `run` to execute Keras's package, among libraries that behave as they did then."""
     with _front_ends.needing("keras2"):
-        from anygpu.keras2 import _lambdas, _libraries
+        from anygpu.keras2 import _lambdas, _libraries, _patches
 
     redirect("tensorflow", "theano")
     _libraries.install()
@@ -37,7 +37,7 @@ def import_keras(run: Callable[[Any], None], keras: Any, version: tuple[int, ...
         if "backend" in str(error):
             error.add_note('Set KERAS_BACKEND, or "backend" in keras.json, to theano or tensorflow')
         raise
-    _libraries.adapt_keras()
+    _patches.install(version)
     _lambdas.install(keras)
 
 

@@ -6,9 +6,7 @@ The scripts of that time count on it too, so most of it holds for the whole proc
 import collections
 import collections.abc
 import functools
-import importlib
 import inspect
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import h5py
@@ -62,36 +60,3 @@ def install() -> None:
     yaml.load.__defaults__ = (yaml.FullLoader,)
     _keep_bytes_in_attributes()
     h5py.Dataset.value = property(lambda dataset: dataset[()])
-
-
-def _ragged_array(rows: Any) -> Any:
-    try:
-        return np.array(rows)
-    except ValueError:  # their lengths differ
-        return np.fromiter(rows, object, len(rows))
-
-
-def _adapt_datasets() -> None:
-    """Lets the text data sets, and no other code, unpickle arrays and make ragged ones."""
-    changes = {"load": functools.partial(np.load, allow_pickle=True), "array": _ragged_array}
-    numpy = SimpleNamespace(**vars(np) | {"random": np.random} | changes)
-    for name in "imdb", "reuters":
-        vars(importlib.import_module(f"keras.datasets.{name}"))["np"] = numpy
-
-
-def _adapt_empty_names(mapping: Any) -> None:
-    """A layer without weights has an empty array of names, which NumPy no longer takes as false."""
-    read = mapping.__getitem__
-
-    def read_names(self: Any, key: Any) -> Any:
-        value = read(self, key)
-        return [] if key in ("layer_names", "weight_names") and not len(value) else value
-
-    mapping.__getitem__ = read_names
-
-
-def adapt_keras() -> None:
-    """Mends the few places in Keras where the old behaviour cannot hold for the whole process."""
-    _adapt_datasets()
-    if mapping := getattr(importlib.import_module("keras.utils.io_utils"), "H5Dict", None):
-        _adapt_empty_names(mapping)
