@@ -126,7 +126,8 @@ class _Call:
         readers = (node for x in on_host for node, _ in fgraph.clients[x])
         host_nodes = {node for node in readers if not isinstance(node.op, Shape | Shape_i)}
         host_inputs = [x for x in fgraph.inputs if x not in self._resident]
-        return partitioned(fgraph.inputs, fgraph.outputs, host_inputs, host_nodes)
+        with pytensor.config.change_flags(compute_test_value="off"):
+            return partitioned(fgraph.inputs, fgraph.outputs, host_inputs, host_nodes)
 
     def __call__(self) -> Sequence[Any] | None:
         # Sending a minibatch of a borrowed data set costs less than checking all of it for changes.

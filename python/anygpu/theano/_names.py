@@ -53,6 +53,13 @@ def _quiet(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+@functools.wraps(pytensor.function)
+def _function(*arguments: Any, **options: Any) -> Any:
+    """Compiling copies the graphs within loops, whose inputs have no test values."""
+    with pytensor.config.change_flags(compute_test_value="off"):
+        return pytensor.function(*arguments, **options)
+
+
 def _clone(output: Any, replace: Any = None, strict: bool = True, share_inputs: bool = True) -> Any:
     return clone_replace(output, replace, rebuild_strict=strict, copy_inputs_over=share_inputs)
 
@@ -101,7 +108,6 @@ _GRAD = {"grad": _quiet(_gradient.grad)}
 
 TABLE: dict[str, Names] = {
     "": _GRAPH
-    | {name: _quiet(getattr(pytensor, name)) for name in ("function", "shared")}
     | {name: _quiet(getattr(views, name)) for name in ("map", "reduce", "foldl", "foldr")}
     | chosen_from(printing, "pp pprint")
     | _GRAD
@@ -110,6 +116,8 @@ TABLE: dict[str, Names] = {
         "Mode": _config.new_mode,
         "Param": _param,
         "clone": _clone,
+        "function": _quiet(_function),
+        "shared": _quiet(pytensor.shared),
         "scan": _quiet(_scan),
         "dot": pt.dot,
         "OrderedUpdates": dict,

@@ -100,8 +100,11 @@ def _same(x: ag.Array) -> list[ag.Array]:
 
 def with_pattern(x: Any, pattern: Sequence[bool]) -> Any:
     """Sets the broadcast pattern. The axes that are marked true must have size 1."""
+    kind = tensor_type(x.dtype, pattern)
+    if x.type == kind:  # a shared variable stays one, so that it can be updated
+        return x
     checked = pt.specify_broadcastable(x, *(axis for axis, each in enumerate(pattern) if each))
-    return Native(_same, (), [Need.DEVICE], [tensor_type(x.dtype, pattern)])(checked)
+    return Native(_same, (), [Need.DEVICE], [kind])(checked)
 
 
 def _stay(x: ag.Array) -> list[ag.Array]:
