@@ -210,7 +210,7 @@ void bind_solver(nb::module_& module) {
       .def(nb::new_(read), "path"_a, "type"_a.none(), "options"_a, Unforked())
       .def_prop_ro("net", &Solver::net)
       .def_prop_ro("test_nets", &Solver::test_nets)
-      .def_prop_ro("iteration", &Solver::iteration)
+      .def_prop_rw("iteration", &Solver::iteration, &Solver::set_iteration)
       .def_prop_ro("rate", &Solver::rate)
       .def("options", [](const Solver& self) { return serialized(self.options()); })
       .def("set_base_rate", &Solver::set_base_rate)

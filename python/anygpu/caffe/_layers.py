@@ -23,6 +23,7 @@ class Layer:
 
     type = "Python"
     param_str: str
+    param_str_: str  # its name until 2015, and in Faster R-CNN
     phase: int
 
     def __init__(self, param: Any = None) -> None:
@@ -99,7 +100,8 @@ def _make_layer(param: Any) -> Any:
     layer = getattr(importlib.import_module(options.module), options.layer)(param)
     if not isinstance(layer, Layer):
         raise TypeError(f'layer "{param.name}": {options.layer} must derive from caffe.Layer')
-    layer.param_str, layer.phase = options.param_str, param.phase
+    layer.param_str = layer.param_str_ = options.param_str
+    layer.phase = param.phase
     return layer
 
 

@@ -76,6 +76,10 @@ class Solver:
     def iter(self) -> int:
         return self._engine.iteration
 
+    def set_iter(self, iteration: int) -> None:
+        """Moves the schedule of rates, tests and snapshots. It comes from forks of Caffe."""
+        self._engine.iteration = iteration
+
     @property
     def lr(self) -> float:
         """The learning rate of the next iteration."""

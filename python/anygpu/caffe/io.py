@@ -65,9 +65,10 @@ def datum_to_array(datum: Any) -> Array:
 def load_image(filename: Any, color: bool = True) -> Array:
     """Reads an image as RGB, or with one channel, with values from 0 to 1."""
     with needing("caffe"):
-        from skimage import io, util
+        from skimage.io import imread
+        from skimage.util import img_as_float
 
-    image: Array = np.atleast_3d(util.img_as_float(io.imread(filename, as_gray=not color)))
+    image: Array = np.atleast_3d(img_as_float(imread(filename, as_gray=not color)))
     if color and image.shape[2] < 3:
         image = image[..., :1].repeat(3, axis=2)
     return image[..., :3].astype(np.float32)

@@ -51,9 +51,8 @@ class Net:
 
     def __init__(self, network_file: FileName, *arguments: Any, **options: Any) -> None:
         if arguments and isinstance(arguments[0], str | bytes | os.PathLike):
-            self.__read(network_file, *arguments[1:], weights=arguments[0], **options)
-        else:
-            self.__read(network_file, *arguments, **options)
+            options["weights"], arguments = arguments[0], arguments[1:]
+        self.__read(network_file, *arguments, **options)
 
     def __read(
         self,

@@ -14,7 +14,9 @@ struct Blob {
 
   // A pass can change the shape of `data` alone.
   SyncedArray& fitted_diff() const {
-    if (diff->shape() != shape()) diff->fill(shape(), loss_weight);
+    if (diff->shape() == shape()) return *diff;
+    diff->fill(diff->shape(), loss_weight);
+    diff->reshape(shape());
     return *diff;
   }
 
@@ -25,7 +27,7 @@ struct Blob {
 
   void refresh_views() const {
     data->refresh_views();
-    diff->refresh_views();
+    fitted_diff().refresh_views();
   }
 
   Array data;  // other blobs may share it

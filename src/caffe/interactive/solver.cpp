@@ -10,6 +10,7 @@
 #include "ops/arrays.h"
 #include "support/error.h"
 #include "support/vectors.h"
+#include "support/warning.h"
 
 namespace anygpu::caffe::interactive {
 namespace {
@@ -24,6 +25,14 @@ void add_to(std::vector<Output>& sums, const std::vector<Output>& batch) {
   }
 }
 
+// It is no error yet, because a program may make the folder before the first snapshot.
+void warn_of_missing_folder(const proto::SolverParameter& options) {
+  const auto folder = std::filesystem::path(options.snapshot_prefix()).parent_path();
+  std::error_code ignored;
+  if (options.snapshot() == 0 || folder.empty() || is_directory(folder, ignored)) return;
+  warn(fmt::format("the folder \"{}\" must exist by the first snapshot", folder.string()));
+}
+
 }  // namespace
 
 Solver::Solver(SolverDefinition definition, NetOptions net_options)
@@ -36,6 +45,7 @@ Solver::Solver(SolverDefinition definition, NetOptions net_options)
     test_nets_.push_back(std::make_shared<Net>(test_net, net_options, net_.get()));
   }
   move_to(net_options.settings);
+  warn_of_missing_folder(options());
   for (const std::filesystem::path& path : definition_.weights()) {
     log({"Finetuning from " + path.string()});
     net_->load(path);
@@ -46,6 +56,11 @@ Solver::Solver(SolverDefinition definition, NetOptions net_options)
 double Solver::rate() const {
   Progress progress = progress_;
   return learning_rate(options(), progress);
+}
+
+void Solver::set_iteration(int iteration) {
+  if (iteration < 0) fail("the iteration must not be negative");
+  progress_.iteration = iteration;
 }
 
 void Solver::move_to(const DeviceSettings& settings) {

@@ -30,6 +30,7 @@ class Solver : NonCopyable {
   double rate() const;
 
   void set_base_rate(float rate) { definition_.options.set_base_lr(rate); }
+  void set_iteration(int iteration);
   void move_to(const DeviceSettings& settings);
 
   // Tests, reports and writes snapshots when they are due.

@@ -66,7 +66,7 @@ class Tracer {
 
   // Makes the trace depend on the answer to a question about things outside it.
   template <typename Question>
-  auto ask(Question question) {
+  auto ask(const Question& question) {
     auto answer = question();
     result_.guards.emplace_back([question, answer] { return question() == answer; });
     return answer;
