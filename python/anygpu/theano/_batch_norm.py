@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import pytensor.tensor as pt
+from pytensor.gradient import zero_grad
 
 import anygpu as ag
 from anygpu._partitioning.steps import Need
@@ -68,7 +69,8 @@ def batch_normalization_train(
     gamma, beta, *running = _aligned([gamma, beta, *running], axes, x.ndim)
     moment = tensor_type(x.dtype, [i in axes or one for i, one in enumerate(x.broadcastable)])
     op = Native(_normalized, (axes, float(epsilon)), [Need.DEVICE], [x.type, moment, moment])
-    normalized, mean, variance = op(x)
+    normalized, *moments = op(x)
+    mean, variance = map(zero_grad, moments)  # as in Theano, only the result passes gradients on
     statistics = [mean, 1 / pt.sqrt(variance + pt.constant(epsilon, dtype=x.dtype))]
     if running:
         count = pt.prod([x.shape[axis] for axis in axes]).astype(x.dtype)

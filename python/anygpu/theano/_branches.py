@@ -5,7 +5,7 @@ import operator
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from pytensor.graph.basic import Constant
+from pytensor.graph.basic import Apply, Constant
 from pytensor.graph.traversal import toposort
 from pytensor.ifelse import IfElse
 
@@ -45,3 +45,16 @@ def inputs_of(outputs: Sequence[Any], known: Collection[Any]) -> list[Any]:
     nodes = toposort(outputs, blockers=known)
     used = dict.fromkeys([*outputs, *(x for node in nodes for x in node.inputs)])
     return [x for x in used if (x in known or x.owner is None) and not isinstance(x, Constant)]
+
+
+def decided(outputs: Sequence[Any], truths: dict[Any, bool]) -> list[Any]:
+    """Copies a graph. An ifelse whose condition is in `truths` becomes the branch that it takes."""
+    new: dict[Any, Any] = {}
+    for node in toposort(outputs) if truths else ():
+        if is_ifelse(node) and node.inputs[0] in truths:
+            results = [new.get(x, x) for x in branches(node)[not truths[node.inputs[0]]]]
+        else:
+            inputs = [new.get(x, x) for x in node.inputs]
+            results = Apply(node.op, inputs, [x.clone() for x in node.outputs]).outputs
+        new.update(zip(node.outputs, results, strict=True))
+    return [new.get(x, x) for x in outputs]

@@ -11,6 +11,7 @@ from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
 from pytensor.graph.rewriting.basic import GraphRewriter
+from pytensor.graph.traversal import toposort
 from pytensor.link.basic import JITLinker
 from pytensor.tensor import TensorType
 from pytensor.tensor.elemwise import Elemwise
@@ -21,6 +22,7 @@ from anygpu import _checks
 from anygpu._front_ends import say_once
 from anygpu._partitioning.partitioner import Partitioner
 from anygpu.theano import _flags, _shared
+from anygpu.theano._branches import decided, is_ifelse
 from anygpu.theano._lowering import as_host_value, is_missing, partitioned
 from anygpu.theano._native import is_left_on_device
 
@@ -47,6 +49,10 @@ _UNSAFE = (
     "local_useless_alloc",  # keeps a size of 1 where a larger one was asked for
     "scan_reduce_nsteps",  # in PyTensor 3, gives a row for an index past a scan's last
 )
+
+# An argument that is the condition of ifelses, such as Keras's learning phase, is a switch. Each
+# setting of this many switches gets a graph of its own, which the ifelses do not cut into parts.
+_SWITCHES = 3
 
 
 class GpuElemwise(Op):
@@ -117,17 +123,26 @@ class _Call:
         updates = (fgraph.update_mapping or {}).items()
         self._staying = {i for i, index in updates if fgraph.inputs[index] in self._resident}
         self._staying |= {i for i, x in enumerate(fgraph.outputs) if is_left_on_device(x)}
-        self._partitioner_for = functools.lru_cache(8)(self._lowered)
-        self._partitioner_for(frozenset())
+        self._leaving = [
+            (i, x.type) for i, x in enumerate(fgraph.outputs) if i not in self._staying
+        ]
+        conditions = {node.inputs[0] for node in fgraph.apply_nodes if is_ifelse(node)}
+        self._switches = [x for x in fgraph.inputs if x in conditions - self._resident][:_SWITCHES]
+        self._partitioner_for = functools.lru_cache(2 << _SWITCHES)(self._lowered)
+        self._partitioner_for(frozenset(), (True,) * len(self._switches))
 
-    def _lowered(self, on_host: frozenset[Any]) -> Partitioner:
-        """Lowers the graph. The tables in `on_host` are indexed on the host."""
-        fgraph = self._fgraph
-        readers = (node for x in on_host for node, _ in fgraph.clients[x])
+    def _lowered(self, on_host: frozenset[Any], truths: tuple[bool, ...]) -> Partitioner:
+        """Lowers the graph for one setting of the switches.
+
+        The tables in `on_host` are indexed on the host.
+        """
+        inputs = self._fgraph.inputs
+        outputs = decided(self._fgraph.outputs, dict(zip(self._switches, truths, strict=True)))
+        readers = (node for node in toposort(outputs) if not on_host.isdisjoint(node.inputs))
         host_nodes = {node for node in readers if not isinstance(node.op, Shape | Shape_i)}
-        host_inputs = [x for x in fgraph.inputs if x not in self._resident]
+        host_inputs = [x for x in inputs if x not in self._resident]
         with pytensor.config.change_flags(compute_test_value="off"):
-            return partitioned(fgraph.inputs, fgraph.outputs, host_inputs, host_nodes)
+            return partitioned(inputs, outputs, host_inputs, host_nodes)
 
     def __call__(self) -> Sequence[Any] | None:
         # Sending a minibatch of a borrowed data set costs less than checking all of it for changes.
@@ -142,16 +157,16 @@ class _Call:
             else cell[0]
             for x, cell in self._cells.items()
         }
-        results = self._partitioner_for(on_host).run(given, self._device)
+        truths = tuple(bool(given[x]) for x in self._switches)
+        results = self._partitioner_for(on_host, truths).run(given, self._device)
+        for i in self._staying:  # the device works meanwhile
+            results[i] = ag.asarray(results[i], device=self._device)
         _checks.verify([x for x in results if isinstance(x, ag.Array)])
-        return [self._handed_over(i, x) for i, x in enumerate(results)] or None
-
-    def _handed_over(self, i: int, result: Any) -> Any:
-        if i in self._staying:
-            return ag.asarray(result, device=self._device)
-        host = as_host_value(result, self._fgraph.outputs[i].type)
-        # Copy a host value, because it may be an argument or one of the graph's constants.
-        return host.copy() if isinstance(result, np.ndarray) else host
+        for i, kind in self._leaving:
+            host = as_host_value(results[i], kind)
+            # Copy a host value, because it may be an argument or one of the graph's constants.
+            results[i] = host.copy() if isinstance(results[i], np.ndarray) else host
+        return results or None
 
 
 class Linker(JITLinker):

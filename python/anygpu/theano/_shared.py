@@ -52,6 +52,8 @@ def _current_copy(host: Any, device: ag.Device) -> ag.Array:
 
 def resident(cell: Cell, device: ag.Device) -> ag.Array:
     """Returns the cell's value on the device."""
+    if isinstance(cell[0], ag.Array):
+        return cell[0]
     if is_borrowed(cell):
         if cell[0].nbytes >= LARGE:
             say_once(
@@ -59,8 +61,7 @@ def resident(cell: Cell, device: ag.Device) -> ag.Array:
                 "borrow=False is faster, if the script does not change it"
             )
         return _current_copy(cell[0], device)
-    if not isinstance(cell[0], ag.Array):
-        cell[0] = ag.asarray(cell[0], device=device)
+    cell[0] = ag.asarray(cell[0], device=device)
     return cell[0]  # type: ignore[no-any-return]
 
 

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Sequence
-from numbers import Integral
 from typing import Any
 
+import numpy as np
 import pytensor.tensor as pt
 from pytensor.scalar import GE, GT, LE, LT
 from pytensor.tensor import extra_ops
@@ -122,7 +122,7 @@ def batched_tensordot(x: Any, y: Any, axes: Any = 2) -> Any:
     x, y = pt.as_tensor_variable(x), pt.as_tensor_variable(y)
     if isinstance(axes, int):
         axes = range(x.ndim - axes, x.ndim), range(1, 1 + axes)
-    left, right = ([each] if isinstance(each, Integral) else list(each) for each in axes)
+    left, right = (np.ravel(each).tolist() for each in axes)
     if len(left) != len(right) or not (
         all(0 < axis < x.ndim for axis in left) and all(0 < axis < y.ndim for axis in right)
     ):

@@ -1,6 +1,7 @@
 """What no recording can show: shared variables, randomness and compiling."""
 
 import copy
+import importlib
 import pickle
 
 import anygpu as ag
@@ -265,3 +266,47 @@ def test_a_default_update_may_have_sizes_that_are_known(theano):
     alias.default_update = alias + theano.tensor.constant(np.ones((2, 3))).sum(0)
     theano.function([], 0 * alias)()
     assert mean.get_value().tolist() == [2, 2, 2]
+
+
+def test_an_input_with_an_update_keeps_its_value_and_a_default_returns(theano):
+    x, rate, total = theano.tensor.scalars("x", "rate", "total")
+    inputs = [x, theano.In(rate, value=2), theano.In(total, value=0, update=total + x * rate)]
+    add = theano.function(inputs, total)
+    assert [add(1), add(1, 10), add(1), add[total], add["rate"]] == [0, 2, 12, 14, 2]
+
+
+def test_test_values(theano, request):
+    tt = theano.tensor
+    theano.config.compute_test_value = "raise"
+    request.addfinalizer(lambda: setattr(theano.config, "compute_test_value", "off"))
+    x = tt.matrix()
+    x.tag.test_value = np.ones((2, 3), "float32")
+    sums, _ = theano.scan(lambda row, total: row + total, tt.nnet.softmax(x), tt.zeros(3))
+    np.testing.assert_allclose(sums[-1].tag.test_value, [2 / 3] * 3)
+    np.testing.assert_allclose(theano.function([x], sums[-1])([[0, 0, 0]]), [1 / 3] * 3)
+    with pytest.raises(ValueError):
+        tt.dot(x, x)
+    with pytest.raises(ValueError, match=r"test.value"):
+        tt.vector() * 2
+
+
+def test_an_argument_that_decides_ifelses_leaves_one_plan(theano, traces):
+    tt, ifelse = theano.tensor, importlib.import_module("anygpu.theano.ifelse").ifelse
+    x, phase = tt.matrix(), tt.bscalar()
+    y = ifelse(phase, tt.dot(x, x), x + 1)
+    total = ifelse(phase, 3 * y, tt.dot(y, y)).sum()
+    function = theano.function([x, phase], [total, theano.grad(total, x)[0, 0]])
+    assert [function([[2]], each) for each in (1, 0, 5)] == [[12, 12], [9, 6], [12, 12]]
+    assert len(traces) == 2
+
+
+def test_unbroadcast_leaves_a_shared_variable_as_it_is(theano):
+    state = theano.shared(np.zeros((1, 2)))
+    assert theano.tensor.unbroadcast(state, 0, 1) is state
+
+
+@pytest.mark.parametrize("row", [[0, 6, 12, 12], [0, 0, 4, 8, 12, 12], [0, 0, 3, 6, 9, 12, 12, 12]])
+def test_bilinear_upsampling_has_theanos_offsets(theano, row):
+    upsample = theano.tensor.nnet.abstract_conv.bilinear_upsampling
+    [[image]] = upsample(np.float32([[[[0, 12], [24, 0]]]]), len(row) // 2).eval()
+    np.testing.assert_allclose([image[0], image[:, 0] / 2], [row, row], atol=1e-5)

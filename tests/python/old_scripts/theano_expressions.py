@@ -57,7 +57,7 @@ def evaluated(theano, line):
     used = [name for name in INPUTS if re.search(r"(?<![.\w\"])" + name + r"\b(?![=\"])", line)]
     inputs = [tt.TensorType(str(INPUTS[n].dtype), [False] * INPUTS[n].ndim)(n) for n in used]
     names = dict(zip(used, inputs), theano=theano, T=tt, N=tt.nnet, np=np, scan=theano.scan)  # noqa: B905
-    for path in "ifelse", "tensor.signal.pool":
+    for path in "ifelse", "tensor.nnet.conv3d2d", "tensor.signal.pool":
         names.update(vars(importlib.import_module(f"{theano.__name__}.{path}")))
     names.update(
         rows=tt.arange(2),

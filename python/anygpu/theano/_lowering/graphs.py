@@ -4,11 +4,9 @@ import itertools
 from collections.abc import Collection, Sequence
 from typing import Any
 
-import numpy as np
 from pytensor.graph.basic import Constant
-from pytensor.graph.traversal import toposort, walk
+from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
-from pytensor.tensor.shape import Shape, Shape_i
 
 import anygpu as ag
 from anygpu._partitioning.partitioner import Partitioner
@@ -25,7 +23,7 @@ def partitioned(
     is_in_loop: bool = False,
 ) -> Partitioner:
     """NumPy runs the `host_nodes`. With `is_in_loop`, the graph becomes one plan if it can."""
-    steps = steps_between(inputs, outputs, host_nodes, is_in_loop, host_inputs)
+    steps = steps_between(inputs, outputs, host_nodes, is_in_loop)
     used = [*outputs, *(key for step in steps for key in step.inputs)]
     constants = {x: x.data for x in used if isinstance(x, Constant)}
     return Partitioner(steps, outputs, constants, host_inputs)
@@ -36,7 +34,6 @@ def steps_between(
     outputs: Sequence[Any],
     host_nodes: Collection[Any] = (),
     is_in_loop: bool = False,
-    host_inputs: Collection[Any] = (),
 ) -> list[Step]:
     nodes = always_run(outputs, inputs)
     known = {*inputs, *(x for node in nodes for x in node.outputs)}
@@ -55,22 +52,9 @@ def steps_between(
                 choices.setdefault(node.inputs[0], []).append(node)
             else:
                 others += performed(node) if node in host_nodes else steps_of(node)
-        for condition, group in choices.items():
-            is_argument = _sources(condition, inputs) <= set(host_inputs)
-            steps += _choice(group, known, host_nodes, is_in_loop, is_argument, inputs)
+        steps += [_choice(group, known, host_nodes, is_in_loop) for group in choices.values()]
         steps += others
     return steps
-
-
-def _sources(x: Any, inputs: Collection[Any]) -> set[Any]:
-    """Returns the inputs on whose values `x` depends, and not only on their shapes."""
-    given = set(inputs)
-
-    def read_by(y: Any) -> Sequence[Any]:
-        is_end = y in given or y.owner is None or isinstance(y.owner.op, Shape | Shape_i)
-        return () if is_end else y.owner.inputs
-
-    return given.intersection(walk([x], read_by))
 
 
 def _is_harmless(results: Sequence[Any], known: Collection[Any]) -> bool:
@@ -85,14 +69,8 @@ def _is_harmless(results: Sequence[Any], known: Collection[Any]) -> bool:
 
 
 def _choice(
-    group: Sequence[Any],
-    known: Collection[Any],
-    host_nodes: Collection[Any],
-    is_in_loop: bool,
-    is_argument: bool,
-    graph_inputs: Collection[Any],
-) -> list[Step]:
-    """Lowers ifelses that share a condition. With `is_argument`, the call's arguments decide it."""
+    group: Sequence[Any], known: Collection[Any], host_nodes: Collection[Any], is_in_loop: bool
+) -> Step:
     if_true, if_false = ([x for node in group for x in branches(node)[side]] for side in (0, 1))
     used = inputs_of(if_true + if_false, known)
     sides = [partitioned(used, x, used, host_nodes, is_in_loop) for x in (if_true, if_false)]
@@ -119,16 +97,10 @@ def _choice(
         a.type.shape == b.type.shape for a, b in zip(if_true, if_false, strict=True)
     )
     if is_traceable and is_harmless:  # compute both, and do not wait for the condition
-        return [Step(name, trace_both, inputs, [Need.DEVICE] * len(inputs), outputs)]
-    on_host = [x for x in used if any(each.needs_on_host(x) for each in sides)]
-    needs = [Need.HOST, *(Need.HOST if x in on_host else Need.DEVICE for x in used)]
+        return Step(name, trace_both, inputs, [Need.DEVICE] * len(inputs), outputs)
     if is_traceable and is_in_loop:
-        return [Step(name, trace_one, inputs, needs, outputs)]
-    if is_traceable and is_argument and not any(_sources(x, graph_inputs) for x in on_host):
-        # Like Keras's learning phase, it then picks one of two plans for the whole function.
-        truth = object()
-        return [
-            Step(name, lambda x: [np.bool_(x)], inputs[:1], [Need.HOST], [truth], False, True),
-            Step(name, trace_one, [truth, *used], needs, outputs),
+        needs = [
+            Need.HOST if any(each.needs_on_host(x) for each in sides) else Need.DEVICE for x in used
         ]
-    return [Step(name, run_one, inputs, [Need.HOST, *[Need.EITHER] * len(used)], outputs, False)]
+        return Step(name, trace_one, inputs, [Need.HOST, *needs], outputs)
+    return Step(name, run_one, inputs, [Need.HOST, *[Need.EITHER] * len(used)], outputs, False)
