@@ -18,6 +18,11 @@ python_test(python_on_opencl opencl0:0 -m "opencl or sampled" --cases=1)
 python_test(python_sweep_on_opencl opencl0:0 -m "not opencl" --cases=3)
 set_tests_properties(python_sweep_on_opencl PROPERTIES LABELS full TIMEOUT 7200)
 
+python_test(python_keras2 cpu tests/python/keras2)
+set_property(TEST python_keras2 APPEND PROPERTY ENVIRONMENT
+             ANYGPU_TEST_PACKAGES=${ANYGPU_PACKAGES_FOLDER}
+             PYTHONPATH=${PROJECT_BINARY_DIR}/python:${ANYGPU_PACKAGES_FOLDER}/keras2)
+
 python_test(python_beside_jax cpu tests/python/keras_backend/test_beside_jax.py)
 set_property(TEST python_beside_jax APPEND PROPERTY ENVIRONMENT ANYGPU_TEST_NEEDS_JAX=1)
 set_property(TEST python_beside_jax APPEND PROPERTY ENVIRONMENT

@@ -9,9 +9,9 @@ import functools
 import inspect
 from typing import Any, NamedTuple
 
-import h5py
+import h5py  # type: ignore[import-untyped]
 import numpy as np
-import yaml
+import yaml  # type: ignore[import-untyped]
 
 from anygpu._redirects import restore_old_names
 
@@ -26,6 +26,25 @@ class ArgSpec(NamedTuple):
 def _getargspec(function: Any) -> ArgSpec:
     found = inspect.getfullargspec(function)
     return ArgSpec(found.args, found.varargs, found.varkw, found.defaults)
+
+
+def _construct(maker: Any, loader: Any, node: Any) -> Any:
+    fields = loader.construct_mapping(node, deep=True) if node.id == "mapping" else {}
+    value = maker(*(fields["args"] if fields else loader.construct_sequence(node, deep=True)))
+    if "state" in fields:
+        value.__setstate__(fields["state"])
+    return value
+
+
+def _yaml_loader() -> Any:
+    """PyYAML's old default called any function. This calls only those that make NumPy's values."""
+    loader: Any = type("Loader", (yaml.FullLoader,), {})
+    makers: list[Any] = [np.dtype, np.float64().__reduce__()[0], np.zeros(0).__reduce__()[0]]
+    for maker in makers:
+        tag = f"tag:yaml.org,2002:python/object/apply:{maker.__module__}.{maker.__name__}"
+        for spelling in tag, tag.replace("._core.", ".core."):
+            loader.add_constructor(spelling, functools.partial(_construct, maker))
+    return loader
 
 
 def _keep_bytes_in_attributes() -> None:
@@ -57,6 +76,6 @@ def install() -> None:
         if name != "ByteString":  # reading it warns
             vars(collections).setdefault(name, getattr(collections.abc, name))
     vars(inspect).setdefault("getargspec", _getargspec)
-    yaml.load.__defaults__ = (yaml.FullLoader,)
+    yaml.load.__defaults__ = (_yaml_loader(),)
     _keep_bytes_in_attributes()
     h5py.Dataset.value = property(lambda dataset: dataset[()])

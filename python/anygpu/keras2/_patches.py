@@ -1,26 +1,32 @@
-"""Mends the places in Keras that need an old NumPy, where that cannot hold for the whole process."""
+"""Adapts single places in Keras to today's NumPy, without changing that for the whole process."""
 
+import collections
 import functools
 import importlib
-from types import SimpleNamespace
+import statistics
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 
-def _numpy_with(**changes: Any) -> SimpleNamespace:
-    """Returns a stand-in for NumPy, to give to one of Keras's modules."""
-    return SimpleNamespace(**vars(np) | {"random": np.random} | changes)
+def _numpy_with(**changes: Any) -> ModuleType:
+    """Returns a variant of NumPy for one of Keras's modules. `import *` passes it on to scripts."""
+    variant = ModuleType("numpy")
+    vars(variant).update(changes, __getattr__=functools.partial(getattr, np))
+    return variant
 
 
 def _module(name: str) -> Any:
     return importlib.import_module(f"keras.{name}")
 
 
-def _ragged_array(rows: Any) -> Any:
+def _ragged_array(rows: Any, *arguments: Any, **options: Any) -> Any:
     try:
-        return np.array(rows)
-    except ValueError:  # their lengths differ
+        return np.array(rows, *arguments, **options)
+    except ValueError as error:
+        if "inhomogeneous" not in str(error):
+            raise
         return np.fromiter(rows, object, len(rows))
 
 
@@ -57,8 +63,42 @@ def _allow_lists_of_slices(module: Any) -> None:
     module.convert_kernel = _module("utils.layer_utils").convert_kernel = convert_kernel
 
 
+def _widened(value: Any) -> Any:
+    return np.float64(value) if getattr(value, "dtype", None) == "float32" else value
+
+
+def _report_float64(owner: Any, test_loop: str) -> None:
+    """NumPy 1 made the means over batches float64, which scripts then write as JSON."""
+    logger, evaluate = _module("callbacks").BaseLogger, getattr(owner, test_loop)
+    add = logger.on_batch_end
+
+    def add_widened(self: Any, batch: int, logs: dict[str, Any] | None = None) -> None:
+        add(self, batch, {name: _widened(value) for name, value in (logs or {}).items()})
+
+    @functools.wraps(evaluate)
+    def evaluate_widened(*arguments: Any, **options: Any) -> Any:
+        means = evaluate(*arguments, **options)
+        return list(map(_widened, means)) if isinstance(means, list) else _widened(means)
+
+    logger.on_batch_end = add_widened
+    setattr(owner, test_loop, evaluate_widened)
+
+
+def _median(values: Any, *arguments: Any, **options: Any) -> Any:
+    """Keras takes the median of its callbacks' last ten times twice a step, while the GPU waits."""
+    if isinstance(values, collections.deque) and values and isinstance(values[0], float):
+        return np.float64(statistics.median(values))
+    return np.median(values, *arguments, **options)
+
+
 def install(version: tuple[int, ...]) -> None:
+    callbacks = _module("callbacks").CallbackList.__module__
+    vars(importlib.import_module(callbacks))["np"] = _numpy_with(median=_median)
     _allow_ragged_texts()
     _allow_lists_of_slices(_module("utils.np_utils" if version < (2,) else "utils.conv_utils"))
     if mapping := getattr(_module("utils.io_utils"), "H5Dict", None):
         _allow_empty_names(mapping)
+    if version < (2, 2):
+        _report_float64(_module("models").Model, "_test_loop")
+    elif version < (2, 3):
+        _report_float64(_module("engine.training_arrays"), "test_loop")

@@ -51,7 +51,7 @@ class _Loss:
     @property
     def __name__(self) -> str:
         """A saved model names its loss, and load_model looks that name up."""
-        return self.function.__name__ + "_from_logits" * self._options.get("from_logits", False)
+        return self.function.__name__ + ("_from_logits" if self._options.get("from_logits") else "")
 
 
 class _CrossEntropy(_Loss):
