@@ -1,4 +1,4 @@
-"""Adapts single places in Keras to today's NumPy, without changing that for the whole process."""
+"""Adapts single places in Keras to today's libraries, which stay as they are for other code."""
 
 import collections
 import functools
@@ -91,6 +91,13 @@ def _median(values: Any, *arguments: Any, **options: Any) -> Any:
     return np.median(values, *arguments, **options)
 
 
+def _keep_images_from_tf_keras() -> None:
+    """Their iterators import tf.keras only to be a Sequence, which they are already."""
+    images = importlib.import_module("keras_preprocessing.image")
+    for kind in images.DataFrameIterator, images.DirectoryIterator, images.NumpyArrayIterator:
+        kind.__new__ = lambda cls, *_, **__: object.__new__(cls)
+
+
 def install(version: tuple[int, ...]) -> None:
     callbacks = _module("callbacks").CallbackList.__module__
     vars(importlib.import_module(callbacks))["np"] = _numpy_with(median=_median)
@@ -102,3 +109,5 @@ def install(version: tuple[int, ...]) -> None:
         _report_float64(_module("models").Model, "_test_loop")
     elif version < (2, 3):
         _report_float64(_module("engine.training_arrays"), "test_loop")
+    if version >= (2, 2):
+        _keep_images_from_tf_keras()

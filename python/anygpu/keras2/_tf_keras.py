@@ -35,6 +35,27 @@ def _take_learning_rate(optimizer: Any) -> None:
     optimizer.__init__ = with_either_name
 
 
+def _drop_keras_1_signatures(keras: Any) -> None:
+    """In Conv2D(8, 3, 2) the last number is a stride. Keras 1 took it for the kernel's width."""
+    for layer in vars(keras.layers).values():
+        construct = vars(layer).get("__init__") if isinstance(layer, type) else None
+        if original := getattr(construct, "_original_function", None):
+            layer.__init__ = original
+
+
+def _take_dtypes(layer: Any) -> None:
+    """Keras saves a type by its name, so tf.float32 becomes "float32"."""
+    construct = layer.__init__
+
+    @functools.wraps(construct)
+    def with_named_dtype(self: Any, *arguments: Any, **options: Any) -> None:
+        if hasattr(options.get("dtype"), "base_dtype"):
+            options["dtype"] = options["dtype"].base_dtype.name
+        construct(self, *arguments, **options)
+
+    layer.__init__ = with_named_dtype
+
+
 def _infer_output_shapes(keras: Any) -> None:
     """A layer without compute_output_shape has its result's shape, and not its input's."""
     layer = keras.layers.Layer
@@ -116,6 +137,9 @@ def install(keras: Any) -> None:
     for name, old_name in _LAYER_PROPERTIES.items():
         setattr(keras.layers.Layer, name, _alias(old_name))
     keras.layers.Layer.add_variable = keras.layers.Layer.add_weight
+    _drop_keras_1_signatures(keras)
+    _take_dtypes(keras.layers.Layer)
+    _take_dtypes(keras.layers.InputLayer)
     _infer_output_shapes(keras)
     for method in "fit", "evaluate", "predict":
         setattr(keras.Model, method, _take_generators(keras, method))

@@ -14,11 +14,14 @@ def batch():
     return [images.astype("float32"), words], np.eye(3)[random.randint(0, 3, 6)]
 
 
-def next_results(model):
+def next_results(model, backend):
     inputs, labels = batch()
-    predictions = model.predict(inputs)
-    losses = [model.train_on_batch(inputs, labels) for _ in range(3)]
-    return {"predictions": predictions, "losses": losses, "later": model.predict(inputs)}
+    results = {"predictions": model.predict(inputs), "loss": model.train_on_batch(inputs, labels)}
+    results["last_kernel"] = model.layers[-1].get_weights()[0]
+    # TensorFlow updates a kernel while the gradients of earlier layers still read it.
+    if backend == "theano":
+        results["later"] = model.predict(inputs)
+    return results
 
 
 def make_model(keras):
@@ -30,7 +33,8 @@ def make_model(keras):
     model = keras.Model(
         [images, words], layers.Dense(3, activation="softmax")(layers.concatenate([x, y]))
     )
-    model.compile(keras.optimizers.Adam(0.02), "categorical_crossentropy")
+    # Not Adam: in TensorFlow its read of the step count races with the increment.
+    model.compile(keras.optimizers.RMSprop(0.02), "categorical_crossentropy")
     return model
 
 
@@ -43,4 +47,4 @@ if __name__ == "__main__":
     trained.fit(*batch(), epochs=3, verbose=0)
     trained.save(path)
     with h5py.File(path, "a") as file:
-        file.create_group("expected").attrs.update(next_results(trained))
+        file.create_group("expected").attrs.update(next_results(trained, keras.backend.backend()))

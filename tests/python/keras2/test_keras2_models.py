@@ -16,7 +16,7 @@ HERE = Path(__file__).parent
 
 def test_a_file_of_the_real_keras_trains_on_as_it_does_there(keras):
     path = str(HERE / f"{keras.backend.backend()}.h5")
-    results = next_results(keras.models.load_model(path))
+    results = next_results(keras.models.load_model(path), keras.backend.backend())
     with h5py.File(path) as file:
         for name, result in results.items():
             np.testing.assert_allclose(result, file["expected"].attrs[name], rtol=2e-4, atol=1e-5)

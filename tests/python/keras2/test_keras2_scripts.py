@@ -91,3 +91,18 @@ for line in sys.argv[1:]:
     others = ["import nothing", "[].size", "keras.layers.Dropout(2)", "len(x=1)", "{}['a']"]
     verdicts = run(None, code, *old, *others).split()[: len(old + others)]
     assert verdicts == ["True"] * len(old) + ["False"] * len(others)
+
+
+def test_one_name_is_redirected_and_its_own_keras_modules_need_no_keras():
+    code = """
+import importlib.util, sys
+from anygpu import _front_ends, _redirects, tf1
+for _ in range(2):
+    _redirects.redirect("tensorflow")
+_front_ends.add_modules("anygpu.tf1", {"python.keras.own": {"answer": 1}}, tf1._look_up)
+from tensorflow.python.keras.own import answer
+print(answer, "keras" in sys.modules, importlib.util.find_spec("theano"), flush=True)
+from tensorflow.python.keras import layers
+print(layers.__name__, sys.modules["keras"].backend.backend())
+"""
+    assert run_python("-c", code).startswith("1 False None\nkeras.layers tensorflow\n")

@@ -20,6 +20,17 @@ def test_a_layer_takes_a_graphs_tensor(tf):
         assert session.run(y, {x: [[1, 2]]}).tolist() == [[3]]
 
 
+def test_a_convolutions_third_argument_is_its_stride(tf):
+    layer = tf.keras.layers.Conv2D(8, 3, 2, "same")
+    assert (layer.kernel_size, layer.strides, layer.padding) == ((3, 3), (2, 2), "same")
+
+
+def test_a_model_with_tensorflows_types_can_be_saved(tf):
+    words = tf.keras.Input((2,), dtype=tf.int32)
+    model = tf.keras.Model(words, tf.keras.layers.Embedding(3, 2, dtype=tf.float32)(words))
+    assert tf.keras.models.model_from_json(model.to_json()).input.dtype == tf.int32
+
+
 def test_the_rate_has_two_names(tf):
     adam = tf.keras.optimizers.Adam
     assert tf.keras.backend.get_value(adam(learning_rate=0.25).learning_rate) == 0.25
