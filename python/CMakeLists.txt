@@ -46,10 +46,11 @@ endif()
 # The descriptors from which _messages.py makes its classes.
 anygpu_find_protobuf()
 set(schema ${CMAKE_CURRENT_SOURCE_DIR}/anygpu/tf1/messages.proto)
+file(GLOB formats anygpu/tf1/_formats/*.proto)
 add_custom_command(OUTPUT ${package}/messages.binpb
                    COMMAND protobuf::protoc -I${PROJECT_SOURCE_DIR}/src -I${CMAKE_CURRENT_SOURCE_DIR}
                            --include_imports --descriptor_set_out=${package}/messages.binpb ${schema}
-                   DEPENDS ${schema} ${PROJECT_SOURCE_DIR}/src/summary/event.proto VERBATIM)
+                   DEPENDS ${schema} ${formats} ${PROJECT_SOURCE_DIR}/src/summary/event.proto VERBATIM)
 target_sources(_summary PRIVATE ${package}/messages.binpb)
 # Building _core then builds the whole package.
 add_dependencies(_core _pycaffe _summary)

@@ -112,3 +112,7 @@ def add_modules(root: str, table: dict[str, Names], look_up: Callable[[str], Any
 
     for path, names in table.items():
         vars(add(path)).update(names)
+        for name, each in names.items():
+            # Keras saves an activation by its name, which one from a factory lacks.
+            if inspect.isfunction(each) and "<locals>" in each.__qualname__:
+                each.__name__ = each.__qualname__ = name

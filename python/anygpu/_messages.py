@@ -20,9 +20,12 @@ def _with_nested_classes(descriptor: Any) -> Any:
 
 _DESCRIPTORS = Path(__file__).with_name("messages.binpb").read_bytes()
 _FILES = descriptor_pb2.FileDescriptorSet.FromString(_DESCRIPTORS).file
+_MESSAGES = message_factory.GetMessages(_FILES)
+# Where two files have one name, such as TensorProto, the later one is the fuller.
 _CLASSES = {
-    each.DESCRIPTOR.name: _with_nested_classes(each.DESCRIPTOR)
-    for each in message_factory.GetMessages(_FILES).values()
+    each.name: _with_nested_classes(_MESSAGES[f"{file.package}.{each.name}"].DESCRIPTOR)
+    for file in _FILES
+    for each in file.message_type
 }
 
 

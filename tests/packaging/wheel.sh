@@ -13,9 +13,9 @@ python3 -m venv environment
 environment/bin/pip install --quiet --disable-pip-version-check wheels/*.whl
 
 package=$(echo environment/lib/python*/site-packages/anygpu)
-for file in py.typed _core/functions.pyi _summary.pyi messages.binpb; do test -f "$package/$file"; done
+for file in py.typed _core/functions.pyi _pycaffe.pyi _summary.pyi messages.binpb; do test -f "$package/$file"; done
 # What it does not bring must be the C and C++ libraries, or zlib, which manylinux counts among them.
-if ldd "$package"/_{core,summary}.*.so "$package/bin/anygpu" | grep ' => ' | grep -v anygpu.libs |
+if ldd "$package"/_{core,pycaffe,summary}.*.so "$package/bin/anygpu" | grep ' => ' | grep -v anygpu.libs |
   grep -vE '^\s*lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+|z)\.so'; then
   echo "The wheel needs these from the system."
   exit 1

@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from anygpu._printable import printable
 from anygpu._replacing import replacing
@@ -201,6 +201,7 @@ OLD_NAMES = {
     "Exists": lambda filename: exists(filename),
     "IsDirectory": lambda dirname: isdir(dirname),
     "ListDirectory": lambda dirname: listdir(dirname),
+    "Stat": lambda filename: stat(filename),
     "Glob": lambda filename: glob(filename),
     "Walk": lambda top, in_order=True: walk(top, in_order),
     "MakeDirs": lambda dirname: makedirs(dirname),
@@ -210,3 +211,24 @@ OLD_NAMES = {
     "Copy": lambda oldpath, newpath, overwrite=False: copy(oldpath, newpath, overwrite),
     "Rename": lambda oldname, newname, overwrite=False: rename(oldname, newname, overwrite),
 }
+
+
+def read_file_to_string(filename: Any, binary_mode: bool = False) -> Any:
+    with GFile(filename, "rb" if binary_mode else "r") as file:
+        return file.read()
+
+
+def write_string_to_file(filename: Any, file_content: Any) -> None:
+    with _local(filename) as path, replacing(path) as draft, GFile(draft, "w") as file:
+        file.write(file_content)
+
+
+class FileStatistics(NamedTuple):
+    length: int
+    mtime_nsec: int
+    is_directory: bool
+
+
+def stat(path: Any) -> FileStatistics:
+    with _local(path) as local:
+        return FileStatistics(local.stat().st_size, local.stat().st_mtime_ns, local.is_dir())

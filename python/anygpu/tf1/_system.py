@@ -1,5 +1,6 @@
 """Flags, the main function, and the log."""
 
+import collections
 import logging
 import sys
 from collections.abc import Callable, Iterator
@@ -14,10 +15,29 @@ log.propagate = False
 log.addHandler(logging.StreamHandler())
 log.handlers[-1].setFormatter(logging.Formatter(logging.BASIC_FORMAT))
 
+
+def _counting(is_due: Callable[[int, int], bool]) -> Callable[..., None]:
+    """Makes a function that logs depending on how often the calling line has called it."""
+    counts = collections.Counter[tuple[str, int]]()
+
+    def log_some(level: int, msg: str, n: int, *values: object) -> None:
+        caller = sys._getframe(1)
+        if is_due(counts[line := (caller.f_code.co_filename, caller.f_lineno)], n):
+            log.log(level, msg, *values)
+        counts[line] += 1
+
+    return log_some
+
+
 LOGGING = {
     **{level: getattr(logging, level) for level in ("DEBUG", "INFO", "WARN", "ERROR", "FATAL")},
     **{name: getattr(log, name) for name in ("debug", "info", "warning", "error", "fatal", "log")},
     "warn": log.warning,
+    "vlog": lambda level, *message: log.log(logging.DEBUG + 1 - level, *message),
+    "log_if": lambda level, msg, condition, *values: condition and log.log(level, msg, *values),
+    "log_first_n": _counting(lambda count, n: count < n),
+    "log_every_n": _counting(lambda count, n: count % n == 0),
+    "flush": log.handlers[-1].flush,
     "set_verbosity": log.setLevel,
     "get_verbosity": log.getEffectiveLevel,
 }
@@ -43,6 +63,9 @@ class _Flags:
 
     def __getitem__(self, name: str) -> Any:
         return absl_flags.FLAGS[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in absl_flags.FLAGS
 
     def __iter__(self) -> Iterator[str]:
         yield from absl_flags.FLAGS

@@ -89,11 +89,11 @@ import keras, tensorboard.compat
 from keras.src.utils import module_utils
 print(tf is tensorflow, tf.keras is keras, Dense is keras.layers.Dense, numpy.float is float)
 print(module_utils.tensorflow.available, tensorboard.compat.tf.__version__, flush=True)
-from tensorflow.contrib import slim
+from tensorflow.contrib import gan
 """
     output = run("--device=cpu", "-c", code, status=1)
     assert output.startswith("True True True True\nFalse stub\n")
-    assert "anygpu has no tensorflow.contrib.slim; the table in its docs/tensorflow.md" in output
+    assert "anygpu has no tensorflow.contrib.gan; the table in its docs/tensorflow.md" in output
 
 
 def test_flags():

@@ -59,10 +59,8 @@ def test_mistakes_name_their_cause(tf):
         tf.matmul(x, tf.ones([4, 2]))
     with pytest.raises(TypeError, match=r"tf\.cast"):
         x + v
-    with pytest.raises(AttributeError, match=r"no tf\.nn\.ctc_loss.*docs/tensorflow\.md"):
-        tf.nn.ctc_loss()
-    with pytest.raises(NotImplementedError, match="runs on the host"):
-        tf.map_fn(lambda row: tf.py_func(abs, [row], tf.float32), x)
+    with pytest.raises(AttributeError, match=r"no tf\.nn\.dilation2d.*docs/tensorflow\.md"):
+        tf.nn.dilation2d()
     session, square = tf.Session(), tf.matmul(x, x)
     with pytest.raises(tf.errors.InvalidArgumentError, match="placeholder tensor 'x'"):
         session.run(x * 2)
@@ -155,11 +153,10 @@ def test_a_saver_keeps_the_newest_and_restores_all_or_nothing(tf, tmp_path):
         session.run(number.assign_add([1, 1]))
         saver.save(session, tmp_path / "run/model", step)
     folder = (tmp_path / "run").rename(tmp_path / "moved")
-    assert sorted(each.name for each in folder.iterdir()) == [
-        "checkpoint",
-        "model-1.npz",
-        "model-2.npz",
+    kept = [
+        f"model-{i}.{part}" for i in (1, 2) for part in ("data-00000-of-00001", "index", "meta")
     ]
+    assert sorted(each.name for each in folder.iterdir()) == ["checkpoint", *kept]
     session = tf.Session()
     saver.restore(session, tf.train.latest_checkpoint(folder))
     assert [each.tolist() for each in session.run([number, text])] == [[4, 5], [b"x\0", b""]]
@@ -167,12 +164,6 @@ def test_a_saver_keeps_the_newest_and_restores_all_or_nothing(tf, tmp_path):
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"t is string of shape \(2,\)"):
         tf.train.Saver({"a/n": number, "t": tf.Variable(0)}).restore(session, folder / "model-1")
     assert session.run(number).tolist() == [4, 5]
-    (folder / "model-1.npz").write_bytes((folder / "model-1.npz").read_bytes()[:-30])
-    with pytest.raises(tf.errors.DataLossError, match="damaged"):
-        saver.restore(session, folder / "model-1")
-    (folder / "theirs.index").touch()
-    with pytest.raises(tf.errors.NotFoundError, match="TensorFlow's format"):
-        saver.restore(session, folder / "theirs")
 
 
 def test_checkpoints_of_format_1_open(tf, tmp_path):

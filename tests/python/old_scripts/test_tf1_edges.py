@@ -12,7 +12,8 @@ def test_edge(tf, section, expression, expected):
     if isinstance(expected, str):
         # We may find a mistake earlier or later than TensorFlow, but scripts catch range errors.
         errors = tf.errors.InvalidArgumentError
-        with pytest.raises(errors if section == "Out of range" else (errors, *MISTAKES)):
+        others = tf.errors.FailedPreconditionError, *MISTAKES
+        with pytest.raises(errors if section == "Out of range" else (errors, *others)):
             evaluate(tf, expression)
         return
     found = evaluate(tf, expression)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from anygpu import _events
 from anygpu._printable import printable
+from anygpu.tf1._formats import tables
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tf1_models import all_of
 
@@ -107,25 +108,31 @@ def test_replacing_keeps_permissions_and_links(tf, session, saver):
         Path(each.name).symlink_to(each)
     tf.global_variables()[0].load(2)
     saver.save(session, "m")
-    tf.gfile.Copy("real/m.npz", "copy", overwrite=True)
+    tf.gfile.Copy("real/m.index", "copy", overwrite=True)
     for each in Path("real").iterdir():
         assert Path(each.name).is_symlink()
         assert stat.S_IMODE(each.stat().st_mode) == 0o600
     assert tf.train.load_variable("real/m", "v") == 2
-    assert Path("real/copy").read_bytes() == Path("m.npz").read_bytes()
+    assert Path("real/copy").read_bytes() == Path("m.index").read_bytes()
 
 
 def test_a_save_that_fails_leaves_the_last_one(tf, session, saver, monkeypatch):
-    def fail(file, *arguments, **options):
+    def fail(file, table):
         file.write(b"half")
         raise OSError("the disk is full")
 
     saver.save(session, "m", 1)
-    monkeypatch.setattr(np.lib.format, "write_array", fail)
+    monkeypatch.setattr(tables, "write", fail)
+    tf.global_variables()[0].load(2)
     for step in 1, 2:
         with pytest.raises(OSError, match="full"):
             saver.save(session, "m", step)
-    assert tf.gfile.ListDirectory(".") == ["checkpoint", "m-1.npz"]
+    assert tf.gfile.ListDirectory(".") == [
+        "checkpoint",
+        "m-1.data-00000-of-00001",
+        "m-1.index",
+        "m-1.meta",
+    ]
     assert tf.train.load_variable(".", "v") == 1
 
 

@@ -104,14 +104,14 @@ def test_a_sampled_loss_in_a_loop_trains(tf):
 
 
 def test_what_cannot_be_honoured_is_refused(tf):
-    x = tf.Variable([1.0, 2])
-    with pytest.raises(NotImplementedError, match="never call _apply_dense"):
-        type("Own", (tf.train.AdamOptimizer,), {"_apply_dense": None})
-    with pytest.raises(NotImplementedError, match="IndexedSlices"):
-        tf.while_loop(lambda _: False, lambda y: y, [tf.IndexedSlices(x, [0, 1])])
-    grown = tf.while_loop(lambda y: y[0] < 9, lambda y: y * 2, [x])
-    with pytest.raises(NotImplementedError, match=r"test_tf1_training\.py:\d+ has no gradient"):
-        tf.gradients(grown, x)
+    with pytest.raises(NotImplementedError, match="keeps each variable whole"):
+        tf.get_variable("v", [4], partitioner=object())
+    with pytest.raises(NotImplementedError, match="runs one replica"):
+        tf.train.SyncReplicasOptimizer(tf.train.AdamOptimizer(), 2)
+    with pytest.raises(NotImplementedError, match="has 2 tasks"):
+        tf.train.Server({"ps": ["a:1"], "worker": ["b:1"]}, "worker", 0)
+    with pytest.raises(NotImplementedError, match="use_tpu=False"):
+        tf.contrib.tpu.TPUEstimator(lambda features: None)
 
 
 def test_threads_lose_no_update(tf):

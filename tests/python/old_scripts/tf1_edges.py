@@ -26,6 +26,7 @@ class Names(dict):
         self.update(x=self.fed([[1.0, -2, 3], [0.5, 0, -1]]), v=self.fed([3.0, -1, 2]))
         self.update(n=self.fed([2, 0, 2]), wide=self.fed([2**53 + 1, 2**24 + 1, -(2**40) - 3]))
         self.update(im=self.fed(numbers(1, 4, 5, 2), [None, 4, 5, 2]))
+        self.update(started=self.started, sparse=self.sparse, twice=self.twice, m=tf.metrics)
         self.update(rgb=self.fed(numbers(2, 2, 3) / 2 + 0.5, [2, 2, 3]))
 
     def fed(self, value, shape="rank", dtype=None):
@@ -34,8 +35,29 @@ class Names(dict):
         self.feeds[tensor] = value
         return tensor
 
+    def sparse(self, dense, shape=None):
+        """A fed SparseTensor with the elements that are not zero."""
+        values = self.session.run(self.tf.convert_to_tensor(dense))
+        tensor = self.tf.sparse_placeholder(values.dtype, shape or [None] * values.ndim)
+        parts = np.argwhere(values), values[values != 0], values.shape
+        self.feeds.update(zip([tensor.indices, tensor.values, tensor.dense_shape], parts))  # noqa: B905
+        return tensor
+
+    def started(self, nested):
+        tf = self.tf
+        self.session.run([tf.global_variables_initializer(), tf.local_variables_initializer()])
+        self.session.run(tf.tables_initializer())
+        return nested
+
+    def twice(self, metric):
+        """A metric's second update, and then its value."""
+        value, update = self.started(metric)
+        return [self.run(update), self.run(update), value][1:]
+
     def run(self, nested):
         """All but tensors and slices stay as they are."""
+        if isinstance(nested, self.tf.SparseTensor):
+            return list(self.session.run(nested, self.feeds))
         if isinstance(nested, self.tf.IndexedSlices):
             return ["slices", *self.session.run(nested, self.feeds)[:2]]
         if isinstance(nested, (list, tuple)):

@@ -21,6 +21,7 @@ Function = Callable[..., Any]
 Name = str | None
 Types = Sequence[tuple[DType, Any]]  # the dtype and the shape of each output
 INFER: Any = object()  # pass this as a shape to have it inferred
+CONVERSIONS: list[tuple[type, Function]] = []
 
 
 class Takes(enum.Enum):
@@ -113,9 +114,12 @@ def convert_to_tensor(
         if wanted not in (None, value.dtype):
             raise TypeError(f"expected {dtype}, but {value} is not; convert it with tf.cast")
         return value.to_tensor()
+    for kind, convert in CONVERSIONS:
+        if isinstance(value, kind):
+            return convert_to_tensor(convert(value, dtype=wanted, name=name, as_ref=False), wanted)
     if first_tensor(value) is not None:
         parts = alike("Pack", value, wanted)
-        return apply("Pack", lambda *x: ag.stack(x), parts, name=name, moves=len(parts))
+        return packed(parts, 0, name)
     hint = one_of(preferred_dtype=preferred_dtype, dtype_hint=dtype_hint)
     if wanted is None and hint is not None:
         with contextlib.suppress(TypeError):
@@ -124,6 +128,28 @@ def convert_to_tensor(
         wide = convert_to_tensor(value, "float32")
         return apply("Cast", ag.asarray, [wide], dtype=wanted, name=name)
     return constant_of(host_array(value, wanted), name)
+
+
+def packed(parts: Sequence[Tensor], axis: int, name: Name) -> Tensor:
+    return apply(
+        "Pack", lambda *x: ag.stack(x[:-1], x[-1]), parts, axis, name=name, moves=len(parts)
+    )
+
+
+def register_tensor_conversion_function(
+    base_type: type, conversion_func: Function, priority: int = 100
+) -> None:
+    CONVERSIONS.append((base_type, conversion_func))
+
+
+def constant_value(tensor: Any, partial: bool = False) -> Any:
+    """Returns the tensor's value if that is known without a session, and otherwise None."""
+    if not isinstance(tensor, TensorLike):
+        return tensor
+    if isinstance(tensor, Tensor) and tensor.constant is not None:
+        return tensor.constant[()]
+    is_known = isinstance(tensor, Tensor) and inference.is_exact(tensor)
+    return tensor.examples[0][()] if is_known else None  # type: ignore[attr-defined]
 
 
 def typed(kind: str, value: Any, takes: Takes) -> Tensor:
@@ -157,11 +183,14 @@ def add_operation(
     types: Types,
     name: Name = None,
     control_inputs: Sequence[Operation] = (),
+    moves: int = 0,
+    attributes: dict[str, Any] | None = None,
 ) -> Operation:
     op = Operation(kind, name, inputs, kernel, control_inputs)
+    op.attributes.update(attributes or {})
     for dtype, shape in types:
         Tensor(op, dtype, shape)
-    inference.note_examples(op)
+    inference.note_examples(op, moves)
     return op
 
 
@@ -193,6 +222,7 @@ def apply_several(
     needs: Sequence[Need] = (),
     moves: int = 0,
     is_strict: bool = False,
+    attributes: dict[str, Any] | None = None,
     **flags: Any,
 ) -> list[Tensor]:
     """Adds an operation with several outputs that runs `function`.
@@ -200,7 +230,7 @@ def apply_several(
     The function takes an array for each operand, and then the settings as Python values. A setting
     may be a tensor, which is then read on the host. `moves` says that the function only rearranges
     its first so many operands, which may therefore be strings. Either all shapes in `types` are
-    INFER, or none is.
+    INFER, or none is. `attributes` tell the exporter what else the function has captured.
     """
     model = first_tensor([*operands, *settings])
     with (model.graph if model is not None else get_default_graph()).as_default():
@@ -227,7 +257,10 @@ def apply_several(
             raise TypeError(f"{kind} does not take strings")
         on_strings = _on_strings(run, moves, kernel.needs)
         kernel = Kernel(on_strings, [Need.HOST] * len(inputs), is_compiled=False)
-    return list(add_operation(kind, kernel, inputs, types, name).outputs)
+    op = add_operation(kind, kernel, inputs, types, name, moves=moves, attributes=attributes)
+    tensors = dict(zip(indices, inputs[count:], strict=True))
+    op.arguments = [*inputs[:count], *(tensors.get(i, each) for i, each in enumerate(fixed))]
+    return list(op.outputs)
 
 
 def apply(
@@ -258,16 +291,24 @@ def elementwise(
 ) -> Tensor:
     inputs = [typed(kind, x, takes) for x in alike(kind, operands)]
     shape = inference.broadcast(kind, inputs)
+    flags["attributes"] = {"is_elementwise": True, **flags.get("attributes", {})}
     return apply(kind, function, inputs, name=name, dtype=dtype, shape=shape, **flags)
 
 
 def on_the_host(
-    kind: str, function: Function, inputs: Sequence[Any], types: Types, name: Name, **flags: Any
+    kind: str,
+    function: Function,
+    inputs: Sequence[Any],
+    types: Types,
+    name: Name,
+    attributes: dict[str, Any] | None = None,
+    **flags: Any,
 ) -> Operation:
     """Adds an operation that runs between plans. `function` takes and returns NumPy arrays."""
     needs = [Need.HOST] * len(inputs)
     kernel = Kernel(function, needs, is_compiled=False, has_gradient=False, **flags)
-    return add_operation(kind, kernel, [convert_to_tensor(x) for x in inputs], types, name)
+    tensors = [convert_to_tensor(x) for x in inputs]
+    return add_operation(kind, kernel, tensors, types, name, attributes=attributes)
 
 
 def apply_on_host(
@@ -287,9 +328,13 @@ def apply_on_host(
     return on_the_host(kind, run, inputs, [(dtype, shape)], name, **flags).outputs[0]
 
 
-def add_effect(kind: str, function: Function, inputs: Sequence[Any], name: Name) -> Operation:
+def add_effect(
+    kind: str, function: Function, inputs: Sequence[Any], name: Name, **attributes: Any
+) -> Operation:
     """Like on_the_host(), for a function that runs for its effect and returns None."""
-    return on_the_host(kind, lambda *x: function(*x) or [], inputs, [], name, has_effect=True)
+    return on_the_host(
+        kind, lambda *x: function(*x) or [], inputs, [], name, attributes, has_effect=True
+    )
 
 
 def require_rank(x: Any, role: str, *ranks: int) -> None:

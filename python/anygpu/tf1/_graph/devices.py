@@ -64,3 +64,10 @@ def is_gpu_available(cuda_only: bool = False, min_cuda_compute_capability: objec
 
 def is_built_with_cuda() -> bool:
     return False
+
+
+class Timeline:
+    def __init__(self, step_stats: object, graph: object = None) -> None:
+        raise NotImplementedError(
+            "sessions record no steps; for a trace, pass --trace FILE to anygpu run"
+        )

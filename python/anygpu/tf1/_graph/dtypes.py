@@ -20,7 +20,8 @@ class DType:
         self.is_floating = self.host.kind == "f"
         self.is_integer = self.host.kind in "iu"
         self.is_unsigned = self.host.kind == "u"
-        self.is_complex = self.is_quantized = False
+        self.is_complex = self.is_quantized = self._is_ref_dtype = False
+        self.is_numpy_compatible = True
 
     @property
     def size(self) -> int:
@@ -67,6 +68,8 @@ half, double = float16, float64
 
 _BY_NAME = {name: each for name, each in dict(globals()).items() if isinstance(each, DType)}
 _BY_NAME["float"] = float32
+_BY_NUMBER = {each.as_datatype_enum: each for each in _BY_NAME.values()}
+_REFERENCE = 100  # is added to the number of a variable's type
 
 
 def as_dtype(type_value: Any) -> DType:
@@ -76,7 +79,12 @@ def as_dtype(type_value: Any) -> DType:
         return float32
     if isinstance(type_value, str) and type_value in _BY_NAME:
         return _BY_NAME[type_value]
-    if type_value is not None:
+    if isinstance(type_value, str) and type_value.endswith("_ref"):
+        return as_dtype(type_value.removesuffix("_ref"))
+    if type(type_value) is int:
+        if type_value % _REFERENCE in _BY_NUMBER:
+            return _BY_NUMBER[type_value % _REFERENCE]
+    elif type_value is not None:
         host = np.dtype(type_value)
         if host.kind in "OSU":
             return string

@@ -2,18 +2,25 @@
 
 import contextlib
 import functools
+import importlib
 import itertools
 import re
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from anygpu._front_ends import ThreadState
+from anygpu.tf1._graph import placement
 
 if TYPE_CHECKING:
     from anygpu.tf1._graph.nodes import Operation
 
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./-]*")
+
+
+def _exporter() -> Any:
+    """Imports the exporter late, because it builds on all operations."""
+    return importlib.import_module("anygpu.tf1._graph_defs.exporter")
 
 
 class GraphKeys:
@@ -33,6 +40,11 @@ class GraphKeys:
     INIT_OP = "init_op"
     LOCAL_INIT_OP = "local_init_op"
     READY_OP = "ready_op"
+    READY_FOR_LOCAL_INIT_OP = "ready_for_local_init_op"
+    EVAL_STEP = "eval_step"
+    ASSET_FILEPATHS = "asset_filepaths"
+    SAVEABLE_OBJECTS = "saveable_objects"
+    TRAINABLE_RESOURCE_VARIABLES = "trainable_resource_variables"
     SUMMARY_OP = "summary_op"
     SAVERS = "savers"
     TABLE_INITIALIZERS = "table_initializer"
@@ -43,18 +55,27 @@ class GraphKeys:
 
 class _Scopes(ThreadState):
     name = ""
-    device: Any = ""
+    devices: tuple[Any, ...] = ()
     control_inputs: "tuple[Operation, ...]" = ()
     variables: Any = None
+    gradient_names: Mapping[str, str] = {}
+    is_in_loop = False
+    is_unlisted = False  # new operations get no entry in the graph's table of names
+    summary_tag = ""  # an imported summary's, which need not be its name
+    gradient_call: Any = None  # the call of tf.gradients that new operations belong to
 
 
 class Graph:
+    building_function = False
+
     def __init__(self) -> None:
         self.seed: int | None = None
         self.finalized = False
         self.scopes = _Scopes()
         self.variables_by_name: dict[str, Any] = {}  # made by get_variable
         self.opened_variable_scopes: set[str] = set()
+        self.imported_nodes: dict[str, Any] = {}  # NodeDefs, which are exported as they came
+        self.savers: list[Any] = []  # the exporter adds their nodes
         self._operations: dict[str, Operation] = {}
         self._collections: dict[str, list[Any]] = {}
         self._name_counts: dict[str, int] = {}
@@ -67,11 +88,23 @@ class Graph:
     def register(self, operation: "Operation") -> None:
         if self.finalized:
             raise RuntimeError("the graph is finalized; build all of it before the session starts")
+        if self.scopes.is_unlisted:
+            return
         if self._operations.setdefault(operation.name, operation) is not operation:
             raise ValueError(f'there is an operation named "{operation.name}" already')
 
+    def lists(self, operation: "Operation") -> bool:
+        return self._operations.get(operation.name) is operation
+
     def finalize(self) -> None:
         self.finalized = True
+
+    def _unsafe_unfinalize(self) -> None:
+        self.finalized = False
+
+    @property
+    def version(self) -> int:
+        return len(self._operations)
 
     def get_operations(self) -> list["Operation"]:
         return list(self._operations.values())
@@ -85,32 +118,37 @@ class Graph:
         operation, _, index = name.rpartition(":")
         if not index.isdigit():
             raise ValueError(f'"{name}" names an operation; its first tensor is "{name}:0"')
-        return self.get_operation_by_name(operation).outputs[int(index)]
+        outputs = self.get_operation_by_name(operation).outputs
+        if int(index) >= len(outputs):
+            raise KeyError(f'there is no tensor "{name}": its operation has {len(outputs)} outputs')
+        return outputs[int(index)]
 
-    def as_graph_element(self, obj: Any) -> Any:
+    def as_graph_element(
+        self, obj: Any, allow_tensor: bool = True, allow_operation: bool = True
+    ) -> Any:
+        obj = obj.decode() if isinstance(obj, bytes) else obj
         if not isinstance(obj, str):
             return obj
         return self.get_tensor_by_name(obj) if ":" in obj else self.get_operation_by_name(obj)
 
-    def as_graph_def(self, add_shapes: bool = False) -> Any:
-        """Holds only names, edges and shapes, which is what TensorBoard draws."""
-        from anygpu._messages import GraphDef
+    def as_graph_def(self, from_version: None = None, add_shapes: bool = False) -> Any:
+        if from_version is not None:
+            raise NotImplementedError("as_graph_def gives the whole graph; leave out from_version")
+        return _exporter().graph_def_of(self, add_shapes)
 
-        definition = GraphDef()
-        for op in self._operations.values():
-            edges = [x.name.removesuffix(":0") for x in op.inputs]
-            edges += [f"^{each.name}" for each in op.control_inputs]
-            node = definition.node.add(name=op.name, op=op.type, input=edges, device=op.device)
-            for x in op.outputs if add_shapes else ():
-                shape = node.attr["_output_shapes"].list.shape.add()
-                if x.shape.ndims is None:
-                    shape.unknown_rank = True
-                else:
-                    for size in x.shape.as_list():
-                        shape.dim.add(size=-1 if size is None else size)
-        return definition
+    def is_feedable(self, tensor: Any) -> bool:
+        return not tensor.op.attributes.get("is_copy_of_parts")
 
-    def unique_name(self, name: str) -> str:
+    def reserve_name(self, name: str) -> None:
+        self._name_counts.setdefault(name, 0)
+
+    def names_in_use(self) -> set[str]:
+        return {*self._name_counts, *self._operations}
+
+    def has_operation(self, name: str) -> bool:
+        return name in self._operations
+
+    def unique_name(self, name: str, mark_as_used: bool = True) -> str:
         """Makes a name unique within the current scope.
 
         A name that ends in a slash is used as it is.
@@ -124,10 +162,12 @@ class Graph:
             )
         if is_whole:
             return name[:-1]
+        count = self._name_counts.get(stem, 0)
         while unique in self._name_counts:
-            self._name_counts[stem] += 1
-            unique = f"{stem}_{self._name_counts[stem]}"
-        self._name_counts[unique] = 0
+            count += 1
+            unique = f"{stem}_{count}"
+        if mark_as_used:
+            self._name_counts |= {stem: count, unique: 0}
         return unique
 
     def get_name_scope(self) -> str:
@@ -139,7 +179,22 @@ class Graph:
             yield f"{self.scopes.name}/" if name else ""
 
     def device(self, device_name_or_function: Any) -> contextlib.AbstractContextManager[None]:
-        return self.scopes.override(device=device_name_or_function or "")
+        if device_name_or_function is None:
+            return self.scopes.override(devices=())
+        return self.scopes.override(devices=(*self.scopes.devices, device_name_or_function))
+
+    def _apply_device_functions(self, op: Any) -> None:
+        placement.place(op, self.scopes.devices)
+
+    def gradient_override_map(
+        self, op_type_map: Mapping[str, str]
+    ) -> contextlib.AbstractContextManager[None]:
+        return self.scopes.override(gradient_names={**self.scopes.gradient_names, **op_type_map})
+
+    def colocate_with(
+        self, op: Any, ignore_existing: bool = False
+    ) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()  # there is one device
 
     def control_dependencies(
         self, control_inputs: Iterable[Any] | None
@@ -178,7 +233,9 @@ class Graph:
         self._collections.pop(name, None)
 
     def get_all_collection_keys(self) -> list[str]:
-        return list(self._collections)
+        return [key for key in self._collections if isinstance(key, str)]
+
+    collections = property(get_all_collection_keys)
 
 
 class _Defaults(threading.local):
@@ -207,15 +264,19 @@ def get_default_session() -> Any:
     return defaults.sessions[-1] if defaults.sessions else None
 
 
+def _get_graph_from_inputs(op_input_list: Iterable[Any], graph: Graph | None = None) -> Graph:
+    graphs = (each.graph for each in op_input_list if hasattr(each, "graph"))
+    return graph or next(graphs, None) or get_default_graph()
+
+
 @contextlib.contextmanager
 def name_scope(
     name: str | None, default_name: str | None = None, values: Iterable[Any] | None = None
 ) -> Iterator[str]:
     """Opens a name scope, and makes the graph of `values` the default within it."""
-    graphs = (each.graph for each in values or () if hasattr(each, "graph"))
-    graph = next(graphs, None)
+    graph = _get_graph_from_inputs(values or ())
     with (
-        contextlib.nullcontext() if graph is None else graph.as_default(),
+        contextlib.nullcontext() if graph is get_default_graph() else graph.as_default(),
         get_default_graph().name_scope(default_name if name is None else name) as scope,
     ):
         yield scope
@@ -223,6 +284,18 @@ def name_scope(
 
 def device(device_name_or_function: Any) -> contextlib.AbstractContextManager[None]:
     return get_default_graph().device(device_name_or_function)
+
+
+def op_scope(
+    values: Iterable[Any], name: str | None, default_name: str | None = None
+) -> contextlib.AbstractContextManager[str]:
+    return name_scope(name, default_name, values)
+
+
+def colocate_with(
+    op: Any, ignore_existing: bool = False
+) -> contextlib.AbstractContextManager[None]:
+    return get_default_graph().colocate_with(op)
 
 
 def control_dependencies(

@@ -4,11 +4,14 @@ A kernel is traced twice, with a different guess for every unknown size. An outp
 both traces agree is known. A small integer tensor also keeps its value under each guess, in
 `examples`, so shapes that are computed from other shapes can be inferred too.
 
-Some arithmetic agrees under both guesses only by chance, such as n % 2 or minimum(n, 5). So there
-is a third example: the first one, with such results changed.
+A value may agree under both guesses by chance, such as n % 2, minimum(n, 5) or n - m. So only an
+operation that moves elements passes on that one is known. There is a third example: the first one,
+with all other agreeing results changed. An operation that divides or clips sizes may agree by
+chance too, and calls forget() for those of its sizes that depend on an unknown one.
 """
 
 import contextlib
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -18,7 +21,7 @@ import anygpu as ag
 from anygpu._partitioning.steps import Need, as_needed, on_host, running_on
 from anygpu._tracing import trace_only
 from anygpu.tf1._graph.nodes import Kernel, Operation, Tensor
-from anygpu.tf1._graph.shapes import Sizes
+from anygpu.tf1._graph.shapes import Sizes, TensorShape, _broadcast
 
 
 class Guess(NamedTuple):
@@ -28,11 +31,6 @@ class Guess(NamedTuple):
 
 FIRST, SECOND, THIRD = Guess(64, 0), Guess(96, 1), Guess(64, 2)
 _LARGEST_EXAMPLE = 1 << 16
-_MAY_AGREE_BY_CHANCE = {
-    *("Sub", "Div", "RealDiv", "FloorDiv", "FloorMod", "Floor", "Ceil", "Round", "Sign"),
-    *("Minimum", "Maximum", "Min", "Max"),
-    *("Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual"),
-}
 SHAPE_ERRORS = ValueError, TypeError, IndexError, ArithmeticError, MemoryError, ag.Error
 Shapes = list[tuple[int, ...]]
 Pins = dict[tuple[Tensor, int], int]  # fixed sizes for (tensor, axis), used in place of the guess
@@ -50,7 +48,7 @@ def _value(x: Tensor, guess: Guess) -> Any:
 
 
 def _dummy_argument(x: Tensor, need: Need, guess: Guess, pins: Pins) -> Any:
-    if need is Need.HOST or (need is Need.EITHER and x.examples is not None):
+    if need is Need.HOST or (need is Need.EITHER and is_exact(x)):
         return _value(x, guess)
     dtype = "int32" if x.dtype.name == "string" else x.dtype.name
     return ag.zeros(_shape(x, guess, pins), dtype, "cpu")
@@ -73,8 +71,10 @@ def _is_in_doubt(x: Tensor) -> bool:
 def _agreed_shapes(kernel: Kernel, inputs: Sequence[Tensor], pins: Pins) -> list[Sizes]:
     traced = [_traced_shapes(kernel, inputs, guess, pins) for guess in (FIRST, SECOND)]
     if any(map(_is_in_doubt, inputs)):
-        with contextlib.suppress(*SHAPE_ERRORS):
+        try:
             traced.append(_traced_shapes(kernel, inputs, THIRD, pins))
+        except SHAPE_ERRORS:
+            return [(None,) * len(shape) for shape in traced[0]]
     return [common(each) for each in zip(*traced, strict=True)]
 
 
@@ -103,6 +103,27 @@ def common(shapes: Iterable[Sizes]) -> Sizes:
     if len(known) < len(given) or len({len(shape) for shape in known}) != 1:
         return None
     return tuple(each[0] if len(set(each)) == 1 else None for each in zip(*known, strict=True))
+
+
+def forget(x: Tensor, axes: Iterable[int]) -> Tensor:
+    """Makes those sizes of x unknown, and returns x."""
+    if x.shape:
+        sizes = x.shape.as_list()
+        for axis in axes:
+            sizes[axis] = None
+        x.shape = TensorShape(sizes)
+    return x
+
+
+def changes_shapes(kernel: Kernel, inputs: Sequence[Tensor], count: int) -> bool | None:
+    """Whether the first `count` results and inputs differ in shape. None if no guess fits."""
+    if not all(x.shape for x in inputs):
+        return None
+    try:
+        shapes = _traced_shapes(kernel, inputs, FIRST, {})
+    except SHAPE_ERRORS:
+        return None
+    return shapes[:count] != [_shape(x, FIRST, {}) for x in inputs[:count]]
 
 
 def is_exact(x: Tensor) -> bool:
@@ -151,21 +172,27 @@ def shapes_of(
 
 
 def broadcast(kind: str, inputs: Sequence[Tensor]) -> Sizes:
-    if not all(x.shape for x in inputs):
-        return None
-    rank = max(len(x.shape) for x in inputs)
-    aligned = [[1] * (rank - len(x.shape)) + x.shape.as_list() for x in inputs]
-    result = []
-    for sizes in zip(*aligned, strict=True):
-        wide = set(sizes) - {None, 1}
-        if len(wide) > 1:
-            shapes = " and ".join(str(x.shape) for x in inputs)
-            raise ValueError(f"{kind}: the shapes {shapes} do not broadcast")
-        result.append(wide.pop() if wide else None if None in sizes else 1)
-    return tuple(result)
+    return _broadcast(kind, [x.shape for x in inputs])
 
 
-def note_examples(op: Operation) -> None:
+def _unknown_elements(x: Tensor) -> Any:
+    if x.examples is None or len({np.shape(each) for each in x.examples}) > 1:
+        return np.True_
+    return (x.examples[0] != x.examples[1]) | (x.examples[0] != x.examples[2])
+
+
+def _may_agree_by_chance(op: Operation, moves: int) -> Any:
+    """Returns a mask for the result's elements, or one bool for all."""
+    assert op.kernel is not None
+    pairs = list(zip(op.inputs, op.kernel.needs, strict=True))[moves:]
+    masks = [_unknown_elements(x) for x, need in pairs if need is not Need.SHAPE]
+    if op.attributes.get("is_elementwise") or op.kind == "Cast":
+        return functools.reduce(np.logical_or, masks)
+    return any(map(np.any, masks))
+
+
+def note_examples(op: Operation, moves: int) -> None:
+    """The operation only rearranges its first `moves` inputs."""
     kernel = op.kernel
     if kernel is None or not kernel.is_compiled or not op.may_fold:
         return
@@ -189,15 +216,24 @@ def note_examples(op: Operation) -> None:
 
     if not may_guess:
         return
-    may_be_chance = op.type in _MAY_AGREE_BY_CHANCE and not all(map(is_exact, op.inputs))
     with running_on(ag.Device("cpu")), contextlib.suppress(*SHAPE_ERRORS):
         firsts, seconds = results(FIRST), results(SECOND)
-        thirds = firsts
-        if any(map(_is_in_doubt, op.inputs)):
-            with contextlib.suppress(*SHAPE_ERRORS):
-                thirds = results(THIRD)
+        thirds = results(THIRD) if any(map(_is_in_doubt, op.inputs)) else firsts
+        may_be_chance = _may_agree_by_chance(op, moves)
         for output, first, second, third in zip(op.outputs, firsts, seconds, thirds, strict=True):
-            if may_be_chance and np.shape(first) == np.shape(second) == np.shape(third):
-                other = ~first if output.dtype.is_bool else first + 1
-                third = np.where((first == second) & (first == third), other, third)
+            if np.any(may_be_chance) and np.shape(first) == np.shape(second) == np.shape(third):
+                other = ~first if output.dtype.is_bool else np.where(first == 1, 2, 1)
+                agrees = may_be_chance & (first == second) & (first == third)
+                third = np.where(agrees, other, third).astype(first.dtype)
             output.examples = first, second, third
+
+
+def unknown_axes(x: Tensor) -> list[int]:
+    return [axis for axis, size in enumerate(x.shape.sizes or ()) if size is None]
+
+
+def is_known(setting: Any) -> bool:
+    """Whether a setting, which may be or hold tensors, has the same value in every run."""
+    if isinstance(setting, list | tuple):
+        return all(map(is_known, setting))
+    return not isinstance(setting, Tensor) or is_exact(setting)

@@ -43,7 +43,7 @@ def ancestors(
 
 def _updated_by(op: Operation) -> list[Tensor]:
     """Returns the variables that op updates from their old values, as an optimizer does."""
-    if op.kernel is None or op.type == "Assign":
+    if op.kernel is None or op.kind == "Assign":
         return []
     return [op.inputs[i] for i in op.kernel.writes]
 
@@ -60,7 +60,7 @@ def _without_lost_updates(
         if _updated_by(op) or not after_updates.isdisjoint(earlier):
             updated.update(_updated_by(op))
             after_updates.add(op)
-        elif op.type == "Assign" and op.inputs[0] in updated:
+        elif op.kind == "Assign" and op.inputs[0] in updated:
             variable, value = op.inputs
             if any(variable in each.inputs for each in ancestors([value], is_given)):
                 early.append(op)
@@ -145,7 +145,7 @@ class Lowering:
         if kernel is op.kernel:
             self._resolved[op] = inputs
         step = Step(
-            f'{op.type} "{op.name}", which was built at {op.line}',
+            f'{op.kind} "{op.name}", which was built at {op.line}',
             kernel.function,
             [self._use(x) for x, need in zip(inputs, needs, strict=True) if need],
             [need for need in needs if need],

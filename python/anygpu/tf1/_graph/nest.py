@@ -36,6 +36,18 @@ def flatten(structure: Any) -> list[Any]:
     return [structure] if children is None else [x for each in children for x in flatten(each)]
 
 
+def is_sequence(seq: Any) -> bool:
+    return _children(seq) is not None
+
+
+is_nested = is_sequence
+
+
+def assert_same_structure(nest1: Any, nest2: Any, check_types: bool = True) -> None:
+    if _outline(nest1, check_types) != _outline(nest2, check_types):
+        raise ValueError(f"{nest1} and {nest2} differ in structure")
+
+
 def pack_sequence_as(structure: Any, flat_sequence: Sequence[Any]) -> Any:
     if (count := len(flatten(structure))) != len(flat_sequence):
         raise ValueError(f"the structure has {count} leaves, but {len(flat_sequence)} are given")
@@ -44,7 +56,6 @@ def pack_sequence_as(structure: Any, flat_sequence: Sequence[Any]) -> Any:
 
 def map_structure(func: Callable[..., Any], *structure: Any, check_types: bool = True) -> Any:
     for other in structure[1:]:
-        if _outline(other, check_types) != _outline(structure[0], check_types):
-            raise ValueError(f"map_structure: {structure[0]} and {other} differ in structure")
+        assert_same_structure(structure[0], other, check_types)
     groups = zip(*map(flatten, structure), strict=True)
     return _filled(structure[0], (func(*each) for each in groups))

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple, NoReturn
 
 from anygpu._partitioning.steps import Need
 from anygpu.tf1._graph.dtypes import DType
-from anygpu.tf1._graph.graph import Graph, get_default_graph, get_default_session
+from anygpu.tf1._graph.graph import Graph, _exporter, get_default_graph, get_default_session
 from anygpu.tf1._graph.shapes import TensorShape
 
 _PACKAGE = str(Path(__file__).parents[2])
 LARGEST_FOLDED = 64
+# Takes an operation and a gradient for each output, and returns one or None for each input.
+GradientRule = Callable[..., Any]
 
 
 @dataclasses.dataclass(slots=True)
@@ -69,18 +71,33 @@ class Operation:
         if len(graphs) > 1:
             raise ValueError(f"{kind}: its inputs belong to different graphs")
         self.graph: Graph = graphs.pop() if graphs else get_default_graph()
-        self.type, self.inputs, self.kernel = kind, tuple(inputs), kernel
+        self.kind, self.inputs, self.kernel = kind, tuple(inputs), kernel
+        self.type = kind  # what scripts see. An imported operation shows its node's
         self.name = self.graph.unique_name(name or kind)
         self.number = self.graph.next_number()
         self.line = _callers_line()
         self.outputs: list[Tensor] = []
-        self.attributes: dict[str, Any] = {}  # read by gradients and shortcuts
+        # For gradients, shortcuts and the exporter: what the kernel takes besides tensors.
+        self.attributes: dict[str, Any] = {}
+        self.arguments: Sequence[Any] = self.inputs  # the inputs, and then any settings
+        self.gradient_name = self.graph.scopes.gradient_names.get(kind)
+        self.gradient_rule: GradientRule | None = None
+        self.gradient_call = self.graph.scopes.gradient_call
         self.shortcut: Shortcut | None = None
         self.control_inputs = [*self.graph.scopes.control_inputs, *control_inputs]
-        placement = self.graph.scopes.device
         self.device = ""
-        self.device = placement(self) if callable(placement) else placement
+        self.graph._apply_device_functions(self)
         self.graph.register(self)
+
+    def _set_device(self, device: Any) -> None:
+        self.device = device if isinstance(device, str) else device.to_string()
+
+    @property
+    def node_def(self) -> Any:
+        return _exporter().node_def_of(self)
+
+    def get_attr(self, name: str) -> Any:
+        return _exporter().attribute_of(self, name)
 
     @property
     def may_fold(self) -> bool:
@@ -132,6 +149,9 @@ class TensorLike:
         """Returns its tensors, in the structure that Session.run returns for it."""
         raise NotImplementedError
 
+    def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
+        return _session_for(session).run(self, feed_dict)
+
     def feeds(self, value: Any) -> dict["Tensor", Any]:
         """Maps each of its tensors to an array, given a value in the structure of fetches()."""
         raise NotImplementedError
@@ -140,6 +160,7 @@ class TensorLike:
     __sub__, __rsub__ = _binary("subtract", "sub")
     __mul__, __rmul__ = _binary("multiply", "mul")
     __truediv__, __rtruediv__ = _binary("truediv", "truediv")
+    __div__, __rdiv__ = _binary("div", "div")
     __floordiv__, __rfloordiv__ = _binary("floordiv", "floordiv")
     __mod__, __rmod__ = _binary("mod", "mod")
     __pow__, __rpow__ = _binary("pow", "pow")
@@ -159,6 +180,8 @@ class Tensor(TensorLike):
         self.value_index = len(op.outputs)
         op.outputs.append(self)
         self.constant: Any = None
+        self.imported_name: str | None = None  # if one node has become several operations
+        self.tensor_array: Any = None  # the handle of the TensorArray whose flow this is
         self.examples: tuple[Any, ...] | None = None  # see inference.py
         # Whether it depends on more than constants, shapes and feeds.
         pairs = zip(op.inputs, op.kernel.needs, strict=True) if op.kernel else ()
@@ -167,7 +190,7 @@ class Tensor(TensorLike):
 
     @property
     def name(self) -> str:
-        return f"{self.op.name}:{self.value_index}"
+        return self.imported_name or f"{self.op.name}:{self.value_index}"
 
     @property
     def device(self) -> str:
@@ -180,6 +203,8 @@ class Tensor(TensorLike):
         An integer vector of unknown length is usually a shape.
         """
         count = self.shape.num_elements()
+        if self.tensor_array is not None or self.op.kind.startswith("TensorArray"):
+            return self.op.kind == "TensorArraySize"
         if count is None:
             return not self.dtype.is_floating and (self.shape.rank or 0) <= 1
         return count <= LARGEST_FOLDED
@@ -199,9 +224,6 @@ class Tensor(TensorLike):
     def consumers(self) -> list[Operation]:
         return [op for op in self.graph.get_operations() if self in op.inputs]
 
-    def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
-        return _session_for(session).run(self, feed_dict)
-
     def __getitem__(self, key: Any) -> "Tensor":
         return _function("_subscript")(self, key)
 
@@ -215,7 +237,8 @@ class Tensor(TensorLike):
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
         raise TypeError(
-            f"{self} has no value until it is run, so neither NumPy nor a Keras layer can take it"
+            f"{self} has no value until it is run, so neither NumPy nor Keras 3 can take it. For "
+            "tf.keras layers that do: pip install 'anygpu[keras2]'"
         )
 
     def __str__(self) -> str:

@@ -12,7 +12,7 @@ import anygpu as ag
 from anygpu._checks import verify
 from anygpu._front_ends import ThreadState, say_once
 from anygpu._partitioning.steps import on_host
-from anygpu.tf1._graph import devices, dtypes, errors
+from anygpu.tf1._graph import devices, dtypes, errors, tapes
 from anygpu.tf1._graph.building import host_array
 from anygpu.tf1._graph.graph import Graph, defaults, get_default_graph
 from anygpu.tf1._graph.nodes import Operation, State, Tensor, TensorLike
@@ -93,7 +93,7 @@ class Session:
     def __init__(self, target: str = "", graph: Graph | None = None, config: Any = None) -> None:
         if target:
             raise ValueError(f'anygpu runs in this process, and cannot reach "{target}"')
-        self.graph = graph or get_default_graph()
+        self.graph, self.sess_str = graph or get_default_graph(), target
         self.device = devices.device_for(config)
         self.values: dict[Tensor, Any] = {}
         self.is_closed = False
@@ -131,13 +131,31 @@ class Session:
             [_fetched(next(results)) if isinstance(each, Tensor) else None for each in wanted]
         )
 
+    def make_callable(self, fetches: Any, feed_list: Sequence[Any] | None = None) -> Any:
+        return lambda *values: self.run(fetches, dict(zip(feed_list or (), values, strict=True)))
+
+    def _make_callable_from_options(self, options: Any) -> Any:
+        """What Keras 2 runs its functions with. A connection feeds one tensor with another."""
+        links = {each.to_tensor: each.from_tensor for each in options.tensor_connection}
+        fetches, targets, feeds = (
+            [self._element(name) for name in names]
+            for names in (options.fetch, options.target, options.feed)
+        )
+
+        def call(*values: Any, run_metadata: object = None) -> Any:
+            given = dict(zip(feeds, values, strict=True))
+            given |= self.run(links, given) if links else {}
+            return self.run([fetches, targets], given, options.run_options)[0]
+
+        return call
+
     def _execute(self, plan: Plan, feeds: dict[Any, Any]) -> list[Any]:
         """Runs a plan. A run that fails changes no variable."""
         if plan.has_effects:  # a queue may keep a feed that the script later overwrites
             feeds = {x: np.copy(v) if isinstance(v, np.ndarray) else v for x, v in feeds.items()}
         update = Update(self.values, self._update_lock)
         with update.running() if plan.written else contextlib.nullcontext():
-            with self.running(), _tensorflows_errors():
+            with self.running(), tapes.using({}), _tensorflows_errors():
                 results = plan.partitioner.run(self.values_of(plan.state) | feeds, self.device)
                 verify([x for x in results if isinstance(x, ag.Array)])
             written = dict(zip(plan.written, results[len(plan.tensors) :], strict=True))
@@ -224,7 +242,7 @@ class Session:
                 feeds.update(key.feeds(value))
             else:
                 tensor = self._element(key)
-                if tensor.op.attributes.get("is_copy_of_parts"):
+                if not self.graph.is_feedable(tensor):
                     raise ValueError(f"{tensor.name} cannot be fed alone; feed its IndexedSlices")
                 feeds[tensor] = _fed(tensor, value)
         return feeds

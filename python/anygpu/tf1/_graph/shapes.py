@@ -2,8 +2,10 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+
+from anygpu._messages import TensorShapeProto
 
 Sizes = tuple[int | None, ...] | None
 
@@ -58,6 +60,14 @@ class Dimension:
     def is_compatible_with(self, other: Any) -> bool:
         return self.value is None or dimension_value(other) in (None, self.value)
 
+    def assert_is_compatible_with(self, other: Any) -> None:
+        if not self.is_compatible_with(other):
+            raise ValueError(f"the dimensions {self} and {other} do not agree")
+
+    def merge_with(self, other: Any) -> "Dimension":
+        self.assert_is_compatible_with(other)
+        return Dimension(other) if self.value is None else self
+
     __add__, __radd__ = _arithmetic(operator.add)
     __sub__, __rsub__ = _arithmetic(operator.sub)
     __mul__, __rmul__ = _arithmetic(operator.mul)
@@ -73,6 +83,9 @@ class TensorShape:
         self.sizes: Sizes
         if dims is None or isinstance(dims, TensorShape):
             self.sizes = None if dims is None else dims.sizes
+        elif hasattr(dims, "unknown_rank"):  # a TensorShapeProto
+            sizes = tuple(None if each.size < 0 else each.size for each in dims.dim)
+            self.sizes = None if dims.unknown_rank else sizes
         else:
             items = dims if hasattr(dims, "__iter__") else [dims]
             self.sizes = tuple(Dimension(each).value for each in items)
@@ -88,6 +101,10 @@ class TensorShape:
     @property
     def dims(self) -> list[Dimension] | None:
         return None if self.sizes is None else list(self)
+
+    @property
+    def _dims(self) -> list[Dimension] | None:
+        return self.dims
 
     def as_list(self) -> list[Any]:
         if self.sizes is None:
@@ -131,6 +148,20 @@ class TensorShape:
             raise ValueError(f"the shape {self} needs at least {rank} axes")
         return self
 
+    def with_rank_at_most(self, rank: int) -> "TensorShape":
+        if self.rank is not None and self.rank > rank:
+            raise ValueError(f"the shape {self} may have at most {rank} axes")
+        return self
+
+    def assert_is_fully_defined(self) -> None:
+        if not self.is_fully_defined():
+            raise ValueError(f"the shape {self} must be known; use set_shape")
+
+    def as_proto(self) -> Any:
+        if self.sizes is None:
+            return TensorShapeProto(unknown_rank=True)
+        return TensorShapeProto(dim=[{"size": -1 if n is None else n} for n in self.sizes])
+
     def assert_has_rank(self, rank: int) -> None:
         self.with_rank(rank)
 
@@ -140,6 +171,9 @@ class TensorShape:
 
     def __iter__(self) -> Iterator[Dimension]:
         return map(Dimension, self.as_list())
+
+    def __add__(self, other: Any) -> "TensorShape":
+        return self.concatenate(other)
 
     def __len__(self) -> int:
         return len(self.as_list())
@@ -164,3 +198,26 @@ class TensorShape:
         if self.sizes is None:
             return "<unknown>"
         return f"({', '.join(map(str, self))}{',' if len(self) == 1 else ''})"
+
+
+def dimension_at_index(shape: TensorShape, index: int) -> Any:
+    return shape[index]
+
+
+def broadcast_static_shape(shape_x: Any, shape_y: Any) -> TensorShape:
+    return TensorShape(_broadcast("broadcast_static_shape", [shape_x, shape_y]))
+
+
+def _broadcast(kind: str, shapes: Sequence[TensorShape]) -> Sizes:
+    if not all(shapes):
+        return None
+    rank = max(map(len, shapes))
+    result = []
+    for sizes in zip(*([1] * (rank - len(x)) + x.as_list() for x in shapes), strict=True):
+        wide = set(sizes) - {None, 1}
+        if len(wide) > 1:
+            raise ValueError(
+                f"{kind}: the shapes {' and '.join(map(str, shapes))} do not broadcast"
+            )
+        result.append(wide.pop() if wide else None if None in sizes else 1)
+    return tuple(result)

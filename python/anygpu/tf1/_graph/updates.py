@@ -84,7 +84,7 @@ class SessionLowering(Lowering):
         return key
 
     def _add_step(self, op: Operation, step: Step, written: Sequence[Tensor]) -> None:
-        if self._assigns and step.has_effect and op.type not in _NEVER_WAITING:
+        if self._assigns and step.has_effect and op.kind not in _NEVER_WAITING:
             states, function, count = list(self.uncommitted), step.function, len(step.inputs)
 
             def waiting(*values: Any) -> Any:

@@ -14,16 +14,25 @@ import anygpu as ag
 from anygpu._partitioning.steps import on_host
 from anygpu._printable import printable
 from anygpu.tf1 import _files
+from anygpu.tf1._control import bodies
 from anygpu.tf1._graph import dtypes, errors, inference
-from anygpu.tf1._graph.building import Function, convert_to_tensor, host_array
+from anygpu.tf1._graph.building import (
+    Function,
+    constant_value,
+    convert_to_tensor,
+    host_array,
+    snapshot,
+)
 from anygpu.tf1._graph.graph import get_default_graph
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._inputs import iterators, streams
 from anygpu.tf1._inputs.streams import Row
 from anygpu.tf1._inputs.threads import Prefetcher
-from anygpu.tf1._ops import bodies
+from anygpu.tf1._ops import creation
 from anygpu.tf1._ops.random import seeds_for
+from anygpu.tf1._sparse import packing
+from anygpu.tf1._sparse.tensors import SparseTensorValue
 
 AUTOTUNE = -1
 # The state of an initialized iterator: the values of the dataset's tensors, its caches and seeds.
@@ -33,13 +42,13 @@ _MAPPED_ROWS, _MAPPED_BYTES = 256, 4 << 20
 _FAILURES = errors.OpError, ValueError, IndexError, ArithmeticError
 
 
-def _flat(nested: Any, convert: Function = convert_to_tensor) -> tuple[list[Any], Any]:
+def _flat(nested: Any, convert: Function = packing.packed) -> tuple[list[Any], Any]:
     """Flattens tuples and dicts. As in TensorFlow, a list counts as one tensor."""
 
     def converted(x: Any) -> Any:
         if isinstance(x, dict):
             return {key: converted(each) for key, each in x.items()}
-        if isinstance(x, tuple):
+        if isinstance(x, tuple) and not isinstance(x, SparseTensorValue):
             return getattr(type(x), "_make", tuple)(map(converted, x))
         return convert(x)
 
@@ -47,9 +56,8 @@ def _flat(nested: Any, convert: Function = convert_to_tensor) -> tuple[list[Any]
 
 
 def _types_and_shapes(leaves: list[Tensor], structure: ag.tree.Structure) -> tuple[Any, Any]:
-    return structure.unflatten(x.dtype for x in leaves), structure.unflatten(
-        x.shape for x in leaves
-    )
+    pairs = [packing.type_and_shape(x) for x in leaves]
+    return structure.unflatten(x for x, _ in pairs), structure.unflatten(x for _, x in pairs)
 
 
 def _computed(rows: list[Row], compute: streams.ForEach, values: Values) -> list[Row]:
@@ -109,6 +117,17 @@ class Dataset:
         self.start, self.output_types, self.output_shapes = start, types, shapes
         self.needs, self.is_stateful = list(dict.fromkeys(needs)), is_stateful
 
+    @property
+    def output_classes(self) -> Any:
+        return ag.tree.map(packing.class_of, self.output_types)
+
+    def with_options(self, options: object) -> "Dataset":
+        """The options only tune TensorFlow."""
+        return self
+
+    def enumerate(self, start: Any = 0) -> "Dataset":
+        return Dataset.zip((Dataset.range(start, dtypes.int64.max), self))
+
     def _branch(self) -> Start:
         """Like `start`, but with separate seeds and caches, in case the dataset is used twice."""
         owner = object()
@@ -118,8 +137,10 @@ class Dataset:
 
     @staticmethod
     def from_tensors(tensors: Any) -> "Dataset":
-        leaves, structure = _flat(tensors)
+        return Dataset._of_one_row(*_flat(tensors))
 
+    @staticmethod
+    def _of_one_row(leaves: list[Tensor], structure: ag.tree.Structure) -> "Dataset":
         def rows(values: Values) -> Iterator[Row]:
             yield tuple(values[x][()] for x in leaves)
 
@@ -127,7 +148,7 @@ class Dataset:
 
     @staticmethod
     def from_tensor_slices(tensors: Any) -> "Dataset":
-        whole = Dataset.from_tensors(tensors)
+        whole = Dataset._of_one_row(*_flat(tensors, lambda x: packing.packed(x, by_rows=True)))
         if len({x.shape.with_rank_at_least(1)[0].value for x in whole.needs} - {None}) > 1:
             raise ValueError(
                 f"from_tensor_slices: the shapes {whole.output_shapes} differ in length"
@@ -180,6 +201,8 @@ class Dataset:
     def list_files(
         file_pattern: Any, shuffle: bool | None = None, seed: int | None = None
     ) -> "Dataset":
+        if isinstance(file_pattern, Tensor):
+            file_pattern = np.ravel(constant_value(file_pattern)).tolist()
         if not (names := _files.glob(file_pattern)):
             raise errors.NotFoundError(message=f"no file matches {printable(file_pattern)}")
         files = Dataset.from_tensor_slices([os.fsencode(name) for name in names])
@@ -295,16 +318,18 @@ class Dataset:
         is_stateful = self.is_stateful or dataset.is_stateful
         return Dataset(rows, self.output_types, shapes, self.needs + dataset.needs, is_stateful)
 
-    def _batched(self, stack: Function, size: Any, drops: bool, shapes: Any) -> "Dataset":
-        def batches(start: Function, count: int) -> Iterator[Row]:
+    def _batched(
+        self, stack: Function, size: Any, drops: bool, shapes: Any, *others: Any
+    ) -> "Dataset":
+        def batches(start: Function, count: int, *values: Any) -> Iterator[Row]:
             return (
-                tuple(stack(x))
+                tuple(stack(x, *values))
                 for x in streams.chunks(start(), _positive(count, "batch_size"))
                 if len(x) == count or not drops
             )
 
         first = TensorShape([size if drops and not isinstance(size, Tensor) else None])
-        return self._derived(batches, size, shapes=ag.tree.map(first.concatenate, shapes))
+        return self._derived(batches, size, *others, shapes=ag.tree.map(first.concatenate, shapes))
 
     def batch(self, batch_size: Any, drop_remainder: bool = False) -> "Dataset":
         def stack(rows: list[Row]) -> list[Any]:
@@ -320,8 +345,13 @@ class Dataset:
         drop_remainder: bool = False,
     ) -> "Dataset":
         kinds, structure = ag.tree.flatten(self.output_types)
+        if any(isinstance(each, packing.SparseType) for each in kinds):
+            raise TypeError("padded_batch does not pad sparse tensors; use batch")
         sizes = [
-            [None if n == -1 else n for n in (x.as_list() if isinstance(x, TensorShape) else x)]
+            [
+                None if n == -1 else n
+                for n in (x.as_list() if isinstance(x, TensorShape) else snapshot(x))
+            ]
             for x in iterators.flatten_up_to(padded_shapes, structure)
         ]
         for shape, padded in zip(ag.tree.leaves(self.output_shapes), sizes, strict=True):
@@ -331,16 +361,15 @@ class Dataset:
         if padding_values is not None:
             given = iterators.flatten_up_to(padding_values, structure)
         paddings = [
-            x if x is None else convert_to_tensor(x, kind).constant.item()
+            creation.zeros([], kind) if x is None else convert_to_tensor(x, kind)
             for x, kind in zip(given, kinds, strict=True)
         ]
 
-        def stack(rows: list[Row]) -> Iterator[Any]:
-            return map(streams.padded, zip(*rows, strict=True), sizes, paddings)
+        def stack(rows: list[Row], *values: Any) -> Iterator[Any]:
+            return map(streams.padded, zip(*rows, strict=True), sizes, values)
 
-        return self._batched(
-            stack, batch_size, drop_remainder, structure.unflatten(map(TensorShape, sizes))
-        )
+        shapes = structure.unflatten(map(TensorShape, sizes))
+        return self._batched(stack, batch_size, drop_remainder, shapes, *paddings)
 
     def unbatch(self) -> "Dataset":
         shapes = ag.tree.map(lambda shape: shape[1:], self.output_shapes)
@@ -352,9 +381,11 @@ class Dataset:
     def _traced(self, function: Function) -> tuple[list[Tensor], Any, int]:
         """Returns the arguments, the result and the number of the first operation of the trace."""
         start = bodies.start_body()
-        element = ag.tree.map(bodies.parameter, self.output_types, self.output_shapes)
+        types, shapes = self.output_types, self.output_shapes
+        given = ag.tree.map(lambda *x: bodies.parameter(*packing.carrier(*x)), types, shapes)
+        element = ag.tree.map(packing.unpacked, given, types, shapes)
         result = function(*element) if type(element) is tuple else function(element)
-        return ag.tree.leaves(element), result, start
+        return ag.tree.leaves(given), result, start
 
     def map(self, map_func: Function, num_parallel_calls: object = None) -> "Dataset":
         arguments, result, start = self._traced(map_func)
@@ -438,3 +469,15 @@ def make_initializable_iterator(
     dataset: Dataset, shared_name: str | None = None
 ) -> iterators.Iterator:
     return dataset.make_initializable_iterator(shared_name)
+
+
+def get_output_types(dataset_or_iterator: Any) -> Any:
+    return dataset_or_iterator.output_types
+
+
+def get_output_shapes(dataset_or_iterator: Any) -> Any:
+    return dataset_or_iterator.output_shapes
+
+
+def get_output_classes(dataset_or_iterator: Any) -> Any:
+    return dataset_or_iterator.output_classes

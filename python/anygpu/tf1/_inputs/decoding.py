@@ -1,28 +1,26 @@
-"""Parses records: raw bytes, CSV lines and tf.train.Example messages."""
+"""Parses records: raw bytes and CSV lines."""
 
 import contextlib
 import itertools
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from anygpu._front_ends import either, followed_by
-from anygpu._messages import Example
-from anygpu._printable import printable
+from anygpu._front_ends import either
+from anygpu._messages import TensorProto
+from anygpu.tf1._formats import tensor_protos
 from anygpu.tf1._graph import dtypes, errors
 from anygpu.tf1._graph.building import (
     Name,
     apply_on_host,
     as_bytes,
     convert_to_tensor,
-    host_array,
     on_the_host,
 )
 from anygpu.tf1._graph.nodes import Tensor
-from anygpu.tf1._graph.shapes import TensorShape
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _CSV_TYPES = dtypes.float32, dtypes.float64, dtypes.int32, dtypes.int64, dtypes.string
@@ -55,7 +53,16 @@ def decode_raw(
         return len(set(map(len, strings.flat))) == 1
 
     shape = records.shape.concatenate([None])
-    return apply_on_host("DecodeRaw", numbers, [records], kind, shape, name, takes_batches=fits)
+    return apply_on_host(
+        "DecodeRaw",
+        numbers,
+        [records],
+        kind,
+        shape,
+        name,
+        takes_batches=fits,
+        attributes={"little_endian": little_endian},
+    )
 
 
 def _fields(record: bytes, delimiter: bytes, has_quotes: bool) -> list[bytes]:
@@ -141,67 +148,21 @@ def decode_csv(
     return list(op.outputs)
 
 
-class FixedLenFeature(NamedTuple):
-    shape: Any
-    dtype: Any
-    default_value: Any = None
+def serialize_tensor(tensor: Any, name: Name = None) -> Tensor:
+    x = convert_to_tensor(tensor)
+
+    def serialized(value: Any) -> Any:
+        return np.array(tensor_protos.make_tensor_proto(value, x.dtype).SerializeToString(), object)
+
+    return apply_on_host("SerializeTensor", serialized, [x], dtypes.string, (), name)
 
 
-_LISTS = {dtypes.string: "bytes_list", dtypes.float32: "float_list", dtypes.int64: "int64_list"}
+def parse_tensor(serialized: Any, out_type: Any, name: Name = None) -> Tensor:
+    def parsed(data: Any) -> Any:
+        with contextlib.suppress(DecodeError):
+            if (tensor := TensorProto.FromString(data.item())).dtype == kind.as_datatype_enum:
+                return tensor_protos.make_ndarray(tensor)
+        raise _invalid(f"parse_tensor: that is no serialized tensor of {kind.name}")
 
-
-def _feature(example: Any, name: str, spec: FixedLenFeature) -> Any:
-    kind, shape = dtypes.as_dtype(spec.dtype), TensorShape(spec.shape)
-    feature = example.features.feature[name]
-    if not any(map(feature.HasField, _LISTS.values())) and spec.default_value is not None:
-        return host_array(spec.default_value, kind).reshape(shape.as_list())
-    values = getattr(feature, _LISTS[kind]).value[:]
-    if len(values) != shape.num_elements():
-        raise _invalid(
-            f'the feature "{printable(name)}" should be {kind.name} of shape {shape}, '
-            f"but has {len(values)} such values"
-        )
-    return np.array(values, kind.host).reshape(shape.as_list())
-
-
-def _parsed(
-    serialized: Any,
-    rank: int,
-    /,
-    features: dict[str, FixedLenFeature],
-    name: Name = None,
-    example_names: object = None,
-) -> dict[str, Tensor]:
-    def columns(strings: Any) -> list[Any]:
-        try:
-            examples = [Example.FromString(each) for each in strings.flat]
-        except DecodeError as error:
-            raise _invalid(f"a record is not a tf.train.Example: {error}") from None
-        return [
-            np.array([_feature(x, *each)[()] for x in examples], kind.host).reshape(
-                strings.shape + tuple(shape[rank:].as_list())
-            )
-            for each, (kind, shape) in zip(features.items(), types, strict=True)
-        ]
-
-    for key, spec in features.items():
-        if dtypes.as_dtype(spec.dtype) not in _LISTS:
-            raise TypeError(f"the feature {key!r} must be float32, int64 or string")
-        if not TensorShape(spec.shape).is_fully_defined():
-            raise ValueError(f"the feature {key!r} needs a shape that is known, not {spec.shape}")
-    records = convert_to_tensor(serialized, dtypes.string)
-    outer = records.shape.with_rank(rank)
-    types = [(dtypes.as_dtype(x.dtype), outer.concatenate(x.shape)) for x in features.values()]
-    op = on_the_host("ParseExample", columns, [records], types, name, takes_batches=lambda _: True)
-    return dict(zip(features, op.outputs, strict=True))
-
-
-@followed_by(_parsed)
-def parse_example(serialized: Any) -> tuple[Any, int]:
-    return serialized, 1
-
-
-@followed_by(_parsed)
-def parse_single_example(serialized: Any) -> tuple[Any, int]:
-    record = convert_to_tensor(serialized, dtypes.string)
-    return record[0] if record.shape.sizes == (1,) else record, 0
+    kind = dtypes.as_dtype(out_type)
+    return apply_on_host("ParseTensor", parsed, [serialized], kind, None, name)

@@ -105,7 +105,9 @@ def _decoder(
     data = convert_to_tensor(contents, dtypes.string)
     data.shape.assert_has_rank(0)
     shape = [None, None, channels or None] if has_rank_3 else None
-    return apply_on_host(kind, decoded, [data], dtype, shape, name)
+    return apply_on_host(
+        kind, decoded, [data], dtype, shape, name, attributes={"channels": channels or 0}
+    )
 
 
 def decode_png(
@@ -137,7 +139,9 @@ def decode_jpeg(
         raise ValueError(f"decode_jpeg: ratio is 1, 2, 4 or 8, not {ratio}")
     if dct_method not in ("", "INTEGER_FAST", "INTEGER_ACCURATE"):
         raise ValueError(f"decode_jpeg has no dct_method {dct_method!r}")
-    return _decoder("DecodeJpeg", decode, contents, channels, dtypes.uint8, name)
+    pixels = _decoder("DecodeJpeg", decode, contents, channels, dtypes.uint8, name)
+    pixels.op.attributes.update(ratio=ratio, fancy_upscaling=fancy_upscaling)
+    return pixels
 
 
 def decode_bmp(contents: Any, channels: int | None = 0, name: Name = None) -> Tensor:
@@ -175,3 +179,41 @@ def encode_png(image: Any, compression: int = -1, name: Name = None) -> Tensor:
         raise TypeError(f"encode_png takes uint8 or uint16, not {x}; use convert_image_dtype")
     x.shape.assert_has_rank(3)
     return apply_on_host("EncodePng", encode, [x], dtypes.string, (), name)
+
+
+def encode_jpeg(
+    image: Any,
+    format: str = "",
+    quality: int = 95,
+    progressive: bool = False,
+    optimize_size: bool = False,
+    chroma_downsampling: bool = True,
+    *,
+    name: Name = None,
+) -> Tensor:
+    def encode(pixels: Any) -> bytes:
+        if pixels.shape[2] not in counts:
+            raise ValueError(
+                f"encode_jpeg: the image must have {counts} channels, not {pixels.shape[2]}"
+            )
+        options = {"quality": quality, "progressive": progressive, "optimize": optimize_size}
+        with io.BytesIO() as file:
+            picture = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+            picture.save(
+                file, "JPEG", subsampling="4:2:0" if chroma_downsampling else "4:4:4", **options
+            )
+            return file.getvalue()
+
+    counts, x = (
+        {"": (1, 3), "grayscale": (1,), "rgb": (3,)}[format],
+        convert_to_tensor(image, dtypes.uint8),
+    )
+    x.shape.assert_has_rank(3)
+    return apply_on_host("EncodeJpeg", encode, [x], dtypes.string, (), name)
+
+
+def is_jpeg(contents: Any, name: Name = None) -> Tensor:
+    def starts_so(data: Any) -> bool:
+        return bool(data.item().startswith(b"\xff\xd8\xff"))
+
+    return apply_on_host("IsJpeg", starts_so, [contents], dtypes.bool, (), name)

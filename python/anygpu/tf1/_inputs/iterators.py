@@ -14,6 +14,7 @@ from anygpu.tf1._graph.session import current_session
 from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._inputs import streams
 from anygpu.tf1._ops import creation
+from anygpu.tf1._sparse import packing
 
 
 def flatten_up_to(nested: Any, structure: ag.tree.Structure) -> list[Any]:
@@ -53,7 +54,7 @@ class Iterator:
         output_types: Any,
         output_shapes: Any = None,
         shared_name: Name = None,
-        output_classes: object = None,  # elements are always dense tensors
+        output_classes: object = None,  # the types tell which are sparse
     ) -> "Iterator":
         streams.claim_shared_name(shared_name)
         return Iterator(output_types, output_shapes)
@@ -66,6 +67,10 @@ class Iterator:
         output_classes: object = None,
     ) -> "Iterator":
         return Iterator(output_types, output_shapes, convert_to_tensor(string_handle, "string"))
+
+    @property
+    def output_classes(self) -> Any:
+        return ag.tree.map(packing.class_of, self.output_types)
 
     def string_handle(self, name: Name = None) -> Tensor:
         handle = b"iterator %d" % id(self)
@@ -98,11 +103,11 @@ class Iterator:
             return chosen._take(count)
 
         kinds, structure = ag.tree.flatten(self.output_types)
-        types = list(zip(kinds, ag.tree.leaves(self.output_shapes), strict=True))
+        shapes = ag.tree.leaves(self.output_shapes)
+        types = list(map(packing.carrier, kinds, shapes))
         inputs = [] if self._handle is None else [self._handle]
-        return structure.unflatten(
-            streams.source("IteratorGetNext", take, inputs, types, name).outputs
-        )
+        outputs = streams.source("IteratorGetNext", take, inputs, types, name).outputs
+        return structure.unflatten(map(packing.unpacked, outputs, kinds, shapes))
 
     def _check_source(self, source: Any) -> None:
         """`source` is a dataset or another iterator."""

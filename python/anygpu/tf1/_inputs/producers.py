@@ -12,22 +12,23 @@ from anygpu._front_ends import followed_by
 from anygpu._partitioning.steps import on_host
 from anygpu.tf1._graph import dtypes, errors
 from anygpu.tf1._graph.building import Name, convert_to_tensor, on_the_host
-from anygpu.tf1._graph.graph import get_default_graph
+from anygpu.tf1._graph.graph import control_dependencies, get_default_graph
 from anygpu.tf1._graph.lowering import ancestors
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.session import current_session
 from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._inputs import streams
-from anygpu.tf1._inputs.queues import _Queue
+from anygpu.tf1._inputs.queues import QueueBase
 from anygpu.tf1._inputs.streams import Row
 from anygpu.tf1._inputs.threads import Prefetcher
-from anygpu.tf1._ops import creation, indexing
+from anygpu.tf1._ops import arranging, creation, indexing
 from anygpu.tf1._ops.random import seeds_for
+from anygpu.tf1._sparse import packing
 
 BATCHES_AHEAD = 4
 
 
-class _Producer(_Queue):
+class _Producer(QueueBase):
     """Yields the slices of some tensors, epoch after epoch."""
 
     def __init__(
@@ -76,7 +77,7 @@ def input_producer(
     shared_name: Name = None,
     *,
     name: Name = None,
-) -> _Queue:
+) -> QueueBase:
     x = convert_to_tensor(input_tensor)
     producer = _Producer([x], num_epochs, shuffle, seed, capacity, shared_name, name)
     producer.shapes = [producer.shapes[0].merge_with(element_shape)]
@@ -192,7 +193,9 @@ def _batch(tensors: Any, batching: _Batching, shapes: Any, shared_name: Name, na
     if size < 1:
         raise ValueError(f"{name}: batch_size must be positive, not {size}")
     keys = sorted(tensors, key=str) if isinstance(tensors, dict) else None
-    leaves = [convert_to_tensor(x) for x in (map(tensors.get, keys) if keys else tensors)]
+    leaves = [
+        packing.packed(x, enqueue_many) for x in (map(tensors.get, keys) if keys else tensors)
+    ]
     pipeline = _Pipeline(leaves, batching)
 
     def next_batch() -> list[Any]:
@@ -210,9 +213,14 @@ def _batch(tensors: Any, batching: _Batching, shapes: Any, shared_name: Name, na
     known = shapes or [x.shape[1:] if enqueue_many else x.shape for x in leaves]
     types = [(x.dtype, first.concatenate(shape)) for x, shape in zip(leaves, known, strict=True)]
     op = on_the_host("QueueDequeueMany", next_batch, [], types, name, has_effect=True)
+    given = map(packing.type_and_shape, leaves)
+    outputs = [
+        packing.unpacked(x, kind, first.concatenate(shape[int(enqueue_many) :]))
+        for x, (kind, shape) in zip(op.outputs, given, strict=True)
+    ]
     if keys:
-        return dict(zip(keys, op.outputs, strict=True))
-    return op.outputs[0] if len(leaves) == 1 else list(op.outputs)
+        return dict(zip(keys, outputs, strict=True))
+    return outputs[0] if len(leaves) == 1 else outputs
 
 
 def batch(
@@ -247,3 +255,54 @@ def shuffle_batch(
     buffer = max(capacity, min_after_dequeue + 1)
     batching = _Batching(batch_size, enqueue_many, allow_smaller_final_batch, False, buffer, seed)
     return _batch(tensors, batching, shapes, shared_name, name or "shuffle_batch")
+
+
+def _in_turn(tensors_list: Sequence[Any]) -> Any:
+    """Returns the tensors of one of the lists, and of the next one each time."""
+    leaves = [
+        ag.tree.flatten(dict(each) if isinstance(each, dict) else list(each))
+        for each in tensors_list
+    ]
+    if len(leaves) == 1:
+        return tensors_list[0]
+    rows = [
+        _Pipeline([*map(convert_to_tensor, each)], _Batching(1, False, False)) for each, _ in leaves
+    ]
+    models = [convert_to_tensor(x) for x in leaves[0][0]]
+
+    def start() -> streams.SharedIterator:
+        return streams.SharedIterator(
+            streams.interleaved((each._rows() for each in rows), len(rows), 1)
+        )
+
+    def take(count: int) -> list[Row]:
+        return current_session().resource(start, start).take(count)
+
+    outputs = streams.source("Join", take, [], [(x.dtype, x.shape) for x in models], None).outputs
+    return leaves[0][1].unflatten(outputs)
+
+
+def batch_join(
+    tensors_list: Sequence[Any], batch_size: int, *arguments: Any, **options: Any
+) -> Any:
+    return batch(_in_turn(tensors_list), batch_size, 1, *arguments, **options)
+
+
+def shuffle_batch_join(
+    tensors_list: Sequence[Any],
+    batch_size: int,
+    capacity: int,
+    min_after_dequeue: int,
+    *arguments: Any,
+    **options: Any,
+) -> Any:
+    return shuffle_batch(
+        _in_turn(tensors_list), batch_size, capacity, min_after_dequeue, 1, *arguments, **options
+    )
+
+
+def limit_epochs(tensor: Any, num_epochs: int | None = None, name: Name = None) -> Tensor:
+    if num_epochs is None:
+        return convert_to_tensor(tensor)
+    with control_dependencies([_Producer([creation.range(1)], num_epochs, False).dequeue()]):
+        return arranging.identity(tensor, name)

@@ -103,7 +103,7 @@ class _Contents:
             self._changed.notify_all()
 
 
-class _Queue:
+class QueueBase:
     """The dequeue operations, which queues and producers share."""
 
     def __init__(self, kinds: Any, shapes: Any, name: str, names: Any = None) -> None:
@@ -160,7 +160,7 @@ class _Queue:
         return tensors[0] if len(tensors) == 1 else list(tensors)
 
 
-class FIFOQueue(_Queue):
+class FIFOQueue(QueueBase):
     def __init__(
         self,
         capacity: int,

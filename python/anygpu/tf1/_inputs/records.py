@@ -9,18 +9,20 @@ import struct
 import threading
 import zlib
 from collections.abc import Callable, Iterator
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
-import google_crc32c
 import numpy as np
 
 from anygpu._messages import Event
 from anygpu._printable import printable
+from anygpu._replacing import replacing
 from anygpu.tf1 import _files
+from anygpu.tf1._formats.tables import masked_crc
 from anygpu.tf1._graph import dtypes, errors
 from anygpu.tf1._graph.building import (
     Function,
     Name,
+    add_effect,
     apply_on_host,
     as_bytes,
     convert_to_tensor,
@@ -29,14 +31,24 @@ from anygpu.tf1._graph.building import (
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.session import current_session
 from anygpu.tf1._inputs import streams
-from anygpu.tf1._inputs.queues import _Queue
+from anygpu.tf1._inputs.queues import QueueBase
 
 _BLOCK_BYTES = 1 << 20
 _FRAME_BYTES = 16  # a TFRecord's length and its two checksums
 _MOST_EMPTY_ROUNDS = 100  # or a reader would loop forever on an endless queue of empty files
 
 
+class TFRecordCompressionType:
+    NONE, ZLIB, GZIP = range(3)
+
+
+class TFRecordOptions(NamedTuple):
+    compression_type: Any = None
+
+
 def _opened(path: Any, compression: Any = None, mode: str = "rb") -> Any:
+    compression = getattr(compression, "compression_type", compression)
+    compression = {0: "", 1: "ZLIB", 2: "GZIP"}.get(compression, compression)
     if compression not in (None, "", "GZIP"):
         raise NotImplementedError(f"the only compression is GZIP, not {compression}")
     with _files._local(path) as local:
@@ -87,9 +99,7 @@ def _lines(path: Any, compression: Any = None) -> Iterator[bytes]:
 
 
 def _checksum(data: bytes) -> bytes:
-    """The CRC-32C, rotated and offset as the TFRecord format requires."""
-    crc = google_crc32c.value(data)
-    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+    return struct.pack("<I", masked_crc(data))
 
 
 def _read_checked(file: IO[bytes], size: int, path: Any) -> bytes:
@@ -134,13 +144,13 @@ class _OpenFile:
         self.rows = streams.SharedIterator(iter(()))
 
 
-class _Reader:
+class ReaderBase:
     """`keyed` yields a file's keys and records. Each file is read to its end."""
 
     def __init__(self, keyed: Callable[[bytes], Iterator[streams.Row]]) -> None:
         self._keyed = keyed
 
-    def read(self, queue: _Queue, name: Name = None) -> tuple[Tensor, ...]:
+    def read(self, queue: QueueBase, name: Name = None) -> tuple[Tensor, ...]:
         def take(count: int) -> list[streams.Row]:
             rows: list[streams.Row] = []
             while len(rows) < count and (more := self._take_from_file(queue, count - len(rows))):
@@ -149,7 +159,9 @@ class _Reader:
 
         return streams.source("ReaderRead", take, [], [(dtypes.string, ())] * 2, name).values()
 
-    def read_up_to(self, queue: _Queue, num_records: Any, name: Name = None) -> tuple[Tensor, ...]:
+    def read_up_to(
+        self, queue: QueueBase, num_records: Any, name: Name = None
+    ) -> tuple[Tensor, ...]:
         def several(count: Any) -> list[Any]:
             if not (rows := self._take_from_file(queue, int(count))):
                 raise errors.OutOfRangeError(message=f"{queue.name} has no files left")
@@ -159,7 +171,7 @@ class _Reader:
         op = on_the_host("ReaderReadUpTo", several, [num_records], types, name, has_effect=True)
         return op.values()
 
-    def _take_from_file(self, queue: _Queue, count: int) -> list[streams.Row]:
+    def _take_from_file(self, queue: QueueBase, count: int) -> list[streams.Row]:
         current = current_session().resource(self, _OpenFile)
         empty_files: collections.Counter[bytes] = collections.Counter()
         with current.lock:
@@ -176,7 +188,7 @@ def _numbered(path: bytes, records: Iterator[bytes], first: int) -> Iterator[str
     return ((b"%s:%d" % (path, number), record) for number, record in enumerate(records, first))
 
 
-class FixedLengthRecordReader(_Reader):
+class FixedLengthRecordReader(ReaderBase):
     def __init__(
         self,
         record_bytes: int,
@@ -190,14 +202,14 @@ class FixedLengthRecordReader(_Reader):
         super().__init__(lambda path: _numbered(path, layout.records(path, encoding), 0))
 
 
-class TextLineReader(_Reader):
+class TextLineReader(ReaderBase):
     def __init__(self, skip_header_lines: int | None = None, name: Name = None) -> None:
         super().__init__(
             lambda path: itertools.islice(_numbered(path, _lines(path), 1), skip_header_lines, None)
         )
 
 
-class TFRecordReader(_Reader):
+class TFRecordReader(ReaderBase):
     def __init__(self, name: Name = None, options: Any = None) -> None:
         def keyed(path: bytes) -> Iterator[streams.Row]:
             offset = 0
@@ -213,7 +225,7 @@ def _content(path: Any) -> bytes:
         return bytes(file.read())
 
 
-class WholeFileReader(_Reader):
+class WholeFileReader(ReaderBase):
     def __init__(self, name: Name = None) -> None:
         super().__init__(lambda path: iter([(path, _content(path))]))
 
@@ -225,6 +237,21 @@ def _from_disk(kind: str, read: Function, paths: Any, shape: Any, name: Name) ->
 
 def read_file(filename: Any, name: Name = None) -> Tensor:
     return _from_disk("ReadFile", lambda path: _content(path.item()), filename, (), name)
+
+
+def write_file(filename: Any, contents: Any, name: Name = None) -> Any:
+    def write(path: Any, data: Any) -> None:
+        with _files._local(path.item()) as local:
+            local.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(local) as draft:
+                draft.write_bytes(data.item())
+
+    return add_effect(
+        "WriteFile",
+        write,
+        [convert_to_tensor(x, dtypes.string) for x in (filename, contents)],
+        name,
+    )
 
 
 def _matches(patterns: Any) -> Any:

@@ -187,7 +187,7 @@ class ForEach:
                 raise NotImplementedError(f"an input pipeline cannot assign to {x.name}")
         self._partitioner = lowering.partitioned(results, given.__contains__)
         # Whether computing the results early could be noticed. File reads and asserts do not count.
-        kinds = {op.type for op in lowering.operations if op.kernel and op.kernel.has_effect}
+        kinds = {op.kind for op in lowering.operations if op.kernel and op.kernel.has_effect}
         self.has_effects = bool(kinds - {"ReadFile", "Assert"})
         self._count = len(results)
         self._keys = [x for x in lowering.inputs if isinstance(x, RandomKey)]

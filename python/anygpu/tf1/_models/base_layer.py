@@ -1,6 +1,7 @@
 """The base class of layers and cells, with their scope, variables, losses and updates."""
 
 import collections
+import copy
 import functools
 import inspect
 import re
@@ -11,6 +12,7 @@ import numpy as np
 
 import anygpu as ag
 from anygpu._front_ends import either
+from anygpu.tf1._control import control_flow
 from anygpu.tf1._graph import dtypes
 from anygpu.tf1._graph.building import Function, convert_to_tensor
 from anygpu.tf1._graph.graph import (
@@ -23,10 +25,38 @@ from anygpu.tf1._graph.graph import (
 )
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._models import aliases, scopes
-from anygpu.tf1._ops import control_flow, creation, elementwise
+from anygpu.tf1._ops import creation, elementwise
 
 _WORD_BOUNDARY = re.compile(r"(?<=.)(?=[A-Z][a-z0-9])|(?<=[a-z])(?=[A-Z])")
 _name_counts = weakref.WeakKeyDictionary[Graph, collections.Counter[str]]()
+
+
+class InputSpec:
+    """What a layer says of its inputs."""
+
+    def __init__(
+        self,
+        dtype: Any = None,
+        shape: Any = None,
+        ndim: int | None = None,
+        max_ndim: int | None = None,
+        min_ndim: int | None = None,
+        axes: Any = None,
+    ) -> None:
+        self.dtype, self.shape, self.axes = dtype, shape, axes or {}
+        self.ndim = ndim if shape is None else len(shape)
+        self.max_ndim, self.min_ndim = max_ndim, min_ndim
+
+    def check(self, x: Tensor) -> None:
+        shape = x.shape.merge_with(self.shape)
+        shape.assert_is_compatible_with(None if self.ndim is None else [None] * self.ndim)
+        shape.with_rank_at_least(self.min_ndim or 0).with_rank_at_most(
+            either(self.max_ndim, shape.rank)
+        )
+        for axis, size in self.axes.items():
+            shape[axis].assert_is_compatible_with(size)
+        if self.dtype is not None and x.dtype != self.dtype:
+            raise ValueError(f"the layer takes {self.dtype}, not {x}; convert it with tf.cast")
 
 
 class Layer:
@@ -36,6 +66,7 @@ class Layer:
     trainable, built = True, False
     dtype: Any = None
     activity_regularizer: Any = None
+    input_spec: Any = None
     _given_name: str | None = None
     _scope: Any = None
     _reuse: Any = None
@@ -108,6 +139,7 @@ class Layer:
         trainable: bool | None = None,
         constraint: Any = None,
         use_resource: object = None,
+        **options: Any,
     ) -> Any:
         self._set_scope(None)
         known = get_default_graph().variables_by_name
@@ -120,6 +152,7 @@ class Layer:
                 aliases.initializer(initializer),
                 trainable=either(trainable, True) and self.trainable,
                 constraint=aliases.constraint(constraint),
+                **options,
             )
         self._own_variables[variable] = None
         # This regularizer is added to that of the scope, which get_variable has applied.
@@ -159,6 +192,10 @@ class Layer:
             scopes.variable_scope(self._scope, reuse=reuse, auxiliary_name_scope=False) as opened,
             name_scope(opened.original_name_scope),
         ):
+            for spec, x in zip(
+                ag.tree.leaves(self.input_spec), ag.tree.leaves(inputs), strict=False
+            ):
+                spec.check(x)
             if not self.built:
                 self.dtype = self.dtype or ag.tree.leaves(inputs)[0].dtype.name
                 self.build(ag.tree.map(lambda x: x.shape, inputs))
@@ -168,6 +205,15 @@ class Layer:
             outputs = self.call(inputs, *arguments, **options)
             self._penalize_activity(outputs)
         return outputs
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        """Calls a copy of the layer in a graph of its own."""
+        other = copy.copy(self)
+        for state in "losses", "updates", "_own_variables":
+            vars(other).pop(state, None)
+        other.built, other._scope, other._reuse = False, None, None
+        with Graph().as_default():
+            return other(creation.placeholder(self.dtype or dtypes.float32, input_shape)).shape
 
     def apply(self, inputs: Any, *arguments: Any, **options: Any) -> Any:
         return self(inputs, *arguments, **options)

@@ -185,21 +185,21 @@ class LSTMCell(_BuiltCell):
             self._projection = self.add_weight("projection/kernel", shape, initializer=first)
         self.built = True
 
+    def _clipped(self, x: Tensor, limit: float | None) -> Any:
+        return x if limit is None else elementwise.clip_by_value(x, -limit, limit)
+
     def call(self, inputs: Any, state: Any) -> Any:
         def gate(x: Tensor, name: str, cell: Tensor) -> Tensor:
             return sigmoid(x + self._peepholes[name] * cell if self._peepholes else x)
-
-        def clipped(x: Tensor, limit: float | None) -> Tensor:
-            return x if limit is None else elementwise.clip_by_value(x, -limit, limit)
 
         sizes = [self._num_units, self.output_size]
         c, h = state if self._state_is_tuple else arranging.split(state, sizes, 1)
         i, j, f, o = arranging.split(self._affine(inputs, h), 4, 1)
         c = gate(f + self._forget_bias, "f", c) * c + gate(i, "i", c) * self._activation(j)
-        c = clipped(c, self._cell_clip)
+        c = self._clipped(c, self._cell_clip)
         h = gate(o, "o", c) * self._activation(c)
         if self._num_proj:
-            h = clipped(h @ self._projection, self._proj_clip)
+            h = self._clipped(h @ self._projection, self._proj_clip)
         return h, LSTMStateTuple(c, h) if self._state_is_tuple else arranging.concat([c, h], 1)
 
 

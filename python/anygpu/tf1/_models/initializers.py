@@ -3,13 +3,12 @@
 import math
 from typing import Any
 
-import anygpu as ag
 from anygpu._front_ends import either
 from anygpu.tf1._graph import dtypes
-from anygpu.tf1._graph.building import Function, apply
+from anygpu.tf1._graph.building import Function, first_tensor
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.shapes import TensorShape
-from anygpu.tf1._ops import creation, random
+from anygpu.tf1._ops import arranging, creation, diagonals, elementwise, matrices, random
 
 _TRUNCATED_DEVIATION = 0.87962566103423978  # of a standard normal truncated to [-2, 2]
 _MODES = "fan_in", "fan_out", "fan_avg"
@@ -17,11 +16,14 @@ _DISTRIBUTIONS = "truncated_normal", "normal", "untruncated_normal", "uniform"
 
 
 class Initializer:
-    def __init__(self, make: Function, dtype: Any = dtypes.float32) -> None:
+    """Scripts' subclasses define __call__ instead of passing `make`."""
+
+    def __init__(self, make: Any = None, dtype: Any = dtypes.float32) -> None:
         self._make, self.dtype = make, dtype
 
     def __call__(self, shape: Any, dtype: Any = None, partition_info: object = None) -> Any:
-        return self._make(TensorShape(shape).as_list(), either(dtype, self.dtype))
+        sizes = shape if first_tensor(shape) is not None else TensorShape(shape).as_list()
+        return self._make(sizes, either(dtype, self.dtype))
 
 
 def constant(
@@ -116,17 +118,14 @@ def uniform_unit_scaling(
 def orthogonal(
     gain: float = 1.0, seed: int | None = None, dtype: Any = dtypes.float32
 ) -> Initializer:
-    def make(shape: list[int], kind: Any) -> Tensor:
-        def orthogonalized(x: ag.Array) -> ag.Array:
-            q, r = ag.linalg.qr(x)
-            q = q * ag.sign(ag.diagonal(r))
-            return gain * (q.mT if rows < columns else q).reshape(shape)
-
+    def make(shape: list[int], kind: Any) -> Any:
         if len(shape) < 2:
             raise ValueError(f"an orthogonal initializer needs at least two axes, not {shape}")
         rows, columns = math.prod(shape[:-1]), shape[-1]
         noise = random.normal([max(rows, columns), min(rows, columns)], dtype=kind, seed=seed)
-        return apply("Qr", orthogonalized, [noise])
+        q, r = matrices.qr(noise)
+        q *= elementwise.sign(diagonals.matrix_diag_part(r))
+        return gain * arranging.reshape(arranging.transpose(q) if rows < columns else q, shape)
 
     return Initializer(make, dtype)
 

@@ -1,16 +1,14 @@
 """The dense, dropout and flattening layers of tf.layers."""
 
-import math
 from typing import Any, NamedTuple
 
-import anygpu as ag
 from anygpu.tf1._graph import dtypes
-from anygpu.tf1._graph.building import Name, apply, convert_to_tensor
+from anygpu.tf1._graph.building import Name, convert_to_tensor
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._models import aliases, initializers
 from anygpu.tf1._models.base_layer import Layer, as_function, known_size, when
-from anygpu.tf1._ops import arranging, elementwise, matrices, nn, random
+from anygpu.tf1._ops import arranging, creation, elementwise, matrices, nn, random, reductions
 
 
 class _Weight(NamedTuple):
@@ -116,12 +114,12 @@ class Flatten(Layer):
         self._moves_channels = _channels_are_first(data_format)
 
     def call(self, inputs: Tensor) -> Tensor:
-        def as_rows(x: ag.Array) -> ag.Array:
-            x = ag.moveaxis(x, 1, -1) if self._moves_channels and x.ndim > 1 else x
-            return x.reshape(len(x), math.prod(x.shape[1:]))
-
-        shape = [inputs.shape[0], inputs.shape[1:].num_elements()]
-        return apply("Reshape", as_rows, [inputs], shape=shape, moves=1)
+        x, sizes = inputs, creation.shape(inputs)
+        if self._moves_channels and len(x.shape) > 2:
+            x = arranging.transpose(x, [0, *range(2, len(x.shape)), 1])
+        if count := x.shape[1:].num_elements():
+            return arranging.reshape(x, [-1, count])
+        return arranging.reshape(x, [sizes[0], reductions.reduce_prod(sizes[1:])])
 
 
 dense = as_function(Dense)

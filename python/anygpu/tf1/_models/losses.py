@@ -2,15 +2,23 @@
 
 from typing import Any
 
-import anygpu as ag
-from anygpu._formulas import divide_or_zero
-from anygpu._front_ends import followed_by
-from anygpu.tf1._graph.building import Function, Name, apply, convert_to_tensor, elementwise
+from anygpu._front_ends import followed_by, one_of
+from anygpu.tf1._graph.building import Function, Name, convert_to_tensor
 from anygpu.tf1._graph.graph import GraphKeys, get_collection, name_scope
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._models import weighting
-from anygpu.tf1._ops import arranging, creation, cross_entropy
-from anygpu.tf1._ops.elementwise import add_n, cast, to_float
+from anygpu.tf1._ops import arranging, creation, cross_entropy, nn
+from anygpu.tf1._ops.elementwise import (
+    add_n,
+    cast,
+    div_no_nan,
+    log,
+    minimum,
+    not_equal,
+    squared_difference,
+    to_float,
+)
+from anygpu.tf1._ops.reductions import reduce_sum
 
 
 class Reduction:
@@ -19,10 +27,15 @@ class Reduction:
     SUM_BY_NONZERO_WEIGHTS = SUM_OVER_NONZERO_WEIGHTS = "weighted_sum_by_nonzero_weights"
 
 
+def _is_nonzero(weights: Tensor) -> Tensor:
+    return cast(not_equal(weights, 0), weights.dtype)
+
+
+# What each weight adds to the divisor.
 _DIVISORS: dict[str, Function] = {
-    Reduction.MEAN: ag.sum,
-    Reduction.SUM_OVER_BATCH_SIZE: lambda weights: ag.sum(ag.ones_like(weights)),
-    Reduction.SUM_BY_NONZERO_WEIGHTS: lambda weights: ag.sum(weights != 0, dtype=weights.dtype),
+    Reduction.MEAN: convert_to_tensor,
+    Reduction.SUM_OVER_BATCH_SIZE: creation.ones_like,
+    Reduction.SUM_BY_NONZERO_WEIGHTS: _is_nonzero,
 }
 
 
@@ -39,29 +52,24 @@ def _weighted(
     loss_collection: str | None = GraphKeys.LOSSES,
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
 ) -> Tensor:
-    def reduced(values: ag.Array, factors: ag.Array) -> ag.Array:
-        if reduction == Reduction.NONE:
-            return values * factors
-        total = ag.sum(values * factors)
-        if reduction == Reduction.SUM:
-            return total
-        return divide_or_zero(total, _DIVISORS[reduction](factors))
-
     if reduction not in (Reduction.NONE, Reduction.SUM, *_DIVISORS):
         raise ValueError(f"reduction is one of tf.losses.Reduction, not {reduction!r}")
     x = convert_to_tensor(losses)
-    shape = x.shape if reduction == Reduction.NONE else ()
     with x.graph.as_default(), name_scope(scope or default_scope):
-        operands = [to_float(x), weighting.broadcast_weights(weights, x)]
-        loss = apply("WeightedLoss", reduced, operands, name="value", dtype=x.dtype, shape=shape)
+        factors = weighting.broadcast_weights(weights, x)
+        loss = to_float(x) * factors
+        loss = loss if reduction == Reduction.NONE else reduce_sum(loss)
+        if reduction in _DIVISORS:
+            loss = div_no_nan(loss, reduce_sum(_DIVISORS[reduction](factors)))
+        loss = arranging.identity(cast(loss, x.dtype), "value")
     add_loss(loss, loss_collection)
     return loss
 
 
-def _of_pairs(kind: str, function: Function, labels: Any, predictions: Any, *more: Any) -> Tensor:
+def _pair(labels: Any, predictions: Any) -> tuple[Tensor, Tensor]:
     pair = to_float(labels), to_float(predictions)
     pair[0].shape.assert_is_compatible_with(pair[1].shape)
-    return elementwise(kind, function, [*pair, *more])
+    return pair
 
 
 @followed_by(_weighted)
@@ -71,37 +79,49 @@ def compute_weighted_loss(losses: Any, weights: Any = 1.0) -> _Losses:
 
 @followed_by(_weighted)
 def mean_squared_error(labels: Any, predictions: Any, weights: Any = 1.0) -> _Losses:
-    losses = _of_pairs("SquaredDifference", ag.nn.squared_error, labels, predictions)
-    return "mean_squared_error", losses, weights
+    return "mean_squared_error", squared_difference(*_pair(labels, predictions)), weights
 
 
 @followed_by(_weighted)
 def absolute_difference(labels: Any, predictions: Any, weights: Any = 1.0) -> _Losses:
-    losses = _of_pairs("AbsoluteDifference", lambda y, x: abs(x - y), labels, predictions)
-    return "absolute_difference", losses, weights
+    y, x = _pair(labels, predictions)
+    return "absolute_difference", abs(x - y), weights
 
 
 @followed_by(_weighted)
 def huber_loss(labels: Any, predictions: Any, weights: Any = 1.0, delta: Any = 1.0) -> _Losses:
-    losses = _of_pairs(
-        "Huber", lambda y, x, d: ag.nn.huber_loss(x, y, d), labels, predictions, delta
-    )
-    return "huber_loss", losses, weights
+    y, x = _pair(labels, predictions)
+    quadratic = minimum(error := abs(x - y), delta)
+    return "huber_loss", quadratic * quadratic / 2 + delta * (error - quadratic), weights
 
 
 @followed_by(_weighted)
 def hinge_loss(labels: Any, logits: Any, weights: Any = 1.0) -> _Losses:
-    losses = _of_pairs("Hinge", lambda y, x: ag.nn.relu(1 - (2 * y - 1) * x), labels, logits)
-    return "hinge_loss", losses, weights
+    y, x = _pair(labels, logits)
+    return "hinge_loss", nn.relu(1 - (2 * y - 1) * x), weights
 
 
 @followed_by(_weighted)
 def log_loss(labels: Any, predictions: Any, weights: Any = 1.0, epsilon: Any = 1e-7) -> _Losses:
-    def negative_log_likelihood(y: ag.Array, p: ag.Array, least: ag.Array) -> ag.Array:
-        return -y * ag.log(p + least) - (1 - y) * ag.log(1 - p + least)
+    y, p = _pair(labels, predictions)
+    return "log_loss", -y * log(p + epsilon) - (1 - y) * log(1 - p + epsilon), weights
 
-    losses = _of_pairs("LogLoss", negative_log_likelihood, labels, predictions, epsilon)
-    return "log_loss", losses, weights
+
+def cosine_distance(
+    labels: Any,
+    predictions: Any,
+    axis: Any = None,
+    weights: Any = 1.0,
+    *arguments: Any,
+    dim: Any = None,
+    **options: Any,
+) -> Tensor:
+    if (along := one_of(axis=axis, dim=dim)) is None:
+        raise ValueError("cosine_distance: needs an axis")
+    y, x = _pair(labels, predictions)
+    return _weighted(
+        "cosine_distance_loss", 1 - reduce_sum(x * y, along, True), weights, *arguments, **options
+    )
 
 
 @followed_by(_weighted)
@@ -172,18 +192,13 @@ def sequence_loss(
     sum_over_batch: bool = False,
     softmax_loss_function: Function | None = None,
     name: Name = None,
-) -> Tensor:
+) -> Any:
     averages = average_across_batch, average_across_timesteps
     sums = sum_over_batch, sum_over_timesteps
     if any(a and b for a, b in zip(averages, sums, strict=True)):
         raise ValueError("sequence_loss: to sum over an axis, set its average_across_ to False")
     # Where one axis is to be averaged and the other summed, TensorFlow only averages.
     axes = [axis for axis in (0, 1) if (averages if any(averages) else sums)[axis]]
-
-    def reduced(losses: ag.Array, factors: ag.Array) -> ag.Array:
-        losses = losses.reshape(factors.shape) * factors
-        counts = factors if any(averages) else ag.astype(factors != 0, factors.dtype)
-        return divide_or_zero(ag.sum(losses, axes), ag.sum(counts, axes)) if axes else losses
 
     x, classes = convert_to_tensor(logits), convert_to_tensor(targets)
     factors = convert_to_tensor(weights, x.dtype)
@@ -194,5 +209,9 @@ def sequence_loss(
             labels=arranging.reshape(classes, [-1]),
             logits=arranging.reshape(x, [-1, x.shape[2].value or creation.shape(x)[2]]),
         )
-        shape = [x.shape[axis] for axis in (0, 1) if axis not in axes]
-        return apply("SequenceLoss", reduced, [losses, factors], shape=shape)
+        losses = arranging.reshape(losses, creation.shape(factors)) * factors
+        losses.set_shape(x.shape[:2])
+        if not axes:
+            return losses
+        counts = factors if any(averages) else _is_nonzero(factors)
+        return div_no_nan(reduce_sum(losses, axes), reduce_sum(counts, axes))

@@ -6,11 +6,12 @@ from typing import Any
 
 import anygpu as ag
 from anygpu._front_ends import either
+from anygpu.tf1._control import control_flow
 from anygpu.tf1._graph.building import Name, convert_to_tensor
 from anygpu.tf1._graph.graph import GraphKeys
 from anygpu.tf1._graph.nodes import Operation, Tensor
 from anygpu.tf1._models import initializers, scopes, variables
-from anygpu.tf1._ops import control_flow
+from anygpu.tf1._ops.assignments import _update
 from anygpu.tf1._ops.elementwise import cast, minimum, to_float
 
 
@@ -48,7 +49,7 @@ def assign_moving_average(
         rate = convert_to_tensor(1 - decay, preferred_dtype=variable.dtype)
         operands = [convert_to_tensor(value, variable.dtype), cast(rate, variable.dtype)]
     step = _debiased if zero_debias else _moved
-    return variables._update("AssignMovingAvg", step, state, operands, name).outputs[0]
+    return _update("AssignMovingAvg", step, state, operands, name).outputs[0]
 
 
 class ExponentialMovingAverage:

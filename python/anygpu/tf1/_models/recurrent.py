@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import anygpu as ag
+from anygpu.tf1._control import loops
 from anygpu.tf1._graph.building import convert_to_tensor
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._models import scopes
-from anygpu.tf1._ops import arranging, creation, elementwise, indexing, loops
+from anygpu.tf1._ops import arranging, creation, elementwise, indexing
 
 
 def _first_state(cell: Any, given: Any, x: Tensor, batch_axis: int, dtype: Any) -> Any:

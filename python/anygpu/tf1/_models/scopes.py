@@ -15,7 +15,7 @@ from anygpu.tf1._graph.building import Function, convert_to_tensor, first_tensor
 from anygpu.tf1._graph.graph import Graph, GraphKeys, get_collection, get_default_graph
 from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._models import initializers
-from anygpu.tf1._models.variables import Variable
+from anygpu.tf1._models.variables import Variable, VariableSynchronization
 
 AUTO_REUSE = object()
 
@@ -31,6 +31,7 @@ class VariableScope:
     dtype: Any = dtypes.float32
     constraint: Any = None
     original_name_scope: str = ""
+    caching_device = partitioner = use_resource = None
 
     def reuse_variables(self) -> None:
         self.reuse = True
@@ -40,6 +41,21 @@ class VariableScope:
 
     def set_regularizer(self, regularizer: Any) -> None:
         self.regularizer = regularizer
+
+    def set_dtype(self, dtype: Any) -> None:
+        self.dtype = dtype
+
+    def set_custom_getter(self, custom_getter: Any) -> None:
+        self.custom_getter = custom_getter
+
+    def set_partitioner(self, partitioner: Any) -> None:
+        _refuse_partitioner(partitioner)
+
+    def set_caching_device(self, caching_device: object) -> None:
+        """There is one device."""
+
+    def local_variables(self) -> list[Any]:
+        return self.get_collection(GraphKeys.LOCAL_VARIABLES)
 
     def get_collection(self, name: str) -> list[Any]:
         return get_collection(name, self.name + "/")
@@ -174,7 +190,7 @@ def _shared(
 ) -> Variable:
     """Makes or reuses a variable. Custom getters wrap this, and the options go to Variable."""
     _refuse_partitioner(partitioner)
-    graph, dtype = get_default_graph(), dtypes.as_dtype(dtype)
+    graph, dtype = get_default_graph(), dtypes.as_dtype(dtype or dtypes.float32)
     if shape is not None and initializer is not None and not callable(initializer):
         raise ValueError(f"{name}: an initializer that is a value has a shape; leave out shape=")
     if name in graph.variables_by_name:
@@ -219,6 +235,8 @@ def get_variable(
     use_resource: object = None,
     custom_getter: Any = None,
     constraint: Any = None,
+    synchronization: object = VariableSynchronization.AUTO,
+    aggregation: object = None,
 ) -> Any:
     scope = get_variable_scope()
     if dtype is not None and initializer is not None and not callable(initializer):
@@ -234,7 +252,7 @@ def get_variable(
         initializer=either(initializer, scope.initializer),
         regularizer=either(regularizer, scope.regularizer),
         reuse=scope.reuse,
-        trainable=either(trainable, True),
+        trainable=either(trainable, synchronization is not VariableSynchronization.ON_READ),
         collections=collections,
         caching_device=caching_device,
         partitioner=partitioner,
@@ -242,6 +260,25 @@ def get_variable(
         use_resource=use_resource,
         **({} if constraint is None else {"constraint": constraint}),
     )
+
+
+def get_local_variable(name: str, *arguments: Any, collections: Any = None, **options: Any) -> Any:
+    keys = [*(collections or ()), GraphKeys.LOCAL_VARIABLES]
+    return get_variable(name, *arguments, **options | {"trainable": False}, collections=keys)
+
+
+def variable_op_scope(
+    values: Any,
+    name_or_scope: Any,
+    default_name: str | None = None,
+    *arguments: Any,
+    **options: Any,
+) -> Any:
+    return variable_scope(name_or_scope, default_name, values, *arguments, **options)
+
+
+def no_regularizer(_: object) -> None:
+    return None
 
 
 class _Template:

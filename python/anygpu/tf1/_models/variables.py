@@ -1,131 +1,48 @@
-"""Variables and assignments."""
+"""Variables, their collections and their initialization."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+import enum
+from collections.abc import Iterable
+from typing import Any, Self
 
-import anygpu as ag
-from anygpu._checks import check_indices
-from anygpu._partitioning.steps import Need
+from anygpu.tf1._control import control_flow
 from anygpu.tf1._graph import dtypes
-from anygpu.tf1._graph.building import (
-    Function,
-    Name,
-    add_operation,
-    apply_on_host,
-    convert_to_tensor,
-)
+from anygpu.tf1._graph.building import Function, Name, apply_on_host, convert_to_tensor
 from anygpu.tf1._graph.graph import (
     GraphKeys,
     get_collection,
     get_default_graph,
     get_default_session,
 )
-from anygpu.tf1._graph.nodes import Kernel, Operation, State, Tensor
+from anygpu.tf1._graph.nodes import Operation, State, Tensor
 from anygpu.tf1._graph.session import current_session
-from anygpu.tf1._graph.shapes import TensorShape
-from anygpu.tf1._ops import arranging, control_flow
+from anygpu.tf1._ops import arranging, assignments, creation
+from anygpu.tf1._ops.assignments import assign, assign_add, assign_sub
+
+# These say how replicas share a variable. With one replica, only ON_READ matters: it is not trained.
+VariableSynchronization = enum.Enum(
+    "VariableSynchronization", "AUTO NONE ON_WRITE ON_READ", start=0
+)
+VariableAggregation = enum.Enum("VariableAggregation", "NONE SUM MEAN ONLY_FIRST_REPLICA", start=0)
 
 
-def _checked(ref: Any) -> State:
-    if not isinstance(ref, State):
-        raise TypeError(f"only a whole variable can be assigned to, not {ref}")
-    return ref
+class PartitionedVariable:
+    """anygpu makes none. Libraries ask whether a variable is one."""
 
 
-def _value_for(ref: Any, value: Any) -> Tensor:
-    with _checked(ref).graph.as_default():
-        return convert_to_tensor(value, ref.dtype)
+def _scattering(function: Function) -> Function:
+    def method(
+        self: "Variable", sparse_delta: Any, use_locking: object = False, name: Name = None
+    ) -> Any:
+        return function(self, sparse_delta.indices, sparse_delta.values, name=name)
 
-
-def _update(
-    kind: str,
-    function: Function,
-    refs: Sequence[Any],
-    operands: Sequence[Tensor],
-    name: Name = None,
-) -> Operation:
-    """Adds an update. `function` takes the variables and operands, and returns the new values."""
-    inputs = [*map(_checked, refs), *operands]
-
-    def updated(*values: ag.Array) -> list[ag.Array]:
-        pairs = zip(function(*values), values[: len(refs)], strict=True)
-        return [ag.broadcast_to(ag.astype(new, old.dtype), old.shape) for new, old in pairs]
-
-    writes = {i: i for i in range(len(refs))}
-    kernel = Kernel(updated, [Need.DEVICE] * len(inputs), has_gradient=False, writes=writes)
-    return add_operation(kind, kernel, inputs, [(x.dtype, x.shape) for x in refs], name)
-
-
-def assign(
-    ref: Any,
-    value: Any,
-    validate_shape: bool | None = None,
-    use_locking: object = None,
-    name: Name = None,
-) -> Tensor:
-    new = _value_for(ref, value)
-    shape = new.shape if validate_shape is False else ref.shape.merge_with(new.shape)
-
-    def checked(x: Any) -> list[Any]:
-        shape.assert_is_compatible_with(x.shape)
-        return [x]
-
-    is_compiled = ref.dtype is not dtypes.string
-    needs = [Need.SHAPE, Need.DEVICE if is_compiled else Need.HOST]
-    kernel = Kernel(checked, needs, is_compiled, has_gradient=False, writes={0: 0})
-    return add_operation("Assign", kernel, [ref, new], [(ref.dtype, shape)], name).outputs[0]
-
-
-def _compound(kind: str, function: Function) -> Function:
-    def changed(x: ag.Array, change: ag.Array) -> list[ag.Array]:
-        TensorShape(x.shape).assert_is_compatible_with(change.shape)
-        return [function(x, change)]
-
-    def op(ref: Any, value: Any, use_locking: object = None, name: Name = None) -> Tensor:
-        change = _value_for(ref, value)
-        ref.shape.assert_is_compatible_with(change.shape)
-        return _update(kind, changed, [ref], [change], name).outputs[0]
-
-    return op
-
-
-assign_add, assign_sub = _compound("AssignAdd", ag.add), _compound("AssignSub", ag.subtract)
-
-
-def _scatter(kind: str, change: Function) -> Function:
-    def check_shapes(table: Any, rows: Any, values: Any) -> None:
-        expected = TensorShape(rows).concatenate(TensorShape(table)[1:])
-        if TensorShape(values).rank != 0 and not expected.is_compatible_with(values):
-            raise ValueError(f"{kind}: the updates need the shape {expected}, not {values}")
-
-    def changed(x: ag.Array, rows: ag.Array, values: ag.Array) -> list[ag.Array]:
-        check_shapes(x.shape, rows.shape, values.shape)
-        x = ag.copy(x)
-        change(x, check_indices(rows, len(x), kind), values)
-        return [x]
-
-    def op(
-        ref: Any, indices: Any, updates: Any, use_locking: object = None, name: Name = None
-    ) -> Tensor:
-        with _checked(ref).graph.as_default():
-            rows, values = convert_to_tensor(indices), convert_to_tensor(updates, ref.dtype)
-        if not rows.dtype.is_integer:
-            raise TypeError(f"{kind}: the indices must be integers, not {rows.dtype.name}")
-        check_shapes(ref.shape, rows.shape, values.shape)
-        return _update(kind, changed, [ref], [rows, values], name).outputs[0]
-
-    return op
-
-
-scatter_update = _scatter("ScatterUpdate", lambda x, rows, values: x.__setitem__(rows, values))
-scatter_add = _scatter("ScatterAdd", lambda x, rows, values: x.add_at(rows, values))
-scatter_sub = _scatter("ScatterSub", lambda x, rows, values: x.add_at(rows, -values))
+    return method
 
 
 class Variable(State):
     initializer: Operation
     # The name that a moving average had in older checkpoints; see _training/migration.py.
     former_name: str | None = None
+    _save_slice_info = None
 
     def __init__(
         self,
@@ -141,11 +58,12 @@ class Variable(State):
         import_scope: object = None,
         constraint: Function | None = None,
         use_resource: object = None,
-        *,
+        synchronization: object = VariableSynchronization.AUTO,
+        aggregation: object = VariableAggregation.NONE,
         shape: Any = None,
     ) -> None:
         if variable_def is not None or import_scope is not None:
-            raise NotImplementedError("anygpu imports no graph, so it takes no variable_def")
+            raise NotImplementedError("use tf.train.import_meta_graph in place of variable_def")
         if isinstance(collections, str):
             raise ValueError(f"collections is a list of keys, such as [{collections!r}]")
         if initial_value is None:
@@ -161,11 +79,21 @@ class Variable(State):
                 shape = self.initial_value.shape
             super().__init__(Operation("VariableV2", scope), self.initial_value.dtype, shape)
             self.initializer = assign(self, self.initial_value).op
-        self.trainable, self.constraint = trainable is None or bool(trainable), constraint
+        is_local = synchronization is VariableSynchronization.ON_READ
+        self.trainable = not is_local if trainable is None else bool(trainable)
+        self.constraint = constraint
         keys = {GraphKeys.GLOBAL_VARIABLES} if collections is None else set(collections)
         graph.add_to_collections(
             keys | ({GraphKeys.TRAINABLE_VARIABLES} if self.trainable else set()), self
         )
+
+    @classmethod
+    def without_initializer(cls, dtype: dtypes.DType, shape: Any) -> Self:
+        """For an imported graph, in which the initializer is another node."""
+        variable = cls.__new__(cls)
+        State.__init__(variable, Operation("VariableV2", None), dtype, shape)
+        variable.trainable, variable.constraint = False, None
+        return variable
 
     def value(self) -> Tensor:
         return self
@@ -198,6 +126,25 @@ class Variable(State):
         new = assign_sub(self, delta, name=name)
         return new if read_value else new.op
 
+    scatter_update = _scattering(assignments.scatter_update)
+    scatter_add = _scattering(assignments.scatter_add)
+    scatter_sub = _scattering(assignments.scatter_sub)
+
+    def count_up_to(self, limit: int) -> Tensor:
+        return assignments.count_up_to(self, limit)
+
+    def __getitem__(self, key: Any) -> Tensor:
+        """The part has the method assign()."""
+
+        def assign_part(value: Any, name: Name = None) -> Any:
+            grids = arranging.meshgrid(*map(creation.range, self.shape.as_list()), indexing="ij")
+            indices = arranging.stack([each[key] for each in grids], -1)
+            return assignments.scatter_nd_update(self, indices, value, name=name)
+
+        part = super().__getitem__(key)
+        vars(part)["assign"] = assign_part
+        return part
+
     def __str__(self) -> str:
         return repr(self)
 
@@ -226,20 +173,23 @@ def local_variables_initializer() -> Operation:
 
 
 def tables_initializer(name: str = "init_all_tables") -> Operation:
-    """There are no lookup tables, but scripts add the initializers of their iterators."""
     return control_flow.group(get_collection(GraphKeys.TABLE_INITIALIZERS), name=name)
 
 
 initialize_variables = variables_initializer
 initialize_all_variables = global_variables_initializer
 initialize_local_variables = local_variables_initializer
+initialize_all_tables = tables_initializer
+RefVariable = ResourceVariable = VariableV1 = Variable
 
 
 def is_variable_initialized(variable: Variable) -> Tensor:
     def look() -> bool:
         return variable in current_session().values
 
-    return apply_on_host("IsVariableInitialized", look, [], dtypes.bool, (), has_effect=True)
+    options: dict[str, Any] = {"has_effect": True, "attributes": {"variable": variable}}
+    with variable.graph.as_default():
+        return apply_on_host("IsVariableInitialized", look, [], dtypes.bool, (), **options)
 
 
 def report_uninitialized_variables(var_list: Any = None, name: Name = None) -> Tensor:

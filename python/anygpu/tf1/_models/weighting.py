@@ -7,12 +7,13 @@ from anygpu._partitioning.steps import Need
 from anygpu.tf1._graph.building import apply, convert_to_tensor
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._graph.shapes import TensorShape
-from anygpu.tf1._ops import arranging
-from anygpu.tf1._ops.elementwise import to_float
+from anygpu.tf1._ops import arranging, creation
+from anygpu.tf1._ops.elementwise import equal, to_float, to_int32
 
 
-def _by_ranks(kind: str, function: Any, x: Tensor, other: Tensor) -> Tensor:
-    return apply(kind, function, [x, other], shape=None, needs=[Need.DEVICE, Need.SHAPE], moves=1)
+def _has_excess(x: Tensor, other: Tensor, excess: int) -> Tensor:
+    """Is 1 if x has `excess` more axes than `other`, and otherwise 0."""
+    return to_int32(equal(creation.rank(x) - creation.rank(other), excess))
 
 
 def squeezed(x: Tensor, other: Tensor, excess: int = 1) -> Tensor:
@@ -21,18 +22,17 @@ def squeezed(x: Tensor, other: Tensor, excess: int = 1) -> Tensor:
         return arranging.squeeze(x, [-1]) if len(x.shape) - len(other.shape) == excess else x
     if x.shape.rank == 0 or not x.shape[-1].is_compatible_with(1):
         return x
-    return _by_ranks(
-        "Squeeze", lambda a, b: ag.squeeze(a, -1) if a.ndim - b.ndim == excess else a, x, other
-    )
+    rank = creation.rank(x) - _has_excess(x, other, excess)
+    return arranging.reshape(x, creation.shape(x)[:rank])
 
 
 def expanded(weights: Tensor, values: Tensor) -> Tensor:
     """Adds a last axis to weights that are not a scalar and have one axis fewer than the values."""
     if weights.shape and values.shape:
         return weights[..., None] if 0 < len(weights.shape) == len(values.shape) - 1 else weights
-    return _by_ranks(
-        "ExpandDims", lambda a, b: a[..., None] if 0 < a.ndim == b.ndim - 1 else a, weights, values
-    )
+    count = _has_excess(values, weights, 1) * to_int32(creation.rank(weights) > 0)
+    sizes = arranging.concat([creation.shape(weights), creation.ones([count], "int32")], 0)
+    return arranging.reshape(weights, sizes)
 
 
 def _check(weights: TensorShape, values: TensorShape) -> None:

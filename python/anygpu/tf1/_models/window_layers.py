@@ -222,3 +222,8 @@ MaxPooling3D, max_pooling3d = _variant("MaxPooling3D", _Pooling, 3, is_max=True)
 AveragePooling1D, average_pooling1d = _variant("AveragePooling1D", _Pooling, 1)
 AveragePooling2D, average_pooling2d = _variant("AveragePooling2D", _Pooling, 2)
 AveragePooling3D, average_pooling3d = _variant("AveragePooling3D", _Pooling, 3)
+
+
+Convolution1D, Convolution2D, Convolution3D = Conv1D, Conv2D, Conv3D
+SeparableConvolution1D, SeparableConvolution2D = SeparableConv1D, SeparableConv2D
+Convolution2DTranspose, Convolution3DTranspose = Conv2DTranspose, Conv3DTranspose

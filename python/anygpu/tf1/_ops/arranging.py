@@ -1,7 +1,6 @@
 """Operations that rearrange elements. They also accept strings."""
 
 import operator
-from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -10,25 +9,41 @@ import numpy as np
 import anygpu as ag
 from anygpu._checks import check_indices
 from anygpu._front_ends import either, one_of
+from anygpu._partitioning.steps import Need
 from anygpu.tf1._graph import dtypes, inference
 from anygpu.tf1._graph.building import (
     INFER,
-    Function,
     Name,
     Takes,
+    add_operation,
     alike,
     apply,
     apply_several,
+    axis_among,
     convert_to_tensor,
+    packed,
     require_rank,
     typed,
 )
-from anygpu.tf1._graph.nodes import Tensor
+from anygpu.tf1._graph.graph import name_scope
+from anygpu.tf1._graph.nodes import Kernel, Tensor
+from anygpu.tf1._ops import creation
 
 
 def identity(input: Any, name: Name = None) -> Tensor:
     x = convert_to_tensor(input)
     return apply("Identity", ag.asarray, [x], name=name, shape=x.shape, moves=1)
+
+
+def identity_n(input: Any, name: Name = None) -> list[Tensor]:
+    tensors = [convert_to_tensor(each) for each in input]
+    has_strings = any(x.dtype is dtypes.string for x in tensors)
+    needs = [Need.HOST if x.dtype is dtypes.string else Need.DEVICE for x in tensors]
+    kernel, types = (
+        Kernel(lambda *x: x, needs, not has_strings),
+        [(x.dtype, x.shape) for x in tensors],
+    )
+    return add_operation("IdentityN", kernel, tensors, types, name, moves=len(tensors)).outputs
 
 
 def stop_gradient(input: Any, name: Name = None) -> Tensor:
@@ -52,7 +67,10 @@ def reshape(tensor: Any, shape: Any, name: Name = None) -> Tensor:
     result = apply("Reshape", ag.reshape, [tensor], shape, name=name, moves=1)
     sizes = inference.known_elements(convert_to_tensor(shape, preferred_dtype="int32"))
     if sizes is not None:
-        result.set_shape([None if each == -1 else each for each in sizes])
+        # Where the rest is unknown, both guesses may leave the same quotient by chance.
+        is_vague = None in sizes and not result.op.inputs[0].shape.is_fully_defined()
+        rest = [axis for axis, size in enumerate(sizes) if size == -1 and is_vague]
+        inference.forget(result, rest).set_shape([None if n == -1 else n for n in sizes])
     return result
 
 
@@ -63,7 +81,18 @@ def transpose(
 
 
 def matrix_transpose(a: Any, name: Name = "matrix_transpose", conjugate: bool = False) -> Tensor:
-    return apply("Transpose", ag.matrix_transpose, [a], name=name, moves=1)
+    return _swap_axes(convert_to_tensor(a), -2, -1, name)
+
+
+def _swap_axes(x: Tensor, first: int, second: int, name: Name = None) -> Tensor:
+    if not x.shape:
+        return apply("SwapAxes", ag.swapaxes, [x], first, second, name=name, moves=1)
+    order, (i, j) = (
+        list(range(len(x.shape))),
+        (axis_among(n, len(x.shape)) for n in (first, second)),
+    )
+    order[i], order[j] = j, i
+    return transpose(x, order, name)
 
 
 def _given(kind: str, axis: Any) -> Any:
@@ -114,7 +143,7 @@ def stack(values: Any, axis: int = 0, name: Name = "stack") -> Tensor:
     if axis == 0 and (not isinstance(values, list | tuple) or not values):
         return convert_to_tensor(values, name=name)
     parts = unstack(values) if isinstance(values, Tensor) else alike("Pack", list(values))
-    return apply("Pack", lambda *x: ag.stack(x, axis), parts, name=name, moves=len(parts))
+    return packed(parts, axis, name)
 
 
 def unstack(
@@ -133,7 +162,8 @@ def unstack(
             raise ValueError(f"unstack: axis {axis} of {array.shape} does not have {count} parts")
         return ag.unstack(array, axis)
 
-    return apply_several("Unpack", parts, [x], [(x.dtype, shape)] * int(count), name=name, moves=1)
+    types, attributes = [(x.dtype, shape)] * int(count), {"axis": axis, "num": int(count)}
+    return apply_several("Unpack", parts, [x], types, name=name, moves=1, attributes=attributes)
 
 
 def split(
@@ -197,7 +227,7 @@ def pad(
     require_rank(value, "pad: constant_values", 0)
     if isinstance(constant_values, Tensor):
         value = stop_gradient(value)
-    return apply("Pad", padded, [x, value], paddings, name=name, moves=2)
+    return apply("Pad", padded, [x, value], paddings, name=name, moves=2, attributes={"mode": own})
 
 
 def reverse(tensor: Any, axis: Any, name: Name = None) -> Tensor:
@@ -206,6 +236,9 @@ def reverse(tensor: Any, axis: Any, name: Name = None) -> Tensor:
         return ag.flip(x, [int(each) for each in np.ravel(axes)]) if np.size(axes) else x
 
     return apply("ReverseV2", flipped, [tensor], _given("reverse", axis), name=name, moves=1)
+
+
+reverse_v2 = reverse
 
 
 def reverse_sequence(
@@ -234,7 +267,8 @@ def reverse_sequence(
 
     x = convert_to_tensor(input)
     ends = typed("ReverseSequence", seq_lengths, Takes.INTEGERS)
-    return apply("ReverseSequence", turned, [x, ends], name=name, shape=x.shape, moves=1)
+    options = {"shape": x.shape, "moves": 1, "attributes": {"batch_dim": axes[0], "seq_dim": along}}
+    return apply("ReverseSequence", turned, [x, ends], name=name, **options)
 
 
 def roll(input: Any, shift: Any, axis: Any, name: Name = None) -> Tensor:
@@ -249,26 +283,12 @@ def roll(input: Any, shift: Any, axis: Any, name: Name = None) -> Tensor:
 def meshgrid(*args: Any, indexing: str = "xy", name: Name = "meshgrid") -> list[Tensor]:
     if indexing not in ("xy", "ij"):
         raise ValueError(f'meshgrid: indexing is "xy" or "ij", not {indexing!r}')
-    lines = [convert_to_tensor(each) for each in args]
-    types = [(line.dtype, INFER) for line in lines]
-    return apply_several(
-        "meshgrid", partial(ag.meshgrid, indexing=indexing), lines, types, name=name
-    )
-
-
-def _on_blocks(kind: str, function: Function) -> Function:
-    def op(input: Any, block_size: int, name: Name = None, data_format: str = "NHWC") -> Tensor:
-        if data_format not in ("NHWC", "NCHW"):
-            raise ValueError(f'{kind}: data_format is "NHWC" or "NCHW", not {data_format!r}')
-        axis = data_format.index("C")
-
-        def moved(x: ag.Array) -> ag.Array:
-            return ag.moveaxis(function(ag.moveaxis(x, axis, -1), block_size), -1, axis)
-
-        return apply(kind, moved, [input], name=name)
-
-    return op
-
-
-depth_to_space = _on_blocks("DepthToSpace", ag.nn.depth_to_space)
-space_to_depth = _on_blocks("SpaceToDepth", ag.nn.space_to_depth)
+    axes = list(range(len(args)))
+    axes[:2] = axes[1::-1] if indexing == "xy" else axes[:2]
+    with name_scope(name, "meshgrid", args):
+        lines = [
+            reshape(x, [-1 if i == axis else 1 for i in range(len(args))])
+            for x, axis in zip(args, axes, strict=True)
+        ]
+        sizes = [creation.size(lines[i]) for i in axes]
+        return [broadcast_to(x, sizes) for x in lines]

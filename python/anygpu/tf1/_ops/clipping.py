@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 import anygpu as ag
-from anygpu.tf1._graph.building import Name, Takes, alike, apply, apply_several, typed
+from anygpu.tf1._graph.building import Name, Takes, alike, apply_several, typed
+from anygpu.tf1._graph.graph import name_scope
 from anygpu.tf1._graph.nodes import Tensor
 from anygpu.tf1._ops import elementwise
 from anygpu.tf1._ops.indexed_slices import IndexedSlices, mapped, values_of
-from anygpu.tf1._ops.reductions import _over_axes
+from anygpu.tf1._ops.reductions import _over_axes, reduce_sum
 
 _sum = _over_axes(ag.sum)
 
@@ -38,18 +39,17 @@ def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: Name = None) ->
 
 def global_norm(t_list: Iterable[Any], name: Name = None) -> Tensor:
     parts = itertools.chain.from_iterable(values_of(each) for each in t_list if each is not None)
-    squares = [apply("L2Loss", lambda x: ag.sum(x * x), [part], shape=()) for part in parts]
+    squares = [reduce_sum(part * part) for part in parts]
     return elementwise.sqrt(elementwise.add_n(squares or [0.0]), name or "global_norm")
 
 
 def clip_by_global_norm(
     t_list: Iterable[Any], clip_norm: Any, use_norm: Any = None, name: Name = None
 ) -> tuple[list[Any], Any]:
-    def scale(norm: ag.Array, limit: ag.Array) -> ag.Array:
-        # An overflowed norm gives NaN. A factor of zero would hide the overflow.
-        return ag.where(ag.isfinite(norm), limit / ag.maximum(norm, limit), ag.nan)
-
     tensors = list(t_list)
     total = global_norm(tensors) if use_norm is None else use_norm
-    factor = apply("clip_by_global_norm", scale, alike("clip", [total, clip_norm]), name=name)
+    with name_scope(name, "clip_by_global_norm", [total]):
+        norm, limit = alike("clip_by_global_norm", [total, clip_norm])
+        # An overflowed norm gives NaN. A factor of zero would hide the overflow.
+        factor = limit / elementwise.maximum(norm, limit) + (norm - norm)
     return [None if x is None else mapped(lambda y: y * factor, x) for x in tensors], total

@@ -7,7 +7,7 @@ import numpy as np
 
 import anygpu as ag
 from anygpu._partitioning.steps import Need, current_device
-from anygpu.tf1._graph import dtypes
+from anygpu.tf1._graph import dtypes, inference
 from anygpu.tf1._graph.building import (
     Name,
     Takes,
@@ -87,7 +87,7 @@ def _full_like(value: int, tensor: Any, dtype: Any, name: Name) -> Tensor:
     def full(x: Any) -> ag.Array:
         return ag.full(x.shape, value, own.name, current_device())
 
-    return _measure("Fill", full, model, model.shape, name, own)
+    return _measure("OnesLike" if value else "ZerosLike", full, model, model.shape, name, own)
 
 
 def zeros_like(tensor: Any, dtype: Any = None, name: Name = None, optimize: bool = True) -> Tensor:
@@ -124,7 +124,7 @@ def range(
             require_rank(each, "range: each bound", 0)
     result = apply("Range", steps, [], *bounds, name=name, dtype=own)
     result.set_shape([None])
-    return result
+    return result if inference.is_known(bounds) else inference.forget(result, [0])
 
 
 def linspace(start: Any, stop: Any, num: Any, name: Name = None) -> Tensor:
@@ -136,6 +136,9 @@ def linspace(start: Any, stop: Any, num: Any, name: Name = None) -> Tensor:
 
     ends = [typed("LinSpace", x, Takes.FLOATS) for x in alike("LinSpace", [start, stop])]
     return apply("LinSpace", spaced, ends, num, name=name, has_gradient=False)
+
+
+lin_space = linspace
 
 
 def eye(
@@ -157,8 +160,19 @@ def _measure(kind: str, function: Any, x: Tensor, shape: Any, name: Name, dtype:
 
 
 def shape(input: Any, name: Name = None, out_type: Any = dtypes.int32) -> Tensor:
+    if hasattr(input, "dense_shape") and hasattr(input, "shape"):  # a SparseTensor
+        return apply("Cast", ag.asarray, [input.dense_shape], name=name, dtype=out_type)
     x = convert_to_tensor(input)
     return _measure("Shape", lambda x: x.shape, x, [x.shape.rank], name, out_type)
+
+
+def shape_n(input: Any, out_type: Any = dtypes.int32, name: Name = None) -> list[Tensor]:
+    return [shape(each, name, out_type) for each in input]
+
+
+def broadcast_dynamic_shape(shape_x: Any, shape_y: Any) -> Tensor:
+    pair = alike("BroadcastArgs", [shape_x, shape_y])
+    return apply("BroadcastArgs", np.broadcast_shapes, [], *pair, dtype=pair[0].dtype)
 
 
 def size(input: Any, name: Name = None, out_type: Any = dtypes.int32) -> Tensor:
@@ -190,8 +204,8 @@ def one_hot(
     if len({each.dtype for each in given}) > 1:
         raise TypeError(f"one_hot: on_value and off_value differ in type: {given}")
     operands = [*alike("OneHot", values, own), typed("OneHot", indices, Takes.INTEGERS)]
-    label = name or "one_hot"
-    return apply("OneHot", marked, operands, depth, name=label, moves=2, has_gradient=False)
+    options = {"moves": 2, "has_gradient": False, "attributes": {"axis": axis}}
+    return apply("OneHot", marked, operands, depth, name=name or "one_hot", **options)
 
 
 def sequence_mask(
@@ -207,7 +221,9 @@ def sequence_mask(
 
     x = typed("SequenceMask", lengths, Takes.NUMBERS)
     if maxlen is None:
-        maxlen = apply("Max", lambda ends: ag.max(ag.pad(ends.reshape(-1), (0, 1))), [x], shape=())
+        maxlen = apply(
+            "Longest", lambda ends: ag.max(ag.pad(ends.reshape(-1), (0, 1))), [x], shape=()
+        )
     require_rank(convert_to_tensor(maxlen), "sequence_mask: maxlen", 0)
     own = dtype or dtypes.bool
     return apply("SequenceMask", within, [x], maxlen, name=name, dtype=own, has_gradient=False)

@@ -15,8 +15,9 @@ from anygpu.tf1._graph.building import (
     elementwise,
     typed,
 )
+from anygpu.tf1._graph.graph import name_scope
 from anygpu.tf1._graph.nodes import Tensor
-from anygpu.tf1._ops import arranging
+from anygpu.tf1._ops import arranging, indexing, nn
 from anygpu.tf1._ops import elementwise as arithmetic
 
 
@@ -51,7 +52,7 @@ def softmax_cross_entropy_with_logits_v2(
     x = typed(kind, logits, Takes.FLOATS)
     truth = arithmetic.cast(convert_to_tensor(labels), x.dtype)
     shape = x.shape[:along].concatenate(x.shape[along:][1:])
-    return apply(kind, by_rows, [x, truth], name=name, shape=shape)
+    return apply(kind, by_rows, [x, truth], name=name, shape=shape, attributes={"axis": along})
 
 
 def softmax_cross_entropy_with_logits(
@@ -100,11 +101,27 @@ def weighted_cross_entropy_with_logits(
     name: Name = None,
     targets: Any = None,
 ) -> Tensor:
-    def losses(x: Any, truth: Any, weight: Any) -> Any:
+    given = [logits, one_of(labels=labels, targets=targets), pos_weight]
+    with name_scope(name, "logistic_loss", given) as scope:
+        x, truth, weight = alike("logistic_loss", given)
+        x.shape.assert_is_compatible_with(truth.shape)
         # TensorFlow's exact formula, so that the gradient at zero is the same.
-        softplus_of_minus_x = ag.log1p(ag.exp(-abs(x))) + ag.nn.relu(-x)
-        return (1 - truth) * x + (1 + (weight - 1) * truth) * softplus_of_minus_x
+        softplus_of_minus_x = arithmetic.log1p(arithmetic.exp(-abs(x))) + nn.relu(-x)
+        return arithmetic.add(
+            (1 - truth) * x, (1 + (weight - 1) * truth) * softplus_of_minus_x, scope
+        )
 
-    operands = alike("logistic_loss", [logits, one_of(labels=labels, targets=targets), pos_weight])
-    operands[0].shape.assert_is_compatible_with(operands[1].shape)
-    return elementwise("logistic_loss", losses, operands, name, takes=Takes.FLOATS)
+
+def log_poisson_loss(
+    targets: Any, log_input: Any, compute_full_loss: bool = False, name: Name = None
+) -> Any:
+    with name_scope(name, "log_poisson_loss", [log_input, targets]):
+        logs, counts = alike("log_poisson_loss", [log_input, targets])
+        logs.shape.assert_is_compatible_with(counts.shape)
+        losses = arithmetic.exp(logs) - logs * counts
+        if not compute_full_loss:
+            return losses
+        stirling = (
+            counts * arithmetic.log(counts) - counts + arithmetic.log(2 * math.pi * counts) / 2
+        )
+        return losses + indexing.where_v2((counts >= 0) & (counts <= 1), 0.0, stirling)

@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 import anygpu as ag
-from anygpu.tf1._graph.building import Name, apply
+from anygpu.tf1._graph import inference
+from anygpu.tf1._graph.building import Name, alike, apply
 from anygpu.tf1._graph.nodes import Tensor
 
 
@@ -20,7 +21,21 @@ def matrix_diag(diagonal: Any, name: Name = None) -> Tensor:
 
 
 def matrix_diag_part(input: Any, name: Name = None) -> Tensor:
-    return apply("MatrixDiagPart", ag.linalg.diagonal, [input], name=name)
+    result = apply("MatrixDiagPart", ag.linalg.diagonal, [input], name=name)
+    is_known = result.op.inputs[0].shape[-2:].is_fully_defined()
+    return result if is_known else inference.forget(result, [-1])
+
+
+def matrix_set_diag(input: Any, diagonal: Any, name: Name = None) -> Tensor:
+    def replaced(x: ag.Array, values: ag.Array) -> ag.Array:
+        rows, columns = x.shape[-2:]
+        if values.shape != (*x.shape[:-2], min(rows, columns)):
+            raise ValueError(f"matrix_set_diag: {x.shape} has no diagonal of shape {values.shape}")
+        spread = values[..., None] if rows <= columns else values[..., None, :]
+        return ag.where(ag.eye(rows, columns, dtype=bool, device=x.device), spread, x)
+
+    pair = alike("MatrixSetDiag", [input, diagonal])
+    return apply("MatrixSetDiag", replaced, pair, name=name, shape=pair[0].shape)
 
 
 def diag(diagonal: Any, name: Name = None) -> Tensor:

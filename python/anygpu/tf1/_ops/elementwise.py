@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import anygpu as ag
-from anygpu import _formulas
+from anygpu import _formulas, _special
 from anygpu._checks import check
 from anygpu.tf1._graph import dtypes, inference
 from anygpu.tf1._graph.building import (
@@ -26,13 +26,17 @@ from anygpu.tf1._graph.graph import control_dependencies
 from anygpu.tf1._graph.nodes import Shortcut, Tensor
 from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._ops.indexed_slices import IndexedSlices, mapped
+from anygpu.tf1._sparse.tensors import SparseTensor
 
 Op = Callable[..., Tensor]
 _FLOATS, _NUMBERS, _BOOLS = Takes.FLOATS, Takes.NUMBERS, Takes.BOOLS
+_KEEPING_SPARSE = "Abs", "Neg", "Sign", "Square", "Sqrt", "Tanh", "Erf"
 
 
 def _unary(kind: str, function: Function, takes: Takes = _FLOATS, **options: Any) -> Op:
     def op(x: Any, name: Name = None) -> Tensor:
+        if isinstance(x, SparseTensor) and kind in _KEEPING_SPARSE:
+            return x.mapped(op)  # type: ignore[return-value]
         return elementwise(kind, function, [x], name, takes=takes, **options)
 
     return op
@@ -118,6 +122,7 @@ round = _unary("Round", ag.round, _NUMBERS, has_gradient=False)
 rint = _unary("Rint", ag.round, has_gradient=False)
 is_nan, is_inf = _unary("IsNan", ag.isnan, dtype=bool), _unary("IsInf", ag.isinf, dtype=bool)
 is_finite = _unary("IsFinite", ag.isfinite, dtype=bool)
+lgamma, digamma = _unary("Lgamma", _special.log_gamma), _unary("Digamma", _special.digamma)
 logical_not = _unary("LogicalNot", ag.logical_not, _BOOLS)
 
 add, subtract = _binary("Add", ag.add, on_strings=np.add), _binary("Sub", ag.subtract)
@@ -129,6 +134,10 @@ floordiv = floor_div = _division(
     "FloorDiv", ag.floor_divide, lambda x, y: ag.floor(x / y), has_gradient=False
 )
 mod = floormod = _division("FloorMod", ag.remainder, ag.remainder)
+truncatediv = _division("TruncateDiv", lambda x, y: (x - ag.fmod(x, y)) // y, ag.divide)
+truncatemod = _division("TruncateMod", ag.fmod, ag.fmod)
+xlogy = _binary("Xlogy", lambda x, y: x * ag.log(ag.where(x == 0, 1, y)), _FLOATS)
+xdivy = _binary("Xdivy", lambda x, y: x / ag.where(x == 0, 1, y), _FLOATS)
 maximum = _binary("Maximum", _extreme(ag.greater_equal))
 minimum = _binary("Minimum", _extreme(ag.less_equal))
 squared_difference = _binary("SquaredDifference", lambda x, y: ag.square(x - y))
@@ -163,9 +172,9 @@ def pow(x: Any, y: Any, name: Name = None) -> Tensor:
 def _log_softmax_behind(x: Tensor) -> Shortcut | None:
     """TensorFlow's optimizer rewrites log(softmax(z)), which underflows, as log_softmax(z)."""
     skipped = [x]
-    while (op := skipped[-1].op).type in ("Identity", "StopGradient"):
+    while (op := skipped[-1].op).kind in ("Identity", "StopGradient"):
         skipped.append(op.inputs[0])
-    if op.type != "Softmax" or op.attributes.get("axis") is None:
+    if op.kind != "Softmax" or op.attributes.get("axis") is None:
         return None
     with control_dependencies([each for y in skipped for each in y.op.control_inputs]):
         result = apply(
@@ -175,7 +184,7 @@ def _log_softmax_behind(x: Tensor) -> Shortcut | None:
             op.attributes["axis"],
             name="StableLog",
             shape=x.shape,
-            has_gradient=all(y.op.type != "StopGradient" for y in skipped),
+            has_gradient=all(y.op.kind != "StopGradient" for y in skipped),
         )
     return Shortcut(result, skipped)
 
@@ -189,7 +198,7 @@ def log(x: Any, name: Name = None) -> Tensor:
 
 
 def cast(x: Any, dtype: Any, name: Name = None) -> Tensor:
-    if isinstance(x, IndexedSlices):
+    if isinstance(x, IndexedSlices | SparseTensor):
         return x.mapped(lambda values: cast(values, dtype, name))  # type: ignore[return-value]
     tensor, own = convert_to_tensor(x), dtypes.as_dtype(dtype)
     if tensor.dtype is own:
@@ -255,6 +264,14 @@ def add_n(inputs: Sequence[Any], name: Name = None) -> Tensor:
     terms = [typed("AddN", x, _NUMBERS) for x in alike("AddN", list(inputs))]
     shape = functools.reduce(TensorShape.merge_with, (x.shape for x in terms))
     return apply("AddN", total, terms, name=name, shape=shape)
+
+
+def accumulate_n(
+    inputs: Sequence[Any], shape: Any = None, tensor_dtype: Any = None, name: Name = None
+) -> Tensor:
+    total = convert_to_tensor(add_n(inputs, name), tensor_dtype)
+    total.set_shape(shape)
+    return total
 
 
 def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any, name: Name = None) -> Any:

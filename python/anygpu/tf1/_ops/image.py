@@ -16,7 +16,7 @@ from anygpu.tf1._graph.building import (
     typed,
 )
 from anygpu.tf1._graph.nodes import Tensor
-from anygpu.tf1._ops import arranging, creation, elementwise, random
+from anygpu.tf1._ops import arranging, creation, elementwise, random, reductions
 
 
 def _images(kind: str, image: Any) -> Tensor:
@@ -55,11 +55,15 @@ def convert_image_dtype(
     return elementwise.cast(x, own, name)
 
 
-def _as_floats(kind: str, function: Function, image: Any, *numbers: Any) -> Tensor:
+def _as_floats(
+    kind: str, function: Function, image: Any, *numbers: Any, name: Name = None
+) -> Tensor:
     x = convert_to_tensor(image)
     floats = x if x.dtype.is_floating else convert_image_dtype(x, "float32")
     others = [elementwise.cast(each, floats.dtype) for each in numbers]
-    return convert_image_dtype(apply(kind, function, [floats, *others]), x.dtype, saturate=True)
+    return convert_image_dtype(
+        apply(kind, function, [floats, *others], name=name), x.dtype, saturate=True
+    )
 
 
 def flip_left_right(image: Any) -> Tensor:
@@ -86,7 +90,7 @@ random_flip_left_right, random_flip_up_down = _random_flip(-2), _random_flip(-3)
 
 
 def transpose_image(image: Any, name: Name = None) -> Tensor:
-    return apply("Transpose", lambda x: ag.swapaxes(x, -3, -2), [image], name=name)
+    return arranging._swap_axes(convert_to_tensor(image), -3, -2, name)
 
 
 def rot90(image: Any, k: Any = 1, name: Name = None) -> Tensor:
@@ -127,7 +131,7 @@ def adjust_hue(image: Any, delta: Any, name: Name = None) -> Tensor:
         hue, *others = ag.unstack(ag.nn.rgb_to_hsv(x - darkest), -1)
         return ag.nn.hsv_to_rgb(ag.stack([hue + by, *others], -1)) + darkest
 
-    return _as_floats(name or "adjust_hue", turned, image, delta)
+    return _as_floats("adjust_hue", turned, image, delta, name=name)
 
 
 def adjust_saturation(image: Any, saturation_factor: Any, name: Name = None) -> Tensor:
@@ -135,7 +139,7 @@ def adjust_saturation(image: Any, saturation_factor: Any, name: Name = None) -> 
         hue, saturation, value = ag.unstack(ag.nn.rgb_to_hsv(x), -1)
         return ag.nn.hsv_to_rgb(ag.stack([hue, ag.clip(saturation * factor, 0, 1), value], -1))
 
-    return _as_floats(name or "adjust_saturation", scaled, image, saturation_factor)
+    return _as_floats("adjust_saturation", scaled, image, saturation_factor, name=name)
 
 
 def _random_shift(adjust: Function, most: float) -> Function:
@@ -163,7 +167,7 @@ random_saturation = _random_factor(adjust_saturation)
 
 
 def rgb_to_grayscale(images: Any, name: Name = None) -> Tensor:
-    return _as_floats(name or "rgb_to_grayscale", ag.nn.rgb_to_grayscale, images)
+    return _as_floats("rgb_to_grayscale", ag.nn.rgb_to_grayscale, images, name=name)
 
 
 def grayscale_to_rgb(images: Any, name: Name = None) -> Tensor:
@@ -172,19 +176,26 @@ def grayscale_to_rgb(images: Any, name: Name = None) -> Tensor:
 
 
 def per_image_standardization(image: Any) -> Tensor:
-    def standardized(x: ag.Array) -> ag.Array:
-        axes = -3, -2, -1
-        least = 1 / math.prod(x.shape[-3:])
-        deviations = ag.sqrt(ag.maximum(ag.var(x, axes, keepdims=True), least))
-        return (x - ag.mean(x, axes, keepdims=True)) / deviations
+    x, axes = elementwise.to_float(_images("per_image_standardization", image)), [-3, -2, -1]
+    least = 1 / elementwise.to_float(reductions.reduce_prod(creation.shape(x)[-3:]))
+    deviations = elementwise.sqrt(
+        elementwise.maximum(reductions.reduce_variance(x, axes, True), least)
+    )
+    centred = x - reductions.reduce_mean(x, axes, True)
+    return elementwise.divide(centred, deviations, "per_image_standardization")
 
-    x = elementwise.to_float(_images("per_image_standardization", image))
-    return _keeping_shape("per_image_standardization", standardized, x)
+
+def psnr(a: Any, b: Any, max_val: Any, name: Name = None) -> Any:
+    peak = convert_image_dtype(elementwise.cast(max_val, convert_to_tensor(a).dtype), "float32")
+    errors = convert_image_dtype(a, "float32") - convert_image_dtype(b, "float32")
+    ratio = peak * peak / reductions.reduce_mean(errors * errors, [-3, -2, -1])
+    return elementwise.multiply(elementwise.log(ratio), 10 / math.log(10), name or "psnr")
 
 
 def total_variation(images: Any, name: Name = None) -> Tensor:
-    def variation(x: ag.Array) -> ag.Array:
-        down, across = (ag.sum(abs(ag.diff(x, axis=axis)), (-3, -2, -1)) for axis in (-3, -2))
-        return down + across
-
-    return apply("total_variation", variation, [images], name=name)
+    x, axes = _images("total_variation", images), [-3, -2, -1]
+    down, across = x[..., 1:, :, :] - x[..., :-1, :, :], x[..., 1:, :] - x[..., :-1, :]
+    return elementwise.add(
+        *(reductions.reduce_sum(abs(each), axes) for each in (down, across)),
+        name or "total_variation",
+    )

@@ -117,7 +117,7 @@ class IndexedSlices(TensorLike):
         parts = []
         for part, x in zip(self.parts, values, strict=True):
             if part.counts is not None:
-                x = apply("Select", _zeroed, [x, part.counts], shape=x.shape)
+                x = apply("ZeroedRows", _zeroed, [x, part.counts], shape=x.shape)
             parts.append(part._replace(values=x))
         return self.of(parts, self.dense_shape)
 
@@ -133,7 +133,10 @@ class IndexedSlices(TensorLike):
             return summed(structure.unflatten(arguments[:-1]), arguments[-1], "IndexedSlices")
 
         shape = inference.known_elements(self.dense_shape)
-        return apply("UnsortedSegmentSum", dense, leaves, self.dense_shape, shape=shape)
+        attributes = {"parts": structure}
+        return apply(
+            "SumSlices", dense, leaves, self.dense_shape, shape=shape, attributes=attributes
+        )
 
     def fetches(self) -> Any:
         return IndexedSlicesValue(self.values, self.indices, self.dense_shape)
@@ -180,7 +183,7 @@ def _values_and_indices(parts: Sequence[Rows]) -> list[Tensor]:
     row = functools.reduce(TensorShape.merge_with, (part.values.shape[1:] for part in parts))
     types = [(parts[0].values.dtype, any_rows(row)), (indices, [None])]
     outputs = apply_several("JoinSlices", kept, leaves, types, is_compiled=not may_drop)
-    outputs[0].op.attributes["is_copy_of_parts"] = True
+    outputs[0].op.attributes.update(is_copy_of_parts=True, parts=structure)
     return outputs
 
 

@@ -2,24 +2,20 @@
 
 import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 import anygpu as ag
 from anygpu._checks import check_indices
 from anygpu._front_ends import either
 from anygpu.tf1._graph import dtypes, inference
 from anygpu.tf1._graph.building import (
+    Function,
     Name,
     Takes,
     alike,
     apply,
-    apply_several,
     axis_among,
     convert_to_tensor,
-    on_the_host,
-    require_rank,
     typed,
 )
 from anygpu.tf1._graph.nodes import Tensor
@@ -76,6 +72,11 @@ def gather(
     return apply("BatchGather", for_each_example, operands, axis, name=name, moves=1)
 
 
+def batch_gather(params: Any, indices: Any, name: Name = None) -> Tensor:
+    ids = convert_to_tensor(indices)
+    return gather(params, ids, name=name, batch_dims=len(ids.shape) - 1)
+
+
 def _key(indices: ag.Array, sizes: Sequence[int], operation: str) -> list[ag.Array]:
     """Splits indices along their last axis into one range-checked array for each leading axis."""
     if not indices.ndim or indices.shape[-1] > len(sizes):
@@ -95,7 +96,8 @@ def gather_nd(params: Any, indices: Any, name: Name = None, batch_dims: int = 0)
     ids = typed("gather_nd", indices, Takes.INTEGERS)
     if operator.index(batch_dims) < 0:
         raise ValueError(f"gather_nd: batch_dims cannot be {batch_dims}")
-    result = apply("GatherNd", picked, [params, ids], name=name, moves=1)
+    kind = "BatchGatherNd" if batch_dims else "GatherNd"
+    result = apply(kind, picked, [params, ids], name=name, moves=1)
     if batch_dims == 0 and ids.shape.rank == 2 and ids.shape[1].value == 1:
         result.op.attributes["lookup"] = "gather_nd"
     return result
@@ -103,34 +105,40 @@ def gather_nd(params: Any, indices: Any, name: Name = None, batch_dims: int = 0)
 
 def scatter_nd(indices: Any, updates: Any, shape: Any, name: Name = None) -> Tensor:
     def scattered(values: ag.Array, ids: ag.Array, sizes: Any) -> ag.Array:
-        key = _key(ids, sizes, "scatter_nd")
-        if values.shape != (wanted := (*ids.shape[:-1], *sizes[len(key) :])):
-            raise ValueError(f"scatter_nd: the updates need the shape {wanted}, not {values.shape}")
-        total = ag.zeros(sizes, values.dtype, values.device)
-        total.add_at(tuple(key), values)
-        return total
+        return _scattered_into(ag.zeros(sizes, values.dtype, values.device), ids, values, 1)
 
     operands = [updates, typed("scatter_nd", indices, Takes.INTEGERS)]
     return apply("ScatterNd", scattered, operands, shape, name=name)
 
 
-def unsorted_segment_sum(
-    data: Any, segment_ids: Any, num_segments: Any, name: Name = None
-) -> Tensor:
-    """Drops data with a negative segment id."""
-    kind = "unsorted_segment_sum"
+def _scattered_into(x: ag.Array, ids: ag.Array, values: ag.Array, sign: int | None) -> ag.Array:
+    """Adds the values times the sign at those indices. Without a sign, it writes them."""
+    key, result = tuple(_key(ids, x.shape, "scatter_nd")), ag.copy(x)
+    if values.shape != (wanted := (*ids.shape[:-1], *x.shape[len(key) :])):
+        raise ValueError(f"scatter_nd: the updates need the shape {wanted}, not {values.shape}")
+    if sign is None:
+        result[key] = values
+    else:
+        result.add_at(key, values if sign > 0 else -values)
+    return result
 
-    def sums(x: ag.Array, ids: ag.Array, count: int) -> ag.Array:
-        if x.shape[: ids.ndim] != ids.shape:
-            raise ValueError(f"{kind}: the data {x.shape} must begin with the ids' {ids.shape}")
-        total = ag.zeros((count, *x.shape[ids.ndim :]), x.dtype, x.device)
-        if count:
-            rows = check_indices(ag.maximum(ids, 0), count, kind, noun="segment id")
-            total.add_at(rows, ag.where(along_rows(ids >= 0, x), x, 0))
-        return total
 
-    operands = [typed(kind, data, Takes.NUMBERS), typed(kind, segment_ids, Takes.INTEGERS)]
-    return apply("UnsortedSegmentSum", sums, operands, num_segments, name=name)
+def _tensor_scatter(kind: str, sign: int | None) -> Function:
+    def op(tensor: Any, indices: Any, updates: Any, name: Name = None) -> Tensor:
+        x, values = alike(kind, [tensor, updates])
+        operands = [x, values, typed(kind, indices, Takes.INTEGERS)]
+
+        def scattered(base: ag.Array, new: ag.Array, ids: ag.Array) -> ag.Array:
+            return _scattered_into(base, ids, new, sign)
+
+        return apply(kind, scattered, operands, name=name, shape=x.shape, moves=2 * (sign is None))
+
+    return op
+
+
+tensor_scatter_update = tensor_scatter_nd_update = _tensor_scatter("TensorScatterUpdate", None)
+tensor_scatter_add = tensor_scatter_nd_add = _tensor_scatter("TensorScatterAdd", 1)
+tensor_scatter_sub = tensor_scatter_nd_sub = _tensor_scatter("TensorScatterSub", -1)
 
 
 def confusion_matrix(
@@ -159,7 +167,7 @@ def confusion_matrix(
 
     pair = [convert_to_tensor(each) for each in (labels, predictions)]
     if num_classes is None:
-        num_classes = apply("Max", largest, pair, dtype="int64", shape=())
+        num_classes = apply("CountClasses", largest, pair, dtype="int64", shape=())
     operands = [*pair, either(weights, 1)]
     return apply("confusion_matrix", counts, operands, num_classes, name=name, dtype=own)
 
@@ -192,6 +200,16 @@ def where(condition: Any, x: Any = None, y: Any = None, name: Name = None) -> Te
     return apply("Select", chosen, operands, name=name, shape=sizes, moves=2)
 
 
+def where_v2(condition: Any, x: Any = None, y: Any = None, name: Name = None) -> Tensor:
+    if x is None or y is None:
+        return where(condition, x, y, name)
+    operands = [*alike("SelectV2", [x, y]), typed("where", condition, Takes.BOOLS)]
+    shape = inference.broadcast("where_v2", operands)
+    return apply(
+        "SelectV2", lambda a, b, c: ag.where(c, a, b), operands, name=name, shape=shape, moves=2
+    )
+
+
 def boolean_mask(
     tensor: Any, mask: Any, name: Name = "boolean_mask", axis: int | None = None
 ) -> Tensor:
@@ -205,36 +223,5 @@ def boolean_mask(
     def kept(array: ag.Array, flags: ag.Array) -> ag.Array:
         return array[(*[slice(None)] * first, ag.astype(flags, bool))]
 
-    return apply(
-        "boolean_mask", kept, [x, truth], name=name, shape=shape, moves=1, is_compiled=False
-    )
-
-
-class Unique(NamedTuple):
-    y: Any
-    idx: Any
-
-
-def unique(x: Any, out_idx: Any = dtypes.int32, name: Name = None) -> Unique:
-    """Returns the values in the order of their first appearance."""
-
-    def of_numbers(values: ag.Array) -> list[ag.Array]:
-        require_rank(values, "unique: x", 1)
-        found = ag.unique_all(values)
-        order = ag.argsort(found.indices)
-        return [values[found.indices[order]], ag.argsort(order)[found.inverse_indices]]
-
-    def of_strings(values: Any) -> list[Any]:
-        numbers: dict[bytes, int] = {}
-        indices = [numbers.setdefault(each, len(numbers)) for each in values]
-        return [np.array(list(numbers), object), np.array(indices, index_type.host)]
-
-    values = convert_to_tensor(x)
-    require_rank(values, "unique: x", 1)
-    index_type = dtypes.as_dtype(out_idx)
-    types = [(values.dtype, [None]), (index_type, values.shape)]
-    if values.dtype is dtypes.string:
-        return Unique(*on_the_host("Unique", of_strings, [values], types, name).outputs)
-    return Unique(
-        *apply_several("Unique", of_numbers, [values], types, name=name, is_compiled=False)
-    )
+    options = {"moves": 1, "is_compiled": False, "attributes": {"axis": first}}
+    return apply("boolean_mask", kept, [x, truth], name=name, shape=shape, **options)

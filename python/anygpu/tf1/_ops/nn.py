@@ -22,7 +22,7 @@ from anygpu.tf1._graph.building import (
 )
 from anygpu.tf1._graph.graph import name_scope
 from anygpu.tf1._graph.nodes import Tensor
-from anygpu.tf1._ops import arranging, matrices, reductions, windows
+from anygpu.tf1._ops import arranging, creation, matrices, reductions, windows
 from anygpu.tf1._ops import elementwise as arithmetic
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
@@ -59,6 +59,11 @@ def leaky_relu(features: Any, alpha: Any = 0.2, name: Name = None) -> Tensor:
     return elementwise("LeakyRelu", function, [floats, alpha], name)
 
 
+def crelu(features: Any, name: Name = None, axis: int = -1) -> Any:
+    x = convert_to_tensor(features)
+    return relu(arranging.concat([x, -x], axis), name or "CRelu")
+
+
 def _along_an_axis(kind: str, function: Function) -> Function:
     def op(logits: Any, axis: Any = None, name: Name = None, dim: Any = None) -> Tensor:
         x, along = typed(kind, logits, Takes.FLOATS), either(one_of(axis=axis, dim=dim), -1)
@@ -86,7 +91,8 @@ def bias_add(value: Any, bias: Any, data_format: str | None = None, name: Name =
     shape = x.shape.as_list() if x.shape else None
     if shape:
         shape[axis] = x.shape[axis:][:1].merge_with(vector.shape)[0]
-    return apply("BiasAdd", added, [x, vector], name=name, shape=shape)
+    attributes = {"data_format": "NCHW" if axis == 1 else "NHWC"}
+    return apply("BiasAdd", added, [x, vector], name=name, shape=shape, attributes=attributes)
 
 
 def xw_plus_b(x: Any, weights: Any, biases: Any, name: Name = None) -> Tensor:
@@ -105,21 +111,21 @@ def l2_loss(t: Any, name: Name = None) -> Tensor:
 def l2_normalize(
     x: Any, axis: Any = None, epsilon: Any = 1e-12, name: Name = None, dim: Any = None
 ) -> Tensor:
-    def normalized(array: ag.Array, least: ag.Array, along: Any) -> Any:
-        squares = reductions._over_axes(ag.sum)(array * array, along, True)
-        return array * ag.rsqrt(ag.maximum(squares, least))
-
-    pair = alike("l2_normalize", [typed("l2_normalize", x, Takes.FLOATS), epsilon])
-    axes = one_of(axis=axis, dim=dim)
-    return apply("l2_normalize", normalized, pair, axes, name=name, shape=pair[0].shape)
+    with name_scope(name, "l2_normalize", [x]) as scope:
+        tensor = typed("l2_normalize", x, Takes.FLOATS)
+        squares = reductions.reduce_sum(tensor * tensor, one_of(axis=axis, dim=dim), True)
+        result = arithmetic.multiply(
+            tensor, arithmetic.rsqrt(arithmetic.maximum(squares, epsilon)), scope
+        )
+    result.set_shape(tensor.shape)
+    return result
 
 
 def zero_fraction(value: Any, name: Name = None) -> Tensor:
-    def fraction(x: ag.Array) -> ag.Array:
-        return ag.astype(ag.count_nonzero(x == 0), "float32") / float(x.size)
-
-    options = {"dtype": "float32", "shape": (), "has_gradient": False}
-    return apply("zero_fraction", fraction, [value], name=name, **options)
+    with name_scope(name, "zero_fraction", [value]):
+        is_zero = arithmetic.equal(value, 0)
+        count = arithmetic.to_float(reductions.reduce_sum(arithmetic.to_int32(is_zero)))
+        return arithmetic.divide(count, arithmetic.to_float(creation.size(is_zero)), "fraction")
 
 
 def moments(
@@ -141,6 +147,63 @@ def moments(
         )
 
 
+def weighted_moments(
+    x: Any,
+    axes: Any,
+    frequency_weights: Any,
+    name: Name = None,
+    keep_dims: Any = None,
+    keepdims: Any = None,
+) -> tuple[Tensor, ...]:
+    keeps = one_of(keep_dims=keep_dims, keepdims=keepdims)
+    with name_scope(name, "weighted_moments", [x]):
+        tensor = convert_to_tensor(x)
+        weights = arithmetic.cast(frequency_weights, tensor.dtype) + creation.zeros_like(tensor)
+        shares = weights / reductions.reduce_sum(weights, axes, True)
+        deviations = tensor - reductions.reduce_sum(shares * tensor, axes, True)
+        return tuple(
+            reductions.reduce_sum(shares * y, axes, keeps) for y in (tensor, deviations**2)
+        )
+
+
+def sufficient_statistics(
+    x: Any,
+    axes: Any,
+    shift: Any = None,
+    keep_dims: Any = None,
+    name: Name = None,
+    keepdims: Any = None,
+) -> tuple[Any, ...]:
+    keeps = one_of(keep_dims=keep_dims, keepdims=keepdims)
+    with name_scope(name, "sufficient_statistics", [x]):
+        y = convert_to_tensor(x) - either(shift, 0)
+        sums = [reductions.reduce_sum(each, axes, keeps) for each in (y, y * y)]
+        count = reductions.reduce_prod([creation.shape(y)[axis] for axis in set(axes)])
+        return arithmetic.cast(count, y.dtype), *sums, shift
+
+
+def normalize_moments(
+    counts: Any, mean_ss: Any, variance_ss: Any, shift: Any, name: Name = None
+) -> tuple[Tensor, Tensor]:
+    with name_scope(name, "normalize", [counts, mean_ss]):
+        mean = arithmetic.divide(mean_ss, counts)
+        return mean + either(shift, 0), arithmetic.divide(variance_ss, counts) - mean * mean
+
+
+def batch_norm_with_global_normalization(
+    t: Any,
+    m: Any,
+    v: Any,
+    beta: Any,
+    gamma: Any,
+    variance_epsilon: float,
+    scale_after_normalization: bool,
+    name: Name = None,
+) -> Tensor:
+    scale = gamma if scale_after_normalization else None
+    return batch_normalization(t, m, v, beta, scale, variance_epsilon, name)
+
+
 def batch_normalization(
     x: Any,
     mean: Any,
@@ -150,15 +213,13 @@ def batch_normalization(
     variance_epsilon: Any,
     name: Name = None,
 ) -> Tensor:
-    def normalized(x: Any, mean: Any, variance: Any, offset: Any, scale: Any, least: Any) -> Any:
-        return (x - mean) * (ag.rsqrt(variance + least) * scale) + offset
-
-    inputs = typed("batch_normalization", x, Takes.FLOATS)
-    others = _statistics(
-        [mean, variance, either(offset, 0), either(scale, 1), variance_epsilon], inputs
-    )
-    shape = inference.broadcast("batchnorm", [inputs, *others])
-    return apply("batchnorm", normalized, [inputs, *others], name=name, shape=shape)
+    with name_scope(name, "batchnorm", [x]):
+        inputs = typed("batch_normalization", x, Takes.FLOATS)
+        given = [mean, variance, either(offset, 0), either(scale, 1), variance_epsilon]
+        mean, variance, offset, scale, least = _statistics(given, inputs)
+        factor = arithmetic.rsqrt(variance + least) * scale
+        result = (arithmetic.cast(inputs, mean.dtype) - mean) * factor + offset
+        return arithmetic.cast(result, inputs.dtype)
 
 
 def _statistics(values: list[Any], x: Tensor) -> list[Tensor]:
@@ -187,7 +248,11 @@ def _normalized(
     images = convert_to_tensor(x)
     vectors = _statistics(others, images)
     types = [(images.dtype, images.shape), *[(vectors[0].dtype, [images.shape[axis]])] * 2]
-    return apply_several("FusedBatchNorm", normalized, [images, *vectors], types, name=name)
+    attributes = {"axis": axis, "epsilon": epsilon, "is_unbiased": is_unbiased}
+    operands = [images, *vectors]
+    return apply_several(
+        "FusedBatchNorm", normalized, operands, types, name=name, attributes=attributes
+    )
 
 
 def fused_batch_norm(
@@ -227,7 +292,9 @@ def local_response_normalization(
 
     x = typed("LRN", input, Takes.FLOATS)
     require_rank(x, "local_response_normalization: the input", 4)
-    return apply("LRN", normalized, [x], name=name, shape=x.shape)
+    attributes = {"bias": float(bias), "alpha": float(alpha), "beta": float(beta)}
+    attributes["depth_radius"] = depth_radius
+    return apply("LRN", normalized, [x], name=name, shape=x.shape, attributes=attributes)
 
 
 lrn = local_response_normalization
@@ -244,4 +311,4 @@ def in_top_k(predictions: Any, targets: Any, k: Any, name: Name = None) -> Tenso
 
     x, classes = convert_to_tensor(predictions), typed("in_top_k", targets, Takes.INTEGERS)
     shape = x.shape[:1].with_rank(1).merge_with(classes.shape)
-    return apply("InTopK", is_among, [x, classes, k], name=name, dtype=bool, shape=shape)
+    return apply("InTopKV2", is_among, [x, classes, k], name=name, dtype=bool, shape=shape)

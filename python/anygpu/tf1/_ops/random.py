@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import anygpu as ag
+from anygpu import _distributions
 from anygpu._checks import check
 from anygpu._front_ends import either
 from anygpu._partitioning.steps import Need, current_device
@@ -126,6 +127,36 @@ def uniform(
         for end in low, high:
             require_rank(end, "random_uniform: each bound for integers", 0)
         return _draw("RandomUniformInt", integers, [low, high], shape, seed=seed, name=scope)
+
+
+def gamma(
+    shape: Any,
+    alpha: Any,
+    beta: Any = None,
+    dtype: Any = dtypes.float32,
+    seed: int | None = None,
+    name: Name = None,
+) -> Any:
+    def draws(generator: Generator, x: ag.Array, size: Any) -> ag.Array:
+        logs = _distributions.log_gamma_variates(generator, ag.broadcast_to(x, (*size, *x.shape)))
+        return ag.maximum(ag.exp(logs), ag.finfo(x.dtype).smallest_normal)
+
+    with name_scope(name, "random_gamma", [shape, alpha, beta]):
+        alpha, beta = alike("random_gamma", [alpha, either(beta, 1)], dtypes.as_dtype(dtype))
+        return (
+            _draw("RandomGamma", draws, [alpha + 0 * beta], shape, seed=seed, has_gradient=False)
+            / beta
+        )
+
+
+def poisson(
+    lam: Any, shape: Any, dtype: Any = dtypes.float32, seed: int | None = None, name: Name = None
+) -> Tensor:
+    def draws(generator: Generator, x: ag.Array, size: Any) -> ag.Array:
+        return _distributions.poisson(generator, ag.broadcast_to(x, (*size, *x.shape)))
+
+    options = {"seed": seed, "dtype": dtype, "name": name, "has_gradient": False}
+    return _draw("RandomPoisson", draws, [elementwise.to_float(lam)], shape, **options)
 
 
 def shuffle(value: Any, seed: int | None = None, name: Name = None) -> Tensor:

@@ -156,7 +156,11 @@ def _cumulative(kind: str, function: Function) -> Op:
             rows = function(rows, 0, include_initial=exclusive)[: len(rows)]
             return ag.moveaxis(rows[:: -1 if reverse else 1], 0, along)
 
-        return apply(kind, running, [typed(kind, x, Takes.NUMBERS)], axis, name=name)
+        numbers, attributes = (
+            typed(kind, x, Takes.NUMBERS),
+            {"exclusive": exclusive, "reverse": reverse},
+        )
+        return apply(kind, running, [numbers], axis, name=name, attributes=attributes)
 
     return op
 
@@ -190,7 +194,10 @@ def norm(
     x = typed("norm", tensor, Takes.NUMBERS if ord in (1, ag.inf) else Takes.FLOATS)
     if x.dtype.is_integer and not is_of_matrices:
         return (reduce_sum if ord == 1 else reduce_max)(abs(x), axis, keeps, name)
-    return apply("norm", measured, [typed("norm", x, Takes.FLOATS)], name=name)
+    attributes = {"order": ord, "axis": axis, "keeps": keeps}
+    return apply(
+        "norm", measured, [typed("norm", x, Takes.FLOATS)], name=name, attributes=attributes
+    )
 
 
 class TopK(NamedTuple):
@@ -212,7 +219,8 @@ def _sorted(function: Function, values: Any, axis: Any, direction: str, **option
     def ordered(x: ag.Array, along: int) -> Any:
         return function(x, operator.index(along), descending=direction == "DESCENDING")
 
-    return apply("sort", ordered, [typed("sort", values, Takes.NUMBERS)], axis, **options)
+    x, attributes = typed("sort", values, Takes.NUMBERS), {"direction": direction}
+    return apply(function.__name__, ordered, [x], axis, attributes=attributes, **options)
 
 
 def sort(values: Any, axis: Any = -1, direction: str = "ASCENDING", name: Name = None) -> Tensor:

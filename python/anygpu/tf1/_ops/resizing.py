@@ -9,7 +9,6 @@ from anygpu._partitioning.steps import Need
 from anygpu.tf1._graph import inference
 from anygpu.tf1._graph.building import Function, Name, apply, convert_to_tensor, require_rank
 from anygpu.tf1._graph.nodes import Tensor
-from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._ops import elementwise
 
 
@@ -88,10 +87,9 @@ def central_crop(image: Any, central_fraction: float) -> Tensor:
     if not 0 < central_fraction <= 1:
         raise ValueError(f"central_crop: the fraction is above 0 and at most 1: {central_fraction}")
     x = convert_to_tensor(image)
-    result = apply("central_crop", middle, [x])
+    result = apply("central_crop", middle, [x], attributes={"fraction": central_fraction})
     if x.shape and result.shape:  # both guesses of an unknown size may round to one result
-        pairs = zip(x.shape.as_list(), result.shape.as_list(), strict=True)
-        result.shape = TensorShape(None if before is None else n for before, n in pairs)
+        inference.forget(result, inference.unknown_axes(x))
     return result
 
 
@@ -113,7 +111,12 @@ def _resize(method: str) -> Function:
         if align_corners and half_pixel_centers:
             raise ValueError("resize: choose align_corners or half_pixel_centers, not both")
         x = images if method == "nearest" else elementwise.to_float(images)
-        return _to_size("Resize", resized, x, size, name=name)
+        kind = "ResizeNearestNeighbor" if method == "nearest" else "ResizeBilinear"
+        result = _to_size(kind, resized, x, size, name=name)
+        result.op.attributes.update(
+            align_corners=align_corners, half_pixel_centers=half_pixel_centers
+        )
+        return result
 
     return op
 

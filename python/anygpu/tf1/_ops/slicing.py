@@ -13,7 +13,6 @@ from anygpu._partitioning.steps import Need
 from anygpu.tf1._graph import dtypes, inference
 from anygpu.tf1._graph.building import Name, Takes, apply, convert_to_tensor, require_rank, typed
 from anygpu.tf1._graph.nodes import Tensor
-from anygpu.tf1._graph.shapes import TensorShape
 from anygpu.tf1._ops.indexing import boolean_mask
 
 
@@ -25,19 +24,22 @@ def _axes_of(items: Sequence[Any], rank: int) -> list[int]:
 
 
 def _forget_clipped_sizes(result: Tensor, x: Tensor, items: Sequence[Any]) -> None:
-    """A slice of an unknown axis is unknown.
+    """A slice of an unknown axis, or with an unknown bound, is unknown.
 
     x[:5] has five rows under both guesses, but may have fewer.
     """
     if not result.shape or not x.shape:
         return
-    sizes, shift = result.shape.as_list(), 0
+    shift = 0
     for item, axis in zip(items, _axes_of(items, len(x.shape)), strict=True):
         if not isinstance(item, builtins.slice):
             shift += 1 if item is None else 0 if item is ... else -1
-        elif x.shape[axis].value is None:
-            sizes[axis + shift] = None
-    result.shape = TensorShape(sizes)
+        elif x.shape[axis].value is None or not inference.is_known(_bounds(item)):
+            inference.forget(result, [axis + shift])
+
+
+def _bounds(item: builtins.slice) -> list[Any]:
+    return [item.start, item.stop, item.step]
 
 
 def _subscript(x: Tensor, key: Any, name: Name = "strided_slice") -> Tensor:
@@ -58,7 +60,7 @@ def _subscript(x: Tensor, key: Any, name: Name = "strided_slice") -> Tensor:
             items[position] = operator.index(each)
     indices = [each for each in items if isinstance(each, Tensor)]
     slices = [each for each in items if isinstance(each, builtins.slice)]
-    bounds = [bound for each in slices for bound in (each.start, each.stop, each.step)]
+    bounds = [bound for each in slices for bound in _bounds(each)]
 
     def part(array: ag.Array, *given: Any) -> ag.Array:
         rest, ends = iter(given[: len(indices)]), iter(given[len(indices) :])
@@ -78,6 +80,7 @@ def _subscript(x: Tensor, key: Any, name: Name = "strided_slice") -> Tensor:
 
     needs = [Need.DEVICE, *[Need.EITHER] * len(indices)]
     result = apply("StridedSlice", part, [x, *indices], *bounds, name=name, needs=needs, moves=1)
+    result.op.attributes["items"] = items
     _forget_clipped_sizes(result, x, items)
     return result
 
@@ -106,6 +109,8 @@ def slice(input_: Any, begin: Any, size: Any, name: Name = None) -> Tensor:
     x = convert_to_tensor(input_)
     result = apply("Slice", part, [x, starts], sizes, name=name, needs=needs, moves=1)
     if (known := inference.known_elements(sizes)) is not None:  # known even if inference failed
+        rests = [axis for axis, size in enumerate(known) if size == -1]
+        inference.forget(result, () if inference.is_exact(starts) else rests)
         result.set_shape([None if each == -1 else each for each in known])
     return result
 
@@ -131,16 +136,26 @@ def strided_slice(
             None if begin_mask >> i & 1 else start, None if end_mask >> i & 1 else stop, step
         )
 
-    def part(x: ag.Array, starts: Any, stops: Any, steps: Any) -> ag.Array:
-        bounds = zip(starts, stops, steps or [1] * len(starts), strict=True)
-        return x[tuple(item(i, *each) for i, each in enumerate(bounds))]
-
     if var is not None:
         raise NotImplementedError(
             "strided_slice: a slice cannot be assigned to; use scatter_update"
         )
-    x = convert_to_tensor(input_)
-    result = apply("StridedSlice", part, [x], begin, end, strides, name=name, moves=1)
-    count = convert_to_tensor(begin).shape[0].value or 0
-    _forget_clipped_sizes(result, x, [item(i, 0, 0, 1) for i in range(count)])
-    return result
+    starts, stops = _elements(begin), _elements(end)
+    bounds = zip(
+        starts, stops, [1] * len(starts) if strides is None else _elements(strides), strict=True
+    )
+    items = tuple(item(i, *each) for i, each in enumerate(bounds))
+    return _subscript(convert_to_tensor(input_), items, name or "StridedSlice")
+
+
+def _elements(vector: Any) -> list[Any]:
+    """Returns each element as a number if it is known, and otherwise as a tensor."""
+    if not isinstance(vector, Tensor):
+        return list(vector)
+    if (known := inference.known_elements(vector)) is None:
+        raise ValueError(f"strided_slice: the length of {vector} must be known; use set_shape")
+    is_packed = vector.op.kind == "Pack"
+    return [
+        n if n is not None else vector.op.inputs[i] if is_packed else vector[i]
+        for i, n in enumerate(known)
+    ]

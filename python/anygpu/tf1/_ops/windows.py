@@ -2,7 +2,7 @@
 
 import operator
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import anygpu as ag
 from anygpu._front_ends import one_of
@@ -35,7 +35,7 @@ class _Layout:
     def spatial_part(self, values: Any) -> list[Any]:
         return list(values[2:] if self.axis == 1 else values[1:-1])
 
-    def space(self, role: str, values: Any, x: ag.Array) -> list[int]:
+    def space(self, role: str, values: Any, x: Any) -> list[int]:
         """Returns a number for each spatial axis. `values` has 1, ndim - 2 or ndim numbers."""
         items = values if hasattr(values, "__len__") else [1 if values is None else values]
         numbers = [operator.index(each) for each in items]
@@ -60,6 +60,11 @@ class _Layout:
         else:
             raise ValueError(f'padding is "SAME", "VALID" or a pair for each axis, not {padding!r}')
         return self.space("strides", strides, x), widths, self.space("dilations", dilations, x)
+
+    def as_vague_as(self, result: Tensor, x: Tensor) -> Tensor:
+        """A large stride leaves one size under both guesses, but not under all."""
+        space = set(self.spatial_part(range(x.shape.rank or 0)))
+        return inference.forget(result, space.intersection(inference.unknown_axes(x)))
 
     def around(self, function: Function, rank: int | None = None) -> Function:
         """Wraps a function of channels-last images, so that it takes and returns this layout."""
@@ -94,7 +99,10 @@ def _convolve(
 
     pair = [typed("A convolution", x, Takes.FLOATS) for x in alike("Conv", [input, filters])]
     kind = "DepthwiseConv2dNative" if is_depthwise else f"Conv{(pair[1].shape.rank or 4) - 2}D"
-    return apply(kind, layout.around(convolve, rank), pair, name=name, is_strict=True)
+    attributes = {"layout": layout, "sliding": (strides, padding, dilations)}
+    function = layout.around(convolve, rank)
+    result = apply(kind, function, pair, name=name, is_strict=True, attributes=attributes)
+    return layout.as_vague_as(result, pair[0])
 
 
 def convolution(
@@ -174,6 +182,18 @@ def depthwise_conv2d(
     return _convolve(input, filter, sliding, data_format, name, is_depthwise=True)
 
 
+def depthwise_conv2d_native(
+    input: Any,
+    filter: Any,
+    strides: Any,
+    padding: str,
+    data_format: str = "NHWC",
+    dilations: Any = None,
+    name: Name = None,
+) -> Tensor:
+    return depthwise_conv2d(input, filter, strides, padding, None, name, data_format, dilations)
+
+
 def separable_conv2d(
     input: Any,
     depthwise_filter: Any,
@@ -226,12 +246,37 @@ def conv2d_transpose(
     if known is not None and len(known) == pair[1].shape.rank:
         shape = [None if each == -1 else each for each in known]
         shape[layout.axis] = pair[1].shape[-2]
+    options = {
+        "shape": shape,
+        "attributes": {"layout": layout, "sliding": (strides, padding, dilations)},
+    }
     return apply(
-        "Conv2DBackpropInput", layout.around(transposed), pair, output_shape, name=name, shape=shape
+        "Conv2DBackpropInput", layout.around(transposed), pair, output_shape, name=name, **options
     )
 
 
-conv3d_transpose = conv2d_transpose
+conv1d_transpose = conv3d_transpose = conv2d_transpose
+
+
+def atrous_conv2d_transpose(
+    value: Any, filters: Any, output_shape: Any, rate: Any, padding: str, name: Name = None
+) -> Tensor:
+    return conv2d_transpose(value, filters, output_shape, 1, padding, name=name, dilations=rate)
+
+
+def conv2d_backprop_input(
+    input_sizes: Any,
+    filter: Any,
+    out_backprop: Any,
+    strides: Any,
+    padding: Any,
+    use_cudnn_on_gpu: bool = True,
+    data_format: str = "NHWC",
+    dilations: Any = None,
+    name: Name = None,
+) -> Tensor:
+    sliding = strides, padding, data_format
+    return conv2d_transpose(out_backprop, filter, input_sizes, *sliding, name, dilations=dilations)
 
 
 def _pool(
@@ -253,7 +298,12 @@ def _pool(
     if not isinstance(padding, str):
         raise ValueError(f'{kind}: the padding is "SAME" or "VALID", not {padding!r}')
     x = typed(kind, input, Takes.NUMBERS if kind == "MaxPool" else Takes.FLOATS)
-    return apply(kind, layout.around(pooled, rank), [x], window, strides, name=name, is_strict=True)
+    options = {
+        "is_strict": True,
+        "attributes": {"layout": layout, "sliding": (strides, padding, dilations)},
+    }
+    result = apply(kind, layout.around(pooled, rank), [x], window, strides, name=name, **options)
+    return layout.as_vague_as(result, x)
 
 
 def _pooling(kind: str) -> Function:
@@ -276,8 +326,8 @@ def _pooling(kind: str) -> Function:
     return op
 
 
-max_pool = max_pool2d = max_pool3d = _pooling("MaxPool")
-avg_pool = avg_pool2d = avg_pool3d = _pooling("AvgPool")
+max_pool = max_pool1d = max_pool2d = max_pool3d = _pooling("MaxPool")
+avg_pool = avg_pool1d = avg_pool2d = avg_pool3d = _pooling("AvgPool")
 
 
 def pool(
@@ -298,3 +348,36 @@ def pool(
         raise ValueError('pool: a dilation_rate above 1 needs the padding "VALID"')
     kind, sliding = f"{pooling_type.title()}Pool", (strides, padding, rates)
     return _pool(kind, input, window_shape, sliding, data_format, name, len(window_shape) + 2)
+
+
+class MaxPoolWithArgmax(NamedTuple):
+    output: Any
+    argmax: Any
+
+
+def max_pool_with_argmax(
+    input: Any,
+    ksize: Any,
+    strides: Any,
+    padding: str,
+    Targmax: Any = None,
+    name: Name = None,
+    include_batch_in_index: bool = False,
+) -> MaxPoolWithArgmax:
+    layout, own = _Layout("NHWC"), Targmax or "int64"
+
+    def indices(x: ag.Array, largest: ag.Array) -> ag.Array:
+        def windows_of(y: ag.Array) -> ag.Array:
+            sliding = layout.sliding(strides, padding, 1, y)
+            return ag.nn.sliding_windows(y, layout.space("ksize", ksize, y), *sliding)
+
+        # They count from 1 here, so that the padding is 0.
+        numbers = ag.arange(1, x.size + 1, dtype="int32", device=x.device).reshape(x.shape)
+        numbers = windows_of(numbers if include_batch_in_index else numbers[:1])
+        is_best = (windows_of(x) == largest[..., None, None]) & (numbers > 0)
+        return ag.min(ag.where(is_best, numbers, x.size), (4, 5)) - 1
+
+    x = convert_to_tensor(input)
+    output = max_pool(x, ksize, strides, padding, name=name)
+    argmax = apply("ArgMaxPool", indices, [x, output], dtype=own, shape=output.shape)
+    return MaxPoolWithArgmax(output, argmax)

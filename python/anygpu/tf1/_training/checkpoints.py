@@ -1,59 +1,82 @@
-"""A checkpoint is one file, PREFIX.npz, with an array for each variable and a format version."""
+"""Finds, reads and removes checkpoints of any format, and keeps the file that lists them."""
 
+import glob
 import os
-import zipfile
-import zlib
+import re
+import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from google.protobuf import text_format
 
 import anygpu as ag
 from anygpu._core import text
-from anygpu._messages import CheckpointState
+from anygpu._messages import CheckpointState, SaverDef
 from anygpu._printable import printable
 from anygpu._replacing import replacing
-from anygpu.tf1 import _files, _stored
+from anygpu.tf1 import _files
+from anygpu.tf1._formats import npz, stored, version1, version2
 from anygpu.tf1._graph import dtypes, errors
 from anygpu.tf1._system import log
 
-FORMAT_KEY, FORMAT = "__anygpu_format__", 1
+_SHARD = "-?????-of-?????"
+_PART = re.compile(r"(.*)\.(index|meta|npz|data-\d+-of-\d+)")
 
 
-def _file_of(prefix: Any) -> Path:
-    return Path(f"{os.fsdecode(prefix)}.npz")
+def _matching(prefix: str, pattern: str) -> list[Path]:
+    return sorted(map(Path, glob.glob(glob.escape(prefix) + pattern)))  # noqa: PTH207
 
 
-def _write(prefix: str, arrays: dict[str, Any]) -> None:
-    if FORMAT_KEY in arrays:
-        raise ValueError(f"a checkpoint keeps the name {FORMAT_KEY} for itself")
-    with _files._local(f"{prefix}.npz") as path:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-            for name, array in {FORMAT_KEY: np.array(FORMAT), **arrays}.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
-                    _stored.write_array(entry, array)
+def _main_files(checkpoint_prefix: Any) -> list[Path]:
+    """Returns the files that tell the format. Only version 1 may have several."""
+    prefix = os.fsdecode(checkpoint_prefix)
+    for suffix in ".npz", ".index", "":
+        if (path := Path(prefix + suffix)).is_file():
+            return [path]
+    stem, mark, _ = prefix.partition("-?????-of-")
+    return _matching(stem, _SHARD) if mark else []
 
 
-def _read(path: Path) -> dict[str, Any]:
-    arrays = {}
-    try:
-        with zipfile.ZipFile(path) as archive:
-            for name in archive.namelist():
-                with archive.open(name) as entry:
-                    arrays[name.removesuffix(".npy")] = _stored.read_array(entry)
-    except (zipfile.BadZipFile, zlib.error, ValueError, TypeError, EOFError) as error:
-        raise errors.DataLossError(message=f"{printable(path)} is damaged: {error}") from None
-    version = arrays.pop(FORMAT_KEY, None)
-    if version != FORMAT:
-        reason = "is no checkpoint" if version is None else f"has format {version}; upgrade anygpu"
-        raise errors.DataLossError(message=printable(f"{path} {reason}"))
-    return arrays
+def _all_files(prefix: str) -> list[Path]:
+    return [
+        *_main_files(prefix),
+        *_matching(prefix, ".index"),
+        *_matching(prefix, f".data{_SHARD}"),
+    ]
 
 
-def _is_tensorflows(prefix: Any) -> bool:
-    return Path(f"{os.fsdecode(prefix)}.index").exists()
+def _write(prefix: str, tensors: stored.Tensors, version: int) -> None:
+    with _files._local(prefix):
+        Path(f"{prefix}.index").parent.mkdir(parents=True, exist_ok=True)
+        older = _all_files(prefix)
+        written = (version2 if version == SaverDef.V2 else version1).write(prefix, tensors)
+        # Files of another format would hide the new ones. One named PREFIX does not.
+        for path in set(older).difference(written, [Path(prefix)]):
+            path.unlink()
+
+
+def _missing(prefix: str) -> str:
+    """Says that there is no such checkpoint. It is empty if there is one."""
+    if (part := _PART.fullmatch(prefix)) and _main_files(part[1]):
+        if Path(prefix) in _main_files(prefix):
+            return printable(f"{prefix} is one file of a checkpoint; pass the prefix {part[1]}")
+    if _main_files(prefix):
+        return ""
+    return (
+        f"there is no checkpoint {printable(prefix)}; pass what Saver.save() or "
+        "tf.train.latest_checkpoint(folder) gives"
+    )
+
+
+def _read(prefix: str) -> dict[str, stored.StoredTensor]:
+    if reason := _missing(prefix):
+        raise errors.NotFoundError(message=reason)
+    paths = _main_files(prefix)
+    with _files._local(prefix):
+        if paths == [Path(f"{prefix}.npz")]:
+            return npz.read(paths[0])
+        return version2.read(prefix) if paths == [Path(f"{prefix}.index")] else version1.read(paths)
 
 
 class CheckpointReader:
@@ -61,31 +84,31 @@ class CheckpointReader:
         self._prefix = os.fsdecode(ckpt_dir_or_file)
         if Path(self._prefix).is_dir() and not checkpoint_exists(self._prefix):
             self._prefix = latest_checkpoint(self._prefix) or self._prefix
-        if not checkpoint_exists(self._prefix):
-            is_theirs = _is_tensorflows(self._prefix)
-            hint = ". That is TensorFlow's format; docs/tensorflow.md says how to convert it"
-            raise errors.NotFoundError(
-                message=f"there is no {printable(_file_of(self._prefix))}{hint * is_theirs}"
-            )
-        self._arrays = _read(_file_of(self._prefix))
+        self._tensors = _read(self._prefix)
+        self.is_npz = Path(f"{self._prefix}.npz").is_file()
 
-    def has_tensor(self, name: str) -> bool:
-        return name in self._arrays
+    def has_tensor(self, name: str | bytes) -> bool:
+        return os.fsdecode(name) in self._tensors
 
-    def get_tensor(self, name: str) -> Any:
-        if name not in self._arrays:
-            names = ", ".join(self._arrays)
+    def get_tensor(self, name: str | bytes) -> Any:
+        if not self.has_tensor(name):
+            names = ", ".join(self._tensors)
             raise errors.NotFoundError(
-                message=printable(f"Key {name} not found in {self._prefix}, which has {names}")
+                message=printable(f"Key {name!s} not found in {self._prefix}, which has {names}")
             )
-        array = self._arrays[name].copy()
+        array = self._tensors[os.fsdecode(name)].read()
         return array if array.dtype == object else array[()]
 
     def get_variable_to_shape_map(self) -> dict[str, list[int]]:
-        return {name: list(array.shape) for name, array in self._arrays.items()}
+        return {name: list(each.shape) for name, each in self._tensors.items()}
 
     def get_variable_to_dtype_map(self) -> dict[str, dtypes.DType]:
-        return {name: dtypes.as_dtype(array.dtype) for name, array in self._arrays.items()}
+        return {name: dtypes.as_dtype(each.dtype) for name, each in self._tensors.items()}
+
+    def debug_string(self) -> bytes:
+        kinds = self.get_variable_to_dtype_map()
+        lines = (f"{name} ({kinds[name].name}) {x.shape}\n" for name, x in self._tensors.items())
+        return "".join(lines).encode()
 
 
 NewCheckpointReader = load_checkpoint = CheckpointReader
@@ -99,12 +122,37 @@ def load_variable(ckpt_dir_or_file: Any, name: str) -> Any:
     return CheckpointReader(ckpt_dir_or_file).get_tensor(name.removesuffix(":0"))
 
 
+def print_tensors_in_checkpoint_file(
+    file_name: Any, tensor_name: str, all_tensors: bool, all_tensor_names: bool = False
+) -> None:
+    reader = CheckpointReader(file_name)
+    if not (tensor_name or all_tensors or all_tensor_names):
+        print(reader.debug_string().decode())
+        return
+    is_one = not (all_tensors or all_tensor_names)
+    for name in [tensor_name] if is_one else sorted(reader.get_variable_to_shape_map()):
+        print("tensor_name: ", printable(name))
+        if is_one or all_tensors:
+            print(reader.get_tensor(name))
+
+
 def checkpoint_exists(checkpoint_prefix: Any) -> bool:
-    return _file_of(checkpoint_prefix).is_file()
+    return bool(_main_files(checkpoint_prefix))
 
 
-def remove_checkpoint(checkpoint_prefix: Any) -> None:
-    _file_of(checkpoint_prefix).unlink(missing_ok=True)
+def get_checkpoint_mtimes(checkpoint_prefixes: Any) -> list[float]:
+    return [path.stat().st_mtime for each in checkpoint_prefixes for path in _main_files(each)[:1]]
+
+
+def remove_checkpoint(
+    checkpoint_prefix: Any,
+    checkpoint_format_version: object = None,
+    meta_graph_suffix: str = "meta",
+) -> None:
+    """The files tell their format."""
+    prefix = os.fsdecode(checkpoint_prefix)
+    for path in *_all_files(prefix), Path(f"{prefix}.{meta_graph_suffix}"):
+        path.unlink(missing_ok=True)
 
 
 def _relative(prefix: Any, folder: Any) -> str:
@@ -165,8 +213,28 @@ def latest_checkpoint(checkpoint_dir: Any, latest_filename: str | None = None) -
     if (state := _stored_state(checkpoint_dir, latest_filename)) is None:
         return None
     prefix = _joined(checkpoint_dir, state.model_checkpoint_path)
-    # Return one in TensorFlow's format too, so that restoring fails and training does not restart.
-    if checkpoint_exists(prefix) or _is_tensorflows(prefix):
+    if checkpoint_exists(prefix):
         return prefix
-    log.error("The latest checkpoint is missing: there is no %s", printable(_file_of(prefix)))
+    log.error("The latest checkpoint, %s, is missing", printable(prefix))
     return None
+
+
+def checkpoints_iterator(
+    checkpoint_dir: Any,
+    min_interval_secs: float = 0,
+    timeout: float | None = None,
+    timeout_fn: Any = None,
+) -> Iterator[str]:
+    last, since = None, time.monotonic()
+    while True:
+        if (prefix := latest_checkpoint(checkpoint_dir)) and prefix != last:
+            last, due = prefix, time.monotonic() + min_interval_secs
+            yield prefix
+            time.sleep(max(due - time.monotonic(), 0))
+            since = time.monotonic()
+        elif timeout is None or time.monotonic() + 1 <= since + timeout:
+            time.sleep(1)
+        elif timeout_fn is None or timeout_fn():
+            return
+        else:
+            since = time.monotonic()

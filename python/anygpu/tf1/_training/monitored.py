@@ -1,18 +1,18 @@
 """Sessions that initialize or restore themselves, and call hooks."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any, Self
 
 from anygpu._messages import RunMetadata, RunOptions
-from anygpu._printable import printable
+from anygpu.tf1._control import control_flow
 from anygpu.tf1._graph import errors
-from anygpu.tf1._graph.graph import GraphKeys, add_to_collection, get_collection
+from anygpu.tf1._graph.graph import GraphKeys
 from anygpu.tf1._graph.session import Session
 from anygpu.tf1._inputs.threads import Coordinator, start_queue_runners
 from anygpu.tf1._models import variables
-from anygpu.tf1._ops import control_flow
-from anygpu.tf1._training import checkpoints, summaries
+from anygpu.tf1._training import summaries
 from anygpu.tf1._training.hooks import (
     CheckpointSaverHook,
     SessionRunArgs,
@@ -22,6 +22,7 @@ from anygpu.tf1._training.hooks import (
     SummarySaverHook,
 )
 from anygpu.tf1._training.saver import Saver
+from anygpu.tf1._training.session_manager import SessionManager, the_only
 
 _DEFAULT: Any = object()
 
@@ -29,13 +30,6 @@ _DEFAULT: Any = object()
 def _local_initializer() -> Any:
     local = variables.local_variables_initializer(), variables.tables_initializer()
     return control_flow.group(*local)
-
-
-def _check_ready(session: Session, report: Any, stage: str) -> None:
-    """Raises an error if the tensor `report` lists any uninitialized variables."""
-    names = None if report is None else session.run(report)
-    if names is not None and names.dtype == object and names.size:
-        raise RuntimeError(f"{stage}, these are not initialized: {printable(b', '.join(names))}")
 
 
 @dataclasses.dataclass
@@ -66,15 +60,12 @@ class Scaffold:
         ]
         for name, key, make in defaults:
             if getattr(self, name) is None:
-                found = get_collection(key)
-                if len(found) > 1:
-                    raise RuntimeError(
-                        f'the collection "{key}" has several; pass Scaffold({name}=)'
-                    )
-                if not found and (made := make()) is not None:
-                    add_to_collection(key, made)
-                setattr(self, name, next(iter(get_collection(key)), None))
+                setattr(self, name, the_only(name, key, make))
+        self.saver.build()
         return self
+
+    get_or_default = staticmethod(the_only)
+    default_local_init_op = staticmethod(_local_initializer)
 
 
 @dataclasses.dataclass
@@ -86,24 +77,18 @@ class ChiefSessionCreator:
     checkpoint_filename_with_path: Any = None
 
     def create_session(self) -> Session:
-        if self.checkpoint_dir and self.checkpoint_filename_with_path:
-            raise ValueError("give a checkpoint_dir or a checkpoint_filename_with_path, not both")
-        scaffold = (self.scaffold or Scaffold()).finalize()
-        session = Session(self.master, config=self.config)
-        state = self.checkpoint_dir and checkpoints.get_checkpoint_state(self.checkpoint_dir)
-        if path := self.checkpoint_filename_with_path or (state and state.model_checkpoint_path):
-            scaffold.saver.restore(session, path)
-            scaffold.saver.recover_last_checkpoints(
-                state.all_model_checkpoint_paths if state else []
-            )
-        else:
-            session.run(scaffold.init_op, scaffold.init_feed_dict)
-            if scaffold.init_fn:
-                scaffold.init_fn(scaffold, session)
-        _check_ready(session, scaffold.ready_for_local_init_op, "before the local initializers")
-        session.run(scaffold.local_init_op)
-        _check_ready(session, scaffold.ready_op, "after all initializers")
-        return session
+        parts = (self.scaffold or Scaffold()).finalize()
+        manager = SessionManager(parts.local_init_op, parts.ready_op, parts.ready_for_local_init_op)
+        return manager.prepare_session(
+            self.master,
+            parts.init_op,
+            parts.saver,
+            self.checkpoint_dir,
+            self.checkpoint_filename_with_path,
+            config=self.config,
+            init_feed_dict=parts.init_feed_dict,
+            init_fn=parts.init_fn and functools.partial(parts.init_fn, parts),
+        )
 
 
 class MonitoredSession:
@@ -127,6 +112,8 @@ class MonitoredSession:
 
     def raw_session(self) -> Any:
         return self._session
+
+    _tf_sess = raw_session
 
     def store(self, variable: Any, value: Any) -> None:
         self._session.store(variable, value)

@@ -2,10 +2,11 @@
 
 import contextlib
 import functools
+import os
 import re
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -41,8 +42,11 @@ def _summary(
     graph = inputs[0].graph if inputs else get_default_graph()
     group = "" if family is None else f"{_cleaned(family)}/"
     scope = graph.unique_name(group + _cleaned(name).rstrip("/"))
-    tagged = functools.partial(encode, group + scope)
-    result = apply_on_host(kind, tagged, inputs, dtypes.string, (), scope + "/")
+    tagged = functools.partial(encode, graph.scopes.summary_tag or group + scope)
+    attributes = {"tag": group + scope}
+    result = apply_on_host(
+        kind, tagged, inputs, dtypes.string, (), scope + "/", attributes=attributes
+    )
     graph.add_to_collections([GraphKeys.SUMMARIES] if collections is None else collections, result)
     return result
 
@@ -111,7 +115,9 @@ def image(
     if max_outputs < 1:
         raise ValueError(f"summary.image: max_outputs must be positive, not {max_outputs}")
     pixels = apply("Pixels", as_uint8, [images], dtype="uint8")
-    return _summary("ImageSummary", name, encode, [pixels], collections, family)
+    result = _summary("ImageSummary", name, encode, [pixels], collections, family)
+    result.op.attributes["max_images"] = max_outputs
+    return result
 
 
 def text(name: str, tensor: Any, collections: Any = None) -> Tensor:
@@ -178,7 +184,30 @@ class FileWriter(_events.EventFile, contextlib.AbstractContextManager["FileWrite
             Event(step=int(global_step or 0), tagged_run_metadata={"tag": printable(tag)})
         )
 
+    def add_meta_graph(self, meta_graph_def: Any, global_step: Any = None) -> None:
+        self.add_graph(meta_graph_def.graph_def)
+
+    def add_session_log(self, session_log: Any, global_step: Any = None) -> None:
+        self.add_event(Event(step=int(global_step or 0), session_log=session_log))
+
     reopen = _events.EventFile.flush
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+
+class FileWriterCache:
+    """One writer for each folder."""
+
+    _writers: ClassVar[dict[str, FileWriter]] = {}
+
+    @classmethod
+    def get(cls, logdir: Any) -> FileWriter:
+        if (key := os.path.realpath(logdir)) not in cls._writers:
+            cls._writers[key] = FileWriter(logdir, get_default_graph())
+        return cls._writers[key]
+
+    @classmethod
+    def clear(cls) -> None:
+        while cls._writers:
+            cls._writers.popitem()[1].close()

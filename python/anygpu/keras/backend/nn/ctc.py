@@ -1,12 +1,12 @@
 """Connectionist temporal classification."""
 
-from collections import defaultdict
 from typing import Any, NoReturn
 
 import numpy as np
 
 import anygpu as ag
 from anygpu import _formulas
+from anygpu._beam_search import best_prefixes
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.indices import checked, requiring
 from anygpu.keras.backend.tensor import Like, op
@@ -61,28 +61,6 @@ def _greedy(
     return labels[None], -ag.sum(ag.where(counts, scores.max(-1), 0), 1, keepdims=True)
 
 
-def _best_prefixes(logs: Any, width: int, blank: int) -> list[tuple[tuple[int, ...], float]]:
-    """Prefix beam search.
-
-    A prefix has one score for paths that end in a blank, and one for the rest.
-    """
-    beam: dict[tuple[int, ...], Any] = {(): np.array([0, -np.inf])}
-    for frame in logs:
-        grown: dict[tuple[int, ...], Any] = defaultdict(lambda: np.full(2, -np.inf))
-        for prefix, (after_blank, after_label) in beam.items():
-            total = np.logaddexp(after_blank, after_label)
-            for label, score in enumerate(frame):
-                is_repeat = prefix[-1:] == (label,)
-                if label == blank:
-                    ways = [(prefix, 0, total)]
-                else:
-                    ways = [((*prefix, label), 1, after_blank if is_repeat else total)]
-                for longer, end, so_far in ways + [(prefix, 1, after_label)] * is_repeat:
-                    grown[longer][end] = np.logaddexp(grown[longer][end], so_far + score)
-        beam = dict(sorted(grown.items(), key=lambda item: -np.logaddexp(*item[1]))[:width])
-    return [(prefix, np.logaddexp(*scores)) for prefix, scores in beam.items()]
-
-
 @ag.custom_gradient
 def _without_gradient(scores: ag.Array, totals: ag.Array) -> Any:
     def refuse(gradient: ag.Array) -> NoReturn:
@@ -113,7 +91,7 @@ def ctc_decode(
     totals = np.full((len(scores), top_paths), -np.inf)
     logs = ag.nn.log_softmax(scores).numpy()
     for i, length in enumerate(lengths.tolist()):
-        best = _best_prefixes(logs[i, :length], beam_width, blank)[:top_paths]
+        best = best_prefixes(logs[i, :length], beam_width, blank)[:top_paths]
         for rank, (prefix, total) in enumerate(best):
             labels[rank, i, : len(prefix)], totals[i, rank] = prefix, total
     return t.array(labels), _without_gradient(scores, totals=t.array(totals, scores.dtype))

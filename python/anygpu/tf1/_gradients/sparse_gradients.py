@@ -39,7 +39,7 @@ def of_lookup(op: Operation, gradient: Tensor) -> IndexedSlices:
     types = [(table.dtype, count.concatenate(table.shape[1:])), (ids.dtype, count)]
     inputs, needs = [*op.inputs, gradient], [Need.SHAPE, *[Need.DEVICE] * len(op.inputs)]
     values, indices = apply_several(
-        f"{op.type}Grad", rows, inputs, types, name=f"{op.name}_grad", needs=needs, mirrors=op
+        f"{op.kind}Grad", rows, inputs, types, name=f"{op.name}_grad", needs=needs, mirrors=op
     )
     return IndexedSlices(values, indices, creation.shape(table))
 
@@ -83,12 +83,12 @@ _RULES: dict[str, Rule] = {
 
 
 def lets_slices_pass(op: Operation) -> bool:
-    return op.type in _RULES and (op.type != "ConcatV2" or op.attributes.get("axis") is not None)
+    return op.kind in _RULES and (op.kind != "ConcatV2" or op.attributes.get("axis") is not None)
 
 
 def passed_through(op: Operation, gradient: Any, input_index: int) -> IndexedSlices | None:
     """Returns the gradient of one input if it stays sparse, and otherwise None."""
-    return _RULES[op.type](op, gradient, input_index) if lets_slices_pass(op) else None
+    return _RULES[op.kind](op, gradient, input_index) if lets_slices_pass(op) else None
 
 
 def total(parts: list[Any], x: Tensor) -> Any:

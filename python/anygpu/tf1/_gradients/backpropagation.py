@@ -1,18 +1,24 @@
 """tf.gradients. An operation's dense gradient is the engine's vjp of its kernel."""
 
+import dataclasses
 import enum
 import functools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+import anygpu as ag
 from anygpu._partitioning.steps import Need, input_gradients
+from anygpu.tf1._control import loops
+from anygpu.tf1._control.bodies import Body
+from anygpu.tf1._control.loop_kernels import compiled_scan
+from anygpu.tf1._gradients import body_gradients, custom, sparse_gradients
+from anygpu.tf1._graph import inference
 from anygpu.tf1._graph.building import add_operation, convert_to_tensor
 from anygpu.tf1._graph.lowering import ancestors
 from anygpu.tf1._graph.nodes import Kernel, Operation, Tensor
-from anygpu.tf1._ops import body_gradients, creation, sparse_gradients
-from anygpu.tf1._ops.bodies import Body
-from anygpu.tf1._ops.indexed_slices import IndexedSlices
+from anygpu.tf1._ops import arranging, creation
+from anygpu.tf1._ops.indexed_slices import IndexedSlices, Rows
 
 
 class UnconnectedGradients(enum.StrEnum):
@@ -26,12 +32,25 @@ class AggregationMethod:
     EXPERIMENTAL_TREE, EXPERIMENTAL_ACCUMULATE_N = 1, 2
 
 
+@dataclasses.dataclass(eq=False)
+class GradientCall:
+    """A call of tf.gradients. It is exported as one node, in place of its operations."""
+
+    results: list[Tensor]
+    weights: list[Any]
+    targets: list[Tensor]
+    stops: list[Tensor]
+    found: list[Any] = dataclasses.field(default_factory=list)
+
+
 def _as_list(items: Any) -> list[Any]:
     return list(items) if isinstance(items, list | tuple) else [items]
 
 
 def _paths(op: Operation) -> list[int]:
     """Returns the indices of the inputs that a gradient can flow to."""
+    if custom.has_rule(op):
+        return [i for i, x in enumerate(op.inputs) if x.dtype.is_floating]
     if op.kernel is None or not op.kernel.has_gradient:
         return []
     pairs = enumerate(zip(op.inputs, op.kernel.needs, strict=True))
@@ -53,16 +72,42 @@ def _behind(body: Body, outputs: Iterable[int], carry_count: int) -> set[Tensor]
     return found
 
 
-def _dense(op: Operation, indices: list[int], weights: dict[int, Tensor]) -> Sequence[Tensor]:
-    forward = op.kernel
-    assert forward is not None
-    backward = functools.partial(input_gradients, forward.function, indices, list(weights))
+def _as_scan(op: Operation, *values: Any) -> list[Any]:
+    """Runs a While's steps again as a scan, given its inputs and then its trip count."""
+    construct = op.attributes["construct"]
+    carries, read, state = construct.split(values[:-1])
+    return compiled_scan(construct.bodies[1], (carries, [], int(values[-1])), read, state, False)[0]
 
-    needs = [*forward.needs, *[Need.DEVICE] * len(weights)]
-    kernel = Kernel(backward, needs, forward.is_compiled, mirrors=op)
-    types = [(op.inputs[i].dtype, op.inputs[i].shape) for i in indices]
-    inputs = [*op.inputs, *weights.values()]
-    return add_operation(f"{op.type}Grad", kernel, inputs, types, f"{op.name}_grad", [op]).outputs
+
+def _dense(op: Operation, indices: list[int], weights: dict[int, Tensor]) -> Sequence[Tensor]:
+    assert op.kernel is not None
+    function, inputs, needs = op.kernel.function, list(op.inputs), list(op.kernel.needs)
+    if op.kind == "While":
+        function = functools.partial(_as_scan, op)
+        inputs.append(op.outputs[op.attributes["carry_count"]])
+        needs.append(Need.HOST)
+    backward = functools.partial(input_gradients, function, indices, list(weights))
+    needs += [Need.DEVICE] * len(weights)
+    return add_operation(
+        f"{op.kind}Grad",
+        Kernel(backward, needs, op.kernel.is_compiled, mirrors=op),
+        [*inputs, *weights.values()],
+        [(op.inputs[i].dtype, op.inputs[i].shape) for i in indices],
+        f"{op.name}_grad",
+        [op],
+        attributes={"vjp": (op, indices, weights)},
+    ).outputs
+
+
+def _bodies(op: Operation) -> Sequence[Body]:
+    return op.attributes["construct"].bodies if "construct" in op.attributes else ()
+
+
+def _needs_operations(op: Operation) -> bool:
+    """Whether op is a loop or a branch whose gradient the engine cannot take from its kernel."""
+    inner = (each for body in _bodies(op) for each in body.operations)
+    is_driven_by_host = bool(_bodies(op)) and op.kernel is not None and not op.kernel.is_compiled
+    return is_driven_by_host or any(custom.has_rule(x) or _needs_operations(x) for x in inner)
 
 
 def _propagate_tables(operations: Iterable[Operation], tables: set[Tensor]) -> bool:
@@ -75,34 +120,46 @@ def _propagate_tables(operations: Iterable[Operation], tables: set[Tensor]) -> b
         if tables.isdisjoint(op.inputs):
             continue
         is_looked_up |= sparse_gradients.is_lookup(op) or _looks_up(op, tables)
-        if sparse_gradients.lets_slices_pass(op) or op.type == "If":
+        if sparse_gradients.lets_slices_pass(op) or op.kind == "If":
             tables.update(op.outputs)
     return is_looked_up
 
 
 def _looks_up(op: Operation, tables: set[Tensor]) -> bool:
     """Whether op is a loop or a branch that does a lookup in one of the tables."""
-    bodies = op.attributes["construct"].bodies if op.type in ("If", "Scan") else ()
-    return any(_propagate_tables(body.operations, tables & set(body.captured)) for body in bodies)
+    return any(_propagate_tables(x.operations, tables & set(x.captured)) for x in _bodies(op))
+
+
+def _no_gradient(x: Tensor) -> Tensor | None:
+    return creation.zeros_like(x) if x.dtype.is_floating else None
+
+
+def _as_gradient(given: Any, x: Tensor) -> Any:
+    return given if isinstance(given, IndexedSlices) else convert_to_tensor(given, x.dtype)
 
 
 def _backward(
     op: Operation, indices: list[int], given: dict[int, Any], tables: set[Tensor]
 ) -> list[tuple[int, Any]]:
     """Returns (index, gradient) pairs for the given inputs. An input may get several, or none."""
+    if custom.has_rule(op):
+        outputs = enumerate(op.outputs)
+        found = custom.by_rule(
+            op, [given[i] if i in given else _no_gradient(x) for i, x in outputs]
+        )
+        return [(i, _as_gradient(found[i], op.inputs[i])) for i in indices if found[i] is not None]
     has_slices = any(isinstance(each, IndexedSlices) for each in given.values())
     if construct := op.attributes.get("construct"):
         given = {i: g for i, g in given.items() if i < len(op.outputs) - len(construct.written)}
-        count = len(op.outputs) if op.type == "While" else op.attributes.get("carry_count", 0)
-        live = _behind(construct.bodies[-1], given, count)
-        live |= _behind(construct.bodies[0], given, 0) if op.type == "If" else set()
+        live = _behind(construct.bodies[-1], given, op.attributes.get("carry_count", 0))
+        live |= _behind(construct.bodies[0], given, 0) if op.kind == "If" else set()
         indices = [i for i in indices if i < construct.operand_count or op.inputs[i] in live]
-        if op.type == "While" and indices and given:
+        if op.kind == "While" and construct.bodies[0].written and indices and given:
             raise NotImplementedError(
-                f"the while_loop at {op.line} has no gradient, because computed values decide when "
-                "it ends. Let a counter end it, or pass back_prop=False"
+                f"the while_loop at {op.line} has no gradient, because its condition draws random "
+                "numbers or assigns. Do that in its body, or pass back_prop=False"
             )
-        if op.type == "If" and (has_slices or _looks_up(op, tables)):
+        if op.kind == "If" and (has_slices or _looks_up(op, tables) or _needs_operations(op)):
             return body_gradients.of_cond(op, indices, given, _backpropagate)
     found = []
     if has_slices:
@@ -114,8 +171,8 @@ def _backward(
     weights = {i: convert_to_tensor(each) for i, each in given.items()}
     if sparse_gradients.is_lookup(op):
         return [(0, sparse_gradients.of_lookup(op, weights[0]))]
-    if _looks_up(op, tables):
-        return body_gradients.of_scan(op, indices, weights, _backpropagate)
+    if _looks_up(op, tables) or _needs_operations(op):
+        return body_gradients.of_loop(op, indices, weights, _backpropagate)
     return [*found, *zip(indices, _dense(op, indices, weights), strict=True)]
 
 
@@ -145,9 +202,7 @@ def _backpropagate(
 
     for y, weight in zip(results, weights, strict=True):
         if y in reached:
-            given = creation.ones_like(y) if weight is None else weight
-            is_sparse = isinstance(given, IndexedSlices)
-            parts[y].append(given if is_sparse else convert_to_tensor(given, y.dtype))
+            parts[y].append(creation.ones_like(y) if weight is None else _as_gradient(weight, y))
     for op in reversed(operations):
         sums = {i: total(x) for i, x in enumerate(op.outputs) if x in parts and x not in stops}
         if sums and (replacement := op.replacement(is_needed)) is not None:
@@ -156,6 +211,22 @@ def _backpropagate(
             for index, part in _backward(op, indices, sums, tables):
                 parts[op.inputs[index]].append(part)
     return [total(x) if x in parts else None for x in targets]
+
+
+def _with_own_parts(gradient: Any) -> Any:
+    """Gives a gradient operations of its own, which the exporter can replace."""
+
+    def copied(x: Tensor) -> Tensor:
+        copy = arranging.identity(x)
+        return inference.forget(copy, range(min(copy.shape.rank or 0, 1)))
+
+    if isinstance(gradient, Tensor) and len(gradient.op.outputs) > 1:
+        return arranging.identity(gradient)
+    if not isinstance(gradient, IndexedSlices) or gradient.parts == [
+        Rows(gradient.values, gradient.indices)
+    ]:
+        return gradient
+    return IndexedSlices.of(ag.tree.map(copied, gradient.parts), gradient.dense_shape)
 
 
 def gradients(
@@ -179,8 +250,29 @@ def gradients(
     gives_zeros = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
     with results[0].graph.as_default(), results[0].graph.name_scope(name):
         targets = [convert_to_tensor(x) for x in targets]
-        found = _backpropagate(results, weights, targets, set(_as_list(stop_gradients)))
+        weights = [
+            x if x is None else _as_gradient(x, y) for x, y in zip(weights, results, strict=True)
+        ]
+        stops = [x for x in _as_list(stop_gradients) if x is not None]
+        call, scopes = GradientCall(results, weights, targets, stops), results[0].graph.scopes
+        with scopes.override(gradient_call=scopes.gradient_call or call):
+            found = _backpropagate(results, weights, targets, set(stops))
+            call.found = found = [_with_own_parts(each) for each in found]
         return [
             creation.zeros_like(x) if gradient is None and gives_zeros else gradient
             for x, gradient in zip(targets, found, strict=True)
         ]
+
+
+def hessians(ys: Any, xs: Any, name: str = "hessians", **options: Any) -> list[Tensor]:
+    def of(x: Tensor, first: Any) -> Tensor:
+        flat = arranging.reshape(first, [-1])
+        directions = creation.eye(creation.size(x), dtype=x.dtype)
+
+        def row(direction: Tensor) -> Tensor:
+            return convert_to_tensor(gradients(flat, x, direction, unconnected_gradients="zero")[0])
+
+        sizes = arranging.concat([creation.shape(x)] * 2, 0)
+        return arranging.reshape(loops.map_fn(row, directions), sizes)
+
+    return list(map(of, _as_list(xs), gradients(ys, xs, name=name, **options)))

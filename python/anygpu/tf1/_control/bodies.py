@@ -1,9 +1,15 @@
-"""The subgraphs that loops and branches run."""
+"""The subgraphs that loops and branches run.
+
+A body is traced into the plan around it if it can be. Otherwise the host drives its loop or branch,
+and each pass through the body runs plans of its own.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from anygpu._partitioning.steps import Need, on_device
+import anygpu as ag
+from anygpu._partitioning.steps import Need, Step, current_device, on_device
+from anygpu.tf1._graph import dtypes, tapes
 from anygpu.tf1._graph.building import Name, Types, add_operation
 from anygpu.tf1._graph.dtypes import DType
 from anygpu.tf1._graph.graph import get_default_graph
@@ -24,6 +30,13 @@ def start_body() -> int:
     return get_default_graph().next_number()
 
 
+class _BodyLowering(Lowering):
+    def _add_step(self, op: Operation, step: Step, written: Sequence[Tensor]) -> None:
+        if step.has_effect and "construct" not in op.attributes:
+            step.function = tapes.once(op, step.function)
+        super()._add_step(op, step, written)
+
+
 class Body:
     def __init__(
         self, start: int, parameters: Sequence[Tensor], results: Sequence[Tensor | Operation]
@@ -31,8 +44,8 @@ class Body:
         def is_outside(each: Tensor | Operation) -> bool:
             return (each.op if isinstance(each, Tensor) else each).number < start
 
-        lowering = Lowering(results, is_outside)
-        self.start, self.parameters = start, parameters
+        lowering = _BodyLowering(results, is_outside)
+        self.start, self.parameters, self.targets = start, parameters, results
         self.operations = lowering.operations
         self.results = [each for each in results if isinstance(each, Tensor)]
         self.written = list(lowering.written)
@@ -42,23 +55,29 @@ class Body:
         waits_for = [each for op in lowering.operations for each in op.control_inputs]
         operations = [each for each in (*waits_for, *results) if isinstance(each, Operation)]
         self.control_inputs = list(filter(is_outside, operations))
-        for step in self._partitioner.obstacles_to_tracing():
-            raise NotImplementedError(
-                f"{step.name}, cannot be part of a loop or a branch: it runs on the host, or its "
-                "shape depends on a value that is computed there"
-            )
+        self.has_effect = any(op.kernel and op.kernel.has_effect for op in self.operations)
+        has_strings = any(x.dtype is dtypes.string for x in (*parameters, *self.results))
+        self.is_traceable = not (has_strings or self._partitioner.obstacles_to_tracing())
 
     def needs_on_host(self, x: Tensor) -> bool:
-        return self._partitioner.needs_on_host(x)
+        return x.dtype is dtypes.string or self._partitioner.needs_on_host(x)
 
-    def __call__(self, arguments: Sequence[Any], read: Values, state: Values) -> tuple[Any, Values]:
+    def trace(self, arguments: Sequence[Any], read: Values, state: Values) -> tuple[Any, Values]:
         """Returns the body's results, and the state after it."""
-        given = read | state | dict(zip(self.parameters, arguments, strict=True))
-        arrays, count = (
-            [on_device(each) for each in self._partitioner.trace(given)],
-            len(self.results),
-        )
-        return arrays[:count], state | dict(zip(self.written, arrays[count:], strict=True))
+        arrays = self._partitioner.trace(self._inputs(arguments, read, state))
+        return self._split([on_device(each) for each in arrays], state)
+
+    def run(self, arguments: Sequence[Any], read: Values, state: Values) -> tuple[Any, Values]:
+        """Like trace(), between plans. A result may be on the host."""
+        given = self._inputs(arguments, read, state)
+        return self._split(self._partitioner.run(given, current_device()), state)
+
+    def _inputs(self, arguments: Sequence[Any], read: Values, state: Values) -> Values:
+        return read | state | dict(zip(self.parameters, arguments, strict=True))
+
+    def _split(self, values: list[Any], state: Values) -> tuple[Any, Values]:
+        count = len(self.results)
+        return values[:count], state | dict(zip(self.written, values[count:], strict=True))
 
 
 def stepper(body: Body, read: Values) -> Callable[[Any, Any], Any]:
@@ -66,10 +85,21 @@ def stepper(body: Body, read: Values) -> Callable[[Any, Any], Any]:
 
     def step(carried: Any, slices: Any) -> Any:
         carries, state = carried
-        results, state = body([*carries, *slices], read, state)
+        results, state = body.trace([*carries, *slices], read, state)
         return (results[: len(carries)], state), results[len(carries) :]
 
     return step
+
+
+def is_unwritten(x: Any) -> bool:
+    """Whether x is the buffer of a TensorArray whose elements have no shape yet."""
+    return bool(x.shape[1:] == (0,))
+
+
+def shaped_like(arrays: Sequence[Any], models: Sequence[Any]) -> list[Any]:
+    """Gives each unwritten TensorArray the shape of its model, which has been written to."""
+    pairs = zip(arrays, models, strict=False)
+    return [ag.zeros_like(y) if is_unwritten(x) and not is_unwritten(y) else x for x, y in pairs]
 
 
 class Construct(NamedTuple):
@@ -96,6 +126,8 @@ def add_construct(
     bodies: Sequence[Body],
     types: Types,
     name: Name,
+    is_compiled: bool,
+    **attributes: Any,
 ) -> Operation:
     """Adds a loop or a branch.
 
@@ -111,16 +143,21 @@ def add_construct(
         results, state = function(*construct.split(values))
         return [*results, *(state[x] for x in written)]
 
-    needs = [need for _, need in operands]
-    needs += [Need.HOST if any(b.needs_on_host(x) for b in bodies) else Need.DEVICE for x in read]
+    def need_of(x: Tensor) -> Need:
+        if is_compiled and any(body.needs_on_host(x) for body in bodies):
+            return Need.HOST
+        return Need.HOST if x.dtype is dtypes.string else Need.DEVICE
+
+    needs = [Need.HOST if x.dtype is dtypes.string else need for x, need in operands]
+    needs += [need_of(x) for x in read]
+    needs += [Need.HOST if x.dtype is dtypes.string else Need.DEVICE for x in written]
     writes = {last + i: len(types) + i for i in range(len(written))}
-    op = add_operation(
+    return add_operation(
         kind,
-        Kernel(run, needs + [Need.DEVICE] * len(written), writes=writes),
+        Kernel(run, needs, is_compiled, any(body.has_effect for body in bodies), writes=writes),
         [*(x for x, _ in operands), *read, *written],
         [*types, *((x.dtype, x.shape) for x in written)],
         name,
         [op for body in bodies for op in body.control_inputs],
+        attributes={"construct": construct, **attributes},
     )
-    op.attributes["construct"] = construct
-    return op

@@ -1,0 +1,1 @@
+"""tf.estimator, and the feature columns of its ready-made models."""

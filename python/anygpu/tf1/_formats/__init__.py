@@ -1,0 +1,1 @@
+"""The formats of checkpoint files, and of tensors within messages."""

@@ -1,0 +1,1 @@
+"""tf.gradients, and the rules that the engine's dense gradients do not cover."""

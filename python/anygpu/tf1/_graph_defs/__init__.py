@@ -1,0 +1,1 @@
+"""Exports graphs as TensorFlow's GraphDef messages, and imports them."""
