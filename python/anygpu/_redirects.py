@@ -6,8 +6,6 @@ import importlib
 import importlib.util
 import re
 import sys
-import time
-import warnings
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -30,21 +28,6 @@ def _exists(name: str) -> bool:
     with contextlib.suppress(ModuleNotFoundError):
         return name in sys.modules or importlib.util.find_spec(name) is not None
     return False
-
-
-@functools.cache
-def restore_old_names() -> None:
-    """Restores names that old scripts use, and that Python and NumPy have since removed."""
-    import numpy as np
-
-    old: dict[str, object] = {"float": float, "int": int, "bool": bool, "object": object}
-    old |= {"str": str, "string_": np.bytes_, "unicode_": np.str_}
-    old |= {"NaN": np.nan, "Inf": np.inf, "infty": np.inf}
-    old.update(float_=np.float64, product=np.prod, asscalar=lambda x: x.item())
-    old["cast"] = {name: np.dtype(name).type for name in ("float32", "float64", "int32", "int64")}
-    with warnings.catch_warnings(action="ignore"):
-        vars(np).update({name: each for name, each in old.items() if not hasattr(np, name)})
-    vars(time).setdefault("clock", time.process_time)
 
 
 def look_up_in_keras(path: str) -> Any:
@@ -97,7 +80,7 @@ class _Redirection:
         """Registers the target module under the imported name too."""
         sys.modules[module.__name__] = importlib.import_module(str(vars(module)["__spec__"].origin))
         if module.__name__ in ("caffe", "tensorflow", "theano"):
-            restore_old_names()
+            importlib.import_module("anygpu._old_libraries").restore()
 
 
 def redirect(*names: str) -> None:

@@ -5,11 +5,10 @@ Import it before any of them. It does for a notebook what `anygpu run` does for 
 
 import importlib
 import os
-import sys
-from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
 from anygpu._front_ends import say_once
+from anygpu._import_hooks import after_import
 from anygpu._redirects import redirect
 
 
@@ -25,25 +24,7 @@ def _redirect_cuda(torch: ModuleType) -> None:
         importlib.import_module("anygpu.torch._cuda")
 
 
-class _AfterPyTorch:
-    """An import hook that waits for PyTorch, which is slow to import and may not be needed."""
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name) if name == "torch" else None
-        if spec is not None and spec.loader is not None:
-            execute = spec.loader.exec_module
-
-            def exec_module(module: ModuleType) -> None:
-                execute(module)
-                _redirect_cuda(module)
-
-            vars(spec.loader)["exec_module"] = exec_module
-        return spec
-
-
 redirect("caffe", "pygpu", "tensorboard", "tensorflow", "theano")
 importlib.import_module("anygpu.keras._switch").hide_tensorflow()
 importlib.import_module("anygpu.keras._old_scripts").install()
-sys.meta_path.insert(0, _AfterPyTorch())
-if "torch" in sys.modules:
-    _redirect_cuda(sys.modules["torch"])
+after_import("torch", _redirect_cuda)

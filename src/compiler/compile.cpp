@@ -63,6 +63,7 @@ std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Preci
   if (has.attention) outputs = expand_attention(outputs, target);
   outputs = simplify(outputs);
   if (has.products) outputs = expand_vector_products(outputs, target);
+  if (has.windows) outputs = fold_spanned_axes(outputs);
   if (has.scans) outputs = prepare_scans(outputs);
   outputs = simplify(choose_layouts(outputs));
   const auto adopt = [&](const Values& revised) {

@@ -1,8 +1,5 @@
 """pycaffe, Caffe's Python interface. `anygpu run` makes it the module `caffe`."""
 
-import contextlib as _contextlib
-import sys as _sys
-
 from anygpu.caffe import _caffe as _caffe
 from anygpu.caffe import io as io
 from anygpu.caffe import proto as proto
@@ -18,10 +15,3 @@ from anygpu.caffe.proto import caffe_pb2 as _messages
 
 TRAIN: int = _messages.TRAIN
 TEST: int = _messages.TEST
-
-# Only a program that imports it as `caffe` is taken to be an old one.
-if "caffe" in _sys.modules:
-    with _contextlib.suppress(ModuleNotFoundError):  # nets work without these libraries
-        from anygpu.caffe import _old_libraries
-
-        _old_libraries.restore()

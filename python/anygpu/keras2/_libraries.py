@@ -13,7 +13,7 @@ import h5py  # type: ignore[import-untyped]
 import numpy as np
 import yaml  # type: ignore[import-untyped]
 
-from anygpu._redirects import restore_old_names
+from anygpu import _old_libraries
 
 
 class ArgSpec(NamedTuple):
@@ -71,7 +71,7 @@ def _keep_bytes_in_attributes() -> None:
 
 @functools.cache
 def install() -> None:
-    restore_old_names()
+    _old_libraries.restore()
     for name in collections.abc.__all__:
         if name != "ByteString":  # reading it warns
             vars(collections).setdefault(name, getattr(collections.abc, name))

@@ -21,18 +21,9 @@ def _module(name: str) -> Any:
     return importlib.import_module(f"keras.{name}")
 
 
-def _ragged_array(rows: Any, *arguments: Any, **options: Any) -> Any:
-    try:
-        return np.array(rows, *arguments, **options)
-    except ValueError as error:
-        if "inhomogeneous" not in str(error):
-            raise
-        return np.fromiter(rows, object, len(rows))
-
-
-def _allow_ragged_texts() -> None:
-    """Lets the text data sets, and no other code, unpickle arrays and make ragged ones."""
-    numpy = _numpy_with(load=functools.partial(np.load, allow_pickle=True), array=_ragged_array)
+def _allow_pickled_texts() -> None:
+    """Lets the text data sets, and no other code, unpickle arrays."""
+    numpy = _numpy_with(load=functools.partial(np.load, allow_pickle=True))
     _module("datasets.imdb").np = _module("datasets.reuters").np = numpy
 
 
@@ -101,7 +92,7 @@ def _keep_images_from_tf_keras() -> None:
 def install(version: tuple[int, ...]) -> None:
     callbacks = _module("callbacks").CallbackList.__module__
     vars(importlib.import_module(callbacks))["np"] = _numpy_with(median=_median)
-    _allow_ragged_texts()
+    _allow_pickled_texts()
     _allow_lists_of_slices(_module("utils.np_utils" if version < (2,) else "utils.conv_utils"))
     if mapping := getattr(_module("utils.io_utils"), "H5Dict", None):
         _allow_empty_names(mapping)

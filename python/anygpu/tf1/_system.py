@@ -50,6 +50,10 @@ def get_logger() -> logging.Logger:
 class _Flags:
     """Abseil's FLAGS, except that reading a flag first parses the command line if needed."""
 
+    def _parse_flags(self, args: list[str] | None = None) -> list[str]:
+        """It was private, but many scripts for versions up to 1.4 call it."""
+        return _parse(sys.argv if args is None else [sys.argv[0], *args])[1:]
+
     def __getattr__(self, name: str) -> Any:
         if not absl_flags.FLAGS.is_parsed():
             _parse(sys.argv)

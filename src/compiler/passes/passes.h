@@ -46,6 +46,9 @@ Values expand_vector_products(const Values& outputs, const Target& target);
 // Pads the rows of a large matrix product's tensors to the multiple that the target asks for.
 Values align_matrices(const Values& outputs, const Target& target, Precision precision);
 
+// In an input gradient, turns an axis that the filter spans whole into channels.
+Values fold_spanned_axes(const Values& outputs);
+
 // Whether the node is a convolution, or a gradient of one, with one channel per group.
 bool is_depthwise(const Value& node);
 

@@ -196,6 +196,10 @@ class Graph:
     ) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()  # there is one device
 
+    def container(self, container_name: str) -> contextlib.AbstractContextManager[str]:
+        """Containers keep apart what sessions share on a server. Here they share nothing."""
+        return contextlib.nullcontext(container_name)
+
     def control_dependencies(
         self, control_inputs: Iterable[Any] | None
     ) -> contextlib.AbstractContextManager[None]:
@@ -302,6 +306,10 @@ def control_dependencies(
     control_inputs: Iterable[Any] | None,
 ) -> contextlib.AbstractContextManager[None]:
     return get_default_graph().control_dependencies(control_inputs)
+
+
+def container(container_name: str) -> contextlib.AbstractContextManager[str]:
+    return get_default_graph().container(container_name)
 
 
 def init_scope() -> contextlib.AbstractContextManager[None]:

@@ -145,6 +145,10 @@ class Variable(State):
         vars(part)["assign"] = assign_part
         return part
 
+    def __bool__(self) -> bool:  # type: ignore[override]
+        """Scripts write `if self.bias:` to ask whether there is one."""
+        return True
+
     def __str__(self) -> str:
         return repr(self)
 

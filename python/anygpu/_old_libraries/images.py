@@ -1,16 +1,8 @@
-"""What programs of Caffe's time use of NumPy, SciPy and scikit-image, and those have since lost."""
+"""The image functions that `scipy.misc` had until SciPy 1.2."""
 
-import functools
-import importlib
-import sys
-import warnings
-from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
 import numpy as np
-import scipy
-import skimage.transform
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
@@ -78,40 +70,3 @@ def imresize(arr: ArrayLike, size: Any, interp: str = "bilinear", mode: str | No
         size = image.height * factor, image.width * factor
     method = Image.Resampling["BICUBIC" if interp == "cubic" else interp.upper()]
     return np.array(image.resize((int(size[1]), int(size[0])), method))
-
-
-def _with_binary_mode(fromstring: Callable[..., Array]) -> Callable[..., Array]:
-    @functools.wraps(fromstring)
-    def read(string: Any, dtype: Any = float, count: int = -1, sep: str = "") -> Array:
-        if sep:
-            return fromstring(string, dtype, count, sep=sep)
-        return np.frombuffer(string, dtype, count).copy()
-
-    return read
-
-
-def _with_channels_last(rescale: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(rescale)
-    def scaled(image: Array, scale: Any, *arguments: Any, **options: Any) -> Any:
-        if options.pop("multichannel", np.ndim(image) == 3 and np.size(scale) < 3):
-            options.setdefault("channel_axis", -1)
-        return rescale(image, scale, *arguments, **options)
-
-    return scaled
-
-
-def _scipy_misc() -> ModuleType:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return importlib.import_module("scipy.misc")
-    except ModuleNotFoundError:
-        module = sys.modules["scipy.misc"] = vars(scipy)["misc"] = ModuleType("scipy.misc")
-        return module
-
-
-def restore() -> None:
-    misc = _scipy_misc()
-    for function in bytescale, imread, imresize, imsave, toimage:
-        vars(misc).setdefault(function.__name__, function)
-    vars(np)["fromstring"] = _with_binary_mode(np.fromstring)
-    vars(skimage.transform)["rescale"] = _with_channels_last(skimage.transform.rescale)
