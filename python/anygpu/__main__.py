@@ -12,7 +12,8 @@ from anygpu import _program
 
 USAGE = """\
 Usage: anygpu run [FLAG...] (SCRIPT.py | -c CODE | -m MODULE) [ARGUMENT...]
-Runs Python code as `python` would, with PyTorch, Keras, Theano, TensorFlow 1 and pygpu on anygpu.
+Runs Python code as `python` would, with PyTorch, Keras, TensorFlow 1, Theano, Caffe and pygpu on
+anygpu.
   --device DEVICE       auto (default), cpu, gpu, gpu:N or part of a name
   --precision WORD      How products multiply: fp32 (default), tf32, fp16 or bf16
   --memory-limit SIZE   For arrays, as in 3G or 768MiB

@@ -9,9 +9,9 @@ import functools
 import inspect
 from typing import Any, NamedTuple
 
-import h5py  # type: ignore[import-untyped]
+import h5py
 import numpy as np
-import yaml  # type: ignore[import-untyped]
+import yaml
 
 from anygpu import _old_libraries
 

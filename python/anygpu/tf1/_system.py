@@ -29,12 +29,17 @@ def _counting(is_due: Callable[[int, int], bool]) -> Callable[..., None]:
     return log_some
 
 
+def _log_if(level: int, msg: str, condition: object, *values: object) -> None:
+    if condition:
+        log.log(level, msg, *values)
+
+
 LOGGING = {
     **{level: getattr(logging, level) for level in ("DEBUG", "INFO", "WARN", "ERROR", "FATAL")},
     **{name: getattr(log, name) for name in ("debug", "info", "warning", "error", "fatal", "log")},
     "warn": log.warning,
     "vlog": lambda level, *message: log.log(logging.DEBUG + 1 - level, *message),
-    "log_if": lambda level, msg, condition, *values: condition and log.log(level, msg, *values),
+    "log_if": _log_if,
     "log_first_n": _counting(lambda count, n: count < n),
     "log_every_n": _counting(lambda count, n: count % n == 0),
     "flush": log.handlers[-1].flush,

@@ -20,7 +20,7 @@ def disabled() -> None:
 
 
 def unchanged(*arguments: object, **options: object) -> Callable[[Any], Any]:
-    """Stands for the decorators that only warn of deprecation, or list a name in TensorFlow's API."""
+    """Stands for decorators that only warn of deprecation, or list a name in TensorFlow's API."""
     return lambda target: target
 
 

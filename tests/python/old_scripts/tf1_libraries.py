@@ -1,4 +1,4 @@
-"""TensorFlow's libraries: slim, seq2seq, estimators and the rest. Each case takes tf and a session."""
+"""TensorFlow's libraries: slim, seq2seq, estimators and more. A case takes tf and a session."""
 
 import functools
 import tempfile

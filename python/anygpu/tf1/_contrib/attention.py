@@ -220,11 +220,11 @@ class AttentionWrapper(RNNCell):
         return tuple(items) if self._is_multi else next(iter(items))
 
     @property
-    def output_size(self) -> Any:  # type: ignore[override]
+    def output_size(self) -> Any:
         return self._attention_layer_size if self._outputs_attention else self._cell.output_size
 
     @property
-    def state_size(self) -> Any:  # type: ignore[override]
+    def state_size(self) -> Any:
         sizes = self._for_each(each.alignments_size for each in self._attention_mechanisms)
         history = (
             sizes if self._keeps_history else self._for_each(() for _ in self._attention_mechanisms)

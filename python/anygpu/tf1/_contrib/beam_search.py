@@ -129,7 +129,7 @@ class BeamSearchDecoder(Decoder):
         return _with_first_axes(x, 2, [self.batch_size * self._width])
 
     def initialize(self, name: Name = None) -> Any:
-        """Only the first beam is live, so that the first step does not find each word in every beam."""
+        """Only the first beam is live, or the first step would find each word in every beam."""
         shape = [self.batch_size, self._width]
         finished = arranging.broadcast_to(creation.range(self._width) > 0, shape)
         logs = indexing.where_v2(

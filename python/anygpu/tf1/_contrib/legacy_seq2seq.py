@@ -105,7 +105,7 @@ def embedding_rnn_decoder(
 
 
 def _either_way(feed_previous: Any, decode: Function) -> Any:
-    """`decode` takes a bool. If `feed_previous` is a tensor, both decoders share their variables."""
+    """`decode` takes a bool. If `feed_previous` is a tensor, both decoders share variables."""
     if isinstance(feed_previous, bool):
         return decode(feed_previous)
 

@@ -9,9 +9,11 @@ from unittest import mock
 from anygpu._front_ends import needing
 from anygpu._old_libraries.names import restore_aliases
 
-_NETS = "alexnet inception inception_v1 inception_v2 inception_v3 overfeat resnet_utils resnet_v1 resnet_v2 vgg"
+_NETS = """alexnet inception inception_v1 inception_v2 inception_v3 overfeat resnet_utils
+    resnet_v1 resnet_v2 vgg"""
 _PARTS = "evaluation learning model_analyzer queues summaries"
-_DATA = "data_decoder data_provider dataset dataset_data_provider parallel_reader prefetch_queue tfexample_decoder"
+_DATA = """data_decoder data_provider dataset dataset_data_provider parallel_reader
+    prefetch_queue tfexample_decoder"""
 _LAYERS = "initializers layers normalization optimizers regularizers summaries utils"
 _FRAMEWORK = "ops.arg_scope ops.variables ops.framework_ops"
 

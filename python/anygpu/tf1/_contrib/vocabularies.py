@@ -1,4 +1,4 @@
-"""The text preprocessing of tf.contrib.learn. The attributes have the names that its pickles hold."""
+"""The text preprocessing of tf.contrib.learn. Attributes are named as in its pickles."""
 
 import collections
 import pickle

@@ -1,4 +1,4 @@
-"""Takes apart the values that loops and branches pass on as several tensors, and joins them again."""
+"""Splits and joins the values that loops and branches pass on as several tensors."""
 
 from collections.abc import Iterator
 from typing import Any

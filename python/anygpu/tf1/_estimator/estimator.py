@@ -58,14 +58,16 @@ class Estimator:
         }
         if "features" not in parameters or required - _MODEL_ARGUMENTS:
             raise ValueError(
-                f"a model_fn takes features, and any of labels, mode, params and config, unlike {list(parameters)}"
+                "a model_fn takes features, and any of labels, mode, params and config, unlike "
+                f"{list(parameters)}"
             )
         if params is not None and "params" not in parameters:
             raise ValueError("the Estimator has params, but its model_fn takes none")
         config = config or RunConfig()
         if model_dir is not None and config.model_dir not in (None, model_dir):
             raise ValueError(
-                f"the Estimator and its RunConfig have different folders: {model_dir} and {config.model_dir}"
+                f"the Estimator and its RunConfig have different folders: {model_dir} and "
+                f"{config.model_dir}"
             )
         if not (folder := model_dir or config.model_dir):
             log.warning(
@@ -75,7 +77,8 @@ class Estimator:
             os.fspath(folder),
             config.replace(model_dir=os.fspath(folder)),
         )
-        self._model_fn, self._params = model_fn, copy.deepcopy({} if params is None else params)
+        self._model_fn = model_fn
+        self._params: Any = copy.deepcopy({} if params is None else params)
         is_given = warm_start_from is None or isinstance(warm_start_from, WarmStartSettings)
         self._warm_start = warm_start_from if is_given else WarmStartSettings(warm_start_from)
 

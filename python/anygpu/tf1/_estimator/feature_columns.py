@@ -46,7 +46,7 @@ class _Column:
     width: int  # the number of dense elements, or of categories
     dense: Function | None = None
     ids: Function | None = None
-    weights: Function = lambda _: None  # noqa: E731
+    weights: Function = lambda _: None
 
     @property
     def key(self) -> str:

@@ -93,7 +93,8 @@ class EstimatorSpec:
         for name, pair in self.eval_metric_ops.items():
             if not isinstance(pair, tuple) or len(pair) != 2:
                 raise TypeError(
-                    f"the metric {name!r} must be a pair of a value and an update, as tf.metrics gives"
+                    f"the metric {name!r} must be a pair of a value and an update, as tf.metrics "
+                    "gives"
                 )
         self.predictions = {} if self.predictions is None else self.predictions
         for field in (

@@ -1,4 +1,4 @@
-"""Reads checkpoints that are one .npz file, with an array for each variable and a format version."""
+"""Reads checkpoints that are one .npz file: an array for each variable, and a format version."""
 
 import zipfile
 import zlib

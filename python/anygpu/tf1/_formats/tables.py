@@ -74,7 +74,7 @@ def _read_block(file: IO[bytes], handle: list[int]) -> bytes:
 
 
 def entries_of(block: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """A key shares its first bytes with the one before. A list of restart offsets ends the block."""
+    """A key shares its first bytes with the one before. The restart offsets end the block."""
     end = len(block) - 4 * (int.from_bytes(block[-4:], "little") + 1)
     if end < 0:
         raise ValueError("a block is too short")

@@ -44,7 +44,8 @@ def read(shards: Sequence[Path]) -> dict[str, stored.StoredTensor]:
 def write(prefix: str, tensors: stored.Tensors) -> list[Path]:
     table, first = {}, SavedTensorSlices()
     for name, (dtype, array) in sorted(tensors.items()):
-        whole, shape = {"extent": [{}] * array.ndim}, TensorShape(array.shape).as_proto()
+        whole: dict[str, Any] = {"extent": [{}] * array.ndim}
+        shape = TensorShape(array.shape).as_proto()
         first.meta.tensor.add(name=name, shape=shape, type=dtype.as_datatype_enum, slice=[whole])
         data = {"name": name, "slice": whole, "data": tensor_protos.listed(array, dtype)}
         rank = bytes([1, array.ndim] if array.ndim else [0])

@@ -17,7 +17,7 @@ def _for_each_input(op: Operation, gradient: Any) -> list[Any]:
     return [gradient] * len(op.inputs)
 
 
-# The rules that gradient_override_map may name. Scripts borrow these for straight-through estimators.
+# The rules that gradient_override_map may name. Scripts use them for straight-through estimators.
 _REGISTERED: dict[str, GradientRule] = {
     "Identity": lambda op, gradient: gradient,
     "Add": _for_each_input,

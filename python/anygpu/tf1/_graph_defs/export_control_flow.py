@@ -147,7 +147,7 @@ def _indices(w: "Exporter", count: Output) -> Output:
 
 def _int32(w: "Exporter", x: Any) -> Output:
     given = w.value(x) if isinstance(x, Tensor) else w.constant(x)
-    return given if given.dtype is dtypes.int32 else w.add("Cast", [given], [dtypes.int32])[0]  # type: ignore[no-any-return]
+    return given if given.dtype is dtypes.int32 else w.add("Cast", [given], [dtypes.int32])[0]
 
 
 def _new_array(

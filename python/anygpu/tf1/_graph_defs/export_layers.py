@@ -121,7 +121,7 @@ class _Window:
         return arranging.concat([sizes[:at], [1], sizes[at:]], 0) if self._is_line else sizes
 
     def filters(self, x: Tensor, is_dilated: bool) -> Tensor:
-        """Most of TensorFlow's kernels take no dilation, so the filters get zeros between their taps."""
+        """Most of TensorFlow's kernels take no dilation, so zeros go between the taps."""
         for axis, rate in enumerate(self.rates if is_dilated else ()):
             if rate > 1:
                 sizes = creation.shape(x)

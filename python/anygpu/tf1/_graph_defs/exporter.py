@@ -259,7 +259,7 @@ class Exporter(Writer):
         return [self.value(x) for x in made[: len(op.outputs)] if isinstance(x, Tensor)]
 
     def _write_gradients(self, call: Any, stem: str) -> None:
-        """The importer differentiates again. A sparse gradient is two outputs, values and indices."""
+        """The importer differentiates again. A sparse gradient is two outputs."""
         pairs = [(x, g) for x, g in zip(call.targets, call.found, strict=True) if g is not None]
         self.context.nodes[call] = stem
         if not pairs or any(isinstance(each, IndexedSlices) for each in call.weights):
@@ -289,7 +289,7 @@ class Exporter(Writer):
                     self._bind_parts(gradient, x)
 
     def _bind(self, x: Tensor, output: Output) -> None:
-        """Notes where a gradient is. Its operation keeps its name once all its outputs are known."""
+        """Notes where a gradient is. Its operation is named once all its outputs are known."""
         op, known = x.op, self.context.outputs
         if op.gradient_call and x not in known:
             known[x], self.context.nodes[op] = output, output.node
@@ -339,12 +339,10 @@ def node_def_of(op: Operation) -> Any:
     if op.name in op.graph.imported_nodes:
         return op.graph.imported_nodes[op.name]
     # A device function sees an operation that is still being built.
-    if op.graph.lists(op) and not op.gradient_call and "construct" not in op.attributes:
-        if (
-            not (op.outputs and isinstance(op.outputs[0], RandomKey))
-            and "array" not in op.attributes
-        ):
-            return Exporter(op.graph).node_def(op)
+    is_key = op.outputs and isinstance(op.outputs[0], RandomKey)
+    needs_others = op.gradient_call or is_key or op.attributes.keys() & {"construct", "array"}
+    if op.graph.lists(op) and not needs_others:
+        return Exporter(op.graph).node_def(op)
     inputs = [x.name.removesuffix(":0") for x in op.inputs]
     return NodeDef(name=op.name, op=op.type, input=inputs, device=op.device)
 

@@ -113,7 +113,8 @@ def convert_variables_to_constants(
             log.warning(
                 "%s",
                 printable(
-                    f'anygpu cannot export the {token.removeprefix(UNEXPORTED)} "{name}", so feed its outputs'
+                    f'anygpu cannot export the {token.removeprefix(UNEXPORTED)} "{name}", so feed '
+                    "its outputs"
                 ),
             )
     log.info("Froze %d variables.", len(values))

@@ -26,7 +26,8 @@ def read(kind: Any, filename: Any) -> Any:
         except (text_format.ParseError, UnicodeError, RecursionError, ag.Error):
             raise OSError(
                 printable(
-                    f"{path} is damaged, or is no {kind.DESCRIPTOR.name} ({binary}); copy or download it again"
+                    f"{path} is damaged, or is no {kind.DESCRIPTOR.name} ({binary}); copy or "
+                    "download it again"
                 )
             ) from None
 

@@ -48,7 +48,7 @@ def _fused_batch_norm(
     """The further outputs are for the gradient, which here computes them again."""
     given = (None, None) if is_training else (mean, variance)
     result, *moments = nn.fused_batch_norm(
-        x, scale, offset, *given, epsilon, data_format, is_training
+        x, scale, offset, given[0], given[1], epsilon, data_format, is_training
     )
     if is_training and exponential_avg_factor != 1:
         moments = [

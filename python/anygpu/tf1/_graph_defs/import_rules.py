@@ -77,16 +77,17 @@ _MODULES = (
     reductions,
 )
 # The function has the operation's name in snake case, and takes its inputs and attributes.
-_ALIKE = f"""{UNARY} {BINARY} LogicalNot LogicalAnd LogicalOr StopGradient Rank Shape Size Reshape Transpose
-    ExpandDims Tile BroadcastTo ReverseV2 ReverseSequence Roll Fill LinSpace ZerosLike OnesLike Where GatherNd
-    ScatterNd TensorScatterUpdate TensorScatterAdd TensorScatterSub UnsortedSegmentSum UnsortedSegmentProd
-    UnsortedSegmentMax UnsortedSegmentMin SegmentSum SegmentMean SegmentProd SegmentMax SegmentMin
-    SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN Unique UniqueWithCounts InvertPermutation
-    DynamicPartition MatrixDiag MatrixDiagPart MatrixSetDiag MatrixBandPart Diag DiagPart DepthToSpace
-    SpaceToDepth SpaceToBatch BatchToSpace ExtractImagePatches L2Loss Softmax LogSoftmax LeakyRelu BiasAdd
-    EnsureShape PlaceholderWithDefault Cumsum Cumprod ArgMax ArgMin AsString StringToNumber StringStrip Substr
-    RegexReplace RegexFullMatch StringToHashBucketFast ReduceJoin DecodeRaw DecodeJpeg DecodePng DecodeBmp
-    EncodePng ReadFile AdjustHue AdjustSaturation"""
+_ALIKE = f"""{UNARY} {BINARY} LogicalNot LogicalAnd LogicalOr StopGradient Rank Shape Size
+    Reshape Transpose ExpandDims Tile BroadcastTo ReverseV2 ReverseSequence Roll Fill LinSpace
+    ZerosLike OnesLike Where GatherNd ScatterNd TensorScatterUpdate TensorScatterAdd
+    TensorScatterSub UnsortedSegmentSum UnsortedSegmentProd UnsortedSegmentMax UnsortedSegmentMin
+    SegmentSum SegmentMean SegmentProd SegmentMax SegmentMin SparseSegmentSum SparseSegmentMean
+    SparseSegmentSqrtN Unique UniqueWithCounts InvertPermutation DynamicPartition MatrixDiag
+    MatrixDiagPart MatrixSetDiag MatrixBandPart Diag DiagPart DepthToSpace SpaceToDepth
+    SpaceToBatch BatchToSpace ExtractImagePatches L2Loss Softmax LogSoftmax LeakyRelu BiasAdd
+    EnsureShape PlaceholderWithDefault Cumsum Cumprod ArgMax ArgMin AsString StringToNumber
+    StringStrip Substr RegexReplace RegexFullMatch StringToHashBucketFast ReduceJoin DecodeRaw
+    DecodeJpeg DecodePng DecodeBmp EncodePng ReadFile AdjustHue AdjustSaturation"""
 _OTHER_NAMES = {
     "Neg": "negative",
     "Sub": "subtract",
@@ -163,12 +164,13 @@ def _sampler(function: Function) -> Function:
 
 def _set_operation(first: Tensor, second: Tensor, set_operation: str) -> Any:
     """For matrices, whose rows are the sets. The losses check their weights with it."""
-    combine = {
+    operations: dict[str, Function] = {
         "a-b": np.setdiff1d,
         "b-a": lambda a, b: np.setdiff1d(b, a),
         "union": np.union1d,
         "intersection": np.intersect1d,
-    }[set_operation]
+    }
+    combine = operations[set_operation]
 
     def rows(a: Any, b: Any) -> list[Any]:
         indices, values, shape = sequences._as_sparse([*map(combine, a, b)])
@@ -192,7 +194,7 @@ def _concat_offset(axis: Tensor, *shapes: Tensor) -> list[Any]:
 
 
 def _sparse_result(function: Function, has_more: bool = False) -> Function:
-    """For a function of one sparse tensor, whose result is its indices and then its shape or values."""
+    """For a function of one sparse tensor that gives indices, and then a shape or values."""
 
     def build(indices: Any, values: Any, shape: Any, *others: Any) -> Any:
         result = function(SparseTensor(indices, values, shape), *others)
@@ -272,7 +274,12 @@ def _tensor_array(
 
 
 def _on_array(method: Function) -> Function:
-    def build(array: TensorArray, *inputs: Tensor, element_shape: Any = None) -> Any:
+    def build(
+        array: TensorArray,
+        *inputs: Tensor,
+        element_shape: Any = None,
+        element_shape_except0: Any = None,
+    ) -> Any:
         if not isinstance(array, TensorArray):
             raise NotImplementedError("its TensorArray is one of a gradient")
         array.handle.shape = array.handle.shape.merge_with(element_shape)
@@ -474,5 +481,6 @@ BUILDERS: dict[str, Function] = {
     "TensorArrayScatterV3": _on_array(TensorArray.scatter),
     "TensorArrayReadV3": _on_array(TensorArray.read),
     "TensorArrayGatherV3": _on_array(TensorArray.gather),
+    "TensorArrayConcatV3": _on_array(TensorArray.concat),
     "TensorArraySizeV3": _on_array(TensorArray.size),
 }

@@ -29,9 +29,8 @@ _DROPPED = re.compile(
     r"|use_cudnn_on_gpu|validate_indices|allowed_devices|debug_name"
 )
 # Where the types of a node's outputs are, in the order in which to look.
-_TYPE_ATTRIBUTES = (
-    "output_types component_types dtypes Tout OUT_TYPE out_type output_type DstT dtype".split()
-)
+_TYPE_ATTRIBUTES = """output_types component_types dtypes Tout OUT_TYPE out_type output_type DstT
+    dtype"""
 _FAILURES = (
     *inference.SHAPE_ERRORS,
     errors.OpError,
@@ -125,7 +124,8 @@ class Importer:
                 try:
                     if missing or (compound is None and name in self.structure.results):
                         raise NotImplementedError(
-                            "its branches or loops are not nested as tf.cond and tf.while_loop nest them"
+                            "its branches or loops are not nested as tf.cond and tf.while_loop "
+                            "nest them"
                         )
                     made = compound.build(scope) if compound else {name: self._built(name, scope)}
                 except _FAILURES as error:
@@ -228,7 +228,7 @@ class Importer:
             if self.structure.edges[x][0] == (name, 0)
         ]
         places = (
-            [(node, key) for key in _TYPE_ATTRIBUTES]
+            [(node, key) for key in _TYPE_ATTRIBUTES.split()]
             + [(x, key) for x in readers for key in ("SrcT", "T")]
             + [(node, "T")]
         )
@@ -249,7 +249,8 @@ class Importer:
             else f"has no {node.op}, the type of the operation"
         )
         message = printable(
-            f'anygpu {problem} "{self.name_of(name)}"{reason and ": " + reason}. Feed its outputs, or build that part in Python'
+            f'anygpu {problem} "{self.name_of(name)}"{reason and ": " + reason}. Feed its '
+            "outputs, or build that part in Python"
         )
 
         def fail(*_: object) -> NoReturn:
@@ -332,7 +333,8 @@ def _prefix_for(definition: Any, name: Name) -> str:
         if graph.has_operation(prefix + node.name):
             raise ValueError(
                 printable(
-                    f'the graph has an operation "{prefix}{node.name}" already; import into a new graph, or under a name'
+                    f'the graph has an operation "{prefix}{node.name}" already; import into a new '
+                    "graph, or under a name"
                 )
             )
     return prefix
@@ -342,7 +344,8 @@ def import_nodes(definition: Any, input_map: Mapping[Any, Any] | None, name: Nam
     """Returns the prefix of the new names."""
     if not hasattr(definition, "node"):
         raise TypeError(
-            f"expected a GraphDef, not a {type(definition).__name__}; parse the file with tf.GraphDef().ParseFromString"
+            f"expected a GraphDef, not a {type(definition).__name__}; parse the file with "
+            "tf.GraphDef().ParseFromString"
         )
     if not isinstance(definition, GraphDef):
         definition = GraphDef.FromString(definition.SerializeToString())
@@ -363,7 +366,8 @@ def import_nodes(definition: Any, input_map: Mapping[Any, Any] | None, name: Nam
     if kinds := sorted(set(importer.lacking.values()).difference(saver_nodes.KINDS.split())):
         say_once(
             printable(
-                f"the imported graph has operations that cannot run here: {', '.join(kinds)}. The rest of it can"
+                f"the imported graph has operations that cannot run here: {', '.join(kinds)}. The "
+                "rest of it can"
             )
         )
     return prefix

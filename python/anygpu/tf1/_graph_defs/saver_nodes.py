@@ -13,7 +13,8 @@ from anygpu.tf1._graph_defs.writer import Output
 if TYPE_CHECKING:
     from anygpu.tf1._graph_defs.exporter import Exporter
 
-KINDS = "Save SaveSlices SaveV2 Restore RestoreSlice RestoreV2 ShardedFilename ShardedFilespec MergeV2Checkpoints"
+KINDS = """Save SaveSlices SaveV2 Restore RestoreSlice RestoreV2 ShardedFilename ShardedFilespec
+    MergeV2Checkpoints"""
 
 
 class Part(NamedTuple):

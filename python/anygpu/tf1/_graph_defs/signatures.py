@@ -7,17 +7,21 @@ attribute N counts, and T[] is any number of any types. The last input's entry s
 
 from typing import NamedTuple
 
-UNARY = """Abs Neg Sign Square Reciprocal Sqrt Rsqrt Exp Expm1 Log Log1p Sin Cos Tan Asin Acos Atan Sinh
-    Cosh Tanh Asinh Acosh Atanh Erf Erfc Lgamma Digamma Sigmoid Floor Ceil Round Rint IsNan IsInf
-    IsFinite Relu Relu6 Elu Selu Softplus Softsign"""
-BINARY = """Add Sub Mul RealDiv DivNoNan FloorDiv FloorMod TruncateDiv TruncateMod Xlogy Xdivy Maximum
-    Minimum SquaredDifference Equal NotEqual Less Greater LessEqual GreaterEqual Atan2 Pow"""
+UNARY = """Abs Neg Sign Square Reciprocal Sqrt Rsqrt Exp Expm1 Log Log1p Sin Cos Tan Asin Acos
+    Atan Sinh Cosh Tanh Asinh Acosh Atanh Erf Erfc Lgamma Digamma Sigmoid Floor Ceil Round Rint
+    IsNan IsInf IsFinite Relu Relu6 Elu Selu Softplus Softsign"""
+BINARY = """Add Sub Mul RealDiv DivNoNan FloorDiv FloorMod TruncateDiv TruncateMod Xlogy Xdivy
+    Maximum Minimum SquaredDifference Equal NotEqual Less Greater LessEqual GreaterEqual Atan2
+    Pow"""
 
 _TABLE = {
     f"""{UNARY} {BINARY} Identity StopGradient Rank L2Loss Where InvertPermutation BroadcastArgs
-    MatrixInverse MatrixDeterminant MatrixSolve Cholesky MatrixDiag MatrixDiagPart MatrixSetDiag Diag
-    DiagPart SelfAdjointEigV2 RGBToHSV HSVToRGB AssignAdd AssignSub""": "T",
-    "LogicalNot LogicalAnd LogicalOr NoOp ReadFile StringStrip StringLower StringUpper RegexFullMatch": "_",
+    MatrixInverse MatrixDeterminant MatrixSolve Cholesky MatrixDiag MatrixDiagPart MatrixSetDiag
+    Diag DiagPart SelfAdjointEigV2 RGBToHSV HSVToRGB AssignAdd AssignSub""": "T",
+    (
+        "LogicalNot LogicalAnd LogicalOr NoOp ReadFile StringStrip StringLower "
+        "StringUpper RegexFullMatch"
+    ): "_",
     "Cast": "SrcT > DstT",
     "AddN": "T*",
     "IdentityN": "T[]",
@@ -47,7 +51,9 @@ _TABLE = {
     "GatherV2": "Tparams Tindices Taxis",
     "GatherNd": "Tparams Tindices",
     "ScatterNd": "Tindices T Tindices",
-    "UnsortedSegmentSum UnsortedSegmentProd UnsortedSegmentMax UnsortedSegmentMin": "T Tindices Tnumsegments",
+    (
+        "UnsortedSegmentSum UnsortedSegmentProd UnsortedSegmentMax UnsortedSegmentMin"
+    ): "T Tindices Tnumsegments",
     "Select SelectV2": "_ T",
     "Unique ListDiff": "T > _ out_idx",
     "DynamicPartition": "T int32 ; num_partitions",

@@ -1,7 +1,7 @@
 """Checks a GraphDef's edges, and finds the branches and loops that each node lies in."""
 
 import graphlib
-import os
+import itertools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -105,21 +105,22 @@ class Structure:
         if node.op in ENTERS:
             return *self.paths[name], Guard(node.attr["frame_name"].s, None)
         if node.op in SWITCHES and index is not None:
-            if self.nodes[(predicate := self.origin(self.inputs(name)[1]))[0]].op != "LoopCond":
+            predicate = self.origin(self.inputs(name)[1])
+            if self.nodes[predicate[0]].op != "LoopCond":
                 return *self.paths[name], Guard(predicate, index)
         return self.paths[name]
 
     def _path_of(self, name: str) -> Path:
         kind = self.nodes[name].op
         if kind in MERGES and not self.is_loop_merge(name):
-            shared = os.path.commonprefix([self.path_along(x) for x in self.inputs(name)])  # type: ignore[arg-type]
-            return tuple(shared)
+            levels = zip(*map(self.path_along, self.inputs(name)), strict=False)
+            return tuple(x[0] for x in itertools.takewhile(lambda x: len(set(x)) == 1, levels))
         edges = (x for x in self.edges[name] if self.nodes[x[0]].op not in _BACK_EDGES)
         path = max(map(self.path_along, edges), key=len, default=())
         return path[:-1] if kind in EXITS else path
 
     def behind(self, roots: Iterable[str], depth: int) -> tuple[set[str], set[str]]:
-        """Returns the roots' ancestors that lie deeper than `depth`, and the others that those read."""
+        """Returns the roots' ancestors deeper than `depth`, and the other nodes that they read."""
         inner: set[str] = set()
         outer: set[str] = set()
         waiting = list(roots)

@@ -25,7 +25,7 @@ class Output(NamedTuple):
 
 
 class Context:
-    """The whole graph, a branch or a loop's frame. `enter` brings a tensor in from the outer one."""
+    """The whole graph, a branch or a loop's frame. `enter` brings in an outer tensor."""
 
     def __init__(
         self, outer: "Context | None" = None, enter: Callable[[Output], Output] | None = None
@@ -131,7 +131,8 @@ class Writer:
                 types.setdefault(role, x.dtype)
         given = [self._fitted(x, role, types, kind in SIGNATURES) for role, x in pairs]
         types |= dict(zip(signature.outputs, outputs, strict=False))
-        counts = {"N": roles.count(role) for role in signature.inputs if role.endswith("*")}
+        repeated = [role for role in signature.inputs if role.endswith("*")]
+        counts = {"N": roles.count(repeated[-1])} if repeated else {}
         named = {
             role.rstrip("*[]"): x
             for role, x in types.items()

@@ -64,7 +64,8 @@ def _dense(feature: Any, name: str, spec: Any, is_repeated: bool) -> Any:
     values, size = _listed(feature, name, kind), math.prod(shape)
     if len(values) % max(size, 1) if is_repeated else len(values) != size:
         raise _invalid(
-            f'the feature "{printable(name)}" should be {kind.name} of shape {TensorShape(shape)}, but has {len(values)} such values'
+            f'the feature "{printable(name)}" should be {kind.name} of shape '
+            f"{TensorShape(shape)}, but has {len(values)} such values"
         )
     return np.array(values, kind.host).reshape([len(values) // max(size, 1)] * is_repeated + shape)
 

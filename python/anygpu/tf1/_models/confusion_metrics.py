@@ -36,7 +36,7 @@ _EPSILON = 1e-7
 def _terms(
     labels: Any, predictions: Any, weights: Any, thresholds: Any, keys: Sequence[str]
 ) -> dict[str, Tensor]:
-    """Returns the batch's counts. Without thresholds they are scalars, of predictions that are bools."""
+    """Returns the batch's counts. Without thresholds, predictions are bools and counts scalars."""
     truth, guess = _matched(elementwise.cast(labels, bool), to_float(predictions))
     factors = _factors(weights, guess)
     if thresholds is None:

@@ -19,7 +19,7 @@ def _checked(x: Tensor, holds: Any, is_wanted: bool, problem: str) -> Tensor:
 
 
 class Distribution:
-    """A subclass sets `_batch`, a tensor of the batch's shape, and defines _draw() and log_prob()."""
+    """A subclass sets `_batch`, a tensor of the batch's shape, and has _draw() and log_prob()."""
 
     _batch: Tensor
     dtype: Any
@@ -135,7 +135,7 @@ class MultivariateNormalDiag(Normal):
 
     @property
     def batch_shape(self) -> TensorShape:
-        return self._batch.shape[:-1]
+        return TensorShape(self._batch.shape[:-1])
 
     def batch_shape_tensor(self, name: Name = None) -> Tensor:
         return creation.shape(self._batch)[:-1]

@@ -264,7 +264,8 @@ def get_variable(
 
 def get_local_variable(name: str, *arguments: Any, collections: Any = None, **options: Any) -> Any:
     keys = [*(collections or ()), GraphKeys.LOCAL_VARIABLES]
-    return get_variable(name, *arguments, **options | {"trainable": False}, collections=keys)
+    options.update(trainable=False, collections=keys)
+    return get_variable(name, *arguments, **options)
 
 
 def variable_op_scope(

@@ -18,7 +18,7 @@ from anygpu.tf1._graph.session import current_session
 from anygpu.tf1._ops import arranging, assignments, creation
 from anygpu.tf1._ops.assignments import assign, assign_add, assign_sub
 
-# These say how replicas share a variable. With one replica, only ON_READ matters: it is not trained.
+# How replicas share a variable. With one replica only ON_READ matters: it is not trained.
 VariableSynchronization = enum.Enum(
     "VariableSynchronization", "AUTO NONE ON_WRITE ON_READ", start=0
 )

@@ -24,7 +24,9 @@ from anygpu.tf1._names import public
 from anygpu.tf1._ops import grouping, indexed_slices, lookup
 from anygpu.tf1._training import checkpoints, evaluation, summaries, update_rules
 
-_CLASSES = "Zeros=zeros Ones=ones Constant=constant RandomUniform=random_uniform RandomNormal=random_normal TruncatedNormal=truncated_normal VarianceScaling=variance_scaling Orthogonal=orthogonal Initializer"
+_CLASSES = """Zeros=zeros Ones=ones Constant=constant RandomUniform=random_uniform
+    RandomNormal=random_normal TruncatedNormal=truncated_normal VarianceScaling=variance_scaling
+    Orthogonal=orthogonal Initializer"""
 _OPS: Names = {
     **public.TOP,
     **public.NN,
@@ -45,15 +47,18 @@ _OPS: Names = {
     "DeviceSpecV1": placement.DeviceSpec,
     "GraphOrParentsInXlaContext": lambda graph: False,
 }
-_OP_MODULES = """array_ops check_ops clip_ops confusion_matrix control_flow_ops control_flow_util ctc_ops
-    custom_gradient data_flow_ops embedding_ops functional_ops gen_array_ops gen_math_ops gen_nn_ops
-    gradients gradients_impl histogram_ops init_ops io_ops linalg_ops logging_ops lookup_ops map_fn math_ops
-    nn nn_impl nn_ops parsing_ops random_ops resource_variable_ops rnn script_ops sparse_ops standard_ops
-    state_ops string_ops tensor_array_ops variable_scope variables weights_broadcast_ops"""
-_FRAMEWORK_MODULES = "constant_op device device_spec importer ops random_seed smart_cond sparse_tensor tensor_shape tensor_util"
-_TRAINING_MODULES = """adam basic_session_run_hooks checkpoint_management checkpoint_utils coordinator device_setter
-    input learning_rate_decay monitored_session moving_averages optimizer queue_runner saver session_run_hook
-    supervisor sync_replicas_optimizer training training_util"""
+_OP_MODULES = """array_ops check_ops clip_ops confusion_matrix control_flow_ops control_flow_util
+    ctc_ops custom_gradient data_flow_ops embedding_ops functional_ops gen_array_ops gen_math_ops
+    gen_nn_ops gradients gradients_impl histogram_ops init_ops io_ops linalg_ops logging_ops
+    lookup_ops map_fn math_ops nn nn_impl nn_ops parsing_ops random_ops resource_variable_ops rnn
+    script_ops sparse_ops standard_ops state_ops string_ops tensor_array_ops variable_scope
+    variables weights_broadcast_ops"""
+_FRAMEWORK_MODULES = """constant_op device device_spec importer ops random_seed smart_cond
+    sparse_tensor tensor_shape tensor_util"""
+_TRAINING_MODULES = """adam basic_session_run_hooks checkpoint_management checkpoint_utils
+    coordinator device_setter input learning_rate_decay monitored_session moving_averages
+    optimizer queue_runner saver session_run_hook supervisor sync_replicas_optimizer training
+    training_util"""
 _METRICS = public.METRICS | chosen_from(
     metrics, "_aggregate_variable _remove_squeezable_dimensions _safe_scalar_div=_ratio"
 )
@@ -61,7 +66,9 @@ _METRICS |= chosen_from(confusion_metrics, "_confusion_matrix_at_thresholds")
 _CELLS = public.CELLS | {"_linear": cells._linear}
 _MESSAGES = {
     "example.example_pb2": "Example SequenceExample",
-    "example.feature_pb2": "Feature Features FeatureList FeatureLists BytesList FloatList Int64List",
+    "example.feature_pb2": (
+        "Feature Features FeatureList FeatureLists BytesList FloatList Int64List"
+    ),
     "framework.attr_value_pb2": "AttrValue",
     "framework.graph_pb2": "GraphDef",
     "framework.node_def_pb2": "NodeDef",
@@ -74,9 +81,9 @@ _MESSAGES = {
     "protobuf.saver_pb2": "SaverDef",
     "util.event_pb2": "Event SessionLog",
 }
-_FILE_IO = """FileIO=GFile file_exists=exists is_directory=isdir get_matching_files=glob list_directory=listdir
-    recursive_create_dir=makedirs create_dir=mkdir delete_file=remove delete_recursively=rmtree copy rename
-    read_file_to_string write_string_to_file"""
+_FILE_IO = """FileIO=GFile file_exists=exists is_directory=isdir get_matching_files=glob
+    list_directory=listdir recursive_create_dir=makedirs create_dir=mkdir delete_file=remove
+    delete_recursively=rmtree copy rename read_file_to_string write_string_to_file"""
 
 _MODULES: dict[str, Names] = {
     **{f"ops.{each}": _OPS for each in _OP_MODULES.split()},

@@ -125,16 +125,16 @@ _DECODERS = defined_in(images)
 _IO = defined_in(decoding, examples, records) | _DECODERS
 GFILE = defined_in(_files) | _files.OLD_NAMES
 CELLS = defined_in(cells, cell_wrappers) | chosen_from(more_cells, "DeviceWrapper")
-_INITIALIZERS = """zeros ones constant random_uniform random_normal truncated_normal variance_scaling
-    glorot_uniform glorot_normal orthogonal uniform_unit_scaling"""
+_INITIALIZERS = """zeros ones constant random_uniform random_normal truncated_normal
+    variance_scaling glorot_uniform glorot_normal orthogonal uniform_unit_scaling"""
 _SAMPLERS = (
     "uniform_candidate_sampler log_uniform_candidate_sampler fixed_unigram_candidate_sampler"
 )
 _EMBEDDINGS = "embedding_lookup_sparse safe_embedding_lookup_sparse"
 _SPARSE = defined_in(tensors, sparse_arranging) | defined_in(sparse_arithmetic, but=_EMBEDDINGS)
 _STRINGS = defined_in(strings, but="fingerprint")
-_MESSAGES = """ConfigProto GPUOptions GraphOptions OptimizerOptions RunOptions RunMetadata Summary HistogramProto
-    Event SessionLog GraphDef NodeDef AttrValue MetaGraphDef TensorInfo"""
+_MESSAGES = """ConfigProto GPUOptions GraphOptions OptimizerOptions RunOptions RunMetadata
+    Summary HistogramProto Event SessionLog GraphDef NodeDef AttrValue MetaGraphDef TensorInfo"""
 
 TOP: Names = {
     **TYPES,
@@ -149,7 +149,8 @@ TOP: Names = {
     **defined_in(backpropagation, custom, but="GradientCall has_rule by_rule"),
     **chosen_from(
         strings,
-        "string_join as_string string_to_number string_split string_strip substr reduce_join regex_replace string_to_hash_bucket_fast",
+        "string_join as_string string_to_number string_split string_strip substr reduce_join "
+        "regex_replace string_to_hash_bucket_fast",
     ),
     **chosen_from(indexed_slices, "IndexedSlices"),
     **chosen_from(matrices, "inverse=inv determinant=det solve triangular_solve", "matrix_{}"),
@@ -267,7 +268,9 @@ TABLE: dict[str, Names] = {
     "initializers": defined_in(initializers)
     | chosen_from(
         variables,
-        "global_variables=global_variables_initializer local_variables=local_variables_initializer variables=variables_initializer tables_initializer",
+        "global_variables=global_variables_initializer "
+        "local_variables=local_variables_initializer variables=variables_initializer "
+        "tables_initializer",
     ),
     "io": _IO | chosen_from(graph_files, "write_graph"),
     "io.gfile": GFILE,
@@ -277,7 +280,8 @@ TABLE: dict[str, Names] = {
     | chosen_from(clipping, "global_norm")
     | chosen_from(
         diagonals,
-        "band_part=matrix_band_part diag=matrix_diag diag_part=matrix_diag_part set_diag=matrix_set_diag tensor_diag=diag tensor_diag_part=diag_part",
+        "band_part=matrix_band_part diag=matrix_diag diag_part=matrix_diag_part "
+        "set_diag=matrix_set_diag tensor_diag=diag tensor_diag_part=diag_part",
     )
     | chosen_from(creation, "eye")
     | chosen_from(nn, "l2_normalize")
@@ -309,7 +313,8 @@ TABLE: dict[str, Names] = {
     )
     | chosen_from(
         segments,
-        "segment_sum=sparse_segment_sum segment_mean=sparse_segment_mean segment_sqrt_n=sparse_segment_sqrt_n",
+        "segment_sum=sparse_segment_sum segment_mean=sparse_segment_mean "
+        "segment_sqrt_n=sparse_segment_sqrt_n",
     ),
     "strings": {name.removeprefix("string_"): each for name, each in _STRINGS.items()}
     | {"split": strings.split},

@@ -57,7 +57,7 @@ def unique(x: Any, out_idx: Any = dtypes.int32, name: Name = None) -> Unique:
 class UniqueWithCounts(NamedTuple):
     y: Any
     idx: Any
-    count: Any  # type: ignore[assignment]
+    count: Any
 
 
 def unique_with_counts(x: Any, out_idx: Any = dtypes.int32, name: Name = None) -> UniqueWithCounts:
@@ -139,7 +139,8 @@ def bincount(
     size = size if minlength is None else elementwise.maximum(size, minlength)
     size = size if maxlength is None else elementwise.minimum(size, maxlength)
     terms = creation.ones_like(ids, dtype) if weights is None else weights
-    return segments.unsorted_segment_sum(terms, indexing.where_v2(ids < size, ids, -1), size)
+    kept = indexing.where_v2(ids < size, ids, -1)
+    return convert_to_tensor(segments.unsorted_segment_sum(terms, kept, size))
 
 
 def searchsorted(
@@ -179,4 +180,5 @@ def histogram_fixed_width(
     values: Any, value_range: Any, nbins: Any = 100, dtype: Any = dtypes.int32, name: Name = None
 ) -> Tensor:
     bins = histogram_fixed_width_bins(values, value_range, nbins)
-    return segments.unsorted_segment_sum(creation.ones_like(bins, dtype), bins, nbins, name)
+    ones = creation.ones_like(bins, dtype)
+    return convert_to_tensor(segments.unsorted_segment_sum(ones, bins, nbins, name))

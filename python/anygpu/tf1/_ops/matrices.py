@@ -32,7 +32,8 @@ def _shape_of_product(a: TensorShape, b: TensorShape, transpose_a: bool, transpo
                 b[-1 - transpose_b],
             ]
     raise ValueError(
-        f"MatMul cannot take the shapes {a}, {b}: they must be matrices whose inner sizes and batches agree"
+        f"MatMul cannot take the shapes {a}, {b}: they must be matrices whose inner sizes and "
+        "batches agree"
     )
 
 
@@ -62,7 +63,7 @@ def matmul(
         "transpose_a": bool(transpose_a or adjoint_a),
         "transpose_b": bool(transpose_b or adjoint_b),
     }
-    shape = _shape_of_product(*(x.shape for x in pair), **attributes)
+    shape = _shape_of_product(pair[0].shape, pair[1].shape, **attributes)
     return apply("MatMul", product, pair, name=name, shape=shape, attributes=attributes)
 
 

@@ -189,7 +189,7 @@ def safe_embedding_lookup_sparse(
     partition_strategy: str = "div",
     max_norm: Any = None,
 ) -> Any:
-    """Drops negative ids and weights that are not positive. An empty row gets the default or zeros."""
+    """Drops negative ids and weights of zero or less. An empty row gets the default or zeros."""
     with name_scope(name, "embedding_lookup"):
         ids = _sparse(sparse_ids)
         weights = (

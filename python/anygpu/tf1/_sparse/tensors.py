@@ -71,14 +71,17 @@ class SparseTensor(TensorLike):
             )
         return {self.indices: indices.reshape(wanted), self.values: values, self.dense_shape: shape}
 
-    def __mul__(self, other: Any) -> Any:  # type: ignore[override]
+    def __mul__(self, other: Any) -> Any:
         return self.mapped(lambda values: values * _function("_elements_at")(self, other))
 
-    def __truediv__(self, other: Any) -> Any:  # type: ignore[override]
+    def __truediv__(self, other: Any) -> Any:
         return self.mapped(lambda values: values / _function("_elements_at")(self, other))
 
     def __repr__(self) -> str:
-        return f"SparseTensor(indices={self.indices}, values={self.values}, dense_shape={self.dense_shape})"
+        return (
+            f"SparseTensor(indices={self.indices}, values={self.values}, "
+            f"dense_shape={self.dense_shape})"
+        )
 
 
 def convert_to_tensor_or_sparse_tensor(value: Any, dtype: Any = None, name: Name = None) -> Any:

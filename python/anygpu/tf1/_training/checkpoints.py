@@ -58,9 +58,9 @@ def _write(prefix: str, tensors: stored.Tensors, version: int) -> None:
 
 def _missing(prefix: str) -> str:
     """Says that there is no such checkpoint. It is empty if there is one."""
-    if (part := _PART.fullmatch(prefix)) and _main_files(part[1]):
-        if Path(prefix) in _main_files(prefix):
-            return printable(f"{prefix} is one file of a checkpoint; pass the prefix {part[1]}")
+    part = _PART.fullmatch(prefix)
+    if part and _main_files(part[1]) and Path(prefix) in _main_files(prefix):
+        return printable(f"{prefix} is one file of a checkpoint; pass the prefix {part[1]}")
     if _main_files(prefix):
         return ""
     return (
@@ -96,7 +96,13 @@ class CheckpointReader:
             raise errors.NotFoundError(
                 message=printable(f"Key {name!s} not found in {self._prefix}, which has {names}")
             )
-        array = self._tensors[os.fsdecode(name)].read()
+        tensor = self._tensors[os.fsdecode(name)]
+        try:
+            dtypes.as_dtype(tensor.dtype)
+        except TypeError as error:
+            problem = printable(f"cannot read {name!s} from {self._prefix}: {error}")
+            raise errors.UnimplementedError(message=problem) from None
+        array = tensor.read()
         return array if array.dtype == object else array[()]
 
     def get_variable_to_shape_map(self) -> dict[str, list[int]]:

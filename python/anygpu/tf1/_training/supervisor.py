@@ -198,7 +198,7 @@ class Supervisor:
             seconds, steps = timer.update_last_triggered_step(
                 step := int(sess.run(self.global_step))
             )
-            if seconds:
+            if seconds and self.summary_writer:
                 self.summary_writer.add_summary(
                     _events.summary(
                         f"{self.global_step.op.name}/sec", _events.scalar(steps / seconds)

@@ -23,7 +23,8 @@ def _start_from(reader: CheckpointReader, key: str, x: Variable) -> None:
     if not x.shape.is_compatible_with(shapes[key]) or kind is not x.dtype:
         raise ValueError(
             printable(
-                f"the checkpoint's {key} is {kind.name} of shape {shapes[key]}, which does not fit {x}"
+                f"the checkpoint's {key} is {kind.name} of shape {shapes[key]}, which does not "
+                f"fit {x}"
             )
         )
     with (
@@ -44,11 +45,12 @@ def init_from_checkpoint(ckpt_dir_or_file: Any, assignment_map: Mapping[str, Any
         target = target[0] if isinstance(target, list | tuple) and len(target) == 1 else target
         name = target if isinstance(target, Variable) else get_variable_scope()._child(target)
         if isinstance(name, Variable) or name in known:
-            _start_from(reader, key, known.get(name, name))
+            _start_from(reader, key, name if isinstance(name, Variable) else known[name])
         elif not key.endswith("/"):
             raise ValueError(
                 printable(
-                    f'get_variable has made no "{target}". To map a scope, end both names in a slash'
+                    f'get_variable has made no "{target}". To map a scope, end both names in a '
+                    "slash"
                 )
             )
         else:
