@@ -9,6 +9,7 @@ from types import ModuleType
 
 from anygpu._front_ends import say_once
 from anygpu._import_hooks import after_import
+from anygpu._old_libraries import modules
 from anygpu._redirects import redirect
 
 
@@ -27,4 +28,5 @@ def _redirect_cuda(torch: ModuleType) -> None:
 redirect("caffe", "pygpu", "tensorboard", "tensorflow", "theano")
 importlib.import_module("anygpu.keras._switch").hide_tensorflow()
 importlib.import_module("anygpu.keras._old_scripts").install()
+modules.restore()  # a script may import from them before its front end
 after_import("torch", _redirect_cuda)

@@ -2,11 +2,11 @@
 
 import functools
 
-from anygpu._old_libraries import behaviour, names
-
 
 @functools.cache
 def restore() -> None:
-    names.restore_aliases()
-    names.restore_modules()
+    from anygpu._old_libraries import aliases, behaviour, modules  # two of them load NumPy
+
+    aliases.restore()
+    modules.restore()
     behaviour.restore()

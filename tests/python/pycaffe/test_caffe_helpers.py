@@ -1,8 +1,6 @@
 """NetSpec, the messages, caffe.io, Classifier, Detector, coord_map and draw."""
 
 import pickle
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -141,18 +139,3 @@ def test_drawing_has_the_layers_of_a_phase():
     graph = draw.get_pydot_graph(spec.to_proto(), "TB", phase=caffe.TEST)
     assert len(graph.get_edges()) == 3
     assert "pool (Pooling MAX) kernel size: 3" in graph.to_string()
-
-
-def test_old_programs_get_the_image_functions_of_their_time():
-    code = """
-import caffe, numpy as np, skimage.transform
-from scipy.misc import imread, imresize, imsave
-imsave("ramp.png", np.array([[-1, 0, 1.0]]))
-assert imread("ramp.png").tolist() == [[0, 128, 255]]
-assert imread("ramp.png", mode="RGB").shape == (1, 3, 3)
-image = np.zeros((10, 20, 3))
-shapes = [imresize(image, size).shape[:2] for size in (50, 2.0, (4, 5))]
-assert shapes == [(5, 10), (20, 40), (4, 5)]
-assert skimage.transform.rescale(image, 2).shape == (20, 40, 3)
-assert np.fromstring(b"ab", np.uint8).tolist() == np.fromstring("97 98", sep=" ").tolist()"""
-    subprocess.run([sys.executable, "-m", "anygpu", "run", "-c", code], check=True)

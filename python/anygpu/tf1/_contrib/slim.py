@@ -7,7 +7,7 @@ from types import ModuleType
 from unittest import mock
 
 from anygpu._front_ends import needing
-from anygpu._old_libraries.names import restore_aliases
+from anygpu._old_libraries import aliases
 
 _NETS = """alexnet inception inception_v1 inception_v2 inception_v3 overfeat resnet_utils
     resnet_v1 resnet_v2 vgg"""
@@ -54,7 +54,7 @@ def _installed_in() -> str:
 @functools.cache
 def module(name: str) -> ModuleType:
     """While tf_slim is imported, `tensorflow` is anygpu.tf1, whatever it is to the script."""
-    restore_aliases()
+    aliases.restore()
     others = {key: sys.modules.pop(key) for key in list(filter(_is_tensorflow, sys.modules))}
     ours = [key for key in sys.modules if key.startswith("anygpu.tf1") and "._" not in key]
     sys.modules.update({key.replace("anygpu.tf1", "tensorflow"): sys.modules[key] for key in ours})

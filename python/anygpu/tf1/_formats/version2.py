@@ -81,7 +81,7 @@ class _Index:
 
     def _read(self, entry: Any) -> Any:
         name = _data_file(self._prefix, entry.shard_id, self._shards)
-        with _files._local(name) as path, path.open("rb") as file, stored.parsing(name):
+        with _files._local(name) as path, path.open("rb") as file, stored.parsing(name, TypeError):
             return _decoded(tables.read_range(file, entry.offset, entry.size), entry)
 
 

@@ -1,14 +1,11 @@
-"""Names that Python, NumPy, SciPy and scikit-learn have removed or moved."""
+"""Modules that SciPy and scikit-learn have emptied or removed."""
 
 import functools
 import importlib
 import sys
-import time
 import warnings
 from types import ModuleType
 from typing import Any
-
-import numpy as np
 
 from anygpu._import_hooks import after_import
 
@@ -22,23 +19,11 @@ _MOVED = {
         "scipy.sparse.linalg": "ArpackError ArpackNoConvergence eigs eigsh"
     },
     ("sklearn", "cross_validation"): {
-        "sklearn.model_selection": "cross_val_score train_test_split"
+        "sklearn.model_selection": "cross_val_score train_test_split",
+        "anygpu._old_libraries.splits": "KFold ShuffleSplit StratifiedKFold StratifiedShuffleSplit",
     },
     ("sklearn", "grid_search"): {"sklearn.model_selection": "GridSearchCV RandomizedSearchCV"},
 }
-
-
-@functools.cache
-def restore_aliases() -> None:
-    old: dict[str, object] = {"float": float, "int": int, "bool": bool, "object": object}
-    old |= {"str": str, "string_": np.bytes_, "unicode_": np.str_}
-    old |= {"NaN": np.nan, "NAN": np.nan, "Inf": np.inf, "infty": np.inf, "NINF": -np.inf}
-    old.update(float_=np.float64, product=np.prod, asscalar=lambda x: x.item())
-    old.update(alltrue=np.all, sometrue=np.any, round_=np.round, mat=np.asmatrix)
-    old["cast"] = {name: np.dtype(name).type for name in ("float32", "float64", "int32", "int64")}
-    with warnings.catch_warnings(action="ignore"):
-        vars(np).update({name: each for name, each in old.items() if not hasattr(np, name)})
-    vars(time).setdefault("clock", time.process_time)
 
 
 def _submodule(parent: ModuleType, name: str) -> ModuleType:
@@ -67,6 +52,7 @@ def _restore_module(path: str, homes: dict[str, str], package: ModuleType) -> No
     vars(module)["__getattr__"] = look_up
 
 
-def restore_modules() -> None:
+@functools.cache
+def restore() -> None:
     for (package, path), homes in _MOVED.items():
         after_import(package, functools.partial(_restore_module, path, homes))
