@@ -15,6 +15,11 @@ using ScalarFunction = std::function<Array(const Arrays&)>;
 // result to a gradient for each argument.
 std::pair<Arrays, Function> vjp(const Function& function, const Arrays& arguments);
 
+// The Jacobian-vector product. Returns the results, and their derivatives in the direction of the
+// tangents, of which each argument has one. A result that is no float gets zeros.
+std::pair<Arrays, Arrays> jvp(const Function& function, const Arrays& arguments,
+                              const Arrays& tangents);
+
 // The gradients are those of the first result, which has one element.
 std::pair<Arrays, Arrays> value_and_grad(const Function& function, const Arrays& arguments);
 
@@ -40,6 +45,10 @@ Array traced_alias(const Array& x);
 // fp32, tf32, fp16 or bf16, or empty for the default.
 Function jit(Function function, std::string_view precision = {});
 
+// Vectorizes `function`, which takes one slice along the first axis of each batch, and is traced
+// once. Returns the results of all slices along a new first axis.
+Arrays vmap(const Function& function, const Arrays& batches);
+
 struct Scanned {
   Arrays carries;
   Arrays outputs;
@@ -50,7 +59,7 @@ Scanned scan(const std::function<Scanned(const Arrays& carries, const Arrays& sl
              const Arrays& initial, const Arrays& sequences, std::optional<int64_t> length = {},
              bool reverse = false);
 
-// Within jit or scan it has no gradient.
+// Within jit, scan or vmap it has no gradient.
 Arrays while_loop(const ScalarFunction& condition, const Function& step, Arrays carries);
 
 Arrays cond(const Array& condition, const std::function<Arrays()>& if_true,

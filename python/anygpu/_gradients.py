@@ -1,4 +1,4 @@
-"""Reverse-mode gradients of functions whose arguments and results are trees of arrays."""
+"""Derivatives of functions whose arguments and results are trees of arrays."""
 
 from __future__ import annotations
 
@@ -8,11 +8,22 @@ from typing import Any
 
 from anygpu import tree
 from anygpu._core import Array, private
-from anygpu._tracing import Frame, take_arrays
+from anygpu._tracing import TRACED, Frame, is_array, take_arrays
 
-__all__ = ["checkpoint", "custom_gradient", "grad", "value_and_grad", "vjp"]
+__all__ = ["checkpoint", "custom_gradient", "grad", "jvp", "value_and_grad", "vjp"]
 
 Function = Callable[..., Any]
+
+
+def _take_differentiated(arguments: tuple[Any, ...], name: str) -> tuple[list[Any], Frame]:
+    """Plain values may accompany the floats of an argument, but cannot be all of it."""
+    arrays, frame = take_arrays(arguments)
+    for argument in arguments if len(arrays) < len(frame.leaves) else ():
+        leaves = tree.leaves(argument)
+        if leaves and not any(map(is_array, leaves)):
+            kind = type(leaves[0]).__name__
+            raise TypeError(f"{name}: only floats have a gradient, and an argument is {kind}")
+    return arrays, frame
 
 
 def value_and_grad(
@@ -21,8 +32,9 @@ def value_and_grad(
     """Returns a function that computes `(value, gradient)` of a function with a scalar result.
 
     The gradient is taken with respect to the positional argument `argnums`, which may be a tree of
-    arrays, and has its structure. A sequence of `argnums` gives a tuple of gradients. With
-    `has_aux`, `function` returns `(loss, aux)`, and only the loss is differentiated.
+    arrays, and has its structure. Plain values in it, such as ints and strings, reach `function`
+    as they are, and their gradient is None. A sequence of `argnums` gives a tuple of gradients.
+    With `has_aux`, `function` returns `(loss, aux)`, and only the loss is differentiated.
     """
     indices = [argnums] if isinstance(argnums, int) else list(argnums)
 
@@ -32,12 +44,12 @@ def value_and_grad(
             raise TypeError(
                 f"grad: argnums is {argnums}, but the call has {len(args)} positional arguments"
             )
-        leaves, structure = tree.flatten(tuple(args[index] for index in indices))
+        leaves, chosen = _take_differentiated(tuple(args[index] for index in indices), "grad")
         frames: list[Frame] = []
 
         def on_arrays(tracers: Sequence[Array]) -> list[Any]:
             given = list(args)
-            for index, argument in zip(indices, structure.unflatten(tracers), strict=True):
+            for index, argument in zip(indices, chosen.unflatten(tracers), strict=True):
                 given[index] = argument
             result = function(*given, **kwargs)
             if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
@@ -53,7 +65,7 @@ def value_and_grad(
             return results
 
         results, gradients = private.value_and_grad(on_arrays, leaves)
-        nested = structure.unflatten(gradients)
+        nested = chosen.without_plain_values().unflatten(gradients)
         return frames[0].unflatten(results), nested[0] if isinstance(argnums, int) else nested
 
     return with_gradient
@@ -80,11 +92,11 @@ def vjp(function: Function, *primals: Any) -> tuple[Any, Callable[[Any], tuple[A
     The latter is a function. It takes cotangents with the structure of the result, and returns a
     tuple with a gradient for each primal.
     """
-    leaves, structure = tree.flatten(primals)
+    leaves, frame = _take_differentiated(primals, "vjp")
     structures: list[tree.Structure] = []
 
     def on_arrays(tracers: Sequence[Array]) -> list[Any]:
-        results, result_structure = tree.flatten(function(*structure.unflatten(tracers)))
+        results, result_structure = tree.flatten(function(*frame.unflatten(tracers)))
         structures.append(result_structure)
         return results
 
@@ -92,9 +104,40 @@ def vjp(function: Function, *primals: Any) -> tuple[Any, Callable[[Any], tuple[A
 
     def gradients(cotangents: Any) -> tuple[Any, ...]:
         weights = tree.flatten_like(cotangents, structures[0], "vjp: the cotangents")
-        return tuple(structure.unflatten(pullback(weights)))
+        return tuple(frame.without_plain_values().unflatten(pullback(weights)))
 
     return structures[0].unflatten(results), gradients
+
+
+def jvp(function: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
+    """Returns `function(*primals)`, and its derivative in the direction of `tangents`.
+
+    That is the Jacobian-vector product, which has the structure of the result. Both arguments are
+    tuples or lists of trees, with equal structures and shapes. The tangent of a plain value, such
+    as an int or a string, is None.
+    """
+    if not (isinstance(primals, tuple | list) and isinstance(tangents, tuple | list)):
+        raise TypeError("jvp: the primals and the tangents are tuples, with one for each argument")
+    leaves, frame = _take_differentiated(tuple(primals), "jvp")
+    given = tree.flatten_up_to(tuple(tangents), frame.structure, "jvp: the tangents")
+    directions = []
+    for tangent, leaf in zip(given, frame.leaves, strict=True):
+        if leaf is not TRACED:
+            if tangent is not None:
+                raise TypeError(f"jvp: the plain value {leaf!r} takes the tangent None")
+        elif is_array(tangent) or isinstance(tangent, int):
+            directions.append(tangent)
+        else:
+            raise TypeError(f"jvp: an array needs an array as its tangent, not {tangent!r}")
+    frames: list[Frame] = []
+
+    def on_arrays(tracers: Sequence[Array]) -> list[Any]:
+        results, result_frame = take_arrays(function(*frame.unflatten(tracers)))
+        frames.append(result_frame)
+        return results
+
+    results, derivatives = private.jvp(on_arrays, leaves, directions)
+    return frames[0].unflatten(results), frames[0].without_plain_values().unflatten(derivatives)
 
 
 def checkpoint(function: Function) -> Function:

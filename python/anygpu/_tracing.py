@@ -28,6 +28,10 @@ class Frame(NamedTuple):
             [next(rest) if leaf is TRACED else leaf for leaf in self.leaves]
         )
 
+    def without_plain_values(self) -> "Frame":
+        """Returns the frame of a gradient, which has None for each leaf that stayed."""
+        return Frame(self.structure, tuple([x if x is TRACED else None for x in self.leaves]))
+
 
 def take_arrays(nested: Any) -> tuple[list[Any], Frame]:
     leaves, structure = tree.flatten(nested)

@@ -109,6 +109,47 @@ def flatten_like(tree: Any, expected: Structure, role: str) -> list[Any]:
     return found
 
 
+def flatten_up_to(tree: Any, prefix: Structure, role: str) -> list[Any]:
+    """Returns the subtree at each leaf of `prefix`, or raises a TypeError about `role`."""
+
+    def subtrees(structure: Structure, outer: Structure) -> Iterator[Structure]:
+        if not outer.kind:
+            yield structure
+            return
+        if _top_of(structure) != _top_of(outer):
+            raise TypeError(f"{role} must have the structure {prefix}, not {whole}")
+        for pair in zip(structure.children, outer.children, strict=True):
+            yield from subtrees(*pair)
+
+    found, whole = flatten(tree)
+    rest = iter(found)
+    return [each.unflatten(rest) for each in subtrees(whole, prefix)]
+
+
+def _top_of(structure: Structure) -> tuple[Any, ...]:
+    return structure.kind, structure.keys, len(structure.children)
+
+
+def paths(structure: Structure) -> list[tuple[Any, ...]]:
+    """Returns the keys, field names and indices that lead to each leaf."""
+    if not structure.kind:
+        return [()]
+    keys = structure.keys or getattr(structure.kind, "_fields", range(len(structure.children)))
+    children = zip(keys, structure.children, strict=True)
+    return [(key, *path) for key, child in children for path in paths(child)]
+
+
+def _partners(tree: Any, expected: Structure) -> list[Any]:
+    """The leaves of a further tree for `map`, in which None may stand for one."""
+    found, structure = flatten(tree)
+    if structure == expected:
+        return found
+    found = flatten_up_to(tree, expected, "each tree")
+    if any(each is not None and flatten(each)[1] is not LEAF for each in found):
+        raise TypeError(f"each tree must have the structure {expected}, not {structure}")
+    return found
+
+
 def leaves(tree: Any) -> list[Any]:
     """Returns the leaves, depth first. Those of a dict are sorted by the `repr` of their keys."""
     return flatten(tree)[0]
@@ -118,7 +159,8 @@ def map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
     """Returns a tree of the same structure, with `function` applied to each leaf.
 
     The `others` must have that structure too. Their leaves are the function's further arguments.
+    They may have None in place of a leaf, as the gradient of a plain value is.
     """
     first, structure = flatten(tree)
-    rest = [flatten_like(other, structure, "each tree") for other in others]
+    rest = [_partners(other, structure) for other in others]
     return structure.unflatten([function(*group) for group in zip(first, *rest, strict=True)])

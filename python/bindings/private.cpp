@@ -107,6 +107,13 @@ void bind_transforms(nb::module_& m) {
     const auto [results, pullback] = vjp(function_of(function), arguments);
     return std::pair(results, Pullback{pullback});
   });
+  m.def("jvp", [](const nb::callable& function, const Arrays& arguments, const Arrays& tangents) {
+    return jvp(function_of(function), arguments, tangents);
+  });
+  m.def("vectorize", [](const nb::callable& function, const Arrays& batches) {
+    const auto [results, is_batched] = vectorize(function_of(function), batches);
+    return std::pair(results, is_batched);
+  });
   m.def("forward_pass", [](const nb::callable& function, const Arrays& arguments) {
     return forward_pass(function_of(function), arguments);
   });

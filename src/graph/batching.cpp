@@ -6,13 +6,12 @@
 #include "graph/primitives.h"
 
 namespace anygpu {
-namespace {
 
 Value repeated(const Value& x, int64_t count) {
   return broadcast_to(reshape(x, concatenated({1}, x.shape())), concatenated({count}, x.shape()));
 }
 
-bool has_batching_rule(const Value& node) {
+bool takes_batch_axis(const Value& node) {
   if (const auto* product = node.as<op::Product>())
     return product->kind == op::Product::Kind::matmul;
   return node.is<op::Map, op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::Flip, op::Pad,
@@ -20,7 +19,6 @@ bool has_batching_rule(const Value& node) {
                  op::Check>();
 }
 
-// The same op, for operands that have a new leading batch axis.
 Op with_batch_axis(Op op) {
   const auto shifted = [](const Axes& axes) {
     return map_to_vector(axes, [](int axis) { return axis + 1; });
@@ -36,8 +34,6 @@ Op with_batch_axis(Op op) {
   return op;
 }
 
-}  // namespace
-
 std::optional<Values> batched(const Values& results, const Values& examples,
                               const Values& batches) {
   const int64_t count = batches.at(0).extent(0);
@@ -51,7 +47,7 @@ std::optional<Values> batched(const Values& results, const Values& examples,
   const Value oldest = std::ranges::min(examples);
   for (const Value& node : topological_order(results, [&](const Value& x) { return x < oldest; })) {
     if (varies(node) || std::ranges::none_of(node.inputs(), varies)) continue;
-    if (!has_batching_rule(node)) return std::nullopt;
+    if (!takes_batch_axis(node)) return std::nullopt;
     const TensorType type{concatenated({count}, node.shape()), node.dtype()};
     batch_of[node] = {with_batch_axis(node.op()), for_all(node.inputs()), type};
   }

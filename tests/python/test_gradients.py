@@ -1,3 +1,4 @@
+import dataclasses
 from collections import namedtuple
 
 import anygpu as ag
@@ -137,8 +138,40 @@ def test_kinks_that_are_smooth():
 
 @pytest.mark.parametrize(
     ("function", "argument", "text"),
-    [(ag.exp, np.ones(2), "sum it"), (ag.exp, 1, "int64"), (lambda x: (x, x), 1.0, "has_aux")],
+    [(ag.exp, np.ones(2), "sum it"), (ag.exp, 1, "is int"), (lambda x: (x, x), 1.0, "has_aux")],
 )
 def test_mistakes_are_named(function, argument, text):
     with pytest.raises(TypeError, match=text):
         ag.grad(function)(argument)
+
+
+@dataclasses.dataclass
+class Layer:
+    weights: object
+    power: int = 2
+    name: str = "dense"
+    bias: object = None
+    is_frozen: bool = False
+    activation: object = ag.sin
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, ag.jit])
+def test_plain_values_in_a_tree_have_no_gradient(wrap):
+    def loss(model):
+        layer = model["layer"]
+        assert (type(layer.power), layer.name, layer.is_frozen) == (int, "dense", False)
+        return ag.sum(layer.weights**layer.power) * model["scale"] + len(model["config"]["names"])
+
+    model = {"layer": Layer(ag.asarray([1.0, 2.0])), "scale": 3.0, "config": {"names": ["a", "b"]}}
+    value, gradients = wrap(ag.value_and_grad(loss))(model)
+    assert value == 17
+    assert [x.tolist() for x in ag.tree.leaves(gradients)] == [[6, 12], 5]
+    assert (gradients["layer"].power, gradients["config"]) == (None, {"names": [None, None]})
+    stepped = ag.tree.map(lambda x, g: x if g is None else x - g, model, gradients)
+    assert (stepped["layer"].weights.tolist(), stepped["layer"].power) == ([-5, -10], 2)
+    assert ag.vjp(loss, model)[1](1.0)[0]["layer"].name is None
+
+
+def test_an_array_of_integers_is_no_plain_value():
+    with pytest.raises(TypeError, match="int64"):
+        ag.grad(lambda pair: ag.sum(pair[0] * pair[1]))((1.0, ag.arange(2)))

@@ -21,8 +21,8 @@ Cell::~Cell() {
 void Cell::assign(const Value& value, int depth, const Trace::Lifetime& trace) {
   if (Trace::scope() != 0 && Trace::scope() != scope_) {
     anygpu::fail<TypeError>(
-        "a function that jit, scan, cond or while_loop traces cannot change an array from outside, "
-        "since it is called only once. Return the new value instead");
+        "a function that jit, vmap, scan, cond or while_loop traces cannot change an array from "
+        "outside, since it is called only once. Return the new value instead");
   }
   stop_following();
   replace(value, depth, trace);

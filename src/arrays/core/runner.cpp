@@ -51,9 +51,9 @@ void check_is_known(const Value& node) {
   const auto* input = node.as<anygpu::op::Input>();
   if (input == nullptr || input->content) return;
   fail<TypeError>(
-      "this array has no value, because it depends on an argument of a function that jit, scan, "
-      "cond or while_loop traces. Return it from that function; to branch on it, use cond or "
-      "where");
+      "this array has no value, because it depends on an argument of a function that jit, vmap, "
+      "scan, cond or while_loop traces. Return it from that function; to branch on it, use cond "
+      "or where");
 }
 
 }  // namespace

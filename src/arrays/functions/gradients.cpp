@@ -49,6 +49,30 @@ struct Recording {
     return anygpu::vjp(weighted, factors, targets);
   }
 
+  // The VJP is linear in its cotangents, so its own VJP is the JVP, which thus needs no rules. What
+  // is computed from the values of the cotangents is dead code.
+  Values derivatives(const Arrays& tangents) const {
+    const Trace trace(Trace::Kind::gradient);
+    Operation operation(tangents, device);
+    Values directions;
+    for (size_t i = 0; i < targets.size(); ++i) {
+      directions.push_back(operation.value(tangents[i], targets[i].dtype()));
+    }
+    Values floats;
+    Values cotangents;
+    for (const Value& y : outputs) {
+      if (!is_inexact(y.dtype())) continue;
+      floats.push_back(y);
+      cotangents.push_back(alias_of(zeros_like(y)));
+    }
+    const Values found =
+        anygpu::vjp(anygpu::vjp(floats, cotangents, targets), directions, cotangents);
+    Values all;
+    auto next = found.begin();
+    for (const Value& y : outputs) all.push_back(is_inexact(y.dtype()) ? *next++ : zeros_like(y));
+    return all;
+  }
+
   // The results must all be floats. Each cotangent gets a node that is newer than the targets.
   anygpu::BackwardGraph backward(const Values& cotangents) const {
     if (targets.empty()) fail("gradient: the function has no arguments");
@@ -71,6 +95,21 @@ std::pair<Arrays, Function> vjp(const Function& function, const Arrays& argument
   const Recording call(function, arguments);
   return {call.finish(call.outputs),
           [call](const Arrays& weights) { return call.finish(call.gradients(weights)); }};
+}
+
+std::pair<Arrays, Arrays> jvp(const Function& function, const Arrays& arguments,
+                              const Arrays& tangents) {
+  if (tangents.size() != arguments.size())
+    fail("jvp: {} arguments need as many tangents, not {}", arguments.size(), tangents.size());
+  for (size_t i = 0; i < tangents.size(); ++i) {
+    if (tangents[i].shape() == arguments[i].shape()) continue;
+    fail("jvp: an argument of shape {} has a tangent of shape {}", arguments[i].shape(),
+         tangents[i].shape());
+  }
+  const Recording call(function, arguments);
+  const Arrays all = call.finish(anygpu::concatenated(call.outputs, call.derivatives(tangents)));
+  const auto cut = all.begin() + std::ssize(call.outputs);
+  return {{all.begin(), cut}, {cut, all.end()}};
 }
 
 std::pair<Arrays, Arrays> forward_pass(const Function& function, const Arrays& arguments) {
