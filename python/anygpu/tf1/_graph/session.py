@@ -47,7 +47,7 @@ def _fed(tensor: Tensor, value: Any) -> Any:
         value = host_array(value, dtypes.string)
     elif not isinstance(value, ag.Array):
         value = np.asarray(value, tensor.dtype.host)
-    if not tensor.shape.is_compatible_with(value.shape):
+    if not tensor.shape.admits(value.shape):
         raise ValueError(
             f"cannot feed a value of shape {value.shape} to {tensor.name}, "
             f"which has the shape {tensor.shape}"
@@ -115,21 +115,21 @@ class Session:
     def run(
         self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: object = None
     ) -> Any:
-        if self.is_closed:
-            raise RuntimeError("Attempted to use a closed Session.")
         if fetches is None:
             raise TypeError("None cannot be fetched")
         expanded = ag.tree.map(lambda x: x.fetches() if isinstance(x, TensorLike) else x, fetches)
         leaves, structure = ag.tree.flatten(expanded)
         wanted = tuple(self._element(leaf) for leaf in leaves)
-        feeds = self._feeds(feed_dict or {})
+        return structure.unflatten(self._fetch(wanted, self._feeds(feed_dict or {}), options))
+
+    def _fetch(self, wanted: tuple[Any, ...], feeds: dict[Any, Any], options: Any) -> list[Any]:
+        if self.is_closed:
+            raise RuntimeError("Attempted to use a closed Session.")
         plan = self.plan(wanted, frozenset(feeds))
         timeout = (options and options.timeout_in_ms) or self._timeout_in_ms
         with _run.override(deadline=time.monotonic() + timeout / 1000 if timeout > 0 else None):
             results = iter(self._execute(plan, feeds))
-        return structure.unflatten(
-            [_fetched(next(results)) if isinstance(each, Tensor) else None for each in wanted]
-        )
+        return [_fetched(next(results)) if isinstance(each, Tensor) else None for each in wanted]
 
     def make_callable(self, fetches: Any, feed_list: Sequence[Any] | None = None) -> Any:
         return lambda *values: self.run(fetches, dict(zip(feed_list or (), values, strict=True)))
@@ -141,11 +141,13 @@ class Session:
             [self._element(name) for name in names]
             for names in (options.fetch, options.target, options.feed)
         )
+        wanted, run_options = (*fetches, *targets), options.run_options
 
         def call(*values: Any, run_metadata: object = None) -> Any:
-            given = dict(zip(feeds, values, strict=True))
-            given |= self.run(links, given) if links else {}
-            return self.run([fetches, targets], given, options.run_options)[0]
+            given = {x: _fed(x, value) for x, value in zip(feeds, values, strict=True)}
+            if links:
+                given |= self._feeds(self.run(links, given))
+            return self._fetch(wanted, given, run_options)[: len(fetches)]
 
         return call
 

@@ -117,6 +117,13 @@ class TensorShape:
     def num_elements(self) -> int | None:
         return math.prod(self.as_list()) if self.is_fully_defined() else None
 
+    def admits(self, sizes: tuple[int, ...]) -> bool:
+        """is_compatible_with() for an array's shape. Each feed of each run is checked."""
+        if self.sizes is None:
+            return True
+        pairs = zip(self.sizes, sizes, strict=False)
+        return len(sizes) == len(self.sizes) and all(own in (None, n) for own, n in pairs)
+
     def is_compatible_with(self, other: Any) -> bool:
         ours, theirs = self.sizes, TensorShape(other).sizes
         if ours is None or theirs is None:
