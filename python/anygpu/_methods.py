@@ -124,12 +124,22 @@ def __array__(self: Array, dtype: Any = None, copy: bool | None = None) -> Any:
     return host if dtype is None else host.astype(dtype, copy=False)
 
 
-def __dlpack__(self: Array, *, copy: bool | None = None, **options: Any) -> Any:
+def __dlpack__(
+    self: Array,
+    /,
+    *,
+    stream: Any = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> Any:
     if copy is False:
         raise BufferError("DLPack can only have a copy of an array on a device")
-    if options.pop("dl_device", None) not in (None, DLPACK_HOST):
+    if dl_device not in (None, DLPACK_HOST):
         raise BufferError("anygpu exports arrays to DLPack on the host only")
-    return _exchange.to_numpy_implicitly(self).__dlpack__(**options)
+    # NumPy before 2.1 has no max_version.
+    options = {} if max_version is None else {"max_version": max_version}
+    return _exchange.to_numpy_implicitly(self).__dlpack__(stream=stream, **options)
 
 
 def __dlpack_device__(self: Array) -> tuple[int, int]:

@@ -1,6 +1,6 @@
 """Linear algebra. Matrices are the last two axes, and the axes before them are a batch.
 
-Decompositions, and the functions that use one, run on the host in float64. `matmul`,
+Decompositions, and the functions that use one, run on the host in float64 or complex128. `matmul`,
 `matrix_transpose`, `outer`, `tensordot` and `vecdot` are here too, as in `anygpu`.
 """
 
@@ -79,7 +79,7 @@ def diagonal(x: ArrayLike, offset: int = 0) -> Array:
 def eigh(x: ArrayLike, /) -> EighResult:
     """Returns the ascending eigenvalues of a symmetric matrix, and its eigenvectors as columns.
 
-    It reads only the lower triangle of `x`.
+    It reads only the lower triangle of `x`. A complex matrix is taken to be Hermitian.
     """
     return EighResult(*_native.eigh(x))
 

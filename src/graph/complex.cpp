@@ -91,6 +91,14 @@ Value rotated(const Value& a, const Value& b, const Value& x, const Value& y) {
   return make_complex(real, times_keeping_zeros(b, sin(y)));
 }
 
+// A size that has only underflowed to 0 does not make up for an unknown angle.
+Value exponential(const Value& x, const Value& y) {
+  const Value size = exp(x);
+  const Value is_unknown = logical_and(is_nan(cos(y)), logical_not(is_infinite(x)));
+  return by_parts(rotated(size, size, x, y),
+                  [&](const Value& part) { return or_limit(part, is_unknown, NAN); });
+}
+
 // Near 0, exp(z) - 1 would cancel.
 Value exponential_minus_one(const Value& z) {
   const Value plain = plus(exp(z), -1);
@@ -99,7 +107,9 @@ Value exponential_minus_one(const Value& z) {
   const Value sine = sin(0.5 * y);
   const Value real =
       apply(ScalarOp::expm1, where(is_small, real_part(z), 0)) * cos(y) - 2 * sine * sine;
-  return make_complex(where(is_small, real, real_part(plain)), imaginary_part(plain));
+  // The standard asks for +0 at either zero. The difference keeps the gradient.
+  const Value positive = where(equal(real, 0), real - stop_gradient(real), real);
+  return make_complex(where(is_small, positive, real_part(plain)), imaginary_part(plain));
 }
 
 Value logarithm_of_one_plus(const Value& z) {
@@ -199,7 +209,7 @@ Value unary(ScalarOp op, const Value& z) {
     case negate: case round: return by_parts(z, [&](const Value& part) { return apply(op, part); });
     case abs: return map(hypot, {x, y});
     case sign: return direction_of(z);
-    case exp: return turned(exp, exp);
+    case exp: return exponential(x, y);
     case expm1: return exponential_minus_one(z);
     case log: return make_complex(apply(log, apply(abs, z)), anygpu::atan2(y, x));
     case log1p: return logarithm_of_one_plus(z);

@@ -1,5 +1,5 @@
-// Decompositions of batches of float32 or float64 matrices, with gradients. They run on the host,
-// in float64. A matrix with an infinity or a NaN gives NaN everywhere.
+// Decompositions of batches of float32, float64 or complex matrices, with gradients. They run on
+// the host, in float64. A matrix with an infinity or a NaN gives NaN everywhere.
 #pragma once
 
 #include "graph/scan.h"
@@ -19,6 +19,6 @@ Values log_determinant(const Value& x);  // the sign, and log(abs(det))
 
 // Factors that are `complete` and larger than the reduced ones have no gradient.
 Values qr(const Value& x, bool complete);
-Values svd(const Value& x, bool complete);  // U, descending values, and V transposed
+Values svd(const Value& x, bool complete);  // U, descending values, and V's conjugate transpose
 
 }  // namespace anygpu

@@ -11,84 +11,102 @@
 namespace anygpu::dense {
 namespace {
 
-using Eigen::MatrixXd;
-using RowMajor = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+template <typename Scalar>
+class Routines {
+ public:
+  using Results = Matrices<Scalar>;
 
-MatrixXd to_eigen(const Matrix& x) {
-  return Eigen::Map<const RowMajor>(x.elements.data(), x.rows, x.columns);
-}
+  static Results run(Routine routine, const Matrices<Scalar>& arguments) {
+    const Dense x = to_eigen(arguments[0]);
+    // clang-format off
+    switch (routine) {
+      case Routine::cholesky: return cholesky(x);
+      case Routine::solve: return solve(x, to_eigen(arguments[1]));
+      case Routine::determinant: return determinant(x);
+      case Routine::eigh: return eigh(x);
+      case Routine::reduced_qr: return qr(x, std::min(x.rows(), x.cols()));
+      case Routine::complete_qr: return qr(x, x.rows());
+      case Routine::reduced_svd: return svd(x, Eigen::ComputeThinU | Eigen::ComputeThinV);
+      case Routine::complete_svd: return svd(x, Eigen::ComputeFullU | Eigen::ComputeFullV);
+    }
+    // clang-format on
+    return {};
+  }
 
-Matrix from_eigen(const MatrixXd& x) {
-  Matrix result{x.rows(), x.cols(), std::vector<double>(x.size())};
-  Eigen::Map<RowMajor>(result.elements.data(), x.rows(), x.cols()) = x;
-  return result;
-}
+ private:
+  using Dense = Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic>;
+  using RowMajor = Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-Matrix number(double value) {
-  return {1, 1, {value}};
-}
+  static Dense to_eigen(const Matrix<Scalar>& x) {
+    return Eigen::Map<const RowMajor>(x.elements.data(), x.rows, x.columns);
+  }
 
-Matrices qr(const Matrix& x, int64_t inner) {
-  const Eigen::HouseholderQR<MatrixXd> factors(to_eigen(x));
-  MatrixXd q = MatrixXd::Identity(x.rows, inner);
-  q.applyOnTheLeft(factors.householderQ());
-  return {from_eigen(q),
-          from_eigen(factors.matrixQR().topRows(inner).triangularView<Eigen::Upper>())};
-}
+  static Matrix<Scalar> from_eigen(const Dense& x) {
+    Matrix<Scalar> result{x.rows(), x.cols(), std::vector<Scalar>(x.size())};
+    Eigen::Map<RowMajor>(result.elements.data(), x.rows(), x.cols()) = x;
+    return result;
+  }
 
-Matrices svd(const Matrix& x, unsigned options) {
-  const Eigen::BDCSVD<MatrixXd> factors(to_eigen(x), options);
-  if (factors.info() != Eigen::Success) throw LinAlgError("svd: the iteration did not converge");
-  return {from_eigen(factors.matrixU()), from_eigen(factors.singularValues()),
-          from_eigen(factors.matrixV().transpose())};
-}
+  static Matrix<Scalar> from_reals(const Eigen::VectorXd& x) {
+    return {x.size(), 1, {x.data(), x.data() + x.size()}};
+  }
+
+  static Matrix<Scalar> number(Scalar value) { return {1, 1, {value}}; }
+
+  static Results cholesky(const Dense& x) {
+    const Eigen::LLT<Dense> factors(x);
+    if (factors.info() != Eigen::Success) {
+      throw LinAlgError("cholesky: the matrix is not positive definite");
+    }
+    return {from_eigen(factors.matrixL())};
+  }
+
+  static Results solve(const Dense& a, const Dense& b) {
+    const Eigen::PartialPivLU<Dense> factors(a);
+    if ((factors.matrixLU().diagonal().array() == Scalar(0)).any()) {
+      throw LinAlgError("the matrix is singular; linalg.pinv gives a least-squares solution");
+    }
+    return {from_eigen(factors.solve(b))};
+  }
+
+  static Results determinant(const Dense& x) {
+    const Eigen::PartialPivLU<Dense> factors(x);
+    const Eigen::Array<Scalar, Eigen::Dynamic, 1> pivots = factors.matrixLU().diagonal();
+    const auto parity = static_cast<double>(factors.permutationP().determinant());
+    return {number(parity * pivots.prod()), number(parity * pivots.sign().prod()),
+            number(pivots.abs().log().sum())};
+  }
+
+  static Results eigh(const Dense& x) {
+    const Eigen::SelfAdjointEigenSolver<Dense> factors(x);
+    if (factors.info() != Eigen::Success) throw LinAlgError("eigh: the iteration did not converge");
+    return {from_reals(factors.eigenvalues()), from_eigen(factors.eigenvectors())};
+  }
+
+  static Results qr(const Dense& x, int64_t inner) {
+    const Eigen::HouseholderQR<Dense> factors(x);
+    Dense q = Dense::Identity(x.rows(), inner);
+    q.applyOnTheLeft(factors.householderQ());
+    return {from_eigen(q),
+            from_eigen(factors.matrixQR().topRows(inner).template triangularView<Eigen::Upper>())};
+  }
+
+  static Results svd(const Dense& x, unsigned options) {
+    const Eigen::BDCSVD<Dense> factors(x, options);
+    if (factors.info() != Eigen::Success) throw LinAlgError("svd: the iteration did not converge");
+    return {from_eigen(factors.matrixU()), from_reals(factors.singularValues()),
+            from_eigen(factors.matrixV().adjoint())};
+  }
+};
 
 }  // namespace
 
-Matrices cholesky(const Matrices& x) {
-  const Eigen::LLT<MatrixXd> factors(to_eigen(x[0]));
-  if (factors.info() != Eigen::Success) {
-    throw LinAlgError("cholesky: the matrix is not positive definite");
-  }
-  return {from_eigen(factors.matrixL())};
+Matrices<double> run(Routine routine, const Matrices<double>& x) {
+  return Routines<double>::run(routine, x);
 }
 
-Matrices solve(const Matrices& x) {
-  const Eigen::PartialPivLU<MatrixXd> factors(to_eigen(x[0]));
-  if ((factors.matrixLU().diagonal().array() == 0).any()) {
-    throw LinAlgError("the matrix is singular; linalg.pinv gives a least-squares solution");
-  }
-  return {from_eigen(factors.solve(to_eigen(x[1])))};
-}
-
-Matrices determinant(const Matrices& x) {
-  const Eigen::PartialPivLU<MatrixXd> factors(to_eigen(x[0]));
-  const Eigen::ArrayXd pivots = factors.matrixLU().diagonal();
-  const auto parity = static_cast<double>(factors.permutationP().determinant());
-  return {number(parity * pivots.prod()), number(parity * pivots.sign().prod()),
-          number(pivots.abs().log().sum())};
-}
-
-Matrices eigh(const Matrices& x) {
-  const Eigen::SelfAdjointEigenSolver<MatrixXd> factors(to_eigen(x[0]));
-  if (factors.info() != Eigen::Success) throw LinAlgError("eigh: the iteration did not converge");
-  return {from_eigen(factors.eigenvalues()), from_eigen(factors.eigenvectors())};
-}
-
-Matrices reduced_qr(const Matrices& x) {
-  return qr(x[0], std::min(x[0].rows, x[0].columns));
-}
-
-Matrices complete_qr(const Matrices& x) {
-  return qr(x[0], x[0].rows);
-}
-
-Matrices reduced_svd(const Matrices& x) {
-  return svd(x[0], Eigen::ComputeThinU | Eigen::ComputeThinV);
-}
-
-Matrices complete_svd(const Matrices& x) {
-  return svd(x[0], Eigen::ComputeFullU | Eigen::ComputeFullV);
+Matrices<std::complex<double>> run(Routine routine, const Matrices<std::complex<double>>& x) {
+  return Routines<std::complex<double>>::run(routine, x);
 }
 
 }  // namespace anygpu::dense

@@ -1,26 +1,36 @@
 // Decompositions of one matrix, on the host.
 #pragma once
 
+#include <complex>
 #include <cstdint>
 #include <vector>
 
 namespace anygpu::dense {
 
+template <typename Scalar>
 struct Matrix {
   int64_t rows = 0;
   int64_t columns = 0;
-  std::vector<double> elements = {};  // row by row
+  std::vector<Scalar> elements = {};  // row by row
 };
-using Matrices = std::vector<Matrix>;
 
-// Each takes matrices that are finite and not empty. decompositions.h describes the results.
-Matrices cholesky(const Matrices& x);
-Matrices solve(const Matrices& x);
-Matrices determinant(const Matrices& x);  // det, its sign, and log(abs(det))
-Matrices eigh(const Matrices& x);
-Matrices reduced_qr(const Matrices& x);
-Matrices complete_qr(const Matrices& x);
-Matrices reduced_svd(const Matrices& x);
-Matrices complete_svd(const Matrices& x);
+template <typename Scalar>
+using Matrices = std::vector<Matrix<Scalar>>;
+
+// decompositions.h describes the results.
+enum class Routine : uint8_t {
+  cholesky,
+  solve,
+  determinant,  // det, its sign, and log(abs(det))
+  eigh,
+  reduced_qr,
+  complete_qr,
+  reduced_svd,
+  complete_svd,
+};
+
+// Takes matrices that are finite and not empty. All results have their type, even real ones.
+Matrices<double> run(Routine routine, const Matrices<double>& x);
+Matrices<std::complex<double>> run(Routine routine, const Matrices<std::complex<double>>& x);
 
 }  // namespace anygpu::dense

@@ -13,6 +13,7 @@ Values eigh_rule(const Values& x, const Values& y, const Values& g);
 Values solve_rule(const Values& x, const Values& y, const Values& g);
 Values determinant_rule(const Values& x, const Values& y, const Values& g);
 Values log_determinant_rule(const Values& x, const Values& y, const Values& g);
+Values complex_log_determinant_rule(const Values& x, const Values& y, const Values& g);
 Values qr_rule(const Values& x, const Values& y, const Values& g);
 Values svd_rule(const Values& x, const Values& y, const Values& g);
 

@@ -184,10 +184,90 @@ def test_loops_branches_and_checkpoints_carry_them(rng):
         ag.max,
         ag.sort,
         ag.nn.relu,
-        ag.linalg.svd,
         ag.fft.rfft,
     ],
 )
 def test_nothing_drops_an_imaginary_part_silently(use):
     with pytest.raises((TypeError, ValueError), match="complex"):
         ag.eval(use(ag.ones((2, 2)) * 1j))
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+@pytest.mark.parametrize("shape", [(2, 4, 4), (5, 3), (3, 5), (20, 18)])
+def test_decompositions_are_numpys(rng, shape, dtype):
+    z = draw(rng, *shape, dtype=dtype)
+    x, tolerance = ag.asarray(z, device="cpu"), 2e-4 if dtype == "complex64" else 1e-10
+    assert_near(ag.linalg.svdvals(x), np.linalg.svdvals(z), tolerance)
+    assert_near(ag.linalg.pinv(x), np.linalg.pinv(z), tolerance)
+    assert np.all(ag.linalg.matrix_rank(x).numpy() == min(shape[-2:]))
+    for mode in "reduced", "complete":
+        q, r = ag.linalg.qr(x, mode)
+        assert_near(q @ r, z, tolerance)
+        assert np.allclose(q.mT.conj() @ q, np.eye(q.shape[-1]), atol=tolerance)
+    u, s, vh = ag.linalg.svd(x, False)
+    assert_near(u * s[..., None, :] @ vh, z, tolerance)
+    square = z[..., :3, :3]
+    x = x[..., :3, :3]
+    assert_near(ag.linalg.det(x), np.linalg.det(square), tolerance)
+    for ours, theirs in zip(ag.linalg.slogdet(x), np.linalg.slogdet(square), strict=True):
+        assert_near(ours, theirs, tolerance)
+    values, vectors = ag.linalg.eigh(x)
+    assert_near(values, np.linalg.eigvalsh(square), tolerance)
+    assert_near(abs(vectors), abs(np.linalg.eigh(square)[1]), tolerance)
+
+
+def hermitian(z):
+    return z @ z.mT.conj()
+
+
+def polar_factor(z):
+    u, _, vh = ag.linalg.svd(z, False)
+    return u @ vh
+
+
+def matrix_root(z):
+    values, vectors = ag.linalg.eigh(hermitian(z))
+    return vectors * ag.sqrt(values) @ vectors.mT.conj()
+
+
+@pytest.mark.parametrize(
+    ("function", "shape"),
+    [
+        (ag.linalg.det, (3, 3)),
+        (lambda z: sum(ag.linalg.slogdet(z)), (3, 3)),
+        (ag.linalg.inv, (3, 3)),
+        (lambda z: ag.linalg.cholesky(hermitian(z)), (3, 3)),
+        (matrix_root, (3, 3)),
+        *[
+            (function, shape)
+            for shape in ((4, 3), (3, 4))
+            for function in (
+                lambda z: ag.concat([part.ravel() for part in ag.linalg.qr(z)]),
+                ag.linalg.svdvals,
+                ag.linalg.pinv,
+                polar_factor,
+            )
+        ],
+    ],
+)
+def test_gradients_of_decompositions(rng, function, shape):
+    z = draw(rng, *shape, dtype="complex128")
+
+    def loss(x):
+        return ag.sum(ag.sin(ag.real(function(ag.asarray(x, device="cpu")) * (0.3 + 0.4j))))
+
+    expected = numeric_gradient(lambda x: loss(x).item(), z)
+    assert_near(ag.grad(loss)(ag.asarray(z, device="cpu")), expected.astype(complex), 1e-5)
+
+
+def test_unique_is_numpys(rng):
+    z = np.round(draw(rng, 6, 7))
+    for ours, theirs in zip(ag.unique_all(z), np.unique(z, True, True, True), strict=True):
+        assert_near(ours, theirs, 0)
+
+
+def test_exponentials_at_their_limits():
+    assert np.isnan(ag.exp(ag.asarray(complex(-200, np.nan))).item().real)
+    assert ag.exp(ag.asarray(complex(-np.inf, np.nan))).item() == 0
+    assert not ag.signbit(ag.expm1(ag.asarray(complex(-0.0, 0))).real)
+    assert ag.grad(lambda z: ag.expm1(z).real)(ag.asarray(0j)).item() == 1

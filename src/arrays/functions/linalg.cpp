@@ -19,30 +19,12 @@ Arrays decomposed(std::string_view name, const Arrays& x,
                   const std::function<Values(const Values&)>& function) {
   for (const Array& each : x) require_matrices(name, each);
   const DType dtype = inexact(result_type(x));
-  if (is_complex(dtype)) {
-    fail<TypeError>(
-        "{}: takes real matrices. Of the decompositions, only solve, inv and cholesky take {}",
-        name, dtype);
-  }
   Operation operation(x);
   Values results = function(operation.values(x, at_least_float32(dtype)));
-  for (Value& result : results) result = cast(result, dtype);
+  for (Value& result : results) {
+    result = cast(result, is_complex(result.dtype()) ? dtype : real_type(dtype));
+  }
   return operation.finished(results);
-}
-
-// The real matrices that act on (real, imaginary) pairs as the complex ones do. Each element
-// becomes a block of 2 by 2.
-Array embedded(const Array& x) {
-  require_matrices("linalg", x);
-  Shape shape = x.shape();
-  for (const int axis : {x.ndim() - 2, x.ndim() - 1}) shape[axis] *= 2;
-  const Array upper = stack({real(x), -imag(x)}, -1);
-  return reshape(stack({upper, stack({imag(x), real(x)}, -1)}, -3), shape);
-}
-
-Array from_embedded(const Array& x) {
-  const auto part = [&](int row) { return x.at({Ellipsis{}, Slice{row, {}, 2}, Slice{0, {}, 2}}); };
-  return make_complex(part(0), part(1));
 }
 
 Array floats(const Array& x) {
@@ -54,8 +36,8 @@ Array are_significant(const Array& x, const Array& values, const std::optional<A
   if (values.size() == 0) return values > 0;
   const int64_t side = std::max(x.shape().back(), x.shape()[x.ndim() - 2]);
   const Array share = rtol.value_or(
-      as_double(side) * (x.dtype() == DType::float64 ? std::numeric_limits<double>::epsilon()
-                                                     : std::numeric_limits<float>::epsilon()));
+      as_double(side) * (values.dtype() == DType::float64 ? std::numeric_limits<double>::epsilon()
+                                                          : std::numeric_limits<float>::epsilon()));
   return values > max(values, -1, true) * (share.ndim() > 0 ? expand_dims(share, -1) : share);
 }
 
@@ -126,14 +108,12 @@ Array matrix_norm(const Array& x, const std::variant<std::string, double>& ord, 
 
 Array cholesky(const Array& x, bool upper) {
   if (upper) return matrix_transpose(cholesky(matrix_transpose(x)));
-  if (is_complex(x.dtype())) return from_embedded(cholesky(embedded(x)));
   return decomposed("cholesky", {x},
                     [](const Values& v) { return Values{anygpu::cholesky(v[0])}; })[0];
 }
 
 Array solve(const Array& a, const Array& b) {
   if (b.ndim() == 1) return squeeze(solve(a, expand_dims(b, -1)), -1);
-  if (is_complex(result_type({a, b}))) return from_embedded(solve(embedded(a), embedded(b)));
   return decomposed("solve", {a, b}, [](Values v) {
     const auto batch_of = [](const Value& x) {
       return Shape(x.shape().begin(), x.shape().end() - 2);
@@ -147,7 +127,6 @@ Array solve(const Array& a, const Array& b) {
 }
 
 Array inv(const Array& x) {
-  if (is_complex(x.dtype())) return from_embedded(inv(embedded(x)));
   return decomposed("inv", {x}, [](const Values& v) { return Values{inverse_matrix(v[0])}; })[0];
 }
 
@@ -190,7 +169,7 @@ Array pinv(const Array& x, const std::optional<Array>& rtol) {
   const auto [u, values, vh] = svd(x, false);
   const Array counts = are_significant(x, values, rtol);
   const Array inverted = where(counts, 1 / where(counts, values, 1), 0);
-  return matmul(matrix_transpose(vh) * expand_dims(inverted, -2), matrix_transpose(u));
+  return conj(matmul(matrix_transpose(vh) * expand_dims(inverted, -2), matrix_transpose(u)));
 }
 
 }  // namespace ag::linalg

@@ -101,7 +101,10 @@ Value floored_quotient(const Values& x) {
   if (!is_float(rest.dtype())) return map(ScalarOp::quotient, x) - correction;
   const Value whole = map(ScalarOp::round, {(x[0] - rest) / x[1] - correction});
   const Value exact = stop_gradient(x[0] / x[1]);
-  return where(equal(x[1], 0), exact, where(equal(whole, 0), with_sign_of(0, exact), whole));
+  // Beside an infinity the result is floor(x / y), as the array API standard prefers.
+  const Value is_infinite = logical_or(equal(abs(x[0]), INFINITY), equal(abs(x[1]), INFINITY));
+  return where(logical_or(equal(x[1], 0), is_infinite), exact,
+               where(equal(whole, 0), with_sign_of(0, exact), whole));
 }
 
 Value floored_remainder(const Values& x) {

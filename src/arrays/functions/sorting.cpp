@@ -21,6 +21,15 @@ std::pair<Array, Array> sorted(const Array& x, int axis, bool descending) {
   return {operation.result(values), operation.result(cast(indices, DType::int64))};
 }
 
+// Sorts a vector so that equal elements are neighbours. Complex numbers go by their real parts, and
+// then by their imaginary parts, as in NumPy.
+std::pair<Array, Array> grouped(const Array& x) {
+  if (!is_complex(x.dtype())) return sorted(x, 0, false);
+  const Array by_imaginary = argsort(imag(x), 0);
+  const Array order = take(by_imaginary, argsort(take(real(x), by_imaginary), 0));
+  return {take(x, order), order};
+}
+
 // A binary search, one bit of the answer at a time.
 Value count_before(const Value& keys, const Value& wanted, bool with_equals) {
   Value count = anygpu::full(wanted.shape(), 0, DType::int32);
@@ -93,7 +102,7 @@ Arrays nonzero(const Array& x) {
 }
 
 Unique unique_all(const Array& x) {
-  const auto [values, order] = sorted(reshape(x, {x.size()}), 0, false);
+  const auto [values, order] = grouped(reshape(x, {x.size()}));
   eval({values, order});
   const Array starts_run = apply({values}, [](const Values& v) {
     return logical_or(equal(anygpu::iota(v[0].shape(), 0), 0),
