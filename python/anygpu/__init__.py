@@ -9,6 +9,7 @@ its axes, with size 1. A `device` of None is the default device. Diagonal 0 is t
 positive diagonals lie above it.
 """
 
+from importlib import import_module as _import_module
 from math import e as e
 from math import inf as inf
 from math import nan as nan
@@ -35,6 +36,7 @@ from anygpu._dtypes import *
 from anygpu._exchange import *
 from anygpu._functions import *
 from anygpu._gradients import *
+from anygpu._import_hooks import after_import as _after_import
 from anygpu._info import API_VERSION as _API_VERSION
 from anygpu._info import Info as _Info
 from anygpu._jit import *
@@ -56,3 +58,4 @@ _methods.add_methods(globals())
 globals()["__all__"] = [name for name in globals() if not name.startswith("_")]
 
 _private.set_helper_program(str(_program.PATH))
+_after_import("einops._backends", lambda _: _import_module("anygpu._einops"))

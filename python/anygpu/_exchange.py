@@ -1,9 +1,10 @@
-"""Conversions to and from NumPy, DLPack, pickles and .npy files."""
+"""Conversions to and from NumPy, DLPack, pickles, and .npy and safetensors files."""
 
 from __future__ import annotations
 
 import os
 import warnings
+from collections.abc import Mapping
 from typing import IO, Any
 
 from anygpu import _dtypes
@@ -12,7 +13,7 @@ from anygpu._creation import asarray
 from anygpu._replacing import replacing
 from anygpu.typing import ArrayLike, DeviceLike
 
-__all__ = ["from_dlpack", "load", "save"]
+__all__ = ["from_dlpack", "load", "load_safetensors", "save", "save_safetensors"]
 
 File = str | os.PathLike[str] | IO[bytes]
 
@@ -95,3 +96,30 @@ def load(file: File, *, device: DeviceLike | None = None) -> Any:
         return asarray(content, device=device)
     with content:
         return {name: asarray(content[name], device=device) for name in content}
+
+
+def save_safetensors(
+    file: str | os.PathLike[str], tree: Any, *, metadata: Mapping[str, str] | None = None
+) -> None:
+    """Writes a tree to a safetensors file. It needs the library `safetensors`.
+
+    Each array keeps its dtype, and is named by its path, as in "layers.0.bias". The containers, and
+    the numbers, strings and None in them, are stored beside `metadata`. If writing fails, an
+    existing file stays intact.
+    """
+    from anygpu import _safetensors
+
+    _safetensors.save(file, tree, metadata)
+
+
+def load_safetensors(
+    file: str | os.PathLike[str], like: Any = None, *, device: DeviceLike | None = None
+) -> Any:
+    """Reads the tree in a safetensors file. Another program's file gives a dict of its arrays.
+
+    Dataclasses and named tuples come back as dicts. With `like`, the result has the structure and
+    the classes of that tree, whose paths and shapes must be those in the file.
+    """
+    from anygpu import _safetensors
+
+    return _safetensors.load(file, like, device)

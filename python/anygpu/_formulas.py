@@ -1,11 +1,27 @@
 """Short compositions of array functions that several front ends need."""
 
 import anygpu as ag
+from anygpu._core import private
+from anygpu._functions import add_by_segment
+from anygpu.typing import ArrayLike
+
+# Unlike ag.segment_sum, it takes negative ids from the end.
+segment_sum = add_by_segment
 
 
 def divide_or_zero(x: ag.Array, y: ag.Array) -> ag.Array:
     """x / y. Where y is 0, the result and its gradients are 0."""
     return ag.where(y == 0, 0, x / ag.where(y == 0, 1, y))
+
+
+def floor_divide(a: ArrayLike, b: ArrayLike) -> ag.Array:
+    """Python's and NumPy's `//`, where `inf // 1` is NaN and `1 // -inf` is -1."""
+    quotient = ag.floor_divide(a, b)
+    if quotient.dtype.kind != "f":
+        return quotient
+    x, y = private.operands((a, b))
+    quotient = ag.where(ag.isinf(ag.remainder(x, y)), -1, quotient)
+    return ag.where(ag.isinf(x) & (y != 0), ag.nan, quotient)
 
 
 def within_range(number: float, dtype: ag.DType) -> float:
@@ -47,13 +63,6 @@ def gcd(a: ag.Array, b: ag.Array) -> ag.Array:
 
 def lcm(a: ag.Array, b: ag.Array) -> ag.Array:
     return ag.abs(a // gcd(a, b) * b)
-
-
-def segment_sum(rows: ag.Array, segments: ag.Array, count: int) -> ag.Array:
-    """Adds each row to the one of `count` sums that `segments` names for it."""
-    totals = ag.zeros((count, *rows.shape[1:]), rows.dtype, rows.device)
-    totals.add_at(segments, rows)
-    return totals
 
 
 def scatter_reduce(

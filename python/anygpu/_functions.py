@@ -18,6 +18,7 @@ __all__ = [
     "pad",
     "reshape",
     "searchsorted",
+    "segment_sum",
     "sort",
     "split",
     "std",
@@ -221,6 +222,40 @@ def unique_inverse(x: ArrayLike, /) -> UniqueInverseResult:
 def unique_values(x: ArrayLike, /) -> Array:
     """Returns the sorted distinct values."""
     return unique_all(x).values
+
+
+def add_by_segment(rows: Array, segments: Array, count: int) -> Array:
+    """Adds each row to the one of `count` sums that `segments` names for it."""
+    totals = functions.zeros((count, *rows.shape[segments.ndim :]), rows.dtype, rows.device)
+    totals.add_at(segments, rows)
+    return totals
+
+
+def checked_ids(ids: Array, count: int | None, function: str, noun: str) -> tuple[Array, int]:
+    """Returns ids that are checked to lie in [0, count), and the count, by default the least."""
+    if ids.dtype.kind not in "iu":
+        raise TypeError(f"{function}: each {noun} must be an integer, not {ids.dtype}")
+    if count is None:
+        count = max(int(functions.max(ids)) + 1, 0) if ids.size else 0
+    if count < 0:
+        raise ValueError(f"{function}: the result cannot have the length {count}")
+    return private.check_indices(ids, function, count, False, noun), count
+
+
+def segment_sum(data: ArrayLike, segment_ids: ArrayLike, num_segments: int | None = None) -> Array:
+    """Returns `num_segments` sums, of the rows of `data` that have each id.
+
+    `segment_ids` has the shape of the first axes of `data`, and need not be sorted. An id that is
+    negative or too large is an IndexError. By default the largest id decides the number of
+    segments, which `jit` cannot trace.
+    """
+    rows = asarray(data)
+    ids = asarray(segment_ids, device=rows.device)
+    if ids.shape != rows.shape[: ids.ndim]:
+        raise ValueError(f"segment_sum: ids of shape {ids.shape} do not fit data of {rows.shape}")
+    if rows.dtype.kind == "b":
+        rows = private.astype(rows, "int64")
+    return add_by_segment(rows, *checked_ids(ids, num_segments, "segment_sum", "segment id"))
 
 
 def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: Any = 2) -> Array:

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from anygpu._core import Array, functions, linalg, private
-from anygpu._creation import asarray, eye
+from anygpu._creation import arange, asarray, eye
 from anygpu._dtypes import finfo
-from anygpu._functions import unique_all
-from anygpu.typing import ArrayLike, DTypeLike
+from anygpu._functions import add_by_segment, checked_ids, unique_all
+from anygpu.typing import ArrayLike, DTypeLike, Integers
 
 __all__ = [
     "allclose",
@@ -23,6 +23,7 @@ __all__ = [
     "arctan2",
     "arctanh",
     "array_equal",
+    "bincount",
     "concatenate",
     "cumprod",
     "cumsum",
@@ -32,6 +33,8 @@ __all__ = [
     "mod",
     "nan_to_num",
     "power",
+    "put_along_axis",
+    "quantile",
     "ravel",
     "trace",
     "transpose",
@@ -110,6 +113,90 @@ def unique(
     wanted = True, return_index, return_inverse, return_counts
     parts = tuple(itertools.compress(unique_all(x), wanted))
     return parts if len(parts) > 1 else parts[0]
+
+
+def bincount(
+    x: ArrayLike,
+    /,
+    weights: ArrayLike | None = None,
+    minlength: int = 0,
+    *,
+    length: int | None = None,
+) -> Array:
+    """Counts how often each integer from 0 up occurs in a vector, or adds up its `weights`.
+
+    The result has at least `minlength` elements. Its size depends on the data, so `jit` needs
+    `length`, which fixes it and makes a larger integer an IndexError. Sums of weights are float64,
+    or float32 on a device without that.
+    """
+    x = asarray(x, "int64" if isinstance(x, list | tuple) and not x else None)
+    if x.ndim != 1:
+        raise ValueError(f"bincount: takes a vector, not the shape {x.shape}")
+    if minlength < 0 or (length is not None and minlength > length):
+        raise ValueError(f"bincount: minlength is {minlength}, which is negative or above length")
+    if x.dtype.kind == "b":
+        x = private.astype(x, "int32")
+    if length is None:
+        length = minlength
+        if x.size and x.dtype.kind in "iu":
+            least, most = functions.stack([functions.min(x), functions.max(x)]).tolist()
+            if least < 0:
+                raise ValueError(f"bincount: takes no negative integers, such as {least}")
+            length = max(most + 1, minlength)
+    if weights is None:
+        terms = functions.ones(x.shape, "int64", x.device)
+    else:
+        terms = asarray(weights, "float64" if x.device.has_float64 else "float32", device=x.device)
+    if terms.shape != x.shape:
+        raise ValueError(f"bincount: the weights have the shape {terms.shape}, not {x.shape}")
+    return add_by_segment(terms, *checked_ids(x, length, "bincount", "value"))
+
+
+def quantile(
+    a: ArrayLike,
+    q: ArrayLike,
+    axis: Integers | None = None,
+    *,
+    method: str = "linear",
+    keepdims: bool = False,
+    weights: ArrayLike | None = None,
+) -> Array:
+    """Returns the quantiles `q`, from 0 to 1, along `axis`. The axes of `q` come first.
+
+    It has all of NumPy's methods, of which "inverted_cdf" takes `weights`. Those that pick an
+    element keep its dtype, and those that interpolate give the dtype of `mean`.
+    """
+    from anygpu import _quantiles
+
+    return _quantiles.quantile(asarray(a), q, axis, method, keepdims, weights)
+
+
+def put_along_axis(arr: Array, indices: ArrayLike, values: ArrayLike, axis: int | None) -> None:
+    """Assigns `values` to the elements of `arr` that `take_along_axis` would take.
+
+    Of equal indices the last one wins.
+    """
+    if not isinstance(arr, Array):
+        raise TypeError(f"put_along_axis: changes an anygpu array, not a {type(arr).__name__}")
+    places = asarray(indices, device=arr.device)
+    shape = (arr.size,) if axis is None else arr.shape
+    if places.dtype.kind not in "iu":
+        raise IndexError(f"put_along_axis: indices are integers, not {places.dtype}")
+    if places.ndim != len(shape):
+        raise ValueError(f"put_along_axis: the indices need {len(shape)} axes, not {places.ndim}")
+    if axis is None:
+        flat = functions.copy(ravel(arr))
+        put_along_axis(flat, places, values, 0)
+        arr[...] = flat.reshape(arr.shape)
+        return
+    if not -arr.ndim <= axis < arr.ndim:
+        raise IndexError(f"axis {axis} is out of bounds for an array of {arr.ndim} dimensions")
+    key = [
+        arange(size, dtype="int32", device=arr.device).reshape(size, *[1] * (arr.ndim - 1 - i))
+        for i, size in enumerate(shape)
+    ]
+    key[axis] = private.check_indices(places, "put_along_axis", shape[axis], True, "index")
+    arr[tuple(key)] = values
 
 
 def nan_to_num(

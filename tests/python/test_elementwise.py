@@ -1,6 +1,7 @@
 import anygpu as ag
 import numpy as np
 import pytest
+from anygpu import _formulas
 from drawing import EVERY_TYPE, FLOATS, INTEGERS, NUMBERS, check, draw, draw_shape
 
 LOGICAL = [*INTEGERS, "bool"]
@@ -19,7 +20,7 @@ UNARY = table(
 )
 BINARY = table(
     ("atan2 copysign divide hypot logaddexp pow", FLOATS),
-    ("subtract floor_divide remainder fmod", NUMBERS),
+    ("subtract remainder fmod", NUMBERS),
     ("add multiply maximum minimum logical_and logical_or logical_xor", EVERY_TYPE),
     ("equal not_equal less less_equal greater greater_equal", EVERY_TYPE),
     ("bitwise_and bitwise_or bitwise_xor", LOGICAL[:7]),
@@ -41,6 +42,16 @@ def test_binary_with_broadcasting_and_promotion(cases, name, dtypes):
         other = tuple(int(rng.choice([1, extent])) for extent in shape[rng.integers(2) :])
         (a, x), (b, y) = draw(rng, shape, dtypes), draw(rng, other, dtypes)
         check(getattr(ag, name)(x, y), getattr(np, name)(a, b))
+
+
+def test_floor_divide_differs_from_numpys_only_beside_infinities(cases):
+    for rng in cases:
+        (a, x), (b, y) = draw(rng, (5, 9), NUMBERS), draw(rng, (9,), NUMBERS)
+        check(_formulas.floor_divide(x, y), a // b)
+        expected = a // b
+        if expected.dtype.kind == "f":
+            expected = np.where(np.isinf(a) | np.isinf(b), a / b, expected)
+        check(x // y, expected)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])

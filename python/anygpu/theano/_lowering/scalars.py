@@ -8,7 +8,7 @@ from pytensor.graph.basic import Constant
 from pytensor.scalar import upcast
 
 import anygpu as ag
-from anygpu import _checks
+from anygpu import _checks, _formulas
 from anygpu.theano._lowering.rules import (
     Function,
     check_broadcast,
@@ -45,7 +45,7 @@ _ARITHMETIC: dict[str, Function] = {
     "Sub": ag.subtract,
     "Neg": ag.negative,
     "TrueDiv": ag.divide,
-    "IntDiv": ag.floor_divide,
+    "IntDiv": _formulas.floor_divide,
     "Mod": ag.remainder,
     "Sqr": ag.square,
     "Exp2": lambda x: 2**x,

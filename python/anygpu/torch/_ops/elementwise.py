@@ -74,7 +74,8 @@ def _dividing(function: Function) -> Function:
     return checked
 
 
-for _name in ("floor_divide", "fmod", "remainder"):
+elementwise("floor_divide", _dividing(_formulas.floor_divide))
+for _name in ("fmod", "remainder"):
     elementwise(_name, _dividing(getattr(ag, _name)))
 
 
