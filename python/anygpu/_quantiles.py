@@ -111,7 +111,7 @@ def quantile(
         raise ValueError('quantile: weights need method="inverted_cdf"')
     if x.dtype.kind == "c":
         raise TypeError("quantile: complex numbers have no order")
-    axes = tuple(range(x.ndim)) if axis is None else tuple(numpy.ravel(axis).tolist())
+    axes = tuple(range(x.ndim)) if axis is None else tuple(numpy.array(axis).ravel().tolist())
     moved = ag.moveaxis(x, axes, tuple(range(len(axes))))
     n, others = math.prod(moved.shape[: len(axes)]), moved.shape[len(axes) :]
     if n == 0:

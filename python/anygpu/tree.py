@@ -134,7 +134,8 @@ def paths(structure: Structure) -> list[tuple[Any, ...]]:
     """Returns the keys, field names and indices that lead to each leaf."""
     if not structure.kind:
         return [()]
-    keys = structure.keys or getattr(structure.kind, "_fields", range(len(structure.children)))
+    indices = tuple(range(len(structure.children)))
+    keys = structure.keys or getattr(structure.kind, "_fields", indices)
     children = zip(keys, structure.children, strict=True)
     return [(key, *path) for key, child in children for path in paths(child)]
 

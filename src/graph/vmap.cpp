@@ -79,7 +79,7 @@ class Batcher {
     const Values nodes = topological_order(
         results, [&](const Value& x) { return x.id() < oldest_ || find(x) != nullptr; });
     for (const Value& node : nodes) {
-      if (newest_.contains(node)) continue;  // as a result of a loop or a call
+      if (find(node) != nullptr) continue;  // as a result of a loop or a call
       const OriginScope origin(node.origin());
       if (std::ranges::none_of(node.inputs(), [&](const Value& x) { return varies(x); })) {
         newest_[node] = {};

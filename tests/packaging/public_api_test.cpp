@@ -16,6 +16,13 @@ TEST(PublicApi, CopiesOfAHandleAndViewsShare) {
   EXPECT_EQ((std::ostringstream() << x.at({0}) * 0.5).str(), "float32[3] on cpu: 0.5 1 1.5");
 }
 
+TEST(PublicApi, VmapGivesEveryResultABatchAxis) {
+  const Array x = asarray(std::vector{1, 2, 3, 4}, {2, 2}, Device("cpu"));
+  const Arrays sums = vmap([&](const Arrays& row) { return Arrays{sum(row[0]), sum(x)}; }, {x});
+  EXPECT_EQ(sums[0].to_vector<int>(), (std::vector{3, 7}));
+  EXPECT_EQ(sums[1].to_vector<int>(), (std::vector{10, 10}));
+}
+
 TEST(PublicApi, ErrorsHaveKinds) {
   const Array x = zeros({2, 2}, {}, Device("cpu"));
   EXPECT_THROW(x.at({2}), IndexError);

@@ -79,7 +79,7 @@ struct Generator::Stream {
     if (Trace::scope() != 0 && Trace::scope() != scope) {
       fail<TypeError>(
           "a generator from outside would give the same numbers in every call of a function that "
-          "jit, scan, cond or while_loop traces. Pass it generator.key(), and use "
+          "jit, vmap, scan, cond or while_loop traces. Pass it generator.key(), and use "
           "Generator.from_key there");
     }
     const Values seed = operation.values(words, DType::uint32);
