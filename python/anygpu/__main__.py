@@ -18,10 +18,11 @@ anygpu.
   --precision WORD      How products multiply: fp32 (default), tf32, fp16 or bf16
   --memory-limit SIZE   For arrays, as in 3G or 768MiB
   --trace FILE          Write the times of each new plan's launches for Perfetto
-  --tuning WORD         on (default), off, or measure to tune each new product"""
+  --tuning WORD         on (default), off, or measure to tune each new product
+  --tensorflow VERSION  1 (default) is anygpu's; 2 is the real one, for a Keras model's input"""
 
 # Each sets the variable ANYGPU_ and its name, which child processes see too.
-FLAGS = "device", "precision", "memory-limit", "trace", "tuning"
+FLAGS = "device", "precision", "memory-limit", "trace", "tuning", "tensorflow"
 
 
 def _refuse(reason: str) -> NoReturn:
@@ -50,7 +51,10 @@ def run(words: list[str]) -> None:
         return
     if words in ([], ["-c"], ["-m"]):
         _refuse("there is nothing to run")
-    importlib.import_module("anygpu.compat")
+    try:
+        importlib.import_module("anygpu.compat")
+    except ValueError as error:
+        _refuse(str(error))
     folders = str(Path(__file__).with_name("_startup")), os.environ.get("PYTHONPATH")
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
     first, *rest = words

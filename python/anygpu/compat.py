@@ -7,6 +7,7 @@ import importlib
 import os
 from types import ModuleType
 
+from anygpu import _tensorflow
 from anygpu._front_ends import say_once
 from anygpu._import_hooks import after_import
 from anygpu._old_libraries import modules
@@ -25,8 +26,8 @@ def _redirect_cuda(torch: ModuleType) -> None:
         importlib.import_module("anygpu.torch._cuda")
 
 
-redirect("caffe", "pygpu", "tensorboard", "tensorflow", "theano")
-importlib.import_module("anygpu.keras._switch").hide_tensorflow()
+redirect("caffe", "pygpu", "theano")
+_tensorflow.choose()
 importlib.import_module("anygpu.keras._old_scripts").install()
 modules.restore()  # a script may import from them before its front end
 after_import("torch", _redirect_cuda)

@@ -2,8 +2,26 @@
 
 #include "autodiff/backward.h"
 #include "autodiff/branches.h"
+#include "graph/scan.h"
 
 namespace anygpu {
+namespace {
+
+// A loop's step refers to the values that it captures, so those cannot be replaced by copies.
+std::set<Value> needed_by_steps(const Values& nodes) {
+  std::set<Value> needed;
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    const auto* scan = node->as<op::Scan>();
+    for (size_t i = 0; i < node->inputs().size(); ++i) {
+      if (needed.contains(*node) || (scan != nullptr && scan->loop->is_captured(i))) {
+        needed.insert(node->input(i));
+      }
+    }
+  }
+  return needed;
+}
+
+}  // namespace
 
 Values checkpoint(const Values& results, const Value& start) {
   const auto is_given = [&](const Value& x) { return x <= start || x.is<op::Input>(); };
@@ -20,10 +38,11 @@ Values checkpoint(const Values& results, const Value& start) {
     const auto copies_of = [&](const Values& originals) {
       return map_to_vector(originals, [&](const Value& x) { return copies.at(x); });
     };
-    for (const Value& x : operands) copies[x] = Value(op::Barrier{}, {x}, x.type());
+    for (const Value& x : needed_by_steps(nodes)) copies[x] = x;
+    for (const Value& x : operands) copies.emplace(x, Value(op::Barrier{}, {x}, x.type()));
     for (const Value& node : nodes) {
       const OriginScope origin(node.origin());
-      copies[node] = node.with_inputs(copies_of(node.inputs()));
+      if (!copies.contains(node)) copies[node] = node.with_inputs(copies_of(node.inputs()));
     }
     GradientSums sums;
     const Values outputs = copies_of(results);

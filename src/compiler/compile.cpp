@@ -64,7 +64,7 @@ std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Preci
   outputs = simplify(outputs);
   if (has.products) outputs = expand_vector_products(outputs, target);
   if (has.windows) outputs = fold_spanned_axes(outputs);
-  if (has.scans) outputs = prepare_scans(outputs);
+  if (has.scans) outputs = prepare_scans(fuse_loops(outputs));
   outputs = simplify(choose_layouts(outputs));
   const auto adopt = [&](const Values& revised) {
     if (revised != outputs) outputs = simplify(revised);

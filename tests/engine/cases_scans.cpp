@@ -85,6 +85,15 @@ Values few_steps(const Values& x) {
   return all;
 }
 
+// The first two are fused. The third waits for one of them, and the last runs the other way.
+Values several_loops(const Values& x) {
+  const Scanned first = recurrence(x, false);
+  const Scanned second = recurrence({x[0] * 2, flip(x[1], {0}), x[2], -x[3]}, false);
+  const Scanned third = recurrence({second.carries[0], x[1], x[2], x[3]}, false);
+  return concatenated(concatenated(all_of(first), all_of(second)),
+                      concatenated(all_of(third), all_of(recurrence(x, true))));
+}
+
 std::vector<InputSpec> recurrent(int64_t steps, int64_t batch, int64_t units, double weight = 0.5) {
   return {floats({batch, units}), floats({steps, batch, units}),
           floats({units, units}, -weight, weight), floats({units})};
@@ -113,6 +122,7 @@ Cases thorough_scan_cases() {
     {"scan_of_few_steps", recurrent(2, 1, 2), few_steps},
     {"scan_in_bfloat16", recurrent(3, 4, 16, 0.1), forward, on_device, Precision::bf16},
     {"scan_with_odd_carries", {floats({2, 3}), floats({2, 3}), floats({4, 2, 3})}, odd_carries},
+    {"scans_side_by_side", recurrent(4, 2, 3), several_loops},
     {"scan_that_counts", {floats({5}), words({})}, counting},
     {"scan_with_custom_gradients", {floats({1, 6, 2}), floats({3, 1, 6, 2}), floats({3, 2, 2})},
      custom_gradients},

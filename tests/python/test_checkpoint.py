@@ -60,3 +60,14 @@ def test_a_checkpoint_or_a_small_budget_saves_memory_and_keeps_the_result():
     fitted, same = peak_and_gradient("", ANYGPU_MEMORY_LIMIT=str(int(peak / 2)))
     assert fitted <= peak / 2
     assert same == gradient
+
+
+def test_a_loop_that_captures_weights():
+    def loss(weights, xs):
+        doubled = weights * 2
+        return ag.scan(lambda h, x: (ag.tanh(h @ doubled + x), None), xs[0], ag.sin(xs))[0].sum()
+
+    given = ag.random.randn(3, 3), ag.random.randn(4, 2, 3)
+    found, expected = (ag.grad(each, (0, 1))(*given) for each in (ag.checkpoint(loss), loss))
+    for ours, theirs in zip(found, expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, 1e-4, 1e-6)

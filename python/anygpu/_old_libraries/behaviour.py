@@ -6,11 +6,12 @@ import pickle
 import sys
 from collections.abc import Callable
 from pathlib import PurePath
-from types import FrameType, ModuleType, TracebackType
+from types import FrameType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from anygpu._error_notes import add_to_uncaught
 from anygpu._import_hooks import after_import
 
 Function = Callable[..., Any]
@@ -101,18 +102,9 @@ def _rescale_colour_images(transform: ModuleType) -> None:
     vars(transform)["rescale"] = scaled
 
 
-def _advise_on_scalars() -> None:
+def _is_about_scalars(error: BaseException) -> bool:
     """`int(array)` is compiled into NumPy, so it cannot be brought back."""
-    report = sys.excepthook
-
-    def report_with_advice(
-        kind: type[BaseException], error: BaseException, frames: TracebackType | None
-    ) -> None:
-        if any("only 0-dimensional arrays" in str(each) for each in (error, error.__cause__)):
-            error.add_note(_SCALAR_ADVICE)
-        report(kind, error, frames)
-
-    sys.excepthook = report_with_advice
+    return any("only 0-dimensional arrays" in str(each) for each in (error, error.__cause__))
 
 
 def restore() -> None:
@@ -120,4 +112,4 @@ def restore() -> None:
     vars(np)["fromstring"] = _with_binary_mode(np.fromstring)
     _allow_pickles_in_text_files()
     after_import("skimage.transform", _rescale_colour_images)
-    _advise_on_scalars()
+    add_to_uncaught(_SCALAR_ADVICE, _is_about_scalars)

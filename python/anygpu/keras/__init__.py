@@ -15,8 +15,9 @@ def value_and_grad(
 ) -> tuple[Any, list[Any]]:
     """Calls `function`, and returns its loss and the gradient of that for each of `variables`.
 
-    `function` takes no arguments, and reads Keras variables as usual. With `has_aux` it returns a
-    pair (loss, anything), and the first result is that whole pair.
+    Those may also be tensors, such as a batch of images. `function` takes no arguments, and reads
+    them as usual. With `has_aux` it returns a pair (loss, anything), and the first result is that
+    whole pair.
     """
     from anygpu.keras.backend import variables as tracing
 

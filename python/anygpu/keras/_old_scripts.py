@@ -3,7 +3,9 @@
 import re
 import sys
 import traceback
-from types import ModuleType, TracebackType
+from types import ModuleType
+
+from anygpu._error_notes import add_to_uncaught
 
 ADVICE = (
     "This is Keras 3. If the script was written for Keras 1 or 2, run it with Keras 2.2.4: "
@@ -45,13 +47,4 @@ def _is_about_an_old_name(error: BaseException) -> bool:
 
 
 def install() -> None:
-    report = sys.excepthook
-
-    def report_with_advice(
-        kind: type[BaseException], error: BaseException, frames: TracebackType | None
-    ) -> None:
-        if "keras.src" in sys.modules and _is_about_an_old_name(error):
-            error.add_note(ADVICE)
-        report(kind, error, frames)
-
-    sys.excepthook = report_with_advice
+    add_to_uncaught(ADVICE, lambda x: "keras.src" in sys.modules and _is_about_an_old_name(x))

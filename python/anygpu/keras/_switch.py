@@ -21,6 +21,8 @@ from types import ModuleType
 from typing import Any
 
 from anygpu._front_ends import chosen_from
+from anygpu._import_hooks import after_import
+from anygpu._tensorflow.advice import FOR_VERSION_2
 
 NAME = "anygpu"
 TESTED = ((3, 15), (3, 16))
@@ -157,10 +159,19 @@ def _patch_dynamic_backend(kind: Any) -> None:
 
 def _without_tensorflow(run: Callable[[Any], None], module: Any) -> None:
     def refuse() -> None:
-        raise ImportError("this part of Keras needs TensorFlow 2, which `anygpu run` hides")
+        raise ImportError(
+            f"this part of Keras needs TensorFlow 2, which `anygpu run` hides. {FOR_VERSION_2}"
+        )
 
     run(module)
     module.tensorflow.initialize = refuse
+
+
+def _ignore_graph_mode(module: Any) -> None:
+    """Keras takes any TensorFlow that is not eager for one that is tracing a tf.data pipeline."""
+    module.in_tf_graph = lambda: module.global_state.get_global_attribute(
+        "in_tf_graph_scope", False
+    )
 
 
 # Import hooks: each is called in place of a module's exec_module.
@@ -187,9 +198,11 @@ class _Finder:
 def hide_tensorflow() -> None:
     """Keeps Keras from mistaking anygpu's TensorFlow 1 for TensorFlow 2."""
     _WRAPPERS["keras.src.utils.module_utils"] = _without_tensorflow
+    after_import("keras.src.utils.backend_utils", _ignore_graph_mode)
 
 
 def install() -> None:
     if "keras" in sys.modules:
         raise ImportError("Keras has chosen its backend already. Import anygpu.keras before keras")
     sys.meta_path.insert(0, _Finder())
+    after_import("keras_hub", lambda _: importlib.import_module("anygpu.keras._hub").install())

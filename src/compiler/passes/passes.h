@@ -29,6 +29,9 @@ Values lower_complex(const Values& outputs, std::map<Value, Value>& inputs);
 // only nodes that the outputs need are rebuilt.
 Values simplify(const Values& outputs);
 
+// Merges small loops that are independent, and have one length and direction.
+Values fuse_loops(const Values& outputs);
+
 // Removes each loop's dead parameters, and pads the rows of its sequences and stacks to the
 // alignment of tensors. Afterwards no two calls share a Loop.
 Values prepare_scans(const Values& outputs);

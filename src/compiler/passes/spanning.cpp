@@ -22,8 +22,9 @@ Value folded(const Value& node) {
     if (!spans(given->windows[axis - 1], taps)) continue;
     const int64_t channels = taps * node.extent(-1);
     const Value& filters = node.inputs()[1];
-    const Value wide = reshape(move_axis(filters, axis - 1, last - 1),
-                               with_extent(with_extent(filters.shape(), axis - 1, 1), -2, channels));
+    const Value wide =
+        reshape(move_axis(filters, axis - 1, last - 1),
+                with_extent(with_extent(filters.shape(), axis - 1, 1), -2, channels));
     op::Product op = *given;
     op.windows[axis - 1] = {};
     const Shape shape = with_extent(with_extent(node.shape(), axis, 1), -1, channels);

@@ -152,7 +152,20 @@ def map(f: Function, xs: Any) -> Any:
     return carrying_scan(lambda _, x: (None, f(x)), None, xs, None, False)[1]
 
 
-vectorized_map = map
+def vectorized_map(function: Function, elements: Any) -> Any:
+    """A function that assigns to variables, as random draws do, is run row by row."""
+
+    def on_arrays(row: Any) -> Any:
+        with Frame() as frame:
+            result = function(to_tensors(row))
+        frame.require_listed([])
+        return to_arrays(result)
+
+    batch = ag.tree.map(lambda x: array(along(x, axis=0)), elements)
+    try:
+        return to_tensors(ag.vmap(on_arrays)(batch))
+    except Retrace:
+        return map(function, elements)
 
 
 def while_loop(

@@ -2,6 +2,7 @@
 
 import builtins
 import contextlib
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from anygpu.keras.backend.control_flow import *
 from anygpu.keras.backend.control_flow import to_arrays, to_tensors
 from anygpu.keras.backend.indices import checked, integer_array, requiring
 from anygpu.keras.backend.tensor import Function, Like, Tensor, array, op
+from anygpu.keras.backend.variables import Frame, assign
 from anygpu.keras.backend.variables import Variable as Variable
 
 __all__ = [
@@ -46,18 +48,20 @@ _WIDE = "int64", "uint64"
 
 def convert_to_tensor(
     x: Like, dtype: Any = None, sparse: bool | None = None, ragged: bool | None = None
-) -> Tensor:
+) -> Any:
     if sparse or ragged:
         raise ValueError(
             f"`{'sparse' if sparse else 'ragged'}=True` is not supported with the anygpu backend"
         )
-    if dtype is not None and t.standardize_dtype(dtype) == "int32" and t.dtype_name(x) in _WIDE:
+    name = None if dtype is None else t.standardize_dtype(dtype)
+    if name == "string":
+        return np.asarray(x)  # strings stay on the host, for the layers that look them up
+    if name == "int32" and t.dtype_name(x) in _WIDE:
         wide = array(x)
         narrow = wide.astype(ag.int32)
         message = "convert_to_tensor: an integer does not fit in int32. Use the dtype int64"
         x = requiring(narrow, narrow.astype(wide.dtype) == wide, message)
-    converted: Tensor = t.convert(x, dtype)
-    return converted
+    return t.convert(x, dtype)
 
 
 cast = t.convert
@@ -272,5 +276,27 @@ def custom_gradient(fun: Function) -> Function:
 
 
 def remat(f: Function) -> Function:
-    """Returns f, because the compiler chooses what to recompute."""
-    return f
+    def recomputed(*args: Any, **kwargs: Any) -> Any:
+        found: dict[str, Any] = {}
+
+        def on_arrays() -> list[ag.Array]:
+            with Frame() as frame:
+                result = f(*args, **kwargs)
+            written = list(frame.written.values())
+            found.update(result=result, written=written)
+            tensors = [x for x in tree.flatten(result) if isinstance(x, Tensor)]
+            return [x.array for x in tensors] + frame.arrays(written)
+
+        def replaced(x: Any) -> Any:
+            if not isinstance(x, Tensor):
+                return x
+            new = copy.copy(x)  # with its mask
+            new.array = next(arrays)
+            return new
+
+        arrays = iter(ag.checkpoint(on_arrays)())
+        result = tree.map_structure(replaced, found["result"])
+        assign(found["written"], arrays)
+        return result
+
+    return recomputed

@@ -186,6 +186,11 @@ def is_number(x: Like) -> bool:
     return type(x) in (bool, int, float, complex)
 
 
+def is_text(x: Like) -> bool:
+    """Strings stay on the host, for the layers that look them up."""
+    return isinstance(x, str | bytes) or (isinstance(x, np.ndarray) and x.dtype.kind in "OUS")
+
+
 def holds_tensors(x: Like) -> bool:
     items = tree.flatten(x) if isinstance(x, list | tuple) else (x,)
     return any(isinstance(each, Tensor | Variable | ag.Array) for each in items)

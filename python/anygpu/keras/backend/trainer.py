@@ -2,7 +2,7 @@
 
 import contextlib
 import warnings
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,12 +23,17 @@ from anygpu.keras.backend.labels import ignoring_classes_of
 from anygpu.keras.backend.replicas import ReplicatedStep, chosen_devices
 from anygpu.keras.backend.reports import BatchReports, have_batch_hook
 from anygpu.keras.backend.steps import CompiledStep, RunsUsersCode, run_eagerly
-from anygpu.keras.backend.tensor import Function, Like, Tensor, array, tensor
+from anygpu.keras.backend.tensor import Function, Like, Tensor, array, is_text, tensor
 from anygpu.keras.backend.variables import value_and_grad
 
 READS_VALUES = (
     "This model reads a tensor's value during its step, so it runs eagerly, which is slower. "
     "To have it compiled, branch with keras.ops.cond or where. run_eagerly=True hides this warning"
+)
+LOOP_HAS_GRADIENT = (
+    "This model takes the gradient of a while_loop, whose length must be known for that. So its "
+    "step runs eagerly, which is slower. To have it compiled, use keras.ops.scan or fori_loop. "
+    "run_eagerly=True hides this warning"
 )
 NEEDS_COMPILING = (
     "DataParallel needs a step that can be compiled: no run_eagerly, no layer with "
@@ -57,6 +62,9 @@ class Trainer(_Base):
         self._trained_on = "[]"  # the devices, as a string so that Keras does not track them
 
     def _forward(self, x: Any, training: bool) -> Any:
+        expected = getattr(self, "_inputs_struct", None)
+        if isinstance(x, OrderedDict) and type(expected) is dict:
+            x = dict(x)  # as tf.data reads a CSV file. Keras would match its columns by position
         return self(x, training=training) if self._call_has_training_arg else self(x)
 
     def _tracked_loss(self, data: Any, training: bool) -> tuple[Tensor, Any]:
@@ -95,9 +103,10 @@ class Trainer(_Base):
     def predict_step(self, data: Any) -> Any:
         return self._forward(_unpack(data)[0], training=False)
 
-    def _on_batches(
+    def _compiled(
         self, step: Function, state: Callable[[], list[Any]], devices: Sequence[ag.Device] = ()
-    ) -> Callable[[list[Any]], list[Any]]:
+    ) -> Function:
+        """Returns the step as a function of one batch. It runs eagerly if it cannot be compiled."""
         compiled: Function | None = None
         if not self.run_eagerly and common.model_supports_jit(self):
             compiled = (
@@ -110,21 +119,24 @@ class Trainer(_Base):
 
         def run(batch: Any) -> Any:
             nonlocal compiled
+            if any(map(is_text, ag.tree.leaves(batch))):
+                # Keras refuses an argument that mixes tensors with other values.
+                return run_eagerly(step, ag.tree.map(np.asarray, batch))
             try:
                 if compiled:
                     return compiled(batch)
             except RunsUsersCode:
                 compiled = None
-            except TypeError as error:
-                if "has no value" not in str(error):
+            except (TypeError, ag.Error) as error:
+                if not (warning := _reason_to_run_eagerly(error)):
                     raise
                 if len(devices) > 1:
                     raise ValueError(NEEDS_COMPILING) from error
-                warnings.warn(READS_VALUES, stacklevel=2)
+                warnings.warn(warning, stacklevel=2)
                 compiled = None
-            return run_eagerly(step, ag.tree.map(_tensor_if_numbers, batch))
+            return run_eagerly(step, ag.tree.map(tensor, batch))
 
-        return lambda batches: list(map(run, batches))
+        return run
 
     def _last_logs(
         self, step: Function, optimizer: Any = None, devices: Sequence[ag.Device] = ()
@@ -134,8 +146,8 @@ class Trainer(_Base):
                 self.variables + self.metrics_variables + (optimizer.variables if optimizer else [])
             )
 
-        run = self._on_batches(step, state, devices)
-        return lambda batches: run(batches)[-1]
+        run = self._compiled(step, state, devices)
+        return lambda batches: list(map(run, batches))[-1]
 
     def make_train_function(self, force: bool = False) -> None:
         devices = chosen_devices()
@@ -149,8 +161,15 @@ class Trainer(_Base):
 
     def make_predict_function(self, force: bool = False) -> None:
         if self.predict_function is None or force:
-            run = self._on_batches(self.predict_step, lambda: self.variables)
-            self.predict_function = lambda batches: ag.tree.map(_joined, *run(batches))
+            run = self._compiled(self.predict_step, lambda: self.variables)
+            self.predict_function = lambda batches: ag.tree.map(_joined, *map(run, batches))
+
+    def _symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
+        """A model that has only its own steps, as GANs do, is built by the first of them."""
+        from keras.src.models.model import Model
+
+        if type(self).call is not Model.call:
+            super()._symbolic_build(iterator, data_batch)
 
     def _batches(self, **data: Any) -> EpochIterator:
         return EpochIterator(**data, steps_per_execution=self.steps_per_execution)
@@ -362,6 +381,7 @@ class Trainer(_Base):
         return _to_numpy(self.predict_function([(x,)]))
 
 
-def _tensor_if_numbers(x: Any) -> Any:
-    """Strings stay on the host, for the layers that look them up."""
-    return x if isinstance(x, np.ndarray) and x.dtype.kind in "OUS" else tensor(x)
+def _reason_to_run_eagerly(error: Exception) -> str | None:
+    if "has no value" in str(error):
+        return READS_VALUES
+    return LOOP_HAS_GRADIENT if "a compiled while_loop has none" in str(error) else None

@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self, TypeVar
 
 from keras.src import tree
@@ -162,9 +162,31 @@ def _total(loss: Like) -> ag.Array:
     return array(sys.modules["anygpu.keras.backend.numpy"].sum(loss))
 
 
+@contextlib.contextmanager
+def _holding(tensors: Sequence[Tensor], arrays: Sequence[ag.Array]) -> Iterator[None]:
+    """A function finds its input tensors by closure, so the traced arrays are put into those."""
+    own = [each.array for each in tensors]
+    try:
+        for each, traced in zip(tensors, arrays, strict=True):
+            each.array = traced
+        yield
+    finally:
+        for each, value in zip(tensors, own, strict=True):
+            each.array = value
+
+
 def value_and_grad(
-    function: Callable[[], Any], variables: Sequence[Variable], has_aux: bool
+    function: Callable[[], Any], sources: Sequence[Variable | Tensor], has_aux: bool
 ) -> tuple[Any, list[Tensor]]:
+    for each in sources:
+        if not isinstance(each, Variable | Tensor):
+            raise TypeError(
+                f"value_and_grad takes variables and tensors, not a {type(each).__name__}. Convert "
+                "an input with keras.ops.convert_to_tensor, and let the function read the result"
+            )
+    distinct = list({id(each): each for each in sources}.values())
+    variables = [each for each in distinct if isinstance(each, Variable)]
+    inputs = [each for each in distinct if isinstance(each, Tensor)]
     if (scope := get_stateless_scope()) and any(id(x) in scope.state_mapping for x in variables):
         raise ValueError(
             "value_and_grad: a StatelessScope has replaced these variables. Use keras.ops.grad"
@@ -172,14 +194,16 @@ def value_and_grad(
     found: dict[str, Any] = {}
 
     def loss_of(values: list[ag.Array]) -> tuple[ag.Array, list[ag.Array]]:
-        with Frame(variables, values) as frame:
+        count = len(variables)
+        with _holding(inputs, values[count:]), Frame(variables, values[:count]) as frame:
             result = function()
+            loss = _total(result[0] if has_aux else result)
         assigned = [frame.read(each) for each in frame.written.values()]
         tensors = [each for each in tree.flatten(result) + assigned if isinstance(each, Tensor)]
         found.update(frame=frame, result=result, tensors=tensors)
-        return _total(result[0] if has_aux else result), [each.array for each in tensors]
+        return loss, [each.array for each in tensors]
 
-    gradients, computed = ag.grad(loss_of, has_aux=True)([array(each.value) for each in variables])
+    gradients, computed = ag.grad(loss_of, has_aux=True)(list(map(array, variables + inputs)))
     # Update the tensors in place, because Keras attaches masks to them.
     for each, value in zip(found["tensors"], computed, strict=True):
         each.array = value
@@ -190,5 +214,6 @@ def value_and_grad(
     written = found["frame"].written.values()
     assign(written, found["frame"].arrays(written))
     if exchanges.replica.count > 1:
-        gradients = exchanges.means(gradients)
-    return found["result"], list(map(Tensor, gradients))
+        gradients = [*exchanges.means(gradients[: len(variables)]), *gradients[len(variables) :]]
+    by_source = dict(zip(map(id, variables + inputs), gradients, strict=True))
+    return found["result"], [Tensor(by_source[id(each)]) for each in sources]

@@ -90,9 +90,12 @@ class Plan:
 
 
 class Session:
+    was_made = False  # which shows that the script is for TensorFlow 1
+
     def __init__(self, target: str = "", graph: Graph | None = None, config: Any = None) -> None:
         if target:
             raise ValueError(f'anygpu runs in this process, and cannot reach "{target}"')
+        Session.was_made = True
         self.graph, self.sess_str = graph or get_default_graph(), target
         self.device = devices.device_for(config)
         self.values: dict[Tensor, Any] = {}

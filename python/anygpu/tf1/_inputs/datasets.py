@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -454,6 +454,11 @@ class Dataset:
         )
         iterator.initializer = iterator.make_initializer(self)
         return iterator
+
+    def __iter__(self) -> NoReturn:
+        raise RuntimeError(
+            f"TensorFlow 1 reads a Dataset with make_one_shot_iterator and a session. {FOR_VERSION_2}"
+        )
 
     def make_one_shot_iterator(self) -> iterators.Iterator:
         iterator = self.make_initializable_iterator()

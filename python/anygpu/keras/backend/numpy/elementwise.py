@@ -83,7 +83,7 @@ square = op(lambda x: ag.square(promoted(x, at_least=int)[0]))
 
 add, subtract, multiply = _binary(ag.add), _binary(ag.subtract), _binary(ag.multiply)
 divide = true_divide = _binary(ag.divide, float)
-floor_divide, power = _binary(ag.floor_divide, int), _binary(ag.pow, int)
+floor_divide, power = _binary(_formulas.floor_divide, int), _binary(ag.pow, int)
 mod, fmod = _binary(ag.remainder, int), _binary(ag.fmod, int)
 maximum, minimum = _binary(_maximum), _binary(_minimum)
 fmax, fmin = _ignoring_nan(ag.maximum), _ignoring_nan(ag.minimum)

@@ -12,12 +12,17 @@ from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.indices import checked, is_in_embedding
 from anygpu.keras.backend.tensor import Axes, Function, Like, integers, op
 
+# A model adjusts the rank of its inputs with these, and its inputs may be strings.
+_FOR_TEXT: dict[Function, Function] = {ag.expand_dims: np.expand_dims, ag.squeeze: np.squeeze}
+
 
 def _layout_op(function: Function) -> Function:
     """Wraps a function of an array and integers. Its parameters must have Keras's names."""
 
     def of_tensor(x: Like, *args: Any, **kwargs: Any) -> Any:
         named = {key: integers(each) for key, each in kwargs.items()}
+        if t.is_text(x) and function in _FOR_TEXT:
+            return _FOR_TEXT[function](x, *map(integers, args), **named)
         return function(t.array(x), *map(integers, args), **named)
 
     return op(of_tensor)
