@@ -1,4 +1,4 @@
-"""Training steps as people write them: gradients of inputs, loops, remat and models without call."""
+"""Custom training: gradients of inputs, loops, remat, and models without call."""
 
 from collections import OrderedDict
 

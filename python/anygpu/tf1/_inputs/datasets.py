@@ -13,6 +13,7 @@ import numpy as np
 import anygpu as ag
 from anygpu._partitioning.steps import on_host
 from anygpu._printable import printable
+from anygpu._tensorflow.advice import FOR_VERSION_2
 from anygpu.tf1 import _files
 from anygpu.tf1._control import bodies
 from anygpu.tf1._graph import dtypes, errors, inference
@@ -457,7 +458,8 @@ class Dataset:
 
     def __iter__(self) -> NoReturn:
         raise RuntimeError(
-            f"TensorFlow 1 reads a Dataset with make_one_shot_iterator and a session. {FOR_VERSION_2}"
+            "TensorFlow 1 reads a Dataset with make_one_shot_iterator and a session. "
+            + FOR_VERSION_2
         )
 
     def make_one_shot_iterator(self) -> iterators.Iterator:
