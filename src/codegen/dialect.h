@@ -122,9 +122,9 @@ class Dialect {
   virtual KernelSource single_kernel(KernelFunction function, const std::vector<View>& tensors,
                                      const std::string& group) const = 0;
 
-  // Its arguments are `buffers` buffers and then a table of words, whose word number group_index()
-  // says where the group's entry starts. `statements` read that entry with table_word(), and
-  // declare their tensors with buffer_view(), which gives a statement.
+  // Its arguments are `buffers` buffers, a table of words, and its sizes. The table's word number
+  // group_index() says where the group's entry starts. `statements` read that entry with
+  // table_word(), and declare their tensors with buffer_view(), which gives a statement.
   virtual KernelSource batched_kernel(KernelFunction function, size_t buffers) const = 0;
   virtual std::string table_word(size_t word) const = 0;
   virtual std::string buffer_view(const View& view, size_t buffer,

@@ -132,6 +132,21 @@ Launch single_launch(const Part& part, const GpuTarget& target, const Dialect& d
   return launch;
 }
 
+// A table's offsets are fixed, so an argument says how far a loop has moved a tensor. Returns the
+// term to add to its offset. Tensors that move alike share the argument.
+std::string moved_by(Launch& launch, const Motion& motion, DType dtype) {
+  if (motion.empty()) return "";
+  std::vector<MovingOffset>& moving = launch.moving_offsets;
+  auto found = std::ranges::find_if(moving, [&](const MovingOffset& each) {
+    return each.motion == motion && each.element_bytes == size_of(dtype);
+  });
+  if (found == moving.end()) {
+    found = moving.insert(found, {launch.integers.size(), size_of(dtype), motion});
+    launch.integers.push_back(0);
+  }
+  return fmt::format(" + size{}", found->integer);
+}
+
 // Runs several kernels side by side. The table gives each group the start of its kernel's entry,
 // which holds the kernel's branch, first group, count and offsets. Equal kernels share a branch.
 Launch batched_launch(std::span<const Part> parts, const GpuTarget& target,
@@ -155,9 +170,11 @@ Launch batched_launch(std::span<const Part> parts, const GpuTarget& target,
   for (const Part& part : parts) {
     std::string text;
     for (size_t i = 0; i < part.accesses.size(); ++i) {
+      const Place& place = part.places[i];
+      const std::string offset = dialect.table_word(kFirstOffset + i) +
+                                 moved_by(launch, place.motion, part.accesses[i].dtype);
       text += statement(dialect.buffer_view(tensor_view(part.accesses[i], i),
-                                            add_once(launch.buffers, part.places[i].buffer),
-                                            dialect.table_word(kFirstOffset + i)));
+                                            add_once(launch.buffers, place.buffer), offset));
     }
     text += part.code.text;
     // PoCL miscompiles a branch with barriers unless it also ends in one.
@@ -173,6 +190,7 @@ Launch batched_launch(std::span<const Part> parts, const GpuTarget& target,
     function.has_wide_scratch |= part.code.has_wide_scratch;
   }
   launch.table.insert(launch.table.end(), entries.begin(), entries.end());
+  function.sizes = launch.integers.size();
 
   const std::string group = dialect.group_index(launch.group_size, false);
   function.statements =
@@ -198,10 +216,7 @@ bool can_batch(std::span<const Part> parts) {
     // Which kernels are small, and so share a stage, would change with the shapes.
     if (part.code.is_generic || std::holds_alternative<ProductWork>(part.kernel->work))
       return false;
-    for (const Place& place : part.places) {
-      if (!place.motion.empty()) return false;  // a table's offsets are fixed
-      buffers.insert(place.buffer);
-    }
+    for (const Place& place : part.places) buffers.insert(place.buffer);
     if (texts.insert(part.code.text).second) text_size += part.code.text.size();
   }
   return buffers.size() <= kMaxBatchBuffers && text_size <= kMaxBatchText;

@@ -17,6 +17,7 @@ Values = dict[Key, Any]  # each is an Array, or a value on the host
 
 class _Running(ThreadState):
     device: ag.Device | None = None
+    defers_scalars = False
 
 
 _running = _Running()
@@ -27,8 +28,18 @@ def current_device() -> ag.Device:
     return _running.device or ag.default_device()
 
 
+def deferring_scalars() -> contextlib.AbstractContextManager[None]:
+    """Makes front ends return a float scalar, such as a loss, as an array, with no wait for it."""
+    return _running.override(defers_scalars=True)
+
+
+def is_deferred(result: Any) -> bool:
+    is_scalar = _running.defers_scalars and isinstance(result, ag.Array) and result.ndim == 0
+    return bool(is_scalar and result.dtype.kind == "f")
+
+
 def running_on(device: ag.Device) -> contextlib.AbstractContextManager[None]:
-    return _running.override(device=device)
+    return _running.override(device=device, defers_scalars=False)
 
 
 def on_host(value: Any) -> Any:

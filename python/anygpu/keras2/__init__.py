@@ -16,7 +16,7 @@ _TENSORFLOW_BACKEND = "keras.backend.tensorflow_backend"
 def import_keras(run: Callable[[Any], None], keras: Any, version: tuple[int, ...]) -> None:
     """Calls `run` to execute Keras's package, among libraries that behave as they did then."""
     with _front_ends.needing("keras2"):
-        from anygpu.keras2 import _lambdas, _libraries, _patches
+        from anygpu.keras2 import _lambdas, _libraries, _patches, _reports
 
     redirect("tensorflow", "theano")
     _libraries.install()
@@ -39,6 +39,8 @@ def import_keras(run: Callable[[Any], None], keras: Any, version: tuple[int, ...
         raise
     _patches.install(version)
     _lambdas.install(keras)
+    if version == (2, 2):
+        _reports.install()
 
 
 def import_for_tensorflow() -> ModuleType:

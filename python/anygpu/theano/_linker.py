@@ -21,6 +21,7 @@ import anygpu as ag
 from anygpu import _checks
 from anygpu._front_ends import say_once
 from anygpu._partitioning.partitioner import Partitioner
+from anygpu._partitioning.steps import is_deferred
 from anygpu.theano import _flags, _shared
 from anygpu.theano._branches import decided, is_ifelse
 from anygpu.theano._lowering import as_host_value, is_missing, partitioned
@@ -163,6 +164,8 @@ class _Call:
             results[i] = ag.asarray(results[i], device=self._device)
         _checks.verify([x for x in results if isinstance(x, ag.Array)])
         for i, kind in self._leaving:
+            if is_deferred(results[i]):
+                continue
             host = as_host_value(results[i], kind)
             # Copy a host value, because it may be an argument or one of the graph's constants.
             results[i] = host.copy() if isinstance(results[i], np.ndarray) else host

@@ -81,13 +81,13 @@ void LaunchSequence::bind_arguments(Step& step) const {
   for (const cl_uint integer : step.launch.integers) append(integer);
 }
 
-// A launch with moving offsets has no table, so its integers follow its buffers.
 void LaunchSequence::move_offsets(const Step& step) const {
   const Launch& launch = step.launch;
+  const size_t first_integer = launch.buffers.size() + (step.table ? 1 : 0);
   for (const auto& [integer, element_bytes, motion] : launch.moving_offsets) {
     const auto offset =
         static_cast<cl_uint>(launch.integers[integer] + loops_.distance(motion) / element_bytes);
-    api().clSetKernelArg(step.kernel.get(), static_cast<cl_uint>(launch.buffers.size() + integer),
+    api().clSetKernelArg(step.kernel.get(), static_cast<cl_uint>(first_integer + integer),
                          sizeof(offset), &offset);
   }
 }

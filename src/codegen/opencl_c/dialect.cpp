@@ -180,6 +180,7 @@ class OpenClC final : public Dialect {
       parameters.push_back(fmt::format("global uchar* buffer{}", i));
     }
     parameters.emplace_back("global const uint* restrict table");
+    for (size_t i = 0; i < function.sizes; ++i) parameters.push_back(fmt::format("int size{}", i));
     function.statements.insert(0, "  global const uint* entry = table + table[get_group_id(0)];\n");
     return kernel_source(function, parameters);
   }
@@ -188,8 +189,8 @@ class OpenClC final : public Dialect {
 
   std::string buffer_view(const View& view, size_t buffer,
                           const std::string& offset) const override {
-    return fmt::format("{0} {1} = ({0})buffer{2} + {3};", pointer_type(view, view.dtype), view.name,
-                       buffer, offset);
+    return fmt::format("{0} {1} = ({0})buffer{2} + ({3});", pointer_type(view, view.dtype),
+                       view.name, buffer, offset);
   }
 };
 

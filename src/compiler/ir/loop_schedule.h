@@ -19,6 +19,7 @@ struct Repetition {
 struct Stride {
   int repetition = 0;
   int64_t bytes = 0;
+  bool operator==(const Stride&) const = default;
 };
 using Motion = std::vector<Stride>;
 

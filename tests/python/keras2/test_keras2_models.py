@@ -99,3 +99,19 @@ def test_texts_of_different_lengths_are_loaded(keras, monkeypatch, tmp_path):
     monkeypatch.setattr(keras.datasets.imdb, "get_file", lambda *_, **__: tmp_path / "imdb.npz")
     (train, _), _ = keras.datasets.imdb.load_data(num_words=99)
     assert sorted(train) == [[1, 8, 9], [1, 10]]
+
+
+def test_logs_are_the_same_whether_or_not_a_callback_watches_each_batch(keras):
+    x, seen = np.linspace(0, 1, 40).reshape(20, 2), []
+
+    def history(*callbacks):
+        layer = keras.layers.Dense(1, kernel_initializer="ones", input_shape=(2,))
+        model = keras.models.Sequential([layer])
+        model.compile("sgd", "mse", metrics=["mae"])
+        options = {"callbacks": list(callbacks), "shuffle": False, "validation_split": 0.2}
+        return model.fit(x, x[:, 0], 3, 2, **options).history
+
+    watch = keras.callbacks.LambdaCallback(on_batch_end=lambda _, logs: seen.append(logs["loss"]))
+    assert history() == history(watch)
+    assert len(seen) == 12
+    assert all(isinstance(each, np.ndarray | np.generic) for each in seen)

@@ -11,7 +11,7 @@ import numpy as np
 import anygpu as ag
 from anygpu._checks import verify
 from anygpu._front_ends import ThreadState, say_once
-from anygpu._partitioning.steps import on_host
+from anygpu._partitioning.steps import is_deferred, on_host
 from anygpu.tf1._graph import devices, dtypes, errors, tapes
 from anygpu.tf1._graph.building import host_array
 from anygpu.tf1._graph.graph import Graph, defaults, get_default_graph
@@ -57,6 +57,8 @@ def _fed(tensor: Tensor, value: Any) -> Any:
 
 
 def _fetched(value: Any) -> Any:
+    if is_deferred(value):
+        return value
     host = value.numpy() if isinstance(value, ag.Array) else np.array(value)
     return host[()] if host.ndim == 0 else host
 
