@@ -46,14 +46,14 @@ def _is_complex(data: Any) -> bool:
     return getattr(getattr(data, "dtype", None), "kind", None) == "c"
 
 
-def _upload(data: Any, dtype: DType | None, device: DeviceLike | None) -> Array:
+def upload(data: Any, dtype: DType | None, device: DeviceLike | None) -> Array:
     import numpy
 
     is_python_data = isinstance(
         data, list | tuple | range | int | float | complex
     ) and not isinstance(data, numpy.generic)
     if dtype is _dtypes.bfloat16:
-        return private.astype(_upload(data, _dtypes.float32, device), dtype)
+        return private.astype(upload(data, _dtypes.float32, device), dtype)
     if dtype is not None and dtype.kind in "iuf" and _is_complex(data):
         raise TypeError(f"complex numbers would lose their imaginary parts as {dtype}")
     host = numpy.asarray(data, dtype and dtype.name)
@@ -93,7 +93,7 @@ def asarray(
         return _dtypes.astype(obj, wanted or obj.dtype, device=device)
     if type(obj) in (bool, float, complex) or (type(obj) is int and obj.bit_length() < 64):
         return functions.full((), obj, wanted, device)
-    return (_stack if _holds_arrays(obj) else _upload)(obj, wanted, device)
+    return (_stack if _holds_arrays(obj) else upload)(obj, wanted, device)
 
 
 def array(

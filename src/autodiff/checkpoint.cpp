@@ -10,11 +10,11 @@ namespace {
 // A loop's step refers to the values that it captures, so those cannot be replaced by copies.
 std::set<Value> needed_by_steps(const Values& nodes) {
   std::set<Value> needed;
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    const auto* scan = node->as<op::Scan>();
-    for (size_t i = 0; i < node->inputs().size(); ++i) {
-      if (needed.contains(*node) || (scan != nullptr && scan->loop->is_captured(i))) {
-        needed.insert(node->input(i));
+  for (const Value& node : Values(nodes.rbegin(), nodes.rend())) {
+    const auto* scan = node.as<op::Scan>();
+    for (size_t i = 0; i < node.inputs().size(); ++i) {
+      if (needed.contains(node) || (scan != nullptr && scan->loop->is_captured(i))) {
+        needed.insert(node.input(i));
       }
     }
   }

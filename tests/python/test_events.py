@@ -70,7 +70,7 @@ def test_a_file_in_place_of_the_folder_is_an_os_error(tmp_path):
         _events.EventFile(tmp_path / "logs")
 
 
-def assert_same_fields(ours, theirs):
+def assert_same_fields(ours, theirs, outer=()):
     for field in ours.fields:
         other = theirs.fields_by_name[field.name]
         assert (field.number, field.is_repeated) == (other.number, other.is_repeated)
@@ -78,8 +78,8 @@ def assert_same_fields(ours, theirs):
             field.TYPE_INT32,
             field.TYPE_ENUM,
         )
-        if field.message_type:
-            assert_same_fields(field.message_type, other.message_type)
+        if field.message_type and field.message_type not in outer:
+            assert_same_fields(field.message_type, other.message_type, (*outer, ours))
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import numpy as np
 
 import anygpu as ag
 from anygpu._core import private
+from anygpu._creation import upload
 from anygpu._lru import LruCache
 from anygpu._partitioning.steps import Key, Need, Step, Values, current_device, on_host, running_on
 
@@ -25,7 +26,7 @@ def trace(steps: Iterable[Step], folded: Collection[Step], values: Values) -> No
 def _as_argument(value: Any, device: ag.Device) -> ag.Array:
     if isinstance(value, ag.Array):
         return value if value.device == device else value.to_device(device)
-    return ag.asarray(np.asarray(value), device=device)
+    return upload(np.asarray(value), None, device)
 
 
 def _content(value: Any) -> tuple[Any, ...]:

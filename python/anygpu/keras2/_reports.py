@@ -25,9 +25,20 @@ def _watches_batches(callback: Any, base: Any) -> bool:
 
 
 def _deferring(step: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    # Over TensorFlow, Keras looks for new variables before each step. Only the first needs that.
+    backend = importlib.import_module("keras.backend")
+    settings = backend.get_session.__globals__ if backend.backend() == "tensorflow" else {}
+    has_run = False
+
     def deferred(batch: Any) -> Any:
-        with deferring_scalars():
-            return step(batch)
+        nonlocal has_run
+        is_manual = settings.get("_MANUAL_VAR_INIT")
+        settings["_MANUAL_VAR_INIT"], has_run = is_manual or has_run, True
+        try:
+            with deferring_scalars():
+                return step(batch)
+        finally:
+            settings["_MANUAL_VAR_INIT"] = is_manual
 
     return deferred
 

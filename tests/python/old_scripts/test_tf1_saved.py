@@ -2,10 +2,13 @@
 
 import random
 import shutil
+import threading
+import time
 
 import numpy as np
 import pytest
 import tf1_saved
+from anygpu.tf1._training import checkpoints
 from tf1_parsers import TARGETS
 from tf1_saved import FOLDER, IMAGES, PARTITIONED, TEXTS
 
@@ -122,3 +125,22 @@ def test_mutated_files_raise_only_documented_errors(name):
         for _ in range(choices.randint(1, 3)):
             data[choices.randrange(len(data))] = choices.randrange(128)
         target(bytes(data))
+
+
+def test_a_slow_earlier_save_does_not_become_the_latest(tf, session, tmp_path, monkeypatch):
+    session.run(tf.Variable(1.0).initializer)
+    saver, write, has_begun = tf.train.Saver(), checkpoints._write, threading.Event()
+
+    def slowly(*arguments):
+        if not has_begun.is_set():
+            has_begun.set()
+            time.sleep(0.3)
+        write(*arguments)
+
+    monkeypatch.setattr(checkpoints, "_write", slowly)
+    early = threading.Thread(target=saver.save, args=(session, tmp_path / "c", 0))
+    early.start()
+    has_begun.wait()
+    last = saver.save(session, tmp_path / "c", 5)
+    early.join()
+    assert tf.train.latest_checkpoint(tmp_path) == last

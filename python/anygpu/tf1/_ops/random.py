@@ -221,7 +221,9 @@ def dropout(
         if noise is not None:
             sizes = values.shape[values.ndim - len(noise) :]
             noise = [given or own for given, own in zip(noise, sizes, strict=True)]
-        stays = generator.bernoulli(ag.astype(kept, "float32"), either(noise, values.shape))
+        # An array's chance is checked on the device, and the run must then wait for the verdict.
+        chance = ag.astype(kept, "float32") if isinstance(probability, Tensor) else probability
+        stays = generator.bernoulli(chance, either(noise, values.shape))
         return values * (1 / kept) * ag.astype(stays, values.dtype)  # NaN stays NaN
 
     if (keep_prob is None) == (rate is None):

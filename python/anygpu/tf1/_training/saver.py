@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 import time
 from typing import Any
 
@@ -16,6 +17,9 @@ from anygpu.tf1._graph_defs import graph_files, meta_graphs, saver_nodes
 from anygpu.tf1._models.variables import Variable, global_variables
 from anygpu.tf1._system import log
 from anygpu.tf1._training import checkpoints, migration
+
+# A Supervisor saves from a thread too, and a slow early save must not end up as the latest.
+_saving = threading.Lock()
 
 
 def _by_name(var_list: Any) -> dict[str, Variable]:
@@ -144,21 +148,26 @@ class Saver:
         if not self._variables:
             return None
         prefix = os.fsdecode(save_path)
-        if global_step is not None:
-            step = sess.run(global_step) if isinstance(global_step, Tensor | str) else global_step
-            prefix += "-" + str(int(step)).zfill(self._digits)
-        checkpoints._write(prefix, self._values(sess), self._version)
-        if write_meta_graph:
-            graph_files.write(
-                self._exported(sess.graph, save_debug_info), f"{prefix}.{meta_graph_suffix}", False
-            )
-        if write_state:
-            oldest = self._record(prefix)
-            checkpoints.update_checkpoint_state(
-                os.path.split(prefix)[0], prefix, self.last_checkpoints, latest_filename
-            )
-            if oldest is not None:
-                self._retire(*oldest, meta_graph_suffix)
+        with _saving:
+            if global_step is not None:
+                step = (
+                    sess.run(global_step) if isinstance(global_step, Tensor | str) else global_step
+                )
+                prefix += "-" + str(int(step)).zfill(self._digits)
+            checkpoints._write(prefix, self._values(sess), self._version)
+            if write_meta_graph:
+                graph_files.write(
+                    self._exported(sess.graph, save_debug_info),
+                    f"{prefix}.{meta_graph_suffix}",
+                    False,
+                )
+            if write_state:
+                oldest = self._record(prefix)
+                checkpoints.update_checkpoint_state(
+                    os.path.split(prefix)[0], prefix, self.last_checkpoints, latest_filename
+                )
+                if oldest is not None:
+                    self._retire(*oldest, meta_graph_suffix)
         return prefix
 
     def restore(self, sess: Any, save_path: Any) -> None:
