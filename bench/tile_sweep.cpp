@@ -4,7 +4,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "backends/opencl/opencl_device.h"
+#include "backends/built_in.h"
 #include "bench/harness.h"
 #include "codegen/tiles.h"
 #include "compiler/fusion/products.h"
@@ -42,7 +42,13 @@ Shape numbers_in(std::string text, size_t count) {
 Tile parse_tile(const std::string& text) {
   const Shape numbers = numbers_in(text, 5);
   const std::vector<int> n(numbers.begin(), numbers.end());
-  return {n[0], n[1], n[2], n[3], n[4]};
+  return {n[0],
+          n[1],
+          n[2],
+          n[3],
+          n[4],
+          4,
+          text.ends_with("/matrix") ? codegen::Core::matrix : codegen::Core::pipelined};
 }
 
 struct Problem {
@@ -88,7 +94,7 @@ class Sweep {
       : options_(options),
         precision_(parse_precision("--precision", options.precision)),
         target_(device),
-        device_(opencl::open_device(device, [this](const ProductShape& shape) {
+        device_(gpu_backend_of(device.id)->open_gpu(device, [this](const ProductShape& shape) {
           return trial_.value_or(target_.tiling(shape));
         })) {
     for (const std::string& text : options.tiles) tiles_.push_back(parse_tile(text));

@@ -12,6 +12,7 @@ build_packages=(
   protobuf-compiler zlib1g-dev libcli11-dev nlohmann-json3-dev libgtest-dev python3
   libjpeg-dev libpng-dev libtiff-dev libwebp-dev libleveldb-dev libhdf5-dev libeigen3-dev
   libxxhash-dev rapidjson-dev libarchive-dev libmbedtls-dev libexif-dev libsleef-dev
+  libvulkan-dev glslang-dev glslang-tools spirv-tools
 )
 # libcurl's development packages exclude each other, and any of them will do.
 [[ -x /usr/bin/curl-config ]] || build_packages+=(libcurl4-openssl-dev)

@@ -9,9 +9,10 @@ auto of_device() {
 }
 
 void bind_device(nb::module_& module) {
-  nb::class_<DeviceObject>(module, "Device",
-                           "An OpenCL device or the CPU. `name` is auto, cpu, gpu, gpu:N, "
-                           "openclP:D, cudaN, or part of a device's name.")
+  nb::class_<DeviceObject>(
+      module, "Device",
+      "An OpenCL or Vulkan device, or the CPU. `name` is auto, cpu, gpu, gpu:N, "
+      "openclP:D, vulkanN, cudaN, or part of a device's name.")
       .def(
           "__init__", [](DeviceObject* self, const Device& name) { new (self) DeviceObject{name}; },
           "name"_a)

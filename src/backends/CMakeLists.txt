@@ -1,3 +1,4 @@
 add_subdirectory(cpu)
 add_subdirectory(opencl)
-anygpu_library(backends anygpu_cpu anygpu_opencl)
+add_subdirectory(vulkan)
+anygpu_library(backends anygpu_cpu anygpu_opencl anygpu_vulkan)

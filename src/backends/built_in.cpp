@@ -4,11 +4,12 @@
 
 #include "backends/cpu/cpu_device.h"
 #include "backends/opencl/opencl_device.h"
+#include "backends/vulkan/backend.h"
 
 namespace anygpu {
 
 const Registry& built_in_backends() {
-  static const Registry registry({&opencl::backend(), &cpu::backend()});
+  static const Registry registry({&opencl::backend(), &vulkan::backend(), &cpu::backend()});
   return registry;
 }
 

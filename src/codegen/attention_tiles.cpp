@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codegen/matrix_tiles.h"
 #include "codegen/tiles.h"
 #include "support/integers.h"
 #include "support/text.h"
@@ -25,6 +26,13 @@ int64_t local_bytes(const AttentionTile& tile, const AttentionWork& work) {
     return std::max(products, sums) * size_of(DType::float32) + statistics;
   }
   const int own = work.pass() == AttentionPass::forward ? 1 : 2;
+  if (tile.core == Core::matrix) {
+    constexpr int kPadding = 8;
+    const int staged = tile.rows * (tile.columns + kPadding / 2);
+    return size_of(work.dtype()) * (padded_features(work.shape) + kPadding) *
+               (own * tile.rows + 2 * tile.columns) +
+           size_of(DType::float32) * staged + statistics;
+  }
   return size_of(work.dtype()) * padded_features(work.shape) *
              (own * tile.rows + 4 * tile.columns) +
          statistics;
@@ -32,6 +40,7 @@ int64_t local_bytes(const AttentionTile& tile, const AttentionWork& work) {
 
 // Each list is in the order of preference. A work-item of the pass for keys holds two sets of sums.
 Tiles tensor_tiles(const AttentionWork& work, const DeviceInfo& device) {
+  if (device.compute_capability == 0) return matrix_attention_tiles_for(device, work);
   const int oldest = work.dtype() == DType::float16 ? 75 : 80;
   if (!is_16_bit_float(work.dtype()) || device.compute_capability < oldest) return {};
   const bool is_short = padded_features(work.shape) == 64;

@@ -9,8 +9,6 @@ namespace {
 
 using Kind = Instruction::Kind;
 
-constexpr size_t kMaxVectorWidth = 16;
-
 struct Reference {
   Index index;
   Bounds bounds;
@@ -38,10 +36,10 @@ bool never_hold(const Bounds& bounds) {
 }
 
 // How many lanes, from `first` on, form one aligned vector.
-int run_length(const std::vector<Reference>& lanes, size_t first) {
+int run_length(const std::vector<Reference>& lanes, size_t first, size_t most) {
   const Reference& head = lanes[first];
   size_t length = 1;
-  while (length < kMaxVectorWidth && first + length < lanes.size() &&
+  while (length < most && first + length < lanes.size() &&
          lanes[first + length].index == head.index + static_cast<int64_t>(length) &&
          lanes[first + length].bounds == head.bounds) {
     ++length;
@@ -55,6 +53,12 @@ int run_length(const std::vector<Reference>& lanes, size_t first) {
 Reference generic_reference(const Instruction& load, const Index::Bindings& bindings,
                             const Bounds& guards, Code& code) {
   return {code.bind(load.index, bindings), concatenated(guards, code.bind(load.bounds, bindings))};
+}
+
+Reference reference_of(const Instruction& load, const Index::Bindings& bindings,
+                       const Bounds& guards, Code& code) {
+  return code.is_generic() ? generic_reference(load, bindings, guards, code)
+                           : references_of(load, {bindings}, {guards})[0];
 }
 
 // A driver's compiler has special cases for constant powers, which round differently.
@@ -89,7 +93,7 @@ int vector_width(const Body& body, const std::string& along, int64_t extent, int
     const auto lanes =
         spread({{along, Index::variable(along, extent / width) * width}}, along, width);
     const auto follows = [&](const Instruction& step) {
-      return step.kind != Kind::load || run_length(references_of(step, lanes), 0) == width;
+      return step.kind != Kind::load || run_length(references_of(step, lanes), 0, width) == width;
     };
     if (std::ranges::all_of(body.instructions, follows)) return width;
   }
@@ -243,6 +247,20 @@ std::string BodyWriter::unpacked(const std::string& vector, int lane, int lanes,
   return code_.value("float", dialect_.scalar_op(ScalarOp::bitcast, DType::float32, {bits}));
 }
 
+int BodyWriter::max_lanes(DType dtype) const {
+  return code_.has_vectors() ? dialect_.max_lanes(dtype) : 1;
+}
+
+std::string BodyWriter::load_vector(const Instruction& step, const Index& index,
+                                    const Bounds& bounds, int width) {
+  std::string text = dialect_.load(code_.locate(views_.at(step.source), index), step.dtype, width);
+  if (!bounds.empty()) {
+    text = fmt::format("{} ? {} : {}", code_.condition(bounds), text,
+                       dialect_.vector(step.dtype, width, {"0"}));
+  }
+  return *loads_.insert(code_.value(dialect_.storage_type(step.dtype, width), text)).first;
+}
+
 Lanes BodyWriter::load(const Instruction& step, const std::vector<Index::Bindings>& lanes,
                        const std::vector<Bounds>& guards) {
   const std::vector<Reference> references = references_of(step, lanes, guards);
@@ -257,15 +275,8 @@ Lanes BodyWriter::load(const Instruction& step, const std::vector<Index::Binding
       values.push_back(dialect_.literal(0, step.dtype));
       continue;
     }
-    const int width = code_.has_vectors() ? run_length(references, head) : 1;
-    std::string text =
-        dialect_.load(code_.locate(views_.at(step.source).read_only(), index), step.dtype, width);
-    if (!bounds.empty()) {
-      text = fmt::format("{} ? {} : {}", code_.condition(bounds), text,
-                         dialect_.vector(step.dtype, width, {"0"}));
-    }
-    const std::string name = code_.value(dialect_.storage_type(step.dtype, width), text);
-    loads_.insert(name);
+    const int width = run_length(references, head, max_lanes(step.dtype));
+    const std::string name = load_vector(step, index, bounds, width);
     for (int lane = 0; lane < width; ++lane) {
       values.push_back(unpacked(name, lane, width, step.dtype));
     }
@@ -280,10 +291,15 @@ void BodyWriter::store(size_t output, const Index& first, const Lanes& values) {
       dialect_.store(to, dtype, static_cast<int>(values.size()), packed(values, dtype)));
 }
 
+std::string BodyWriter::load_packed(const Instruction& load, const Index::Bindings& bindings,
+                                    const Bounds& guards, int lanes) {
+  const auto [index, bounds] = reference_of(load, bindings, guards, code_);
+  return load_vector(load, index, bounds, lanes);
+}
+
 Source BodyWriter::source_of(const Instruction& load, const Index::Bindings& bindings,
                              const Bounds& guards) {
-  const auto [index, bounds] = code_.is_generic() ? generic_reference(load, bindings, guards, code_)
-                                                  : references_of(load, {bindings}, {guards})[0];
+  const auto [index, bounds] = reference_of(load, bindings, guards, code_);
   return {dialect_.address(code_.locate(views_.at(load.source), index)),
           bounds.empty() ? "1" : code_.condition(bounds)};
 }
@@ -300,7 +316,8 @@ void BodyWriter::write_epilogue(const std::vector<Index>& elements,
   const std::vector<Lanes> results = evaluate(kernel_.epilogue, lanes, work_results, guards);
   for (size_t output = 0; output < results.size(); ++output) {
     for (size_t lane = 0; lane < elements.size(); ++stores_) {
-      const int width = code_.has_vectors() ? run_length(references, lane) : 1;
+      const int width =
+          run_length(references, lane, max_lanes(kernel_.epilogue.dtype_of_result(output)));
       const auto first = results[output].begin() + static_cast<ptrdiff_t>(lane);
       code_.only_if(references[lane].bounds, [&] {
         store(output, elements[lane], {first, first + width});

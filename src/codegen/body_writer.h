@@ -34,6 +34,10 @@ class BodyWriter {
   // Stores one aligned vector, without the epilogue.
   void store(size_t output, const Index& first, const Lanes& values);
 
+  // One aligned vector of a load, in its storage type.
+  std::string load_packed(const Instruction& load, const Index::Bindings& bindings,
+                          const Bounds& guards, int lanes);
+
   Source source_of(const Instruction& load, const Index::Bindings& bindings, const Bounds& guards);
 
   // a + b or a - b in float32, as a fused multiply-add where the code wants those.
@@ -58,6 +62,9 @@ class BodyWriter {
                       const Index::Bindings& bindings);
   Lanes load(const Instruction& step, const std::vector<Index::Bindings>& lanes,
              const std::vector<Bounds>& guards);
+  int max_lanes(DType dtype) const;
+  std::string load_vector(const Instruction& step, const Index& index, const Bounds& bounds,
+                          int width);
   std::string rounded(const std::string& value, DType dtype);
   std::string packed(const Lanes& values, DType dtype);
   std::string unpacked(const std::string& vector, int lane, int lanes, DType dtype);

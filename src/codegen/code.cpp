@@ -72,7 +72,7 @@ std::string Code::expression(const Index& index) {
 Location Code::locate(const View& view, const Index& index) {
   Index varying = index.substitute(unrolled_counters_);
   varying = varying - varying.constant();
-  Location location{view, {}};
+  Location location{view, {}, varying == 0 || (index - varying).is_multiple_of(4)};
   for (const Index& part : {varying, index - varying}) {
     if (part != 0) location.offsets.push_back(expression(part));
   }

@@ -28,8 +28,9 @@ class Code {
 
   bool is_generic() const { return form_ != Form::specialized; }
   // NVIDIA's compiler fuses a multiplication into an addition of another statement where it sees
-  // fit, and would not choose alike for both forms. So its kernels say where to.
-  bool fuses_multiply_adds() const { return compute_capability_ > 0; }
+  // fit, and would not choose alike for both forms. So its kernels say where to, as do those of a
+  // dialect that fuses nothing unasked.
+  bool fuses_multiply_adds() const { return compute_capability_ > 0 || !dialect_.contracts(); }
   bool has_vectors() const { return form_ != Form::generic_scalar; }
 
   const Dialect& dialect() const { return dialect_; }

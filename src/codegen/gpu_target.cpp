@@ -43,6 +43,7 @@ std::optional<GpuTarget> GpuTarget::simpler() const {
   plain.local_memory_bytes = 0;
   plain.compute_capability = 0;
   plain.has_warpgroups = false;
+  plain.matrix_unit = {};
   return GpuTarget(plain);
 }
 

@@ -18,7 +18,11 @@ enum class Core : uint8_t {
   registers,  // no local memory and no barrier
   tensor,     // NVIDIA's tensor cores; a warp holds 8 * item_rows by 4 * item_columns results
   warpgroup,  // the same, with four warps to an instruction; each holds all columns
+  matrix,     // the device's MatrixUnit; a subgroup holds 8 * item_rows rows of results
 };
+
+// For Core::matrix, a tile is described as if a subgroup's work-items stood in this many rows.
+constexpr int kItemsDownSubgroup = 8;
 
 // How a work-group computes its part of a product.
 struct Tile {
@@ -92,6 +96,8 @@ class GpuTarget final : public Target {
 
   // Which of NVIDIA's PTX instructions kernels may use for 16-bit floats and tensor cores.
   int compute_capability() const { return device_.compute_capability; }
+
+  const MatrixUnit& matrix_unit() const { return device_.matrix_unit; }
 
   // The shipped tiles that fit this device.
   std::vector<Tile> tiles(Precision precision = Precision::fp32) const;

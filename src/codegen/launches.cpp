@@ -17,6 +17,7 @@ namespace {
 
 // Limits of a batched launch, for drivers that fail on many arguments or on long kernels.
 constexpr size_t kMaxBatchBuffers = 20;
+constexpr size_t kMaxBatchMotions = 24;
 constexpr size_t kMaxBatchText = 60'000;
 
 // Fewer would not pay for starting the thread.
@@ -112,6 +113,7 @@ Launch single_launch(const Part& part, const GpuTarget& target, const Dialect& d
   launch.origins = part.kernel->origins;
   launch.groups = code.groups;
   launch.group_size = code.group_size;
+  launch.subgroup_size = code.matrices.unit.subgroup_size;
   launch.load_per_group = load_of(code.work_per_group, target);
   const bool is_split = code.work_per_group > target.work_per_enqueue() / launch.groups;
   if (is_split) {
@@ -127,7 +129,7 @@ Launch single_launch(const Part& part, const GpuTarget& target, const Dialect& d
   launch.integers.insert(launch.integers.end(), code.sizes.begin(), code.sizes.end());
   std::tie(launch.name, launch.source) = dialect.single_kernel(
       {part.kernel->name, code.group_size, code.scratch_words, code.has_wide_scratch, code.text,
-       code.sizes.size()},
+       code.sizes.size(), code.matrices},
       tensors, dialect.group_index(code.group_size, is_split || code.is_generic));
   return launch;
 }
@@ -211,15 +213,20 @@ Launch batched_launch(std::span<const Part> parts, const GpuTarget& target,
 bool can_batch(std::span<const Part> parts) {
   std::set<int> buffers;
   std::set<std::string_view> texts;
+  std::vector<std::pair<Motion, int64_t>> motions;
   size_t text_size = 0;
   for (const Part& part : parts) {
     // Which kernels are small, and so share a stage, would change with the shapes.
     if (part.code.is_generic || std::holds_alternative<ProductWork>(part.kernel->work))
       return false;
-    for (const Place& place : part.places) buffers.insert(place.buffer);
+    for (size_t i = 0; i < part.places.size(); ++i) {
+      buffers.insert(part.places[i].buffer);
+      add_once(motions, {part.places[i].motion, size_of(part.accesses[i].dtype)});
+    }
     if (texts.insert(part.code.text).second) text_size += part.code.text.size();
   }
-  return buffers.size() <= kMaxBatchBuffers && text_size <= kMaxBatchText;
+  return buffers.size() <= kMaxBatchBuffers && motions.size() <= kMaxBatchMotions &&
+         text_size <= kMaxBatchText;
 }
 
 }  // namespace

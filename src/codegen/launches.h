@@ -29,6 +29,7 @@ struct Launch {
   std::vector<MovingOffset> moving_offsets;
   int64_t groups = 1;  // one-dimensional
   int group_size = 1;
+  int subgroup_size = 0;  // the one that it needs, if it uses a matrix unit
   // More than this many groups go in several enqueues, each with its global offset, so that none
   // runs long enough to trigger a watchdog.
   int64_t groups_per_enqueue = INT64_MAX;

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "codegen/matrix_tiles.h"
 #include "codegen/tile_sets.h"
 #include "graph/types.h"
 #include "support/integers.h"
@@ -154,11 +155,16 @@ std::string to_string(const Tile& tile) {
                                         tile.item_rows, tile.item_columns);
   if (tile.core == Core::tensor) return fmt::format("{}/tensor{}", sizes, tile.stages);
   if (tile.core == Core::warpgroup) return fmt::format("{}/warpgroup{}", sizes, tile.stages);
+  if (tile.core == Core::matrix) return sizes + "/matrix";
   return tile.core == Core::registers ? sizes + "/registers" : sizes;
 }
 
 int64_t Tile::local_bytes(Precision precision) const {
   constexpr int kSkew = 4;
+  constexpr int kChunk = 8;
+  if (core == Core::matrix) {
+    return stages * (depth + kChunk) * (rows + columns) * size_of(storage_of(precision));
+  }
   if (has_tensor_cores()) return stages * depth * (rows + columns) * size_of(storage_of(precision));
   if (core == Core::registers) return 0;
   return int64_t{pipelined() ? 2 : 1} * depth * (rows + columns + 2 * kSkew) *
@@ -186,6 +192,7 @@ std::vector<Tile> float64_tiles_for(const DeviceInfo& device) {
 }
 
 std::vector<Tile> tensor_tiles_for(const DeviceInfo& device, Precision precision) {
+  if (device.compute_capability == 0) return matrix_tiles_for(device, precision);
   const int oldest = precision == Precision::fp16 ? 75 : 80;
   if (precision == Precision::fp32 || device.compute_capability < oldest) return {};
   const int64_t local_bytes = tensor_local_bytes(device);

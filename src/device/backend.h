@@ -11,6 +11,9 @@ struct DeviceList {
   struct Entry {
     DeviceInfo info;
     std::string same_card_as = {};  // the id under which a better driver lists this card, if any
+    std::string pci_address = {};   // empty where the driver does not tell
+    // A variable that hides some of its maker's cards from another API, and that this one ignores.
+    std::string ignored_variable = {};
   };
 
   std::vector<Entry> devices = {};

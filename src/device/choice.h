@@ -17,6 +17,7 @@ constexpr std::string_view kBuiltInDevice = "cpu";
 //   gpu:N       the Nth GPU
 //   cudaN       the Nth NVIDIA GPU
 //   openclP:D   the device with that id
+//   vulkanN     the same
 // Any other text is part of a device's name, in either case.
 std::optional<DeviceInfo> look_up_device(std::string_view typed_name,
                                          const std::vector<DeviceInfo>& devices);

@@ -18,6 +18,9 @@ struct Selection {
 // Returns why the device is unusable, or nothing if it works.
 using DeviceTest = std::function<std::optional<std::string>(const DeviceInfo&)>;
 
+// Of one card under two back ends, the device to use.
+using ApiChoice = std::function<DeviceInfo(const DeviceInfo& first, const DeviceInfo& second)>;
+
 class Registry {
  public:
   // Devices are listed in the order of their back ends. One of those must offer `cpu`.
@@ -26,8 +29,14 @@ class Registry {
   // Touches no driver.
   const Backend& backend_of(std::string_view id) const;
 
-  // Lists each card once, under its best driver.
-  std::vector<DeviceInfo> devices() const;
+  // All that the back ends list. A card that an earlier one has is marked as the same.
+  DeviceList list() const;
+
+  // Lists each card once: under its best driver, or under the back end that `choose` takes.
+  std::vector<DeviceInfo> devices(const ApiChoice& choose = {}) const;
+
+  // The card's best device under a back end, if it has one there.
+  std::optional<DeviceInfo> same_card_under(const Backend& backend, std::string_view id) const;
 
   // Also finds the devices that devices() leaves out.
   std::optional<DeviceInfo> with_id(std::string_view id) const;
@@ -36,14 +45,16 @@ class Registry {
   DeviceInfo at(std::string_view id) const;
 
   // The best GPU that passes `test`, else `cpu`.
-  Selection select_automatically(const DeviceTest& test) const;
+  Selection select_automatically(const DeviceTest& test, const ApiChoice& choose = {}) const;
 
-  // Takes the names of look_up_device(). It never replaces a named device by another: the error
-  // lists those that exist. Asking for `cpu` touches no driver.
-  Selection select(std::string_view name, const DeviceTest& test) const;
+  // Takes the names of look_up_device(). Only an id decides on the back end too. It never replaces
+  // a named device by another: the error lists those that exist. Asking for `cpu` touches no
+  // driver.
+  Selection select(std::string_view name, const DeviceTest& test,
+                   const ApiChoice& choose = {}) const;
 
  private:
-  DeviceList list() const;
+  DeviceInfo under_chosen_api(const DeviceInfo& device, const ApiChoice& choose) const;
   DeviceInfo cpu() const;
   std::string why_there_is_no_gpu(std::vector<std::string> failures) const;
 

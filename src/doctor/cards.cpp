@@ -6,6 +6,7 @@
 #include "doctor/report.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "support/vectors.h"
 
 namespace anygpu::doctor {
 namespace {
@@ -128,7 +129,7 @@ Diagnosis diagnose_on_windows(const Card& card, const Report& report) {
     return {"Windows has only its basic display driver for it", remedy};
   }
   std::vector<std::string> findings = report.discovery.problems;
-  findings.insert(findings.begin(), "its display driver offers no OpenCL");
+  findings.insert(findings.begin(), "its display driver offers no OpenCL or Vulkan");
   return {join(findings, "; "), remedy};
 }
 
@@ -147,9 +148,13 @@ Diagnosis diagnose(const Card& card, const Report& report) {
   const std::optional<Diagnosis> access = lack_of_access(card, report);
   if (!drivers.empty()) return access ? *access : of_silent_driver(card, report, drivers);
 
-  Diagnosis diagnosis{"no OpenCL driver serves it",
+  Diagnosis diagnosis{"no OpenCL or Vulkan driver serves it",
                       how_to_install_driver(card, report.distribution)};
   std::string& note = diagnosis.remedy.note;
+  if (const std::string command = how_to_install_vulkan(card, report.distribution).command;
+      !command.empty()) {
+    note += " Mesa's Vulkan driver serves it too: " + command + ".";
+  }
   if (access) {
     note += fmt::format(
         " Also, {}. {}", access->finding,
@@ -162,10 +167,20 @@ Diagnosis diagnose(const Card& card, const Report& report) {
   return diagnosis;
 }
 
+// Under both APIs.
+std::vector<opencl::KnownDevice> devices_of(const Card& card, const std::vector<Card>& cards,
+                                            const Report& report) {
+  const auto vulkan = map_to_vector(report.vulkan.devices, [](const DeviceList::Entry& entry) {
+    return opencl::KnownDevice{{entry.info, entry.pci_address}, 0, entry.same_card_as};
+  });
+  return concatenated(devices_on(card, cards, report.discovery.devices),
+                      devices_on(card, cards, vulkan));
+}
+
 CardReport examine_card(const Card& card, const std::vector<Card>& cards, const Report& report) {
   CardReport result{card, name_of(card), {}, CardState::failing, {}, {}};
-  for (const opencl::KnownDevice& device : devices_on(card, cards, report.discovery.devices)) {
-    result.name = device.info.name;
+  for (const opencl::KnownDevice& device : devices_of(card, cards, report)) {
+    if (result.device_ids.empty()) result.name = device.info.name;
     result.device_ids.push_back(device.info.id);
     if (report.device(device.info.id).failure.empty()) result.state = CardState::working;
   }
@@ -180,7 +195,7 @@ CardReport examine_card(const Card& card, const std::vector<Card>& cards, const 
         " If that does not help, report it with the file from \"anygpu doctor --full\".";
   } else if (vendor_of(card) == nullptr) {
     result.state = CardState::display_only;
-    result.finding = "no OpenCL driver is known for it";
+    result.finding = "no driver for computing is known for it";
   } else if (const auto variable = hiding_variable(card, report)) {
     result.state = CardState::hidden;
     result.finding = "hidden by " + *variable;

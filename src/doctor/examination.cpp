@@ -2,12 +2,14 @@
 #include <cmath>
 
 #include "backends/built_in.h"
+#include "backends/vulkan/backend.h"
 #include "device/choice.h"
 #include "doctor/report.h"
 #include "os/files.h"
 #include "os/library.h"
 #include "os/process.h"
 #include "os/variables.h"
+#include "runtime/api_choice.h"
 #include "runtime/ceilings.h"
 #include "runtime/known_answer.h"
 #include "support/error.h"
@@ -20,7 +22,7 @@ namespace fs = std::filesystem;
 
 // A report is attached to public bug reports, and a mirror's address may hold a password.
 std::map<std::string, std::string> relevant_variables() {
-  std::map<std::string, std::string> variables = opencl::driver_variables();
+  std::map<std::string, std::string> variables = driver_variables();
   for (const auto& [name, value] : os::all_variables()) {
     if (name.starts_with("ANYGPU_") && name != "ANYGPU_DATA_MIRROR") variables[name] = value;
   }
@@ -36,8 +38,9 @@ std::map<std::string, std::string> relevant_variables() {
 // Ours, and those of the drivers.
 void redirect_caches_to(const fs::path& folder) {
   os::create_private_directory(folder);
-  for (const char* name : {"ANYGPU_CACHE_DIR", "XDG_CACHE_HOME", "POCL_CACHE_DIR",
-                           "CUDA_CACHE_PATH", "MESA_SHADER_CACHE_DIR", "NEO_CACHE_DIR"}) {
+  for (const char* name :
+       {"ANYGPU_CACHE_DIR", "XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH",
+        "MESA_SHADER_CACHE_DIR", "NEO_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH"}) {
     os::set_variable(name, folder.string());
   }
   if (os::environment("ANYGPU_DUMP_DIR")) os::set_variable("ANYGPU_DUMP_DIR", folder.string());
@@ -62,15 +65,13 @@ DeviceReport test(const DeviceInfo& info) {
   return report;
 }
 
-std::vector<DeviceReport> test_all(const opencl::Discovery& discovery) {
-  std::vector<DeviceReport> devices;
-  for (const opencl::KnownDevice& known : discovery.devices) {
-    devices.push_back(test(known.info));
-    devices.back().pci_address = known.pci_address;
-    devices.back().same_card_as = known.same_card_as;
-  }
-  devices.push_back(test(find_device(kBuiltInDevice)));
-  return devices;
+std::vector<DeviceReport> test_all() {
+  return map_to_vector(built_in_backends().list().devices, [](const DeviceList::Entry& entry) {
+    DeviceReport report = test(entry.info);
+    report.pci_address = entry.pci_address;
+    report.same_card_as = entry.same_card_as;
+    return report;
+  });
 }
 
 std::vector<DeviceInfo> devices_for_suite(const Report& report, const std::string& name) {
@@ -114,18 +115,24 @@ Report examine(const Examination& examination) {
   report.variables = relevant_variables();
   report.nodes = os::gpu_device_nodes();
 
+  const DiskCache choices = api_choices();  // the user's own, which are only read
   const os::ScopedRemoval scratch(os::temporary_sibling(fs::temp_directory_path() / "anygpu"));
   redirect_caches_to(scratch.path());
   os::set_variable("ANYGPU_DEBUG", "");  // it would print, and slow the speed test
   report.discovery = opencl::discovered();
   const auto rusticl = os::environment("RUSTICL_ENABLE");
   if (rusticl) report.variables.emplace("RUSTICL_ENABLE", *rusticl + " (set by anygpu)");
-  report.devices = test_all(report.discovery);
+  report.vulkan = vulkan::backend().list();
+  report.devices = test_all();
   report.cards = examine_cards(os::graphics_cards(), report);
   report.automatic = built_in_backends().select_automatically(
       [&](const DeviceInfo& device) -> std::optional<std::string> {
         if (report.device(device.id).failure.empty()) return std::nullopt;
         return device.id + " failed its tests";
+      },
+      [&](const DeviceInfo& opencl, const DeviceInfo& vulkan) {
+        return report.device(vulkan.id).failure.empty() ? kept_api(choices, opencl, vulkan)
+                                                        : opencl;
       });
   if (!examination.is_full) return report;
   for (const DeviceInfo& device : devices_for_suite(report, examination.device)) {

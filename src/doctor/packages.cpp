@@ -68,8 +68,12 @@ bool is_in_series(const os::GraphicsCard& card, std::initializer_list<uint32_t> 
   return std::ranges::count(series, card.model >> 8U) > 0;
 }
 
+bool is_before_gen_8(const os::GraphicsCard& card) {
+  return is_in_series(card, {0x00, 0x01, 0x04, 0x0a, 0x0c, 0x0d, 0x0f, 0x27, 0x29, 0x2a, 0x2e});
+}
+
 Remedy for_intel(const os::GraphicsCard& card, const Distribution& system) {
-  if (is_in_series(card, {0x00, 0x01, 0x04, 0x0a, 0x0c, 0x0d, 0x0f, 0x27, 0x29, 0x2a, 0x2e})) {
+  if (is_before_gen_8(card)) {
     return {{},
             "No maintained OpenCL driver serves Intel graphics before Gen 8. Use --device cpu."};
   }
@@ -140,6 +144,17 @@ Remedy how_to_install_driver(const os::GraphicsCard& card, const Distribution& d
   if (card.vendor == os::kIntel) return for_intel(card, distribution);
   return install_mesa(distribution.family,
                       "Vega and later cards can also use ROCm. For older ones, stay with Mesa.");
+}
+
+Remedy how_to_install_vulkan(const os::GraphicsCard& card, const Distribution& distribution) {
+  const bool is_intel = card.vendor == os::kIntel;
+  // RADV needs the kernel's amdgpu, and the oldest cards get radeon unless asked.
+  const bool is_served =
+      is_intel ? !is_before_gen_8(card) : card.vendor == os::kAmd && card.kernel_driver != "radeon";
+  if (!is_served) return {};
+  return install({"Mesa's Vulkan driver", "mesa-vulkan-drivers", "mesa-vulkan-drivers",
+                  is_intel ? "vulkan-intel" : "vulkan-radeon"},
+                 distribution.family);
 }
 
 }  // namespace anygpu::doctor

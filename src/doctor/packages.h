@@ -1,4 +1,4 @@
-// The distribution, and which of its packages holds the OpenCL driver for a card.
+// The distribution, and which of its packages hold the drivers for a card.
 #pragma once
 
 #include <cstdint>
@@ -26,5 +26,8 @@ struct Remedy {
 
 // The card is AMD's, Intel's or NVIDIA's.
 Remedy how_to_install_driver(const os::GraphicsCard& card, const Distribution& distribution);
+
+// Mesa's Vulkan driver, with the loader. It is empty for a card that Mesa does not serve well.
+Remedy how_to_install_vulkan(const os::GraphicsCard& card, const Distribution& distribution);
 
 }  // namespace anygpu::doctor

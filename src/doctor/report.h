@@ -44,6 +44,7 @@ struct Report {
   std::map<std::string, std::string> variables;
   std::vector<os::DeviceNode> nodes;
   opencl::Discovery discovery;
+  DeviceList vulkan;
   std::vector<DeviceReport> devices;
   std::vector<CardReport> cards;
   Selection automatic;

@@ -45,6 +45,16 @@ Lines driver_lines(const opencl::ProbedDriver& each) {
   return lines;
 }
 
+Lines vulkan_lines(const DeviceList& list) {
+  Lines lines;
+  for (const DeviceList::Entry& entry : list.devices) {
+    lines.push_back(
+        fmt::format("{} {}: {}", entry.info.platform, entry.info.driver, entry.info.id));
+  }
+  std::ranges::copy(list.problems, std::back_inserter(lines));
+  return lines;
+}
+
 Lines device_lines(const DeviceReport& each, const Report& report) {
   const bool is_default = each.info.id == report.automatic.device.id;
   Lines lines = {
@@ -90,6 +100,8 @@ std::string text_of(const Report& report) {
   }
   text += section("OpenCL drivers", report.discovery.drivers, driver_lines,
                   join(report.discovery.problems, "; "));
+  text += section("Vulkan drivers", vulkan_lines(report.vulkan),
+                  [](const std::string& line) { return Lines{line}; });
   text += section("Devices", report.devices,
                   [&](const DeviceReport& device) { return device_lines(device, report); });
   if (family != Family::windows && family != Family::macos) {

@@ -101,6 +101,16 @@ std::vector<std::string> opencl_library_names() {
 #endif
 }
 
+std::string vulkan_loader_name() {
+#if defined(_WIN32)
+  return "vulkan-1.dll";
+#elif defined(__ANDROID__)
+  return "libvulkan.so";
+#else
+  return "libvulkan.so.1";
+#endif
+}
+
 std::string system_version() {
 #ifdef _WIN32
   // GetVersionEx() never admits to a Windows newer than the program's manifest names.

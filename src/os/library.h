@@ -22,6 +22,9 @@ class Library {
 // The names under which this system may provide OpenCL.
 std::vector<std::string> opencl_library_names();
 
+// The file name of Vulkan's loader.
+std::string vulkan_loader_name();
+
 // The system's name and version.
 std::string system_version();
 

@@ -23,7 +23,7 @@ bool is_present(const std::filesystem::path& path);
 // A text that changes when the file is replaced, or appears, or disappears.
 std::string file_fingerprint(const std::filesystem::path& file);
 
-// Whether OpenCL drivers here are libraries that files in /etc/OpenCL/vendors name.
+// Whether drivers here are libraries that files name, such as those in /etc/OpenCL/vendors.
 bool has_vendor_files();
 
 // The real file behind a library's name or path. Looks where the dynamic linker does, and then in

@@ -7,6 +7,7 @@
 #include "device/choice.h"
 #include "device/debugging.h"
 #include "graph/call.h"
+#include "runtime/devices.h"
 #include "runtime/listing.h"
 #include "runtime/nan_watch.h"
 #include "runtime/profiling.h"
@@ -75,6 +76,12 @@ CompiledGraph::CompiledGraph(Device& device, std::vector<Port> ports, Precision 
     }
   }
   plan_ = plan_for(device, ports, precision, budget_.bytes - reserved_bytes);
+  for (const Stage& stage : plan_.stages) {
+    const auto* call = std::get_if<CallWork>(&stage[0].work);
+    if (call != nullptr && !call->callee->source.empty()) {
+      require_opencl(device.info(), call->callee->name);
+    }
+  }
   slab_bytes_ = plan_.slab_bytes;
   peak_bytes_ = std::accumulate(slab_bytes_.begin(), slab_bytes_.end(), int64_t{0});
   for (size_t i = 0; i < ports.size(); ++i) {

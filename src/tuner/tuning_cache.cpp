@@ -43,7 +43,7 @@ void TuningCache::keep_tile_set(std::string_view name) {
 
 std::vector<std::vector<Tile>> TuningCache::tiles_for(const ProductShape& shape) const {
   std::vector<std::vector<Tile>> tiles;
-  if (!has_chosen_set_) tiles.push_back(shipped_.tiles(shape.precision));
+  if (takes_shipped_tiles(shape)) tiles.push_back(shipped_.tiles(shape.precision));
   for (const TileSet& set : sets_) tiles.push_back(set.tiles);
   return tiles;
 }
@@ -66,8 +66,13 @@ void TuningCache::keep_winner(const ProductShape& shape, const Tiling& tiling) c
 }
 
 Tiling TuningCache::default_tiling(const ProductShape& shape) const {
-  return has_chosen_set_ ? codegen::fastest_tiling(shape, sets_[0].tiles, device_)
-                         : shipped_.tiling(shape);
+  return takes_shipped_tiles(shape) ? shipped_.tiling(shape)
+                                    : codegen::fastest_tiling(shape, sets_[0].tiles, device_);
+}
+
+// The sets have no tiles for a matrix unit.
+bool TuningCache::takes_shipped_tiles(const ProductShape& shape) const {
+  return !has_chosen_set_ || shipped_.tiles(shape.precision)[0].has_tensor_cores();
 }
 
 std::string describe(const Tiling& tiling) {

@@ -32,6 +32,7 @@ class TuningCache {
   Tiling default_tiling(const ProductShape& shape) const;
 
  private:
+  bool takes_shipped_tiles(const ProductShape& shape) const;
   void use_tile_set(std::string_view name);
 
   DeviceInfo device_;

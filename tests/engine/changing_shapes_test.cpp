@@ -46,7 +46,7 @@ Step convolutions(int64_t channels) {
 
 // Its graphs have a history of their own.
 std::shared_ptr<Device> new_device() {
-  return std::make_shared<ForwardingDevice>(opencl::open_device(posed_info()));
+  return std::make_shared<ForwardingDevice>(open_gpu(posed_info()));
 }
 
 std::vector<std::vector<float>> results_on(const std::shared_ptr<Device>& device, const Step& step,
@@ -69,7 +69,7 @@ std::vector<std::vector<float>> results_on(const std::shared_ptr<Device>& device
 
 // An internal graph is always specialized.
 void expect_same_bits(const Step& step, const Shape& sizes, Precision precision) {
-  if (!tests_opencl()) GTEST_SKIP() << "only OpenCL devices compile kernels";
+  if (!tests_generated_kernels()) GTEST_SKIP() << "the cpu device compiles no kernels";
   const auto device = new_device();
   for (const int64_t size : sizes) {
     const auto generic = results_on(device, step, size, precision, Author::user);

@@ -19,11 +19,18 @@ class BlankDialect final : public Dialect {
  public:
   std::string compute_type(DType) const override { return word(); }
   std::string storage_type(DType, int) const override { return word(); }
+  int max_lanes(DType) const override { return 16; }
   std::string condition_type() const override { return word(); }
   std::string literal(double, DType) const override { return word(); }
   std::string convert(DType, const std::string& operand) const override { return word(operand); }
   std::string scalar_op(ScalarOp, DType, Lanes arguments) const override { return word(arguments); }
   std::string all_of(const Lanes& conditions) const override { return word(conditions); }
+  std::string any_of(const Lanes& conditions) const override { return word(conditions); }
+  bool contracts() const override { return true; }
+  std::string multiply_add(DType, int, const std::string& sums, const std::string& scalar,
+                           const std::string& vector) const override {
+    return word(sums, scalar, vector);
+  }
   std::string vector(DType, int, const Lanes& components) const override {
     return word(components);
   }
@@ -48,9 +55,8 @@ class BlankDialect final : public Dialect {
   std::string local_array(const std::string& name, DType, int, int64_t, int) const override {
     return word(name);
   }
-  std::string local_view(const View&, const std::string& array,
-                         const std::string& offset) const override {
-    return word(array, offset);
+  std::string local_view(const View&, const std::string& offset) const override {
+    return word(offset);
   }
   std::string barrier() const override { return word(); }
   std::string unroll(int) const override { return word(); }

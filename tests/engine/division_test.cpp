@@ -40,7 +40,7 @@ bool are_same(float a, float b) {
 }
 
 TEST(Division, IsCorrectedWhereTheDriverCannotRoundIt) {
-  if (!tests_opencl()) GTEST_SKIP() << "the cpu device divides by the processor's instruction";
+  if (!posed_info().id.starts_with("opencl")) GTEST_SKIP() << "these functions are OpenCL C";
   const std::vector<float> special = {0.0F,  -0.0F,         1.0F,     55.0F,
                                       -3.0F, 0x1.FFFFFEp0F, INFINITY, NAN};
   std::vector<float> a;

@@ -103,7 +103,7 @@ class KernelLibrary : public ::testing::Test {
   }
 
   // First, so that the device's own known-answer test leaves nothing in this test's cache.
-  const bool opencl_ = tests_opencl();
+  const bool opencl_ = test_device()->info().id.starts_with("opencl");
   const os::ScopedRemoval folder_{os::temporary_sibling(fs::temp_directory_path() / "anygpu")};
   const ScopedVariable cache_{"ANYGPU_CACHE_DIR", folder_.path()};
   const ScopedVariable no_dumps_{"ANYGPU_DUMP_DIR", ""};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/built_in.h"
 #include "os/process.h"
 #include "runtime/devices.h"
 #include "support/error.h"
@@ -23,7 +24,7 @@ struct Pose {
   std::string_view vendor = {};
 };
 
-constexpr std::array<Pose, 11> kPoses = {{
+constexpr auto kPoses = std::to_array<Pose>({
     {"gpu", DeviceKind::gpu, 132, 256, 48, 1, 32},
     {"small_gpu", DeviceKind::gpu, 1, 64, 16, 1, 0},
     {"cpu", DeviceKind::cpu, 2, 256, 32, 16, 0},
@@ -35,7 +36,29 @@ constexpr std::array<Pose, 11> kPoses = {{
     {"simulated_warpgroups", DeviceKind::gpu, 1, 256, 48, 1, 32, 90, true},
     {"intel", DeviceKind::gpu, 24, 256, 32, 1, 0, 0, false, "Intel"},
     {"ampere", DeviceKind::gpu, 84, 256, 48, 1, 32, 86},
-}};
+    {"words", DeviceKind::gpu, 1, 64, 16, 1, 0},
+    {"matrices", DeviceKind::gpu, 4, 256, 48, 1, 0},
+    {"simulated_wmma", DeviceKind::gpu, 1, 256, 48, 1, 32},
+    {"simulated_wmma_gfx12", DeviceKind::gpu, 1, 256, 48, 1, 32},
+    {"simulated_xmx8", DeviceKind::gpu, 1, 256, 48, 1, 0},
+    {"simulated_xmx16", DeviceKind::gpu, 1, 256, 48, 1, 0},
+});
+
+MatrixUnit posed_matrix_unit(std::string_view pose, const MatrixUnit& own) {
+  using Kind = MatrixUnit::Kind;
+  const std::map<std::string_view, MatrixUnit> units = {
+      {"matrices", own},
+      {"simulated_wmma", {Kind::wmma, 16, 16, 16, 32, true}},
+      {"simulated_wmma_gfx12", {Kind::wmma_gfx12, 16, 16, 16, 32, true}},
+      {"simulated_xmx8", {Kind::xmx, 8, 8, 16, 8, true}},
+      {"simulated_xmx16", {Kind::xmx, 8, 16, 16, 16, true}}};
+  if (!units.contains(pose)) return {};
+  MatrixUnit unit = units.at(pose);
+  if (unit.kind == Kind::none) fail("ANYGPU_TEST_POSE: this device has no matrix unit");
+  unit.float16 = {true, true};
+  unit.bfloat16 = {unit.has_bfloat16, unit.has_bfloat16};
+  return unit;
+}
 
 class PoisonedDevice final : public ForwardingDevice {
  public:
@@ -60,7 +83,7 @@ class PoisonedDevice final : public ForwardingDevice {
 
 }  // namespace
 
-bool tests_opencl() {
+bool tests_generated_kernels() {
   return test_device()->info().id != "cpu";
 }
 
@@ -79,16 +102,23 @@ DeviceInfo posed_info() {
   info.warp_size = pose->warp_size;
   info.compute_capability = pose->compute_capability;
   info.has_warpgroups = pose->has_warpgroups;
+  info.matrix_unit = posed_matrix_unit(name, info.matrix_unit);
+  info.has_narrow_storage = info.has_narrow_storage && name != "words";
   // A pose cannot lift the real device's limits.
   info.max_group_size = std::min(info.max_group_size, pose->max_group_size);
   info.local_memory_bytes = std::min(info.local_memory_bytes, pose->local_kibibytes * 1024);
   return info;
 }
 
+std::shared_ptr<codegen::GpuDevice> open_gpu(const DeviceInfo& info,
+                                             codegen::GpuTarget::Override override) {
+  return gpu_backend_of(info.id)->open_gpu(info, std::move(override));
+}
+
 std::shared_ptr<Device> open_posed_device(codegen::GpuTarget::Override override) {
-  return std::make_shared<PoisonedDevice>(
-      tests_opencl() ? opencl::open_device(posed_info(), std::move(override))
-                     : open_device(posed_info()));
+  return std::make_shared<PoisonedDevice>(tests_generated_kernels()
+                                              ? open_gpu(posed_info(), std::move(override))
+                                              : open_device(posed_info()));
 }
 
 std::shared_ptr<Device> posed_device() {

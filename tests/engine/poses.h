@@ -11,10 +11,14 @@
 //   ampere     the same for 8.6
 //   simulated_ptx  one of 9.0, on a device that builds with simulated_ptx.cl
 //   simulated_warpgroups  the same, with its warpgroup instructions
+//   words      a small GPU that stores only whole words, under Vulkan
+//   matrices   a GPU that uses the device's own matrix unit for all that it can
+//   simulated_wmma, simulated_wmma_gfx12, simulated_xmx8, simulated_xmx16
+//              the same with that unit, on a device that builds with simulated_matrices.cl
 // With ANYGPU_TEST_GENERIC set, every plan gets generic kernels, as if its shapes were changing.
 #pragma once
 
-#include "backends/opencl/opencl_device.h"
+#include "codegen/gpu_backend.h"
 #include "device/staging_buffer.h"
 
 namespace anygpu::testing {
@@ -47,10 +51,14 @@ class ForwardingDevice : public Device {
   std::shared_ptr<Device> inner_;
 };
 
-// False on the cpu device, where the tests of OpenCL's own parts skip.
-bool tests_opencl();
+// False on the cpu device.
+bool tests_generated_kernels();
 
 DeviceInfo posed_info();
+
+// The test device's back end, for a device with other limits.
+std::shared_ptr<codegen::GpuDevice> open_gpu(const DeviceInfo& info,
+                                             codegen::GpuTarget::Override override = {});
 
 // Its new buffers are full of NaNs, so that reading what nothing wrote shows.
 std::shared_ptr<Device> open_posed_device(codegen::GpuTarget::Override override = {});

@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "backends/built_in.h"
 #include "engine/harness.h"
 #include "engine/poses.h"
 #include "graph/checks.h"
@@ -153,7 +154,7 @@ TEST_F(Runtime, NamesATensorThatIsLargerThanABuffer) {
 }
 
 TEST_F(Runtime, CountsMemoryUntilItIsFreed) {
-  if (!tests_opencl()) GTEST_SKIP() << "the system counts the cpu device's memory";
+  if (!tests_generated_kernels()) GTEST_SKIP() << "the system counts the cpu device's memory";
   const auto device = small_device(3 * kMebibyte, 2 * kMebibyte);
   auto held = device->allocate(2 * kMebibyte);
   EXPECT_TRUE(
@@ -180,8 +181,11 @@ TEST_F(Runtime, RefusesAPlanThatDoesNotFit) {
 
 TEST_F(Runtime, NamesADeviceThatIsGone) {
   DeviceInfo info = posed_info();
-  info.id = "opencl99:0";
-  EXPECT_TRUE(fails_with([&] { opencl::open_device(info); }, {"cannot open opencl99:0"}));
+  for (const std::string id : {"opencl99:0", "vulkan99"}) {
+    info.id = id;
+    if (gpu_backend_of(id) == nullptr) continue;
+    EXPECT_TRUE(fails_with([&] { open_gpu(info); }, {"cannot open " + id}));
+  }
 }
 
 }  // namespace

@@ -26,6 +26,10 @@ Value draw_exact(const Shape& shape, Random& random, Contents& inputs) {
 
 std::vector<Tile> tiles_to_check(Precision precision) {
   std::vector<Tile> tiles = codegen::GpuTarget(posed_info()).tiles(precision);
+  if (tiles.at(0).core == codegen::Core::matrix) {
+    const bool is_simulated = test_device()->info().matrix_unit.kind == MatrixUnit::Kind::none;
+    return is_simulated ? std::vector{tiles.back()} : tiles;
+  }
   if (tiles.at(0).core != codegen::Core::tensor) {
     return precision == Precision::fp32 ? tiles : std::vector<Tile>{};
   }
@@ -44,7 +48,7 @@ struct Setting {
 };
 
 void check_every_tile(const Setting& setting, const Workload& workload) {
-  if (!tests_opencl()) GTEST_SKIP() << "tiles belong to OpenCL devices";
+  if (!tests_generated_kernels()) GTEST_SKIP() << "the cpu device has no such tiles";
   const std::vector<Tile> tiles = tiles_to_check(setting.precision);
   if (tiles.empty()) GTEST_SKIP() << "no tensor cores for " << name_of(setting.precision);
   std::optional<Tile> forced;

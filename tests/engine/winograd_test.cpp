@@ -27,7 +27,7 @@ class AlwaysWinograd final : public ForwardingDevice, public Target {
 };
 
 void check_every_direction(const Shape& images, const std::vector<Window>& windows) {
-  if (!tests_opencl()) GTEST_SKIP() << "only OpenCL devices use the method";
+  if (!tests_generated_kernels()) GTEST_SKIP() << "the cpu device does not use the method";
   Random random(5);
   Contents contents;
   const auto draw = [&](const Shape& shape) { return draw_input(floats(shape), random, contents); };
@@ -49,7 +49,7 @@ TEST(Winograd, ConvolvesRaggedTilesWithUnevenPadding) {
 }
 
 TEST(Winograd, KeepsInfinitiesAndNansToTheirWindows) {
-  if (!tests_opencl()) GTEST_SKIP() << "only OpenCL devices use the method";
+  if (!tests_generated_kernels()) GTEST_SKIP() << "the cpu device does not use the method";
   Random random(5);
   Contents contents;
   const auto draw = [&](const Shape& shape) { return draw_input(floats(shape), random, contents); };

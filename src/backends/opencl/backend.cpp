@@ -14,7 +14,7 @@ class OpenClBackend final : public codegen::GpuBackend {
   DeviceList list() const override {
     DeviceList list{.problems = discovered().problems};
     for (const KnownDevice& device : discovered().devices) {
-      list.devices.push_back({device.info, device.same_card_as});
+      list.devices.push_back({device.info, device.same_card_as, device.pci_address});
     }
     for (const auto& [driver, report] : discovered().drivers) {
       if (report.is_broken) list.broken_drivers.push_back(report.problems.at(0));

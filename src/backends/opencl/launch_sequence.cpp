@@ -1,19 +1,15 @@
 #include "backends/opencl/launch_sequence.h"
 
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
 #include "backends/opencl/buffer.h"
+#include "codegen/host_calls.h"
 #include "device/debugging.h"
 #include "support/error.h"
 
 namespace anygpu::opencl {
 namespace {
-
-// Long enough that the wait at the end, some microseconds, hardly counts.
-constexpr double kProfileSeconds = 1e-3;
-constexpr double kMostRepeats = 1000;
 
 // A guess, since its work is not known.
 constexpr double kLoadOfUsersKernel = 1.0 / 16;
@@ -99,39 +95,23 @@ bool LaunchSequence::guard_holds(int guard) const {
   return truth != std::byte{0};
 }
 
-std::vector<Region> LaunchSequence::regions_of(const Launch& call) const {
-  std::vector<Region> regions;
-  for (size_t i = 0; i < call.callee->parameters.size(); ++i) {
-    const TensorType& type = call.callee->parameters[i].type;
-    regions.push_back(
-        {memory_[call.buffers[i]], call.integers[i] * size_of(type.dtype), type.bytes()});
-  }
-  for (const codegen::MovingOffset& moving : call.moving_offsets) {
-    regions[moving.integer].offset += loops_.distance(moving.motion);
-  }
-  return regions;
-}
-
-void LaunchSequence::run_on_host(const Launch& launch) const {
-  const std::vector<Callee::Parameter>& parameters = launch.callee->parameters;
-  const std::vector<Region> regions = regions_of(launch);
-  std::vector<std::vector<std::byte>> copies;
-  for (size_t i = 0; i < parameters.size(); ++i) {
-    std::vector<std::byte>& copy = copies.emplace_back(regions[i].bytes);
-    if (parameters[i].role == Callee::Role::write || copy.empty()) continue;
-    queue_->read(memory_[launch.buffers[i]], regions[i].offset, copy);
-  }
-  launch.callee->on_host({copies.begin(), copies.end()});
-  for (size_t i = 0; i < parameters.size(); ++i) {
-    if (!parameters[i].is_result() || copies[i].empty()) continue;
-    queue_->write_now(memory_[launch.buffers[i]], regions[i].offset, copies[i]);
-  }
+void LaunchSequence::run_on_host(const Launch& call) const {
+  const std::vector<Region> regions =
+      regions_of(call, loops_, [&](int buffer) -> void* { return memory_[buffer]; });
+  if (call.callee->on_regions) return call.callee->on_regions(regions);
+  codegen::run_on_host(
+      *call.callee, regions,
+      [&](const Region& from, std::span<std::byte> bytes) {
+        queue_->read(static_cast<cl_mem>(from.memory), from.offset, bytes);
+      },
+      [&](const Region& to, std::span<const std::byte> bytes) {
+        queue_->write_now(static_cast<cl_mem>(to.memory), to.offset, bytes);
+      });
 }
 
 void LaunchSequence::enqueue_call(const Step& step) {
   const Callee& callee = *step.launch.callee;
-  if (callee.on_host) return run_on_host(step.launch);
-  if (callee.on_regions) return callee.on_regions(regions_of(step.launch));
+  if (callee.source.empty()) return run_on_host(step.launch);
   move_offsets(step);
   queue_->make_room_for(kLoadOfUsersKernel);
   const std::vector<size_t> items(callee.items.begin(), callee.items.end());
@@ -222,23 +202,15 @@ void LaunchSequence::replace(size_t position, cl_int refusal) {
   insert(position, first_kernel, std::move(simpler));
 }
 
-double LaunchSequence::seconds_per_launch(const Step& step, int repeats) {
-  const auto start = std::chrono::steady_clock::now();
-  for (int i = 0; i < repeats; ++i) enqueue(step);
-  queue_->finish();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / repeats;
-}
-
 std::vector<LaunchTime> LaunchSequence::profile() {
   run();  // the first launch of a kernel may compile it
   queue_->finish();
   std::vector<LaunchTime> times;
   for (const Step& step : steps_) {
-    double seconds = seconds_per_launch(step, 1);
-    if (seconds < kProfileSeconds) {
-      const double repeats = std::min(kProfileSeconds / seconds + 1, kMostRepeats);
-      seconds = seconds_per_launch(step, static_cast<int>(repeats));
-    }
+    const double seconds = codegen::seconds_per_run([&](int repeats) {
+      for (int i = 0; i < repeats; ++i) enqueue(step);
+      queue_->finish();
+    });
     times.push_back({step.launch.name, step.launch.origins, seconds, step.launch.kernel_count});
   }
   return times;

@@ -32,8 +32,7 @@ class LaunchSequence final : public Executable {
   void bind_buffers(const Step& step) const;
   void move_offsets(const Step& step) const;
   bool guard_holds(int guard) const;
-  std::vector<Region> regions_of(const Launch& call) const;
-  void run_on_host(const Launch& launch) const;
+  void run_on_host(const Launch& call) const;
   void enqueue_call(const Step& step);
   void run_kernels(size_t first, size_t end);
   void await_linker(Step& step);
@@ -42,7 +41,6 @@ class LaunchSequence final : public Executable {
   cl_int try_enqueue_part(const Step& step, int64_t first_group);
   void enqueue(const Step& step);
   void check_launch(const Step& step, cl_int status) const;
-  double seconds_per_launch(const Step& step, int repeats);
 
   std::shared_ptr<Queue> queue_;
   Placement placement_;

@@ -10,7 +10,6 @@
 #include "device/debugging.h"
 #include "device/staging_buffer.h"
 #include "support/error.h"
-#include "support/text.h"
 
 namespace anygpu::opencl {
 namespace {
@@ -31,17 +30,7 @@ class OpenClDevice final : public codegen::GpuDevice {
 
   // Drivers allocate lazily and would fail much later, so the limits are checked here.
   std::shared_ptr<Buffer> allocate(int64_t bytes) override {
-    if (bytes > info_.max_buffer_bytes) {
-      fail<TooLarge>("cannot allocate {}: {} allows at most {} in one buffer", format_bytes(bytes),
-                     info_.name, format_bytes(info_.max_buffer_bytes));
-    }
-    if (*bytes_in_use_ + bytes > memory_budget(info_)) {
-      fail<TooLarge>(
-          "cannot allocate {}: {} has {}, of which {} are for tensors, and {} are in use. Try a "
-          "smaller batch",
-          format_bytes(bytes), info_.name, format_bytes(info_.memory_bytes),
-          format_bytes(memory_budget(info_)), format_bytes(*bytes_in_use_));
-    }
+    check_allocation(info_, bytes, *bytes_in_use_);
     // Idle helpers may hold a fifth of the memory.
     if (bytes > 0 && *bytes_in_use_ + bytes > info_.memory_bytes / 2) library_->dismiss_helpers();
     return std::make_shared<DeviceBuffer>(*queue_, bytes, bytes_in_use_);

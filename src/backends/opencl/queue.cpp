@@ -163,11 +163,7 @@ void Queue::check_command(cl_int status, std::string_view call) const {
     check(status, call);
   } catch (const Error& error) {
     if (std::ranges::count(kDeviceLostStatuses, status) == 0) throw;
-    fail(
-        "{} stopped working: {}. A driver resets a device that runs out of memory, faults, or "
-        "keeps the screen waiting. Start again from the last snapshot, with a smaller batch. If it "
-        "happens again, ANYGPU_DEBUG=buffers names the kernel",
-        device_name_, error.what());
+    throw Error(lost_device_message(device_name_, error.what()));
   }
 }
 

@@ -94,7 +94,7 @@ CLI::Option* add_list(CLI::App& parser, const char* name, std::vector<std::strin
 
 void add_device_flags(CLI::App& parser, DeviceFlags& flags) {
   add_text(parser, "--device", flags.name, "NAME",
-           "auto, cpu, gpu, gpu:N, openclP:D, cudaN or part of a name");
+           "auto, cpu, gpu, gpu:N, openclP:D, vulkanN, cudaN or part of a name");
   add_text(parser, "--gpu", flags.gpus, "N", "The same as --device gpu:N");
 }
 
@@ -415,7 +415,7 @@ std::optional<std::string> tool_named(const std::string& program, const Grammar&
 }  // namespace
 
 void run_command_line(const std::string& program, std::vector<std::string> words) {
-  CLI::App app("Trains neural networks on any GPU, through OpenCL.", "anygpu");
+  CLI::App app("Trains neural networks on any GPU, through OpenCL or Vulkan.", "anygpu");
   app.allow_windows_style_options(false);  // there too, a path may begin with a slash
   add_commands(app);
   const Grammar grammar = grammar_of(app);

@@ -132,6 +132,7 @@ Json json_of(const doctor::Report& report, const std::string& version) {
           {"distribution", text_or_null(report.distribution.name)},
           {"cards", list_of(report.cards)},
           {"drivers", list_of(report.discovery.drivers)},
+          {"vulkan_problems", report.vulkan.problems},
           {"devices", list_of(report.devices, report.automatic.device.id)},
           {"permissions", list_of(report.nodes)},
           {"variables", report.variables}};

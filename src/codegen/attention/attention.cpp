@@ -34,8 +34,14 @@ class AttentionGenerator {
     if (owns_keys_) std::swap(own, other_);
     const AttentionCore::Setup setup{tile_, own,    other_, grid_.own(), grid_.first_feature(),
                                      code,  writer_};
-    core_ = tile_.core >= Core::tensor ? make_tensor_core(setup, padded_features(shape))
-                                       : make_portable_core(setup);
+    if (tile_.core == Core::matrix) {
+      matrices_ = {target.matrix_unit(), work_.dtype()};
+      core_ = make_matrix_core(setup, padded_features(shape), matrices_.unit);
+    } else if (tile_.core >= Core::tensor) {
+      core_ = make_tensor_core(setup, padded_features(shape));
+    } else {
+      core_ = make_portable_core(setup);
+    }
   }
 
   KernelCode generate() && {
@@ -48,7 +54,8 @@ class AttentionGenerator {
     return {.text = code_.text(),
             .groups = grid_.groups(),
             .group_size = tile_.items(),
-            .work_per_group = grid_.most_steps() * tile_.rows * tile_.columns * features * 2};
+            .work_per_group = grid_.most_steps() * tile_.rows * tile_.columns * features * 2,
+            .matrices = matrices_};
   }
 
  private:
@@ -67,8 +74,8 @@ class AttentionGenerator {
   std::string real(const std::string& expression) { return code_.snapshot("float", expression); }
 
   std::string two_to_the(const std::string& exponent) {
-    return real(
-        code_.call(tile_.core >= Core::tensor ? "flushed_two_to_the" : "two_to_the", {exponent}));
+    const bool has_ptx = tile_.core == Core::tensor || tile_.core == Core::warpgroup;
+    return real(code_.call(has_ptx ? "flushed_two_to_the" : "two_to_the", {exponent}));
   }
 
   void assign(const char* block, int row, int column, const std::string& value) {
@@ -279,15 +286,16 @@ class AttentionGenerator {
   }
 
   void backward() {
-    core_->declare("sums0", core_->sum_width(other_[0]));
-    if (owns_keys_) core_->declare("sums1", core_->sum_width(other_[1]));
+    core_->declare_running_sums("sums0", core_->sum_width(other_[0]));
+    if (owns_keys_) core_->declare_running_sums("sums1", core_->sum_width(other_[1]));
     std::vector<Statistics> of_rows;
     for (int row = 0; row < tile_.item_rows && !owns_keys_; ++row) {
       of_rows.push_back(read_statistics(grid_.own().batch, grid_.own().first + core_->row(row)));
     }
     if (stages_statistics()) {
-      code_.statement(dialect_.local_array("staged", DType::float32, 4, 6 * tile_.columns / 4, 0));
-      code_.statement(dialect_.local_view(statistics_, "staged", ""));
+      code_.statement(
+          dialect_.local_array(statistics_.array, DType::float32, 4, 6 * tile_.columns / 4, 0));
+      code_.statement(dialect_.local_view(statistics_, ""));
       stage_statistics(0, fetch_statistics(0));
     }
     for_each_step([&](const Index& step, const Rows& rows) {
@@ -307,6 +315,7 @@ class AttentionGenerator {
       core_->accumulate("sums0", "score_gradients", 0, step, rows);
       core_->await_products();
     });
+    core_->finish();
     for (int row = 0; row < tile_.item_rows; ++row) {
       store_sums(owns_keys_ ? Result::key_gradient : Result::query_gradient, 0, row,
                  number(work_.scoring.scale));
@@ -361,7 +370,8 @@ class AttentionGenerator {
   std::string to_exponent_;  // the factor from a difference of scores to a power of two
   std::vector<Matrix> other_;
   std::unique_ptr<AttentionCore> core_;
-  View statistics_{Space::local, "statistics", DType::float32};
+  View statistics_{Space::local, "statistics", DType::float32, true, "staged"};
+  MatrixUse matrices_;
 };
 
 }  // namespace

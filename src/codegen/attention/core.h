@@ -52,6 +52,10 @@ class AttentionCore {
   virtual void declare(const std::string& block, int width) = 0;
   virtual std::string element(const std::string& block, int row, int column) const = 0;
 
+  // The same for sums that only accumulate() changes. Their elements can be read after finish().
+  virtual void declare_running_sums(const std::string& block, int width) { declare(block, width); }
+  virtual void finish() {}
+
   // A core that copies ahead gets the rows of each step one step early, and none unless `wanted`.
   virtual void prefetch(const Index& /*step*/, const Rows& /*rows*/,
                         const std::string& /*wanted*/) {}
@@ -79,5 +83,7 @@ class AttentionCore {
 // Multiply-adds, on slices in local memory or, for Core::registers, without any.
 std::unique_ptr<AttentionCore> make_portable_core(const AttentionCore::Setup& setup);
 std::unique_ptr<AttentionCore> make_tensor_core(const AttentionCore::Setup& setup, int features);
+std::unique_ptr<AttentionCore> make_matrix_core(const AttentionCore::Setup& setup, int features,
+                                                const MatrixUnit& unit);
 
 }  // namespace anygpu::codegen

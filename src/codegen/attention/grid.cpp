@@ -3,16 +3,8 @@
 #include <algorithm>
 
 #include "support/integers.h"
-#include "support/text.h"
 
 namespace anygpu::codegen {
-namespace {
-
-std::string any_of(const Lanes& tests) {
-  return tests.empty() ? "" : "(" + join(tests, ") | (") + ")";
-}
-
-}  // namespace
 
 AttentionGrid::AttentionGrid(const AttentionWork& work, const AttentionTile& tile, Code& code,
                              BodyWriter& writer)
@@ -122,7 +114,7 @@ std::string AttentionGrid::is_edge(const Rows& other) {
     const Score corner = score_at(other, owns_keys_ ? last_row : 0, owns_keys_ ? 0 : last_column);
     tests.push_back(code_.expression(corner.key - corner.query) + " > diagonal");
   }
-  return any_of(tests);
+  return tests.empty() ? "" : code_.dialect().any_of(tests);
 }
 
 std::string AttentionGrid::is_excluded(const Score& score) {
@@ -133,7 +125,7 @@ std::string AttentionGrid::is_excluded(const Score& score) {
   }
   if (work_.scoring.diagonal)
     tests.push_back(code_.expression(score.key - score.query) + " > diagonal");
-  return any_of(tests);
+  return tests.empty() ? "" : code_.dialect().any_of(tests);
 }
 
 }  // namespace anygpu::codegen

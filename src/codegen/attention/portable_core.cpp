@@ -1,64 +1,13 @@
 // The attention cores in plain multiply-adds.
 #include <algorithm>
 
-#include "codegen/attention/core.h"
+#include "codegen/attention/vector_core.h"
 #include "codegen/generators/item_layout.h"
 #include "codegen/generators/loader.h"
 #include "support/integers.h"
 
 namespace anygpu::codegen {
 namespace {
-
-constexpr int kLanes = 4;
-
-// A block is an array of rows, and a row an array of vectors.
-class VectorCore : public AttentionCore {
- public:
-  explicit VectorCore(const Setup& setup)
-      : setup_(setup), tile_(setup_.tile), code_(setup.code), dialect_(code_.dialect()) {}
-
-  int adjacent_columns() const override { return kLanes; }
-
-  int sum_width(const Matrix& matrix) const override {
-    return static_cast<int>(std::min<int64_t>(
-        tile_.features, round_up(matrix.features, int64_t{kLanes} * tile_.row_items)));
-  }
-
-  void declare(const std::string& block, int width) override {
-    const int vectors = width / tile_.row_items / kLanes;
-    code_.line("{} {}[{}][{}];", vector_type(), block, tile_.item_rows, vectors);
-    for (int i = 0; i < tile_.item_rows * vectors; ++i) {
-      code_.line("{}[{}][{}] = {};", block, i / vectors, i % vectors,
-                 dialect_.zero(DType::float32, kLanes));
-    }
-  }
-
-  std::string element(const std::string& block, int row, int column) const override {
-    return dialect_.component(fmt::format("{}[{}][{}]", block, row, column / kLanes),
-                              column % kLanes, kLanes);
-  }
-
- protected:
-  std::string vector_type() const { return dialect_.storage_type(DType::float32, kLanes); }
-
-  // An operand whose depth is the matrix's features, and one whose depth is its rows.
-  ProductOperand over_features(const Matrix& x) const {
-    return {x.name, *x.body,      {variable::kRow, x.rows}, {variable::kDepth, x.features},
-            code_,  setup_.writer};
-  }
-
-  ProductOperand over_rows(const Matrix& x) const {
-    return {x.name, *x.body,      {variable::kDepth, x.features}, {variable::kRow, x.rows},
-            code_,  setup_.writer};
-  }
-
-  // NOLINTBEGIN(misc-non-private-member-variables-in-classes)
-  Setup setup_;
-  const AttentionTile& tile_;
-  Code& code_;
-  const Dialect& dialect_;
-  // NOLINTEND(misc-non-private-member-variables-in-classes)
-};
 
 // Each work-item takes one row alone, and reads what it needs from global memory.
 class RegisterCore final : public VectorCore {
@@ -106,8 +55,9 @@ class RegisterCore final : public VectorCore {
     code_.loop("n", width / kLanes, true, [&](const Index& vector) {
       const Lanes values = map_to_vector(consecutive(vector * kLanes, kLanes),
                                          [&](const Index& n) { return operand.in_block(line, n); });
-      code_.line("{}[0][{}] += {} * {};", block, code_.expression(vector), factor,
-                 dialect_.vector(DType::float32, kLanes, values));
+      code_.statement(dialect_.multiply_add(
+          DType::float32, kLanes, fmt::format("{}[0][{}]", block, code_.expression(vector)), factor,
+          dialect_.vector(DType::float32, kLanes, values)));
     });
   }
 };
@@ -129,7 +79,7 @@ class LocalTileCore final : public VectorCore {
                                floats_of(over_features(setup_.other[i]), tile_.columns, scores_));
     }
     code_.statement(dialect_.local_array(kArray, DType::float32, kLanes, floats / kLanes, 0));
-    code_.statement(dialect_.local_view(shared_, kArray, ""));
+    code_.statement(dialect_.local_view(shared_, ""));
   }
 
   Index row(int n) const override { return layout_.row(n); }
@@ -247,7 +197,7 @@ class LocalTileCore final : public VectorCore {
     if (slices > 1) fetch(1);
     code_.barrier();
     code_.loop("slice", slices, false, [&](const Index& slice) {
-      const Index buffer = code_.variable("buffer", slice % 2);
+      const Index buffer = code_.variable("stage", slice % 2);
       for (int line = 0; line < tile_.depth; ++line) {
         add(slice * tile_.depth + line, buffer * tile_.depth + line);
       }
@@ -270,15 +220,16 @@ class LocalTileCore final : public VectorCore {
     for (int n = 0; n < tile_.item_rows; ++n) {
       const std::string factors = code_.value(vector_type(), left(n / kLanes * kLanes));
       for (size_t vector = 0; vector < columns.size(); ++vector) {
-        code_.line("{}[{}][{}] += {} * {};", block, n, vector,
-                   dialect_.component(factors, n % kLanes, kLanes), columns[vector]);
+        code_.statement(dialect_.multiply_add(
+            DType::float32, kLanes, fmt::format("{}[{}][{}]", block, n, vector),
+            dialect_.component(factors, n % kLanes, kLanes), columns[vector]));
       }
     }
   }
 
   Tile scores_;
   ItemLayout layout_;
-  View shared_{Space::local, "shared_floats", DType::float32};
+  View shared_{Space::local, "shared_floats", DType::float32, true, kArray};
 };
 
 }  // namespace

@@ -156,6 +156,9 @@ KernelCode generate_into(Code& code, const Kernel& kernel, const GpuTarget& targ
   if (std::holds_alternative<CallWork>(work)) return {};
   if (const auto* product = std::get_if<ProductWork>(&work)) {
     const Tile tile = variant.tile ? *variant.tile : target.tiling(product->shape).tile;
+    if (tile.core == Core::matrix) {
+      return generate_matrix_product(kernel, code, tile, target.matrix_unit());
+    }
     if (tile.has_tensor_cores()) return generate_tensor_product(kernel, code, tile);
     return generate_product(kernel, code, tile, target);
   }

@@ -23,6 +23,7 @@ struct KernelCode {
   int64_t work_per_group = 1;  // in multiply-adds, or what takes as long
   bool is_generic = false;
   std::vector<uint32_t> sizes = {};  // the further arguments of a generic kernel
+  MatrixUse matrices = {};
 };
 
 // The ways to write a kernel that all give the same bits.
@@ -66,5 +67,7 @@ KernelCode generate_attention(const Kernel& kernel, const GpuTarget& target, Cod
 KernelCode generate_product(const Kernel& kernel, Code& code, const Tile& tile,
                             const GpuTarget& target);
 KernelCode generate_tensor_product(const Kernel& kernel, Code& code, const Tile& tile);
+KernelCode generate_matrix_product(const Kernel& kernel, Code& code, const Tile& tile,
+                                   const MatrixUnit& unit);
 
 }  // namespace anygpu::codegen

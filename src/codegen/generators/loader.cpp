@@ -43,8 +43,9 @@ void TileLoader::declare() {
 }
 
 void TileLoader::declare_in(const std::string& array, int64_t first_float) {
+  view_.array = array;
   code_.statement(
-      code_.dialect().local_view(view_, array, first_float > 0 ? std::to_string(first_float) : ""));
+      code_.dialect().local_view(view_, first_float > 0 ? std::to_string(first_float) : ""));
   if (tile_.pipelined()) {
     code_.line("float {}_next[{}];", operand_.name(), depth_pieces_ * across_pieces_ * lanes_);
   }

@@ -52,6 +52,14 @@ Lanes ProductOperand::read(const Index& batch, const Index& across, const Index&
   return writer_.evaluate(body_, spread(bindings, along, lanes), {}, std::vector(lanes, guards))[0];
 }
 
+std::string ProductOperand::read_packed(const Index& batch, const Index& across, const Index& depth,
+                                        int lanes) {
+  const auto [bindings, guards] = confined(batch, across, depth, lanes);
+  const Instruction& load = body_.instructions[body_.results[0]];
+  if (load.kind != Instruction::Kind::load) return code_.dialect().vector(load.dtype, lanes, {"0"});
+  return writer_.load_packed(load, bindings, guards, lanes);
+}
+
 Source ProductOperand::locate(const Index& batch, const Index& across, const Index& depth,
                               int lanes) {
   const auto [bindings, guards] = confined(batch, across, depth, lanes);

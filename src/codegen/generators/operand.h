@@ -42,6 +42,9 @@ class ProductOperand {
   // because those results are never stored.
   Lanes read(const Index& batch, const Index& across, const Index& depth, int lanes);
 
+  // The same vector, in its storage type.
+  std::string read_packed(const Index& batch, const Index& across, const Index& depth, int lanes);
+
   // Where read() would find it.
   Source locate(const Index& batch, const Index& across, const Index& depth, int lanes);
 

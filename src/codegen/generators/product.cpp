@@ -102,8 +102,9 @@ class ProductGenerator {
   void multiply(const Index& fragment) {
     const std::string which = code_.expression(fragment);
     for_each_sum([&](const Index& row, const Index& vector, const std::string& sum) {
-      code_.line("{0} += a[{1}][{2}] * b[{1}][{3}];", sum, which, code_.expression(row),
-                 code_.expression(vector));
+      code_.statement(dialect_.multiply_add(
+          real_, tile_.width, sum, fmt::format("a[{}][{}]", which, code_.expression(row)),
+          fmt::format("b[{}][{}]", which, code_.expression(vector))));
     });
   }
 
@@ -156,7 +157,7 @@ class ProductGenerator {
     code_.barrier();
     read_fragments(0, 0);
     grid_.for_each_slice([&](const Index& slice) {
-      const Index buffer = code_.variable("buffer", slice % 2);
+      const Index buffer = code_.variable("stage", slice % 2);
       code_.loop("pass", passes, false, [&](const Index& pass) {
         const Index part = buffer * passes + pass;
         code_.loop("line", lines - 1, true, [&](const Index& line) {

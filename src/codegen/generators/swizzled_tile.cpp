@@ -14,9 +14,9 @@ constexpr int kBankChunks = 8;
 
 // A warpgroup's instructions take the swizzle from the address, so the pattern must start at 0.
 void SwizzledTile::declare_memory(int64_t bytes, Code& code) {
-  code.statement(code.dialect().local_array("chunks", DType::uint32, 4, bytes / kChunkBytes,
+  code.statement(code.dialect().local_array(memory().array, DType::uint32, 4, bytes / kChunkBytes,
                                             kBankChunks * kPanelBytes));
-  code.statement(code.dialect().local_view(memory(), "chunks", ""));
+  code.statement(code.dialect().local_view(memory(), ""));
 }
 
 SwizzledTile::SwizzledTile(ProductOperand operand, const Layout& layout, Code& code)

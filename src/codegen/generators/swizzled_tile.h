@@ -14,7 +14,7 @@ class SwizzledTile {
   static constexpr int kPanelBytes = 128;
 
   // The bytes of local memory that hold all rings.
-  static View memory() { return {Space::local, "tiles", DType::uint8}; }
+  static View memory() { return {Space::local, "tiles", DType::uint8, true, "chunks"}; }
   static void declare_memory(int64_t bytes, Code& code);
 
   struct Layout {

@@ -26,8 +26,7 @@ std::string load_fragment(SwizzledTile& tile, ProductOperand::Side side, const I
   if (tile.loads_singly()) {
     Lanes elements;
     for (const Index& matrix : consecutive(0, 4)) {
-      const Location word = place(matrix, lane / 4, lane % 4);
-      elements.push_back(dialect.load({word.view.read_only(), word.offsets}, DType::uint32, 1));
+      elements.push_back(dialect.load(place(matrix, lane / 4, lane % 4), DType::uint32, 1));
     }
     return dialect.vector(DType::uint32, 4, elements);
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/generators/grid.h"
+#include "codegen/generators/staged_results.h"
 
 namespace anygpu::codegen {
 
@@ -32,17 +32,11 @@ class TensorResults {
 
  private:
   void stage(const Index& block);
-  Lanes read_staged(const Index& row, const Index& column, int lanes);
-  void finish_staged(const Index& first_row, const Index& first_column);
 
-  const Kernel& kernel_;
   const Tile& tile_;
-  ProductGrid& grid_;
   Code& code_;
   const Dialect& dialect_;
-  BodyWriter& writer_;
-  int64_t pitch_;
-  View staged_{Space::local, "staged", DType::float32};  // the warp's part
+  StagedResults staged_;
   Index lane_;
   Index warp_;
 };

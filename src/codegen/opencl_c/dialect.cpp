@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "codegen/opencl_c/functions.h"
+#include "codegen/opencl_c/matrices.h"
 #include "support/hash.h"
 #include "support/text.h"
 
@@ -24,11 +25,15 @@ KernelSource kernel_source(const KernelFunction& function, const Lanes& paramete
                         function.has_wide_scratch ? " __attribute__((aligned(8)))" : "");
   }
   rest += "  const int item = get_local_id(0);\n" + function.statements + "}\n";
-  const std::string size = fmt::format("reqd_work_group_size({}, 1, 1)", function.group_size);
+  std::string size = fmt::format("reqd_work_group_size({}, 1, 1)", function.group_size);
+  if (const MatrixUnit& unit = function.matrices.unit; unit.kind == MatrixUnit::Kind::xmx) {
+    size += fmt::format(", intel_reqd_sub_group_size({})", unit.subgroup_size);
+  }
+  const std::string matrices = matrix_definitions(function.matrices);
   const std::string name =
-      fmt::format("{}_{}", function.label, content_hash(size + rest).substr(0, 12));
-  return {name, fmt::format("{}kernel __attribute__(({}))\nvoid {}{}", definitions_for(rest), size,
-                            name, rest)};
+      fmt::format("{}_{}", function.label, content_hash(size + matrices + rest).substr(0, 12));
+  return {name, fmt::format("{}{}kernel __attribute__(({}))\nvoid {}{}", definitions_for(rest),
+                            matrices, size, name, rest)};
 }
 
 // A view is a pointer, and a load is an lvalue.
@@ -42,6 +47,8 @@ class OpenClC final : public Dialect {
   std::string storage_type(DType dtype, int lanes) const override {
     return opencl_c::storage_type(dtype, lanes);
   }
+
+  int max_lanes(DType /*dtype*/) const override { return 16; }
 
   std::string condition_type() const override { return "int"; }
 
@@ -78,6 +85,17 @@ class OpenClC final : public Dialect {
 
   std::string all_of(const Lanes& conditions) const override {
     return "(" + join(conditions, ") & (") + ")";
+  }
+
+  std::string any_of(const Lanes& conditions) const override {
+    return "(" + join(conditions, ") | (") + ")";
+  }
+
+  bool contracts() const override { return true; }
+
+  std::string multiply_add(DType /*dtype*/, int /*lanes*/, const std::string& sums,
+                           const std::string& scalar, const std::string& vector) const override {
+    return concatenate(sums, " += ", scalar, " * ", vector, ";");
   }
 
   std::string vector(DType dtype, int lanes, const Lanes& components) const override {
@@ -130,10 +148,9 @@ class OpenClC final : public Dialect {
         alignment > 0 ? fmt::format(" __attribute__((aligned({})))", alignment) : "");
   }
 
-  std::string local_view(const View& view, const std::string& array,
-                         const std::string& offset) const override {
+  std::string local_view(const View& view, const std::string& offset) const override {
     return fmt::format("{0} const {1} = ({0}){2}{3};", pointer_type(view, view.dtype), view.name,
-                       array, offset.empty() ? "" : " + " + offset);
+                       view.array, offset.empty() ? "" : " + " + offset);
   }
 
   std::string barrier() const override { return "barrier(CLK_LOCAL_MEM_FENCE);"; }

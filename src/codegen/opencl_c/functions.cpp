@@ -6,7 +6,9 @@
 
 #include <fmt/core.h>
 
+#include "codegen/opencl_c/dialect.h"
 #include "codegen/opencl_c/warpgroups.h"
+#include "codegen/polynomials.h"
 #include "graph/philox.h"
 #include "support/vectors.h"
 
@@ -88,21 +90,19 @@ void add_activations(Functions& all) {
   const float sum = 1.0f + exp(-x);
   const float rough = native_recip(sum);
   return sum > 0x1p126f ? 0.0f : fma(fma(-sum, rough, 1.0f), rough, rough);)"});
-  // erfc(z) is t * p(t) * exp(-z^2) for t = 1 / (1 + z / 2). The polynomial is a minimax fit of the
-  // relative error, which it keeps below 2e-8 up to where the result underflows.
-  all.push_back({"float", "branchless_erfc", "float x", 0, R"(
+  all.push_back({"float", "branchless_erfc", "float x", 0,
+                 fmt::format(R"(
   const float z = fabs(x) > 10.1f ? 10.1f : fabs(x);
   const float sum = fma(z, 0.5f, 1.0f);
   const float rough = native_recip(sum);
   const float t = fma(fma(-sum, rough, 1.0f), rough, rough);
   const float u = t - 0.5f;
-  float p = fma(fma(fma(0.0119931959f, u, -0.0677409694f), u, 0.0464861132f), u, 0.097375378f);
-  p = fma(fma(fma(p, u, -0.102963537f), u, -0.172022656f), u, 0.145743623f);
-  p = fma(fma(fma(p, u, 0.558943033f), u, 0.687160909f), u, 0.510791361f);
+  const float p = {};
   const float square = z * z;
   const float rounded = t * p * exp(-square);
   const float tail = fma(rounded, fma(-z, z, square), rounded);
-  return x < 0.0f ? 2.0f - tail : tail;)"});
+  return x < 0.0f ? 2.0f - tail : tail;)",
+                             horner(kErfcPolynomial, "u", DType::float32, dialect()))});
 }
 
 // A driver's pow() may miss by a few ulps, and 10^2 would then be 99 as an integer.

@@ -13,15 +13,6 @@
 namespace anygpu::opencl {
 namespace {
 
-// By name, because not every system's vendor ids are the PCI ones.
-uint32_t maker_of(const DeviceInfo& device) {
-  if (contains_ignoring_case(device.vendor, "amd") ||
-      contains_ignoring_case(device.vendor, "advanced micro"))
-    return os::kAmd;
-  if (contains_ignoring_case(device.vendor, "intel")) return os::kIntel;
-  return contains_ignoring_case(device.vendor, "nvidia") ? os::kNvidia : 0;
-}
-
 // A crash or a hang may not repeat, and must not rename other drivers' devices. A driver that just
 // has no device takes no number: the usual loader skips it, or puts it last.
 int numbers_taken_by(const DriverReport& report) {
@@ -90,7 +81,7 @@ void give_clover_addresses(std::vector<KnownDevice>& devices) {
   std::vector<KnownDevice*> clovers;
   std::vector<std::string> addresses;
   for (KnownDevice& device : devices) {
-    if (maker_of(device.info) != os::kAmd || device.info.kind != DeviceKind::gpu) continue;
+    if (pci_vendor_of(device.info) != os::kAmd || device.info.kind != DeviceKind::gpu) continue;
     if (is_of("clover", device) && device.pci_address.empty()) clovers.push_back(&device);
     if (is_of("rusticl", device)) addresses.push_back(device.pci_address);
   }
@@ -183,7 +174,7 @@ std::vector<KnownDevice> devices_on(const os::GraphicsCard& card,
   });
   std::map<size_t, int> seen_by_driver;
   for (const KnownDevice& device : devices) {
-    if (device.info.kind != DeviceKind::gpu || maker_of(device.info) != card.vendor) continue;
+    if (device.info.kind != DeviceKind::gpu || pci_vendor_of(device.info) != card.vendor) continue;
     if (std::ranges::any_of(all_cards, at(device.pci_address))) continue;
     if (seen_by_driver[device.driver_index]++ == position) found.push_back(device);
   }

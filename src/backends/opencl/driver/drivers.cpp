@@ -6,7 +6,6 @@
 #include "os/library.h"
 #include "os/process.h"
 #include "os/system_files.h"
-#include "os/variables.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -18,11 +17,6 @@ namespace fs = std::filesystem;
 constexpr std::array kWellKnownDrivers = {
     "libnvidia-opencl.so.1", "libamdocl64.so",     "libigdrcl.so", "libigdrcl_legacy1.so",
     "libRusticlOpenCL.so.1", "libMesaOpenCL.so.1", "libpocl.so.2"};
-
-constexpr std::array kVariablePrefixes = {
-    "AMD_",      "CL_",     "CUDA_",    "DRI_",  "GPU_", "HIP_",     "HSA_",
-    "IGC_",      "LD_",     "LP_",      "MESA_", "NEO",  "NVIDIA_",  "OCL_",
-    "OCLGRIND_", "OPENCL_", "Override", "POCL_", "ROC",  "RUSTICL_", "ZE_"};
 
 std::optional<fs::path> find_driver_file(const std::string& name) {
   return os::find_library(
@@ -145,15 +139,6 @@ std::vector<cl_platform_id> load_platforms(const Driver& driver) {
     // The second is how Intel's driver says that it found no card.
     if (status != kNoPlatform && status != CL_OUT_OF_HOST_MEMORY) check(status, "clGetPlatformIDs");
   });
-}
-
-std::map<std::string, std::string> driver_variables() {
-  std::map<std::string, std::string> variables = os::all_variables();
-  std::erase_if(variables, [](const auto& variable) {
-    return std::ranges::none_of(
-        kVariablePrefixes, [&](const char* prefix) { return variable.first.starts_with(prefix); });
-  });
-  return variables;
 }
 
 }  // namespace anygpu::opencl

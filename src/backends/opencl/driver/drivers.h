@@ -2,7 +2,6 @@
 // the first bad one, so wherever vendor files name the drivers we do its job ourselves.
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -37,8 +36,5 @@ std::string why_no_driver_is_installed();
 
 // Loads the driver into this process for good.
 std::vector<cl_platform_id> load_platforms(const Driver& driver);
-
-// The environment variables that can change what a driver lists or computes.
-std::map<std::string, std::string> driver_variables();
 
 }  // namespace anygpu::opencl

@@ -1,7 +1,5 @@
 #include "backends/opencl/driver/probe.h"
 
-#include <cstdlib>
-
 #include "backends/opencl/driver/properties.h"
 #include "support/error.h"
 #include "support/printable.h"
@@ -9,61 +7,6 @@
 
 namespace anygpu::opencl {
 namespace {
-
-// The one list of fields that both the writer and the reader follow.
-template <typename Archive>
-void transfer(Archive& archive, DriverReport& report) {
-  const auto each = [&](auto&... fields) { (archive(fields), ...); };
-  size_t devices = report.devices.size();
-  size_t problems = report.problems.size();
-  each(report.platform_count, report.is_broken, devices, problems);
-  report.devices.resize(devices);
-  report.problems.resize(problems);
-  for (ListedDevice& device : report.devices) {
-    DeviceInfo& info = device.info;
-    each(device.pci_address, device.platform_index, device.device_index, info.name, info.vendor,
-         info.platform, info.version, info.driver, info.kind, info.shares_host_memory,
-         info.memory_bytes, info.max_buffer_bytes, info.local_memory_bytes, info.compute_units,
-         info.max_group_size, info.vector_width, info.warp_size, info.compute_capability,
-         info.has_float64);
-  }
-  for (std::string& problem : report.problems) each(problem);
-}
-
-// A number is a line. A text is its length, and then its bytes.
-struct Writer {
-  std::string bytes;
-
-  template <typename Number>
-  void operator()(Number number) {
-    bytes += fmt::format("{}\n", static_cast<int64_t>(number));
-  }
-
-  void operator()(const std::string& text) { bytes += fmt::format("{}\n{}", text.size(), text); }
-};
-
-struct Reader {
-  std::string_view rest;
-
-  std::string take(size_t count) {
-    if (count > rest.size()) fail("a driver's report is damaged");
-    std::string taken(rest.substr(0, count));
-    rest.remove_prefix(count);
-    return taken;
-  }
-
-  template <typename Number>
-  void operator()(Number& number) {
-    number = static_cast<Number>(std::strtoll(take(rest.find('\n')).c_str(), nullptr, 10));
-    take(1);
-  }
-
-  void operator()(std::string& text) {
-    size_t length = 0;
-    (*this)(length);
-    text = take(length);
-  }
-};
 
 template <typename Action>
 void noting_problems(DriverReport& report, std::string_view place, Action action) {
@@ -116,16 +59,11 @@ constinit const DriverTaskHandler kProbeTask = {"probe", scan_named};
 DriverReport probe(const Driver& driver) {
   const auto task = [&] { return encode(scan(driver)); };
   // A preloaded library may be at work already, and would then not survive a fork.
-  const auto [ending, text] = driver.kind == Driver::Kind::preloaded
+  const os::Outcome outcome = driver.kind == Driver::Kind::preloaded
                                   ? os::run_here(task)
                                   : run_driver_task(task, {kProbeTask.name, driver.name()});
-  if (ending == os::Ending::returned) return decode_report(text);
-  DriverReport report;
-  report.is_broken = ending != os::Ending::threw;
   const char* role = driver.kind == Driver::Kind::vendor ? "driver" : "loader";
-  report.problems.push_back(fmt::format("the OpenCL {} {} {}{}", role, driver.name(),
-                                        report.is_broken ? "" : "cannot be used: ", text));
-  return report;
+  return report_of(outcome, fmt::format("the OpenCL {} {}", role, driver.name()));
 }
 
 std::vector<cl_device_id> devices_of(cl_platform_id platform) {
@@ -134,19 +72,6 @@ std::vector<cl_device_id> devices_of(cl_platform_id platform) {
         api().clGetDeviceIDs.unchecked(platform, CL_DEVICE_TYPE_ALL, room, ids, count);
     if (status != CL_DEVICE_NOT_FOUND) check(status, "clGetDeviceIDs");
   });
-}
-
-std::string encode(DriverReport report) {
-  Writer writer;
-  transfer(writer, report);
-  return writer.bytes;
-}
-
-DriverReport decode_report(std::string_view bytes) {
-  DriverReport report;
-  Reader reader{bytes};
-  transfer(reader, report);
-  return report;
 }
 
 }  // namespace anygpu::opencl

@@ -5,8 +5,7 @@
 
 namespace anygpu::opencl {
 
-// Probes again after a restart, or a change of the driver, the system's libraries, the cards, their
-// permissions or driver_variables(). A report with problems is only kept for some minutes.
+// Probes again when cached_report() would, and after a change of the driver or driver_variables().
 DriverReport cached_probe(const Driver& driver);
 
 void forget_probe(const Driver& driver);

@@ -25,6 +25,8 @@ constexpr ExtensionQuery kNvidiaPciSlot = {kNvidiaWarpSize.extension, 0x4009};
 constexpr ExtensionQuery kNvidiaPciDomain = {kNvidiaWarpSize.extension, 0x400A};
 constexpr ExtensionQuery kAmdWavefrontWidth = {"cl_amd_device_attribute_query", 0x4043};
 constexpr ExtensionQuery kAmdTopology = {kAmdWavefrontWidth.extension, 0x4037};
+constexpr std::string_view kIntelMatrices = "cl_intel_subgroup_matrix_multiply_accumulate";
+constexpr cl_device_info kIntelSubgroupSizes = 0x4108;
 
 // It came with OpenCL 1.2, whose names our headers leave out.
 constexpr cl_device_fp_config kCorrectlyRoundedDivideSqrt = 1U << 7U;
@@ -90,6 +92,23 @@ int warp_size_of(cl_device_id device) {
           .value_or(extension_property(device, kAmdWavefrontWidth).value_or(0)));
 }
 
+// Only AMD's own driver names a device by its instruction set, and only it has the built-ins.
+// Intel's instruction works on the device's smallest subgroups.
+MatrixUnit matrix_unit_of(cl_device_id device, const DeviceInfo& info) {
+  using Kind = MatrixUnit::Kind;
+  if (info.warp_size == 32 && (info.name.starts_with("gfx11") || info.name.starts_with("gfx120"))) {
+    return {info.name.starts_with("gfx11") ? Kind::wmma : Kind::wmma_gfx12, 16, 16, 16, 32, true};
+  }
+  if (!contains_ignoring_case(text_property(device, CL_DEVICE_EXTENSIONS), kIntelMatrices))
+    return {};
+  std::array<size_t, 8> sizes = {};
+  api().clGetDeviceInfo.unchecked(device, kIntelSubgroupSizes, sizeof sizes, sizes.data(), nullptr);
+  for (const int size : {8, 16}) {
+    if (std::ranges::count(sizes, size) > 0) return {Kind::xmx, 8, size, 16, size, true};
+  }
+  return {};
+}
+
 std::string pci_address(cl_uint domain, cl_uint bus, cl_uint device, cl_uint function) {
   return fmt::format("{:04x}:{:02x}:{:02x}.{:x}", domain, bus, device, function);
 }
@@ -117,6 +136,7 @@ DeviceInfo info_of(cl_device_id device) {
   info.compute_capability =
       static_cast<int>(extension_property(device, kNvidiaMajor).value_or(0) * 10 +
                        extension_property(device, kNvidiaMinor).value_or(0));
+  info.matrix_unit = matrix_unit_of(device, info);
   return info;
 }
 

@@ -5,7 +5,6 @@
 #include "backends/opencl/kernels/programs.h"
 #include "codegen/opencl_c/functions.h"
 #include "device/debugging.h"
-#include "os/files.h"
 #include "os/library.h"
 #include "os/machine.h"
 #include "os/process.h"
@@ -19,7 +18,6 @@
 namespace anygpu::opencl {
 namespace {
 
-namespace fs = std::filesystem;
 using codegen::opencl_c::prelude;
 
 constexpr int64_t kKernelsPerProgram = 4;
@@ -30,24 +28,6 @@ constexpr std::chrono::milliseconds kPollInterval(20);
 std::string cache_scope(const Queue& queue, const DeviceInfo& device) {
   return join({device_and_driver(device), os::system_version(), build_options(queue), prelude()},
               "\n");
-}
-
-// Writes a file that compiles alone.
-fs::path save_source(const fs::path& folder, const Launch& launch) {
-  fs::path path = folder / (launch.name + ".cl");
-  os::create_private_directory(folder);
-  os::write_file_atomically(path, prelude() + launch.source);
-  return path;
-}
-
-std::string where_source_is_saved(const Launch& launch) {
-  const fs::path folder = cache_folder("failed");
-  try {
-    if (!folder.empty()) return "its source is in " + save_source(folder, launch).string();
-  } catch (const Error& error) {
-    return fmt::format("its source was not saved: {}", error.what());
-  }
-  return "set ANYGPU_DUMP_DIR to get its source";
 }
 
 // A device with one compute unit is a simulator such as Oclgrind, which crashes when two threads
@@ -122,12 +102,7 @@ void KernelLibrary::await_build() {
 }
 
 void KernelLibrary::build_here(const std::vector<Launch>& launches) {
-  const auto dump_folder = os::environment("ANYGPU_DUMP_DIR");
-  const bool prints = is_debugged(Debug::kernels);
-  for (const Launch* launch : unbuilt(launches)) {
-    if (dump_folder) save_source(*dump_folder, *launch);
-    if (prints) fmt::print(stderr, "// {}\n{}\n", describe(*launch), launch->source);
-  }
+  for (const Launch* launch : unbuilt(launches)) source_files().show(*launch);
   load_cached(unbuilt(launches));
   // A user's macros must not reach other kernels.
   for (const Launch* launch : unbuilt(launches)) {
@@ -241,13 +216,9 @@ void KernelLibrary::adopt(Handle<cl_program> program, const Batch& batch) {
   for (const Launch* launch : batch) programs_[launch->name] = shared;
 }
 
-std::string describe(const Launch& launch) {
-  if (launch.origins.empty()) return "kernel " + launch.name;
-  return fmt::format("kernel {} of {}", launch.name, join(launch.origins, ", "));
-}
-
-std::string describe_failed(const Launch& launch) {
-  return fmt::format("{} ({})", describe(launch), where_source_is_saved(launch));
+const codegen::SourceFiles& source_files() {
+  static const codegen::SourceFiles files{prelude(), ".cl"};
+  return files;
 }
 
 }  // namespace anygpu::opencl

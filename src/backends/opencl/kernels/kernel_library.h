@@ -9,7 +9,7 @@
 #include "backends/opencl/build_helpers.h"
 #include "backends/opencl/queue.h"
 #include "codegen/generic_kernels.h"
-#include "codegen/launches.h"
+#include "codegen/variants.h"
 #include "device/disk_cache.h"
 
 namespace anygpu::opencl {
@@ -78,10 +78,6 @@ class KernelLibrary {
   std::future<void> building_;  // last, because its destructor waits for the thread
 };
 
-// "kernel NAME of LAYERS", for errors.
-std::string describe(const Launch& launch);
-
-// Saves the source for a bug report, and gives "kernel NAME of LAYERS (its source is in FILE)".
-std::string describe_failed(const Launch& launch);
+const codegen::SourceFiles& source_files();
 
 }  // namespace anygpu::opencl

@@ -1,4 +1,4 @@
-// Finds, for each of a plan's kernels, a variant that the driver takes.
+// Builds a plan's kernels, in variants that the driver takes.
 #pragma once
 
 #include <functional>
