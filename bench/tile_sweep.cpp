@@ -39,16 +39,13 @@ Shape numbers_in(std::string text, size_t count) {
   return numbers;
 }
 
+// Takes "128x64x8/8x4", or "128x64x32/8x8/matrix2" with the number of buffers.
 Tile parse_tile(const std::string& text) {
-  const Shape numbers = numbers_in(text, 5);
+  const bool is_matrix = text.find("/matrix") != std::string::npos;
+  const Shape numbers = numbers_in(text, is_matrix ? 6 : 5);
   const std::vector<int> n(numbers.begin(), numbers.end());
-  return {n[0],
-          n[1],
-          n[2],
-          n[3],
-          n[4],
-          4,
-          text.ends_with("/matrix") ? codegen::Core::matrix : codegen::Core::pipelined};
+  if (is_matrix) return {n[0], n[1], n[2], n[3], n[4], 4, codegen::Core::matrix, n[5]};
+  return {n[0], n[1], n[2], n[3], n[4]};
 }
 
 struct Problem {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/attention_tiles.h"
+#include "os/graphics_cards.h"
 
 namespace anygpu::codegen {
 namespace {
@@ -39,7 +40,9 @@ Tile matrix_tile(int rows, int columns, int items, const MatrixUnit& unit) {
 std::vector<Tile> matrix_tiles_for(const DeviceInfo& device, Precision precision) {
   const MatrixUnit& unit = device.matrix_unit;
   if (!uses_for(unit, storage_of(precision)).products) return {};
-  const int most_sums = has_few_registers(unit) ? 32 : 64;
+  const int most_sums = has_few_registers(unit)                ? 32
+                        : pci_vendor_of(device) == os::kNvidia ? 128
+                                                               : 64;
   std::vector<Tile> tiles;
   for (const auto& [rows, columns] :
        {std::pair{128, 128}, {128, 64}, {64, 128}, {64, 64}, {128, 32}, {32, 64}}) {

@@ -155,7 +155,7 @@ std::string to_string(const Tile& tile) {
                                         tile.item_rows, tile.item_columns);
   if (tile.core == Core::tensor) return fmt::format("{}/tensor{}", sizes, tile.stages);
   if (tile.core == Core::warpgroup) return fmt::format("{}/warpgroup{}", sizes, tile.stages);
-  if (tile.core == Core::matrix) return sizes + "/matrix";
+  if (tile.core == Core::matrix) return fmt::format("{}/matrix{}", sizes, tile.stages);
   return tile.core == Core::registers ? sizes + "/registers" : sizes;
 }
 

@@ -19,7 +19,7 @@ class MatrixProductGenerator {
         code_(code),
         writer_(kernel, code_),
         grid_(kernel, tile, code_),
-        buffers_(grid_.slices() > 1 ? 2 : 1),
+        buffers_(grid_.slices() > 1 ? tile.stages : 1),
         left_({Side::left, work_, code_, writer_}, dtype_,
               {tile.rows, tile.depth, buffers_, tile.items(), 0}, code_),
         right_({Side::right, work_, code_, writer_}, dtype_,
@@ -81,19 +81,26 @@ class MatrixProductGenerator {
     }
   }
 
-  // Double buffering: global loads run a whole slice ahead of their use.
+  void fetch_if_any(const Index& slice, int ahead) {
+    if (grid_.slices() <= ahead) return;
+    code_.block(fmt::format("if ({})", grid_.has_slice(slice + ahead)), [&] {
+      fetch(code_.variable("next", code_.expression(slice + ahead), grid_.slices()));
+    });
+  }
+
+  // Global loads run a whole slice ahead of their use. Two buffers save a barrier.
   void write_loop() {
     fetch(0);
-    store_staged(0);
-    if (buffers_ > 1) fetch(1);
-    code_.barrier();
+    if (buffers_ > 1) {
+      store_staged(0);
+      fetch(1);
+      code_.barrier();
+    }
     grid_.for_each_slice([&](const Index& slice) {
       const Index buffer = code_.variable("stage", slice % buffers_);
-      if (buffers_ > 1) store_staged(Index(1) - buffer);
-      if (grid_.slices() > 2) {
-        code_.block(fmt::format("if ({})", grid_.has_slice(slice + 2)),
-                    [&] { fetch(code_.variable("next", "slice + 2", grid_.slices())); });
-      }
+      store_staged(Index(buffers_ - 1) - buffer);
+      if (buffers_ == 1) code_.barrier();
+      fetch_if_any(slice, buffers_);
       multiply(buffer);
       code_.barrier();
     });

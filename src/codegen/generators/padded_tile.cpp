@@ -42,7 +42,10 @@ template <typename Action>
 void PaddedTile::for_each_chunk(Action action) {
   code_.loop("part", passes(), true, [&](const Index& pass) {
     const Index chunk = pass * layout_.items + Index::variable("item", layout_.items);
-    action(fmt::format("{}_next[{}]", view_.name, code_.expression(pass)), chunk / line_chunks_,
+    Index line = chunk / line_chunks_;
+    // Eight chunks are stored at a time. Short lines share no bank if they are four apart.
+    if (line_chunks_ == 4) line = line / 8 * 8 + line % 2 * 4 + line / 2 % 4;
+    action(fmt::format("{}_next[{}]", view_.name, code_.expression(pass)), line,
            chunk % line_chunks_ * kChunkElements);
   });
 }

@@ -17,6 +17,7 @@ struct Features {
   // It can be told to keep NaNs, infinities and signed zeros of this type.
   bool preserves_float32 = false;
   bool preserves_float64 = false;
+  bool keeps_denormals = false;  // of float32, and at full speed
 };
 
 // The start of every shader. One kernel follows it.

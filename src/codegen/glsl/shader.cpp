@@ -26,6 +26,9 @@ constexpr std::string_view kPreludeText = R"(#extension GL_EXT_buffer_reference 
 #ifdef PRESERVES_FLOAT32
 PRESERVE(32);
 #endif
+#ifdef KEEPS_DENORMALS
+spirv_execution_mode(capabilities = [4464], 4459, 32);  // DenormPreserve
+#endif
 
 )";
 
@@ -94,6 +97,7 @@ std::string prelude(const Features& features) {
   if (features.has_narrow_storage) text += "#define HAS_NARROW_STORAGE\n";
   if (features.preserves_float32) text += "#define PRESERVES_FLOAT32\n";
   if (features.preserves_float64) text += "#define PRESERVES_FLOAT64\n";
+  if (features.keeps_denormals) text += "#define KEEPS_DENORMALS\n";
   return text.append(kPreludeText);
 }
 

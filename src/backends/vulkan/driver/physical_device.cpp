@@ -176,6 +176,11 @@ void read_properties(PhysicalDevice& device, const VkPhysicalDeviceProperties& c
   device.queue_family = compute_family_of(device.handle);
   device.features.preserves_float32 = of_1_2.shaderSignedZeroInfNanPreserveFloat32 != VK_FALSE;
   device.features.preserves_float64 = of_1_2.shaderSignedZeroInfNanPreserveFloat64 != VK_FALSE;
+  // Denormals would halve the speed of AMD's GCN, whose subgroups all have 64 work-items.
+  const bool may_be_gcn = core.vendorID == os::kAmd && matrix_subgroup_size(device) != 32;
+  device.features.keeps_denormals =
+      of_1_2.shaderDenormPreserveFloat32 && !may_be_gcn &&
+      of_1_2.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
   device.listed.pci_address = pci_address_of(device);
 
   DeviceInfo& info = device.listed.info;
