@@ -37,9 +37,10 @@ TEST(Precisions, SixteenBitsNeedAboutHalfTheMemory) {
 TEST(Precisions, ProductsRoundTheirOperandsAndSumInFloat32) {
   const auto device = test_device();
   Arena arena(device);
-  const Tensor x = arena.allocate("x", {{1, 2}});
-  const Tensor y = arena.allocate("y", {{1, 1}});
-  x.write(std::vector<float>{1 + 0x1p-10F + 0x1p-20F, 0x1p-11F});
+  // Two rows, because a GPU turns a product with a vector into a sum in float32.
+  const Tensor x = arena.allocate("x", {{2, 2}});
+  const Tensor y = arena.allocate("y", {{2, 2}});
+  x.write(std::vector<float>{1 + 0x1p-10F + 0x1p-20F, 0x1p-11F, 0, 0});
   const auto squares = [&](Precision precision) {
     const Value product = matmul(x.value(), matrix_transpose(x.value()));
     BoundGraph(device, {{y, product}}, {x}, {}, precision).run();

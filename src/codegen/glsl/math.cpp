@@ -15,10 +15,15 @@
 namespace anygpu::codegen::glsl {
 namespace {
 
-// exponent_R() is biased. significand_R() is an integer, with the leading bit.
+// exponent_R() is biased. significand_R() is an integer, with the leading bit. negate_R() keeps a
+// denormal, which a minus sign would flush on some devices.
 constexpr std::string_view kBits = R"(real copysign_R(real size, real source) {
   word sign_bit = word(1) << LAST_BIT;
   return FROM_BITS((TO_BITS(size) & ~sign_bit) | (TO_BITS(source) & sign_bit));
+}
+
+real negate_R(real x) {
+  return FROM_BITS(TO_BITS(x) ^ (word(1) << LAST_BIT));
 }
 
 int exponent_R(real x) {

@@ -19,7 +19,7 @@ struct Spelling {
 const std::map<ScalarOp, Spelling>& spellings() {
   static const std::map<ScalarOp, Spelling> kSpellings = {
       {ScalarOp::cast, {"{3}({0})"}},
-      {ScalarOp::negate, {"-({0})"}},
+      {ScalarOp::negate, {"", "-({0})"}},
       {ScalarOp::abs, {"abs({0})", "mix({0}, -({0}), {0} < 0)"}},
       {ScalarOp::sign, {"{3}(int({0} > 0) - int({0} < 0))"}},
       {ScalarOp::relu, {"mix({0}, {3}(0), {0} < 0)"}},
