@@ -45,6 +45,14 @@ class Code {
   void barrier() { statement(dialect_.barrier()); }
   void unroll(int factor) { statement(dialect_.unroll(factor)); }
 
+  // A barrier, and loads for later use, which `prefetch` writes on whichever side they keep going.
+  template <typename Body>
+  void barrier_and(Body&& prefetch) {
+    if (dialect_.barrier_awaits_loads()) barrier();
+    std::forward<Body>(prefetch)();
+    if (!dialect_.barrier_awaits_loads()) barrier();
+  }
+
   template <typename... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
     statement(fmt::format(format, std::forward<Args>(args)...));

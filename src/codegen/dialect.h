@@ -132,6 +132,8 @@ class Dialect {
   virtual std::string local_view(const View& view, const std::string& offset) const = 0;
   // It waits for the work-group, and orders its accesses to local memory.
   virtual std::string barrier() const = 0;
+  // Whether compilers tend to make it wait for loads from global memory too.
+  virtual bool barrier_awaits_loads() const = 0;
   // The line before a loop that is to be unrolled `factor` times, or wholly if that is 0.
   virtual std::string unroll(int factor) const = 0;
 

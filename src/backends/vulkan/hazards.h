@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -20,29 +19,23 @@ struct Range {
   }
 };
 
+using Command = std::vector<Range>;
+
 // Tells which commands must wait for earlier ones. Those between two barriers may run side by side.
 class Hazards {
  public:
   // Adds a command, and returns whether a barrier must come before it.
-  bool add(std::span<const Range> command) {
-    const bool needs_barrier =
-        ranges_.size() > kMostRanges || std::ranges::any_of(command, [&](const Range& range) {
-          return std::ranges::any_of(
-              ranges_, [&](const Range& earlier) { return earlier.conflicts_with(range); });
-        });
-    if (needs_barrier) clear();
-    ranges_.insert(ranges_.end(), command.begin(), command.end());
-    return needs_barrier;
-  }
+  bool add(std::span<const Range> command);
 
   // For a barrier that came for another reason.
   void clear() { ranges_.clear(); }
 
  private:
-  // Beyond this, one more barrier costs less than the search.
-  static constexpr size_t kMostRanges = 512;
-
   std::vector<Range> ranges_;
 };
+
+// An order of the commands that has the same effect and needs fewer barriers. Each one moves up to
+// just behind the last that it must wait for.
+std::vector<size_t> order_for_overlap(std::span<const Command> commands);
 
 }  // namespace anygpu::vulkan

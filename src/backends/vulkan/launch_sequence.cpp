@@ -1,6 +1,7 @@
 #include "backends/vulkan/launch_sequence.h"
 
 #include <array>
+#include <set>
 
 #include "codegen/host_calls.h"
 #include "device/debugging.h"
@@ -27,6 +28,7 @@ LaunchSequence::LaunchSequence(Services services, const Plan& plan, Placement pl
       arguments_(map_to_vector(steps_, [](const Step& step) { return &step.launch; }),
                  services_.queue, *services_.allocator, services_.transfers),
       loops_(plan.repetitions),
+      order_(order_of_recording(plan)),
       awaits_each_launch_(is_debugged(Debug::buffers)),
       is_replayable_(
           !awaits_each_launch_ && launch_count() <= kMostRecordedLaunches &&
@@ -59,6 +61,31 @@ std::vector<LaunchSequence::Step> LaunchSequence::steps_of(const Plan& plan,
   return steps;
 }
 
+std::vector<size_t> LaunchSequence::order_of_recording(const Plan& plan) const {
+  std::set<size_t> loop_ends;
+  for (const Repetition& loop : plan.repetitions) loop_ends.insert({loop.first, loop.end});
+  std::vector<size_t> order;
+  std::vector<Command> straight;
+  const auto finish_straight = [&] {
+    const size_t first = order.size();
+    for (const size_t index : order_for_overlap(straight)) order.push_back(first + index);
+    straight.clear();
+  };
+  for (const Step& step : steps_) {
+    if (step.launch.callee || loop_ends.contains(step.first_kernel)) finish_straight();
+    // One order serves all steps of a loop, so a view counts as the whole tensor that it moves in.
+    std::vector<SlotAccess> accesses = step.accesses;
+    for (SlotAccess& access : accesses) {
+      while (plan.slots[access.slot].within >= 0) access.slot = plan.slots[access.slot].within;
+      access.bytes = plan.slots[access.slot].bytes;
+    }
+    straight.push_back(ranges_of(accesses));
+    if (step.launch.callee) finish_straight();
+  }
+  finish_straight();
+  return order;
+}
+
 int LaunchSequence::launch_count() const {
   int64_t count = 0;
   for (const Step& step : steps_) count += loops_.visits(step.first_kernel);
@@ -84,7 +111,8 @@ void LaunchSequence::record_all() {
   const auto record_kernels = [this](size_t first, size_t end) {
     size_t index =
         std::ranges::lower_bound(steps_, first, {}, &Step::first_kernel) - steps_.begin();
-    for (; index < steps_.size() && steps_[index].first_kernel < end; ++index) record(index);
+    for (; index < steps_.size() && steps_[index].first_kernel < end; ++index)
+      record(order_[index]);
   };
   const size_t kernels =
       steps_.empty() ? 0 : steps_.back().first_kernel + steps_.back().launch.kernel_count;
@@ -98,8 +126,8 @@ void LaunchSequence::record_all() {
 }
 
 // A slot's buffer is known by its place in the list, since a replay may have other buffers.
-std::vector<Range> LaunchSequence::ranges_of(const Step& step) const {
-  return map_to_vector(step.accesses, [&](const SlotAccess& access) {
+Command LaunchSequence::ranges_of(const std::vector<SlotAccess>& accesses) const {
+  return map_to_vector(accesses, [&](const SlotAccess& access) {
     const Place& place = placement_.places[access.slot];
     return Range{&buffers_[place.buffer], place.offset + loops_.distance(place.motion),
                  access.bytes, access.is_written};
@@ -119,7 +147,7 @@ void LaunchSequence::record(size_t index) {
     const bool is_new = !piece_.commands;
     if (is_new) piece_.commands = services_.queue->begin_commands(piece_.use);
     // The parts of one launch need not wait for each other.
-    if ((first == 0 || is_new) && piece_.hazards.add(ranges_of(steps_[index]))) {
+    if ((first == 0 || is_new) && piece_.hazards.add(ranges_of(steps_[index].accesses))) {
       piece_.commands->barrier_between_kernels();
     }
     dispatch(index, first, groups);

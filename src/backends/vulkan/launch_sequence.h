@@ -51,10 +51,11 @@ class LaunchSequence final : public Executable {
 
   static std::vector<Step> steps_of(const Plan& plan, codegen::LaunchVariants variants,
                                     const Pipelines& pipelines);
+  std::vector<size_t> order_of_recording(const Plan& plan) const;
   void record_all();
   void record(size_t index);
   void dispatch(size_t index, int64_t first_group, int64_t groups);
-  std::vector<Range> ranges_of(const Step& step) const;
+  Command ranges_of(const std::vector<SlotAccess>& accesses) const;
   void submit_piece();
   void run_on_host(const Launch& call);
   bool guard_holds(int guard);
@@ -66,7 +67,8 @@ class LaunchSequence final : public Executable {
   std::vector<Step> steps_;
   ArgumentBuffer arguments_;
   LoopSchedule loops_;
-  bool awaits_each_launch_;  // so that an error comes from the kernel that caused it
+  std::vector<size_t> order_;  // of the steps; it keeps each loop and each call in its place
+  bool awaits_each_launch_;    // so that an error comes from the kernel that caused it
   bool is_replayable_;
   bool has_run_ = false;
   Piece piece_;

@@ -194,19 +194,20 @@ class LocalTileCore final : public VectorCore {
       for (TileLoader* loader : loaders) loader->store_staged(buffer);
     };
     store(0);
-    if (slices > 1) fetch(1);
-    code_.barrier();
+    code_.barrier_and([&] {
+      if (slices > 1) fetch(1);
+    });
     code_.loop("slice", slices, false, [&](const Index& slice) {
       const Index buffer = code_.variable("stage", slice % 2);
       for (int line = 0; line < tile_.depth; ++line) {
         add(slice * tile_.depth + line, buffer * tile_.depth + line);
       }
       if (slices > 1) store(Index(1) - buffer);
-      if (slices > 2) {
+      code_.barrier_and([&] {
+        if (slices <= 2) return;
         code_.block(fmt::format("if (slice + 2 < {})", slices),
                     [&] { fetch(code_.variable("next", "slice + 2", slices)); });
-      }
-      code_.barrier();
+      });
     });
   }
 

@@ -81,11 +81,14 @@ class MatrixProductGenerator {
     }
   }
 
-  void fetch_if_any(const Index& slice, int ahead) {
-    if (grid_.slices() <= ahead) return;
-    code_.block(fmt::format("if ({})", grid_.has_slice(slice + ahead)), [&] {
-      fetch(code_.variable("next", code_.expression(slice + ahead), grid_.slices()));
-    });
+  // With one buffer, the last slice is fetched again: a branch would cost a copy of each register.
+  // With two, the compiler would then sink the loads to their use.
+  void fetch_ahead(const Index& slice) {
+    if (grid_.slices() <= buffers_) return;
+    const std::string exists = grid_.has_slice(slice + buffers_);
+    const std::string next = buffers_ == 1 ? exists + " ? slice + 1 : slice" : "slice + 2";
+    code_.block(buffers_ == 1 ? "" : "if (" + exists + ")",
+                [&] { fetch(code_.variable("next", next, grid_.slices())); });
   }
 
   // Global loads run a whole slice ahead of their use. Two buffers save a barrier.
@@ -93,14 +96,13 @@ class MatrixProductGenerator {
     fetch(0);
     if (buffers_ > 1) {
       store_staged(0);
-      fetch(1);
-      code_.barrier();
+      code_.barrier_and([&] { fetch(1); });
     }
     grid_.for_each_slice([&](const Index& slice) {
       const Index buffer = code_.variable("stage", slice % buffers_);
       store_staged(Index(buffers_ - 1) - buffer);
       if (buffers_ == 1) code_.barrier();
-      fetch_if_any(slice, buffers_);
+      fetch_ahead(slice);
       multiply(buffer);
       code_.barrier();
     });

@@ -153,8 +153,9 @@ class ProductGenerator {
     const int passes = tile_.depth / lines;
     fetch(0);
     store_staged(0);
-    if (slices > 1) fetch(1);
-    code_.barrier();
+    code_.barrier_and([&] {
+      if (slices > 1) fetch(1);
+    });
     read_fragments(0, 0);
     grid_.for_each_slice([&](const Index& slice) {
       const Index buffer = code_.variable("stage", slice % 2);
@@ -179,11 +180,11 @@ class ProductGenerator {
   // them towards their use.
   void change_buffers(const Index& slice, const Index& buffer) {
     store_staged(Index(1) - buffer);
-    if (grid_.slices() > 2) {
+    code_.barrier_and([&] {
+      if (grid_.slices() <= 2) return;
       code_.block(fmt::format("if ({})", grid_.has_slice(slice + 2)),
                   [&] { fetch(code_.variable("next", "slice + 2", grid_.slices())); });
-    }
-    code_.barrier();
+    });
   }
 
   // On a CPU, unrolling the epilogue would cost more compile time than it saves.

@@ -242,6 +242,7 @@ class Glsl final : public Dialect {
   }
 
   std::string barrier() const override { return "barrier();"; }
+  bool barrier_awaits_loads() const override { return true; }
 
   std::string unroll(int factor) const override {
     if (factor > 1) return fmt::format("[[partial_count({})]]", factor);

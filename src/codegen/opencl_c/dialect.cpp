@@ -154,6 +154,7 @@ class OpenClC final : public Dialect {
   }
 
   std::string barrier() const override { return "barrier(CLK_LOCAL_MEM_FENCE);"; }
+  bool barrier_awaits_loads() const override { return false; }
 
   std::string unroll(int factor) const override {
     return factor == 0 ? "#pragma unroll" : fmt::format("#pragma unroll {}", factor);
