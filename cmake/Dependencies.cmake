@@ -1,9 +1,9 @@
 # What the engine and its tests need: threads, the OpenCL headers, fmt and GoogleTest. The other
 # folders find their own. A cross build makes what its target lacks from this machine's sources.
 
-# anygpu_header_only(TARGET HEADER) makes a target of a header-only library. A cross build may
+# anygpu_header_only(TARGET HEADER [FOLDER...]) makes a target of a header-only library. A cross build may
 # borrow this machine's copy. It does so through a link to the header or its folder, because their
-# neighbours are the headers of another system.
+# neighbours are the headers of another system. FOLDER is one of those that it includes.
 function(anygpu_header_only target header)
   find_path(${target}_PARENT ${header} PATHS /usr/include /usr/local/include
             CMAKE_FIND_ROOT_PATH_BOTH REQUIRED)
@@ -12,7 +12,9 @@ function(anygpu_header_only target header)
     string(REGEX REPLACE "/.*" "" name ${header})
     set(parent ${PROJECT_BINARY_DIR}/borrowed)
     file(MAKE_DIRECTORY ${parent})
-    file(CREATE_LINK ${${target}_PARENT}/${name} ${parent}/${name} SYMBOLIC)
+    foreach(entry ${name} ${ARGN})
+      file(CREATE_LINK ${${target}_PARENT}/${entry} ${parent}/${entry} SYMBOLIC)
+    endforeach()
   endif()
   add_library(${target} INTERFACE)
   target_include_directories(${target} SYSTEM INTERFACE ${parent})

@@ -17,8 +17,8 @@ declare -A platforms=(
   [macos-arm64]="aarch64-macos.12.0 Darwin arm64 osx-arm64 macosx_12_0_arm64"
 )
 source_packages=(
-  curl fmtlib hdf5 leveldb libarchive libexif libjpeg-turbo libpng1.6 libwebp mbedtls protobuf sleef
-  snappy tiff zlib
+  curl fmtlib glslang hdf5 leveldb libarchive libexif libjpeg-turbo libpng1.6 libwebp mbedtls
+  protobuf sleef snappy tiff zlib
 )
 
 install_release_tools() {

@@ -67,6 +67,12 @@ library(curl AFTER mbedtls SET ${network} CURL_DISABLE_LDAP=ON CURL_DISABLE_NTLM
         UNSET BUILD_CURL_EXE BUILD_EXAMPLES BUILD_LIBCURL_DOCS BUILD_MISC_DOCS ENABLE_CURL_MANUAL
               CURL_USE_LIBPSL CURL_USE_PKGCONFIG CURL_ZLIB PICKY_COMPILER)
 
+# macOS has no Vulkan.
+if(NOT APPLE)
+  library(glslang UNSET BUILD_EXTERNAL ENABLE_OPT ENABLE_HLSL ENABLE_GLSLANG_BINARIES
+                        ENABLE_SPVREMAPPER ENABLE_PCH GLSLANG_TESTS)
+endif()
+
 # SLEEF generates its headers with programs that must run on this machine.
 ExternalProject_Add(sleef_generators SOURCE_DIR ${SOURCES}/sleef BINARY_DIR sleef_generators
                     CMAKE_ARGS -DSLEEF_BUILD_TESTS=OFF -DSLEEF_BUILD_GNUABI_LIBS=OFF
@@ -77,6 +83,6 @@ library(sleef AFTER sleef_generators UNSET SLEEF_BUILD_TESTS SLEEF_BUILD_GNUABI_
             SLEEF_DISABLE_SVE=ON SLEEF_DISABLE_FMA4=ON SLEEF_DISABLE_OPENMP=ON)
 
 # These are only headers, which anygpu's own build takes from this machine.
-foreach(package libcli11-dev libeigen3-dev libxxhash-dev nlohmann-json3-dev rapidjson-dev)
+foreach(package libcli11-dev libeigen3-dev libvulkan-dev libxxhash-dev nlohmann-json3-dev rapidjson-dev)
   install(FILES /usr/share/doc/${package}/copyright DESTINATION licenses RENAME ${package}.txt)
 endforeach()

@@ -4,10 +4,11 @@ option(ANYGPU_VULKAN "Run on Vulkan devices, if glslang and Vulkan's headers are
 if(ANYGPU_VULKAN AND NOT APPLE)
   find_package(SPIRV-Tools-opt CONFIG QUIET)  # which some packages of glslang forget to find
   find_package(glslang CONFIG QUIET)
-  find_path(ANYGPU_VULKAN_HEADERS vulkan/vulkan_core.h)
+  find_path(ANYGPU_VULKAN_HEADERS vulkan/vulkan_core.h PATHS /usr/include CMAKE_FIND_ROOT_PATH_BOTH)
 endif()
 if(ANYGPU_VULKAN AND TARGET glslang::glslang-default-resource-limits AND ANYGPU_VULKAN_HEADERS)
-  target_include_directories(anygpu_vulkan SYSTEM PUBLIC ${ANYGPU_VULKAN_HEADERS})
+  anygpu_header_only(anygpu_vulkan_headers vulkan/vulkan_core.h vk_video)
+  target_link_libraries(anygpu_vulkan PUBLIC anygpu_vulkan_headers)
   target_link_libraries(anygpu_vulkan PRIVATE glslang::SPIRV glslang::glslang
                         glslang::glslang-default-resource-limits)
   # Vulkan's structures are meant to be zero where nothing is said.

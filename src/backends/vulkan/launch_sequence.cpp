@@ -76,7 +76,9 @@ std::vector<size_t> LaunchSequence::order_of_recording(const Plan& plan) const {
     // One order serves all steps of a loop, so a view counts as the whole tensor that it moves in.
     std::vector<SlotAccess> accesses = step.accesses;
     for (SlotAccess& access : accesses) {
-      while (plan.slots[access.slot].within >= 0) access.slot = plan.slots[access.slot].within;
+      while (!placement_.places[access.slot].motion.empty()) {
+        access.slot = plan.slots[access.slot].within;
+      }
       access.bytes = plan.slots[access.slot].bytes;
     }
     straight.push_back(ranges_of(accesses));
