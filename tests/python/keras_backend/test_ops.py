@@ -172,3 +172,26 @@ def test_complex_tensors_promote_and_have_gradients():
     np.testing.assert_allclose(ops.cast(turned, "float32"), -z.imag / 2, rtol=1e-5)
     slopes = grad(lambda x: ops.sum(ops.imag(ops.exp(1j * x))))(ops.convert_to_tensor(angle))
     np.testing.assert_allclose(slopes, np.cos(angle), rtol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])
+def test_eig_of_matrices_that_are_not_symmetric(dtype):
+    turn_and_shear = np.array([[[0, -2], [2, 0]], [[1, 5], [0, 3]]], dtype)
+    values, vectors = ops.eig(ops.convert_to_tensor(turn_and_shear, dtype))
+    assert values.dtype.name == ("complex128" if dtype == "float64" else "complex64")
+    values, vectors = values.numpy(), vectors.numpy()
+    np.testing.assert_allclose(np.sort(values.round(5)), [[-2j, 2j], [1, 3]])
+    np.testing.assert_allclose(turn_and_shear @ vectors, vectors * values[:, None], atol=1e-6)
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, 1e-6)
+
+
+def test_eig_refuses_a_gradient():
+    with pytest.raises(TypeError, match="eig would lose the gradient"):
+        grad(lambda x: ops.real(ops.eig(x)[0]))(ops.eye(2))
+
+
+def test_a_model_with_eig_runs_eagerly():
+    inputs = keras.Input([2, 2])
+    model = keras.Model(inputs, keras.layers.Lambda(lambda x: ops.abs(ops.eig(x)[0]))(inputs))
+    with pytest.warns(UserWarning, match="eagerly"):
+        assert model.predict_on_batch(np.float32([[[0, -2], [2, 0]]])).tolist() == [[2, 2]]

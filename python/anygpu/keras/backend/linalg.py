@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
 import anygpu as ag
 from anygpu import _formulas
+from anygpu._core import private
 from anygpu.keras.backend import tensor as t
 from anygpu.keras.backend.control_flow import to_arrays, to_tensors
 from anygpu.keras.backend.tensor import Function, Like, floats, op
@@ -19,9 +22,17 @@ def _symmetric(a: ag.Array) -> ag.Array:
     return (a + a.mT) / 2
 
 
-def eig(x: Like) -> Any:
-    raise NotImplementedError(
-        "anygpu has no eig. Use eigh for symmetric matrices, or numpy.linalg.eig"
+@op
+def eig(x: Like) -> tuple[ag.Array, ag.Array]:
+    """Runs in NumPy, in double precision like the other decompositions."""
+    own = floats(x)
+    private.refuse_if_differentiated(own, "eig")
+    host = own.numpy().astype("complex128" if own.dtype.kind == "c" else "float64")
+    values, vectors = np.linalg.eig(host)
+    dtype = "complex128" if own.dtype in (ag.float64, ag.complex128) else "complex64"
+    return (
+        ag.asarray(values.astype(dtype), device=own.device),
+        ag.asarray(vectors.astype(dtype), device=own.device),
     )
 
 
