@@ -65,8 +65,8 @@ class _Server:
 class _NoExport:
     def __init__(self) -> None:
         raise NotImplementedError(
-            "anygpu cannot export a SavedModel. Save a .keras file, and export that with "
-            "another backend"
+            "`export_saved_model` only currently supports the tensorflow, jax and torch backends. "
+            "Save a .keras file, and export that with one of them"
         )
 
 
@@ -132,6 +132,7 @@ def _import_keras(run: Callable[[Any], None], keras: Any) -> None:
         for user in ("keras.src.backend", "keras.src.distribution.distribution_lib"):
             vars(sys.modules[user])["distribution_lib"] = sys.modules[_OURS].distribution_lib
         _patch_dynamic_backend(sys.modules["keras.src.utils.backend_utils"].DynamicBackend)
+        importlib.import_module("anygpu.keras._named_inputs").install()
     for part in (
         "_image_dataset",
         "_saving",

@@ -103,6 +103,17 @@ def test_columns_are_matched_by_name():
     model = keras.Model(inputs, inputs["a"] - inputs["b"])
     columns = OrderedDict(b=np.float32([[1]]), a=np.float32([[3]]))
     assert model.predict_on_batch(columns).item() == 2
+    assert model(columns).item() == 2
+
+
+@pytest.mark.parametrize("nest", [lambda x: x, lambda x: {"row": x}])
+def test_an_unused_column_does_not_shift_the_others(nest):
+    inputs = {name: keras.Input([1], name=name) for name in "ac"}
+    model = keras.Model(nest(inputs), inputs["a"] - inputs["c"])
+    columns = nest({"c": np.float32([[1]]), "b": np.float32([[50]]), "a": np.float32([[3]])})
+    for call in model, model.predict_on_batch:
+        with pytest.warns(UserWarning, match="structure"):
+            assert call(columns).item() == 2
 
 
 def test_strings_beside_numbers():

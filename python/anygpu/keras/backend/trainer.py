@@ -2,7 +2,7 @@
 
 import contextlib
 import warnings
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -62,9 +62,6 @@ class Trainer(_Base):
         self._trained_on = "[]"  # the devices, as a string so that Keras does not track them
 
     def _forward(self, x: Any, training: bool) -> Any:
-        expected = getattr(self, "_inputs_struct", None)
-        if isinstance(x, OrderedDict) and type(expected) is dict:
-            x = dict(x)  # as tf.data reads a CSV file. Keras would match its columns by position
         return self(x, training=training) if self._call_has_training_arg else self(x)
 
     def _tracked_loss(self, data: Any, training: bool) -> tuple[Tensor, Any]:
