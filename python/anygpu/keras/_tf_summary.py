@@ -37,8 +37,11 @@ class SummaryModule:
     def create_file_writer(self, folder: str) -> Writer:
         return Writer(self._writers, folder)
 
-    def record_if(self, condition: Callable[[], bool]) -> contextlib.AbstractContextManager[None]:
-        return _pushed(self._conditions, (len(self._writers), condition))
+    @contextlib.contextmanager
+    def record_if(self, condition: Callable[[], bool]) -> Iterator[None]:
+        """Counts the writers on entry, as Keras makes this context before it enters a writer's."""
+        with _pushed(self._conditions, (len(self._writers), condition)):
+            yield
 
     def _write(self, tag: str, step: Any, fields: dict[str, Any]) -> None:
         # A condition applies only to the writer that was the default when it was set. Otherwise

@@ -71,6 +71,18 @@ def test_tensorboard_reads_the_callbacks_files(tmp_path):
     assert b'"only"' in train.Tensors("keras")[0].tensor_proto.string_val[0]
 
 
+def test_a_condition_holds_for_the_writer_that_is_entered_before_it(tmp_path):
+    summary = keras.callbacks.TensorBoard(tmp_path).summary
+    writer = summary.create_file_writer(os.fspath(tmp_path))
+    for step in range(4):
+        default, condition = writer.as_default(), summary.record_if(lambda step=step: step % 2)
+        with default, condition:
+            summary.scalar("odd", 1.0, step)
+    writer.close()
+    events = EventAccumulator(os.fspath(tmp_path)).Reload()
+    assert [each.step for each in events.Scalars("odd")] == [1, 3]
+
+
 def test_tensorboard_gets_printable_names(tmp_path):
     model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, name="caf\udce9\x1b[2J")])
     model.compile("sgd", "mse")
