@@ -6,6 +6,8 @@ TensorFlow, JAX, PyTorch, grain, SciPy and pandas, which they import:
     keras_tests.py run torch.json --backend torch
     keras_tests.py run ours.json [--sample 500] [PATH...]
     keras_tests.py compare ours.json torch.json
+
+The wheel lacks the files that some tests load. --source names a checkout of Keras that has them.
 """
 
 import argparse
@@ -35,6 +37,8 @@ def skip_if_backend(backend: str, reason: str) -> Any:
 
 
 def pytest_configure() -> None:
+    if importlib.util.find_spec("torch"):
+        importlib.import_module("torch")  # it can crash if TensorFlow is loaded first
     if "KERAS_BACKEND" not in os.environ:
         importlib.import_module("anygpu.keras")
 
@@ -66,12 +70,22 @@ def pytest_sessionfinish() -> None:
     Path(os.environ["RESULTS"]).write_text(json.dumps(outcomes, indent=0))
 
 
+def _copy_test_data(checkout: Path, package: Path) -> None:
+    folders = list((checkout / "keras").glob("src/**/test_data"))
+    if not folders:
+        sys.exit(f"error: {checkout} has no test data. Give a checkout of Keras's tag v3.15.1")
+    for folder in folders:
+        shutil.copytree(folder, package / folder.relative_to(checkout / "keras"))
+
+
 def run(arguments: argparse.Namespace) -> None:
     spec = importlib.util.find_spec("keras")
     if spec is None or spec.origin is None:
         sys.exit("error: Keras is not installed")
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(shutil.copytree(Path(spec.origin).parent, Path(scratch, "keras")))
+        if arguments.source:
+            _copy_test_data(arguments.source, copy)
         trainer_tests = copy / "src/trainers/trainer_test.py"
         text = trainer_tests.read_text().replace(REFUSAL, OUR_TRAINER)
         trainer_tests.write_text(text.replace(DEVICES, f'{DEVICES}"anygpu": "cpu",'))
@@ -123,6 +137,7 @@ def main() -> None:
     runner.add_argument(
         "--sample", type=int, default=0, help="run only this many, chosen by a fixed seed"
     )
+    runner.add_argument("--source", type=Path, help="a checkout of Keras, for the tests' data")
     runner.add_argument("-k", default="", help="as for pytest")
     runner.set_defaults(action=run)
     comparer = commands.add_parser("compare")
