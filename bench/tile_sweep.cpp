@@ -39,13 +39,12 @@ Shape numbers_in(std::string text, size_t count) {
   return numbers;
 }
 
-// Takes "128x64x8/8x4", or "128x64x32/8x8/matrix2" with the number of buffers.
+// Takes "128x64x8/8x4" or "128x64x64/8x8/matrix".
 Tile parse_tile(const std::string& text) {
-  const bool is_matrix = text.find("/matrix") != std::string::npos;
-  const Shape numbers = numbers_in(text, is_matrix ? 6 : 5);
+  const Shape numbers = numbers_in(text, 5);
   const std::vector<int> n(numbers.begin(), numbers.end());
-  if (is_matrix) return {n[0], n[1], n[2], n[3], n[4], 4, codegen::Core::matrix, n[5]};
-  return {n[0], n[1], n[2], n[3], n[4]};
+  const auto core = text.ends_with("/matrix") ? codegen::Core::matrix : codegen::Core::pipelined;
+  return {n[0], n[1], n[2], n[3], n[4], 4, core};
 }
 
 struct Problem {

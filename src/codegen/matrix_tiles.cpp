@@ -20,7 +20,6 @@ bool has_few_registers(const MatrixUnit& unit) {
 
 // Halves the longer side of a subgroup's part until the tile has this many work-items.
 Tile matrix_tile(int rows, int columns, int items, const MatrixUnit& unit) {
-  constexpr int kDepth = 32;
   int own_rows = rows;
   int own_columns = columns;
   for (int so_far = unit.subgroup_size; so_far < items; so_far *= 2) {
@@ -28,7 +27,7 @@ Tile matrix_tile(int rows, int columns, int items, const MatrixUnit& unit) {
   }
   return {rows,
           columns,
-          kDepth,
+          has_few_registers(unit) ? 32 : 64,
           own_rows / kItemsDownSubgroup,
           own_columns * kItemsDownSubgroup / unit.subgroup_size,
           4,
@@ -40,9 +39,8 @@ Tile matrix_tile(int rows, int columns, int items, const MatrixUnit& unit) {
 std::vector<Tile> matrix_tiles_for(const DeviceInfo& device, Precision precision) {
   const MatrixUnit& unit = device.matrix_unit;
   if (!uses_for(unit, storage_of(precision)).products) return {};
-  const int most_sums = has_few_registers(unit)                ? 32
-                        : pci_vendor_of(device) == os::kNvidia ? 128
-                                                               : 64;
+  const bool has_many_registers = pci_vendor_of(device) == os::kNvidia;
+  const int most_sums = has_few_registers(unit) ? 32 : has_many_registers ? 128 : 64;
   std::vector<Tile> tiles;
   for (const auto& [rows, columns] :
        {std::pair{128, 128}, {128, 64}, {64, 128}, {64, 64}, {128, 32}, {32, 64}}) {

@@ -111,6 +111,8 @@ TileCost tile_cost(const Tile& tile, Precision precision) {
     return {slice, 500, 0, 1.0 / 6};
   }
   const double depth_bytes = real(tile.depth * size_of(storage_of(precision)));
+  // Without asynchronous copies, the loads set the pace.
+  if (tile.core == Core::matrix) return {depth_bytes * sides / 30, 1000, area / 7, 1.0 / 3};
   if (tile.core == Core::warpgroup) {
     // The multiplications or the copies set the pace. With three stages, a group alone waits for
     // both.
@@ -155,7 +157,7 @@ std::string to_string(const Tile& tile) {
                                         tile.item_rows, tile.item_columns);
   if (tile.core == Core::tensor) return fmt::format("{}/tensor{}", sizes, tile.stages);
   if (tile.core == Core::warpgroup) return fmt::format("{}/warpgroup{}", sizes, tile.stages);
-  if (tile.core == Core::matrix) return fmt::format("{}/matrix{}", sizes, tile.stages);
+  if (tile.core == Core::matrix) return sizes + "/matrix";
   return tile.core == Core::registers ? sizes + "/registers" : sizes;
 }
 
@@ -163,7 +165,7 @@ int64_t Tile::local_bytes(Precision precision) const {
   constexpr int kSkew = 4;
   constexpr int kChunk = 8;
   if (core == Core::matrix) {
-    return stages * (depth + kChunk) * (rows + columns) * size_of(storage_of(precision));
+    return (depth + kChunk) * (rows + columns) * size_of(storage_of(precision));
   }
   if (has_tensor_cores()) return stages * depth * (rows + columns) * size_of(storage_of(precision));
   if (core == Core::registers) return 0;

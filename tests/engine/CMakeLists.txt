@@ -56,6 +56,14 @@ kernel_test(simulated_attention simulated_ptx "DeviceCase.*/attention_in_bf16" $
 kernel_test(simulated_warpgroups simulated_warpgroups "DeviceCase.*/attention_in_bf16:Tiles.*/bf16_whole" ${simulated_ptx})
 full_kernel_test(sweep_as_simulated_ptx simulated_ptx "TileSweep.*_whole-*fp32*" ${simulated_ptx})
 
+set(simulated_matrices ${oclgrind} --local-mem-size 131072
+                       --build-options "-include ${CMAKE_CURRENT_SOURCE_DIR}/simulated_matrices.cl")
+foreach(unit wmma wmma_gfx12 xmx8 xmx16)
+  kernel_test(simulated_${unit} simulated_${unit} "Tiles.*/bf16_whole" ${simulated_matrices})
+  full_kernel_test(sweep_as_simulated_${unit} simulated_${unit}
+                   "TileSweep.*/fp16_whole:DeviceCase.*/attention_in_bf16" ${simulated_matrices})
+endforeach()
+
 # The cpu device compiles nothing, so it takes every case and many graphs, in each instruction set.
 anygpu_add_test(engine_on_cpu ${CMAKE_CURRENT_SOURCE_DIR}/on_cpu.sh ${program} --gtest_brief=1)
 

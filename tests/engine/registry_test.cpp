@@ -78,5 +78,35 @@ TEST_F(TwoBackends, AreNotAskedForCpu) {
   EXPECT_EQ(first_.listings + second_.listings, 0);
 }
 
+DeviceList::Entry card(std::string id, std::string vendor, std::string pci_address) {
+  DeviceList::Entry entry = listed(std::move(id), 8);
+  entry.info.vendor = std::move(vendor);
+  entry.pci_address = std::move(pci_address);
+  return entry;
+}
+
+std::vector<std::string> ids_of(const DeviceList& first, const DeviceList& second,
+                                const ApiChoice& choose = {}) {
+  const ListingBackend one("First", first);
+  const ListingBackend other("Second", second);
+  return map_to_vector(Registry({&one, &other}).devices(choose), &DeviceInfo::id);
+}
+
+TEST(OneCardUnderTwoApis, IsKnownByItsAddress) {
+  const DeviceList first{{card("first0", "AMD", "1")}};
+  const DeviceList second{{card("second0", "AMD", "2"), card("second1", "AMD", "1")}};
+  EXPECT_EQ(ids_of(first, second), (std::vector<std::string>{"first0", "second0"}));
+  EXPECT_EQ(ids_of(first, second, [](const DeviceInfo&, const DeviceInfo& later) { return later; }),
+            (std::vector<std::string>{"second1", "second0"}));
+}
+
+TEST(OneCardUnderTwoApis, OrAsItsMakersOnlyOne) {
+  const DeviceList first{{card("first0", "Intel(R) Corporation", "")}};
+  EXPECT_EQ(ids_of(first, {{card("second0", "Intel", "1")}}).size(), 1);
+  EXPECT_EQ(ids_of(first, {{card("second0", "AMD", "1")}}).size(), 2);
+  EXPECT_EQ(ids_of(first, {{card("second0", "Intel", "1"), card("second1", "Intel", "2")}}).size(),
+            3);
+}
+
 }  // namespace
 }  // namespace anygpu::testing

@@ -95,6 +95,12 @@ def large_nets(profile, folder):
         yield path
 
 
+def resnet50(folder):
+    path = folder / "resnet50.prototxt"
+    run(sys.executable, "-B", BENCH / "nets.py", "resnet50", "-o", path)
+    return path
+
+
 def thin_loops(kernels, what, least):
     shares = {kernel.name: multiply_add_share(amd_assembly(kernel, "gfx803")) for kernel in kernels}
     shares = {name: share for name, share in shares.items() if share is not None}

@@ -1,7 +1,10 @@
 // Usage: dump_kernels FOLDER [MODEL...]
 // Writes the kernels that the GPU would get for a training step of each model and of a transformer,
 // for a large matmul (as large_matmul.cl), and for a convolution with each tile that measuring may
-// choose, without building or running them.
+// choose, without building or running them. A Vulkan GPU also gets the steps in float16.
+//
+// Usage: dump_kernels --matrix-units FOLDER MODEL...
+// Writes the kernels that use each of kMatrixTargets' units, in a folder of its own.
 //
 // Usage: dump_kernels --every-target FOLDER MODEL...
 // Writes one listing of launches for each model, precision and target in kTargets. It needs no
@@ -14,6 +17,7 @@
 #include "autodiff/gradients.h"
 #include "caffe/run/timing.h"
 #include "codegen/generic_kernels.h"
+#include "codegen/glsl/dialect.h"
 #include "codegen/launches.h"
 #include "codegen/opencl_c/dialect.h"
 #include "codegen/opencl_c/functions.h"
@@ -34,14 +38,18 @@ namespace {
 
 using Launches = std::vector<codegen::Launch>;
 
+bool is_vulkan(const DeviceInfo& info) {
+  return info.id.starts_with("vulkan");
+}
+
 std::shared_ptr<Device> recording_device(const DeviceInfo& info, const codegen::GpuTarget& target,
                                          Launches& launches) {
   const auto record = [&, generic = std::make_shared<codegen::GenericKernels>()](
                           const Plan& plan, const std::vector<Address>& addresses) {
     const std::vector<Place> places = placement_of(plan, addresses).places;
-    std::ranges::move(
-        generate_launches(plan, places, target, codegen::opencl_c::dialect(), generic.get()),
-        std::back_inserter(launches));
+    const auto& dialect = is_vulkan(info) ? codegen::glsl::dialect() : codegen::opencl_c::dialect();
+    std::ranges::move(generate_launches(plan, places, target, dialect, generic.get()),
+                      std::back_inserter(launches));
   };
   return open_dry_device(info, target, record);
 }
@@ -55,8 +63,9 @@ void load_product(const std::shared_ptr<Device>& device, const Shape& left, cons
   const BoundGraph program(device, {{arena.allocate("c", product.type()), product}}, {a, b});
 }
 
-// A training step of one block of GPT-2.
-void load_transformer(const std::shared_ptr<Device>& device, int64_t tokens) {
+// A step of Adam on GPT-2, with one of its blocks.
+void load_transformer(const std::shared_ptr<Device>& device, int64_t tokens, Precision precision) {
+  constexpr int64_t kWords = 50257;
   constexpr int64_t kWidth = 768;
   constexpr int64_t kHeads = 12;
   Arena arena(device);
@@ -70,7 +79,10 @@ void load_transformer(const std::shared_ptr<Device>& device, int64_t tokens) {
   const auto normal = [&](const Value& x) {
     return standardize(x, {1}, 1e-5).value * weight({kWidth}) + weight({kWidth});
   };
-  Value x = weight({tokens, kWidth});
+  const Tensor ids = arena.allocate("ids", {{tokens}, DType::int32});
+  const Value table = weight({kWords, kWidth});
+  Value x = gather(table, broadcast_to(with_unit_axis(ids.value(), 1), {tokens, kWidth}), 0);
+  x = x + weight({tokens, kWidth});
   const Value parts =
       reshape(dense(normal(x), 3 * kWidth), {1, tokens, 3 * kHeads, kWidth / kHeads});
   const auto part = [&](int64_t i) { return narrow(parts, 2, i * kHeads, kHeads); };
@@ -78,12 +90,39 @@ void load_transformer(const std::shared_ptr<Device>& device, int64_t tokens) {
   x = x + dense(reshape(attended, x.shape()), kWidth);
   const Value hidden = dense(normal(x), 4 * kWidth);
   x = x + dense(hidden * sigmoid(1.6 * (hidden + 0.045 * hidden * hidden * hidden)), kWidth);
-  const Values all = gradients(total(x * x), map_to_vector(weights, &Tensor::value));
+  const Value scores = matmul(normal(x), matrix_transpose(table));
+  const Value loss = total(softmax_cross_entropy(scores, with_unit_axis(ids.value(), 1), 1));
+  const Values all = gradients(loss, map_to_vector(weights, &Tensor::value));
   std::vector<Assignment> updates;
-  updates.reserve(all.size());
-  for (size_t i = 0; i < all.size(); ++i)
-    updates.push_back({weights[i], weights[i].value() - all[i]});
-  const BoundGraph program(device, updates, {});
+  for (size_t i = 0; i < all.size(); ++i) {
+    const Tensor means = arena.allocate("means", all[i].type());
+    const Tensor squares = arena.allocate("squares", all[i].type());
+    const Value mean = 0.9 * means.value() + 0.1 * all[i];
+    const Value square = 0.99 * squares.value() + 0.01 * all[i] * all[i];
+    updates.insert(updates.end(),
+                   {{means, mean},
+                    {squares, square},
+                    {weights[i], weights[i].value() - mean / (sqrt(square) + 1e-8)}});
+  }
+  const BoundGraph program(device, updates, {ids}, {}, precision);
+}
+
+void load_steps(const std::shared_ptr<Device>& device, const std::vector<std::string>& models,
+                Precision precision) {
+  for (const std::string& model : models) {
+    caffe::time_model({model, {}, 0, {}, precision}, device, {.iterations = 1});
+  }
+  // The second length gets generic kernels.
+  for (const int64_t tokens : {1024, 333}) load_transformer(device, tokens, precision);
+}
+
+// A file of OpenCL C compiles alone. One of GLSL lacks the device's prelude.
+void write_kernels(const std::filesystem::path& folder, const Launches& launches, bool is_glsl) {
+  for (const codegen::Launch& launch : launches) {
+    os::write_file_atomically(folder / (launch.name + (is_glsl ? ".comp" : ".cl")),
+                              (is_glsl ? "" : codegen::opencl_c::prelude()) + launch.source,
+                              os::Durability::crash);
+  }
 }
 
 void record_every_tile(const DeviceInfo& info, Launches& launches) {
@@ -101,24 +140,19 @@ void record_every_tile(const DeviceInfo& info, Launches& launches) {
 
 void dump(const std::filesystem::path& folder, const std::vector<std::string>& models) {
   // Not by find_device(), whose known-answer test would run kernels.
-  const DeviceInfo info = look_up_device("gpu", list_devices()).value();
+  DeviceInfo info = look_up_device("gpu", list_devices()).value();
+  const bool has_unit = info.matrix_unit.kind != MatrixUnit::Kind::none;
+  info.matrix_unit.float16 = {has_unit, has_unit};
   const codegen::GpuTarget target(info);
   Launches launches;
   const auto device = recording_device(info, target, launches);
-  for (const std::string& model : models) {
-    caffe::time_model({model, {}, 0, {}}, device, {.iterations = 1});
-  }
-  // The second length gets generic kernels.
-  for (const int64_t tokens : {1024, 333}) load_transformer(device, tokens);
+  load_steps(device, models, Precision::fp32);
+  if (is_vulkan(info)) load_steps(device, models, Precision::fp16);
   load_product(device, {4096, 4096}, {4096, 4096}, matmul);
   launches.push_back(launches.back());
   launches.back().name = "large_matmul";
   record_every_tile(info, launches);
-
-  for (const codegen::Launch& launch : launches) {
-    os::write_file_atomically(folder / (launch.name + ".cl"),
-                              codegen::opencl_c::prelude() + launch.source, os::Durability::crash);
-  }
+  write_kernels(folder, launches, is_vulkan(info));
   fmt::print("{}\n", describe(info));
 }
 
@@ -158,6 +192,33 @@ DeviceInfo info_of(const DescribedTarget& target) {
   return info;
 }
 
+const std::vector<std::pair<DescribedTarget, MatrixUnit>> kMatrixTargets = {
+    {{"gfx1100", "AMD", DeviceKind::gpu, 48, 64, 1, 32, 0},
+     {MatrixUnit::Kind::wmma, 16, 16, 16, 32}},
+    {{"gfx1200", "AMD", DeviceKind::gpu, 32, 64, 1, 32, 0},
+     {MatrixUnit::Kind::wmma_gfx12, 16, 16, 16, 32}},
+    {{"acm-g10", "Intel", DeviceKind::gpu, 512, 64, 1, 0, 0}, {MatrixUnit::Kind::xmx, 8, 8, 16, 8}},
+    {{"pvc", "Intel", DeviceKind::gpu, 1024, 128, 1, 0, 0},
+     {MatrixUnit::Kind::xmx, 8, 16, 16, 16}}};
+
+// The models in bfloat16, and only the transformer in float16.
+void dump_matrix_units(const std::filesystem::path& folder,
+                       const std::vector<std::string>& models) {
+  for (const auto& [described, unit] : kMatrixTargets) {
+    DeviceInfo info = info_of(described);
+    info.matrix_unit = unit;
+    info.matrix_unit.float16 = info.matrix_unit.bfloat16 = {true, true};
+    const codegen::GpuTarget target(info);
+    Launches launches;
+    const auto device = recording_device(info, target, launches);
+    load_steps(device, models, Precision::bf16);
+    load_transformer(device, 1024, Precision::fp16);
+    std::erase_if(launches, [](const codegen::Launch& each) { return each.subgroup_size == 0; });
+    std::filesystem::create_directory(folder / info.name);
+    write_kernels(folder / info.name, launches, false);
+  }
+}
+
 std::string listing_of(const DeviceInfo& info, const caffe::Model& model) {
   const codegen::GpuTarget target(info);
   Launches launches;
@@ -191,9 +252,12 @@ void dump_every_target(const std::filesystem::path& folder,
 
 int main(int argc, char** argv) {
   try {
-    if (argc < 2) anygpu::fail("usage: dump_kernels [--every-target] FOLDER [MODEL...]");
+    if (argc < 2)
+      anygpu::fail("usage: dump_kernels [--every-target | --matrix-units] FOLDER [MODEL...]");
     if (argc > 2 && std::string_view(argv[1]) == "--every-target") {
       anygpu::dump_every_target(argv[2], {argv + 3, argv + argc});
+    } else if (argc > 2 && std::string_view(argv[1]) == "--matrix-units") {
+      anygpu::dump_matrix_units(argv[2], {argv + 3, argv + argc});
     } else {
       anygpu::dump(argv[1], {argv + 2, argv + argc});
     }

@@ -21,7 +21,7 @@ class MatrixCore final : public VectorCore {
     const auto tile_of = [&](const Matrix& x, int rows) {
       ProductOperand operand = over_features(x);
       operand.read_along_depth();
-      PaddedTile tile(operand, weights_.dtype, {rows, features, 1, tile_.items(), bytes}, code_);
+      PaddedTile tile(operand, weights_.dtype, {rows, features, tile_.items(), bytes}, code_);
       bytes = tile.end_byte();
       return tile;
     };
@@ -40,7 +40,7 @@ class MatrixCore final : public VectorCore {
     for (PaddedTile& tile : own_) {
       tile.declare();
       tile.fetch(setup_.own_rows.batch, setup_.own_rows.first, 0);
-      tile.store_staged(0);
+      tile.store_staged();
     }
   }
 
@@ -81,7 +81,7 @@ class MatrixCore final : public VectorCore {
 
   void await_rows() override {
     code_.barrier();
-    for (PaddedTile& tile : other_) tile.store_staged(0);
+    for (PaddedTile& tile : other_) tile.store_staged();
     code_.barrier();
   }
 
@@ -89,10 +89,10 @@ class MatrixCore final : public VectorCore {
                 const Rows& /*rows*/) override {
     const Lanes sums = declare_matrices(tile_.columns);
     for (int depth = 0; depth < setup_.own[which].features; depth += unit_.depth) {
-      const std::string left = own_[which].load_matrix(Side::left, 0, first_row_, depth);
+      const std::string left = own_[which].load_matrix(Side::left, first_row_, depth);
       for (int n = 0; n < std::ssize(sums); ++n) {
         add_product(sums[n], left,
-                    other_[which].load_matrix(Side::right, 0, n * unit_.columns, depth));
+                    other_[which].load_matrix(Side::right, n * unit_.columns, depth));
       }
     }
     take(sums, block, 0, "=");
@@ -106,7 +106,7 @@ class MatrixCore final : public VectorCore {
         for (int n = 0; n < std::ssize(matrices); ++n) {
           const Index feature = setup_.first_feature + first + n * unit_.columns;
           add_product(matrices[n], left[k],
-                      other_[which].load_matrix(Side::right, 0, feature, k * unit_.depth, true));
+                      other_[which].load_matrix(Side::right, feature, k * unit_.depth, true));
         }
       }
     };

@@ -19,11 +19,10 @@ class MatrixProductGenerator {
         code_(code),
         writer_(kernel, code_),
         grid_(kernel, tile, code_),
-        buffers_(grid_.slices() > 1 ? tile.stages : 1),
-        left_({Side::left, work_, code_, writer_}, dtype_,
-              {tile.rows, tile.depth, buffers_, tile.items(), 0}, code_),
+        left_({Side::left, work_, code_, writer_}, dtype_, {tile.rows, tile.depth, tile.items(), 0},
+              code_),
         right_({Side::right, work_, code_, writer_}, dtype_,
-               {tile.columns, tile.depth, buffers_, tile.items(), left_.end_byte()}, code_),
+               {tile.columns, tile.depth, tile.items(), left_.end_byte()}, code_),
         staged_(kernel, {unit.rows, columns_, unit.subgroup_size}, grid_, code_, writer_) {}
 
   KernelCode generate() && {
@@ -59,20 +58,14 @@ class MatrixProductGenerator {
     right_.fetch(grid_.batch(), grid_.first_column(), depth);
   }
 
-  void store_staged(const Index& buffer) {
-    left_.store_staged(buffer);
-    right_.store_staged(buffer);
-  }
-
-  void multiply(const Index& buffer) {
+  void multiply() {
     for (int depth = 0; depth < tile_.depth; depth += unit_.depth) {
       Lanes right;
       for (int column = 0; column < columns_; column += unit_.columns) {
-        right.push_back(right_.load_matrix(Side::right, buffer, first_column_ + column, depth));
+        right.push_back(right_.load_matrix(Side::right, first_column_ + column, depth));
       }
       for (int m = 0; m < row_blocks(); ++m) {
-        const std::string left =
-            left_.load_matrix(Side::left, buffer, first_row_ + m * unit_.rows, depth);
+        const std::string left = left_.load_matrix(Side::left, first_row_ + m * unit_.rows, depth);
         for (int n = 0; n < column_blocks(); ++n) {
           code_.line("sums[{0}][{1}] = multiply_matrices({2}, {3}, sums[{0}][{1}]);", m, n, left,
                      right[n]);
@@ -81,29 +74,19 @@ class MatrixProductGenerator {
     }
   }
 
-  // With one buffer, the last slice is fetched again: a branch would cost a copy of each register.
-  // With two, the compiler would then sink the loads to their use.
-  void fetch_ahead(const Index& slice) {
-    if (grid_.slices() <= buffers_) return;
-    const std::string exists = grid_.has_slice(slice + buffers_);
-    const std::string next = buffers_ == 1 ? exists + " ? slice + 1 : slice" : "slice + 2";
-    code_.block(buffers_ == 1 ? "" : "if (" + exists + ")",
-                [&] { fetch(code_.variable("next", next, grid_.slices())); });
-  }
-
-  // Global loads run a whole slice ahead of their use. Two buffers save a barrier.
+  // Global loads run a whole slice ahead of their use. The last slice is fetched twice, because a
+  // branch would cost a copy of each register.
   void write_loop() {
     fetch(0);
-    if (buffers_ > 1) {
-      store_staged(0);
-      code_.barrier_and([&] { fetch(1); });
-    }
     grid_.for_each_slice([&](const Index& slice) {
-      const Index buffer = code_.variable("stage", slice % buffers_);
-      store_staged(Index(buffers_ - 1) - buffer);
-      if (buffers_ == 1) code_.barrier();
-      fetch_ahead(slice);
-      multiply(buffer);
+      left_.store_staged();
+      right_.store_staged();
+      code_.barrier();
+      if (grid_.slices() > 1) {
+        const std::string next = grid_.has_slice(slice + 1) + " ? slice + 1 : slice";
+        fetch(code_.variable("next", next, grid_.slices()));
+      }
+      multiply();
       code_.barrier();
     });
   }
@@ -132,7 +115,6 @@ class MatrixProductGenerator {
   Code& code_;
   BodyWriter writer_;
   ProductGrid grid_;
-  int buffers_;
   PaddedTile left_;
   PaddedTile right_;
   StagedResults staged_;

@@ -18,7 +18,7 @@ PaddedTile::PaddedTile(ProductOperand operand, DType dtype, const Layout& layout
       pitch_((line_chunks_ + 1) * kChunkElements) {}
 
 int64_t PaddedTile::end_byte() const {
-  return layout_.first_byte + pitch_ * lines_ * layout_.buffers * size_of(view_.dtype);
+  return layout_.first_byte + pitch_ * lines_ * size_of(view_.dtype);
 }
 
 int PaddedTile::passes() const {
@@ -33,8 +33,8 @@ void PaddedTile::declare() {
              passes());
 }
 
-Location PaddedTile::locate(const Index& buffer, const Index& line, const Index& element) {
-  return code_.locate(view_, (buffer * lines_ + line) * pitch_ + element);
+Location PaddedTile::locate(const Index& line, const Index& element) {
+  return code_.locate(view_, line * pitch_ + element);
 }
 
 // `action` gets the register, the line and the first element of each of a work-item's chunks.
@@ -78,22 +78,21 @@ void PaddedTile::fetch(const Index& batch, const Index& first_across, const Inde
   });
 }
 
-void PaddedTile::store_staged(const Index& buffer) {
+void PaddedTile::store_staged() {
   for_each_chunk([&](const std::string& staged, const Index& line, const Index& element) {
     Bounds inside;
     add_bound(inside, line, lines_);
     code_.only_if(inside, [&] {
-      code_.statement(code_.dialect().store(locate(buffer, line, element), view_.dtype,
-                                            kChunkElements, staged));
+      code_.statement(
+          code_.dialect().store(locate(line, element), view_.dtype, kChunkElements, staged));
     });
   });
 }
 
-std::string PaddedTile::load_matrix(ProductOperand::Side side, const Index& buffer,
-                                    const Index& across, const Index& depth, bool transposes) {
+std::string PaddedTile::load_matrix(ProductOperand::Side side, const Index& across,
+                                    const Index& depth, bool transposes) {
   const bool along_depth = operand_.along_depth() != transposes;
-  const Location first =
-      along_depth ? locate(buffer, across, depth) : locate(buffer, depth, across);
+  const Location first = along_depth ? locate(across, depth) : locate(depth, across);
   const bool is_left = side == ProductOperand::Side::left;
   return code_.snapshot(is_left ? "LeftMatrix" : "RightMatrix",
                         fmt::format("load_{}({}, {}, {:d})", is_left ? "left" : "right",

@@ -4,10 +4,10 @@
 
 namespace anygpu::codegen {
 
-// Tiles of 16-bit floats in local memory, from which a matrix unit loads its operands. They are
+// A tile of 16-bit floats in local memory, from which a matrix unit loads its operands. It is
 // filled through registers, so that a slice can be on its way while another is multiplied.
 //
-// A tile keeps the order that its operand has in global memory. Each line is one chunk longer than
+// It keeps the order that its operand has in global memory. Each line is one chunk longer than
 // its content, which puts neighbouring lines into different banks.
 class PaddedTile {
  public:
@@ -20,7 +20,6 @@ class PaddedTile {
   struct Layout {
     int across;
     int depth;
-    int buffers;
     int items;           // that copy together
     int64_t first_byte;  // within the array
   };
@@ -30,19 +29,19 @@ class PaddedTile {
   int64_t end_byte() const;
   void declare();
 
-  // Loads the slice that starts at `depth` into registers, and moves those into a buffer.
+  // Loads the slice that starts at `depth` into registers, and moves those into the tile.
   void fetch(const Index& batch, const Index& first_across, const Index& depth);
-  void store_staged(const Index& buffer);
+  void store_staged();
 
   // Loads the matrix that starts here. `transposes` swaps the roles of the tile's dimensions.
-  std::string load_matrix(ProductOperand::Side side, const Index& buffer, const Index& across,
-                          const Index& depth, bool transposes = false);
+  std::string load_matrix(ProductOperand::Side side, const Index& across, const Index& depth,
+                          bool transposes = false);
 
  private:
   template <typename Action>
   void for_each_chunk(Action action);
   std::string read_chunk(const Index& batch, const Index& across, const Index& depth);
-  Location locate(const Index& buffer, const Index& line, const Index& element);
+  Location locate(const Index& line, const Index& element);
   int passes() const;
 
   ProductOperand operand_;

@@ -1,0 +1,6 @@
+add_library(fake_vulkan MODULE loader.cpp ../../drivers/fake/settings.cpp ../../drivers/fake/profiles.cpp)
+target_include_directories(fake_vulkan PRIVATE ../../drivers/fake)
+target_link_libraries(fake_vulkan PRIVATE anygpu_vulkan_headers ${CMAKE_DL_LIBS})
+target_compile_definitions(fake_vulkan PRIVATE VK_NO_PROTOTYPES)
+target_compile_options(fake_vulkan PRIVATE -O1)
+anygpu_set_warnings(fake_vulkan)
