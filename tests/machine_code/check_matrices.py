@@ -16,6 +16,12 @@ from pathlib import Path
 
 from check import DEVICE_LIBRARIES, HERE, SKIPPED, resnet50, run
 
+AMD_LIBRARIES = (
+    "opencl ocml ockl oclc_daz_opt_off oclc_unsafe_math_off oclc_finite_only_off "
+    "oclc_correctly_rounded_sqrt_on oclc_wavefrontsize64_off oclc_isa_version_1030 "
+    "oclc_abi_version_400"
+).split()
+
 
 def compiled_for_amd(kernel, target):
     """Whether it has the instruction, and whether it spills."""
@@ -25,21 +31,15 @@ def compiled_for_amd(kernel, target):
     for name in AMD_LIBRARIES:
         libraries += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", DEVICE_LIBRARIES / f"{name}.bc"]
     assembly = run("clang-22", *flags, f"-mcpu={target}", *libraries, kernel)
-    scratch = re.findall(r"^; ScratchSize: (\d+)", assembly, re.MULTILINE)
+    scratch = re.findall(r"\.private_segment_fixed_size: (\d+)", assembly)
     return "v_wmma_f32_16x16x16" in assembly, max(map(int, scratch)) > 0
-
-
-AMD_LIBRARIES = (
-    "opencl ocml ockl oclc_daz_opt_off oclc_unsafe_math_off oclc_finite_only_off "
-    "oclc_correctly_rounded_sqrt_on oclc_wavefrontsize64_off oclc_isa_version_1030 "
-    "oclc_abi_version_400"
-).split()
 
 
 def compiled_for_intel(kernel, target):
     with tempfile.TemporaryDirectory() as folder:
         dump = {"IGC_ShaderDumpEnable": "1", "IGC_DumpToCustomDir": folder}
         command = ["ocloc", "compile", "-file", kernel, "-device", target]
+        command += ["-options", "-cl-intel-256-GRF-per-thread"]  # as the back end builds them
         log = run(*command, cwd=folder, env=os.environ | dump)
         assembly = "".join(path.read_text() for path in Path(folder).glob("*.asm"))
     return "dpas" in assembly, "spilled" in log

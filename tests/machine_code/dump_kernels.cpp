@@ -141,6 +141,8 @@ void record_every_tile(const DeviceInfo& info, Launches& launches) {
 void dump(const std::filesystem::path& folder, const std::vector<std::string>& models) {
   // Not by find_device(), whose known-answer test would run kernels.
   DeviceInfo info = look_up_device("gpu", list_devices()).value();
+  // RADV gives a card that is not there no memory.
+  if (info.memory_bytes == 0) info.memory_bytes = 4 * (info.max_buffer_bytes = int64_t{2} << 30);
   const bool has_unit = info.matrix_unit.kind != MatrixUnit::Kind::none;
   info.matrix_unit.float16 = {has_unit, has_unit};
   const codegen::GpuTarget target(info);

@@ -26,7 +26,7 @@ endfunction()
 
 vulkan_test(vulkan native ${lavapipe} $<TARGET_FILE:vulkan_tests> --gtest_filter=-MatrixTrial*)
 vulkan_test(vulkan_validation_finds_races native ${lavapipe} $<TARGET_FILE:vulkan_tests>
-            --gtest_also_run_disabled_tests --gtest_filter=*.DISABLED_Races)
+            --gtest_also_run_disabled_tests --gtest_filter=*.DISABLED_Races/0)
 set_tests_properties(vulkan_validation_finds_races PROPERTIES
                      PASS_REGULAR_EXPRESSION "SYNC-HAZARD.*was not clean")
 

@@ -48,7 +48,7 @@ class QuickChoices(VulkanMachine):
         self.add_card_with_both()
         self.assertEqual(list(self.devices()), ["opencl0:0", "cpu"])
         self.assertIn("Using vulkan0", self.run_net("--device", "vulkan0")[0])
-        self.assert_fails(2, "no device", "device_query", "--device", "gpu:1")
+        self.assert_fails(1, "no device", "device_query", "--device", "gpu:1")
 
     def test_vulkan_takes_over_from_an_opencl_that_miscomputes(self):
         self.add_card_with_both(opencl="miscompute")
@@ -88,7 +88,7 @@ class QuickTraining(ModelTest):
         self.assert_fails(1, "stopped working", "train", "-solver", "solver.prototxt")
 
     def test_a_refused_kernel_is_simplified(self):
-        self.use_vulkan("gpu,refuse=24000")
+        self.use_vulkan("gpu,refuse")
         log = self.train().stderr
         self.assertRegex(log, r"using simpler and slower kernels.*its source is in \S+\.comp")
         self.assertIn("Test net output #0: accuracy = 1", log)

@@ -53,6 +53,7 @@ Queue::Queue(const FoundDevice& device)
     : device_(device.handle),
       device_name_(device.info.name),
       links_at_first_launch_(contains_ignoring_case(device.info.platform, "portable computing")),
+      has_xmx_(device.info.matrix_unit.kind == MatrixUnit::Kind::xmx),
       context_(create_context(device)),
       queue_(create_queue()) {}
 

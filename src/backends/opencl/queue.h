@@ -28,6 +28,8 @@ class Queue : NonCopyable {
   // of its own.
   bool links_at_first_launch() const { return links_at_first_launch_; }
 
+  bool has_xmx() const { return has_xmx_; }
+
   Handle<cl_command_queue> create_queue() const;
   Handle<cl_mem> create_buffer(cl_mem_flags flags, size_t bytes, void* content = nullptr) const;
 
@@ -76,6 +78,7 @@ class Queue : NonCopyable {
   cl_device_id device_;
   std::string device_name_;
   bool links_at_first_launch_;
+  bool has_xmx_;
   Handle<cl_context> context_;
   Handle<cl_command_queue> queue_;
   mutable std::atomic<double> unflushed_load_ = 0;

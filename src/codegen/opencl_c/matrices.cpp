@@ -104,6 +104,10 @@ void store_sum(local float* first, int pitch, int lane, int i, float sum) {{
 
 }  // namespace
 
+bool uses_xmx(std::string_view source) {
+  return source.find("_matrix_mad_k16") != std::string_view::npos;
+}
+
 std::string matrix_definitions(const MatrixUse& use) {
   if (use.empty()) return "";
   const RegisterLayout layout = layout_of(use.unit);

@@ -8,4 +8,7 @@ namespace anygpu::codegen::opencl_c {
 // program may each do so. Empty if the kernel uses no matrix unit.
 std::string matrix_definitions(const MatrixUse& use);
 
+// Whether the source has those for XMX.
+bool uses_xmx(std::string_view source);
+
 }  // namespace anygpu::codegen::opencl_c

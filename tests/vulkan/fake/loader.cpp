@@ -6,7 +6,7 @@
 //   reverse       launches run backwards between two barriers
 //   no_barriers   barriers between kernels are dropped
 //   good_submissions=N  it is lost after that many
-//   refuse=BYTES  it refuses longer shaders
+//   refuse        it refuses shaders that have a barrier
 //   slow          each submission takes a second
 // As a driver that a manifest names, it crashes.
 #include <algorithm>
@@ -14,6 +14,7 @@
 #include <csignal>
 #include <cstring>
 #include <functional>
+#include <span>
 #include <thread>
 
 #include <dlfcn.h>
@@ -91,7 +92,10 @@ void vkGetPhysicalDeviceFeatures2(VkPhysicalDevice device, VkPhysicalDeviceFeatu
 
 VkResult vkCreateShaderModule(VkDevice device, const VkShaderModuleCreateInfo* info,
                               const VkAllocationCallbacks* allocator, VkShaderModule* module) {
-  if (words().exceeds("refuse", info->codeSize)) return VK_ERROR_UNKNOWN;
+  constexpr uint32_t kControlBarrier = 4U << 16U | 224U;  // its length and its opcode
+  const std::span code(info->pCode, info->codeSize / sizeof(uint32_t));
+  if (words().has("refuse") && std::ranges::count(code, kControlBarrier) > 0)
+    return VK_ERROR_UNKNOWN;
   return REAL(vkCreateShaderModule)(device, info, allocator, module);
 }
 

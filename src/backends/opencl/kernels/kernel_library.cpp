@@ -4,6 +4,7 @@
 
 #include "backends/opencl/kernels/programs.h"
 #include "codegen/opencl_c/functions.h"
+#include "codegen/opencl_c/matrices.h"
 #include "device/debugging.h"
 #include "os/library.h"
 #include "os/machine.h"
@@ -19,6 +20,7 @@ namespace anygpu::opencl {
 namespace {
 
 using codegen::opencl_c::prelude;
+using codegen::opencl_c::uses_xmx;
 
 constexpr int64_t kKernelsPerProgram = 4;
 constexpr size_t kMostKernels = 1024;
@@ -50,11 +52,18 @@ Handle<cl_program> build_despite_signals(const Queue& queue, const std::string& 
   }
 }
 
-// Round-robin, because neighbouring kernels tend to be equally slow to compile.
+// Round-robin, because neighbouring kernels tend to be equally slow to compile. Kernels for XMX
+// have a build option of their own.
 std::vector<BuildHelpers::Batch> batches_of(const BuildHelpers::Batch& kernels) {
-  std::vector<BuildHelpers::Batch> batches(ceil_div(std::ssize(kernels), kKernelsPerProgram));
-  for (size_t i = 0; i < kernels.size(); ++i) batches[i % batches.size()].push_back(kernels[i]);
-  return batches;
+  std::vector<BuildHelpers::Batch> all;
+  for (const bool is_xmx : {false, true}) {
+    BuildHelpers::Batch alike = kernels;
+    std::erase_if(alike, [&](const Launch* each) { return uses_xmx(each->source) != is_xmx; });
+    std::vector<BuildHelpers::Batch> batches(ceil_div(std::ssize(alike), kKernelsPerProgram));
+    for (size_t i = 0; i < alike.size(); ++i) batches[i % batches.size()].push_back(alike[i]);
+    all.insert(all.end(), batches.begin(), batches.end());
+  }
+  return all;
 }
 
 }  // namespace

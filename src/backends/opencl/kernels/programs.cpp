@@ -1,6 +1,7 @@
 #include "backends/opencl/kernels/programs.h"
 
 #include "backends/opencl/driver/properties.h"
+#include "codegen/opencl_c/matrices.h"
 #include "codegen/opencl_c/warpgroups.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -8,11 +9,13 @@
 namespace anygpu::opencl {
 namespace {
 
-Handle<cl_program> built(const Queue& queue, Handle<cl_program> program) {
+Handle<cl_program> built(const Queue& queue, Handle<cl_program> program, bool is_xmx = false) {
+  // Attention on Intel's matrix units would spill with the usual 128 registers.
+  const std::string options =
+      build_options(queue) + (is_xmx ? " -cl-intel-256-GRF-per-thread" : "");
   cl_device_id device = queue.device();
   try {
-    api().clBuildProgram(program.get(), 1U, &device, build_options(queue).c_str(), nullptr,
-                         nullptr);
+    api().clBuildProgram(program.get(), 1U, &device, options.c_str(), nullptr, nullptr);
   } catch (const Error& error) {
     fail("{}{}", error.what(), log_of(queue, program.get()));
   }
@@ -30,8 +33,10 @@ std::string build_options(const Queue& queue) {
 
 Handle<cl_program> build_from_source(const Queue& queue, const std::string& source) {
   const char* text = source.c_str();
-  Handle<cl_program> program = built(queue, Handle<cl_program>(api().clCreateProgramWithSource(
-                                                queue.context(), 1U, &text, nullptr)));
+  Handle<cl_program> program = built(
+      queue,
+      Handle<cl_program>(api().clCreateProgramWithSource(queue.context(), 1U, &text, nullptr)),
+      queue.has_xmx() && codegen::opencl_c::uses_xmx(source));
   if (source.find(codegen::opencl_c::kHiddenStart) == std::string::npos) return program;
   const std::string binary = binary_of(program.get());
   const std::optional<std::string> enabled = codegen::opencl_c::with_warpgroups_enabled(binary);
