@@ -69,8 +69,7 @@ library(curl AFTER mbedtls SET ${network} CURL_DISABLE_LDAP=ON CURL_DISABLE_NTLM
 
 # macOS has no Vulkan.
 if(NOT APPLE)
-  library(glslang UNSET BUILD_EXTERNAL ENABLE_OPT ENABLE_HLSL ENABLE_GLSLANG_BINARIES
-                        ENABLE_SPVREMAPPER ENABLE_PCH GLSLANG_TESTS)
+  library(glslang FROM ${CMAKE_CURRENT_SOURCE_DIR}/glslang)
 endif()
 
 # SLEEF generates its headers with programs that must run on this machine.
