@@ -71,7 +71,6 @@ struct KernelFunction {
   std::string statements = {};
   size_t sizes = 0;  // how many int arguments size0, size1... it has
   MatrixUse matrices = {};
-  bool is_chain = false;  // its work-items read what others of them have written to global memory
 };
 
 // The kernel's name and its source. The name is the label and a hash, so equal names mean equal
@@ -133,9 +132,7 @@ class Dialect {
   virtual std::string local_view(const View& view, const std::string& offset) const = 0;
   // It waits for the work-group, and orders its accesses to local memory.
   virtual std::string barrier() const = 0;
-  // The same for global memory too, in a KernelFunction that is a chain.
-  virtual std::string global_barrier() const = 0;
-  // Whether compilers tend to make barrier() wait for loads from global memory too.
+  // Whether compilers tend to make it wait for loads from global memory too.
   virtual bool barrier_awaits_loads() const = 0;
   // The line before a loop that is to be unrolled `factor` times, or wholly if that is 0.
   virtual std::string unroll(int factor) const = 0;

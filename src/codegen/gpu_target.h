@@ -127,9 +127,6 @@ class GpuTarget final : public Target {
 
   // The multiply-adds that one enqueue may take: well under a second on a slow card.
   int64_t work_per_enqueue() const { return int64_t{device_.compute_units} << 30; }
-  double load_of(int64_t work) const {
-    return static_cast<double>(work) / static_cast<double>(work_per_enqueue());
-  }
 
  private:
   bool is_plain() const { return device_.local_memory_bytes == 0; }

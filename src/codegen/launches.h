@@ -22,8 +22,7 @@ struct Launch {
   std::string name;    // of the kernel function; equal names mean equal sources
   std::string source;  // in the dialect
   std::vector<std::string> origins;
-  int kernel_count = 1;   // how many of the plan's kernels it runs; launches keep their order
-  bool is_chain = false;  // some of those kernels wait for others
+  int kernel_count = 1;  // how many of the plan's kernels it runs; launches keep their order
   std::vector<int> buffers;
   std::vector<uint32_t> table;
   std::vector<uint32_t> integers;

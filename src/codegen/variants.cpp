@@ -61,11 +61,8 @@ LaunchVariants VariantGenerator::generate(const Plan& plan, const GpuTarget& tar
   return variants;
 }
 
-LaunchVariants VariantGenerator::generate(const LaunchVariant& variant,
-                                          const GpuTarget& target) const {
-  if (!variant.launch.is_chain) return generate(Plan{{}, {}, {variant.kernels}}, target);
-  const auto alone = [](const Kernel& kernel) { return Stage{kernel}; };
-  return generate(Plan{{}, {}, map_to_vector(variant.kernels, alone)}, target);
+LaunchVariants VariantGenerator::generate(const Stage& stage, const GpuTarget& target) const {
+  return generate(Plan{{}, {}, {stage}}, target);
 }
 
 // Kernels that shared a launch first try alone, so that only the culprit gets slower.
@@ -86,7 +83,7 @@ LaunchVariants VariantGenerator::simplified(const LaunchVariant& variant,
   });
   LaunchVariants variants;
   for (const Kernel& kernel : variant.kernels) {
-    variants.splice(variants.end(), generate(Plan{{}, {}, {Stage{kernel}}}, *target));
+    variants.splice(variants.end(), generate(Stage{kernel}, *target));
   }
   return variants;
 }

@@ -43,7 +43,7 @@ class VariantGenerator {
         files_(std::move(files)) {}
 
   LaunchVariants generate(const Plan& plan, const GpuTarget& target) const;
-  LaunchVariants generate(const LaunchVariant& variant, const GpuTarget& target) const;
+  LaunchVariants generate(const Stage& stage, const GpuTarget& target) const;
 
   // Simpler launches that do the same work, with a warning. Fails if there are none.
   LaunchVariants simplified(const LaunchVariant& variant, const std::string& reason) const;

@@ -59,7 +59,6 @@ class BlankDialect final : public Dialect {
     return word(offset);
   }
   std::string barrier() const override { return word(); }
-  std::string global_barrier() const override { return word(); }
   bool barrier_awaits_loads() const override { return false; }
   std::string unroll(int) const override { return word(); }
   std::string function(std::string_view, int) const override { return word(); }

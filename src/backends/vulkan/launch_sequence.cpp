@@ -12,7 +12,6 @@ namespace {
 
 // The device starts on one piece while the next is recorded, and an interruption comes between two.
 constexpr int kDispatchesPerPiece = 512;
-constexpr int kDispatchesForIdleDevice = 24;
 
 // Each takes some hundred bytes of the driver's memory.
 constexpr int kMostRecordedLaunches = 50'000;
@@ -146,7 +145,7 @@ void LaunchSequence::record(size_t index) {
   for (int64_t first = 0; first < launch.groups; first += most_groups) {
     const int64_t groups = std::min(launch.groups - first, most_groups);
     const double load = static_cast<double>(groups) * launch.load_per_group;
-    if (piece_.load + load > 1 || is_piece_long_enough()) submit_piece();
+    if (piece_.load + load > 1 || piece_.dispatches == kDispatchesPerPiece) submit_piece();
     const bool is_new = !piece_.commands;
     if (is_new) piece_.commands = services_.queue->begin_commands(piece_.use);
     // The parts of one launch need not wait for each other.
@@ -162,12 +161,6 @@ void LaunchSequence::record(size_t index) {
     submit_piece();
     services_.queue->finish();
   });
-}
-
-// After the wait for a loop's guard, the device should not stay idle for a whole recording.
-bool LaunchSequence::is_piece_long_enough() const {
-  return piece_.dispatches == kDispatchesPerPiece ||
-         (piece_.dispatches == kDispatchesForIdleDevice && has_waited_);
 }
 
 void LaunchSequence::dispatch(size_t index, int64_t first_group, int64_t groups) {
@@ -191,7 +184,6 @@ void LaunchSequence::dispatch(size_t index, int64_t first_group, int64_t groups)
 void LaunchSequence::submit_piece() {
   std::shared_ptr<CommandBuffer> commands = std::exchange(piece_, {.use = piece_.use}).commands;
   if (!commands) return;
-  has_waited_ = false;
   commands->end();
   if (piece_.use == CommandBuffer::Use::replayed) recorded_.push_back(commands);
   services_.queue->submit(std::move(commands));
@@ -215,7 +207,6 @@ bool LaunchSequence::guard_holds(int guard) {
   const int64_t offset = place.offset + loops_.distance(place.motion);
   std::byte truth{};
   services_.transfers->read(pointer_to(*buffers_[place.buffer]) + offset, {&truth, 1});
-  has_waited_ = true;
   return truth != std::byte{0};
 }
 

@@ -54,7 +54,6 @@ class LaunchSequence final : public Executable {
   std::vector<size_t> order_of_recording(const Plan& plan) const;
   void record_all();
   void record(size_t index);
-  bool is_piece_long_enough() const;
   void dispatch(size_t index, int64_t first_group, int64_t groups);
   Command ranges_of(const std::vector<SlotAccess>& accesses) const;
   void submit_piece();
@@ -72,7 +71,6 @@ class LaunchSequence final : public Executable {
   bool awaits_each_launch_;    // so that an error comes from the kernel that caused it
   bool is_replayable_;
   bool has_run_ = false;
-  bool has_waited_ = false;  // since the last piece
   Piece piece_;
   std::vector<std::shared_ptr<CommandBuffer>> recorded_;
 };

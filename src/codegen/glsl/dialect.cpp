@@ -242,7 +242,6 @@ class Glsl final : public Dialect {
   }
 
   std::string barrier() const override { return "barrier();"; }
-  std::string global_barrier() const override { return "groupMemoryBarrier(), barrier();"; }
   bool barrier_awaits_loads() const override { return true; }
 
   std::string unroll(int factor) const override {

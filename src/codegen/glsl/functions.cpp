@@ -14,7 +14,7 @@ namespace {
 // A device without narrow storage works on the whole word. Other work-items may be storing their
 // own parts of it, so it takes atomics. Their order cannot change the result.
 constexpr std::string_view kNarrowAccess = R"(#ifdef HAS_NARROW_STORAGE
-layout(buffer_reference, buffer_reference_align = {1}) WRITABLE buffer Bits_{0} {{ uint{0}_t value; }};
+layout(buffer_reference, buffer_reference_align = {1}) buffer Bits_{0} {{ uint{0}_t value; }};
 #else
 layout(buffer_reference, buffer_reference_align = 4) coherent buffer Bits_{0} {{ uint value; }};
 #endif
@@ -122,7 +122,7 @@ std::string reference_types() {
   using enum DType;
   for (const DType dtype : {int32, uint32, int64, uint64, float32, float64}) {
     for (const int lanes : {1, 2, 4}) {
-      for (const char* kind : {"READ_ONLY buffer Readable", "WRITABLE buffer Writable"}) {
+      for (const char* kind : {"readonly restrict buffer Readable", "buffer Writable"}) {
         text += fmt::format(
             "layout(buffer_reference, buffer_reference_align = {0}) {1}_{2} {{ {2} value; }};\n\n",
             size_of(dtype) * lanes, kind, dialect().storage_type(dtype, lanes));

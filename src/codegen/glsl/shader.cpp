@@ -107,8 +107,6 @@ KernelSource shader_source(const KernelFunction& function, Arguments arguments) 
   }
   std::string statements = function.statements;
   std::string text = matrix_definitions(function.matrices);
-  text += function.is_chain ? "#define READ_ONLY coherent\n#define WRITABLE coherent\n"
-                            : "#define READ_ONLY readonly restrict\n#define WRITABLE\n";
   if (statements.find("double") != std::string::npos) text += kPreserveFloat64;
   text += definitions_for(statements) + argument_blocks(arguments) + take_local_arrays(statements);
   if (function.scratch_words > 0) {

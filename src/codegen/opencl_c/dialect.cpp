@@ -154,9 +154,6 @@ class OpenClC final : public Dialect {
   }
 
   std::string barrier() const override { return "barrier(CLK_LOCAL_MEM_FENCE);"; }
-  std::string global_barrier() const override {
-    return "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);";
-  }
   bool barrier_awaits_loads() const override { return false; }
 
   std::string unroll(int factor) const override {

@@ -58,7 +58,7 @@ class Builder : public std::enable_shared_from_this<Builder> {
       fail("the driver does not allow it {} work-items in a group", variant.launch.group_size);
     }
     if (limit == 0) return generator_.simplified(variant, "it allows no work-items in a group");
-    return generator_.generate(variant, variant.target.limited_to(static_cast<int>(limit)));
+    return generator_.generate(variant.kernels, variant.target.limited_to(static_cast<int>(limit)));
   }
 
   ReadyLaunch ready_call(const Launch& launch) const {
