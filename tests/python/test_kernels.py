@@ -48,3 +48,12 @@ def test_errors_point_into_the_users_text():
         bad(good(ag.sin(ag.ones(5)))).tolist()
     with pytest.raises(ag.Error, match="OpenCL"):
         ag.ElementwiseKernel("z = x", "x", "z")(ag.ones(2, device="cpu"))
+
+
+def test_a_vulkan_device_names_an_opencl_one():
+    vulkan = [device for device in ag.devices() if device.id.startswith("vulkan")]
+    if not vulkan:
+        pytest.skip("needs a Vulkan driver")
+    x, y = (ag.ones(4, device=vulkan[0]) for _ in range(2))
+    with pytest.raises(ag.Error, match=r"needs an OpenCL device.*ANYGPU_DEVICE=opencl\d:\d"):
+        ag.Kernel(SCALE, "scale")(x, y, 2, items=4)

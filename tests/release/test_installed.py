@@ -184,6 +184,13 @@ def test_the_doctor_finds_the_cpu():
     assert cpu["version"].startswith("avx") == np._core._multiarray_umath.__cpu_features__["AVX2"]
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS has no Vulkan")
+def test_vulkan_is_built_in():
+    with start("doctor", "--json") as process:
+        report = json.loads(process.communicate(timeout=1800)[0])
+    assert "this build" not in " ".join(report["vulkan_problems"])
+
+
 def test_run_reaches_child_processes():
     Path("parent.py").write_text("""
 import multiprocessing, subprocess, sys
