@@ -93,9 +93,7 @@ def compare(
 def main() -> None:
     arguments = parse_arguments()
     with tempfile.TemporaryDirectory() as folder:
-        sides = [
-            Anygpu(arguments.builds[i], arguments.device[i], Path(folder)) for i in (0, -1)
-        ]
+        sides = [Anygpu(arguments.builds[i], arguments.device[i], Path(folder)) for i in (0, -1)]
         for side in sides:
             print("{id} {name}".format(**side.query_device()))
         for name, measure in measures_for(arguments).items():

@@ -16,11 +16,18 @@ from pathlib import Path
 
 from check import DEVICE_LIBRARIES, HERE, SKIPPED, resnet50, run
 
-AMD_LIBRARIES = (
-    "opencl ocml ockl oclc_daz_opt_off oclc_unsafe_math_off oclc_finite_only_off "
-    "oclc_correctly_rounded_sqrt_on oclc_wavefrontsize64_off oclc_isa_version_1030 "
-    "oclc_abi_version_400"
-).split()
+AMD_LIBRARIES = [
+    "opencl",
+    "ocml",
+    "ockl",
+    "oclc_daz_opt_off",
+    "oclc_unsafe_math_off",
+    "oclc_finite_only_off",
+    "oclc_correctly_rounded_sqrt_on",
+    "oclc_wavefrontsize64_off",
+    "oclc_isa_version_1030",
+    "oclc_abi_version_400",
+]
 
 
 def compiled_for_amd(kernel, target):
@@ -29,7 +36,12 @@ def compiled_for_amd(kernel, target):
     # The device libraries are older than these cards, so the kernel gets those that it needs.
     libraries = ["-nogpulib", "-mcode-object-version=4"]
     for name in AMD_LIBRARIES:
-        libraries += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", DEVICE_LIBRARIES / f"{name}.bc"]
+        libraries += [
+            "-Xclang",
+            "-mlink-builtin-bitcode",
+            "-Xclang",
+            DEVICE_LIBRARIES / f"{name}.bc",
+        ]
     assembly = run("clang-22", *flags, f"-mcpu={target}", *libraries, kernel)
     scratch = re.findall(r"\.private_segment_fixed_size: (\d+)", assembly)
     return "v_wmma_f32_16x16x16" in assembly, max(map(int, scratch)) > 0
