@@ -18,6 +18,13 @@ bool has_few_registers(const MatrixUnit& unit) {
   return unit.subgroup_size < kWarp;
 }
 
+// AMD's compiler loads all operands of a step ahead, and at the full depth they would spill.
+int depth_for(const MatrixUnit& unit) {
+  const bool is_wmma =
+      unit.kind == MatrixUnit::Kind::wmma || unit.kind == MatrixUnit::Kind::wmma_gfx12;
+  return is_wmma || has_few_registers(unit) ? 32 : 64;
+}
+
 // Halves the longer side of a subgroup's part until the tile has this many work-items.
 Tile matrix_tile(int rows, int columns, int items, const MatrixUnit& unit) {
   int own_rows = rows;
@@ -27,7 +34,7 @@ Tile matrix_tile(int rows, int columns, int items, const MatrixUnit& unit) {
   }
   return {rows,
           columns,
-          has_few_registers(unit) ? 32 : 64,
+          depth_for(unit),
           own_rows / kItemsDownSubgroup,
           own_columns * kItemsDownSubgroup / unit.subgroup_size,
           4,

@@ -36,12 +36,8 @@ def compiled_for_amd(kernel, target):
     # The device libraries are older than these cards, so the kernel gets those that it needs.
     libraries = ["-nogpulib", "-mcode-object-version=4"]
     for name in AMD_LIBRARIES:
-        libraries += [
-            "-Xclang",
-            "-mlink-builtin-bitcode",
-            "-Xclang",
-            DEVICE_LIBRARIES / f"{name}.bc",
-        ]
+        libraries += ["-Xclang", "-mlink-builtin-bitcode"]
+        libraries += ["-Xclang", f"{DEVICE_LIBRARIES}/{name}.bc"]
     assembly = run("clang-22", *flags, f"-mcpu={target}", *libraries, kernel)
     scratch = re.findall(r"\.private_segment_fixed_size: (\d+)", assembly)
     return "v_wmma_f32_16x16x16" in assembly, max(map(int, scratch)) > 0

@@ -175,7 +175,7 @@ class Glsl final : public Dialect {
   std::string load(const Location& from, DType dtype, int lanes) const override {
     if (from.view.space == Space::local) return load_local(from, dtype, lanes);
     const int64_t bits = 8 * size_of(dtype);
-    const std::string word =
+    std::string word =
         bits * lanes < 32
             ? fmt::format("load_{}_bits({})", bits * lanes, byte_address(from))
             : in_global_memory(from, is_small_integer(dtype) ? "uint" : storage_type(dtype, lanes));

@@ -170,6 +170,7 @@ void read_properties(PhysicalDevice& device, const VkPhysicalDeviceProperties& c
       VkPhysicalDeviceVulkan11Properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES});
   const auto of_1_2 = properties_of(
       device,
+      // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it in
       VkPhysicalDeviceVulkan12Properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES});
   device.limits = core.limits;
   api().vkGetPhysicalDeviceMemoryProperties(device.handle, &device.memory);
