@@ -7,6 +7,7 @@
 #define get_local_id(axis) get_local_id(axis); local uint exchange[256 * 16]
 #define SYNCHRONIZE barrier(CLK_LOCAL_MEM_FENCE)
 #define __builtin_amdgcn_wave_barrier() SYNCHRONIZE
+#define __builtin_amdgcn_sched_barrier(mask) (void)0
 #define sub_group_barrier(flags) SYNCHRONIZE
 #define intel_reqd_sub_group_size(size) vec_type_hint(float)
 

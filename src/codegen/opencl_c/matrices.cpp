@@ -18,6 +18,7 @@ struct RegisterLayout {
   std::string sum_row;
   std::string sum_column;
   std::string barrier;
+  std::string before_load;  // statements
 };
 
 std::string for_each_row(std::string_view pattern) {
@@ -30,14 +31,18 @@ RegisterLayout layout_of(const MatrixUnit& unit) {
   const std::string whole_line = "EIGHT(lane % 16, 0), EIGHT(lane % 16, 8)";
   const std::string wave_barrier =
       "mem_fence(CLK_LOCAL_MEM_FENCE), __builtin_amdgcn_wave_barrier()";
+  // A transposed operand arrives as halves, each in a register of its own. The scheduler would load
+  // all operands ahead, and spill.
+  const std::string in_order = "  if (!along_depth) __builtin_amdgcn_sched_barrier(0);\n";
   if (unit.kind == MatrixUnit::Kind::wmma) {
-    return {"uint8",     whole_line,  "uint8", whole_line, "2 * i + lane / 16",
-            "lane % 16", wave_barrier};
+    return {"uint8",     whole_line,   "uint8", whole_line, "2 * i + lane / 16",
+            "lane % 16", wave_barrier, in_order};
   }
   if (unit.kind == MatrixUnit::Kind::wmma_gfx12) {
     // The unit numbers the depth differently, but alike for both operands.
     const std::string half_line = "EIGHT(lane % 16, lane / 16 * 8)";
-    return {"uint4", half_line, "uint4", half_line, "lane / 16 * 8 + i", "lane % 16", wave_barrier};
+    return {"uint4",     half_line,    "uint4", half_line, "lane / 16 * 8 + i",
+            "lane % 16", wave_barrier, in_order};
   }
   // Component m of Intel's left operand is row m, whose depth is spread over the lanes.
   const bool has_pairs = unit.subgroup_size == 8;
@@ -47,7 +52,8 @@ RegisterLayout layout_of(const MatrixUnit& unit) {
           whole_line,
           "i",
           "lane",
-          "sub_group_barrier(CLK_LOCAL_MEM_FENCE)"};
+          "sub_group_barrier(CLK_LOCAL_MEM_FENCE)",
+          ""};
 }
 
 std::string multiplication(const MatrixUse& use) {
@@ -86,10 +92,10 @@ typedef float8 Sums;
   (along_depth ? *(local const uint4*)&ONE(line, k) \
                : (uint4)(PAIR(line, k), PAIR(line, k + 2), PAIR(line, k + 4), PAIR(line, k + 6)))
 LeftMatrix left_matrix(local const ushort* first, int pitch, int along_depth, int lane) {{
-  return (LeftMatrix)({left});
+{before_load}  return (LeftMatrix)({left});
 }}
 RightMatrix right_matrix(local const ushort* first, int pitch, int along_depth, int lane) {{
-  return (RightMatrix)({right});
+{before_load}  return (RightMatrix)({right});
 }}
 void store_sum(local float* first, int pitch, int lane, int i, float sum) {{
   first[({sum_row}) * pitch + {sum_column}] = sum;
@@ -118,7 +124,8 @@ std::string matrix_definitions(const MatrixUse& use) {
                      fmt::arg("left", layout.left), fmt::arg("right_type", layout.right_type),
                      fmt::arg("right", layout.right), fmt::arg("sum_row", layout.sum_row),
                      fmt::arg("sum_column", layout.sum_column), fmt::arg("mask", mask),
-                     fmt::arg("stores", for_each_row(store)), fmt::arg("barrier", layout.barrier)) +
+                     fmt::arg("stores", for_each_row(store)), fmt::arg("barrier", layout.barrier),
+                     fmt::arg("before_load", layout.before_load)) +
          multiplication(use);
 }
 
