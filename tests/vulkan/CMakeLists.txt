@@ -61,4 +61,7 @@ full_vulkan_test(vulkan_as_small_gpu words ${lavapipe} ${engine} ${all_but_sweep
 full_vulkan_test(vulkan_matrices matrices ${lavapipe} --newest ${engine}
                  --gtest_filter=Tile*/fp16_whole:Tiles.*/fp16_split:*DeviceCase.*fp16*)
 full_vulkan_test(vulkan_matrix_trials native ${lavapipe} --newest $<TARGET_FILE:vulkan_tests>
-                 --gtest_filter=MatrixTrial*)
+                 --gtest_filter=MatrixTrial.Passes*)
+# It asks for a subgroup size that the driver lacks, which the layers would report.
+full_vulkan_test(vulkan_wrong_matrix_unit native ${lavapipe} --newest env -u VK_INSTANCE_LAYERS
+                 $<TARGET_FILE:vulkan_tests> --gtest_filter=MatrixTrial.Finds*)
