@@ -49,7 +49,8 @@ def test_the_example_trains():
 
 
 @pytest.mark.opencl
-def test_the_manuals_code_runs():
+def test_the_manuals_code_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/arrays.md").read_text(), re.DOTALL)
     assert len(blocks) > 3
     run_python("-c", "\n".join(blocks))
