@@ -206,15 +206,26 @@ struct Attention {
 };
 
 // A Winograd transform, which only the compiler creates. The input's last two axes hold square
-// tiles. Each becomes matrix * tile * transpose(matrix), in the result's first two axes. With
-// `forms_images`, the [batch, down, across, channels] tiles are instead laid side by side as
-// images, and cropped to the node's shape. Two more inputs then define the same results directly,
-// for tiles that are not finite: the tiles of the convolution's images, and its filters.
+// tiles, and each becomes matrix * tile * transpose(matrix). A transform that ends a convolution
+// has two more inputs, which define the same results directly for tiles that are not finite. The
+// first of them holds the tiles of the convolution's images.
 struct TileTransform {
   using Matrix = std::vector<std::vector<double>>;
 
+  enum class Kind : uint8_t {
+    // The new tiles are in the result's first two axes.
+    evaluation,
+    // The [batch, down, across, channels] tiles are laid side by side as images, and cropped to the
+    // node's shape. The third input holds the filters.
+    images,
+    // The [parts, channels, filters] tiles are laid out as in an evaluation. Each part sums over an
+    // equal share of the images' tiles. The third input is the gradient of the convolution's
+    // result.
+    filter_gradient,
+  };
+
   Matrix matrix;
-  bool forms_images = false;
+  Kind kind = Kind::evaluation;
   bool operator==(const TileTransform&) const = default;
 };
 

@@ -70,5 +70,33 @@ TEST(Winograd, KeepsInfinitiesAndNansToTheirWindows) {
   EXPECT_EQ(device->convolutions, 2);
 }
 
+// Each channel of the images has one odd value, and the last has none.
+void check_filter_gradient_that_is_not_finite(const Shape& shape) {
+  if (!tests_generated_kernels()) GTEST_SKIP() << "the cpu device does not use the method";
+  Random random(5);
+  Contents contents;
+  const Value images = draw_input(floats(concatenated(shape, {4})), random, contents);
+  const Value gradient = draw_input(floats(concatenated(shape, {2})), random, contents);
+  Array& pixels = contents[images];
+  pixels[0] = kNan;                             // in a corner, which four taps see
+  pixels[pixels.size() - 3] = kInfinity;        // beside the pixels that fill a tile
+  pixels[(shape[2] + 1) * 4 + 2] = -kInfinity;  // under every tap
+  contents[gradient][(shape[2] + 2) * 2 + 1] = kInfinity;
+
+  const auto device = std::make_shared<AlwaysWinograd>(posed_device());
+  const std::vector<Window> windows(2, {3, 1, 1, 1});
+  expect_device_agrees(device, contents,
+                       {convolution_filter_gradient(images * 2, gradient, windows)});
+  EXPECT_EQ(device->convolutions, 1);
+}
+
+TEST(Winograd, KeepsInfinitiesAndNansToTheirTaps) {
+  check_filter_gradient_that_is_not_finite({2, 7, 9});
+}
+
+TEST(LargeWinograd, SumsAFilterGradientInUnequalParts) {
+  check_filter_gradient_that_is_not_finite({3, 3, 1371});
+}
+
 }  // namespace
 }  // namespace anygpu::testing

@@ -131,8 +131,8 @@ struct TransformWork {
   std::vector<Index> positions = {};  // of its results, likewise
   std::vector<Bounds> bounds = {};    // by result; one outside its bounds is dropped
 
-  // Where it forms images, result kRow of tile kTile is also the sum over kTerm of the product of
-  // these two factors.
+  // Where it ends a convolution, result kRow of tile kTile is also the sum over kTerm of the
+  // product of these two factors.
   int64_t terms = 0;
   Body factors = {};
 

@@ -3,6 +3,7 @@
 // multiplied as 36 matrices, and the result is interpolated.
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 
 #include "compiler/fusion/products.h"
@@ -14,10 +15,15 @@ namespace anygpu {
 namespace {
 
 using Matrix = op::TileTransform::Matrix;
+using TransformKind = op::TileTransform::Kind;
 
 constexpr int kTaps = 3;
 constexpr int kOutputs = 4;
 constexpr int kInputs = kOutputs + kTaps - 1;
+
+// A filter gradient is summed in parts. One work-item sums a part again if it is not finite, which
+// must not take long enough for a watchdog to notice.
+constexpr int64_t kMostTilesPerPart = 1024;
 
 // The sixth point is infinity. Magnitudes near 1 keep the rounding errors small.
 constexpr std::array<double, kInputs - 1> kPoints = {0, 0.625, -0.625, 1.5, -1.5};
@@ -104,21 +110,39 @@ class Winograd {
     const Value values = matmul(evaluated(image_tiles, for_images()), filter_values);
     const Value tiles =
         reshape(values, {kInputs, kInputs, grid_[0], grid_[1], grid_[2], outputs_[3]});
-    return {op::TileTransform{transposed(evaluation(kOutputs)), true},
+    return {op::TileTransform{transposed(evaluation(kOutputs)), TransformKind::images},
             {transpose(tiles, {2, 3, 4, 5, 0, 1}), image_tiles, filters},
             {outputs_}};
   }
 
   Value filter_gradient(const Value& images, const Value& gradient, const Shape& filters) const {
-    const Value values =
-        matmul(transpose(evaluated(tiles_of(images, kInputs, before_), for_images()), {0, 2, 1}),
-               evaluated(tiles_of(gradient, kOutputs, {0, 0}), evaluation(kOutputs)));
-    const Value tiles = reshape(values, {kInputs, kInputs, filters[2], filters[3]});
-    return {
-        op::TileTransform{transposed(for_filters())}, {transpose(tiles, {2, 3, 0, 1})}, {filters}};
+    const auto parts = static_cast<int64_t>(
+        std::bit_ceil(static_cast<uint64_t>(ceil_div(tiles(), kMostTilesPerPart))));
+    const Value image_tiles = tiles_of(images, kInputs, before_);
+    const Value values = matmul(
+        transpose(evaluated_in_parts(image_tiles, for_images(), parts), {0, 2, 1}),
+        evaluated_in_parts(tiles_of(gradient, kOutputs, {0, 0}), evaluation(kOutputs), parts));
+    const Value tiles = reshape(values, {kInputs, kInputs, parts, filters[2], filters[3]});
+    const Value by_part(
+        op::TileTransform{transposed(for_filters()), TransformKind::filter_gradient},
+        {transpose(tiles, {2, 3, 4, 0, 1}), image_tiles, gradient},
+        {{kTaps, kTaps, parts, filters[2], filters[3]}});
+    return reshape(reduce(Reduction::sum, by_part, {2}), filters);
   }
 
  private:
+  // [36 * parts, tiles of a part, channels]. Tiles of zeros fill the last part.
+  Value evaluated_in_parts(Value source, const Matrix& matrix, int64_t parts) const {
+    const int64_t share = ceil_div(tiles(), parts);
+    const int64_t channels = source.extent(3);
+    if (share * parts > tiles()) {
+      const int64_t size = source.extent(-1);
+      source = pad(reshape(source, {tiles(), channels, size, size}), Shape(4, 0), Shape(4, 1),
+                   {share * parts, channels, size, size}, 0);
+    }
+    return reshape(evaluated(source, matrix), {kInputs * kInputs * parts, share, channels});
+  }
+
   // [batch, down, across, channels, size, size]
   Value tiles_of(const Value& images, int64_t size, const Shape& before) const {
     std::vector<Window> windows;
