@@ -19,6 +19,7 @@ VkDevice create_device(const PhysicalDevice& physical) {
   of_1_2.storageBuffer8BitAccess = offers.has_narrow_storage;
   of_1_2.bufferDeviceAddress = of_1_2.timelineSemaphore = VK_TRUE;
   of_1_2.shaderFloat16 = of_1_2.vulkanMemoryModel = has_matrices;
+  of_1_2.vulkanMemoryModelDeviceScope = has_matrices;  // under that model, atomics need it
   chain(core, of_1_1);
   chain(core, of_1_2);
 

@@ -161,7 +161,9 @@ void read_features(PhysicalDevice& device) {
   info.has_float64 = core.features.shaderFloat64 != VK_FALSE;
   info.has_narrow_storage = of_1_1.storageBuffer16BitAccess && of_1_2.storageBuffer8BitAccess;
   device.features.has_narrow_storage = info.has_narrow_storage;
-  if (of_1_2.vulkanMemoryModel && of_1_2.shaderFloat16) info.matrix_unit = matrix_unit_of(device);
+  if (of_1_2.vulkanMemoryModel && of_1_2.vulkanMemoryModelDeviceScope && of_1_2.shaderFloat16) {
+    info.matrix_unit = matrix_unit_of(device);
+  }
 }
 
 void read_properties(PhysicalDevice& device, const VkPhysicalDeviceProperties& core) {
