@@ -28,8 +28,9 @@ DeviceInfo find_device(std::string_view name) {
 }
 
 void require_opencl(const DeviceInfo& device, std::string_view kernel) {
-  if (!device.id.starts_with("vulkan")) return;
   const Backend& opencl = built_in_backends().backend_of("opencl");
+  const Backend* own = gpu_backend_of(device.id);
+  if (own == nullptr || own == &opencl) return;
   std::string advice = fmt::format("This machine has none; {}", kAskTheDoctor);
   if (const auto same = built_in_backends().same_card_under(opencl, device.id)) {
     advice = fmt::format("This card is also {0}, so set ANYGPU_DEVICE={0}", same->id);

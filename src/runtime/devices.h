@@ -14,7 +14,7 @@ Selection select_device(std::string_view name);
 
 DeviceInfo find_device(std::string_view name);
 
-// For a user's own kernel. Fails on a Vulkan device, and names the OpenCL device to take.
+// For a user's own kernel. Fails on another GPU back end, and names the OpenCL device to take.
 void require_opencl(const DeviceInfo& device, std::string_view kernel);
 
 // Fails if the device does not pass the known-answer test. Products use the tiles that the tuner

@@ -141,11 +141,12 @@ MatrixUnit proven_matrix_unit(const codegen::GpuBackend& backend, const DeviceIn
   MatrixUnit unit = device.matrix_unit;
   if (unit.kind == MatrixUnit::Kind::none || device.kind != DeviceKind::gpu) return unit;
   const DiskCache verdicts(cache_folder("drivers"), "matrix units, test 1");
+  const std::string driver = backend.driver_fingerprint(device.id).value_or("");
   for (size_t i = 0; i < kMatrixTrials.size(); ++i) {
     const MatrixTrial& trial = kMatrixTrials[i];
     if (trial.dtype == DType::bfloat16 && !unit.has_bfloat16) continue;
     const std::string argument = fmt::format("{} {}", device.id, i);
-    const std::string key = argument + backend.driver_fingerprint(device.id).value_or("");
+    const std::string key = argument + driver;
     std::optional<std::string> verdict = verdicts.find(key);
     if (!verdict) {
       if (i == 0) inform("Testing this GPU's matrix units, once; that takes some seconds");
