@@ -21,3 +21,7 @@ else()
   set_source_files_properties(${sources} PROPERTIES HEADER_FILE_ONLY ON)
   set(ANYGPU_HAS_VULKAN OFF CACHE INTERNAL "")
 endif()
+
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  target_compile_options(anygpu_vulkan PRIVATE -fno-sanitize=vptr)  # glslang is built without RTTI
+endif()
