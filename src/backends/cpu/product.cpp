@@ -2,6 +2,7 @@
 // row or column plus a part that depends on the depth. Tables of those parts drive one
 // micro-kernel.
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <optional>
 
@@ -105,7 +106,8 @@ class WideOperand {
     workspace.pool.run(ceil_div(size(), kPerTask), [&](int64_t task, int /*worker*/) {
       const auto first = static_cast<int32_t>(task * kPerTask);
       const int count = static_cast<int>(std::min(kPerTask, size() - first));
-      load(wide_.data<float>() + first, stored_.data(), {&first, nullptr, 1, count, 1});
+      const std::array<int32_t, 2> starts = {first, first};
+      load(wide_.data<float>() + first, stored_.data(), {starts.data(), nullptr, 1, count, 1});
     });
   }
 

@@ -20,8 +20,8 @@ using Routine = void (*)(void* out, const void* const* in, int count, int32_t co
 
 // Where the runs of a load start, and how each goes on.
 struct Runs {
-  const int32_t* starts;
-  const int32_t* valid;  // null if all are; other runs are zeros
+  const int32_t* starts;  // `count` of them, and as many after those that are only prefetched
+  const int32_t* valid;   // null if all are; other runs are zeros
   int count;
   int length;
   int64_t stride;
