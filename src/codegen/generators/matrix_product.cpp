@@ -92,14 +92,23 @@ class MatrixProductGenerator {
   }
 
   // Only constants may index the sums, or they would not stay in registers.
+  void stage_sums(const Index& block) {
+    for (int m = 0; m < row_blocks(); ++m) {
+      code_.block(fmt::format("if ({} == {})", code_.expression(block), m), [&] {
+        for (int n = 0; n < column_blocks(); ++n) {
+          code_.line("store_sums({}, {}, sums[{}][{}]);",
+                     code_.dialect().address(staged_.locate(0, n * unit_.columns)), staged_.pitch(),
+                     m, n);
+        }
+      });
+    }
+  }
+
+  // If it were unrolled, an epilogue such as GELU would overflow the instruction cache.
   void write_epilogue(const Index& lane) {
     staged_.declare(PaddedTile::kArray, subgroup_);
-    code_.repeat(row_blocks(), [&](const Index& block) {
-      for (int n = 0; n < column_blocks(); ++n) {
-        code_.line("store_sums({}, {}, sums[{}][{}]);",
-                   code_.dialect().address(staged_.locate(0, n * unit_.columns)), staged_.pitch(),
-                   block.constant(), n);
-      }
+    code_.loop("block", row_blocks(), false, [&](const Index& block) {
+      stage_sums(block);
       code_.line("subgroup_barrier();");
       staged_.write_epilogue(first_row_ + block * unit_.rows, first_column_, lane);
       code_.line("subgroup_barrier();");
