@@ -136,6 +136,8 @@ class Dialect {
   virtual bool barrier_awaits_loads() const = 0;
   // The line before a loop that is to be unrolled `factor` times, or wholly if that is 0.
   virtual std::string unroll(int factor) const = 0;
+  // How many lines of a product's slice are worth unrolling.
+  virtual int unrolled_lines() const = 0;
 
   // The name of a helper function; each dialect's functions.cpp defines them. A compute capability
   // above 0 allows forms for NVIDIA's cards. Helpers take memory as an address().

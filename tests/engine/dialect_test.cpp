@@ -61,6 +61,7 @@ class BlankDialect final : public Dialect {
   std::string barrier() const override { return word(); }
   bool barrier_awaits_loads() const override { return false; }
   std::string unroll(int) const override { return word(); }
+  int unrolled_lines() const override { return 8; }
   std::string function(std::string_view, int) const override { return word(); }
   std::string address(const Location&) const override { return word(); }
   std::string group_index(int, bool) const override { return word(); }

@@ -9,9 +9,6 @@
 namespace anygpu::codegen {
 namespace {
 
-// Longer unrolled runs gain 1% to 2%, and take NVIDIA's assembler twice as long.
-constexpr int kUnrolledLines = 8;
-
 class ProductGenerator {
  public:
   ProductGenerator(const Kernel& kernel, Code& code, const Tile& tile)
@@ -149,7 +146,7 @@ class ProductGenerator {
   // line ahead. A slice takes one or more passes, and lines are counted through both buffers.
   void write_pipelined_loop() {
     const int64_t slices = grid_.slices();
-    const int lines = std::min(tile_.depth, kUnrolledLines);
+    const int lines = std::min(tile_.depth, dialect_.unrolled_lines());
     const int passes = tile_.depth / lines;
     fetch(0);
     store_staged(0);

@@ -249,6 +249,9 @@ class Glsl final : public Dialect {
     return factor == 0 ? "[[unroll]]" : "[[dont_unroll]]";
   }
 
+  // With 8, NVIDIA's compiler makes large products 7% slower.
+  int unrolled_lines() const override { return 16; }
+
   std::string function(std::string_view name, int /*compute_capability*/) const override {
     if (!is_defined(name)) throw std::logic_error(fmt::format("this device has no {}", name));
     return std::string(name);

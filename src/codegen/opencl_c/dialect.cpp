@@ -160,6 +160,9 @@ class OpenClC final : public Dialect {
     return factor == 0 ? "#pragma unroll" : fmt::format("#pragma unroll {}", factor);
   }
 
+  // More gain 1% to 2%, and take NVIDIA's assembler twice as long.
+  int unrolled_lines() const override { return 8; }
+
   std::string function(std::string_view name, int compute_capability) const override {
     return function_name(name, compute_capability);
   }
