@@ -19,6 +19,9 @@ constexpr int64_t kBusyItems = 512;
 // Neighbouring work-items whose vectors fill a line of the cache.
 constexpr int64_t kCoalescedItems = 8;
 
+// Moving a float to or from memory takes as long as this many multiply-adds.
+constexpr int64_t kPerFloatMoved = 32;
+
 // Longer serial sums lose accuracy.
 constexpr int64_t kMaxSerialTerms = 2048;
 
@@ -97,7 +100,6 @@ int64_t GpuTarget::narrowest_group(Precision precision) const {
 
 // Compares costs in multiply-adds. Tensor cores are too fast for the transforms to pay.
 bool GpuTarget::prefers_winograd(const ProductShape& direct, const ProductShape& products) const {
-  constexpr int64_t kPerFloatMoved = 32;
   constexpr int64_t kLaunchesPerUnit = 2'400'000;
   if (!is_gpu_like() || tiles(direct.precision)[0].has_tensor_cores()) return false;
   const auto multiply_adds = [](const ProductShape& shape) {
@@ -111,6 +113,20 @@ bool GpuTarget::prefers_winograd(const ProductShape& direct, const ProductShape&
   return multiply_adds(products) * 8 / 7 + 2 * (values + filter_values) * kPerFloatMoved +
              kLaunchesPerUnit * device_.compute_units <
          multiply_adds(direct);
+}
+
+// Compares costs in cycles of one compute unit.
+bool GpuTarget::prefers_col2im(const ProductShape& direct, const ProductShape& product) const {
+  constexpr int64_t kMostValues = int64_t{8} << 20;  // so that no net runs out of memory for them
+  constexpr double kClearGain = 1.25;
+  const int64_t values = product.rows * product.columns;
+  if (!is_gpu_like() || values > kMostValues) return false;
+  const auto least_cost = [&](const ProductShape& shape) {
+    return cost(shape, fastest_tiling(shape, tiles_, device_));
+  };
+  const double moving = static_cast<double>(2 * values * kPerFloatMoved) /
+                        (kMultiplyAddsPerCycle * device_.compute_units);
+  return (least_cost(product) + moving + kLaunchCycles) * kClearGain < least_cost(direct);
 }
 
 bool GpuTarget::takes_blocks(int64_t items) const {

@@ -87,6 +87,7 @@ class GpuTarget final : public Target {
   int64_t row_multiple(Precision precision) const override;
   int64_t narrowest_group(Precision precision) const override;
   bool prefers_winograd(const ProductShape& direct, const ProductShape& products) const override;
+  bool prefers_col2im(const ProductShape& direct, const ProductShape& product) const override;
   bool reduces_vector_products() const override { return is_gpu_like(); }
   bool fuses_attention(const AttentionShape& shape) const override;
   int64_t elements_worth_recomputing() const override {

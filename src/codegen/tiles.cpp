@@ -104,8 +104,8 @@ TileCost tile_cost(const Tile& tile, Precision precision) {
   const double area = tile.rows * tile.columns;
   const double sides = tile.rows + tile.columns;
   if (!tile.has_tensor_cores()) {
-    // A unit does 128 multiply-adds in a cycle, and loading one value into a tile costs 16 of them.
-    const double slice = tile.depth * (area + 16 * sides) / 128;
+    // Loading one value into a tile costs 16 multiply-adds.
+    const double slice = tile.depth * (area + 16 * sides) / kMultiplyAddsPerCycle;
     // Two resident groups are too few to hide the latency of barriers and of the epilogue.
     if (resident_groups(tile) == 2) return {slice + 80, 500, area / 2, 1.0 / 6};
     return {slice, 500, 0, 1.0 / 6};
@@ -133,7 +133,6 @@ int64_t groups_on_busiest_unit(int64_t groups, const Tile& tile, const DeviceInf
 
 // In cycles of one compute unit.
 double gpu_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInfo& device) {
-  constexpr double kSecondLaunch = 9000;
   const Tile& tile = tiling.tile;
   const TileCost cost = tile_cost(tile, shape.precision);
   const double groups =
@@ -147,7 +146,7 @@ double gpu_cost(const ProductShape& shape, const Tiling& tiling, const DeviceInf
   const double product = slices * slice * (misses ? 1.3 : 1) + groups * cost.results;
   if (tiling.splits == 1) return product;
   const double partial_sums = real(tiling.splits * shape.batch * shape.rows * shape.columns);
-  return product + kSecondLaunch + partial_sums / device.compute_units * cost.partial_sum;
+  return product + kLaunchCycles + partial_sums / device.compute_units * cost.partial_sum;
 }
 
 }  // namespace

@@ -5,6 +5,10 @@
 
 namespace anygpu::codegen {
 
+// Of one compute unit, in the cost model.
+constexpr double kMultiplyAddsPerCycle = 128;
+constexpr double kLaunchCycles = 9000;
+
 std::vector<Tile> tiles_for(const DeviceInfo& device);
 std::vector<Tile> float64_tiles_for(const DeviceInfo& device);
 std::vector<Tile> tiles_that_fit(std::vector<Tile> tiles, const DeviceInfo& device);

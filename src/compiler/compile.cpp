@@ -80,7 +80,7 @@ std::vector<Port> optimised(std::vector<Port> ports, const Target& target, Preci
   adopt(has.products ? align_matrices(revised, target, precision) : revised);
   if (precision != Precision::fp32) adopt(lower_precision(outputs, target, precision));
   if (has.windows) {
-    revised = use_winograd(outputs, target);
+    revised = use_col2im(use_winograd(outputs, target), target);
     adopt(target.pads_convolutions() ? pad_convolutions(revised) : revised);
   }
 

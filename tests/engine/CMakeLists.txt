@@ -7,7 +7,7 @@ set(strict ${CMAKE_CURRENT_SOURCE_DIR}/strict_opencl.sh)
 set(dumps ${CMAKE_CURRENT_BINARY_DIR}/kernels)
 
 # The suites that run generated kernels, and the slow ones among them.
-set(kernel_suites "DeviceCase.*:InPlace.*:Fuzz.*:Tiles.*:*Winograd.*:GenericKernels.*")
+set(kernel_suites "DeviceCase.*:InPlace.*:Fuzz.*:Tiles.*:*Winograd.*:Col2im.*:GenericKernels.*")
 set(slow_suites "TileSweep.*:Large/*:Thorough/*:Scans/*:Attention/*:Stencils/*:GenericSweep.*")
 
 anygpu_add_test(engine ${program} --gtest_filter=-${kernel_suites}:${slow_suites})

@@ -51,6 +51,21 @@ class ForwardingDevice : public Device {
   std::shared_ptr<Device> inner_;
 };
 
+// Compiles with the other device's limits, and with none of its preferences but those that a test
+// adds.
+class PlainTargetDevice : public ForwardingDevice, public Target {
+ public:
+  using ForwardingDevice::ForwardingDevice;
+
+  const Target& target() const override { return *this; }
+  int64_t max_buffer_bytes() const override { return usual().max_buffer_bytes(); }
+  int64_t splits(const ProductShape& shape) const override { return usual().splits(shape); }
+  int64_t splits(const ReduceShape& shape) const override { return usual().splits(shape); }
+
+ private:
+  const Target& usual() const { return ForwardingDevice::target(); }
+};
+
 // False on the cpu device.
 bool tests_generated_kernels();
 

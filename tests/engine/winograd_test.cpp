@@ -7,23 +7,16 @@
 namespace anygpu::testing {
 namespace {
 
-class AlwaysWinograd final : public ForwardingDevice, public Target {
+class AlwaysWinograd final : public PlainTargetDevice {
  public:
-  using ForwardingDevice::ForwardingDevice;
+  using PlainTargetDevice::PlainTargetDevice;
 
-  const Target& target() const override { return *this; }
-  int64_t max_buffer_bytes() const override { return usual().max_buffer_bytes(); }
-  int64_t splits(const ProductShape& shape) const override { return usual().splits(shape); }
-  int64_t splits(const ReduceShape& shape) const override { return usual().splits(shape); }
   bool prefers_winograd(const ProductShape&, const ProductShape&) const override {
     ++convolutions;
     return true;
   }
 
   mutable int convolutions = 0;
-
- private:
-  const Target& usual() const { return ForwardingDevice::target(); }
 };
 
 void check_every_direction(const Shape& images, const std::vector<Window>& windows) {

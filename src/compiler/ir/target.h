@@ -66,6 +66,12 @@ class Target {
     return false;
   }
 
+  // Whether an input gradient is faster as this `product`, which gives the gradient of each window.
+  virtual bool prefers_col2im(const ProductShape& /*direct*/,
+                              const ProductShape& /*product*/) const {
+    return false;
+  }
+
   // Whether pooling and depthwise convolutions are faster as op::Stencil than as fused reductions.
   virtual bool has_stencil_loops() const { return false; }
 

@@ -78,6 +78,9 @@ Values lower_precision(const Values& outputs, const Target& target, Precision pr
 // Turns the 3x3 convolutions for which the target prefers it into transforms and smaller products.
 Values use_winograd(const Values& outputs, const Target& target);
 
+// Turns the input gradients for which the target prefers it into a matrix product and col2im.
+Values use_col2im(const Values& outputs, const Target& target);
+
 // Pads the operands of convolutions, so that every element that they read exists.
 Values pad_convolutions(const Values& outputs);
 
