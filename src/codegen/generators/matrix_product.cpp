@@ -104,10 +104,12 @@ class MatrixProductGenerator {
     }
   }
 
-  // If it were unrolled, an epilogue such as GELU would overflow the instruction cache.
+  // Unrolled, an epilogue such as GELU overflows the instruction cache. But a loop keeps all sums
+  // alive, and then AMD's OpenCL compiler spills.
   void write_epilogue(const Index& lane) {
     staged_.declare(PaddedTile::kArray, subgroup_);
-    code_.loop("block", row_blocks(), false, [&](const Index& block) {
+    const bool unrolled = unit_.kind != MatrixUnit::Kind::cooperative;
+    code_.loop("block", row_blocks(), unrolled, [&](const Index& block) {
       stage_sums(block);
       code_.line("subgroup_barrier();");
       staged_.write_epilogue(first_row_ + block * unit_.rows, first_column_, lane);
