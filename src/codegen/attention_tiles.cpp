@@ -73,9 +73,9 @@ Tiles pipelined_tiles(const AttentionWork& work, const DeviceInfo& device) {
     }
     tiles.push_back({64, 64, 8, 16, features, 16, Core::pipelined});
   }
-  // Deeper slices would spill registers on Intel, beside the scores and their gradients.
+  // The usual tile would spill registers on Intel, where the lengths leave edges to check.
   if (lowercase(device.vendor).starts_with("intel") && work.pass() == AttentionPass::queries) {
-    tiles.push_back({64, 64, 4, 16, 64, 4, Core::pipelined});
+    tiles.push_back({32, 64, 4, 16, 64, 8, Core::pipelined});
   }
   tiles.push_back({64, 64, 4, 16, 64, 8, Core::pipelined});
   tiles.push_back({32, 32, 4, 8, 32, 8, Core::pipelined});
