@@ -128,11 +128,14 @@ check_windows() {
   install_on_windows 3.11 numpy pillow protobuf
   windows_python "${pytest[@]}" tests/release/test_installed.py -k "not demo"
   install_on_windows 3.12 keras pillow protobuf tensorboard absl-py google-crc32c pypng six "pytensor<3" \
-    filelock fsspec jinja2 networkx sympy
+    filelock fsspec jinja2 networkx sympy einops
   # pip would choose their dependencies as for Linux.
   install_for "$windows_folder/Lib/site-packages" 3.12 win_amd64 --no-deps "torch==2.11.*" "torchvision==0.26.*"
   windows_python "${pytest[@]}" tests/release/test_installed.py
-  windows_python "${pytest[@]}" -m "not opencl" tests/python/test_*.py --cases=3
+  # The safetensors package does not load under Wine 8.
+  local array_tests
+  mapfile -t array_tests < <(find tests/python -maxdepth 1 -name 'test_*.py' ! -name test_safetensors.py)
+  windows_python "${pytest[@]}" -m "not opencl" "${array_tests[@]}" --cases=3
 }
 
 check_macos() {
