@@ -54,7 +54,8 @@ vulkan_test(vulkan_machines native ${lavapipe} --unchecked ${unittest} -s tests/
 full_vulkan_test(vulkan_choice native ${lavapipe} --unchecked ${unittest} -s tests/vulkan -k Timed)
 full_vulkan_test(vulkan_caffe native ${lavapipe} ${unittest} -s tests/cli -p test_reference.py -k training)
 
-set(all_but_sweeps --gtest_filter=-TileSweep.*:Large/*:Thorough/*:Attention/*:Stencils/*:GenericSweep.*)
+# LargeWinograd needs more trips of a loop than lavapipe allows. Only a pose brings that method there.
+set(all_but_sweeps --gtest_filter=-TileSweep.*:Large*:Thorough/*:Attention/*:Stencils/*:GenericSweep.*)
 full_vulkan_test(vulkan_native native ${lavapipe} ${engine} ${all_but_sweeps})
 full_vulkan_test(vulkan_as_gpu gpu ${lavapipe} --newest ${engine} ${all_but_sweeps})
 full_vulkan_test(vulkan_as_small_gpu words ${lavapipe} ${engine} ${all_but_sweeps})
