@@ -54,11 +54,12 @@ vulkan_test(vulkan_machines native ${lavapipe} --unchecked ${unittest} -s tests/
 full_vulkan_test(vulkan_choice native ${lavapipe} --unchecked ${unittest} -s tests/vulkan -k Timed)
 full_vulkan_test(vulkan_caffe native ${lavapipe} ${unittest} -s tests/cli -p test_reference.py -k training)
 
-# LargeWinograd needs more trips of a loop than lavapipe allows. Only a pose brings that method there.
-set(all_but_sweeps --gtest_filter=-TileSweep.*:Large*:Thorough/*:Attention/*:Stencils/*:GenericSweep.*)
-full_vulkan_test(vulkan_native native ${lavapipe} ${engine} ${all_but_sweeps})
+set(all_but_sweeps --gtest_filter=-TileSweep.*:Large/*:Thorough/*:Attention/*:Stencils/*:GenericSweep.*)
+# Debian's lavapipe cuts LargeWinograd's loop short. Outside tests, that device never uses Winograd.
+set(on_old_lavapipe ${all_but_sweeps}:LargeWinograd.*)
+full_vulkan_test(vulkan_native native ${lavapipe} ${engine} ${on_old_lavapipe})
 full_vulkan_test(vulkan_as_gpu gpu ${lavapipe} --newest ${engine} ${all_but_sweeps})
-full_vulkan_test(vulkan_as_small_gpu words ${lavapipe} ${engine} ${all_but_sweeps})
+full_vulkan_test(vulkan_as_small_gpu words ${lavapipe} ${engine} ${on_old_lavapipe})
 full_vulkan_test(vulkan_matrices matrices ${lavapipe} --newest ${engine}
                  --gtest_filter=Tile*/fp16_whole:Tiles.*/fp16_split:*DeviceCase.*fp16*)
 full_vulkan_test(vulkan_matrix_trials native ${lavapipe} --newest $<TARGET_FILE:vulkan_tests>
