@@ -63,7 +63,7 @@ TEST(Winograd, KeepsInfinitiesAndNansToTheirWindows) {
   EXPECT_EQ(device->convolutions, 2);
 }
 
-// Each channel of the images has one odd value, and the last has none.
+// The first three channels of the images each have one value that is not finite.
 void check_filter_gradient_that_is_not_finite(const Shape& shape) {
   if (!tests_generated_kernels()) GTEST_SKIP() << "the cpu device does not use the method";
   Random random(5);
